@@ -1,0 +1,21 @@
+"""The error for bad usage, and the hints that its messages share."""
+
+from collections.abc import Iterable
+
+
+class PreflightError(Exception):
+    """The check could not run: bad usage, or a manifest that cannot be read."""
+
+
+def did_you_mean(typed: str, choices: Iterable[str]) -> str:
+    """A sentence with a leading space that names the closest choice, or nothing."""
+    import difflib
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(typed.casefold(), by_folded, n=1)
+    return f" Did you mean '{by_folded[close[0]]}'?" if close else ""
+
+
+def install_hint(extra: str, packages: str) -> str:
+    # Never "pip install preflight": that name on PyPI is another project's.
+    return f"Install the '{extra}' extra, or run: pip install {packages}"

@@ -1,0 +1,71 @@
+"""What the scan learned about each distinct file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.measures import MEASURES
+from preflight.model.spill import Spill
+
+# Zero or empty means unknown. A damaged file has whatever its header gave.
+RECORD = np.dtype(
+    [
+        ("width", "<u4"),
+        ("height", "<u4"),
+        ("channels", "<u4"),
+        ("frames", "<u4"),
+        ("levels", "<u2"),
+        ("mpp", "<f8"),
+        ("bytes", "<u8"),
+        ("format", "S12"),
+        ("mode", "S6"),
+        ("dtype", "S10"),
+        ("digest", "S16"),
+        ("found", "?"),  # It is a regular file, and it opened.
+        ("whole", "?"),  # Every pixel decoded, with no sign of damage.
+    ]
+)
+
+# The part of loader-risk that is about bit depth, which is expected of a target.
+DEPTH_RISK = "loader-risk/depth"
+
+
+@dataclass(frozen=True)
+class MaskValues:
+    """How many pixels of a mask hold each value."""
+
+    values: NDArray[np.float64]  # Ascending.
+    counts: NDArray[np.int64]
+    colour_coded: bool = False  # Its channels differ, so the values are packed as 0xRRGGBB.
+
+    def pack(self) -> bytes:
+        arrays = self.values.astype("<f8").tobytes() + self.counts.astype("<i8").tobytes()
+        return bytes([self.colour_coded]) + arrays
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> MaskValues:
+        length = len(packed) // 16
+        values = np.frombuffer(packed, "<f8", length, 1)
+        return cls(values, np.frombuffer(packed, "<i8", length, 1 + 8 * length), bool(packed[0]))
+
+
+@dataclass
+class Facts:
+    """One entry per distinct file. What is large or rare is kept apart from the fixed-width part."""
+
+    records: NDArray[Any]
+    measures: NDArray[Any]
+    # What the workers observed: rule name -> file -> message.
+    observed: dict[str, dict[int, str]] = field(default_factory=dict)
+    level_sizes: Spill = field(default_factory=Spill)  # A pyramid's (width, height) pairs as <u4.
+    mask_values: Spill = field(default_factory=Spill)  # Packed MaskValues.
+    previews: Spill = field(default_factory=Spill)  # Of files too slow to decode twice.
+    cached: int = 0
+
+    @classmethod
+    def blank(cls, count: int) -> Facts:
+        return cls(np.zeros(count, RECORD), np.zeros(count, MEASURES))

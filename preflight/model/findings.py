@@ -1,0 +1,57 @@
+"""What the rules found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Severity(IntEnum):
+    """Ordered, so that the worst of several is their maximum."""
+
+    OK = 0
+    WARNING = 1
+    UNCHECKED = 2
+    ERROR = 3
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class RuleText:
+    name: str
+    severity: Severity  # The default.
+    meaning: str
+    why: str
+    remedy: str
+
+
+# -1 stands for "none" in row, role, file and cluster.
+FINDING = np.dtype(
+    [
+        ("row", "<i4"),
+        ("role", "<i2"),  # Index into Result.roles.
+        ("file", "<i4"),
+        ("rule", "u1"),  # Index into Findings.rules.
+        ("severity", "u1"),
+        ("message", "<i4"),  # Index into Findings.messages.
+        ("cluster", "<i4"),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Sorted by row, with those about the whole dataset last."""
+
+    table: NDArray[Any]
+    rules: tuple[RuleText, ...]
+    messages: list[str]
+    # The path of a finding that is about no listed file, by its message's index.
+    folders: dict[int, str]

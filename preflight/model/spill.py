@@ -1,0 +1,26 @@
+"""Bytes of any length for each file, held on disk so that memory stays flat."""
+
+import tempfile
+import weakref
+
+_IN_MEMORY_BYTES = 8 << 20
+_LENGTH_BITS = 32
+
+
+class Spill:
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        self._spans: dict[int, int] = {}  # Offset and length share one integer, to save memory.
+        weakref.finalize(self, self._file.close)
+
+    def __contains__(self, file: int) -> bool:
+        return file in self._spans
+
+    def __setitem__(self, file: int, content: bytes) -> None:
+        self._spans[file] = self._file.seek(0, 2) << _LENGTH_BITS | len(content)
+        self._file.write(content)
+
+    def __getitem__(self, file: int) -> bytes:
+        offset, length = divmod(self._spans[file], 1 << _LENGTH_BITS)
+        self._file.seek(offset)
+        return self._file.read(length)

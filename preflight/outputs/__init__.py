@@ -1,0 +1,1 @@
+"""Render one frozen result as text, tables, pictures and pages."""

@@ -1,0 +1,1 @@
+"""Pure rules that judge the rows and the facts."""

@@ -1,0 +1,1 @@
+"""Open every file in supervised workers and record facts about it."""

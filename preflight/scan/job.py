@@ -1,0 +1,83 @@
+"""What a decoder is asked, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from preflight.model.facts import MaskValues
+
+PREVIEW_SIDE = 256
+MEASURE_SIDE = 64
+# From this short side up, Decoded.reduced is the same whether or not the job is preview_only.
+LARGE_SIDE = 2048
+
+
+class Stage(IntEnum):
+    """What a worker is doing, so that a crash or a stall gets the right rule."""
+
+    IDLE = 0
+    IMPORT = 1
+    READ = 2
+    DECODE = 3
+    LOADER = 4
+    MEASURE = 5
+
+
+class Pulse(Protocol):
+    """Signs of life. Both calls are cheap, and both restart the file's timeout."""
+
+    def enter(self, stage: Stage) -> None: ...
+
+    def advance(self, fraction: float) -> None:
+        """This share of the file, from 0 to 1, is done."""
+
+
+class LoaderSpec(NamedTuple):
+    name: str  # A built-in loader's name, module:function, or a pickled function's label.
+    pickled: bytes | None = None
+
+
+class Loader(NamedTuple):
+    name: str
+    load: Callable[[str], object]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    pulse: Pulse
+    memory_limit: int  # The bytes that decoding this file may allocate.
+    is_mask: bool = False
+    loaders: tuple[Loader, ...] = ()
+    preview_only: bool = False  # Only `reduced` is wanted: prove nothing and run no loader.
+
+
+@dataclass(slots=True)
+class Decoded:
+    """The facts of one file. Zero or empty means unknown."""
+
+    format: str = ""  # JPEG, PNG, TIFF, SVS, DICOM, ...: at most 12 ASCII characters.
+    width: int = 0
+    height: int = 0
+    channels: int = 0
+    dtype: str = ""  # numpy's name for one sample.
+    mode: str = ""  # Pillow's name, if it has one.
+    frames: int = 0  # 1 for a single picture, a slide or an MPO.
+    levels: int = 0  # 1 unless it is a pyramid.
+    mpp: float = 0.0
+    level_sizes: tuple[tuple[int, int], ...] = ()  # (width, height), for pyramids only.
+    whole: bool = False  # Every pixel decoded, with no sign of damage.
+    # The first frame as stored (no EXIF turn), in true proportions, in its own dtype and range
+    # (bool becomes 0 and 255), shaped (h, w) for gray or (h, w, c) for gray and alpha, RGB or RGBA.
+    # Palettes are expanded, CMYK and YCbCr converted, white-is-zero inverted, further bands dropped.
+    # It may have any size from the full one down to MEASURE_SIDE on the short side, or PREVIEW_SIDE
+    # on the long side for a preview. A mask gives (h, w) ids reduced by nearest neighbour, or RGB if
+    # it is colour-coded.
+    reduced: NDArray[Any] | None = None
+    window: tuple[float, float] | None = None  # Values of `reduced` to show as black and white.
+    mask_values: MaskValues | None = None
+    observed: list[tuple[str, str]] = field(default_factory=list)  # (rule, message), one per rule.

@@ -1,0 +1,1 @@
+"""Where files live: this machine, or a store that fsspec reaches."""

@@ -1,0 +1,61 @@
+"""Look into folders without opening the files in them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, NamedTuple
+
+from preflight.storage.locations import is_url
+
+
+class Listing(NamedTuple):
+    """Sorted names. Whatever is not a folder counts as a file, broken links included."""
+
+    files: list[str]
+    folders: list[str]
+
+
+@dataclass(frozen=True)
+class Store:
+    """Local folders and URLs alike. A call may be a network round trip, so batch them."""
+
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def list_folder(self, location: str) -> Listing | None:
+        """None where it is no folder or cannot be listed, as on most web servers."""
+        if is_url(location):
+            from preflight.storage import remote
+
+            return remote.list_folder(location, self.options)
+        files: list[str] = []
+        folders: list[str] = []
+        try:
+            with os.scandir(location) as entries:
+                for entry in entries:
+                    (folders if _is_folder(entry) else files).append(entry.name)
+        except (OSError, ValueError):
+            return None
+        return Listing(sorted(files), sorted(folders))
+
+    def files_exist(self, locations: Sequence[str]) -> list[bool]:
+        """Whether each is something other than a folder."""
+        if any(map(is_url, locations)):
+            from preflight.storage import remote
+
+            return remote.files_exist(locations, self.options)
+        return [os.path.lexists(path) and not os.path.isdir(path) for path in locations]
+
+    def open_url(self, url: str) -> BinaryIO:
+        """A manifest's bytes in a seekable temporary file, or PreflightError."""
+        from preflight.storage import remote
+
+        return remote.download(url, self.options)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A loop of links.
+        return False

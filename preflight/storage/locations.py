@@ -1,0 +1,50 @@
+"""Paths and URLs as text."""
+
+import os
+import posixpath
+import re
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_URL_IN_TEXT = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+://)(?:[^/?#\s]*@)?([^?#\s]*)(?:[?#]\S*)?")
+
+
+def is_url(location: str) -> bool:
+    return "://" in location and _URL.match(location) is not None
+
+
+def is_web(location: str) -> bool:
+    return location[:8].lower().startswith(("http://", "https://"))
+
+
+def join(root: str, path: str) -> str:
+    """Where a manifest's path points. An absolute path or a URL ignores the root."""
+    if is_url(path):
+        return path
+    if not is_url(root):
+        return os.path.join(root, path)
+    if is_web(root):
+        from urllib.parse import quote
+
+        base, mark, query = root.partition("?")
+        return _join_url(base, quote(path, errors="surrogateescape")) + mark + query
+    return _join_url(root, path)
+
+
+def _join_url(root: str, path: str) -> str:
+    scheme, _, rest = root.partition("://")
+    return f"{scheme}://{posixpath.normpath(f'{rest}/{path}')}"
+
+
+def parent(location: str) -> str:
+    """The folder that holds a file or a folder."""
+    if not is_url(location):
+        return os.path.dirname(location)
+    scheme, _, rest = (location.partition("?")[0] if is_web(location) else location).partition(
+        "://"
+    )
+    return f"{scheme}://{posixpath.dirname(rest.rstrip('/')) or rest}"
+
+
+def redact(text: str) -> str:
+    """Text without the passwords and query strings of any URL in it."""
+    return _URL_IN_TEXT.sub(r"\1\2", text) if "://" in text else text

@@ -1,0 +1,104 @@
+"""One open file, as the decoders see it."""
+
+from __future__ import annotations
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import xxhash
+
+# A file up to this size is read in one piece; a larger one is read, and hashed, by blocks.
+BLOCK_BYTES = 8 << 20
+
+
+class Unavailable(Exception):
+    """The file's bytes cannot be had. This says nothing about damage in them."""
+
+    def __init__(self, rule: str, message: str) -> None:
+        super().__init__(rule, message)
+        self.rule = rule
+        self.message = message
+
+
+class Source(ABC):
+    """A seekable file. A failed read raises Unavailable, never OSError."""
+
+    name: str  # The path, or the URL without its query; its suffix is the file's extension.
+    size: int
+    # The last failed read. Decoders may swallow the exception, so the worker looks here.
+    failure: Unavailable | None = None
+    _content: bytes | None = None
+
+    @abstractmethod
+    def _fetch(self, offset: int, length: int) -> bytes: ...
+
+    @abstractmethod
+    def local_path(self) -> str:
+        """For libraries that need a path. A remote file is downloaded for it."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        """Fewer bytes only at the end of the file, so a header's wild claim allocates nothing."""
+        length = min(length, self.size - offset)
+        if length <= 0 or offset < 0:
+            return b""
+        if self._content is not None:
+            return self._content[offset : offset + length]
+        try:
+            return self._fetch(offset, length)
+        except Unavailable as failure:
+            self.failure = failure
+            raise
+
+    def read_all(self) -> bytes:
+        """The whole file, read once. Ask only after checking that its size fits in memory."""
+        if self._content is None:
+            self._content = self.read_at(0, self.size)
+        return self._content
+
+    def stream(self) -> BinaryIO:
+        """A new reader at the start of the file."""
+        if self._content is not None:
+            return io.BytesIO(self._content)
+        return io.BufferedReader(_Cursor(self))
+
+    def digest(self, on_block: Callable[[], None]) -> bytes:
+        if self.size <= BLOCK_BYTES:
+            return xxhash.xxh3_128_digest(self.read_all())
+        whole = xxhash.xxh3_128()
+        for offset in range(0, self.size, BLOCK_BYTES):
+            whole.update(self._block_digest(offset))
+            on_block()
+        return whole.digest()
+
+    def _block_digest(self, offset: int) -> bytes:
+        return xxhash.xxh3_128_digest(self.read_at(offset, BLOCK_BYTES))
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._source.size)[whence]
+        if position < 0:
+            raise ValueError("negative seek position")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._source.read_at(self._position, min(len(buffer), BLOCK_BYTES))
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
