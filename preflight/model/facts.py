@@ -55,7 +55,7 @@ class MaskValues:
 
 @dataclass
 class Facts:
-    """One entry per distinct file. What is large or rare is kept apart from the fixed-width part."""
+    """One entry per distinct file. What is large or rare is kept apart from the records."""
 
     records: NDArray[Any]
     measures: NDArray[Any]

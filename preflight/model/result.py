@@ -16,7 +16,7 @@ class Result:
     root: str
     roles: tuple[Role, ...]
     path_columns: frozenset[int]  # The manifest's columns that name files.
-    # Per distinct file, as the manifest names it. A URL may hold a credential: redact it to show it.
+    # Per distinct file, as the manifest names it. Redact a URL before showing it.
     paths: list[str]
     own_files: int  # The first so many files are the manifest's; the rest come from --against.
     facts: Facts

@@ -73,10 +73,10 @@ class Decoded:
     whole: bool = False  # Every pixel decoded, with no sign of damage.
     # The first frame as stored (no EXIF turn), in true proportions, in its own dtype and range
     # (bool becomes 0 and 255), shaped (h, w) for gray or (h, w, c) for gray and alpha, RGB or RGBA.
-    # Palettes are expanded, CMYK and YCbCr converted, white-is-zero inverted, further bands dropped.
-    # It may have any size from the full one down to MEASURE_SIDE on the short side, or PREVIEW_SIDE
-    # on the long side for a preview. A mask gives (h, w) ids reduced by nearest neighbour, or RGB if
-    # it is colour-coded.
+    # Palettes are expanded, CMYK and YCbCr converted, white-is-zero inverted, and further bands
+    # dropped. It may have any size from the full one down to MEASURE_SIDE on the short side, or
+    # PREVIEW_SIDE on the long side for a preview. A mask gives (h, w) ids reduced by nearest
+    # neighbour, or RGB if it is colour-coded.
     reduced: NDArray[Any] | None = None
     window: tuple[float, float] | None = None  # Values of `reduced` to show as black and white.
     mask_values: MaskValues | None = None
