@@ -1,0 +1,87 @@
+"""Walk the markers of a JPEG stream. Nothing here decodes."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+SOI, EOI, SOS, DQT, DHT, DRI, DAC, COM = 0xD8, 0xD9, 0xDA, 0xDB, 0xC4, 0xDD, 0xCC, 0xFE
+JFIF, EXIF, ICC, PHOTOSHOP, ADOBE = 0xE0, 0xE1, 0xE2, 0xED, 0xEE
+BASELINE, EXTENDED, PROGRESSIVE, LOSSLESS, JPEG_LS = 0xC0, 0xC1, 0xC2, 0xC3, 0xF7
+ARITHMETIC, ARITHMETIC_PROGRESSIVE = 0xC9, 0xCA
+FRAMES = frozenset({*range(0xC0, 0xD0), JPEG_LS} - {DHT, 0xC8, DAC})
+SEQUENTIAL = frozenset({BASELINE, EXTENDED, ARITHMETIC})
+END = b"\xff\xd9"
+
+_BARE = frozenset({0x01, *range(0xD0, 0xDA)})  # These have no length.
+_MARKER = re.compile(rb"\xff[^\x00\xff]")
+_END_OF_SCAN = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")
+_FRAME = struct.Struct(">BHHB")
+
+# The marker, the start and the end of its content, and the bytes skipped on the way to it.
+Segment = tuple[int, int, int, int]
+
+
+class Header(NamedTuple):
+    segments: list[Segment]  # Up to the first scan's, which is the last.
+    coding: int  # The frame's marker.
+    precision: int
+    height: int
+    width: int
+    channels: int
+
+
+def segments(data: bytes) -> Iterator[Segment]:
+    """Each whole segment after the start marker. What is skipped after a scan's is its data."""
+    position, size, marker = 2, len(data), SOI
+    while marker != EOI:
+        found = (_END_OF_SCAN if marker == SOS else _MARKER).search(data, position)
+        if found is None:
+            return
+        start = end = found.end()
+        skipped, marker = start - 2 - position, data[start - 1]
+        if marker not in _BARE:
+            if start + 2 > size:
+                return
+            end = start + max(2, data[start] << 8 | data[start + 1])
+            start += 2
+            if end > size:
+                return
+        yield marker, start, end, skipped
+        position = end
+
+
+def read_header(data: bytes) -> Header | None:
+    """None unless a frame comes before the first scan."""
+    if not data.startswith(b"\xff\xd8"):
+        return None
+    found = []
+    frame = None
+    for segment in segments(data):
+        found.append(segment)
+        marker, start, end, _ = segment
+        if marker == SOS:
+            return frame and Header(found, *frame)
+        if marker in FRAMES and frame is None and end - start >= _FRAME.size:
+            frame = (marker, *_FRAME.unpack_from(data, start))
+    return None
+
+
+def is_cut(data: bytes) -> bool:
+    """Whether the stream ends before its end marker. Damage can fake a marker that leaps it."""
+    if data.rstrip(b"\0").endswith(END):
+        return False
+    return all(marker != EOI for marker, _, _, _ in segments(data))
+
+
+def segment(marker: int, content: bytes) -> bytes:
+    if marker in _BARE:
+        return bytes((0xFF, marker))
+    return struct.pack(">BBH", 0xFF, marker, len(content) + 2) + content
+
+
+def adobe_segment(transform: int) -> bytes:
+    """Tells libjpeg that the samples are RGB or CMYK (0), YCbCr (1) or YCCK (2)."""
+    return segment(ADOBE, b"Adobe\0\x64\0\0\0\0" + bytes((transform,)))

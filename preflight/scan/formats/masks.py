@@ -1,0 +1,142 @@
+"""Count a mask's values exactly, block by block."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.facts import MaskValues
+
+Pixels = NDArray[Any]
+Counts = NDArray[np.int64]
+
+_KEPT_AT_EACH_END = 32_768
+_PIXELS_AT_ONCE = 1 << 20  # Counting widens each value to eight bytes.
+_PARTS_BEFORE_MERGING = 256
+
+
+class _Histogram:
+    """A value dropped from the middle can never return to an end, so kept counts stay exact."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[Pixels, Counts]] = []
+        self._length = 0
+
+    def add(self, values: Pixels, counts: Counts) -> None:
+        self._parts.append((values.astype(np.float64), counts))
+        self._length += len(values)
+        if len(self._parts) > _PARTS_BEFORE_MERGING or self._length > 8 * _KEPT_AT_EACH_END:
+            self._parts = [self.merged()]
+            self._length = len(self._parts[0][0])
+
+    def merged(self) -> tuple[Pixels, Counts]:
+        values, places = np.unique(np.concatenate([v for v, _ in self._parts]), return_inverse=True)
+        counts = np.zeros(len(values), np.int64)
+        np.add.at(counts, places, np.concatenate([c for _, c in self._parts]))
+        middle = slice(_KEPT_AT_EACH_END, -_KEPT_AT_EACH_END)
+        return np.delete(values, middle), np.delete(counts, middle)
+
+
+class _Channels:
+    """Whether each further channel has so far been empty, equal to the first, or opaque."""
+
+    def __init__(self) -> None:
+        self._ways: dict[int, set[str]] = {}
+
+    def compare(self, planes: Pixels) -> list[set[str]]:
+        found = [self._ways_of(planes, channel) for channel in range(1, len(planes))]
+        for channel, ways in enumerate(found):
+            self._ways[channel] = self._ways.get(channel, ways) & ways
+        return found
+
+    @staticmethod
+    def _ways_of(planes: Pixels, channel: int) -> set[str]:
+        plane = planes[channel]
+        full = np.iinfo(plane.dtype).max if plane.dtype.kind in "iu" else 1
+        is_alpha = len(planes) in (2, 4) and channel == len(planes) - 1
+        tests = {
+            "empty": not plane.any(),
+            "equal": np.array_equal(plane, planes[0]),
+            "opaque": is_alpha and (plane == full).all(),
+        }
+        return {way for way, holds in tests.items() if holds}
+
+    @property
+    def colour_coded(self) -> bool:
+        return not all(self._ways.values())
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._first = _Histogram()
+        self._colours = _Histogram()
+        self._channels = _Channels()
+
+    def add(self, block: Pixels) -> None:
+        """A block shaped (h, w) or (h, w, c)."""
+        rows = max(1, _PIXELS_AT_ONCE // block.shape[1])
+        for top in range(0, len(block), rows):
+            self._add_planes(_planes(block[top : top + rows]))
+
+    def add_zeros(self, pixels: int) -> None:
+        """An area that the file leaves out."""
+        for histogram in (self._first, self._colours):
+            histogram.add(np.zeros(1), np.array([pixels]))
+
+    def _add_planes(self, planes: Pixels) -> None:
+        values, counts = _count(planes[0])
+        self._first.add(values, counts)
+        if len(planes) == 1:
+            return
+        ways = self._channels.compare(planes)[:2]
+        if len(planes) == 2:
+            self._colours.add(_pack(values, values, values), counts)
+        elif all(ways):  # The colours follow from the first channel, which spares a sort.
+            green, blue = (values if "equal" in way else np.zeros_like(values) for way in ways)
+            self._colours.add(_pack(values, green, blue), counts)
+        else:
+            self._colours.add(*_count(_pack(planes[0], planes[1], planes[2])))
+
+    def result(self) -> MaskValues:
+        colour_coded = self._channels.colour_coded
+        return MaskValues(*(self._colours if colour_coded else self._first).merged(), colour_coded)
+
+
+def ids_or_colours(mask: Pixels) -> Pixels:
+    """A mask as (h, w) ids, or as RGB if it is colour-coded."""
+    if mask.ndim == 2:
+        return mask
+    channels = _Channels()
+    channels.compare(_planes(mask))
+    if not channels.colour_coded:
+        return np.ascontiguousarray(mask[..., 0])
+    return np.ascontiguousarray(mask[..., [0, 1, 2] if mask.shape[2] > 2 else [0, 0, 0]])
+
+
+def _planes(block: Pixels) -> Pixels:
+    pixels = block.shape[0] * block.shape[1]
+    return np.ascontiguousarray(block.reshape(pixels, -1).T)
+
+
+def _count(plane: Pixels) -> tuple[Pixels, Counts]:
+    if plane.min() == plane.max():
+        return plane[:1], np.array([plane.size])
+    if plane.dtype.kind == "u" and plane.itemsize <= 2:
+        counts = np.bincount(plane)
+        values = np.flatnonzero(counts)
+        return values.astype(plane.dtype), counts[values]
+    return np.unique(plane, return_counts=True)
+
+
+def _pack(red: Pixels, green: Pixels, blue: Pixels) -> Pixels:
+    return _byte(red) << 16 | _byte(green) << 8 | _byte(blue)
+
+
+def _byte(plane: Pixels) -> Pixels:
+    if plane.dtype == np.uint16:
+        plane = np.where(plane > 255, plane >> 8, plane)
+    elif plane.dtype != np.uint8:
+        plane = np.nan_to_num(plane).astype(np.float64).clip(0, 255)
+    return plane.astype(np.uint32)
