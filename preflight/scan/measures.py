@@ -20,6 +20,7 @@ _SHADOW_LEVELS = 48
 _COLOUR_SAMPLE = (32, 32)
 _STACK_PIXELS = 1 << 17  # Thumbnails are measured in stacks that fit the processor's cache.
 _DETAIL_ORDER = 6
+_CELL_SIGMA = 0.6
 
 
 class _Picture(NamedTuple):
@@ -27,7 +28,7 @@ class _Picture(NamedTuple):
     thumbnail: Pixels
     stretched: bool
     slide: bool
-    tissue: int
+    tissue: float
     darkest: int
     span: int
     colour: tuple[float, ...]
@@ -45,8 +46,7 @@ class Measurer:
         self._count += 1
         if decoded is None or decoded.reduced is None or not decoded.reduced.size:
             return
-        slide = decoded.levels > 1 or decoded.format in _SLIDE_FORMATS
-        picture = _reduce(self._count - 1, decoded.reduced, slide)
+        picture = _reduce(self._count - 1, decoded, decoded.reduced)
         alike = self._waiting[picture.thumbnail.shape]
         alike.append(picture)
         if len(alike) * picture.thumbnail.size >= _STACK_PIXELS:
@@ -67,7 +67,7 @@ class Measurer:
         self._done.append(([picture.place for picture in pictures], _measure(pictures)))
 
 
-def _reduce(place: int, reduced: NDArray[Any], slide: bool) -> _Picture:
+def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
     """All that needs the picture as it arrived, after which it can be let go."""
     pixels = _visible(reduced)
     sample = pixels
@@ -78,11 +78,12 @@ def _reduce(place: int, reduced: NDArray[Any], slide: bool) -> _Picture:
     else:
         gray, colour = pixels, cv2.mean(sample)[:1] * 3
     low, high, _, _ = cv2.minMaxLoc(gray)
-    tissue = _count_tissue(pixels, gray) if slide else 0
+    slide = decoded.levels > 1 or decoded.format in _SLIDE_FORMATS
+    tissue = _tissue_share(pixels, gray) if slide else 0
     stretched = reduced.dtype != np.uint8
     darkest = int(pixels.min())
     return _Picture(
-        place, _thumbnail(gray), stretched, slide, tissue, darkest, int(high - low), colour
+        place, _thumbnail(gray, decoded), stretched, slide, tissue, darkest, int(high - low), colour
     )
 
 
@@ -102,29 +103,41 @@ def _visible(reduced: NDArray[Any]) -> Pixels:
     return blend(pixels, weights, np.zeros_like(pixels))
 
 
-def _count_tissue(pixels: Pixels, gray: Pixels) -> int:
+def _tissue_share(pixels: Pixels, gray: Pixels) -> float:
     """Glass may be tinted and unevenly lit, but it has neither stains nor deep shadows."""
     found = np.abs(gray.astype(np.int16) - int(np.median(gray[::4, ::4]))) > _SHADOW_LEVELS
     if pixels.ndim == 3:
         for channel in (0, 2):
             tint = pixels[..., channel].astype(np.int16) - pixels[..., 1]
             found |= np.abs(tint - int(np.median(tint[::4, ::4]))) > _STAIN_LEVELS
-    return min(int(np.count_nonzero(found)), np.iinfo(np.uint16).max)
+    return float(found.mean())
 
 
-def _thumbnail(gray: Pixels) -> Pixels:
+def _thumbnail(gray: Pixels, decoded: Decoded) -> Pixels:
     """One of a few shapes, so that they stack, in which a row is no coarser than a column."""
     height, width = gray.shape
     step = MEASURE_SIDE // 2
     rows = min(max(step * -(-2 * height // width), MEASURE_SIDE), 4 * MEASURE_SIDE)
-    size = (min(width, MEASURE_SIDE), min(height, rows))
-    if size == (width, height):
+    rows, columns = min(height, rows), min(width, MEASURE_SIDE)
+    if (rows, columns) == gray.shape:
         return gray.copy()
+    filled_x = _filled(width, decoded.width) if decoded.format == "JPEG" else 1
+    filled_y = _filled(height, decoded.height) if decoded.format == "JPEG" else 1
     # Halving is several times as fast as averaging over areas of any other size.
-    while width >= 4 * size[0] and height >= 4 * size[1]:
+    while width >= 4 * columns and height >= 4 * rows:
         width, height = width // 2, height // 2
         gray = cv2.resize(gray, (width, height), interpolation=cv2.INTER_LINEAR)
-    return cv2.resize(gray, size, interpolation=cv2.INTER_AREA)
+    fx, fy = min(columns / width / filled_x, 1), min(rows / height / filled_y, 1)
+    return cv2.resize(gray, None, fx=fx, fy=fy, interpolation=cv2.INTER_AREA)[:rows, :columns]
+
+
+def _filled(reduced: int, stored: int) -> float:
+    """The share of a scaled JPEG's side that is picture: its last pixel is partly padding.
+
+    Left in, that would shift a mirrored copy's signature as much as a crop does.
+    """
+    scale = max(round(stored / reduced), 1)
+    return stored / scale / reduced if -(-stored // scale) == reduced else 1
 
 
 def _measure(pictures: list[_Picture]) -> NDArray[Any]:
@@ -137,7 +150,7 @@ def _measure(pictures: list[_Picture]) -> NDArray[Any]:
     measures["colour"] = np.rint(columns["colour"])
     measures["highlight"] = _highlight(stack)
     measures["edges"], measures["fine_detail"] = _sharpness(stack)
-    measures["signature"], measures["contrast"] = _signature(stack)
+    measures["signature"], measures["floor"], measures["contrast"] = _signature(stack)
     return measures
 
 
@@ -158,12 +171,13 @@ def _sharpness(stack: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
     return edges, detail
 
 
-def _signature(stack: Pixels) -> tuple[Pixels, NDArray[Any]]:
+def _signature(stack: Pixels) -> tuple[Pixels, NDArray[Any], NDArray[Any]]:
     cells = _averaging(stack.shape[1]) @ stack.astype(np.float64) @ _averaging(stack.shape[2]).T
-    cells -= cells.min(axis=(1, 2), keepdims=True)
+    floor = cells.min(axis=(1, 2))
+    cells -= floor[:, None, None]
     contrast = cells.max(axis=(1, 2))
     cells *= 255 / np.maximum(contrast, 1)[:, None, None]
-    return np.rint(cells).astype(np.uint8), contrast
+    return np.rint(cells).astype(np.uint8), floor, contrast
 
 
 @lru_cache(maxsize=4 * MEASURE_SIDE)
@@ -173,7 +187,7 @@ def _averaging(length: int) -> NDArray[np.float64]:
     The weights are whole multiples of 2**-16, which makes every sum exact in any order.
     """
     fine = (np.arange(length * SIGNATURE_SIDE) + 0.5) / length - 0.5
-    tents = np.maximum(1 - np.abs(fine - np.arange(SIGNATURE_SIDE)[:, None]), 0)
-    weights = tents.reshape(SIGNATURE_SIDE, length, SIGNATURE_SIDE).sum(axis=2)
+    bells = np.exp(-0.5 * ((fine - np.arange(SIGNATURE_SIDE)[:, None]) / _CELL_SIGMA) ** 2)
+    weights = bells.reshape(SIGNATURE_SIDE, length, SIGNATURE_SIDE).sum(axis=2)
     totals = np.rint(weights.cumsum(axis=1) / weights.sum(axis=1, keepdims=True) * 2**16)
     return np.diff(totals, axis=1, prepend=0) / 2**16

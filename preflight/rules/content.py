@@ -1,0 +1,201 @@
+"""Pictures that decode but teach nothing: blank, dark, bright, blurry or oddly shaped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.findings import Severity
+from preflight.model.rows import Flags, Indices, Role
+from preflight.rules.base import Note, Outcome, Phase, rule
+from preflight.rules.dataset import Dataset
+from preflight.rules.similarity import is_blank
+
+# In levels from 0 to 255.
+_DARK_HIGHLIGHT = 26
+_DIM_MEAN = 26
+_BRIGHT_DARKEST = 220
+_PALE_DARKEST = 190
+# In a set that is dark or pale by nature, a picture is flagged if it is this many times fainter.
+_FAINTER = 10
+
+# Sharp photos have 7 or more times as much fine detail as edge, heavily blurred ones about 2.
+_DETAIL_PER_EDGE = 4.5
+_ROUNDING_DETAIL = 25
+
+_ODD_ASPECT = 3
+_LONG_BY_NATURE = 2
+
+_MOST = 0.6
+_FEWEST_OF_A_KIND = 5
+
+
+def _pictures(data: Dataset) -> Iterator[tuple[Role, Indices]]:
+    """Each image role with its files that are not blank."""
+    measures = data.facts.measures
+    shows_something = measures["measured"] & ~is_blank(measures)
+    for role in data.roles_of("image"):
+        files = data.whole_files(role)
+        if (files := files[shows_something[files]]).size:
+            yield role, files
+
+
+def _is_dark(measures: NDArray[Any]) -> Flags:
+    return (measures["highlight"] < _DARK_HIGHLIGHT) & ~measures["stretched"]
+
+
+def _is_bright(measures: NDArray[Any]) -> Flags:
+    return (measures["darkest"] >= _BRIGHT_DARKEST) & ~measures["slide"]
+
+
+def _by_nature(flags: Flags) -> bool:
+    return len(flags) >= _FEWEST_OF_A_KIND and bool(flags.mean() > _MOST)
+
+
+def _nature_note(role: Role, flags: Flags, quality: str, examples: str) -> Note:
+    return Note(
+        f"{flags.sum():,} of {len(flags):,} {role.name} files are {quality}. That is taken to be "
+        f"their nature, as in {examples}, so they are not flagged one by one."
+    )
+
+
+@rule(
+    "blank",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="The picture is one flat colour, or the slide is empty glass.",
+    why="It shows nothing of its label. Failed downloads, exports and scans often look like this.",
+    remedy="Replace the file, or reject these rows with --error blank.",
+)
+def blank(data: Dataset) -> Iterator[Outcome]:
+    measures = data.facts.measures
+    flagged = is_blank(measures)
+
+    def message(file: int) -> str:
+        if measures["slide"][file]:
+            seen = "The slide shows no tissue"
+        elif measures["stretched"][file]:
+            seen = "Every pixel holds the same value, or no number"
+        else:
+            seen = f"The picture is one flat colour (#{measures['colour'][file].tobytes().hex()})"
+        return f"{seen}. Replace the file or drop the row."
+
+    for role in data.roles_of("image"):
+        files = data.whole_files(role)
+        yield data.hits(role, files[flagged[files]], message)
+
+
+@rule(
+    "dark",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="Even the light parts of an 8-bit picture are nearly black. A set in which most "
+    "pictures are dark gets one note instead.",
+    why="Little can be learned from it, and the cause is often a capped lens or values scaled "
+    "wrongly on export.",
+    remedy="Look at the picture. Export it again, or reject these rows with --error dark.",
+)
+def dark(data: Dataset) -> Iterator[Outcome]:
+    measures = data.facts.measures
+    highlight = measures["highlight"]
+
+    def message(file: int) -> str:
+        return (
+            f"Nearly black: 99.5% of it is at level {highlight[file]} of 255 or below. "
+            "Check its exposure and how it was exported."
+        )
+
+    for role, files in _pictures(data):
+        flagged = _is_dark(measures)[files]
+        dim = flagged | (measures["colour"][files].mean(axis=1, dtype=np.float32) < _DIM_MEAN)
+        if _by_nature(dim):
+            yield _nature_note(role, dim, "dark", "fluorescence or astronomy")
+            span = measures["span"][files]
+            flagged &= span < np.median(span) / _FAINTER
+        yield data.hits(role, files[flagged], message)
+
+
+@rule(
+    "bright",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="Even the darkest pixel of an 8-bit picture is nearly white. Slides are exempt, and a "
+    "set in which most pictures are pale gets one note instead.",
+    why="An overexposed or washed-out picture has lost most of its detail.",
+    remedy="Look at the picture. Export it again, or reject these rows with --error bright.",
+)
+def bright(data: Dataset) -> Iterator[Outcome]:
+    measures = data.facts.measures
+    darkest = measures["darkest"]
+
+    def message(file: int) -> str:
+        return (
+            f"Nearly white: nothing in it is darker than level {darkest[file]} of 255. "
+            "Check its exposure and how it was exported."
+        )
+
+    for role, files in _pictures(data):
+        flagged = _is_bright(measures)[files]
+        pale = darkest[files] >= _PALE_DARKEST
+        if flagged.any() and _by_nature(pale):
+            yield _nature_note(role, pale, "pale", "faint drawings or unstained samples")
+        else:
+            yield data.hits(role, files[flagged], message)
+
+
+@rule(
+    "blurry",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="No part of the picture is sharp, even as a thumbnail 64 pixels wide. Slides are "
+    "exempt, and a set in which most pictures are soft gets one note instead.",
+    why="A picture far out of focus, or enlarged from a tiny one, may not show what its label says.",
+    remedy="Look at the picture. Replace it, or reject these rows with --error blurry.",
+)
+def blurry(data: Dataset) -> Iterator[Outcome]:
+    measures = data.facts.measures
+    edges = measures["edges"]
+    soft = measures["fine_detail"] < _DETAIL_PER_EDGE * edges + _ROUNDING_DETAIL
+    # Faint pictures have too few levels to tell, and tiny ones, whose edges are 0, too few pixels.
+    soft &= (edges > 0) & ~(_is_dark(measures) | _is_bright(measures) | measures["slide"])
+    message = "No part of it is sharp, even as a thumbnail. Look for a sharper original."
+    for role, files in _pictures(data):
+        flagged = soft[files]
+        if _by_nature(flagged):
+            yield _nature_note(role, flagged, "blurry", "enlarged pictures or smooth fields")
+        else:
+            yield data.hits(role, files[flagged], lambda _: message)
+
+
+@rule(
+    "odd-aspect",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="One side is over 3 times the other or, in a set of long pictures, the picture is over "
+    "3 times as long in proportion as is usual there. Slides are exempt.",
+    why="Resizing distorts it and cropping loses most of it. Banners and failed crops look like "
+    "this.",
+    remedy="Crop or pad the picture, or reject these rows with --error odd-aspect.",
+)
+def odd_aspect(data: Dataset) -> Iterator[Outcome]:
+    width, height = data.facts.records["width"], data.facts.records["height"]
+    aspect = np.maximum(width, height) / np.maximum(np.minimum(width, height), 1)
+
+    def message(file: int) -> str:
+        shape = "wide as it is tall" if width[file] > height[file] else "tall as it is wide"
+        return (
+            f"At {width[file]}x{height[file]}, it is {aspect[file]:.1f} times as {shape}. "
+            "Crop or pad it before resizing."
+        )
+
+    for role, files in _pictures(data):
+        usual = np.quantile(aspect[files], 1 - _MOST, method="lower")
+        limit = _ODD_ASPECT * (usual if usual > _LONG_BY_NATURE else 1)
+        flagged = (aspect[files] > limit) & ~data.facts.measures["slide"][files]
+        yield data.hits(role, files[flagged], message)
+
+
+RULES = (blank, dark, bright, blurry, odd_aspect)

@@ -1,0 +1,109 @@
+"""Group the files that hold the same picture."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.rows import Flags, Indices
+from preflight.rules.likeness import Likeness
+from preflight.rules.neighbours import Neighbours
+
+# In levels from 0 to 255. A flat picture may still have some noise.
+_FLAT_CONTRAST = 2
+_FLAT_SPAN = 24
+_DARKEST_GLASS = 128
+
+_LEAST_TISSUE = 0.002  # With less, a slide's signature shows only how its glass is lit.
+_WORTH_ANOTHER_SORT = 0.05
+_LEADER_SLACK = 2  # Two copies may each be a whole edit away from their original.
+_JOINING_ROUNDS = 8
+
+
+def is_blank(measures: NDArray[Any]) -> Flags:
+    flat = (measures["contrast"] <= _FLAT_CONTRAST) & (measures["span"] <= _FLAT_SPAN)
+    glass = measures["slide"] & (measures["floor"] >= _DARKEST_GLASS)
+    return measures["measured"] & (flat | glass) & (measures["tissue"] == 0)
+
+
+def find_near_copies(records: NDArray[Any], measures: NDArray[Any], files: Indices) -> Indices:
+    """For each of these files, the number of its group of copies, or -1 if it has none."""
+    labels = np.full(len(files), -1, np.int32)
+    places = np.flatnonzero(_is_recognisable(measures)[files])
+    if len(places) > 1:
+        leaders = _Search(records, measures, files[places]).leaders()
+        grouped = np.bincount(leaders)[leaders] > 1
+        labels[places[grouped]] = np.unique(leaders[grouped], return_inverse=True)[1]
+    return labels
+
+
+def _is_recognisable(measures: NDArray[Any]) -> Flags:
+    mostly_glass = measures["slide"] & (measures["tissue"] < _LEAST_TISSUE)
+    return (measures["contrast"] > _FLAT_CONTRAST) & ~mostly_glass
+
+
+class _Search:
+    """Groups join only if their leaders are alike, so a chain of small steps makes no giant."""
+
+    def __init__(self, records: NDArray[Any], measures: NDArray[Any], files: Indices) -> None:
+        self._files = files
+        self._likeness = Likeness(records, measures)
+        self._neighbours = Neighbours(measures["signature"], files)
+        self._leader = np.arange(len(files), dtype=np.int32)
+
+    def leaders(self) -> Indices:
+        """For each picture, the one that stands for its group."""
+        distinct = self._merge_equals()
+        self._likeness.survey(self._files[distinct])
+        for first, second in self._neighbours.candidates(distinct):
+            first, second = self._apart(first, second)
+            copies = self._likeness.copies(self._files[first], self._files[second])
+            self._join(first[copies], second[copies])
+        return self._leader
+
+    def _merge_equals(self) -> Indices:
+        """Leave one of each heap of all but equal pictures, so that a heap costs little."""
+        distinct: Indices = self._leader.copy()
+        sort, shrinking = 0, True
+        while shrinking:
+            followers, heads = self._neighbours.runs(distinct, sort)
+            same = self._likeness.same(self._files[followers], self._files[heads])
+            self._follow(followers[same], heads[same])
+            sort, shrinking = sort + 1, bool(same.sum() > _WORTH_ANOTHER_SORT * len(distinct))
+            distinct = distinct[self._leader[distinct] == distinct]
+        return distinct
+
+    def _apart(self, first: Indices, second: Indices) -> tuple[Indices, Indices]:
+        """One pair for each two groups that these pairs link."""
+        low, high = np.sort([self._leader[first], self._leader[second]], axis=0)
+        _, chosen = np.unique(low.astype(np.int64) << 32 | high, return_index=True)
+        chosen = chosen[low[chosen] != high[chosen]]
+        return first[chosen], second[chosen]
+
+    def _join(self, first: Indices, second: Indices) -> None:
+        """Join the groups of these pairs, which are known to be copies."""
+        random = np.random.default_rng(0)
+        for _ in range(_JOINING_ROUNDS):
+            first, second = self._apart(first, second)
+            if not len(first):
+                return
+            # In one round a group either follows one other or is followed, never both.
+            rank = random.permutation(len(self._leader))
+            one, other = self._leader[first], self._leader[second]
+            swap = rank[one] < rank[other]
+            follower, head = np.where(swap, other, one), np.where(swap, one, other)
+            ready = np.flatnonzero(~np.isin(head, follower))
+            tried = ready[np.unique(follower[ready], return_index=True)[1]]
+            alike = (one == first)[tried] & (other == second)[tried]
+            unproven = tried[~alike]
+            alike[~alike] = self._likeness.copies(
+                self._files[one[unproven]], self._files[other[unproven]], _LEADER_SLACK
+            )
+            self._follow(follower[tried[alike]], head[tried[alike]])
+            first, second = np.delete(first, tried), np.delete(second, tried)
+
+    def _follow(self, followers: Indices, heads: Indices) -> None:
+        self._leader[followers] = heads
+        self._leader = self._leader[self._leader]

@@ -1,0 +1,89 @@
+"""A signature's low frequencies, in which a mirror image or a turn only moves and flips signs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.measures import SIGNATURE_SIDE
+
+Floats = NDArray[Any]  # Of float32.
+
+TERMS = 10
+_CHUNK = 512  # Pictures or pairs at a time, so that their arrays stay in the processor's cache.
+
+_ORDERS = np.arange(TERMS)
+_CELLS = np.arange(SIGNATURE_SIDE) - (SIGNATURE_SIDE - 1) / 2
+
+
+def _cosines() -> Floats:
+    """The outermost cells are left out: what a crop brings into them cannot be foretold."""
+    inner = SIGNATURE_SIDE - 2
+    waves = np.cos(np.pi * _ORDERS[:, None] * (np.arange(inner) + 0.5) / inner)
+    waves /= np.linalg.norm(waves, axis=1, keepdims=True)
+    return np.pad(waves, ((0, 0), (1, 1))).astype(np.float32)
+
+
+def _zoom() -> Floats:
+    """What stretching about the centre adds to a line of cells: position times slope."""
+    rates = np.pi * np.arange(SIGNATURE_SIDE)[:, None] / SIGNATURE_SIDE
+    angles = rates * (np.arange(SIGNATURE_SIDE) + 0.5)
+    slope = (-rates * np.sin(angles)).T @ np.cos(angles) * 2 / SIGNATURE_SIDE
+    return (_CELLS[:, None] * slope).astype(np.float32)
+
+
+_COSINES = _cosines()
+_COSINES_ACROSS = np.ascontiguousarray(_COSINES.T)
+_ZOOM = _zoom()
+_ZOOM_ACROSS = np.ascontiguousarray(_ZOOM.T)
+# Coarse shapes are strong, and common to all pictures of one subject, so finer ones weigh more.
+_WEIGHTS = (np.hypot(_ORDERS[:, None], _ORDERS) ** 1.3).astype(np.float32)
+
+# The signs that each term takes as it is, flipped left to right, top to bottom, and both ways.
+MIRRORS = np.array(
+    [np.outer(down**_ORDERS, across**_ORDERS).ravel() for down in (1, -1) for across in (1, -1)],
+    np.float32,
+)
+TRANSPOSED = np.arange(TERMS**2).reshape(TERMS, TERMS).T.ravel()
+
+
+def chunks(count: int, size: int = _CHUNK) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def spectra(cells: NDArray[Any]) -> Floats:
+    """One row of TERMS squared weighted cosine terms for each signature."""
+    terms = _COSINES @ cells.astype(np.float32, copy=False) @ _COSINES_ACROSS
+    terms *= _WEIGHTS
+    return terms.reshape(len(cells), TERMS**2)
+
+
+def zoom_spectra(cells: Floats) -> Floats:
+    """How the spectra change, to first order, as the pictures are cropped all round."""
+    return spectra(_ZOOM @ cells + cells @ _ZOOM_ACROSS)
+
+
+def dot(first: Floats, second: Floats) -> Floats:
+    return np.einsum("ij,ij->i", first, second)
+
+
+def length(rows: Floats) -> Floats:
+    """Never zero, so that it can divide."""
+    return np.sqrt(dot(rows, rows)) + np.float32(1e-6)
+
+
+def unit(rows: Floats) -> Floats:
+    return rows / length(rows)[:, None]
+
+
+def oriented(cells: NDArray[Any], orientations: NDArray[Any]) -> NDArray[Any]:
+    """Orientations 0 to 3 are those of MIRRORS; 4 to 7 are the same after a transpose."""
+    turned = np.empty_like(cells)
+    for orientation in range(8):
+        chosen = orientations == orientation
+        some = cells[chosen].transpose(0, 2, 1) if orientation & 4 else cells[chosen]
+        turned[chosen] = some[:, :: -1 if orientation & 2 else 1, :: -1 if orientation & 1 else 1]
+    return turned
