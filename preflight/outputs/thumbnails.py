@@ -24,7 +24,6 @@ _FIRST_COLOURS = [
     (255, 128, 171),
 ]
 _OPACITY = 150
-_CHECKER_PIXELS = 8
 
 
 def mask_colour(value: int) -> Colour:
@@ -84,20 +83,7 @@ def _resized(preview: Image.Image, size: tuple[int, int]) -> Image.Image:
     # Tiny images keep their hard pixels, so that they do not look blurred.
     tiny = size[0] >= 2 * preview.width
     method = Image.Resampling.NEAREST if tiny else Image.Resampling.HAMMING
-    if not preview.has_transparency_data:
-        return preview.convert("RGB").resize(size, method)
-    picture = preview.convert("RGBA").resize(size, method)
-    board = _checkerboard(size)
-    board.paste(picture, mask=picture)
-    return board
-
-
-def _checkerboard(size: tuple[int, int]) -> Image.Image:
-    across, down = (length // _CHECKER_PIXELS + 1 for length in size)
-    shades = bytes(255 - 45 * ((x + y) % 2) for y in range(down) for x in range(across))
-    board = Image.frombytes("L", (across, down), shades)
-    whole = (across * _CHECKER_PIXELS, down * _CHECKER_PIXELS)
-    return board.resize(whole, Image.Resampling.NEAREST).convert("RGB").crop((0, 0, *size))
+    return preview.resize(size, method).convert("RGB")
 
 
 def _overlay(mask: Image.Image, image: Image.Image | None, size: tuple[int, int]) -> Image.Image:

@@ -1,0 +1,98 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import preflight
+from preflight.outputs import gallery, grid
+from preflight.outputs.thumbnails import mask_colour, thumbnail
+from tests.outputs.conftest import result_of
+from tests.support import save_picture, write_csv
+
+
+@pytest.fixture
+def result(sample_report):
+    return result_of(sample_report)
+
+
+def sampled_rows(result, **changes):
+    return [strip.tiles[0].row for strip in gallery.sample(replace(result, **changes))]
+
+
+def test_the_sample_is_seeded_and_covers_the_classes(result):
+    samples = [sampled_rows(result, grid_size=5, seed=seed) for seed in (0, 0, 1, -1, 2**70)]
+    assert samples[0] == samples[1] != samples[2]
+    for rows in samples:
+        assert result.kept[rows].all()
+        labels = [gallery.category(result.labels, row) for row in rows]
+        assert labels == ["boat", "car", "house", "tissue", "tree"]
+    assert sampled_rows(result, grid_size=0) == []
+    assert sorted(sampled_rows(result, grid_size=10**9)) == list(np.flatnonzero(result.kept))
+
+
+def test_an_image_with_many_boxes_is_shown_once_and_a_rare_class_is_found(tmp_path):
+    rows = [[f"{index}.png", "common", box] for index in range(8) for box in range(20)]
+    rows.append(["5.png", "rare", 20])
+    for index in range(8):
+        save_picture(tmp_path / f"{index}.png", index)
+    manifest = write_csv(tmp_path / "boxes.csv", ["path", "label", "box"], rows)
+    result = result_of(preflight.check(manifest))
+    assert Counter(rows[row][0] for row in sampled_rows(result)) == {
+        f"{n}.png": 1 for n in range(8)
+    }
+    assert [rows[row][1] for row in sampled_rows(result, grid_size=2)] == ["common", "rare"]
+
+
+def test_every_rule_is_shown_and_related_files_stand_side_by_side(result):
+    shown = {
+        strip.rule: [result.paths[tile.file] for tile in strip.tiles]
+        for strip in gallery.flagged(result, max_tiles=1)
+    }
+    assert list(shown) == list(result.summary["rules"])
+    assert shown["split-leak"] == ["images/boat_1.jpg", "images/boat_7.jpg"]
+    assert shown["duplicate"] == ["images/tree_1.jpg", "images/tree_6.jpg"]
+    assert shown["size-mismatch"] == ["images/car_1.jpg", "masks/car_1.png"]
+
+
+def test_only_files_that_may_show_something_are_read_again(result):
+    paths = {result.paths[file] for file in gallery.files_to_preview(replace(result, grid_size=0))}
+    assert "images/house_1.jpg" in paths
+    assert not paths & {"images/boat_2.jpg", "images/car_3.jpg", "images/boat_3.jpg"}
+
+
+def test_a_mask_is_coloured_over_its_image(result):
+    strip = gallery.sample(result)[0]
+    image, overlay = (np.asarray(thumbnail(result, tile, (144, 144))) for tile in strip.tiles)
+    assert image.shape == overlay.shape
+    with Image.open(f"{result.root}/{result.paths[strip.tiles[1].file]}") as mask:
+        boat = np.asarray(mask.resize(image.shape[1::-1], Image.Resampling.NEAREST)) == 1
+    red, green = overlay[..., 0].astype(int), overlay[..., 1]
+    assert (red - green > 80)[boat].mean() > 0.9
+    assert (red == green)[~boat].mean() > 0.98
+    assert overlay[~boat].std() > 10
+
+
+def test_ids_have_distinct_colours():
+    assert len({mask_colour(value) for value in range(256)}) == 256
+    assert all(max(mask_colour(value)) > 150 for value in range(1, 256))
+
+
+def test_true_colours_and_proportions(tmp_path):
+    Image.new("RGB", (120, 30), (10, 200, 250)).save(tmp_path / "wide.png")
+    pixels = np.asarray(preflight.check(tmp_path, ignore="blank,odd-aspect").grid())
+    down, across = np.nonzero((pixels == (10, 200, 250)).all(axis=2))
+    assert (np.ptp(across) + 1) / (np.ptp(down) + 1) == 4
+
+
+def test_the_callers_pixel_limit_does_not_matter(result, monkeypatch):
+    usual = grid.draw_grid(result).tobytes()
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert grid.draw_grid(result).tobytes() == usual
+
+
+def test_files_without_a_preview_get_placeholders(result):
+    bare = grid.draw_grid(replace(result, previews={}))
+    assert bare.width == grid.draw_grid(result).width
+    assert (np.asarray(bare) == (238, 240, 243)).all(axis=2).mean() > 0.3

@@ -1,0 +1,101 @@
+import re
+import shlex
+from dataclasses import replace
+
+import pytest
+
+from preflight.outputs import terminal, wording
+from tests.outputs.conftest import result_of
+
+
+def render(report, changes=None, **options):
+    result = result_of(report)
+    result = replace(result, summary={**result.summary, **(changes or {})})
+    usual = {"out": "out", "written": ["grid.png"], "quiet": False, "colour": False, "width": 100}
+    return terminal.render_summary(result, **{**usual, **options})
+
+
+def squeezed(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize("width", [80, 100, 200])
+def test_many_rules_fit_one_screen_and_errors_keep_their_remedies(sample_report, width):
+    shown = render(sample_report, width=width)
+    lines = shown.splitlines()
+    assert lines[0] == "train.csv: 6 of 35 rows have errors; 29 are kept."
+    assert "grid.png" in lines[-1]
+    assert len(lines) <= terminal.SCREEN_LINES
+    assert all(len(line) <= width for line in lines if not line.startswith("inferred"))
+    remedies = {rule.name: rule.remedy for rule in result_of(sample_report).findings.rules}
+    for name, rule in sample_report.summary["rules"].items():
+        assert name in shown
+        if rule["severity"] == "error":
+            assert rule["examples"][0] in shown
+            assert remedies[name] in squeezed(shown)
+
+
+def test_colour_adds_codes_and_nothing_else(sample_report):
+    coloured = render(sample_report, colour=True)
+    assert "\x1b[" in coloured
+    assert re.sub(r"\x1b\[[0-9;]*m", "", coloured) == render(sample_report)
+
+
+def test_flags_are_quoted_and_never_wrapped(sample_report):
+    flags = ["--root", "my data/" * 100, "--image", "train/{Image Index}.png"]
+    lines = render(sample_report, {"flags": flags}, width=40).splitlines()
+    assert [shlex.split(line)[1:] for line in lines if line.startswith("inferred")] == [flags]
+
+
+def test_notices_follow_the_verdict(sample_report):
+    assert render(sample_report, {"notices": ["Mind this."]}).splitlines()[1] == "Mind this."
+
+
+def test_quiet_shows_only_what_fails_the_run(sample_report):
+    shown = render(sample_report, quiet=True)
+    assert "images/boat_2.jpg" in shown
+    assert "split-leak" not in shown
+    assert "grid.png" not in shown
+    assert "split-leak" in render(sample_report, {"settings": {"fail_on": "warning"}}, quiet=True)
+    warnings = {"odd-mode": sample_report.summary["rules"]["odd-mode"]}
+    assert render(sample_report, {"rules": warnings}, quiet=True) == ""
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+def test_users_text_cannot_steer_the_terminal(odd_text_report, quiet):
+    shown = render(odd_text_report, quiet=quiet, width=140)
+    assert r"red\x1b[31m\x07\u202egpj" in shown
+    assert all(line.isprintable() for line in shown.split("\n"))
+    assert len(shown) < 5000
+
+
+@pytest.mark.parametrize(
+    ("rejected", "unchecked", "severity", "sentence"),
+    [
+        (0, 0, None, "No errors; all 1,000 rows are kept."),
+        (0, 0, "warning", "No errors, only warnings; all 1,000 rows are kept."),
+        (0, 0, "error", "The dataset as a whole has errors, but all 1,000 rows are kept."),
+        (1, 0, "error", "1 of 1,000 rows has errors; 999 are kept."),
+        (2, 2, "unchecked", "2 of 1,000 rows could not be checked; 998 are kept."),
+        (999, 2, "error", "997 of 1,000 rows have errors and 2 could not be checked; 1 is kept."),
+    ],
+)
+def test_verdict(rejected, unchecked, severity, sentence):
+    rows = {"total": 1000, "kept": 1000 - rejected, "rejected": rejected, "unchecked": unchecked}
+    rules = {"rule": {"severity": severity}} if severity else {}
+    assert wording.verdict({"rows": rows, "rules": rules}) == sentence
+
+
+def test_batches_in_plain_words():
+    by_images = {"images": 6, "full": 1, "last": 0}
+    batches = {
+        "all": {"rows": 19439, "full": 3239, "last": 5, "batch_bytes": 2_000_000},
+        "val": {"rows": 13, "full": 2, "last": 1, "batch_bytes": 900, "by_images": by_images},
+        "test": {"rows": 0, "full": 0, "last": 0, "batch_bytes": 0},
+    }
+    assert list(wording.batch_plan({"plan": {"batch_size": 6, "batches": batches}}, 2)) == [
+        "19,439 rows make 3,239 batches of 6 and a last one of 5. A batch takes 2.0 MB.",
+        "val: 13 rows make 2 batches of 6 and a last one of 1; 6 images make 1 batch of 6. "
+        "A batch takes 900 bytes.",
+        "report.json has 1 more split.",
+    ]
