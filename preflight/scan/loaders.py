@@ -87,7 +87,12 @@ class _BuiltIn(NamedTuple):
 
 _OPENCV: tuple[str, ...] = ("opencv-python-headless", "opencv-python")
 _OPENCV += ("opencv-contrib-python-headless", "opencv-contrib-python")
-_DICOM_PLUGINS: tuple[str, ...] = ("pylibjpeg", "pylibjpeg-libjpeg", "pylibjpeg-openjpeg", "pylibjpeg-rle")
+_DICOM_PLUGINS: tuple[str, ...] = (
+    "pylibjpeg",
+    "pylibjpeg-libjpeg",
+    "pylibjpeg-openjpeg",
+    "pylibjpeg-rle",
+)
 _DICOM_PLUGINS += ("python-gdcm", "pyjpegls", "Pillow")
 _BUILT_IN = {
     "pillow": _BuiltIn(_pillow, ("Pillow",), "Run: pip install Pillow"),

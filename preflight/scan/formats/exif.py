@@ -52,7 +52,9 @@ def _entries(block: bytes, order: str) -> list[tuple[int, int, int, bytes]] | No
     if not 10 <= start <= len(block):
         return None
     end = start + 12 * struct.unpack_from(f"{order}H", block, start - 2)[0]
-    return list(struct.iter_unpack(f"{order}HHI4s", block[start:end])) if end <= len(block) else None
+    return (
+        list(struct.iter_unpack(f"{order}HHI4s", block[start:end])) if end <= len(block) else None
+    )
 
 
 def note_orientation(reading: Reading, orientation: int) -> None:

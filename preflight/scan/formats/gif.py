@@ -29,7 +29,9 @@ def _find_cut(reading: Reading, data: bytes) -> Failure | None:
             frames += 1
             reading.count_frames(frames)
             # Pillow allocates a frame's area while it seeks, before its size can be asked.
-            width, height = (int.from_bytes(data[at : at + 2], "little") for at in (position + 5, position + 7))
+            width, height = (
+                int.from_bytes(data[at : at + 2], "little") for at in (position + 5, position + 7)
+            )
             reading.require_memory(4 * width * height)
             position += 11 + _palette_bytes(data[position + 9 : position + 10])
         elif kind == _EXTENSION:
@@ -44,7 +46,11 @@ def _find_cut(reading: Reading, data: bytes) -> Failure | None:
     if position == size and frames == 1 and not animated:
         reading.blemish("It lacks its closing byte")
         return None
-    return truncated(f"The file ends in or after frame {frames}" if frames else "The file ends before its first frame")
+    return truncated(
+        f"The file ends in or after frame {frames}"
+        if frames
+        else "The file ends before its first frame"
+    )
 
 
 def _palette_bytes(flags: bytes) -> int:

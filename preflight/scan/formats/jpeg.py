@@ -73,7 +73,8 @@ def _read_metadata(reading: Reading, data: bytes, header: Header) -> int:
 
 
 def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
-    if not (header.width and header.channels and 2 <= header.precision <= 16):
+    is_ls = header.coding == markers.JPEG_LS  # It may give its size in a segment of its own.
+    if not ((header.width or is_ls) and header.channels and 2 <= header.precision <= 16):
         raise corrupt("Its JPEG header describes no picture")
     if not strict.is_readable(header):
         raise truncated(_CUT) if markers.is_cut(data) else unread("a rare kind of JPEG")
@@ -87,15 +88,15 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
     import imagecodecs
 
     strict.prove_deep(reading, data, header)
-    is_ls = header.coding == markers.JPEG_LS
-    with library_call(lambda error: _refusal(data, error)):
+    with library_call(lambda error: _refusal(data, is_ls, error)):
         pixels = (imagecodecs.jpegls_decode if is_ls else imagecodecs.jpeg_decode)(data)
     keep_frame(reading, pixels, lambda block: block[..., :3] if block.ndim == 3 else block)
 
 
-def _refusal(data: bytes, error: Exception) -> Exception:
-    if "not supported" in str(error).lower() and not markers.is_cut(data):
-        return unread("a rare kind of JPEG")
+def _refusal(data: bytes, is_ls: bool, error: Exception) -> Exception:
+    # The JPEG-LS decoder refuses some valid streams in the same words as damaged ones.
+    if is_ls and not markers.is_cut(data):
+        return unread("a rare or damaged kind of JPEG-LS")
     return JpegDamage(reason(error))
 
 

@@ -34,7 +34,8 @@ def is_plain(header: Header) -> bool:
 
 def is_readable(header: Header) -> bool:
     """Hierarchical and lossless arithmetic coding, and a height given late, have no decoder."""
-    return header.height > 0 and header.coding in (*_DCT, markers.LOSSLESS, markers.JPEG_LS)
+    known = header.coding in _DCT or header.coding in (markers.LOSSLESS, markers.JPEG_LS)
+    return known and header.height > 0 and header.width > 0
 
 
 def is_hollow(data: bytes, header: Header) -> bool:
@@ -72,13 +73,21 @@ def decode_plain(reading: Reading, data: bytes, header: Header, scale: int) -> P
 
 def prove_deep(reading: Reading, data: bytes, header: Header) -> None:
     """Look for damage in 12-bit or lossless data, whose own decoders let it pass."""
-    if header.coding == markers.JPEG_LS or header.channels not in (1, 3):
+    if header.coding == markers.JPEG_LS or header.channels not in (1, 3, 4):
         return
     mended, fault = mend_segments(data, header, as_proof=True)
     # Lossless data cannot be scaled, and the decoder would write past a smaller buffer.
     _decode_padded(reading, mended, header, 1 if header.coding == markers.LOSSLESS else 8)
     if fault:
         reading.blemish(fault)
+
+
+def closed(reading: Reading, data: bytes) -> bytes:
+    """Within TIFF or DICOM, a stream may lack its end marker. If it is cut, it still starves."""
+    if data.endswith(markers.END) or not markers.is_cut(data):
+        return data
+    reading.blemish("Its JPEG data lacks an end marker")
+    return data + markers.END
 
 
 def _decode_padded(reading: Reading, data: bytes, header: Header, scale: int) -> Pixels:
