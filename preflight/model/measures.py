@@ -13,10 +13,10 @@ MEASURES = np.dtype(
         ("tissue", "<f4"),  # Of a slide: the share of its pixels that stand out from the glass.
         ("darkest", "u1"),  # The lowest level in any channel.
         ("span", "u1"),  # From the darkest gray pixel to the lightest.
-        ("highlight", "u1"),  # The gray level that only one part in 200 passes.
+        ("highlight", "u1"),  # The level that only one part in 200 passes.
         ("colour", "u1", (3,)),  # The mean red, green and blue.
-        ("edges", "<f4"),  # The steepest step between the thumbnail's pixels, in levels.
-        ("fine_detail", "<f4"),  # The same for the pattern that changes with every pixel.
+        ("edges", "<u2"),  # The steepest step between the thumbnail's pixels, in levels.
+        ("fine_detail", "<u2"),  # The same for the pattern that changes with every pixel.
         ("floor", "<f4"),  # The level for which the signature's 0 stands.
         ("contrast", "<f4"),  # How far above that is the level for which its 255 stands.
         ("signature", "u1", (SIGNATURE_SIDE, SIGNATURE_SIDE)),  # The picture in soft gray cells.

@@ -152,7 +152,7 @@ def bright(data: Dataset) -> Iterator[Outcome]:
     Phase.EXPECTATION,
     meaning="No part of the picture is sharp, even as a thumbnail 64 pixels wide. Slides are "
     "exempt, and a set in which most pictures are soft gets one note instead.",
-    why="A picture far out of focus, or enlarged from a tiny one, may not show what its label says.",
+    why="A picture far out of focus, or enlarged from a tiny one, may not show its subject.",
     remedy="Look at the picture. Replace it, or reject these rows with --error blurry.",
 )
 def blurry(data: Dataset) -> Iterator[Outcome]:

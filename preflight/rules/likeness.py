@@ -27,18 +27,24 @@ from preflight.rules.spectra import (
 )
 
 FARTHEST = 0.45  # No copy is farther off than this, even before its edit is allowed for.
-# Saving a picture again moves it this far at most: the fewer its pixels, the farther.
-NOISE_BY_SIDE = {32: 0.08, 128: 0.04}
+
+# How far lossy compression moves a spectrum of true levels, by the picture's shorter side.
+_NOISE_BY_SIDE = {32: 200.0, 96: 70.0, 256: 50.0}
+_MOST_NOISE = 0.2
+_LOSSY_FORMATS = (b"JPEG", b"MPO", b"WEBP", b"AVIF")
 
 _CROWD_SAMPLE = 256
 _CROWD_RANK = 8  # High enough to look past a picture's own copies.
 _UNKNOWN_CROWD = 0.9
-_LIMIT_BY_CROWD = {0.15: 0.05, 0.7: 0.1, 1.1: 0.2}
+_LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.09, 0.8: 0.1, 1.1: 0.2}
 _CLIPPING_ALLOWANCE = 1.8  # Brightening burns out highlights, which no smooth curve undoes.
 _MOST_ZOOM = 0.045
 _MOST_CONTRAST_RATIO = 2
-_GRAY_TINT = 8
-_LEAST_BRIGHTENING = 2
+# Two axes across the line of grays.
+_TINT = np.array([[1, -1, 0] / np.sqrt(2), [1, 1, -2] / np.sqrt(6)], np.float32).T
+_FAINT_TINT = 8
+_MOST_BRIGHTENING = 0.35
+_LEVEL_NOISE = 2
 
 
 class Likeness:
@@ -55,66 +61,61 @@ class Likeness:
         """Take these files as the crowd that copies must stand out from."""
         chosen = np.random.default_rng(0).choice(files, min(len(files), _CROWD_SAMPLE), False)
         self._sample = unit(spectra(self._signatures[chosen]))
-
-    def same(self, first: Indices, second: Indices) -> Flags:
-        """Which pairs differ by no more than saving a picture again would explain."""
-        same = self._agree_in_tone(first, second)
-        for part in chunks(len(first)):
-            distance, _ = self._align(first[part], second[part])
-            same[part] &= distance <= self._noise(first[part], second[part])
-        return same
+        self._crowd[:] = 0
 
     def copies(self, first: Indices, second: Indices, slack: float = 1) -> Flags:
         """Which pairs differ by no more than a light edit would explain."""
-        copies = self._agree_in_tone(first, second)
+        copies = np.zeros(len(first), bool)
         for part in chunks(len(first)):
             one, other = first[part], second[part]
-            distance, orientations = self._align(one, other)
-            close = distance <= self._noise(one, other) * slack
-            unsure = ~close & (distance <= FARTHEST * slack) & copies[part]
-            if unsure.any():
-                close[unsure] = self._edited(
-                    one[unsure], other[unsure], orientations[unsure], slack
-                )
-            copies[part] &= close
+            distance, orientations, strength = self._align(one, other)
+            possible = (distance <= FARTHEST * slack) & self._agree_in_tone(one, other)
+            close = distance <= self._noise(one, other, strength) * slack
+            unsure = possible & ~close
+            close[unsure] = self._within_limit(one[unsure], distance[unsure] / slack)
+            if (unsure := possible & ~close).any():
+                left = self._beyond_edits(one[unsure], other[unsure], orientations[unsure])
+                close[unsure] = self._within_limit(one[unsure], left / slack)
+            copies[part] = possible & close
         return copies
 
-    def _align(self, first: Indices, second: Indices) -> tuple[Floats, Indices]:
-        """The distance with the second in its best orientation, and that orientation."""
-        one, other = (unit(spectra(self._signatures[files])) for files in (first, second))
+    def _align(self, first: Indices, second: Indices) -> tuple[Floats, Indices, Floats]:
+        """The least distance, the second's orientation for it, and the first's length."""
+        one, other = (spectra(self._signatures[files]) for files in (first, second))
         fits = np.hstack([(one * other) @ MIRRORS.T, (one * other[:, TRANSPOSED]) @ MIRRORS.T])
-        return _distance(fits.max(axis=1)), fits.argmax(axis=1)
+        strength = length(one)
+        return _distance(fits.max(axis=1) / strength / length(other)), fits.argmax(axis=1), strength
 
-    def _noise(self, first: Indices, second: Indices) -> Floats:
-        sides = [self._records[side][f] for side in ("width", "height") for f in (first, second)]
-        return _looked_up(np.min(sides, axis=0), NOISE_BY_SIDE)
+    def _noise(self, first: Indices, second: Indices, strength: Floats) -> Floats:
+        """The distance that compression alone explains. It is large for small, faint pictures."""
+        pair = np.array([first, second])
+        side = np.minimum(self._records["width"][pair], self._records["height"][pair])
+        lossy = np.isin(self._records["format"][pair], _LOSSY_FORMATS)
+        noise = (_looked_up(side, _NOISE_BY_SIDE) * lossy).max(axis=0)
+        return np.minimum(noise / (strength * self._measures["contrast"][first] / 255), _MOST_NOISE)
 
     def _agree_in_tone(self, first: Indices, second: Indices) -> Flags:
         """One shape in two colours is two pictures, but a picture made gray is a copy."""
-        agree = np.empty(len(first), bool)
-        for part in chunks(len(first), 1 << 14):
-            pair = np.array([first[part], second[part]])
-            contrast, colour = self._measures["contrast"][pair], self._measures["colour"][pair]
-            tint = colour - colour.mean(axis=2, keepdims=True)
-            strength = np.linalg.norm(tint, axis=2)
-            shift = np.linalg.norm(tint[0] - tint[1], axis=1)
-            hue = (strength.min(axis=0) < 1) | (shift < _GRAY_TINT + strength.max(axis=0) / 2)
-            agree[part] = hue & (contrast.max(axis=0) < _MOST_CONTRAST_RATIO * contrast.min(axis=0))
-        return agree
+        pair = np.array([first, second])
+        contrast, colour = self._measures["contrast"][pair], self._measures["colour"][pair]
+        tint = colour @ _TINT
+        strength = np.hypot(tint[..., 0], tint[..., 1])
+        shift = np.hypot(*(tint[0] - tint[1]).T)
+        hue = (strength.min(axis=0) < 1) | (shift < _FAINT_TINT + strength.max(axis=0) / 2)
+        return hue & (contrast.max(axis=0) < _MOST_CONTRAST_RATIO * contrast.min(axis=0))
 
-    def _edited(
-        self, first: Indices, second: Indices, orientations: Indices, slack: float
-    ) -> Flags:
+    def _beyond_edits(self, first: Indices, second: Indices, orientations: Indices) -> Floats:
         one = self._signatures[first].astype(np.float32)
         other = oriented(self._signatures[second], orientations).astype(np.float32)
-        unexplained = _unexplained(one, other) / slack
-        brightened = _brightened(self._levels(first, one) - self._levels(second, other))
-        unexplained[brightened] /= _CLIPPING_ALLOWANCE
-        edited = unexplained <= min(_LIMIT_BY_CROWD.values())
-        unsure = ~edited & (unexplained <= max(_LIMIT_BY_CROWD.values()))
-        crowd = self._crowd_around(np.minimum(first, second)[unsure])
-        edited[unsure] = unexplained[unsure] <= _looked_up(crowd, _LIMIT_BY_CROWD)
-        return edited
+        brightened = _brightened(self._levels(first, one), self._levels(second, other))
+        return _unexplained(one, other) / np.where(brightened, _CLIPPING_ALLOWANCE, 1)
+
+    def _within_limit(self, files: Indices, distance: Floats) -> Flags:
+        within = distance <= min(_LIMIT_BY_CROWD.values())
+        if (unsure := ~within & (distance <= max(_LIMIT_BY_CROWD.values()))).any():
+            crowd = self._crowd_around(files[unsure])
+            within[unsure] = distance[unsure] <= _looked_up(crowd, _LIMIT_BY_CROWD)
+        return within
 
     def _levels(self, files: Indices, cells: Floats) -> Floats:
         floor, contrast = (self._measures[name][files, None] for name in ("floor", "contrast"))
@@ -157,8 +158,10 @@ def _unexplained(one: Floats, other: Floats) -> Floats:
     return length(gap)
 
 
-def _brightened(gain: Floats) -> Flags:
-    """Whether one picture of each pair is lighter than the other, and nowhere darker."""
-    mean = gain.mean(axis=1)
-    least = np.where(mean > 0, gain.min(axis=1), -gain.max(axis=1))
-    return (np.abs(mean) > _LEAST_BRIGHTENING) & (least > -_LEAST_BRIGHTENING)
+def _brightened(one: Floats, other: Floats) -> Flags:
+    """Whether one picture of each pair is lighter all over, by about the same factor or less."""
+    rise = (other - one).mean(axis=1, keepdims=True)
+    gain, darker = (other - one) * np.sign(rise), np.where(rise > 0, one, other)
+    least = gain.min(axis=1)
+    excess = (gain - _MOST_BRIGHTENING * darker).max(axis=1) - np.maximum(least, 0)
+    return (np.abs(rise[:, 0]) > _LEVEL_NOISE) & (np.maximum(-least, excess) < _LEVEL_NOISE)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.rows import Indices
-from preflight.rules.likeness import FARTHEST, NOISE_BY_SIDE
+from preflight.rules.likeness import FARTHEST
 from preflight.rules.spectra import (
     MIRRORS,
     TERMS,
@@ -30,9 +30,9 @@ from preflight.rules.spectra import (
 Words = NDArray[np.uint64]
 
 _SORTS = 16
-_WINDOW = 3  # Each picture meets this many that follow it in each sort.
-_SMALL_SET_MEETINGS = 1 << 14  # A small set can afford a wider window.
+_WINDOW = 4  # Each picture meets this many that follow it in each sort.
 _CANDIDATES = 3
+_RUN_DISTANCE = 0.1
 _MOST_DIFFERENT_BITS = 14
 _DEAD_ZONE = 0.01  # A symmetric picture has terms of zero, whose signs would be noise.
 _PROFILE_SCALE = 400
@@ -66,22 +66,21 @@ class Neighbours:
             self._profiles[part] = np.hstack([np.maximum(upper, lower), np.minimum(upper, lower)])
 
     def runs(self, pictures: Indices, sort: int) -> tuple[Indices, Indices]:
-        """Pictures that one sort puts in an unbroken run of all but equal ones, and its first."""
+        """Where one sort gives a run of very close pictures: its first, with each of the rest."""
         order, keys = self._sorted(pictures, sort)
         follows = np.zeros(len(order), bool)
         for places, gaps in self._meetings(order, keys, 1):
-            follows[places + 1] = gaps <= _as_gap(max(NOISE_BY_SIDE.values()))
+            follows[places + 1] = gaps <= _as_gap(_RUN_DISTANCE)
         heads = np.maximum.accumulate(np.where(follows, 0, np.arange(len(order))))
-        return order[follows], order[heads[follows]]
+        return order[heads[follows]], order[follows]
 
     def candidates(self, pictures: Indices) -> Iterator[tuple[Indices, Indices]]:
         """Each picture with the closest that it met, then with the second closest, and so on."""
         # An entry is a gap in its high half and a picture in its low half, so that entries sort.
         closest = np.full((_CANDIDATES, len(self._profiles)), _NOBODY)
-        window = min(max(_WINDOW, _SMALL_SET_MEETINGS // len(pictures) // 4), len(pictures) - 1)
         for sort in range(_SORTS):
             order, keys = self._sorted(pictures, sort)
-            for step in range(1, window + 1):
+            for step in range(1, _WINDOW + 1):
                 for places, gaps in self._meetings(order, keys, step):
                     near = gaps <= _as_gap(FARTHEST)
                     one, other = order[places[near]], order[places[near] + step]

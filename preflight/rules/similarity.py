@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,17 +16,22 @@ from preflight.rules.neighbours import Neighbours
 
 # In levels from 0 to 255. A flat picture may still have some noise.
 _FLAT_CONTRAST = 2
-_FLAT_SPAN = 24
+_FLAT_SPAN = 2
+_NOISE_SPAN = 24
 _DARKEST_GLASS = 128
 
 _LEAST_TISSUE = 0.002  # With less, a slide's signature shows only how its glass is lit.
 _WORTH_ANOTHER_SORT = 0.05
+_WORTH_ANOTHER_SEARCH = 0.3
 _LEADER_SLACK = 2  # Two copies may each be a whole edit away from their original.
 _JOINING_ROUNDS = 8
 
 
 def is_blank(measures: NDArray[Any]) -> Flags:
-    flat = (measures["contrast"] <= _FLAT_CONTRAST) & (measures["span"] <= _FLAT_SPAN)
+    span, contrast = measures["span"], measures["contrast"]
+    # Noise averages out and goes both ways. Faint stars on black do only the first.
+    noise = (contrast <= _FLAT_CONTRAST) & (span <= 4 * measures["floor"])
+    flat = (span <= _FLAT_SPAN) | noise & (4 * contrast <= span) & (span <= _NOISE_SPAN)
     glass = measures["slide"] & (measures["floor"] >= _DARKEST_GLASS)
     return measures["measured"] & (flat | glass) & (measures["tissue"] == 0)
 
@@ -41,7 +49,7 @@ def find_near_copies(records: NDArray[Any], measures: NDArray[Any], files: Indic
 
 def _is_recognisable(measures: NDArray[Any]) -> Flags:
     mostly_glass = measures["slide"] & (measures["tissue"] < _LEAST_TISSUE)
-    return (measures["contrast"] > _FLAT_CONTRAST) & ~mostly_glass
+    return (measures["contrast"] > _FLAT_CONTRAST) & ~mostly_glass & ~is_blank(measures)
 
 
 class _Search:
@@ -55,25 +63,33 @@ class _Search:
 
     def leaders(self) -> Indices:
         """For each picture, the one that stands for its group."""
-        distinct = self._merge_equals()
-        self._likeness.survey(self._files[distinct])
-        for first, second in self._neighbours.candidates(distinct):
-            first, second = self._apart(first, second)
-            copies = self._likeness.copies(self._files[first], self._files[second])
-            self._join(first[copies], second[copies])
+        self._repeat(self._merge_runs, _WORTH_ANOTHER_SORT)
+        # Many copies hide each other's other neighbours, and pass for a crowd until merged.
+        self._repeat(self._merge_candidates, _WORTH_ANOTHER_SEARCH)
         return self._leader
 
-    def _merge_equals(self) -> Indices:
+    def _repeat(self, merge: Callable[[Indices, int], None], worthwhile: float) -> None:
+        """Merge leaders for as long as that takes away more than this share of them."""
+        before = math.inf
+        for attempt in itertools.count():
+            leaders = np.flatnonzero(self._leader == np.arange(len(self._leader))).astype(np.int32)
+            if not 1 < len(leaders) < before * (1 - worthwhile):
+                return
+            before = len(leaders)
+            self._likeness.survey(self._files[leaders])
+            merge(leaders, attempt)
+
+    def _merge_runs(self, leaders: Indices, attempt: int) -> None:
         """Leave one of each heap of all but equal pictures, so that a heap costs little."""
-        distinct: Indices = self._leader.copy()
-        sort, shrinking = 0, True
-        while shrinking:
-            followers, heads = self._neighbours.runs(distinct, sort)
-            same = self._likeness.same(self._files[followers], self._files[heads])
-            self._follow(followers[same], heads[same])
-            sort, shrinking = sort + 1, bool(same.sum() > _WORTH_ANOTHER_SORT * len(distinct))
-            distinct = distinct[self._leader[distinct] == distinct]
-        return distinct
+        heads, followers = self._neighbours.runs(leaders, attempt)
+        copies = self._likeness.copies(self._files[heads], self._files[followers])
+        self._follow(followers[copies], heads[copies])
+
+    def _merge_candidates(self, leaders: Indices, _attempt: int) -> None:
+        for pairs in self._neighbours.candidates(leaders):
+            first, second = self._apart(*pairs)
+            copies = self._likeness.copies(self._files[first], self._files[second])
+            self._join(first[copies], second[copies])
 
     def _apart(self, first: Indices, second: Indices) -> tuple[Indices, Indices]:
         """One pair for each two groups that these pairs link."""

@@ -12,26 +12,36 @@ from numpy.typing import NDArray
 
 from preflight.model.measures import MEASURES, SIGNATURE_SIDE
 from preflight.scan.job import MEASURE_SIDE, Decoded
-from preflight.scan.levels import Pixels, blend, full_range, opacity, split_alpha, stretch
+from preflight.scan.levels import Pixels
+from preflight.scan.thumbnails import gray_of, thumbnail, visible
 
 _SLIDE_FORMATS = frozenset({"SVS", "NDPI", "MRXS", "SCN", "BIF", "VMS", "VMU", "SVSLIDE"})
 _STAIN_LEVELS = 12
 _SHADOW_LEVELS = 48
 _COLOUR_SAMPLE = (32, 32)
-_STACK_PIXELS = 1 << 17  # Thumbnails are measured in stacks that fit the processor's cache.
-_DETAIL_ORDER = 6
+_STACK_BYTES = 1 << 17  # Pictures are measured in stacks that fit the processor's cache.
+_MOST_SHAPES = 64
+_DETAIL_ORDER = 6  # Of the difference between neighbouring pixels that picks out fine detail.
 _CELL_SIGMA = 0.6
+
+
+class _Tones(NamedTuple):
+    """What must be seen before a picture is reduced. Of one picture, or arrays for a stack."""
+
+    darkest: Any
+    lightest: Any
+    darkest_gray: Any
+    lightest_gray: Any
+    colour: Any
 
 
 class _Picture(NamedTuple):
     place: int
-    thumbnail: Pixels
     stretched: bool
-    slide: bool
-    tissue: float
-    darkest: int
-    span: int
-    colour: tuple[float, ...]
+    pixels: Pixels
+    tones: _Tones | None = None  # None for a small picture, which waits with all its pixels.
+    slide: bool = False
+    tissue: float = 0
 
 
 class Measurer:
@@ -39,7 +49,7 @@ class Measurer:
 
     def __init__(self) -> None:
         self._count = 0
-        self._waiting: dict[tuple[int, ...], list[_Picture]] = defaultdict(list)
+        self._waiting: dict[tuple[Any, ...], list[_Picture]] = defaultdict(list)
         self._done: list[tuple[list[int], NDArray[Any]]] = []
 
     def add(self, decoded: Decoded | None) -> None:
@@ -47,60 +57,42 @@ class Measurer:
         if decoded is None or decoded.reduced is None or not decoded.reduced.size:
             return
         picture = _reduce(self._count - 1, decoded, decoded.reduced)
-        alike = self._waiting[picture.thumbnail.shape]
+        kind = (picture.pixels.shape, picture.tones is None)
+        alike = self._waiting[kind]
         alike.append(picture)
-        if len(alike) * picture.thumbnail.size >= _STACK_PIXELS:
-            self._finish(picture.thumbnail.shape)
+        if len(alike) * picture.pixels.size >= _STACK_BYTES or len(self._waiting) > _MOST_SHAPES:
+            self._finish(kind)
 
     def take(self) -> NDArray[Any]:
         """One entry for each call of add since the last take."""
-        for shape in list(self._waiting):
-            self._finish(shape)
+        for kind in list(self._waiting):
+            self._finish(kind)
         measures = np.zeros(self._count, MEASURES)
         for places, entries in self._done:
             measures[places] = entries
         self._count, self._done = 0, []
         return measures
 
-    def _finish(self, shape: tuple[int, ...]) -> None:
-        pictures = self._waiting.pop(shape)
+    def _finish(self, kind: tuple[Any, ...]) -> None:
+        pictures = self._waiting.pop(kind)
         self._done.append(([picture.place for picture in pictures], _measure(pictures)))
 
 
 def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
     """All that needs the picture as it arrived, after which it can be let go."""
-    pixels = _visible(reduced)
-    sample = pixels
-    if pixels.size > 3 * MEASURE_SIDE**2:
-        sample = cv2.resize(pixels, _COLOUR_SAMPLE, interpolation=cv2.INTER_LINEAR)
-    if pixels.ndim == 3:
-        gray, colour = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.mean(sample)[:3]
-    else:
-        gray, colour = pixels, cv2.mean(sample)[:1] * 3
-    low, high, _, _ = cv2.minMaxLoc(gray)
+    pixels, stretched = visible(reduced), reduced.dtype != np.uint8
     slide = decoded.levels > 1 or decoded.format in _SLIDE_FORMATS
+    if max(pixels.shape) <= MEASURE_SIDE and not slide:
+        return _Picture(place, stretched, pixels.copy())
+    gray = gray_of(pixels)
+    low, high = int(gray.min()), int(gray.max())
+    colour = cv2.mean(cv2.resize(pixels, _COLOUR_SAMPLE, interpolation=cv2.INTER_NEAREST))
+    if pixels.ndim == 3:
+        tones = _Tones(pixels.min(), pixels.max(), low, high, colour[:3])
+    else:
+        tones = _Tones(low, high, low, high, colour[:1] * 3)
     tissue = _tissue_share(pixels, gray) if slide else 0
-    stretched = reduced.dtype != np.uint8
-    darkest = int(pixels.min())
-    return _Picture(
-        place, _thumbnail(gray, decoded), stretched, slide, tissue, darkest, int(high - low), colour
-    )
-
-
-def _visible(reduced: NDArray[Any]) -> Pixels:
-    """Gray or RGB in 8 bits, on a background against which a shape drawn in alpha shows."""
-    colour, alpha = split_alpha(reduced)
-    pixels = colour if colour.dtype == np.uint8 else stretch(colour, *full_range(colour))
-    if alpha is None:
-        return pixels
-    weights = opacity(alpha)
-    alpha_span = int(np.ptp(weights))
-    if not alpha_span:
-        return pixels
-    on_white = blend(pixels, weights, np.full_like(pixels, 255))
-    if 2 * int(np.ptp(on_white)) >= alpha_span:
-        return on_white
-    return blend(pixels, weights, np.zeros_like(pixels))
+    return _Picture(place, stretched, thumbnail(gray, decoded), tones, slide, tissue)
 
 
 def _tissue_share(pixels: Pixels, gray: Pixels) -> float:
@@ -113,71 +105,66 @@ def _tissue_share(pixels: Pixels, gray: Pixels) -> float:
     return float(found.mean())
 
 
-def _thumbnail(gray: Pixels, decoded: Decoded) -> Pixels:
-    """One of a few shapes, so that they stack, in which a row is no coarser than a column."""
-    height, width = gray.shape
-    step = MEASURE_SIDE // 2
-    rows = min(max(step * -(-2 * height // width), MEASURE_SIDE), 4 * MEASURE_SIDE)
-    rows, columns = min(height, rows), min(width, MEASURE_SIDE)
-    if (rows, columns) == gray.shape:
-        return gray.copy()
-    filled_x = _filled(width, decoded.width) if decoded.format == "JPEG" else 1
-    filled_y = _filled(height, decoded.height) if decoded.format == "JPEG" else 1
-    # Halving is several times as fast as averaging over areas of any other size.
-    while width >= 4 * columns and height >= 4 * rows:
-        width, height = width // 2, height // 2
-        gray = cv2.resize(gray, (width, height), interpolation=cv2.INTER_LINEAR)
-    fx, fy = min(columns / width / filled_x, 1), min(rows / height / filled_y, 1)
-    return cv2.resize(gray, None, fx=fx, fy=fy, interpolation=cv2.INTER_AREA)[:rows, :columns]
-
-
-def _filled(reduced: int, stored: int) -> float:
-    """The share of a scaled JPEG's side that is picture: its last pixel is partly padding.
-
-    Left in, that would shift a mirrored copy's signature as much as a crop does.
-    """
-    scale = max(round(stored / reduced), 1)
-    return stored / scale / reduced if -(-stored // scale) == reduced else 1
-
-
 def _measure(pictures: list[_Picture]) -> NDArray[Any]:
-    columns = dict(zip(_Picture._fields, zip(*pictures, strict=True), strict=True))
-    stack = np.array(columns["thumbnail"])
-    measures = np.zeros(len(stack), MEASURES)
+    measures = np.zeros(len(pictures), MEASURES)
+    _, stretched, pixels, known_tones, slide, tissue = zip(*pictures, strict=True)
+    stack = np.array(pixels)
+    if known_tones[0] is None:
+        stack, tones = _gray_and_tones(stack)
+    else:
+        tones = _Tones(*map(np.array, zip(*known_tones, strict=True)))
     measures["measured"] = True
-    for name in ("stretched", "slide", "tissue", "darkest", "span"):
-        measures[name] = columns[name]
-    measures["colour"] = np.rint(columns["colour"])
-    measures["highlight"] = _highlight(stack)
+    measures["stretched"], measures["slide"], measures["tissue"] = stretched, slide, tissue
+    measures["darkest"] = tones.darkest
+    measures["span"] = tones.lightest_gray - tones.darkest_gray
+    measures["colour"] = np.rint(tones.colour)
+    # A picture in one colour, such as a blue stain, is much lighter than its gray.
+    boost = tones.lightest / np.maximum(tones.lightest_gray, 1)
+    measures["highlight"] = np.rint(_highlight(stack) * boost)
     measures["edges"], measures["fine_detail"] = _sharpness(stack)
     measures["signature"], measures["floor"], measures["contrast"] = _signature(stack)
     return measures
 
 
-def _highlight(stack: Pixels) -> Pixels:
-    levels = stack.reshape(len(stack), -1)
+def _gray_and_tones(stack: Pixels) -> tuple[Pixels, _Tones]:
+    rows = stack.reshape(len(stack), -1, *stack.shape[3:])  # Each picture as one row of pixels.
+    gray, samples = gray_of(rows), stack.reshape(len(stack), -1)
+    colour = cv2.reduce(rows, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).reshape(len(stack), -1)
+    extremes = samples.min(axis=1), samples.max(axis=1), gray.min(axis=1), gray.max(axis=1)
+    return gray.reshape(stack.shape[:3]), _Tones(*extremes, colour / gray.shape[1])
+
+
+def _highlight(stack: Pixels) -> NDArray[Any]:
+    levels = stack.reshape(len(stack), -1).astype(np.int32)  # numpy selects among bytes slowly.
     rank = levels.shape[1] - 1 - levels.shape[1] // 200
-    return np.partition(levels.astype(np.int16), rank, axis=1)[:, rank].astype(np.uint8)
+    levels.partition(rank, axis=1)
+    return levels[:, rank]
 
 
-def _sharpness(stack: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
-    edges, detail = np.zeros((2, len(stack)))
+def _sharpness(stack: Pixels) -> NDArray[Any]:
+    """Each picture's steepest step, and its strongest fine detail."""
+    peaks = np.zeros((2, len(stack)), np.int16)
     if min(stack.shape[1:]) > _DETAIL_ORDER:
-        for axis in (1, 2):
-            steps = np.diff(stack.astype(np.int16), axis=axis)
-            edges = np.maximum(edges, np.abs(steps).max(axis=(1, 2)))
-            ripples = np.diff(steps, _DETAIL_ORDER - 1, axis=axis)
-            detail = np.maximum(detail, np.abs(ripples).max(axis=(1, 2)))
-    return edges, detail
+        # Differences between whole rows are much faster than those along a short row.
+        for lines in (stack, stack.transpose(0, 2, 1)):
+            steps = np.diff(lines.astype(np.int16, order="C"), axis=1)
+            ripples = np.diff(steps, _DETAIL_ORDER - 1, axis=1)
+            for peak, values in zip(peaks, (steps, ripples), strict=True):
+                np.maximum(peak, np.abs(values, out=values).max(axis=(1, 2)), out=peak)
+    return peaks
 
 
 def _signature(stack: Pixels) -> tuple[Pixels, NDArray[Any], NDArray[Any]]:
-    cells = _averaging(stack.shape[1]) @ stack.astype(np.float64) @ _averaging(stack.shape[2]).T
-    floor = cells.min(axis=(1, 2))
-    cells -= floor[:, None, None]
-    contrast = cells.max(axis=(1, 2))
-    cells *= 255 / np.maximum(contrast, 1)[:, None, None]
-    return np.rint(cells).astype(np.uint8), floor, contrast
+    _, height, width = stack.shape
+    lines = _averaging(height).astype(np.float32) @ stack.astype(np.float32)
+    cells = lines.reshape(-1, width).astype(np.float64) @ _averaging(width).T
+    cells = cells.reshape(len(stack), -1).astype(np.float32)
+    floor = cells.min(axis=1)
+    cells -= floor[:, None]
+    contrast = cells.max(axis=1)
+    cells *= 255 / np.maximum(contrast, 1)[:, None]
+    signatures = np.rint(cells, out=cells).astype(np.uint8)
+    return signatures.reshape(-1, SIGNATURE_SIDE, SIGNATURE_SIDE), floor, contrast
 
 
 @lru_cache(maxsize=4 * MEASURE_SIDE)
