@@ -1,0 +1,107 @@
+"""Tell a table's title, header and first row apart."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from preflight.manifest.names import is_file_column, is_usual_column, names_file
+
+Record = Sequence[str]
+
+HEAD_RECORDS = 200
+MAX_TITLE_RECORDS = 30
+
+_NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
+_DIGITS = re.compile(r"\d+")
+_MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "?"])
+_COMPARED_COLUMNS = 40
+_COMPARED_LENGTH = 300
+
+
+class Top(NamedTuple):
+    titles: int  # Records above the header or, without one, above the first row.
+    has_header: bool
+
+
+def is_blank(record: Record) -> bool:
+    return not "".join(record).strip()
+
+
+def filled_width(record: Record) -> int:
+    """The count of cells up to the last filled one."""
+    return next((end for end in range(len(record), 0, -1) if record[end - 1].strip()), 0)
+
+
+def commonest(values: Iterable[int]) -> int:
+    """The larger one on a tie, since titles are narrower than rows."""
+    return max(Counter(values).items(), key=lambda item: item[::-1])[0]
+
+
+def find_top(head: Sequence[Record]) -> Top:
+    """Judge the first records of a table, none of which is blank."""
+    records = [[cell.strip()[-_COMPARED_LENGTH:] for cell in record] for record in head]
+    first_indices = range(min(len(records), MAX_TITLE_RECORDS + 1))
+    lead = list(takewhile(lambda index: not _is_row(records, index), first_indices))
+    width = max(commonest(map(filled_width, records)), min(2, commonest(map(len, records))))
+    wide = [index for index in lead if filled_width(records[index]) >= width]
+    named = [index for index in lead if any(map(is_usual_column, records[index]))]
+    several = [index for index in lead if sum(map(bool, records[index])) > 1]
+    from_best_to_worst = (
+        [0] if len(records[0]) == 1 and width == 1 and is_file_column(records[0][0]) else [],
+        [index for index in named if index in wide],
+        [index for index in named if index in several],
+        [index for index in wide if not records[index][0].startswith("#")],
+        wide,
+        named,
+        several[-1:] if len(lead) < len(records) else lead,
+    )
+    for candidates in from_best_to_worst:
+        if candidates:
+            return Top(candidates[0], True)
+    return Top(len(lead), False)
+
+
+def _is_row(records: Sequence[Record], index: int) -> bool:
+    """Whether a record is like those below it. Without evidence it is not, as pandas assumes."""
+    record, below = records[index], records[index + 1 :]
+    filled = [cell for cell in record if cell]
+    if any(names_file(cell) and not cell.startswith("#") for cell in filled):
+        return True
+    if not below:
+        return any(map(_NUMBER.fullmatch, filled)) and not any(map(is_usual_column, filled))
+    verdicts = [
+        _fits(cell, [other[column] for other in below if column < len(other)])
+        for column, cell in enumerate(record[:_COMPARED_COLUMNS])
+    ]
+    if index == 0 and any(
+        is_usual_column(cell) and not fits for cell, fits in zip(record, verdicts, strict=False)
+    ):
+        return False
+    return True in verdicts and False not in verdicts
+
+
+def _fits(cell: str, column: list[str]) -> bool | None:
+    """Whether a cell is of a kind with the column below it; None if that does not show."""
+    column = [other for other in column if other.lower() not in _MISSING]
+    if cell.lower() in _MISSING or not column:
+        return None
+    if cell in column:
+        # Files that were joined end to end repeat their header.
+        return None if is_usual_column(cell) else True
+
+    def mostly(hits: Iterable[object]) -> bool:
+        return sum(map(bool, hits)) >= 0.8 * len(column)
+
+    if mostly(map(names_file, column)):
+        return " " not in cell and "." in cell[1:] and not is_usual_column(cell)
+    if mostly(map(_NUMBER.fullmatch, column)):
+        return _NUMBER.fullmatch(cell) is not None
+    if mostly("/" in other or "\\" in other for other in column):
+        return "/" in cell or "\\" in cell
+    if not _DIGITS.search(cell):
+        return False if mostly(map(_DIGITS.search, column)) else None
+    shapes = {_DIGITS.sub("0", other) for other in column}
+    alike = _DIGITS.sub("0", cell) in shapes or mostly(len(other) == len(cell) for other in column)
+    return True if alike or (" " not in cell and mostly(map(_DIGITS.search, column))) else None

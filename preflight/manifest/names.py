@@ -1,0 +1,98 @@
+"""What the names of columns, folders and files usually mean."""
+
+import re
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+IMAGE_EXTENSIONS = word_set(
+    "jpg jpeg jpe jfif mpo png apng gif bmp dib webp avif heic heif jxl jp2 j2k jpx jpf "
+    "tif tiff btf tf8 qptiff svs ndpi scn mrxs vms vmu bif svslide dcm dicom "
+    "ppm pgm pbm pnm pfm tga pcx sgi qoi dds psd ico exr hdr"
+)
+# Not pictures that preflight decodes, but what a row may name for the user's own loader.
+OTHER_DATA_EXTENSIONS = word_set(
+    "npy npz nii nii.gz nrrd mha fits czi nd2 dng cr2 cr3 nef arw mp4 avi mov mkv"
+)
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
+_PICTURE_WORDS = word_set(
+    "image img photo picture pic slide scan frame tile file filename filepath fname path"
+)
+_ID_WORDS = word_set("id uid uuid name imageid imagename")
+_MASK_WORDS = word_set("mask label seg segmentation annotation gt groundtruth truth trimap")
+_CLASS_WORDS = word_set("label class category target split fold grade score")
+_MEASURE_WORDS = word_set(
+    "width height x y w h xmin xmax ymin ymax bbox area age count size unnamed"
+)
+_FILE_COLUMN = re.compile(
+    r"(?:image|img|photo|picture|slide|mask|rel|relative|full)?s?(?:file)?s?"
+    r"(?:id|name|fname|path|url|index)?s?"
+)
+
+
+def split_extension(name: str) -> tuple[str, str]:
+    """A file name's stem, and its extension with the dot if that is one of image data."""
+    stem, _, last = name.rpartition(".")
+    if last.lower() == "gz" and stem.lower().endswith(".nii"):
+        return name[:-7], name[-7:]
+    if stem and (last.lower() in IMAGE_EXTENSIONS or last.lower() in OTHER_DATA_EXTENSIONS):
+        return stem, f".{last}"
+    return name, ""
+
+
+def names_file(cell: str) -> bool:
+    return bool(split_extension(cell.strip())[1])
+
+
+def names_image(cell: str) -> bool:
+    stem, _, last = cell.rstrip().rpartition(".")
+    return bool(stem) and last.lower() in IMAGE_EXTENSIONS
+
+
+def words(name: str) -> set[str]:
+    """The words of `trainLabels` or `train_labels`, in lower case and without a plural's s."""
+    found = (word.lower() for word in _WORD.findall(name))
+    singular = (word if word.endswith("ss") else word.removesuffix("s") or word for word in found)
+    return {SPLIT_WORDS.get(word, word) for word in singular}
+
+
+def telling_words(column: str) -> set[str]:
+    """The words that set a column apart from other columns of files, as `left` does."""
+    return {word for word in words(column) - _PICTURE_WORDS - _ID_WORDS if word.isalpha()} - {"col"}
+
+
+def is_file_column(name: str) -> bool:
+    """Whether this is a usual name for the column of files, such as `path` or `Image ID`."""
+    plain = re.sub(r"[ _.-]", "", name.strip().lower())
+    return len(plain) > 1 and _FILE_COLUMN.fullmatch(plain) is not None
+
+
+def is_usual_column(name: str) -> bool:
+    plain = name.strip().lower()
+    return is_file_column(name) or plain in _CLASS_WORDS or plain.removesuffix("s") in _CLASS_WORDS
+
+
+def is_like_masks(name: str) -> bool:
+    return not _MASK_WORDS.isdisjoint(words(name))
+
+
+def is_like_pictures(name: str) -> bool:
+    return not words(name).isdisjoint({*_PICTURE_WORDS, *SPLIT_WORDS, "data", "dataset"})
+
+
+def id_likelihood(column: str) -> int:
+    """How strongly a column's name says that it identifies the picture: from 0 (not) to 3."""
+    found = words(column)
+    if not found or found & _CLASS_WORDS or found & _MEASURE_WORDS:
+        return 0
+    if found & _PICTURE_WORDS or found & {"imageid", "imagename"}:
+        return 3
+    return 2 if found & _ID_WORDS else 1

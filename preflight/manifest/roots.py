@@ -1,0 +1,83 @@
+"""The folders that relative paths may start from."""
+
+import os
+from collections.abc import Sequence
+
+from preflight.errors import PreflightError, did_you_mean
+from preflight.manifest.names import word_set, words
+from preflight.manifest.sample import Sample
+from preflight.manifest.table import Table, shorten
+from preflight.manifest.templates import Field, Template, tidy
+from preflight.manifest.tree import Tree
+from preflight.model.rows import Manifest
+from preflight.storage.folders import Store
+from preflight.storage.locations import is_url, parent
+
+# A manifest in a folder of such a name has its images beside that folder.
+_LIST_FOLDER_WORDS = word_set(
+    "annotation label list split fold meta metadata manifest csv image set main"
+)
+
+
+def given_root(root: str, store: Store) -> str:
+    if is_url(root):
+        return root
+    location = os.path.abspath(os.path.expanduser(root))
+    name = os.path.basename(location)
+    above = store.list_folder(parent(location))  # Smaller, as a rule, than the root's own listing.
+    if (above and name in above.folders) or store.list_folder(location) is not None:
+        return location
+    hint = did_you_mean(shorten(name), above.folders[:5000] if above else [])
+    raise PreflightError(
+        f"The root {shorten(root, 300)} is not a folder.{hint} "
+        "Give --root the folder that the manifest's paths start from."
+    )
+
+
+def default_roots(manifest: Manifest) -> list[str]:
+    """The manifest's folder, then the current one."""
+    if manifest.location is None:
+        return [os.getcwd()]
+    if _is_folder(manifest):
+        return [manifest.location]
+    return list(dict.fromkeys([parent(manifest.location), os.getcwd()]))
+
+
+def order_roots(trees: list[Tree], sample: Sample, templates: Sequence[Template]) -> list[Tree]:
+    """The root under which more files exist comes first. Without templates, paths in cells tell."""
+    if len(trees) == 1:
+        return trees
+    templates = templates or [
+        Template((Field(column),))
+        for column in range(len(sample.columns))
+        if sample.holds_folders(column) and sample.holds_image_names(column)
+    ]
+    paths = [
+        path
+        for template in templates
+        for path in tidy(
+            template.fill(sample.cells(template.columns, sample.probed_rows(template.columns[0])))
+        )
+    ]
+    first, second = trees
+    found = sum(first.exist(paths))
+    return trees if 2 * found > len(paths) or found >= sum(second.exist(paths)) else trees[::-1]
+
+
+def trees_to_search(ordered: list[Tree], manifest: Manifest, store: Store) -> list[Tree]:
+    """Where inference looks when the user gave no root."""
+    if manifest.location is None or _is_folder(manifest):
+        return ordered
+    home = parent(manifest.location)
+    trees = [
+        tree if tree.root == home else Tree(store, tree.root, is_fallback=True) for tree in ordered
+    ]
+    for up, name in enumerate(home.replace("\\", "/").split("/")[:-3:-1], 1):
+        if not words(name) or not words(name) <= _LIST_FOLDER_WORDS:
+            break
+        trees.append(Tree(store, home, ("..",) * up, is_fallback=True))
+    return trees
+
+
+def _is_folder(manifest: Manifest) -> bool:
+    return isinstance(manifest, Table) and manifest.is_folder
