@@ -18,7 +18,7 @@ RECORD = np.dtype(
         ("height", "<u4"),
         ("channels", "<u4"),
         ("frames", "<u4"),
-        ("levels", "<u2"),
+        ("levels", "<u4"),
         ("mpp", "<f8"),
         ("bytes", "<u8"),
         ("format", "S12"),

@@ -20,16 +20,14 @@ class Phase(IntEnum):
     Otherwise two rules that each spare one copy could drop both.
     """
 
-    FILE = 0
-    EXPECTATION = 1
-    ROW = 2
-    SPLIT_LEAK = 3
-    GROUP_LEAK = 4
-    CONFLICT = 5
-    REPEAT = 6
-    DUPLICATE = 7
-    NEAR_DUPLICATE = 8
-    DATASET = 9
+    EXPECTATION = 0  # Of one file or one row.
+    GROUP_LEAK = 1  # Before SPLIT_LEAK, whose spared copy it could otherwise drop.
+    SPLIT_LEAK = 2
+    CONFLICT = 3
+    REPEAT = 4
+    DUPLICATE = 5
+    NEAR_DUPLICATE = 6
+    DATASET = 7
 
 
 @dataclass(frozen=True)

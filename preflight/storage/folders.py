@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 from preflight.storage.locations import is_url
@@ -17,11 +16,11 @@ class Listing(NamedTuple):
     folders: list[str]
 
 
-@dataclass(frozen=True)
 class Store:
     """Local folders and URLs alike. A call may be a network round trip, so batch them."""
 
-    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+        self.options = options or {}
 
     def list_folder(self, location: str) -> Listing | None:
         """None where it is no folder or cannot be listed, as on most web servers."""
@@ -38,6 +37,13 @@ class Store:
         except (OSError, ValueError):
             return None
         return Listing(sorted(files), sorted(folders))
+
+    def list_folders(self, locations: Sequence[str]) -> Iterator[Listing | None]:
+        if any(map(is_url, locations)):
+            from preflight.storage import remote
+
+            return remote.overlapped(self.list_folder, locations)
+        return map(self.list_folder, locations)
 
     def files_exist(self, locations: Sequence[str]) -> list[bool]:
         """Whether each is something other than a folder."""

@@ -48,3 +48,8 @@ def parent(location: str) -> str:
 def redact(text: str) -> str:
     """Text without the passwords and query strings of any URL in it."""
     return _URL_IN_TEXT.sub(r"\1\2", text) if "://" in text else text
+
+
+def download_prefix(process: int) -> str:
+    """Of a worker's temporary copies, by which its supervisor finds what a killed one left."""
+    return f"preflight-download-{process}-"

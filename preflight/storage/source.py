@@ -27,6 +27,7 @@ class Source(ABC):
 
     name: str  # The path, or the URL without its query; its suffix is the file's extension.
     size: int
+    version: str = ""  # What a store changes with the content, such as an ETag.
     # The last failed read. Decoders may swallow the exception, so the worker looks here.
     failure: Unavailable | None = None
     _content: bytes | None = None

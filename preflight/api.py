@@ -1,0 +1,167 @@
+"""The check from start to end. Only this module knows the order of the stages."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from preflight.scan.crew import Crew, LocalCrew
+from preflight.settings import Settings, parse_settings
+from preflight.storage.folders import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from preflight.report import Report
+
+    _Manifest = str | os.PathLike[str] | pd.DataFrame
+    _Texts = str | Sequence[str]
+    _Size = str | Sequence[int]
+    _Sizes = _Size | Sequence[_Size] | Mapping[str, _Size]
+    _Loader = str | Callable[[str], object]
+
+
+def check(
+    manifest: _Manifest,
+    *,
+    root: str | os.PathLike[str] | None = None,
+    image: _Texts | None = None,
+    mask: _Texts | None = None,
+    target: _Texts | None = None,
+    scale: float | str = 1,
+    size: _Sizes | None = None,
+    min_size: _Sizes | None = None,
+    max_size: _Sizes | None = None,
+    mode: _Texts | Mapping[str, _Texts] | None = None,
+    mask_values: str | Iterable[int | str] | None = None,
+    loader: _Loader | Sequence[_Loader] | Mapping[str, _Loader] | None = None,
+    label: str | None = None,
+    split: str | None = None,
+    group: str | None = None,
+    against: _Manifest | Sequence[_Manifest] | None = None,
+    against_image: _Texts | None = None,
+    batch_size: int | str | None = None,
+    error: _Texts | None = None,
+    warn: _Texts | None = None,
+    ignore: _Texts | None = None,
+    grid: int | str = 64,
+    seed: int | str = 0,
+    sample: int | str | None = None,
+    workers: int | str | None = None,
+    timeout: float | str = 60,
+    memory_limit: int | str | None = None,
+    cache: bool | str | os.PathLike[str] = True,
+    scheduler: Any = None,
+    storage_options: Mapping[str, Any] | _Texts | None = None,
+    git: bool = False,
+    encoding: str | None = None,
+    progress: bool = True,
+) -> Report:
+    """Check every file that a manifest names, and return the report. No output is written.
+
+    The manifest is a file, a URL, a folder of images or a DataFrame. Each option takes the text of
+    the flag with the same name (see `preflight check --help`) or the natural Python value, and a
+    list where the flag repeats. Bad data gives findings; bad usage raises PreflightError.
+
+        report = preflight.check("train.csv", image="images/{id}.jpg", size=(640, 480))
+        report.cleaned
+    """
+    options = dict(locals())
+    return run(options.pop("manifest"), parse_settings(options))
+
+
+def run(
+    source: _Manifest, settings: Settings, out: Path | None = None, inputs: Sequence[str] = ()
+) -> Report:
+    """With `out`, refuse before the scan a folder that Report.write would refuse after it."""
+    started = time.monotonic()
+    with _hire(settings) as crew:
+        # The workers are starting meanwhile, so the heavy imports wait until here.
+        from preflight.intake import take_in
+        from preflight.model.result import Result
+        from preflight.outputs import folder, gallery
+        from preflight.outputs.progress import Progress
+        from preflight.report import Report
+        from preflight.rules.dataset import Dataset
+        from preflight.rules.engine import judge
+        from preflight.rules.registry import find_rule
+        from preflight.scan.cache import Cache, cache_folder
+        from preflight.scan.git import Repository
+        from preflight.scan.neighbours import survey
+        from preflight.scan.pool import Pool
+        from preflight.summary import summarise
+
+        for name in settings.severities:
+            find_rule(name)
+        intake = take_in(source, settings, crew.store)
+        table, inputs = intake.table, [*inputs, *intake.inputs]
+        repository = Repository(table.root) if settings.git else None
+        if out:
+            final = out / "sample" if settings.sample else out
+            folder.check_writable(final)
+            folder.check_inputs_safe(final, intake.manifest.suffix, inputs, table.root, table.paths)
+
+        pool = Pool(crew, intake.setup, table)
+        with (
+            closing(Cache(cache_folder(settings.cache), intake.setup)) as cache,
+            closing(Progress(len(table.paths), settings.progress)) as progress,
+        ):
+            facts = pool.scan(cache, progress.update)
+        missing = facts.observed.get("missing-file", {})
+        intake.require_files(missing)
+        surroundings = survey(table.root, table.paths, intake.own_files, missing, crew.store)
+        if repository:
+            present = (file for file in range(intake.own_files) if file not in missing)
+            surroundings.untracked, surroundings.outside_git = repository.untracked(
+                table.paths, present
+            )
+
+        data = Dataset(
+            intake.roles,
+            table.paths,
+            facts,
+            intake.checked,
+            settings,
+            intake.columns,
+            intake.others,
+            surroundings,
+            intake.manifest,
+        )
+        judgement = judge(data)
+        result = Result(
+            manifest=intake.manifest,
+            root=table.root,
+            roles=intake.roles,
+            path_columns=intake.path_columns,
+            paths=table.paths,
+            own_files=intake.own_files,
+            facts=facts,
+            findings=judgement.findings,
+            copy_clusters=data.clusters.same_picture[:-1],
+            checked=data.checked,
+            kept=data.kept,
+            sampled=settings.sample is not None,
+            labels=intake.columns.labels,
+            splits=intake.columns.splits,
+            grid_size=settings.grid,
+            seed=settings.seed,
+            summary=summarise(intake, data, judgement, pool.workers, crew.available_bytes),
+        )
+        previews = pool.previews(gallery.files_to_preview(result), facts)
+    result.summary["scan"]["seconds"] = round(time.monotonic() - started, 2)
+    return Report(replace(result, previews=previews), inputs)
+
+
+def _hire(settings: Settings) -> Crew:
+    if settings.scheduler is None:
+        return LocalCrew(settings.workers, Store(settings.storage_options))
+    from preflight.scan.cluster import ClusterCrew
+
+    return ClusterCrew(
+        settings.scheduler, settings.workers, settings.timeout, settings.storage_options
+    )

@@ -1,0 +1,258 @@
+"""The command line: a thin layer over the check."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from preflight import __version__
+from preflight.config import find_config, merge, read_config
+from preflight.errors import PreflightError
+from preflight.settings import parse_settings
+
+if TYPE_CHECKING:
+    from preflight.report import Report
+
+OK, ERRORS, COULD_NOT_RUN, UNCHECKED, INTERRUPTED = 0, 1, 2, 3, 130
+
+_EXAMPLES = """\b
+Examples:
+  preflight check train.csv
+  preflight check photos/
+  preflight check train.csv --image 'train_images/{image_id}.tiff'
+  preflight check train.csv --mask 'masks/{id}.png' --mask-values 0-5
+  preflight check train.csv --size 512x512 --mode RGB --loader opencv
+  preflight check train.csv --against test.csv --batch-size 32
+  preflight rules truncated
+
+\b
+Exit status: 0 no error; 1 errors, and the cleaned manifest is ready;
+2 could not run; 3 some files could not be checked; 130 interrupted.
+"""
+
+
+@click.group(epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="preflight", message="%(prog)s %(version)s")
+def main() -> None:
+    """Check every image in a manifest before you train on it."""
+
+
+def _option(flag: str, metavar: str, text: str, **more: Any) -> Any:
+    return click.option(flag, metavar=metavar, help=text, **more)
+
+
+def _repeatable(flag: str, metavar: str, text: str) -> Any:
+    return _option(flag, metavar, text, multiple=True)
+
+
+def _switch(flag: str, text: str) -> Any:
+    return click.option(flag, is_flag=True, help=text)
+
+
+@main.command(epilog=_EXAMPLES)
+@click.argument("manifest", required=False)
+@_option("--root", "DIR", "Base of relative paths, or a URL. [default: the manifest's folder]")
+@_repeatable(
+    "--image", "T", "A column, or a template such as 'images/{id}.jpg'. [default: inferred]"
+)
+@_repeatable("--mask", "T", "The row's mask, which holds class ids.")
+@_repeatable("--target", "T", "The row's target, which holds continuous values.")
+@_option("--scale", "N", "Targets are N times the image's size. [default: 1]")
+@_repeatable("--size", "WxH", "The size that images must have.")
+@_repeatable("--min-size", "WxH", "The least size that images may have.")
+@_repeatable("--max-size", "WxH", "The greatest size that images may have.")
+@_repeatable("--mode", "RGB,L", "Modes that images may have, in Pillow's names.")
+@_option("--mask-values", "0-5,255", "Values that masks may hold.")
+@_repeatable(
+    "--loader",
+    "NAME",
+    "Also run the training loader: pillow, opencv, tifffile, openslide, pydicom, tensorflow, "
+    "torchvision or module:function.",
+)
+@_option("--label", "COL", "The class. [default: inferred]")
+@_option("--split", "COL", "The split or fold. [default: inferred]")
+@_option("--group", "COL", "The patient or scene, which must stay in one split.")
+@_repeatable("--against", "MANIFEST", "Another manifest to look for leaks against.")
+@_repeatable("--against-image", "T", "Its images. [default: inferred]")
+@_option("--batch-size", "N", "Add the batch plan.")
+@_repeatable("--error", "RULE", "Make these rules errors, which reject their rows.")
+@_repeatable("--warn", "RULE", "Make these rules warnings.")
+@_repeatable("--ignore", "RULE", "Switch these rules off.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "never"]),
+    default="error",
+    help="What gives exit status 1. [default: error]",
+)
+@_option(
+    "--out", "DIR", "Where outputs go. [default: preflight-report]", default="preflight-report"
+)
+@_switch("--no-write", "Write no output file.")
+@click.option(
+    "--format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="Print the summary, or report.json. [default: text]",
+)
+@_switch("--quiet", "Print only errors and their remedies.")
+@_option("--grid", "N", "Thumbnails in the sample. [default: 64]")
+@_option("--seed", "N", "Seed of the thumbnails and of --sample. [default: 0]")
+@_option("--sample", "N", "A quick look at N rows; writes no cleaned manifest.")
+@_option("--workers", "N", "Worker processes. [default: one for each core]")
+@_option("--timeout", "S", "Seconds without progress on one file. [default: 60]")
+@_option("--memory-limit", "2GB", "Memory for each worker. [default: a share of what is free]")
+@_option("--cache-dir", "DIR", "[default: PREFLIGHT_CACHE_DIR, or your cache folder]")
+@_switch("--no-cache", "Neither read nor write the cache.")
+@_option("--scheduler", "ADDRESS", "Run on a Dask cluster.")
+@_repeatable("--storage-option", "KEY=VALUE", "Passed to fsspec, and never recorded.")
+@_switch("--git", "Reject files that Git neither tracks nor ignores.")
+@_option("--encoding", "NAME", "The manifest's encoding, where it cannot be told.")
+@_option("--config", "FILE", "Settings. [default: [tool.preflight] in pyproject.toml]")
+@click.pass_context
+def check(context: click.Context, /, **values: Any) -> None:
+    """Check the files that MANIFEST names, and write it again without the bad rows.
+
+    MANIFEST is delimited text, Parquet, JSON Lines, xlsx, or a folder of images.
+
+    Sizes, modes, loaders and rules may repeat, and may name a role: --mode mask=L,P.
+    """
+    with _exit_on_failure():
+        from preflight.api import run
+
+        options, inputs = _with_stored_settings(context, values)
+        manifest, out, no_write, fail_on, output_format, quiet, cache_dir, no_cache = (
+            options.pop(name)
+            for name in (
+                "manifest",
+                "out",
+                "no_write",
+                "fail_on",
+                "format",
+                "quiet",
+                "cache_dir",
+                "no_cache",
+            )
+        )
+        if manifest is None:
+            raise PreflightError(
+                "Name a manifest, as in 'preflight check train.csv', "
+                "or set 'manifest' under [tool.preflight] in pyproject.toml."
+            )
+        options["storage_options"] = options.pop("storage_option")
+        options["cache"] = False if no_cache else cache_dir
+        options["progress"] = not quiet
+        folder = None if no_write else Path(out).expanduser()
+        report = run(manifest, parse_settings(options), folder, inputs)
+        report.summary["settings"]["fail_on"] = fail_on
+        if folder:
+            report.write(folder)
+        _print(report, folder, output_format, quiet)
+    context.exit(_exit_status(report, fail_on))
+
+
+def _with_stored_settings(
+    context: click.Context, values: dict[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """All the options, and the settings file that was read, if any."""
+    named = values.pop("config")
+    flags = {
+        name: value
+        for name, value in values.items()
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+    }
+    path = Path(named) if named else find_config(Path.cwd())
+    stored = read_config(path, values, required=bool(named)) if path else {}
+    for option in context.command.params:
+        value = stored.get(option.name or "")
+        is_switch = getattr(option, "is_flag", False)
+        if value is not None and (is_switch or isinstance(option.type, click.Choice)):
+            choices = getattr(option.type, "choices", (True, False))
+            if value not in choices:
+                allowed = " or ".join(str(choice).lower() for choice in choices)
+                raise PreflightError(f"In {path}, '{option.opts[0][2:]}' must be {allowed}.")
+    return values | merge(stored, flags), [str(path.absolute())] if path else []
+
+
+def _print(report: Report, folder: Path | None, output_format: str, quiet: bool) -> None:
+    from preflight.outputs.tables import report_json
+    from preflight.outputs.terminal import render_summary
+
+    result = report._result
+    if output_format == "json":
+        text = report_json(result)
+    else:
+        text = render_summary(
+            result,
+            out=str(folder / "sample" if result.sampled else folder) if folder else None,
+            written=report.summary["outputs"] if folder else (),
+            quiet=quiet,
+            colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"),
+            width=shutil.get_terminal_size((100, 24)).columns,
+        )
+    if text:
+        _echo(text.rstrip("\n"))
+
+
+def _echo(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+    except BrokenPipeError:  # As under `| head`; the exit status must still be the verdict.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _exit_status(report: Report, fail_on: str) -> int:
+    from preflight.model.findings import Severity
+
+    severities = report._result.findings.table["severity"]
+    if fail_on == "never":
+        return OK
+    if (severities == Severity.UNCHECKED).any():
+        return UNCHECKED
+    least = Severity.WARNING if fail_on == "warning" else Severity.ERROR
+    return ERRORS if (severities >= least).any() else OK
+
+
+@contextmanager
+def _exit_on_failure() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        sys.exit(INTERRUPTED)
+    except (PreflightError, OSError) as error:
+        from preflight.outputs.text import printable
+
+        click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
+        sys.exit(COULD_NOT_RUN)
+    except Exception:
+        import traceback
+
+        # Python's own exit status, 1, would claim that a cleaned manifest is ready.
+        click.echo(
+            f"{traceback.format_exc()}Error: preflight failed. Please report this.", err=True
+        )
+        sys.exit(COULD_NOT_RUN)
+
+
+@main.command()
+@click.argument("name", required=False)
+def rules(name: str | None) -> None:
+    """List the rules, or explain the one called NAME."""
+    with _exit_on_failure():
+        from preflight.outputs.reference import explain_rule, list_rules
+        from preflight.rules.registry import RULES, find_rule
+
+        width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+        if name is None:
+            _echo(list_rules([rule.text for rule in RULES], width))
+        else:
+            _echo(explain_rule(find_rule(name).text, width))

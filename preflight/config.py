@@ -1,0 +1,84 @@
+"""Options under [tool.preflight] in pyproject.toml, or in the file of --config."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from preflight.errors import PreflightError, did_you_mean
+from preflight.settings import named_rules
+from preflight.storage.locations import is_url
+
+_PATHS = ("manifest", "root", "against", "out", "cache_dir")
+_SEVERITIES = ("error", "warn", "ignore")
+# The names that preflight.check has for these options.
+_SYNONYMS = {"storage_options": "storage_option"}
+
+
+def find_config(start: Path) -> Path | None:
+    """The nearest pyproject.toml, looking no higher than the top of a Git repository."""
+    for folder in (start, *start.parents):
+        if os.path.isfile(folder / "pyproject.toml"):
+            return folder / "pyproject.toml"
+        if os.path.exists(folder / ".git"):
+            break
+    return None
+
+
+def read_config(path: Path, known: Collection[str], required: bool) -> dict[str, Any]:
+    """Options by their Python names, with paths made relative to the file."""
+    import tomllib
+
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise PreflightError(f"Cannot read the settings in {path}: {error}.") from error
+    tools = document.get("tool")
+    table = tools.get("preflight") if isinstance(tools, dict) else None
+    if table is None and not required:
+        return {}
+    if table is None and tools is None and path.name != "pyproject.toml":
+        table = document  # A file of its own needs no heading.
+    if not isinstance(table, dict):
+        raise PreflightError(f"{path} has no [tool.preflight] table.")
+    options = {}
+    for key, value in table.items():
+        name = _SYNONYMS.get(key.replace("-", "_"), key.replace("-", "_"))
+        if name not in known:
+            hint = did_you_mean(key, (name.replace("_", "-") for name in known))
+            raise PreflightError(f"{path} has the unknown setting '{key}'.{hint}")
+        options[name] = _anchored(value, path, key) if name in _PATHS else value
+    return options
+
+
+def _anchored(value: Any, path: Path, key: str) -> Any:
+    if isinstance(value, list) and key == "against":
+        return [_anchored(item, path, key) for item in value]
+    if not isinstance(value, str):
+        raise PreflightError(f"In {path}, '{key}' must be a path in quotes.")
+    if is_url(value):
+        return value
+    folder = "" if path.parent == Path.cwd() else path.parent
+    return os.path.join(folder, os.path.expanduser(value))
+
+
+def merge(stored: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Flags win. A severity flag replaces the stored choice for its own rules only."""
+    merged = {**stored, **flags}
+    chosen = {name: named_rules(f"--{name}", flags.get(name, ())) for name in _SEVERITIES}
+    overridden = {pair for pairs in chosen.values() for pair in pairs}
+    for name in _SEVERITIES:
+        standing = [
+            (role, rule)
+            for role, rule in named_rules(name, stored.get(name, ()))
+            if not {(role, rule), ("", rule)} & overridden
+        ]
+        merged[name] = [
+            f"{role}={rule}" if role else rule for role, rule in standing + chosen[name]
+        ]
+    for flag, opposite in (("out", "no_write"), ("cache_dir", "no_cache")):
+        if flag in flags and opposite not in flags:
+            merged.pop(opposite, None)
+    return merged

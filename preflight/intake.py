@@ -1,0 +1,187 @@
+"""From the manifests and the settings to the work for the scan."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.manifest import locate_files, read_manifest
+from preflight.model.files import FileTable
+from preflight.model.rows import Flags, Indices, Layout, Manifest, PathColumn, Role
+from preflight.rules.columns import Columns, read_columns, read_groups
+from preflight.rules.dataset import Other
+from preflight.scan.job import LoaderSpec
+from preflight.scan.pool import PREVIEW_REQUESTS
+from preflight.scan.protocol import Request, Setup
+from preflight.settings import Settings, for_role
+from preflight.storage.folders import Store
+from preflight.storage.locations import is_url, join, redact
+
+_PATHS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Intake:
+    manifest: Manifest
+    flags: list[str]
+    path_columns: frozenset[int]
+    roles: tuple[Role, ...]
+    columns: Columns
+    checked: Flags
+    others: list[Other]
+    table: FileTable
+    own_files: int
+    setup: Setup
+    inputs: list[str]  # The manifests' own paths, which no output may replace.
+
+    def require_files(self, missing: Collection[int]) -> None:
+        """A wrong root is said once, not once for each row."""
+        self._require(self.manifest.name, range(self.own_files), missing, "--image")
+        for other in self.others:
+            files = np.unique(other.files[other.files >= 0]).tolist()
+            self._require(other.name, files, missing, "--against-image")
+
+    def _require(self, name: str, files: Any, missing: Collection[int], flag: str) -> None:
+        if not files:
+            raise PreflightError(f"No row of {name} names a file: the cells for {flag} are blank.")
+        if all(file in missing for file in files):
+            paths = (join(self.table.root, self.table.paths[f]) for f in files[:_PATHS_SHOWN])
+            tried = "".join(f"\n  {redact(path)[:300]}" for path in paths)
+            raise PreflightError(
+                f"None of the files that {name} names exists. Paths tried:{tried}\n"
+                f"Point --root at their folder, or describe their paths with {flag}."
+            )
+
+
+def take_in(source: Any, settings: Settings, store: Store) -> Intake:
+    read = partial(read_manifest, encoding=settings.encoding, store=Store(settings.storage_options))
+    locate = partial(locate_files, root=settings.root, store=store)
+    manifest = read(source)
+    layout = locate(manifest, image=settings.image, mask=settings.mask, target=settings.target)
+    _check_roles(settings, layout)
+    path_columns = frozenset(index for column in layout.path_columns for index in column.columns)
+    columns = read_columns(manifest, settings, path_columns)
+    checked = _choose_rows(len(manifest), settings)
+
+    table = FileTable(layout.root)
+    requests = _requests(settings, layout)
+    roles = tuple(
+        _add_role(table, column, request, checked)
+        for column, request in zip(layout.path_columns, requests, strict=True)
+    )
+    own_files = len(table.paths)
+    others, locations = [], [manifest.location]
+    for other in map(read, settings.against):
+        theirs = locate(other, image=settings.against_image, mask=(), target=())
+        files = _add_images(table, theirs, requests[0])
+        others.append(Other(other.name, files, _group_names(other, settings.group)))
+        locations.append(other.location)
+    table.seal()
+
+    setup = Setup(
+        root=table.root,
+        requests=(*cast(list[Request], table.requests), *PREVIEW_REQUESTS),
+        timeout=settings.timeout,
+        memory_limit=settings.memory_limit,
+        caching=bool(settings.cache),
+        storage_options=settings.storage_options,
+    )
+    inputs = [location for location in locations if location and not is_url(location)]
+    return Intake(
+        manifest,
+        layout.flags,
+        path_columns,
+        roles,
+        columns,
+        checked,
+        others,
+        table,
+        own_files,
+        setup,
+        inputs,
+    )
+
+
+def _check_roles(settings: Settings, layout: Layout) -> None:
+    """An expectation that applies to no file would pass without a word."""
+    present = {name for column in layout.path_columns for name in (column.name, column.kind)}
+    stated = {
+        "--size": settings.size,
+        "--min-size": settings.min_size,
+        "--max-size": settings.max_size,
+        "--mode": settings.mode,
+        "--loader": settings.loader,
+        "--mask-values": ["mask"] if settings.mask_values else [],
+        "--scale": ["target"] if settings.scale != 1 else [],
+    }
+    for flag, roles in stated.items():
+        for role in roles:
+            if role not in present:
+                hint = f"Name those files with --{role.rstrip('0123456789')}."
+                raise PreflightError(f"{flag} is about the {role}, but the rows have none. {hint}")
+
+
+def _choose_rows(count: int, settings: Settings) -> Flags:
+    if settings.sample is None or settings.sample >= count:
+        return np.ones(count, bool)
+    checked = np.zeros(count, bool)
+    checked[random.Random(settings.seed).sample(range(count), settings.sample)] = True
+    return checked
+
+
+def _requests(settings: Settings, layout: Layout) -> list[Request]:
+    specs = {role: tuple(map(_loader_spec, loaders)) for role, loaders in settings.loader.items()}
+    return [
+        Request(column.kind == "mask", for_role(specs, column.name) or ())
+        for column in layout.path_columns
+    ]
+
+
+def _loader_spec(loader: str | Callable[[str], object]) -> LoaderSpec:
+    if isinstance(loader, str):
+        return LoaderSpec(loader)
+    import cloudpickle
+
+    name = loader_name(loader)
+    try:
+        return LoaderSpec(name, cloudpickle.dumps(loader))
+    except Exception as error:  # Pickling runs the user's own code, which may raise anything.
+        raise PreflightError(
+            f"The loader {name} cannot be sent to the workers: {error}. "
+            "Make what it needs inside the function."
+        ) from error
+
+
+def loader_name(loader: str | Callable[[str], object]) -> str:
+    return loader if isinstance(loader, str) else getattr(loader, "__name__", type(loader).__name__)
+
+
+def _add_role(table: FileTable, column: PathColumn, request: Request, checked: Flags) -> Role:
+    paths = column.paths
+    if not checked.all():
+        paths = [
+            path if chosen else "" for path, chosen in zip(paths, checked.tolist(), strict=True)
+        ]
+    return Role(
+        column.name, column.kind, table.add(paths, request), column.inferred, column.optional
+    )
+
+
+def _add_images(table: FileTable, layout: Layout, request: Request) -> Indices:
+    rebase = partial(join, layout.root) if layout.root != table.root else None
+    images = [column for column in layout.path_columns if column.kind == "image"]
+    return np.concatenate([table.add(column.paths, request, rebase) for column in images])
+
+
+def _group_names(manifest: Manifest, column: str | None) -> frozenset[str] | None:
+    try:
+        groups = read_groups(manifest, column)
+    except PreflightError:
+        return None
+    return frozenset(groups.names) if groups else None

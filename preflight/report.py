@@ -1,0 +1,117 @@
+"""What a check returns."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from preflight.model.result import Result
+from preflight.model.rows import Role
+from preflight.outputs import tables
+from preflight.outputs.folder import write_outputs
+from preflight.outputs.terminal import render_summary
+from preflight.storage.locations import is_url, join
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from PIL.Image import Image
+
+
+class Report:
+    """The outcome of preflight.check, which alone makes one. It shows itself in a notebook."""
+
+    def __init__(self, result: Result, inputs: Sequence[str]) -> None:
+        self._result = result
+        self._inputs = inputs
+
+    @property
+    def ok(self) -> bool:
+        """No error was found, and no file went unchecked."""
+        return bool(self.summary["ok"])
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The content of report.json."""
+        return self._result.summary
+
+    @property
+    def cleaned(self) -> pd.DataFrame:
+        """The kept rows. Those of a DataFrame keep their dtypes and index."""
+        # A notebook has no exit status to say that rows went without a verdict.
+        rows = self.summary["rows"]
+        if unchecked := rows["unchecked"]:
+            message = f"{unchecked:,} row(s) could not be checked and are left out; see .rejected."
+            warnings.warn(message, stacklevel=2)
+        if unsampled := rows["in_manifest"] - rows["total"]:
+            message = f"{unsampled:,} row(s) outside the sample are unchecked and left out."
+            warnings.warn(message, stacklevel=2)
+        return self._cleaned
+
+    @cached_property
+    def _cleaned(self) -> pd.DataFrame:
+        result = self._result
+        return result.manifest.frame(np.flatnonzero(result.kept), result.path_columns)
+
+    @cached_property
+    def rejected(self) -> pd.DataFrame:
+        """The rejected rows, with the columns preflight_rules and preflight_message added."""
+        return tables.rejected_frame(self._result)
+
+    @cached_property
+    def findings(self) -> pd.DataFrame:
+        """One line for each finding."""
+        return tables.findings_frame(self._result)
+
+    @cached_property
+    def files(self) -> pd.DataFrame:
+        """One line for each distinct file."""
+        return tables.files_frame(self._result)
+
+    @cached_property
+    def paths(self) -> pd.DataFrame:
+        """Aligned with cleaned: a column of resolved paths for each role, None where absent."""
+        import pandas as pd
+
+        columns = {role.name: self._resolved(role) for role in self._result.roles}
+        frame = pd.DataFrame(columns, dtype=object)
+        frame.index = self._cleaned.index
+        return frame
+
+    def _resolved(self, role: Role) -> list[str | None]:
+        result = self._result
+        missing = result.facts.observed.get("missing-file", {})
+
+        def resolve(file: int) -> str | None:
+            if file < 0 or file in missing:
+                return None
+            location = join(result.root, result.paths[file])
+            # Collapsing ".." would name another file where a link comes before it.
+            return location if is_url(location) or ".." in location else os.path.normpath(location)
+
+        return list(map(resolve, role.files[result.kept].tolist()))
+
+    def grid(self) -> Image:
+        """The thumbnails, as a Pillow image."""
+        from preflight.outputs.grid import draw_grid
+
+        return draw_grid(self._result)
+
+    def write(self, out: str | os.PathLike[str]) -> None:
+        """Write the tables, the report and the grid into this folder."""
+        write_outputs(self._result, Path(out).expanduser(), self._inputs)
+
+    def __repr__(self) -> str:
+        return render_summary(
+            self._result, out=None, written=(), quiet=False, colour=False, width=100
+        )
+
+    def _repr_html_(self) -> str:
+        from preflight.outputs.html import render_inline
+
+        return render_inline(self._result)

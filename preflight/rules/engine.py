@@ -1,0 +1,100 @@
+"""Run the rules in phases, and apply severities and sparing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.findings import FINDING, Findings, Severity
+from preflight.rules.base import DatasetHit, Hits, Note, Outcome, Phase, Skipped
+from preflight.rules.dataset import Dataset
+from preflight.rules.registry import RULES
+from preflight.settings import EVERY_ROLE, for_role
+
+_CHOICES = {"error": Severity.ERROR, "warn": Severity.WARNING, "ignore": Severity.OK}
+
+
+@dataclass
+class Judgement:
+    findings: Findings
+    notes: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+
+
+def judge(data: Dataset) -> Judgement:
+    """Leaves in data.kept the rows that no rule rejected."""
+    ledger = _Ledger(data)
+    for phase in Phase:
+        for index, rule in enumerate(RULES):
+            if rule.phase != phase:
+                continue
+            choices = data.settings.severities.get(rule.text.name, {})
+            if choices.get(EVERY_ROLE) == "ignore" and set(choices.values()) == {"ignore"}:
+                ledger.skipped[rule.text.name] = "ignored"
+                continue
+            for outcome in rule.judge(data):
+                ledger.record(index, outcome)
+        data.kept = data.checked & ~ledger.rejected
+    return Judgement(ledger.findings(), ledger.notes, ledger.skipped)
+
+
+class _Ledger:
+    def __init__(self, data: Dataset) -> None:
+        self.rejected = np.zeros(len(data.kept), bool)
+        self.notes: list[str] = []
+        self.skipped: dict[str, str] = {}
+        self._data = data
+        self._parts: list[NDArray[Any]] = [np.zeros(0, FINDING)]
+        self._messages: list[str] = []
+        self._folders: dict[int, str] = {}
+
+    def record(self, rule: int, outcome: Outcome) -> None:
+        match outcome:
+            case Hits() if len(outcome.rows):
+                self._add_hits(rule, outcome)
+            case DatasetHit() if severity := self._severity(rule, EVERY_ROLE, None):
+                if outcome.folder:
+                    self._folders[len(self._messages)] = outcome.folder
+                entry = (-1, -1, -1, rule, severity, len(self._messages), -1)
+                self._parts.append(np.array([entry], FINDING))
+                self._messages.append(outcome.message)
+            case Note():
+                self.notes.append(outcome.text)
+            case Skipped():
+                self.skipped[RULES[rule].text.name] = outcome.why
+
+    def _severity(self, rule: int, role: str, default: Severity | None) -> Severity:
+        text = RULES[rule].text
+        choice = for_role(self._data.settings.severities.get(text.name, {}), role)
+        return _CHOICES[choice] if choice else default or text.severity
+
+    def _add_hits(self, rule: int, hits: Hits) -> None:
+        severity = self._severity(rule, hits.role.name if hits.role else EVERY_ROLE, hits.default)
+        if not severity:
+            return
+        part = np.full(len(hits.rows), -1).astype(FINDING)
+        part["row"], part["rule"], part["severity"] = hits.rows, rule, severity
+        if hits.role:
+            part["role"] = [role.name for role in self._data.roles].index(hits.role.name)
+            part["file"] = hits.role.files[hits.rows]
+        if hits.clusters is not None:
+            part["cluster"] = hits.clusters
+        if hits.spared is not None:
+            part["severity"][hits.spared] = Severity.WARNING
+        texts = [hits.message] if isinstance(hits.message, str) else hits.message
+        codes = {text: code for code, text in enumerate(dict.fromkeys(texts), len(self._messages))}
+        part["message"] = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
+        self._messages.extend(codes)
+        self.rejected[hits.rows[part["severity"] > Severity.WARNING]] = True
+        self._parts.append(part)
+
+    def findings(self) -> Findings:
+        table = np.concatenate(self._parts)
+        rows = table["row"].astype(np.uint32)  # The -1 of a dataset finding then sorts last.
+        order = np.lexsort((table["rule"], table["role"], ~table["severity"], rows))
+        return Findings(
+            table[order], tuple(rule.text for rule in RULES), self._messages, self._folders
+        )

@@ -1,0 +1,19 @@
+"""Every rule, in the order in which findings are listed."""
+
+from preflight.errors import PreflightError, did_you_mean
+from preflight.rules import content, copies, files, labels, leaks, pairs, plan, rows, shapes
+from preflight.rules.base import Rule
+
+_FAMILIES = (files, rows, shapes, pairs, content, copies, leaks, labels, plan)
+
+RULES: tuple[Rule, ...] = tuple(
+    sorted((rule for family in _FAMILIES for rule in family.RULES), key=lambda r: -r.text.severity)
+)
+
+
+def find_rule(name: str) -> Rule:
+    by_name = {rule.text.name: rule for rule in RULES}
+    if name not in by_name:
+        hint = did_you_mean(name, by_name)
+        raise PreflightError(f"No rule is named '{name}'.{hint} 'preflight rules' lists them all.")
+    return by_name[name]

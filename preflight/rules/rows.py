@@ -1,0 +1,125 @@
+"""Rules that hold the manifest's own cells against the disk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.findings import Severity
+from preflight.model.rows import NO_FILE
+from preflight.rules.base import DatasetHit, Hits, Note, Outcome, Phase, Skipped, rule
+from preflight.rules.dataset import Dataset
+
+
+@rule(
+    "empty-path",
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning="A cell that names a file is blank. "
+    "Only a warning in a further column that was inferred.",
+    why="pandas reads it as NaN, and joining that to a folder raises TypeError.",
+    remedy="Fill in the cells, or drop the rows.",
+)
+def empty_path(data: Dataset) -> Iterator[Outcome]:
+    for role in data.roles:
+        rows = np.flatnonzero(data.kept & (role.files == NO_FILE))
+        message = f"The cell that names the {role.name} is blank. Fill it in."
+        yield Hits(rows, message, role, default=Severity.WARNING if role.optional else None)
+
+
+@rule(
+    "ragged-row",
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning="A row has more filled cells than the header.",
+    why="pandas refuses the file, or shifts the row's cells into the wrong columns.",
+    remedy="Put quotes around cells that hold the separator.",
+)
+def ragged_row(data: Dataset) -> Iterator[Outcome]:
+    if data.manifest:
+        rows = np.asarray(data.manifest.ragged_rows, np.int64)
+        header = f"the {len(data.manifest.columns)} of the header"
+        yield Hits(rows[data.kept[rows]], f"More cells than {header}. Quote any with a separator.")
+
+
+def _numbers(cells: list[str]) -> NDArray[np.float64]:
+    def number(cell: str) -> float:
+        try:
+            return float(cell)
+        except ValueError:
+            return np.nan
+
+    known = {cell: number(cell) for cell in set(cells)}
+    return np.fromiter(map(known.__getitem__, cells), float, len(cells))
+
+
+@rule(
+    "declared-size",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="The manifest's own width and height columns disagree with the file.",
+    why="The image was resized or replaced after labelling, so its boxes are off.",
+    remedy="Restore the original images, or rescale the labels.",
+)
+def declared_size(data: Dataset) -> Iterator[Outcome]:
+    if not data.manifest or not data.columns.declared_size:
+        return
+    widths, heights = (_numbers(data.manifest.column(i)) for i in data.columns.declared_size)
+    role, records = data.roles[0], data.facts.records
+    # Values up to 1 are shares of the image, and so belong to a box.
+    stated = ((widths > 1) | (heights > 1)) & ~np.isnan(widths) & ~np.isnan(heights)
+    rows = np.flatnonzero(data.kept & stated & (role.files != NO_FILE) & data.usable[role.files])
+    files = role.files[rows]
+    rows = rows[
+        (records["width"][files] != widths[rows]) | (records["height"][files] != heights[rows])
+    ]
+    messages = [
+        f"Is {data.size_text(role.files[row])}, but the manifest says "
+        f"{widths[row]:g}x{heights[row]:g}. Check this row's labels."
+        for row in rows.tolist()
+    ]
+    yield Hits(rows, messages, role)
+
+
+@rule(
+    "untracked-file",
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning="With --git: Git neither tracks nor ignores a listed file.",
+    why="It exists only on your machine, so every other checkout will miss it.",
+    remedy="Run git add on the files, or ignore them in .gitignore.",
+)
+def untracked_file(data: Dataset) -> Iterator[Outcome]:
+    if not data.settings.git:
+        yield Skipped("needs --git")
+    if outside := data.surroundings.outside_git:
+        yield Note(f"Files outside the Git repository ({outside:,}) are not held to --git.")
+    files = np.array(data.surroundings.untracked, np.int64)
+    for role in data.roles:
+        yield data.hits(role, files, lambda _: "Git does not track it. Run git add on it.")
+
+
+@rule(
+    "unlisted-file",
+    Severity.WARNING,
+    Phase.DATASET,
+    meaning="Images lie beside the listed ones, and no row names them. "
+    "One finding for each folder.",
+    why="The manifest may be out of date; code that lists the folder will read them unchecked.",
+    remedy="Add rows for them, or name the manifest that lists them with --against.",
+)
+def unlisted_file(data: Dataset) -> Iterator[Outcome]:
+    if data.sampled:
+        yield Skipped("a sample does not name every file")
+    elif not data.surroundings.listable:
+        yield Skipped("the folders cannot be listed")
+    else:
+        for folder, total, examples in data.surroundings.unlisted:
+            count = "1 image" if total == 1 else f"{total:,} images"
+            names = ", ".join(examples) + (", ..." if total > len(examples) else "")
+            yield DatasetHit(f"No row names {count} here ({names}). List or remove them.", folder)
+
+
+RULES = (empty_path, ragged_row, declared_size, untracked_file, unlisted_file)

@@ -1,0 +1,139 @@
+"""Rules about the size and the mode of one file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.findings import Severity
+from preflight.model.rows import Indices, Role
+from preflight.rules.base import Outcome, Phase, rule
+from preflight.rules.dataset import Dataset
+from preflight.settings import Size, for_role
+
+_AGREEMENT = 0.9
+_LIMITS = {
+    "size": (np.not_equal, "not"),
+    "min_size": (np.less, "below the least size of"),
+    "max_size": (np.greater, "above the greatest size of"),
+}
+
+
+def size_keys(records: NDArray[Any], files: Indices) -> NDArray[np.uint64]:
+    return records["width"][files].astype(np.uint64) << np.uint64(32) | records["height"][files]
+
+
+def mode_names(records: NDArray[Any], files: Indices) -> NDArray[np.bytes_]:
+    """Pillow's name or, where it has none, one such as "5 x float32"."""
+    names = records["mode"][files]
+    if len(nameless := np.flatnonzero(names == b"")):
+        names = names.astype("S24")
+        channels, dtypes = records["channels"][files[nameless]], records["dtype"][files[nameless]]
+        names[nameless] = np.char.add(np.char.add(channels.astype("S10"), b" x "), dtypes)
+    return names
+
+
+def _mode_text(data: Dataset, file: int) -> str:
+    record = data.facts.records[file]
+    return record["mode"].decode() or f"{record['channels']} x {record['dtype'].decode()}"
+
+
+def _stated_sizes(data: Dataset, role: Role) -> dict[str, Size]:
+    stated = {name: for_role(getattr(data.settings, name), role.name) for name in _LIMITS}
+    return {name: size for name, size in stated.items() if size}
+
+
+def _odd_ones(files: Indices, values: NDArray[Any]) -> tuple[Indices, int]:
+    """The files that differ from a large majority, and one file of that majority."""
+    if not len(files):
+        return files, 0
+    distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
+    usual = counts.argmax()
+    agreed = counts[usual] >= _AGREEMENT * len(files)
+    return files[(values != distinct[usual]) & agreed], files[firsts[usual]]
+
+
+@rule(
+    "wrong-size",
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning="The stored width and height break --size, --min-size or --max-size.",
+    why="Images of other sizes cannot be stacked, and a crop larger than its image fails.",
+    remedy="Resize the images, or change the expectation.",
+)
+def wrong_size(data: Dataset) -> Iterator[Outcome]:
+    def message(wanted: str, file: int) -> str:
+        return f"Is {data.size_text(file)}, {wanted}. Resize it."
+
+    widths, heights = data.facts.records["width"], data.facts.records["height"]
+    for role in data.roles:
+        files = data.whole_files(role)
+        for name, (width, height) in _stated_sizes(data, role).items():
+            breaks, words = _LIMITS[name]
+            wrong = breaks(widths[files], width) | breaks(heights[files], height)
+            yield data.hits(role, files[wrong], partial(message, f"{words} {width}x{height}"))
+            files = files[~wrong]
+
+
+@rule(
+    "wrong-mode",
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning="The mode is none of those that --mode allows.",
+    why="Another number of channels breaks normalisation and batching.",
+    remedy='Convert the images, on disk or with .convert("RGB") when you load.',
+)
+def wrong_mode(data: Dataset) -> Iterator[Outcome]:
+    def message(wanted: str, file: int) -> str:
+        return f"Is {_mode_text(data, file)}, not {wanted}. Convert it."
+
+    for role in data.roles:
+        if modes := for_role(data.settings.mode, role.name):
+            files = data.whole_files(role)
+            allowed = np.isin(data.facts.records["mode"][files], [mode.encode() for mode in modes])
+            yield data.hits(role, files[~allowed], partial(message, " or ".join(modes)))
+
+
+@rule(
+    "odd-size",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="No size was stated, at least 90% of a role's files share one, and this file differs.",
+    why="Code that assumes the usual size fails on the rare exception.",
+    remedy="Resize when you load, or reject them with --size.",
+)
+def odd_size(data: Dataset) -> Iterator[Outcome]:
+    def message(usual: int, file: int) -> str:
+        return f"Is {data.size_text(file)}, while most are {data.size_text(usual)}. Resize it."
+
+    for role in data.roles:
+        if not _stated_sizes(data, role):
+            files = data.whole_files(role)
+            odd, usual = _odd_ones(files, size_keys(data.facts.records, files))
+            yield data.hits(role, odd, partial(message, usual))
+
+
+@rule(
+    "odd-mode",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="No mode was stated, at least 90% of a role's files share one, and this file differs.",
+    why="One gray or transparent image among colour ones breaks a batch.",
+    remedy='Convert when you load, as with .convert("RGB"), or reject them with --mode.',
+)
+def odd_mode(data: Dataset) -> Iterator[Outcome]:
+    def message(usual: int, file: int) -> str:
+        return f"Is {_mode_text(data, file)}, while most are {_mode_text(data, usual)}. Convert it."
+
+    for role in data.roles:
+        if not for_role(data.settings.mode, role.name):
+            files = data.whole_files(role)
+            odd, usual = _odd_ones(files, mode_names(data.facts.records, files))
+            yield data.hits(role, odd, partial(message, usual))
+
+
+RULES = (wrong_size, wrong_mode, odd_size, odd_mode)

@@ -1,0 +1,84 @@
+"""Put the workers' answers into the table of facts."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+
+import numpy as np
+
+from preflight.model.facts import Facts
+from preflight.scan.cache import Entry
+from preflight.scan.crew import Runner
+from preflight.scan.protocol import Answer, Extras
+
+# Told the files done, in part for a slide, and the files that failed.
+OnScanProgress = Callable[[float, int], None]
+
+
+class Collector:
+    """Safe for threads."""
+
+    def __init__(self, files: int, on_progress: OnScanProgress) -> None:
+        self.facts = Facts.blank(files)
+        self.put_off: list[int] = []
+        self.done = 0
+        self._failed = 0
+        self._in_progress: dict[Runner, float] = {}
+        self._messages: dict[str, str] = {}
+        self._lock = threading.Lock()
+        self._on_progress = on_progress
+
+    def progress(self, runner: Runner, done: float) -> None:
+        with self._lock:
+            self._in_progress[runner] = done
+            self._on_progress(self.done + sum(self._in_progress.values()), self._failed)
+
+    def put_off_the_large(self, files: list[int], answer: Answer) -> Answer:
+        """Files that need more than a worker's share of memory wait until they can have it all."""
+        extras = {}
+        for position, rest in answer.extras.items():
+            if any(rule == "over-limit" for rule, _ in rest.observed):
+                self.put_off.append(files[answer.first + position])
+            else:
+                extras[position] = rest
+        return answer._replace(extras=extras)
+
+    def add(
+        self, runner: Runner, files: list[int], answer: Answer, known: dict[int, Entry]
+    ) -> None:
+        facts = self.facts
+        answered = files[answer.first : answer.first + len(answer.stamps)]
+        with self._lock:
+            facts.records[answered], facts.measures[answered] = answer.records, answer.measures
+            extras = dict(answer.extras)
+            if answer.unchanged:
+                entries = [known[answer.first + position] for position in answer.unchanged]
+                cached = [answered[position] for position in answer.unchanged]
+                for table, parts in (
+                    (facts.records, [entry.record for entry in entries]),
+                    (facts.measures, [entry.measures for entry in entries]),
+                ):
+                    table[cached] = np.frombuffer(b"".join(parts), table.dtype)
+                for position, entry in zip(answer.unchanged, entries, strict=True):
+                    if rest := entry.extras:
+                        extras[position] = rest
+                facts.cached += len(cached)
+            for position, rest in extras.items():
+                self._add_extras(answered[position], rest)
+            self.done += len(answered)
+        self.progress(runner, 0)
+
+    def _add_extras(self, file: int, extras: Extras) -> None:
+        facts = self.facts
+        for rule, message in extras.observed:
+            facts.observed.setdefault(rule, {})[file] = self._messages.setdefault(message, message)
+        rules = [rule for rule, _ in extras.observed]
+        if rules and "loader-only" not in rules:
+            self._failed += "loader-failed" in rules or not facts.records["whole"][file]
+        if extras.level_sizes:
+            facts.level_sizes[file] = extras.level_sizes
+        if extras.mask_values:
+            facts.mask_values[file] = extras.mask_values
+        if extras.preview:
+            facts.previews[file] = extras.preview

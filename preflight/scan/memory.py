@@ -1,0 +1,39 @@
+"""How much memory this process could still use."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+# The controller's folder, then the names of its limit, its usage and its reclaimable part.
+_CGROUP_V2 = ("sys/fs/cgroup", "memory.max", "memory.current", "inactive_file")
+_CGROUP_V1 = (
+    "sys/fs/cgroup/memory",
+    "memory.limit_in_bytes",
+    "memory.usage_in_bytes",
+    "total_inactive_file",
+)
+
+
+def available_memory(system: Path = Path("/")) -> int:
+    """psutil reports the host's memory, which a container may not be allowed to use."""
+    return min(psutil.virtual_memory().available, *_container_headroom(system), 1 << 62)
+
+
+def _container_headroom(system: Path) -> Iterator[int]:
+    try:
+        lines = (system / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for line in lines:
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        base, limit, usage, reclaimable = _CGROUP_V1 if controllers else _CGROUP_V2
+        own = Path(group.lstrip("/"))
+        for folder in (system / base / part for part in (own, *own.parents)):
+            with suppress(OSError, ValueError):  # No such group here, or its limit is "max".
+                headroom = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                counters = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield max(0, headroom + int(counters.get(reclaimable, 0)))

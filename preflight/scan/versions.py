@@ -1,0 +1,36 @@
+"""The versions of everything that decides a verdict."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import xxhash
+
+DECODERS = (
+    *("imagecodecs", "numpy", "opencv-python", "opencv-python-headless"),
+    *("opencv-contrib-python", "opencv-contrib-python-headless", "openslide-bin"),
+    *("openslide-python", "pillow", "pillow-heif", "pydicom", "simplejpeg", "tifffile"),
+)
+
+
+def installed_versions(distributions: Iterable[str]) -> dict[str, str]:
+    return {name: version for name in distributions if (version := _version(name))}
+
+
+@cache
+def _version(distribution: str) -> str | None:
+    from importlib import metadata
+
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(distribution)
+    return None
+
+
+@cache
+def source_digest() -> str:
+    """An install from Git changes without a new version number, so the source itself counts."""
+    digest = xxhash.xxh3_128()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,71 @@
+"""The child process: it takes batches from its supervisor until that is gone."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import queue
+import sys
+import threading
+import time
+from typing import IO, Any
+
+from preflight.errors import PreflightError
+from preflight.scan.protocol import Board, Ready, Setup
+from preflight.scan.wire import encode, receive
+
+_PR_SET_PDEATHSIG, _SIGKILL = 1, 9
+_ORPHAN_GRACE_SECONDS = 10
+
+
+def main() -> None:
+    inbound, outbound = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+    # Standard error is the supervisor's scratch file: the board, then whatever start-up prints.
+    board = Board(2)
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+    _die_with_parent()
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(inbound, inbox), daemon=True).start()
+
+    from preflight.scan.scanner import Scanner
+
+    os.dup2(null, 2)
+
+    def send(message: object) -> None:
+        outbound.write(encode(message))
+        outbound.flush()
+
+    setup: Setup = inbox.get()
+    try:
+        scanner = Scanner(setup, board)
+    except PreflightError as refusal:
+        send(Ready(str(refusal)))
+        os._exit(0)
+    send(Ready())
+    if sys.platform != "linux":
+        threading.Thread(target=_guard_against_orphaning, args=(setup,), daemon=True).start()
+    while True:
+        send(scanner.scan(inbox.get()))
+
+
+def _listen(inbound: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+    while (message := receive(inbound)) is not None:
+        inbox.put(message)
+    os._exit(0)
+
+
+def _die_with_parent() -> None:
+    """A decoder that is stuck while it holds the GIL never lets _listen see the pipe close."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, _SIGKILL)
+
+
+def _guard_against_orphaning(setup: Setup) -> None:
+    """Exit once the GIL has been held for longer than a living supervisor would allow."""
+    while True:
+        faulthandler.dump_traceback_later(setup.timeout + _ORPHAN_GRACE_SECONDS, exit=True)
+        time.sleep(1)
