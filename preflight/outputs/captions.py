@@ -8,7 +8,7 @@ from preflight.model.result import Result
 from preflight.model.rows import NO_FILE
 from preflight.outputs.examples import row_name
 from preflight.outputs.gallery import Tile, category
-from preflight.outputs.text import byte_size
+from preflight.outputs.text import byte_size, last_part
 from preflight.storage.locations import redact
 
 
@@ -16,13 +16,13 @@ class Caption(NamedTuple):
     path: str
     name: str
     shape: str  # Size and mode.
-    belongs: str  # Class and split; or the role, for a mask or a target.
+    belongs: str  # Class and split; or the role, for the further files of a row.
     absence: str  # What stands in for the picture if there is none.
 
 
 def caption(result: Result, tile: Tile) -> Caption:
-    if tile.kind != "image":
-        belongs: str = tile.kind
+    if tile.role:
+        belongs = result.roles[tile.role].name
     elif tile.row < 0:
         belongs = "other manifest"
     else:
@@ -32,11 +32,11 @@ def caption(result: Result, tile: Tile) -> Caption:
         place = row_name(result, tile.row)
         return Caption(place, place, "", belongs, "blank cell")
     path = redact(result.paths[tile.file])
-    name = path.replace("\\", "/").rstrip("/").rpartition("/")[2]
     record = result.facts.records[tile.file]
     if record["width"]:
         mode = record["mode"].decode() or f"{record['channels']} x {record['dtype'].decode()}"
         shape = f"{record['width']}x{record['height']} {mode if record['channels'] else ''}".strip()
     else:
         shape = byte_size(int(record["bytes"])) if record["found"] else ""
-    return Caption(path, name, shape, belongs, "no picture" if record["found"] else "no file")
+    absence = "no picture" if record["found"] else "no file"
+    return Caption(path, last_part(path), shape, belongs, absence)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from preflight.model.result import Result
-from preflight.outputs.gallery import Strip, Tile
+from preflight.outputs.gallery import Strip, Tile, is_mask
 from preflight.outputs.thumbnails import is_png, thumbnail
 
 _TINY_PIXELS = 72
@@ -33,7 +33,7 @@ class Embedder:
         content = self._result.previews.get(tile.file)
         if not content:
             return None
-        if tile.kind == "mask" or len(content) > self._share:
+        if is_mask(self._result, tile) or len(content) > self._share:
             content = self._encoded(tile)
         kind = "png" if is_png(content) else "jpeg"
         url = Markup(f"data:image/{kind};base64,{base64.b64encode(content).decode()}")

@@ -6,8 +6,8 @@ import errno
 import json
 import os
 import re
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -60,9 +60,7 @@ def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]
         _refuse_inputs(folder, _inputs_among(folder, names, suspects))
         _refuse_folders(folder, names)
         remove_strays(folder)
-        writers = _writers()
-        for name in names:
-            writers.get(name, _write_cleaned)(result, stage.open(name))
+        _write_all(result, {name: stage.open(name) for name in names})
         stage.complete()
         # Before the renames: where case is ignored, a stale name may also be a new one.
         for name in set(stale).difference(_inputs_among(folder, stale, suspects)):
@@ -74,24 +72,22 @@ def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]
     return names
 
 
-def _writers() -> dict[str, Callable[[Result, BinaryIO], object]]:
+def _write_all(result: Result, handles: dict[str, BinaryIO]) -> None:
     # Imported late: the checks above run before the scan, which should start at once.
     from preflight.outputs import csv_files, grid, html, tables
 
-    return {
-        "rejected.csv": csv_files.write_rejected,
-        "findings.csv": csv_files.write_findings,
-        "files.csv": csv_files.write_files,
-        _INDEX: lambda result, handle: handle.write(tables.report_json(result).encode()),
-        "report.html": lambda result, handle: handle.write(html.render_page(result).encode()),
-        "grid.png": lambda result, handle: grid.draw_grid(result).save(
-            handle, "PNG", compress_level=1, compress_type=zlib.Z_RLE
-        ),
-    }
-
-
-def _write_cleaned(result: Result, handle: BinaryIO) -> None:
-    result.manifest.write_rows(np.flatnonzero(result.kept), handle)
+    with ThreadPoolExecutor(1) as background:
+        # Compressing frees the interpreter, so on a second core it costs no time.
+        png = background.submit(grid.encode_png, grid.draw_grid(result))
+        handles["report.html"].write(html.render_page(result).encode())
+        handles["grid.png"].write(png.result())
+    if not result.sampled:
+        cleaned = handles[f"cleaned{result.manifest.suffix}"]
+        result.manifest.write_rows(np.flatnonzero(result.kept), cleaned)
+    csv_files.write_rejected(result, handles["rejected.csv"])
+    csv_files.write_findings(result, handles["findings.csv"])
+    csv_files.write_files(result, handles["files.csv"])
+    handles[_INDEX].write(tables.report_json(result).encode())
 
 
 def _earlier_outputs(folder: Path) -> list[str]:

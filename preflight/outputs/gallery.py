@@ -9,15 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from preflight.model.findings import Severity
+from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
-from preflight.model.rows import NO_FILE, Categories, Indices, Role, RoleKind
+from preflight.model.rows import NO_FILE, Categories, Indices
 from preflight.outputs.examples import Example, examples, raised_rules
 
 MAX_SAMPLE_ROWS = 1000
 MAX_SIDE_BY_SIDE = 6
 _EXAMPLES_PER_RULE = 6
-_FLAGGED_FILES = 72
+_PLACEHOLDERS = 3  # For each rule: one looks like the next.
+_FLAGGED_TILES = 72
 _CLUSTER_MEMBERS = 4
 # A second try would show nothing, and may cost another timeout or another worker.
 _NOT_WORTH_READING = (
@@ -34,7 +35,7 @@ _NOT_WORTH_READING = (
 class Tile:
     file: int
     row: int  # -1 for a file of another manifest.
-    kind: RoleKind = "image"
+    role: int = 0
     under: int = NO_FILE  # The image that a mask is laid over.
 
 
@@ -70,7 +71,7 @@ def sample(result: Result, max_tiles: int = 2 * MAX_SAMPLE_ROWS) -> list[Strip]:
     wanted = min(result.grid_size, MAX_SAMPLE_ROWS)
     # Rows of many files get fewer rows, since every file shown is decoded again.
     wanted = min(wanted, -(-min(2 * wanted, max_tiles) // len(roles)))
-    files = roles[0].files
+    files = result.roles[0].files
     rows = np.flatnonzero(result.kept & (files != NO_FILE))
     if not wanted or not len(rows):
         return []
@@ -80,14 +81,19 @@ def sample(result: Result, max_tiles: int = 2 * MAX_SAMPLE_ROWS) -> list[Strip]:
         rows = rows[_first_of_each(pairs)]
         rows = rows[np.argsort(_turns(labels.codes[rows]), kind="stable")]
     chosen = rows[_first_of_each(files[rows])[:wanted]].tolist()
-    chosen.sort(key=lambda row: (len(name := category(labels, row)) * name.isdigit(), name, row))
-    return [Strip(_row_tiles(result, row, roles)) for row in chosen]
+    chosen.sort(key=lambda row: (_natural(category(labels, row)), row))
+    return [Strip(tuple(_tile(result, row, role) for role in roles)) for row in chosen]
 
 
-def _shown_roles(result: Result) -> list[Role]:
+def _natural(label: str) -> tuple[int, str]:
+    """Puts class 2 before class 10."""
+    return len(label) if label.isdigit() else 0, label
+
+
+def _shown_roles(result: Result) -> list[int]:
     """Where a row has too many files, the last stays, as it is the mask or the target."""
-    roles = list(result.roles)
-    return roles[:-1][: MAX_SIDE_BY_SIDE - 1] + roles[-1:]
+    last = len(result.roles) - 1
+    return [*range(min(last, MAX_SIDE_BY_SIDE - 1)), last]
 
 
 def _shuffle_keys(files: Indices, seed: int) -> Indices:
@@ -116,60 +122,67 @@ def category(column: Categories | None, row: int) -> str:
     return column.names[column.codes[row]]
 
 
-def _row_tiles(result: Result, row: int, roles: list[Role]) -> tuple[Tile, ...]:
-    first = result.roles[0]
-    image = int(first.files[row]) if first.kind == "image" else NO_FILE
-    return tuple(
-        Tile(int(role.files[row]), row, role.kind, image if role.kind == "mask" else NO_FILE)
-        for role in roles
-    )
+def _tile(result: Result, row: int, role: int) -> Tile:
+    first, own = result.roles[0], result.roles[role]
+    is_overlay = own.kind == "mask" and first.kind == "image"
+    return Tile(int(own.files[row]), row, role, int(first.files[row]) if is_overlay else NO_FILE)
 
 
-def flagged(result: Result, max_tiles: int = _FLAGGED_FILES) -> list[Strip]:
-    """One example of every rule, then more of each in turn while there is room."""
-    candidates = {
-        rule.name: [
-            example
-            for example in examples(result, rule, _EXAMPLES_PER_RULE, one_per_cluster=True)
-            if example.row >= 0
-        ]
-        for rule in raised_rules(result)
-    }
-    chosen: dict[str, list[Strip]] = {rule: [] for rule in candidates}
-    tiles = 0
-    for turn in range(_EXAMPLES_PER_RULE):
-        for rule, found in candidates.items():
-            if turn >= len(found):
-                continue
-            strip = _illustrate(result, rule, found[turn])
-            if turn and tiles + len(strip.tiles) > max_tiles:
-                # Nothing more of this rule, so a smaller gallery is part of a larger one.
-                return [strip for strips in chosen.values() for strip in strips]
-            chosen[rule].append(strip)
-            tiles += len(strip.tiles)
-    return [strip for strips in chosen.values() for strip in strips]
+def is_mask(result: Result, tile: Tile) -> bool:
+    return result.roles[tile.role].kind == "mask"
 
 
-def _illustrate(result: Result, rule: str, example: Example) -> Strip:
-    roles = [result.roles[max(example.role, 0)]]
+def flagged(result: Result, max_tiles: int = _FLAGGED_TILES) -> list[Strip]:
+    """One example of every rule, then more of each in turn while there is room.
+
+    So a smaller gallery is part of a larger one, and needs no previews of its own.
+    """
+    rules = raised_rules(result)
+    candidates = [
+        (turn, rule, example)
+        for rule in rules
+        for turn, example in enumerate(
+            examples(result, rule, _EXAMPLES_PER_RULE, one_per_cluster=True)
+        )
+        if example.row >= 0 and (turn < _PLACEHOLDERS or _worth_reading(result, example.file))
+    ]
+    strips = []
+    for turn, rule, example in sorted(candidates, key=lambda candidate: candidate[0]):
+        strip = _illustrate(result, rule, example)
+        max_tiles -= len(strip.tiles)
+        if turn and max_tiles < 0:
+            break
+        strips.append(strip)
+    return [strip for rule in rules for strip in strips if strip.rule == rule.name]
+
+
+def _illustrate(result: Result, rule: RuleText, example: Example) -> Strip:
+    own = _tile(result, example.row, max(example.role, 0))
     if example.cluster >= 0:
-        own = _row_tiles(result, example.row, roles)[0]
-        copies = np.flatnonzero(result.copy_clusters == example.cluster)
-        others = _other_copies(result, own, copies[copies != own.file])
-        return Strip((own, *others), rule, example, max(len(copies) - 1 - len(others), 0))
-    if example.role > 0 and result.facts.records["whole"][example.file] and example.file != NO_FILE:
-        roles.insert(0, result.roles[0])  # A mask or a target means little without its image.
-    return Strip(_row_tiles(result, example.row, roles), rule, example)
+        copies = _other_copies(result, rule, example)
+        shown = [Tile(file, row) for file, row in copies[: _CLUSTER_MEMBERS - 1].tolist()]
+        return Strip((own, *shown), rule.name, example, len(copies) - len(shown))
+    if own.role and own.file != NO_FILE and result.facts.records["whole"][own.file]:
+        # What is wrong with a whole mask or target shows only beside its image.
+        return Strip((_tile(result, example.row, 0), own), rule.name, example)
+    return Strip((own,), rule.name, example)
 
 
-def _other_copies(result: Result, own: Tile, files: Indices) -> list[Tile]:
-    """Copies in another split or class come first, since they are what a leak is about."""
-    rows = np.full(len(result.paths) + 1, -1)  # The last entry takes the blank cells.
-    for role in reversed(result.roles):
-        rows[role.files[::-1]] = np.arange(len(role.files))[::-1]
-    rows = rows[files]
-    alike = np.zeros(len(files), np.int8)
+def _other_copies(result: Result, rule: RuleText, example: Example) -> Indices:
+    """Pairs of file and row. Those in another split or class, the point of a leak, come first."""
+    table = result.findings.table
+    table = table[table["cluster"] == example.cluster]
+    table = table[table["rule"] == result.findings.rules.index(rule)]
+    table = table[table["file"] != example.file]
+    table = table[_first_of_each(table["file"])]
+    alike = np.zeros(len(table), np.int8)
     for column in filter(None, (result.splits, result.labels)):
-        alike += (column.codes[rows] == column.codes[own.row]) & (rows >= 0)
-    shown = np.argsort(alike, kind="stable")[: _CLUSTER_MEMBERS - 1]
-    return [Tile(int(files[index]), int(rows[index])) for index in shown]
+        alike += column.codes[table["row"]] == column.codes[example.row]
+    table = table[np.argsort(alike, kind="stable")]
+    copies = np.column_stack([table["file"], table["row"]])
+    if rule.name != "split-leak":  # The only rule that looks at the files of --against.
+        return copies
+    foreign = np.flatnonzero(result.copy_clusters[result.own_files :] == example.cluster)
+    return np.vstack(
+        [np.column_stack([foreign + result.own_files, np.full_like(foreign, -1)]), copies]
+    )

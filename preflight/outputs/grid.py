@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
+import imagecodecs
+import numpy as np
 from PIL import Image, ImageDraw
 
 from preflight.model.result import Result
@@ -16,7 +16,8 @@ from preflight.outputs.thumbnails import Colour, legend_colour, thumbnail
 
 _COLUMNS = 8
 _FLAGGED_TILES = 24
-_TILE, _GAP, _MARGIN = 144, 10, 20
+_TILE = 128  # Half a preview, which JPEG decodes directly.
+_GAP, _MARGIN = 12, 20
 _INNER_WIDTH = _COLUMNS * (_TILE + _GAP) - _GAP
 _BADGE, _LINE, _LEAST_HEIGHT = 20, 15, 64
 _SMALL, _LARGE = 12, 19
@@ -33,8 +34,7 @@ _SEVERITY = {
 def draw_grid(result: Result) -> Image.Image:
     summary = result.summary
     colour = _SEVERITY[wording.worst_severity(summary)]
-    name = fitted(summary["manifest"], _LARGE, _INNER_WIDTH // 3, keep_end=True)
-    bands = [_text_band(f"{name.replace('…', '...')}: {wording.verdict(summary)}", _LARGE, colour)]
+    bands = [_text_band(wording.headline(summary), _LARGE, colour)]
     if result.sampled:
         bands.append(_text_band(wording.sample_notice(summary), _SMALL, _INK))
     if strips := gallery.flagged(result, _FLAGGED_TILES):
@@ -52,6 +52,15 @@ def draw_grid(result: Result) -> Image.Image:
         sheet.paste(band, (_MARGIN, top))
         top += band.height
     return sheet
+
+
+def encode_png(sheet: Image.Image) -> bytes:
+    """With one fixed filter, which is quicker than Pillow's search for the best on every line."""
+    png = imagecodecs.PNG
+    pixels = np.asarray(sheet)
+    return bytes(
+        imagecodecs.png_encode(pixels, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.SUB)
+    )
 
 
 def _band(height: int) -> Image.Image:
@@ -92,7 +101,7 @@ def _legend(role: str, shares: dict[str, float]) -> Image.Image:
     return band
 
 
-def _lines(strips: list[Strip]) -> Iterator[list[Strip]]:
+def _lines(strips: list[Strip]) -> list[list[Strip]]:
     """Strips never break; a later one that is short enough fills the gap before a long one."""
     lines: list[list[Strip]] = []
     for strip in strips:
@@ -102,7 +111,7 @@ def _lines(strips: list[Strip]) -> Iterator[list[Strip]]:
                 break
         else:
             lines.append([strip])
-    return iter(lines)
+    return lines
 
 
 def _picture_band(result: Result, line: list[Strip]) -> Image.Image:
@@ -128,9 +137,7 @@ def _picture_band(result: Result, line: list[Strip]) -> Image.Image:
 
 def _draw_badge(band: Image.Image, strip: Strip, left: int, width: int) -> None:
     band.paste(_SEVERITY[strip.severity], (left, 0, left + width, _BADGE))
-    text = strip.rule + (
-        f", and {counted(strip.left_out, 'more copy', 'more copies')}" * bool(strip.left_out)
-    )
+    text = f"{strip.rule}: these and {strip.left_out:,} more" if strip.left_out else strip.rule
     write(band, (left + 6, 2), fitted(text, _SMALL, width - 8), _SMALL, _PAPER)
     # In words too, for those who cannot tell the colours apart.
     room = width - 6 - text_width(strip.severity, _SMALL)

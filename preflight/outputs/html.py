@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
+from preflight.model.findings import RuleText
 from preflight.model.result import Result
 from preflight.outputs import charts, gallery, text, wording
 from preflight.outputs.captions import caption
@@ -15,6 +18,8 @@ from preflight.outputs.embedding import Embedder
 from preflight.outputs.examples import examples, raised_rules, row_name
 
 _LONGEST_TEXT = 600
+_LISTED_EXAMPLES = 5
+_FLAG = re.compile(r"(?<!\S)--[a-z][a-z-]{2,20}")
 
 
 def render_page(result: Result) -> str:
@@ -36,26 +41,38 @@ def _render(
     sample: list[gallery.Strip],
     embedder: Embedder,
 ) -> str:
-    rules = []
-    for rule in raised_rules(result):
-        strips = [strip for strip in flagged if strip.rule == rule.name]
-        counts = result.summary["rules"][rule.name]
-        # Findings about the whole dataset have no picture.
-        remarks = [] if counts["rows"] else examples(result, rule, 5)
-        rules.append({"text": rule, "counts": counts, "strips": strips, "remarks": remarks})
     return (
         _environment()
         .get_template(template)
         .render(
             result=result,
             summary=result.summary,
-            rules=rules,
+            rules=[_section(result, rule, flagged) for rule in raised_rules(result)],
             sample=sample,
             picture=embedder.picture,
             caption=lambda tile: caption(result, tile),
             row_name=lambda row: row_name(result, row),
         )
     )
+
+
+def _section(result: Result, rule: RuleText, flagged: list[gallery.Strip]) -> dict[str, Any]:
+    """A gallery of a rule's examples or, where none has a picture, a list."""
+    strips = [strip for strip in flagged if strip.rule == rule.name]
+    if not any(tile.file in result.previews for strip in strips for tile in strip.tiles):
+        strips = []
+    return {
+        "text": rule,
+        "counts": result.summary["rules"][rule.name],
+        "strips": strips,
+        "unpictured": [] if strips else examples(result, rule, _LISTED_EXAMPLES),
+    }
+
+
+def _with_flags(sentence: str) -> Markup:
+    """Set flags as code, so that a line never breaks between their hyphens."""
+    escaped = str(escape(_shown(sentence)))
+    return Markup(_FLAG.sub(r'<code class="pf-flag">\g<0></code>', escaped))
 
 
 def _shown(value: Any) -> Any:
@@ -77,5 +94,5 @@ def _environment() -> jinja2.Environment:
         optimized=False,  # Each template is rendered once, so compiling is most of its cost.
     )
     environment.globals.update(wording=wording, charts=charts, counted=text.counted)
-    environment.filters.update(name=text.short_name, number="{:,}".format)
+    environment.filters.update(name=text.short_name, with_flags=_with_flags, number="{:,}".format)
     return environment

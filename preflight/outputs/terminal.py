@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ SCREEN_LINES = 40
 _INDENT = 11  # The longest severity, and two spaces.
 _EXAMPLES, _QUIET_EXAMPLES = 3, 10
 _LONGEST = 600
+_NO_BREAK = re.compile(r"(--[a-z-]+|\S(?= \([<>0-9])) ")
 _STYLES = {"error": "1;31", "unchecked": "1;35", "warning": "1;33", "ok": "1;32", "name": "1"}
 
 
@@ -60,12 +62,12 @@ class _Screen:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and style in _STYLES else text
 
     def wrapped(self, text: str, indent: int = 0) -> list[str]:
-        """Never broken inside a word, so that a path or a flag can be copied."""
-        text = short_sentence(text, _LONGEST)
+        """Never broken inside a word, nor after a flag, so that either can be copied."""
+        text = _NO_BREAK.sub("\\1\0", short_sentence(text, _LONGEST))
         lines = textwrap.wrap(
             text, self.width - indent, break_long_words=False, break_on_hyphens=False
         )
-        return [" " * indent + line for line in lines]
+        return [" " * indent + line.replace("\0", " ") for line in lines]
 
     def titled(self, title: str, text: str) -> list[str]:
         lines = self.wrapped(text, _INDENT)
@@ -110,9 +112,7 @@ def _raised(result: Result, limit: int) -> Iterator[_Raised]:
 
 def _verdict(screen: _Screen, result: Result) -> Iterator[str]:
     summary = result.summary
-    for line in screen.wrapped(
-        f"{short_name(summary['manifest'], 60)}: {wording.verdict(summary)}"
-    ):
+    for line in screen.wrapped(wording.headline(summary)):
         yield screen.styled(line, wording.worst_severity(summary))
     for notice in [wording.sample_notice(summary)] * result.sampled + summary["notices"]:
         yield from screen.wrapped(notice)

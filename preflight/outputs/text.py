@@ -45,6 +45,11 @@ def spreadsheet_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
+def last_part(path: str) -> str:
+    """A file's own name, whichever system wrote the path."""
+    return redact(path).replace("\\", "/").rstrip("/").rpartition("/")[2] or path
+
+
 def short_name(text: str, limit: int) -> str:
     """Printable, and cut in the middle, since paths differ at either end."""
     text = printable(text)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import colorsys
 import io
+import math
 
 from PIL import Image
 
 from preflight.model.result import Result
-from preflight.outputs.gallery import Tile
+from preflight.outputs.gallery import Tile, is_mask
 
 Colour = tuple[int, int, int]
 
@@ -23,6 +24,7 @@ _FIRST_COLOURS = [
     (255, 145, 0),
     (255, 128, 171),
 ]
+_LAST_COLOUR = (0, 150, 150)
 _OPACITY = 150
 
 
@@ -30,6 +32,8 @@ def mask_colour(value: int) -> Colour:
     """The same for an id in every picture and legend; neighbouring ids differ widely."""
     if value == 0:
         return _MASK_BACKGROUND
+    if value == 255:  # As usual as the first ids: the subject of a binary mask, or "ignore".
+        return _LAST_COLOUR
     if value <= len(_FIRST_COLOURS):
         return _FIRST_COLOURS[value - 1]
     red, green, blue = colorsys.hsv_to_rgb(value * 0.618034 % 1, 0.85, 1 - value % 3 * 0.2)
@@ -53,8 +57,8 @@ def thumbnail(result: Result, tile: Tile, box: tuple[int, int]) -> Image.Image |
     if preview is None:
         return None
     scale = min(box[0] / preview.width, box[1] / preview.height)
-    size = max(round(preview.width * scale), 1), max(round(preview.height * scale), 1)
-    if tile.kind != "mask":
+    size = math.ceil(preview.width * scale - 1e-6), math.ceil(preview.height * scale - 1e-6)
+    if not is_mask(result, tile):
         return _resized(preview, size)
     image = _open(result, tile.under)
     # Stretching an image of other proportions under the mask would hide that they disagree.
@@ -83,6 +87,7 @@ def _resized(preview: Image.Image, size: tuple[int, int]) -> Image.Image:
     # Tiny images keep their hard pixels, so that they do not look blurred.
     tiny = size[0] >= 2 * preview.width
     method = Image.Resampling.NEAREST if tiny else Image.Resampling.HAMMING
+    preview.draft(None, (max(size[0] - 1, 1), max(size[1] - 1, 1)))
     return preview.resize(size, method).convert("RGB")
 
 

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from preflight.outputs.text import byte_size, counted, percent
+from preflight.outputs.text import byte_size, counted, last_part, percent, short_name
 
 Summary = Mapping[str, Any]
 
@@ -15,6 +15,11 @@ Summary = Mapping[str, Any]
 def worst_severity(summary: Summary) -> str:
     found = {rule["severity"] for rule in summary["rules"].values()}
     return next((label for label in ("error", "unchecked", "warning") if label in found), "ok")
+
+
+def headline(summary: Summary) -> str:
+    """Without the manifest's folder, so that the grid is the same wherever the data lies."""
+    return f"{short_name(last_part(summary['manifest']), 48)}: {verdict(summary)}"
 
 
 def verdict(summary: Summary) -> str:

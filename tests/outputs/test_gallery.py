@@ -7,6 +7,7 @@ from PIL import Image
 
 import preflight
 from preflight.outputs import gallery, grid
+from preflight.outputs.captions import caption
 from preflight.outputs.thumbnails import mask_colour, thumbnail
 from tests.outputs.conftest import result_of
 from tests.support import save_picture, write_csv
@@ -50,7 +51,7 @@ def test_every_rule_is_shown_and_related_files_stand_side_by_side(result):
         strip.rule: [result.paths[tile.file] for tile in strip.tiles]
         for strip in gallery.flagged(result, max_tiles=1)
     }
-    assert list(shown) == list(result.summary["rules"])
+    assert list(shown) == [name for name, rule in result.summary["rules"].items() if rule["rows"]]
     assert shown["split-leak"] == ["images/boat_1.jpg", "images/boat_7.jpg"]
     assert shown["duplicate"] == ["images/tree_1.jpg", "images/tree_6.jpg"]
     assert shown["size-mismatch"] == ["images/car_1.jpg", "masks/car_1.png"]
@@ -76,7 +77,7 @@ def test_a_mask_is_coloured_over_its_image(result):
 
 def test_ids_have_distinct_colours():
     assert len({mask_colour(value) for value in range(256)}) == 256
-    assert all(max(mask_colour(value)) > 150 for value in range(1, 256))
+    assert all(max(mask_colour(value)) >= 150 for value in range(1, 256))
 
 
 def test_true_colours_and_proportions(tmp_path):
@@ -90,6 +91,27 @@ def test_the_callers_pixel_limit_does_not_matter(result, monkeypatch):
     usual = grid.draw_grid(result).tobytes()
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     assert grid.draw_grid(result).tobytes() == usual
+
+
+def test_the_file_holds_the_same_picture(sample_report, tmp_path):
+    sample_report.write(tmp_path)
+    with Image.open(tmp_path / "grid.png") as written:
+        assert written.tobytes() == sample_report.grid().tobytes()
+
+
+def test_a_leak_against_another_manifest_shows_both_files(tmp_path):
+    for name, seed in (("a.png", 0), ("b.png", 1), ("copy.png", 1)):
+        save_picture(tmp_path / name, seed)
+    train = write_csv(tmp_path / "train.csv", ["path"], [["a.png"], ["b.png"]])
+    test = write_csv(tmp_path / "test.csv", ["path"], [["copy.png"]])
+    result = result_of(preflight.check(train, against=test))
+    (strip,) = gallery.flagged(result)
+    shown = [caption(result, tile) for tile in strip.tiles]
+    assert [(words.name, words.belongs) for words in shown] == [
+        ("b.png", ""),
+        ("copy.png", "other manifest"),
+    ]
+    assert all(tile.file in result.previews for tile in strip.tiles)
 
 
 def test_files_without_a_preview_get_placeholders(result):
