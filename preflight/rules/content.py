@@ -47,6 +47,11 @@ def _is_dark(measures: NDArray[Any]) -> Flags:
     return (measures["highlight"] < _DARK_HIGHLIGHT) & ~measures["stretched"]
 
 
+def _is_dim(measures: NDArray[Any]) -> Flags:
+    """Dark on the whole, though it may have bright spots."""
+    return _is_dark(measures) | (measures["colour"].mean(axis=1, dtype=np.float32) < _DIM_MEAN)
+
+
 def _is_bright(measures: NDArray[Any]) -> Flags:
     return (measures["darkest"] >= _BRIGHT_DARKEST) & ~measures["slide"]
 
@@ -110,7 +115,7 @@ def dark(data: Dataset) -> Iterator[Outcome]:
 
     for role, files in _pictures(data):
         flagged = _is_dark(measures)[files]
-        dim = flagged | (measures["colour"][files].mean(axis=1, dtype=np.float32) < _DIM_MEAN)
+        dim = _is_dim(measures)[files]
         if _by_nature(dim):
             yield _nature_note(role, dim, "dark", "fluorescence or astronomy")
             span = measures["span"][files]
@@ -163,7 +168,9 @@ def blurry(data: Dataset) -> Iterator[Outcome]:
     soft &= (edges > 0) & ~(_is_dark(measures) | _is_bright(measures) | measures["slide"])
     message = "No part of it is sharp, even as a thumbnail. Look for a sharper original."
     for role, files in _pictures(data):
-        flagged = soft[files]
+        flagged, dim = soft[files], _is_dim(measures)[files]
+        if _by_nature(dim):  # Glowing spots have no edges to be sharp.
+            flagged &= ~dim
         if _by_nature(flagged):
             yield _nature_note(role, flagged, "blurry", "enlarged pictures or smooth fields")
         else:

@@ -35,9 +35,10 @@ _LOSSY_FORMATS = (b"JPEG", b"MPO", b"WEBP", b"AVIF")
 
 _CROWD_SAMPLE = 256
 _CROWD_RANK = 8  # High enough to look past a picture's own copies.
-_UNKNOWN_CROWD = 0.9
+_UNKNOWN_CROWD = 1.1  # A handful of pictures are taken to be unrelated photos.
 _LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.09, 0.8: 0.1, 1.1: 0.2}
-_CLIPPING_ALLOWANCE = 1.8  # Brightening burns out highlights, which no smooth curve undoes.
+# Brightening burns out highlights, which no smooth curve undoes.
+_BRIGHTENED_LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.165, 0.8: 0.18, 1.1: 0.36}
 _MOST_ZOOM = 0.045
 _MOST_CONTRAST_RATIO = 2
 # Two axes across the line of grays.
@@ -72,10 +73,13 @@ class Likeness:
             possible = (distance <= FARTHEST * slack) & self._agree_in_tone(one, other)
             close = distance <= self._noise(one, other, strength) * slack
             unsure = possible & ~close
-            close[unsure] = self._within_limit(one[unsure], distance[unsure] / slack)
+            close[unsure] = self._within_limit(
+                one[unsure], distance[unsure] / slack, _LIMIT_BY_CROWD
+            )
             if (unsure := possible & ~close).any():
-                left = self._beyond_edits(one[unsure], other[unsure], orientations[unsure])
-                close[unsure] = self._within_limit(one[unsure], left / slack)
+                close[unsure] = self._edited(
+                    one[unsure], other[unsure], orientations[unsure], slack
+                )
             copies[part] = possible & close
         return copies
 
@@ -104,17 +108,22 @@ class Likeness:
         hue = (strength.min(axis=0) < 1) | (shift < _FAINT_TINT + strength.max(axis=0) / 2)
         return hue & (contrast.max(axis=0) < _MOST_CONTRAST_RATIO * contrast.min(axis=0))
 
-    def _beyond_edits(self, first: Indices, second: Indices, orientations: Indices) -> Floats:
+    def _edited(
+        self, first: Indices, second: Indices, orientations: Indices, slack: float
+    ) -> Flags:
         one = self._signatures[first].astype(np.float32)
         other = oriented(self._signatures[second], orientations).astype(np.float32)
-        brightened = _brightened(self._levels(first, one), self._levels(second, other))
-        return _unexplained(one, other) / np.where(brightened, _CLIPPING_ALLOWANCE, 1)
+        left = _unexplained(one, other) / slack
+        lit = _brightened(self._levels(first, one), self._levels(second, other))
+        edited = self._within_limit(first, left, _LIMIT_BY_CROWD)
+        edited[lit] = self._within_limit(first[lit], left[lit], _BRIGHTENED_LIMIT_BY_CROWD)
+        return edited
 
-    def _within_limit(self, files: Indices, distance: Floats) -> Flags:
-        within = distance <= min(_LIMIT_BY_CROWD.values())
-        if (unsure := ~within & (distance <= max(_LIMIT_BY_CROWD.values()))).any():
+    def _within_limit(self, files: Indices, distance: Floats, limits: dict[float, float]) -> Flags:
+        within = distance <= min(limits.values())
+        if (unsure := ~within & (distance <= max(limits.values()))).any():
             crowd = self._crowd_around(files[unsure])
-            within[unsure] = distance[unsure] <= _looked_up(crowd, _LIMIT_BY_CROWD)
+            within[unsure] = distance[unsure] <= _looked_up(crowd, limits)
         return within
 
     def _levels(self, files: Indices, cells: Floats) -> Floats:

@@ -19,6 +19,7 @@ _FLAT_CONTRAST = 2
 _FLAT_SPAN = 2
 _NOISE_SPAN = 24
 _DARKEST_GLASS = 128
+_GLASS_TINT = 30
 
 _LEAST_TISSUE = 0.002  # With less, a slide's signature shows only how its glass is lit.
 _WORTH_ANOTHER_SORT = 0.05
@@ -33,6 +34,7 @@ def is_blank(measures: NDArray[Any]) -> Flags:
     noise = (contrast <= _FLAT_CONTRAST) & (span <= 4 * measures["floor"])
     flat = (span <= _FLAT_SPAN) | noise & (4 * contrast <= span) & (span <= _NOISE_SPAN)
     glass = measures["slide"] & (measures["floor"] >= _DARKEST_GLASS)
+    glass[glass] = np.ptp(measures["colour"][glass], axis=1) <= _GLASS_TINT
     return measures["measured"] & (flat | glass) & (measures["tissue"] == 0)
 
 

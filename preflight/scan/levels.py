@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[Any]  # Of uint8. OpenCV's annotations promise no narrower type.
 
-_BAND_SAMPLES = 1 << 18
+_BAND_SAMPLES = 1 << 16
+_OUTLIER_RARITY = 1000
 
 
 def split_alpha(pixels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None]:
@@ -34,6 +35,23 @@ def full_range(samples: NDArray[Any]) -> tuple[float, float]:
     return full_range(finite) if finite.size else (0.0, 0.0)
 
 
+def own_range(samples: NDArray[Any], sample_side: int, reach: float) -> tuple[float, float]:
+    """The range without the hot pixels and no-data marks that would flatten the picture.
+
+    An end is dropped if it lies over `reach` times as far from the other values as they spread.
+    """
+    low, high = full_range(samples)
+    down, across = (max(side // sample_side, 1) for side in samples.shape[:2])
+    values = samples[::down, ::across].real.astype(np.float64)
+    values = np.sort(values[(values > low) & (values < high)])
+    if values.size:
+        skipped = -(-values.size // _OUTLIER_RARITY) - 1
+        black, white = float(values[skipped]), float(values[-1 - skipped])
+        if far := reach * (white - black):
+            return (black if black - low > far else low), (white if high - white > far else high)
+    return low, high
+
+
 def stretch(samples: NDArray[Any], black: float, white: float) -> Pixels:
     """Map black to 0 and white to 255. NaN is black, and so is all of an empty range."""
     levels = np.zeros(samples.shape, np.uint8)
@@ -44,7 +62,7 @@ def stretch(samples: NDArray[Any], black: float, white: float) -> Pixels:
     rows = max(_BAND_SAMPLES // samples[0].size, 1)
     with np.errstate(all="ignore"):
         for top in range(0, len(samples), rows):
-            band = samples[top : top + rows].real.astype(exact)
+            band: NDArray[Any] = samples[top : top + rows].real.astype(exact)
             band -= black
             band /= half_span
             band *= 127.5

@@ -10,13 +10,19 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from preflight.scan.job import PREVIEW_SIDE, Decoded
-from preflight.scan.levels import Pixels, blend, full_range, opacity, split_alpha, stretch
+from preflight.scan.levels import (
+    Pixels,
+    blend,
+    full_range,
+    opacity,
+    own_range,
+    split_alpha,
+    stretch,
+)
 
 _LOSSLESS_SIDE = 128
 _CHECKER_LEVELS = np.array([240, 204], np.uint8)
 _CHECKERS_ACROSS = 24
-_RANGE_SAMPLE_SIDE = 512
-_OUTLIER_PERCENT = 0.1
 
 
 def encode_preview(decoded: Decoded, is_mask: bool) -> bytes | None:
@@ -48,18 +54,7 @@ def _image(reduced: NDArray[Any], window: tuple[float, float] | None) -> Image.I
 
 
 def _shown_range(samples: NDArray[Any]) -> tuple[float, float]:
-    """The picture's own range, without the hot pixels and no-data marks that would flatten it."""
-    step = max(min(samples.shape[:2]) // _RANGE_SAMPLE_SIDE, 1)
-    values = samples[::step, ::step].real.astype(np.float64)
-    values = values[np.isfinite(values)]
-    low, high = full_range(samples)
-    inner = values[(values > low) & (values < high)]
-    if inner.size:
-        shares = [_OUTLIER_PERCENT, 100 - _OUTLIER_PERCENT]
-        black, white = np.percentile(inner, shares, method="nearest").tolist()
-        span = white - black
-        if span:
-            return (low if black - low < span else black), (high if high - white < span else white)
+    low, high = own_range(samples, PREVIEW_SIDE, reach=1)
     if low == high and low > 0:  # One value has no range, so show it on its type's.
         return 0, float(np.iinfo(samples.dtype).max) if samples.dtype.kind in "iu" else max(low, 1)
     return low, high

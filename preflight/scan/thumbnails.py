@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.scan.job import MEASURE_SIDE, Decoded
-from preflight.scan.levels import Pixels, blend, full_range, opacity, split_alpha, stretch
+from preflight.scan.levels import Pixels, blend, opacity, own_range, split_alpha, stretch
 
 _ROW_STEP = MEASURE_SIDE // 2
 _MOST_ROWS = 4 * MEASURE_SIDE
+_OUTLIER_REACH = 8
 
 
 def visible(reduced: NDArray[Any]) -> Pixels:
     """Gray or RGB in 8 bits, on a background against which a shape drawn in alpha shows."""
-    colour, alpha = split_alpha(reduced)
-    pixels = colour if colour.dtype == np.uint8 else stretch(colour, *full_range(colour))
+    pixels, alpha = split_alpha(reduced)
+    if pixels.dtype != np.uint8:
+        pixels = stretch(pixels, *own_range(pixels, MEASURE_SIDE, _OUTLIER_REACH))
     if alpha is None:
         return pixels
     weights = opacity(alpha)

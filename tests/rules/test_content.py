@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+
+import preflight
+from preflight.model.rows import Role
+from preflight.rules.base import Note
+from preflight.rules.content import RULES
+from preflight.rules.dataset import Dataset
+from tests.measuring import as_jpeg, facts_of, slide
+from tests.support import picture, rows_by_rule, write_csv
+
+PLANTED = {
+    "blank": lambda photo: Image.new("RGB", photo.size, (10, 90, 200)),
+    "dark": lambda photo: photo.point(lambda level: int(level * 0.06)),
+    "bright": lambda photo: photo.point(lambda level: 235 + level * 20 // 255),
+    "blurry": lambda photo: photo.filter(ImageFilter.GaussianBlur(0.015 * photo.width)),
+    "odd-aspect": lambda photo: photo.crop((0, 0, photo.width, photo.width // 6)),
+}
+
+
+def judge(pictures):
+    """The rows that each rule flags, and the notes."""
+    count = len(pictures)
+    roles = (Role("image", "image", np.arange(count)),)
+    data = Dataset(roles, [""] * count, facts_of(pictures), np.ones(count, bool))
+    flagged, notes = {}, []
+    for rule in RULES:
+        for outcome in rule.judge(data):
+            if isinstance(outcome, Note):
+                notes.append(outcome.text)
+            elif len(outcome.rows):
+                flagged[rule.text.name] = outcome.rows.tolist()
+    return flagged, notes
+
+
+def photos(count, size=(200, 150)):
+    return [picture(seed, size) for seed in range(count)]
+
+
+def glow(seed, spots=6, peak=200):
+    """Soft spots of blue light on black."""
+    random = np.random.default_rng(seed)
+    y, x = np.mgrid[:128, :128]
+    light = random.uniform(0, 3, x.shape)
+    for row, column in random.uniform(10, 118, (spots, 2)):
+        light += peak * np.exp(-((y - row) ** 2 + (x - column) ** 2) / 18)
+    return np.uint8(np.minimum(light, 255)[..., None] * [0, 0, 1])
+
+
+@pytest.mark.parametrize("size", [(32, 32), (48, 64), (65, 65), (96, 72), (300, 500), (1200, 800)])
+def test_ordinary_pictures_raise_nothing(size):
+    ordinary = photos(10 if size[0] > 200 else 200, size)
+    assert judge(ordinary) == ({}, [])
+    assert judge([as_jpeg(photo.convert("L"), 75) for photo in ordinary]) == ({}, [])
+
+
+@pytest.mark.parametrize("rule", PLANTED)
+@pytest.mark.parametrize("size", [(200, 150), (150, 260)])
+def test_planted_cases_get_their_rule_alone_even_as_half_of_the_set(rule, size):
+    pictures = photos(20, size)
+    pictures[10:] = [as_jpeg(PLANTED[rule](photo), 85) for photo in pictures[10:]]
+    assert judge(pictures) == ({rule: list(range(10, 20))}, [])
+
+
+def test_a_blank_picture_gets_no_other_rule():
+    noisy = np.random.default_rng(0).normal(128, 2, (300, 300)).round().astype(np.uint8)
+    flat = [np.full(shape, level, np.uint8) for shape in [(1, 1), (20, 900)] for level in (0, 255)]
+    deep = [np.full((40, 40), value) for value in (np.uint16(900), np.nan)]
+    assert judge([noisy, *flat, *deep]) == ({"blank": list(range(7))}, [])
+
+
+def test_a_sharp_subject_on_a_soft_background_is_not_blurry():
+    photo = picture(0, (600, 400))
+    portrait = photo.filter(ImageFilter.GaussianBlur(20))
+    portrait.paste(photo.crop((0, 0, 120, 120)), (240, 140))
+    assert judge([portrait]) == ({}, [])
+
+
+def test_a_little_ink_on_white_is_neither_blank_nor_bright():
+    sheet = np.full((512, 512), 255, np.uint8)
+    sheet[100:104, 200:206] = 40
+    assert judge([sheet]) == ({}, [])
+
+
+def test_only_empty_glass_is_flagged_among_slides():
+    slides = [slide(seed, side) for seed, side in enumerate([0, 5, 16, 200, 0])]
+    assert judge(slides) == ({"blank": [0, 4]}, [])
+
+
+def test_a_slide_that_is_all_even_tissue_is_not_blank():
+    full = slide(0, 0)
+    full.reduced = full.reduced - np.uint8([10, 80, 30])
+    assert judge([full]) == ({}, [])
+
+
+def test_deep_pictures_are_judged_on_their_own_range():
+    gray = np.asarray(picture(0).convert("L"))
+    hot = gray.astype(np.uint16)
+    hot[5, 5] = 65535
+    deep = [gray.astype(np.uint16), gray + np.uint16(65000), gray - np.int16(900), gray * 1e-9, hot]
+    assert judge(deep) == ({}, [])
+
+
+@pytest.mark.parametrize("ink", [0, 128, 255])
+def test_a_shape_drawn_in_alpha_is_seen(ink):
+    shapes = [np.asarray(photo.convert("L")) > 150 for photo in photos(3)]
+    drawn = [np.dstack([np.uint8(shape) * ink] * 3 + [np.uint8(shape) * 255]) for shape in shapes]
+    drawn += [np.dstack([np.full(shape.shape, ink), shape * 255]).astype("u1") for shape in shapes]
+    assert judge(drawn) == ({}, [])
+
+
+def test_an_empty_alpha_channel_does_not_hide_the_picture():
+    photo = picture(0)
+    photo.putalpha(0)
+    assert judge([photo]) == ({}, [])
+
+
+def test_a_set_that_is_dark_by_nature_gets_one_note():
+    stars = [glow(seed, spots=1 + seed % 8, peak=30 + 10 * seed) for seed in range(20)]
+    flagged, [note] = judge(stars)
+    assert flagged == {}
+    assert note.startswith("20 of 20 image files are dark.")
+
+
+def test_a_far_darker_picture_stands_out_of_a_dark_set():
+    cells = [np.dstack([glow(seed)[..., 2]] * 3) for seed in range(10)]
+    flagged, notes = judge([*cells, np.uint8(cells[0] * 0.06)])
+    assert (flagged, len(notes)) == ({"dark": [10]}, 1)
+
+
+def test_a_picture_in_pure_blue_is_not_dark():
+    assert judge([np.asarray(picture(0)) * np.uint8([0, 0, 1]) // 2]) == ({}, [])
+
+
+@pytest.mark.parametrize(("rule", "word"), [("bright", "pale"), ("blurry", "blurry")])
+def test_a_set_that_is_pale_or_soft_throughout_gets_one_note(rule, word):
+    flagged, [note] = judge([PLANTED[rule](photo) for photo in photos(10)])
+    assert flagged == {}
+    assert f"10 of 10 image files are {word}." in note
+
+
+def test_long_pictures_are_odd_only_beside_what_is_usual():
+    assert judge([*photos(3, (330, 100)), picture(9, (1200, 100))]) == ({"odd-aspect": [3]}, [])
+
+
+def test_a_check_flags_images_with_a_message_and_leaves_masks_alone(tmp_path):
+    pictures = photos(12, (320, 240))
+    pictures[: len(PLANTED)] = map(lambda edit, photo: edit(photo), PLANTED.values(), pictures)
+    for row, image in enumerate(pictures):
+        image.save(tmp_path / f"{row}.jpg", quality=90)
+        Image.new("L", image.size).save(tmp_path / f"{row}.png")
+    manifest = write_csv(tmp_path / "train.csv", ["id"], [[row] for row in range(len(pictures))])
+    report = preflight.check(manifest, image="{id}.jpg", mask="{id}.png", ignore="odd-size")
+    assert rows_by_rule(report) == {rule: [row] for row, rule in enumerate(PLANTED)}
+    messages = report.findings.set_index("rule").message
+    assert messages["odd-aspect"].startswith("At 320x53, it is 6.0 times as wide as it is tall.")
+    assert report.ok
