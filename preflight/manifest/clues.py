@@ -12,10 +12,11 @@ from itertools import islice, product
 from preflight.manifest.names import split_extension
 from preflight.manifest.sample import Sample
 from preflight.manifest.templates import STEM, Field, Template
-from preflight.manifest.tree import Folder, Tree
+from preflight.manifest.tree import Folder, Tree, Visit
 
 Parts = tuple[str | Field, ...]
 
+_ENOUGH_FILES = 30
 _LOOSE_FILES_PER_FOLDER = 3000
 _LOOSE_FILES = 20_000
 _RELATED_COLUMNS = 50
@@ -62,9 +63,9 @@ class Clues:
         rows_by_name: dict[str, list[int]] = {}
         for row, cell in enumerate(cells):
             rows_by_name.setdefault(cell.rpartition("/")[2], []).append(row)
-        files = self._named_files if self._walked else self._guessed_files(column)
+        visits, named = self._survey
         found = []
-        for folder, name in files:
+        for folder, name in named if visits else self._guessed_files(column):
             stem, extension = split_extension(name)
             for key, added in {stem: extension, name: ""}.items():
                 rows = rows_by_name.get(key, ())
@@ -131,25 +132,31 @@ class Clues:
         return [Field(index) for index, cells in columns if text and cells[row] == text][:4]
 
     @cached_property
-    def _walked(self) -> list[tuple[Folder, list[str]]]:
-        return list(self._tree.walk(self._sample.names))
-
-    @cached_property
-    def _named_files(self) -> list[tuple[Folder, str]]:
+    def _survey(self) -> tuple[list[Visit], list[tuple[Folder, str]]]:
+        """The folders that were listed, and their files that some cell names."""
         names = self._sample.names
-        return [
-            (folder, name)
-            for folder, files in self._walked
-            for name in files
-            if name.rpartition(".")[0] in names or name in names or name[:-7] in names
-        ]
+        visits: list[Visit] = []
+        named: list[tuple[Folder, str]] = []
+        for visit in self._tree.walk(names):
+            if visit.is_extra and len(named) >= _ENOUGH_FILES:
+                break
+            visits.append(visit)
+            named += [
+                (visit.folder, name)
+                for name in visit.files
+                if name.rpartition(".")[0] in names
+                or name in names
+                or name.removesuffix(".nii.gz") in names
+            ]
+        return visits, named
 
     @cached_property
     def _split_files(self) -> list[tuple[Folder, str, str, list[tuple[int, int]]]]:
         """Some files of every folder, with the stretches of their names that may be an id."""
-        share = min(_LOOSE_FILES_PER_FOLDER, 2 * _LOOSE_FILES // (len(self._walked) + 1))
+        visits, _ = self._survey
+        share = min(_LOOSE_FILES_PER_FOLDER, 2 * _LOOSE_FILES // (len(visits) + 1))
         split = []
-        for folder, files in self._walked:
+        for folder, files, _ in visits:
             # Neighbours are taken together, so that all the files of one id show.
             step = 16 * max(1, len(files) // share)
             for name in (name for at in range(0, len(files), step) for name in files[at : at + 16]):

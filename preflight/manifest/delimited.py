@@ -5,11 +5,12 @@ from __future__ import annotations
 import csv
 import io
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, count, islice
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from preflight.model.rows import Indices
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T")
 
 _HEAD_LINES = 2000
 _HEAD_LINE_LENGTH = 2000
@@ -43,71 +46,70 @@ class DelimitedManifest(TextTable):
     def _index_rows(self, form: Form) -> None:
         line = body_line = form.first_line
         first_lines, end_lines, ragged = array("I"), array("I"), array("I")
+        other_widths: set[int] = set()
         try:
             records = _with_end_lines(self._dialect, self.text.lines(line), line)
             if form.has_header:
                 self.columns, body_line = next(records)
                 line = body_line
-            width = len(self.columns)
+            header_width = len(self.columns)
             for record, end in records:
                 if not (record and record[0].strip()) and is_blank(record):
                     self.empty_lines += 1
                 else:
-                    if len(record) > width and not form.has_header:
-                        width = len(record)
-                    elif len(record) > width and filled_width(record) > width:
-                        ragged.append(len(first_lines))
+                    if len(record) != header_width:
+                        other_widths.add(len(record))
+                        if form.has_header and filled_width(record) > header_width:
+                            ragged.append(len(first_lines))
                     first_lines.append(line)
                     end_lines.append(end)
                 line = end
         except csv.Error as error:
             raise PreflightError(_explain(error, self.name, line + 1)) from error
-        self.columns = self.columns or numbered_columns(width)
+        self.columns = self.columns or numbered_columns(max(other_widths, default=0))
+        self._is_even = other_widths <= {len(self.columns)}
         self.ragged_rows = np.array(ragged, np.int64)
         self._set_rows(body_line, np.array(first_lines, np.int64), np.array(end_lines, np.int64))
 
-    def _record_blocks(self, rows: Indices) -> Iterator[list[list[str]]]:
-        width = len(self.columns)
-        for lines in self._line_blocks(rows):
-            with large_cells():
-                records = list(self._dialect.parse(lines))
-            if set(map(len, records)) != {width}:
-                records = [_fit(record, width) for record in records]
-            yield records
+    def _pick(self, rows: Indices, pick: Callable[[list[str]], T]) -> Iterator[T]:
+        """Something of each row. Its cells are let go at once, which spares the collector."""
+        fit = partial(_fit, len(self.columns))
+
+        def blocks() -> Iterator[list[T]]:
+            for lines in self._line_blocks(rows):
+                records = self._dialect.parse(lines)
+                with large_cells():
+                    block = list(map(pick, records if self._is_even else map(fit, records)))
+                yield block
+
+        return chain.from_iterable(blocks())
 
     def cells(self, rows: Indices) -> Iterator[list[str]]:
-        return chain.from_iterable(self._record_blocks(rows))
+        return self._pick(rows, list)
 
     def column(self, index: int) -> list[str]:
-        return list(map(itemgetter(index), self.cells(np.arange(len(self)))))
+        return list(self._pick(np.arange(len(self)), itemgetter(index)))
+
+    def _joined_rows(self) -> Iterator[str]:
+        return self._pick(np.arange(len(self)), "\0".join)
 
     def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
         import pandas as pd
 
         width = len(self.columns)
-        texts: dict[int, list[str]] = {index: [] for index in text_columns}
-
-        def records() -> Iterator[list[str]]:
-            yield self.columns
-            for record in self.cells(rows):
-                for index, cells in texts.items():
-                    cells.append(record[index])
-                yield record[:width]
-
-        content = b"".join(csv_blocks(records()))
-        # Arrow, which holds the strings of pandas 3, refuses bytes that are not UTF-8.
-        use_arrow = pd.get_option("future.infer_string") and not has_stray_bytes(
-            content.decode("utf-8", "surrogateescape")
+        records = self._pick(rows, itemgetter(slice(width)))
+        content = b"".join(csv_blocks(chain([self.columns], records)))
+        frame = pd.read_csv(
+            io.BytesIO(content),
+            encoding_errors="replace",
+            skip_blank_lines=False,
+            low_memory=False,
         )
-        with pd.option_context("future.infer_string", use_arrow):
-            frame = pd.read_csv(
-                io.BytesIO(content),
-                encoding_errors="surrogateescape",
-                skip_blank_lines=False,
-                low_memory=False,
-            )
-            for index, cells in texts.items():
-                frame.isetitem(index, text_series(cells).array)
+        has_any_stray = has_stray_bytes(content.decode("utf-8", "surrogateescape"))
+        for index in range(width) if has_any_stray else text_columns:
+            cells = list(self._pick(rows, itemgetter(index)))
+            if index in text_columns or has_stray_bytes("".join(cells)):
+                frame[frame.columns[index]] = text_series(cells)
         return frame
 
 
@@ -169,7 +171,7 @@ def _with_end_lines(
         yield record, end
 
 
-def _fit(record: list[str], width: int) -> list[str]:
+def _fit(width: int, record: list[str]) -> list[str]:
     if len(record) < width:
         return record + [""] * (width - len(record))
     return record[: max(width, filled_width(record))]

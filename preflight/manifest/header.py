@@ -72,24 +72,22 @@ def _is_row(records: Sequence[Record], index: int) -> bool:
     if not below:
         return any(map(_NUMBER.fullmatch, filled)) and not any(map(is_usual_column, filled))
     verdicts = [
-        _fits(cell, [other[column] for other in below if column < len(other)])
+        _fits(cell, [other[column] for other in below if column < len(other)], index == 0)
         for column, cell in enumerate(record[:_COMPARED_COLUMNS])
     ]
-    if index == 0 and any(
-        is_usual_column(cell) and not fits for cell, fits in zip(record, verdicts, strict=False)
-    ):
-        return False
     return True in verdicts and False not in verdicts
 
 
-def _fits(cell: str, column: list[str]) -> bool | None:
+def _fits(cell: str, column: list[str], is_first: bool) -> bool | None:
     """Whether a cell is of a kind with the column below it; None if that does not show."""
-    column = [other for other in column if other.lower() not in _MISSING]
+    if is_first and is_usual_column(cell) and cell not in column:
+        return False
+    # The header may still be to come, or come again where files were joined end to end.
+    column = [each for each in column if each.lower() not in _MISSING and not is_usual_column(each)]
     if cell.lower() in _MISSING or not column:
         return None
     if cell in column:
-        # Files that were joined end to end repeat their header.
-        return None if is_usual_column(cell) else True
+        return True
 
     def mostly(hits: Iterable[object]) -> bool:
         return sum(map(bool, hits)) >= 0.8 * len(column)

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preflight.errors import PreflightError
-from preflight.manifest.names import id_likelihood, is_like_masks
+from preflight.manifest.candidates import Candidate
+from preflight.manifest.names import id_likelihood, is_like_masks, telling_words
 from preflight.manifest.placement import Placement
-from preflight.manifest.search import Candidate, Search
+from preflight.manifest.search import Search
 from preflight.manifest.table import shorten
 from preflight.manifest.templates import Field, Template
 from preflight.model.rows import RoleKind
@@ -141,16 +142,27 @@ def _place_all(
     """Every one of these columns that names files which no other role has."""
     placed: list[Placement] = []
     for column in columns:
+        if any(_only_repeats(search, column, other) for other in placed):
+            continue
         others = [*taken, *placed]
         candidates = search.best(column, kind, [])
         fresh = search.untaken(candidates, others)
-        if len(fresh) < len(candidates):
+        if candidates and not fresh and kind == "image" and not placed:
             # As with `--mask masks/{name}` and the column `name`, the image may be a namesake.
-            is_first_image = kind == "image" and not placed
-            fresh = search.best(column, kind, others) if is_first_image else []
+            fresh = search.best(column, kind, others)
         if fresh:
             placed.append(_only(search, fresh, kind))
     return placed
+
+
+def _only_repeats(search: Search, column: int, other: Placement) -> bool:
+    """Whether it is the `filename` beside a `path`, and not the `left` beside a `right`."""
+    sample = search.sample
+    if any(telling_words(sample.manifest.columns[each]) for each in (column, other.column)):
+        return False
+    names = (posixpath.basename(cell) for cell in sample.columns[other.column])
+    is_same = list(map(str.__eq__, names, sample.columns[column]))
+    return sample.holds_folders(other.column) and 2 * sum(is_same) > len(is_same)
 
 
 def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> list[Placement]:

@@ -106,9 +106,8 @@ def _flags(choices: list[Choice], manifest: Manifest) -> Iterator[str]:
     for choice in choices:
         yield from (f"--{choice.kind}", choice.placement.spell(manifest.columns))
     # A role that the user names is judged more strictly than one that was inferred.
-    lenient = [f"{name}=empty-path" for name, choice in _named(choices) if choice.optional]
-    if len(choices) > 1 and any(choice.inferred for choice in choices):
-        lenient.append("size-mismatch")
+    further = [name for name, choice in _named(choices) if choice.optional]
+    lenient = [f"{name}={rule}" for name in further for rule in ("empty-path", "size-mismatch")]
     if lenient:
         yield from ("--warn", ",".join(lenient))
 

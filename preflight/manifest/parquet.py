@@ -52,7 +52,7 @@ class ParquetManifest(Table):
         table = _select(self._table, rows)
         frame = table.to_pandas(ignore_metadata=True)
         for index in text_columns:
-            frame.isetitem(index, text_series(_texts(table.column(index))).array)
+            frame.isetitem(index, text_series(_texts(table.column(index))))
         return frame
 
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:

@@ -153,6 +153,7 @@ def _parse(
         if content.startswith(signatures):
             raise PreflightError(f"{name} {problem}.")
     text = TextFile(name, content, encoding)
+    text.refuse_binary()
     if suffix in _JSON_SUFFIXES or text.lines().read(1000).lstrip().startswith('{"'):
         return JsonLinesManifest(text, location, suffix or ".jsonl")
     is_misnamed = suffix in ("", ".xlsx", ".xls", ".parquet")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from preflight.errors import PreflightError
 from preflight.manifest.folder import is_hidden
-from preflight.manifest.names import is_like_masks
+from preflight.manifest.names import SPLIT_WORDS, is_like_masks
 from preflight.manifest.table import shorten
 from preflight.manifest.tree import Folder, Tree, holds_no_data
 
@@ -25,9 +25,9 @@ def find_homes(
         and 10 * len(rows & in_main) < len(rows)
         and _mask_names(folder) == _mask_names(main)
     ]
-    elsewhere = set().union(*(rows_by_folder[folder] for folder in others))
+    *smaller, largest = sorted(len(rows_by_folder[folder]) for folder in (main, *others))
     # A file or two in an unrelated folder were more likely moved out of the way.
-    if len(elsewhere) < max(3, len(in_main) / 10):
+    if sum(smaller) < max(3, largest / 10):
         others = [folder for folder in others if _are_kin(folder, main)]
     if not others:
         return {}
@@ -50,6 +50,8 @@ def _mask_names(folder: Folder) -> int:
 
 def _are_kin(one: Folder, other: Folder) -> bool:
     if len(one) > 1 and one[0] == other[0] != "..":
+        return True
+    if {SPLIT_WORDS.get(one[0].lower()), SPLIT_WORDS.get(other[0].lower())} == {"train", "val"}:
         return True
     return _DIGITS.sub("0", "/".join(one)) == _DIGITS.sub("0", "/".join(other))
 

@@ -71,10 +71,11 @@ class Table(ABC):
         return index
 
     def row_digests(self) -> NDArray[np.uint64]:
-        digest = xxhash.xxh3_64_intdigest
-        texts = map("\0".join, self.cells(np.arange(len(self))))
-        digests = (digest(text.rstrip("\0").encode("utf-8", "surrogatepass")) for text in texts)
-        return np.fromiter(digests, np.uint64, len(self))
+        rows = (text.rstrip("\0").encode("utf-8", "surrogatepass") for text in self._joined_rows())
+        return np.fromiter(map(xxhash.xxh3_64_intdigest, rows), np.uint64, len(self))
+
+    def _joined_rows(self) -> Iterator[str]:
+        return map("\0".join, self.cells(np.arange(len(self))))
 
 
 def column_index(columns: Sequence[str], name: str) -> int | None:
@@ -125,7 +126,10 @@ def csv_blocks(records: Iterable[Sequence[str]]) -> Iterator[bytes]:
         if "\r" in buffer.getvalue():  # The writer quotes only the line ends that it uses itself.
             buffer = io.StringIO()
             csv.writer(buffer, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(block)
-        yield _OTHER_SURROGATE.sub("\ufffd", buffer.getvalue()).encode("utf-8", "surrogateescape")
+        text = buffer.getvalue()
+        if not text.isascii():
+            text = _OTHER_SURROGATE.sub("\ufffd", text)
+        yield text.encode("utf-8", "surrogateescape")
 
 
 def text_series(cells: list[str]) -> pd.Series[Any]:

@@ -15,7 +15,7 @@ from preflight.errors import PreflightError
 from preflight.manifest.table import Table, shorten
 from preflight.model.rows import Indices
 
-_BLOCK_BYTES = 1 << 16
+_BLOCK_BYTES = 1 << 14
 _SCAN_UNITS = 1 << 22
 _CONTROL_CODE = re.compile("[\0-\x08\x0e-\x19\x1c-\x1f]")
 _ASK_FOR_ENCODING = "Name its encoding with --encoding, such as utf-8, cp1251 or shift_jis."
@@ -34,7 +34,6 @@ class TextFile:
         mark = "\ufeff".encode(self.codec, "ignore")
         self.offsets = _line_offsets(content, self.codec, len(mark) * content.startswith(mark))
         self._refuse_undecodable()
-        self._refuse_binary()
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -57,7 +56,7 @@ class TextFile:
                 f"Line {line} of {self.name} is not {self.codec} text. {_ASK_FOR_ENCODING}"
             ) from error
 
-    def _refuse_binary(self) -> None:
+    def refuse_binary(self) -> None:
         head = self.lines().read(4096)
         if "\0" in head.partition("\n")[0] or _is_mostly_binary(head):
             raise _binary_error(self.name)
@@ -96,11 +95,12 @@ class TextTable(Table):
             return
         starts, ends = self._starts[rows], self._ends[rows]
         cuts = np.flatnonzero(np.diff(np.cumsum(ends - starts) // _BLOCK_BYTES)) + 1
+        content = self.text.content
         for begin, end in zip(np.split(starts, cuts), np.split(ends, cuts), strict=True):
-            gaps = begin[1:] != end[:-1]
-            run_starts = begin[np.append(True, gaps)].tolist()
-            run_ends = end[np.append(gaps, True)].tolist()
-            yield b"".join(map(self.text.content.__getitem__, map(slice, run_starts, run_ends)))
+            if np.array_equal(begin[1:], end[:-1]):
+                yield content[begin[0] : end[-1]]
+            else:
+                yield b"".join(map(content.__getitem__, map(slice, begin.tolist(), end.tolist())))
 
 
 def _detect_encoding(name: str, content: bytes) -> str:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
 
 from preflight.manifest.folder import is_hidden, is_own_output
 from preflight.manifest.names import is_like_masks, is_like_pictures
@@ -15,9 +16,17 @@ Folder = tuple[str, ...]  # The names on the way from the root.
 _MAX_LISTINGS = 300
 _MAX_ENTRIES = 3_000_000
 _MAX_UNLIKE_FOLDERS = 40
+_FEW = 6  # Folders entered of many like ones.
+_FEWER = 2  # The same, inside one of those.
 _DIGITS = re.compile(r"\d+")
 _CODE = re.compile(r"[0-9a-f]{1,3}|.|[0-9a-f.-]{8,}")
 _TOOL_FOLDERS = frozenset(["node_modules", "site-packages"])
+
+
+class Visit(NamedTuple):
+    folder: Folder
+    files: list[str]
+    is_extra: bool  # Only worth the time if too little was found before.
 
 
 class Tree:
@@ -63,11 +72,16 @@ class Tree:
             self._answers.update(zip(unknown, found, strict=True))
         return [self._answers[path] for path in paths]
 
-    def walk(self, row_names: Container[str]) -> Iterator[tuple[Folder, list[str]]]:
-        """Folders with their files, nearest first. Of many like folders only a few are entered."""
-        pending = deque([(self.start, 6)])
+    def walk(self, row_names: Container[str]) -> Iterator[Visit]:
+        """Nearest folders first. Of many like folders a few are entered, and the rest come last."""
+        pending = deque([(self.start, _FEW)])
+        passed_over: deque[Folder] = deque()
+        is_extra = False
         entries = 0
         for _ in range(_MAX_LISTINGS):
+            if not pending and passed_over:
+                is_extra = True
+                pending.append((passed_over.popleft(), _FEWER))
             if not pending or entries > _MAX_ENTRIES:
                 return
             folder, few = pending.popleft()
@@ -75,10 +89,18 @@ class Tree:
             if listing is None or (folder != self.start and holds_no_data(listing)):
                 continue
             entries += len(listing.files) + len(listing.folders)
-            yield folder, listing.files
+            yield Visit(folder, listing.files, is_extra)
             if len(folder) - len(self.start) < self._depth:
-                chosen = _choose_folders(listing.folders, row_names, few)
-                pending += [((*folder, name), 2 if many else few) for name, many in chosen]
+                names = [name for name in listing.folders if _may_hold_data(name)]
+                chosen = dict(_choose_folders(names, row_names, few))
+                pending += [((*folder, name), _FEWER if chosen[name] else few) for name in chosen]
+                rest = sorted(set(names) - set(chosen), key=lambda n: (n not in row_names, n))
+                passed_over += [(*folder, name) for name in rest[:_MAX_LISTINGS]]
+
+
+def _may_hold_data(name: str) -> bool:
+    # A template cannot spell a star.
+    return not is_hidden(name) and name not in _TOOL_FOLDERS and "*" not in name
 
 
 def holds_no_data(listing: Listing) -> bool:
@@ -91,14 +113,10 @@ def _choose_folders(
     """Each folder to enter, and whether it stands for many others."""
     families = defaultdict(list)
     for name in names:
-        # A template cannot spell a star.
-        if not is_hidden(name) and name not in _TOOL_FOLDERS and "*" not in name:
-            families[_family(name, row_names)].append(name)
+        families[_family(name, row_names)].append(name)
     chosen = []
     for members in families.values():
         if len(members) > max(few, 4):
-            # Rows name the folders that matter, and the first rows' files are the likeliest to be
-            # present in a partial copy.
             named = [name for name in members if name in row_names] or members
             chosen += [(name, True) for name in named[:few]]
         else:
@@ -107,7 +125,7 @@ def _choose_folders(
         yield from chosen
         return
     chosen.sort(key=lambda choice: not (is_like_pictures(choice[0]) or is_like_masks(choice[0])))
-    yield from ((name, True) for name, _ in chosen[: _MAX_UNLIKE_FOLDERS * few // 6])
+    yield from ((name, True) for name, _ in chosen[: _MAX_UNLIKE_FOLDERS * few // _FEW])
 
 
 def _family(name: str, row_names: Container[str]) -> str:
