@@ -34,8 +34,11 @@ def caption(result: Result, tile: Tile) -> Caption:
     path = redact(result.paths[tile.file])
     record = result.facts.records[tile.file]
     if record["width"]:
-        mode = record["mode"].decode() or f"{record['channels']} x {record['dtype'].decode()}"
-        shape = f"{record['width']}x{record['height']} {mode if record['channels'] else ''}".strip()
+        shape = f"{record['width']}x{record['height']}"
+        if mode := record["mode"].decode():
+            shape += f" · {mode}"
+        elif record["channels"]:
+            shape += f" · {record['channels']} x {record['dtype'].decode()}"
     else:
         shape = byte_size(int(record["bytes"])) if record["found"] else ""
     absence = "no picture" if record["found"] else "no file"

@@ -6,7 +6,8 @@ A column is a list of text, or an array of numbers in which a negative one is an
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -106,29 +107,27 @@ def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
     findings, table = result.findings, result.findings.table
     rows = rejected_rows(result)
     rejecting = np.flatnonzero((table["severity"] >= Severity.UNCHECKED) & (table["row"] >= 0))
-    their_rows = table["row"][rejecting]
+    bounds = np.searchsorted(table["row"][rejecting], np.append(rows, len(result.kept)))
+
+    @lru_cache(PART_LINES)
+    def explain(*causes: tuple[int, int, int]) -> tuple[str, str]:
+        names = dict.fromkeys(findings.rules[rule].name for rule, _, _ in causes)
+        messages = (
+            f"{result.roles[role].name}: {findings.messages[message]}"
+            if role >= 0 and len(result.roles) > 1
+            else findings.messages[message]
+            for _, role, message in causes
+        )
+        return " ".join(names), clean(redact(" ".join(messages)))
+
     for part in _parts(len(rows)):
-        starts = np.searchsorted(their_rows, rows[part], "left")
-        ends = np.searchsorted(their_rows, rows[part], "right")
-        if not len(starts):
-            return
-        found = table[rejecting[starts[0] : ends[-1]]][["rule", "role", "message"]].tolist()
-
-        @cache
-        def explain(*causes: tuple[int, int, int]) -> tuple[str, str]:
-            names = dict.fromkeys(findings.rules[rule].name for rule, _, _ in causes)
-            messages = (
-                f"{result.roles[role].name}: {findings.messages[message]}"
-                if role >= 0 and len(result.roles) > 1
-                else findings.messages[message]
-                for _, role, message in causes
-            )
-            return " ".join(names), clean(redact(" ".join(messages)))
-
-        for start, end in zip(
-            (starts - starts[0]).tolist(), (ends - starts[0]).tolist(), strict=True
-        ):
-            yield explain(*found[start:end])
+        edges = bounds[part.start : part.stop + 1]
+        found = table[rejecting[edges[0] : edges[-1]]]
+        causes = list(
+            zip(*(found[name].tolist() for name in ("rule", "role", "message")), strict=True)
+        )
+        for start, end in pairwise((edges - edges[0]).tolist()):
+            yield explain(*causes[start:end])
 
 
 def surplus_columns(result: Result) -> list[str]:

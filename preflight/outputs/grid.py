@@ -23,6 +23,7 @@ _BADGE, _LINE, _LEAST_HEIGHT = 20, 15, 64
 _SMALL, _LARGE = 12, 19
 
 _PAPER, _WELL, _INK, _FAINT = (255, 255, 255), (238, 240, 243), (28, 32, 38), (96, 104, 116)
+_EDGE = (208, 213, 220)
 _SEVERITY = {
     "error": (196, 40, 40),
     "unchecked": (112, 72, 190),
@@ -75,7 +76,7 @@ def _text_band(text: str, size: int, colour: Colour) -> Image.Image:
 
 def _heading(title: str, remark: str) -> Image.Image:
     band = _band(44)
-    ImageDraw.Draw(band).line((0, 3, _INNER_WIDTH, 3), (208, 213, 220))
+    ImageDraw.Draw(band).line((0, 3, _INNER_WIDTH, 3), _EDGE)
     write(band, (0, 11), title, _LARGE, _INK)
     write(band, (text_width(title, _LARGE) + _GAP, 18), remark, _SMALL, _FAINT)
     return band
@@ -163,6 +164,8 @@ def _draw_tile(
     else:
         inset = (_TILE - text_width(words.absence, _SMALL)) // 2
         write(band, (left + inset, top + (height - _LINE) // 2), words.absence, _SMALL, _FAINT)
+    # Without an edge, a white picture would pass for none.
+    ImageDraw.Draw(band).rectangle((left, top, left + _TILE - 1, top + height - 1), None, _EDGE)
     top += height + 3
     write(band, (left, top), fitted(words.name, _SMALL, _TILE - 4, keep_end=True), _SMALL, _INK)
     for text in filter(None, (words.shape, words.belongs)):

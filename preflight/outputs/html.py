@@ -19,7 +19,7 @@ from preflight.outputs.examples import examples, raised_rules, row_name
 
 _LONGEST_TEXT = 600
 _LISTED_EXAMPLES = 5
-_FLAG = re.compile(r"(?<!\S)--[a-z][a-z-]{2,20}")
+_FLAG = re.compile(r"(?<!\S)--(?:(?:error|warn|ignore) [a-z-]{3,20}|[a-z-]{3,20})")
 
 
 def render_page(result: Result) -> str:

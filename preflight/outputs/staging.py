@@ -58,7 +58,7 @@ def _open_unnamed(folder: Path) -> BinaryIO | None:
     if not hasattr(os, "O_TMPFILE"):
         return None
     try:
-        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "wb")
     except OSError:  # Not every file system has them. Any other cause will show again.
         return None
 
@@ -68,9 +68,9 @@ def _give_name(handle: BinaryIO, path: Path) -> None:
         # Python follows the link in /proc only if a folder's descriptor is given; it goes unused.
         os.link(f"/proc/self/fd/{handle.fileno()}", path, src_dir_fd=handle.fileno())
     except OSError:  # Some containers have no /proc, or forbid links.
-        handle.seek(0)
-        with path.open("xb") as copy:
-            shutil.copyfileobj(handle, copy)
+        with open(handle.fileno(), "rb", closefd=False) as written, path.open("xb") as copy:
+            written.seek(0)
+            shutil.copyfileobj(written, copy)
 
 
 def remove_strays(folder: Path) -> None:

@@ -40,8 +40,8 @@ _DETAILS = (
     (Detail.REMEDY, Detail.REMEDY),
     (Detail.REMEDY, Detail.PATHS),
     (Detail.REMEDY, Detail.COUNT),
-    (Detail.PATHS, Detail.COUNT),
 )
+_MOST_REMEDIES = 12  # Up to so many errors keep their remedies, even if the screen scrolls.
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,11 @@ def render_summary(
     head = list(_verdict(screen, result))
     foot = [*_dataset(screen, result), *_whereabouts(screen, result, out, written)]
     for error_detail, warning_detail in _DETAILS:
+        if len(errors) > _MOST_REMEDIES:
+            error_detail = Detail.PATHS
         body = [*_rules(screen, errors, error_detail), *_rules(screen, warnings, warning_detail)]
+        if error_detail < Detail.REMEDY or (warnings and warning_detail < Detail.REMEDY):
+            body += screen.wrapped("What to do about each: preflight rules NAME", _INDENT)
         if len(head) + len(body) + len(foot) + 2 <= SCREEN_LINES:
             break
     return "\n\n".join("\n".join(part) for part in (head, body, foot) if part)
@@ -128,11 +132,11 @@ def _rules(screen: _Screen, rules: list[_Raised], detail: Detail) -> Iterator[st
 
 
 def _heading(screen: _Screen, rule: _Raised) -> str:
-    return f"{screen.margin(rule.severity)}{screen.styled(rule.text.name, 'name')}: {rule.extent}"
+    return f"{screen.margin(rule.severity)}{screen.styled(rule.text.name, 'name')} ({rule.extent})"
 
 
 def _rule(screen: _Screen, rule: _Raised, detail: Detail) -> Iterator[str]:
-    room = screen.width - _INDENT - len(f"{rule.text.name}: {rule.extent}: ")
+    room = screen.width - _INDENT - len(f"{rule.text.name} ({rule.extent}): ")
     first = rule.examples[0]
     if detail == Detail.MESSAGES and len({example.message for example in rule.examples}) > 1:
         yield _heading(screen, rule)

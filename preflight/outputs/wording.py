@@ -19,7 +19,10 @@ def worst_severity(summary: Summary) -> str:
 
 def headline(summary: Summary) -> str:
     """Without the manifest's folder, so that the grid is the same wherever the data lies."""
-    return f"{short_name(last_part(summary['manifest']), 48)}: {verdict(summary)}"
+    name = last_part(summary["manifest"])
+    if name in (".", ".."):
+        name = last_part(summary["root"])
+    return f"{short_name(name, 48)}: {verdict(summary)}"
 
 
 def verdict(summary: Summary) -> str:

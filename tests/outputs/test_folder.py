@@ -3,6 +3,8 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -33,10 +35,12 @@ def earlier(tmp_path):
     return out
 
 
-@pytest.fixture(params=["unnamed", "named"])
+@pytest.fixture(params=["unnamed", "named", "unlinkable"])
 def staging(request, monkeypatch):
     if request.param == "named":
         monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    if request.param == "unlinkable":
+        monkeypatch.setattr(os, "link", Mock(side_effect=PermissionError))
 
 
 @posix_only
@@ -132,7 +136,7 @@ def test_a_read_only_folder(tmp_path, monkeypatch):
     try:
         for out in (".", "new"):
             with pytest.raises(preflight.PreflightError, match=r"permission denied.*--out"):
-                folder.check_writable(type(tmp_path)(out))
+                folder.check_writable(Path(out))
     finally:
         os.seteuid(user)
         tmp_path.chmod(0o755)

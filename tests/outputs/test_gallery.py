@@ -84,7 +84,7 @@ def test_true_colours_and_proportions(tmp_path):
     Image.new("RGB", (120, 30), (10, 200, 250)).save(tmp_path / "wide.png")
     pixels = np.asarray(preflight.check(tmp_path, ignore="blank,odd-aspect").grid())
     down, across = np.nonzero((pixels == (10, 200, 250)).all(axis=2))
-    assert (np.ptp(across) + 1) / (np.ptp(down) + 1) == 4
+    assert (np.ptp(across) + 1) / (np.ptp(down) + 1) == pytest.approx(4, abs=0.1)
 
 
 def test_the_callers_pixel_limit_does_not_matter(result, monkeypatch):

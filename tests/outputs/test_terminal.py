@@ -35,6 +35,18 @@ def test_many_rules_fit_one_screen_and_errors_keep_their_remedies(sample_report,
             assert remedies[name] in squeezed(shown)
 
 
+def test_few_rules_show_what_was_seen(sample_report):
+    shown = render(sample_report, {"rules": {"corrupt": sample_report.summary["rules"]["corrupt"]}})
+    findings = sample_report.findings
+    assert findings["message"][findings["rule"] == "corrupt"].item() in squeezed(shown)
+
+
+def test_a_flag_stays_on_one_line_with_its_value(sample_report):
+    for width in range(40, 70):
+        notice = "A usual loader may still fail. To reject them: --error loader-risk"
+        assert "--error loader-risk" in render(sample_report, {"notices": [notice]}, width=width)
+
+
 def test_colour_adds_codes_and_nothing_else(sample_report):
     coloured = render(sample_report, colour=True)
     assert "\x1b[" in coloured
