@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,8 @@ from preflight.settings import parse_settings
 
 if TYPE_CHECKING:
     from preflight.report import Report
+
+_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 OK, ERRORS, COULD_NOT_RUN, UNCHECKED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -45,15 +47,15 @@ def main() -> None:
     """Check every image in a manifest before you train on it."""
 
 
-def _option(flag: str, metavar: str, text: str, **more: Any) -> Any:
+def _option(flag: str, metavar: str, text: str, **more: Any) -> _Decorator:
     return click.option(flag, metavar=metavar, help=text, **more)
 
 
-def _repeatable(flag: str, metavar: str, text: str) -> Any:
+def _repeatable(flag: str, metavar: str, text: str) -> _Decorator:
     return _option(flag, metavar, text, multiple=True)
 
 
-def _switch(flag: str, text: str) -> Any:
+def _switch(flag: str, text: str) -> _Decorator:
     return click.option(flag, is_flag=True, help=text)
 
 

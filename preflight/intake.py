@@ -111,7 +111,7 @@ def take_in(source: Any, settings: Settings, store: Store) -> Intake:
 def _check_roles(settings: Settings, layout: Layout) -> None:
     """An expectation that applies to no file would pass without a word."""
     present = {name for column in layout.path_columns for name in (column.name, column.kind)}
-    stated = {
+    stated: dict[str, Collection[str]] = {
         "--size": settings.size,
         "--min-size": settings.min_size,
         "--max-size": settings.max_size,

@@ -15,3 +15,11 @@ settings.load_profile("seeded")
 def private_cache(tmp_path_factory, monkeypatch):
     """No test reads or fills the user's own cache."""
     monkeypatch.setenv("PREFLIGHT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_cloud_lookups():
+    """Without this, an S3 client that lacks credentials asks the cloud's metadata service."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield

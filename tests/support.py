@@ -3,9 +3,11 @@
 import csv
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -61,3 +63,28 @@ def run(*arguments, cwd, **options):
 def rows_by_rule(report):
     found = report.findings.dropna(subset=["row"])
     return {rule: sorted({int(row) for row in rows}) for rule, rows in found.groupby("rule")["row"]}
+
+
+def tables(folder):
+    """The outputs that must not depend on the workers, the cache or the cluster."""
+    names = ("cleaned.csv", "rejected.csv", "findings.csv", "files.csv", "grid.png")
+    return {name: (folder / name).read_bytes() for name in names}
+
+
+def messages(report, rule):
+    return report.findings.loc[report.findings["rule"] == rule, "message"].tolist()
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -36,24 +36,23 @@ class Columns:
     splits: Categories | None = None
     groups: Categories | None = None
     declared_size: tuple[int, int] | None = None  # The columns of width and height.
-    annotations: tuple[str, ...] = ()  # Names of the columns that hold boxes or run-length masks.
+    has_annotations: bool = False  # Boxes or run-length masks.
 
 
 def read_columns(manifest: Manifest, settings: Settings, path_columns: Collection[int]) -> Columns:
     by_name: dict[str, int] = {}
     for index, name in enumerate(manifest.columns):
         by_name.setdefault(re.sub(r"[^a-z0-9]", "", name.lower()), index)
-    boxes = [index for name, index in by_name.items() if name in _BOXES or name.startswith("bbox")]
     has_corner = {"x", "y"} <= by_name.keys() or {"left", "top"} <= by_name.keys()
-    if has_corner and {"width", "w"} & by_name.keys():
-        boxes.append(by_name["x" if "x" in by_name else "left"])
-    run_lengths = [index for name, index in by_name.items() if name in _RUN_LENGTHS]
+    has_boxes = any(name in _BOXES or name.startswith("bbox") for name in by_name) or (
+        has_corner and not by_name.keys().isdisjoint(("width", "w"))
+    )
     return Columns(
         labels=_named(manifest, settings.label) or _infer_labels(manifest, by_name, path_columns),
         splits=_named(manifest, settings.split) or _infer_splits(manifest, by_name),
         groups=read_groups(manifest, settings.group),
         declared_size=_size_columns(by_name, has_corner),
-        annotations=tuple(manifest.columns[index] for index in sorted({*boxes, *run_lengths})),
+        has_annotations=has_boxes or bool(_RUN_LENGTHS & by_name.keys()),
     )
 
 

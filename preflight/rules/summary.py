@@ -15,14 +15,15 @@ from preflight.model.rows import Role
 from preflight.rules.dataset import Dataset
 from preflight.rules.pairs import value_name
 from preflight.rules.shapes import mode_names, size_keys
-from preflight.rules.wording import counted, quoted
+from preflight.rules.wording import counted
 from preflight.storage.locations import redact
 
 _EXAMPLES, _SIZES, _MASK_VALUES = 5, 12, 256
 _HOW_TO_LOAD = {
     "loader-risk": "Load them with a reader that keeps their values, such as tifffile, "
     "numpy.asarray(Image.open(path)) or cv2.IMREAD_UNCHANGED, and prove it with --loader.",
-    "huge-image": "Load them with Image.MAX_IMAGE_PIXELS = None, or OPENCV_IO_MAX_IMAGE_PIXELS raised.",
+    "huge-image": "Load them with Image.MAX_IMAGE_PIXELS = None, "
+    "or with OPENCV_IO_MAX_IMAGE_PIXELS raised.",
 }
 
 
@@ -104,8 +105,8 @@ def notes(data: Dataset) -> Iterator[str]:
                 f"None of the {len(files):,} {role.name} files exists. "
                 f"Check --{role.kind} and --root."
             )
-    if names := data.columns.annotations:
-        yield f"Boxes and run-length masks in the manifest ({quoted(names)}) are not checked."
+    if data.columns.has_annotations:
+        yield "Boxes and run-length masks in the manifest are not checked."
 
 
 def _most_common(values: NDArray[Any]) -> list[tuple[Any, int]]:

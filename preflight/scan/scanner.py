@@ -54,6 +54,7 @@ class Scanner:
         specs = dict.fromkeys(spec for request in setup.requests for spec in request.loaders)
         if any(map(is_custom, specs)):
             sys.path.insert(0, os.getcwd())
+            sys.dont_write_bytecode = True  # No __pycache__ appears in the user's folder.
         self._loaders = {spec: self._make_loader(spec) for spec in specs}
         self._stampers = [Stamper(request, setup.caching) for request in setup.requests]
 
@@ -215,7 +216,7 @@ def _call_with_untimed_imports(load: Callable[[str], object], board: Board, path
         finally:
             board.enter(Stage.LOADER)
 
-    builtins.__import__ = untimed_import  # type: ignore[assignment]
+    builtins.__import__ = untimed_import
     try:
         return load(path)
     finally:

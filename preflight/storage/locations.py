@@ -5,7 +5,8 @@ import posixpath
 import re
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_URL_IN_TEXT = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+://)(?:[^/?#\s]*@)?([^?#\s]*)(?:[?#]\S*)?")
+_USER_AND_PASSWORD = re.compile(r"://[^/?#\s]*@")
+_QUERY = re.compile(r"(://[^?\n]*)\?\S*")
 
 
 def is_url(location: str) -> bool:
@@ -47,7 +48,7 @@ def parent(location: str) -> str:
 
 def redact(text: str) -> str:
     """Text without the passwords and query strings of any URL in it."""
-    return _URL_IN_TEXT.sub(r"\1\2", text) if "://" in text else text
+    return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("://", text)) if "://" in text else text
 
 
 def download_prefix(process: int) -> str:

@@ -103,7 +103,8 @@ def list_folder(url: str, options: Mapping[str, Any]) -> Listing | None:
     except Unavailable:  # Reading may well be allowed where listing is not.
         return None
     own = url.partition("://")[2].strip("/")
-    files, folders = set(), set()
+    files: set[str] = set()
+    folders: set[str] = set()
     for entry in entries:
         if (path := entry["name"].strip("/")) != own:
             (folders if entry["type"] == "directory" else files).add(path.rpartition("/")[2])
