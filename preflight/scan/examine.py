@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 
 from preflight.scan.formats import registry, usual_loaders
-from preflight.scan.formats.failure import Failure, reason
+from preflight.scan.formats.failure import Failure, Unknown, Unread, reason
 from preflight.scan.formats.reading import Reading
-from preflight.scan.formats.strangers import Unknown
 from preflight.scan.job import Decoded, Job, Stage
 from preflight.storage.source import BLOCK_BYTES, Source
 
@@ -74,7 +73,7 @@ def _load(reading: Reading) -> None:
 
 def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
     """Whether a file that preflight cannot read is kept, since the user's loaders read it."""
-    unread = failure.rule == "missing-codec"
+    unread = failure.what if isinstance(failure, Unread) else ""
     if not reading.job.loaders:
         if unread and reading.suffix in usual_loaders.EVERYDAY_SUFFIXES:
             usual_loaders.hold_to_pillow(reading)
@@ -88,9 +87,10 @@ def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
         if unread:
             raise
         return False
-    seen = failure.message.partition(", which")[0].partition(", and")[0]
-    what = f"{seen}, which preflight cannot check" if unread else "preflight cannot read its format"
-    message = f"{what}, but your loader loads it. Damage that the loader lets pass goes unseen."
+    message = (
+        f"This is {unread or 'an unknown format'}, which preflight cannot check, but your loader "
+        "loads it. Damage that the loader lets pass goes unseen."
+    )
     reading.facts.observed = [("loader-only", message)]
     return True
 

@@ -205,7 +205,11 @@ def _as_declared(frame: Pixels, described: Description) -> Pixels:
 def note_risk(reading: Reading, described: Description) -> None:
     if reading.job.loaders or described.length is not None:
         return
-    if described.syntax in _JPEG_XL or not get_decoder(described.syntax).is_available:
+    plugins = (
+        () if described.syntax in _JPEG_XL else get_decoder(described.syntax).available_plugins
+    )
+    is_deep_jpeg = described.syntax in uid.JPEGTransferSyntaxes and described.bits > 8
+    if not plugins or (is_deep_jpeg and tuple(plugins) == ("pillow",)):
         reading.note(
             "loader-risk",
             "pydicom has no decoder installed for its compression, so pixel_array fails. Install "

@@ -23,6 +23,18 @@ class Failure(Exception):
         self.message = message
 
 
+class Unread(Failure):
+    """A format that may well be whole, but that no decoder here reads."""
+
+    def __init__(self, what: str, rest: str) -> None:
+        super().__init__("missing-codec", f"This is {what}, {rest}")
+        self.what = what
+
+
+class Unknown(Failure):
+    """Content that nothing here knows. The user's loader may."""
+
+
 def truncated(seen: str) -> Failure:
     return Failure("truncated", f"{seen}. Copy or download it again.")
 
@@ -40,17 +52,16 @@ def over_limit(seen: str) -> Failure:
 
 
 def unread(what: str, library: str = "") -> Failure:
-    """A format that may well be whole, but that no decoder here reads."""
     install = f"install {library} and " if library else ""
-    return Failure(
-        "missing-codec",
-        f"This is {what}, which preflight does not read. To check it, {install}name the "
+    return Unread(
+        what,
+        f"which preflight does not read. To check it, {install}name the "
         "function that loads it with --loader module:function.",
     )
 
 
 def not_installed(what: str, hint: str) -> Failure:
-    return Failure("missing-codec", f"This is {what}, and its decoder is not installed. {hint}")
+    return Unread(what, f"and its decoder is not installed. {hint}")
 
 
 def reason(error: BaseException, *paths: str) -> str:

@@ -34,6 +34,8 @@ def decode(reading: Reading) -> None:
     with library_call(_verdict):
         container = pillow_heif.open_heif(content, convert_hdr_to_8bit=False)
         images, first = list(container), container.primary_index
+    if not 0 <= first < len(images):
+        raise corrupt("It holds no picture")
     images.insert(0, images.pop(first))
     channels = len(images[0].mode.partition(";")[0])
     dtype = "uint16" if ";" in images[0].mode else "uint8"

@@ -10,6 +10,7 @@ from preflight.scan.formats.failure import (
     corrupt,
     garbled,
     library_call,
+    over_limit,
     reason,
     truncated,
     unread,
@@ -23,6 +24,8 @@ from preflight.scan.job import MEASURE_SIDE, PREVIEW_SIDE
 _ORDINARY_CODINGS = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGRESSIVE})
 _TABLES = _ORDINARY_CODINGS | {markers.DQT, markers.DHT, markers.DRI, markers.SOS, markers.COM}
 _SHORTEST_USUAL_METADATA = 14
+# Arithmetic coding has no least size, and its decoder would spend minutes on a false header.
+_LARGEST_UNBACKED = 1 << 27
 _CUT = "The file ends before its picture does"
 
 
@@ -80,6 +83,8 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
         raise truncated(_CUT) if markers.is_cut(data) else unread("a rare kind of JPEG")
     if strict.is_hollow(data, header):
         raise truncated(f"The file is far too short for {header.width}x{header.height} pixels")
+    if header.width * header.height > max(_LARGEST_UNBACKED, 1024 * len(data)):
+        raise over_limit(f"It claims {header.width}x{header.height} pixels in very few bytes")
     scale = _scale(reading, header)
     reading.require_memory(len(data) + strict.memory_needed(header, scale))
     if strict.is_plain(header):

@@ -65,8 +65,8 @@ def decode_plain(reading: Reading, data: bytes, header: Header, scale: int) -> P
         pixels = _decode_padded(reading, mended, header, scale)
     except JpegDamage as damage:
         # A marker faked by damage makes the mended stream a worse witness than the file.
-        said = damage.said if mended.endswith(markers.END) else first
-        raise JpegDamage(said, _leniently(data, header, scale)) from damage
+        said, shown = (damage.said, mended) if mended.endswith(markers.END) else (first, data)
+        raise JpegDamage(said, _leniently(shown, header, scale)) from damage
     reading.blemish(fault or f"libjpeg objects to its metadata ({first})")
     return pixels
 

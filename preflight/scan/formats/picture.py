@@ -25,7 +25,7 @@ class Picture:
     ) -> None:
         job = reading.job
         self._reading = reading
-        self._colouring = None if job.is_mask else colouring
+        self._colouring = _as_ids if job.is_mask else colouring
         self._canvas = Canvas(width, height, nearest=job.is_mask)
         self.tally = Tally() if job.is_mask and not job.preview_only else None
 
@@ -35,7 +35,7 @@ class Picture:
 
     def count(self, block: Pixels) -> None:
         if self.tally:
-            self.tally.add(block)
+            self.tally.add(_as_ids(block))
 
     def draw(self, block: Pixels, x: int, y: int) -> None:
         rows = max(1, _SAMPLES_AT_ONCE // block[0].size)
@@ -48,6 +48,11 @@ class Picture:
         facts.reduced = ids_or_colours(reduced) if self._reading.job.is_mask else reduced
         if self.tally:
             facts.mask_values = self.tally.result()
+
+
+def _as_ids(block: Pixels) -> Pixels:
+    kind = block.dtype.kind
+    return block.astype(np.uint8) if kind == "b" else np.abs(block) if kind == "c" else block
 
 
 def keep_frame(reading: Reading, frame: Pixels, colouring: Colouring | None = None) -> None:

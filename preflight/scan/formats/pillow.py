@@ -18,8 +18,8 @@ from preflight.scan.formats.registry import HEAD_BYTES
 from preflight.scan.job import Decoded
 
 # With a signature of a few bytes or none, Pillow sees these formats in any junk.
-_WEAK = frozenset({"TGA", "IM", "IMT", "IPTC", "PCD", "SPIDER", "PCX", "DIB", "GBR", "FLI", "WMF"})
-_WEAK |= {"CUR", "ICO", "MCIDAS", "SGI", "PPM", "XBM", "BMP", "MPEG"}
+_UNSIGNED = frozenset({"IM", "IMT", "IPTC", "PCD", "SPIDER", "TGA"})
+_WEAK = _UNSIGNED | {"BMP", "CUR", "DIB", "FLI", "GBR", "ICO", "PCX", "PPM", "SGI", "WMF", "XBM"}
 _SHOWN_AS_STORED = frozenset({"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L"})
 _BAND_PIXELS = 1 << 22
 # For each pixel, beyond Pillow's own copy: these decoders hold the whole picture themselves.
@@ -35,8 +35,9 @@ def decode(reading: Reading) -> None:
     try:
         decode_frames(reading, *(name for name in stock_pillow.FORMATS if name not in _WEAK))
     except stock_pillow.Unidentified:
+        weak = _WEAK - (_UNSIGNED - {named}) if named else _WEAK
         try:
-            decode_frames(reading, *sorted(_WEAK, key=lambda name: (name != named, name)))
+            decode_frames(reading, *sorted(weak, key=lambda name: (name != named, name)))
         except Failure as failure:
             if reading.facts.format == named:
                 raise

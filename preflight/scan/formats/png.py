@@ -19,6 +19,7 @@ from preflight.scan.formats.reading import Reading
 
 _MODES = {chunks.RGB: "RGB", chunks.PALETTE: "P", chunks.GRAY_ALPHA: "LA", chunks.RGBA: "RGBA"}
 _GRAY_MODES = {1: "1", 16: "I;16"}
+_GRAY_RAMP = bytes(index // 3 for index in range(768))
 _IN_ONE_PIECE = 8 << 20  # Bytes of samples.
 
 # A pass starts at x, y and takes every so many columns and rows.
@@ -39,6 +40,7 @@ def decode(reading: Reading) -> None:
     if first.width > MAX_SIDE:
         raise over_limit(f"It is more than {MAX_SIDE:,} pixels wide, which is libpng's limit")
     colouring = _palette(png) if mode == "P" else from_bits if mode == "1" else None
+    reading.palette_keeps_ids = _GRAY_RAMP.startswith(png.palette)
     _decode_first(reading, png, first, colouring)
     if not reading.job.preview_only:
         for number, frame in enumerate(png.frames[1:], 2):

@@ -13,6 +13,7 @@ from preflight.scan.formats.failure import corrupt, truncated
 from preflight.scan.formats.reading import Reading
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
+END = b"\0\0\0\0IEND\xaeB`\x82"
 GRAY, RGB, PALETTE, GRAY_ALPHA, RGBA = 0, 2, 3, 4, 6
 CHANNELS = {GRAY: 1, RGB: 3, PALETTE: 1, GRAY_ALPHA: 2, RGBA: 4}
 PIECE_BYTES = 1 << 20
@@ -72,10 +73,12 @@ def walk(reading: Reading, png: Png) -> None:
     read, size = reading.source.read_at, reading.source.size
     position, previous = _FIRST_CHUNK, b"IHDR"
     while previous != b"IEND":
-        head = read(position, 8)
-        if len(head) < 8:
+        head = read(position, len(END))
+        if head == END:
+            break
+        if len(head) < len(END):
             raise truncated(_CUT)
-        length, kind = _CHUNK.unpack(head)
+        length, kind = _CHUNK.unpack_from(head)
         if not kind.isalpha():
             raise corrupt("Its chain of PNG chunks is broken")
         start = position + 8
@@ -88,7 +91,7 @@ def walk(reading: Reading, png: Png) -> None:
             if png.frames[0].spans and previous != kind:
                 png.ordinary = False
             png.frames[0].spans.append((start, length))
-        elif kind != b"IEND" or length:
+        else:
             _read_chunk(reading, png, kind, start, length)
         previous = kind
     _check_whole(png)

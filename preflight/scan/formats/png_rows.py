@@ -24,6 +24,7 @@ from preflight.scan.formats.canvas import Pixels
 from preflight.scan.formats.failure import corrupt, reason, truncated
 from preflight.scan.formats.png_chunks import (
     CHANNELS,
+    END,
     GRAY,
     PALETTE,
     PIECE_BYTES,
@@ -39,7 +40,6 @@ _STORED_BLOCK = 65_535
 _BLOCK_HEAD = struct.Struct("<BHH")
 _IHDR = struct.Struct(">4sIIBB3x")
 _START = SIGNATURE + b"\0\0\0\x0d"
-_END = b"\0\0\0\0IEND\xaeB`\x82"
 
 
 def row_bytes(png: Png, width: int) -> int:
@@ -132,7 +132,7 @@ def _unfilter(png: Png, rows: bytes | bytearray, width: int, height: int) -> Pix
     parts.append(deflate_adler32(rows, 1).to_bytes(4))
     chunk = b"".join(parts)
     between = struct.pack(">II", zlib.crc32(header), len(chunk) - 4)
-    stored = b"".join((_START, header, between, chunk, deflate_crc32(chunk).to_bytes(4), _END))
+    stored = b"".join((_START, header, between, chunk, deflate_crc32(chunk).to_bytes(4), END))
     try:
         return png_decode(stored)
     except PngError as error:

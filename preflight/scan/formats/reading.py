@@ -17,6 +17,7 @@ class Reading:
     opencv_loads = False
     # A slide or a DICOM file, which nobody expects Pillow or OpenCV to load.
     specialist = False
+    palette_keeps_ids = False  # Each index has the gray of the same number.
 
     def __init__(self, source: Source, job: Job, suffix: str) -> None:
         self.source = source

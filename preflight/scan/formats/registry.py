@@ -44,7 +44,7 @@ _BY_NAME = {
     ".mrxs": Format("MRXS", "vendor_slides", b"", ".mrxs"),
     ".svslide": Format("SVSLIDE", "vendor_slides", b"", ".svslide"),
 }
-OTHER = Format("", "pillow", b"", "")
+OTHER = Format("", "pillow", b"", ".dib .ico .pbm .pcx .pgm .pnm .ppm .psd .qoi .tga")
 
 _SIGNATURES = re.compile(
     b"|".join(b"(?P<%b>%b)" % (known.name.encode(), known.signature) for known in FORMATS),
@@ -54,8 +54,8 @@ _NAMED = {known.name: known for known in FORMATS}
 
 # For each suffix, the formats that it promises.
 PROMISES = {
-    suffix: tuple(other.name for other in FORMATS if suffix in other.suffixes.split())
-    for known in FORMATS
+    suffix: tuple(other.name for other in (*FORMATS, OTHER) if suffix in other.suffixes.split())
+    for known in (*FORMATS, OTHER)
     for suffix in known.suffixes.split()
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from preflight.scan.formats.failure import Failure, unread
+from preflight.scan.formats.failure import Failure, Unknown, unread
 from preflight.scan.formats.reading import Reading
 
 _AGAIN = "Download the picture again, or remove the row."
@@ -15,7 +15,7 @@ _NOT_IMAGES = (
     (rb"\0\x05\x16\x07", "a macOS ._ file of metadata", "Remove the row."),
     (rb"\0\0\0\x01Bud1", "a macOS .DS_Store file", "Remove the row."),
     (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|script|!--|h1)", "a web page", _AGAIN),
-    (rb"(\xef\xbb\xbf)?\s*<(?!.*<svg)[?A-Za-z]", "an XML document or a web page", _AGAIN),
+    (rb"(\xef\xbb\xbf)?\s*<(?!svg|.*<svg)[?A-Za-z]", "an XML document or a web page", _AGAIN),
     (rb'\s*\[?\s*\{\s*"', "JSON text", _AGAIN),
     (rb"data:image/|/9j/4|iVBORw0KGgo", "Base64 text", "Decode it to bytes."),
 )
@@ -58,10 +58,6 @@ def recognise(reading: Reading, head: bytes) -> Failure | None:
     if head.startswith(b"\x1f\x8b") and reading.source.name.lower().endswith(".nii.gz"):
         return unread("a NIfTI volume", "nibabel")
     return None
-
-
-class Unknown(Failure):
-    """Content that nothing here knows. The user's loader may."""
 
 
 def unknown(reading: Reading, head: bytes) -> Failure:

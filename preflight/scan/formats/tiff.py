@@ -34,6 +34,7 @@ _RAW_SUFFIXES: tuple[str, ...] = (
 _RAW_SUFFIXES += (".erf", ".kdc", ".dcr", ".iiq", ".mef", ".mos")
 _ORIENTATION, _DNG_VERSION = 274, 50706
 _WHITE = 255
+_ALIGNMENT_BYTES = 256
 
 
 def decode(reading: Reading) -> None:
@@ -53,8 +54,10 @@ def decode(reading: Reading) -> None:
         except Failure:
             _describe_page(reading, first)
             raise
-        _describe(reading, directories.read(layout.levels[0].offset), layout)
+        base = directories.read(layout.levels[0].offset)
+        _describe(reading, base, layout)
         _Proof(reading, directories, layout).run()
+        reading.vouch(reading.pillow_loads and base is first and tiff_samples.is_ordinary(base))
 
 
 def _describe_page(reading: Reading, page: TiffPage) -> None:
@@ -75,8 +78,6 @@ def _describe(reading: Reading, page: TiffPage, layout: Layout) -> None:
     if layout.is_slide or page.is_ome or page.is_tiled:
         facts.mpp = micrometres_per_pixel(page)
     reading.specialist = layout.is_slide
-    if not (reading.pillow_loads and tiff_samples.is_ordinary(page)):
-        reading.vouch(False)
     if isinstance(orientation := page.tags.valueof(_ORIENTATION), int):
         note_orientation(reading, int(orientation))
 
@@ -100,7 +101,9 @@ class _Proof:
         self._reading, self._directories, self._layout = reading, directories, layout
         self._damage = Damage()
         self._done = 0
-        self._total = sum(e.width * e.height for e in layout.levels + layout.others + layout.extras)
+        entries = layout.levels + layout.others + layout.extras
+        self._total = sum(entry.width * entry.height for entry in entries)
+        self._last_offset = max(entry.offset for entry in entries)
 
     def run(self) -> None:
         layout, job = self._layout, self._reading.job
@@ -136,12 +139,16 @@ class _Proof:
             counted = picture.tally is not None and entry is layout.levels[0]
             if entry is drawn:
                 receiver = picture.add if counted else picture.draw
-                covered = self._page(entry, self._where(entry), self._damage, receiver, scale)
+                shown = covered = self._page(
+                    entry, self._where(entry), self._damage, receiver, scale
+                )
             else:
                 receiver = count if counted else None
                 covered = self._page(entry, self._where(entry), self._damage, receiver)
             if picture.tally and counted and covered < entry.width * entry.height:
                 picture.tally.add_zeros(entry.width * entry.height - covered)
+        if self._damage.bad and not shown:
+            return
         on_glass = layout.is_slide and reading.facts.mode == "RGB" and not reading.job.is_mask
         picture.finish(_WHITE if on_glass and reading.facts.dtype == "uint8" else 0)
 
@@ -154,9 +161,10 @@ class _Proof:
         damage = Damage()
         try:
             self._page(entry, "", damage)
+            is_damaged = damage.bad > 0
         except Failure as failure:
-            damage.bad, damage.rule = failure.rule in ("corrupt", "truncated"), failure.rule
-        if damage.bad:
+            is_damaged = failure.rule in ("corrupt", "truncated")
+        if is_damaged:
             self._reading.blemish(f"Its label or thumbnail on page {entry.number + 1} is damaged")
 
     def _page(
@@ -171,6 +179,8 @@ class _Proof:
         """Prove one page, and tell how many pixels the receiver got."""
         reading, page = self._reading, self._directories.read(entry.offset)
         segments = Segments(reading, page, where)
+        if entry.offset == self._last_offset and _is_unfinished(reading, segments):
+            raise truncated(f"The pixels{where} are not listed, as when a writer is interrupted")
         advance = self._progress(entry)
         if not tiff_samples.tifffile_decodes(page):
             _decode_with_pillow(reading, segments, entry, where, keep)
@@ -185,6 +195,14 @@ class _Proof:
         start, share = self._done / self._total, pixels / self._total
         self._done += pixels
         return lambda fraction: advance(start + share * fraction)
+
+
+def _is_unfinished(reading: Reading, segments: Segments) -> bool:
+    """A page may be empty, but then no pixels follow the last directory without an owner."""
+    if segments.lengths.any():
+        return False
+    end = max(tag.valueoffset + tag.valuebytecount for tag in segments.page.tags)
+    return reading.source.size > end + _ALIGNMENT_BYTES
 
 
 def _scale(reading: Reading, segments: Segments) -> int:

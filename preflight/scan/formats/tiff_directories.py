@@ -15,6 +15,12 @@ from preflight.scan.formats.reading import Reading
 
 _SIZES = TYPE_SIZES | {16: 8, 17: 8, 18: 8}
 _NEEDED_FOR_PIXELS = frozenset({256, 257, 258, 259, 273, 279, 320, 324, 325, 330, 339, 347})
+_TEXT, _RATIONAL, _INTEGERS = 2, 5, (3, 4, 16)
+_SINGLE_NUMBERS = frozenset({254, 256, 257, 259, 262, 266, 274, 277, 278, 284, 296, 317, 322, 323})
+_LISTS_OF_NUMBERS = frozenset({258, 273, 279, 297, 324, 325, 339})
+_RESOLUTIONS = (282, 283)
+_TEXTS = frozenset({269, 270, 271, 272, 285, 305, 306, 315, 316, 33432, 34737, 42112, 42113})
+_METADATA = frozenset({33550, 33922, 34264, 34675, 34735, 34736})  # GeoTIFF's, and a profile.
 _MOST_TAGS = 4096
 _DEEPEST_NESTING = 4
 
@@ -42,11 +48,20 @@ def open_tiff(reading: Reading) -> TiffFile:
     stream = source.stream()
     with library_call(verdict):
         # By its name, tifffile knows that an NDPI file has 64-bit offsets.
-        tiff = TiffFile(
-            stream, name=os.path.basename(source.name), is_scanimage=False, is_lsm=False
-        )
+        tiff = TiffFile(stream, name=os.path.basename(source.name), is_scanimage=False)
         tiff.pages.first  # noqa: B018
     return tiff
+
+
+def _is_usual(tag: int, kind: int, count: int) -> bool:
+    """tifffile forgives much in a tag that Pillow or libtiff does not."""
+    if tag in _SINGLE_NUMBERS:
+        return kind in _INTEGERS and count == 1
+    if tag in _LISTS_OF_NUMBERS:
+        return kind in _INTEGERS and count > 0
+    if tag in _RESOLUTIONS:
+        return (kind, count) == (_RATIONAL, 1)
+    return kind == _TEXT if tag in _TEXTS else tag in _METADATA and kind in _SIZES
 
 
 class Directories:
@@ -70,12 +85,20 @@ class Directories:
         if offset == self._tiff.pages.first.offset:
             return self._tiff.pages.first
         with library_call(verdict):
+            if self._tiff.is_ndpi:  # tifffile corrects the tags of a fluorescence scan's pages.
+                for page in self._tiff.pages:
+                    if page.offset == offset:
+                        return page.aspage()
             self._tiff.filehandle.seek(offset)
             return tifffile.TiffPage(self._tiff, len(self._seen))
 
     def _family(self, page: TiffPage, depth: int) -> Iterator[TiffPage]:
         yield page
         offsets = page.subifds if isinstance(page.subifds, tuple) else ()
+        if 0 in offsets and page.is_tiled:
+            raise truncated(
+                "Some of its levels were never written, as when a writer is interrupted"
+            )
         for offset in offsets if depth < _DEEPEST_NESTING else ():
             for child in self._chain(offset if isinstance(offset, int) else 0):
                 yield from self._family(child, depth + 1)
@@ -108,11 +131,13 @@ class Directories:
     def _check_tags(self, entries: bytes) -> None:
         layout = self._format
         word = "Q" if layout.is_bigtiff else "I"
-        inline = struct.calcsize(word)
+        inline, previous = struct.calcsize(word), 0
         for tag, kind, count, at in struct.iter_unpack(
             f"{layout.byteorder}HH{word}{word}", entries
         ):
-            size = _SIZES.get(kind, 0) * count
+            if tag <= previous or not _is_usual(tag, kind, count):
+                self._reading.vouch(False)
+            size, previous = _SIZES.get(kind, 0) * count, tag
             if size > inline and at + size > self._reading.source.size:
                 if tag in _NEEDED_FOR_PIXELS:
                     raise truncated("The file ends before the tables that locate its pixels")

@@ -20,6 +20,7 @@ Receiver = Callable[[Pixels, int, int], None]
 _REMEMBERED_BYTES = 16 << 20
 _ENTRY_BYTES = 1 << 10
 _SHOWN_PLANES = 4
+_HELD_SAMPLES = 1 << 20
 _GRAVITY = ("garbled", "corrupt", "truncated")
 
 
@@ -49,6 +50,8 @@ class PageProof:
         self._remembered: dict[tuple[bytes, tuple[int, int]], Pixels] = {}
         self._remembered_bytes = 0
         self._first_bad: tuple[int, BadSegment] | None = None
+        self._held: list[Pixels] = []
+        self._held_samples = self._held_top = self._held_bottom = 0
         self.covered = 0  # Pixels that were passed on. The rest are left out of the file.
 
     def run(self, receiver: Receiver | None, scale: int, advance: Callable[[float], None]) -> None:
@@ -72,6 +75,8 @@ class PageProof:
             else:
                 self._decode(data, index, scale)
             advance(done / len(indices))
+        if receiver:
+            self._flush(receiver)
         self._record()
 
     def _pass_on(
@@ -90,8 +95,27 @@ class PageProof:
             if block is None:
                 return
             blocks.append(block[:rows, :columns])
-        receiver(np.dstack(blocks) if planes > 1 else blocks[0], x // scale, y // scale)
+        block = np.dstack(blocks) if planes > 1 else blocks[0]
+        if segments.across == 1:
+            self._hold(receiver, block, y // scale)
+        else:
+            receiver(block, x // scale, y // scale)
         self.covered += width * height
+
+    def _hold(self, receiver: Receiver, strip: Pixels, top: int) -> None:
+        """Strips are often a single row, too little to pay for a call of the receiver."""
+        if top != self._held_bottom or self._held_samples + strip.size > _HELD_SAMPLES:
+            self._flush(receiver)
+        if not self._held:
+            self._held_top = top
+        self._held.append(strip)
+        self._held_samples += strip.size
+        self._held_bottom = top + len(strip)
+
+    def _flush(self, receiver: Receiver) -> None:
+        if held := self._held:
+            receiver(np.concatenate(held) if len(held) > 1 else held[0], 0, self._held_top)
+        self._held, self._held_samples = [], 0
 
     def _decode(self, data: bytes, index: int, scale: int) -> Pixels | None:
         """Most of a slide is glass, often in tiles of the very same bytes: those decode once."""

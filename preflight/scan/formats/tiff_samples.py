@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import numpy as np
@@ -86,6 +87,17 @@ def tifffile_decodes(page: TiffPage) -> bool:
     return True
 
 
+def _tables_are_exact(page: TiffPage) -> bool:
+    tags, count = page.tags, math.prod(page.chunked)
+    needed = {322, 323, 324, 325} if page.is_tiled else {273, 279}
+    return (
+        {tag.code for tag in tags} & {262, 273, 279, 322, 323, 324, 325} == {262, *needed}
+        and all(tags[code].count == count for code in needed - {322, 323})
+        and all(tags[code].count == page.samplesperpixel for code in (258, 339) if code in tags)
+        and page.tilewidth % 16 == page.tilelength % 16 == 0
+    )
+
+
 def is_ordinary(page: TiffPage) -> bool:
     """Whether Pillow and OpenCV both load such a page whenever its segments decode."""
     kind = (page.photometric, page.samplesperpixel, page.bitspersample, page.sampleformat)
@@ -97,6 +109,7 @@ def is_ordinary(page: TiffPage) -> bool:
         and page.predictor in (1, 2)
         and page.tags.valueof(274, 1) in range(1, 9)
         and not page.extrasamples
+        and _tables_are_exact(page)
         and all(page.databytecounts)
         and not (page.parent.is_bigtiff and page.parent.byteorder == ">")
     )

@@ -30,6 +30,13 @@ class BadSegment(Exception):
         self.rule, self.said, self.pixels = rule, said, pixels
 
 
+def _plainly(error: Exception) -> str:
+    said = reason(error)
+    if "reshape" in said or "INSUFFICIENT_SPACE" in said:
+        return "it decodes to the wrong size"
+    return "its compressed data is invalid" if "BAD_DATA" in said else said
+
+
 class Segments:
     """Segments are numbered across, then down, then through depth, then through the planes."""
 
@@ -50,6 +57,10 @@ class Segments:
             self.lengths = np.array(page.databytecounts[:count], np.int64).reshape(count)
         if count == 0 or self.offsets.min() < 0 or self.lengths.min() < 0:
             raise corrupt(f"The table of {self.kind}s{where} is damaged")
+        if page.parent.is_lsm:  # It records each strip's length before compression.
+            self.lengths = np.minimum(
+                self.lengths, np.maximum(reading.source.size - self.offsets, 1)
+            )
         self.is_jpeg = page.compression in JPEG_CODES
         # Whether decode() can give a segment at a smaller scale.
         self.scales = self.is_jpeg and page.bitspersample == 8 and self.samples in (1, 3)
@@ -135,7 +146,7 @@ class Segments:
         page = self.page
         options = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader}
         try:
-            with library_call(lambda error: BadSegment("corrupt", reason(error))):
+            with library_call(lambda error: BadSegment("corrupt", _plainly(error))):
                 return page.decode(data, index, **options)[0][0]
         except BadSegment:
             is_short = not page.is_tiled and self.area(index)[3] < self.height

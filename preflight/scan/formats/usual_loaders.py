@@ -39,7 +39,8 @@ def hold_to_pillow(reading: Reading) -> None:
     if not header_only:
         reading.require_memory(8 * facts.width * facts.height)
     if said := _pillow_refusal(reading, header_only):
-        what = f"this {facts.format} file" if facts.format else "it"
+        depth = " of over 8 bits" if (facts.format, facts.dtype) == ("JPEG", "uint16") else ""
+        what = f"this {facts.format} file{depth}" if facts.format else "it"
         raise Failure(
             "loader-failed",
             f"Pillow cannot load {what} ({said}). Convert it, or name the loader that you train "
@@ -59,7 +60,7 @@ def note_risks(reading: Reading) -> None:
         )
     if not (reading.pillow_loads and reading.opencv_loads) and not is_huge(reading):
         _try_both(reading, deep)
-    if reading.job.is_mask and facts.mode in ("P", "PA"):
+    if reading.job.is_mask and facts.mode in ("P", "PA") and not reading.palette_keeps_ids:
         reading.note(
             "loader-risk",
             "OpenCV and TensorFlow turn this palette mask's ids into colours. Load it with "

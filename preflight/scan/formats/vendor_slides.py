@@ -14,6 +14,7 @@ from preflight.errors import install_hint
 from preflight.scan.formats.canvas import CANVAS_SIDE, Pixels
 from preflight.scan.formats.failure import (
     Failure,
+    Unread,
     corrupt,
     library_call,
     not_installed,
@@ -54,11 +55,8 @@ def decode(reading: Reading) -> None:
         hint = install_hint("slides", "openslide-python openslide-bin")
         raise not_installed(f"a slide in the {name} format", hint) from error
     if name in _IN_SEVERAL_FILES and is_url(reading.source.name):
-        raise Failure(
-            "missing-codec",
-            f"A slide in the {name} format is several files, which OpenSlide reads only from a "
-            "disk. Check a local copy.",
-        )
+        advice = "whose files OpenSlide reads only from a disk. Check a local copy."
+        raise Unread(f"a slide in the {name} format", advice)
     reading.specialist = True
     slide = _Slide(reading, openslide)
     try:
