@@ -103,7 +103,7 @@ def _decode_frames(
         if done == 1:
             picture.keep_frame(
                 reading, frame, lambda block: _show(dataset, described, colours, block)
-            )  # noqa: B023
+            )
             reading.facts.window = None if reading.job.is_mask else _window(dataset, described)
         if reading.job.preview_only or done == described.frames:
             return

@@ -120,7 +120,10 @@ class Directories:
         if len(head) < layout.tagnosize:
             raise truncated(cut)
         (count,) = struct.unpack(layout.tagnoformat, head)
-        if not 0 < count <= _MOST_TAGS:
+        if count == 0:
+            seen = f"TIFF directory {len(self._seen)} is blank"
+            raise truncated(f"{seen}, as when a writer or a copy is interrupted")
+        if count > _MOST_TAGS:
             raise corrupt(f"TIFF directory {len(self._seen)} is damaged")
         length = count * layout.tagsize
         body = read(offset + layout.tagnosize, length + layout.offsetsize)

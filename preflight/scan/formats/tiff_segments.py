@@ -13,6 +13,7 @@ from preflight.scan.formats import jpeg_markers as markers
 from preflight.scan.formats import jpeg_strict as strict
 from preflight.scan.formats.canvas import Pixels
 from preflight.scan.formats.failure import corrupt, library_call, reason
+from preflight.scan.formats.jpeg_markers import Header
 from preflight.scan.formats.jpeg_strict import JpegDamage
 from preflight.scan.formats.reading import Reading
 
@@ -65,6 +66,8 @@ class Segments:
         # Whether decode() can give a segment at a smaller scale.
         self.scales = self.is_jpeg and page.bitspersample == 8 and self.samples in (1, 3)
         self._sample_bytes = page.dtype.itemsize if page.dtype else 8
+        self._header: Header | None = None
+        self._header_bytes = b""
         self._in_bands = self._split_long_strips()
 
     def _split_long_strips(self) -> bool:
@@ -160,7 +163,7 @@ class Segments:
 
     def _decode_jpeg(self, data: bytes, index: int, scale: int) -> Pixels:
         stream = strict.closed(self._reading, self._jpeg_stream(data, index))
-        header = markers.read_header(stream)
+        header = self._header_of(stream)
         if header is None or not strict.is_readable(header):
             raise JpegDamage("its JPEG header is damaged")
         _, _, width, height = self.area(index)
@@ -175,6 +178,13 @@ class Segments:
             return strict.decode_plain(self._reading, stream, header, scale)
         strict.prove_deep(self._reading, stream, header)
         return self._decode_with_tifffile(data, index)[::scale, ::scale]
+
+    def _header_of(self, stream: bytes) -> Header | None:
+        """A page's segments nearly always share one header, which is then parsed once."""
+        if not (self._header and stream.startswith(self._header_bytes)):
+            self._header = markers.read_header(stream)
+            self._header_bytes = stream[: self._header.segments[-1][2]] if self._header else b""
+        return self._header
 
     def _jpeg_stream(self, data: bytes, index: int) -> bytes:
         page = self.page
