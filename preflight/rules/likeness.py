@@ -21,6 +21,7 @@ from preflight.rules.spectra import (
     dot,
     length,
     oriented,
+    product,
     spectra,
     unit,
     zoom_spectra,
@@ -137,9 +138,10 @@ class Likeness:
         new = np.unique(files[self._crowd[files] == 0])
         own = unit(spectra(self._signatures[new]))
         fits = np.full((len(new), len(self._sample)), -1, np.float32)
+        sample = np.ascontiguousarray(self._sample.T)
         for terms in (own, own[:, TRANSPOSED]):
             for signs in MIRRORS:
-                np.maximum(fits, (terms * signs) @ self._sample.T, out=fits)
+                np.maximum(fits, product(terms * signs, sample), out=fits)
         rank = -1 - _CROWD_RANK
         self._crowd[new] = _distance(np.partition(fits, rank, axis=1)[:, rank])
         return self._crowd[files]

@@ -22,6 +22,7 @@ from preflight.rules.spectra import (
     Floats,
     chunks,
     dot,
+    product,
     spectra,
     unit,
     zoom_spectra,
@@ -57,9 +58,9 @@ class Neighbours:
         # The terms' sizes, which no orientation changes. Copies have close profiles.
         self._profiles = np.empty((len(files), len(_KEY_TERMS)), np.uint8)
         sample = files[:: -(-len(files) // _TYPICAL_SAMPLE)]
-        telling = _without_typical(signatures[sample])[:, _KEY_TERMS]
+        telling = _without_typical(signatures[sample]).take(_KEY_TERMS, axis=1)
         for part in chunks(len(files)):
-            terms = unit(spectra(signatures[files[part]])) @ telling
+            terms = product(unit(spectra(signatures[files[part]])), telling)
             self._signs[:, part] = _packed(terms > _DEAD_ZONE), _packed(terms < -_DEAD_ZONE)
             sizes = np.minimum(np.abs(terms) * _PROFILE_SCALE + 0.5, 255).astype(np.uint8)
             upper, lower = sizes[:, 0::2], sizes[:, 1::2]

@@ -14,6 +14,7 @@ Floats = NDArray[Any]  # Of float32.
 
 TERMS = 10
 _CHUNK = 512  # Pictures or pairs at a time, so that their arrays stay in the processor's cache.
+_PIECE = 8
 
 _ORDERS = np.arange(TERMS)
 _CELLS = np.arange(SIGNATURE_SIDE) - (SIGNATURE_SIDE - 1) / 2
@@ -64,6 +65,13 @@ def spectra(cells: NDArray[Any]) -> Floats:
 def zoom_spectra(cells: Floats) -> Floats:
     """How the spectra change, to first order, as the pictures are cropped all round."""
     return spectra(_ZOOM @ cells + cells @ _ZOOM_ACROSS)
+
+
+def product(rows: Floats, matrix: Floats) -> Floats:
+    """rows @ matrix, in pieces too small for BLAS to use threads, which would only spin."""
+    whole = len(rows) - len(rows) % _PIECE
+    pieces = rows[:whole].reshape(-1, _PIECE, len(matrix)) @ matrix
+    return np.vstack([pieces.reshape(whole, matrix.shape[1]), rows[whole:] @ matrix])
 
 
 def dot(first: Floats, second: Floats) -> Floats:
