@@ -101,10 +101,12 @@ def _texts(flag: str, value: Any) -> tuple[str, ...]:
     return tuple(_text(flag, item) for item in _listed(value))
 
 
-def _whole_number(least: int) -> Callable[[str, Any], int]:
+def _whole_number(least: int, most: float = math.inf) -> Callable[[str, Any], int]:
     def parse(flag: str, value: Any) -> int:
         if not re.fullmatch(r"[0-9]{1,18}", str(value).strip()) or int(value) < least:
             raise _refuse(flag, f"a whole number of at least {least}", value)
+        if int(value) > most:
+            raise _refuse(flag, f"at most {most:,}", value)
         return int(value)
 
     return parse
@@ -255,7 +257,8 @@ _PARSERS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(("image", "mask", "target", "against_image"), _texts),
     **dict.fromkeys(("size", "min_size", "max_size"), _sizes),
     **dict.fromkeys(("batch_size", "sample", "workers"), _whole_number(1)),
-    **dict.fromkeys(("grid", "seed"), _whole_number(0)),
+    "grid": _whole_number(0, 1000),
+    "seed": _whole_number(0),
     **dict.fromkeys(("scale", "timeout"), _positive_number),
     **dict.fromkeys(("git", "progress"), _switch),
     "mode": _modes,

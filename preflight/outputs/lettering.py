@@ -20,7 +20,13 @@ def _glyph(character: str, size: int) -> tuple[Image.Image, int]:
     """A letter's shape and advance. Pasting these is far quicker than setting each line anew."""
     font = _font(size)
     shape = Image.new("L", (size * 3 // 2, size * 3 // 2))
-    ImageDraw.Draw(shape).text((1, 0), character, 255, font)
+    # Pillow holds even one letter to the caller's pixel limit, so a tiny limit is lifted for it.
+    limit = Image.MAX_IMAGE_PIXELS
+    Image.MAX_IMAGE_PIXELS = limit if limit is None else max(limit, 4 * size * size)
+    try:
+        ImageDraw.Draw(shape).text((1, 0), character, 255, font)
+    finally:
+        Image.MAX_IMAGE_PIXELS = limit
     return shape, round(font.getlength(character))
 
 

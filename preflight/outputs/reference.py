@@ -6,7 +6,7 @@ from itertools import groupby
 
 from preflight.model.findings import RuleText, Severity
 
-_HEADINGS = {
+HEADINGS = {
     Severity.ERROR: ("Errors", "The row is rejected, and the exit status is 1."),
     Severity.UNCHECKED: (
         "Unchecked",
@@ -20,7 +20,7 @@ def list_rules(rules: Sequence[RuleText], width: int) -> str:
     lines = []
     column = max(len(rule.name) for rule in rules) + 4
     for severity, group in groupby(rules, lambda rule: rule.severity):
-        lines += ["{}: {}".format(*_HEADINGS[severity])]
+        lines += ["{}: {}".format(*HEADINGS[severity])]
         lines += [_hanging(f"  {rule.name}".ljust(column), rule.meaning, width) for rule in group]
         lines += [""]
     return "\n".join([*lines, "'preflight rules NAME' says why one matters, and what to do."])

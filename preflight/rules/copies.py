@@ -129,7 +129,7 @@ def repeated_row(data: Dataset) -> Iterator[Outcome]:
     "duplicate",
     Severity.WARNING,
     Phase.DUPLICATE,
-    meaning="Different files hold the same bytes. Raised on every one of them.",
+    meaning="Different files hold the same bytes.",
     why="The picture counts more than once, and a random split may put it on both sides.",
     remedy="--error duplicate keeps the first of each.",
 )
@@ -142,7 +142,7 @@ def duplicate(data: Dataset) -> Iterator[Outcome]:
     Severity.WARNING,
     Phase.NEAR_DUPLICATE,
     meaning="Different files hold the same picture: resized, compressed, brightened, mirrored, "
-    "turned or slightly cropped. Raised on every one of them.",
+    "turned or slightly cropped.",
     why="The picture counts more than once, and a random split may put it on both sides.",
     remedy="Compare them in report.html; --error near-duplicate keeps the first of each.",
 )

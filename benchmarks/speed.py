@@ -1,0 +1,198 @@
+"""Build the workloads, run preflight and its peers in turn, and print the tables of docs/speed.md.
+
+python benchmarks/speed.py --photos FOLDER --slide FILE [--only PART ...]
+"""
+
+import argparse
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import workloads
+from timing import Cost, describe, measure, ratio, typical
+
+HERE = Path(__file__).parent
+LEAST_PEER_SECONDS = 5
+
+
+class Workload(NamedTuple):
+    title: str
+    maker: workloads.Maker
+    suffix: str
+    first_count: int
+    peers: tuple[str, ...] = ("Pillow",)
+
+
+WORKLOADS = {
+    "camera": Workload("Camera JPEGs, 3 megapixels", workloads.camera_jpeg, ".jpg", 400),
+    "web": Workload("Web JPEGs", workloads.web_jpeg, ".jpg", 4000, ("Pillow", "cleanvision")),
+    "png512": Workload(
+        "PNGs of 512 px", workloads.png_512, ".png", 1000, ("Pillow", "cleanvision")
+    ),
+    "png32": Workload("PNGs of 32 px", workloads.png_32, ".png", 50_000),
+    "slides": Workload(
+        "JPEG slides of 16,384 px", workloads.jpeg_slide, ".tiff", 8, ("Pillow", "OpenSlide")
+    ),
+    "real-slide": Workload("A real slide", workloads.slide_copy, "", 2, ("Pillow", "OpenSlide")),
+}
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options = options
+        self.scratch = scratch
+        self.rounds = range(options.rounds)
+
+    def preflight(self, manifest: Path, *flags: object, kept: int) -> Cost:
+        out = self.scratch / "out"
+        call = [sys.executable, "-m", "preflight", "check", manifest, "--out", out]
+        cost = measure([*call, "--workers", self.options.workers, *flags], statuses=(0, 1))
+        rows = json.loads((out / "report.json").read_text())["rows"]
+        if rows["kept"] != kept:  # A run that rejects files has not done the same work.
+            raise SystemExit(f"preflight should keep {kept} rows of {manifest}, but gave {rows}")
+        return cost
+
+    def peer(self, name: str, manifest: Path) -> Cost:
+        python = self.options.cleanvision_python if name == "cleanvision" else sys.executable
+        return measure([python, HERE / "peers.py", name, manifest, self.options.workers])
+
+    def build(self, name: str, workload: Workload, count: int) -> Path:
+        is_real = workload.maker is workloads.slide_copy
+        origin = self.options.slide if is_real else self.options.photos
+        suffix = workload.suffix or origin.suffix
+        manifest = workloads.build(self.scratch / name, workload.maker, origin, suffix, count)
+        if hasattr(os, "sync"):
+            os.sync()  # Or writing the new files back would slow the first rounds.
+        return manifest
+
+    def race(self, name: str) -> None:
+        workload = WORKLOADS[name]
+        count = max(workload.first_count, len(list((self.scratch / name).glob("images/*"))))
+        manifest = self.build(name, workload, count)
+        while (seconds := self.peer("Pillow", manifest).seconds) < 1.2 * LEAST_PEER_SECONDS:
+            count = math.ceil(count * 1.4 * LEAST_PEER_SECONDS / seconds)
+            manifest = self.build(name, workload, count)
+        peers = [p for p in workload.peers if p != "cleanvision" or self.options.cleanvision_python]
+        ours, theirs = [], {peer: [] for peer in peers}
+        for _ in self.rounds:
+            ours.append(self.preflight(manifest, "--no-cache", kept=count))
+            for peer, costs in theirs.items():
+                costs.append(self.peer(peer, manifest))
+        for peer, costs in theirs.items():
+            cells = (
+                workload.title,
+                f"{count:,}",
+                describe(ours),
+                peer,
+                describe(costs),
+                ratio(costs, ours),
+            )
+            print("|", " | ".join(cells), "|", flush=True)
+
+    def cache(self) -> None:
+        count, folder = 10_000, self.scratch / "cache"
+        manifest = self.build("cached", WORKLOADS["web"], count)
+        cold, warm = [], []
+        for _ in self.rounds:
+            shutil.rmtree(folder, ignore_errors=True)
+            for costs in (cold, warm):
+                costs.append(self.preflight(manifest, "--cache-dir", folder, kept=count))
+        print(
+            f"Cache, {count:,} photos: cold {describe(cold)}; warm {describe(warm)}; "
+            f"{ratio(cold, warm)}"
+        )
+
+    def remote(self) -> None:
+        count = 2000
+        manifest = self.build("served", WORKLOADS["web"], count)
+        prompt, slow = [], []
+        with serving(manifest.parent, 0) as at_once, serving(manifest.parent, 0.05) as delayed:
+            for _ in self.rounds:
+                for root, costs in ((at_once, prompt), (delayed, slow)):
+                    flags = ("--no-cache", "--root", root, "--image", "{path}")
+                    costs.append(self.preflight(manifest, *flags, kept=count))
+        print(
+            f"HTTP, {count:,} photos: {describe(prompt)}; with 50 ms {describe(slow)}; "
+            f"{ratio(slow, prompt)}"
+        )
+
+    def scale(self) -> None:
+        """With inference, a cold cache and every output."""
+        counts = (self.options.scale // 10, self.options.scale)
+        costs: dict[tuple[str, int], list[Cost]] = {}
+        for count in counts:
+            good = self.build(f"scale-{count}", WORKLOADS["png32"], count)
+            paths = [f"images/{n}{'-gone' if n % 10 else ''}.png" for n in range(count)]
+            bad = workloads.write_manifest(good.with_name("bad.csv"), paths)
+            for title, manifest, kept in (
+                ("All good", good, count),
+                ("Nine in ten bad", bad, count // 10),
+            ):
+                for _ in self.rounds:
+                    shutil.rmtree(self.scratch / "cache", ignore_errors=True)
+                    cost = self.preflight(
+                        manifest, "--cache-dir", self.scratch / "cache", kept=kept
+                    )
+                    costs.setdefault((title, count), []).append(cost)
+        print(
+            f"| Manifest | {counts[0]:,} rows | {counts[1]:,} rows | Time ratio | Growth for "
+            "each file |"
+        )
+        for title in dict.fromkeys(title for title, _ in costs):
+            few, many = (costs[title, count] for count in counts)
+            growth = (typical(many).peak_bytes - typical(few).peak_bytes) / (counts[1] - counts[0])
+            print(
+                f"| {title} | {describe(few)} | {describe(many)} | {ratio(many, few)} | "
+                f"{growth:.0f} bytes |"
+            )
+
+
+@contextmanager
+def serving(folder: Path, delay: float) -> Iterator[str]:
+    call = [sys.executable, HERE / "slow_server.py", folder, str(delay)]
+    with subprocess.Popen(call, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield f"http://127.0.0.1:{int(server.stdout.readline())}"
+        finally:
+            server.kill()
+
+
+def main() -> None:
+    parts = [*WORKLOADS, "cache", "remote", "scale"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--photos", type=Path, required=True, help="a folder of real JPEG photos")
+    parser.add_argument("--slide", type=Path, help="a real slide; without it that row is left out")
+    parser.add_argument(
+        "--only", nargs="+", choices=parts, default=parts, metavar="PART", help=" ".join(parts)
+    )
+    parser.add_argument("--cleanvision-python", help="a Python that has cleanvision")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scale", type=int, default=1_000_000, help="the larger count of files")
+    parser.add_argument(
+        "--keep", type=Path, help="keep the workloads in this folder for the next run"
+    )
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        bench = Bench(options, (options.keep or Path(temporary)).absolute())
+        races = [part for part in options.only if part in WORKLOADS]
+        if races:
+            print("| Workload | Files | preflight | Peer | Peer's cost | Peer's time over ours |")
+        for part in races:
+            if part != "real-slide" or options.slide:
+                bench.race(part)
+        for part in options.only:
+            if part not in WORKLOADS:
+                getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()

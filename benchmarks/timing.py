@@ -1,0 +1,59 @@
+"""Time a whole process, and watch the memory of it and its descendants."""
+
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int
+
+
+def measure(call: Sequence[object], statuses: Sequence[int] = (0,), interval: float = 0.1) -> Cost:
+    peak, ended = 0, threading.Event()
+
+    def watch(root: psutil.Process) -> None:
+        nonlocal peak
+        while not ended.wait(interval):
+            with suppress(psutil.Error):
+                family = [root, *root.children(recursive=True)]
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+
+    with tempfile.TemporaryFile() as log:
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, call)), stdout=log, stderr=log)
+        watcher = threading.Thread(target=watch, args=(psutil.Process(process.pid),))
+        watcher.start()
+        status = process.wait()
+        seconds = time.perf_counter() - started
+        ended.set()
+        watcher.join()
+        if status not in statuses:
+            log.seek(0)
+            raise SystemExit(f"{call} exited with {status}:\n{log.read().decode()[-2000:]}")
+    return Cost(seconds, peak)
+
+
+def ratio(above: Sequence[Cost], below: Sequence[Cost]) -> str:
+    """The median of the rounds' ratios, and their range."""
+    ratios = [a.seconds / b.seconds for a, b in zip(above, below, strict=True)]
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def typical(costs: Sequence[Cost]) -> Cost:
+    return Cost(
+        statistics.median(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs)
+    )
+
+
+def describe(costs: Sequence[Cost]) -> str:
+    seconds, peak_bytes = typical(costs)
+    return f"{seconds:.1f} s, {peak_bytes / 1e6:,.0f} MB"

@@ -1,0 +1,98 @@
+import shutil
+
+import pytest
+from PIL import Image, ImageOps
+
+import preflight
+from tests.support import messages, picture, rows_by_rule, save_picture, write_csv
+
+SPARING = "duplicate,near-duplicate,repeated-row,split-leak,group-leak"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """a2 has the bytes of a, a3 and b2 are edited copies, and the two blanks are the same bytes."""
+    folder = tmp_path_factory.mktemp("copies")
+    for seed, name in enumerate("abcdef"):
+        save_picture(folder / f"{name}.png", seed, (192, 144))
+    shutil.copy(folder / "a.png", folder / "a2.png")
+    ImageOps.mirror(picture(0, (192, 144))).save(folder / "a3.png")
+    picture(1, (192, 144)).point(lambda value: value * 1.1).save(folder / "b2.png")
+    for name in ("blank", "blank2"):
+        Image.new("RGB", (192, 144)).save(folder / f"{name}.png")
+    return folder
+
+
+def check(folder, header, lines, **options):
+    manifest = write_csv(
+        folder / "train.csv", header.split(), [line.split(",") for line in lines.split()]
+    )
+    options.setdefault("image", "{id}.png")
+    return preflight.check(manifest, ignore="unlisted-file,blank", grid=0, **options)
+
+
+def test_copies_share_a_cluster_and_blanks_are_no_copies(folder):
+    report = check(folder, "id", "c a b a2 b2 blank blank2 a3")
+    assert rows_by_rule(report) == {"duplicate": [1, 3], "near-duplicate": [1, 2, 3, 4, 7]}
+    clusters = dict(zip(report.findings["path"], report.findings["cluster"], strict=True))
+    assert clusters == {"a.png": 1, "a2.png": 1, "a3.png": 1, "b.png": 2, "b2.png": 2}
+    assert [text.split()[4] for text in messages(report, "duplicate")] == ["a2.png.", "a.png."]
+
+
+def test_errors_spare_the_first_usable_file_with_all_its_rows(folder):
+    lines = "a,,1 a2,x,1 a2,x,2 a2,x,2 a3,x,1 c,x,1"
+    report = check(folder, "id label box", lines, error=f"{SPARING},missing-label")
+    assert report.cleaned[["id", "box"]].to_numpy().tolist() == [["a2", 1], ["a2", 2], ["c", 1]]
+
+
+def test_boxes_are_no_repeat_and_no_conflict(folder):
+    lines = "a,cat,1 a,dog,2 a2,dog,1 a2,cat,2 b,cat,1 b2,dog,1 c,cat,1 c,dog,2 d,cat,1 d,cat,1"
+    found = rows_by_rule(check(folder, "id label box", lines))
+    assert (found["label-conflict"], found["repeated-row"]) == ([4, 5], [8, 9])
+
+
+def test_the_files_of_one_row_are_no_copies(folder):
+    pair = {"image": ["{left}.png", "{right}.png"]}
+    assert check(folder, "left right", "a,a2 b,b2 c,d", **pair).findings.empty
+    report = check(folder, "left right", "a,c a2,b b2,d", error=SPARING, **pair)
+    assert report.cleaned["left"].tolist() == ["a", "b2"]
+
+
+def test_a_leak_is_spared_in_test_then_validation(folder):
+    lines = "a,train a2,val a3,test b,train b2,valid c,train c,val d,train e,"
+    assert rows_by_rule(check(folder, "id split", lines))["split-leak"] == list(range(7))
+    report = check(folder, "id split", lines, error=SPARING)
+    kept = report.cleaned.fillna("").agg(",".join, axis=1).tolist()
+    assert kept == ["a3,test", "b2,valid", "c,val", "d,train", "e,"]
+
+
+def test_a_picture_survives_leaks_of_both_kinds(folder):
+    lines = "a,train,1 a2,val,2 c,test,2 d,train,-1 e,test,-1 f,train, b,test,"
+    report = check(folder, "id split patient", lines, group="patient", error=SPARING)
+    assert rows_by_rule(report) == {"group-leak": [1, 2]}
+    assert report.rejected["id"].tolist() == ["a2"]
+
+
+def test_another_manifest_raises_only_leaks_and_is_not_counted(folder):
+    rows = [["a3", 9], ["c", 9], ["gone", 9], ["b", 2], ["b2", 9]]
+    other = write_csv(folder / "holdout.csv", ["id", "patient"], rows)
+    options = {"against": other, "against_image": "{id}.png", "group": "patient"}
+    report = check(folder, "id patient", "a,1 c,1 d,2 e,3", error="split-leak", **options)
+    assert rows_by_rule(report) == {"split-leak": [0, 1], "group-leak": [2]}
+    assert "holdout.csv" in messages(report, "split-leak")[0]
+    assert (report.summary["rows"]["total"], report.summary["rows"]["kept"]) == (4, 2)
+    assert len(report.files) == 4
+    assert any("1 file" in note for note in report.summary["notes"])
+
+
+def test_classes_before_and_after(folder):
+    report = check(
+        folder, "id label split", "a,cat,train gone,dog,train c,cat,val lost,cat,val d,,val"
+    )
+    assert rows_by_rule(report)["missing-label"] == [4]
+    (lost,) = messages(report, "class-lost")
+    assert "'dog'" in lost
+    assert report.summary["classes"] == {
+        "train": {"cat": {"before": 1, "after": 1}, "dog": {"before": 1, "after": 0}},
+        "val": {"cat": {"before": 2, "after": 1}},
+    }

@@ -1,0 +1,50 @@
+import numpy as np
+from PIL import Image
+
+import preflight
+from tests.support import photo_set, picture, rows_by_rule, save_picture, write_csv
+
+
+def test_blank_cells_and_ragged_rows(tmp_path):
+    photo_set(tmp_path, 3)
+    text = "path,n\nimages/0.jpg,1\n,2\n,\nimages/1.jpg,3,extra\nimages/2.jpg,4,\n"
+    (tmp_path / "train.csv").write_text(text)
+    report = preflight.check(tmp_path / "train.csv")
+    assert rows_by_rule(report) == {"empty-path": [1], "ragged-row": [2]}
+    assert report.findings["line"].tolist() == [3, 5]
+    assert report.summary["rows"]["empty_lines"] == 1
+
+
+def test_frames_are_odd_only_among_single_images(tmp_path):
+    for n in range(3):
+        picture(n).save(tmp_path / f"stack{n}.tif", save_all=True, append_images=[picture(9)])
+        save_picture(tmp_path / f"single{n}.tif", 3 + n)
+    for names, expected in (
+        (["single0", "stack0", "single1"], {"multi-frame": [1]}),
+        (["stack0", "stack1", "stack2"], {}),
+    ):
+        manifest = write_csv(tmp_path / "train.csv", ["id"], [[name] for name in names])
+        assert rows_by_rule(preflight.check(manifest, image="{id}.tif", grid=0)) == expected
+
+
+def test_the_verdict_says_what_to_do_about_a_loader_risk(tmp_path):
+    for n in range(3):
+        save_picture(tmp_path / f"{n}.png", n, mode="L")
+    deep = np.asarray(picture(5).convert("L")).astype(np.uint16) * 257
+    Image.fromarray(deep).save(tmp_path / "deep.png")
+    (notice,) = preflight.check(tmp_path, grid=0).summary["notices"]
+    assert "--error loader-risk" in notice
+    manifest = write_csv(tmp_path / "train.csv", ["path"], [["deep.png"]])
+    (notice,) = preflight.check(manifest, grid=0).summary["notices"]
+    assert "IMREAD_UNCHANGED" in notice
+
+
+def test_mostly_garbled_files_point_at_the_camera_and_can_be_kept(tmp_path):
+    manifest = photo_set(tmp_path, 3)
+    for path in (tmp_path / "images").iterdir():
+        path.write_bytes(path.read_bytes()[:-2] + bytes(range(1, 40)) + b"\xff\xd9")
+    report = preflight.check(manifest, grid=0)
+    assert rows_by_rule(report) == {"garbled": [0, 1, 2]}
+    assert "--warn garbled" in report.summary["notices"][0]
+    lenient = preflight.check(manifest, warn="garbled", size="10x10", grid=0)
+    assert rows_by_rule(lenient) == {"garbled": [0, 1, 2], "wrong-size": [0, 1, 2]}

@@ -1,0 +1,62 @@
+import inspect
+import re
+import runpy
+import shlex
+
+import pytest
+
+import preflight
+from preflight import cli
+from tests.support import REPOSITORY, run
+
+README = (REPOSITORY / "README.md").read_text(encoding="utf-8")
+PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]
+
+
+def page(name):
+    return (REPOSITORY / "docs" / name).read_text(encoding="utf-8")
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", README, re.DOTALL | re.MULTILINE)
+
+
+def test_the_rule_reference_is_generated_from_the_code():
+    assert page("rules.md") == runpy.run_path(REPOSITORY / "docs/make_rules.py")["render"]()
+
+
+def test_every_flag_and_keyword_is_documented():
+    flags = [option.opts[0] for option in cli.check.params if option.opts[0].startswith("--")]
+    assert [flag for flag in flags if f"`{flag}" not in page("usage.md")] == []
+    keywords = list(inspect.signature(preflight.check).parameters)[1:]
+    assert [name for name in keywords if f"`{name}`" not in page("notebooks.md")] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+def test_ci_calls_the_readmes_test_command():
+    (command,) = (block for block in blocks("sh") if "pytest" in block)
+    assert command in (REPOSITORY / ".ci/run").read_text()
+
+
+def test_the_readme_shows_the_real_output(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    shown = re.search(r"\$ preflight (.*)\n((?:.*\n)*?)memory ", README)
+    done = run(*shown[1].split(), "--no-write", cwd=REPOSITORY)
+    assert done.returncode == 1
+    assert done.stdout.startswith(shown[2])
+
+
+def test_the_readmes_examples_run(monkeypatch):
+    (command,) = (block for block in blocks("sh") if block.startswith("preflight"))
+    done = run(*shlex.split(command)[1:], "--no-write", cwd=REPOSITORY)
+    assert (done.returncode, "batches of 8" in done.stdout) == (1, True)
+    (cell,) = (block for block in blocks("python") if "%pip" not in block)
+    monkeypatch.chdir(REPOSITORY)
+    names = {}
+    exec(cell, names)
+    assert 0 < len(names["train"]) < len(names["df"])
