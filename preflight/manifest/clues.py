@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from itertools import islice, product
+from itertools import compress, islice, product
 
 from preflight.manifest.names import split_extension
 from preflight.manifest.sample import Sample
@@ -166,17 +166,17 @@ class Clues:
         return split
 
     def _guessed_files(self, column: int) -> list[tuple[Folder, str]]:
-        cells = list(dict.fromkeys(self._sample.filled(column)))[:_GUESSED_ROWS]
-        paths = [
-            "/".join(filter(None, (*self._tree.start, folder, cell + extension)))
-            for cell in cells
-            for folder in _USUAL_FOLDERS
-            for extension in ([""] if split_extension(cell)[1] else _USUAL_EXTENSIONS)
-        ]
-        present = (
-            path for path, found in zip(paths, self._tree.exist(paths), strict=True) if found
-        )
-        return [(tuple(path.split("/")[:-1]), path.rpartition("/")[2]) for path in present]
+        cells = list(dict.fromkeys(self._sample.filled(column)))
+        for some in (cells[:4], cells[4:_GUESSED_ROWS]):
+            paths = [
+                "/".join(filter(None, (*self._tree.start, folder, cell + extension)))
+                for cell in some
+                for folder in _USUAL_FOLDERS
+                for extension in ([""] if split_extension(cell)[1] else _USUAL_EXTENSIONS)
+            ]
+            if present := [path.split("/") for path in compress(paths, self._tree.exist(paths))]:
+                return [(tuple(parts[:-1]), parts[-1]) for parts in present]
+        return []
 
 
 def is_absolute(cell: str) -> bool:

@@ -73,22 +73,25 @@ class DelimitedManifest(TextTable):
 
     def _pick(self, rows: Indices, pick: Callable[[list[str]], T]) -> Iterator[T]:
         """Something of each row. Its cells are let go at once, which spares the collector."""
-        fit = partial(_fit, len(self.columns))
 
         def blocks() -> Iterator[list[T]]:
             for lines in self._line_blocks(rows):
-                records = self._dialect.parse(lines)
                 with large_cells():
-                    block = list(map(pick, records if self._is_even else map(fit, records)))
+                    block = list(map(pick, self._dialect.parse(lines)))
                 yield block
 
         return chain.from_iterable(blocks())
 
     def cells(self, rows: Indices) -> Iterator[list[str]]:
-        return self._pick(rows, list)
+        return self._pick(rows, list if self._is_even else partial(_fit, len(self.columns)))
 
     def column(self, index: int) -> list[str]:
-        return list(self._pick(np.arange(len(self)), itemgetter(index)))
+        return self._column(np.arange(len(self)), index)
+
+    def _column(self, rows: Indices, index: int) -> list[str]:
+        if self._is_even:
+            return list(self._pick(rows, itemgetter(index)))
+        return list(self._pick(rows, lambda record: record[index] if index < len(record) else ""))
 
     def _joined_rows(self) -> Iterator[str]:
         return self._pick(np.arange(len(self)), "\0".join)
@@ -107,7 +110,7 @@ class DelimitedManifest(TextTable):
         )
         has_any_stray = has_stray_bytes(content.decode("utf-8", "surrogateescape"))
         for index in range(width) if has_any_stray else text_columns:
-            cells = list(self._pick(rows, itemgetter(index)))
+            cells = self._column(rows, index)
             if index in text_columns or has_stray_bytes("".join(cells)):
                 frame[frame.columns[index]] = text_series(cells)
         return frame

@@ -17,6 +17,7 @@ from preflight.manifest.names import (
 )
 from preflight.manifest.table import MAX_CELL_SIZE
 
+_STATED_SEPARATOR = re.compile(r"sep=([,;|\t])")  # A first line that Excel understands.
 _TOKEN = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _LEADING_FILE = re.compile(
     rf'([^"].{{0,1000}}?\.(?:{"|".join(sorted(IMAGE_EXTENSIONS))}))(?!\S)', re.IGNORECASE
@@ -82,6 +83,8 @@ Dialect = Separated | OneColumn | Spaced
 
 def choose_dialect(lines: Sequence[str]) -> Dialect:
     """The dialect of a file that starts with these lines."""
+    if lines and (stated := _STATED_SEPARATOR.fullmatch(lines[0].strip("\r\n"))):
+        return Separated(stated[1])
     as_csv = _records(Separated(), lines)
     if not as_csv:
         return Separated()

@@ -14,6 +14,7 @@ HEAD_RECORDS = 200
 MAX_TITLE_RECORDS = 30
 
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
+_WORD = re.compile(r"\w+")
 _DIGITS = re.compile(r"\d+")
 _MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "?"])
 _COMPARED_COLUMNS = 40
@@ -48,10 +49,12 @@ def find_top(head: Sequence[Record]) -> Top:
     wide = [index for index in lead if filled_width(records[index]) >= width]
     named = [index for index in lead if any(map(is_usual_column, records[index]))]
     several = [index for index in lead if sum(map(bool, records[index])) > 1]
+    is_list_of_files = width == 1 and len(lead) < len(records) and names_file(records[len(lead)][0])
     from_best_to_worst = (
         [0] if len(records[0]) == 1 and width == 1 and is_file_column(records[0][0]) else [],
         [index for index in named if index in wide],
         [index for index in named if index in several],
+        [index for index in wide if is_list_of_files and _WORD.fullmatch(records[index][0])],
         [index for index in wide if not records[index][0].startswith("#")],
         wide,
         named,

@@ -13,7 +13,7 @@ from preflight.manifest.names import id_likelihood, is_like_masks, telling_words
 from preflight.manifest.placement import Placement
 from preflight.manifest.search import Search
 from preflight.manifest.table import shorten
-from preflight.manifest.templates import Field, Template
+from preflight.manifest.templates import Template
 from preflight.model.rows import RoleKind
 from preflight.storage.locations import join
 
@@ -83,16 +83,15 @@ def _place_column(
     search: Search, request: Request, column: int, taken: list[Placement]
 ) -> Placement:
     sample = search.sample
-    as_written = Placement(Template((Field(column),)), column)
     if sample.holds_urls(column):
-        return as_written
+        return Placement.as_written(column)
     if not _holds_classes(search, column):
         candidates = search.best(column, request.kind, taken)
         if candidates:
             return _only(search, candidates, request.kind)
     # Masks that are all absent are findings, since the images may still be checked.
     if request.kind != "image" and sample.holds_image_names(column):
-        return as_written
+        return Placement.as_written(column)
     raise NotFound(request)
 
 
@@ -152,6 +151,8 @@ def _place_all(
             fresh = search.best(column, kind, others)
         if fresh:
             placed.append(_only(search, fresh, kind))
+        elif kind == "mask" and not candidates:  # Training would stop at the first of them.
+            placed.append(Placement.as_written(column))
     return placed
 
 

@@ -17,6 +17,7 @@ from preflight.model.rows import Indices
 if TYPE_CHECKING:
     import pandas as pd
 
+_MAX_KEYS = 5000  # Each is a column, so file names as keys would make the table quadratic.
 _FORM = 'JSON Lines has one whole object on each line, such as {"path": "cat.jpg"}.'
 
 
@@ -28,6 +29,8 @@ class JsonLinesManifest(TextTable):
         for number, line in enumerate(text.lines()):
             record = {} if line.isspace() else self._parse(line, number + 1)
             keys.update(record)
+            if len(keys) > _MAX_KEYS:
+                raise PreflightError(f"{self.name} has over {_MAX_KEYS:,} different keys. {_FORM}")
             if any(_text(value).strip() for value in record.values()):
                 row_lines.append(number)
             else:

@@ -6,17 +6,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from preflight.errors import PreflightError
-from preflight.manifest.inference import KINDS, Choice, NotFound, Request, choose, likely_columns
+from preflight.manifest.inference import KINDS, Choice, NotFound, Request, choose
+from preflight.manifest.refusals import explain_absence, refuse_row_as_header, refuse_urls
 from preflight.manifest.roots import default_roots, given_root, order_roots, trees_to_search
 from preflight.manifest.sample import Sample
 from preflight.manifest.search import Search
 from preflight.manifest.spelling import row_paths
-from preflight.manifest.table import shorten
-from preflight.manifest.templates import Template, parse_template, spell_column
+from preflight.manifest.templates import Template, parse_template
 from preflight.manifest.tree import Tree
 from preflight.model.rows import Layout, Manifest, PathColumn
 from preflight.storage.folders import Store
-from preflight.storage.locations import join, redact
+from preflight.storage.locations import redact
 
 
 def locate_files(
@@ -45,6 +45,8 @@ def locate_files(
         flags = []
     else:
         to_search = trees_to_search(ordered, manifest, store) if root is None else ordered
+        if any(each.kind == "image" and each.given in templates for each in requests):
+            to_search = [each for each in to_search if each.root == ordered[0].root]
         tree, choices = _search(sample, to_search, requests)
         flags = list(_flags(choices, manifest))
         if root is not None:
@@ -67,39 +69,7 @@ def _search(
     # A role that the user named fails only after the image was found, so it says the most.
     search, request = max(failures, key=lambda failure: failure[1] is not None)
     roots = list(dict.fromkeys(tree.root for tree in trees))
-    raise PreflightError(_explain_absence(search, request, roots))
-
-
-def _explain_absence(search: Search, request: Request | None, roots: list[str]) -> str:
-    sample = search.sample
-    manifest = sample.manifest
-    if request is not None and isinstance(request.given, int):
-        columns = [request.given]
-        name = shorten(manifest.columns[request.given].strip(), 60)
-        lead = f"The column '{name}' names no files that exist."
-    else:
-        columns = likely_columns(search)[:1]
-        lead = f"No file was found for the rows of {manifest.name}."
-    cells = [cell for column in columns for cell in list(dict.fromkeys(sample.filled(column)))[:2]]
-    tried = dict.fromkeys(shorten(join(root, cell), 300) for root in roots for cell in cells)
-    lines = [lead]
-    if tried:
-        lines[0] += " Tried these paths, also in nearby folders and with image extensions:"
-        lines += [f"  {path}" for path in tried]
-    example = shorten(spell_column(columns[0], manifest.columns), 60) if columns else "id"
-    flag = f"--{request.kind if request else 'image'}"
-    has_extension = any(map(sample.holds_image_names, columns))
-    lines.append(
-        f"Give the images' folder with --root, or a template such as {flag} "
-        f"'images/{{{example}}}{'' if has_extension else '.jpg'}'."
-    )
-    if request is not None and not has_extension:
-        lines.append(f"If the column holds classes, use --label '{example}'.")
-    urls = [column for column in range(len(manifest.columns)) if sample.holds_urls(column)]
-    if request is None and urls:
-        name = shorten(spell_column(urls[0], manifest.columns), 60)
-        lines.append(f"To download and check the URLs in the manifest, add --image '{name}'.")
-    return "\n".join(lines)
+    raise PreflightError(explain_absence(search, request, roots))
 
 
 def _flags(choices: list[Choice], manifest: Manifest) -> Iterator[str]:
@@ -131,4 +101,7 @@ def _path_columns(
     for name, choice in _named(choices):
         paths = row_paths(manifest, choice.placement, root, store)
         columns = choice.placement.template.columns
+        if choice.inferred:
+            refuse_urls(manifest, choice, paths)
+            refuse_row_as_header(manifest, choice, paths, Tree(store, root))
         yield PathColumn(name, choice.kind, paths, columns, choice.inferred, choice.optional)

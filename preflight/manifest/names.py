@@ -3,17 +3,17 @@
 import re
 
 
-def word_set(text: str) -> frozenset[str]:
+def _word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-IMAGE_EXTENSIONS = word_set(
+IMAGE_EXTENSIONS = _word_set(
     "jpg jpeg jpe jfif mpo png apng gif bmp dib webp avif heic heif jxl jp2 j2k jpx jpf "
     "tif tiff btf tf8 qptiff svs ndpi scn mrxs vms vmu bif svslide dcm dicom "
     "ppm pgm pbm pnm pfm tga pcx sgi qoi dds psd ico exr hdr"
 )
 # Not pictures that preflight decodes, but what a row may name for the user's own loader.
-OTHER_DATA_EXTENSIONS = word_set(
+OTHER_DATA_EXTENSIONS = _word_set(
     "npy npz nii nii.gz nrrd mha fits czi nd2 dng cr2 cr3 nef arw mp4 avi mov mkv"
 )
 SPLIT_WORDS = {
@@ -23,13 +23,13 @@ SPLIT_WORDS = {
 }
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
-_PICTURE_WORDS = word_set(
+_PICTURE_WORDS = _word_set(
     "image img photo picture pic slide scan frame tile file filename filepath fname path"
 )
-_ID_WORDS = word_set("id uid uuid name imageid imagename")
-_MASK_WORDS = word_set("mask label seg segmentation annotation gt groundtruth truth trimap")
-_CLASS_WORDS = word_set("label class category target split fold grade score")
-_MEASURE_WORDS = word_set(
+_ID_WORDS = _word_set("id uid uuid name imageid imagename")
+_MASK_WORDS = _word_set("mask label seg segmentation annotation gt groundtruth truth trimap")
+_CLASS_WORDS = _word_set("label class category target split fold grade score")
+_MEASURE_WORDS = _word_set(
     "width height x y w h xmin xmax ymin ymax bbox area age count size unnamed"
 )
 _FILE_COLUMN = re.compile(

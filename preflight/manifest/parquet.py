@@ -34,7 +34,7 @@ class ParquetManifest(Table):
             ) from error
         # The unnamed index that pandas stores would make every row differ from every other.
         shown = [index for index, name in enumerate(names) if not _PANDAS_INDEX.fullmatch(name)]
-        self._table = self._whole.select(shown)
+        self._table = self._whole.select(shown).replace_schema_metadata()
         self.columns = self._table.column_names
 
     def __len__(self) -> int:
@@ -50,7 +50,7 @@ class ParquetManifest(Table):
 
     def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
         table = _select(self._table, rows)
-        frame = table.to_pandas(ignore_metadata=True)
+        frame = table.to_pandas()
         for index in text_columns:
             frame.isetitem(index, text_series(_texts(table.column(index))))
         return frame
@@ -67,7 +67,11 @@ def _select(table: pa.Table, rows: Indices) -> pa.Table:
     first, last = int(rows[0]), int(rows[-1])
     wanted = np.zeros(last + 1 - first, bool)
     wanted[np.asarray(rows) - first] = True
-    return table.slice(first, len(wanted)).filter(wanted)
+    try:
+        return table.slice(first, len(wanted)).filter(wanted)
+    except pa.ArrowNotImplementedError:  # String views can only be sliced.
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        return pa.concat_tables(table.slice(int(run[0]), len(run)) for run in runs)
 
 
 def _texts(column: pa.ChunkedArray) -> list[str]:

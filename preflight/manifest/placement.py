@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from preflight.manifest.templates import Cells, Template, spell_column, tidy
+from preflight.manifest.templates import Cells, Field, Template, spell_column, tidy
 
 Exist = Callable[[Sequence[str]], list[bool]]
 
@@ -19,6 +19,10 @@ class Placement:
     dropped: str = ""  # Leading folders of the cells that are not on disk.
     extensions: tuple[str, ...] = ()  # The template's own, then the others that some files have.
     homes: Mapping[str, str] = field(default_factory=dict, compare=False)  # Folder by file name.
+
+    @classmethod
+    def as_written(cls, column: int) -> Placement:
+        return cls(Template((Field(column),)), column)
 
     @property
     def is_template(self) -> bool:

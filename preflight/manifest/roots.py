@@ -1,10 +1,10 @@
 """The folders that relative paths may start from."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from preflight.errors import PreflightError, did_you_mean
-from preflight.manifest.names import word_set, words
 from preflight.manifest.sample import Sample
 from preflight.manifest.table import Table, shorten
 from preflight.manifest.templates import Field, Template, tidy
@@ -14,8 +14,9 @@ from preflight.storage.folders import Store
 from preflight.storage.locations import is_url, parent
 
 # A manifest in a folder of such a name has its images beside that folder.
-_LIST_FOLDER_WORDS = word_set(
-    "annotation label list split fold meta metadata manifest csv image set main"
+_LIST_FOLDER = re.compile(
+    r"/(?:annotation|label|list|split|fold|meta|metadata|manifest|csv)s?$|/imagesets(?:/[^/]+)?$",
+    re.IGNORECASE,
 )
 
 
@@ -72,10 +73,8 @@ def trees_to_search(ordered: list[Tree], manifest: Manifest, store: Store) -> li
     trees = [
         tree if tree.root == home else Tree(store, tree.root, is_fallback=True) for tree in ordered
     ]
-    for up, name in enumerate(home.replace("\\", "/").split("/")[:-3:-1], 1):
-        if not words(name) or not words(name) <= _LIST_FOLDER_WORDS:
-            break
-        trees.append(Tree(store, home, ("..",) * up, is_fallback=True))
+    if list_folder := _LIST_FOLDER.search(home.replace("\\", "/")):
+        trees.append(Tree(store, home, ("..",) * list_folder[0].count("/"), is_fallback=True))
     return trees
 
 

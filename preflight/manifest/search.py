@@ -18,6 +18,7 @@ from preflight.model.rows import RoleKind
 
 _WITNESSES = 100
 _MAX_GUESSES = 24
+_TELLING_LENGTH = 8
 
 
 class Search:
@@ -41,7 +42,9 @@ class Search:
             each.share > 0.5 and bool(each.mask_names) == (kind == "mask") for each in candidates
         ):
             loose = self._clues.loose(column)
-            if kind == "image" and self.sample.holds_folders(column):
+            # A written folder counts, unless the path is the image's and its mask is wanted.
+            is_borrowed = kind != "image" and any(each.column == column for each in taken)
+            if self.sample.holds_folders(column) and not is_borrowed:
                 cells = self.sample.columns[column]
                 loose = [clue for clue in loose if is_absolute(cells[clue.row])]
             if loose:
@@ -97,9 +100,12 @@ class Search:
 
     def _is_chance(self, candidate: Candidate, cells: set[str]) -> bool:
         """Small numbers occur in all kinds of file names, as in the dog_1.jpg of another set."""
-        if candidate.fit <= Fit.STEM or 2 * candidate.files > len(cells):
+        if 2 * candidate.files > len(cells):
             return False
-        return candidate.files < 2 or (self.tree.is_fallback and max(map(len, cells)) < 6)
+        is_loose = candidate.fit > Fit.STEM
+        is_far = is_loose or min(candidate.found.values()).count("/") > 1
+        is_unrelated = self.tree.is_fallback and is_far and max(map(len, cells)) < _TELLING_LENGTH
+        return is_unrelated or (is_loose and candidate.files < 2)
 
     def _with_scattered(
         self, candidates: list[Candidate], clues: list[Clue], rows: list[int]

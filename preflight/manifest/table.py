@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from decimal import Decimal
 from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -26,9 +28,10 @@ MAX_MANIFEST_BYTES = 2 << 30
 MAX_CELL_SIZE = 64 << 20
 BLOCK_ROWS = 4096
 
+_FRACTIONS = (float, np.floating, Decimal)
 _POSITION = re.compile(r"col([1-9][0-9]{0,5})")
-_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
-_OTHER_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE_OF_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 class Table(ABC):
@@ -106,10 +109,13 @@ def cell_text(value: object) -> str:
         return value
     if value is None:
         return ""
-    if isinstance(value, float | np.floating):
-        if np.isnan(value):
-            return ""
-        return str(int(value)) if float(value).is_integer() else str(value)
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, _FRACTIONS):
+        number = float(value)
+        if number.is_integer() and value == int(value):
+            return str(int(value))
+        return "" if math.isnan(number) else str(value)
     if isinstance(value, bytes):
         return value.decode("utf-8", "surrogateescape")
     if isinstance(value, os.PathLike):
@@ -128,7 +134,7 @@ def csv_blocks(records: Iterable[Sequence[str]]) -> Iterator[bytes]:
             csv.writer(buffer, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(block)
         text = buffer.getvalue()
         if not text.isascii():
-            text = _OTHER_SURROGATE.sub("\ufffd", text)
+            text = _SURROGATE_OF_NO_BYTE.sub("\ufffd", text)
         yield text.encode("utf-8", "surrogateescape")
 
 
@@ -140,4 +146,4 @@ def text_series(cells: list[str]) -> pd.Series[Any]:
 
 
 def has_stray_bytes(text: str) -> bool:
-    return not text.isascii() and bool(_ESCAPED_BYTE.search(text) or _OTHER_SURROGATE.search(text))
+    return not text.isascii() and _SURROGATE.search(text) is not None

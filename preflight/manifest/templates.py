@@ -18,7 +18,7 @@ STEM = "stem"
 _PIECE = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]|[^{}]+")
 _OPERATION = re.compile(r"(?:\.stem|\[(-?[0-9]{1,6})\])\s*\Z")
 _RANGE = re.compile(r"\s*\w+\.\.\w+\s*")
-_REDUNDANT = re.compile(r"(?<=[^/])/(?:\.?/)+")
+_REDUNDANT = re.compile(r"(?<=[^/:])/(?:\.?/)+")  # Spares the :// by which URLs are redacted.
 _UNTIDY = ("\\", "./", "//")
 
 

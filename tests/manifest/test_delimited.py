@@ -49,6 +49,8 @@ FORMS = {
     "names with spaces": ("my a.jpg\nmy b.jpg\n", ["col1"], [["my a.jpg"], ["my b.jpg"]]),
     "two-word name": ("Image Index\na b.jpg\n", ["Image Index"], [["a b.jpg"]]),
     "one column, title": ("Our list\n\npath\na.jpg\n", ["path"], [["a.jpg"]]),
+    "one odd column, title": ("Our list\nfoto\na.jpg\n", ["foto"], [["a.jpg"]]),
+    "one column, sep line": ("sep=;\nfoto\na,b.jpg\n", ["foto"], [["a,b.jpg"]]),
     "one column, comma": ("path\nRome, May.jpg\n", ["path"], [["Rome, May.jpg"]]),
     "one row": ("a.jpg", ["col1"], [["a.jpg"]]),
     "quote after a space": ('id, tags\n1, "a, b"\n', ["id", "tags"], [["1", "a, b"]]),

@@ -267,6 +267,30 @@ def test_urls_are_only_used_when_named(tmp_path):
     assert infer(manifest, image=["url"]).path_columns[0].paths == manifest.column(0)
 
 
+def test_a_url_among_paths_is_not_fetched_unasked(tmp_path):
+    touch(tmp_path, ["1.jpg", "2.jpg"])
+    manifest = saved(tmp_path, "path\n1.jpg\n2.jpg\nhttp://127.0.0.1:9/3.jpg\n")
+    assert "add --image 'path'" in refusal(locate, manifest)
+    assert infer(manifest, image=["path"]).path_columns[0].paths == manifest.column(0)
+
+
+def test_a_first_word_that_names_a_file_is_not_lost_as_a_header(tmp_path):
+    touch(tmp_path, ["a/apple.jpg", "a/pear.jpg", "a/plum.jpg"])
+    assert "a header or a row" in refusal(locate, saved(tmp_path, "apple\npear\nplum\n"))
+    assert infer(saved(tmp_path, "fruit\npear\nplum\n")).flags == ["--image", "a/{fruit}.jpg"]
+
+
+def test_a_column_of_masks_is_checked_even_if_all_are_absent(tmp_path):
+    manifest = build(tmp_path, "path,mask", "a/{n}.jpg,m/{n}.png", ["a/{n}.jpg", "b/{n}.png"])
+    assert paths_by_role(infer(manifest))["mask"] == expected("m/{n}.png")
+
+
+def test_small_numbers_do_not_match_the_files_of_another_set(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    touch(tmp_path, ["other/images/1.png", "other/images/2.png", "dog_1.png", "dog_2.png"])
+    assert "No file was found" in refusal(locate, build(tmp_path / "lists", "id", "{n}", []))
+
+
 def test_roots_that_inference_tries(tmp_path, monkeypatch):
     touch(tmp_path, expected("data/images/{n}.jpg"))
     beside = build(tmp_path / "data/annotations", "id", "{n}", [])

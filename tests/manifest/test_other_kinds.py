@@ -5,6 +5,7 @@ import io
 import os
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,7 @@ def test_parquet_keeps_its_schema(tmp_path):
             "label": pa.array(["a", "b", "a"]).dictionary_encode(),
             "boxes": pa.array([[1], [], [2, 3]], pa.list_(pa.int16())),
         }
-    ).replace_schema_metadata({"made by": "a test"})
+    ).replace_schema_metadata({"pandas": "{not JSON"})
     pq.write_table(table, tmp_path / "train.PARQUET", row_group_size=2)
     stored = pq.read_table(tmp_path / "train.PARQUET")
     manifest = read(tmp_path / "train.PARQUET")
@@ -82,6 +83,15 @@ def test_parquet_keeps_its_schema(tmp_path):
         assert cleaned.to_pylist() == [stored.to_pylist()[row] for row in rows]
     frame = manifest.frame(np.array([0, 2]), [0])
     assert (frame["id"].tolist(), frame["label"].dtype) == (["7", "9"], "category")
+
+
+def test_parquet_with_string_views_and_decimal_ids(tmp_path):
+    ids = [Decimal("7.00"), Decimal("1.10"), Decimal("9.00")]
+    table = pa.table({"id": ids, "label": pa.array(["a", "b", "c"], pa.string_view())})
+    pq.write_table(table, tmp_path / "train.parquet")
+    manifest = read(tmp_path / "train.parquet")
+    assert all_cells(manifest) == [["7", "a"], ["1.10", "b"], ["9", "c"]]
+    assert pq.read_table(io.BytesIO(written(manifest, [0, 2])))["label"].to_pylist() == ["a", "c"]
 
 
 def test_the_index_that_pandas_stores_in_parquet_is_no_column(tmp_path):
@@ -122,8 +132,14 @@ def test_names_a_bad_json_line(tmp_path, line):
     assert "Line 2 of" in refusal(saved, tmp_path, f'{{"id": 1}}\n{line}\n', "train.jsonl")
 
 
-def test_workbook_with_a_title_and_empty_rows(tmp_path):
+def test_file_names_as_json_keys_are_refused(tmp_path):
+    lines = "".join(f'{{"{number}.jpg": 1}}\n' for number in range(6000))
+    assert "different keys" in refusal(saved, tmp_path, lines, "train.jsonl")
+
+
+def test_workbook_with_a_cover_sheet_a_title_and_empty_rows(tmp_path):
     book = openpyxl.Workbook()
+    book.active.append(["Notes on this export"])
     sheet = book.create_sheet()
     day = datetime.date(2024, 1, 2)
     for row in (["Our photos"], [], ["id", "day"], [7.0, day], [], ["007", "-x, y"], [9]):
