@@ -6,6 +6,7 @@ import math
 import struct
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
@@ -101,9 +102,7 @@ def _decode_frames(
     for done, (frame, colours) in enumerate(frames, 1):
         picture.check_finite(reading, frame)
         if done == 1:
-            picture.keep_frame(
-                reading, frame, lambda block: _show(dataset, described, colours, block)
-            )
+            picture.keep_frame(reading, frame, partial(_show, dataset, described, colours))
             reading.facts.window = None if reading.job.is_mask else _window(dataset, described)
         if reading.job.preview_only or done == described.frames:
             return
@@ -119,7 +118,7 @@ def _show(dataset: Dataset, described: Description, colours: str, block: Pixels)
     if colours.startswith("YBR") and block.shape[2:] == (3,):
         return picture.from_ycbcr(block)
     if colours == "PALETTE COLOR":
-        from pydicom.pixels import apply_color_lut
+        from pydicom.pixels.processing import apply_color_lut
 
         with library_call(lambda _: corrupt("Its palette is damaged")):
             return apply_color_lut(block, dataset)
@@ -146,7 +145,7 @@ def _window(dataset: Dataset, described: Description) -> tuple[float, float] | N
 
 
 def _number(dataset: Dataset, keyword: str) -> float | None:
-    """A tag's first value, also where a multi-frame file keeps it. A bad one only spoils the look."""
+    """A tag's first value, also from a multi-frame file's groups. A bad one is ignored."""
     group = (
         "FrameVOILUTSequence"
         if keyword.startswith("Window")

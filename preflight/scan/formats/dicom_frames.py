@@ -10,7 +10,8 @@ import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
-from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.utils import as_pixel_options
 
 from preflight.scan.formats import jpeg_markers as markers
 from preflight.scan.formats import jpeg_strict as strict
@@ -30,7 +31,7 @@ from preflight.scan.formats.reading import Reading
 
 _FLOATS = {"FloatPixelData": "float32", "DoubleFloatPixelData": "float64"}
 _JPEG_XL = tuple(f"1.2.840.10008.1.2.4.{number}" for number in (110, 111, 112))
-_CODECS = {
+_CODECS: dict[str, str] = {
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
     **dict.fromkeys(_JPEG_XL, "jpegxl_decode"),

@@ -43,13 +43,13 @@ def decode(reading: Reading) -> None:
     reading.count_frames(len(images))
     del container  # It would keep every decoded frame alive.
     for index in range(1 if reading.job.preview_only else len(images)):
-        image, images[index] = images[index], None
+        image = images.pop(0)
         reading.require_memory(image.size[0] * image.size[1] * _BYTES_PER_PIXEL)
         with library_call(partial(_verdict, where=f" of frame {index + 1}" if index else "")):
             samples = np.array(image)
         if index == 0:
             keep_frame(reading, samples)
-        reading.job.pulse.advance(index / len(images))
+        reading.job.pulse.advance(index / reading.facts.frames)
 
 
 def _verdict(error: Exception, where: str = "") -> Failure:

@@ -63,7 +63,7 @@ def read_header(data: bytes) -> Header | None:
         found.append(segment)
         marker, start, end, _ = segment
         if marker == SOS:
-            return frame and Header(found, *frame)
+            return Header(found, *frame) if frame else None
         if marker in FRAMES and frame is None and end - start >= _FRAME.size:
             frame = (marker, *_FRAME.unpack_from(data, start))
     return None

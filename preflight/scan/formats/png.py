@@ -34,6 +34,8 @@ def decode(reading: Reading) -> None:
     png = chunks.read_header(reading)
     first = png.frames[0]
     mode = _MODES.get(png.colour) or _GRAY_MODES.get(png.depth, "L")
+    if (mode, png.depth) == ("LA", 16):
+        mode = "RGBA"  # Pillow has no deep gray with alpha.
     dtype = "uint16" if png.depth == 16 else "bool" if mode == "1" else "uint8"
     reading.describe(first.width, first.height, chunks.CHANNELS[png.colour], dtype, mode)
     chunks.walk(reading, png)

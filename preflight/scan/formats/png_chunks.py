@@ -46,6 +46,7 @@ class Png:
     transparency: bytes = b""
     declared_frames: int = 0
     frame_controls: int = 0
+    sequence: int = 0  # The number that the next chunk of an animation must have.
     metadata_bytes: int = 0
     ordinary: bool = True  # It holds nothing that Pillow or OpenCV might refuse.
 
@@ -118,6 +119,10 @@ def _bad_checksum(reading: Reading, png: Png, kind: bytes) -> None:
 
 
 def _read_chunk(reading: Reading, png: Png, kind: bytes, start: int, length: int) -> None:
+    if kind in (b"fcTL", b"fdAT"):
+        if int.from_bytes(reading.source.read_at(start, 4)) != png.sequence:
+            raise corrupt(f"The chunks of frame {len(png.frames)} are out of order or missing")
+        png.sequence += 1
     if kind == b"fdAT":
         if len(png.frames) > 1 and length >= 4:
             png.frames[-1].spans.append((start + 4, length - 4))
@@ -156,7 +161,8 @@ def _read_animation(reading: Reading, png: Png, kind: bytes, content: bytes) -> 
     if len(content) < (8 if kind == b"acTL" else 26):
         raise corrupt(f"Its {kind.decode()} chunk is too short")
     if kind == b"acTL":
-        png.declared_frames = int.from_bytes(content[:4])
+        # A count with its top bit set is invalid, and loaders ignore it.
+        png.declared_frames = int.from_bytes(content[:4], signed=True)
         return
     png.frame_controls += 1
     first = png.frames[0]

@@ -20,12 +20,15 @@ class Format(NamedTuple):
     suffixes: str  # The names that such a file may rightly have.
 
 
+# Without its preamble, a DICOM file starts with one of the first elements of group 2 or 8.
+_BARE_DICOM = rb"[\x02\x08]\0[\0-\x18]\0(UL|CS|OB|UI|.\0\0\0)|\0\x08\0[\0-\x18](UL|CS|UI)"
+_JPEG2000_NAMES = ".jp2 .j2k .jpx .jpf .j2c .jpc"
 _TIFF_NAMES = ".tif .tiff .btf .tf2 .tf8 .svs .ndpi .scn .bif .qptiff .ptif .lsm .stk"
 
 # The first match wins. What matches nothing is offered to Pillow's other formats.
 FORMATS = (
     # A DICOM file may start with anything, even with a TIFF header.
-    Format("DICOM", "dicom", rb".{128}DICM|[\x02\x08]\0[\0-\x18]\0(UL|CS|OB|UI|.\0\0\0)", ".dcm .dicom"),
+    Format("DICOM", "dicom", rb".{128}DICM|" + _BARE_DICOM, ".dcm .dicom"),
     Format("JPEG", "jpeg", rb"\xff\xd8\xff", ".jpg .jpeg .jpe .jfif .mpo .jls"),
     Format("PNG", "png", rb"\x89PNG|.{10,14}IHDR", ".png .apng"),
     Format("TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", _TIFF_NAMES),
@@ -34,10 +37,10 @@ FORMATS = (
     Format("BMP", "bmp", rb"BM.{13}\0\0\0", ".bmp .dib"),
     Format("AVIF", "avif", rb"....ftyp(avi[fs]|m[is]f1(....){1,6}avi[fs])", ".avif .avifs .heif"),
     Format("HEIF", "heif", rb"....ftyp(he[iv][cxms]|m[is]f1)", ".heic .heif .hif .heics .heifs"),
-    Format("JPEG2000", "jpeg2000", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", ".jp2 .j2k .jpx .jpf .j2c .jpc"),
-    Format("VMS", "vendor_slides", rb"\[(Uncompressed )?Virtual Microscope Specimen\]", ".vms .vmu"),
+    Format("JPEG2000", "jpeg2000", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", _JPEG2000_NAMES),
+    Format("VMS", "vendor_slides", rb"\[(Uncompressed )?Virtual Microscope Spec", ".vms .vmu"),
     Format("CZI", "vendor_slides", rb"ZISRAWFILE", ".czi"),
-)  # fmt: skip
+)
 
 # These two have no signature of their own: one is a JPEG preview, the other an SQLite database.
 _BY_NAME = {

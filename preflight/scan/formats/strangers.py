@@ -38,12 +38,20 @@ _UNREAD = (
     (rb"\xff\x0a|\0\0\0\x0cJXL ", "a JPEG XL picture", "pillow-jxl-plugin"),
     (rb"II\xbc\x01", "a JPEG XR picture", ""),
     (rb"\xda\xce\xbe\x0a", "a Nikon ND2 file", "nd2"),
-    (rb"FUJIFILMCCD|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|II.{4}HEAPCCDR|....ftypcrx", "a camera raw file", "rawpy"),
-    (rb"....(ftyp....|moov|mdat)|RIFF....AVI |\x1aE\xdf\xa3|FLV\x01|\0\0\x01[\xb3\xba]|0&\xb2u", "a video", ""),
+    (
+        rb"FUJIFILMCCD|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|II.{4}HEAPCCDR|....ftypcrx",
+        "a camera raw file",
+        "rawpy",
+    ),
+    (
+        rb"....(ftyp....|moov|mdat)|RIFF....AVI |\x1aE\xdf\xa3|FLV\x01|\0\0\x01[\xb3\xba]|0&\xb2u",
+        "a video",
+        "",
+    ),
     (rb"%PDF-", "a PDF document", "pypdfium2"),
     (rb"%!PS|\xc5\xd0\xd3\xc6", "a PostScript drawing", "Ghostscript"),
     (rb"(\xef\xbb\xbf)?\s*(<.*)?<svg", "an SVG drawing", "cairosvg"),
-)  # fmt: skip
+)
 _ARCHIVES = rb"PK\x03\x04|\x1f\x8b|BZh|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|.{257}ustar"
 _ZERO_SCAN_BYTES = 1 << 20
 

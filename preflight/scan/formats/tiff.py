@@ -108,8 +108,10 @@ class _Proof:
     def run(self) -> None:
         layout, job = self._layout, self._reading.job
         # The smallest level that is large enough is the one that is drawn.
-        large = [e for e in layout.levels if max(e.width, e.height) >= CANVAS_SIDE]
-        drawn = large[-1] if large else layout.levels[0]
+        drawn = layout.levels[0]
+        if self._tifffile_decodes(drawn):
+            large = (e for e in layout.levels[::-1] if max(e.width, e.height) >= CANVAS_SIDE)
+            drawn = next(filter(self._tifffile_decodes, large), drawn)
         if job.preview_only:
             self._levels([drawn], drawn)
             return
@@ -120,6 +122,9 @@ class _Proof:
             raise self._damage.failure()
         for entry in layout.extras:
             self._extra(entry)
+
+    def _tifffile_decodes(self, entry: Entry) -> bool:
+        return tiff_samples.tifffile_decodes(self._directories.read(entry.offset))
 
     def _levels(self, levels: list[Entry], drawn: Entry) -> None:
         reading, layout = self._reading, self._layout
@@ -135,6 +140,7 @@ class _Proof:
         def count(block: Pixels, x: int, y: int) -> None:
             picture.count(block)
 
+        receiver: Receiver | None
         for entry in levels:
             counted = picture.tally is not None and entry is layout.levels[0]
             if entry is drawn:

@@ -24,6 +24,7 @@ _NUMBER = r"(\d+(?:\.\d*)?(?:[eE][-+]?\d{1,2})?)"
 class Entry(NamedTuple):
     offset: int
     number: int  # In the main chain, from 0.
+    is_child: bool  # It hangs below that page, in a SubIFD.
     width: int
     height: int
     samples: int
@@ -42,9 +43,10 @@ class Layout:
 
 
 def read_layout(reading: Reading, tiff: TiffFile, directories: Directories) -> Layout:
-    entries = []
+    entries: list[Entry] = []
     for number, page in directories.pages():
-        entries.append(_entry(number, page))
+        is_child = bool(entries) and entries[-1].number == number
+        entries.append(_entry(number, is_child, page))
         if number >= MAX_FRAMES or len(entries) > _MOST_PAGES:
             reading.count_frames(MAX_FRAMES + 1)
     first = tiff.pages.first
@@ -64,8 +66,8 @@ def read_layout(reading: Reading, tiff: TiffFile, directories: Directories) -> L
     return layout
 
 
-def _entry(number: int, page: TiffPage) -> Entry:
-    numbers = (page.imagewidth, page.imagelength, page.samplesperpixel, page.subfiletype)
+def _entry(number: int, is_child: bool, page: TiffPage) -> Entry:
+    numbers = [page.imagewidth, page.imagelength, page.samplesperpixel, page.subfiletype]
     numbers += (page.tilewidth, page.tilelength, page.tiledepth, page.imagedepth)
     numbers += (page.rowsperstrip, page.compression, page.photometric, page.planarconfig)
     if not all(isinstance(value, int) and 0 <= value < 1 << 32 for value in numbers):
@@ -76,21 +78,22 @@ def _entry(number: int, page: TiffPage) -> Entry:
     # An NDPI level is one JPEG strip, which tifffile shows as tiles only if it is indexed.
     tile = max(page.tilewidth, page.tilelength, page.is_ndpi and not is_aside)
     width, height, samples, flags = map(int, numbers[:4])
-    return Entry(page.offset, number, width, height, samples, tile, flags, is_aside)
+    return Entry(page.offset, number, is_child, width, height, samples, tile, flags, is_aside)
 
 
 def _is_level(entry: Entry, base: Entry) -> bool:
     if entry.is_aside or entry.flags & _TRANSPARENCY or entry.samples != base.samples:
         return False
-    marked = entry.flags & _REDUCED or entry.number == base.number
-    if not (entry.tile if base.tile else marked) or not (entry.width and entry.height):
-        # Writers store the smallest levels of a tiled picture in strips at times.
-        return bool(marked) and entry.number == base.number and _has_shape_of(entry, base, 0)
-    return _has_shape_of(entry, base, entry.tile)
+    if entry.is_child:
+        is_marked = entry.number == base.number and bool(base.tile or entry.flags & _REDUCED)
+    else:  # A page in strips beside tiled ones is a thumbnail.
+        is_marked = bool(entry.tile if base.tile else entry.flags & _REDUCED)
+    return is_marked and entry.width > 0 and _has_shape_of(entry, base)
 
 
-def _has_shape_of(entry: Entry, base: Entry, tile: int) -> bool:
+def _has_shape_of(entry: Entry, base: Entry) -> bool:
     # Some scanners round every level up to whole tiles.
+    tile = entry.tile
     padded = tile > 1 and entry.width % tile == 0 and entry.height % tile == 0
     slack = tile if padded else 2
     misfit = abs(entry.width * base.height - entry.height * base.width)
@@ -99,7 +102,8 @@ def _has_shape_of(entry: Entry, base: Entry, tile: int) -> bool:
 
 def _place(layout: Layout, entry: Entry, level_sizes: set[tuple[int, int]]) -> None:
     like_a_level = (entry.width, entry.height) in level_sizes
-    is_lesser = entry.flags & (_REDUCED | _TRANSPARENCY) or not (entry.width and entry.height)
+    is_empty = not (entry.width and entry.height)
+    is_lesser = entry.is_child or is_empty or bool(entry.flags & (_REDUCED | _TRANSPARENCY))
     if layout.is_slide:
         base = layout.levels[0]
         like_a_level &= bool(entry.tile) == bool(base.tile)
@@ -108,8 +112,7 @@ def _place(layout: Layout, entry: Entry, level_sizes: set[tuple[int, int]]) -> N
         layout.extras.append(entry)
         return
     layout.others.append(entry)
-    previous = layout.others[-2] if len(layout.others) > 1 else layout.levels[0]
-    if not (layout.is_slide or is_lesser) and entry.number != previous.number:
+    if not (layout.is_slide or is_lesser):
         layout.frames += 1
 
 
@@ -122,7 +125,7 @@ def micrometres_per_pixel(page: TiffPage) -> float:
         unit = re.search(r'PhysicalSizeXUnit="([^"]*)"', text)
         return float(found[1]) * _OME_UNITS.get(unit[1] if unit else "µm", 0)
     match page.tags.valueof(282), page.tags.valueof(296, 2):
-        case (int(pixels), int(units)), int(unit) if pixels > 0:
-            mpp = _MICROMETRES.get(unit, 0) * units / pixels
+        case (int(pixels), int(units)), int(code) if pixels > 0:
+            mpp = _MICROMETRES.get(code, 0) * units / pixels
             return mpp if 0 < mpp < _COARSEST_MPP else 0.0
     return 0.0

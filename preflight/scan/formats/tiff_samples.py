@@ -33,6 +33,8 @@ def mode(page: TiffPage) -> str:
     is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
     if channels > 1 and (is_colour != (channels > 2) or page.bitspersample not in (8, 16)):
         return ""
+    if (channels, page.bitspersample, dtype, page.parent.byteorder) == (1, 16, "uint16", ">"):
+        return "I;16B"
     return picture.pillow_mode(channels, dtype)
 
 

@@ -147,10 +147,10 @@ class Segments:
 
     def _decode_with_tifffile(self, data: bytes, index: int) -> Pixels:
         page = self.page
-        options = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader}
+        options: dict[str, Any] = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader}
         try:
             with library_call(lambda error: BadSegment("corrupt", _plainly(error))):
-                return page.decode(data, index, **options)[0][0]
+                return np.asarray(page.decode(data, index, **options)[0])[0]
         except BadSegment:
             is_short = not page.is_tiled and self.area(index)[3] < self.height
             if not (is_short and page.compression in DEFLATE_CODES):

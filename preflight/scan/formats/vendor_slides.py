@@ -74,7 +74,8 @@ class _Slide:
         self._sizes = tuple(self.handle.level_dimensions)
         self._downsamples = self.handle.level_downsamples
         facts = reading.facts
-        reading.describe(*self._sizes[0], 3, "uint8", "RGB")
+        width, height = self._sizes[0]
+        reading.describe(width, height, 3, "uint8", "RGB")
         facts.levels = len(self._sizes)
         facts.level_sizes = self._sizes if facts.levels > 1 else ()
         facts.mpp = float(self.handle.properties.get("openslide.mpp-x", 0))

@@ -72,17 +72,30 @@ KINDS = [
     _saved("progressive.jpg", "JPEG", "RGB", progressive=True),
     _saved("restarts.jpg", "JPEG", "RGB", restart_marker_blocks=2, subsampling=1),
     _animated("views.mpo", "MPO", "RGB"),
-    Kind("lossless.jpg", "RGB", lambda image: imagecodecs.jpeg8_encode(np.asarray(image), lossless=True, colorspace="rgb", outcolorspace="rgb")),
+    Kind(
+        "lossless.jpg",
+        "RGB",
+        lambda image: imagecodecs.jpeg8_encode(
+            np.asarray(image), lossless=True, colorspace="rgb", outcolorspace="rgb"
+        ),
+    ),
     *(_saved(f"{mode}.png", "PNG", mode) for mode in ("1", "L", "LA", "P", "RGBA")),
     _saved("RGB.png", "PNG", "RGB", exif=_EXIF, icc_profile=bytes(200), dpi=(72, 72)),
     Kind("deep.png", "I;16", lambda image: encode(Image.fromarray(_deep(image)), "PNG")),
     Kind("interlaced.png", "RGB", _interlaced),
     _animated("animated.png", "PNG", "RGB"),
     _tiff("raw.tif", "RGB", rowsperstrip=7),
-    _tiff("deflate.tif", "I;16", _deep, compression="zlib", predictor=True, byteorder=">"),
+    _tiff("deflate.tif", "I;16B", _deep, compression="zlib", predictor=True, byteorder=">"),
     _tiff("float.tif", "F", lambda image: _deep(image).astype("f4"), compression="zstd"),
     _tiff("tiled.tif", "RGB", tile=(16, 16), compression="jpeg", bigtiff=True),
-    _tiff("planar.tif", "RGB", lambda image: np.moveaxis(np.asarray(image), 2, 0), photometric="rgb", planarconfig="separate", compression="lzw"),
+    _tiff(
+        "planar.tif",
+        "RGB",
+        lambda image: np.moveaxis(np.asarray(image), 2, 0),
+        photometric="rgb",
+        planarconfig="separate",
+        compression="lzw",
+    ),
     _saved("libtiff.tif", "TIFF", "P", compression="tiff_lzw"),
     _saved("tables.tif", "TIFF", "RGB", compression="jpeg"),
     _saved("fax.tif", "TIFF", "1", compression="group4"),
@@ -101,10 +114,29 @@ KINDS = [
     _saved("rle.tga", "TGA", "RGB", tail=26, rle=True),
     _saved("quite.qoi", "QOI", "RGB", tail=8),
     Kind("raw.dcm", "I;16", lambda image: dicom(np.stack([_deep(image)] * 2))),
-    _packed_dicom("jpeg.dcm", "RGB", "1.2.840.10008.1.2.4.50", np.asarray, imagecodecs.jpeg8_encode, PhotometricInterpretation="YBR_FULL_422"),
-    _packed_dicom("lossless.dcm", "I;16", "1.2.840.10008.1.2.4.70", _deep, lambda frame: imagecodecs.jpeg8_encode(frame, lossless=True, bitspersample=16)),
-    _packed_dicom("j2k.dcm", "I;16", "1.2.840.10008.1.2.4.90", _deep, lambda frame: imagecodecs.jpeg2k_encode(frame, codecformat="j2k")),
-]  # fmt: skip
+    _packed_dicom(
+        "jpeg.dcm",
+        "RGB",
+        "1.2.840.10008.1.2.4.50",
+        np.asarray,
+        imagecodecs.jpeg8_encode,
+        PhotometricInterpretation="YBR_FULL_422",
+    ),
+    _packed_dicom(
+        "lossless.dcm",
+        "I;16",
+        "1.2.840.10008.1.2.4.70",
+        _deep,
+        lambda frame: imagecodecs.jpeg8_encode(frame, lossless=True, bitspersample=16),
+    ),
+    _packed_dicom(
+        "j2k.dcm",
+        "I;16",
+        "1.2.840.10008.1.2.4.90",
+        _deep,
+        lambda frame: imagecodecs.jpeg2k_encode(frame, codecformat="j2k"),
+    ),
+]
 if importlib.util.find_spec("pillow_heif"):
     KINDS.append(Kind("phone.heic", "RGB", _heif))
 if not importlib.util.find_spec("pydicom"):

@@ -183,7 +183,11 @@ def test_a_header_that_claims_too_much_is_refused_without_decoding():
 
 ODD_SEGMENTS = [
     (0xE0, b"JFIF"),
-    (0xE1, b"Exif\0\0II*\0\x08\0\0\0\x02\0" + struct.pack("<HHI4sHHI4s", 282, 1, 1, b"H", 296, 3, 1, b"\2")),
+    (
+        0xE1,
+        b"Exif\0\0II*\0\x08\0\0\0\x02\0"
+        + struct.pack("<HHI4sHHI4s", 282, 1, 1, b"H", 296, 3, 1, b"\2"),
+    ),
     (0xE1, b"Exif\0\0" + bytes(20)),
     (0xE2, b"ICC_PROFILE\0"),
     (0xE2, b"MPF\0II*\0\x08\0\0\0\0\0\0\0"),
@@ -191,7 +195,7 @@ ODD_SEGMENTS = [
     (0xEE, b"Adobe"),
     (0x01, b""),
     (0xFE, b"a comment"),
-]  # fmt: skip
+]
 
 
 def loads_everywhere(content):

@@ -1,4 +1,5 @@
 import io
+import re
 import struct
 import tracemalloc
 import zlib
@@ -111,6 +112,13 @@ def test_damage_in_a_later_frame_is_named():
     body = content[start + 4 : start + 4 + length // 2]
     damaged = content[: start - 4] + chunk(b"fdAT", body) + chunk(b"IEND")
     assert "frame 3" in message(look(damaged, "a.png"))
+
+
+def test_a_lost_frame_is_noticed():
+    content = encode(picture(1), "PNG", save_all=True, append_images=[picture(2), picture(3)])
+    _, second, third = (found.start() - 4 for found in re.finditer(b"fcTL", content))
+    assert rules(look(content[:second] + content[third:], "a.png")) == {"corrupt"}
+    assert rules(look(content[:third] + chunk(b"IEND"), "a.png")) == {"truncated"}
 
 
 def test_deep_gray_is_a_risk_of_depth():

@@ -150,6 +150,21 @@ def test_mrxs(tmp_path):
     assert "folder of the same name" in message(look_at(path))
 
 
+def test_vms(tmp_path):
+    pytest.importorskip("openslide")
+    path, level = tmp_path / "slide.vms", tmp_path / "level.jpg"
+    path.write_text(
+        "[Virtual Microscope Specimen]\nNoLayers=1\nNoJpegColumns=1\nNoJpegRows=1\n"
+        "ImageFile=level.jpg\nMapFile=map.jpg\n"
+    )
+    TISSUE.save(level, subsampling=0, restart_marker_blocks=16)
+    TISSUE.reduce(8).save(tmp_path / "map.jpg", subsampling=0, restart_marker_blocks=16)
+    decoded = look_at(path)
+    assert (decoded.format, decoded.observed, decoded.width) == ("VMS", [], 1024)
+    level.write_bytes(level.read_bytes()[:-20_000] + level.read_bytes()[-15_000:])
+    assert rules(look_at(path)) == {"corrupt"}
+
+
 def test_a_vendor_slide_without_openslide_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "openslide", None)
     decoded = look(b"\xff\xd8\xff", "a.mrxs")

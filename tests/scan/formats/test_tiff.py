@@ -70,6 +70,17 @@ def test_a_later_page_is_proved_and_named():
     assert rules(look(content[: pages(content)[3].offset], "a.tif")) == {"truncated"}
 
 
+def test_a_picture_below_a_page_is_no_frame_and_its_damage_no_error():
+    buffer = io.BytesIO()
+    with tifffile.TiffWriter(buffer) as writer:
+        writer.write(RGB, subifds=1)
+        writer.write(RGB[:20, :20], compression="zlib")
+    content = buffer.getvalue()
+    assert (look(content, "a.tif").frames, look(content, "a.tif").levels) == (1, 1)
+    damaged = overwrite(content, pages(content)[0].pages[0].dataoffsets[0] + 20, bytes(40))
+    assert rules(look(damaged, "a.tif")) == {"blemish"}
+
+
 def test_too_many_frames_are_over_the_limit(monkeypatch):
     monkeypatch.setattr(reading, "MAX_FRAMES", 4)
     assert rules(look(tiff(np.stack([GRAY] * 5)), "a.tif")) == {"over-limit"}
