@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from preflight.manifest.clues import Fit
 from preflight.manifest.names import SPLIT_WORDS, is_like_masks, names_image, telling_words, words
@@ -31,6 +32,10 @@ class Candidate:
     @property
     def share(self) -> float:
         return len(self.found) / self.tried
+
+    @cached_property
+    def folders(self) -> set[str]:
+        return set(map(posixpath.dirname, self.found.values()))
 
     @property
     def mask_names(self) -> int:
@@ -119,7 +124,20 @@ def drop_special_cases(candidates: list[Candidate]) -> list[Candidate]:
 
     kept: list[Candidate] = []
     for candidate in sorted(candidates, key=order):
+        if any(_is_one_class_of(candidate, other) for other in candidates):
+            continue
         files = set(candidate.found.values())
         if not any(2 * len(files.intersection(each.found.values())) > len(files) for each in kept):
             kept.append(candidate)
     return kept
+
+
+def _is_one_class_of(candidate: Candidate, other: Candidate) -> bool:
+    """Where every class numbers its files from 0, any one folder seems to hold them all."""
+    return (
+        len(candidate.folders) == 1
+        and candidate.folders < other.folders
+        and len(other.placement.template.columns) > len(candidate.placement.template.columns)
+        and candidate.fit == other.fit
+        and 2 * other.files > candidate.files
+    )

@@ -122,7 +122,7 @@ def _fitness(records: list[list[str]]) -> tuple[bool, bool, float]:
     width = commonest(map(len, split))
     has_header = False
     for record in records[: MAX_TITLE_RECORDS + 1]:
-        if any(map(names_file, record)):
+        if len(record) > 1 and any(map(names_file, record)):
             break
         if len(record) > 1 and any(is_usual_column(cell[:100]) for cell in record[:100]):
             has_header = record is records[0] or 2 * len(split) >= len(records)

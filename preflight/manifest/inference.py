@@ -100,8 +100,7 @@ def _holds_classes(search: Search, column: int) -> bool:
     sample = search.sample
     if id_likelihood(sample.manifest.columns[column]) or sample.holds_image_names(column):
         return False
-    cells = sample.filled(column)
-    return len(set(cells)) < len(cells) and not sample.holds_folders(column)
+    return sample.repeats(column) and not sample.holds_folders(column)
 
 
 def _infer(search: Search, taken: list[Placement], requests: Sequence[Request]) -> list[Choice]:
@@ -183,6 +182,10 @@ def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> li
             found = [each for each in rivals if 2 * each.files > most]
         if any(each.share > 0.5 for each in found) or (found and likelihood == 1):
             break
+    # Without telling names, ids differ from classes in that they do not repeat.
+    unique = [each for each in found if not search.sample.repeats(each.placement.column)]
+    if any(each.files == max(other.files for other in found) for each in unique):
+        found = unique
     distinct: list[Candidate] = []
     for candidate in sorted(found, key=lambda each: (each.fit, -each.files)):
         is_rival = not distinct or candidate.fit == distinct[0].fit

@@ -63,6 +63,10 @@ class Sample:
     def filled(self, column: int) -> list[str]:
         return list(islice(filter(None, self.columns[column]), PROBED_ROWS))
 
+    def repeats(self, column: int) -> bool:
+        cells = self.filled(column)
+        return len(set(cells)) < len(cells)
+
     def holds_urls(self, column: int) -> bool:
         return _mostly(list(map(is_url, self.filled(column))))
 

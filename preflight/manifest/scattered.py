@@ -33,8 +33,7 @@ def find_homes(
         return {}
     seen = [main, *others]
     homes: dict[str, str] = {}
-    for folder in dict.fromkeys([*seen, *_like_folders(tree, seen)]):
-        listing = tree.listing(folder)
+    for folder, listing in tree.listings([*seen, *_like_folders(tree, seen)]).items():
         if listing is None or holds_no_data(listing):
             continue
         # A folder that repeats the names of the others is another set, such as a resized copy.
@@ -63,11 +62,10 @@ def _like_folders(tree: Tree, seen: Collection[Folder]) -> list[Folder]:
         if len(names) == 1:
             folders = [(*folder, *names) for folder in folders]
             continue
-        listings = ((folder, tree.listing(folder)) for folder in folders)
         like_masks = any(map(is_like_masks, names))
         folders = [
             (*folder, name)
-            for folder, listing in listings
+            for folder, listing in tree.listings(folders).items()
             for name in (listing.folders if listing else ())
             if not is_hidden(name) and (like_masks or not is_like_masks(name))
         ]

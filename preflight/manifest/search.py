@@ -111,6 +111,12 @@ class Search:
         self, candidates: list[Candidate], clues: list[Clue], rows: list[int]
     ) -> list[Candidate]:
         """Widen each candidate that has only a part of the files to the folders with the rest."""
+        # Where cells choose the folder, a file that lies in another is misplaced.
+        if any(
+            len(each.folders) > 1 and len(each.placement.template.columns) > 1
+            for each in candidates
+        ):
+            return candidates
         widened: list[Candidate] = []
         for candidate in candidates:
             if not any(candidate.found.items() <= each.found.items() for each in widened):
@@ -124,10 +130,8 @@ class Search:
         if own is None or not own.field or not own.folder:
             return None
         alike = [c for c in clues if (c.fit, c.before, c.after) == (own.fit, own.before, own.after)]
-        # Where cells choose the folder and are mostly right, a file elsewhere is misplaced.
-        explains_most = 2 * len(folders) > len({clue.row for clue in alike})
-        if explains_most and len(set(folders.values())) > 1:
-            return None
+        if len(candidate.folders) > 1 and 2 * len(folders) > len({clue.row for clue in alike}):
+            return None  # The id itself chooses the folder.
         rows_by_folder = defaultdict(set)
         for clue in alike:
             rows_by_folder[clue.folder].add(clue.row)

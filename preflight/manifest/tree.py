@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from preflight.manifest.folder import is_hidden, is_own_output
@@ -45,12 +45,14 @@ class Tree:
         self._answers: dict[str, bool] = {}
 
     def listing(self, folder: Folder) -> Listing | None:
-        path = "/".join(folder)
-        if path not in self._listings:
-            self._listings[path] = self._store.list_folder(
-                join(self.root, path) if path else self.root
-            )
-        return self._listings[path]
+        return self.listings([folder])[folder]
+
+    def listings(self, folders: Iterable[Folder]) -> dict[Folder, Listing | None]:
+        paths = {folder: "/".join(folder) for folder in folders}
+        new = [path for path in paths.values() if path not in self._listings]
+        locations = [join(self.root, path) if path else self.root for path in new]
+        self._listings.update(zip(new, self._store.list_folders(locations), strict=True))
+        return {folder: self._listings[path] for folder, path in paths.items()}
 
     def exist(self, paths: Sequence[str]) -> list[bool]:
         """URLs in cells are never probed: the user has not named them yet."""

@@ -30,6 +30,11 @@ FORMS = {
     "title, no header": ("My photos of May\na.jpg,1\nb.jpg,2\n", NUMBERED, TWO),
     "title, odd header": ("My photos\nfoto;art\na.jpg;1\nb.jpg;2\n", ["foto", "art"], TWO),
     "comment": ("# by me, today\nfoto,art\na.jpg,1\nb.jpg,2\n", ["foto", "art"], TWO),
+    "comment, no header": ("# by me, today, here\na.jpg,1\nb.jpg,2\n", NUMBERED, TWO),
+    "comment in a list": ("# path label\na.jpg 1\nb.jpg 2\n", NUMBERED, TWO),
+    "notes like rows": ("Version,2\n\npath,label\na.jpg,1\nb.jpg,2\n", NAMED, TWO),
+    "title that names a file": ("From: x.tif\npath,label\na.jpg,1\nb.jpg,2\n", NAMED, TWO),
+    "numbered names": ("img1,img2\nx001,y001\n", ["img1", "img2"], [["x001", "y001"]]),
     "sep line": ("sep=;\npath;label\na.jpg;1\nb.jpg;2\n", NAMED, TWO),
     "count line": ("2\npath label\na.jpg 1\nb.jpg 2\n", NAMED, TWO),
     "numbers as names": ("0,1\na.jpg,1\nb.jpg,2\n", ["0", "1"], TWO),
@@ -110,6 +115,11 @@ def test_a_header_above_rows_that_are_all_too_long_is_no_title(tmp_path):
         manifest = saved(tmp_path, f"{header}\na.jpg,1,x\nb.jpg,2,y\n")
         assert manifest.ragged_rows.tolist() == [0, 1]
     assert saved(tmp_path, "path\na.jpg\nb.jpg,x\n").ragged_rows.tolist() == [1]
+
+
+def test_rows_above_a_repeated_header_are_no_title(tmp_path):
+    assert len(saved(tmp_path, "a.jpg,1\npath,label\nb.jpg,2\n")) == 3
+    assert len(saved(tmp_path, "id,label\n1,1\nid,label\n2,2\n")) == 3
 
 
 def test_equal_cells_have_equal_digests_however_they_are_written(tmp_path):

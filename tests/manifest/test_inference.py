@@ -1,4 +1,5 @@
 import hashlib
+import random
 import shlex
 from dataclasses import dataclass, field
 
@@ -142,6 +143,18 @@ def test_finds_each_layout_even_with_nine_files_in_ten_missing(tmp_path, case):
     found = infer(manifest).path_columns[0].paths
     assert found[::11] == left
     assert [path for path in found if (tmp_path / path).exists()] == [p for p in paths if p in left]
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_a_few_rows_tell_ids_from_classes(tmp_path, count):
+    touch(tmp_path, expected("a/{n}.png", count - 1))
+    assert infer(build(tmp_path, "", "{bit},{n}", [], count)).flags[1] == "a/{col2}.png"
+
+
+def test_classes_that_number_their_files_alike_are_no_tie_in_a_partial_copy(tmp_path):
+    touch(tmp_path, random.Random(1).sample(expected("{bit}/{patient}.jpg", 700), 70))
+    manifest = build(tmp_path, "file,label", "{patient}.jpg,{bit}", [], 700)
+    assert infer(manifest).flags == ["--image", "{label}/{file}"]
 
 
 def offered(message):
