@@ -76,12 +76,15 @@ class Tally:
 
     def add(self, block: Pixels) -> None:
         """A block shaped (h, w) or (h, w, c)."""
+        if block.shape[2:] in ((), (1,), (3,)) and not block.any():  # Most of a slide's mask.
+            self.add_zeros(block.shape[0] * block.shape[1])
+            return
         rows = max(1, _PIXELS_AT_ONCE // block.shape[1])
         for top in range(0, len(block), rows):
             self._add_planes(_planes(block[top : top + rows]))
 
     def add_zeros(self, pixels: int) -> None:
-        """An area that the file leaves out."""
+        """An empty area, which says nothing about how the channels relate."""
         for histogram in (self._first, self._colours):
             histogram.add(np.zeros(1), np.array([pixels]))
 

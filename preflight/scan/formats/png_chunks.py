@@ -136,6 +136,8 @@ def _read_chunk(reading: Reading, png: Png, kind: bytes, start: int, length: int
         png.ordinary &= _read_colours(png, kind, content)
     elif kind == b"eXIf":
         png.ordinary &= check_exif(reading, content)
+    elif kind == b"IHDR":
+        raise corrupt("It has a second PNG header")
     elif kind[:1].isupper():
         reading.blemish(f"It has an unexpected {kind.decode()} chunk")
         png.ordinary = False

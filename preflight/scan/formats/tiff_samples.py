@@ -15,6 +15,7 @@ from preflight.scan.formats.tiff_segments import DEFLATE_CODES, JPEG_CODES
 
 _ALPHA = (1, 2)  # In ExtraSamples.
 _EVERYDAY = DEFLATE_CODES | {COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS}
+_ROWS_THAT_OPENCV_REFUSES = range(1 << 16, (1 << 32) - 1)  # In RowsPerStrip; it sizes a buffer.
 _LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB)
 
 
@@ -100,6 +101,13 @@ def _tables_are_exact(page: TiffPage) -> bool:
     )
 
 
+def _has_no_spare_bytes(page: TiffPage) -> bool:
+    """libtiff discards the lengths of uncompressed segments that look wrong, and guesses."""
+    if page.is_tiled:
+        return set(page.databytecounts) == {math.prod(page.chunks) * page.bitspersample // 8}
+    return sum(page.databytecounts) == page.nbytes
+
+
 def is_ordinary(page: TiffPage) -> bool:
     """Whether Pillow and OpenCV both load such a page whenever its segments decode."""
     kind = (page.photometric, page.samplesperpixel, page.bitspersample, page.sampleformat)
@@ -112,6 +120,8 @@ def is_ordinary(page: TiffPage) -> bool:
         and page.tags.valueof(274, 1) in range(1, 9)
         and not page.extrasamples
         and _tables_are_exact(page)
+        and (page.compression != COMPRESSION.NONE or _has_no_spare_bytes(page))
+        and page.tags.valueof(278, 1) not in _ROWS_THAT_OPENCV_REFUSES
         and all(page.databytecounts)
         and not (page.parent.is_bigtiff and page.parent.byteorder == ">")
     )

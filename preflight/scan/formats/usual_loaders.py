@@ -17,6 +17,10 @@ _SHALLOW = ("uint8", "int8", "bool")
 _LARGEST_TRIAL = 1 << 24
 
 
+class _Refusal(Exception):
+    """Holds what Pillow raised."""
+
+
 def is_huge(reading: Reading) -> bool:
     width, height = reading.facts.width, reading.facts.height
     return width * height > _PILLOW_PIXELS or width > _OPENCV_SIDE or height > _OPENCV_SIDE
@@ -35,10 +39,7 @@ def note_huge(reading: Reading) -> None:
 def hold_to_pillow(reading: Reading) -> None:
     """A file with an everyday name must load in Pillow."""
     facts = reading.facts
-    header_only = is_huge(reading)
-    if not header_only:
-        reading.require_memory(8 * facts.width * facts.height)
-    if said := _pillow_refusal(reading, header_only):
+    if said := _pillow_refusal(reading, header_only=is_huge(reading)):
         depth = " of over 8 bits" if (facts.format, facts.dtype) == ("JPEG", "uint16") else ""
         what = f"this {facts.format} file{depth}" if facts.format else "it"
         raise Failure(
@@ -90,12 +91,15 @@ def _pillow_refusal(reading: Reading, header_only: bool) -> str:
 
     stream = reading.source.stream()
     try:
-        with stock_pillow.settings(), library_call(lambda error: Failure("", reason(error))):
-            image = stock_pillow.open_stream(stream)
+        with stock_pillow.settings():
+            with library_call(_Refusal):
+                image = stock_pillow.open_stream(stream)
             if not header_only:
-                image.convert("RGB")
-    except Failure as refusal:
-        return refusal.message
+                reading.require_memory(8 * image.width * image.height)
+                with library_call(_Refusal):
+                    image.convert("RGB")
+    except _Refusal as refusal:
+        return reason(refusal.args[0])
     return ""
 
 

@@ -114,6 +114,11 @@ def test_damage_in_a_later_frame_is_named():
     assert "frame 3" in message(look(damaged, "a.png"))
 
 
+def test_a_second_header_is_not_left_for_pillow_to_believe():
+    giant = chunk(b"IHDR", struct.pack(">IIBBBBB", 37, 1 << 30, 8, 2, 0, 0, 0))
+    assert rules(look(png(37, 29, PACKED, before=giant), "a.png")) == {"corrupt"}
+
+
 def test_a_lost_frame_is_noticed():
     content = encode(picture(1), "PNG", save_all=True, append_images=[picture(2), picture(3)])
     _, second, third = (found.start() - 4 for found in re.finditer(b"fcTL", content))

@@ -1,6 +1,7 @@
 import io
 import struct
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -146,6 +147,15 @@ def test_pixels_that_no_table_lists_are_not_an_empty_picture():
     assert rules(look(unlisted, "a.tif")) == {"truncated"}
 
 
+def test_strip_sizes_that_opencv_refuses_are_a_risk():
+    one, several = tiff(GRAY), tiff(RGB, rowsperstrip=7)
+    tall = overwrite(one, pages(one)[0].tags[278].valueoffset, struct.pack("<I", 3_991_923_844))
+    uneven = overwrite(several, pages(several)[0].tags[279].valueoffset, struct.pack("<H", 2141))
+    for content in (tall, uneven):
+        refused = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) is None
+        assert rules(look(content, "a.tif")) == ({"loader-risk"} if refused else set())
+
+
 def test_an_unknown_compression_is_not_called_damage():
     content = tiff(GRAY)
     odd = overwrite(content, pages(content)[0].tags[259].valueoffset, struct.pack("<H", 51_234))
@@ -156,8 +166,6 @@ def test_an_unknown_compression_is_not_called_damage():
     ("tag", "offset", "value"), [(259, 2, 1), (259, 4, 2), (284, 4, 2), (262, 0, 263)]
 )
 def test_a_tag_that_only_tifffile_forgives_is_not_vouched_for(tag, offset, value):
-    import cv2
-
     content = encode(picture(1), "TIFF")
     odd = overwrite(content, pages(content)[0].tags[tag].offset + offset, struct.pack("<H", value))
     if not look(odd, "a.tif").observed:
