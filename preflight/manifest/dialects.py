@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from preflight.manifest.header import MAX_TITLE_RECORDS, commonest, is_blank
 from preflight.manifest.names import (
-    IMAGE_EXTENSIONS,
     is_file_column,
     is_usual_column,
     names_file,
 )
 from preflight.manifest.table import MAX_CELL_SIZE
+from preflight.model.extensions import IMAGE_EXTENSIONS
 
 _STATED_SEPARATOR = re.compile(r"sep=([,;|\t])")  # A first line that Excel understands.
 _TOKEN = re.compile(r'"([^"]*)"(?!\S)|(\S+)')

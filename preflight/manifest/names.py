@@ -2,16 +2,13 @@
 
 import re
 
+from preflight.model.extensions import IMAGE_EXTENSIONS
+
 
 def _word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-IMAGE_EXTENSIONS = _word_set(
-    "jpg jpeg jpe jfif mpo png apng gif bmp dib webp avif heic heif jxl jp2 j2k jpx jpf "
-    "tif tiff btf tf8 qptiff svs ndpi scn mrxs vms vmu bif svslide dcm dicom "
-    "ppm pgm pbm pnm pfm tga pcx sgi qoi dds psd ico exr hdr"
-)
 # Not pictures that preflight decodes, but what a row may name for the user's own loader.
 OTHER_DATA_EXTENSIONS = _word_set(
     "npy npz nii nii.gz nrrd mha fits czi nd2 dng cr2 cr3 nef arw mp4 avi mov mkv"

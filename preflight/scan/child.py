@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -41,6 +42,10 @@ _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     # A caller's "error" would turn a decoder's remark into a verdict.
     "PYTHONWARNINGS": "ignore",
+    "PYTHONUTF8": str(sys.flags.utf8_mode),  # File names must mean the same bytes on both sides.
+    # Or glibc hands each picture's buffers back to the kernel, and faults them in for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
 }
 # Not multiprocessing, which would import the caller's script again.
 _BOOTSTRAP = (
@@ -128,9 +133,13 @@ class Child:
 
     def resident_bytes(self) -> int:
         try:
-            return int(psutil.Process(self._process.pid).memory_info().rss)
+            return int(self._watched.memory_info().rss)
         except psutil.Error:
             return 0
+
+    @cached_property
+    def _watched(self) -> psutil.Process:
+        return psutil.Process(self._process.pid)
 
     def last_words(self) -> str:
         """The last line that the worker printed while it started."""
@@ -142,7 +151,7 @@ class Child:
         """End the worker, and whatever a loader has started from it."""
         if sys.platform == "win32":
             with suppress(psutil.Error):
-                for descendant in psutil.Process(self._process.pid).children(recursive=True):
+                for descendant in self._watched.children(recursive=True):
                     descendant.kill()
         else:
             with suppress(OSError):

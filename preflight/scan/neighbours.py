@@ -7,14 +7,11 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from functools import cache
 
+from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.surroundings import Surroundings, Unlisted
 from preflight.storage.folders import Listing, Store
 from preflight.storage.locations import is_url, is_web, join
 
-_IMAGE_SUFFIXES = frozenset(
-    "jpg jpeg jfif png bmp gif webp avif heic heif tif tiff jp2 j2k ppm pgm pbm tga "  # noqa: SIM905
-    "dcm svs ndpi mrxs scn".split()
-)
 _EXAMPLES = 3
 
 
@@ -64,7 +61,7 @@ def _images(names: list[str], beside_a_report: bool) -> list[str]:
     return [
         name
         for name in names
-        if name.rpartition(".")[2].lower() in _IMAGE_SUFFIXES
+        if name.rpartition(".")[2].lower() in IMAGE_EXTENSIONS
         and not name.startswith(".")
         and not (beside_a_report and name == "grid.png")
     ]
@@ -76,7 +73,7 @@ def _fold(name: str) -> str:
 
 def _stem(name: str) -> str:
     stem, _, suffix = name.rpartition(".")
-    return stem if suffix in _IMAGE_SUFFIXES else name
+    return stem if suffix in IMAGE_EXTENSIONS else name
 
 
 def _match(
