@@ -206,9 +206,10 @@ def _as_declared(frame: Pixels, described: Description) -> Pixels:
 def note_risk(reading: Reading, described: Description) -> None:
     if reading.job.loaders or described.length is not None:
         return
-    plugins = (
-        () if described.syntax in _JPEG_XL else get_decoder(described.syntax).available_plugins
-    )
+    try:
+        plugins = get_decoder(described.syntax).available_plugins
+    except NotImplementedError:
+        plugins = ()
     is_deep_jpeg = described.syntax in uid.JPEGTransferSyntaxes and described.bits > 8
     if not plugins or (is_deep_jpeg and tuple(plugins) == ("pillow",)):
         reading.note(

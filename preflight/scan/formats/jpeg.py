@@ -95,6 +95,8 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
     strict.prove_deep(reading, data, header)
     with library_call(lambda error: _refusal(data, is_ls, error)):
         pixels = (imagecodecs.jpegls_decode if is_ls else imagecodecs.jpeg_decode)(data)
+    if pixels.shape[:2] != (header.height, header.width):
+        raise JpegDamage("it gives another size than its header")
     keep_frame(reading, pixels, lambda block: block[..., :3] if block.ndim == 3 else block)
 
 

@@ -49,6 +49,7 @@ class PageProof:
         self._reading, self._segments, self._where, self._damage = reading, segments, where, damage
         self._remembered: dict[tuple[bytes, tuple[int, int]], Pixels] = {}
         self._remembered_bytes = 0
+        self._glass: bytes | None = None  # The last full tile that came twice: not even hashed.
         self._first_bad: tuple[int, BadSegment] | None = None
         self._held: list[Pixels] = []
         self._held_samples = self._held_top = self._held_bottom = 0
@@ -72,7 +73,7 @@ class PageProof:
         for done, (index, data) in enumerate(segments.read_in_order(indices), 1):
             if receiver and is_first_layer[index]:
                 self._pass_on(receiver, data, index, scale, shown)
-            else:
+            elif data != self._glass:
                 self._decode(data, index, scale)
             advance(done / len(indices))
         if receiver:
@@ -123,6 +124,8 @@ class PageProof:
         _, _, width, height = segments.area(index)
         key = (xxhash.xxh3_128_digest(data), (width, height))
         if key in self._remembered and not segments.page.jpegheader:
+            if (width, height) == (segments.width, segments.height) and segments.kind == "tile":
+                self._glass = data
             return self._remembered[key]
         try:
             block = segments.decode(data, index, scale)

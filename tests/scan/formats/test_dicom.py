@@ -46,6 +46,12 @@ def test_what_pydicom_unpacks(syntax):
     assert rules(look(buffer.getvalue()[:-900], "a.dcm")) == {"truncated"}
 
 
+def test_a_syntax_that_pydicom_does_not_decode_is_a_risk():
+    packed = [bytes(CODECS[pydicom.uid.JPEG2000Lossless](FRAMES[0]))]
+    content = dicom(FRAMES[:1], pydicom.uid.JPEG2000MCLossless, packed)
+    assert rules(look(content, "a.dcm")) == {"loader-risk"}
+
+
 def test_the_window_is_given_in_stored_values():
     tags = {"WindowCenter": [40, 300], "WindowWidth": [400, 9], "RescaleIntercept": -1000}
     assert look(dicom(FRAMES, RescaleSlope=2, **tags), "a.dcm").window == (420, 620)

@@ -145,6 +145,12 @@ def test_the_scale_keeps_enough_for_the_measures(size, shape):
     assert look(content, "a.jpg", preview_only=True).reduced.shape[1] >= 256
 
 
+def test_an_impossible_precision_is_damage():
+    content = encode(PHOTO.convert("CMYK"), "JPEG")
+    odd = overwrite(content, content.index(b"\xff\xc0") + 4, b"\x09")
+    assert rules(look(odd, "a.jpg")) == {"corrupt"}
+
+
 def test_cmyk_shows_in_true_colours():
     decoded = look(encode(PHOTO.convert("CMYK"), "JPEG", quality=95), "a.jpg")
     assert (decoded.mode, decoded.channels) == ("CMYK", 4)

@@ -39,7 +39,7 @@ def wipe(content, name, level, index):
     return overwrite(content, offset + length * 2 // 3, bytes(length // 4))
 
 
-@pytest.mark.parametrize(("name", "format"), zip(slides.BUILDERS, FORMATS, strict=True))
+@pytest.mark.parametrize(("name", "format"), [*zip(slides.BUILDERS, FORMATS, strict=True)])
 def test_a_whole_slide(name, format):
     pulse = Pulses()
     decoded = look(slide(name), name, pulse=pulse)
@@ -73,6 +73,11 @@ def test_bad_tiles_are_counted_over_all_levels():
         content = wipe(content, "big.tiff", level, index)
     expected = "3 of 42 tiles are damaged; the first is tile 9 of level 0, at x=128, y=128"
     assert message(look(content, "big.tiff")).startswith(expected)
+
+
+def test_one_damaged_tile_among_identical_ones():
+    content = slides.generic(Image.new("RGB", TISSUE.size, "white"))
+    assert "1 of 42 tiles" in message(look(wipe(content, "a.tif", 0, 30), "a.tif"))
 
 
 def test_a_damaged_label_is_only_a_blemish():
