@@ -17,7 +17,12 @@ from preflight.storage.folders import Store
 if TYPE_CHECKING:
     import pandas as pd
 
+    from preflight.intake import Intake
+    from preflight.model.facts import Facts
+    from preflight.model.result import Result
+    from preflight.model.surroundings import Surroundings
     from preflight.report import Report
+    from preflight.scan.pool import Pool
 
     _Manifest = str | os.PathLike[str] | pd.DataFrame
     _Texts = str | Sequence[str]
@@ -83,78 +88,115 @@ def run(
     with _hire(settings) as crew:
         # The workers are starting meanwhile, so the heavy imports wait until here.
         from preflight.intake import take_in
-        from preflight.model.result import Result
         from preflight.outputs import folder, gallery
-        from preflight.outputs.progress import Progress
-        from preflight.report import Report
-        from preflight.rules.dataset import Dataset
-        from preflight.rules.engine import judge
         from preflight.rules.registry import find_rule
-        from preflight.scan.cache import Cache, cache_folder
-        from preflight.scan.git import Repository
-        from preflight.scan.neighbours import survey
         from preflight.scan.pool import Pool
-        from preflight.summary import summarise
 
         for name in settings.severities:
             find_rule(name)
         intake = take_in(source, settings, crew.store)
         table, inputs = intake.table, [*inputs, *intake.inputs]
-        repository = Repository(table.root) if settings.git else None
         if out:
-            final = out / "sample" if settings.sample else out
+            final = out / folder.SAMPLE_FOLDER if settings.sample else out
             folder.check_writable(final)
             folder.check_inputs_safe(final, intake.manifest.suffix, inputs, table.root, table.paths)
-
         pool = Pool(crew, intake.setup, table)
-        with (
-            closing(Cache(cache_folder(settings.cache), intake.setup)) as cache,
-            closing(Progress(len(table.paths), settings.progress)) as progress,
-        ):
-            facts = pool.scan(cache, progress.update)
-        missing = facts.observed.get("missing-file", {})
-        intake.require_files(missing)
-        surroundings = survey(table.root, table.paths, intake.own_files, missing, crew.store)
-        if repository:
-            present = (file for file in range(intake.own_files) if file not in missing)
-            surroundings.untracked, surroundings.outside_git = repository.untracked(
-                table.paths, present
-            )
-
-        data = Dataset(
-            intake.roles,
-            table.paths,
-            facts,
-            intake.checked,
-            settings,
-            intake.columns,
-            intake.others,
-            surroundings,
-            intake.manifest,
-        )
-        judgement = judge(data)
-        result = Result(
-            manifest=intake.manifest,
-            root=table.root,
-            roles=intake.roles,
-            path_columns=intake.path_columns,
-            paths=table.paths,
-            own_files=intake.own_files,
-            facts=facts,
-            findings=judgement.findings,
-            copy_clusters=data.clusters.same_picture[:-1],
-            checked=data.checked,
-            kept=data.kept,
-            sampled=settings.sample is not None,
-            labels=intake.columns.labels,
-            splits=intake.columns.splits,
-            grid_size=settings.grid,
-            seed=settings.seed,
-            summary=summarise(intake, data, judgement, pool.workers, crew.available_bytes),
-        )
+        facts, surroundings = _gather_facts(intake, settings, pool, crew.store, writes=bool(out))
+        result = _judge(intake, settings, facts, surroundings, pool.workers, crew.available_bytes)
         previews = pool.previews(gallery.files_to_preview(result), facts)
+
+    from preflight.report import Report
+
     result.summary["scan"]["seconds"] = round(time.monotonic() - started, 2)
     return Report(replace(result, previews=previews), inputs)
+
+
+def _gather_facts(
+    intake: Intake, settings: Settings, pool: Pool, store: Store, writes: bool
+) -> tuple[Facts, Surroundings]:
+    from preflight.outputs.gallery import likely_sample
+    from preflight.outputs.progress import Progress
+    from preflight.scan.cache import Cache, cache_folder
+    from preflight.scan.git import Repository
+    from preflight.scan.neighbours import survey
+
+    table = intake.table
+    repository = Repository(table.root) if settings.git else None
+    surveyed = []
+
+    def meanwhile() -> None:
+        """What needs no facts is done beside the scan, since after it the workers' cores idle."""
+        surveyed.append(survey(table.root, table.paths, intake.own_files, store))
+        from preflight import report, summary  # noqa: F401
+
+        summary.versions(intake)
+        if writes:
+            from preflight.outputs import grid, html  # noqa: F401
+
+            html.compile_page()
+
+    labels = intake.columns.labels
+    shown = likely_sample(intake.roles, intake.checked, labels, settings.grid, settings.seed)
+    with (
+        closing(Cache(cache_folder(settings.cache), intake.setup)) as cache,
+        closing(Progress(len(table.paths), settings.progress)) as progress,
+    ):
+        facts = pool.scan(cache, progress.update, shown, meanwhile)
+    missing = facts.observed.get("missing-file", {})
+    intake.require_files(missing)
+    (surroundings,) = surveyed
+    if repository:
+        present = (file for file in range(intake.own_files) if file not in missing)
+        surroundings.untracked, surroundings.outside_git = repository.untracked(
+            table.paths, present
+        )
+    return facts, surroundings
+
+
+def _judge(
+    intake: Intake,
+    settings: Settings,
+    facts: Facts,
+    surroundings: Surroundings,
+    workers: int,
+    available_bytes: int,
+) -> Result:
+    from preflight.model.result import Result
+    from preflight.rules.dataset import Dataset
+    from preflight.rules.engine import judge
+    from preflight.summary import summarise
+
+    data = Dataset(
+        roles=intake.roles,
+        paths=intake.table.paths,
+        facts=facts,
+        kept=intake.checked,
+        settings=settings,
+        columns=intake.columns,
+        others=intake.others,
+        surroundings=surroundings,
+        manifest=intake.manifest,
+    )
+    judgement = judge(data)
+    return Result(
+        manifest=intake.manifest,
+        root=intake.table.root,
+        roles=intake.roles,
+        path_columns=intake.path_columns,
+        paths=data.paths,
+        own_files=intake.own_files,
+        facts=facts,
+        findings=judgement.findings,
+        copy_clusters=data.clusters.same_picture[:-1],
+        checked=data.checked,
+        kept=data.kept,
+        sampled=settings.sample is not None,
+        labels=intake.columns.labels,
+        splits=intake.columns.splits,
+        grid_size=settings.grid,
+        seed=settings.seed,
+        summary=summarise(intake, data, judgement, workers, available_bytes),
+    )
 
 
 def _hire(settings: Settings) -> Crew:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import shutil
 import sys
@@ -126,6 +128,9 @@ def check(context: click.Context, /, **values: Any) -> None:
 
     Sizes, modes, loaders and rules may repeat, and may name a role: --mode mask=L,P.
     """
+    # The tables hold no cycles. Collecting rarely, and not at the exit, saves a tenth of a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with _exit_on_failure():
         from preflight.api import run
 

@@ -49,7 +49,7 @@ def summarise(
         "mask_values": counts.mask_shares(data),
         "classes": class_counts(data),
         "settings": _recorded_settings(intake, data),
-        "versions": _versions(intake),
+        "versions": versions(intake),
         "skipped": judgement.skipped,
         "outputs": output_names(intake.manifest.suffix, data.settings.sample is not None),
     }
@@ -77,7 +77,7 @@ def _plain(value: Any) -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def _versions(intake: Intake) -> dict[str, str]:
+def versions(intake: Intake) -> dict[str, str]:
     specs = [spec for request in intake.setup.requests for spec in request.loaders]
     loaders = [name for spec in specs if not is_custom(spec) for name in distributions(spec.name)]
     own = {"preflight": __version__, "python": platform.python_version()}

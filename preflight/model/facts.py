@@ -63,7 +63,7 @@ class Facts:
     observed: dict[str, dict[int, str]] = field(default_factory=dict)
     level_sizes: Spill = field(default_factory=Spill)  # A pyramid's (width, height) pairs as <u4.
     mask_values: Spill = field(default_factory=Spill)  # Packed MaskValues.
-    previews: Spill = field(default_factory=Spill)  # Of files too slow to decode twice.
+    previews: Spill = field(default_factory=Spill)  # Those that came with the facts.
     cached: int = 0
 
     @classmethod

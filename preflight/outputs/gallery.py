@@ -5,20 +5,20 @@ The choice never depends on the previews, since it is made before there are any.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
-from preflight.model.rows import NO_FILE, Categories, Indices
+from preflight.model.rows import NO_FILE, Categories, Flags, Indices, Role
 from preflight.outputs.examples import Example, examples, raised_rules
 
-MAX_SAMPLE_ROWS = 1000
 MAX_SIDE_BY_SIDE = 6
 _EXAMPLES_PER_RULE = 6
 _PLACEHOLDERS = 3  # For each rule: one looks like the next.
-_FLAGGED_TILES = 72
+_SAMPLE_TILES, _FLAGGED_TILES = 2000, 72
 _CLUSTER_MEMBERS = 4
 # A second try would show nothing, and may cost another timeout or another worker.
 _NOT_WORTH_READING = (
@@ -65,24 +65,45 @@ def _worth_reading(result: Result, file: int) -> bool:
     return not any(file in result.facts.observed.get(rule, ()) for rule in _NOT_WORTH_READING)
 
 
-def sample(result: Result, max_tiles: int = 2 * MAX_SAMPLE_ROWS) -> list[Strip]:
+def sample(result: Result, max_tiles: int = _SAMPLE_TILES) -> list[Strip]:
     """Kept rows with distinct images, taken from each class in turn and shown class by class."""
-    roles = _shown_roles(result)
-    wanted = min(result.grid_size, MAX_SAMPLE_ROWS)
+    roles = _shown_roles(result.roles)
+    rows = _sample_rows(
+        result.roles, result.kept, result.labels, result.grid_size, result.seed, max_tiles
+    )
+    rows.sort(key=lambda row: (_natural(category(result.labels, row)), row))
+    return [Strip(tuple(_tile(result, row, role) for role in roles)) for row in rows]
+
+
+def likely_sample(
+    roles: Sequence[Role], checked: Flags, labels: Categories | None, size: int, seed: int
+) -> list[int]:
+    """The sample's files if every row is kept. A rejected row only makes room for another."""
+    rows = _sample_rows(roles, checked, labels, size, seed, _SAMPLE_TILES)
+    files = (roles[role].files[row] for role in _shown_roles(roles) for row in rows)
+    return [int(file) for file in files if file != NO_FILE]
+
+
+def _sample_rows(
+    roles: Sequence[Role],
+    kept: Flags,
+    labels: Categories | None,
+    size: int,
+    seed: int,
+    max_tiles: int,
+) -> list[int]:
     # Rows of many files get fewer rows, since every file shown is decoded again.
-    wanted = min(wanted, -(-min(2 * wanted, max_tiles) // len(roles)))
-    files = result.roles[0].files
-    rows = np.flatnonzero(result.kept & (files != NO_FILE))
+    wanted = min(size, -(-min(2 * size, max_tiles) // len(_shown_roles(roles))))
+    files = roles[0].files
+    rows = np.flatnonzero(kept & (files != NO_FILE))
     if not wanted or not len(rows):
         return []
-    rows = rows[np.argsort(_shuffle_keys(files[rows], result.seed), kind="stable")]
-    if labels := result.labels:
+    rows = rows[np.argsort(_shuffle_keys(files[rows], seed), kind="stable")]
+    if labels:
         pairs = files[rows].astype(np.int64) * (len(labels.names) + 1) + labels.codes[rows]
         rows = rows[_first_of_each(pairs)]
         rows = rows[np.argsort(_turns(labels.codes[rows]), kind="stable")]
-    chosen = rows[_first_of_each(files[rows])[:wanted]].tolist()
-    chosen.sort(key=lambda row: (_natural(category(labels, row)), row))
-    return [Strip(tuple(_tile(result, row, role) for role in roles)) for row in chosen]
+    return rows[_first_of_each(files[rows])[:wanted]].tolist()
 
 
 def _natural(label: str) -> tuple[int, str]:
@@ -90,9 +111,9 @@ def _natural(label: str) -> tuple[int, str]:
     return len(label) if label.isdigit() else 0, label
 
 
-def _shown_roles(result: Result) -> list[int]:
+def _shown_roles(roles: Sequence[Role]) -> list[int]:
     """Where a row has too many files, the last stays, as it is the mask or the target."""
-    last = len(result.roles) - 1
+    last = len(roles) - 1
     return [*range(min(last, MAX_SIDE_BY_SIDE - 1)), last]
 
 

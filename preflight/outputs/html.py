@@ -34,6 +34,12 @@ def render_inline(result: Result) -> str:
     return _render("inline.html", result, flagged, sample, embedder)
 
 
+def compile_page() -> None:
+    """Compiling is most of a page's cost, and needs no result."""
+    for template in ("page.html", "parts.html", "report.css"):
+        _environment().get_template(template)
+
+
 def _render(
     template: str,
     result: Result,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ class Leaks(NamedTuple):
     places: list[str]  # Per entry, all the splits and manifests that hold its key.
 
 
-def _find_leaks(data: Dataset, rows: Indices, keys: Indices, elsewhere: list[Indices]) -> Leaks:
+def _find_leaks(data: Dataset, rows: Indices, keys: Indices, elsewhere: Sequence[Indices]) -> Leaks:
     """Keys that are in two splits. Each --against manifest, with its keys, is one more split."""
     splits = data.split_codes()
     names = [*(splits.names if data.columns.splits else ["this manifest"])]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import posixpath
+import os
 import unicodedata
-from collections.abc import Collection, Sequence
+from array import array
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from preflight.model.extensions import IMAGE_EXTENSIONS
@@ -15,49 +16,56 @@ from preflight.storage.locations import is_url, is_web, join
 _EXAMPLES = 3
 
 
-def survey(
-    root: str, paths: Sequence[str], own: int, missing: Collection[int], store: Store
-) -> Surroundings:
+def survey(root: str, paths: Sequence[str], own: int, store: Store) -> Surroundings:
     """Near matches and unlisted images in the folders of the first `own` paths."""
-    listed = set(paths)
-    # Each folder with its closing slash, so that folder + name is a path as the manifest spells it.
-    absent: dict[str, list[int]] = {path[: path.rfind("/") + 1]: [] for path in paths[:own]}
-    for file in missing:
-        if file < own:
-            absent[paths[file][: paths[file].rfind("/") + 1]].append(file)
-    folders = sorted(folder for folder in absent if not is_web(join(root, folder or ".")))
-    spellings = _spellings(root, {path[: path.rfind("/") + 1] for path in paths})
+    places = _by_place(root, paths)
+    # A folder that only --against names is not this manifest's concern.
+    wanted = sorted(
+        place for place, files in places.items() if files[0] < own and not is_web(place)
+    )
     speller = _FolderSpeller(root, store)
     found = Surroundings(listable=False)
-    listings = store.list_folders([join(root, folder or ".") for folder in folders])
-    for folder, listing in zip(folders, listings, strict=True):
+    for place, listing in zip(wanted, store.list_folders(wanted), strict=True):
+        files = places[place]
+        folder = _folder(paths[files[0]])
         if listing is None:
             if other := speller.respell(folder):
-                _match(found, paths, absent[folder], *other)
+                _match(found, paths, files, *other)
             continue
         found.listable = True
-        _match(found, paths, absent[folder], folder, listing)
-        same = spellings[folder]
-        if folder == min(spelling for spelling in same if spelling in absent):
-            names = [n for n in listing.files if not any(f + n in listed for f in same)]
-            if names := _images(names, "report.json" in listing.files):
-                found.unlisted.append(Unlisted(folder[:-1] or ".", len(names), names[:_EXAMPLES]))
+        is_listed = dict.fromkeys(listing.files, False)
+        absent = []
+        for file in files:
+            if (name := paths[file].rpartition("/")[2]) in is_listed:
+                is_listed[name] = True
+            else:
+                absent.append(file)
+        _match(found, paths, absent, folder, listing)
+        unlisted = (name for name, listed in is_listed.items() if not listed)
+        if names := _images(unlisted, beside_a_report="report.json" in is_listed):
+            found.unlisted.append(Unlisted(folder[:-1] or ".", len(names), names[:_EXAMPLES]))
     return found
 
 
-def _spellings(root: str, folders: Collection[str]) -> dict[str, list[str]]:
-    """For each folder, all the ways in which the manifests spell it."""
-    by_place: dict[str, list[str]] = {}
-    spellings = {}
-    for folder in folders:
-        place = join(root, folder or ".")
-        same = by_place.setdefault(place if is_url(place) else posixpath.normpath(place), [])
-        same.append(folder)
-        spellings[folder] = same
-    return spellings
+def _folder(path: str) -> str:
+    """With its closing slash, so that folder + name is a path as the manifest spells it."""
+    return path[: path.rfind("/") + 1]
 
 
-def _images(names: list[str], beside_a_report: bool) -> list[str]:
+def _by_place(root: str, paths: Sequence[str]) -> dict[str, array[int]]:
+    """The files of each folder, however the manifests spell it."""
+    by_spelling: dict[str, array[int]] = {}
+    places: dict[str, array[int]] = {}
+    for file, folder in enumerate(map(_folder, paths)):
+        if folder not in by_spelling:
+            place = join(root, folder or ".")
+            place = place if is_url(place) else os.path.normpath(place)
+            by_spelling[folder] = places.setdefault(place, array("i"))
+        by_spelling[folder].append(file)
+    return places
+
+
+def _images(names: Iterable[str], beside_a_report: bool) -> list[str]:
     return [
         name
         for name in names
@@ -77,7 +85,7 @@ def _stem(name: str) -> str:
 
 
 def _match(
-    found: Surroundings, paths: Sequence[str], missing: list[int], folder: str, listing: Listing
+    found: Surroundings, paths: Sequence[str], missing: Sequence[int], folder: str, listing: Listing
 ) -> None:
     """The same name in another case or Unicode form is closer than one with another extension."""
     if not missing:
@@ -87,7 +95,7 @@ def _match(
     for file in missing:
         folded = _fold(paths[file].rpartition("/")[2])
         name = by_name.get(folded) or by_stem.get(_stem(folded)) or by_stem.get(folded)
-        if name and folder + name != paths[file]:
+        if name:
             found.near_matches[file] = folder + name
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import cast
@@ -21,10 +21,9 @@ from preflight.scan.supervisor import Stopped
 from preflight.storage.locations import is_url
 
 PREVIEW_REQUESTS = (Request(preview_only=True), Request(is_mask=True, preview_only=True))
-_LARGEST_BATCH = 2000
+_SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000
 # Short enough to share work well and lose little in a crash; long enough to hide a round trip.
 _LOCAL_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
-_FIRST_REMOTE_BATCH = 64
 # A second look at these would only cost another wait, or another worker.
 _NOT_WORTH_A_PREVIEW = ("timeout", "decoder-crash", "over-limit", "storage-error", "internal-error")
 
@@ -38,22 +37,29 @@ class Pool:
 
             filesystem(url, setup.storage_options)  # A missing library is said once, and now.
         self._runners = crew.runners(setup, table.paths)
-        self._remote = url is not None
-        self._nearby = crew.is_local and not self._remote
+        self._nearby = crew.is_local and not url
 
     @property
     def workers(self) -> int:
         return len(self._runners)
 
-    def scan(self, cache: Cache, on_progress: OnScanProgress) -> Facts:
+    def scan(
+        self,
+        cache: Cache,
+        on_progress: OnScanProgress,
+        shown: Iterable[int],
+        meanwhile: Callable[[], None],
+    ) -> Facts:
+        """The files that are likely to be shown bring their previews, to spare a second decode."""
         paths, codes = self._table.paths, self._table.request_codes
+        shown_paths = frozenset(paths[file] for file in shown)
         collector = Collector(len(paths), on_progress)
 
         def step(runner: Runner, files: list[int], alone: bool = False) -> range:
             names, requests = [paths[file] for file in files], [codes[file] for file in files]
             known = cache.look_up(names, requests)
             stamps = {position: entry.stamp for position, entry in known.items()}
-            batch = Batch(names, requests, stamps, self._seconds, alone)
+            batch = Batch(names, requests, stamps, self._seconds, alone, shown_paths)
             answer = runner.run(batch, lambda done: collector.progress(runner, done))
             cache.save(batch, answer, known)
             if runner.has_more_memory_alone and not alone:
@@ -66,7 +72,7 @@ class Pool:
         if self._nearby and self.workers > 1:
             arguments = (self._table.root, paths)
             threading.Thread(target=feed.find_large_files, args=arguments, daemon=True).start()
-        self._drain(feed, step)
+        self._drain(feed, step, meanwhile)
         for file in sorted(collector.put_off):
             collector.done -= 1
             step(self._runners[0], [file], alone=True)
@@ -95,26 +101,28 @@ class Pool:
                     previews[files[answer.first + position]] = extras.preview
             return range(answer.first, answer.first + len(answer.stamps))
 
-        self._drain(Feed(wanted, len(table.paths), self.workers), step)
+        self._drain(Feed(wanted, len(table.paths), self.workers), step, lambda: None)
         return previews
 
     @property
     def _seconds(self) -> float:
         return _LOCAL_SECONDS if self._nearby else _DISTANT_SECONDS
 
-    def _drain(self, feed: Feed, step: Callable[[Runner, list[int]], range]) -> None:
+    def _drain(
+        self, feed: Feed, step: Callable[[Runner, list[int]], range], meanwhile: Callable[[], None]
+    ) -> None:
         def lane(runner: Runner) -> None:
-            most = least = _FIRST_REMOTE_BATCH if self._remote else 1
+            most = _SMALLEST_BATCH
             with suppress(Stopped):
                 while files := feed.take(most):
                     done = step(runner, files)
                     feed.finish(files[: done.start] + files[done.stop :])
                     wanted = 4 * len(files) if len(done) == len(files) else len(done)
-                    most = max(least, min(wanted, _LARGEST_BATCH))
+                    most = max(_SMALLEST_BATCH, min(wanted, _LARGEST_BATCH))
 
+        # Threads only supervise. joblib's processes could not survive a crash or a stall.
+        threads = joblib.Parallel(self.workers + 1, backend="threading", batch_size=1, verbose=0)
         try:
-            # Threads only supervise. joblib's processes could not survive a crash or a stall.
-            threads = joblib.Parallel(self.workers, backend="threading", batch_size=1, verbose=0)
-            threads(joblib.delayed(lane)(runner) for runner in self._runners)
+            threads([*map(joblib.delayed(lane), self._runners), joblib.delayed(meanwhile)()])
         finally:
             feed.stop()

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import io
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from preflight.scan.job import PREVIEW_SIDE, Decoded
 from preflight.scan.levels import (
@@ -21,6 +20,10 @@ from preflight.scan.levels import (
 )
 
 _LOSSLESS_SIDE = 128
+_JPEG_OPTIONS = (
+    *(cv2.IMWRITE_JPEG_QUALITY, 90),
+    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
+)
 _CHECKER_LEVELS = np.array([240, 204], np.uint8)
 _CHECKERS_ACROSS = 24
 
@@ -30,12 +33,11 @@ def encode_preview(decoded: Decoded, is_mask: bool) -> bytes | None:
     if decoded.reduced is None or not decoded.reduced.size:
         return None
     picture = _mask(decoded.reduced) if is_mask else _image(decoded.reduced, decoded.window)
-    encoded = io.BytesIO()
-    if is_mask or max(picture.size) <= _LOSSLESS_SIDE:
-        picture.save(encoded, "PNG")
-    else:
-        picture.save(encoded, "JPEG", quality=90, subsampling=0)
-    return encoded.getvalue()
+    if picture.ndim == 3:
+        picture = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
+    if is_mask or max(picture.shape[:2]) <= _LOSSLESS_SIDE:
+        return cv2.imencode(".png", picture)[1].tobytes()
+    return cv2.imencode(".jpg", picture, _JPEG_OPTIONS)[1].tobytes()
 
 
 def _fitted(pixels: NDArray[Any]) -> tuple[int, int]:
@@ -44,13 +46,13 @@ def _fitted(pixels: NDArray[Any]) -> tuple[int, int]:
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
-def _image(reduced: NDArray[Any], window: tuple[float, float] | None) -> Image.Image:
+def _image(reduced: NDArray[Any], window: tuple[float, float] | None) -> Pixels:
     pixels, alpha = split_alpha(reduced)
     if window or pixels.dtype != np.uint8:
         pixels = stretch(pixels, *(window or _shown_range(pixels)))
     if alpha is not None:
         pixels = blend(pixels, opacity(alpha), _checkerboard(pixels))
-    return Image.fromarray(pixels).resize(_fitted(pixels), Image.Resampling.LANCZOS, reducing_gap=3)
+    return cv2.resize(pixels, _fitted(pixels), interpolation=cv2.INTER_AREA)
 
 
 def _shown_range(samples: NDArray[Any]) -> tuple[float, float]:
@@ -68,14 +70,14 @@ def _checkerboard(like: Pixels) -> Pixels:
     return np.dstack([board] * 3) if like.ndim == 3 else board
 
 
-def _mask(reduced: NDArray[Any]) -> Image.Image:
+def _mask(reduced: NDArray[Any]) -> Pixels:
     width, height = _fitted(reduced)
     rows = (2 * np.arange(height) + 1) * reduced.shape[0] // (2 * height)
     columns = (2 * np.arange(width) + 1) * reduced.shape[1] // (2 * width)
     ids, _ = split_alpha(reduced[rows[:, None], columns])
     if ids.dtype != np.uint8:
         ids = stretch(ids, 0, full_range(ids)[1]) if ids.ndim == 3 else _folded(ids)
-    return Image.fromarray(ids)
+    return ids
 
 
 def _folded(ids: NDArray[Any]) -> Pixels:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -57,10 +57,11 @@ class Batch(NamedTuple):
     stamps: dict[int, bytes]  # By position: the stamp of the cached facts.
     seconds: float  # The worker starts no further file after so long; the rest go to others.
     alone: bool = False  # No other worker is busy, so this one may use all the memory.
+    shown: Container[str] = ()  # Paths whose preview is likely to be wanted.
 
     def only(self, position: int) -> Batch:
-        return Batch(
-            [self.paths[position]], [self.requests[position]], {}, self.seconds, self.alone
+        return self._replace(
+            paths=[self.paths[position]], requests=[self.requests[position]], stamps={}
         )
 
 

@@ -86,8 +86,10 @@ class Scanner:
                 measurer.add(None if job.is_mask or job.preview_only else decoded)
                 if decoded is None:
                     unchanged.append(position)
-                elif rest := _extras(decoded, job, slow=now - started > _SLOW_SECONDS):
-                    extras[position] = rest
+                else:
+                    keen = now - started > _SLOW_SECONDS or batch.paths[position] in batch.shown
+                    if rest := _extras(decoded, job, keen):
+                        extras[position] = rest
                 decoded, started = None, now  # Free the pixels before the next file's arrive.
                 if now > deadline:
                     break
@@ -190,9 +192,12 @@ def _record(decoded: Decoded, size: int, digest: bytes) -> tuple[Any, ...]:
     return (*shape, decoded.mpp, size, *names, digest, True, decoded.whole)
 
 
-def _extras(decoded: Decoded, job: Job, slow: bool) -> Extras | None:
-    # Only a large picture's preview is the same here as in the pass that makes previews.
-    wanted = job.preview_only or (slow and min(decoded.width, decoded.height) >= LARGE_SIDE)
+def _extras(decoded: Decoded, job: Job, keen_on_preview: bool) -> Extras | None:
+    # A preview that comes with the facts must be the very one that a second decode would give.
+    wanted = job.preview_only or (
+        keen_on_preview
+        and (decoded.fits_preview or min(decoded.width, decoded.height) >= LARGE_SIDE)
+    )
     if not (wanted or decoded.observed or decoded.level_sizes or decoded.mask_values):
         return None
     return Extras(

@@ -11,6 +11,8 @@ DECODERS = (
     *("imagecodecs", "numpy", "opencv-python", "opencv-python-headless"),
     *("opencv-contrib-python", "opencv-contrib-python-headless", "openslide-bin"),
     *("openslide-python", "pillow", "pillow-heif", "pydicom", "simplejpeg", "tifffile"),
+    # pydicom's plugins decide whether it is a risk as a loader.
+    *("pyjpegls", "pylibjpeg", "pylibjpeg-libjpeg", "pylibjpeg-openjpeg", "python-gdcm"),
 )
 
 

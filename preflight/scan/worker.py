@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import os
 import queue
 import sys
@@ -29,8 +30,11 @@ def main() -> None:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(inbound, inbox), daemon=True).start()
 
+    gc.disable()  # Imports make no garbage, and collecting during them only takes time.
     from preflight.scan.scanner import Scanner
 
+    gc.freeze()
+    gc.enable()
     os.dup2(null, 2)
 
     def send(message: object) -> None:

@@ -61,16 +61,16 @@ def read_ahead(
     pending = deque(map(begin, range(min(_IN_FLIGHT, len(locations)))))
     try:
         for position in range(len(locations)):
-            place = pending.popleft()
-            place = finish(place, on_wait) if isinstance(place, Future) else place
+            asked = pending.popleft()
+            place = finish(asked, on_wait) if isinstance(asked, Future) else asked
             reserved.pop(position, None)
             if position + _IN_FLIGHT < len(locations):
                 pending.append(begin(position + _IN_FLIGHT))
             yield place
     finally:
-        for place in pending:
-            if isinstance(place, Future):
-                place.cancel()
+        for asked in pending:
+            if isinstance(asked, Future):
+                asked.cancel()
 
 
 def files_exist(locations: Sequence[str], options: Mapping[str, Any]) -> list[bool]:

@@ -44,13 +44,12 @@ class Source(ABC):
 
     def read_at(self, offset: int, length: int) -> bytes:
         """Fewer bytes only at the end of the file, so a header's wild claim allocates nothing."""
-        length = min(length, self.size - offset)
-        if length <= 0 or offset < 0:
+        if length <= 0 or not 0 <= offset < self.size:
             return b""
         if self._content is not None:
             return self._content[offset : offset + length]
         try:
-            return self._fetch(offset, length)
+            return self._fetch(offset, min(length, self.size - offset))
         except Unavailable as failure:
             self.failure = failure
             raise

@@ -85,7 +85,9 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
         raise truncated(f"The file is far too short for {header.width}x{header.height} pixels")
     if header.width * header.height > max(_LARGEST_UNBACKED, 1024 * len(data)):
         raise over_limit(f"It claims {header.width}x{header.height} pixels in very few bytes")
-    scale = _scale(reading, header)
+    job = reading.job
+    scale = _scale(header, job.is_mask, job.preview_only)
+    reading.facts.fits_preview = scale == _scale(header, job.is_mask, for_preview=True)
     reading.require_memory(len(data) + strict.memory_needed(header, scale))
     if strict.is_plain(header):
         keep_frame(reading, strict.decode_plain(reading, data, header, scale))
@@ -107,11 +109,11 @@ def _refusal(data: bytes, is_ls: bool, error: Exception) -> Exception:
     return JpegDamage(reason(error))
 
 
-def _scale(reading: Reading, header: Header) -> int:
-    if reading.job.is_mask:
+def _scale(header: Header, is_mask: bool, for_preview: bool) -> int:
+    if is_mask:
         return 1
     most = min(header.width, header.height) // MEASURE_SIDE
-    if reading.job.preview_only:
+    if for_preview:
         most = min(most, max(header.width, header.height) // PREVIEW_SIDE)
     return 8 if most >= 8 else 4 if most >= 4 else 2 if most >= 2 else 1
 

@@ -43,6 +43,7 @@ def decode(reading: Reading) -> None:
         raise over_limit(f"It is more than {MAX_SIDE:,} pixels wide, which is libpng's limit")
     colouring = _palette(png) if mode == "P" else from_bits if mode == "1" else None
     reading.palette_keeps_ids = _GRAY_RAMP.startswith(png.palette)
+    reading.facts.fits_preview = True
     _decode_first(reading, png, first, colouring)
     if not reading.job.preview_only:
         for number, frame in enumerate(png.frames[1:], 2):
