@@ -11,8 +11,6 @@ from preflight.model.facts import Facts
 from preflight.model.rows import Indices
 from preflight.rules.similarity import find_near_copies, is_blank
 
-_CHUNK = 50_000
-
 
 class Clusters(NamedTuple):
     """Per file, or -1 for a file without a copy. The last place takes NO_FILE."""
@@ -22,8 +20,7 @@ class Clusters(NamedTuple):
 
 
 def find_clusters(facts: Facts, files: Indices) -> Clusters:
-    chunks = np.array_split(files, len(files) // _CHUNK + 1)
-    files = np.concatenate([chunk[~is_blank(facts.measures[chunk])] for chunk in chunks])
+    files = files[~is_blank(facts.measures)[files]]
     originals = files[first_equal(facts.records["digest"][files])]
     distinct = files[originals == files]
     near = np.asarray(find_near_copies(facts.records, facts.measures, distinct))

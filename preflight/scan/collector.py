@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from preflight.model.facts import Facts
 from preflight.scan.cache import Entry
@@ -50,16 +52,14 @@ class Collector:
         facts = self.facts
         answered = files[answer.first : answer.first + len(answer.stamps)]
         with self._lock:
-            facts.records[answered], facts.measures[answered] = answer.records, answer.measures
+            _put(facts.records, answered, answer.records.tobytes())
+            _put(facts.measures, answered, answer.measures.tobytes())
             extras = dict(answer.extras)
             if answer.unchanged:
                 entries = [known[answer.first + position] for position in answer.unchanged]
                 cached = [answered[position] for position in answer.unchanged]
-                for table, parts in (
-                    (facts.records, [entry.record for entry in entries]),
-                    (facts.measures, [entry.measures for entry in entries]),
-                ):
-                    table[cached] = np.frombuffer(b"".join(parts), table.dtype)
+                _put(facts.records, cached, b"".join(entry.record for entry in entries))
+                _put(facts.measures, cached, b"".join(entry.measures for entry in entries))
                 for position, entry in zip(answer.unchanged, entries, strict=True):
                     if rest := entry.extras:
                         extras[position] = rest
@@ -82,3 +82,9 @@ class Collector:
             facts.mask_values[file] = extras.mask_values
         if extras.preview:
             facts.previews[file] = extras.preview
+
+
+def _put(table: NDArray[Any], files: list[int], entries: bytes) -> None:
+    """As raw bytes, since numpy copies structured entries field by field."""
+    raw = f"V{table.itemsize}"
+    table.view(raw)[files] = np.frombuffer(entries, raw)

@@ -9,6 +9,8 @@ from array import array
 from collections import deque
 from collections.abc import Iterable, Sequence
 
+from preflight.storage.locations import join_all
+
 _LARGE_BYTES = 4 << 20
 
 
@@ -29,11 +31,12 @@ class Feed:
 
     def find_large_files(self, root: str, paths: Sequence[str]) -> None:
         """Run beside the scan, from the far end, in a thread that a dead mount may keep."""
-        for file in reversed(self._order):
+        locations = join_all(root, map(paths.__getitem__, reversed(self._order)))
+        for file, location in zip(reversed(self._order), locations, strict=True):
             if self._stopped or self._claimed[file]:
                 return
             try:
-                size = os.stat(os.path.join(root, paths[file])).st_size
+                size = os.stat(location).st_size
             except (OSError, ValueError):
                 continue
             if size >= _LARGE_BYTES:

@@ -32,7 +32,7 @@ from preflight.scan.protocol import (
 )
 from preflight.scan.stamps import Stamper
 from preflight.storage.local import LocalSource, stat_file
-from preflight.storage.locations import is_url, join
+from preflight.storage.locations import is_url, join_all
 from preflight.storage.source import BLOCK_BYTES, Source, Unavailable
 
 if TYPE_CHECKING:
@@ -98,13 +98,12 @@ class Scanner:
 
     def _places(self, batch: Batch) -> Generator[str | Source | Unavailable]:
         """For each file its local path, or what came of asking the store for it."""
-        root = self._setup.root
-        if not is_url(root) and not any(map(is_url, batch.paths)):
-            return (os.path.join(root, path) for path in batch.paths)
+        locations = list(join_all(self._setup.root, batch.paths))
+        if not any(map(is_url, locations)):
+            return (location for location in locations)
         self._board.enter(Stage.IMPORT)
         from preflight.storage.remote import read_ahead
 
-        locations = [join(root, path) for path in batch.paths]
         return read_ahead(locations, batch.stamps, self._connections, self._board.beat)
 
     @cached_property

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterable, Iterator
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _USER_AND_PASSWORD = re.compile(r"://[^/?#\s]*@")
@@ -29,6 +30,14 @@ def join(root: str, path: str) -> str:
         base, mark, query = root.partition("?")
         return _join_url(base, quote(path, errors="surrogateescape")) + mark + query
     return _join_url(root, path)
+
+
+def join_all(root: str, paths: Iterable[str]) -> Iterator[str]:
+    """As join, which costs as much as a stat, but quicker for plain relative paths."""
+    prefix = "" if is_url(root) else os.path.join(root, "")
+    for path in paths:
+        is_plain = prefix and ":" not in path and not path.startswith(("/", "\\"))
+        yield prefix + path if is_plain else join(root, path)
 
 
 def _join_url(root: str, path: str) -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from preflight.storage.locations import join, parent, redact
+from preflight.storage.locations import join, join_all, parent, redact
 
 
 @pytest.mark.parametrize(
@@ -9,11 +9,13 @@ from preflight.storage.locations import join, parent, redact
         ("s3://bucket/set/", "../a b.jpg", "s3://bucket/a b.jpg"),
         ("https://host/set?sig=1", "a b#.jpg", "https://host/set/a%20b%23.jpg?sig=1"),
         ("/data", "https://host/a.jpg", "https://host/a.jpg"),
+        ("/data/", "a/b.jpg", "/data/a/b.jpg"),
+        ("/data", "/other/b.jpg", "/other/b.jpg"),
         ("file:///data", "a.jpg", "file:///data/a.jpg"),
     ],
 )
 def test_join(root, path, location):
-    assert join(root, path) == location
+    assert [join(root, path)] == [location] == list(join_all(root, [path]))
 
 
 def test_parent_of_a_url_drops_its_query():
