@@ -90,6 +90,7 @@ def run(
         from preflight.intake import take_in
         from preflight.outputs import folder, gallery
         from preflight.rules.registry import find_rule
+        from preflight.scan.cache import Cache, cache_folder
         from preflight.scan.pool import Pool
 
         for name in settings.severities:
@@ -100,10 +101,13 @@ def run(
             final = out / folder.SAMPLE_FOLDER if settings.sample else out
             folder.check_writable(final)
             folder.check_inputs_safe(final, intake.manifest.suffix, inputs, table.root, table.paths)
-        pool = Pool(crew, intake.setup, table)
-        facts, surroundings = _gather_facts(intake, settings, pool, crew.store, writes=bool(out))
-        result = _judge(intake, settings, facts, surroundings, pool.workers, crew.available_bytes)
-        previews = pool.previews(gallery.files_to_preview(result), facts)
+        with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
+            pool = Pool(crew, intake.setup, table, cache)
+            facts, surroundings = _gather_facts(intake, settings, pool, crew.store, bool(out))
+            result = _judge(
+                intake, settings, facts, surroundings, pool.workers, crew.available_bytes
+            )
+            previews = pool.previews(gallery.files_to_preview(result), facts)
 
     from preflight.report import Report
 
@@ -116,7 +120,6 @@ def _gather_facts(
 ) -> tuple[Facts, Surroundings]:
     from preflight.outputs.gallery import likely_sample
     from preflight.outputs.progress import Progress
-    from preflight.scan.cache import Cache, cache_folder
     from preflight.scan.git import Repository
     from preflight.scan.neighbours import survey
 
@@ -137,11 +140,8 @@ def _gather_facts(
 
     labels = intake.columns.labels
     shown = likely_sample(intake.roles, intake.checked, labels, settings.grid, settings.seed)
-    with (
-        closing(Cache(cache_folder(settings.cache), intake.setup)) as cache,
-        closing(Progress(len(table.paths), settings.progress)) as progress,
-    ):
-        facts = pool.scan(cache, progress.update, shown, meanwhile)
+    with closing(Progress(len(table.paths), settings.progress)) as progress:
+        facts = pool.scan(progress.update, shown, meanwhile)
     missing = facts.observed.get("missing-file", {})
     intake.require_files(missing)
     (surroundings,) = surveyed

@@ -34,7 +34,7 @@ def test_the_example_notebook_runs():
     assert "truncated" in inline_report(outputs)
     kept, total = map(int, re.match(r"(\d+) of (\d+) rows", printed(outputs, "stdout")).groups())
     assert 0 < kept < total
-    assert "Checking" in printed(outputs, "stderr")
+    assert "errors: " in printed(outputs, "stderr")
 
 
 @needs_shared

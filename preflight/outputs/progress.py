@@ -7,7 +7,7 @@ import time
 
 _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 10.0
-_BAR = "Checking {percentage:3.0f}% |{bar}| {n:,.0f}/{total:,.0f} files, {desc}"
+_BAR = "{percentage:3.0f}% |{bar}| {n:,.0f}/{total:,.0f} files, {desc}"
 
 
 class Progress:

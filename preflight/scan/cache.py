@@ -8,13 +8,14 @@ import sqlite3
 import struct
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
+from numpy.typing import NDArray
 
 from preflight.scan.protocol import Answer, Batch, Extras, Setup
 from preflight.storage.locations import is_url, join
@@ -139,13 +140,33 @@ class Cache:
         return found
 
     def save(self, batch: Batch, answer: Answer, known: dict[int, Entry]) -> None:
+        self._write(batch.paths, batch.requests, _news(answer, known))
+
+    def add_previews(
+        self,
+        paths: Sequence[str],
+        requests: Sequence[int],
+        records: NDArray[Any],
+        previews: Sequence[bytes],
+    ) -> None:
+        """Another run may have seen a later state of a file, so the records must still agree."""
+        news = [
+            (n, entry._replace(extras=(entry.extras or Extras())._replace(preview=previews[n])))
+            for n, entry in self.look_up(paths, requests).items()
+            if entry.record == records[n].tobytes()
+        ]
+        self._write(paths, requests, news)
+
+    def _write(
+        self, paths: Sequence[str], requests: Sequence[int], news: Iterable[tuple[int, Entry]]
+    ) -> None:
         with self._lock, self._guarded():
             # A locked or full cache is still good for reading, but each write would wait again.
             if self._database and self._failures < _MOST_FAILURES:
                 rows = [
                     (key, self._today, _pack(key, entry))
-                    for position, entry in _news(answer, known)
-                    if (key := self._key(batch.paths[position], batch.requests[position]))
+                    for position, entry in news
+                    if (key := self._key(paths[position], requests[position]))
                 ]
                 if rows:
                     with self._database:

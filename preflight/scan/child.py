@@ -49,7 +49,7 @@ _ENVIRONMENT = {
 }
 # Not multiprocessing, which would import the caller's script again.
 _BOOTSTRAP = (
-    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "import gc, signal, sys; gc.disable(); signal.signal(signal.SIGINT, signal.SIG_IGN); "
     "sys.path[:] = sys.argv[1:]; from preflight.scan.worker import main; main()"
 )
 

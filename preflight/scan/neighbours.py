@@ -7,8 +7,12 @@ import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import compress
+
+import numpy as np
 
 from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.rows import Indices
 from preflight.model.surroundings import Surroundings, Unlisted
 from preflight.storage.folders import Listing, Store
 from preflight.storage.locations import is_url, is_web, join
@@ -34,7 +38,7 @@ def survey(root: str, paths: Sequence[str], own: int, store: Store) -> Surroundi
             continue
         found.listable = True
         is_listed = dict.fromkeys(listing.files, False)
-        absent = []
+        absent = array("i")
         for file in files:
             if (name := paths[file].rpartition("/")[2]) in is_listed:
                 is_listed[name] = True
@@ -90,13 +94,20 @@ def _match(
     """The same name in another case or Unicode form is closer than one with another extension."""
     if not missing:
         return
-    by_name = {_fold(name): name for name in reversed(listing.files)}
+    # Hashes pick out the few names that may match, which spares a table of a million strings.
+    asked = _stem_hashes(paths[file].rpartition("/")[2] for file in missing)
+    offered = _stem_hashes(listing.files)
+    names = [listing.files[n] for n in np.flatnonzero(np.isin(offered, asked))[::-1]]
+    by_name = {_fold(name): name for name in names}
     by_stem = {_stem(folded): name for folded, name in by_name.items()}
-    for file in missing:
+    for file in compress(missing, np.isin(asked, offered)):
         folded = _fold(paths[file].rpartition("/")[2])
-        name = by_name.get(folded) or by_stem.get(_stem(folded)) or by_stem.get(folded)
-        if name:
+        if name := by_name.get(folded) or by_stem.get(_stem(folded)):
             found.near_matches[file] = folder + name
+
+
+def _stem_hashes(names: Iterable[str]) -> Indices:
+    return np.fromiter(map(hash, map(_stem, map(_fold, names))), np.int64)
 
 
 class _FolderSpeller:

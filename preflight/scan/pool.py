@@ -29,7 +29,8 @@ _NOT_WORTH_A_PREVIEW = ("timeout", "decoder-crash", "over-limit", "storage-error
 
 
 class Pool:
-    def __init__(self, crew: Crew, setup: Setup, table: FileTable) -> None:
+    def __init__(self, crew: Crew, setup: Setup, table: FileTable, cache: Cache) -> None:
+        self._cache = cache
         self._table = table
         url = next(filter(is_url, chain([table.root], table.paths)), None)
         if url and crew.is_local:
@@ -45,7 +46,6 @@ class Pool:
 
     def scan(
         self,
-        cache: Cache,
         on_progress: OnScanProgress,
         shown: Iterable[int],
         meanwhile: Callable[[], None],
@@ -57,11 +57,11 @@ class Pool:
 
         def step(runner: Runner, files: list[int], alone: bool = False) -> range:
             names, requests = [paths[file] for file in files], [codes[file] for file in files]
-            known = cache.look_up(names, requests)
+            known = self._cache.look_up(names, requests)
             stamps = {position: entry.stamp for position, entry in known.items()}
             batch = Batch(names, requests, stamps, self._seconds, alone, shown_paths)
             answer = runner.run(batch, lambda done: collector.progress(runner, done))
-            cache.save(batch, answer, known)
+            self._cache.save(batch, answer, known)
             if runner.has_more_memory_alone and not alone:
                 answer = collector.put_off_the_large(files, answer)
             collector.add(runner, files, answer, known)
@@ -102,6 +102,13 @@ class Pool:
             return range(answer.first, answer.first + len(answer.stamps))
 
         self._drain(Feed(wanted, len(table.paths), self.workers), step, lambda: None)
+        made = [file for file in wanted if file in previews]
+        self._cache.add_previews(
+            [table.paths[file] for file in made],
+            [table.request_codes[file] for file in made],
+            facts.records[made],
+            [previews[file] for file in made],
+        )
         return previews
 
     @property

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import builtins
 import os
 import sys
 import time
 import traceback
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ import numpy as np
 
 from preflight.model.facts import RECORD
 from preflight.scan.examine import examine
+from preflight.scan.imports import call_with_untimed_imports
 from preflight.scan.job import LARGE_SIDE, Decoded, Job, Loader, LoaderSpec, Stage
 from preflight.scan.loaders import make_loader
 from preflight.scan.measures import Measurer
@@ -62,7 +62,7 @@ class Scanner:
         loader = make_loader(spec)
         if not is_custom(spec):
             return loader
-        return Loader(loader.name, partial(_call_with_untimed_imports, loader.load, self._board))
+        return Loader(loader.name, partial(call_with_untimed_imports, loader.load, self._board))
 
     def scan(self, task: Task) -> Answer:
         batch, board = task.batch, self._board
@@ -205,23 +205,3 @@ def _extras(decoded: Decoded, job: Job, keen_on_preview: bool) -> Extras | None:
         decoded.mask_values.pack() if decoded.mask_values else b"",
         (wanted and encode_preview(decoded, job.is_mask)) or b"",
     )
-
-
-def _call_with_untimed_imports(load: Callable[[str], object], board: Board, path: str) -> object:
-    """A function may import its framework on the first call, and that is not the file's time."""
-    plain_import = builtins.__import__
-
-    def untimed_import(name: str, *arguments: Any, **keywords: Any) -> Any:
-        if name in sys.modules or board.read().stage != Stage.LOADER:
-            return plain_import(name, *arguments, **keywords)
-        board.enter(Stage.IMPORT)
-        try:
-            return plain_import(name, *arguments, **keywords)
-        finally:
-            board.enter(Stage.LOADER)
-
-    builtins.__import__ = untimed_import
-    try:
-        return load(path)
-    finally:
-        builtins.__import__ = plain_import

@@ -12,6 +12,7 @@ import time
 from typing import IO, Any
 
 from preflight.errors import PreflightError
+from preflight.scan.imports import ImportPulse
 from preflight.scan.protocol import Board, Ready, Setup
 from preflight.scan.wire import encode, receive
 
@@ -30,10 +31,10 @@ def main() -> None:
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(inbound, inbox), daemon=True).start()
 
-    gc.disable()  # Imports make no garbage, and collecting during them only takes time.
     from preflight.scan.scanner import Scanner
 
-    gc.freeze()
+    sys.meta_path.insert(0, ImportPulse(board))
+    gc.freeze()  # Collection was off for the imports, which make no garbage.
     gc.enable()
     os.dup2(null, 2)
 

@@ -1,0 +1,22 @@
+import numpy as np
+import tifffile
+
+import preflight
+from tests.support import picture, save_picture, tables
+
+
+def test_outputs_depend_on_neither_the_workers_nor_how_previews_arrive(tmp_path):
+    data = tmp_path / "data"
+    sizes = [(32, 32), (300, 200), (640, 480), (2044, 1000), (2048, 1536)]
+    for seed, size in enumerate(sizes):
+        save_picture(data / f"{seed}.jpg", seed, size)
+        save_picture(data / f"{seed}.png", 10 + seed, size)
+    tifffile.imwrite(data / "tiled.tif", np.asarray(picture(20, (2048, 2048))), tile=(256, 256))
+    preflight.check(data, workers=1, cache=False).write(tmp_path / "with the facts")
+    preflight.check(data, workers=3, grid=0)
+    again = preflight.check(data, workers=2)
+    again.write(tmp_path / "second pass")
+    assert again.summary["scan"]["cached"] == 11
+    preflight.check(data).write(tmp_path / "cached")
+    expected = tables(tmp_path / "with the facts")
+    assert tables(tmp_path / "second pass") == tables(tmp_path / "cached") == expected
