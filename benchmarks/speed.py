@@ -99,16 +99,18 @@ class Bench:
 
     def cache(self) -> None:
         count, folder = 10_000, self.scratch / "cache"
-        manifest = self.build("cached", WORKLOADS["web"], count)
-        cold, warm = [], []
-        for _ in self.rounds:
-            shutil.rmtree(folder, ignore_errors=True)
-            for costs in (cold, warm):
-                costs.append(self.preflight(manifest, "--cache-dir", folder, kept=count))
-        print(
-            f"Cache, {count:,} photos: cold {describe(cold)}; warm {describe(warm)}; "
-            f"{ratio(cold, warm)}"
-        )
+        distinct = Workload("Distinct JPEGs of 640x480", workloads.jpeg_640, ".jpg", count)
+        print(f"| {count:,} photos | Cold | Warm | Cold time over warm |")
+        for name, workload in (("cached-distinct", distinct), ("cached", WORKLOADS["web"])):
+            manifest = self.build(name, workload, count)
+            cold, warm = [], []
+            for _ in self.rounds:
+                shutil.rmtree(folder, ignore_errors=True)
+                for costs in (cold, warm):
+                    costs.append(self.preflight(manifest, "--cache-dir", folder, kept=count))
+            print(
+                f"| {workload.title} | {describe(cold)} | {describe(warm)} | {ratio(cold, warm)} |"
+            )
 
     def remote(self) -> None:
         count = 2000

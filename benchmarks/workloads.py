@@ -52,6 +52,10 @@ def camera_jpeg(folder: Path, seed: int) -> bytes:
     return _encode(_mosaic(folder, (2048, 1536), seed), "JPEG", quality=90)
 
 
+def jpeg_640(folder: Path, seed: int) -> bytes:
+    return _encode(_numbered(_mosaic(folder, (640, 480), seed), seed), "JPEG", quality=90)
+
+
 def web_jpeg(folder: Path, seed: int) -> bytes:
     """A photo as it is, but for a numbered comment."""
     photos = _jpegs(folder)

@@ -18,7 +18,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from preflight.scan.protocol import Answer, Batch, Extras, Setup
-from preflight.storage.locations import is_url, join
+from preflight.storage.locations import is_url, join_all
 
 LIMIT_BYTES = 2_000_000_000
 _FILE_NAME = "facts-1.sqlite"
@@ -118,20 +118,16 @@ class Cache:
                     with suppress(OSError):
                         os.unlink(f"{self._path}{ending}")
 
-    def _key(self, path: str, request: int) -> bytes | None:
-        if not (prefix := self._prefixes[request]):
-            return None
-        location = join(self._root, path)
-        key = location.encode("utf-8", "surrogatepass")
-        # A URL may hold a credential, which must not rest on the disk.
-        return prefix + (xxhash.xxh3_128_digest(key) if is_url(location) else key)
+    def _keys(self, paths: Sequence[str], requests: Sequence[int]) -> list[bytes | None]:
+        prefixes = map(self._prefixes.__getitem__, requests)
+        return list(map(_key, prefixes, join_all(self._root, paths)))
 
     def look_up(self, paths: Sequence[str], requests: Sequence[int]) -> dict[int, Entry]:
         """The entries for these files, by position."""
         found: dict[int, Entry] = {}
         with self._lock, self._guarded():
             if self._database:
-                positions = {key: n for n, key in enumerate(map(self._key, paths, requests)) if key}
+                positions = {key: n for n, key in enumerate(self._keys(paths, requests)) if key}
                 marks = ",".join("?" * len(positions))
                 query = f"SELECT key, used, entry FROM facts WHERE key IN ({marks})"
                 for key, used, packed in self._database.execute(query, list(positions)).fetchall():
@@ -163,10 +159,12 @@ class Cache:
         with self._lock, self._guarded():
             # A locked or full cache is still good for reading, but each write would wait again.
             if self._database and self._failures < _MOST_FAILURES:
+                entries = list(news)
+                keys = self._keys(paths, requests) if entries else []
                 rows = [
                     (key, self._today, _pack(key, entry))
-                    for position, entry in news
-                    if (key := self._key(paths[position], requests[position]))
+                    for n, entry in entries
+                    if (key := keys[n])
                 ]
                 if rows:
                     with self._database:
@@ -182,6 +180,12 @@ class Cache:
         if database:
             with suppress(sqlite3.Error):
                 database.close()
+
+
+def _key(prefix: bytes | None, location: str) -> bytes | None:
+    key = location.encode("utf-8", "surrogatepass")
+    # A URL may hold a credential, which must not rest on the disk.
+    return prefix and prefix + (xxhash.xxh3_128_digest(key) if is_url(location) else key)
 
 
 def _news(answer: Answer, known: dict[int, Entry]) -> Iterator[tuple[int, Entry]]:
@@ -214,6 +218,6 @@ def _unpack(key: bytes, packed: object, is_recent: bool) -> Entry | None:
     if packed[:_CHECKSUM_BYTES] != xxhash.xxh3_64_digest(key + body):
         return None
     edges = accumulate(_LENGTHS.unpack_from(body), initial=_LENGTHS.size)
-    stamp, record, measures, observed, *rest = (body[start:end] for start, end in pairwise(edges))
+    stamp, record, measures, observed, *rest = [body[start:end] for start, end in pairwise(edges)]
     extras = Extras(json.loads(observed), *rest) if observed else None
     return Entry(stamp, record, measures, extras, is_recent)
