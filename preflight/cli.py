@@ -122,7 +122,7 @@ def _switch(flag: str, text: str) -> _Decorator:
 @_option("--config", "FILE", "Settings. [default: [tool.preflight] in pyproject.toml]")
 @click.pass_context
 def check(context: click.Context, /, **values: Any) -> None:
-    """Check the files that MANIFEST names, and write it again without the bad rows.
+    """Check a manifest's files, and write it again without the bad rows.
 
     MANIFEST is delimited text, Parquet, JSON Lines, xlsx, or a folder of images.
 
@@ -135,28 +135,18 @@ def check(context: click.Context, /, **values: Any) -> None:
         from preflight.api import run
 
         options, inputs = _with_stored_settings(context, values)
-        manifest, out, no_write, fail_on, output_format, quiet, cache_dir, no_cache = (
-            options.pop(name)
-            for name in (
-                "manifest",
-                "out",
-                "no_write",
-                "fail_on",
-                "format",
-                "quiet",
-                "cache_dir",
-                "no_cache",
-            )
-        )
+        manifest, output_format = options.pop("manifest"), options.pop("format")
+        fail_on, quiet = options.pop("fail_on"), options.pop("quiet")
+        out, cache_dir = Path(options.pop("out")).expanduser(), options.pop("cache_dir")
         if manifest is None:
             raise PreflightError(
                 "Name a manifest, as in 'preflight check train.csv', "
                 "or set 'manifest' under [tool.preflight] in pyproject.toml."
             )
         options["storage_options"] = options.pop("storage_option")
-        options["cache"] = False if no_cache else cache_dir
+        options["cache"] = False if options.pop("no_cache") else cache_dir
         options["progress"] = not quiet
-        folder = None if no_write else Path(out).expanduser()
+        folder = None if options.pop("no_write") else out
         report = run(manifest, parse_settings(options), folder, inputs)
         report.summary["settings"]["fail_on"] = fail_on
         if folder:

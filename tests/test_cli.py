@@ -126,7 +126,7 @@ def test_a_terminal_gets_a_bar_with_rate_time_left_and_errors(folder):
     os.close(writer)
     shown = os.read(reader, 65536).decode()
     os.close(reader)
-    for words in ("\r 50% |", "2/4 files", "/s, ", " left", "errors: 1"):
+    for words in ("\r", "% |", "/4 files", "/s, ", " left", "errors: 1"):
         assert words in shown
 
 

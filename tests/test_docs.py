@@ -2,6 +2,7 @@ import inspect
 import re
 import runpy
 import shlex
+import shutil
 
 import pytest
 
@@ -43,10 +44,11 @@ def test_ci_calls_the_readmes_test_command():
     assert command in (REPOSITORY / ".ci/run").read_text()
 
 
-def test_the_readme_shows_the_real_output(monkeypatch):
+def test_the_readme_shows_the_real_output(tmp_path, monkeypatch):
+    shutil.copytree(REPOSITORY / "sample_data", tmp_path / "sample_data")
     monkeypatch.setenv("COLUMNS", "100")
     shown = re.search(r"\$ preflight (.*)\n((?:.*\n)*?)memory ", README)
-    done = run(*shown[1].split(), "--no-write", cwd=REPOSITORY)
+    done = run(*shown[1].split(), cwd=tmp_path)
     assert done.returncode == 1
     assert done.stdout.startswith(shown[2])
 

@@ -58,7 +58,7 @@ def test_interrupting_the_kernel_leaves_no_worker(tmp_path):
     photo_set(tmp_path, 4)
     kernel, client = manager.start_new_kernel(cwd=str(tmp_path))
     try:
-        client.execute(
+        request = client.execute(
             "import pathlib, time, preflight\n"
             "def load(path):\n"
             "    pathlib.Path('busy').touch()\n"
@@ -68,7 +68,9 @@ def test_interrupting_the_kernel_leaves_no_worker(tmp_path):
         wait_until((tmp_path / "busy").exists)
         workers = psutil.Process(kernel.provisioner.pid).children()
         kernel.interrupt_kernel()
-        assert client.get_shell_msg(timeout=30)["content"]["ename"] == "KeyboardInterrupt"
+        replies = iter(lambda: client.get_shell_msg(timeout=30), None)
+        reply = next(each for each in replies if each["parent_header"]["msg_id"] == request)
+        assert reply["content"]["ename"] == "KeyboardInterrupt"
         assert len(workers) == 2
         assert not any(map(is_running, workers))
         again = client.execute_interactive("assert preflight.check('train.csv').ok", timeout=60)

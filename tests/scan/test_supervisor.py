@@ -33,6 +33,7 @@ def named_set(folder, names):
 
 @pytest.mark.parametrize("workers", [1, 3])
 def test_each_fault_costs_its_own_file_and_no_other(tmp_path, workers):
+    children_before = set(psutil.Process().children())
     faults = ["segfault", "abort", "sleep", "stuck", "bloat", "exit", "once", "chatter"]
     names = [name for n, fault in enumerate(faults) for name in (fault, f"{fault[:2]}{n}")]
     report = preflight.check(
@@ -46,7 +47,7 @@ def test_each_fault_costs_its_own_file_and_no_other(tmp_path, workers):
     }
     assert report.summary["rows"]["kept"] == len(names) - 6
     assert "SIGSEGV" in messages(report, "decoder-crash")[0]
-    assert not [child for child in psutil.Process().children() if "worker" in str(child.cmdline())]
+    assert set(psutil.Process().children()) <= children_before
 
 
 def test_memory_that_earlier_files_leaked_is_not_blamed_on_a_later_one(tmp_path):

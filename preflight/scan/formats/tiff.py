@@ -19,19 +19,9 @@ from preflight.scan.formats.tiff_pages import Damage, PageProof, Receiver
 from preflight.scan.formats.tiff_segments import Segments
 from preflight.scan.job import MEASURE_SIDE
 
-_RAW_SUFFIXES: tuple[str, ...] = (
-    ".dng",
-    ".nef",
-    ".nrw",
-    ".cr2",
-    ".arw",
-    ".sr2",
-    ".srf",
-    ".pef",
-    ".srw",
-    ".3fr",
+_RAW_SUFFIXES = frozenset(
+    ".dng .nef .nrw .cr2 .arw .sr2 .srf .pef .srw .3fr .erf .kdc .dcr .iiq .mef .mos".split()  # noqa: SIM905
 )
-_RAW_SUFFIXES += (".erf", ".kdc", ".dcr", ".iiq", ".mef", ".mos")
 _ORIENTATION, _DNG_VERSION = 274, 50706
 _WHITE = 255
 _ALIGNMENT_BYTES = 256
