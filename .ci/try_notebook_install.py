@@ -3,7 +3,7 @@
 python .ci/try_notebook_install.py SOURCE
 """
 
-import os
+import contextlib
 import re
 import subprocess
 import sys
@@ -47,6 +47,5 @@ def main(source: str) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         main(sys.argv[1])
