@@ -11,6 +11,7 @@ from preflight.model.findings import Severity
 from preflight.model.rows import Role
 from preflight.rules.base import Hits, Outcome, Phase, Skipped, rule
 from preflight.rules.dataset import Dataset
+from preflight.rules.wording import counted
 
 _SHOWN_VALUES = 6
 
@@ -101,7 +102,7 @@ def _stray_values(mask: MaskValues, stray: np.ndarray) -> str:
     values, pixels = mask.values[stray], int(mask.counts[stray].sum())
     names = ", ".join(value_name(value, False) for value in values[:_SHOWN_VALUES])
     more = f" and {len(values) - _SHOWN_VALUES:,} more" if len(values) > _SHOWN_VALUES else ""
-    where = "1 pixel" if pixels == 1 else f"{pixels:,} pixels"
+    where = counted(pixels, "pixel")
     return f"Holds {names}{more}, outside --mask-values, in {where}. Map them to class ids."
 
 

@@ -11,6 +11,7 @@ from preflight.model.findings import Severity
 from preflight.model.rows import NO_FILE
 from preflight.rules.base import DatasetHit, Hits, Note, Outcome, Phase, Skipped, rule
 from preflight.rules.dataset import Dataset
+from preflight.rules.wording import counted
 
 
 @rule(
@@ -117,7 +118,7 @@ def unlisted_file(data: Dataset) -> Iterator[Outcome]:
         yield Skipped("the folders cannot be listed")
     else:
         for folder, total, examples in data.surroundings.unlisted:
-            count = "1 image" if total == 1 else f"{total:,} images"
+            count = counted(total, "image")
             names = ", ".join(examples) + (", ..." if total > len(examples) else "")
             yield DatasetHit(f"No row names {count} here ({names}). List or remove them.", folder)
 
