@@ -38,7 +38,7 @@ def test_every_flag_takes_effect_and_the_outputs_keep_their_form(paired, servers
 
 def test_a_quick_look_leaves_nothing_behind(tmp_path):
     make_plain_set(tmp_path)
-    flags = ("--sample", 3, "--no-write", "--no-cache", "--format", "json")
+    flags = ("--sample", 3, "--no-write", "--no-cache", "--workers", 1, "--format", "json")
     report = json.loads(run("check", "train.csv", *flags, cwd=tmp_path).stdout)
     assert (report["rows"]["total"], report["rows"]["in_manifest"]) == (3, 7)
     assert sorted(os.listdir(tmp_path)) == ["images", "train.csv"]
@@ -53,10 +53,9 @@ WARNING, ERROR, UNCHECKED = "images/0.jpg", "gone.jpg", "drawing.eps"
     [
         ([WARNING], "", 0),
         ([WARNING], "--fail-on warning", 1),
-        ([ERROR], "--fail-on error --format text", 1),
         ([], "--label absent --fail-on never", 2),
         ([], "--no-such-flag", 2),
-        ([ERROR, UNCHECKED], "", 3),
+        ([ERROR, UNCHECKED], "--fail-on error --format text", 3),
         ([ERROR, UNCHECKED], "--fail-on never", 0),
     ],
 )

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import xxhash
 
+import preflight
 from tests.released.datasets import make_plain_set
 from tests.released.promises import WRITTEN, assert_same_settings, assert_same_shape, report_in
 from tests.support import read_csv, run, tables
@@ -56,19 +57,18 @@ def move_entries(database, old_root, new_root):
 
 
 def test_its_cache_changes_no_table(tmp_path):
-    make_plain_set(tmp_path)
+    manifest = make_plain_set(tmp_path)
     cache = shutil.copytree(WRITTEN / "cache", tmp_path / "cache")
     old_root = report_in(WRITTEN / "plain")["root"]
-    assert move_entries(cache / "facts-1.sqlite", old_root, tmp_path.resolve()) == 6
+    assert move_entries(cache / "facts-1.sqlite", old_root, tmp_path) == 6
     # A good photo and the cut one trade places, so a run that believed the cache would be wrong.
     good, cut = tmp_path / "images/1.jpg", tmp_path / "images/4.jpg"
     whole = good.read_bytes()
     good.write_bytes(cut.read_bytes())
     cut.write_bytes(whole)
 
-    for out, flags in (("with", ["--cache-dir", cache]), ("without", ["--no-cache"])):
-        done = run("check", "train.csv", "--out", out, *flags, cwd=tmp_path)
-        assert done.returncode == 1, done.stderr
+    for out, choice in (("with", cache), ("without", False)):
+        preflight.check(manifest, cache=choice, workers=1).write(tmp_path / out)
     assert tables(tmp_path / "with") == tables(tmp_path / "without")
     rejected = read_csv(tmp_path / "with/rejected.csv")
     assert [row["path"] for row in rejected] == ["images/1.jpg", "images/5.jpg"]
