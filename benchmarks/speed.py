@@ -1,6 +1,7 @@
 """Build the workloads, run preflight and its peers in turn, and print the tables of docs/speed.md.
 
 python benchmarks/speed.py --photos FOLDER --slide FILE [--only PART ...]
+python benchmarks/speed.py --photos FOLDER --slide FILE --baseline CHECKOUT --no-peers
 """
 
 import argparse
@@ -19,7 +20,8 @@ from typing import NamedTuple
 import workloads
 from timing import Cost, describe, measure, ratio, typical
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
+OURS = HERE.parent
 LEAST_PEER_SECONDS = 5
 
 
@@ -50,11 +52,24 @@ class Bench:
         self.options = options
         self.scratch = scratch
         self.rounds = range(options.rounds)
+        self.checkouts = [OURS, options.baseline] if options.baseline else [OURS]
+        self.comparisons: list[tuple[str, ...]] = []
 
-    def preflight(self, manifest: Path, *flags: object, kept: int) -> Cost:
+    def turns(self, round_number: int) -> list[tuple[int, Path]]:
+        """The checkouts, ours as number 0. Each goes first in every other round."""
+        return list(enumerate(self.checkouts))[:: -1 if round_number % 2 else 1]
+
+    def preflight(self, manifest: Path, *flags: object, kept: int, checkout: Path = OURS) -> Cost:
         out = self.scratch / "out"
-        call = [sys.executable, "-m", "preflight", "check", manifest, "--out", out]
-        cost = measure([*call, "--workers", self.options.workers, *flags], statuses=(0, 1))
+        # Without -P, a package in the current folder would win over PYTHONPATH.
+        call = [sys.executable, "-P", "-m", "preflight", "check", manifest, "--out", out]
+        env = os.environ | {"PYTHONPATH": str(checkout)}
+        if self.options.baseline:  # A read-only checkout would compile anew in every process.
+            env |= {
+                "PYTHONPYCACHEPREFIX": f"{self.scratch}/bytecode",
+                "PYTHONDONTWRITEBYTECODE": "",
+            }
+        cost = measure([*call, "--workers", self.options.workers, *flags], (0, 1), env=env)
         rows = json.loads((out / "report.json").read_text())["rows"]
         if rows["kept"] != kept:  # A run that rejects files has not done the same work.
             raise SystemExit(f"preflight should keep {kept} rows of {manifest}, but gave {rows}")
@@ -73,29 +88,48 @@ class Bench:
             os.sync()  # Or writing the new files back would slow the first rounds.
         return manifest
 
-    def race(self, name: str) -> None:
-        workload = WORKLOADS[name]
+    def build_for_peers(self, name: str, workload: Workload) -> tuple[Path, int]:
+        """With so many files that start-up does not decide the race."""
         count = max(workload.first_count, len(list((self.scratch / name).glob("images/*"))))
         manifest = self.build(name, workload, count)
         while (seconds := self.peer("Pillow", manifest).seconds) < 1.2 * LEAST_PEER_SECONDS:
             count = math.ceil(count * 1.4 * LEAST_PEER_SECONDS / seconds)
             manifest = self.build(name, workload, count)
-        peers = [p for p in workload.peers if p != "cleanvision" or self.options.cleanvision_python]
-        ours, theirs = [], {peer: [] for peer in peers}
-        for _ in self.rounds:
-            ours.append(self.preflight(manifest, "--no-cache", kept=count))
+        return manifest, count
+
+    def race(self, name: str) -> None:
+        workload = WORKLOADS[name]
+        if self.options.no_peers:
+            count, peers = workload.first_count, []
+            manifest = self.build(name, workload, count)
+        else:
+            manifest, count = self.build_for_peers(name, workload)
+            has_cleanvision = self.options.cleanvision_python
+            peers = [peer for peer in workload.peers if peer != "cleanvision" or has_cleanvision]
+        self.warm_up(manifest)
+        own, theirs = [[] for _ in self.checkouts], {peer: [] for peer in peers}
+        for number in self.rounds:
+            for n, checkout in self.turns(number):
+                own[n].append(self.preflight(manifest, "--no-cache", kept=count, checkout=checkout))
             for peer, costs in theirs.items():
                 costs.append(self.peer(peer, manifest))
+        ours = own[0]
         for peer, costs in theirs.items():
-            cells = (
-                workload.title,
-                f"{count:,}",
-                describe(ours),
-                peer,
-                describe(costs),
-                ratio(costs, ours),
-            )
-            print("|", " | ".join(cells), "|", flush=True)
+            cells = (describe(ours), peer, describe(costs), ratio(costs, ours))
+            print_row(workload.title, f"{count:,}", *cells)
+        self.compare(workload.title, count, own)
+
+    def warm_up(self, manifest: Path) -> None:
+        """An untimed run of each checkout, so that neither pays for compiling the libraries."""
+        if self.options.baseline:
+            few = manifest.with_name("few.csv")
+            few.write_text("".join(manifest.read_text().splitlines(keepends=True)[:3]))
+            for checkout in self.checkouts:
+                self.preflight(few, "--no-cache", kept=2, checkout=checkout)
+
+    def compare(self, title: str, count: int, own: list[list[Cost]]) -> None:
+        if self.options.baseline:
+            self.comparisons.append((title, f"{count:,}", *map(describe, own), ratio(*own)))
 
     def cache(self) -> None:
         count, folder = 10_000, self.scratch / "cache"
@@ -103,14 +137,19 @@ class Bench:
         print(f"| {count:,} photos | Cold | Warm | Cold time over warm |")
         for name, workload in (("cached-distinct", distinct), ("cached", WORKLOADS["web"])):
             manifest = self.build(name, workload, count)
-            cold, warm = [], []
-            for _ in self.rounds:
-                shutil.rmtree(folder, ignore_errors=True)
-                for costs in (cold, warm):
-                    costs.append(self.preflight(manifest, "--cache-dir", folder, kept=count))
-            print(
-                f"| {workload.title} | {describe(cold)} | {describe(warm)} | {ratio(cold, warm)} |"
-            )
+            self.warm_up(manifest)
+            cold, warm = ([[] for _ in self.checkouts] for _ in range(2))
+            for number in self.rounds:
+                for n, checkout in self.turns(number):
+                    shutil.rmtree(folder, ignore_errors=True)
+                    for costs in (cold[n], warm[n]):
+                        flags = ("--cache-dir", folder)
+                        costs.append(
+                            self.preflight(manifest, *flags, kept=count, checkout=checkout)
+                        )
+            print_row(workload.title, describe(cold[0]), describe(warm[0]), ratio(cold[0], warm[0]))
+            self.compare(f"{workload.title}, cold cache", count, cold)
+            self.compare(f"{workload.title}, warm cache", count, warm)
 
     def remote(self) -> None:
         count = 2000
@@ -157,6 +196,10 @@ class Bench:
             )
 
 
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
 @contextmanager
 def serving(folder: Path, delay: float) -> Iterator[str]:
     call = [sys.executable, HERE / "slow_server.py", folder, str(delay)]
@@ -176,6 +219,17 @@ def main() -> None:
         "--only", nargs="+", choices=parts, default=parts, metavar="PART", help=" ".join(parts)
     )
     parser.add_argument("--cleanvision-python", help="a Python that has cleanvision")
+    parser.add_argument(
+        "--baseline",
+        type=lambda folder: Path(folder).resolve(),
+        metavar="FOLDER",
+        help="a checkout of another commit, to time beside this one on the workloads and the cache",
+    )
+    parser.add_argument(
+        "--no-peers",
+        action="store_true",
+        help="with --baseline: run no peer, and keep each workload at its first count",
+    )
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=int, default=1_000_000, help="the larger count of files")
@@ -183,10 +237,15 @@ def main() -> None:
         "--keep", type=Path, help="keep the workloads in this folder for the next run"
     )
     options = parser.parse_args()
+    # Or Python would find the installed package, and time that without a word.
+    if options.baseline and not (options.baseline / "preflight/__init__.py").is_file():
+        parser.error(f"{options.baseline} is no checkout of preflight")
+    if options.no_peers and not options.baseline:
+        parser.error("--no-peers needs --baseline")
     with tempfile.TemporaryDirectory() as temporary:
         bench = Bench(options, (options.keep or Path(temporary)).absolute())
         races = [part for part in options.only if part in WORKLOADS]
-        if races:
+        if races and not options.no_peers:
             print("| Workload | Files | preflight | Peer | Peer's cost | Peer's time over ours |")
         for part in races:
             if part != "real-slide" or options.slide:
@@ -194,6 +253,10 @@ def main() -> None:
         for part in options.only:
             if part not in WORKLOADS:
                 getattr(bench, part)()
+        if bench.comparisons:
+            print("| Workload | Files | preflight | Baseline | Our time over the baseline's |")
+        for cells in bench.comparisons:
+            print_row(*cells)
 
 
 if __name__ == "__main__":

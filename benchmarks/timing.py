@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,7 +17,12 @@ class Cost(NamedTuple):
     peak_bytes: int
 
 
-def measure(call: Sequence[object], statuses: Sequence[int] = (0,), interval: float = 0.1) -> Cost:
+def measure(
+    call: Sequence[object],
+    statuses: Sequence[int] = (0,),
+    interval: float = 0.1,
+    env: Mapping[str, str] | None = None,
+) -> Cost:
     peak, ended = 0, threading.Event()
 
     def watch(root: psutil.Process) -> None:
@@ -29,7 +34,7 @@ def measure(call: Sequence[object], statuses: Sequence[int] = (0,), interval: fl
 
     with tempfile.TemporaryFile() as log:
         started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, call)), stdout=log, stderr=log)
+        process = subprocess.Popen(list(map(str, call)), stdout=log, stderr=log, env=env)
         watcher = threading.Thread(target=watch, args=(psutil.Process(process.pid),))
         watcher.start()
         status = process.wait()
