@@ -26,9 +26,9 @@ import numpy as np
 from PIL import Image
 
 from preflight.model.facts import RECORD
-from tests.scan.formats import slides
-from tests.scan.formats.specimens import KINDS
-from tests.scan.formats.support import chunk, look, rules
+from tests.decode import slides
+from tests.decode.specimens import KINDS
+from tests.decode.support import chunk, look, rules
 from tests.support import picture
 
 SLOW_SECONDS = 3

@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from preflight.scan.crew import Crew, LocalCrew
-from preflight.settings import Settings, parse_settings
-from preflight.storage.folders import Store
+from preflight.items.folders import Store
+from preflight.model.settings import Settings, parse_settings
+from preflight.workers.backend import Backend, LocalBackend
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from preflight.model.result import Result
     from preflight.model.surroundings import Surroundings
     from preflight.report import Report
-    from preflight.scan.pool import Pool
+    from preflight.workers.pool import Pool
 
     _Manifest = str | os.PathLike[str] | pd.DataFrame
     _Texts = str | Sequence[str]
@@ -85,29 +85,31 @@ def run(
 ) -> Report:
     """With `out`, refuse before the scan a folder that Report.write would refuse after it."""
     started = time.monotonic()
-    with _hire(settings) as crew:
+    with start_backend(settings) as backend:
         # The workers are starting meanwhile, so the heavy imports wait until here.
         from preflight.intake import take_in
-        from preflight.outputs import folder, gallery
+        from preflight.outputs import gallery, writing
         from preflight.rules.registry import find_rule
-        from preflight.scan.cache import Cache, cache_folder
-        from preflight.scan.pool import Pool
+        from preflight.workers.cache import Cache, cache_folder
+        from preflight.workers.pool import Pool
 
         for name in settings.severities:
             find_rule(name)
-        intake = take_in(source, settings, crew.store)
+        intake = take_in(source, settings, backend.store)
         table, inputs = intake.table, [*inputs, *intake.inputs]
         if out:
-            final = out / folder.SAMPLE_FOLDER if settings.sample else out
-            folder.check_writable(final)
-            folder.check_inputs_safe(final, intake.manifest.suffix, inputs, table.root, table.paths)
-        with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
-            pool = Pool(crew, intake.setup, table, cache)
-            facts, surroundings = _gather_facts(intake, settings, pool, crew.store, bool(out))
-            result = _judge(
-                intake, settings, facts, surroundings, pool.workers, crew.available_bytes
+            final = out / writing.SAMPLE_FOLDER if settings.sample else out
+            writing.check_writable(final)
+            writing.check_inputs_safe(
+                final, intake.manifest.suffix, inputs, table.root, table.paths
             )
-            previews = pool.previews(gallery.files_to_preview(result), facts)
+        with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
+            pool = Pool(backend, intake.setup, table, cache)
+            facts, surroundings = _gather_facts(intake, settings, pool, backend.store, bool(out))
+            result = _judge(
+                intake, settings, facts, surroundings, pool.workers, backend.available_bytes
+            )
+            previews = pool.previews(gallery.items_to_preview(result), facts)
 
     from preflight.report import Report
 
@@ -118,10 +120,10 @@ def run(
 def _gather_facts(
     intake: Intake, settings: Settings, pool: Pool, store: Store, writes: bool
 ) -> tuple[Facts, Surroundings]:
+    from preflight.items.folder_survey import survey
+    from preflight.items.git import Repository
     from preflight.outputs.gallery import likely_sample
     from preflight.outputs.progress import Progress
-    from preflight.scan.git import Repository
-    from preflight.scan.neighbours import survey
 
     table = intake.table
     repository = Repository(table.root) if settings.git else None
@@ -129,12 +131,14 @@ def _gather_facts(
 
     def meanwhile() -> None:
         """What needs no facts is done beside the scan, since after it the workers' cores idle."""
-        surveyed.append(survey(table.root, table.paths, intake.own_files, store))
-        from preflight import report, summary  # noqa: F401
+        surveyed.append(survey(table.root, table.paths, intake.own_items, store))
+        from preflight import report  # noqa: F401
+        from preflight.summarise import compose
 
-        summary.versions(intake)
+        compose.versions(intake)
         if writes:
-            from preflight.outputs import grid, html  # noqa: F401
+            from preflight.outputs.grid import sheet  # noqa: F401
+            from preflight.outputs.page import html
 
             html.compile_page()
 
@@ -146,7 +150,7 @@ def _gather_facts(
     intake.require_files(missing)
     (surroundings,) = surveyed
     if repository:
-        present = (file for file in range(intake.own_files) if file not in missing)
+        present = (item for item in range(intake.own_items) if item not in missing)
         surroundings.untracked, surroundings.outside_git = repository.untracked(
             table.paths, present
         )
@@ -162,11 +166,11 @@ def _judge(
     available_bytes: int,
 ) -> Result:
     from preflight.model.result import Result
-    from preflight.rules.dataset import Dataset
     from preflight.rules.engine import judge
-    from preflight.summary import summarise
+    from preflight.rules.evidence import Evidence
+    from preflight.summarise.compose import summarise
 
-    data = Dataset(
+    data = Evidence(
         roles=intake.roles,
         paths=intake.table.paths,
         facts=facts,
@@ -184,7 +188,7 @@ def _judge(
         roles=intake.roles,
         path_columns=intake.path_columns,
         paths=data.paths,
-        own_files=intake.own_files,
+        own_items=intake.own_items,
         facts=facts,
         findings=judgement.findings,
         copy_clusters=data.clusters.same_picture[:-1],
@@ -199,11 +203,11 @@ def _judge(
     )
 
 
-def _hire(settings: Settings) -> Crew:
+def start_backend(settings: Settings) -> Backend:
     if settings.scheduler is None:
-        return LocalCrew(settings.workers, Store(settings.storage_options))
-    from preflight.scan.cluster import ClusterCrew
+        return LocalBackend(settings.workers, Store(settings.storage_options))
+    from preflight.workers.cluster.dask_backend import DaskBackend
 
-    return ClusterCrew(
+    return DaskBackend(
         settings.scheduler, settings.workers, settings.timeout, settings.storage_options
     )

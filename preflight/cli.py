@@ -18,7 +18,7 @@ from click.core import ParameterSource
 from preflight import __version__
 from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
-from preflight.settings import parse_settings
+from preflight.model.settings import parse_settings
 
 if TYPE_CHECKING:
     from preflight.report import Report
@@ -179,7 +179,7 @@ def _with_stored_settings(
 
 
 def _print(report: Report, folder: Path | None, output_format: str, quiet: bool) -> None:
-    from preflight.outputs.tables import report_json
+    from preflight.outputs.tables.frames import report_json
     from preflight.outputs.terminal import render_summary
 
     result = report._result
@@ -226,7 +226,7 @@ def _exit_on_failure() -> Iterator[None]:
         click.echo("Interrupted.", err=True)
         sys.exit(INTERRUPTED)
     except (PreflightError, OSError) as error:
-        from preflight.outputs.text import printable
+        from preflight.outputs.escaping import printable
 
         click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
         sys.exit(COULD_NOT_RUN)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from preflight.errors import PreflightError, did_you_mean
-from preflight.settings import named_rules
-from preflight.storage.locations import is_url
+from preflight.items.locations import is_url
+from preflight.model.settings import named_rules
 
 _PATHS = ("manifest", "root", "against", "out", "cache_dir")
 _SEVERITIES = ("error", "warn", "ignore")

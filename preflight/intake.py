@@ -10,18 +10,19 @@ from typing import Any, cast
 
 import numpy as np
 
+from preflight.datasets.columns import Columns, read_columns, read_groups
+from preflight.datasets.locate.layout import locate_files
+from preflight.datasets.opening import read_manifest
 from preflight.errors import PreflightError
-from preflight.manifest import locate_files, read_manifest
-from preflight.model.files import FileTable
-from preflight.model.rows import Flags, Indices, Layout, Manifest, PathColumn, Role
-from preflight.rules.columns import Columns, read_columns, read_groups
-from preflight.rules.dataset import Other
-from preflight.scan.job import LoaderSpec
-from preflight.scan.pool import PREVIEW_REQUESTS
-from preflight.scan.protocol import Request, Setup
-from preflight.settings import Settings, for_role
-from preflight.storage.folders import Store
-from preflight.storage.locations import is_url, join, redact
+from preflight.items.folders import Store
+from preflight.items.item_table import ItemTable
+from preflight.items.locations import is_url, join, redact
+from preflight.model.job import LoaderSpec
+from preflight.model.samples import Flags, Indices, Layout, Manifest, PathColumn, Role
+from preflight.model.settings import Settings, for_role
+from preflight.rules.evidence import Other
+from preflight.workers.pool import PREVIEW_REQUESTS
+from preflight.workers.protocol import Request, Setup
 
 _PATHS_SHOWN = 3
 
@@ -35,23 +36,23 @@ class Intake:
     columns: Columns
     checked: Flags
     others: list[Other]
-    table: FileTable
-    own_files: int
+    table: ItemTable
+    own_items: int
     setup: Setup
     inputs: list[str]  # The manifests' own paths, which no output may replace.
 
     def require_files(self, missing: Collection[int]) -> None:
         """A wrong root is said once, not once for each row."""
-        self._require(self.manifest.name, range(self.own_files), missing, "--image")
+        self._require(self.manifest.name, range(self.own_items), missing, "--image")
         for other in self.others:
-            files = np.unique(other.files[other.files >= 0]).tolist()
-            self._require(other.name, files, missing, "--against-image")
+            items = np.unique(other.items[other.items >= 0]).tolist()
+            self._require(other.name, items, missing, "--against-image")
 
-    def _require(self, name: str, files: Any, missing: Collection[int], flag: str) -> None:
-        if not files:
+    def _require(self, name: str, items: Any, missing: Collection[int], flag: str) -> None:
+        if not items:
             raise PreflightError(f"No row of {name} names a file: the cells for {flag} are blank.")
-        if all(file in missing for file in files):
-            paths = (join(self.table.root, self.table.paths[f]) for f in files[:_PATHS_SHOWN])
+        if all(item in missing for item in items):
+            paths = (join(self.table.root, self.table.paths[f]) for f in items[:_PATHS_SHOWN])
             tried = "".join(f"\n  {redact(path)[:300]}" for path in paths)
             raise PreflightError(
                 f"None of the files that {name} names exists. Paths tried:{tried}\n"
@@ -69,18 +70,18 @@ def take_in(source: Any, settings: Settings, store: Store) -> Intake:
     columns = read_columns(manifest, settings, path_columns)
     checked = _choose_rows(len(manifest), settings)
 
-    table = FileTable(layout.root)
+    table = ItemTable(layout.root)
     requests = _requests(settings, layout)
     roles = tuple(
         _add_role(table, column, request, checked)
         for column, request in zip(layout.path_columns, requests, strict=True)
     )
-    own_files = len(table.paths)
+    own_items = len(table.paths)
     others, locations = [], [manifest.location]
     for other in map(read, settings.against):
         theirs = locate(other, image=settings.against_image, mask=(), target=())
-        files = _add_images(table, theirs, requests[0])
-        others.append(Other(other.name, files, _group_names(other, settings.group)))
+        items = _add_images(table, theirs, requests[0])
+        others.append(Other(other.name, items, _group_names(other, settings.group)))
         locations.append(other.location)
     table.seal()
 
@@ -102,7 +103,7 @@ def take_in(source: Any, settings: Settings, store: Store) -> Intake:
         checked,
         others,
         table,
-        own_files,
+        own_items,
         setup,
         inputs,
     )
@@ -162,7 +163,7 @@ def loader_name(loader: str | Callable[[str], object]) -> str:
     return loader if isinstance(loader, str) else getattr(loader, "__name__", type(loader).__name__)
 
 
-def _add_role(table: FileTable, column: PathColumn, request: Request, checked: Flags) -> Role:
+def _add_role(table: ItemTable, column: PathColumn, request: Request, checked: Flags) -> Role:
     paths = column.paths
     if not checked.all():
         paths = [
@@ -173,7 +174,7 @@ def _add_role(table: FileTable, column: PathColumn, request: Request, checked: F
     )
 
 
-def _add_images(table: FileTable, layout: Layout, request: Request) -> Indices:
+def _add_images(table: ItemTable, layout: Layout, request: Request) -> Indices:
     rebase = partial(join, layout.root) if layout.root != table.root else None
     images = [column for column in layout.path_columns if column.kind == "image"]
     return np.concatenate([table.add(column.paths, request, rebase) for column in images])

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from preflight.items.locations import is_url, join
 from preflight.model.result import Result
-from preflight.model.rows import Role
-from preflight.outputs import tables
-from preflight.outputs.folder import write_outputs
+from preflight.model.samples import Role
+from preflight.outputs.tables import frames
 from preflight.outputs.terminal import render_summary
-from preflight.storage.locations import is_url, join
+from preflight.outputs.writing import write_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,17 +61,17 @@ class Report:
     @cached_property
     def rejected(self) -> pd.DataFrame:
         """The rejected rows, with the columns preflight_rules and preflight_message added."""
-        return tables.rejected_frame(self._result)
+        return frames.rejected_frame(self._result)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """One line for each finding."""
-        return tables.findings_frame(self._result)
+        return frames.findings_frame(self._result)
 
     @cached_property
     def files(self) -> pd.DataFrame:
-        """One line for each distinct file."""
-        return tables.files_frame(self._result)
+        """One line for each distinct item."""
+        return frames.files_frame(self._result)
 
     @cached_property
     def paths(self) -> pd.DataFrame:
@@ -87,18 +87,18 @@ class Report:
         result = self._result
         missing = result.facts.observed.get("missing-file", {})
 
-        def resolve(file: int) -> str | None:
-            if file < 0 or file in missing:
+        def resolve(item: int) -> str | None:
+            if item < 0 or item in missing:
                 return None
-            location = join(result.root, result.paths[file])
+            location = join(result.root, result.paths[item])
             # Collapsing ".." would name another file where a link comes before it.
             return location if is_url(location) or ".." in location else os.path.normpath(location)
 
-        return list(map(resolve, role.files[result.kept].tolist()))
+        return list(map(resolve, role.items[result.kept].tolist()))
 
     def grid(self) -> Image:
         """The thumbnails, as a Pillow image."""
-        from preflight.outputs.grid import draw_grid
+        from preflight.outputs.grid.sheet import draw_grid
 
         return draw_grid(self._result)
 
@@ -112,6 +112,6 @@ class Report:
         )
 
     def _repr_html_(self) -> str:
-        from preflight.outputs.html import render_inline
+        from preflight.outputs.page.html import render_inline
 
         return render_inline(self._result)

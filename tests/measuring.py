@@ -5,9 +5,9 @@ import io
 import numpy as np
 from PIL import Image
 
+from preflight.measure.signatures import Measurer
 from preflight.model.facts import Facts
-from preflight.scan.job import Decoded
-from preflight.scan.measures import Measurer
+from preflight.model.job import Decoded
 
 
 def decoded(picture, **facts):

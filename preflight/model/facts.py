@@ -1,4 +1,4 @@
-"""What the scan learned about each distinct file."""
+"""What the scan learned about each distinct item."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class MaskValues:
 
 @dataclass
 class Facts:
-    """One entry per distinct file. What is large or rare is kept apart from the records."""
+    """One entry per distinct item. What is large or rare is kept apart from the records."""
 
     records: NDArray[Any]
     measures: NDArray[Any]

@@ -37,7 +37,7 @@ FINDING = np.dtype(
     [
         ("row", "<i4"),
         ("role", "<i2"),  # Index into Result.roles.
-        ("file", "<i4"),
+        ("item", "<i4"),
         ("rule", "u1"),  # Index into Findings.rules.
         ("severity", "u1"),
         ("message", "<i4"),  # Index into Findings.messages.

@@ -13,14 +13,14 @@ class Spill:
         self._spans: dict[int, int] = {}  # Offset and length share one integer, to save memory.
         weakref.finalize(self, self._file.close)
 
-    def __contains__(self, file: int) -> bool:
-        return file in self._spans
+    def __contains__(self, item: int) -> bool:
+        return item in self._spans
 
-    def __setitem__(self, file: int, content: bytes) -> None:
-        self._spans[file] = self._file.seek(0, 2) << _LENGTH_BITS | len(content)
+    def __setitem__(self, item: int, content: bytes) -> None:
+        self._spans[item] = self._file.seek(0, 2) << _LENGTH_BITS | len(content)
         self._file.write(content)
 
-    def __getitem__(self, file: int) -> bytes:
-        offset, length = divmod(self._spans[file], 1 << _LENGTH_BITS)
+    def __getitem__(self, item: int) -> bytes:
+        offset, length = divmod(self._spans[item], 1 << _LENGTH_BITS)
         self._file.seek(offset)
         return self._file.read(length)

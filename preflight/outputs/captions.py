@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from preflight.items.locations import redact
 from preflight.model.result import Result
-from preflight.model.rows import NO_FILE
+from preflight.model.samples import NO_ITEM
+from preflight.outputs.escaping import byte_size, last_part
 from preflight.outputs.examples import row_name
 from preflight.outputs.gallery import Tile, category
-from preflight.outputs.text import byte_size, last_part
-from preflight.storage.locations import redact
 
 
 class Caption(NamedTuple):
@@ -28,11 +28,11 @@ def caption(result: Result, tile: Tile) -> Caption:
     else:
         names = (category(column, tile.row) for column in (result.labels, result.splits))
         belongs = " · ".join(filter(None, names))
-    if tile.file == NO_FILE:
+    if tile.item == NO_ITEM:
         place = row_name(result, tile.row)
         return Caption(place, place, "", belongs, "blank cell")
-    path = redact(result.paths[tile.file])
-    record = result.facts.records[tile.file]
+    path = redact(result.paths[tile.item])
+    record = result.facts.records[tile.item]
     if record["width"]:
         shape = f"{record['width']}x{record['height']}"
         if mode := record["mode"].decode():

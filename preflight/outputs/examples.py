@@ -8,13 +8,13 @@ import numpy as np
 
 from preflight.model.findings import RuleText
 from preflight.model.result import Result
-from preflight.model.rows import NO_FILE
+from preflight.model.samples import NO_ITEM
 
 
 class Example(NamedTuple):
     row: int
     role: int
-    file: int
+    item: int
     severity: int
     cluster: int
     place: str  # A path, or else the row; empty for the whole dataset.
@@ -35,18 +35,18 @@ def examples(
     table = findings.table
     found = np.flatnonzero(table["rule"] == findings.rules.index(rule))
     found = found[np.argsort(-table["severity"][found].astype(np.int8), kind="stable")]
-    files = table["file"][found]
-    subjects = np.where(files == NO_FILE, len(result.paths) + found, files)
+    items = table["item"][found]
+    subjects = np.where(items == NO_ITEM, len(result.paths) + found, items)
     if one_per_cluster:
         clusters = table["cluster"][found]
         subjects = np.where(clusters >= 0, -1 - clusters, subjects)
     firsts = np.sort(np.unique(subjects, return_index=True)[1])[:limit]
     chosen = []
-    for row, role, file, _, severity, message, cluster in table[found[firsts]].tolist():
-        place = findings.folders.get(message, "") if file == NO_FILE else result.paths[file]
+    for row, role, item, _, severity, message, cluster in table[found[firsts]].tolist():
+        place = findings.folders.get(message, "") if item == NO_ITEM else result.paths[item]
         place = place or row_name(result, row)
         chosen.append(
-            Example(row, role, file, severity, cluster, place, findings.messages[message])
+            Example(row, role, item, severity, cluster, place, findings.messages[message])
         )
     return chosen
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
-from preflight.model.rows import NO_FILE, Categories, Flags, Indices, Role
+from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role
 from preflight.outputs.examples import Example, examples, raised_rules
 
 MAX_SIDE_BY_SIDE = 6
@@ -33,10 +33,10 @@ _NOT_WORTH_READING = (
 
 @dataclass(frozen=True)
 class Tile:
-    file: int
+    item: int
     row: int  # -1 for a file of another manifest.
     role: int = 0
-    under: int = NO_FILE  # The image that a mask is laid over.
+    under: int = NO_ITEM  # The image that a mask is laid over.
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,16 @@ class Strip:
         return Severity(self.finding.severity if self.finding else 0).label
 
 
-def files_to_preview(result: Result) -> list[int]:
+def items_to_preview(result: Result) -> list[int]:
     tiles = [tile for strip in sample(result) + flagged(result) for tile in strip.tiles]
-    files = {tile.file for tile in tiles} | {tile.under for tile in tiles}
-    return sorted(file for file in files if _worth_reading(result, file))
+    items = {tile.item for tile in tiles} | {tile.under for tile in tiles}
+    return sorted(item for item in items if _worth_reading(result, item))
 
 
-def _worth_reading(result: Result, file: int) -> bool:
-    if file == NO_FILE or not result.facts.records["found"][file]:
+def _worth_reading(result: Result, item: int) -> bool:
+    if item == NO_ITEM or not result.facts.records["found"][item]:
         return False
-    return not any(file in result.facts.observed.get(rule, ()) for rule in _NOT_WORTH_READING)
+    return not any(item in result.facts.observed.get(rule, ()) for rule in _NOT_WORTH_READING)
 
 
 def sample(result: Result, max_tiles: int = _SAMPLE_TILES) -> list[Strip]:
@@ -80,8 +80,8 @@ def likely_sample(
 ) -> list[int]:
     """The sample's files if every row is kept. A rejected row only makes room for another."""
     rows = _sample_rows(roles, checked, labels, size, seed, _SAMPLE_TILES)
-    files = (roles[role].files[row] for role in _shown_roles(roles) for row in rows)
-    return [int(file) for file in files if file != NO_FILE]
+    items = (roles[role].items[row] for role in _shown_roles(roles) for row in rows)
+    return [int(item) for item in items if item != NO_ITEM]
 
 
 def _sample_rows(
@@ -94,16 +94,16 @@ def _sample_rows(
 ) -> list[int]:
     # Rows of many files get fewer rows, since every file shown is decoded again.
     wanted = min(size, -(-min(2 * size, max_tiles) // len(_shown_roles(roles))))
-    files = roles[0].files
-    rows = np.flatnonzero(kept & (files != NO_FILE))
+    items = roles[0].items
+    rows = np.flatnonzero(kept & (items != NO_ITEM))
     if not wanted or not len(rows):
         return []
-    rows = rows[np.argsort(_shuffle_keys(files[rows], seed), kind="stable")]
+    rows = rows[np.argsort(_shuffle_keys(items[rows], seed), kind="stable")]
     if labels:
-        pairs = files[rows].astype(np.int64) * (len(labels.names) + 1) + labels.codes[rows]
+        pairs = items[rows].astype(np.int64) * (len(labels.names) + 1) + labels.codes[rows]
         rows = rows[_first_of_each(pairs)]
         rows = rows[np.argsort(_turns(labels.codes[rows]), kind="stable")]
-    return rows[_first_of_each(files[rows])[:wanted]].tolist()
+    return rows[_first_of_each(items[rows])[:wanted]].tolist()
 
 
 def _natural(label: str) -> tuple[int, str]:
@@ -117,9 +117,9 @@ def _shown_roles(roles: Sequence[Role]) -> list[int]:
     return [*range(min(last, MAX_SIDE_BY_SIDE - 1)), last]
 
 
-def _shuffle_keys(files: Indices, seed: int) -> Indices:
+def _shuffle_keys(items: Indices, seed: int) -> Indices:
     """SplitMix64, as numpy's generators may give other numbers in another version."""
-    keys = files.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    keys = items.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
     return keys
@@ -146,7 +146,7 @@ def category(column: Categories | None, row: int) -> str:
 def _tile(result: Result, row: int, role: int) -> Tile:
     first, own = result.roles[0], result.roles[role]
     is_overlay = own.kind == "mask" and first.kind == "image"
-    return Tile(int(own.files[row]), row, role, int(first.files[row]) if is_overlay else NO_FILE)
+    return Tile(int(own.items[row]), row, role, int(first.items[row]) if is_overlay else NO_ITEM)
 
 
 def is_mask(result: Result, tile: Tile) -> bool:
@@ -165,7 +165,7 @@ def flagged(result: Result, max_tiles: int = _FLAGGED_TILES) -> list[Strip]:
         for turn, example in enumerate(
             examples(result, rule, _EXAMPLES_PER_RULE, one_per_cluster=True)
         )
-        if example.row >= 0 and (turn < _PLACEHOLDERS or _worth_reading(result, example.file))
+        if example.row >= 0 and (turn < _PLACEHOLDERS or _worth_reading(result, example.item))
     ]
     strips = []
     for turn, rule, example in sorted(candidates, key=lambda candidate: candidate[0]):
@@ -181,9 +181,9 @@ def _illustrate(result: Result, rule: RuleText, example: Example) -> Strip:
     own = _tile(result, example.row, max(example.role, 0))
     if example.cluster >= 0:
         copies = _other_copies(result, rule, example)
-        shown = [Tile(file, row) for file, row in copies[: _CLUSTER_MEMBERS - 1].tolist()]
+        shown = [Tile(item, row) for item, row in copies[: _CLUSTER_MEMBERS - 1].tolist()]
         return Strip((own, *shown), rule.name, example, len(copies) - len(shown))
-    if own.role and own.file != NO_FILE and result.facts.records["whole"][own.file]:
+    if own.role and own.item != NO_ITEM and result.facts.records["whole"][own.item]:
         # What is wrong with a whole mask or target shows only beside its image.
         return Strip((_tile(result, example.row, 0), own), rule.name, example)
     return Strip((own,), rule.name, example)
@@ -194,16 +194,16 @@ def _other_copies(result: Result, rule: RuleText, example: Example) -> Indices:
     table = result.findings.table
     table = table[table["cluster"] == example.cluster]
     table = table[table["rule"] == result.findings.rules.index(rule)]
-    table = table[table["file"] != example.file]
-    table = table[_first_of_each(table["file"])]
+    table = table[table["item"] != example.item]
+    table = table[_first_of_each(table["item"])]
     alike = np.zeros(len(table), np.int8)
     for column in filter(None, (result.splits, result.labels)):
         alike += column.codes[table["row"]] == column.codes[example.row]
     table = table[np.argsort(alike, kind="stable")]
-    copies = np.column_stack([table["file"], table["row"]])
+    copies = np.column_stack([table["item"], table["row"]])
     if rule.name != "split-leak":  # The only rule that looks at the files of --against.
         return copies
-    foreign = np.flatnonzero(result.copy_clusters[result.own_files :] == example.cluster)
+    foreign = np.flatnonzero(result.copy_clusters[result.own_items :] == example.cluster)
     return np.vstack(
-        [np.column_stack([foreign + result.own_files, np.full_like(foreign, -1)]), copies]
+        [np.column_stack([foreign + result.own_items, np.full_like(foreign, -1)]), copies]
     )

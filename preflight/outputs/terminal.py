@@ -11,9 +11,9 @@ from enum import IntEnum
 
 from preflight.model.findings import RuleText
 from preflight.model.result import Result
-from preflight.outputs import wording
+from preflight.outputs import sentences
+from preflight.outputs.escaping import printable, short_name, short_sentence
 from preflight.outputs.examples import Example, examples, raised_rules
-from preflight.outputs.text import printable, short_name, short_sentence
 
 SCREEN_LINES = 40
 _INDENT = 11  # The longest severity, and two spaces.
@@ -111,14 +111,14 @@ def _raised(result: Result, limit: int) -> Iterator[_Raised]:
         counts = result.summary["rules"][text.name]
         subjects = counts["files"] or counts["findings"]
         found = examples(result, text, limit)
-        yield _Raised(text, counts["severity"], wording.extent(counts), subjects, found)
+        yield _Raised(text, counts["severity"], sentences.extent(counts), subjects, found)
 
 
 def _verdict(screen: _Screen, result: Result) -> Iterator[str]:
     summary = result.summary
-    for line in screen.wrapped(wording.headline(summary)):
-        yield screen.styled(line, wording.worst_severity(summary))
-    for notice in [wording.sample_notice(summary)] * result.sampled + summary["notices"]:
+    for line in screen.wrapped(sentences.headline(summary)):
+        yield screen.styled(line, sentences.worst_severity(summary))
+    for notice in [sentences.sample_notice(summary)] * result.sampled + summary["notices"]:
         yield from screen.wrapped(notice)
 
 
@@ -182,17 +182,17 @@ def _quiet_rule(screen: _Screen, rule: _Raised) -> Iterator[str]:
 def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
     summary = result.summary
     for role, seen in list(summary["seen"].items())[:6]:
-        text = wording.seen(seen)
+        text = sentences.seen(seen)
         if shares := summary["mask_values"].get(role):
-            text += f"; values {wording.mask_shares(shares)}"
+            text += f"; values {sentences.mask_shares(shares)}"
         yield from screen.titled(role, text)
     classes = [
         f"{short_name(label, 24)} ({after:,}{f' of {before:,}' * (after != before)})"
-        for label, (before, after) in wording.class_totals(summary).items()
+        for label, (before, after) in sentences.class_totals(summary).items()
     ]
-    yield from screen.titled("classes", wording.listed(classes, 5))
-    yield from screen.titled("memory", wording.memory_plan(summary))
-    for index, sentence in enumerate(wording.batch_plan(summary, 4)):
+    yield from screen.titled("classes", sentences.listed(classes, 5))
+    yield from screen.titled("memory", sentences.memory_plan(summary))
+    for index, sentence in enumerate(sentences.batch_plan(summary, 4)):
         yield from screen.titled("" if index else "batches", sentence)
     for note in summary["notes"]:
         yield from screen.titled("note", note)
@@ -202,7 +202,7 @@ def _whereabouts(
     screen: _Screen, result: Result, out: str | None, written: Sequence[str]
 ) -> Iterator[str]:
     if result.summary["flags"]:
-        yield screen.margin("inferred") + printable(wording.flags(result.summary))
-    yield from screen.titled("checked", wording.scan(result.summary))
+        yield screen.margin("inferred") + printable(sentences.flags(result.summary))
+    yield from screen.titled("checked", sentences.scan(result.summary))
     if out is not None and written:
         yield from screen.titled("written", f"{os.path.join(out, '')}: {', '.join(written)}")

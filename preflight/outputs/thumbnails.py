@@ -53,7 +53,7 @@ _PALETTE = bytes(part for value in range(256) for part in mask_colour(value))
 
 def thumbnail(result: Result, tile: Tile, box: tuple[int, int]) -> Image.Image | None:
     """An RGB picture that fills the box in one direction, or None if there is no preview."""
-    preview = _open(result, tile.file)
+    preview = _open(result, tile.item)
     if preview is None:
         return None
     scale = min(box[0] / preview.width, box[1] / preview.height)
@@ -68,12 +68,12 @@ def thumbnail(result: Result, tile: Tile, box: tuple[int, int]) -> Image.Image |
     return _overlay(preview, _resized(image, size) if image and fits else None, size)
 
 
-def _open(result: Result, file: int) -> Image.Image | None:
+def _open(result: Result, item: int) -> Image.Image | None:
     """Through the plugins' own classes: Image.open obeys the caller's MAX_IMAGE_PIXELS."""
     from PIL.JpegImagePlugin import JpegImageFile
     from PIL.PngImagePlugin import PngImageFile
 
-    content = result.previews.get(file)
+    content = result.previews.get(item)
     if not content:
         return None
     return (PngImageFile if is_png(content) else JpegImageFile)(io.BytesIO(content))

@@ -1,1 +1,1 @@
-"""Pure rules that judge the rows and the facts."""
+"""The rules, which are pure functions from tables to findings, and the engine that runs them."""

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.copies.group import is_blank
 from preflight.model.findings import Severity
-from preflight.model.rows import Flags, Indices, Role
-from preflight.rules.base import Note, Outcome, Phase, rule
-from preflight.rules.dataset import Dataset
-from preflight.rules.similarity import is_blank
+from preflight.model.samples import Flags, Indices, Role
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Note, Outcome
+from preflight.rules.rule import Phase, rule
 
 # In levels from 0 to 255.
 _DARK_HIGHLIGHT = 26
@@ -33,14 +34,14 @@ _MOST = 0.6
 _FEWEST_OF_A_KIND = 5
 
 
-def _pictures(data: Dataset) -> Iterator[tuple[Role, Indices]]:
+def _pictures(data: Evidence) -> Iterator[tuple[Role, Indices]]:
     """Each image role with its files that are not blank."""
     measures = data.facts.measures
     shows_something = measures["measured"] & ~is_blank(measures)
     for role in data.roles_of("image"):
-        files = data.whole_files(role)
-        if (files := files[shows_something[files]]).size:
-            yield role, files
+        items = data.whole_items(role)
+        if (items := items[shows_something[items]]).size:
+            yield role, items
 
 
 def _is_dark(measures: NDArray[Any]) -> Flags:
@@ -75,22 +76,22 @@ def _nature_note(role: Role, flags: Flags, quality: str, examples: str) -> Note:
     why="It shows nothing of its label. Failed downloads, exports and scans often look like this.",
     remedy="Replace the file, or reject these rows with --error blank.",
 )
-def blank(data: Dataset) -> Iterator[Outcome]:
+def blank(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
     flagged = is_blank(measures)
 
-    def message(file: int) -> str:
-        if measures["slide"][file]:
+    def message(item: int) -> str:
+        if measures["slide"][item]:
             seen = "The slide shows no tissue"
-        elif measures["stretched"][file]:
+        elif measures["stretched"][item]:
             seen = "Every pixel holds the same value, or no number"
         else:
-            seen = f"The picture is one flat colour (#{measures['colour'][file].tobytes().hex()})"
+            seen = f"The picture is one flat colour (#{measures['colour'][item].tobytes().hex()})"
         return f"{seen}. Replace the file or drop the row."
 
     for role in data.roles_of("image"):
-        files = data.whole_files(role)
-        yield data.hits(role, files[flagged[files]], message)
+        items = data.whole_items(role)
+        yield data.hits(role, items[flagged[items]], message)
 
 
 @rule(
@@ -103,24 +104,24 @@ def blank(data: Dataset) -> Iterator[Outcome]:
     "wrongly on export.",
     remedy="Look at the picture. Export it again, or reject these rows with --error dark.",
 )
-def dark(data: Dataset) -> Iterator[Outcome]:
+def dark(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
     highlight = measures["highlight"]
 
-    def message(file: int) -> str:
+    def message(item: int) -> str:
         return (
-            f"Nearly black: 99.5% of it is at level {highlight[file]} of 255 or below. "
+            f"Nearly black: 99.5% of it is at level {highlight[item]} of 255 or below. "
             "Check its exposure and how it was exported."
         )
 
-    for role, files in _pictures(data):
-        flagged = _is_dark(measures)[files]
-        dim = _is_dim(measures)[files]
+    for role, items in _pictures(data):
+        flagged = _is_dark(measures)[items]
+        dim = _is_dim(measures)[items]
         if _by_nature(dim):
             yield _nature_note(role, dim, "dark", "fluorescence or astronomy")
-            span = measures["span"][files]
+            span = measures["span"][items]
             flagged &= span < np.median(span) / _FAINTER
-        yield data.hits(role, files[flagged], message)
+        yield data.hits(role, items[flagged], message)
 
 
 @rule(
@@ -132,23 +133,23 @@ def dark(data: Dataset) -> Iterator[Outcome]:
     why="An overexposed or washed-out picture has lost most of its detail.",
     remedy="Look at the picture. Export it again, or reject these rows with --error bright.",
 )
-def bright(data: Dataset) -> Iterator[Outcome]:
+def bright(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
     darkest = measures["darkest"]
 
-    def message(file: int) -> str:
+    def message(item: int) -> str:
         return (
-            f"Nearly white: nothing in it is darker than level {darkest[file]} of 255. "
+            f"Nearly white: nothing in it is darker than level {darkest[item]} of 255. "
             "Check its exposure and how it was exported."
         )
 
-    for role, files in _pictures(data):
-        flagged = _is_bright(measures)[files]
-        pale = darkest[files] >= _PALE_DARKEST
+    for role, items in _pictures(data):
+        flagged = _is_bright(measures)[items]
+        pale = darkest[items] >= _PALE_DARKEST
         if flagged.any() and _by_nature(pale):
             yield _nature_note(role, pale, "pale", "faint drawings or unstained samples")
         else:
-            yield data.hits(role, files[flagged], message)
+            yield data.hits(role, items[flagged], message)
 
 
 @rule(
@@ -160,21 +161,21 @@ def bright(data: Dataset) -> Iterator[Outcome]:
     why="A picture far out of focus, or enlarged from a tiny one, may not show its subject.",
     remedy="Look at the picture. Replace it, or reject these rows with --error blurry.",
 )
-def blurry(data: Dataset) -> Iterator[Outcome]:
+def blurry(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
     edges = measures["edges"]
     soft = measures["fine_detail"] < _DETAIL_PER_EDGE * edges + _ROUNDING_DETAIL
     # Faint pictures have too few levels to tell, and tiny ones, whose edges are 0, too few pixels.
     soft &= (edges > 0) & ~(_is_dark(measures) | _is_bright(measures) | measures["slide"])
     message = "No part of it is sharp, even as a thumbnail. Look for a sharper original."
-    for role, files in _pictures(data):
-        flagged, dim = soft[files], _is_dim(measures)[files]
+    for role, items in _pictures(data):
+        flagged, dim = soft[items], _is_dim(measures)[items]
         if _by_nature(dim):  # Glowing spots have no edges to be sharp.
             flagged &= ~dim
         if _by_nature(flagged):
             yield _nature_note(role, flagged, "blurry", "enlarged pictures or smooth fields")
         else:
-            yield data.hits(role, files[flagged], lambda _: message)
+            yield data.hits(role, items[flagged], lambda _: message)
 
 
 @rule(
@@ -187,22 +188,22 @@ def blurry(data: Dataset) -> Iterator[Outcome]:
     "this.",
     remedy="Crop or pad the picture, or reject these rows with --error odd-aspect.",
 )
-def odd_aspect(data: Dataset) -> Iterator[Outcome]:
+def odd_aspect(data: Evidence) -> Iterator[Outcome]:
     width, height = data.facts.records["width"], data.facts.records["height"]
     aspect = np.maximum(width, height) / np.maximum(np.minimum(width, height), 1)
 
-    def message(file: int) -> str:
-        shape = "wide as it is tall" if width[file] > height[file] else "tall as it is wide"
+    def message(item: int) -> str:
+        shape = "wide as it is tall" if width[item] > height[item] else "tall as it is wide"
         return (
-            f"At {width[file]}x{height[file]}, it is {aspect[file]:.1f} times as {shape}. "
+            f"At {width[item]}x{height[item]}, it is {aspect[item]:.1f} times as {shape}. "
             "Crop or pad it before resizing."
         )
 
-    for role, files in _pictures(data):
-        usual = np.quantile(aspect[files], 1 - _MOST, method="lower")
+    for role, items in _pictures(data):
+        usual = np.quantile(aspect[items], 1 - _MOST, method="lower")
         limit = _ODD_ASPECT * (usual if usual > _LONG_BY_NATURE else 1)
-        flagged = (aspect[files] > limit) & ~data.facts.measures["slide"][files]
-        yield data.hits(role, files[flagged], message)
+        flagged = (aspect[items] > limit) & ~data.facts.measures["slide"][items]
+        yield data.hits(role, items[flagged], message)
 
 
 RULES = (blank, dark, bright, blurry, odd_aspect)

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.findings import FINDING, Findings, Severity
-from preflight.rules.base import DatasetHit, Hits, Note, Outcome, Phase, Skipped
-from preflight.rules.dataset import Dataset
+from preflight.model.settings import EVERY_ROLE, for_role
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
 from preflight.rules.registry import RULES
-from preflight.settings import EVERY_ROLE, for_role
+from preflight.rules.rule import Phase
 
 _CHOICES = {"error": Severity.ERROR, "warn": Severity.WARNING, "ignore": Severity.OK}
 
@@ -24,7 +25,7 @@ class Judgement:
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-def judge(data: Dataset) -> Judgement:
+def judge(data: Evidence) -> Judgement:
     """Leaves in data.kept the rows that no rule rejected."""
     ledger = _Ledger(data)
     for phase in Phase:
@@ -42,7 +43,7 @@ def judge(data: Dataset) -> Judgement:
 
 
 class _Ledger:
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Evidence) -> None:
         self.rejected = np.zeros(len(data.kept), bool)
         self.notes: list[str] = []
         self.skipped: dict[str, str] = {}
@@ -79,7 +80,7 @@ class _Ledger:
         part["row"], part["rule"], part["severity"] = hits.rows, rule, severity
         if hits.role:
             part["role"] = [role.name for role in self._data.roles].index(hits.role.name)
-            part["file"] = hits.role.files[hits.rows]
+            part["item"] = hits.role.items[hits.rows]
         if hits.clusters is not None:
             part["cluster"] = hits.clusters
         if hits.spared is not None:

@@ -1,4 +1,4 @@
-"""Rules about the classes, and their counts."""
+"""Rules about the classes."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from preflight.model.findings import Severity
-from preflight.rules.base import DatasetHit, Hits, Outcome, Phase, Skipped, rule
-from preflight.rules.dataset import Dataset
-from preflight.rules.wording import counted, quoted
+from preflight.model.wording import counted, quoted
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import DatasetHit, Hits, Outcome, Skipped
+from preflight.rules.rule import Phase, rule
 
 NO_SPLIT = "(no split)"
 
@@ -23,7 +24,7 @@ NO_SPLIT = "(no split)"
     why="pandas reads it as NaN, which fails in the loss or becomes a class of its own.",
     remedy="Fill in the labels, or drop the rows with --error missing-label.",
 )
-def missing_label(data: Dataset) -> Iterator[Outcome]:
+def missing_label(data: Evidence) -> Iterator[Outcome]:
     if labels := data.columns.labels:
         rows = np.flatnonzero(data.kept & (labels.codes < 0))
         yield Hits(rows, f"The column {quoted([labels.column])} is blank. Fill it in.")
@@ -39,7 +40,7 @@ def missing_label(data: Dataset) -> Iterator[Outcome]:
     why="The model never learns it, and class numbers made from the cleaned manifest shift.",
     remedy="Repair that class's files, or train without it on purpose.",
 )
-def class_lost(data: Dataset) -> Iterator[Outcome]:
+def class_lost(data: Evidence) -> Iterator[Outcome]:
     labels = data.columns.labels
     if not labels or data.sampled:
         yield Skipped("a sample does not hold every row of a class" if labels else "needs --label")
@@ -56,27 +57,6 @@ def class_lost(data: Dataset) -> Iterator[Outcome]:
 def natural_order(name: str) -> tuple[bool, int, str]:
     is_number = re.fullmatch(r"-?[0-9]{1,18}", name) is not None
     return (not is_number, int(name) if is_number else 0, name)
-
-
-def class_counts(data: Dataset) -> dict[str, dict[str, dict[str, int]]]:
-    """Rows before and after cleaning, by split and by class."""
-    if not (labels := data.columns.labels):
-        return {}
-    splits = data.split_codes()
-    names = [*splits.names, NO_SPLIT]
-    rows = np.flatnonzero(data.checked & (labels.codes >= 0))
-    keys = splits.codes[rows].astype(np.int64) % len(names) * len(labels.names) + labels.codes[rows]
-    distinct, inverse, before = np.unique(keys, return_inverse=True, return_counts=True)
-    after = np.bincount(inverse[data.kept[rows]], minlength=len(distinct))
-    counts: dict[str, dict[str, dict[str, int]]] = {}
-    for key, *numbers in zip(distinct.tolist(), before.tolist(), after.tolist(), strict=True):
-        split, label = divmod(key, len(labels.names))
-        entry = dict(zip(("before", "after"), numbers, strict=True))
-        counts.setdefault(names[split], {})[labels.names[label]] = entry
-    return {
-        split: {label: by_label[label] for label in sorted(by_label, key=natural_order)}
-        for split, by_label in counts.items()
-    }
 
 
 RULES = (missing_label, class_lost)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from preflight.datasets.columns import sparing_order
 from preflight.model.findings import Severity
-from preflight.model.rows import NO_FILE, Flags, Indices
-from preflight.rules.base import Hits, Note, Outcome, Phase, Skipped, rule
-from preflight.rules.columns import sparing_order
-from preflight.rules.dataset import Dataset
-from preflight.rules.wording import counted, quoted
+from preflight.model.samples import NO_ITEM, Flags, Indices
+from preflight.model.wording import counted, quoted
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Hits, Note, Outcome, Skipped
+from preflight.rules.rule import Phase, rule
 
 
 class Leaks(NamedTuple):
@@ -21,7 +22,9 @@ class Leaks(NamedTuple):
     places: list[str]  # Per entry, all the splits and manifests that hold its key.
 
 
-def _find_leaks(data: Dataset, rows: Indices, keys: Indices, elsewhere: Sequence[Indices]) -> Leaks:
+def _find_leaks(
+    data: Evidence, rows: Indices, keys: Indices, elsewhere: Sequence[Indices]
+) -> Leaks:
     """Keys that are in two splits. Each --against manifest, with its keys, is one more split."""
     splits = data.split_codes()
     names = [*(splits.names if data.columns.splits else ["this manifest"])]
@@ -61,32 +64,32 @@ def _find_leaks(data: Dataset, rows: Indices, keys: Indices, elsewhere: Sequence
     why="The model is tested on what it has seen, so its score is too good.",
     remedy="--error split-leak keeps it in one split: test, else validation, else the first.",
 )
-def split_leak(data: Dataset) -> Iterator[Outcome]:
+def split_leak(data: Evidence) -> Iterator[Outcome]:
     if not data.columns.splits and not data.others:
         yield Skipped("needs --split or --against")
         return
     clusters = data.clusters.same_picture
 
-    def pictures(files: Indices) -> Indices:
-        return np.where(clusters[files] >= 0, len(data.paths) + clusters[files], files)
+    def pictures(items: Indices) -> Indices:
+        return np.where(clusters[items] >= 0, len(data.paths) + clusters[items], items)
 
     elsewhere = []
     for other in data.others:
-        files = data.distinct(other.files)
-        elsewhere.append(pictures(files))
-        if unread := np.count_nonzero(~data.usable[files]):
+        items = data.distinct(other.items)
+        elsewhere.append(pictures(items))
+        if unread := np.count_nonzero(~data.usable[items]):
             count = counted(int(unread), "file")
             yield Note(f"Copies cannot be sought for {count} of {other.name} that did not decode.")
     images = data.roles_of("image")
-    grid = np.stack([role.files for role in images], axis=1)
-    rows, roles = np.nonzero((grid != NO_FILE) & data.kept[:, None])
+    grid = np.stack([role.items for role in images], axis=1)
+    rows, roles = np.nonzero((grid != NO_ITEM) & data.kept[:, None])
     leaks = _find_leaks(data, rows, pictures(grid[rows, roles]), elsewhere)
     texts = {place: f"This picture is in {place}. Keep it in one." for place in set(leaks.places)}
     for index, role in enumerate(images):
         chosen = np.flatnonzero(roles[leaks.entries] == index)
         leaked = rows[leaks.entries[chosen]]
         messages = [texts[leaks.places[position]] for position in chosen.tolist()]
-        yield Hits(leaked, messages, role, clusters[role.files[leaked]], leaks.spared[chosen])
+        yield Hits(leaked, messages, role, clusters[role.items[leaked]], leaks.spared[chosen])
 
 
 @rule(
@@ -99,7 +102,7 @@ def split_leak(data: Dataset) -> Iterator[Outcome]:
     remedy="Split by group; --error group-leak keeps each in test, else validation, "
     "else the first.",
 )
-def group_leak(data: Dataset) -> Iterator[Outcome]:
+def group_leak(data: Evidence) -> Iterator[Outcome]:
     groups = data.columns.groups
     if not groups or not (data.columns.splits or data.others):
         yield Skipped("needs --group, and --split or --against")

@@ -8,10 +8,11 @@ import numpy as np
 
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
-from preflight.model.rows import Role
-from preflight.rules.base import Hits, Outcome, Phase, Skipped, rule
-from preflight.rules.dataset import Dataset
-from preflight.rules.wording import counted
+from preflight.model.samples import Role
+from preflight.model.wording import counted
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Hits, Outcome, Skipped
+from preflight.rules.rule import Phase, rule
 
 _SHOWN_VALUES = 6
 
@@ -25,35 +26,35 @@ _SHOWN_VALUES = 6
     why="A joint crop fails or, worse, pairs pixels that do not belong together.",
     remedy="Export the files again at matching sizes.",
 )
-def size_mismatch(data: Dataset) -> Iterator[Outcome]:
+def size_mismatch(data: Evidence) -> Iterator[Outcome]:
     image, records = data.roles[0], data.facts.records
-    usable = np.append(data.usable, False)  # The last place takes NO_FILE.
+    usable = np.append(data.usable, False)  # The last place takes NO_ITEM.
     for role in data.roles[1:]:
         scale = data.settings.scale if role.kind == "target" else 1
-        rows = np.flatnonzero(data.kept & usable[image.files] & usable[role.files])
+        rows = np.flatnonzero(data.kept & usable[image.items] & usable[role.items])
         differs = np.zeros(len(rows), bool)
         for side in (records["width"], records["height"]):
-            wanted = side[image.files[rows]] * float(scale)
+            wanted = side[image.items[rows]] * float(scale)
             # A fractional scale may be rounded either way.
-            differs |= np.abs(side[role.files[rows]] - wanted) >= 1
+            differs |= np.abs(side[role.items[rows]] - wanted) >= 1
         messages = {
             row: _mismatch(data, image, role, row, scale)
             for row in rows[differs].tolist()
-            if not (role.kind == "mask" and _is_a_level(data, image.files[row], role.files[row]))
+            if not (role.kind == "mask" and _is_a_level(data, image.items[row], role.items[row]))
         }
         default = Severity.WARNING if role.inferred else None
         yield Hits(np.fromiter(messages, np.int64), list(messages.values()), role, default=default)
 
 
-def _is_a_level(data: Dataset, slide: int, mask: int) -> bool:
+def _is_a_level(data: Evidence, slide: int, mask: int) -> bool:
     if slide not in data.facts.level_sizes:
         return False
     levels = np.frombuffer(data.facts.level_sizes[slide], "<u4").reshape(-1, 2).tolist()
     return [data.facts.records[mask][side] for side in ("width", "height")] in levels
 
 
-def _mismatch(data: Dataset, image: Role, role: Role, row: int, scale: float) -> str:
-    first, own = image.files[row], role.files[row]
+def _mismatch(data: Evidence, image: Role, role: Role, row: int, scale: float) -> str:
+    first, own = image.items[row], role.items[row]
     times = f", and --scale is {scale:g}" if scale != 1 else ""
     text = f"Is {data.size_text(own)}, but the image is {data.size_text(first)}{times}."
     records = data.facts.records
@@ -72,20 +73,20 @@ def _mismatch(data: Dataset, image: Role, role: Role, row: int, scale: float) ->
     remedy="Map the values to class ids. Resize masks by nearest neighbour, "
     "and never save as JPEG.",
 )
-def mask_values(data: Dataset) -> Iterator[Outcome]:
+def mask_values(data: Evidence) -> Iterator[Outcome]:
     if not data.settings.mask_values:
         yield Skipped("needs --mask-values")
         return
     lows, highs = np.array(data.settings.mask_values).T
     for role in data.roles_of("mask"):
         messages = {}
-        for file in data.whole_files(role).tolist():
-            if file in data.facts.mask_values:
-                mask = MaskValues.unpack(data.facts.mask_values[file])
+        for item in data.whole_items(role).tolist():
+            if item in data.facts.mask_values:
+                mask = MaskValues.unpack(data.facts.mask_values[item])
                 column = mask.values[:, None]
                 allowed = ((column >= lows) & (column <= highs) & (column == column.round())).any(1)
                 if mask.colour_coded or not allowed.all():
-                    messages[file] = _stray_values(mask, ~allowed)
+                    messages[item] = _stray_values(mask, ~allowed)
         yield data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
 
 

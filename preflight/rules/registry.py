@@ -1,10 +1,20 @@
 """Every rule, in the order in which findings are listed."""
 
 from preflight.errors import PreflightError, did_you_mean
-from preflight.rules import content, copies, files, labels, leaks, pairs, plan, rows, shapes
-from preflight.rules.base import Rule
+from preflight.rules import (
+    batches,
+    content,
+    duplicates,
+    labels,
+    leaks,
+    observed,
+    pairs,
+    rows,
+    shapes,
+)
+from preflight.rules.rule import Rule
 
-_FAMILIES = (files, rows, shapes, pairs, content, copies, leaks, labels, plan)
+_FAMILIES = (observed, rows, shapes, pairs, content, duplicates, leaks, labels, batches)
 
 RULES: tuple[Rule, ...] = tuple(
     sorted((rule for family in _FAMILIES for rule in family.RULES), key=lambda r: -r.text.severity)

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.findings import Severity
-from preflight.model.rows import NO_FILE
-from preflight.rules.base import DatasetHit, Hits, Note, Outcome, Phase, Skipped, rule
-from preflight.rules.dataset import Dataset
-from preflight.rules.wording import counted
+from preflight.model.samples import NO_ITEM
+from preflight.model.wording import counted
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
+from preflight.rules.rule import Phase, rule
 
 
 @rule(
@@ -23,9 +24,9 @@ from preflight.rules.wording import counted
     why="pandas reads it as NaN, and joining that to a folder raises TypeError.",
     remedy="Fill in the cells, or drop the rows.",
 )
-def empty_path(data: Dataset) -> Iterator[Outcome]:
+def empty_path(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles:
-        rows = np.flatnonzero(data.kept & (role.files == NO_FILE))
+        rows = np.flatnonzero(data.kept & (role.items == NO_ITEM))
         message = f"The cell that names the {role.name} is blank. Fill it in."
         yield Hits(rows, message, role, default=Severity.WARNING if role.optional else None)
 
@@ -38,7 +39,7 @@ def empty_path(data: Dataset) -> Iterator[Outcome]:
     why="pandas refuses the file, or shifts the row's cells into the wrong columns.",
     remedy="Put quotes around cells that hold the separator.",
 )
-def ragged_row(data: Dataset) -> Iterator[Outcome]:
+def ragged_row(data: Evidence) -> Iterator[Outcome]:
     if data.manifest:
         rows = np.asarray(data.manifest.ragged_rows, np.int64)
         header = f"the {len(data.manifest.columns)} of the header"
@@ -64,20 +65,20 @@ def _numbers(cells: list[str]) -> NDArray[np.float64]:
     why="The image was resized or replaced after labelling, so its boxes are off.",
     remedy="Restore the original images, or rescale the labels.",
 )
-def declared_size(data: Dataset) -> Iterator[Outcome]:
+def declared_size(data: Evidence) -> Iterator[Outcome]:
     if not data.manifest or not data.columns.declared_size:
         return
     widths, heights = (_numbers(data.manifest.column(i)) for i in data.columns.declared_size)
     role, records = data.roles[0], data.facts.records
     # Values up to 1 are shares of the image, and so belong to a box.
     stated = ((widths > 1) | (heights > 1)) & ~np.isnan(widths) & ~np.isnan(heights)
-    rows = np.flatnonzero(data.kept & stated & (role.files != NO_FILE) & data.usable[role.files])
-    files = role.files[rows]
+    rows = np.flatnonzero(data.kept & stated & (role.items != NO_ITEM) & data.usable[role.items])
+    items = role.items[rows]
     rows = rows[
-        (records["width"][files] != widths[rows]) | (records["height"][files] != heights[rows])
+        (records["width"][items] != widths[rows]) | (records["height"][items] != heights[rows])
     ]
     messages = [
-        f"Is {data.size_text(role.files[row])}, but the manifest says "
+        f"Is {data.size_text(role.items[row])}, but the manifest says "
         f"{widths[row]:g}x{heights[row]:g}. Check this row's labels."
         for row in rows.tolist()
     ]
@@ -92,14 +93,14 @@ def declared_size(data: Dataset) -> Iterator[Outcome]:
     why="It exists only on your machine, so every other checkout will miss it.",
     remedy="Run git add on the files, or ignore them in .gitignore.",
 )
-def untracked_file(data: Dataset) -> Iterator[Outcome]:
+def untracked_file(data: Evidence) -> Iterator[Outcome]:
     if not data.settings.git:
         yield Skipped("needs --git")
     if outside := data.surroundings.outside_git:
         yield Note(f"Files outside the Git repository ({outside:,}) are not held to --git.")
-    files = np.array(data.surroundings.untracked, np.int64)
+    items = np.array(data.surroundings.untracked, np.int64)
     for role in data.roles:
-        yield data.hits(role, files, lambda _: "Git does not track it. Run git add on it.")
+        yield data.hits(role, items, lambda _: "Git does not track it. Run git add on it.")
 
 
 @rule(
@@ -111,7 +112,7 @@ def untracked_file(data: Dataset) -> Iterator[Outcome]:
     why="The manifest may be out of date; code that lists the folder will read them unchecked.",
     remedy="Add rows for them, or name the manifest that lists them with --against.",
 )
-def unlisted_file(data: Dataset) -> Iterator[Outcome]:
+def unlisted_file(data: Evidence) -> Iterator[Outcome]:
     if data.sampled:
         yield Skipped("a sample does not name every file")
     elif not data.surroundings.listable:

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.findings import Severity
-from preflight.model.rows import Indices, Role
-from preflight.rules.base import Outcome, Phase, rule
-from preflight.rules.dataset import Dataset
-from preflight.settings import Size, for_role
+from preflight.model.samples import Indices, Role
+from preflight.model.settings import Size, for_role
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Outcome
+from preflight.rules.rule import Phase, rule
 
 _AGREEMENT = 0.9
 _LIMITS = {
@@ -23,38 +24,38 @@ _LIMITS = {
 }
 
 
-def size_keys(records: NDArray[Any], files: Indices) -> NDArray[np.uint64]:
-    return records["width"][files].astype(np.uint64) << np.uint64(32) | records["height"][files]
+def size_keys(records: NDArray[Any], items: Indices) -> NDArray[np.uint64]:
+    return records["width"][items].astype(np.uint64) << np.uint64(32) | records["height"][items]
 
 
-def mode_names(records: NDArray[Any], files: Indices) -> NDArray[np.bytes_]:
+def mode_names(records: NDArray[Any], items: Indices) -> NDArray[np.bytes_]:
     """Pillow's name or, where it has none, one such as "5 x float32"."""
-    names = records["mode"][files]
+    names = records["mode"][items]
     if len(nameless := np.flatnonzero(names == b"")):
         names = names.astype("S24")
-        channels, dtypes = records["channels"][files[nameless]], records["dtype"][files[nameless]]
+        channels, dtypes = records["channels"][items[nameless]], records["dtype"][items[nameless]]
         names[nameless] = np.char.add(np.char.add(channels.astype("S10"), b" x "), dtypes)
     return names
 
 
-def _mode_text(data: Dataset, file: int) -> str:
-    record = data.facts.records[file]
+def _mode_text(data: Evidence, item: int) -> str:
+    record = data.facts.records[item]
     return record["mode"].decode() or f"{record['channels']} x {record['dtype'].decode()}"
 
 
-def _stated_sizes(data: Dataset, role: Role) -> dict[str, Size]:
+def _stated_sizes(data: Evidence, role: Role) -> dict[str, Size]:
     stated = {name: for_role(getattr(data.settings, name), role.name) for name in _LIMITS}
     return {name: size for name, size in stated.items() if size}
 
 
-def _odd_ones(files: Indices, values: NDArray[Any]) -> tuple[Indices, int]:
+def _odd_ones(items: Indices, values: NDArray[Any]) -> tuple[Indices, int]:
     """The files that differ from a large majority, and one file of that majority."""
-    if not len(files):
-        return files, 0
+    if not len(items):
+        return items, 0
     distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
     usual = counts.argmax()
-    agreed = counts[usual] >= _AGREEMENT * len(files)
-    return files[(values != distinct[usual]) & agreed], files[firsts[usual]]
+    agreed = counts[usual] >= _AGREEMENT * len(items)
+    return items[(values != distinct[usual]) & agreed], items[firsts[usual]]
 
 
 @rule(
@@ -65,18 +66,18 @@ def _odd_ones(files: Indices, values: NDArray[Any]) -> tuple[Indices, int]:
     why="Images of other sizes cannot be stacked, and a crop larger than its image fails.",
     remedy="Resize the images, or change the expectation.",
 )
-def wrong_size(data: Dataset) -> Iterator[Outcome]:
-    def message(wanted: str, file: int) -> str:
-        return f"Is {data.size_text(file)}, {wanted}. Resize it."
+def wrong_size(data: Evidence) -> Iterator[Outcome]:
+    def message(wanted: str, item: int) -> str:
+        return f"Is {data.size_text(item)}, {wanted}. Resize it."
 
     widths, heights = data.facts.records["width"], data.facts.records["height"]
     for role in data.roles:
-        files = data.whole_files(role)
+        items = data.whole_items(role)
         for name, (width, height) in _stated_sizes(data, role).items():
             breaks, words = _LIMITS[name]
-            wrong = breaks(widths[files], width) | breaks(heights[files], height)
-            yield data.hits(role, files[wrong], partial(message, f"{words} {width}x{height}"))
-            files = files[~wrong]
+            wrong = breaks(widths[items], width) | breaks(heights[items], height)
+            yield data.hits(role, items[wrong], partial(message, f"{words} {width}x{height}"))
+            items = items[~wrong]
 
 
 @rule(
@@ -87,15 +88,15 @@ def wrong_size(data: Dataset) -> Iterator[Outcome]:
     why="Another number of channels breaks normalisation and batching.",
     remedy='Convert the images, on disk or with .convert("RGB") when you load.',
 )
-def wrong_mode(data: Dataset) -> Iterator[Outcome]:
-    def message(wanted: str, file: int) -> str:
-        return f"Is {_mode_text(data, file)}, not {wanted}. Convert it."
+def wrong_mode(data: Evidence) -> Iterator[Outcome]:
+    def message(wanted: str, item: int) -> str:
+        return f"Is {_mode_text(data, item)}, not {wanted}. Convert it."
 
     for role in data.roles:
         if modes := for_role(data.settings.mode, role.name):
-            files = data.whole_files(role)
-            allowed = np.isin(data.facts.records["mode"][files], [mode.encode() for mode in modes])
-            yield data.hits(role, files[~allowed], partial(message, " or ".join(modes)))
+            items = data.whole_items(role)
+            allowed = np.isin(data.facts.records["mode"][items], [mode.encode() for mode in modes])
+            yield data.hits(role, items[~allowed], partial(message, " or ".join(modes)))
 
 
 @rule(
@@ -106,14 +107,14 @@ def wrong_mode(data: Dataset) -> Iterator[Outcome]:
     why="Code that assumes the usual size fails on the rare exception.",
     remedy="Resize when you load, or reject them with --size.",
 )
-def odd_size(data: Dataset) -> Iterator[Outcome]:
-    def message(usual: int, file: int) -> str:
-        return f"Is {data.size_text(file)}, while most are {data.size_text(usual)}. Resize it."
+def odd_size(data: Evidence) -> Iterator[Outcome]:
+    def message(usual: int, item: int) -> str:
+        return f"Is {data.size_text(item)}, while most are {data.size_text(usual)}. Resize it."
 
     for role in data.roles:
         if not _stated_sizes(data, role):
-            files = data.whole_files(role)
-            odd, usual = _odd_ones(files, size_keys(data.facts.records, files))
+            items = data.whole_items(role)
+            odd, usual = _odd_ones(items, size_keys(data.facts.records, items))
             yield data.hits(role, odd, partial(message, usual))
 
 
@@ -125,14 +126,14 @@ def odd_size(data: Dataset) -> Iterator[Outcome]:
     why="One gray or transparent image among colour ones breaks a batch.",
     remedy='Convert when you load, as with .convert("RGB"), or reject them with --mode.',
 )
-def odd_mode(data: Dataset) -> Iterator[Outcome]:
-    def message(usual: int, file: int) -> str:
-        return f"Is {_mode_text(data, file)}, while most are {_mode_text(data, usual)}. Convert it."
+def odd_mode(data: Evidence) -> Iterator[Outcome]:
+    def message(usual: int, item: int) -> str:
+        return f"Is {_mode_text(data, item)}, while most are {_mode_text(data, usual)}. Convert it."
 
     for role in data.roles:
         if not for_role(data.settings.mode, role.name):
-            files = data.whole_files(role)
-            odd, usual = _odd_ones(files, mode_names(data.facts.records, files))
+            items = data.whole_items(role)
+            odd, usual = _odd_ones(items, mode_names(data.facts.records, items))
             yield data.hits(role, odd, partial(message, usual))
 
 

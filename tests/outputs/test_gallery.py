@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 import preflight
-from preflight.outputs import gallery, grid
+from preflight.outputs import gallery
 from preflight.outputs.captions import caption
+from preflight.outputs.grid import sheet
 from preflight.outputs.thumbnails import mask_colour, thumbnail
 from tests.outputs.conftest import result_of
 from tests.support import save_picture, write_csv
@@ -48,7 +49,7 @@ def test_an_image_with_many_boxes_is_shown_once_and_a_rare_class_is_found(tmp_pa
 
 def test_every_rule_is_shown_and_related_files_stand_side_by_side(result):
     shown = {
-        strip.rule: [result.paths[tile.file] for tile in strip.tiles]
+        strip.rule: [result.paths[tile.item] for tile in strip.tiles]
         for strip in gallery.flagged(result, max_tiles=1)
     }
     assert list(shown) == [name for name, rule in result.summary["rules"].items() if rule["rows"]]
@@ -58,7 +59,7 @@ def test_every_rule_is_shown_and_related_files_stand_side_by_side(result):
 
 
 def test_only_files_that_may_show_something_are_read_again(result):
-    paths = {result.paths[file] for file in gallery.files_to_preview(replace(result, grid_size=0))}
+    paths = {result.paths[file] for file in gallery.items_to_preview(replace(result, grid_size=0))}
     assert "images/house_1.jpg" in paths
     assert not paths & {"images/boat_2.jpg", "images/car_3.jpg", "images/boat_3.jpg"}
 
@@ -67,7 +68,7 @@ def test_a_mask_is_coloured_over_its_image(result):
     strip = gallery.sample(result)[0]
     image, overlay = (np.asarray(thumbnail(result, tile, (144, 144))) for tile in strip.tiles)
     assert image.shape == overlay.shape
-    with Image.open(f"{result.root}/{result.paths[strip.tiles[1].file]}") as mask:
+    with Image.open(f"{result.root}/{result.paths[strip.tiles[1].item]}") as mask:
         boat = np.asarray(mask.resize(image.shape[1::-1], Image.Resampling.NEAREST)) == 1
     red, green = overlay[..., 0].astype(int), overlay[..., 1]
     assert (red - green > 80)[boat].mean() > 0.9
@@ -88,9 +89,9 @@ def test_true_colours_and_proportions(tmp_path):
 
 
 def test_the_callers_pixel_limit_does_not_matter(result, monkeypatch):
-    usual = grid.draw_grid(result).tobytes()
+    usual = sheet.draw_grid(result).tobytes()
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
-    assert grid.draw_grid(result).tobytes() == usual
+    assert sheet.draw_grid(result).tobytes() == usual
 
 
 def test_the_file_holds_the_same_picture(sample_report, tmp_path):
@@ -111,10 +112,10 @@ def test_a_leak_against_another_manifest_shows_both_files(tmp_path):
         ("b.png", ""),
         ("copy.png", "other manifest"),
     ]
-    assert all(tile.file in result.previews for tile in strip.tiles)
+    assert all(tile.item in result.previews for tile in strip.tiles)
 
 
 def test_files_without_a_preview_get_placeholders(result):
-    bare = grid.draw_grid(replace(result, previews={}))
-    assert bare.width == grid.draw_grid(result).width
+    bare = sheet.draw_grid(replace(result, previews={}))
+    assert bare.width == sheet.draw_grid(result).width
     assert (np.asarray(bare) == (238, 240, 243)).all(axis=2).mean() > 0.3

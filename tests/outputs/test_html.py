@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from preflight.outputs import html
+from preflight.outputs.page import html
 from tests.outputs.conftest import MARKUP, result_of
 
 QUIET_BROWSER = [

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import preflight
-from preflight.outputs import columns, tables
+from preflight.outputs.tables import frames, parts
 from tests.outputs.conftest import FORMULA, MARKUP, result_of
 from tests.support import read_csv, save_picture
 
@@ -17,11 +17,11 @@ def as_text(frame):
     ]
 
 
-@pytest.mark.parametrize("part_lines", [3, columns.PART_LINES])
+@pytest.mark.parametrize("part_lines", [3, parts.PART_LINES])
 @pytest.mark.parametrize("name", ["findings", "files", "rejected"])
 def test_files_and_frames_agree(sample_report, tmp_path, monkeypatch, name, part_lines):
     frame = getattr(sample_report, name)
-    monkeypatch.setattr(columns, "PART_LINES", part_lines)
+    monkeypatch.setattr(parts, "PART_LINES", part_lines)
     sample_report.write(tmp_path)
     assert read_csv(tmp_path / f"{name}.csv") == as_text(frame)
 
@@ -123,7 +123,7 @@ def test_credentials_stay_out_of_the_tables(sample_report):
     url = "https://me:secret@example.org/a.jpg?sig=secret"
     findings = replace(result.findings, messages=[f"See {url}"] * len(result.findings.messages))
     signed = replace(result, paths=[url] * len(result.paths), findings=findings)
-    for frame in (tables.findings_frame, tables.files_frame, tables.rejected_frame):
+    for frame in (frames.findings_frame, frames.files_frame, frames.rejected_frame):
         table = frame(signed).to_csv()
         assert "example.org/a.jpg" in table
         assert "secret" not in table
@@ -131,4 +131,4 @@ def test_credentials_stay_out_of_the_tables(sample_report):
 
 def test_json_is_strict(sample_report):
     odd = replace(result_of(sample_report), summary={"caf\udce9": [float("inf"), float("nan"), 1]})
-    assert json.loads(tables.report_json(odd)) == {r"caf\xe9": [None, None, 1]}
+    assert json.loads(frames.report_json(odd)) == {r"caf\xe9": [None, None, 1]}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from preflight.outputs import terminal, wording
+from preflight.outputs import sentences, terminal
 from tests.outputs.conftest import result_of
 
 
@@ -95,7 +95,7 @@ def test_users_text_cannot_steer_the_terminal(odd_text_report, quiet):
 def test_verdict(rejected, unchecked, severity, sentence):
     rows = {"total": 1000, "kept": 1000 - rejected, "rejected": rejected, "unchecked": unchecked}
     rules = {"rule": {"severity": severity}} if severity else {}
-    assert wording.verdict({"rows": rows, "rules": rules}) == sentence
+    assert sentences.verdict({"rows": rows, "rules": rules}) == sentence
 
 
 def test_batches_in_plain_words():
@@ -105,7 +105,7 @@ def test_batches_in_plain_words():
         "val": {"rows": 13, "full": 2, "last": 1, "batch_bytes": 900, "by_images": by_images},
         "test": {"rows": 0, "full": 0, "last": 0, "batch_bytes": 0},
     }
-    assert list(wording.batch_plan({"plan": {"batch_size": 6, "batches": batches}}, 2)) == [
+    assert list(sentences.batch_plan({"plan": {"batch_size": 6, "batches": batches}}, 2)) == [
         "19,439 rows make 3,239 batches of 6 and a last one of 5. A batch takes 2.0 MB.",
         "val: 13 rows make 2 batches of 6 and a last one of 1; 6 images make 1 batch of 6. "
         "A batch takes 900 bytes.",

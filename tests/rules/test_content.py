@@ -3,10 +3,10 @@ import pytest
 from PIL import Image, ImageFilter
 
 import preflight
-from preflight.model.rows import Role
-from preflight.rules.base import Note
+from preflight.model.samples import Role
 from preflight.rules.content import RULES
-from preflight.rules.dataset import Dataset
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Note
 from tests.measuring import as_jpeg, facts_of, slide
 from tests.support import picture, rows_by_rule, write_csv
 
@@ -23,7 +23,7 @@ def judge(pictures):
     """The rows that each rule flags, and the notes."""
     count = len(pictures)
     roles = (Role("image", "image", np.arange(count)),)
-    data = Dataset(roles, [""] * count, facts_of(pictures), np.ones(count, bool))
+    data = Evidence(roles, [""] * count, facts_of(pictures), np.ones(count, bool))
     flagged, notes = {}, []
     for rule in RULES:
         for outcome in rule.judge(data):

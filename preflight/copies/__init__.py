@@ -1,0 +1,1 @@
+"""Find the items that hold the same picture."""

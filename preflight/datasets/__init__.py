@@ -1,0 +1,1 @@
+"""Whatever lists samples, and can write itself again without some."""

@@ -1,0 +1,90 @@
+"""The rows that inference looks at."""
+
+import random
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import compress, count, islice
+
+import numpy as np
+
+from preflight.datasets.locate.templates import tidy
+from preflight.datasets.names import names_image, split_extension
+from preflight.items.locations import is_url
+from preflight.model.samples import Manifest
+
+PROBED_ROWS = 200
+_FIRST_ROWS = 20
+_MAX_CELLS = 200_000
+_MAX_ROWS = 20_000
+_MAX_PATH_LENGTH = 4096
+_MAX_NAME_LENGTH = 255
+
+
+class Excerpt:
+    """Thousands of rows to recognise listed files by; the first PROBED_ROWS are also probed.
+
+    The order is shuffled, since manifests are often sorted by class. A cell that cannot be part of
+    a path, such as a run-length mask, is held as a blank.
+    """
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        total, width = len(manifest), len(manifest.columns)
+        size = min(total, _MAX_ROWS, max(PROBED_ROWS, _MAX_CELLS // width))
+        first = min(total, _FIRST_ROWS)
+        self._rows = [
+            *range(first),
+            *random.Random(0).sample(range(first, total), size - first),
+        ]
+
+    @cached_property
+    def columns(self) -> list[list[str]]:
+        ascending = sorted(self._rows)
+        cells = (list(map(_usable, row)) for row in self.manifest.cells(np.array(ascending)))
+        by_row = dict(zip(ascending, cells, strict=True))
+        return [
+            tidy([by_row[row][column] for row in self._rows])
+            for column in range(len(self.manifest.columns))
+        ]
+
+    @cached_property
+    def names(self) -> set[str]:
+        """All that a file or folder of these rows may be called."""
+        cells = {cell for column in self.columns for cell in column}
+        names = {part for cell in cells for part in cell.split("/")}
+        return names | {split_extension(name)[0] for name in names if "." in name}
+
+    def cells(self, columns: Iterable[int], rows: Sequence[int]) -> dict[int, list[str]]:
+        return {column: [self.columns[column][row] for row in rows] for column in columns}
+
+    def probed_rows(self, column: int) -> list[int]:
+        return list(islice(compress(count(), self.columns[column]), PROBED_ROWS))
+
+    def filled(self, column: int) -> list[str]:
+        return list(islice(filter(None, self.columns[column]), PROBED_ROWS))
+
+    def repeats(self, column: int) -> bool:
+        cells = self.filled(column)
+        return len(set(cells)) < len(cells)
+
+    def holds_urls(self, column: int) -> bool:
+        return _mostly(list(map(is_url, self.filled(column))))
+
+    def holds_folders(self, column: int) -> bool:
+        return _mostly(["/" in cell for cell in self.filled(column)])
+
+    def holds_image_names(self, column: int) -> bool:
+        return _mostly(list(map(names_image, self.filled(column))))
+
+
+def _mostly(flags: list[bool]) -> bool:
+    return 2 * sum(flags) > len(flags)
+
+
+def _usable(cell: str) -> str:
+    if len(cell) <= _MAX_NAME_LENGTH:
+        return cell.strip()
+    if len(cell) > _MAX_PATH_LENGTH:
+        return ""
+    longest = max(map(len, cell.replace("\\", "/").split("/")))
+    return cell.strip() if longest <= _MAX_NAME_LENGTH or is_url(cell) else ""

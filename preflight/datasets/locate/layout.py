@@ -1,0 +1,109 @@
+"""Turn a manifest and the user's options into the path of every file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from preflight.datasets.locate.excerpt import Excerpt
+from preflight.datasets.locate.inference import KINDS, Choice, NotFound, Request, choose
+from preflight.datasets.locate.refusals import explain_absence, refuse_row_as_header, refuse_urls
+from preflight.datasets.locate.roots import default_roots, given_root, order_roots, trees_to_search
+from preflight.datasets.locate.search import Search
+from preflight.datasets.locate.spelling import row_paths
+from preflight.datasets.locate.templates import Template, parse_template
+from preflight.datasets.locate.tree import Tree
+from preflight.errors import PreflightError
+from preflight.items.folders import Store
+from preflight.items.locations import redact
+from preflight.model.samples import Layout, Manifest, PathColumn
+
+
+def locate_files(
+    manifest: Manifest,
+    *,
+    root: str | None,
+    image: Sequence[str],
+    mask: Sequence[str],
+    target: Sequence[str],
+    store: Store,
+) -> Layout:
+    """Fill in the templates, and infer whatever the options leave open."""
+    requests = [
+        Request(kind, parse_template(text, manifest))
+        for kind, texts in zip(KINDS, (image, mask, target), strict=True)
+        for text in texts
+    ]
+    excerpt = Excerpt(manifest)
+    roots = default_roots(manifest) if root is None else [given_root(root, store)]
+    trees = [Tree(store, each) for each in roots]
+    templates = [request.given for request in requests if isinstance(request.given, Template)]
+    ordered = order_roots(trees, excerpt, templates)
+    if image and len(templates) == len(requests):
+        tree = ordered[0]
+        choices = choose(Search(excerpt, tree), requests)
+        flags = []
+    else:
+        to_search = trees_to_search(ordered, manifest, store) if root is None else ordered
+        if any(each.kind == "image" and each.given in templates for each in requests):
+            to_search = [each for each in to_search if each.root == ordered[0].root]
+        tree, choices = _search(excerpt, to_search, requests)
+        flags = list(_flags(choices, manifest))
+        if root is not None:
+            flags = ["--root", redact(root), *flags]
+        elif not _is_default_root(tree, trees, excerpt, choices):
+            flags = ["--root", "." if tree.root == trees[-1].root else redact(tree.root), *flags]
+    return Layout(tree.root, list(_path_columns(manifest, choices, tree.root, store)), flags)
+
+
+def _search(
+    excerpt: Excerpt, trees: list[Tree], requests: list[Request]
+) -> tuple[Tree, list[Choice]]:
+    failures = []
+    for tree in trees:
+        search = Search(excerpt, tree)
+        try:
+            return tree, choose(search, requests)
+        except NotFound as failure:
+            failures.append((search, failure.request))
+    # A role that the user named fails only after the image was found, so it says the most.
+    search, request = max(failures, key=lambda failure: failure[1] is not None)
+    roots = list(dict.fromkeys(tree.root for tree in trees))
+    raise PreflightError(explain_absence(search, request, roots))
+
+
+def _flags(choices: list[Choice], manifest: Manifest) -> Iterator[str]:
+    for choice in choices:
+        yield from (f"--{choice.kind}", choice.placement.spell(manifest.columns))
+    # A role that the user names is judged more strictly than one that was inferred.
+    further = [name for name, choice in _named(choices) if choice.optional]
+    lenient = [f"{name}={rule}" for name in further for rule in ("empty-path", "size-mismatch")]
+    if lenient:
+        yield from ("--warn", ",".join(lenient))
+
+
+def _is_default_root(
+    tree: Tree, trees: list[Tree], excerpt: Excerpt, choices: list[Choice]
+) -> bool:
+    """Whether the printed flags lead to this root without being told."""
+    templates = [choice.placement.template for choice in choices if choice.placement.is_template]
+    return not templates or order_roots(trees, excerpt, templates)[0].root == tree.root
+
+
+def _named(choices: list[Choice]) -> Iterator[tuple[str, Choice]]:
+    counts: Counter[str] = Counter()
+    for choice in choices:
+        counts[choice.kind] += 1
+        yield choice.kind + (str(counts[choice.kind]) if counts[choice.kind] > 1 else ""), choice
+
+
+def _path_columns(
+    manifest: Manifest, choices: list[Choice], root: str, store: Store
+) -> Iterator[PathColumn]:
+    for name, choice in _named(choices):
+        paths = row_paths(manifest, choice.placement, root, store)
+        columns = choice.placement.template.columns
+        if choice.inferred:
+            refuse_urls(manifest, choice, paths)
+            refuse_row_as_header(manifest, choice, paths, Tree(store, root))
+        yield PathColumn(name, choice.kind, paths, columns, choice.inferred, choice.optional)

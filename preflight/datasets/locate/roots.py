@@ -1,0 +1,82 @@
+"""The folders that relative paths may start from."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from preflight.datasets.locate.excerpt import Excerpt
+from preflight.datasets.locate.templates import Field, Template, tidy
+from preflight.datasets.locate.tree import Tree
+from preflight.datasets.tables.cells import Table, shorten
+from preflight.errors import PreflightError, did_you_mean
+from preflight.items.folders import Store
+from preflight.items.locations import is_url, parent
+from preflight.model.samples import Manifest
+
+# A manifest in a folder of such a name has its images beside that folder.
+_LIST_FOLDER = re.compile(
+    r"/(?:annotation|label|list|split|fold|meta|metadata|manifest|csv)s?$|/imagesets(?:/[^/]+)?$",
+    re.IGNORECASE,
+)
+
+
+def given_root(root: str, store: Store) -> str:
+    if is_url(root):
+        return root
+    location = os.path.abspath(os.path.expanduser(root))
+    name = os.path.basename(location)
+    above = store.list_folder(parent(location))  # Smaller, as a rule, than the root's own listing.
+    if (above and name in above.folders) or store.list_folder(location) is not None:
+        return location
+    hint = did_you_mean(shorten(name), above.folders[:5000] if above else [])
+    raise PreflightError(
+        f"The root {shorten(root, 300)} is not a folder.{hint} "
+        "Give --root the folder that the manifest's paths start from."
+    )
+
+
+def default_roots(manifest: Manifest) -> list[str]:
+    """The manifest's folder, then the current one."""
+    if manifest.location is None:
+        return [os.getcwd()]
+    if _is_folder(manifest):
+        return [manifest.location]
+    return list(dict.fromkeys([parent(manifest.location), os.getcwd()]))
+
+
+def order_roots(trees: list[Tree], excerpt: Excerpt, templates: Sequence[Template]) -> list[Tree]:
+    """The root under which more files exist comes first. Without templates, paths in cells tell."""
+    if len(trees) == 1:
+        return trees
+    templates = templates or [
+        Template((Field(column),))
+        for column in range(len(excerpt.columns))
+        if excerpt.holds_folders(column) and excerpt.holds_image_names(column)
+    ]
+    paths = [
+        path
+        for template in templates
+        for path in tidy(
+            template.fill(excerpt.cells(template.columns, excerpt.probed_rows(template.columns[0])))
+        )
+    ]
+    first, second = trees
+    found = sum(first.exist(paths))
+    return trees if 2 * found > len(paths) or found >= sum(second.exist(paths)) else trees[::-1]
+
+
+def trees_to_search(ordered: list[Tree], manifest: Manifest, store: Store) -> list[Tree]:
+    """Where inference looks when the user gave no root."""
+    if manifest.location is None or _is_folder(manifest):
+        return ordered
+    home = parent(manifest.location)
+    trees = [
+        tree if tree.root == home else Tree(store, tree.root, is_fallback=True) for tree in ordered
+    ]
+    if list_folder := _LIST_FOLDER.search(home.replace("\\", "/")):
+        trees.append(Tree(store, home, ("..",) * list_folder[0].count("/"), is_fallback=True))
+    return trees
+
+
+def _is_folder(manifest: Manifest) -> bool:
+    return isinstance(manifest, Table) and manifest.is_folder

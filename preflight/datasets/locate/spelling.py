@@ -1,0 +1,57 @@
+"""Every row's path, spelled as the file on disk is."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+
+from preflight.datasets.locate.placement import Exist, Placement
+from preflight.datasets.tables.text_file import TextTable
+from preflight.items.folders import Store
+from preflight.items.locations import is_url, join
+from preflight.model.samples import Manifest
+
+_PROBED_PATHS = 500
+_BATCH = 50_000
+
+
+def row_paths(manifest: Manifest, placement: Placement, root: str, store: Store) -> list[str]:
+    """Outer spaces and backslashes are read as habits of typing, unless a file really has them."""
+    exist = partial(_exist, root, store)
+    typed = {column: manifest.column(column) for column in placement.template.columns}
+    stripped = {column: list(map(str.strip, cells)) for column, cells in typed.items()}
+    paths = placement.paths(stripped, exist)
+    if not placement.is_template:
+        return paths
+    has_backslash = any("\\" in "".join(cells) for cells in typed.values())
+    if os.sep == "/" and (has_backslash or typed != stripped):
+        _prefer_existing(paths, placement.template.fill(typed), exist)
+    if isinstance(manifest, TextTable) and manifest.text.codec_is_guess and os.sep == "/":
+        # A list made with `find` holds the names' own bytes, whatever those seem to spell.
+        as_bytes = {column: list(map(_as_bytes, cells)) for column, cells in stripped.items()}
+        _prefer_existing(paths, placement.paths(as_bytes, exist), exist)
+    return paths
+
+
+def _as_bytes(cell: str) -> str:
+    return cell if cell.isascii() else os.fsdecode(cell.encode("cp1252"))
+
+
+def _exist(root: str, store: Store, paths: Sequence[str]) -> list[bool]:
+    found: list[bool] = []
+    for start in range(0, len(paths), _BATCH):
+        found += store.files_exist([join(root, path) for path in paths[start : start + _BATCH]])
+    return found
+
+
+def _prefer_existing(paths: list[str], others: list[str], exist: Exist) -> None:
+    """Take a row's other spelling where a file has it. A whole list of them is only sampled."""
+    rows = [
+        row
+        for row, (path, other) in enumerate(zip(paths, others, strict=True))
+        if path and path != other and not is_url(path) and len(other) < 4096
+    ]
+    sampled = rows[:: len(rows) // _PROBED_PATHS + 1]
+    if any(exist([others[row] for row in sampled])):
+        for row, found in zip(rows, exist([others[row] for row in rows]), strict=True):
+            if found:
+                paths[row] = others[row]

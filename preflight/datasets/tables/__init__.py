@@ -1,0 +1,1 @@
+"""Manifests that are tables: delimited text, JSON Lines, Parquet, xlsx and DataFrames."""

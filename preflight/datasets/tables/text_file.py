@@ -1,0 +1,162 @@
+"""A text file's bytes, cut into lines, so that any of them can be written back unchanged."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.datasets.tables.cells import Table, shorten
+from preflight.errors import PreflightError
+from preflight.model.samples import Indices
+
+_BLOCK_BYTES = 1 << 14
+_SCAN_UNITS = 1 << 22
+_CONTROL_CODE = re.compile("[\0-\x08\x0e-\x19\x1c-\x1f]")
+_ASK_FOR_ENCODING = "Name its encoding with --encoding, such as utf-8, cp1251 or shift_jis."
+
+
+class TextFile:
+    """Lines count from 0 here, and end with LF, CR LF or CR."""
+
+    def __init__(self, name: str, content: bytes, encoding: str | None) -> None:
+        self.name = name
+        self.content = content
+        self.codec = _exact_codec(encoding or _detect_encoding(name, content), content)
+        self.codec_is_guess = encoding is None and self.codec == "cp1252"
+        # On Linux a file name is any bytes, and this handler leads back to the same ones.
+        self._errors = "surrogateescape" if self.codec == "utf-8" else "strict"
+        mark = "\ufeff".encode(self.codec, "ignore")
+        self.offsets = _line_offsets(content, self.codec, len(mark) * content.startswith(mark))
+        self._refuse_undecodable()
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def decode(self, content: bytes) -> str:
+        return content.decode(self.codec, self._errors)
+
+    def lines(self, first: int = 0) -> io.TextIOWrapper:
+        stream = io.BytesIO(self.content)
+        stream.seek(int(self.offsets[first]))
+        return io.TextIOWrapper(stream, self.codec, self._errors, newline="")
+
+    def _refuse_undecodable(self) -> None:
+        try:
+            if self._errors == "strict":
+                self.decode(self.content)
+        except UnicodeError as error:
+            line = max(1, np.searchsorted(self.offsets, getattr(error, "start", 0), "right"))
+            raise PreflightError(
+                f"Line {line} of {self.name} is not {self.codec} text. {_ASK_FOR_ENCODING}"
+            ) from error
+
+    def refuse_binary(self) -> None:
+        head = self.lines().read(4096)
+        if "\0" in head.partition("\n")[0] or _is_mostly_binary(head):
+            raise _binary_error(self.name)
+
+
+class TextTable(Table):
+    """A manifest whose rows are stretches of a text file."""
+
+    def __init__(self, text: TextFile, location: str | None, suffix: str) -> None:
+        super().__init__(text.name, location, suffix)
+        self.text = text
+        self._preamble_end = int(text.offsets[0])
+        self._starts = self._ends = text.offsets[:0]
+
+    def _set_rows(self, body_line: int, first_lines: Indices, end_lines: Indices) -> None:
+        self._preamble_end = int(self.text.offsets[body_line])
+        self._starts = self.text.offsets[first_lines]
+        self._ends = self.text.offsets[end_lines]
+        self.lines = first_lines + 1
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
+        handle.write(self.text.content[: self._preamble_end])
+        for block in self._byte_blocks(rows):
+            handle.write(block)
+
+    def _line_blocks(self, rows: Indices) -> Iterator[io.StringIO]:
+        for block in self._byte_blocks(rows):
+            yield io.StringIO(self.text.decode(block), newline="")
+
+    def _byte_blocks(self, rows: Indices) -> Iterator[bytes]:
+        """The bytes of these rows, some whole rows at a time."""
+        if not len(rows):
+            return
+        starts, ends = self._starts[rows], self._ends[rows]
+        cuts = np.flatnonzero(np.diff(np.cumsum(ends - starts) // _BLOCK_BYTES)) + 1
+        content = self.text.content
+        for begin, end in zip(np.split(starts, cuts), np.split(ends, cuts), strict=True):
+            if np.array_equal(begin[1:], end[:-1]):
+                yield content[begin[0] : end[-1]]
+            else:
+                yield b"".join(map(content.__getitem__, map(slice, begin.tolist(), end.tolist())))
+
+
+def _detect_encoding(name: str, content: bytes) -> str:
+    # The detector weighs how natural the text looks, and would take odd file names in valid UTF-8
+    # for another encoding.
+    if content.isascii() or content.decode("utf-8", "ignore").encode() == content:
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"]).best()
+    if match is not None:
+        return match.encoding
+    if _is_mostly_binary(content[:4096].decode("latin-1")):
+        raise _binary_error(name)
+    raise PreflightError(f"{name} is not UTF-8, and its encoding is unclear. {_ASK_FOR_ENCODING}")
+
+
+def _exact_codec(encoding: str, content: bytes) -> str:
+    """A codec that needs no byte-order mark, so that any line decodes alone."""
+    try:
+        "\n".encode(encoding)
+        codec = codecs.lookup(encoding).name.removesuffix("-sig")
+    except (LookupError, ValueError) as error:
+        message = f"'{shorten(encoding)}' is not a text encoding. {_ASK_FOR_ENCODING}"
+        raise PreflightError(message) from error
+    if codec in ("idna", "punycode", "utf-7", "unicode-escape", "raw-unicode-escape"):
+        raise PreflightError(f"A manifest cannot be read as {codec}. Save it as UTF-8.")
+    if codec in ("utf-16", "utf-32"):
+        return codec + ("-be" if content.startswith((b"\xfe\xff", b"\0")) else "-le")
+    return codec
+
+
+def _line_offsets(content: bytes, codec: str, start: int) -> NDArray[np.uint32]:
+    """Where each line starts, and where the last one ends."""
+    width = len("\n".encode(codec))
+    feed, carriage = np.frombuffer("\n\r".encode(codec), f"u{width}")
+    units = np.frombuffer(content, f"u{width}", len(content) // width)
+    parts = [np.array([start], np.uint32)]
+    for first in range(0, len(units), _SCAN_UNITS):
+        block = units[first : first + _SCAN_UNITS]
+        following = units[first + 1 : first + _SCAN_UNITS + 1]
+        is_end = block == carriage
+        is_end[: len(following)] &= following != feed
+        is_end |= block == feed
+        parts.append(((np.flatnonzero(is_end) + first + 1) * width).astype(np.uint32))
+    offsets = np.concatenate(parts)
+    return offsets if offsets[-1] == len(content) else np.append(offsets, np.uint32(len(content)))
+
+
+def _is_mostly_binary(head: str) -> bool:
+    # A tenth of random bytes are control codes; a few in a cell do not make a file binary.
+    return len(_CONTROL_CODE.findall(head)) > 4 + len(head) // 25
+
+
+def _binary_error(name: str) -> PreflightError:
+    return PreflightError(
+        f"{name} holds binary data, not a table. Give a CSV, JSON Lines, Parquet or xlsx file, or "
+        "a folder. If it is UTF-16 text without a byte-order mark, add --encoding utf-16."
+    )

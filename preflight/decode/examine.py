@@ -1,0 +1,114 @@
+"""From an open file to its facts: choose the decoder, prove the pixels, run the loaders."""
+
+from __future__ import annotations
+
+import os
+
+from preflight.decode import formats
+from preflight.decode.failure import Failure, Unknown, Unread, reason
+from preflight.decode.loaders import usual
+from preflight.decode.reading import Reading
+from preflight.items.source import BLOCK_BYTES, Source
+from preflight.model.job import Decoded, Job, Stage
+
+_WITH_COMPANIONS = (".mrxs", ".vms", ".vmu")
+
+
+def examine(source: Source, job: Job) -> Decoded:
+    """Whatever this raises is a fault of the storage, the memory or preflight, not of the file."""
+    _, dot, extension = source.name.rpartition(".")
+    reading = Reading(source, job, dot + extension.lower())
+    try:
+        try:
+            _decode(reading)
+        except Failure as failure:
+            reading.facts.mask_values = None
+            if job.preview_only or not _leave_to_loaders(reading, failure):
+                raise
+        else:
+            if not job.preview_only:
+                _load(reading)
+    except Failure as failure:
+        reading.facts.observed = [(failure.rule, failure.message)]
+    return reading.facts
+
+
+def companions(path: str) -> list[str]:
+    """The other local files that belong to this one."""
+    if not path[-5:].lower().endswith(_WITH_COMPANIONS):
+        return []
+    from preflight.decode import vendor_slides
+
+    return vendor_slides.companions(os.path.abspath(path))
+
+
+def _decode(reading: Reading) -> None:
+    source = reading.source
+    if not source.size:
+        raise Failure("empty-file", "The file has no bytes. Copy or download it again.")
+    start = source.read_all() if source.size <= BLOCK_BYTES else source.read_at(0, 4096)
+    known = formats.identify(start[: formats.HEAD_BYTES], reading.suffix)
+    reading.facts.format = known.name
+    formats.decoder(known.module)(reading)
+    reading.facts.whole = not reading.job.preview_only
+    promised = formats.PROMISES.get(reading.suffix)
+    if promised and known.name not in promised:
+        reading.note(
+            "wrong-extension",
+            f"It is named {reading.suffix} but holds {reading.facts.format}, and some loaders go "
+            "by the name or refuse that format. Convert or rename it.",
+        )
+
+
+def _load(reading: Reading) -> None:
+    if reading.job.loaders:
+        _run_named_loaders(reading)
+    else:
+        if not reading.pillow_loads and reading.suffix in usual.EVERYDAY_SUFFIXES:
+            usual.hold_to_pillow(reading)
+        if not reading.specialist:
+            usual.note_risks(reading)
+    if usual.is_huge(reading) and not reading.specialist:
+        usual.note_huge(reading)
+
+
+def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
+    """Whether a file that preflight cannot read is kept, since the user's loaders read it."""
+    unread = failure.what if isinstance(failure, Unread) else ""
+    if not reading.job.loaders:
+        if unread and reading.suffix in usual.EVERYDAY_SUFFIXES:
+            usual.hold_to_pillow(reading)
+        return False
+    # Unknown bytes under a picture's name are junk, whatever a lenient loader returns.
+    if not unread and (not isinstance(failure, Unknown) or reading.suffix in formats.PROMISES):
+        return False
+    try:
+        _run_named_loaders(reading)
+    except Failure:
+        if unread:
+            raise
+        return False
+    message = (
+        f"This is {unread or 'an unknown format'}, which preflight cannot check, but your loader "
+        "loads it. Damage that the loader lets pass goes unseen."
+    )
+    reading.facts.observed = [("loader-only", message)]
+    return True
+
+
+def _run_named_loaders(reading: Reading) -> None:
+    path = reading.source.local_path()
+    for loader in reading.job.loaders:
+        reading.job.pulse.enter(Stage.LOADER)
+        try:
+            outcome = "returned None" if loader.load(path) is None else ""
+        except MemoryError:
+            raise
+        except SystemExit:
+            outcome = "tried to exit"
+        except BaseException as error:
+            said, kind = reason(error, path), type(error).__name__
+            outcome = f"raised {kind}" if said == kind else f"raised {kind} ({said})"
+        if outcome:
+            message = f"The loader {loader.name} {outcome}. Convert the file, or change the loader."
+            raise Failure("loader-failed", message)

@@ -1,0 +1,160 @@
+"""JPEG files: a walk over the markers and one strict decode at a small scale."""
+
+from __future__ import annotations
+
+from preflight.decode.exif import check_exif
+from preflight.decode.failure import (
+    Failure,
+    corrupt,
+    garbled,
+    library_call,
+    over_limit,
+    reason,
+    truncated,
+    unread,
+)
+from preflight.decode.jpeg import markers, strict
+from preflight.decode.jpeg.markers import Header
+from preflight.decode.jpeg.strict import JpegDamage
+from preflight.decode.picture import keep_frame, pillow_mode
+from preflight.decode.reading import Reading
+from preflight.model.job import MEASURE_SIDE, PREVIEW_SIDE
+
+_ORDINARY_CODINGS = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGRESSIVE})
+_TABLES = _ORDINARY_CODINGS | {markers.DQT, markers.DHT, markers.DRI, markers.SOS, markers.COM}
+_SHORTEST_USUAL_METADATA = 14
+# Arithmetic coding has no least size, and its decoder would spend minutes on a false header.
+_LARGEST_UNBACKED = 1 << 27
+_CUT = "The file ends before its picture does"
+
+
+def decode(reading: Reading) -> None:
+    data = reading.content()
+    header = markers.read_header(data)
+    if header is None:
+        if markers.is_cut(data):
+            raise truncated("The file ends within its JPEG header")
+        raise corrupt("Its JPEG header describes no picture")
+    dtype = "uint8" if header.precision <= 8 else "uint16"
+    mode = "CMYK" if header.channels == 4 else pillow_mode(header.channels, dtype)
+    reading.describe(header.width, header.height, header.channels, dtype, mode)
+    picture_index = _read_metadata(reading, data, header)
+    try:
+        _decode_picture(reading, data, header)
+    except JpegDamage as damage:
+        if damage.pixels is not None:
+            keep_frame(reading, damage.pixels)
+        raise _verdict(data, damage) from damage
+    if picture_index and not reading.job.preview_only:
+        _check_further_pictures(reading, data, picture_index)
+
+
+def _read_metadata(reading: Reading, data: bytes, header: Header) -> int:
+    """Vouch for a header that holds nothing on which Pillow's parser could trip.
+
+    Returns where the index of further pictures starts, or 0.
+    """
+    ordinary = header.coding in _ORDINARY_CODINGS and header.precision == 8
+    has_exif, picture_index = False, 0
+    for marker, start, end, skipped in header.segments:
+        if skipped:
+            ordinary = False
+        if marker in _TABLES:
+            continue
+        if not 0xE0 <= marker <= 0xEF or end - start < _SHORTEST_USUAL_METADATA:
+            ordinary &= marker == markers.ADOBE and end - start >= 12
+        elif marker == markers.PHOTOSHOP:
+            ordinary &= data[end - 6 : end - 2] != b"8BIM"  # A resource cut off after its code.
+        elif marker == markers.ICC and data.startswith(b"MPF\0", start):
+            picture_index = start + 4
+        if marker == markers.EXIF and data.startswith(b"Exif\0\0", start):
+            ordinary &= not has_exif and check_exif(reading, data[start:end])
+            has_exif = True
+    reading.vouch(ordinary and header.channels in (1, 3, 4))
+    return picture_index
+
+
+def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
+    is_ls = header.coding == markers.JPEG_LS  # It may give its size in a segment of its own.
+    if not ((header.width or is_ls) and header.channels and 2 <= header.precision <= 16):
+        raise corrupt("Its JPEG header describes no picture")
+    if not strict.is_readable(header):
+        raise truncated(_CUT) if markers.is_cut(data) else unread("a rare kind of JPEG")
+    if strict.is_hollow(data, header):
+        raise truncated(f"The file is far too short for {header.width}x{header.height} pixels")
+    if header.width * header.height > max(_LARGEST_UNBACKED, 1024 * len(data)):
+        raise over_limit(f"It claims {header.width}x{header.height} pixels in very few bytes")
+    job = reading.job
+    scale = _scale(header, job.is_mask, job.preview_only)
+    reading.facts.fits_preview = scale == _scale(header, job.is_mask, for_preview=True)
+    reading.require_memory(len(data) + strict.memory_needed(header, scale))
+    if strict.is_plain(header):
+        keep_frame(reading, strict.decode_plain(reading, data, header, scale))
+        return
+    import imagecodecs
+
+    strict.prove_deep(reading, data, header)
+    with library_call(lambda error: _refusal(data, is_ls, error)):
+        pixels = (imagecodecs.jpegls_decode if is_ls else imagecodecs.jpeg_decode)(data)
+    if pixels.shape[:2] != (header.height, header.width):
+        raise JpegDamage("it gives another size than its header")
+    keep_frame(reading, pixels, lambda block: block[..., :3] if block.ndim == 3 else block)
+
+
+def _refusal(data: bytes, is_ls: bool, error: Exception) -> Exception:
+    # The JPEG-LS decoder refuses some valid streams in the same words as damaged ones.
+    if is_ls and not markers.is_cut(data):
+        return unread("a rare or damaged kind of JPEG-LS")
+    return JpegDamage(reason(error))
+
+
+def _scale(header: Header, is_mask: bool, for_preview: bool) -> int:
+    if is_mask:
+        return 1
+    most = min(header.width, header.height) // MEASURE_SIDE
+    if for_preview:
+        most = min(most, max(header.width, header.height) // PREVIEW_SIDE)
+    return 8 if most >= 8 else 4 if most >= 4 else 2 if most >= 2 else 1
+
+
+def _verdict(data: bytes, damage: JpegDamage) -> Failure:
+    if markers.is_cut(data):
+        return truncated(_CUT)
+    if damage.pixels is None:
+        return corrupt(f"Its JPEG data does not decode ({damage.said})")
+    return garbled(f"Loaders return a picture, but its JPEG data is damaged ({damage.said})")
+
+
+def _check_further_pictures(reading: Reading, data: bytes, picture_index: int) -> None:
+    """Cameras append previews and depth maps, which editors often drop and loaders never read."""
+    from preflight.decode.loaders import stock_pillow
+
+    try:
+        with stock_pillow.settings():
+            image = stock_pillow.open_image(reading, ("JPEG",))
+    except Failure:
+        reading.vouch(False)
+        return
+    entries = getattr(image, "mpinfo", {}).get(0xB002, [])
+    for number, entry in enumerate(entries[1:], 2):
+        start = picture_index + entry["DataOffset"]
+        if not _is_whole(reading, data[start : start + entry["Size"]]):
+            seen = f"Picture {number} of the {len(entries)} in it is damaged or absent"
+            if reading.suffix == ".mpo":  # Here the further pictures are views of equal rank.
+                raise truncated(seen) if start + entry["Size"] > len(data) else corrupt(seen)
+            reading.note("blemish", f"{seen}, but loaders read only the first, which is whole.")
+        reading.job.pulse.advance(number / len(entries))
+
+
+def _is_whole(reading: Reading, data: bytes) -> bool:
+    header = markers.read_header(data)
+    if header is None or strict.is_hollow(data, header):
+        return False
+    if not strict.is_plain(header):
+        return not markers.is_cut(data)
+    reading.require_memory(strict.memory_needed(header, 8))
+    try:
+        strict.decode_plain(reading, data, header, 8)
+    except JpegDamage:
+        return False
+    return True

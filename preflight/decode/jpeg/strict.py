@@ -1,0 +1,155 @@
+"""Decode one JPEG stream strictly, be it a file, a slide's tile or a DICOM frame."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+
+import numpy as np
+import simplejpeg
+
+from preflight.decode.canvas import Pixels
+from preflight.decode.failure import library_call, reason
+from preflight.decode.jpeg import markers
+from preflight.decode.jpeg.markers import Header
+from preflight.decode.jpeg.mending import mend_segments, without_padding
+from preflight.decode.reading import Reading
+
+_DCT = markers.SEQUENTIAL | {markers.PROGRESSIVE, markers.ARITHMETIC_PROGRESSIVE}
+_HUFFMAN = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGRESSIVE, markers.LOSSLESS})
+_UNUSUAL_SAMPLING = "subsampling"
+
+
+class JpegDamage(Exception):
+    def __init__(self, said: str, pixels: Pixels | None = None) -> None:
+        super().__init__(said)
+        self.said = said.removeprefix("Corrupt JPEG data: ")
+        self.pixels = pixels  # What a lenient decoder makes of it, if anything.
+
+
+def is_plain(header: Header) -> bool:
+    """Whether the strict decoder gives its pixels, which it can do at a smaller scale."""
+    return header.precision == 8 and header.coding in _DCT and header.channels in (1, 3, 4)
+
+
+def is_readable(header: Header) -> bool:
+    """Hierarchical and lossless arithmetic coding, and a height given late, have no decoder."""
+    known = header.coding in _DCT or header.coding in (markers.LOSSLESS, markers.JPEG_LS)
+    return known and header.height > 0 and header.width > 0
+
+
+def is_hollow(data: bytes, header: Header) -> bool:
+    """Whether the stream is too short for its size, at one bit for each block of 8 by 8."""
+    return header.coding in _HUFFMAN and header.width * header.height > 1024 * len(data)
+
+
+def memory_needed(header: Header, scale: int) -> int:
+    samples = header.width * header.height * header.channels
+    if not is_plain(header):
+        return 5 * samples
+    # Without a single sequential scan, libjpeg holds every coefficient until the end.
+    _, start, end, _ = header.segments[-1]
+    streams = header.coding in markers.SEQUENTIAL and end - start == 4 + 2 * header.channels
+    return 2 * samples // scale**2 + (0 if streams else 2 * samples)
+
+
+def decode_plain(reading: Reading, data: bytes, header: Header, scale: int) -> Pixels:
+    """Gray or RGB shaped (h, w, c), at 1/scale of the size, or JpegDamage."""
+    try:
+        return _decode(data, header, scale)
+    except JpegDamage as damage:
+        first = damage.said
+    reading.vouch(False)
+    mended, fault = mend_segments(data, header)
+    try:
+        pixels = _decode_padded(reading, mended, header, scale)
+    except JpegDamage as damage:
+        # A marker faked by damage makes the mended stream a worse witness than the file.
+        said, shown = (damage.said, mended) if mended.endswith(markers.END) else (first, data)
+        raise JpegDamage(said, _leniently(shown, header, scale)) from damage
+    reading.blemish(fault or f"libjpeg objects to its metadata ({first})")
+    return pixels
+
+
+def prove_deep(reading: Reading, data: bytes, header: Header) -> None:
+    """Look for damage in 12-bit or lossless data, whose own decoders let it pass."""
+    if header.coding == markers.JPEG_LS or header.channels not in (1, 3, 4):
+        return
+    mended, fault = mend_segments(data, header, as_proof=True)
+    # Lossless data cannot be scaled, and the decoder would write past a smaller buffer.
+    _decode_padded(reading, mended, header, 1 if header.coding == markers.LOSSLESS else 8)
+    if fault:
+        reading.blemish(fault)
+
+
+def closed(reading: Reading, data: bytes) -> bytes:
+    """Within TIFF or DICOM, a stream may lack its end marker. If it is cut, it still starves."""
+    if data.endswith(markers.END) or not markers.is_cut(data):
+        return data
+    reading.blemish("Its JPEG data lacks an end marker")
+    return data + markers.END
+
+
+def _decode_padded(reading: Reading, data: bytes, header: Header, scale: int) -> Pixels:
+    def complaint(trial: bytes) -> str:
+        try:
+            _decode(trial, header, scale)
+        except JpegDamage as damage:
+            return damage.said
+        return ""
+
+    try:
+        return _decode(data, header, scale)
+    except JpegDamage as damage:
+        bare = without_padding(data, complaint) if "extraneous bytes" in damage.said else None
+        if bare is None:
+            raise
+    reading.blemish("It has padding after its coded data")
+    return _decode(bare, header, scale)
+
+
+def _decode(data: bytes, header: Header, scale: int, strict: bool = True) -> Pixels:
+    try:
+        return simplejpeg.decode_jpeg(
+            data,
+            "GRAY" if header.channels == 1 else "RGB",
+            min_height=-(-header.height // scale),
+            min_width=-(-header.width // scale),
+            strict=strict,
+        )
+    except (ValueError, KeyError) as error:
+        if isinstance(error, ValueError) and _UNUSUAL_SAMPLING not in str(error):
+            raise JpegDamage(reason(error).rpartition("(): ")[2]) from error
+    return _decode_with_opencv(data, header, scale, strict)
+
+
+def _leniently(data: bytes, header: Header, scale: int) -> Pixels | None:
+    try:
+        return _decode(data, header, scale, strict=False)
+    except JpegDamage:
+        return None
+
+
+def _decode_with_opencv(data: bytes, header: Header, scale: int, strict: bool) -> Pixels:
+    """For sampling that simplejpeg refuses. Here libjpeg prints its warning to descriptor 2."""
+    import cv2
+
+    flags = {2: cv2.IMREAD_REDUCED_GRAYSCALE_2, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4}
+    flag = cv2.IMREAD_REDUCED_GRAYSCALE_8 if scale == 8 else flags.get(scale, 0)
+    flag |= cv2.IMREAD_IGNORE_ORIENTATION | (cv2.IMREAD_COLOR if header.channels > 1 else 0)
+    with tempfile.TemporaryFile() as printed:
+        saved = os.dup(2)
+        os.dup2(printed.fileno(), 2)
+        try:
+            with library_call(lambda _: JpegDamage("its header is invalid")):
+                pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flag)
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+        printed.seek(0)
+        lines = printed.read().decode(errors="replace").splitlines()
+    # OpenCV's own log lines start with a bracket.
+    warning = next((line for line in lines if line and not line.startswith("[")), "")
+    if pixels is None or (warning and strict):
+        raise JpegDamage(warning or "its header or its data is invalid")
+    return np.ascontiguousarray(np.atleast_3d(pixels)[..., ::-1])

@@ -1,0 +1,163 @@
+"""The loaders that users train with. Each built-in one does what training code usually does."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import pickle
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+from preflight.decode.failure import reason
+from preflight.errors import PreflightError, did_you_mean, install_hint
+from preflight.model.job import Loader, LoaderSpec
+
+Load = Callable[[str], object]
+
+_REGION_SIDE = 512
+
+
+def _pillow() -> Load:
+    from PIL import Image
+
+    Image.init()
+
+    def load(path: str) -> object:
+        with Image.open(path) as image:
+            return image.convert("RGB")
+
+    return load
+
+
+def _opencv() -> Load:
+    import cv2
+
+    return cv2.imread
+
+
+def _tifffile() -> Load:
+    import tifffile
+
+    return tifffile.imread
+
+
+def _openslide() -> Load:
+    import openslide
+
+    def load(path: str) -> object:
+        # Training reads regions, never a whole slide; preflight has proved the other tiles.
+        with openslide.OpenSlide(path) as slide:
+            middle = (slide.dimensions[0] // 2, slide.dimensions[1] // 2)
+            return [
+                slide.read_region(middle, level, (_REGION_SIDE, _REGION_SIDE))
+                for level in range(slide.level_count)
+            ]
+
+    return load
+
+
+def _pydicom() -> Load:
+    import pydicom
+
+    return lambda path: pydicom.dcmread(path).pixel_array
+
+
+def _tensorflow() -> Load:
+    import tensorflow as tf
+
+    def decode(content: object) -> object:
+        return tf.io.decode_image(content, channels=3, expand_animations=False)
+
+    decode(tf.io.encode_png(tf.zeros((1, 1, 3), tf.uint8)))  # The first call starts the runtime.
+    return lambda path: decode(tf.io.read_file(os.fsencode(path)))
+
+
+def _torchvision() -> Load:
+    from torchvision import io
+
+    return lambda path: io.decode_image(io.read_file(path), mode=io.ImageReadMode.RGB)
+
+
+class _BuiltIn(NamedTuple):
+    prepare: Callable[[], Load]
+    distributions: tuple[str, ...]  # Those whose versions decide its answers.
+    install: str
+
+
+_OPENCV: tuple[str, ...] = ("opencv-python-headless", "opencv-python")
+_OPENCV += ("opencv-contrib-python-headless", "opencv-contrib-python")
+_DICOM_PLUGINS: tuple[str, ...] = (
+    "pylibjpeg",
+    "pylibjpeg-libjpeg",
+    "pylibjpeg-openjpeg",
+    "pylibjpeg-rle",
+)
+_DICOM_PLUGINS += ("python-gdcm", "pyjpegls", "Pillow")
+_BUILT_IN = {
+    "pillow": _BuiltIn(_pillow, ("Pillow",), "Run: pip install Pillow"),
+    "opencv": _BuiltIn(_opencv, _OPENCV, "Run: pip install opencv-python-headless"),
+    "tifffile": _BuiltIn(_tifffile, ("tifffile", "imagecodecs"), "Run: pip install tifffile"),
+    "openslide": _BuiltIn(
+        _openslide,
+        ("openslide-python", "openslide-bin"),
+        install_hint("slides", "openslide-python openslide-bin"),
+    ),
+    "pydicom": _BuiltIn(_pydicom, ("pydicom", *_DICOM_PLUGINS), install_hint("dicom", "pydicom")),
+    "tensorflow": _BuiltIn(
+        _tensorflow, ("tensorflow", "tensorflow-cpu"), "Run: pip install tensorflow"
+    ),
+    "torchvision": _BuiltIn(_torchvision, ("torchvision", "torch"), "Run: pip install torchvision"),
+}
+
+
+def distributions(name: str) -> tuple[str, ...]:
+    """Empty for a user's own loader. Not all of them need be installed."""
+    return _BUILT_IN[name].distributions if name in _BUILT_IN else ()
+
+
+def make_loader(spec: LoaderSpec) -> Loader:
+    if spec.pickled is None and spec.name not in _BUILT_IN and ":" not in spec.name:
+        raise PreflightError(
+            f"Unknown loader '{spec.name}'.{did_you_mean(spec.name, _BUILT_IN)} "
+            f"Name one of {', '.join(_BUILT_IN)}, or your own as module:function."
+        )
+    # It records Pillow as installed, before the loader's module can change it.
+    importlib.import_module("preflight.decode.loaders.stock_pillow")
+    if (pickled := spec.pickled) is not None:
+        advice = "What it uses must be importable in a new Python process."
+        return Loader(spec.name, _importing(spec, lambda: pickle.loads(pickled), advice))
+    if built_in := _BUILT_IN.get(spec.name):
+        return Loader(spec.name, _importing(spec, built_in.prepare, built_in.install))
+    return Loader(spec.name, _users_function(spec))
+
+
+def _users_function(spec: LoaderSpec) -> Load:
+    module_name, _, function_name = spec.name.rpartition(":")
+    advice = "Write module:function, for a module in the current folder or an installed one."
+    module = _importing(spec, lambda: importlib.import_module(module_name), advice)
+    try:
+        function = reduce(getattr, function_name.split("."), module)
+    except AttributeError:
+        hint = did_you_mean(function_name, dir(module))
+        raise PreflightError(
+            f"The module {module_name} has no '{function_name}' to use as a loader.{hint}"
+        ) from None
+    if not callable(function):
+        raise PreflightError(f"The loader {spec.name} is not a function that takes a path.")
+    return function
+
+
+def _importing(spec: LoaderSpec, step: Callable[[], Any], advice: str) -> Any:
+    try:
+        return step()
+    except SystemExit as error:
+        raise PreflightError(
+            f"The loader {spec.name} exits while it is imported. Put its module's script under "
+            "if __name__ == '__main__'."
+        ) from error
+    except Exception as error:
+        raise PreflightError(
+            f"The loader {spec.name} cannot be imported ({type(error).__name__}: {reason(error)}). "
+            f"{advice}"
+        ) from error

@@ -1,0 +1,121 @@
+"""What Pillow and OpenCV would do with a whole file, for users who name no loader."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from preflight.decode.failure import Failure, library_call, reason
+from preflight.decode.reading import Reading
+from preflight.model.facts import DEPTH_RISK
+
+EVERYDAY_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".avif"})
+
+_PILLOW_PIXELS = 178_956_970  # It warns at half of this, and raises beyond it.
+_OPENCV_SIDE = 1_000_000  # libpng's limit, a little under OpenCV's own.
+_SHALLOW = ("uint8", "int8", "bool")
+# Trying a loader only for a warning is not worth more memory than this many pixels take.
+_LARGEST_TRIAL = 1 << 24
+
+
+class _Refusal(Exception):
+    """Holds what Pillow raised."""
+
+
+def is_huge(reading: Reading) -> bool:
+    width, height = reading.facts.width, reading.facts.height
+    return width * height > _PILLOW_PIXELS or width > _OPENCV_SIDE or height > _OPENCV_SIDE
+
+
+def note_huge(reading: Reading) -> None:
+    if reading.facts.width * reading.facts.height > _PILLOW_PIXELS:
+        seen = f"It has more than {_PILLOW_PIXELS:,} pixels, so Pillow refuses it by default"
+        remedy = "Shrink or tile it, or set Image.MAX_IMAGE_PIXELS = None"
+    else:
+        seen = f"A side is over {_OPENCV_SIDE:,} pixels, so OpenCV may refuse it"
+        remedy = "Shrink or tile it"
+    reading.note("huge-image", f"{seen}. {remedy}.")
+
+
+def hold_to_pillow(reading: Reading) -> None:
+    """A file with an everyday name must load in Pillow."""
+    facts = reading.facts
+    if said := _pillow_refusal(reading, header_only=is_huge(reading)):
+        depth = " of over 8 bits" if (facts.format, facts.dtype) == ("JPEG", "uint16") else ""
+        what = f"this {facts.format} file{depth}" if facts.format else "it"
+        raise Failure(
+            "loader-failed",
+            f"Pillow cannot load {what} ({said}). Convert it, or name the loader that you train "
+            "with in --loader.",
+        )
+    reading.pillow_loads = True
+
+
+def note_risks(reading: Reading) -> None:
+    facts = reading.facts
+    deep = facts.dtype not in _SHALLOW
+    if deep and facts.channels == 1:
+        reading.note(
+            DEPTH_RISK,
+            f"Its samples are {facts.dtype}: Pillow's convert('RGB') clips them at 255, and "
+            "cv2.imread cuts them to 8 bits or fails. Load it with cv2.IMREAD_UNCHANGED.",
+        )
+    if not (reading.pillow_loads and reading.opencv_loads) and not is_huge(reading):
+        _try_both(reading, deep)
+    if reading.job.is_mask and facts.mode in ("P", "PA") and not reading.palette_keeps_ids:
+        reading.note(
+            "loader-risk",
+            "OpenCV and TensorFlow turn this palette mask's ids into colours. Load it with "
+            "np.array(Image.open(path)), without convert().",
+        )
+
+
+def _try_both(reading: Reading, deep: bool) -> None:
+    facts = reading.facts
+    large = facts.width * facts.height > _LARGEST_TRIAL or reading.source.size > 4 * _LARGEST_TRIAL
+    if not large:
+        reading.require_memory(reading.source.size + 12 * facts.width * facts.height)
+    faults = []
+    if not reading.pillow_loads and _pillow_refusal(reading, header_only=large):
+        faults.append("Pillow cannot load it")
+    if not (reading.opencv_loads or large) and (fault := _opencv_fault(reading, deep)):
+        faults.append(fault)
+    if faults:
+        # Where OpenCV does read it unchanged, it is the depth that Pillow stumbles on.
+        about_depth = deep and facts.channels in (1, 3, 4) and faults == ["Pillow cannot load it"]
+        message = f"{' and '.join(faults)}. Convert it, or name your loader with --loader."
+        reading.note(DEPTH_RISK if about_depth else "loader-risk", message)
+
+
+def _pillow_refusal(reading: Reading, header_only: bool) -> str:
+    from preflight.decode.loaders import stock_pillow
+
+    stream = reading.source.stream()
+    try:
+        with stock_pillow.settings():
+            with library_call(_Refusal):
+                image = stock_pillow.open_stream(stream)
+            if not header_only:
+                reading.require_memory(8 * image.width * image.height)
+                with library_call(_Refusal):
+                    image.convert("RGB")
+    except _Refusal as refusal:
+        return reason(refusal.args[0])
+    return ""
+
+
+def _opencv_fault(reading: Reading, deep: bool) -> str:
+    import cv2
+
+    content = np.frombuffer(reading.source.read_all(), np.uint8)
+    try:
+        pixels = cv2.imdecode(content, cv2.IMREAD_UNCHANGED if deep else cv2.IMREAD_COLOR)
+    except cv2.error:
+        return "OpenCV raises an error on it"
+    if pixels is None:
+        return "OpenCV returns None for it"
+    ours = reading.facts.reduced
+    if reading.facts.format == "TIFF" and not pixels.any() and ours is not None:
+        colours = np.atleast_3d(ours)[..., :3]
+        if reading.facts.channels in (1, 3) and not reading.job.is_mask and colours.any():
+            return "OpenCV returns a black picture for it"
+    return ""

@@ -1,0 +1,109 @@
+"""From a frame's stored samples to its facts: the reduced picture and a mask's values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from preflight.decode.canvas import Canvas, Pixels
+from preflight.decode.reading import Reading
+from preflight.measure.masks import Tally, ids_or_colours
+
+# Turns stored samples into gray, gray and alpha, RGB or RGBA. A mask's ids never pass through it.
+Colouring = Callable[[Pixels], Pixels]
+
+_LARGEST_UNREDUCED = 16 << 20  # Bytes.
+_SAMPLES_AT_ONCE = 1 << 22
+
+
+class Picture:
+    """The first frame. On a slide, one level is counted and another is drawn."""
+
+    def __init__(
+        self, reading: Reading, width: int, height: int, colouring: Colouring | None = None
+    ) -> None:
+        job = reading.job
+        self._reading = reading
+        self._colouring = _as_ids if job.is_mask else colouring
+        self._canvas = Canvas(width, height, nearest=job.is_mask)
+        self.tally = Tally() if job.is_mask and not job.preview_only else None
+
+    def add(self, block: Pixels, x: int, y: int) -> None:
+        self.count(block)
+        self.draw(block, x, y)
+
+    def count(self, block: Pixels) -> None:
+        if self.tally:
+            self.tally.add(_as_ids(block))
+
+    def draw(self, block: Pixels, x: int, y: int) -> None:
+        rows = max(1, _SAMPLES_AT_ONCE // block[0].size)
+        for top in range(0, len(block), rows):
+            band = block[top : top + rows]
+            self._canvas.add(self._colouring(band) if self._colouring else band, x, y + top)
+
+    def finish(self, background: int = 0) -> None:
+        facts, reduced = self._reading.facts, self._canvas.finish(background)
+        facts.reduced = ids_or_colours(reduced) if self._reading.job.is_mask else reduced
+        if self.tally:
+            facts.mask_values = self.tally.result()
+
+
+def _as_ids(block: Pixels) -> Pixels:
+    kind = block.dtype.kind
+    return block.astype(np.uint8) if kind == "b" else np.abs(block) if kind == "c" else block
+
+
+def keep_frame(reading: Reading, frame: Pixels, colouring: Colouring | None = None) -> None:
+    """The same for a first frame that was decoded in one piece."""
+    if reading.job.is_mask or frame.nbytes > _LARGEST_UNREDUCED:
+        picture = Picture(reading, frame.shape[1], frame.shape[0], colouring)
+        picture.add(frame, 0, 0)
+        picture.finish()
+        return
+    if colouring:
+        frame = colouring(frame)
+    reading.facts.reduced = frame[..., 0] if frame.shape[2:] == (1,) else frame
+
+
+def check_finite(reading: Reading, block: Pixels) -> None:
+    if block.dtype.kind in "fc" and not np.isfinite(block).all():
+        reading.note(
+            "non-finite",
+            "It holds NaN or infinite values, which spread to the loss. Replace or mask them "
+            "when loading.",
+        )
+
+
+def through_palette(palette: Pixels) -> Colouring:
+    """An index past the palette's end shows as its last colour."""
+    return lambda block: palette.take(block.reshape(block.shape[:2]), axis=0, mode="clip")
+
+
+def from_bits(block: Pixels) -> Pixels:
+    return block * np.uint8(255)
+
+
+def from_cmyk(block: Pixels) -> Pixels:
+    full = np.iinfo(block.dtype).max if block.dtype.kind in "iu" else 1
+    light = full - block[..., :4].astype(np.float32)
+    return (light[..., :3] * light[..., 3:] / full).astype(block.dtype)
+
+
+def from_ycbcr(block: Pixels) -> Pixels:
+    full = np.iinfo(block.dtype).max if block.dtype.kind in "iu" else 1
+    luma, blue, red = (block[..., channel].astype(np.float32) for channel in range(3))
+    blue, red = blue - (full + 1) // 2, red - (full + 1) // 2
+    rgb = (luma + 1.402 * red, luma - 0.344136 * blue - 0.714136 * red, luma + 1.772 * blue)
+    return np.stack(rgb, -1).round().clip(0, full).astype(block.dtype)
+
+
+def pillow_mode(channels: int, dtype: str) -> str:
+    """What Pillow calls gray or RGB samples, with or without alpha."""
+    if channels == 1:
+        gray = {"bool": "1", "uint8": "L", "int8": "L", "uint16": "I;16", "float32": "F"}
+        return "I" if dtype in ("int16", "int32", "uint32") else gray.get(dtype, "")
+    if dtype == "uint8" or (dtype == "uint16" and channels > 2):
+        return {2: "LA", 3: "RGB", 4: "RGBA"}.get(channels, "")
+    return ""

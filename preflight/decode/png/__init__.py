@@ -1,0 +1,104 @@
+"""PNG files, animated ones included: every checksum and every row."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from preflight.decode.failure import over_limit
+from preflight.decode.picture import Colouring, Picture, from_bits, keep_frame, through_palette
+from preflight.decode.png import chunks
+from preflight.decode.png.chunks import Frame, Png
+from preflight.decode.png.scanlines import MAX_SIDE, Inflater, row_bytes, whole_frame
+from preflight.decode.reading import Reading
+
+_MODES = {chunks.RGB: "RGB", chunks.PALETTE: "P", chunks.GRAY_ALPHA: "LA", chunks.RGBA: "RGBA"}
+_GRAY_MODES = {1: "1", 16: "I;16"}
+_GRAY_RAMP = bytes(index // 3 for index in range(768))
+_IN_ONE_PIECE = 8 << 20  # Bytes of samples.
+
+# A pass starts at x, y and takes every so many columns and rows.
+_ONE_PASS = ((0, 0, 1, 1),)
+_ADAM7 = (
+    (0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)
+)  # fmt: skip
+_HALF_SIZE_PASS = _ADAM7[5]
+
+
+def decode(reading: Reading) -> None:
+    png = chunks.read_header(reading)
+    first = png.frames[0]
+    mode = _MODES.get(png.colour) or _GRAY_MODES.get(png.depth, "L")
+    if (mode, png.depth) == ("LA", 16):
+        mode = "RGBA"  # Pillow has no deep gray with alpha.
+    dtype = "uint16" if png.depth == 16 else "bool" if mode == "1" else "uint8"
+    reading.describe(first.width, first.height, chunks.CHANNELS[png.colour], dtype, mode)
+    chunks.walk(reading, png)
+    if first.width > MAX_SIDE:
+        raise over_limit(f"It is more than {MAX_SIDE:,} pixels wide, which is libpng's limit")
+    colouring = _palette(png) if mode == "P" else from_bits if mode == "1" else None
+    reading.palette_keeps_ids = _GRAY_RAMP.startswith(png.palette)
+    reading.facts.fits_preview = True
+    _decode_first(reading, png, first, colouring)
+    if not reading.job.preview_only:
+        for number, frame in enumerate(png.frames[1:], 2):
+            _prove(reading, png, frame, number)
+    reading.vouch(png.ordinary)
+
+
+def _palette(png: Png) -> Colouring:
+    colours = np.zeros((256, 4), np.uint8)
+    colours[: len(png.palette) // 3, :3] = np.frombuffer(png.palette, np.uint8).reshape(-1, 3)
+    colours[:, 3] = np.frombuffer(png.transparency[:256].ljust(256, b"\xff"), np.uint8)
+    return through_palette(colours if png.transparency else colours[:, :3].copy())
+
+
+def _passes(png: Png, frame: Frame) -> list[tuple[tuple[int, int, int, int], int, int]]:
+    """Each pass that holds pixels, with its width and height."""
+    return [
+        ((x, y, across, down), -((x - frame.width) // across), -((y - frame.height) // down))
+        for x, y, across, down in (_ADAM7 if png.interlaced else _ONE_PASS)
+        if frame.width > x and frame.height > y
+    ]
+
+
+def _decode_first(reading: Reading, png: Png, frame: Frame, colouring: Colouring | None) -> None:
+    size = max(row_bytes(png, frame.width), frame.width) * frame.height
+    if size > _IN_ONE_PIECE or frame.height > MAX_SIDE or reading.source.size > 2 * _IN_ONE_PIECE:
+        _decode_in_bands(reading, png, frame, colouring)
+        return
+    samples = None if png.interlaced else whole_frame(reading, png, frame)
+    if samples is None:
+        shape = (frame.height, frame.width, chunks.CHANNELS[png.colour])
+        samples = np.empty(shape, np.uint16 if png.depth == 16 else np.uint8)
+        inflater = Inflater(reading, png, frame, "")
+        for (x, y, across, down), width, height in _passes(png, frame):
+            for top, band in inflater.bands(width, height):
+                samples[y::down, x::across][top : top + len(band)] = np.atleast_3d(band)
+        inflater.finish()
+    keep_frame(reading, samples, colouring)
+
+
+def _decode_in_bands(reading: Reading, png: Png, frame: Frame, colouring: Colouring | None) -> None:
+    passes = _passes(png, frame)
+    drawn = next((each for each in passes if each[0] == _HALF_SIZE_PASS), passes[-1])
+    picture = Picture(reading, drawn[1], drawn[2], colouring)
+    inflater = Inflater(reading, png, frame, "")
+    done = 0
+    for each in passes:
+        _, width, height = each
+        for top, band in inflater.bands(width, height):
+            picture.count(band)
+            if each is drawn:
+                picture.draw(band, 0, top)
+            done += len(band) * width
+            reading.job.pulse.advance(done / (frame.width * frame.height * len(png.frames)))
+    inflater.finish()
+    picture.finish()
+
+
+def _prove(reading: Reading, png: Png, frame: Frame, number: int) -> None:
+    inflater = Inflater(reading, png, frame, f" of frame {number}")
+    for _, width, height in _passes(png, frame):
+        for _ in inflater.bands(width, height):
+            reading.job.pulse.advance(number / len(png.frames))
+    inflater.finish()

@@ -1,0 +1,60 @@
+"""One file on its way through a decoder."""
+
+from __future__ import annotations
+
+from preflight.decode.failure import Failure, over_limit
+from preflight.items.source import Source
+from preflight.model.job import Decoded, Job
+
+MAX_FRAMES = 100_000
+
+
+class Reading:
+    """A decoder fills `facts` as it learns them, so that a failure keeps what was known."""
+
+    # What the decoder can vouch for, which spares running the usual loaders.
+    pillow_loads = False
+    opencv_loads = False
+    # A slide or a DICOM file, which nobody expects Pillow or OpenCV to load.
+    specialist = False
+    palette_keeps_ids = False  # Each index has the gray of the same number.
+
+    def __init__(self, source: Source, job: Job, suffix: str) -> None:
+        self.source = source
+        self.job = job
+        self.suffix = suffix  # In lower case, with its dot.
+        self.facts = Decoded()
+
+    def describe(self, width: int, height: int, channels: int, dtype: str, mode: str) -> None:
+        facts = self.facts
+        facts.width, facts.height, facts.channels = width, height, channels
+        facts.dtype, facts.mode = dtype, mode
+        facts.frames = facts.levels = 1
+
+    def count_frames(self, frames: int) -> None:
+        if frames > MAX_FRAMES:
+            raise over_limit(f"It has more than {MAX_FRAMES:,} frames, which is the limit")
+        self.facts.frames = frames
+
+    def vouch(self, ordinary: bool) -> None:
+        self.pillow_loads = self.opencv_loads = ordinary
+
+    def note(self, rule: str, message: str) -> None:
+        """A warning. The first one of each rule stands."""
+        if all(rule != noted for noted, _ in self.facts.observed):
+            self.facts.observed.append((rule, message))
+
+    def blemish(self, seen: str) -> None:
+        self.note("blemish", f"{seen}, but the pixels are whole. Save it again if a tool objects.")
+
+    def require_memory(self, needed: int) -> None:
+        if needed > self.job.memory_limit:
+            raise Failure(
+                "over-limit",
+                f"Checking it needs about {-(-needed // 10**6):,} MB, more than a worker may use. "
+                "If its header is right, raise --memory-limit.",
+            )
+
+    def content(self) -> bytes:
+        self.require_memory(self.source.size)
+        return self.source.read_all()

@@ -1,0 +1,243 @@
+"""TIFF files and the slides built on them: every tile or strip of every page."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from tifffile import COMPRESSION, TiffPage
+
+from preflight.decode.canvas import CANVAS_SIDE, Pixels
+from preflight.decode.exif import note_orientation
+from preflight.decode.failure import Failure, library_call, truncated, unread
+from preflight.decode.picture import Picture
+from preflight.decode.reading import Reading
+from preflight.decode.tiff import photometric
+from preflight.decode.tiff.directories import Directories, open_tiff
+from preflight.decode.tiff.pages import Damage, PageProof, Receiver
+from preflight.decode.tiff.pyramid import Entry, Layout, micrometres_per_pixel, read_layout
+from preflight.decode.tiff.segments import Segments
+from preflight.model.job import MEASURE_SIDE
+
+_RAW_SUFFIXES = frozenset(
+    ".dng .nef .nrw .cr2 .arw .sr2 .srf .pef .srw .3fr .erf .kdc .dcr .iiq .mef .mos".split()  # noqa: SIM905
+)
+_ORIENTATION, _DNG_VERSION = 274, 50706
+_WHITE = 255
+_ALIGNMENT_BYTES = 256
+
+
+def decode(reading: Reading) -> None:
+    if reading.suffix in _RAW_SUFFIXES or reading.source.read_at(8, 3) == b"CR\x02":
+        reading.facts.format = ""
+        raise unread("a camera raw file", "rawpy")
+    with open_tiff(reading) as tiff:
+        first = tiff.pages.first
+        if _DNG_VERSION in first.tags:
+            raise unread("a camera raw file", "rawpy")
+        kinds = {"SVS": first.is_svs, "NDPI": first.is_ndpi, "OME-TIFF": first.is_ome}
+        reading.facts.format = next((name for name, holds in kinds.items() if holds), "TIFF")
+        directories = Directories(reading, tiff)
+        reading.vouch(True)  # Until something unusual turns up.
+        try:
+            layout = read_layout(reading, tiff, directories)
+        except Failure:
+            _describe_page(reading, first)
+            raise
+        base = directories.read(layout.levels[0].offset)
+        _describe(reading, base, layout)
+        _Proof(reading, directories, layout).run()
+        reading.vouch(reading.pillow_loads and base is first and photometric.is_ordinary(base))
+
+
+def _describe_page(reading: Reading, page: TiffPage) -> None:
+    numbers = (page.imagewidth, page.imagelength, page.samplesperpixel)
+    if all(isinstance(number, int) and 0 <= number < 1 << 32 for number in numbers):
+        reading.describe(*numbers, photometric.dtype_name(page), photometric.mode(page))
+
+
+def _describe(reading: Reading, page: TiffPage, layout: Layout) -> None:
+    facts = reading.facts
+    _describe_page(reading, page)
+    reading.count_frames(
+        max(layout.frames * page.imagedepth, _imagej_frames(reading, page, layout))
+    )
+    facts.levels = min(len(layout.levels), 0xFFFF)
+    if facts.levels > 1:
+        facts.level_sizes = tuple((level.width, level.height) for level in layout.levels)
+    if layout.is_slide or page.is_ome or page.is_tiled:
+        facts.mpp = micrometres_per_pixel(page)
+    reading.specialist = layout.is_slide
+    if isinstance(orientation := page.tags.valueof(_ORIENTATION), int):
+        note_orientation(reading, int(orientation))
+
+
+def _imagej_frames(reading: Reading, page: TiffPage, layout: Layout) -> int:
+    """ImageJ gives a stack of over 4 GB one directory, with all the frames in a row after it."""
+    found = re.match(r"ImageJ=.*\nimages=(\d{1,9})\n", page.description)
+    if not found or layout.frames > 1 or not page.is_contiguous:
+        return 1
+    frames, start = int(found[1]), page.dataoffsets[0]
+    held = (reading.source.size - start) // page.nbytes
+    if held == 1:  # A single frame that kept the description of the stack that it came from.
+        return 1
+    if held < frames:
+        raise truncated(f"The file ends in frame {held + 1} of {frames}")
+    return frames
+
+
+class _Proof:
+    def __init__(self, reading: Reading, directories: Directories, layout: Layout) -> None:
+        self._reading, self._directories, self._layout = reading, directories, layout
+        self._damage = Damage()
+        self._done = 0
+        entries = layout.levels + layout.others + layout.extras
+        self._total = sum(entry.width * entry.height for entry in entries)
+        self._last_offset = max(entry.offset for entry in entries)
+
+    def run(self) -> None:
+        layout, job = self._layout, self._reading.job
+        # The smallest level that is large enough is the one that is drawn.
+        drawn = layout.levels[0]
+        if self._tifffile_decodes(drawn):
+            large = (e for e in layout.levels[::-1] if max(e.width, e.height) >= CANVAS_SIDE)
+            drawn = next(filter(self._tifffile_decodes, large), drawn)
+        if job.preview_only:
+            self._levels([drawn], drawn)
+            return
+        self._levels(layout.levels, drawn)
+        for entry in layout.others:
+            self._page(entry, f" of page {entry.number + 1}", self._damage)
+        if self._damage.bad:
+            raise self._damage.failure()
+        for entry in layout.extras:
+            self._extra(entry)
+
+    def _tifffile_decodes(self, entry: Entry) -> bool:
+        return photometric.tifffile_decodes(self._directories.read(entry.offset))
+
+    def _levels(self, levels: list[Entry], drawn: Entry) -> None:
+        reading, layout = self._reading, self._layout
+        page = self._directories.read(drawn.offset)
+        if not photometric.tifffile_decodes(page):
+            for entry in levels:
+                self._page(entry, "", self._damage, keep=entry is levels[0])
+            return
+        scale = _scale(reading, Segments(reading, page, self._where(drawn)))
+        size = (-(-drawn.width // scale), -(-drawn.height // scale))
+        picture = Picture(reading, *size, photometric.colouring(page))
+
+        def count(block: Pixels, x: int, y: int) -> None:
+            picture.count(block)
+
+        receiver: Receiver | None
+        for entry in levels:
+            counted = picture.tally is not None and entry is layout.levels[0]
+            if entry is drawn:
+                receiver = picture.add if counted else picture.draw
+                shown = covered = self._page(
+                    entry, self._where(entry), self._damage, receiver, scale
+                )
+            else:
+                receiver = count if counted else None
+                covered = self._page(entry, self._where(entry), self._damage, receiver)
+            if picture.tally and counted and covered < entry.width * entry.height:
+                picture.tally.add_zeros(entry.width * entry.height - covered)
+        if self._damage.bad and not shown:
+            return
+        on_glass = layout.is_slide and reading.facts.mode == "RGB" and not reading.job.is_mask
+        picture.finish(_WHITE if on_glass and reading.facts.dtype == "uint8" else 0)
+
+    def _where(self, level: Entry) -> str:
+        if self._layout.is_slide or len(self._layout.levels) > 1:
+            return f" of level {self._layout.levels.index(level)}"
+        return " of page 1" if self._layout.others else ""
+
+    def _extra(self, entry: Entry) -> None:
+        damage = Damage()
+        try:
+            self._page(entry, "", damage)
+            is_damaged = damage.bad > 0
+        except Failure as failure:
+            is_damaged = failure.rule in ("corrupt", "truncated")
+        if is_damaged:
+            self._reading.blemish(f"Its label or thumbnail on page {entry.number + 1} is damaged")
+
+    def _page(
+        self,
+        entry: Entry,
+        where: str,
+        damage: Damage,
+        receiver: Receiver | None = None,
+        scale: int = 1,
+        keep: bool = False,
+    ) -> int:
+        """Prove one page, and tell how many pixels the receiver got."""
+        reading, page = self._reading, self._directories.read(entry.offset)
+        segments = Segments(reading, page, where)
+        if entry.offset == self._last_offset and _is_unfinished(reading, segments):
+            raise truncated(f"The pixels{where} are not listed, as when a writer is interrupted")
+        advance = self._progress(entry)
+        if not photometric.tifffile_decodes(page):
+            _decode_with_pillow(reading, segments, entry, where, keep)
+            advance(1)
+            return 0
+        proof = PageProof(reading, segments, where, damage)
+        proof.run(receiver, 8 if segments.scales and not receiver else scale, advance)
+        return proof.covered
+
+    def _progress(self, entry: Entry) -> Callable[[float], None]:
+        pixels, advance = entry.width * entry.height, self._reading.job.pulse.advance
+        start, share = self._done / self._total, pixels / self._total
+        self._done += pixels
+        return lambda fraction: advance(start + share * fraction)
+
+
+def _is_unfinished(reading: Reading, segments: Segments) -> bool:
+    """A page may be empty, but then no pixels follow the last directory without an owner."""
+    if segments.lengths.any():
+        return False
+    end = max(tag.valueoffset + tag.valuebytecount for tag in segments.page.tags)
+    return reading.source.size > end + _ALIGNMENT_BYTES
+
+
+def _scale(reading: Reading, segments: Segments) -> int:
+    """The smallest scale for the drawn level at which its segments still meet exactly."""
+    width, height = segments.page.imagewidth, segments.page.imagelength
+    if reading.job.is_mask or not segments.scales:
+        return 1
+    most = min(max(width, height) // CANVAS_SIDE, min(width, height) // MEASURE_SIDE)
+    sides = [
+        side for side, whole in ((segments.width, width), (segments.height, height)) if side < whole
+    ]
+    return next(
+        s for s in (8, 4, 2, 1) if s <= max(most, 1) and not any(side % s for side in sides)
+    )
+
+
+def _decode_with_pillow(
+    reading: Reading, segments: Segments, entry: Entry, where: str, keep: bool
+) -> None:
+    """Pillow's libtiff reads old-style JPEG, subsampled YCbCr and a few rare compressions."""
+    from preflight.decode import pillow
+    from preflight.decode.loaders import stock_pillow
+
+    compression = segments.page.compression
+    if (segments.offsets + segments.lengths).max() > reading.source.size:
+        raise truncated(f"The file ends before the pixels{where} do")
+    name = compression.name if isinstance(compression, COMPRESSION) else f"number {compression}"
+    unsupported = unread(f"a rare kind of TIFF (compression {name})")
+    with stock_pillow.settings():
+        with library_call(lambda _: unsupported):
+            image = stock_pillow.open_stream(reading.source.stream(), ("TIFF",))
+            image.seek(entry.number)
+        if sorted(image.size) != sorted((entry.width, entry.height)):  # It is in a SubIFD.
+            raise unsupported
+        try:
+            pillow.load_frame(reading, image, where)
+        except Failure as failure:
+            if failure.rule == "over-limit" or compression == COMPRESSION.OJPEG:
+                raise
+            raise unsupported from failure
+        if keep:
+            pillow.keep_image(reading, image)

@@ -1,0 +1,154 @@
+"""Prove every segment of one TIFF page, and pass its pixels on where they are wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import xxhash
+
+from preflight.decode.canvas import Pixels
+from preflight.decode.failure import Failure, corrupt, garbled, truncated
+from preflight.decode.picture import check_finite
+from preflight.decode.reading import Reading
+from preflight.decode.tiff.segments import BadSegment, Segments
+
+# Takes a block at the page's scale, and its left and top at that scale.
+Receiver = Callable[[Pixels, int, int], None]
+
+_REMEMBERED_BYTES = 16 << 20
+_ENTRY_BYTES = 1 << 10
+_SHOWN_PLANES = 4
+_HELD_SAMPLES = 1 << 20
+_GRAVITY = ("garbled", "corrupt", "truncated")
+
+
+@dataclass
+class Damage:
+    """The bad segments of a file, and its first one."""
+
+    rule: str = ""
+    first: str = ""
+    said: str = ""
+    kind: str = ""
+    bad: int = 0
+    total: int = 0
+
+    def failure(self) -> Failure:
+        several = f"{self.bad:,} of {self.total:,} {self.kind}s"
+        count = f"{several} {'is' if self.bad == 1 else 'are'}"
+        if self.rule == "truncated":
+            return truncated(f"The file ends early: {count} lost; the first is {self.first}")
+        seen = f"{count} damaged; the first is {self.first} ({self.said})"
+        return garbled(seen) if self.rule == "garbled" else corrupt(seen)
+
+
+class PageProof:
+    def __init__(self, reading: Reading, segments: Segments, where: str, damage: Damage) -> None:
+        self._reading, self._segments, self._where, self._damage = reading, segments, where, damage
+        self._remembered: dict[tuple[bytes, tuple[int, int]], Pixels] = {}
+        self._remembered_bytes = 0
+        self._glass: bytes | None = None  # The last full tile that came twice: not even hashed.
+        self._first_bad: tuple[int, BadSegment] | None = None
+        self._held: list[Pixels] = []
+        self._held_samples = self._held_top = self._held_bottom = 0
+        self.covered = 0  # Pixels that were passed on. The rest are left out of the file.
+
+    def run(self, receiver: Receiver | None, scale: int, advance: Callable[[float], None]) -> None:
+        segments, job = self._segments, self._reading.job
+        shown = segments.planes if job.is_mask else min(segments.planes, _SHOWN_PLANES)
+        self._reading.require_memory(segments.memory_needed(scale) * (shown if receiver else 1))
+        indices = np.arange(len(segments.offsets))
+        is_first_layer = indices < segments.per_layer
+        wanted = segments.lengths > 0  # A segment of no bytes is legal, and reads as empty.
+        if receiver:  # The other planes that are shown are read along with the first.
+            is_shown = (indices % segments.per_plane < segments.per_layer) & (
+                indices < shown * segments.per_plane
+            )
+            present = (wanted & is_shown).reshape(segments.planes, -1).any(0)
+            wanted &= ~is_shown & (not job.preview_only)
+            wanted[: segments.per_plane] |= present
+        indices = indices[wanted]
+        for done, (index, data) in enumerate(segments.read_in_order(indices), 1):
+            if receiver and is_first_layer[index]:
+                self._pass_on(receiver, data, index, scale, shown)
+            elif data != self._glass:
+                self._decode(data, index, scale)
+            advance(done / len(indices))
+        if receiver:
+            self._flush(receiver)
+        self._record()
+
+    def _pass_on(
+        self, receiver: Receiver, data: bytes, index: int, scale: int, planes: int
+    ) -> None:
+        segments = self._segments
+        x, y, width, height = segments.area(index)
+        rows, columns = -(-height // scale), -(-width // scale)
+        blocks = []
+        for plane in range(planes):
+            member = index + plane * segments.per_plane
+            if segments.lengths[member]:
+                block = self._decode(segments.read(member) if plane else data, member, scale)
+            else:
+                block = np.zeros((rows, columns, 1), segments.page.dtype)
+            if block is None:
+                return
+            blocks.append(block[:rows, :columns])
+        block = np.dstack(blocks) if planes > 1 else blocks[0]
+        if segments.across == 1:
+            self._hold(receiver, block, y // scale)
+        else:
+            receiver(block, x // scale, y // scale)
+        self.covered += width * height
+
+    def _hold(self, receiver: Receiver, strip: Pixels, top: int) -> None:
+        """Strips are often a single row, too little to pay for a call of the receiver."""
+        if top != self._held_bottom or self._held_samples + strip.size > _HELD_SAMPLES:
+            self._flush(receiver)
+        if not self._held:
+            self._held_top = top
+        self._held.append(strip)
+        self._held_samples += strip.size
+        self._held_bottom = top + len(strip)
+
+    def _flush(self, receiver: Receiver) -> None:
+        if held := self._held:
+            receiver(np.concatenate(held) if len(held) > 1 else held[0], 0, self._held_top)
+        self._held, self._held_samples = [], 0
+
+    def _decode(self, data: bytes, index: int, scale: int) -> Pixels | None:
+        """Most of a slide is glass, often in tiles of the very same bytes: those decode once."""
+        segments = self._segments
+        _, _, width, height = segments.area(index)
+        key = (xxhash.xxh3_128_digest(data), (width, height))
+        if key in self._remembered and not segments.page.jpegheader:
+            if (width, height) == (segments.width, segments.height) and segments.kind == "tile":
+                self._glass = data
+            return self._remembered[key]
+        try:
+            block = segments.decode(data, index, scale)
+        except BadSegment as bad:
+            self._damage.bad += 1
+            self._damage.rule = max(self._damage.rule or bad.rule, bad.rule, key=_GRAVITY.index)
+            if self._first_bad is None or index < self._first_bad[0]:
+                self._first_bad = index, bad
+            return bad.pixels if segments.scales else None
+        check_finite(self._reading, block[:height, :width])
+        self._remembered_bytes += block.nbytes + _ENTRY_BYTES
+        if self._remembered_bytes > _REMEMBERED_BYTES:
+            self._remembered, self._remembered_bytes = {}, 0
+        else:
+            self._remembered[key] = block
+        return block
+
+    def _record(self) -> None:
+        damage, segments = self._damage, self._segments
+        damage.total += len(segments.offsets)
+        if self._first_bad and not damage.first:
+            index, bad = self._first_bad
+            x, y, _, _ = segments.area(index)
+            place = f"x={x}, y={y}" if segments.kind == "tile" else f"row {y}"
+            damage.first = f"{segments.kind} {index}{self._where}, at {place}"
+            damage.said, damage.kind = bad.said or "it lies past the end", segments.kind

@@ -1,0 +1,81 @@
+"""Say what a file is when it is no picture that preflight reads."""
+
+from __future__ import annotations
+
+import re
+
+from preflight.decode.failure import Failure, Unknown, unread
+from preflight.decode.reading import Reading
+
+_AGAIN = "Download the picture again, or remove the row."
+_UNPACK = "Unpack it, and list the pictures in it."
+_NOT_IMAGES = (
+    (rb"version https://git-lfs", "a Git LFS pointer", "Run git lfs pull."),
+    (rb"(\.\./)*\.?(git)?/annex/objects/", "a git-annex pointer", "Run git annex get."),
+    (rb"\0\x05\x16\x07", "a macOS ._ file of metadata", "Remove the row."),
+    (rb"\0\0\0\x01Bud1", "a macOS .DS_Store file", "Remove the row."),
+    (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|script|!--|h1)", "a web page", _AGAIN),
+    (rb"(\xef\xbb\xbf)?\s*<(?!svg|.*<svg)[?A-Za-z]", "an XML document or a web page", _AGAIN),
+    (rb'\s*\[?\s*\{\s*"', "JSON text", _AGAIN),
+    (rb"data:image/|/9j/4|iVBORw0KGgo", "Base64 text", "Decode it to bytes."),
+)
+# What it is, and the library that usually loads it.
+_UNREAD = (
+    (rb"\x93NUMPY", "a NumPy .npy array", ""),
+    (rb"PK\x03\x04.{26}[ -~]{1,200}?\.npy", "a NumPy .npz archive", ""),
+    (rb".{344}n[+i]1\0|....n[+i]2\0", "a NIfTI volume", "nibabel"),
+    (rb"NRRD000", "an NRRD volume", "pynrrd"),
+    (rb"ObjectType *= *Image", "a MetaImage volume", "SimpleITK"),
+    (rb".{208}MAP ", "an MRC volume", "mrcfile"),
+    (rb"\x89HDF\r\n", "an HDF5 file", "h5py"),
+    (rb"CDF[\x01\x02\x05]", "a NetCDF file", "netCDF4"),
+    (rb"MATLAB \d", "a MATLAB file", "scipy"),
+    (rb"\x76\x2f\x31\x01", "an OpenEXR picture", "OpenEXR"),
+    (rb"#\?(RADIANCE|RGBE)", "a Radiance HDR picture", ""),
+    (rb"PF\s+\d+\s+\d+\s", "a colour PFM picture", ""),
+    (rb"P7\nWIDTH", "a PAM picture", ""),
+    (rb"PIEH", "a .flo file of optical flow", ""),
+    (rb"\xff\x0a|\0\0\0\x0cJXL ", "a JPEG XL picture", "pillow-jxl-plugin"),
+    (rb"II\xbc\x01", "a JPEG XR picture", ""),
+    (rb"\xda\xce\xbe\x0a", "a Nikon ND2 file", "nd2"),
+    (
+        rb"FUJIFILMCCD|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|II.{4}HEAPCCDR|....ftypcrx",
+        "a camera raw file",
+        "rawpy",
+    ),
+    (
+        rb"....(ftyp....|moov|mdat)|RIFF....AVI |\x1aE\xdf\xa3|FLV\x01|\0\0\x01[\xb3\xba]|0&\xb2u",
+        "a video",
+        "",
+    ),
+    (rb"%PDF-", "a PDF document", "pypdfium2"),
+    (rb"%!PS|\xc5\xd0\xd3\xc6", "a PostScript drawing", "Ghostscript"),
+    (rb"(\xef\xbb\xbf)?\s*(<.*)?<svg", "an SVG drawing", "cairosvg"),
+)
+_ARCHIVES = rb"PK\x03\x04|\x1f\x8b|BZh|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|.{257}ustar"
+_ZERO_SCAN_BYTES = 1 << 20
+
+
+def recognise(reading: Reading, head: bytes) -> Failure | None:
+    for signature, what, remedy in _NOT_IMAGES:
+        if re.match(signature, head, re.DOTALL):
+            return Failure("not-an-image", f"This is {what}, not an image. {remedy}")
+    for signature, what, library in _UNREAD:
+        if re.match(signature, head, re.DOTALL):
+            return unread(what, library)
+    if head.startswith(b"\x1f\x8b") and reading.source.name.lower().endswith(".nii.gz"):
+        return unread("a NIfTI volume", "nibabel")
+    return None
+
+
+def unknown(reading: Reading, head: bytes) -> Failure:
+    if not reading.source.read_at(0, _ZERO_SCAN_BYTES).strip(b"\0"):
+        extent = "holds only" if reading.source.size <= _ZERO_SCAN_BYTES else "starts with 1 MB of"
+        seen = f"It {extent} zeros, as after a copy that was interrupted."
+        return Failure("not-an-image", f"{seen} Copy or download it again.")
+    if re.match(_ARCHIVES, head, re.DOTALL):
+        return Unknown("not-an-image", f"This is an archive, not an image. {_UNPACK}")
+    if not re.search(rb"[\0-\x08\x0e-\x1a]", head) and head.isascii():
+        return Unknown("not-an-image", f"This is text, not an image. {_AGAIN}")
+    seen = f"It starts with the bytes {head[:4].hex(' ')}, like no known image format."
+    return Unknown("not-an-image", f"{seen} {_AGAIN}")

@@ -1,0 +1,79 @@
+"""Files on this machine's disks."""
+
+import errno
+import os
+import stat
+
+from preflight.items.source import Source, Unavailable
+
+# Without O_NONBLOCK, a file that became a pipe after its stat would block in open.
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_ABSENT = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ}
+_KINDS = {
+    stat.S_IFDIR: "a folder",
+    stat.S_IFIFO: "a pipe",
+    stat.S_IFSOCK: "a socket",
+    stat.S_IFCHR: "a device",
+    stat.S_IFBLK: "a device",
+}
+MISSING = "No such file. Restore it, or correct the path."
+
+
+def stat_file(path: str) -> os.stat_result:
+    """The status of a regular file. Nothing else is ever opened: opening a device can act on it."""
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        raise _explain(path, error) from error
+    except ValueError as error:  # A NUL or a lone surrogate, which no file name holds.
+        raise Unavailable("missing-file", MISSING) from error
+    if not stat.S_ISREG(status.st_mode):
+        kind = _KINDS.get(stat.S_IFMT(status.st_mode), "something special")
+        raise Unavailable("unreadable-file", f"This is {kind}, not a file. Correct the path.")
+    return status
+
+
+def _explain(path: str, error: OSError) -> Unavailable:
+    if error.errno == errno.ELOOP:
+        return Unavailable("unreadable-file", "A loop of links. Point the link at a real file.")
+    if error.errno in _ABSENT and os.path.islink(path):
+        message = f"A broken link to {os.readlink(path)}. Restore its target."
+        return Unavailable("unreadable-file", message)
+    if error.errno in _ABSENT:
+        return Unavailable("missing-file", MISSING)
+    if isinstance(error, PermissionError):
+        return Unavailable("unreadable-file", "No permission to read it. Change its permissions.")
+    return _disk_failure(error)
+
+
+def _disk_failure(error: OSError) -> Unavailable:
+    message = f"The disk failed to give its bytes ({error.strerror}). Check the disk and run again."
+    return Unavailable("storage-error", message)
+
+
+class LocalSource(Source):
+    def __init__(self, path: str, status: os.stat_result | None = None) -> None:
+        self.name = path
+        self.size = (status or stat_file(path)).st_size
+        try:
+            self._descriptor = os.open(path, _OPEN_FLAGS)
+        except OSError as error:
+            raise _explain(path, error) from error
+
+    def _fetch(self, offset: int, length: int) -> bytes:
+        try:
+            os.lseek(self._descriptor, offset, os.SEEK_SET)
+            content = os.read(self._descriptor, length)
+            while len(content) < length and (
+                more := os.read(self._descriptor, length - len(content))
+            ):
+                content += more
+        except OSError as error:
+            raise _disk_failure(error) from error
+        return content
+
+    def local_path(self) -> str:
+        return self.name
+
+    def close(self) -> None:
+        os.close(self._descriptor)

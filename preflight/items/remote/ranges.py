@@ -1,0 +1,114 @@
+"""A file in a store, read by range."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import IO
+from urllib.parse import unquote
+
+import xxhash
+
+from preflight.items.locations import download_prefix, is_web
+from preflight.items.remote.connection import Connection, finish, start
+from preflight.items.remote.transports import Reply
+from preflight.items.source import BLOCK_BYTES, Source, Unavailable
+
+_BLOCKS_HELD = 5
+
+
+class RemoteSource(Source):
+    def __init__(self, url: str, connection: Connection, on_wait: Callable[[], None]) -> None:
+        self.name = unquote(re.split("[?#]", url)[0]) if is_web(url) else url
+        self._url = url
+        self._connection = connection
+        self._on_wait = on_wait
+        self._reply: Reply | None = None
+        self._head = b""
+        self._blocks: dict[int, bytes] = {}  # By offset, the last used at the end.
+        self._digests: dict[int, bytes] = {}
+        self._copy: IO[bytes] | None = None  # The whole file, from a server that ignores ranges.
+        self._folder: str | None = None
+
+    async def open(self, length: int) -> None:
+        """Learn the size and the version from a request for the first bytes."""
+        self._head = await self._request(0, length)
+
+    async def fetch_the_rest(self) -> None:
+        self._head += await self._request(len(self._head), self.size - len(self._head))
+
+    @property
+    def bytes_to_come(self) -> int:
+        return self.size - len(self._head)
+
+    async def _request(self, offset: int, length: int) -> bytes:
+        async def attempt() -> tuple[Reply, IO[bytes]]:
+            body = tempfile.SpooledTemporaryFile(BLOCK_BYTES + 1)  # noqa: SIM115
+            get = self._connection.transport.get
+            try:
+                return await get(self._url, offset, length, body.write, self._reply), body
+            except BaseException:
+                body.close()
+                raise
+
+        if self._copy is None:
+            reply, body = await self._connection.persist(attempt)
+            if self._reply and self._reply[:2] != reply[:2]:
+                raise Unavailable("storage-error", "It changed while it was being read. Run again.")
+            self._reply, self.size = reply, reply.size
+            self.version = reply.version and f"{reply.version} {reply.size}"
+            if not reply.whole:
+                with body:
+                    body.seek(0)
+                    return body.read()
+            self._copy = body
+        self._copy.seek(offset)
+        return self._copy.read(length)
+
+    def _fetch(self, offset: int, length: int) -> bytes:
+        end = offset + length
+        if end <= len(self._head):
+            return self._head[offset:end]
+        starts = range(offset - offset % BLOCK_BYTES, end, BLOCK_BYTES)
+        return b"".join(self._block(at)[max(0, offset - at) : end - at] for at in starts)
+
+    def _block(self, offset: int) -> bytes:
+        if (block := self._blocks.pop(offset, None)) is None:
+            block = self._head if offset == 0 else b""
+            if rest := min(BLOCK_BYTES, self.size - offset) - len(block):
+                block += finish(start(self._request(offset + len(block), rest)), self._on_wait)
+            self._digests[offset] = xxhash.xxh3_128_digest(block)
+        self._blocks[offset] = block
+        if len(self._blocks) > _BLOCKS_HELD:
+            del self._blocks[next(iter(self._blocks))]
+        return block
+
+    def _block_digest(self, offset: int) -> bytes:
+        """What the decoder has read need not cross the network again."""
+        return self._digests.get(offset) or super()._block_digest(offset)
+
+    def local_path(self) -> str:
+        # Loaders go by the extension, so the copy keeps it.
+        name = (
+            "image" + re.sub(r"[^\w.]", "_", "".join(PurePosixPath(self.name).suffixes[-2:]))[-40:]
+        )
+        try:
+            if self._folder is None:
+                self._folder = tempfile.mkdtemp(prefix=download_prefix(os.getpid()))
+                with open(os.path.join(self._folder, name), "wb") as copy:
+                    shutil.copyfileobj(self.stream(), copy, BLOCK_BYTES)
+        except OSError as error:
+            message = f"Cannot keep a temporary copy ({error.strerror}). Free some space."
+            self.failure = Unavailable("storage-error", message)
+            raise self.failure from error
+        return os.path.join(self._folder, name)
+
+    def close(self) -> None:
+        if self._copy:
+            self._copy.close()
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Reduce decoded pixels to the numbers that rules judge and the previews that reports show."""

@@ -1,0 +1,180 @@
+"""Boil each decoded picture down to a few numbers and a signature."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.measure.shrink import gray_of, thumbnail, visible
+from preflight.measure.to_8bit import Pixels
+from preflight.model.job import MEASURE_SIDE, Decoded
+from preflight.model.measures import MEASURES, SIGNATURE_SIDE
+
+_SLIDE_FORMATS = frozenset({"SVS", "NDPI", "MRXS", "SCN", "BIF", "VMS", "VMU", "SVSLIDE"})
+_STAIN_LEVELS = 12
+_SHADOW_LEVELS = 48
+_COLOUR_SAMPLE = (32, 32)
+_STACK_BYTES = 1 << 17  # Pictures are measured in stacks that fit the processor's cache.
+_MOST_SHAPES = 64
+_DETAIL_ORDER = 6  # Of the difference between neighbouring pixels that picks out fine detail.
+_CELL_SIGMA = 0.6
+
+
+class _Tones(NamedTuple):
+    """What must be seen before a picture is reduced. Of one picture, or arrays for a stack."""
+
+    darkest: Any
+    lightest: Any
+    darkest_gray: Any
+    lightest_gray: Any
+    colour: Any
+
+
+class _Picture(NamedTuple):
+    place: int
+    stretched: bool
+    pixels: Pixels
+    tones: _Tones | None = None  # None for a small picture, which waits with all its pixels.
+    slide: bool = False
+    tissue: float = 0
+
+
+class Measurer:
+    """Measures a batch. The arithmetic on stacks is exact, so no picture sways another."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._waiting: dict[tuple[Any, ...], list[_Picture]] = defaultdict(list)
+        self._done: list[tuple[list[int], NDArray[Any]]] = []
+
+    def add(self, decoded: Decoded | None) -> None:
+        self._count += 1
+        if decoded is None or decoded.reduced is None or not decoded.reduced.size:
+            return
+        picture = _reduce(self._count - 1, decoded, decoded.reduced)
+        kind = (picture.pixels.shape, picture.tones is None)
+        alike = self._waiting[kind]
+        alike.append(picture)
+        if len(alike) * picture.pixels.size >= _STACK_BYTES or len(self._waiting) > _MOST_SHAPES:
+            self._finish(kind)
+
+    def take(self) -> NDArray[Any]:
+        """One entry for each call of add since the last take."""
+        for kind in list(self._waiting):
+            self._finish(kind)
+        measures = np.zeros(self._count, MEASURES)
+        for places, entries in self._done:
+            measures[places] = entries
+        self._count, self._done = 0, []
+        return measures
+
+    def _finish(self, kind: tuple[Any, ...]) -> None:
+        pictures = self._waiting.pop(kind)
+        self._done.append(([picture.place for picture in pictures], _measure(pictures)))
+
+
+def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
+    """All that needs the picture as it arrived, after which it can be let go."""
+    pixels, stretched = visible(reduced), reduced.dtype != np.uint8
+    slide = decoded.levels > 1 or decoded.format in _SLIDE_FORMATS
+    if max(pixels.shape) <= MEASURE_SIDE and not slide:
+        return _Picture(place, stretched, pixels.copy())
+    gray = gray_of(pixels)
+    low, high = int(gray.min()), int(gray.max())
+    colour = cv2.mean(cv2.resize(pixels, _COLOUR_SAMPLE, interpolation=cv2.INTER_NEAREST))
+    if pixels.ndim == 3:
+        tones = _Tones(pixels.min(), pixels.max(), low, high, colour[:3])
+    else:
+        tones = _Tones(low, high, low, high, colour[:1] * 3)
+    tissue = _tissue_share(pixels, gray) if slide else 0
+    return _Picture(place, stretched, thumbnail(gray, decoded), tones, slide, tissue)
+
+
+def _tissue_share(pixels: Pixels, gray: Pixels) -> float:
+    """Glass may be tinted and unevenly lit, but it has neither stains nor deep shadows."""
+    found = np.abs(gray.astype(np.int16) - int(np.median(gray[::4, ::4]))) > _SHADOW_LEVELS
+    if pixels.ndim == 3:
+        for channel in (0, 2):
+            tint = pixels[..., channel].astype(np.int16) - pixels[..., 1]
+            found |= np.abs(tint - int(np.median(tint[::4, ::4]))) > _STAIN_LEVELS
+    return float(found.mean())
+
+
+def _measure(pictures: list[_Picture]) -> NDArray[Any]:
+    measures = np.zeros(len(pictures), MEASURES)
+    _, stretched, pixels, known_tones, slide, tissue = zip(*pictures, strict=True)
+    stack = np.array(pixels)
+    if known_tones[0] is None:
+        stack, tones = _gray_and_tones(stack)
+    else:
+        tones = _Tones(*map(np.array, zip(*known_tones, strict=True)))
+    measures["measured"] = True
+    measures["stretched"], measures["slide"], measures["tissue"] = stretched, slide, tissue
+    measures["darkest"] = tones.darkest
+    measures["span"] = tones.lightest_gray - tones.darkest_gray
+    measures["colour"] = np.rint(tones.colour)
+    # A picture in one colour, such as a blue stain, is much lighter than its gray.
+    boost = tones.lightest / np.maximum(tones.lightest_gray, 1)
+    measures["highlight"] = np.rint(_highlight(stack) * boost)
+    measures["edges"], measures["fine_detail"] = _sharpness(stack)
+    measures["signature"], measures["floor"], measures["contrast"] = _signature(stack)
+    return measures
+
+
+def _gray_and_tones(stack: Pixels) -> tuple[Pixels, _Tones]:
+    rows = stack.reshape(len(stack), -1, *stack.shape[3:])  # Each picture as one row of pixels.
+    gray, samples = gray_of(rows), stack.reshape(len(stack), -1)
+    colour = cv2.reduce(rows, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).reshape(len(stack), -1)
+    extremes = samples.min(axis=1), samples.max(axis=1), gray.min(axis=1), gray.max(axis=1)
+    return gray.reshape(stack.shape[:3]), _Tones(*extremes, colour / gray.shape[1])
+
+
+def _highlight(stack: Pixels) -> NDArray[Any]:
+    levels = stack.reshape(len(stack), -1).astype(np.int32)  # numpy selects among bytes slowly.
+    rank = levels.shape[1] - 1 - levels.shape[1] // 200
+    levels.partition(rank, axis=1)
+    return levels[:, rank]
+
+
+def _sharpness(stack: Pixels) -> NDArray[Any]:
+    """Each picture's steepest step, and its strongest fine detail."""
+    peaks = np.zeros((2, len(stack)), np.int16)
+    if min(stack.shape[1:]) > _DETAIL_ORDER:
+        # Differences between whole rows are much faster than those along a short row.
+        for lines in (stack, stack.transpose(0, 2, 1)):
+            steps = np.diff(lines.astype(np.int16, order="C"), axis=1)
+            ripples = np.diff(steps, _DETAIL_ORDER - 1, axis=1)
+            for peak, values in zip(peaks, (steps, ripples), strict=True):
+                np.maximum(peak, np.abs(values, out=values).max(axis=(1, 2)), out=peak)
+    return peaks
+
+
+def _signature(stack: Pixels) -> tuple[Pixels, NDArray[Any], NDArray[Any]]:
+    _, height, width = stack.shape
+    lines = _averaging(height).astype(np.float32) @ stack.astype(np.float32)
+    cells = lines.reshape(-1, width).astype(np.float64) @ _averaging(width).T
+    cells = cells.reshape(len(stack), -1).astype(np.float32)
+    floor = cells.min(axis=1)
+    cells -= floor[:, None]
+    contrast = cells.max(axis=1)
+    cells *= 255 / np.maximum(contrast, 1)[:, None]
+    signatures = np.rint(cells, out=cells).astype(np.uint8)
+    return signatures.reshape(-1, SIGNATURE_SIDE, SIGNATURE_SIDE), floor, contrast
+
+
+@lru_cache(maxsize=4 * MEASURE_SIDE)
+def _averaging(length: int) -> NDArray[np.float64]:
+    """The weight of each pixel in each cell. Cells overlap, so a small shift changes little.
+
+    The weights are whole multiples of 2**-16, which makes every sum exact in any order.
+    """
+    fine = (np.arange(length * SIGNATURE_SIDE) + 0.5) / length - 0.5
+    bells = np.exp(-0.5 * ((fine - np.arange(SIGNATURE_SIDE)[:, None]) / _CELL_SIGMA) ** 2)
+    weights = bells.reshape(SIGNATURE_SIDE, length, SIGNATURE_SIDE).sum(axis=2)
+    totals = np.rint(weights.cumsum(axis=1) / weights.sum(axis=1, keepdims=True) * 2**16)
+    return np.diff(totals, axis=1, prepend=0) / 2**16

@@ -1,0 +1,1 @@
+"""report.html, and the report that a notebook shows."""

@@ -1,0 +1,1 @@
+"""The findings, the files and the rejected rows, as CSV and as DataFrames."""

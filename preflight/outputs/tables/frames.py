@@ -1,0 +1,75 @@
+"""The tables as DataFrames, and the summary as JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from preflight.items.locations import redact
+from preflight.model.result import Result
+from preflight.outputs.escaping import encodable
+from preflight.outputs.tables import parts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def findings_frame(result: Result) -> pd.DataFrame:
+    return _frame(parts.finding_parts(result, encodable))
+
+
+def files_frame(result: Result) -> pd.DataFrame:
+    return _frame(parts.file_parts(result, encodable))
+
+
+def _frame(parts: Iterable[parts.Columns]) -> pd.DataFrame:
+    import pandas as pd
+
+    def series(column: Any) -> Any:
+        if isinstance(column, list):
+            return pd.Series(column, dtype=str)
+        if column.dtype.kind == "f":
+            return np.where(column < 0, np.nan, column)
+        return pd.arrays.IntegerArray(column.astype(np.int64), column < 0)
+
+    frames = [pd.DataFrame({name: series(part[name]) for name in part}) for part in parts]
+    return pd.concat(frames, ignore_index=True)
+
+
+def rejected_frame(result: Result) -> pd.DataFrame:
+    import pandas as pd
+
+    manifest, rows = result.manifest, parts.rejected_rows(result)
+    frame = manifest.frame(rows, result.path_columns)
+    frame = frame.rename(columns=parts.earlier_reasons(list(frame.columns)))
+    added: dict[str, list[str]] = {}
+    if surplus := parts.surplus_columns(result):
+        beyond = [
+            cells[len(manifest.columns) :] + [""] * len(surplus) for cells in manifest.cells(rows)
+        ]
+        added = {name: [encodable(cells[n]) for cells in beyond] for n, name in enumerate(surplus)}
+    reasons = list(parts.reasons(result, encodable))
+    for index, name in enumerate(parts.REASON_COLUMNS):
+        added[name] = [reason[index] for reason in reasons]
+    for name, cells in added.items():
+        frame[name] = pd.Series(cells, dtype=str).array  # Not aligned: an index may repeat.
+    return frame
+
+
+def report_json(result: Result) -> str:
+    """ASCII, with no NaN and no lone surrogate, so that any parser and any terminal takes it."""
+    return json.dumps(_strict(result.summary), indent=2, allow_nan=False) + "\n"
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, str):
+        return encodable(redact(value))
+    if isinstance(value, Mapping):
+        return {_strict(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,155 @@
+"""The content of the three tables, a part at a time, for CSV files and DataFrames alike.
+
+A column is a list of text, or an array of numbers in which a negative one is an empty cell.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.items.locations import redact
+from preflight.model.findings import Severity
+from preflight.model.result import Result
+from preflight.model.samples import NO_ITEM, Indices
+
+Columns = dict[str, list[str] | NDArray[Any]]
+Clean = Callable[[str], str]  # Makes users' text fit for where it goes.
+
+REASON_COLUMNS = ("preflight_rules", "preflight_message")
+PART_LINES = 8192
+_SEVERITIES = [severity.label for severity in Severity]
+
+
+def _parts(length: int) -> Iterator[slice]:
+    """At least one, so that an empty table still has its columns."""
+    for start in range(0, max(length, 1), PART_LINES):
+        yield slice(start, min(start + PART_LINES, length))
+
+
+def _looked_up(keys: NDArray[Any], text: Callable[[Any], str]) -> list[str]:
+    """The text for each key, worked out once for each distinct one."""
+    listed = keys.tolist()
+    return list(map({key: text(key) for key in set(listed)}.__getitem__, listed))
+
+
+def finding_parts(result: Result, clean: Clean) -> Iterator[Columns]:
+    findings, lines, paths = result.findings, result.manifest.lines, result.paths
+    for part in _parts(len(findings.table)):
+        table = findings.table[part]
+        rows = table["row"]
+        places = [
+            findings.folders.get(message, "") if item == NO_ITEM else paths[item]
+            for item, message in zip(table["item"].tolist(), table["message"].tolist(), strict=True)
+        ]
+        yield {
+            "row": rows,
+            "line": np.full(len(rows), -1)
+            if lines is None
+            else np.where(rows < 0, -1, lines[rows].astype(np.int64)),
+            "role": _looked_up(table["role"], lambda r: result.roles[r].name if r >= 0 else ""),
+            "path": [clean(redact(place)) for place in places],
+            "rule": _looked_up(table["rule"], lambda rule: findings.rules[rule].name),
+            "severity": _looked_up(table["severity"], _SEVERITIES.__getitem__),
+            "message": _looked_up(table["message"], lambda m: clean(redact(findings.messages[m]))),
+            "cluster": table["cluster"],
+        }
+
+
+def file_parts(result: Result, clean: Clean) -> Iterator[Columns]:
+    table, rules = result.findings.table, result.findings.rules
+    # Each array has a spare last entry, which takes whatever is said of NO_ITEM.
+    count = len(result.paths) + 1
+    roles = np.zeros(count, np.int16)
+    for index, role in reversed(list(enumerate(result.roles))):
+        roles[role.items] = index
+    worst = np.zeros(count, np.uint8)
+    np.maximum.at(worst, table["item"], table["severity"])
+    rule_bits = np.zeros((count, len(rules) // 8 + 1), np.uint8)
+    np.bitwise_or.at(rule_bits, (table["item"], table["rule"] // 8), 1 << table["rule"] % 8)
+    rule_sets = rule_bits.view(f"V{rule_bits.shape[1]}")[:, 0]
+
+    def rule_names(packed: bytes) -> str:
+        bits = int.from_bytes(packed, "little")
+        return " ".join(rule.name for index, rule in enumerate(rules) if bits >> index & 1)
+
+    for part in _parts(result.own_items):
+        records = result.facts.records[part]
+        yield {
+            "path": [clean(redact(path)) for path in result.paths[part]],
+            "role": _looked_up(roles[part], lambda role: result.roles[role].name),
+            "status": _looked_up(worst[part], _SEVERITIES.__getitem__),
+            "rules": _looked_up(rule_sets[part], rule_names),
+            "format": _looked_up(records["format"], bytes.decode),
+            **{name: _known(records[name]) for name in ("width", "height", "channels")},
+            **{name: _looked_up(records[name], bytes.decode) for name in ("dtype", "mode")},
+            **{name: _known(records[name]) for name in ("frames", "levels")},
+            "mpp": np.where(records["mpp"] > 0, records["mpp"], -1),
+            "bytes": np.where(records["found"], records["bytes"].astype(np.int64), -1),
+        }
+
+
+def _known(numbers: NDArray[Any]) -> NDArray[np.int64]:
+    return np.where(numbers > 0, numbers.astype(np.int64), -1)
+
+
+def rejected_rows(result: Result) -> Indices:
+    return np.flatnonzero(result.checked & ~result.kept)
+
+
+def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
+    """The rules and the messages that rejected each rejected row, in order. No warnings."""
+    findings, table = result.findings, result.findings.table
+    rows = rejected_rows(result)
+    rejecting = np.flatnonzero((table["severity"] >= Severity.UNCHECKED) & (table["row"] >= 0))
+    bounds = np.searchsorted(table["row"][rejecting], np.append(rows, len(result.kept)))
+
+    @lru_cache(PART_LINES)
+    def explain(*causes: tuple[int, int, int]) -> tuple[str, str]:
+        names = dict.fromkeys(findings.rules[rule].name for rule, _, _ in causes)
+        messages = (
+            f"{result.roles[role].name}: {findings.messages[message]}"
+            if role >= 0 and len(result.roles) > 1
+            else findings.messages[message]
+            for _, role, message in causes
+        )
+        return " ".join(names), clean(redact(" ".join(messages)))
+
+    for part in _parts(len(rows)):
+        edges = bounds[part.start : part.stop + 1]
+        found = table[rejecting[edges[0] : edges[-1]]]
+        causes = list(
+            zip(*(found[name].tolist() for name in ("rule", "role", "message")), strict=True)
+        )
+        for start, end in pairwise((edges - edges[0]).tolist()):
+            yield explain(*causes[start:end])
+
+
+def surplus_columns(result: Result) -> list[str]:
+    """Names for the cells that ragged rejected rows have beyond the header."""
+    manifest = result.manifest
+    ragged = np.intersect1d(manifest.ragged_rows, rejected_rows(result)).astype(np.int64)
+    filled = (
+        max(index for index, cell in enumerate(["x", *cells]) if cell.strip())
+        for cells in manifest.cells(ragged)
+    )
+    widest = max(filled, default=0) if len(ragged) else 0
+    taken = set(manifest.columns)
+    return [free_name(f"col{n + 1}", "extra_", taken) for n in range(len(manifest.columns), widest)]
+
+
+def earlier_reasons(columns: list[Any]) -> dict[str, str]:
+    """New names for the reasons in a manifest that was itself a table of rejected rows."""
+    taken = set(columns)
+    return {name: free_name(name, "earlier_", taken) for name in REASON_COLUMNS if name in taken}
+
+
+def free_name(name: str, prefix: str, taken: set[str]) -> str:
+    while name in taken:
+        name = prefix + name
+    return name

@@ -1,0 +1,162 @@
+"""The output folder: what goes into it, and what must never be harmed by that."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.items.locations import join
+from preflight.model.result import Result
+from preflight.outputs.staging import remove_strays, staged
+
+SAMPLE_FOLDER = "sample"
+_INDEX = "report.json"
+_COMPOSED = ("rejected.csv", "findings.csv", "files.csv", _INDEX, "report.html", "grid.png")
+_CLEANED = re.compile(r"cleaned(\.[^/\\:\0]*)?")
+
+
+def output_names(suffix: str, sampled: bool) -> list[str]:
+    return [*([] if sampled else [f"cleaned{suffix}"]), *_COMPOSED]
+
+
+def check_writable(out: Path) -> None:
+    with _explained(out), staged(out) as stage:
+        _refuse_folders(out, _COMPOSED)
+        stage.open(_INDEX).write(b"{}")
+        stage.complete()
+
+
+def check_inputs_safe(
+    out: Path, suffix: str, inputs: Sequence[str], root: str, paths: Iterable[str]
+) -> None:
+    """Refuse to go on if an output would replace a manifest, the settings or a listed file.
+
+    Of the listed files, only those named like an output are looked at, which spares a stat of
+    each. A link under another name is caught when the outputs are written.
+    """
+    names = output_names(suffix, sampled=False)
+    if any(os.path.lexists(out / name) for name in names):
+        endings = tuple(names)
+        listed = [join(root, path) for path in paths if path.lower().endswith(endings)]
+        _refuse_inputs(out, _inputs_among(out, names, [*inputs, *listed]))
+
+
+def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]:
+    folder = out / SAMPLE_FOLDER if result.sampled else out
+    names = output_names(result.manifest.suffix, result.sampled)
+    with _explained(folder), staged(folder) as stage:
+        stale = [name for name in _earlier_outputs(folder) if name not in names]
+        suspects = [*inputs, *_listed_files_like(result, folder, names + stale)]
+        _refuse_inputs(folder, _inputs_among(folder, names, suspects))
+        _refuse_folders(folder, names)
+        remove_strays(folder)
+        _write_all(result, {name: stage.open(name) for name in names})
+        stage.complete()
+        # Before the renames: where case is ignored, a stale name may also be a new one.
+        for name in set(stale).difference(_inputs_among(folder, stale, suspects)):
+            with suppress(OSError):
+                (folder / name).unlink()
+        # The index comes last, so that a new one vouches for all the others.
+        for name in sorted(names, key=_INDEX.__eq__):
+            stage.publish(name)
+    return names
+
+
+def _write_all(result: Result, handles: dict[str, BinaryIO]) -> None:
+    # Imported late: the checks above run before the scan, which should start at once.
+    from preflight.outputs.grid import sheet
+    from preflight.outputs.page import html
+    from preflight.outputs.tables import csv_files, frames
+
+    with ThreadPoolExecutor(1) as background:
+        # Compressing frees the interpreter, so on a second core it costs no time.
+        png = background.submit(sheet.encode_png, sheet.draw_grid(result))
+        handles["report.html"].write(html.render_page(result).encode())
+        handles["grid.png"].write(png.result())
+    if not result.sampled:
+        cleaned = handles[f"cleaned{result.manifest.suffix}"]
+        result.manifest.write_rows(np.flatnonzero(result.kept), cleaned)
+    csv_files.write_rejected(result, handles["rejected.csv"])
+    csv_files.write_findings(result, handles["findings.csv"])
+    csv_files.write_files(result, handles["files.csv"])
+    handles[_INDEX].write(frames.report_json(result).encode())
+
+
+def _earlier_outputs(folder: Path) -> list[str]:
+    """What the last run wrote here. Only names that preflight gives are believed."""
+    index = folder / _INDEX
+    try:
+        report = json.loads(index.read_bytes()) if index.is_file() else {}
+        listed = report["outputs"] if "schema_version" in report else []
+        return [name for name in listed if name in _COMPOSED or _CLEANED.fullmatch(name)]
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return []
+
+
+def _status(path: Path | str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except (OSError, ValueError):
+        return None
+
+
+def _listed_files_like(result: Result, folder: Path, names: list[str]) -> list[str]:
+    """The listed files that could be one of these: the scan has already measured them all."""
+    sizes = [status.st_size for name in names if (status := _status(folder / name))]
+    records = result.facts.records
+    items = np.flatnonzero(np.isin(records["bytes"], sizes) & records["found"])
+    return [join(result.root, result.paths[item]) for item in items]
+
+
+def _inputs_among(folder: Path, names: list[str], inputs: Sequence[str]) -> list[str]:
+    statuses = list(filter(None, map(_status, inputs)))
+    return [
+        name
+        for name in names
+        if (own := _status(folder / name)) and any(os.path.samestat(own, s) for s in statuses)
+    ]
+
+
+def _refuse_inputs(folder: Path, names: list[str]) -> None:
+    if names:
+        raise PreflightError(
+            f"The output {folder / names[0]} would replace an input of this run. "
+            "Choose another folder with --out."
+        )
+
+
+def _refuse_folders(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        if (folder / name).is_dir():
+            raise PreflightError(
+                f"Cannot write {folder / name}: a folder has that name. "
+                "Move it, or choose another folder with --out."
+            )
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause, advice = (error.strerror or str(error)).lower(), "Choose"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cause, advice = f"the disk is full ({cause})", "Free some space, choose"
+        elif isinstance(error, FileExistsError | NotADirectoryError):
+            cause = "it is not a folder"
+        elif isinstance(error, PermissionError) and error.filename2:  # As Excel does on Windows.
+            advice = f"Close any program that holds {Path(error.filename2).name} open, choose"
+        raise PreflightError(
+            f"Cannot write the outputs to {folder}: {cause}. "
+            f"{advice} another folder with --out, or use --no-write."
+        ) from error

@@ -1,0 +1,191 @@
+"""Rules about rows and pictures that appear more than once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from preflight.copies.clusters import first_equal
+from preflight.model.findings import Severity
+from preflight.model.samples import Flags, Indices
+from preflight.model.wording import quoted
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Hits, Outcome, Skipped
+from preflight.rules.rule import Phase, rule
+
+
+class Members(NamedTuple):
+    """The cells, in kept rows, whose image belongs to a cluster. Sorted by row."""
+
+    rows: Indices
+    roles: Indices  # Into Evidence.roles, which starts with the images.
+    items: Indices
+    clusters: Indices
+
+    def where(self, chosen: Flags) -> Members:
+        return Members(*(column[chosen] for column in self))
+
+
+def distinct_per_key(keys: Indices, values: Indices) -> Indices:
+    """For each entry, how many distinct values its key has."""
+    pairs = np.unique(keys.astype(np.int64) << 32 | values.astype(np.uint32)) >> 32
+    distinct, counts = np.unique(pairs, return_counts=True)
+    return counts[np.searchsorted(distinct, keys)]
+
+
+def _copies(data: Evidence, cluster_of: Indices) -> Members:
+    """Members of the clusters that still have several files, and not only those of one row."""
+    grid = np.stack([role.items for role in data.roles_of("image")], axis=1)
+    rows, roles = np.nonzero((cluster_of[grid] >= 0) & data.kept[:, None])
+    members = Members(rows, roles, grid[rows, roles], cluster_of[grid[rows, roles]])
+    within_row = first_equal(members.rows << 32 | members.clusters)
+    most_in_a_row = np.zeros(len(cluster_of) + 1, np.int64)
+    np.maximum.at(most_in_a_row, members.clusters, distinct_per_key(within_row, members.items))
+    items = distinct_per_key(members.clusters, members.items)
+    return members.where(items > most_in_a_row[members.clusters])
+
+
+def _first_usable(members: Members) -> Flags:
+    """Which members to spare: the first file of each cluster, with all its rows."""
+    if len(np.unique(members.rows)) == len(members.rows):
+        return members.items == members.items[first_equal(members.clusters)]
+    # A row with several images must be first for all of them. If it is dropped, it claims none.
+    spared = np.zeros(len(members.rows), bool)
+    owners: dict[int, set[int]] = {}
+    clusters, items = members.clusters.tolist(), members.items.tolist()
+    starts = np.flatnonzero(np.diff(members.rows, prepend=-1)).tolist()
+    for start, end in zip(starts, [*starts[1:], len(items)], strict=True):
+        cells = list(zip(clusters[start:end], items[start:end], strict=True))
+        if all(item in owners.get(cluster, (item,)) for cluster, item in cells):
+            spared[start:end] = True
+            for cluster, item in cells:
+                owners.setdefault(cluster, set()).add(item)
+    return spared
+
+
+def _by_role(
+    data: Evidence, members: Members, messages: list[str], spared: Flags | None
+) -> Iterator[Hits]:
+    numbers = data.clusters.same_picture[members.items]
+    for index, role in enumerate(data.roles_of("image")):
+        chosen = np.flatnonzero(members.roles == index)
+        texts = [messages[position] for position in chosen.tolist()]
+        own_spared = None if spared is None else spared[chosen]
+        yield Hits(members.rows[chosen], texts, role, numbers[chosen], own_spared)
+
+
+def _copy_hits(data: Evidence, members: Members, likeness: str) -> Iterator[Hits]:
+    """The first file's message names the second; every other names the first."""
+    partners = members.items[first_equal(members.clusters)]
+    is_first = partners == members.items
+    later = members.where(~is_first)
+    seconds = np.zeros(len(data.paths) + 2, np.int64)
+    seconds[later.clusters] = later.items[first_equal(later.clusters)]
+    partners[is_first] = seconds[members.clusters[is_first]]
+    sizes = distinct_per_key(members.clusters, members.items)
+    texts = {
+        partner: f"{likeness} as {data.paths[partner]}"
+        + (f" and {size - 2:,} more" if size > 2 else "")
+        + ". Keep one of them."
+        for partner, size in dict(zip(partners.tolist(), sizes.tolist(), strict=True)).items()
+    }
+    messages = [texts[partner] for partner in partners.tolist()]
+    return _by_role(data, members, messages, _first_usable(members))
+
+
+@rule(
+    "repeated-row",
+    Severity.WARNING,
+    Phase.REPEAT,
+    meaning="Rows are identical in every cell. Different rows for one file, as for boxes, "
+    "are normal.",
+    why="The row counts twice, and a random split may put it on both sides.",
+    remedy="--error repeated-row keeps the first of each.",
+)
+def repeated_row(data: Evidence) -> Iterator[Outcome]:
+    if not data.manifest:
+        return
+    # Identical rows name the same file, which spares most manifests a reading of every cell.
+    rows = np.flatnonzero(data.kept)
+    items = data.roles[0].items[rows] + 1
+    if not len(rows := rows[np.bincount(items)[items] > 1]):
+        return
+    firsts = first_equal(data.manifest.row_digests()[rows])
+    counts = np.bincount(firsts)[firsts]
+    repeated = counts > 1
+    rows, origins, counts = rows[repeated], rows[firsts][repeated], counts[repeated]
+    lines = data.manifest.lines
+    messages = [
+        f"The same row stands {count:,} times, first "
+        + (f"as row {origin}" if lines is None else f"on line {lines[origin]}")
+        + ". Keep one."
+        for origin, count in zip(origins.tolist(), counts.tolist(), strict=True)
+    ]
+    yield Hits(rows, messages, data.roles[0], spared=rows == origins)
+
+
+@rule(
+    "duplicate",
+    Severity.WARNING,
+    Phase.DUPLICATE,
+    meaning="Different files hold the same bytes.",
+    why="The picture counts more than once, and a random split may put it on both sides.",
+    remedy="--error duplicate keeps the first of each.",
+)
+def duplicate(data: Evidence) -> Iterator[Outcome]:
+    return _copy_hits(data, _copies(data, data.clusters.same_bytes), "The same bytes")
+
+
+@rule(
+    "near-duplicate",
+    Severity.WARNING,
+    Phase.NEAR_DUPLICATE,
+    meaning="Different files hold the same picture: resized, compressed, brightened, mirrored, "
+    "turned or slightly cropped.",
+    why="The picture counts more than once, and a random split may put it on both sides.",
+    remedy="Compare them in report.html; --error near-duplicate keeps the first of each.",
+)
+def near_duplicate(data: Evidence) -> Iterator[Outcome]:
+    members = _copies(data, data.clusters.same_picture)
+    originals = data.clusters.same_bytes[members.items]
+    contents = np.where(originals >= 0, originals, members.items)
+    members = members.where(distinct_per_key(members.clusters, contents) > 1)
+    return _copy_hits(data, members, "The same picture")
+
+
+@rule(
+    "label-conflict",
+    Severity.WARNING,
+    Phase.CONFLICT,
+    meaning="Copies of one picture have different labels. Several classes on one file, as for "
+    "boxes, are no conflict.",
+    why="At least one of the labels is wrong, and the model cannot satisfy both.",
+    remedy="Look at the copies, and correct the labels.",
+)
+def label_conflict(data: Evidence) -> Iterator[Outcome]:
+    if not (labels := data.columns.labels):
+        yield Skipped("needs --label")
+        return
+    members = _copies(data, data.clusters.same_picture)
+    members = members.where(labels.codes[members.rows] >= 0)
+    codes = labels.codes[members.rows]
+    # The files of a cluster agree only if each has every label that the cluster has.
+    lacking = distinct_per_key(members.items, codes) < distinct_per_key(members.clusters, codes)
+    members = members.where(np.isin(members.clusters, members.clusters[lacking]))
+    seen: dict[int, dict[str, None]] = {}
+    for cluster, code in zip(
+        members.clusters.tolist(), labels.codes[members.rows].tolist(), strict=True
+    ):
+        seen.setdefault(cluster, {})[labels.names[code]] = None
+    texts = {
+        cluster: (
+            f"Copies of this picture have different labels: {quoted(list(names))}. Correct them."
+        )
+        for cluster, names in seen.items()
+    }
+    yield from _by_role(data, members, [texts[c] for c in members.clusters.tolist()], None)
+
+
+RULES = (repeated_row, duplicate, near_duplicate, label_conflict)

@@ -1,0 +1,94 @@
+"""The tables that rules read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from preflight.copies.clusters import Clusters, find_clusters
+from preflight.datasets.columns import Columns
+from preflight.model.facts import Facts
+from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Manifest, Role, RoleKind
+from preflight.model.settings import Settings, for_role
+from preflight.model.surroundings import Surroundings
+from preflight.rules.outcomes import Hits
+
+
+@dataclass(frozen=True)
+class Other:
+    """A manifest of --against. Its rows are never rejected or counted."""
+
+    name: str
+    items: Indices
+    groups: frozenset[str] | None  # None where it lacks the group column.
+
+
+@dataclass
+class Evidence:
+    roles: tuple[Role, ...]
+    paths: list[str]
+    facts: Facts
+    kept: Flags  # Per row: it is being checked, and no earlier phase rejected it.
+    settings: Settings = field(default_factory=Settings)
+    columns: Columns = field(default_factory=Columns)
+    others: Sequence[Other] = ()
+    surroundings: Surroundings = field(default_factory=Surroundings)
+    manifest: Manifest | None = None
+
+    def __post_init__(self) -> None:
+        self.checked = self.kept.copy()
+        self.sampled = not self.checked.all()
+
+    @cached_property
+    def usable(self) -> Flags:
+        """Per item: it decoded whole, or the user accepts its garbled picture."""
+        usable = self.facts.records["whole"].copy()
+        if {"warn", "ignore"} & set(self.settings.severities.get("garbled", {}).values()):
+            usable[self.observed("garbled")] = True
+        return usable
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        images = [role.items for role in self.roles_of("image")]
+        items = self.distinct(np.concatenate([*images, *(other.items for other in self.others)]))
+        return find_clusters(self.facts, items[self.usable[items]])
+
+    def roles_of(self, kind: RoleKind) -> list[Role]:
+        return [role for role in self.roles if role.kind == kind]
+
+    def observed(self, rule: str) -> Indices:
+        return np.fromiter(self.facts.observed.get(rule, ()), np.int64)
+
+    def is_ignored(self, rule: str, role: Role) -> bool:
+        return for_role(self.settings.severities.get(rule, {}), role.name) == "ignore"
+
+    def distinct(self, items: Indices) -> Indices:
+        return np.flatnonzero(self._flags(items)[:NO_ITEM])
+
+    def whole_items(self, role: Role) -> Indices:
+        """The distinct files of this role, in rows still kept, that gave a picture."""
+        items = self.distinct(role.items[self.kept])
+        return items[self.usable[items]]
+
+    def hits(self, role: Role, items: Indices, message: Callable[[int], str]) -> Hits:
+        """A finding on each kept row that names one of these files, with that file's message."""
+        rows = np.flatnonzero(self._flags(items)[role.items] & self.kept & (role.items != NO_ITEM))
+        shared: dict[str, str] = {}
+        texts = map(message, role.items[rows].tolist())
+        return Hits(rows, [shared.setdefault(text, text) for text in texts], role)
+
+    def _flags(self, items: Indices) -> Flags:
+        flags = np.zeros(len(self.paths) + 1, bool)  # The last place takes NO_ITEM.
+        flags[items] = True
+        return flags
+
+    def size_text(self, item: int) -> str:
+        record = self.facts.records[item]
+        return f"{record['width']}x{record['height']}"
+
+    def split_codes(self) -> Categories:
+        """The splits, or the one split "all"."""
+        return self.columns.splits or Categories("", ["all"], np.zeros(len(self.kept), np.int8))

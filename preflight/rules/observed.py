@@ -1,0 +1,226 @@
+"""Rules about one file, from what its worker observed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from preflight.model.facts import DEPTH_RISK
+from preflight.model.findings import Severity
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Outcome
+from preflight.rules.rule import Phase, Rule, rule
+
+ERROR, UNCHECKED, WARNING = Severity.ERROR, Severity.UNCHECKED, Severity.WARNING
+
+
+def _observed(name: str, severity: Severity, *, meaning: str, why: str, remedy: str) -> Rule:
+    def judge(data: Evidence) -> Iterator[Outcome]:
+        if messages := data.facts.observed.get(name):
+            for role in data.roles:
+                yield data.hits(role, data.observed(name), messages.__getitem__)
+
+    return rule(name, severity, Phase.EXPECTATION, meaning=meaning, why=why, remedy=remedy)(judge)
+
+
+@rule(
+    "missing-file",
+    ERROR,
+    Phase.EXPECTATION,
+    meaning="No file has this path. A near match in another case, "
+    "extension or Unicode form is named.",
+    why="Pillow raises FileNotFoundError, and cv2.imread returns None, in mid-epoch.",
+    remedy="Restore the files, or correct the paths.",
+)
+def missing_file(data: Evidence) -> Iterator[Outcome]:
+    def message(item: int) -> str:
+        if near := data.surroundings.near_matches.get(item):
+            return f"No such file, but there is {near}. Rename it, or correct the path."
+        return data.facts.observed["missing-file"][item]
+
+    for role in data.roles:
+        yield data.hits(role, data.observed("missing-file"), message)
+
+
+@rule(
+    "loader-risk",
+    WARNING,
+    Phase.EXPECTATION,
+    meaning="A usual loader fails on this whole file or changes its values: OpenCV returns None, "
+    "Pillow clips 16 bits to white, a palette mask loses its ids. Not raised for a target's depth.",
+    why="Whether training stops, or silently learns from wrong pixels, depends on your loader.",
+    remedy="Name your loader with --loader, or convert the files.",
+)
+def loader_risk(data: Evidence) -> Iterator[Outcome]:
+    general, depth = (data.facts.observed.get(name, {}) for name in ("loader-risk", DEPTH_RISK))
+    for role in data.roles:
+        messages = dict(general)
+        if role.kind != "target":
+            messages |= {item: f"{general.get(item, '')} {depth[item]}".strip() for item in depth}
+        yield data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
+
+
+@rule(
+    "multi-frame",
+    WARNING,
+    Phase.EXPECTATION,
+    meaning="An animation or a stack, among files that are mostly single images.",
+    why="Some loaders give the first frame, and others an array with one more axis.",
+    remedy="Save the frame that you want as a single image.",
+)
+def multi_frame(data: Evidence) -> Iterator[Outcome]:
+    frames = data.facts.records["frames"]
+    for role in data.roles:
+        items = data.whole_items(role)
+        several = items[frames[items] > 1]
+        if 2 * len(several) <= len(items):
+            yield data.hits(
+                role, several, lambda item: f"Holds {frames[item]} frames. Keep the one you want."
+            )
+
+
+RULES = (
+    missing_file,
+    _observed(
+        "unreadable-file",
+        ERROR,
+        meaning="No permission, a broken link, or not a regular file.",
+        why="Opening it raises an error or, for a pipe, blocks for ever.",
+        remedy="Mend the permission or the link, or correct the path.",
+    ),
+    _observed(
+        "empty-file",
+        ERROR,
+        meaning="The file has no bytes.",
+        why="No loader can make a picture of it.",
+        remedy="Download or export the files again.",
+    ),
+    _observed(
+        "not-an-image",
+        ERROR,
+        meaning="The file is something else: a web page, a Git LFS pointer, a macOS ._ file, "
+        "zeros.",
+        why="Pillow raises UnidentifiedImageError, and cv2.imread returns None.",
+        remedy="Fetch the real images, or drop the rows.",
+    ),
+    _observed(
+        "truncated",
+        ERROR,
+        meaning="The file ends before its picture does.",
+        why="Pillow raises OSError; other loaders fill the rest with gray.",
+        remedy="Copy or download the files again.",
+    ),
+    _observed(
+        "corrupt",
+        ERROR,
+        meaning="The file is so damaged that it does not decode. The frame or the tile is named.",
+        why="The loader fails when it comes to the damage, which in a slide may be hours in.",
+        remedy="Replace the files with good copies.",
+    ),
+    _observed(
+        "garbled",
+        ERROR,
+        meaning="Usual loaders return a picture, but a strict decoder reports damage in it.",
+        why="Training goes on, and learns from shifted or discoloured blocks.",
+        remedy="Replace the files or, if they look right, pass --warn garbled.",
+    ),
+    _observed(
+        "timeout",
+        ERROR,
+        meaning="The file stalled its worker, and did so again when tried alone.",
+        why="It would hang a data loader, with no error to tell you why.",
+        remedy="Replace the files or, if they are only slow, raise --timeout.",
+    ),
+    _observed(
+        "decoder-crash",
+        ERROR,
+        meaning="The file killed its worker, and did so again when tried alone.",
+        why="It would kill a data loader's worker, and no except clause can catch that.",
+        remedy="Replace the files.",
+    ),
+    _observed(
+        "loader-failed",
+        ERROR,
+        meaning="The file is not damaged, but the loader raises, exits or returns None. With no "
+        "--loader, everyday file names are held to Pillow without plugins.",
+        why="Training stops at this row all the same.",
+        remedy="Convert the files, or name the loader that you use with --loader.",
+    ),
+    _observed(
+        "missing-codec",
+        UNCHECKED,
+        meaning="No installed library decodes this format.",
+        why="The file may be fine, but nothing has proved it.",
+        remedy="Install the library that the message names, or name your own --loader.",
+    ),
+    _observed(
+        "storage-error",
+        UNCHECKED,
+        meaning="The disk or the store failed: an I/O error, no first bytes in time, a refusal, or "
+        "an outage that outlasted the retries.",
+        why="The file may be fine, but its bytes did not arrive.",
+        remedy="Check the disk, the network and your access, and run again.",
+    ),
+    _observed(
+        "over-limit",
+        UNCHECKED,
+        meaning="Checking the file needs more than --memory-limit, or it passes a stated limit.",
+        why="The file may be fine, but it could exhaust memory in training too.",
+        remedy="Raise --memory-limit, or make the files smaller.",
+    ),
+    _observed(
+        "internal-error",
+        UNCHECKED,
+        meaning="preflight's own code failed while it checked this file.",
+        why="That says nothing about the file, so it is called neither whole nor damaged.",
+        remedy="Report the message to preflight's maintainers; "
+        "--warn internal-error keeps the rows.",
+    ),
+    _observed(
+        "wrong-extension",
+        WARNING,
+        meaning="The content is another format than the name says.",
+        why="Loaders that trust the name, or know few formats, refuse it.",
+        remedy="Convert or rename the files.",
+    ),
+    _observed(
+        "exif-rotation",
+        WARNING,
+        meaning="An orientation tag asks for the picture to be turned or mirrored.",
+        why="OpenCV obeys the tag and Pillow mostly does not, so boxes and masks may not line up.",
+        remedy="Save the files upright, for example with ImageOps.exif_transpose.",
+    ),
+    _observed(
+        "blemish",
+        WARNING,
+        meaning="The file breaks its format's rules (padding, broken EXIF, a slide's damaged label "
+        "image), but its pixels are whole.",
+        why="Loaders may print warnings, and strict ones may refuse it.",
+        remedy="Usually nothing. Saving the files again removes it.",
+    ),
+    loader_risk,
+    _observed(
+        "loader-only",
+        WARNING,
+        meaning="preflight cannot read this format, but the loader named for its role loads it.",
+        why="The row is kept, but its size, mode and content are not checked.",
+        remedy="Nothing, if you trust your loader to notice damage.",
+    ),
+    _observed(
+        "huge-image",
+        WARNING,
+        meaning="The image passes Pillow's or OpenCV's default pixel limit, "
+        "and is no tiled pyramid.",
+        why="Pillow warns of a decompression bomb or raises, and decoding takes a lot of memory.",
+        remedy="Shrink or tile the images, or set Image.MAX_IMAGE_PIXELS = None.",
+    ),
+    multi_frame,
+    _observed(
+        "non-finite",
+        WARNING,
+        meaning="The image holds NaN or infinity.",
+        why="One such value makes the loss NaN.",
+        remedy="Replace those values when you load, for example with numpy.nan_to_num.",
+    ),
+)

@@ -1,0 +1,44 @@
+"""What a rule gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from preflight.model.findings import Severity
+from preflight.model.samples import Flags, Indices, Role
+
+
+@dataclass(frozen=True)
+class Hits:
+    """Rows that break a rule."""
+
+    rows: Indices
+    message: str | Sequence[str]  # One for all, or one per row.
+    role: Role | None = None
+    clusters: Indices | None = None
+    spared: Flags | None = None  # Rows that keep only a warning when the rule is an error.
+    default: Severity | None = None  # Replaces the rule's default; the user's choice still wins.
+
+
+@dataclass(frozen=True)
+class DatasetHit:
+    """A finding about the whole dataset, which rejects no row."""
+
+    message: str
+    folder: str = ""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A remark for the summary that is no finding."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """The rule could not be applied."""
+
+    why: str
+
+
+Outcome = Hits | DatasetHit | Note | Skipped

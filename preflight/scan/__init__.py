@@ -1,1 +1,0 @@
-"""Open every file in supervised workers and record facts about it."""

@@ -1,1 +1,0 @@
-"""One module per format proves that a file decodes; registry.py chooses among them."""

@@ -1,1 +1,0 @@
-"""Where files live: this machine, or a store that fsspec reaches."""

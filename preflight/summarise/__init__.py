@@ -1,0 +1,1 @@
+"""Boil the tables down to the summary, which report.json holds."""

@@ -1,0 +1,185 @@
+"""The parts of report.json that follow from the tables."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.items.locations import redact
+from preflight.model.facts import MaskValues
+from preflight.model.findings import Findings, Severity
+from preflight.model.samples import Role
+from preflight.model.wording import counted
+from preflight.rules.evidence import Evidence
+from preflight.rules.labels import NO_SPLIT, natural_order
+from preflight.rules.pairs import value_name
+from preflight.rules.shapes import mode_names, size_keys
+
+_EXAMPLES, _SIZES, _MASK_VALUES = 5, 12, 256
+_HOW_TO_LOAD = {
+    "loader-risk": "Load them with a reader that keeps their values, such as tifffile, "
+    "numpy.asarray(Image.open(path)) or cv2.IMREAD_UNCHANGED, and prove it with --loader.",
+    "huge-image": "Load them with Image.MAX_IMAGE_PIXELS = None, "
+    "or with OPENCV_IO_MAX_IMAGE_PIXELS raised.",
+}
+
+
+def row_counts(data: Evidence, findings: Findings) -> dict[str, int]:
+    table = findings.table
+    in_error = np.unique(table["row"][(table["severity"] == Severity.ERROR) & (table["row"] >= 0)])
+    total, kept = int(data.checked.sum()), int(data.kept.sum())
+    return {
+        "total": total,
+        "kept": kept,
+        "rejected": total - kept,
+        "unchecked": total - kept - len(in_error),
+        "empty_lines": data.manifest.empty_lines if data.manifest else 0,
+        "in_manifest": len(data.checked),
+    }
+
+
+def _of_rule(findings: Findings, name: str) -> NDArray[Any]:
+    index = [rule.name for rule in findings.rules].index(name)
+    return findings.table[findings.table["rule"] == index]
+
+
+def rule_counts(data: Evidence, findings: Findings) -> dict[str, dict[str, Any]]:
+    counts = {}
+    for index in np.unique(findings.table["rule"]):
+        found = _of_rule(findings, findings.rules[index].name)
+        items, firsts = np.unique(found["item"], return_index=True)
+        named = found["item"][np.sort(firsts[items >= 0])]
+        examples = [data.paths[item] for item in named[:_EXAMPLES]] or [
+            findings.folders[code]
+            for code in found["message"][:_EXAMPLES]
+            if code in findings.folders
+        ]
+        counts[findings.rules[index].name] = {
+            "severity": Severity(found["severity"].max()).label,
+            "rows": len(np.unique(found["row"][found["row"] >= 0])),
+            "files": len(named),
+            "findings": len(found),
+            "examples": list(map(redact, examples)),
+        }
+    return dict(
+        sorted(counts.items(), key=lambda item: -Severity[str(item[1]["severity"]).upper()])
+    )
+
+
+def notices(data: Evidence, findings: Findings) -> Iterator[str]:
+    """What the verdict alone would leave unsaid."""
+    for name, how_to_load in _HOW_TO_LOAD.items():
+        rows = np.unique(_of_rule(findings, name)["row"])
+        if count := int(data.kept[rows].sum()):
+            way_out = (
+                how_to_load if 2 * count > data.kept.sum() else f"To reject them: --error {name}"
+            )
+            yield (
+                f"A usual loader may still fail on {counted(count, 'kept row')} ({name}). {way_out}"
+            )
+    garbled = _of_rule(findings, "garbled")
+    for index, role in enumerate(data.roles):
+        items = garbled["item"][
+            (garbled["role"] == index) & (garbled["severity"] == Severity.ERROR)
+        ]
+        if 2 * len(np.unique(items)) > _found(data, role):
+            yield (
+                "Most files are garbled, so the camera's encoder may be the cause. "
+                "If the pictures look right, keep them: --warn garbled"
+            )
+            break
+
+
+def _found(data: Evidence, role: Role) -> int:
+    return int(data.facts.records["found"][data.distinct(role.items)].sum())
+
+
+def notes(data: Evidence) -> Iterator[str]:
+    for role in data.roles:
+        items = data.distinct(role.items)
+        if len(items) > 1 and np.isin(items, data.observed("missing-file")).all():
+            yield (
+                f"None of the {len(items):,} {role.name} files exists. "
+                f"Check --{role.kind} and --root."
+            )
+    if data.columns.has_annotations:
+        yield "Boxes and run-length masks in the manifest are not checked."
+
+
+def _most_common(values: NDArray[Any]) -> list[tuple[Any, int]]:
+    distinct, counts = np.unique(values, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    return list(zip(distinct[order].tolist(), counts[order].tolist(), strict=True))
+
+
+def seen(data: Evidence) -> dict[str, dict[str, Any]]:
+    """Sizes, modes and formats of the files that decoded, by role."""
+    records = data.facts.records
+    by_role = {}
+    for role in data.roles:
+        items = data.distinct(role.items)
+        if not len(items := items[data.usable[items]]):
+            continue
+        sizes = _most_common(size_keys(records, items))
+        by_role[role.name] = {
+            "files": len(items),
+            "sizes": {f"{key >> 32}x{key & 0xFFFFFFFF}": count for key, count in sizes[:_SIZES]},
+            "distinct_sizes": len(sizes),
+            **{
+                side: np.sort(records[side][items])[[0, len(items) // 2, -1]].tolist()
+                for side in ("width", "height")
+            },
+            "modes": {name.decode(): n for name, n in _most_common(mode_names(records, items))},
+            "formats": {name.decode(): n for name, n in _most_common(records["format"][items])},
+        }
+    return by_role
+
+
+def mask_shares(data: Evidence) -> dict[str, dict[str, float]]:
+    """Each value's share of the pixels of all the masks that decoded, by role."""
+    shares = {}
+    for role in data.roles_of("mask"):
+        pixels: Counter[tuple[bool, float]] = Counter()
+        total = 0
+        for item in data.distinct(role.items).tolist():
+            if item in data.facts.mask_values:
+                mask = MaskValues.unpack(data.facts.mask_values[item])
+                total += int(mask.counts.sum())
+                # Photos given as masks would otherwise add thousands of colours each.
+                common = np.argsort(-mask.counts, kind="stable")[:_MASK_VALUES]
+                common = common[np.isfinite(mask.values[common])]
+                for value, count in zip(
+                    mask.values[common].tolist(), mask.counts[common].tolist(), strict=True
+                ):
+                    pixels[mask.colour_coded, value] += count
+        if total:
+            shown = sorted(pixels.most_common(_MASK_VALUES))
+            shares[role.name] = {value_name(key[1], key[0]): count / total for key, count in shown}
+            if rest := total - sum(count for _, count in shown):
+                shares[role.name]["other"] = rest / total
+    return shares
+
+
+def class_counts(data: Evidence) -> dict[str, dict[str, dict[str, int]]]:
+    """Rows before and after cleaning, by split and by class."""
+    if not (labels := data.columns.labels):
+        return {}
+    splits = data.split_codes()
+    names = [*splits.names, NO_SPLIT]
+    rows = np.flatnonzero(data.checked & (labels.codes >= 0))
+    keys = splits.codes[rows].astype(np.int64) % len(names) * len(labels.names) + labels.codes[rows]
+    distinct, inverse, before = np.unique(keys, return_inverse=True, return_counts=True)
+    after = np.bincount(inverse[data.kept[rows]], minlength=len(distinct))
+    counts: dict[str, dict[str, dict[str, int]]] = {}
+    for key, *numbers in zip(distinct.tolist(), before.tolist(), after.tolist(), strict=True):
+        split, label = divmod(key, len(labels.names))
+        entry = dict(zip(("before", "after"), numbers, strict=True))
+        counts.setdefault(names[split], {})[labels.names[label]] = entry
+    return {
+        split: {label: by_label[label] for label in sorted(by_label, key=natural_order)}
+        for split, by_label in counts.items()
+    }

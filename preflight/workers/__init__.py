@@ -1,0 +1,1 @@
+"""Open every item in supervised workers, and record facts about it."""

@@ -1,0 +1,223 @@
+"""Facts from earlier runs, in SQLite. Whatever goes wrong here only costs time."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+import struct
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import xxhash
+from numpy.typing import NDArray
+
+from preflight.items.locations import is_url, join_all
+from preflight.workers.protocol import Answer, Batch, Extras, Setup
+
+LIMIT_BYTES = 2_000_000_000
+_FILE_NAME = "facts-1.sqlite"
+_PAGE_BYTES = 8192
+_BUSY_SECONDS = 0.5
+_MOST_FAILURES = 3
+_LENGTHS = struct.Struct("<7I")
+_CHECKSUM_BYTES = 8
+
+
+class Entry(NamedTuple):
+    stamp: bytes
+    record: bytes
+    measures: bytes
+    extras: Extras | None
+    is_recent: bool = False  # Marked as used today already.
+
+
+def cache_folder(choice: bool | str) -> Path | None:
+    if isinstance(choice, str):
+        return Path(choice).expanduser()
+    if not choice:
+        return None
+    if folder := os.environ.get("PREFLIGHT_CACHE_DIR"):
+        return Path(folder).expanduser()
+    import platformdirs
+
+    return platformdirs.user_cache_path("image-preflight", appauthor=False)
+
+
+class Cache:
+    """An entry counts only once a worker has confirmed its stamp. Safe for threads."""
+
+    def __init__(self, folder: Path | None, setup: Setup, limit: int = LIMIT_BYTES) -> None:
+        self._root = setup.root
+        self._limit = limit
+        self._today = int(time.time() // 86400)
+        # A stated memory limit is part of the key, so that it holds for a cached file too.
+        self._prefixes = [
+            xxhash.xxh3_64_digest(repr((request, setup.memory_limit)).encode())
+            if request.cacheable
+            else None
+            for request in setup.requests
+        ]
+        self._lock = threading.Lock()
+        self._failures = 0
+        self._database: sqlite3.Connection | None = None
+        if folder and any(self._prefixes):
+            self._path = folder / _FILE_NAME
+            for _ in range(2):  # A broken file is removed on the first try.
+                if not self._database:
+                    with self._guarded():
+                        self._open()
+
+    def _open(self) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(self._path, _BUSY_SECONDS, check_same_thread=False)
+        try:
+            # Entries carry checksums, so a power cut needs no fsync to be harmless.
+            database.executescript(f"""
+                PRAGMA page_size = {_PAGE_BYTES};
+                PRAGMA journal_mode = WAL;
+                PRAGMA synchronous = OFF;
+                PRAGMA max_page_count = {self._limit // _PAGE_BYTES};
+                CREATE TABLE IF NOT EXISTS facts
+                    (key BLOB PRIMARY KEY, used INTEGER, entry BLOB) WITHOUT ROWID;
+            """)
+            self._make_room(database)
+        except sqlite3.Error:
+            database.close()
+            raise
+        self._database = database
+
+    def _make_room(self, database: sqlite3.Connection) -> None:
+        """Near the limit, drop the half that was used longest ago."""
+        pages, free = (
+            database.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_count", "freelist_count")
+        )
+        if (pages - free) * _PAGE_BYTES > 0.8 * self._limit:
+            with database:
+                database.execute(
+                    "DELETE FROM facts WHERE key IN (SELECT key FROM facts ORDER BY used "
+                    "LIMIT (SELECT count(*) / 2 + 1 FROM facts))"
+                )
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError, ValueError) as error:
+            self._failures += 1
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                self._disconnect()
+                for ending in ("", "-wal", "-shm"):
+                    with suppress(OSError):
+                        os.unlink(f"{self._path}{ending}")
+
+    def _keys(self, paths: Sequence[str], requests: Sequence[int]) -> list[bytes | None]:
+        prefixes = map(self._prefixes.__getitem__, requests)
+        return list(map(_key, prefixes, join_all(self._root, paths)))
+
+    def look_up(self, paths: Sequence[str], requests: Sequence[int]) -> dict[int, Entry]:
+        """The entries for these files, by position."""
+        found: dict[int, Entry] = {}
+        with self._lock, self._guarded():
+            if self._database:
+                positions = {key: n for n, key in enumerate(self._keys(paths, requests)) if key}
+                marks = ",".join("?" * len(positions))
+                query = f"SELECT key, used, entry FROM facts WHERE key IN ({marks})"
+                for key, used, packed in self._database.execute(query, list(positions)).fetchall():
+                    if key in positions and (entry := _unpack(key, packed, used == self._today)):
+                        found[positions[key]] = entry
+        return found
+
+    def save(self, batch: Batch, answer: Answer, known: dict[int, Entry]) -> None:
+        self._write(batch.paths, batch.requests, _news(answer, known))
+
+    def add_previews(
+        self,
+        paths: Sequence[str],
+        requests: Sequence[int],
+        records: NDArray[Any],
+        previews: Sequence[bytes],
+    ) -> None:
+        """Another run may have seen a later state of a file, so the records must still agree."""
+        news = [
+            (n, entry._replace(extras=(entry.extras or Extras())._replace(preview=previews[n])))
+            for n, entry in self.look_up(paths, requests).items()
+            if entry.record == records[n].tobytes()
+        ]
+        self._write(paths, requests, news)
+
+    def _write(
+        self, paths: Sequence[str], requests: Sequence[int], news: Iterable[tuple[int, Entry]]
+    ) -> None:
+        with self._lock, self._guarded():
+            # A locked or full cache is still good for reading, but each write would wait again.
+            if self._database and self._failures < _MOST_FAILURES:
+                entries = list(news)
+                keys = self._keys(paths, requests) if entries else []
+                rows = [
+                    (key, self._today, _pack(key, entry))
+                    for n, entry in entries
+                    if (key := keys[n])
+                ]
+                if rows:
+                    with self._database:
+                        self._database.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
+                    self._failures = 0
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        database, self._database = self._database, None
+        if database:
+            with suppress(sqlite3.Error):
+                database.close()
+
+
+def _key(prefix: bytes | None, location: str) -> bytes | None:
+    key = location.encode("utf-8", "surrogatepass")
+    # A URL may hold a credential, which must not rest on the disk.
+    return prefix and prefix + (xxhash.xxh3_128_digest(key) if is_url(location) else key)
+
+
+def _news(answer: Answer, known: dict[int, Entry]) -> Iterator[tuple[int, Entry]]:
+    """The entries to write, by position in the batch."""
+    unchanged = set(answer.unchanged)
+    records, record_bytes = answer.records.tobytes(), answer.records.itemsize
+    measures, measure_bytes = answer.measures.tobytes(), answer.measures.itemsize
+    for n, stamp in enumerate(answer.stamps):
+        position = answer.first + n
+        if n in unchanged:
+            if known[position].stamp != stamp or not known[position].is_recent:
+                yield position, known[position]._replace(stamp=stamp)
+        elif stamp:
+            record = records[n * record_bytes : (n + 1) * record_bytes]
+            measured = measures[n * measure_bytes : (n + 1) * measure_bytes]
+            yield position, Entry(stamp, record, measured, answer.extras.get(n))
+
+
+def _pack(key: bytes, entry: Entry) -> bytes:
+    rest = (json.dumps(entry.extras[0]).encode(), *entry.extras[1:]) if entry.extras else (b"",) * 4
+    parts = (entry.stamp, entry.record, entry.measures, *rest)
+    body = _LENGTHS.pack(*map(len, parts)) + b"".join(parts)
+    return xxhash.xxh3_64_digest(key + body) + body
+
+
+def _unpack(key: bytes, packed: object, is_recent: bool) -> Entry | None:
+    if not isinstance(packed, bytes):
+        return None
+    body = packed[_CHECKSUM_BYTES:]
+    if packed[:_CHECKSUM_BYTES] != xxhash.xxh3_64_digest(key + body):
+        return None
+    edges = accumulate(_LENGTHS.unpack_from(body), initial=_LENGTHS.size)
+    stamp, record, measures, observed, *rest = [body[start:end] for start, end in pairwise(edges)]
+    extras = Extras(json.loads(observed), *rest) if observed else None
+    return Entry(stamp, record, measures, extras, is_recent)

@@ -1,0 +1,167 @@
+"""One worker process, as its supervisor sees it."""
+
+from __future__ import annotations
+
+import os
+import queue
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import psutil
+
+from preflight.errors import PreflightError
+from preflight.items.locations import download_prefix
+from preflight.workers.wire import HEARTBEAT_BYTES, encode, receive
+
+_POLL_SECONDS = 0.02
+_ENVIRONMENT = {
+    # The workers are the parallelism; a library's own threads would only fight them.
+    **dict.fromkeys(
+        (
+            *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
+            *("OPENCV_FOR_THREADS_NUM", "TIFFFILE_NUM_THREADS"),
+            *("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
+        ),
+        "1",
+    ),
+    # The GPU belongs to the training run.
+    "CUDA_VISIBLE_DEVICES": "-1",
+    "HIP_VISIBLE_DEVICES": "-1",
+    "JAX_PLATFORMS": "cpu",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    # A caller's "error" would turn a decoder's remark into a verdict.
+    "PYTHONWARNINGS": "ignore",
+    "PYTHONUTF8": str(sys.flags.utf8_mode),  # File names must mean the same bytes on both sides.
+    # Or glibc hands each picture's buffers back to the kernel, and faults them in for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
+}
+# Not multiprocessing, which would import the caller's script again.
+_BOOTSTRAP = (
+    "import gc, signal, sys; gc.disable(); signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "sys.path[:] = sys.argv[1:]; from preflight.workers.worker import main; main()"
+)
+
+
+class Fault(NamedTuple):
+    kind: Literal["exit", "stall", "memory"]
+    exit_code: int = 0
+
+
+class Child:
+    """Starting one needs no numpy, so that it can start while the parent still imports."""
+
+    def __init__(self) -> None:
+        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        started: Future[subprocess.Popen[bytes]] = Future()
+        try:
+            self.scratch = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self.scratch.write(bytes(HEARTBEAT_BYTES))
+            threading.Thread(target=self._start_and_listen, args=(started,), daemon=True).start()
+            self._process = started.result()
+        except OSError as error:
+            raise PreflightError(f"Cannot start a worker process: {error}.") from error
+
+    def _start_and_listen(self, started: Future[subprocess.Popen[bytes]]) -> None:
+        # Linux ends the worker with the thread that started it, and this thread outlives it.
+        search_path = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
+        try:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOTSTRAP, *search_path],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self.scratch,
+                env=os.environ | _ENVIRONMENT,
+                start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers.
+            )
+        except OSError as error:
+            started.set_exception(error)
+            return
+        started.set_result(process)
+        assert process.stdout
+        with process.stdout:
+            while (message := receive(process.stdout)) is not None:
+                self._inbox.put(message)
+        process.wait()
+        self._inbox.put(None)
+
+    def ask(
+        self, message: object, patience: Callable[[], tuple[object, float]], memory: int
+    ) -> Any:
+        """The worker's reply, or a Fault.
+
+        patience gives a sign of life, and the seconds for which that may stay the same.
+        """
+        # A frozen worker reads nothing, and a write to its full pipe would never return.
+        threading.Thread(target=self._send, args=(encode(message),), daemon=True).start()
+        last_sign, quiet, then = None, 0.0, time.monotonic()
+        while True:
+            with suppress(queue.Empty):
+                if (reply := self._inbox.get(timeout=_POLL_SECONDS)) is not None:
+                    return reply
+            if (code := self._process.poll()) is not None:
+                with suppress(queue.Empty):  # It may have answered just before it went.
+                    if (reply := self._inbox.get(timeout=0.1)) is not None:
+                        return reply
+                return Fault("exit", code)
+            if self.resident_bytes() > memory:
+                return Fault("memory")
+            sign, allowed = patience()
+            now = time.monotonic()
+            # A long gap means that this process was suspended, which is not the file's doing.
+            quiet = quiet + min(now - then, 0.5) if sign == last_sign else 0.0
+            last_sign, then = sign, now
+            if quiet > allowed:
+                return Fault("stall")
+
+    def _send(self, encoded: bytes) -> None:
+        assert self._process.stdin
+        with suppress(OSError, ValueError):  # The worker is gone, and ask sees that.
+            self._process.stdin.write(encoded)
+            self._process.stdin.flush()
+
+    def resident_bytes(self) -> int:
+        try:
+            return int(self._watched.memory_info().rss)
+        except psutil.Error:
+            return 0
+
+    @cached_property
+    def _watched(self) -> psutil.Process:
+        return psutil.Process(self._process.pid)
+
+    def last_words(self) -> str:
+        """The last line that the worker printed while it started."""
+        self.scratch.seek(HEARTBEAT_BYTES)
+        lines = self.scratch.read().decode(errors="replace").strip().splitlines()
+        return lines[-1] if lines else ""
+
+    def kill(self) -> None:
+        """End the worker, and whatever a loader has started from it."""
+        if sys.platform == "win32":
+            with suppress(psutil.Error):
+                for descendant in self._watched.children(recursive=True):
+                    descendant.kill()
+        else:
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.kill()
+        with suppress(subprocess.TimeoutExpired):  # Stuck in the kernel, as on a dead mount.
+            self._process.wait(0.5)
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+        self.scratch.close()
+        for leftover in Path(tempfile.gettempdir()).glob(download_prefix(self._process.pid) + "*"):
+            shutil.rmtree(leftover, ignore_errors=True)

@@ -1,0 +1,143 @@
+"""The workers of a Dask cluster."""
+
+from __future__ import annotations
+
+import threading
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from preflight.errors import PreflightError
+from preflight.items.folders import Store
+from preflight.items.listing import Listing
+from preflight.items.locations import is_url, join
+from preflight.workers.backend import Runner
+from preflight.workers.cluster import node
+from preflight.workers.cluster.link import Cluster
+from preflight.workers.cluster.node import Assignment, blind_message
+from preflight.workers.memory import available_memory
+from preflight.workers.protocol import Answer, Batch, Setup
+from preflight.workers.supervisor import OnProgress
+from preflight.workers.versions import source_digest
+
+_FOLDERS_PER_CALL = 200
+_PROBED_FILES, _WITNESSES = 200, 5
+
+
+class ClusterStore(Store):
+    """Looks at folders from a worker, since the client need not see the files."""
+
+    def __init__(self, cluster: Cluster, worker: str, options: Mapping[str, Any]) -> None:
+        super().__init__(options)
+        self.unseen: list[str] = []  # Here, but not on the worker.
+        self._cluster = cluster
+        self._worker = worker
+
+    def _call(self, function: Callable[..., Any], locations: Sequence[str]) -> list[Any]:
+        placement = {"workers": [self._worker], "allow_other_workers": True}
+        answers = self._cluster.call(function, Store(self.options), locations, **placement)
+        if not self.unseen:
+            absent = [place for place, answer in zip(locations, answers, strict=True) if not answer]
+            self.unseen = node.visible(absent[:_PROBED_FILES])
+        return list(answers)
+
+    def list_folder(self, location: str) -> Listing | None:
+        return next(self.list_folders([location]))
+
+    def list_folders(self, locations: Sequence[str]) -> Iterator[Listing | None]:
+        for at in range(0, len(locations), _FOLDERS_PER_CALL):
+            yield from self._call(_list_folders, locations[at : at + _FOLDERS_PER_CALL])
+
+    def files_exist(self, locations: Sequence[str]) -> list[bool]:
+        return self._call(Store.files_exist, locations)
+
+
+def _list_folders(store: Store, locations: Sequence[str]) -> list[Listing | None]:
+    return list(store.list_folders(locations))
+
+
+class ClusterRunner:
+    def __init__(self, cluster: Cluster, assignment: Assignment) -> None:
+        self._cluster = cluster
+        self._assignment = assignment
+
+    @property
+    def has_more_memory_alone(self) -> bool:
+        return self._assignment.sharers > 1 and not self._assignment.setup.memory_limit
+
+    def run(self, batch: Batch, on_progress: OnProgress) -> Answer:
+        return self._cluster.call(node.run_batch, self._assignment, batch)
+
+
+class DaskBackend:
+    is_local = False
+
+    def __init__(
+        self, scheduler: Any, workers: int | None, timeout: float, options: Mapping[str, Any]
+    ) -> None:
+        self.available_bytes = available_memory()
+        self._workers = workers
+        self._run: str | None = None
+        self._cluster = Cluster(scheduler, patience=timeout)
+        try:
+            first = next(iter(self._cluster.threads()))
+            self._require_preflight()
+        except BaseException:
+            self._cluster.close()
+            raise
+        self._store = ClusterStore(self._cluster, first, options)
+        self.store: Store = self._store
+
+    def _require_preflight(self) -> None:
+        digests = self._cluster.everywhere(source_digest)
+        if wrong := sorted(at for at, digest in digests.items() if digest != source_digest()):
+            fault = (
+                "lack preflight"
+                if digests[wrong[0]] is None
+                else "have another version of preflight"
+            )
+            raise PreflightError(
+                f"{len(wrong)} of {len(digests)} Dask workers, such as {wrong[0]}, {fault}. "
+                "Install the same version on every worker."
+            )
+
+    def runners(self, setup: Setup, paths: Sequence[str]) -> list[Runner]:
+        self._run = uuid.uuid4().hex
+        threads = self._cluster.threads()
+        by_host: Counter[str] = Counter()
+        for address, count in threads.items():
+            by_host[address.rpartition(":")[0]] += count
+        witnesses = self._witnesses(setup.root, paths)
+        assignment = Assignment(self._run, setup, max(by_host.values()), witnesses)
+        count = max(1, min(self._workers or by_host.total(), by_host.total(), len(paths)))
+        return [ClusterRunner(self._cluster, assignment) for _ in range(count)]
+
+    def _witnesses(self, root: str, paths: Sequence[str]) -> list[str]:
+        """A worker that cannot see the files would call them all missing."""
+        probes = [join(root, path) for path in paths[:: len(paths) // _PROBED_FILES + 1]]
+        probes = [location for location in probes if not is_url(location)]
+        seen = self._cluster.everywhere(node.visible, probes)
+        witnesses = max(node.visible(probes), *filter(None, seen.values()), [], key=len)
+        if witnesses and (blind := sorted(at for at, own in seen.items() if not own)):
+            who = f"{len(blind)} of {len(seen)} Dask workers, such as {blind[0]},"
+            raise PreflightError(blind_message(who, witnesses[0]))
+        return witnesses[:_WITNESSES]
+
+    def __enter__(self) -> DaskBackend:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._run:
+            ending = threading.Thread(target=self._end_run, daemon=True)
+            ending.start()
+            ending.join(1)  # A frozen worker must not hold up Ctrl-C.
+        self._cluster.close()
+        if isinstance(error, PreflightError) and not self._run and self._store.unseen:
+            blind = blind_message("The Dask workers", self._store.unseen[0])
+            raise PreflightError(f"{blind}\n{error}") from None
+
+    def _end_run(self) -> None:
+        with suppress(PreflightError):
+            self._cluster.everywhere(node.end_run, self._run)

@@ -1,0 +1,90 @@
+"""Put the workers' answers into the table of facts."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.facts import Facts
+from preflight.workers.backend import Runner
+from preflight.workers.cache import Entry
+from preflight.workers.protocol import Answer, Extras
+
+# Told the files done, in part for a slide, and the files that failed.
+OnScanProgress = Callable[[float, int], None]
+
+
+class Collector:
+    """Safe for threads."""
+
+    def __init__(self, items: int, on_progress: OnScanProgress) -> None:
+        self.facts = Facts.blank(items)
+        self.put_off: list[int] = []
+        self.done = 0
+        self._failed = 0
+        self._in_progress: dict[Runner, float] = {}
+        self._messages: dict[str, str] = {}
+        self._lock = threading.Lock()
+        self._on_progress = on_progress
+
+    def progress(self, runner: Runner, done: float) -> None:
+        with self._lock:
+            self._in_progress[runner] = done
+            self._on_progress(self.done + sum(self._in_progress.values()), self._failed)
+
+    def put_off_the_large(self, items: list[int], answer: Answer) -> Answer:
+        """Files that need more than a worker's share of memory wait until they can have it all."""
+        extras = {}
+        for position, rest in answer.extras.items():
+            if any(rule == "over-limit" for rule, _ in rest.observed):
+                self.put_off.append(items[answer.first + position])
+            else:
+                extras[position] = rest
+        return answer._replace(extras=extras)
+
+    def add(
+        self, runner: Runner, items: list[int], answer: Answer, known: dict[int, Entry]
+    ) -> None:
+        facts = self.facts
+        answered = items[answer.first : answer.first + len(answer.stamps)]
+        with self._lock:
+            _put(facts.records, answered, answer.records.tobytes())
+            _put(facts.measures, answered, answer.measures.tobytes())
+            extras = dict(answer.extras)
+            if answer.unchanged:
+                entries = [known[answer.first + position] for position in answer.unchanged]
+                cached = [answered[position] for position in answer.unchanged]
+                _put(facts.records, cached, b"".join(entry.record for entry in entries))
+                _put(facts.measures, cached, b"".join(entry.measures for entry in entries))
+                for position, entry in zip(answer.unchanged, entries, strict=True):
+                    if rest := entry.extras:
+                        extras[position] = rest
+                facts.cached += len(cached)
+            for position, rest in extras.items():
+                self._add_extras(answered[position], rest)
+            self.done += len(answered)
+        self.progress(runner, 0)
+
+    def _add_extras(self, item: int, extras: Extras) -> None:
+        facts = self.facts
+        for rule, message in extras.observed:
+            facts.observed.setdefault(rule, {})[item] = self._messages.setdefault(message, message)
+        rules = [rule for rule, _ in extras.observed]
+        if rules and "loader-only" not in rules:
+            self._failed += "loader-failed" in rules or not facts.records["whole"][item]
+        if extras.level_sizes:
+            facts.level_sizes[item] = extras.level_sizes
+        if extras.mask_values:
+            facts.mask_values[item] = extras.mask_values
+        if extras.preview:
+            facts.previews[item] = extras.preview
+
+
+def _put(table: NDArray[Any], items: list[int], entries: bytes) -> None:
+    """As raw bytes, since numpy copies structured entries field by field."""
+    raw = f"V{table.itemsize}"
+    table.view(raw)[items] = np.frombuffer(entries, raw)

@@ -1,0 +1,135 @@
+"""Spread the files over the workers, and gather their facts."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import cast
+
+import joblib
+
+from preflight.items.item_table import ItemTable
+from preflight.items.locations import is_url
+from preflight.model.facts import Facts
+from preflight.workers.backend import Backend, Runner
+from preflight.workers.cache import Cache
+from preflight.workers.collector import Collector, OnScanProgress
+from preflight.workers.feed import Feed
+from preflight.workers.protocol import Batch, Request, Setup
+from preflight.workers.supervisor import Stopped
+
+PREVIEW_REQUESTS = (Request(preview_only=True), Request(is_mask=True, preview_only=True))
+_SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000
+# Short enough to share work well and lose little in a crash; long enough to hide a round trip.
+_LOCAL_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
+# A second look at these would only cost another wait, or another worker.
+_NOT_WORTH_A_PREVIEW = ("timeout", "decoder-crash", "over-limit", "storage-error", "internal-error")
+
+
+class Pool:
+    def __init__(self, backend: Backend, setup: Setup, table: ItemTable, cache: Cache) -> None:
+        self._cache = cache
+        self._table = table
+        url = next(filter(is_url, chain([table.root], table.paths)), None)
+        if url and backend.is_local:
+            from preflight.items.remote.transports import filesystem
+
+            filesystem(url, setup.storage_options)  # A missing library is said once, and now.
+        self._runners = backend.runners(setup, table.paths)
+        self._nearby = backend.is_local and not url
+
+    @property
+    def workers(self) -> int:
+        return len(self._runners)
+
+    def scan(
+        self,
+        on_progress: OnScanProgress,
+        shown: Iterable[int],
+        meanwhile: Callable[[], None],
+    ) -> Facts:
+        """The files that are likely to be shown bring their previews, to spare a second decode."""
+        paths, codes = self._table.paths, self._table.request_codes
+        shown_paths = frozenset(paths[item] for item in shown)
+        collector = Collector(len(paths), on_progress)
+
+        def step(runner: Runner, items: list[int], alone: bool = False) -> range:
+            names, requests = [paths[item] for item in items], [codes[item] for item in items]
+            known = self._cache.look_up(names, requests)
+            stamps = {position: entry.stamp for position, entry in known.items()}
+            batch = Batch(names, requests, stamps, self._seconds, alone, shown_paths)
+            answer = runner.run(batch, lambda done: collector.progress(runner, done))
+            self._cache.save(batch, answer, known)
+            if runner.has_more_memory_alone and not alone:
+                answer = collector.put_off_the_large(items, answer)
+            collector.add(runner, items, answer, known)
+            return range(answer.first, answer.first + len(answer.stamps))
+
+        # In the order of their names, neighbours on the disk and in the cache come together.
+        feed = Feed(sorted(range(len(paths)), key=paths.__getitem__), len(paths), self.workers)
+        if self._nearby and self.workers > 1:
+            arguments = (self._table.root, paths)
+            threading.Thread(target=feed.find_large_items, args=arguments, daemon=True).start()
+        self._drain(feed, step, meanwhile)
+        for item in sorted(collector.put_off):
+            collector.done -= 1
+            step(self._runners[0], [item], alone=True)
+        return collector.facts
+
+    def previews(self, items: Sequence[int], facts: Facts) -> dict[int, bytes]:
+        """Decode a few files again to show them. This changes no verdict."""
+        table = self._table
+        previews = {item: facts.previews[item] for item in items if item in facts.previews}
+        troubled = [facts.observed.get(rule, {}) for rule in _NOT_WORTH_A_PREVIEW]
+        wanted = [
+            item
+            for item in dict.fromkeys(items)
+            if item not in previews
+            and facts.records["width"][item]
+            and not any(item in observed for observed in troubled)
+        ]
+
+        def step(runner: Runner, items: list[int]) -> range:
+            requests = [cast(Request, table.requests[table.request_codes[item]]) for item in items]
+            codes = [len(table.requests) + request.is_mask for request in requests]
+            batch = Batch([table.paths[item] for item in items], codes, {}, self._seconds, True)
+            answer = runner.run(batch, lambda _: None)
+            for position, extras in answer.extras.items():
+                if extras.preview:
+                    previews[items[answer.first + position]] = extras.preview
+            return range(answer.first, answer.first + len(answer.stamps))
+
+        self._drain(Feed(wanted, len(table.paths), self.workers), step, lambda: None)
+        made = [item for item in wanted if item in previews]
+        self._cache.add_previews(
+            [table.paths[item] for item in made],
+            [table.request_codes[item] for item in made],
+            facts.records[made],
+            [previews[item] for item in made],
+        )
+        return previews
+
+    @property
+    def _seconds(self) -> float:
+        return _LOCAL_SECONDS if self._nearby else _DISTANT_SECONDS
+
+    def _drain(
+        self, feed: Feed, step: Callable[[Runner, list[int]], range], meanwhile: Callable[[], None]
+    ) -> None:
+        def lane(runner: Runner) -> None:
+            most = _SMALLEST_BATCH
+            with suppress(Stopped):
+                while items := feed.take(most):
+                    done = step(runner, items)
+                    feed.finish(items[: done.start] + items[done.stop :])
+                    wanted = 4 * len(items) if len(done) == len(items) else len(done)
+                    most = max(_SMALLEST_BATCH, min(wanted, _LARGEST_BATCH))
+
+        # Threads only supervise. joblib's processes could not survive a crash or a stall.
+        threads = joblib.Parallel(self.workers + 1, backend="threading", batch_size=1, verbose=0)
+        try:
+            threads([*map(joblib.delayed(lane), self._runners), joblib.delayed(meanwhile)()])
+        finally:
+            feed.stop()

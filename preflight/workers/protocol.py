@@ -1,0 +1,135 @@
+"""What passes between the supervisor and a worker."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.facts import RECORD
+from preflight.model.job import LoaderSpec, Stage
+from preflight.model.measures import MEASURES
+from preflight.workers.wire import HEARTBEAT_BYTES
+
+OUT_OF_MEMORY = "Checking it needs more memory than a worker may use. Raise --memory-limit."
+
+
+class Request(NamedTuple):
+    """What to do with a file. It never holds an expectation, so the facts can be cached."""
+
+    is_mask: bool = False
+    loaders: tuple[LoaderSpec, ...] = ()
+    preview_only: bool = False
+
+    @property
+    def cacheable(self) -> bool:
+        """A user's function can change, or depend on anything, without our knowing."""
+        return not self.preview_only and not any(map(is_custom, self.loaders))
+
+
+def is_custom(spec: LoaderSpec) -> bool:
+    return spec.pickled is not None or ":" in spec.name
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What holds for a whole run."""
+
+    root: str
+    requests: tuple[Request, ...]
+    timeout: float
+    memory_limit: int | None
+    caching: bool
+    storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+
+class Ready(NamedTuple):
+    refusal: str | None = None  # Why the worker cannot do what the setup asks.
+
+
+class Batch(NamedTuple):
+    paths: list[str]
+    requests: list[int]  # Indices into Setup.requests.
+    stamps: dict[int, bytes]  # By position: the stamp of the cached facts.
+    seconds: float  # The worker starts no further file after so long; the rest go to others.
+    alone: bool = False  # No other worker is busy, so this one may use all the memory.
+    shown: Container[str] = ()  # Paths whose preview is likely to be wanted.
+
+    def only(self, position: int) -> Batch:
+        return self._replace(
+            paths=[self.paths[position]], requests=[self.requests[position]], stamps={}
+        )
+
+
+class Task(NamedTuple):
+    batch: Batch
+    memory: int  # What decoding one file may allocate.
+
+
+class Extras(NamedTuple):
+    """The facts that have no fixed width. Most files have none."""
+
+    observed: Sequence[tuple[str, str]] = ()
+    level_sizes: bytes = b""
+    mask_values: bytes = b""
+    preview: bytes = b""
+
+
+class Answer(NamedTuple):
+    """The facts of `len(stamps)` files of a batch, from position `first` on."""
+
+    first: int
+    stamps: list[bytes]  # Empty for facts that must not be cached.
+    records: NDArray[Any]
+    measures: NDArray[Any]
+    extras: dict[int, Extras]  # By position from `first`, as is `unchanged`.
+    unchanged: list[int]  # Not decoded, because the cached facts still hold.
+
+    @classmethod
+    def failure(cls, position: int, rule: str, message: str, found: bool) -> Answer:
+        records = np.zeros(1, RECORD)
+        records["found"] = found
+        extras = {0: Extras([(rule, message)])}
+        return cls(position, [b""], records, np.zeros(1, MEASURES), extras, [])
+
+
+class Status(NamedTuple):
+    position: int
+    stage: Stage
+    beats: int
+    fraction: float
+
+
+class Heartbeat:
+    """A worker's signs of life, in memory that it shares with its supervisor.
+
+    The last entry outlives a crash, and so names the suspect. A message for each stage would do
+    too, but waking the supervisor costs more than decoding a small picture.
+    """
+
+    def __init__(self, descriptor: int) -> None:
+        self._cells = memoryview(mmap.mmap(descriptor, HEARTBEAT_BYTES)).cast("d")
+
+    def begin(self, position: int, stage: Stage) -> None:
+        cells = self._cells
+        cells[0], cells[1], cells[3] = position, stage, 0.0
+        cells[2] += 1
+
+    def enter(self, stage: Stage) -> None:
+        self._cells[1] = stage
+        self._cells[2] += 1
+
+    def advance(self, fraction: float) -> None:
+        self._cells[3] = fraction
+        self._cells[2] += 1
+
+    def beat(self) -> None:
+        self._cells[2] += 1
+
+    def read(self) -> Status:
+        position, stage, beats, fraction = self._cells
+        return Status(int(position), Stage(int(stage)), int(beats), fraction)

@@ -1,0 +1,63 @@
+"""Stamps: short values that change whenever cached facts may no longer hold."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+import xxhash
+
+from preflight.decode.examine import companions
+from preflight.decode.loaders.named import distributions
+from preflight.workers.versions import DECODERS, installed_versions, source_digest
+
+if TYPE_CHECKING:
+    from preflight.workers.protocol import Request
+
+# The coarsest file systems keep times to two seconds.
+_CLOCK_TICK_NS = 2_100_000_000
+
+
+class Stamper:
+    """An empty stamp means that the facts are not to be cached."""
+
+    def __init__(self, request: Request, caching: bool) -> None:
+        self._context = b""
+        if caching and request.cacheable:
+            names = [name for spec in request.loaders for name in distributions(spec.name)]
+            versions = installed_versions([*DECODERS, *names])
+            self._context = xxhash.xxh3_128_digest(f"{source_digest()} {versions}".encode())
+
+    def local(self, path: str, status: os.stat_result) -> tuple[bytes, bool]:
+        """The stamp, and whether it is settled: any later write must change it.
+
+        A second write within one tick of the clock leaves the times as they are, and on Windows
+        ctime means creation. The content's digest has to back such a stamp.
+        """
+        if not self._context:
+            return b"", False
+        marks, settled = _mark(status), _is_settled(status)
+        for companion in companions(path):
+            try:
+                other = os.stat(companion)
+            except OSError:
+                return b"", False
+            if not _is_settled(other):  # The digest does not cover companions.
+                return b"", False
+            marks += os.fsencode(companion) + _mark(other)
+        return xxhash.xxh3_128_digest(self._context + marks), settled
+
+    def remote(self, version: str) -> bytes:
+        if not self._context or not version:
+            return b""
+        return xxhash.xxh3_128_digest(self._context + ascii(version).encode())
+
+
+def _mark(status: os.stat_result) -> bytes:
+    return b"%d %d %d %d" % (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+def _is_settled(status: os.stat_result) -> bool:
+    changed = max(status.st_mtime_ns, status.st_ctime_ns)
+    return os.name != "nt" and time.time_ns() - changed > _CLOCK_TICK_NS

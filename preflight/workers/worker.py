@@ -1,0 +1,76 @@
+"""The child process: it takes batches from its supervisor until that is gone."""
+
+from __future__ import annotations
+
+import faulthandler
+import gc
+import os
+import queue
+import sys
+import threading
+import time
+from typing import IO, Any
+
+from preflight.errors import PreflightError
+from preflight.workers.import_time import ImportPulse
+from preflight.workers.protocol import Heartbeat, Ready, Setup
+from preflight.workers.wire import encode, receive
+
+_PR_SET_PDEATHSIG, _SIGKILL = 1, 9
+_ORPHAN_GRACE_SECONDS = 10
+
+
+def main() -> None:
+    inbound, outbound = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+    # Standard error is the supervisor's scratch file: the heartbeat, then whatever start-up prints.
+    heartbeat = Heartbeat(2)
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+    _die_with_parent()
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(inbound, inbox), daemon=True).start()
+
+    from preflight.workers.scanner import Scanner
+
+    sys.meta_path.insert(0, ImportPulse(heartbeat))
+    gc.freeze()  # Collection was off for the imports, which make no garbage.
+    gc.enable()
+    os.dup2(null, 2)
+
+    def send(message: object) -> None:
+        outbound.write(encode(message))
+        outbound.flush()
+
+    setup: Setup = inbox.get()
+    try:
+        scanner = Scanner(setup, heartbeat)
+    except PreflightError as refusal:
+        send(Ready(str(refusal)))
+        os._exit(0)
+    send(Ready())
+    if sys.platform != "linux":
+        threading.Thread(target=_guard_against_orphaning, args=(setup,), daemon=True).start()
+    while True:
+        send(scanner.scan(inbox.get()))
+
+
+def _listen(inbound: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+    while (message := receive(inbound)) is not None:
+        inbox.put(message)
+    os._exit(0)
+
+
+def _die_with_parent() -> None:
+    """A decoder that is stuck while it holds the GIL never lets _listen see the pipe close."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, _SIGKILL)
+
+
+def _guard_against_orphaning(setup: Setup) -> None:
+    """Exit once the GIL has been held for longer than a living supervisor would allow."""
+    while True:
+        faulthandler.dump_traceback_later(setup.timeout + _ORPHAN_GRACE_SECONDS, exit=True)
+        time.sleep(1)

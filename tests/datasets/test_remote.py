@@ -1,0 +1,65 @@
+"""Manifests and roots at URLs."""
+
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import fsspec
+import pytest
+
+from tests.datasets.support import infer, locate, read, refusal, saved, touch, written
+
+IDS = [f"photo{number}" for number in range(12)]
+LISTING = "\n".join(["id", *IDS])
+
+
+class Unlisted(SimpleHTTPRequestHandler):
+    def list_directory(self, path):
+        self.send_error(404)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def site(tmp_path):
+    touch(tmp_path, [f"set/train/{each}.png" for each in IDS[1:]])
+    (tmp_path / "set/Train.CSV").write_text(LISTING)
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Unlisted, directory=tmp_path))
+    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    yield f"http://127.0.0.1:{server.server_port}/set"
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    files = fsspec.filesystem("memory")
+    files.pipe({f"/{tmp_path.name}/pets/cat/{each}.jpg": b"x" for each in IDS})
+    yield f"memory://{tmp_path.name}"
+    files.rm(f"/{tmp_path.name}", recursive=True)
+
+
+def test_a_manifest_on_a_web_server_has_its_files_beside_it(site):
+    manifest = read(f"{site}/Train.CSV?signature=secret")
+    assert (manifest.name, manifest.suffix) == (f"{site}/Train.CSV", ".csv")
+    assert written(manifest, [0]).split() == [b"id", b"photo0"]
+    layout = infer(manifest)
+    assert (layout.root, layout.flags) == (site, ["--image", "train/{id}.png"])
+
+
+def test_an_absent_manifest_is_named_without_its_signature(site):
+    message = refusal(read, f"{site}/absent.csv?signature=secret")
+    assert "absent.csv" in message
+    assert "secret" not in message
+
+
+def test_a_root_that_can_be_listed_is_searched(bucket, tmp_path):
+    layout = locate(saved(tmp_path, LISTING), root=bucket)
+    assert layout.flags == ["--root", bucket, "--image", "pets/cat/{id}.jpg"]
+
+
+def test_a_remote_folder_is_a_manifest(bucket):
+    manifest = read(f"{bucket}/pets/")
+    assert manifest.column(1) == ["cat"] * len(IDS)
+    assert infer(manifest).root == f"{bucket}/pets"

@@ -1,0 +1,90 @@
+import io
+import sys
+
+import imagecodecs
+import numpy as np
+import pytest
+
+from preflight.decode import dicom as dicom_format
+from tests.decode.support import DAMAGE, dicom, difference, look, message, rules
+from tests.support import picture
+
+pydicom = pytest.importorskip("pydicom")
+
+RGB = np.asarray(picture(1))
+FRAMES = np.stack([RGB[..., channel].astype(np.uint16) * 16 for channel in range(3)])
+CODECS = {
+    pydicom.uid.JPEGLosslessSV1: lambda f: imagecodecs.jpeg8_encode(
+        f, lossless=True, bitspersample=12
+    ),
+    pydicom.uid.JPEGExtended12Bit: lambda f: imagecodecs.jpeg8_encode(f, 100, bitspersample=12),
+    pydicom.uid.JPEGLSLossless: imagecodecs.jpegls_encode,
+    pydicom.uid.JPEG2000Lossless: lambda f: imagecodecs.jpeg2k_encode(f, codecformat="j2k"),
+}
+
+
+@pytest.mark.parametrize("syntax", CODECS)
+def test_every_compressed_frame_is_proved(syntax):
+    packed = [bytes(CODECS[syntax](frame)) for frame in FRAMES]
+    decoded = look(dicom(FRAMES, syntax, packed, BitsStored=12), "scan")
+    assert (decoded.whole, decoded.frames, decoded.dtype) == (True, 3, "uint16")
+    assert difference(decoded.reduced, FRAMES[0]) < 1
+    short = [*packed[:2], packed[2][:-400] + b"\xff\xd9"]
+    decoded = look(dicom(FRAMES, syntax, short, BitsStored=12), "scan")
+    assert rules(decoded) <= DAMAGE and "frame 3" in message(decoded).lower()
+    assert rules(look(dicom(FRAMES, syntax, packed[:2], BitsStored=12), "scan")) == {"truncated"}
+
+
+@pytest.mark.parametrize("syntax", ["RLELossless", "DeflatedExplicitVRLittleEndian"])
+def test_what_pydicom_unpacks(syntax):
+    dataset, buffer = pydicom.dcmread(io.BytesIO(dicom(FRAMES))), io.BytesIO()
+    if syntax == "RLELossless":
+        dataset.compress(pydicom.uid.RLELossless)
+    dataset.file_meta.TransferSyntaxUID = getattr(pydicom.uid, syntax)
+    dataset.save_as(buffer)
+    assert np.array_equal(look(buffer.getvalue(), "a.dcm").reduced, FRAMES[0])
+    assert rules(look(buffer.getvalue()[:-900], "a.dcm")) == {"truncated"}
+
+
+def test_a_syntax_that_pydicom_does_not_decode_is_a_risk():
+    packed = [bytes(CODECS[pydicom.uid.JPEG2000Lossless](FRAMES[0]))]
+    content = dicom(FRAMES[:1], pydicom.uid.JPEG2000MCLossless, packed)
+    assert rules(look(content, "a.dcm")) == {"loader-risk"}
+
+
+def test_the_window_is_given_in_stored_values():
+    tags = {"WindowCenter": [40, 300], "WindowWidth": [400, 9], "RescaleIntercept": -1000}
+    assert look(dicom(FRAMES, RescaleSlope=2, **tags), "a.dcm").window == (420, 620)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int16])
+def test_monochrome1_is_inverted_with_its_window(dtype):
+    frames = np.array([[[100, 200, 300]]], dtype)
+    tags = {"PhotometricInterpretation": "MONOCHROME1", "WindowCenter": 200, "WindowWidth": 200}
+    decoded = look(dicom(frames, BitsStored=12, **tags), "a.dcm")
+    black, white = decoded.window
+    assert ((decoded.reduced - black) / (white - black)).tolist() == [[1, 0.5, 0]]
+
+
+def test_a_file_that_starts_like_a_tiff_or_without_a_preamble():
+    content = dicom(RGB[None])
+    for variant in (b"II*\0" + content[4:], content[132:]):
+        decoded = look(variant, "a.dcm")
+        assert (decoded.format, decoded.observed) == ("DICOM", [])
+
+
+def test_no_message_holds_a_patient_tag():
+    content = dicom(FRAMES[:1, :4, :4])
+    for position in range(132, len(content) - 32, 2):
+        for variant in (content[:position], content[:position] + content[position + 2 :]):
+            assert "SECRET" not in str(look(variant, "a.dcm").observed)
+
+
+def test_video_and_a_missing_extra_are_not_called_damage(monkeypatch):
+    video = look(dicom(RGB[None], pydicom.uid.MPEG4HP41, [bytes(50)]), "a.dcm")
+    assert rules(video) == {"missing-codec"} and "MPEG-4" in message(video)
+    content = dicom(FRAMES)
+    monkeypatch.delattr(dicom_format, "pixel_data")
+    monkeypatch.delitem(sys.modules, "preflight.decode.dicom.pixel_data")
+    monkeypatch.setitem(sys.modules, "pydicom", None)
+    assert "'dicom' extra" in message(look(content, "a.dcm"))

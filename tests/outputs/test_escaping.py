@@ -1,0 +1,69 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from preflight.outputs import escaping
+from preflight.outputs.grid.lettering import fitted, text_width
+
+ANY_TEXT = st.text(st.characters(exclude_categories=()))
+
+
+@pytest.mark.parametrize(
+    ("raw", "shown"),
+    [
+        ("ünï 図\\a.jpg", "ünï 図\\a.jpg"),
+        ("a\x1b[2Jb\x9b\r\n\t\0", r"a\x1b[2Jb\x9b\r\n\t\x00"),
+        ("a\u202egpj.exe", r"a\u202egpj.exe"),
+        ("caf\udce9\ud800", r"caf\xe9\ud800"),
+        ("https://me:secret@example.org/a.jpg?sig=secret", "https://example.org/a.jpg"),
+    ],
+)
+def test_printable(raw, shown):
+    assert escaping.printable(raw) == shown
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "  =A1", "\tx", "\n=A1"])
+def test_formulas_become_text(cell):
+    assert escaping.spreadsheet_text(cell) == f"'{cell}"
+
+
+@pytest.mark.parametrize("cell", ["", "-1", " -1", "+1.5e-3", "-.5", "-", "a=b", " a", "a\r\nb"])
+def test_numbers_and_plain_text_are_left_alone(cell):
+    assert escaping.spreadsheet_text(cell) == cell
+
+
+@given(ANY_TEXT)
+def test_any_text_becomes_one_harmless_line(raw):
+    shown = escaping.printable(raw)
+    assert len(shown.splitlines()) <= 1
+    assert all(byte >= 32 for byte in shown.encode())
+    assert b"\x1b" not in escaping.spreadsheet_text(raw).encode()
+    assert len(escaping.short_name(raw, 12)) <= 12
+
+
+@given(ANY_TEXT)
+def test_any_text_fits_under_a_thumbnail(raw):
+    assert text_width(fitted(raw, 12, 80, keep_end=True), 12) <= 80
+
+
+def test_letters_that_the_font_lacks_are_escaped():
+    assert fitted("é図.jpg", 12, 500) == r"\xe9\u56f3.jpg"
+
+
+def test_a_long_name_keeps_both_ends():
+    shown = fitted("start" + "x" * 10_000 + "_17.jpg", 12, 140, keep_end=True)
+    assert shown.startswith("start")
+    assert shown.endswith("_17.jpg")
+
+
+@pytest.mark.parametrize(
+    ("number", "shown"),
+    [(0, "0 bytes"), (999, "999 bytes"), (1500, "1.5 kB"), (999_999, "1.0 MB"), (13e9, "13 GB")],
+)
+def test_byte_size(number, shown):
+    assert escaping.byte_size(number) == shown
+
+
+def test_a_rare_value_is_not_rounded_away():
+    shares = [0, 1e-9, 0.25, 1 - 1e-9, 1]
+    assert list(map(escaping.percent, shares)) == ["0.0%", "<0.1%", "25.0%", ">99.9%", "100.0%"]
