@@ -19,9 +19,9 @@ import numpy as np
 import pandas as pd
 
 from preflight.datasets.locate.layout import locate_files
-from preflight.datasets.opening import read_manifest
+from preflight.datasets.opening import open_dataset
 from preflight.errors import PreflightError
-from preflight.items.folders import Store
+from preflight.items.storage import Storage
 
 TABLE = pd.DataFrame({"id": ["1", "2", "é 3"], "label": ["a", "b,c", "a"], "n": [1.0, None, 2.5]})
 FILES = ["a/1.jpg", "a/2.png", "a/é 3.jpg", "masks/1.png", "b/a/2_x.jpg", "1/p.png", "{/id.jpg"]
@@ -68,7 +68,7 @@ def mutate(dice: random.Random, content: bytes) -> bytes:
 
 def try_one(dice: random.Random, content: bytes) -> None:
     Path("manifest").write_bytes(mutate(dice, content))
-    manifest = read_manifest("manifest", encoding=dice.choice(ENCODINGS), store=Store())
+    manifest = open_dataset("manifest", encoding=dice.choice(ENCODINGS), storage=Storage())
     rows = np.arange(len(manifest))
     cells = list(manifest.cells(rows))
     assert len(cells) == len(manifest.row_digests()) == len(manifest)
@@ -82,13 +82,13 @@ def try_one(dice: random.Random, content: bytes) -> None:
         kind: [dice.choice([scribble(dice, 6), *manifest.columns])] if dice.random() < 0.2 else []
         for kind in ("image", "mask", "target")
     }
-    layout = locate_files(manifest, root=None, store=Store(), **roles)
+    layout = locate_files(manifest, root=None, storage=Storage(), **roles)
     assert all(len(column.paths) == len(manifest) for column in layout.path_columns)
     if layout.flags:
         pairs = list(zip(layout.flags[::2], layout.flags[1::2], strict=True))
         printed = {kind: [value for flag, value in pairs if flag == f"--{kind}"] for kind in roles}
         try:
-            again = locate_files(manifest, root=None, store=Store(), **printed)
+            again = locate_files(manifest, root=None, storage=Storage(), **printed)
         except PreflightError as error:
             raise AssertionError(f"{layout.flags} are refused") from error
         paths = [[column.paths for column in each.path_columns] for each in (layout, again)]

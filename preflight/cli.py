@@ -7,7 +7,7 @@ import gc
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,14 +16,14 @@ import click
 from click.core import ParameterSource
 
 from preflight import __version__
+from preflight.api import run
 from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
-from preflight.model.settings import parse_settings
+from preflight.model.settings import OPTIONS, flag, parse_settings
+from preflight.outputs.escaping import printable
 
 if TYPE_CHECKING:
-    from preflight.report import Report
-
-_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+    from preflight.model.result import Result
 
 OK, ERRORS, COULD_NOT_RUN, UNCHECKED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -49,82 +49,51 @@ def main() -> None:
     """Check every image in a manifest before you train on it."""
 
 
-def _option(flag: str, metavar: str, text: str, **more: Any) -> _Decorator:
-    return click.option(flag, metavar=metavar, help=text, **more)
+def _option(name: str, metavar: str, text: str, **more: Any) -> click.Option:
+    return click.Option([name], metavar=metavar or None, help=text, **more)
 
 
-def _repeatable(flag: str, metavar: str, text: str) -> _Decorator:
-    return _option(flag, metavar, text, multiple=True)
+_OF_THE_CHECK = [
+    _option(flag(name), each.metavar, each.help, multiple=each.repeats, is_flag=not each.metavar)
+    for name, each in OPTIONS.items()
+    if each.help
+]
+_OF_THE_COMMAND = [
+    _option(
+        "--fail-on",
+        "",
+        "What gives exit status 1. [default: error]",
+        type=click.Choice(["error", "warning", "never"]),
+        default="error",
+    ),
+    _option(
+        "--out", "DIR", "Where outputs go. [default: preflight-report]", default="preflight-report"
+    ),
+    _option("--no-write", "", "Write no output file.", is_flag=True),
+    _option(
+        "--format",
+        "",
+        "Print the summary, or report.json. [default: text]",
+        type=click.Choice(["text", "json"]),
+        default="text",
+    ),
+    _option("--quiet", "", "Print only errors and their remedies.", is_flag=True),
+    _option("--cache-dir", "DIR", "[default: PREFLIGHT_CACHE_DIR, or your cache folder]"),
+    _option("--no-cache", "", "Neither read nor write the cache.", is_flag=True),
+    _option(
+        "--storage-option", "KEY=VALUE", "Passed to fsspec, and never recorded.", multiple=True
+    ),
+    _option("--config", "FILE", "Settings. [default: [tool.preflight] in pyproject.toml]"),
+]
 
 
-def _switch(flag: str, text: str) -> _Decorator:
-    return click.option(flag, is_flag=True, help=text)
-
-
-@main.command(epilog=_EXAMPLES)
+@main.command(epilog=_EXAMPLES, params=[*_OF_THE_CHECK, *_OF_THE_COMMAND])
 @click.argument("manifest", required=False)
-@_option("--root", "DIR", "Base of relative paths, or a URL. [default: the manifest's folder]")
-@_repeatable(
-    "--image", "T", "A column, or a template such as 'images/{id}.jpg'. [default: inferred]"
-)
-@_repeatable("--mask", "T", "The row's mask, which holds class ids.")
-@_repeatable("--target", "T", "The row's target, which holds continuous values.")
-@_option("--scale", "N", "Targets are N times the image's size. [default: 1]")
-@_repeatable("--size", "WxH", "The size that images must have.")
-@_repeatable("--min-size", "WxH", "The least size that images may have.")
-@_repeatable("--max-size", "WxH", "The greatest size that images may have.")
-@_repeatable("--mode", "RGB,L", "Modes that images may have, in Pillow's names.")
-@_option("--mask-values", "0-5,255", "Values that masks may hold.")
-@_repeatable(
-    "--loader",
-    "NAME",
-    "Also run the training loader: pillow, opencv, tifffile, openslide, pydicom, tensorflow, "
-    "torchvision or module:function.",
-)
-@_option("--label", "COL", "The class. [default: inferred]")
-@_option("--split", "COL", "The split or fold. [default: inferred]")
-@_option("--group", "COL", "The patient or scene, which must stay in one split.")
-@_repeatable("--against", "MANIFEST", "Another manifest to look for leaks against.")
-@_repeatable("--against-image", "T", "Its images. [default: inferred]")
-@_option("--batch-size", "N", "Add the batch plan.")
-@_repeatable("--error", "RULE", "Make these rules errors, which reject their rows.")
-@_repeatable("--warn", "RULE", "Make these rules warnings.")
-@_repeatable("--ignore", "RULE", "Switch these rules off.")
-@click.option(
-    "--fail-on",
-    type=click.Choice(["error", "warning", "never"]),
-    default="error",
-    help="What gives exit status 1. [default: error]",
-)
-@_option(
-    "--out", "DIR", "Where outputs go. [default: preflight-report]", default="preflight-report"
-)
-@_switch("--no-write", "Write no output file.")
-@click.option(
-    "--format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="Print the summary, or report.json. [default: text]",
-)
-@_switch("--quiet", "Print only errors and their remedies.")
-@_option("--grid", "N", "Thumbnails in the sample. [default: 64]")
-@_option("--seed", "N", "Seed of the thumbnails and of --sample. [default: 0]")
-@_option("--sample", "N", "A quick look at N rows; writes no cleaned manifest.")
-@_option("--workers", "N", "Worker processes. [default: one for each core]")
-@_option("--timeout", "S", "Seconds without progress on one file. [default: 60]")
-@_option("--memory-limit", "2GB", "Memory for each worker. [default: a share of what is free]")
-@_option("--cache-dir", "DIR", "[default: PREFLIGHT_CACHE_DIR, or your cache folder]")
-@_switch("--no-cache", "Neither read nor write the cache.")
-@_option("--scheduler", "ADDRESS", "Run on a Dask cluster.")
-@_repeatable("--storage-option", "KEY=VALUE", "Passed to fsspec, and never recorded.")
-@_switch("--git", "Reject files that Git neither tracks nor ignores.")
-@_option("--encoding", "NAME", "The manifest's encoding, where it cannot be told.")
-@_option("--config", "FILE", "Settings. [default: [tool.preflight] in pyproject.toml]")
 @click.pass_context
 def check(context: click.Context, /, **values: Any) -> None:
     """Check a manifest's files, and write it again without the bad rows.
 
-    MANIFEST is delimited text, Parquet, JSON Lines, xlsx, or a folder of images.
+    MANIFEST is delimited text, Parquet, JSON Lines, xlsx, or a folder or a zip of images.
 
     Sizes, modes, loaders and rules may repeat, and may name a role: --mode mask=L,P.
     """
@@ -132,11 +101,9 @@ def check(context: click.Context, /, **values: Any) -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     with _exit_on_failure():
-        from preflight.api import run
-
         options, inputs = _with_stored_settings(context, values)
         manifest, output_format = options.pop("manifest"), options.pop("format")
-        fail_on, quiet = options.pop("fail_on"), options.pop("quiet")
+        quiet = options.pop("quiet")
         out, cache_dir = Path(options.pop("out")).expanduser(), options.pop("cache_dir")
         if manifest is None:
             raise PreflightError(
@@ -148,11 +115,10 @@ def check(context: click.Context, /, **values: Any) -> None:
         options["progress"] = not quiet
         folder = None if options.pop("no_write") else out
         report = run(manifest, parse_settings(options), folder, inputs)
-        report.summary["settings"]["fail_on"] = fail_on
         if folder:
             report.write(folder)
-        _print(report, folder, output_format, quiet)
-    context.exit(_exit_status(report, fail_on))
+        _print(report._result, folder, output_format, quiet)
+    context.exit(_exit_status(report._result, options["fail_on"]))
 
 
 def _with_stored_settings(
@@ -178,18 +144,17 @@ def _with_stored_settings(
     return values | merge(stored, flags), [str(path.absolute())] if path else []
 
 
-def _print(report: Report, folder: Path | None, output_format: str, quiet: bool) -> None:
+def _print(result: Result, folder: Path | None, output_format: str, quiet: bool) -> None:
     from preflight.outputs.tables.frames import report_json
     from preflight.outputs.terminal import render_summary
 
-    result = report._result
     if output_format == "json":
         text = report_json(result)
     else:
         text = render_summary(
             result,
             out=str(folder / "sample" if result.sampled else folder) if folder else None,
-            written=report.summary["outputs"] if folder else (),
+            written=result.summary.outputs if folder else (),
             quiet=quiet,
             colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"),
             width=shutil.get_terminal_size((100, 24)).columns,
@@ -206,16 +171,14 @@ def _echo(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _exit_status(report: Report, fail_on: str) -> int:
-    from preflight.model.findings import Severity
-
-    severities = report._result.findings.table["severity"]
+def _exit_status(result: Result, fail_on: str) -> int:
     if fail_on == "never":
         return OK
-    if (severities == Severity.UNCHECKED).any():
+    if result.findings.has_unchecked:
         return UNCHECKED
-    least = Severity.WARNING if fail_on == "warning" else Severity.ERROR
-    return ERRORS if (severities >= least).any() else OK
+    return (
+        ERRORS if not result.summary.ok or (fail_on == "warning" and result.summary.rules) else OK
+    )
 
 
 @contextmanager
@@ -226,8 +189,6 @@ def _exit_on_failure() -> Iterator[None]:
         click.echo("Interrupted.", err=True)
         sys.exit(INTERRUPTED)
     except (PreflightError, OSError) as error:
-        from preflight.outputs.escaping import printable
-
         click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
         sys.exit(COULD_NOT_RUN)
     except Exception:

@@ -9,10 +9,10 @@ from typing import Any
 
 from preflight.errors import PreflightError, did_you_mean
 from preflight.items.locations import is_url
-from preflight.model.settings import named_rules
+from preflight.model.option_values import named_rules
+from preflight.model.settings import SEVERITY_CHOICES
 
 _PATHS = ("manifest", "root", "against", "out", "cache_dir")
-_SEVERITIES = ("error", "warn", "ignore")
 # The names that preflight.check has for these options.
 _SYNONYMS = {"storage_options": "storage_option"}
 
@@ -67,9 +67,9 @@ def _anchored(value: Any, path: Path, key: str) -> Any:
 def merge(stored: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
     """Flags win. A severity flag replaces the stored choice for its own rules only."""
     merged = {**stored, **flags}
-    chosen = {name: named_rules(f"--{name}", flags.get(name, ())) for name in _SEVERITIES}
+    chosen = {name: named_rules(f"--{name}", flags.get(name, ())) for name in SEVERITY_CHOICES}
     overridden = {pair for pairs in chosen.values() for pair in pairs}
-    for name in _SEVERITIES:
+    for name in SEVERITY_CHOICES:
         standing = [
             (role, rule)
             for role, rule in named_rules(name, stored.get(name, ()))

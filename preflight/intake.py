@@ -10,16 +10,18 @@ from typing import Any, cast
 
 import numpy as np
 
-from preflight.datasets.columns import Columns, read_columns, read_groups
+from preflight.datasets.columns import read_columns, read_groups
 from preflight.datasets.locate.layout import locate_files
-from preflight.datasets.opening import read_manifest
+from preflight.datasets.opening import open_dataset
 from preflight.errors import PreflightError
-from preflight.items.folders import Store
 from preflight.items.item_table import ItemTable
-from preflight.items.locations import is_url, join, redact
+from preflight.items.locations import is_url, join
+from preflight.items.storage import Storage
+from preflight.model.dataset import Dataset
 from preflight.model.job import LoaderSpec
-from preflight.model.samples import Flags, Indices, Layout, Manifest, PathColumn, Role
+from preflight.model.samples import Flags, Indices, Layout, PathColumn, Role, Samples
 from preflight.model.settings import Settings, for_role
+from preflight.model.wording import redact
 from preflight.rules.evidence import Other
 from preflight.workers.pool import PREVIEW_REQUESTS
 from preflight.workers.protocol import Request, Setup
@@ -29,12 +31,9 @@ _PATHS_SHOWN = 3
 
 @dataclass(frozen=True)
 class Intake:
-    manifest: Manifest
+    dataset: Dataset
     flags: list[str]
-    path_columns: frozenset[int]
-    roles: tuple[Role, ...]
-    columns: Columns
-    checked: Flags
+    samples: Samples
     others: list[Other]
     table: ItemTable
     own_items: int
@@ -43,7 +42,7 @@ class Intake:
 
     def require_files(self, missing: Collection[int]) -> None:
         """A wrong root is said once, not once for each row."""
-        self._require(self.manifest.name, range(self.own_items), missing, "--image")
+        self._require(self.dataset.name, range(self.own_items), missing, "--image")
         for other in self.others:
             items = np.unique(other.items[other.items >= 0]).tolist()
             self._require(other.name, items, missing, "--against-image")
@@ -60,15 +59,14 @@ class Intake:
             )
 
 
-def take_in(source: Any, settings: Settings, store: Store) -> Intake:
-    read = partial(read_manifest, encoding=settings.encoding, store=Store(settings.storage_options))
-    locate = partial(locate_files, root=settings.root, store=store)
-    manifest = read(source)
-    layout = locate(manifest, image=settings.image, mask=settings.mask, target=settings.target)
+def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
+    read = partial(open_dataset, encoding=settings.encoding, storage=storage.here())
+    locate = partial(locate_files, root=settings.root, storage=storage)
+    dataset = read(source)
+    layout = locate(dataset, image=settings.image, mask=settings.mask, target=settings.target)
     _check_roles(settings, layout)
     path_columns = frozenset(index for column in layout.path_columns for index in column.columns)
-    columns = read_columns(manifest, settings, path_columns)
-    checked = _choose_rows(len(manifest), settings)
+    checked = _choose_rows(len(dataset), settings)
 
     table = ItemTable(layout.root)
     requests = _requests(settings, layout)
@@ -76,8 +74,9 @@ def take_in(source: Any, settings: Settings, store: Store) -> Intake:
         _add_role(table, column, request, checked)
         for column, request in zip(layout.path_columns, requests, strict=True)
     )
+    samples = read_columns(dataset, settings, Samples(roles, checked, path_columns))
     own_items = len(table.paths)
-    others, locations = [], [manifest.location]
+    others, locations = [], [dataset.location]
     for other in map(read, settings.against):
         theirs = locate(other, image=settings.against_image, mask=(), target=())
         items = _add_images(table, theirs, requests[0])
@@ -94,19 +93,7 @@ def take_in(source: Any, settings: Settings, store: Store) -> Intake:
         storage_options=settings.storage_options,
     )
     inputs = [location for location in locations if location and not is_url(location)]
-    return Intake(
-        manifest,
-        layout.flags,
-        path_columns,
-        roles,
-        columns,
-        checked,
-        others,
-        table,
-        own_items,
-        setup,
-        inputs,
-    )
+    return Intake(dataset, layout.flags, samples, others, table, own_items, setup, inputs)
 
 
 def _check_roles(settings: Settings, layout: Layout) -> None:
@@ -180,9 +167,9 @@ def _add_images(table: ItemTable, layout: Layout, request: Request) -> Indices:
     return np.concatenate([table.add(column.paths, request, rebase) for column in images])
 
 
-def _group_names(manifest: Manifest, column: str | None) -> frozenset[str] | None:
+def _group_names(dataset: Dataset, column: str | None) -> frozenset[str] | None:
     try:
-        groups = read_groups(manifest, column)
+        groups = read_groups(dataset, column)
     except PreflightError:
         return None
     return frozenset(groups.names) if groups else None

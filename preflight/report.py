@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from preflight.items.locations import is_url, join
+from preflight.model.observations import Observation
 from preflight.model.result import Result
 from preflight.model.samples import Role
+from preflight.model.summary import plain
 from preflight.outputs.tables import frames
 from preflight.outputs.terminal import render_summary
 from preflight.outputs.writing import write_outputs
@@ -33,22 +35,22 @@ class Report:
     @property
     def ok(self) -> bool:
         """No error was found, and no file went unchecked."""
-        return bool(self.summary["ok"])
+        return self._result.summary.ok
 
-    @property
+    @cached_property
     def summary(self) -> dict[str, Any]:
         """The content of report.json."""
-        return self._result.summary
+        return plain(self._result.summary)
 
     @property
     def cleaned(self) -> pd.DataFrame:
         """The kept rows. Those of a DataFrame keep their dtypes and index."""
         # A notebook has no exit status to say that rows went without a verdict.
-        rows = self.summary["rows"]
-        if unchecked := rows["unchecked"]:
+        rows = self._result.summary.rows
+        if unchecked := rows.unchecked:
             message = f"{unchecked:,} row(s) could not be checked and are left out; see .rejected."
             warnings.warn(message, stacklevel=2)
-        if unsampled := rows["in_manifest"] - rows["total"]:
+        if unsampled := rows.in_manifest - rows.total:
             message = f"{unsampled:,} row(s) outside the sample are unchecked and left out."
             warnings.warn(message, stacklevel=2)
         return self._cleaned
@@ -56,7 +58,7 @@ class Report:
     @cached_property
     def _cleaned(self) -> pd.DataFrame:
         result = self._result
-        return result.manifest.frame(np.flatnonzero(result.kept), result.path_columns)
+        return result.dataset.frame(np.flatnonzero(result.kept), result.samples.path_columns)
 
     @cached_property
     def rejected(self) -> pd.DataFrame:
@@ -85,7 +87,7 @@ class Report:
 
     def _resolved(self, role: Role) -> list[str | None]:
         result = self._result
-        missing = result.facts.observed.get("missing-file", {})
+        missing = result.facts.observed.get(Observation.MISSING_FILE, {})
 
         def resolve(item: int) -> str | None:
             if item < 0 or item in missing:

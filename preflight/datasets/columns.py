@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from preflight.model.samples import Categories, Manifest
+from preflight.model.dataset import Dataset
+from preflight.model.samples import Categories, Samples
 from preflight.model.settings import Settings
 
 _LABELS = (
@@ -30,42 +31,35 @@ _BOXES = {"xmin", "x1", "xtl", "bbox", "boxes", "box", "bboxes", "xcenter", "bbo
 _RUN_LENGTHS = {"encodedpixels", "rle", "rlemask", "maskrle", "segmentation", "encoding"}
 
 
-@dataclass(frozen=True)
-class Columns:
-    labels: Categories | None = None
-    splits: Categories | None = None
-    groups: Categories | None = None
-    declared_size: tuple[int, int] | None = None  # The columns of width and height.
-    has_annotations: bool = False  # Boxes or run-length masks.
-
-
-def read_columns(manifest: Manifest, settings: Settings, path_columns: Collection[int]) -> Columns:
+def read_columns(dataset: Dataset, settings: Settings, samples: Samples) -> Samples:
+    path_columns = samples.path_columns
     by_name: dict[str, int] = {}
-    for index, name in enumerate(manifest.columns):
+    for index, name in enumerate(dataset.columns):
         by_name.setdefault(re.sub(r"[^a-z0-9]", "", name.lower()), index)
     has_corner = {"x", "y"} <= by_name.keys() or {"left", "top"} <= by_name.keys()
     has_boxes = any(name in _BOXES or name.startswith("bbox") for name in by_name) or (
         has_corner and not by_name.keys().isdisjoint(("width", "w"))
     )
-    return Columns(
-        labels=_named(manifest, settings.label) or _infer_labels(manifest, by_name, path_columns),
-        splits=_named(manifest, settings.split) or _infer_splits(manifest, by_name),
-        groups=read_groups(manifest, settings.group),
+    return replace(
+        samples,
+        labels=_named(dataset, settings.label) or _infer_labels(dataset, by_name, path_columns),
+        splits=_named(dataset, settings.split) or _infer_splits(dataset, by_name),
+        groups=read_groups(dataset, settings.group),
         declared_size=_size_columns(by_name, has_corner),
         has_annotations=has_boxes or bool(_RUN_LENGTHS & by_name.keys()),
     )
 
 
-def read_groups(manifest: Manifest, name: str | None) -> Categories | None:
-    return _categories(manifest, manifest.find_column(name), _NO_GROUP) if name else None
+def read_groups(dataset: Dataset, name: str | None) -> Categories | None:
+    return _categories(dataset, dataset.find_column(name), _NO_GROUP) if name else None
 
 
-def _named(manifest: Manifest, name: str | None) -> Categories | None:
-    return _categories(manifest, manifest.find_column(name)) if name else None
+def _named(dataset: Dataset, name: str | None) -> Categories | None:
+    return _categories(dataset, dataset.find_column(name)) if name else None
 
 
-def _categories(manifest: Manifest, index: int, blanks: Sequence[str] = ()) -> Categories:
-    cells = manifest.column(index)
+def _categories(dataset: Dataset, index: int, blanks: Sequence[str] = ()) -> Categories:
+    cells = dataset.column(index)
     names: dict[str, int] = {}
     codes = {}
     for cell in dict.fromkeys(cells):
@@ -73,26 +67,26 @@ def _categories(manifest: Manifest, index: int, blanks: Sequence[str] = ()) -> C
         is_blank = not name or name.lower() in blanks
         codes[cell] = -1 if is_blank else names.setdefault(name, len(names))
     coded = np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
-    return Categories(manifest.columns[index], list(names), coded)
+    return Categories(dataset.columns[index], list(names), coded)
 
 
 def _infer_labels(
-    manifest: Manifest, by_name: dict[str, int], path_columns: Collection[int]
+    dataset: Dataset, by_name: dict[str, int], path_columns: Collection[int]
 ) -> Categories | None:
     usual = [name for name in _LABELS if name in by_name and (name != "y" or "x" not in by_name)]
     for name in [*usual, *(name for name in by_name if name.endswith(_LABEL_ENDINGS))]:
-        labels = _categories(manifest, by_name[name])
+        labels = _categories(dataset, by_name[name])
         # Values that hardly repeat are measurements, ids or paths, not classes.
-        most = len(manifest) // 2
+        most = len(dataset) // 2
         if 0 < len(labels.names) <= (most if by_name[name] in path_columns else max(most, _FEW)):
             return labels
     return None
 
 
-def _infer_splits(manifest: Manifest, by_name: dict[str, int]) -> Categories | None:
+def _infer_splits(dataset: Dataset, by_name: dict[str, int]) -> Categories | None:
     for name in (*_SPLITS, *_PERHAPS_SPLITS):
         if name in by_name:
-            splits = _categories(manifest, by_name[name])
+            splits = _categories(dataset, by_name[name])
             plausible = name in _SPLITS or all(map(_SPLIT_VALUE.search, splits.names))
             if plausible and 0 < len(splits.names) <= _FEW:
                 return splits

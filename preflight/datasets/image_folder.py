@@ -4,28 +4,28 @@ import os
 from collections.abc import Iterator
 
 from preflight.datasets.names import SPLIT_WORDS, names_image
-from preflight.datasets.tables.cells import shorten
-from preflight.datasets.tables.delimited import DelimitedManifest, compose
+from preflight.datasets.tables.delimited import DelimitedTable, compose
 from preflight.errors import PreflightError
-from preflight.items.folders import Store
 from preflight.items.listing import Listing
 from preflight.items.locations import is_url, join
+from preflight.items.storage import Storage
+from preflight.model.wording import shorten
 
 _SYSTEM_FOLDERS = frozenset(
     ["__MACOSX", "__pycache__", "lost+found", "$RECYCLE.BIN", "System Volume Information", "@eaDir"]
 )
 
 
-def read_folder(name: str, location: str, store: Store) -> DelimitedManifest:
-    manifest = compose(name, location, _records(location, store), has_header=True)
-    if not len(manifest):
+def read_folder(name: str, location: str, storage: Storage) -> DelimitedTable:
+    dataset = compose(name, location, _records(location, storage), has_header=True)
+    if not len(dataset):
         raise PreflightError(
             f"The folder {name} holds no file with an image's extension. "
             "Give the folder of the images, or a manifest that lists them."
         )
-    manifest.lines = None
-    manifest.is_folder = True
-    return manifest
+    dataset.lines = None
+    dataset.root = location
+    return dataset
 
 
 def is_hidden(name: str) -> bool:
@@ -36,7 +36,7 @@ def is_own_output(listing: Listing) -> bool:
     return "grid.png" in listing.files and "report.json" in listing.files
 
 
-def _records(root: str, store: Store) -> Iterator[list[str]]:
+def _records(root: str, storage: Storage) -> Iterator[list[str]]:
     yield ["path", "label", "split"]
     # Each folder comes with the real paths of those above it, which show a loop of links.
     pending: list[tuple[tuple[str, ...], tuple[str, ...]]] = [((), ())]
@@ -46,7 +46,7 @@ def _records(root: str, store: Store) -> Iterator[list[str]]:
         real = location if is_url(location) else os.path.realpath(location)
         if real in above:
             continue
-        listing = store.list_folder(location)
+        listing = storage.list_folder(location)
         if listing is None:
             raise PreflightError(
                 f"The folder {shorten(location)} cannot be listed. Check its permissions."

@@ -8,14 +8,15 @@ import stat
 from typing import TYPE_CHECKING, BinaryIO
 
 from preflight.datasets.image_folder import read_folder
-from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES, Table, shorten
+from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES
 from preflight.datasets.tables.delimited import read_delimited
-from preflight.datasets.tables.jsonlines import JsonLinesManifest
+from preflight.datasets.tables.jsonlines import JsonLinesTable
 from preflight.datasets.tables.text_file import TextFile
 from preflight.errors import PreflightError, did_you_mean, install_hint
-from preflight.items.folders import Store
-from preflight.items.locations import is_url, is_web, redact
-from preflight.model.samples import Manifest
+from preflight.items.locations import is_url, is_web
+from preflight.items.storage import Storage
+from preflight.model.dataset import Dataset
+from preflight.model.wording import redact, shorten
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,46 +40,46 @@ _OTHER_FORMATS = {
 }
 
 
-def read_manifest(
-    source: str | os.PathLike[str] | pd.DataFrame, *, encoding: str | None, store: Store
-) -> Manifest:
+def open_dataset(
+    source: str | os.PathLike[str] | pd.DataFrame, *, encoding: str | None, storage: Storage
+) -> Dataset:
     """The manifest at a path or URL, or in a DataFrame. It no longer depends on its source."""
     if isinstance(source, str | os.PathLike):
         text = os.fsdecode(source)
-        manifest = (_read_url if is_url(text) else _read_path)(text, encoding, store)
+        dataset = (_read_url if is_url(text) else _read_path)(text, encoding, storage)
     else:
-        manifest = _read_frame(source)
-    if not len(manifest):
-        raise PreflightError(f"There are no rows in {manifest.name}. List the images in it.")
-    return manifest
+        dataset = _read_frame(source)
+    if not len(dataset):
+        raise PreflightError(f"There are no rows in {dataset.name}. List the images in it.")
+    return dataset
 
 
-def _read_frame(source: object) -> Table:
+def _read_frame(source: object) -> Dataset:
     import pandas as pd
 
-    from preflight.datasets.tables.dataframe import FrameManifest
+    from preflight.datasets.tables.dataframe import FrameTable
 
     if not isinstance(source, pd.DataFrame):
         raise PreflightError(
             f"A manifest is a path, a URL or a pandas DataFrame, not a {type(source).__name__}. "
             "For a list of paths, pass pd.DataFrame({'path': paths})."
         )
-    return FrameManifest(source)
+    return FrameTable(source)
 
 
-def _read_url(url: str, encoding: str | None, store: Store) -> Table:
+def _read_url(url: str, encoding: str | None, storage: Storage) -> Dataset:
     name = shorten(url, 300)
     suffix = _suffix(redact(url))
-    if not suffix and not is_web(url) and any(store.list_folder(url) or ()):
-        return read_folder(name, url.rstrip("/"), store)
-    with store.open_url(url) as handle:
+    if not suffix and not is_web(url) and any(storage.list_folder(url) or ()):
+        return read_folder(name, url.rstrip("/"), storage)
+    with storage.open_url(url) as handle:
         _refuse_large(name, handle.seek(0, os.SEEK_END))
         handle.seek(0)
         content = handle.read()
     return _parse(name, url, suffix, content, encoding)
 
 
-def _read_path(path: str, encoding: str | None, store: Store) -> Table:
+def _read_path(path: str, encoding: str | None, storage: Storage) -> Dataset:
     name = shorten(path, 300)
     if not path:
         raise PreflightError("The manifest's path is empty. Give a file or a folder.")
@@ -86,7 +87,7 @@ def _read_path(path: str, encoding: str | None, store: Store) -> Table:
         location = os.path.abspath(os.path.expanduser(path))
         status = os.stat(location)
         if stat.S_ISDIR(status.st_mode):
-            return read_folder(name, location, store)
+            return read_folder(name, location, storage)
         is_pipe = stat.S_ISFIFO(status.st_mode)
         if not is_pipe and not stat.S_ISREG(status.st_mode):
             raise PreflightError(f"{name} is a device or a socket. Give a file or a folder.")
@@ -94,7 +95,7 @@ def _read_path(path: str, encoding: str | None, store: Store) -> Table:
         with open(location, "rb", opener=_open_without_waiting) as handle:
             content = _read_pipe(name, handle) if is_pipe else handle.read()
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
-        beside = store.list_folder(os.path.dirname(os.path.expanduser(path)) or ".")
+        beside = storage.list_folder(os.path.dirname(os.path.expanduser(path)) or ".")
         hint = did_you_mean(os.path.basename(name), beside.files[:5000] if beside else [])
         raise PreflightError(f"The manifest {name} does not exist.{hint}") from error
     except OSError as error:
@@ -132,15 +133,15 @@ def _suffix(location: str) -> str:
 
 def _parse(
     name: str, location: str | None, suffix: str, content: bytes, encoding: str | None
-) -> Table:
+) -> Dataset:
     """The content decides, since files get renamed and pipes have no name."""
     if not content or content.isspace():
         raise PreflightError(f"{name} is empty. Give a manifest that lists the images.")
     try:
         if content.startswith(b"PAR1\x15") or content[:4] == content[-4:] == b"PAR1":
-            from preflight.datasets.tables.parquet import ParquetManifest
+            from preflight.datasets.tables.parquet import ParquetTable
 
-            return ParquetManifest(name, location, suffix or ".parquet", content)
+            return ParquetTable(name, location, suffix or ".parquet", content)
         if content.startswith(b"PK\x03\x04"):
             from preflight.datasets.tables.workbook import read_workbook
 
@@ -155,6 +156,6 @@ def _parse(
     text = TextFile(name, content, encoding)
     text.refuse_binary()
     if suffix in _JSON_SUFFIXES or text.lines().read(1000).lstrip().startswith('{"'):
-        return JsonLinesManifest(text, location, suffix or ".jsonl")
+        return JsonLinesTable(text, location, suffix or ".jsonl")
     is_misnamed = suffix in ("", ".xlsx", ".xls", ".parquet")
     return read_delimited(text, location, ".csv" if is_misnamed else suffix)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 
 from preflight.decode import formats
-from preflight.decode.failure import Failure, Unknown, Unread, reason
+from preflight.decode.failure import Unknown, Unread, reason
 from preflight.decode.loaders import usual
 from preflight.decode.reading import Reading
 from preflight.items.source import BLOCK_BYTES, Source
 from preflight.model.job import Decoded, Job, Stage
+from preflight.model.observations import Failure, Observation
 
 _WITH_COMPANIONS = (".mrxs", ".vms", ".vmu")
 
@@ -29,7 +30,7 @@ def examine(source: Source, job: Job) -> Decoded:
             if not job.preview_only:
                 _load(reading)
     except Failure as failure:
-        reading.facts.observed = [(failure.rule, failure.message)]
+        reading.facts.observed = [(failure.observation, failure.message)]
     return reading.facts
 
 
@@ -45,7 +46,7 @@ def companions(path: str) -> list[str]:
 def _decode(reading: Reading) -> None:
     source = reading.source
     if not source.size:
-        raise Failure("empty-file", "The file has no bytes. Copy or download it again.")
+        raise Failure(Observation.EMPTY_FILE, "The file has no bytes. Copy or download it again.")
     start = source.read_all() if source.size <= BLOCK_BYTES else source.read_at(0, 4096)
     known = formats.identify(start[: formats.HEAD_BYTES], reading.suffix)
     reading.facts.format = known.name
@@ -54,7 +55,7 @@ def _decode(reading: Reading) -> None:
     promised = formats.PROMISES.get(reading.suffix)
     if promised and known.name not in promised:
         reading.note(
-            "wrong-extension",
+            Observation.WRONG_EXTENSION,
             f"It is named {reading.suffix} but holds {reading.facts.format}, and some loaders go "
             "by the name or refuse that format. Convert or rename it.",
         )
@@ -92,7 +93,7 @@ def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
         f"This is {unread or 'an unknown format'}, which preflight cannot check, but your loader "
         "loads it. Damage that the loader lets pass goes unseen."
     )
-    reading.facts.observed = [("loader-only", message)]
+    reading.facts.observed = [(Observation.LOADER_ONLY, message)]
     return True
 
 
@@ -111,4 +112,4 @@ def _run_named_loaders(reading: Reading) -> None:
             outcome = f"raised {kind}" if said == kind else f"raised {kind} ({said})"
         if outcome:
             message = f"The loader {loader.name} {outcome}. Convert the file, or change the loader."
-            raise Failure("loader-failed", message)
+            raise Failure(Observation.LOADER_FAILED, message)

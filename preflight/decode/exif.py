@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 
 from preflight.decode.reading import Reading
+from preflight.model.observations import Observation
 
 # Bytes per value, by TIFF's type number.
 TYPE_SIZES = {1: 1, 2: 1, 3: 2, 4: 4, 5: 8, 6: 1, 7: 1, 8: 2, 9: 4, 10: 8, 11: 4, 12: 8, 13: 4}
@@ -60,7 +61,7 @@ def _entries(block: bytes, order: str) -> list[tuple[int, int, int, bytes]] | No
 def note_orientation(reading: Reading, orientation: int) -> None:
     if orientation in _TURNS:
         reading.note(
-            "exif-rotation",
+            Observation.EXIF_ROTATION,
             f"Its orientation tag ({orientation}) asks for it to be {_TURNS[orientation]}, which "
             "some loaders do and others do not. Save it upright, or use one loader throughout.",
         )

@@ -7,27 +7,18 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from preflight.items.source import Unavailable
+from preflight.model.observations import Failure, Observation
 
 _REASON_LENGTH = 200
 _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+|\b0x[0-9A-Fa-f]{9,}")
 _OBJECT = re.compile(r" ?<(?:_io|tifffile)\.[^>]*>")
 
 
-class Failure(Exception):
-    """The one finding of a file that did not decode."""
-
-    def __init__(self, rule: str, message: str) -> None:
-        super().__init__(rule, message)
-        self.rule = rule
-        self.message = message
-
-
 class Unread(Failure):
     """A format that may well be whole, but that no decoder here reads."""
 
     def __init__(self, what: str, rest: str) -> None:
-        super().__init__("missing-codec", f"This is {what}, {rest}")
+        super().__init__(Observation.MISSING_CODEC, f"This is {what}, {rest}")
         self.what = what
 
 
@@ -36,19 +27,19 @@ class Unknown(Failure):
 
 
 def truncated(seen: str) -> Failure:
-    return Failure("truncated", f"{seen}. Copy or download it again.")
+    return Failure(Observation.TRUNCATED, f"{seen}. Copy or download it again.")
 
 
 def corrupt(seen: str) -> Failure:
-    return Failure("corrupt", f"{seen}. Replace it with a good copy.")
+    return Failure(Observation.CORRUPT, f"{seen}. Replace it with a good copy.")
 
 
 def garbled(seen: str) -> Failure:
-    return Failure("garbled", f"{seen}. Look at it, and replace it with a good copy.")
+    return Failure(Observation.GARBLED, f"{seen}. Look at it, and replace it with a good copy.")
 
 
 def over_limit(seen: str) -> Failure:
-    return Failure("over-limit", f"{seen}. Check it by other means, or leave it out.")
+    return Failure(Observation.OVER_LIMIT, f"{seen}. Check it by other means, or leave it out.")
 
 
 def unread(what: str, library: str = "") -> Failure:
@@ -85,7 +76,7 @@ def library_call(verdict: Callable[[Exception], Exception]) -> Iterator[None]:
     """
     try:
         yield
-    except (Unavailable, MemoryError):
+    except MemoryError:
         raise
     except Exception as error:
         raise verdict(error) from error

@@ -1,8 +1,9 @@
 """GIF files. Pillow takes a cut between frames for the end, so the blocks are walked too."""
 
-from preflight.decode.failure import Failure, truncated
+from preflight.decode.failure import truncated
 from preflight.decode.pillow import decode_frames
 from preflight.decode.reading import Reading
+from preflight.model.observations import Failure, Observation
 
 _EXTENSION, _IMAGE, _TRAILER = 0x21, 0x2C, 0x3B
 
@@ -12,7 +13,7 @@ def decode(reading: Reading) -> None:
     try:
         decode_frames(reading, "GIF")
     except Failure as failure:
-        if cut is None or failure.rule == "over-limit":
+        if cut is None or failure.observation == Observation.OVER_LIMIT:
             raise
     if cut:
         raise cut

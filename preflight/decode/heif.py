@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from preflight.decode.failure import (
-    Failure,
     corrupt,
     library_call,
     not_installed,
@@ -20,6 +19,7 @@ from preflight.decode.isobmff import require_whole_boxes
 from preflight.decode.picture import keep_frame, pillow_mode
 from preflight.decode.reading import Reading
 from preflight.errors import install_hint
+from preflight.model.observations import Failure
 
 _BYTES_PER_PIXEL = 16
 

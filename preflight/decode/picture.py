@@ -9,6 +9,7 @@ import numpy as np
 from preflight.decode.canvas import Canvas, Pixels
 from preflight.decode.reading import Reading
 from preflight.measure.masks import Tally, ids_or_colours
+from preflight.model.observations import Observation
 
 # Turns stored samples into gray, gray and alpha, RGB or RGBA. A mask's ids never pass through it.
 Colouring = Callable[[Pixels], Pixels]
@@ -70,7 +71,7 @@ def keep_frame(reading: Reading, frame: Pixels, colouring: Colouring | None = No
 def check_finite(reading: Reading, block: Pixels) -> None:
     if block.dtype.kind in "fc" and not np.isfinite(block).all():
         reading.note(
-            "non-finite",
+            Observation.NON_FINITE,
             "It holds NaN or infinite values, which spread to the loss. Replace or mask them "
             "when loading.",
         )

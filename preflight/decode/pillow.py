@@ -11,12 +11,13 @@ from PIL import Image, ImageMode
 from preflight.decode import unsupported
 from preflight.decode.canvas import Pixels
 from preflight.decode.exif import check_exif
-from preflight.decode.failure import Failure, corrupt, library_call
+from preflight.decode.failure import corrupt, library_call
 from preflight.decode.formats import HEAD_BYTES
 from preflight.decode.loaders import stock_pillow
 from preflight.decode.picture import Picture, check_finite, keep_frame
 from preflight.decode.reading import Reading
 from preflight.model.job import Decoded
+from preflight.model.observations import Failure
 
 # With a signature of a few bytes or none, Pillow sees these formats in any junk.
 _UNSIGNED = frozenset({"IM", "IMT", "IPTC", "PCD", "SPIDER", "TGA"})

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from preflight.decode.failure import Failure, over_limit
+from preflight.decode.failure import over_limit
 from preflight.items.source import Source
 from preflight.model.job import Decoded, Job
+from preflight.model.observations import Failure, Observation
 
 MAX_FRAMES = 100_000
 
@@ -39,18 +40,21 @@ class Reading:
     def vouch(self, ordinary: bool) -> None:
         self.pillow_loads = self.opencv_loads = ordinary
 
-    def note(self, rule: str, message: str) -> None:
-        """A warning. The first one of each rule stands."""
-        if all(rule != noted for noted, _ in self.facts.observed):
-            self.facts.observed.append((rule, message))
+    def note(self, observation: Observation, message: str) -> None:
+        """A warning. The first one of each kind stands."""
+        if all(observation != noted for noted, _ in self.facts.observed):
+            self.facts.observed.append((observation, message))
 
     def blemish(self, seen: str) -> None:
-        self.note("blemish", f"{seen}, but the pixels are whole. Save it again if a tool objects.")
+        self.note(
+            Observation.BLEMISH,
+            f"{seen}, but the pixels are whole. Save it again if a tool objects.",
+        )
 
     def require_memory(self, needed: int) -> None:
         if needed > self.job.memory_limit:
             raise Failure(
-                "over-limit",
+                Observation.OVER_LIMIT,
                 f"Checking it needs about {-(-needed // 10**6):,} MB, more than a worker may use. "
                 "If its header is right, raise --memory-limit.",
             )

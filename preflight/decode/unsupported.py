@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from preflight.decode.failure import Failure, Unknown, unread
+from preflight.decode.failure import Unknown, unread
 from preflight.decode.reading import Reading
+from preflight.model.observations import Failure, Observation
 
 _AGAIN = "Download the picture again, or remove the row."
 _UNPACK = "Unpack it, and list the pictures in it."
@@ -59,7 +60,7 @@ _ZERO_SCAN_BYTES = 1 << 20
 def recognise(reading: Reading, head: bytes) -> Failure | None:
     for signature, what, remedy in _NOT_IMAGES:
         if re.match(signature, head, re.DOTALL):
-            return Failure("not-an-image", f"This is {what}, not an image. {remedy}")
+            return Failure(Observation.NOT_AN_IMAGE, f"This is {what}, not an image. {remedy}")
     for signature, what, library in _UNREAD:
         if re.match(signature, head, re.DOTALL):
             return unread(what, library)
@@ -72,10 +73,10 @@ def unknown(reading: Reading, head: bytes) -> Failure:
     if not reading.source.read_at(0, _ZERO_SCAN_BYTES).strip(b"\0"):
         extent = "holds only" if reading.source.size <= _ZERO_SCAN_BYTES else "starts with 1 MB of"
         seen = f"It {extent} zeros, as after a copy that was interrupted."
-        return Failure("not-an-image", f"{seen} Copy or download it again.")
+        return Failure(Observation.NOT_AN_IMAGE, f"{seen} Copy or download it again.")
     if re.match(_ARCHIVES, head, re.DOTALL):
-        return Unknown("not-an-image", f"This is an archive, not an image. {_UNPACK}")
+        return Unknown(Observation.NOT_AN_IMAGE, f"This is an archive, not an image. {_UNPACK}")
     if not re.search(rb"[\0-\x08\x0e-\x1a]", head) and head.isascii():
-        return Unknown("not-an-image", f"This is text, not an image. {_AGAIN}")
+        return Unknown(Observation.NOT_AN_IMAGE, f"This is text, not an image. {_AGAIN}")
     seen = f"It starts with the bytes {head[:4].hex(' ')}, like no known image format."
-    return Unknown("not-an-image", f"{seen} {_AGAIN}")
+    return Unknown(Observation.NOT_AN_IMAGE, f"{seen} {_AGAIN}")

@@ -11,19 +11,12 @@ from typing import Any
 import numpy as np
 
 from preflight.decode.canvas import CANVAS_SIDE, Pixels
-from preflight.decode.failure import (
-    Failure,
-    Unread,
-    corrupt,
-    library_call,
-    not_installed,
-    reason,
-    unread,
-)
+from preflight.decode.failure import Unread, corrupt, library_call, not_installed, reason, unread
 from preflight.decode.picture import Picture
 from preflight.decode.reading import Reading
 from preflight.errors import install_hint
 from preflight.items.locations import is_url
+from preflight.model.observations import Failure
 
 _REGION_SIDE = 1024
 # A failed handle stays in error, so each bad region costs a new opening of the slide.

@@ -11,9 +11,9 @@ from itertools import compress
 
 import numpy as np
 
-from preflight.items.folders import Store
 from preflight.items.listing import Listing
 from preflight.items.locations import is_url, is_web, join
+from preflight.items.storage import Storage
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.samples import Indices
 from preflight.model.surroundings import Surroundings, Unlisted
@@ -21,16 +21,16 @@ from preflight.model.surroundings import Surroundings, Unlisted
 _EXAMPLES = 3
 
 
-def survey(root: str, paths: Sequence[str], own: int, store: Store) -> Surroundings:
+def survey(root: str, paths: Sequence[str], own: int, storage: Storage) -> Surroundings:
     """Near matches and unlisted images in the folders of the first `own` paths."""
     places = _by_place(root, paths)
     # A folder that only --against names is not this manifest's concern.
     wanted = sorted(
         place for place, items in places.items() if items[0] < own and not is_web(place)
     )
-    speller = _FolderSpeller(root, store)
+    speller = _FolderSpeller(root, storage)
     found = Surroundings(listable=False)
-    for place, listing in zip(wanted, store.list_folders(wanted), strict=True):
+    for place, listing in zip(wanted, storage.list_folders(wanted), strict=True):
         items = places[place]
         folder = _folder(paths[items[0]])
         if listing is None:
@@ -114,13 +114,13 @@ def _stem_hashes(names: Iterable[str]) -> Indices:
 class _FolderSpeller:
     """Finds a folder that exists in another case or Unicode form."""
 
-    def __init__(self, root: str, store: Store) -> None:
+    def __init__(self, root: str, storage: Storage) -> None:
         self._root = root
-        self._store = store
+        self._storage = storage
         self._subfolders = cache(self._list_subfolders)
 
     def _list_subfolders(self, folder: str) -> dict[str, str]:
-        listing = self._store.list_folder(join(self._root, folder or "."))
+        listing = self._storage.list_folder(join(self._root, folder or "."))
         return {_fold(name): name for name in listing.folders} if listing else {}
 
     def respell(self, folder: str) -> tuple[str, Listing] | None:
@@ -132,5 +132,7 @@ class _FolderSpeller:
             if name is None:
                 return None
             real += name + "/"
-        listing = self._store.list_folder(join(self._root, real or ".")) if real != folder else None
+        listing = (
+            self._storage.list_folder(join(self._root, real or ".")) if real != folder else None
+        )
         return (real, listing) if listing else None

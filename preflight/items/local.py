@@ -4,7 +4,8 @@ import errno
 import os
 import stat
 
-from preflight.items.source import Source, Unavailable
+from preflight.items.source import Source
+from preflight.model.observations import Failure, Observation
 
 # Without O_NONBLOCK, a file that became a pipe after its stat would block in open.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -26,29 +27,33 @@ def stat_file(path: str) -> os.stat_result:
     except OSError as error:
         raise _explain(path, error) from error
     except ValueError as error:  # A NUL or a lone surrogate, which no file name holds.
-        raise Unavailable("missing-file", MISSING) from error
+        raise Failure(Observation.MISSING_FILE, MISSING) from error
     if not stat.S_ISREG(status.st_mode):
         kind = _KINDS.get(stat.S_IFMT(status.st_mode), "something special")
-        raise Unavailable("unreadable-file", f"This is {kind}, not a file. Correct the path.")
+        raise Failure(Observation.UNREADABLE_FILE, f"This is {kind}, not a file. Correct the path.")
     return status
 
 
-def _explain(path: str, error: OSError) -> Unavailable:
+def _explain(path: str, error: OSError) -> Failure:
     if error.errno == errno.ELOOP:
-        return Unavailable("unreadable-file", "A loop of links. Point the link at a real file.")
+        return Failure(
+            Observation.UNREADABLE_FILE, "A loop of links. Point the link at a real file."
+        )
     if error.errno in _ABSENT and os.path.islink(path):
         message = f"A broken link to {os.readlink(path)}. Restore its target."
-        return Unavailable("unreadable-file", message)
+        return Failure(Observation.UNREADABLE_FILE, message)
     if error.errno in _ABSENT:
-        return Unavailable("missing-file", MISSING)
+        return Failure(Observation.MISSING_FILE, MISSING)
     if isinstance(error, PermissionError):
-        return Unavailable("unreadable-file", "No permission to read it. Change its permissions.")
+        return Failure(
+            Observation.UNREADABLE_FILE, "No permission to read it. Change its permissions."
+        )
     return _disk_failure(error)
 
 
-def _disk_failure(error: OSError) -> Unavailable:
+def _disk_failure(error: OSError) -> Failure:
     message = f"The disk failed to give its bytes ({error.strerror}). Check the disk and run again."
-    return Unavailable("storage-error", message)
+    return Failure(Observation.STORAGE_ERROR, message)
 
 
 class LocalSource(Source):

@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_USER_AND_PASSWORD = re.compile(r"://[^/?#\s]*@")
-_QUERY = re.compile(r"(://[^?\n]*)\?\S*")
 
 
 def is_url(location: str) -> bool:
@@ -53,11 +51,6 @@ def parent(location: str) -> str:
         "://"
     )
     return f"{scheme}://{posixpath.dirname(rest.rstrip('/')) or rest}"
-
-
-def redact(text: str) -> str:
-    """Text without the passwords and query strings of any URL in it."""
-    return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("://", text)) if "://" in text else text
 
 
 def download_prefix(process: int) -> str:

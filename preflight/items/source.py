@@ -9,27 +9,20 @@ from typing import Any, BinaryIO
 
 import xxhash
 
+from preflight.model.observations import Failure
+
 # A file up to this size is read in one piece; a larger one is read, and hashed, by blocks.
 BLOCK_BYTES = 8 << 20
 
 
-class Unavailable(Exception):
-    """The file's bytes cannot be had. This says nothing about damage in them."""
-
-    def __init__(self, rule: str, message: str) -> None:
-        super().__init__(rule, message)
-        self.rule = rule
-        self.message = message
-
-
 class Source(ABC):
-    """A seekable file. A failed read raises Unavailable, never OSError."""
+    """A seekable file. A failed read raises Failure, never OSError."""
 
     name: str  # The path, or the URL without its query; its suffix is the file's extension.
     size: int
     version: str = ""  # What a store changes with the content, such as an ETag.
-    # The last failed read. Decoders may swallow the exception, so the worker looks here.
-    failure: Unavailable | None = None
+    # A failed read. Decoders may take it for damage, so the worker looks here.
+    failure: Failure | None = None
     _content: bytes | None = None
 
     @abstractmethod
@@ -44,13 +37,15 @@ class Source(ABC):
 
     def read_at(self, offset: int, length: int) -> bytes:
         """Fewer bytes only at the end of the file, so a header's wild claim allocates nothing."""
+        if self.failure:  # A decoder that carries on would wait for the storage again and again.
+            raise self.failure
         if length <= 0 or not 0 <= offset < self.size:
             return b""
         if self._content is not None:
             return self._content[offset : offset + length]
         try:
             return self._fetch(offset, min(length, self.size - offset))
-        except Unavailable as failure:
+        except Failure as failure:
             self.failure = failure
             raise
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.measures import MEASURES
+from preflight.model.observations import NOT_WORTH_A_PREVIEW, Observation
+from preflight.model.samples import NO_ITEM
 from preflight.model.spill import Spill
 
 # Zero or empty means unknown. A damaged file has whatever its header gave.
@@ -29,9 +31,6 @@ RECORD = np.dtype(
         ("whole", "?"),  # Every pixel decoded, with no sign of damage.
     ]
 )
-
-# The part of loader-risk that is about bit depth, which is expected of a target.
-DEPTH_RISK = "loader-risk/depth"
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,8 @@ class Facts:
 
     records: NDArray[Any]
     measures: NDArray[Any]
-    # What the workers observed: rule name -> file -> message.
-    observed: dict[str, dict[int, str]] = field(default_factory=dict)
+    # What the workers observed: observation -> item -> message.
+    observed: dict[Observation, dict[int, str]] = field(default_factory=dict)
     level_sizes: Spill = field(default_factory=Spill)  # A pyramid's (width, height) pairs as <u4.
     mask_values: Spill = field(default_factory=Spill)  # Packed MaskValues.
     previews: Spill = field(default_factory=Spill)  # Those that came with the facts.
@@ -69,3 +68,7 @@ class Facts:
     @classmethod
     def blank(cls, count: int) -> Facts:
         return cls(np.zeros(count, RECORD), np.zeros(count, MEASURES))
+
+    def is_worth_a_preview(self, item: int) -> bool:
+        troubled = any(item in self.observed.get(each, ()) for each in NOT_WORTH_A_PREVIEW)
+        return item != NO_ITEM and bool(self.records["found"][item]) and not troubled

@@ -55,3 +55,7 @@ class Findings:
     messages: list[str]
     # The path of a finding that is about no listed file, by its message's index.
     folders: dict[int, str]
+
+    @property
+    def has_unchecked(self) -> bool:
+        return bool((self.table["severity"] == Severity.UNCHECKED).any())

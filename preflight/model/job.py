@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 from numpy.typing import NDArray
 
 from preflight.model.facts import MaskValues
+from preflight.model.observations import Observation
 
 PREVIEW_SIDE = 256
 MEASURE_SIDE = 64
@@ -81,4 +82,4 @@ class Decoded:
     fits_preview: bool = False  # A preview_only job gives this same `reduced`, even if small.
     window: tuple[float, float] | None = None  # Values of `reduced` to show as black and white.
     mask_values: MaskValues | None = None
-    observed: list[tuple[str, str]] = field(default_factory=list)  # (rule, message), one per rule.
+    observed: list[tuple[Observation, str]] = field(default_factory=list)  # With its message.

@@ -1,8 +1,11 @@
 """Users' values inside messages."""
 
+import re
 from collections.abc import Sequence
 
 _LONGEST, _MOST = 60, 5
+_USER_AND_PASSWORD = re.compile(r"://[^/?#\s]*@")
+_QUERY = re.compile(r"(://[^?\n]*)\?\S*")
 
 
 def quoted(values: Sequence[str]) -> str:
@@ -11,5 +14,24 @@ def quoted(values: Sequence[str]) -> str:
     return ", ".join(shown) + (f" and {len(values) - _MOST:,} more" if len(values) > _MOST else "")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def redact(text: str) -> str:
+    """Text without the passwords and query strings of any URL in it."""
+    return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("://", text)) if "://" in text else text
+
+
+def shorten(text: str, limit: int = 120) -> str:
+    """A user's text as a message may hold it: one bounded line without credentials."""
+    text = redact(text[: limit * 20])
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}...{text[-(limit // 2) :]}"
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def natural_order(name: str) -> tuple[bool, int, str]:
+    """Puts class 2 before class 10."""
+    is_number = re.fullmatch(r"-?[0-9]{1,18}", name) is not None
+    return (not is_number, int(name) if is_number else 0, name)

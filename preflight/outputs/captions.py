@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from preflight.items.locations import redact
 from preflight.model.result import Result
 from preflight.model.samples import NO_ITEM
+from preflight.model.wording import redact
 from preflight.outputs.escaping import byte_size, last_part
 from preflight.outputs.examples import row_name
 from preflight.outputs.gallery import Tile, category
@@ -26,7 +26,9 @@ def caption(result: Result, tile: Tile) -> Caption:
     elif tile.row < 0:
         belongs = "other manifest"
     else:
-        names = (category(column, tile.row) for column in (result.labels, result.splits))
+        names = (
+            category(column, tile.row) for column in (result.samples.labels, result.samples.splits)
+        )
         belongs = " · ".join(filter(None, names))
     if tile.item == NO_ITEM:
         place = row_name(result, tile.row)

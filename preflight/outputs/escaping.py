@@ -2,7 +2,7 @@
 
 import re
 
-from preflight.items.locations import redact
+from preflight.model.wording import redact
 
 _SURROGATES = r"\ud800-\udfff"
 _CONTROLS = r"\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"
@@ -62,10 +62,6 @@ def short_name(text: str, limit: int) -> str:
 def short_sentence(text: str, limit: int) -> str:
     text = printable(text)
     return text if len(text) <= limit else f"{text[: limit - 3].rstrip()}..."
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def byte_size(number: float) -> str:

@@ -24,7 +24,7 @@ class Example(NamedTuple):
 def raised_rules(result: Result) -> list[RuleText]:
     """Errors first, as in the summary."""
     texts = {text.name: text for text in result.findings.rules}
-    return [texts[name] for name in result.summary["rules"]]
+    return [texts[name] for name in result.summary.rules]
 
 
 def examples(
@@ -55,5 +55,5 @@ def row_name(result: Result, row: int) -> str:
     """Where a person would look for a row: its line in the file, if it has one."""
     if row < 0:
         return ""
-    lines = result.manifest.lines
+    lines = result.dataset.lines
     return f"row {row}" if lines is None else f"line {lines[row]}"

@@ -12,7 +12,8 @@ import numpy as np
 
 from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
-from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role
+from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, Samples
+from preflight.model.wording import natural_order
 from preflight.outputs.examples import Example, examples, raised_rules
 
 MAX_SIDE_BY_SIDE = 6
@@ -20,15 +21,6 @@ _EXAMPLES_PER_RULE = 6
 _PLACEHOLDERS = 3  # For each rule: one looks like the next.
 _SAMPLE_TILES, _FLAGGED_TILES = 2000, 72
 _CLUSTER_MEMBERS = 4
-# A second try would show nothing, and may cost another timeout or another worker.
-_NOT_WORTH_READING = (
-    "empty-file",
-    "not-an-image",
-    "timeout",
-    "decoder-crash",
-    "over-limit",
-    "storage-error",
-)
 
 
 @dataclass(frozen=True)
@@ -56,45 +48,29 @@ class Strip:
 def items_to_preview(result: Result) -> list[int]:
     tiles = [tile for strip in sample(result) + flagged(result) for tile in strip.tiles]
     items = {tile.item for tile in tiles} | {tile.under for tile in tiles}
-    return sorted(item for item in items if _worth_reading(result, item))
-
-
-def _worth_reading(result: Result, item: int) -> bool:
-    if item == NO_ITEM or not result.facts.records["found"][item]:
-        return False
-    return not any(item in result.facts.observed.get(rule, ()) for rule in _NOT_WORTH_READING)
+    return sorted(filter(result.facts.is_worth_a_preview, items))
 
 
 def sample(result: Result, max_tiles: int = _SAMPLE_TILES) -> list[Strip]:
-    """Kept rows with distinct images, taken from each class in turn and shown class by class."""
-    roles = _shown_roles(result.roles)
-    rows = _sample_rows(
-        result.roles, result.kept, result.labels, result.grid_size, result.seed, max_tiles
-    )
-    rows.sort(key=lambda row: (_natural(category(result.labels, row)), row))
+    """Shown class by class."""
+    roles, labels = _shown_roles(result.roles), result.samples.labels
+    rows = result.shown_rows[: -(-max_tiles // len(roles))]
+    rows.sort(key=lambda row: (natural_order(category(labels, row)), row))
     return [Strip(tuple(_tile(result, row, role) for role in roles)) for row in rows]
 
 
-def likely_sample(
-    roles: Sequence[Role], checked: Flags, labels: Categories | None, size: int, seed: int
-) -> list[int]:
-    """The sample's files if every row is kept. A rejected row only makes room for another."""
-    rows = _sample_rows(roles, checked, labels, size, seed, _SAMPLE_TILES)
+def likely_sample(samples: Samples, size: int, seed: int) -> list[int]:
+    """The sample's items if every row is kept. A rejected row only makes room for another."""
+    roles, rows = samples.roles, draw_rows(samples, samples.checked, size, seed)
     items = (roles[role].items[row] for role in _shown_roles(roles) for row in rows)
     return [int(item) for item in items if item != NO_ITEM]
 
 
-def _sample_rows(
-    roles: Sequence[Role],
-    kept: Flags,
-    labels: Categories | None,
-    size: int,
-    seed: int,
-    max_tiles: int,
-) -> list[int]:
-    # Rows of many files get fewer rows, since every file shown is decoded again.
-    wanted = min(size, -(-min(2 * size, max_tiles) // len(_shown_roles(roles))))
-    items = roles[0].items
+def draw_rows(samples: Samples, kept: Flags, size: int, seed: int) -> list[int]:
+    """Kept rows with distinct images, taken from each class in turn."""
+    # Rows of many items get fewer rows, since every item shown is decoded again.
+    wanted = min(size, -(-2 * size // len(_shown_roles(samples.roles))))
+    items, labels = samples.roles[0].items, samples.labels
     rows = np.flatnonzero(kept & (items != NO_ITEM))
     if not wanted or not len(rows):
         return []
@@ -104,11 +80,6 @@ def _sample_rows(
         rows = rows[_first_of_each(pairs)]
         rows = rows[np.argsort(_turns(labels.codes[rows]), kind="stable")]
     return rows[_first_of_each(items[rows])[:wanted]].tolist()
-
-
-def _natural(label: str) -> tuple[int, str]:
-    """Puts class 2 before class 10."""
-    return len(label) if label.isdigit() else 0, label
 
 
 def _shown_roles(roles: Sequence[Role]) -> list[int]:
@@ -165,7 +136,8 @@ def flagged(result: Result, max_tiles: int = _FLAGGED_TILES) -> list[Strip]:
         for turn, example in enumerate(
             examples(result, rule, _EXAMPLES_PER_RULE, one_per_cluster=True)
         )
-        if example.row >= 0 and (turn < _PLACEHOLDERS or _worth_reading(result, example.item))
+        if example.row >= 0
+        and (turn < _PLACEHOLDERS or result.facts.is_worth_a_preview(example.item))
     ]
     strips = []
     for turn, rule, example in sorted(candidates, key=lambda candidate: candidate[0]):
@@ -197,7 +169,7 @@ def _other_copies(result: Result, rule: RuleText, example: Example) -> Indices:
     table = table[table["item"] != example.item]
     table = table[_first_of_each(table["item"])]
     alike = np.zeros(len(table), np.int8)
-    for column in filter(None, (result.splits, result.labels)):
+    for column in filter(None, (result.samples.splits, result.samples.labels)):
         alike += column.codes[table["row"]] == column.codes[example.row]
     table = table[np.argsort(alike, kind="stable")]
     copies = np.column_stack([table["item"], table["row"]])

@@ -3,62 +3,53 @@
 from __future__ import annotations
 
 import sys
-import time
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
-_REDRAW_SECONDS = 0.2
-_LOG_SECONDS = 10.0
-_BAR = "{percentage:3.0f}% |{bar}| {n:,.0f}/{total:,.0f} files, {desc}"
+from tqdm import tqdm
+
+_BAR = "{percentage:3.0f}% |{bar}| {n:,.0f}/{total:,.0f} files, {rate_fmt}, {remaining} left{desc}"
 
 
-class Progress:
-    """Not tqdm's own bar: that sets a process-wide lock and leaves a monitor thread behind."""
+class _Bar(tqdm):  # type: ignore[misc]
+    # tqdm's own would leave a monitor thread and a semaphore in the caller's process.
+    monitor_interval = 0
+    _lock = threading.RLock()
 
-    def __init__(self, total: int, shown: bool) -> None:
-        self._total = total
-        self._stream = sys.stderr if shown else None
-        in_notebook = type(sys.stderr).__module__.startswith(("ipykernel", "google.colab"))
-        self._redraws = bool(self._stream and (in_notebook or self._stream.isatty()))
-        self._interval = _REDRAW_SECONDS if self._redraws else _LOG_SECONDS
-        self._started = time.monotonic()
-        self._due = self._started + (0 if self._redraws else _LOG_SECONDS)
-        self._drawn = 0
 
-    def update(self, done: float, errors: int) -> None:
-        now = time.monotonic()
-        if not self._stream or now < self._due:
-            return
-        self._due = now + self._interval
-        line = self._line(min(done, self._total), errors, now - self._started)
-        self._write(f"\r{line:{self._drawn}}" if self._redraws else line + "\n")
-        self._drawn = len(line)
+class _Log(_Bar):
+    @staticmethod
+    def status_printer(file: object) -> Callable[[str], None]:
+        return lambda line: print(line, file=sys.stderr, flush=True) if line else None
 
-    def _line(self, done: float, errors: int, elapsed: float) -> str:
-        from shutil import get_terminal_size
 
-        from tqdm import tqdm
+@contextmanager
+def progress_bar(total: int, shown: bool) -> Iterator[Callable[[float, int], None]]:
+    """Gives a function to call with the items done and those that failed."""
+    in_notebook = type(sys.stderr).__module__.startswith(("ipykernel", "google.colab"))
+    redraws = sys.stderr and (in_notebook or sys.stderr.isatty())
+    seconds = 0.2 if redraws else 10
+    bar = (_Bar if redraws else _Log)(
+        total=total,
+        disable=not (shown and sys.stderr),
+        bar_format=_BAR,
+        unit="",
+        ascii=None if redraws else True,
+        leave=False,
+        mininterval=seconds,
+        delay=seconds,
+        miniters=0,
+        smoothing=0,
+    )
 
-        rate = done / elapsed if elapsed else 0
-        left = tqdm.format_interval((self._total - done) / rate) if rate else "?"
-        speed = f"{rate:,.0f}/s" if rate >= 10 else f"{rate:.2f}/s"
-        return tqdm.format_meter(
-            done,
-            self._total,
-            elapsed,
-            ncols=min(get_terminal_size().columns - 1, 100) if self._redraws else None,
-            prefix=f"{speed}, {left} left, errors: {errors:,}",
-            ascii=not self._redraws or "utf" not in str(sys.stderr.encoding).lower(),
-            bar_format=_BAR.replace("{n:,.0f}", f"{int(done):,}"),
-        )
+    def update(done: float, errors: int) -> None:
+        bar.set_description_str(f", errors: {errors:,}", refresh=False)
+        with suppress(OSError):  # Nobody is reading any more, which is no reason to stop.
+            bar.update(min(done, total) - bar.n)
 
-    def close(self) -> None:
-        if self._redraws and self._drawn:
-            self._write(f"\r{'':{self._drawn}}\r")
-        self._stream = None
-
-    def _write(self, text: str) -> None:
-        if stream := self._stream:
-            try:
-                stream.write(text)
-                stream.flush()
-            except OSError:  # Nobody is reading any more, which is no reason to stop the check.
-                self._stream = None
+    try:
+        yield update
+    finally:
+        with suppress(OSError):
+            bar.close()

@@ -5,38 +5,37 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterator, Mapping
-from typing import Any
 
-from preflight.outputs.escaping import byte_size, counted, last_part, percent, short_name
-
-Summary = Mapping[str, Any]
+from preflight.model.summary import Batches, ImageBatches, RuleCount, Seen, Summary
+from preflight.model.wording import counted
+from preflight.outputs.escaping import byte_size, last_part, percent, short_name
 
 
 def worst_severity(summary: Summary) -> str:
-    found = {rule["severity"] for rule in summary["rules"].values()}
+    found = {rule.severity for rule in summary.rules.values()}
     return next((label for label in ("error", "unchecked", "warning") if label in found), "ok")
 
 
 def headline(summary: Summary) -> str:
     """Without the manifest's folder, so that the grid is the same wherever the data lies."""
-    name = last_part(summary["manifest"])
+    name = last_part(summary.manifest)
     if name in (".", ".."):
-        name = last_part(summary["root"])
+        name = last_part(summary.root)
     return f"{short_name(name, 48)}: {verdict(summary)}"
 
 
 def verdict(summary: Summary) -> str:
-    rows = summary["rows"]
-    total, unchecked = counted(rows["total"], "row"), rows["unchecked"]
-    faulty = rows["rejected"] - unchecked
-    kept = f"{rows['kept']:,} {'is' if rows['kept'] == 1 else 'are'} kept"
+    rows = summary.rows
+    total, unchecked = counted(rows.total, "row"), rows.unchecked
+    faulty = rows.rejected - unchecked
+    kept = f"{rows.kept:,} {'is' if rows.kept == 1 else 'are'} kept"
     if faulty:
         errors = f"{faulty:,} of {total} {'has' if faulty == 1 else 'have'} errors"
         more = f" and {unchecked:,} could not be checked" if unchecked else ""
         return f"{errors}{more}; {kept}."
     if unchecked:
         return f"{unchecked:,} of {total} could not be checked; {kept}."
-    all_kept = f"all {total} are kept" if rows["total"] != 1 else "the only row is kept"
+    all_kept = f"all {total} are kept" if rows.total != 1 else "the only row is kept"
     return {
         "ok": f"No errors; {all_kept}.",
         "warning": f"No errors, only warnings; {all_kept}.",
@@ -44,40 +43,38 @@ def verdict(summary: Summary) -> str:
 
 
 def sample_notice(summary: Summary) -> str:
-    rows = summary["rows"]
+    rows = summary.rows
     return (
-        f"This is a sample: {rows['total']:,} of {counted(rows['in_manifest'], 'row')}. "
+        f"This is a sample: {rows.total:,} of {counted(rows.in_manifest, 'row')}. "
         "Run without --sample to check them all and get a cleaned manifest."
     )
 
 
-def extent(rule: Mapping[str, Any]) -> str:
+def extent(rule: RuleCount) -> str:
     """How much of the dataset a rule was raised on."""
-    if not rule["rows"]:
-        return counted(rule["findings"], "finding")
-    rows = counted(rule["rows"], "row")
-    return (
-        rows if rule["files"] in (0, rule["rows"]) else f"{rows}, {counted(rule['files'], 'file')}"
-    )
+    if not rule.rows:
+        return counted(rule.findings, "finding")
+    rows = counted(rule.rows, "row")
+    return rows if rule.files in (0, rule.rows) else f"{rows}, {counted(rule.files, 'file')}"
 
 
 def flags(summary: Summary) -> str:
     """The inferred choices, ready to paste into this system's shell."""
     if os.name == "nt":  # cmd.exe does not know single quotes.
         return " ".join(
-            flag if shlex.quote(flag) == flag else f'"{flag}"' for flag in summary["flags"]
+            flag if shlex.quote(flag) == flag else f'"{flag}"' for flag in summary.flags
         )
-    return shlex.join(summary["flags"])
+    return shlex.join(summary.flags)
 
 
-def seen(role: Mapping[str, Any]) -> str:
+def seen(role: Seen) -> str:
     """The formats, modes and sizes of one role's whole files."""
-    if role["distinct_sizes"] <= 3:
-        sizes = _commonest(role["sizes"])
+    if role.distinct_sizes <= 3:
+        sizes = _commonest(role.sizes)
     else:
-        (narrow, _, wide), (low, _, high) = role["width"], role["height"]
-        sizes = f"{role['distinct_sizes']:,} sizes, {_span(narrow, wide)} x {_span(low, high)}"
-    return "; ".join(filter(None, [sizes, _commonest(role["modes"]), _commonest(role["formats"])]))
+        (narrow, _, wide), (low, _, high) = role.width, role.height
+        sizes = f"{role.distinct_sizes:,} sizes, {_span(narrow, wide)} x {_span(low, high)}"
+    return "; ".join(filter(None, [sizes, _commonest(role.modes), _commonest(role.formats)]))
 
 
 def _span(least: int, most: int) -> str:
@@ -104,55 +101,55 @@ def mask_shares(shares: Mapping[str, float], limit: int = 8) -> str:
 def class_totals(summary: Summary) -> dict[str, tuple[int, int]]:
     """Each label's rows before and after cleaning, over all splits, the largest first."""
     totals: dict[str, tuple[int, int]] = {}
-    for labels in summary["classes"].values():
+    for labels in summary.classes.values():
         for label, counts in labels.items():
             before, after = totals.get(label, (0, 0))
-            totals[label] = (before + counts["before"], after + counts["after"])
+            totals[label] = (before + counts.before, after + counts.after)
     return dict(sorted(totals.items(), key=lambda item: -item[1][0]))
 
 
 def memory_plan(summary: Summary) -> str:
-    plan = summary["plan"]
-    if not plan["files"]:
+    plan = summary.plan
+    if not plan.files:
         return ""
-    available = plan["available_bytes"]
+    available = plan.available_bytes
     room = f"{byte_size(available)} of memory is available"
-    if plan["decoded_bytes"] > available:
+    if plan.decoded_bytes > available:
         room = f"only {room}, so load them batch by batch"
-    elif plan["float32_bytes"] > available:
+    elif plan.float32_bytes > available:
         room = f"only {room}, so convert them batch by batch"
     return (
-        f"Decoded, the kept files take {byte_size(plan['decoded_bytes'])} "
-        f"({byte_size(plan['float32_bytes'])} as float32; "
-        f"the largest {byte_size(plan['largest_decoded_bytes'])}); {room}. "
+        f"Decoded, the kept files take {byte_size(plan.decoded_bytes)} "
+        f"({byte_size(plan.float32_bytes)} as float32; "
+        f"the largest {byte_size(plan.largest_decoded_bytes)}); {room}. "
         "This counts the data alone, not the model."
     )
 
 
 def batch_plan(summary: Summary, limit: int) -> Iterator[str]:
-    plan = summary["plan"]
-    splits = list(plan.get("batches", {}).items())
+    plan = summary.plan
+    splits = list((plan.batches or {}).items())
     for split, batches in splits[:limit]:
-        text = _batches(batches["rows"], "row", batches, plan["batch_size"])
-        if by_images := batches.get("by_images"):
-            text += "; " + _batches(by_images["images"], "image", by_images, plan["batch_size"])
-        if batches["rows"]:
-            text += f". A batch takes {byte_size(batches['batch_bytes'])}"
+        text = _batches(batches.rows, "row", batches, plan.batch_size or 0)
+        if by_images := batches.by_images:
+            text += "; " + _batches(by_images.images, "image", by_images, plan.batch_size or 0)
+        if batches.rows:
+            text += f". A batch takes {byte_size(batches.batch_bytes)}"
         yield f"{text}." if split == "all" else f"{split}: {text}."
     if len(splits) > limit:
         yield f"report.json has {counted(len(splits) - limit, 'more split')}."
 
 
-def _batches(number: int, noun: str, batches: Mapping[str, int], size: int) -> str:
+def _batches(number: int, noun: str, batches: Batches | ImageBatches, size: int) -> str:
     subject = f"{counted(number, noun)} {'makes' if number == 1 else 'make'}"
-    if not batches["full"]:
+    if not batches.full:
         return f"{subject} one short batch" if number else f"{subject} no batch"
-    last = f" and a last one of {batches['last']:,}" if batches["last"] else ""
-    return f"{subject} {counted(batches['full'], 'batch', 'batches')} of {size:,}{last}"
+    last = f" and a last one of {batches.last:,}" if batches.last else ""
+    return f"{subject} {counted(batches.full, 'batch', 'batches')} of {size:,}{last}"
 
 
 def scan(summary: Summary) -> str:
-    facts, empty_lines = summary["scan"], summary["rows"]["empty_lines"]
-    cached = f" ({facts['cached']:,} from the cache)" if facts["cached"] else ""
+    facts, empty_lines = summary.scan, summary.rows.empty_lines
+    cached = f" ({facts.cached:,} from the cache)" if facts.cached else ""
     skipped = f"; skipped {counted(empty_lines, 'empty line')}" if empty_lines else ""
-    return f"{counted(facts['files'], 'file')}{cached} in {facts['seconds']:,.1f} s{skipped}"
+    return f"{counted(facts.files, 'file')}{cached} in {facts.seconds:,.1f} s{skipped}"

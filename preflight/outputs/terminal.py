@@ -91,7 +91,7 @@ def render_summary(
     errors = [rule for rule in rules if rule.severity != "warning"]
     warnings = rules[len(errors) :]
     if quiet:
-        shown = rules if result.summary["settings"].get("fail_on") == "warning" else errors
+        shown = rules if result.summary.settings.get("fail_on") == "warning" else errors
         return "\n".join(line for rule in shown for line in _quiet_rule(screen, rule))
     head = list(_verdict(screen, result))
     foot = [*_dataset(screen, result), *_whereabouts(screen, result, out, written)]
@@ -108,17 +108,17 @@ def render_summary(
 
 def _raised(result: Result, limit: int) -> Iterator[_Raised]:
     for text in raised_rules(result):
-        counts = result.summary["rules"][text.name]
-        subjects = counts["files"] or counts["findings"]
+        counts = result.summary.rules[text.name]
+        subjects = counts.files or counts.findings
         found = examples(result, text, limit)
-        yield _Raised(text, counts["severity"], sentences.extent(counts), subjects, found)
+        yield _Raised(text, counts.severity, sentences.extent(counts), subjects, found)
 
 
 def _verdict(screen: _Screen, result: Result) -> Iterator[str]:
     summary = result.summary
     for line in screen.wrapped(sentences.headline(summary)):
         yield screen.styled(line, sentences.worst_severity(summary))
-    for notice in [sentences.sample_notice(summary)] * result.sampled + summary["notices"]:
+    for notice in [sentences.sample_notice(summary)] * result.sampled + summary.notices:
         yield from screen.wrapped(notice)
 
 
@@ -181,9 +181,9 @@ def _quiet_rule(screen: _Screen, rule: _Raised) -> Iterator[str]:
 
 def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
     summary = result.summary
-    for role, seen in list(summary["seen"].items())[:6]:
+    for role, seen in list(summary.seen.items())[:6]:
         text = sentences.seen(seen)
-        if shares := summary["mask_values"].get(role):
+        if shares := summary.mask_values.get(role):
             text += f"; values {sentences.mask_shares(shares)}"
         yield from screen.titled(role, text)
     classes = [
@@ -194,14 +194,14 @@ def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
     yield from screen.titled("memory", sentences.memory_plan(summary))
     for index, sentence in enumerate(sentences.batch_plan(summary, 4)):
         yield from screen.titled("" if index else "batches", sentence)
-    for note in summary["notes"]:
+    for note in summary.notes:
         yield from screen.titled("note", note)
 
 
 def _whereabouts(
     screen: _Screen, result: Result, out: str | None, written: Sequence[str]
 ) -> Iterator[str]:
-    if result.summary["flags"]:
+    if result.summary.flags:
         yield screen.margin("inferred") + printable(sentences.flags(result.summary))
     yield from screen.titled("checked", sentences.scan(result.summary))
     if out is not None and written:

@@ -6,9 +6,9 @@ import errno
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,7 +17,8 @@ import numpy as np
 from preflight.errors import PreflightError
 from preflight.items.locations import join
 from preflight.model.result import Result
-from preflight.outputs.staging import remove_strays, staged
+from preflight.outputs.staging import staged
+from preflight.outputs.tables import csv_files, frames
 
 SAMPLE_FOLDER = "sample"
 _INDEX = "report.json"
@@ -32,8 +33,7 @@ def output_names(suffix: str, sampled: bool) -> list[str]:
 def check_writable(out: Path) -> None:
     with _explained(out), staged(out) as stage:
         _refuse_folders(out, _COMPOSED)
-        stage.open(_INDEX).write(b"{}")
-        stage.complete()
+        (stage / _INDEX).write_bytes(b"{}")
 
 
 def check_inputs_safe(
@@ -53,30 +53,36 @@ def check_inputs_safe(
 
 def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]:
     folder = out / SAMPLE_FOLDER if result.sampled else out
-    names = output_names(result.manifest.suffix, result.sampled)
+    names = output_names(result.dataset.suffix, result.sampled)
     with _explained(folder), staged(folder) as stage:
         stale = [name for name in _earlier_outputs(folder) if name not in names]
         suspects = [*inputs, *_listed_files_like(result, folder, names + stale)]
         _refuse_inputs(folder, _inputs_among(folder, names, suspects))
         _refuse_folders(folder, names)
-        remove_strays(folder)
-        _write_all(result, {name: stage.open(name) for name in names})
-        stage.complete()
+        with ExitStack() as opened:
+            handles = {name: opened.enter_context((stage / name).open("wb")) for name in names}
+            _write_all(result, handles)
         # Before the renames: where case is ignored, a stale name may also be a new one.
         for name in set(stale).difference(_inputs_among(folder, stale, suspects)):
             with suppress(OSError):
                 (folder / name).unlink()
         # The index comes last, so that a new one vouches for all the others.
         for name in sorted(names, key=_INDEX.__eq__):
-            stage.publish(name)
+            os.replace(stage / name, folder / name)
     return names
 
 
-def _write_all(result: Result, handles: dict[str, BinaryIO]) -> None:
-    # Imported late: the checks above run before the scan, which should start at once.
+def warm_up() -> None:
+    """Pillow, Jinja and the templates take a fifth of a second, which can pass beside the scan."""
+    from preflight.outputs.grid import sheet  # noqa: F401
+    from preflight.outputs.page import html
+
+    html.compile_page()
+
+
+def _write_all(result: Result, handles: Mapping[str, BinaryIO]) -> None:
     from preflight.outputs.grid import sheet
     from preflight.outputs.page import html
-    from preflight.outputs.tables import csv_files, frames
 
     with ThreadPoolExecutor(1) as background:
         # Compressing frees the interpreter, so on a second core it costs no time.
@@ -84,8 +90,8 @@ def _write_all(result: Result, handles: dict[str, BinaryIO]) -> None:
         handles["report.html"].write(html.render_page(result).encode())
         handles["grid.png"].write(png.result())
     if not result.sampled:
-        cleaned = handles[f"cleaned{result.manifest.suffix}"]
-        result.manifest.write_rows(np.flatnonzero(result.kept), cleaned)
+        cleaned = handles[f"cleaned{result.dataset.suffix}"]
+        result.dataset.write_rows(np.flatnonzero(result.kept), cleaned)
     csv_files.write_rejected(result, handles["rejected.csv"])
     csv_files.write_findings(result, handles["findings.csv"])
     csv_files.write_files(result, handles["files.csv"])

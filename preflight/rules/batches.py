@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from preflight.datasets.columns import are_folds
 from preflight.model.findings import Severity
 from preflight.model.samples import Flags
-from preflight.model.wording import counted, quoted
+from preflight.model.wording import counted, natural_order, quoted
 from preflight.rules.evidence import Evidence
-from preflight.rules.labels import NO_SPLIT, natural_order
+from preflight.rules.labels import NO_SPLIT
 from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
 from preflight.rules.shapes import size_keys
@@ -18,7 +18,7 @@ from preflight.rules.shapes import size_keys
 def kept_by_split(data: Evidence) -> dict[str, Flags]:
     splits = data.split_codes()
     rows = {name: data.kept & (splits.codes == code) for code, name in enumerate(splits.names)}
-    if not data.columns.splits or not are_folds(splits):
+    if not data.samples.splits or not are_folds(splits):
         unassigned = data.kept & (splits.codes < 0)
         return rows | ({NO_SPLIT: unassigned} if unassigned.any() else {})
     folds = {}
@@ -70,7 +70,7 @@ def last_batch(data: Evidence) -> Iterator[Outcome]:
         return
     for name, rows in kept_by_split(data).items():
         if (count := int(rows.sum())) % batch_size == 1:
-            where = f" of {quoted([name])}" if data.columns.splits else ""
+            where = f" of {quoted([name])}" if data.samples.splits else ""
             yield DatasetHit(
                 f"In batches of {batch_size}, the last batch of the {counted(count, 'row')}{where} "
                 "holds one row. Drop it, or change the batch size."

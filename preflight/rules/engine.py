@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.findings import FINDING, Findings, Severity
-from preflight.model.settings import EVERY_ROLE, for_role
+from preflight.model.option_values import EVERY_ROLE
+from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
 from preflight.rules.registry import RULES
@@ -38,7 +39,7 @@ def judge(data: Evidence) -> Judgement:
                 continue
             for outcome in rule.judge(data):
                 ledger.record(index, outcome)
-        data.kept = data.checked & ~ledger.rejected
+        data.kept = data.samples.checked & ~ledger.rejected
     return Judgement(ledger.findings(), ledger.notes, ledger.skipped)
 
 

@@ -9,9 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from preflight.copies.clusters import Clusters, find_clusters
-from preflight.datasets.columns import Columns
+from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
-from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Manifest, Role, RoleKind
+from preflight.model.observations import Observation
+from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, RoleKind, Samples
 from preflight.model.settings import Settings, for_role
 from preflight.model.surroundings import Surroundings
 from preflight.rules.outcomes import Hits
@@ -28,26 +29,25 @@ class Other:
 
 @dataclass
 class Evidence:
-    roles: tuple[Role, ...]
+    samples: Samples
     paths: list[str]
     facts: Facts
-    kept: Flags  # Per row: it is being checked, and no earlier phase rejected it.
     settings: Settings = field(default_factory=Settings)
-    columns: Columns = field(default_factory=Columns)
     others: Sequence[Other] = ()
     surroundings: Surroundings = field(default_factory=Surroundings)
-    manifest: Manifest | None = None
+    dataset: Dataset | None = None
 
     def __post_init__(self) -> None:
-        self.checked = self.kept.copy()
-        self.sampled = not self.checked.all()
+        self.roles = self.samples.roles
+        self.kept = self.samples.checked  # And no earlier phase rejected it.
+        self.sampled = not self.kept.all()
 
     @cached_property
     def usable(self) -> Flags:
         """Per item: it decoded whole, or the user accepts its garbled picture."""
         usable = self.facts.records["whole"].copy()
         if {"warn", "ignore"} & set(self.settings.severities.get("garbled", {}).values()):
-            usable[self.observed("garbled")] = True
+            usable[self.observed(Observation.GARBLED)] = True
         return usable
 
     @cached_property
@@ -59,8 +59,8 @@ class Evidence:
     def roles_of(self, kind: RoleKind) -> list[Role]:
         return [role for role in self.roles if role.kind == kind]
 
-    def observed(self, rule: str) -> Indices:
-        return np.fromiter(self.facts.observed.get(rule, ()), np.int64)
+    def observed(self, observation: Observation) -> Indices:
+        return np.fromiter(self.facts.observed.get(observation, ()), np.int64)
 
     def is_ignored(self, rule: str, role: Role) -> bool:
         return for_role(self.settings.severities.get(rule, {}), role.name) == "ignore"
@@ -91,4 +91,4 @@ class Evidence:
 
     def split_codes(self) -> Categories:
         """The splits, or the one split "all"."""
-        return self.columns.splits or Categories("", ["all"], np.zeros(len(self.kept), np.int8))
+        return self.samples.splits or Categories("", ["all"], np.zeros(len(self.kept), np.int8))

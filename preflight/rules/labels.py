@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,7 +24,7 @@ NO_SPLIT = "(no split)"
     remedy="Fill in the labels, or drop the rows with --error missing-label.",
 )
 def missing_label(data: Evidence) -> Iterator[Outcome]:
-    if labels := data.columns.labels:
+    if labels := data.samples.labels:
         rows = np.flatnonzero(data.kept & (labels.codes < 0))
         yield Hits(rows, f"The column {quoted([labels.column])} is blank. Fill it in.")
     else:
@@ -41,22 +40,17 @@ def missing_label(data: Evidence) -> Iterator[Outcome]:
     remedy="Repair that class's files, or train without it on purpose.",
 )
 def class_lost(data: Evidence) -> Iterator[Outcome]:
-    labels = data.columns.labels
+    labels = data.samples.labels
     if not labels or data.sampled:
         yield Skipped("a sample does not hold every row of a class" if labels else "needs --label")
         return
     before, after = (
         np.bincount(labels.codes[rows] + 1, minlength=len(labels.names) + 1)[1:]
-        for rows in (data.checked, data.kept)
+        for rows in (data.samples.checked, data.kept)
     )
     for code in np.flatnonzero(after == 0).tolist():
         name, rows = quoted([labels.names[code]]), counted(int(before[code]), "row")
         yield DatasetHit(f"Cleaning removes the whole class {name} ({rows}). Repair its files.")
-
-
-def natural_order(name: str) -> tuple[bool, int, str]:
-    is_number = re.fullmatch(r"-?[0-9]{1,18}", name) is not None
-    return (not is_number, int(name) if is_number else 0, name)
 
 
 RULES = (missing_label, class_lost)

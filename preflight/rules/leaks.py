@@ -27,7 +27,7 @@ def _find_leaks(
 ) -> Leaks:
     """Keys that are in two splits. Each --against manifest, with its keys, is one more split."""
     splits = data.split_codes()
-    names = [*(splits.names if data.columns.splits else ["this manifest"])]
+    names = [*(splits.names if data.samples.splits else ["this manifest"])]
     names += [other.name for other in data.others]
     # Rows of --against are never rejected, so theirs is the side that stays.
     claims = np.array([*sparing_order(splits), *[-1] * len(data.others)])
@@ -65,7 +65,7 @@ def _find_leaks(
     remedy="--error split-leak keeps it in one split: test, else validation, else the first.",
 )
 def split_leak(data: Evidence) -> Iterator[Outcome]:
-    if not data.columns.splits and not data.others:
+    if not data.samples.splits and not data.others:
         yield Skipped("needs --split or --against")
         return
     clusters = data.clusters.same_picture
@@ -103,8 +103,8 @@ def split_leak(data: Evidence) -> Iterator[Outcome]:
     "else the first.",
 )
 def group_leak(data: Evidence) -> Iterator[Outcome]:
-    groups = data.columns.groups
-    if not groups or not (data.columns.splits or data.others):
+    groups = data.samples.groups
+    if not groups or not (data.samples.splits or data.others):
         yield Skipped("needs --group, and --split or --against")
         return
     elsewhere = []

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preflight.model.facts import DEPTH_RISK
 from preflight.model.findings import Severity
+from preflight.model.observations import REMARKS, Observation
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Outcome
 from preflight.rules.rule import Phase, Rule, rule
@@ -15,13 +15,17 @@ from preflight.rules.rule import Phase, Rule, rule
 ERROR, UNCHECKED, WARNING = Severity.ERROR, Severity.UNCHECKED, Severity.WARNING
 
 
-def _observed(name: str, severity: Severity, *, meaning: str, why: str, remedy: str) -> Rule:
+def _observed(
+    observation: Observation, severity: Severity, *, meaning: str, why: str, remedy: str
+) -> Rule:
     def judge(data: Evidence) -> Iterator[Outcome]:
-        if messages := data.facts.observed.get(name):
+        if messages := data.facts.observed.get(observation):
             for role in data.roles:
-                yield data.hits(role, data.observed(name), messages.__getitem__)
+                yield data.hits(role, data.observed(observation), messages.__getitem__)
 
-    return rule(name, severity, Phase.EXPECTATION, meaning=meaning, why=why, remedy=remedy)(judge)
+    return rule(
+        observation.value, severity, Phase.EXPECTATION, meaning=meaning, why=why, remedy=remedy
+    )(judge)
 
 
 @rule(
@@ -37,10 +41,30 @@ def missing_file(data: Evidence) -> Iterator[Outcome]:
     def message(item: int) -> str:
         if near := data.surroundings.near_matches.get(item):
             return f"No such file, but there is {near}. Rename it, or correct the path."
-        return data.facts.observed["missing-file"][item]
+        return data.facts.observed[Observation.MISSING_FILE][item]
 
     for role in data.roles:
-        yield data.hits(role, data.observed("missing-file"), message)
+        yield data.hits(role, data.observed(Observation.MISSING_FILE), message)
+
+
+@rule(
+    "internal-error",
+    UNCHECKED,
+    Phase.EXPECTATION,
+    meaning="preflight's own code failed while it checked this file.",
+    why="That says nothing about the file, so it is called neither whole nor damaged.",
+    remedy="Report the message to preflight's maintainers; --warn internal-error keeps the rows.",
+)
+def internal_error(data: Evidence) -> Iterator[Outcome]:
+    """Also holds the invariant that an item which did not decode whole has a finding."""
+    unexplained = ~data.facts.records["whole"]
+    for observation in set(Observation) - REMARKS:
+        unexplained[data.observed(observation)] = False
+    silent = "preflight did not decode it, and cannot say why. Please report this."
+    messages = dict.fromkeys(np.flatnonzero(unexplained).tolist(), silent)
+    messages |= data.facts.observed.get(Observation.INTERNAL_ERROR, {})
+    for role in data.roles:
+        yield data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
 
 
 @rule(
@@ -53,7 +77,8 @@ def missing_file(data: Evidence) -> Iterator[Outcome]:
     remedy="Name your loader with --loader, or convert the files.",
 )
 def loader_risk(data: Evidence) -> Iterator[Outcome]:
-    general, depth = (data.facts.observed.get(name, {}) for name in ("loader-risk", DEPTH_RISK))
+    general = data.facts.observed.get(Observation.LOADER_RISK, {})
+    depth = data.facts.observed.get(Observation.DEPTH_RISK, {})
     for role in data.roles:
         messages = dict(general)
         if role.kind != "target":
@@ -83,21 +108,21 @@ def multi_frame(data: Evidence) -> Iterator[Outcome]:
 RULES = (
     missing_file,
     _observed(
-        "unreadable-file",
+        Observation.UNREADABLE_FILE,
         ERROR,
         meaning="No permission, a broken link, or not a regular file.",
         why="Opening it raises an error or, for a pipe, blocks for ever.",
         remedy="Mend the permission or the link, or correct the path.",
     ),
     _observed(
-        "empty-file",
+        Observation.EMPTY_FILE,
         ERROR,
         meaning="The file has no bytes.",
         why="No loader can make a picture of it.",
         remedy="Download or export the files again.",
     ),
     _observed(
-        "not-an-image",
+        Observation.NOT_AN_IMAGE,
         ERROR,
         meaning="The file is something else: a web page, a Git LFS pointer, a macOS ._ file, "
         "zeros.",
@@ -105,42 +130,42 @@ RULES = (
         remedy="Fetch the real images, or drop the rows.",
     ),
     _observed(
-        "truncated",
+        Observation.TRUNCATED,
         ERROR,
         meaning="The file ends before its picture does.",
         why="Pillow raises OSError; other loaders fill the rest with gray.",
         remedy="Copy or download the files again.",
     ),
     _observed(
-        "corrupt",
+        Observation.CORRUPT,
         ERROR,
         meaning="The file is so damaged that it does not decode. The frame or the tile is named.",
         why="The loader fails when it comes to the damage, which in a slide may be hours in.",
         remedy="Replace the files with good copies.",
     ),
     _observed(
-        "garbled",
+        Observation.GARBLED,
         ERROR,
         meaning="Usual loaders return a picture, but a strict decoder reports damage in it.",
         why="Training goes on, and learns from shifted or discoloured blocks.",
         remedy="Replace the files or, if they look right, pass --warn garbled.",
     ),
     _observed(
-        "timeout",
+        Observation.TIMEOUT,
         ERROR,
         meaning="The file stalled its worker, and did so again when tried alone.",
         why="It would hang a data loader, with no error to tell you why.",
         remedy="Replace the files or, if they are only slow, raise --timeout.",
     ),
     _observed(
-        "decoder-crash",
+        Observation.DECODER_CRASH,
         ERROR,
         meaning="The file killed its worker, and did so again when tried alone.",
         why="It would kill a data loader's worker, and no except clause can catch that.",
         remedy="Replace the files.",
     ),
     _observed(
-        "loader-failed",
+        Observation.LOADER_FAILED,
         ERROR,
         meaning="The file is not damaged, but the loader raises, exits or returns None. With no "
         "--loader, everyday file names are held to Pillow without plugins.",
@@ -148,14 +173,14 @@ RULES = (
         remedy="Convert the files, or name the loader that you use with --loader.",
     ),
     _observed(
-        "missing-codec",
+        Observation.MISSING_CODEC,
         UNCHECKED,
         meaning="No installed library decodes this format.",
         why="The file may be fine, but nothing has proved it.",
         remedy="Install the library that the message names, or name your own --loader.",
     ),
     _observed(
-        "storage-error",
+        Observation.STORAGE_ERROR,
         UNCHECKED,
         meaning="The disk or the store failed: an I/O error, no first bytes in time, a refusal, or "
         "an outage that outlasted the retries.",
@@ -163,36 +188,29 @@ RULES = (
         remedy="Check the disk, the network and your access, and run again.",
     ),
     _observed(
-        "over-limit",
+        Observation.OVER_LIMIT,
         UNCHECKED,
         meaning="Checking the file needs more than --memory-limit, or it passes a stated limit.",
         why="The file may be fine, but it could exhaust memory in training too.",
         remedy="Raise --memory-limit, or make the files smaller.",
     ),
+    internal_error,
     _observed(
-        "internal-error",
-        UNCHECKED,
-        meaning="preflight's own code failed while it checked this file.",
-        why="That says nothing about the file, so it is called neither whole nor damaged.",
-        remedy="Report the message to preflight's maintainers; "
-        "--warn internal-error keeps the rows.",
-    ),
-    _observed(
-        "wrong-extension",
+        Observation.WRONG_EXTENSION,
         WARNING,
         meaning="The content is another format than the name says.",
         why="Loaders that trust the name, or know few formats, refuse it.",
         remedy="Convert or rename the files.",
     ),
     _observed(
-        "exif-rotation",
+        Observation.EXIF_ROTATION,
         WARNING,
         meaning="An orientation tag asks for the picture to be turned or mirrored.",
         why="OpenCV obeys the tag and Pillow mostly does not, so boxes and masks may not line up.",
         remedy="Save the files upright, for example with ImageOps.exif_transpose.",
     ),
     _observed(
-        "blemish",
+        Observation.BLEMISH,
         WARNING,
         meaning="The file breaks its format's rules (padding, broken EXIF, a slide's damaged label "
         "image), but its pixels are whole.",
@@ -201,14 +219,14 @@ RULES = (
     ),
     loader_risk,
     _observed(
-        "loader-only",
+        Observation.LOADER_ONLY,
         WARNING,
         meaning="preflight cannot read this format, but the loader named for its role loads it.",
         why="The row is kept, but its size, mode and content are not checked.",
         remedy="Nothing, if you trust your loader to notice damage.",
     ),
     _observed(
-        "huge-image",
+        Observation.HUGE_IMAGE,
         WARNING,
         meaning="The image passes Pillow's or OpenCV's default pixel limit, "
         "and is no tiled pyramid.",
@@ -217,7 +235,7 @@ RULES = (
     ),
     multi_frame,
     _observed(
-        "non-finite",
+        Observation.NON_FINITE,
         WARNING,
         meaning="The image holds NaN or infinity.",
         why="One such value makes the loss NaN.",

@@ -40,9 +40,9 @@ def empty_path(data: Evidence) -> Iterator[Outcome]:
     remedy="Put quotes around cells that hold the separator.",
 )
 def ragged_row(data: Evidence) -> Iterator[Outcome]:
-    if data.manifest:
-        rows = np.asarray(data.manifest.ragged_rows, np.int64)
-        header = f"the {len(data.manifest.columns)} of the header"
+    if data.dataset:
+        rows = np.asarray(data.dataset.ragged_rows, np.int64)
+        header = f"the {len(data.dataset.columns)} of the header"
         yield Hits(rows[data.kept[rows]], f"More cells than {header}. Quote any with a separator.")
 
 
@@ -66,9 +66,9 @@ def _numbers(cells: list[str]) -> NDArray[np.float64]:
     remedy="Restore the original images, or rescale the labels.",
 )
 def declared_size(data: Evidence) -> Iterator[Outcome]:
-    if not data.manifest or not data.columns.declared_size:
+    if not data.dataset or not data.samples.declared_size:
         return
-    widths, heights = (_numbers(data.manifest.column(i)) for i in data.columns.declared_size)
+    widths, heights = (_numbers(data.dataset.column(i)) for i in data.samples.declared_size)
     role, records = data.roles[0], data.facts.records
     # Values up to 1 are shares of the image, and so belong to a box.
     stated = ((widths > 1) | (heights > 1)) & ~np.isnan(widths) & ~np.isnan(heights)

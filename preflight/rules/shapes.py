@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.findings import Severity
+from preflight.model.option_values import Size
 from preflight.model.samples import Indices, Role
-from preflight.model.settings import Size, for_role
+from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Outcome
 from preflight.rules.rule import Phase, rule

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.items.locations import redact
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Findings, Severity
+from preflight.model.observations import Observation
 from preflight.model.samples import Role
-from preflight.model.wording import counted
+from preflight.model.summary import ClassCount, RowCounts, RuleCount, Seen
+from preflight.model.wording import counted, natural_order, redact
 from preflight.rules.evidence import Evidence
-from preflight.rules.labels import NO_SPLIT, natural_order
+from preflight.rules.labels import NO_SPLIT
 from preflight.rules.pairs import value_name
 from preflight.rules.shapes import mode_names, size_keys
 
@@ -28,18 +29,18 @@ _HOW_TO_LOAD = {
 }
 
 
-def row_counts(data: Evidence, findings: Findings) -> dict[str, int]:
+def row_counts(data: Evidence, findings: Findings) -> RowCounts:
     table = findings.table
     in_error = np.unique(table["row"][(table["severity"] == Severity.ERROR) & (table["row"] >= 0)])
-    total, kept = int(data.checked.sum()), int(data.kept.sum())
-    return {
-        "total": total,
-        "kept": kept,
-        "rejected": total - kept,
-        "unchecked": total - kept - len(in_error),
-        "empty_lines": data.manifest.empty_lines if data.manifest else 0,
-        "in_manifest": len(data.checked),
-    }
+    total, kept = int(data.samples.checked.sum()), int(data.kept.sum())
+    return RowCounts(
+        total=total,
+        kept=kept,
+        rejected=total - kept,
+        unchecked=total - kept - len(in_error),
+        empty_lines=data.dataset.empty_lines if data.dataset else 0,
+        in_manifest=len(data.samples.checked),
+    )
 
 
 def _of_rule(findings: Findings, name: str) -> NDArray[Any]:
@@ -47,7 +48,7 @@ def _of_rule(findings: Findings, name: str) -> NDArray[Any]:
     return findings.table[findings.table["rule"] == index]
 
 
-def rule_counts(data: Evidence, findings: Findings) -> dict[str, dict[str, Any]]:
+def rule_counts(data: Evidence, findings: Findings) -> dict[str, RuleCount]:
     counts = {}
     for index in np.unique(findings.table["rule"]):
         found = _of_rule(findings, findings.rules[index].name)
@@ -58,16 +59,14 @@ def rule_counts(data: Evidence, findings: Findings) -> dict[str, dict[str, Any]]
             for code in found["message"][:_EXAMPLES]
             if code in findings.folders
         ]
-        counts[findings.rules[index].name] = {
-            "severity": Severity(found["severity"].max()).label,
-            "rows": len(np.unique(found["row"][found["row"] >= 0])),
-            "files": len(named),
-            "findings": len(found),
-            "examples": list(map(redact, examples)),
-        }
-    return dict(
-        sorted(counts.items(), key=lambda item: -Severity[str(item[1]["severity"]).upper()])
-    )
+        counts[findings.rules[index].name] = RuleCount(
+            severity=Severity(found["severity"].max()).label,
+            rows=len(np.unique(found["row"][found["row"] >= 0])),
+            files=len(named),
+            findings=len(found),
+            examples=list(map(redact, examples)),
+        )
+    return dict(sorted(counts.items(), key=lambda item: -Severity[item[1].severity.upper()]))
 
 
 def notices(data: Evidence, findings: Findings) -> Iterator[str]:
@@ -101,12 +100,12 @@ def _found(data: Evidence, role: Role) -> int:
 def notes(data: Evidence) -> Iterator[str]:
     for role in data.roles:
         items = data.distinct(role.items)
-        if len(items) > 1 and np.isin(items, data.observed("missing-file")).all():
+        if len(items) > 1 and np.isin(items, data.observed(Observation.MISSING_FILE)).all():
             yield (
                 f"None of the {len(items):,} {role.name} files exists. "
                 f"Check --{role.kind} and --root."
             )
-    if data.columns.has_annotations:
+    if data.samples.has_annotations:
         yield "Boxes and run-length masks in the manifest are not checked."
 
 
@@ -116,7 +115,7 @@ def _most_common(values: NDArray[Any]) -> list[tuple[Any, int]]:
     return list(zip(distinct[order].tolist(), counts[order].tolist(), strict=True))
 
 
-def seen(data: Evidence) -> dict[str, dict[str, Any]]:
+def seen(data: Evidence) -> dict[str, Seen]:
     """Sizes, modes and formats of the files that decoded, by role."""
     records = data.facts.records
     by_role = {}
@@ -125,17 +124,16 @@ def seen(data: Evidence) -> dict[str, dict[str, Any]]:
         if not len(items := items[data.usable[items]]):
             continue
         sizes = _most_common(size_keys(records, items))
-        by_role[role.name] = {
-            "files": len(items),
-            "sizes": {f"{key >> 32}x{key & 0xFFFFFFFF}": count for key, count in sizes[:_SIZES]},
-            "distinct_sizes": len(sizes),
-            **{
-                side: np.sort(records[side][items])[[0, len(items) // 2, -1]].tolist()
-                for side in ("width", "height")
-            },
-            "modes": {name.decode(): n for name, n in _most_common(mode_names(records, items))},
-            "formats": {name.decode(): n for name, n in _most_common(records["format"][items])},
-        }
+        spread = [0, len(items) // 2, -1]
+        by_role[role.name] = Seen(
+            files=len(items),
+            sizes={f"{key >> 32}x{key & 0xFFFFFFFF}": count for key, count in sizes[:_SIZES]},
+            distinct_sizes=len(sizes),
+            width=np.sort(records["width"][items])[spread].tolist(),
+            height=np.sort(records["height"][items])[spread].tolist(),
+            modes={name.decode(): n for name, n in _most_common(mode_names(records, items))},
+            formats={name.decode(): n for name, n in _most_common(records["format"][items])},
+        )
     return by_role
 
 
@@ -164,21 +162,20 @@ def mask_shares(data: Evidence) -> dict[str, dict[str, float]]:
     return shares
 
 
-def class_counts(data: Evidence) -> dict[str, dict[str, dict[str, int]]]:
+def class_counts(data: Evidence) -> dict[str, dict[str, ClassCount]]:
     """Rows before and after cleaning, by split and by class."""
-    if not (labels := data.columns.labels):
+    if not (labels := data.samples.labels):
         return {}
     splits = data.split_codes()
     names = [*splits.names, NO_SPLIT]
-    rows = np.flatnonzero(data.checked & (labels.codes >= 0))
+    rows = np.flatnonzero(data.samples.checked & (labels.codes >= 0))
     keys = splits.codes[rows].astype(np.int64) % len(names) * len(labels.names) + labels.codes[rows]
     distinct, inverse, before = np.unique(keys, return_inverse=True, return_counts=True)
     after = np.bincount(inverse[data.kept[rows]], minlength=len(distinct))
-    counts: dict[str, dict[str, dict[str, int]]] = {}
+    counts: dict[str, dict[str, ClassCount]] = {}
     for key, *numbers in zip(distinct.tolist(), before.tolist(), after.tolist(), strict=True):
         split, label = divmod(key, len(labels.names))
-        entry = dict(zip(("before", "after"), numbers, strict=True))
-        counts.setdefault(names[split], {})[labels.names[label]] = entry
+        counts.setdefault(names[split], {})[labels.names[label]] = ClassCount(*numbers)
     return {
         split: {label: by_label[label] for label in sorted(by_label, key=natural_order)}
         for split, by_label in counts.items()

@@ -1,21 +1,14 @@
-"""The workers on this machine."""
+"""What the pool needs of its workers, wherever they run."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from preflight.workers.child import Child
-from preflight.workers.memory import available_memory
-
 if TYPE_CHECKING:
-    from preflight.items.folders import Store
+    from preflight.items.storage import Storage
     from preflight.workers.protocol import Answer, Batch, Setup
-    from preflight.workers.supervisor import OnProgress, Supervisor
-
-_EARLY_STARTS = 2
-# What a worker needs for everyday files, without and with a framework.
-_PLAIN_BYTES, _LOADER_BYTES = 250_000_000, 1_000_000_000
+    from preflight.workers.supervisor import OnProgress
 
 
 class Runner(Protocol):
@@ -26,7 +19,7 @@ class Runner(Protocol):
 
 
 class Backend(Protocol):
-    store: Store  # Sees the files as the workers do.
+    storage: Storage  # Sees the files as the workers do.
     is_local: bool
     available_bytes: int  # On this machine, before any worker took its part.
 
@@ -40,42 +33,3 @@ class Backend(Protocol):
 
 def memory_share(available_bytes: int) -> int:
     return available_bytes * 3 // 4
-
-
-class LocalBackend:
-    is_local = True
-
-    def __init__(self, workers: int | None, store: Store) -> None:
-        self.store = store
-        self._workers = workers
-        self.available_bytes = available_memory()
-        self._share = memory_share(self.available_bytes)
-        self._supervisors: list[Supervisor] = []
-        # These import their libraries while the manifest is read. The rest start when needed.
-        self._early = [Child() for _ in range(min(workers or _EARLY_STARTS, _EARLY_STARTS))]
-
-    def runners(self, setup: Setup, paths: Sequence[str]) -> list[Runner]:
-        from preflight.workers.supervisor import Supervisor
-
-        count = max(1, min(self._workers or self._default_count(setup), len(paths)))
-        while len(self._supervisors) < count:
-            child = self._early.pop() if self._early else None
-            self._supervisors.append(Supervisor(setup, self._share, count, child))
-        return list(self._supervisors)
-
-    def _default_count(self, setup: Setup) -> int:
-        import joblib
-
-        with_loaders = any(request.loaders for request in setup.requests)
-        return min(
-            joblib.cpu_count(), self._share // (_LOADER_BYTES if with_loaders else _PLAIN_BYTES)
-        )
-
-    def __enter__(self) -> LocalBackend:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        for supervisor in self._supervisors:
-            supervisor.close()
-        while self._early:
-            self._early.pop().kill()

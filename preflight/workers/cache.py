@@ -18,6 +18,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from preflight.items.locations import is_url, join_all
+from preflight.model.observations import Observation
 from preflight.workers.protocol import Answer, Batch, Extras, Setup
 
 LIMIT_BYTES = 2_000_000_000
@@ -219,5 +220,12 @@ def _unpack(key: bytes, packed: object, is_recent: bool) -> Entry | None:
         return None
     edges = accumulate(_LENGTHS.unpack_from(body), initial=_LENGTHS.size)
     stamp, record, measures, observed, *rest = [body[start:end] for start, end in pairwise(edges)]
-    extras = Extras(json.loads(observed), *rest) if observed else None
+    extras = None
+    if observed:
+        # Another release shares the cache, and may have observed what this one has no name for.
+        try:
+            seen = [(Observation(name), message) for name, message in json.loads(observed)]
+        except ValueError:
+            return None
+        extras = Extras(seen, *rest)
     return Entry(stamp, record, measures, extras, is_recent)

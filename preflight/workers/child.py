@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 import queue
 import shutil
 import signal
@@ -22,7 +23,7 @@ import psutil
 
 from preflight.errors import PreflightError
 from preflight.items.locations import download_prefix
-from preflight.workers.wire import HEARTBEAT_BYTES, encode, receive
+from preflight.workers import HEARTBEAT_BYTES
 
 _POLL_SECONDS = 0.02
 _ENVIRONMENT = {
@@ -90,9 +91,9 @@ class Child:
             return
         started.set_result(process)
         assert process.stdout
-        with process.stdout:
-            while (message := receive(process.stdout)) is not None:
-                self._inbox.put(message)
+        with process.stdout, suppress(EOFError, pickle.UnpicklingError):  # Killed in mid-message.
+            while True:
+                self._inbox.put(pickle.load(process.stdout))
         process.wait()
         self._inbox.put(None)
 
@@ -104,7 +105,7 @@ class Child:
         patience gives a sign of life, and the seconds for which that may stay the same.
         """
         # A frozen worker reads nothing, and a write to its full pipe would never return.
-        threading.Thread(target=self._send, args=(encode(message),), daemon=True).start()
+        threading.Thread(target=self._send, args=(pickle.dumps(message),), daemon=True).start()
         last_sign, quiet, then = None, 0.0, time.monotonic()
         while True:
             with suppress(queue.Empty):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.facts import Facts
+from preflight.model.observations import Observation
 from preflight.workers.backend import Runner
 from preflight.workers.cache import Entry
 from preflight.workers.protocol import Answer, Extras
@@ -40,7 +41,7 @@ class Collector:
         """Files that need more than a worker's share of memory wait until they can have it all."""
         extras = {}
         for position, rest in answer.extras.items():
-            if any(rule == "over-limit" for rule, _ in rest.observed):
+            if any(observation == Observation.OVER_LIMIT for observation, _ in rest.observed):
                 self.put_off.append(items[answer.first + position])
             else:
                 extras[position] = rest
@@ -71,11 +72,13 @@ class Collector:
 
     def _add_extras(self, item: int, extras: Extras) -> None:
         facts = self.facts
-        for rule, message in extras.observed:
-            facts.observed.setdefault(rule, {})[item] = self._messages.setdefault(message, message)
-        rules = [rule for rule, _ in extras.observed]
-        if rules and "loader-only" not in rules:
-            self._failed += "loader-failed" in rules or not facts.records["whole"][item]
+        for observation, message in extras.observed:
+            facts.observed.setdefault(observation, {})[item] = self._messages.setdefault(
+                message, message
+            )
+        seen = [observation for observation, _ in extras.observed]
+        if seen and Observation.LOADER_ONLY not in seen:
+            self._failed += Observation.LOADER_FAILED in seen or not facts.records["whole"][item]
         if extras.level_sizes:
             facts.level_sizes[item] = extras.level_sizes
         if extras.mask_values:

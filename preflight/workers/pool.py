@@ -24,8 +24,6 @@ PREVIEW_REQUESTS = (Request(preview_only=True), Request(is_mask=True, preview_on
 _SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000
 # Short enough to share work well and lose little in a crash; long enough to hide a round trip.
 _LOCAL_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
-# A second look at these would only cost another wait, or another worker.
-_NOT_WORTH_A_PREVIEW = ("timeout", "decoder-crash", "over-limit", "storage-error", "internal-error")
 
 
 class Pool:
@@ -82,14 +80,7 @@ class Pool:
         """Decode a few files again to show them. This changes no verdict."""
         table = self._table
         previews = {item: facts.previews[item] for item in items if item in facts.previews}
-        troubled = [facts.observed.get(rule, {}) for rule in _NOT_WORTH_A_PREVIEW]
-        wanted = [
-            item
-            for item in dict.fromkeys(items)
-            if item not in previews
-            and facts.records["width"][item]
-            and not any(item in observed for observed in troubled)
-        ]
+        wanted = [item for item in items if item not in previews and facts.records["width"][item]]
 
         def step(runner: Runner, items: list[int]) -> range:
             requests = [cast(Request, table.requests[table.request_codes[item]]) for item in items]

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from preflight.model.facts import RECORD
 from preflight.model.job import LoaderSpec, Stage
 from preflight.model.measures import MEASURES
-from preflight.workers.wire import HEARTBEAT_BYTES
+from preflight.model.observations import Observation
+from preflight.workers import HEARTBEAT_BYTES
 
 OUT_OF_MEMORY = "Checking it needs more memory than a worker may use. Raise --memory-limit."
 
@@ -73,7 +74,7 @@ class Task(NamedTuple):
 class Extras(NamedTuple):
     """The facts that have no fixed width. Most files have none."""
 
-    observed: Sequence[tuple[str, str]] = ()
+    observed: Sequence[tuple[Observation, str]] = ()
     level_sizes: bytes = b""
     mask_values: bytes = b""
     preview: bytes = b""
@@ -90,10 +91,10 @@ class Answer(NamedTuple):
     unchanged: list[int]  # Not decoded, because the cached facts still hold.
 
     @classmethod
-    def failure(cls, position: int, rule: str, message: str, found: bool) -> Answer:
+    def failure(cls, position: int, observation: Observation, message: str) -> Answer:
         records = np.zeros(1, RECORD)
-        records["found"] = found
-        extras = {0: Extras([(rule, message)])}
+        records["found"] = True
+        extras = {0: Extras([(observation, message)])}
         return cls(position, [b""], records, np.zeros(1, MEASURES), extras, [])
 
 

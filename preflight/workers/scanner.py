@@ -17,11 +17,12 @@ from preflight.decode.examine import examine
 from preflight.decode.loaders.named import make_loader
 from preflight.items.local import LocalSource, stat_file
 from preflight.items.locations import is_url, join_all
-from preflight.items.source import BLOCK_BYTES, Source, Unavailable
+from preflight.items.source import BLOCK_BYTES, Source
 from preflight.measure.previews import encode_preview
 from preflight.measure.signatures import Measurer
 from preflight.model.facts import RECORD
 from preflight.model.job import LARGE_SIDE, Decoded, Job, Loader, LoaderSpec, Stage
+from preflight.model.observations import UNCACHEABLE, Failure, Observation
 from preflight.workers.import_time import call_with_untimed_imports
 from preflight.workers.protocol import (
     OUT_OF_MEMORY,
@@ -38,8 +39,6 @@ from preflight.workers.stamps import Stamper
 if TYPE_CHECKING:
     from preflight.items.remote.connection import Connections
 
-# These say nothing lasting about the file.
-_UNCACHEABLE = {"over-limit", "missing-codec", "storage-error", "internal-error"}
 _SLOW_SECONDS = 1.0
 _NO_RECORD = np.zeros(1, RECORD)[0].item()
 
@@ -102,7 +101,7 @@ class Scanner:
         heartbeat.begin(0, Stage.MEASURE)
         return Answer(0, stamps, np.array(records, RECORD), measurer.take(), extras, unchanged)
 
-    def _places(self, batch: Batch) -> Generator[str | Source | Unavailable]:
+    def _places(self, batch: Batch) -> Generator[str | Source | Failure]:
         """For each file its local path, or what came of asking the store for it."""
         locations = list(join_all(self._setup.root, batch.paths))
         if not any(map(is_url, locations)):
@@ -120,14 +119,14 @@ class Scanner:
 
     def _outcome(
         self,
-        places: Iterator[str | Source | Unavailable],
+        places: Iterator[str | Source | Failure],
         job: Job,
         stamper: Stamper,
         known: bytes | None,
     ) -> _Outcome:
         place = next(places)
         try:
-            if isinstance(place, Unavailable):
+            if isinstance(place, Failure):
                 raise place
             if isinstance(place, str):
                 status = stat_file(place)
@@ -141,8 +140,8 @@ class Scanner:
                 return self._read(source, job, stamp, settled, known)
             finally:
                 source.close()
-        except Unavailable as failure:
-            return _NO_RECORD, b"", Decoded(observed=[(failure.rule, failure.message)])
+        except Failure as failure:
+            return _NO_RECORD, b"", Decoded(observed=[(failure.observation, failure.message)])
 
     def _read(
         self, source: Source, job: Job, stamp: bytes, settled: bool, known: bytes | None
@@ -161,11 +160,13 @@ class Scanner:
             source.read_at(0, 1)
         self._heartbeat.enter(Stage.DECODE)
         decoded = _examine_safely(source, job)
-        if source.failure:
+        if source.failure:  # Whatever the decoder made of it, it says nothing of the pixels.
             raise source.failure
         self._heartbeat.enter(Stage.READ)
         digest = source.digest(beat) if (small or decoded.whole) and not job.preview_only else b""
-        if decoded.observed and any(rule in _UNCACHEABLE for rule, _ in decoded.observed):
+        if decoded.observed and any(
+            observation in UNCACHEABLE for observation, _ in decoded.observed
+        ):
             stamp = b""
         elif stamp and not settled:
             stamp = stamp + digest if digest else b""
@@ -175,10 +176,8 @@ class Scanner:
 def _examine_safely(source: Source, job: Job) -> Decoded:
     try:
         return examine(source, job)
-    except Unavailable:
-        raise
     except MemoryError:
-        return Decoded(observed=[("over-limit", OUT_OF_MEMORY)])
+        return Decoded(observed=[(Observation.OVER_LIMIT, OUT_OF_MEMORY)])
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
@@ -186,7 +185,7 @@ def _examine_safely(source: Source, job: Job) -> Decoded:
             f"preflight itself failed on this file ({type(error).__name__} at {place}). "
             "The file may be fine. Please report this."
         )
-        return Decoded(observed=[("internal-error", message)])
+        return Decoded(observed=[(Observation.INTERNAL_ERROR, message)])
 
 
 def _record(decoded: Decoded, size: int, digest: bytes) -> tuple[Any, ...]:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from preflight.errors import PreflightError
 from preflight.model.job import Stage
+from preflight.model.observations import Observation
 from preflight.workers.child import Child, Fault
 from preflight.workers.protocol import OUT_OF_MEMORY, Answer, Batch, Heartbeat, Setup, Status, Task
 
@@ -47,8 +48,7 @@ class Supervisor:
         reply, status = self._attempt(batch.only(suspect), lambda _: on_progress(0))
         if isinstance(reply, Answer):
             return reply._replace(first=suspect)
-        rule, message = _blame(reply, status.stage, self._setup.timeout)
-        return Answer.failure(suspect, rule, message, found=True)
+        return Answer.failure(suspect, *_blame(reply, status.stage, self._setup.timeout))
 
     def close(self) -> None:
         """Safe from any thread, also while a batch runs."""
@@ -123,23 +123,26 @@ def _ending(exit_code: int) -> str:
         return f"exit status {exit_code}"
 
 
-def _blame(fault: Fault, stage: Stage, timeout: float) -> tuple[str, str]:
-    """The rule and the message for a file that failed twice."""
+def _blame(fault: Fault, stage: Stage, timeout: float) -> tuple[Observation, str]:
+    """What to say of a file that failed twice."""
     if fault.kind == "memory":
-        return "over-limit", OUT_OF_MEMORY
+        return Observation.OVER_LIMIT, OUT_OF_MEMORY
     stalled = fault.kind == "stall"
     what = (
         f"made no progress for {timeout:g} s" if stalled else f"died ({_ending(fault.exit_code)})"
     )
     if stage == Stage.READ and stalled:
-        return "storage-error", f"Reading it {what}. Check the disk, or raise --timeout."
+        return Observation.STORAGE_ERROR, f"Reading it {what}. Check the disk, or raise --timeout."
     if stage in (Stage.IDLE, Stage.READ, Stage.MEASURE):
         outside = f"A worker {what} outside any decoder. The file may be fine. Please report this."
-        return "internal-error", outside
+        return Observation.INTERNAL_ERROR, outside
     who = "The decoder" if stage == Stage.DECODE else "The loader"
     if stalled:
-        return "timeout", f"{who} {what}, twice. Replace the file, or raise --timeout."
+        return Observation.TIMEOUT, f"{who} {what}, twice. Replace the file, or raise --timeout."
     # On Windows a crash is an exit status too, but far above those that programs choose.
     if stage != Stage.DECODE and 0 <= fault.exit_code <= 255:
-        return "loader-failed", f"The loader exited with status {fault.exit_code}. Mend the loader."
-    return "decoder-crash", f"{who} {what} on it, twice. Replace the file."
+        return (
+            Observation.LOADER_FAILED,
+            f"The loader exited with status {fault.exit_code}. Mend the loader.",
+        )
+    return Observation.DECODER_CRASH, f"{who} {what} on it, twice. Replace the file."

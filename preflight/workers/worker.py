@@ -5,6 +5,7 @@ from __future__ import annotations
 import faulthandler
 import gc
 import os
+import pickle
 import queue
 import sys
 import threading
@@ -14,7 +15,6 @@ from typing import IO, Any
 from preflight.errors import PreflightError
 from preflight.workers.import_time import ImportPulse
 from preflight.workers.protocol import Heartbeat, Ready, Setup
-from preflight.workers.wire import encode, receive
 
 _PR_SET_PDEATHSIG, _SIGKILL = 1, 9
 _ORPHAN_GRACE_SECONDS = 10
@@ -39,7 +39,7 @@ def main() -> None:
     os.dup2(null, 2)
 
     def send(message: object) -> None:
-        outbound.write(encode(message))
+        pickle.dump(message, outbound)
         outbound.flush()
 
     setup: Setup = inbox.get()
@@ -56,9 +56,11 @@ def main() -> None:
 
 
 def _listen(inbound: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
-    while (message := receive(inbound)) is not None:
-        inbox.put(message)
-    os._exit(0)
+    try:
+        while True:
+            inbox.put(pickle.load(inbound))
+    finally:
+        os._exit(0)
 
 
 def _die_with_parent() -> None:

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from preflight.datasets.locate.layout import locate_files
-from preflight.datasets.opening import read_manifest
+from preflight.datasets.opening import open_dataset
 from preflight.errors import PreflightError
-from preflight.items.folders import Store
+from preflight.items.storage import Storage
 
 
 def read(source, encoding=None):
-    return read_manifest(source, encoding=encoding, store=Store())
+    return open_dataset(source, encoding=encoding, storage=Storage())
 
 
 def saved(folder, content, name="train.csv", encoding=None):
@@ -38,14 +38,14 @@ def touch(folder, paths):
         (folder / path).touch()
 
 
-def locate(manifest, root=None, image=(), mask=(), target=(), store=None):
+def locate(manifest, root=None, image=(), mask=(), target=(), storage=None):
     return locate_files(
         manifest,
         root=root and str(root),
         image=image,
         mask=mask,
         target=target,
-        store=store or Store(),
+        storage=storage or Storage(),
     )
 
 
@@ -66,7 +66,7 @@ def infer(manifest, **options):
     """A layout, after checking that its flags give it again."""
     layout = locate(manifest, **options)
     again = {key: value for key, value in options_of(layout.flags).items() if key != "warn"}
-    repeated = locate(manifest, store=options.get("store"), **again)
+    repeated = locate(manifest, storage=options.get("store"), **again)
     assert (repeated.root, paths_by_role(repeated)) == (layout.root, paths_by_role(layout))
     return layout
 

@@ -10,7 +10,7 @@ import pytest
 from preflight.decode import picture as picture_module
 from preflight.decode.canvas import Canvas
 from preflight.decode.examine import examine
-from preflight.items.source import Unavailable
+from preflight.model.observations import Failure
 from tests.decode.specimens import KINDS
 from tests.decode.support import (
     REJECTED,
@@ -100,12 +100,13 @@ def test_a_failing_disk_is_not_reported_as_damage(name):
     class Failing(MemorySource):
         def _fetch(self, offset, length):
             if offset + length > 5000:
-                raise Unavailable("storage-error", "The disk failed.")
+                raise Failure("storage-error", "The disk failed.")
             return super()._fetch(offset, length)
 
     (kind,) = (kind for kind in KINDS if kind.name == name)
-    with pytest.raises(Unavailable):
-        examine(Failing(kind.build(picture(1, (400, 400))) + bytes(9 << 20), name), job())
+    source = Failing(kind.build(picture(1, (400, 400))) + bytes(9 << 20), name)
+    assert not examine(source, job()).whole
+    assert source.failure.observation == "storage-error"  # The worker reports this instead.
 
 
 @needs_shared

@@ -11,7 +11,7 @@ from PIL import Image
 
 from preflight.decode import png as png_module
 from preflight.decode.png import scanlines as rows_module
-from preflight.model.facts import DEPTH_RISK
+from preflight.model.observations import Observation
 from tests.decode.support import (
     Pulses,
     chunk,
@@ -128,7 +128,7 @@ def test_a_lost_frame_is_noticed():
 
 def test_deep_gray_is_a_risk_of_depth():
     content = encode(Image.fromarray(SAMPLES[..., 0].astype(np.uint16) * 200), "PNG")
-    assert rules(look(content, "a.png")) == {DEPTH_RISK}
+    assert rules(look(content, "a.png")) == {Observation.DEPTH_RISK}
 
 
 def test_a_giant_is_kept_and_shown_in_little_memory():

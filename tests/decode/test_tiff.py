@@ -8,7 +8,7 @@ import tifffile
 from PIL import Image
 
 from preflight.decode import reading
-from preflight.model.facts import DEPTH_RISK
+from preflight.model.observations import Observation
 from tests.decode.support import (
     counts,
     difference,
@@ -104,13 +104,15 @@ def test_an_imagej_stack_with_one_directory():
 
 def test_non_finite_values_are_found_on_any_page_but_not_in_padding():
     stack = np.ones((2, 40, 40), np.float32)
-    assert rules(look(tiff(stack, tile=(32, 32)), "a.tif")) == {DEPTH_RISK}
+    assert rules(look(tiff(stack, tile=(32, 32)), "a.tif")) == {Observation.DEPTH_RISK}
     stack[1, 39, 39] = np.inf
     assert "non-finite" in rules(look(tiff(stack, tile=(32, 32)), "a.tif"))
 
 
 def test_float_colour_is_a_risk_of_depth_only():
-    assert rules(look(tiff(RGB.astype("f4"), photometric="rgb"), "a.tif")) == {DEPTH_RISK}
+    assert rules(look(tiff(RGB.astype("f4"), photometric="rgb"), "a.tif")) == {
+        Observation.DEPTH_RISK
+    }
 
 
 def test_opencvs_black_picture_is_a_risk():

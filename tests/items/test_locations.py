@@ -1,6 +1,7 @@
 import pytest
 
-from preflight.items.locations import join, join_all, parent, redact
+from preflight.items.locations import join, join_all, parent
+from preflight.model.wording import redact
 
 
 @pytest.mark.parametrize(

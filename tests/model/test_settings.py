@@ -1,10 +1,12 @@
+import inspect
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import preflight
 from preflight import PreflightError
-from preflight.model.settings import for_role, parse_settings
+from preflight.model.settings import OPTIONS, Settings, for_role, parse_settings
 
 
 @pytest.mark.parametrize(
@@ -57,10 +59,16 @@ def test_a_flags_text_and_the_natural_value_agree(name, text, natural):
 )
 def test_bad_values_name_the_flag_and_the_remedy(options, words):
     with pytest.raises(PreflightError, match=words):
-        parse_settings(options)
+        preflight.check("train.csv", **options)
 
 
 def test_the_most_specific_role_wins():
     choices = {"": "all", "mask": "masks", "mask2": "second"}
     roles = ("image", "mask", "mask2", "mask3")
     assert [for_role(choices, role) for role in roles] == ["all", "masks", "second", "masks"]
+
+
+def test_the_signature_of_check_has_every_option_with_its_default():
+    keywords = dict(list(inspect.signature(preflight.check).parameters.items())[1:])
+    assert set(keywords) == set(OPTIONS) - {"fail_on"}
+    assert parse_settings({name: each.default for name, each in keywords.items()}) == Settings()

@@ -19,8 +19,9 @@ def result(sample_report):
     return result_of(sample_report)
 
 
-def sampled_rows(result, **changes):
-    return [strip.tiles[0].row for strip in gallery.sample(replace(result, **changes))]
+def sampled_rows(result, grid_size=64, seed=0):
+    rows = gallery.draw_rows(result.samples, result.kept, grid_size, seed)
+    return [strip.tiles[0].row for strip in gallery.sample(replace(result, shown_rows=rows))]
 
 
 def test_the_sample_is_seeded_and_covers_the_classes(result):
@@ -28,7 +29,7 @@ def test_the_sample_is_seeded_and_covers_the_classes(result):
     assert samples[0] == samples[1] != samples[2]
     for rows in samples:
         assert result.kept[rows].all()
-        labels = [gallery.category(result.labels, row) for row in rows]
+        labels = [gallery.category(result.samples.labels, row) for row in rows]
         assert labels == ["boat", "car", "house", "tissue", "tree"]
     assert sampled_rows(result, grid_size=0) == []
     assert sorted(sampled_rows(result, grid_size=10**9)) == list(np.flatnonzero(result.kept))
@@ -52,14 +53,16 @@ def test_every_rule_is_shown_and_related_files_stand_side_by_side(result):
         strip.rule: [result.paths[tile.item] for tile in strip.tiles]
         for strip in gallery.flagged(result, max_tiles=1)
     }
-    assert list(shown) == [name for name, rule in result.summary["rules"].items() if rule["rows"]]
+    assert list(shown) == [name for name, rule in result.summary.rules.items() if rule.rows]
     assert shown["split-leak"] == ["images/boat_1.jpg", "images/boat_7.jpg"]
     assert shown["duplicate"] == ["images/tree_1.jpg", "images/tree_6.jpg"]
     assert shown["size-mismatch"] == ["images/car_1.jpg", "masks/car_1.png"]
 
 
 def test_only_files_that_may_show_something_are_read_again(result):
-    paths = {result.paths[file] for file in gallery.items_to_preview(replace(result, grid_size=0))}
+    paths = {
+        result.paths[file] for file in gallery.items_to_preview(replace(result, shown_rows=[]))
+    }
     assert "images/house_1.jpg" in paths
     assert not paths & {"images/boat_2.jpg", "images/car_3.jpg", "images/boat_3.jpg"}
 

@@ -73,7 +73,7 @@ def test_the_page_explains_each_rule_and_the_run(visit, sample_report):
     result = result_of(sample_report)
     page = visit(html.render_page(result))
     for rule in result.findings.rules:
-        if rule.name in result.summary["rules"]:
+        if rule.name in result.summary.rules:
             text = page.inner_text(f"article#{rule.name}")
             assert rule.meaning in text
             assert rule.remedy in text

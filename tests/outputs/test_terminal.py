@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import pytest
 
+from preflight.model.summary import Batches, ImageBatches, RowCounts, RuleCount
 from preflight.outputs import sentences, terminal
 from tests.outputs.conftest import result_of
 
 
 def render(report, changes=None, **options):
     result = result_of(report)
-    result = replace(result, summary={**result.summary, **(changes or {})})
+    result = replace(result, summary=replace(result.summary, **(changes or {})))
     usual = {"out": "out", "written": ["grid.png"], "quiet": False, "colour": False, "width": 100}
     return terminal.render_summary(result, **{**usual, **options})
 
@@ -36,7 +37,9 @@ def test_many_rules_fit_one_screen_and_errors_keep_their_remedies(sample_report,
 
 
 def test_few_rules_show_what_was_seen(sample_report):
-    shown = render(sample_report, {"rules": {"corrupt": sample_report.summary["rules"]["corrupt"]}})
+    shown = render(
+        sample_report, {"rules": {"corrupt": result_of(sample_report).summary.rules["corrupt"]}}
+    )
     findings = sample_report.findings
     assert findings["message"][findings["rule"] == "corrupt"].item() in squeezed(shown)
 
@@ -69,7 +72,7 @@ def test_quiet_shows_only_what_fails_the_run(sample_report):
     assert "split-leak" not in shown
     assert "grid.png" not in shown
     assert "split-leak" in render(sample_report, {"settings": {"fail_on": "warning"}}, quiet=True)
-    warnings = {"odd-mode": sample_report.summary["rules"]["odd-mode"]}
+    warnings = {"odd-mode": result_of(sample_report).summary.rules["odd-mode"]}
     assert render(sample_report, {"rules": warnings}, quiet=True) == ""
 
 
@@ -92,20 +95,22 @@ def test_users_text_cannot_steer_the_terminal(odd_text_report, quiet):
         (999, 2, "error", "997 of 1,000 rows have errors and 2 could not be checked; 1 is kept."),
     ],
 )
-def test_verdict(rejected, unchecked, severity, sentence):
-    rows = {"total": 1000, "kept": 1000 - rejected, "rejected": rejected, "unchecked": unchecked}
-    rules = {"rule": {"severity": severity}} if severity else {}
-    assert sentences.verdict({"rows": rows, "rules": rules}) == sentence
+def test_verdict(sample_report, rejected, unchecked, severity, sentence):
+    rows = RowCounts(1000, 1000 - rejected, rejected, unchecked, 0, 1000)
+    rules = {"rule": RuleCount(severity, 1, 1, 1, [])} if severity else {}
+    summary = replace(result_of(sample_report).summary, rows=rows, rules=rules)
+    assert sentences.verdict(summary) == sentence
 
 
-def test_batches_in_plain_words():
-    by_images = {"images": 6, "full": 1, "last": 0}
+def test_batches_in_plain_words(sample_report):
     batches = {
-        "all": {"rows": 19439, "full": 3239, "last": 5, "batch_bytes": 2_000_000},
-        "val": {"rows": 13, "full": 2, "last": 1, "batch_bytes": 900, "by_images": by_images},
-        "test": {"rows": 0, "full": 0, "last": 0, "batch_bytes": 0},
+        "all": Batches(19439, 3239, 5, 2_000_000, None),
+        "val": Batches(13, 2, 1, 900, ImageBatches(6, 1, 0)),
+        "test": Batches(0, 0, 0, 0, None),
     }
-    assert list(sentences.batch_plan({"plan": {"batch_size": 6, "batches": batches}}, 2)) == [
+    summary = result_of(sample_report).summary
+    summary = replace(summary, plan=replace(summary.plan, batch_size=6, batches=batches))
+    assert list(sentences.batch_plan(summary, 2)) == [
         "19,439 rows make 3,239 batches of 6 and a last one of 5. A batch takes 2.0 MB.",
         "val: 13 rows make 2 batches of 6 and a last one of 1; 6 images make 1 batch of 6. "
         "A batch takes 900 bytes.",

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from unittest.mock import Mock
 
 import pytest
 
@@ -36,16 +35,7 @@ def earlier(tmp_path):
     return out
 
 
-@pytest.fixture(params=["unnamed", "named", "unlinkable"])
-def staging(request, monkeypatch):
-    if request.param == "named":
-        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
-    if request.param == "unlinkable":
-        monkeypatch.setattr(os, "link", Mock(side_effect=PermissionError))
-
-
 @posix_only
-@pytest.mark.usefixtures("staging")
 def test_outputs_are_listed_and_have_usual_permissions(result, tmp_path):
     out = tmp_path / "a" / "b"
     assert writing.write_outputs(result, out, []) == NAMES
@@ -55,7 +45,6 @@ def test_outputs_are_listed_and_have_usual_permissions(result, tmp_path):
     assert {path.name: path.stat().st_mode for path in out.iterdir()} == dict.fromkeys(NAMES, usual)
 
 
-@pytest.mark.usefixtures("staging")
 def test_an_interrupt_changes_nothing(result, earlier, monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
@@ -69,26 +58,19 @@ def test_an_interrupt_changes_nothing(result, earlier, monkeypatch):
 
 
 KILLED_WHILE_WRITING = """
-import os, sys, psutil, preflight
+import sys, psutil, preflight
 from preflight.outputs.grid import sheet
 report = preflight.check(sys.argv[1])
-if sys.argv[3] == "named":
-    vars(os).pop("O_TMPFILE", None)
 sheet.draw_grid = lambda result: psutil.Process().kill()
 report.write(sys.argv[2])
 """
 
 
-@pytest.mark.parametrize("kind", ["unnamed", "named"])
-def test_a_killed_run_changes_no_output_and_the_next_tidies_up(result, earlier, tmp_path, kind):
+def test_a_killed_run_changes_no_output(earlier, tmp_path):
     before = contents(earlier)
-    call = [sys.executable, "-c", KILLED_WHILE_WRITING, photo_set(tmp_path, 2), earlier, kind]
+    call = [sys.executable, "-c", KILLED_WHILE_WRITING, photo_set(tmp_path, 2), earlier]
     assert subprocess.run(call, timeout=120).returncode not in (0, 1)
-    assert contents(earlier).items() >= before.items()
-    if kind == "named":
-        assert len(contents(earlier)) > len(before)
-    writing.write_outputs(result, earlier, [])
-    assert set(contents(earlier)) == set(NAMES)
+    assert {name: (earlier / name).read_bytes() for name in NAMES} == before
 
 
 @posix_only
@@ -120,7 +102,6 @@ def small_disk(tmp_path):
     subprocess.run(["umount", disk], check=True)
 
 
-@pytest.mark.usefixtures("staging")
 def test_a_full_disk(result, small_disk):
     (small_disk / "findings.csv").write_text("earlier")
     with pytest.raises(preflight.PreflightError, match="the disk is full"):

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 import preflight
-from preflight.model.samples import Role
+from preflight.model.samples import Role, Samples
 from preflight.rules.content import RULES
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Note
@@ -23,7 +23,7 @@ def judge(pictures):
     """The rows that each rule flags, and the notes."""
     count = len(pictures)
     roles = (Role("image", "image", np.arange(count)),)
-    data = Evidence(roles, [""] * count, facts_of(pictures), np.ones(count, bool))
+    data = Evidence(Samples(roles, np.ones(count, bool)), [""] * count, facts_of(pictures))
     flagged, notes = {}, []
     for rule in RULES:
         for outcome in rule.judge(data):

@@ -36,7 +36,7 @@ def test_what_is_no_file_gets_a_finding_and_is_never_opened(tmp_path, monkeypatc
 def test_a_failed_read_is_the_disks_fault():
     source = LocalSource("/proc/self/mem")
     source.size = 100
-    with pytest.raises(scanner.Unavailable) as failure:
+    with pytest.raises(scanner.Failure) as failure:
         source.read_all()
     source.close()
     assert failure.value.rule == "storage-error"

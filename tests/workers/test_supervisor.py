@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import preflight
-from preflight.workers import backend
+from preflight.workers import launch
 from tests.support import (
     COMMAND,
     REPOSITORY,
@@ -63,7 +63,7 @@ def test_a_file_too_large_for_one_share_gets_all_the_memory(tmp_path, monkeypatc
         time.sleep(0.2)
         return len(hoard)
 
-    monkeypatch.setattr(backend, "available_memory", lambda: 1_000_000_000)
+    monkeypatch.setattr(launch, "available_memory", lambda: 1_000_000_000)
     manifest = named_set(tmp_path, ["a", "large", "b", "c"])
     assert preflight.check(manifest, loader=load, workers=3).ok
     limited = preflight.check(manifest, loader=load, workers=3, memory_limit="250MB")

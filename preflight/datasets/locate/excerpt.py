@@ -10,7 +10,7 @@ import numpy as np
 from preflight.datasets.locate.templates import tidy
 from preflight.datasets.names import names_image, split_extension
 from preflight.items.locations import is_url
-from preflight.model.samples import Manifest
+from preflight.model.dataset import Dataset
 
 PROBED_ROWS = 200
 _FIRST_ROWS = 20
@@ -27,9 +27,9 @@ class Excerpt:
     a path, such as a run-length mask, is held as a blank.
     """
 
-    def __init__(self, manifest: Manifest) -> None:
-        self.manifest = manifest
-        total, width = len(manifest), len(manifest.columns)
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        total, width = len(dataset), len(dataset.columns)
         size = min(total, _MAX_ROWS, max(PROBED_ROWS, _MAX_CELLS // width))
         first = min(total, _FIRST_ROWS)
         self._rows = [
@@ -40,11 +40,11 @@ class Excerpt:
     @cached_property
     def columns(self) -> list[list[str]]:
         ascending = sorted(self._rows)
-        cells = (list(map(_usable, row)) for row in self.manifest.cells(np.array(ascending)))
+        cells = (list(map(_usable, row)) for row in self.dataset.cells(np.array(ascending)))
         by_row = dict(zip(ascending, cells, strict=True))
         return [
             tidy([by_row[row][column] for row in self._rows])
-            for column in range(len(self.manifest.columns))
+            for column in range(len(self.dataset.columns))
         ]
 
     @cached_property

@@ -12,10 +12,10 @@ from preflight.datasets.locate.ranking import Candidate
 from preflight.datasets.locate.search import Search
 from preflight.datasets.locate.templates import Template
 from preflight.datasets.names import id_likelihood, is_like_masks, telling_words
-from preflight.datasets.tables.cells import shorten
 from preflight.errors import PreflightError
 from preflight.items.locations import join
 from preflight.model.samples import RoleKind
+from preflight.model.wording import shorten
 
 KINDS: tuple[RoleKind, ...] = ("image", "mask", "target")
 
@@ -69,7 +69,7 @@ def choose(search: Search, requests: Sequence[Request]) -> list[Choice]:
 def likely_columns(search: Search) -> list[int]:
     """The columns that may name local files, the likeliest first."""
     excerpt = search.excerpt
-    names = excerpt.manifest.columns
+    names = excerpt.dataset.columns
 
     def likelihood(column: int) -> tuple[bool, int]:
         return excerpt.holds_image_names(column), id_likelihood(names[column])
@@ -98,7 +98,7 @@ def _place_column(
 def _holds_classes(search: Search, column: int) -> bool:
     """The classes 0 and 1 would otherwise seem to name the files 0.png and 1.png."""
     excerpt = search.excerpt
-    if id_likelihood(excerpt.manifest.columns[column]) or excerpt.holds_image_names(column):
+    if id_likelihood(excerpt.dataset.columns[column]) or excerpt.holds_image_names(column):
         return False
     return excerpt.repeats(column) and not excerpt.holds_folders(column)
 
@@ -112,12 +112,12 @@ def _infer(search: Search, taken: list[Placement], requests: Sequence[Request]) 
     # Columns with folders come first: a column of bare names often only repeats one of them.
     free = [column for column in of_paths if column not in named][:_MAX_PATH_COLUMNS]
     free.sort(key=lambda column: (not excerpt.holds_folders(column), column))
-    of_masks = [each for each in free if is_like_masks(excerpt.manifest.columns[each])]
+    of_masks = [each for each in free if is_like_masks(excerpt.dataset.columns[each])]
     images = _place_all(search, [each for each in free if each not in of_masks], "image", taken)
     if not images:
         # Where a column plainly names the images, a column of numbers must not stand in for it.
         least = 2 if len(free) > len(of_masks) else 0
-        names = excerpt.manifest.columns
+        names = excerpt.dataset.columns
         of_ids = [each for each in of_ids if id_likelihood(names[each]) >= least]
         images = _place_ids(search, [each for each in of_ids if each not in named], taken)
     if not images:  # The user's mask column, or one named like it, may name the image too.
@@ -158,7 +158,7 @@ def _place_all(
 def _only_repeats(search: Search, column: int, other: Placement) -> bool:
     """Whether it is the `filename` beside a `path`, and not the `left` beside a `right`."""
     excerpt = search.excerpt
-    if any(telling_words(excerpt.manifest.columns[each]) for each in (column, other.column)):
+    if any(telling_words(excerpt.dataset.columns[each]) for each in (column, other.column)):
         return False
     names = (posixpath.basename(cell) for cell in excerpt.columns[other.column])
     is_same = list(map(str.__eq__, names, excerpt.columns[column]))
@@ -167,7 +167,7 @@ def _only_repeats(search: Search, column: int, other: Placement) -> bool:
 
 def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> list[Placement]:
     """The one column of ids that identifies the picture. Numbers of any kind can seem to."""
-    names = search.excerpt.manifest.columns
+    names = search.excerpt.dataset.columns
     found: list[Candidate] = []
     for likelihood in (3, 2, 1, 0):
         peers = [column for column in columns if id_likelihood(names[column]) == likelihood]
@@ -201,7 +201,7 @@ def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placem
     shown = "".join(f"\n  {flag}" for flag in flags[:_SHOWN_CANDIDATES])
     more = len(flags) - _SHOWN_CANDIDATES
     raise PreflightError(
-        f"Several sets of files fit the rows of {search.excerpt.manifest.name}. Choose one or, if "
+        f"Several sets of files fit the rows of {search.excerpt.dataset.name}. Choose one or, if "
         f"each row has several files, give them all (as --image, --mask or --target):{shown}"
         + (f"\n  and {more} more" if more > 0 else "")
     )
@@ -209,7 +209,7 @@ def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placem
 
 def _spell_apart(search: Search, placement: Placement) -> str:
     """Arguments that choose this one of several placements, which a bare column would not."""
-    argument = placement.spell(search.excerpt.manifest.columns)
+    argument = placement.spell(search.excerpt.dataset.columns)
     start = placement.template.parts[0]
     if not placement.is_template and isinstance(start, str) and "/" in start:
         folders = placement.homes.values() or [start.rpartition("/")[0]]

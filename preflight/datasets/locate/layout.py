@@ -14,29 +14,30 @@ from preflight.datasets.locate.spelling import row_paths
 from preflight.datasets.locate.templates import Template, parse_template
 from preflight.datasets.locate.tree import Tree
 from preflight.errors import PreflightError
-from preflight.items.folders import Store
-from preflight.items.locations import redact
-from preflight.model.samples import Layout, Manifest, PathColumn
+from preflight.items.storage import Storage
+from preflight.model.dataset import Dataset
+from preflight.model.samples import Layout, PathColumn
+from preflight.model.wording import redact
 
 
 def locate_files(
-    manifest: Manifest,
+    dataset: Dataset,
     *,
     root: str | None,
     image: Sequence[str],
     mask: Sequence[str],
     target: Sequence[str],
-    store: Store,
+    storage: Storage,
 ) -> Layout:
     """Fill in the templates, and infer whatever the options leave open."""
     requests = [
-        Request(kind, parse_template(text, manifest))
+        Request(kind, parse_template(text, dataset))
         for kind, texts in zip(KINDS, (image, mask, target), strict=True)
         for text in texts
     ]
-    excerpt = Excerpt(manifest)
-    roots = default_roots(manifest) if root is None else [given_root(root, store)]
-    trees = [Tree(store, each) for each in roots]
+    excerpt = Excerpt(dataset)
+    roots = default_roots(dataset) if root is None else [given_root(root, storage)]
+    trees = [Tree(storage, each) for each in roots]
     templates = [request.given for request in requests if isinstance(request.given, Template)]
     ordered = order_roots(trees, excerpt, templates)
     if image and len(templates) == len(requests):
@@ -44,16 +45,16 @@ def locate_files(
         choices = choose(Search(excerpt, tree), requests)
         flags = []
     else:
-        to_search = trees_to_search(ordered, manifest, store) if root is None else ordered
+        to_search = trees_to_search(ordered, dataset, storage) if root is None else ordered
         if any(each.kind == "image" and each.given in templates for each in requests):
             to_search = [each for each in to_search if each.root == ordered[0].root]
         tree, choices = _search(excerpt, to_search, requests)
-        flags = list(_flags(choices, manifest))
+        flags = list(_flags(choices, dataset))
         if root is not None:
             flags = ["--root", redact(root), *flags]
         elif not _is_default_root(tree, trees, excerpt, choices):
             flags = ["--root", "." if tree.root == trees[-1].root else redact(tree.root), *flags]
-    return Layout(tree.root, list(_path_columns(manifest, choices, tree.root, store)), flags)
+    return Layout(tree.root, list(_path_columns(dataset, choices, tree.root, storage)), flags)
 
 
 def _search(
@@ -72,9 +73,9 @@ def _search(
     raise PreflightError(explain_absence(search, request, roots))
 
 
-def _flags(choices: list[Choice], manifest: Manifest) -> Iterator[str]:
+def _flags(choices: list[Choice], dataset: Dataset) -> Iterator[str]:
     for choice in choices:
-        yield from (f"--{choice.kind}", choice.placement.spell(manifest.columns))
+        yield from (f"--{choice.kind}", choice.placement.spell(dataset.columns))
     # A role that the user names is judged more strictly than one that was inferred.
     further = [name for name, choice in _named(choices) if choice.optional]
     lenient = [f"{name}={rule}" for name in further for rule in ("empty-path", "size-mismatch")]
@@ -98,12 +99,12 @@ def _named(choices: list[Choice]) -> Iterator[tuple[str, Choice]]:
 
 
 def _path_columns(
-    manifest: Manifest, choices: list[Choice], root: str, store: Store
+    dataset: Dataset, choices: list[Choice], root: str, storage: Storage
 ) -> Iterator[PathColumn]:
     for name, choice in _named(choices):
-        paths = row_paths(manifest, choice.placement, root, store)
+        paths = row_paths(dataset, choice.placement, root, storage)
         columns = choice.placement.template.columns
         if choice.inferred:
-            refuse_urls(manifest, choice, paths)
-            refuse_row_as_header(manifest, choice, paths, Tree(store, root))
+            refuse_urls(dataset, choice, paths)
+            refuse_row_as_header(dataset, choice, paths, Tree(storage, root))
         yield PathColumn(name, choice.kind, paths, columns, choice.inferred, choice.optional)

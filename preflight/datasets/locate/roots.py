@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from preflight.datasets.locate.excerpt import Excerpt
 from preflight.datasets.locate.templates import Field, Template, tidy
 from preflight.datasets.locate.tree import Tree
-from preflight.datasets.tables.cells import Table, shorten
 from preflight.errors import PreflightError, did_you_mean
-from preflight.items.folders import Store
 from preflight.items.locations import is_url, parent
-from preflight.model.samples import Manifest
+from preflight.items.storage import Storage
+from preflight.model.dataset import Dataset
+from preflight.model.wording import shorten
 
 # A manifest in a folder of such a name has its images beside that folder.
 _LIST_FOLDER = re.compile(
@@ -20,13 +20,15 @@ _LIST_FOLDER = re.compile(
 )
 
 
-def given_root(root: str, store: Store) -> str:
+def given_root(root: str, storage: Storage) -> str:
     if is_url(root):
         return root
     location = os.path.abspath(os.path.expanduser(root))
     name = os.path.basename(location)
-    above = store.list_folder(parent(location))  # Smaller, as a rule, than the root's own listing.
-    if (above and name in above.folders) or store.list_folder(location) is not None:
+    above = storage.list_folder(
+        parent(location)
+    )  # Smaller, as a rule, than the root's own listing.
+    if (above and name in above.folders) or storage.list_folder(location) is not None:
         return location
     hint = did_you_mean(shorten(name), above.folders[:5000] if above else [])
     raise PreflightError(
@@ -35,13 +37,13 @@ def given_root(root: str, store: Store) -> str:
     )
 
 
-def default_roots(manifest: Manifest) -> list[str]:
+def default_roots(dataset: Dataset) -> list[str]:
     """The manifest's folder, then the current one."""
-    if manifest.location is None:
+    if dataset.location is None:
         return [os.getcwd()]
-    if _is_folder(manifest):
-        return [manifest.location]
-    return list(dict.fromkeys([parent(manifest.location), os.getcwd()]))
+    if dataset.root:
+        return [dataset.root]
+    return list(dict.fromkeys([parent(dataset.location), os.getcwd()]))
 
 
 def order_roots(trees: list[Tree], excerpt: Excerpt, templates: Sequence[Template]) -> list[Tree]:
@@ -65,18 +67,15 @@ def order_roots(trees: list[Tree], excerpt: Excerpt, templates: Sequence[Templat
     return trees if 2 * found > len(paths) or found >= sum(second.exist(paths)) else trees[::-1]
 
 
-def trees_to_search(ordered: list[Tree], manifest: Manifest, store: Store) -> list[Tree]:
+def trees_to_search(ordered: list[Tree], dataset: Dataset, storage: Storage) -> list[Tree]:
     """Where inference looks when the user gave no root."""
-    if manifest.location is None or _is_folder(manifest):
+    if dataset.location is None or dataset.root:
         return ordered
-    home = parent(manifest.location)
+    home = parent(dataset.location)
     trees = [
-        tree if tree.root == home else Tree(store, tree.root, is_fallback=True) for tree in ordered
+        tree if tree.root == home else Tree(storage, tree.root, is_fallback=True)
+        for tree in ordered
     ]
     if list_folder := _LIST_FOLDER.search(home.replace("\\", "/")):
-        trees.append(Tree(store, home, ("..",) * list_folder[0].count("/"), is_fallback=True))
+        trees.append(Tree(storage, home, ("..",) * list_folder[0].count("/"), is_fallback=True))
     return trees
-
-
-def _is_folder(manifest: Manifest) -> bool:
-    return isinstance(manifest, Table) and manifest.is_folder

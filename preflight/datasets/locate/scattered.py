@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from preflight.datasets.image_folder import is_hidden
 from preflight.datasets.locate.tree import Folder, Tree, holds_no_data
 from preflight.datasets.names import SPLIT_WORDS, is_like_masks
-from preflight.datasets.tables.cells import shorten
 from preflight.errors import PreflightError
+from preflight.model.wording import shorten
 
 _MAX_FOLDERS = 100_000
 _DIGITS = re.compile(r"\d+")

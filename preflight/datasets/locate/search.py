@@ -57,8 +57,8 @@ class Search:
             if loose:
                 clues += loose
                 candidates = self.untaken(self._candidates(column, clues), taken) or candidates
-        manifest = self.excerpt.manifest
-        return best_of(candidates, kind, manifest.columns[column], manifest.name)
+        dataset = self.excerpt.dataset
+        return best_of(candidates, kind, dataset.columns[column], dataset.name)
 
     def as_written(self, column: int) -> list[Candidate]:
         """The cells as they stand, if they name any file. This needs no listing."""

@@ -6,18 +6,18 @@ from functools import partial
 
 from preflight.datasets.locate.placement import Exist, Placement
 from preflight.datasets.tables.text_file import TextTable
-from preflight.items.folders import Store
 from preflight.items.locations import is_url, join
-from preflight.model.samples import Manifest
+from preflight.items.storage import Storage
+from preflight.model.dataset import Dataset
 
 _PROBED_PATHS = 500
 _BATCH = 50_000
 
 
-def row_paths(manifest: Manifest, placement: Placement, root: str, store: Store) -> list[str]:
+def row_paths(dataset: Dataset, placement: Placement, root: str, storage: Storage) -> list[str]:
     """Outer spaces and backslashes are read as habits of typing, unless a file really has them."""
-    exist = partial(_exist, root, store)
-    typed = {column: manifest.column(column) for column in placement.template.columns}
+    exist = partial(_exist, root, storage)
+    typed = {column: dataset.column(column) for column in placement.template.columns}
     stripped = {column: list(map(str.strip, cells)) for column, cells in typed.items()}
     paths = placement.paths(stripped, exist)
     if not placement.is_template:
@@ -25,7 +25,7 @@ def row_paths(manifest: Manifest, placement: Placement, root: str, store: Store)
     has_backslash = any("\\" in "".join(cells) for cells in typed.values())
     if os.sep == "/" and (has_backslash or typed != stripped):
         _prefer_existing(paths, placement.template.fill(typed), exist)
-    if isinstance(manifest, TextTable) and manifest.text.codec_is_guess and os.sep == "/":
+    if isinstance(dataset, TextTable) and dataset.text.codec_is_guess and os.sep == "/":
         # A list made with `find` holds the names' own bytes, whatever those seem to spell.
         as_bytes = {column: list(map(_as_bytes, cells)) for column, cells in stripped.items()}
         _prefer_existing(paths, placement.paths(as_bytes, exist), exist)
@@ -36,10 +36,10 @@ def _as_bytes(cell: str) -> str:
     return cell if cell.isascii() else os.fsdecode(cell.encode("cp1252"))
 
 
-def _exist(root: str, store: Store, paths: Sequence[str]) -> list[bool]:
+def _exist(root: str, storage: Storage, paths: Sequence[str]) -> list[bool]:
     found: list[bool] = []
     for start in range(0, len(paths), _BATCH):
-        found += store.files_exist([join(root, path) for path in paths[start : start + _BATCH]])
+        found += storage.files_exist([join(root, path) for path in paths[start : start + _BATCH]])
     return found
 
 

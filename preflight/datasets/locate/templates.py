@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
-from preflight.datasets.tables.cells import column_index, shorten
 from preflight.errors import PreflightError
 from preflight.items.locations import is_url
-from preflight.model.samples import Manifest
+from preflight.model.dataset import Dataset, column_index
+from preflight.model.wording import shorten
 
 Cells = Mapping[int, Sequence[str]]  # By column; all of one length.
 
@@ -120,14 +120,14 @@ def _spell_field(field: Field, columns: Sequence[str]) -> str:
     return f"{{{spell_column(field.column, columns)}{''.join(operations)}}}"
 
 
-def parse_template(text: str, manifest: Manifest) -> Template | int:
+def parse_template(text: str, dataset: Dataset) -> Template | int:
     """A template, or the index of the column if the text is only a column's name."""
-    if (index := column_index(manifest.columns, text)) is not None:
+    if (index := column_index(dataset.columns, text)) is not None:
         return index
     parts: list[str | Field] = []
     for piece in _PIECE.finditer(text):
         if piece[1] is not None:
-            parts.append(_parse_field(piece[1], text, manifest))
+            parts.append(_parse_field(piece[1], text, dataset))
         elif piece[0] in ("{", "}"):
             raise _refusal(text, f"has a lone '{piece[0]}'. Pair it, or double it to mean itself")
         elif "*" in piece[0]:
@@ -144,13 +144,13 @@ def parse_template(text: str, manifest: Manifest) -> Template | int:
             text,
             "names no column. Put one in braces, as in images/{id}.jpg, or give a folder as --root",
         )
-    return manifest.find_column(text)
+    return dataset.find_column(text)
 
 
-def _parse_field(inner: str, text: str, manifest: Manifest) -> Field:
+def _parse_field(inner: str, text: str, dataset: Dataset) -> Field:
     name = inner
     operations: list[int | str] = []
-    while (index := column_index(manifest.columns, name)) is None and len(operations) < 8:
+    while (index := column_index(dataset.columns, name)) is None and len(operations) < 8:
         operation = _OPERATION.search(name)
         if operation is None:
             break
@@ -164,9 +164,9 @@ def _parse_field(inner: str, text: str, manifest: Manifest) -> Field:
         raise _refusal(text, "holds a range, which is reserved. Repeat the flag for each file")
     if ":" in name and "[" not in name:
         raise _refusal(text, "holds a format after ':', which is reserved. Cells are used as typed")
-    if column_index(manifest.columns, re.split(r"[.\[!]", name)[0]) is not None:
+    if column_index(dataset.columns, re.split(r"[.\[!]", name)[0]) is not None:
         raise _refusal(text, "holds an unknown operation. There are two: {id[0]} and {id.stem}")
-    return Field(manifest.find_column(name), tuple(operations))
+    return Field(dataset.find_column(name), tuple(operations))
 
 
 def _refusal(text: str, problem: str) -> PreflightError:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from preflight.datasets.image_folder import is_hidden, is_own_output
 from preflight.datasets.names import is_like_masks, is_like_pictures
-from preflight.items.folders import Store
 from preflight.items.listing import Listing
 from preflight.items.locations import is_url, join
+from preflight.items.storage import Storage
 
 Folder = tuple[str, ...]  # The names on the way from the root.
 
@@ -34,14 +34,14 @@ class Tree:
     """Asks the store nothing twice, since each question may be a round trip."""
 
     def __init__(
-        self, store: Store, root: str, start: Folder = (), is_fallback: bool = False
+        self, storage: Storage, root: str, start: Folder = (), is_fallback: bool = False
     ) -> None:
         self.root = root
         self.start = start
         # A fallback may be a home folder, with other datasets further down.
         self.is_fallback = is_fallback
         self._depth = 2 + len(start) if is_fallback else 7
-        self._store = store
+        self._storage = storage
         self._listings: dict[str, Listing | None] = {}
         self._answers: dict[str, bool] = {}
 
@@ -52,7 +52,7 @@ class Tree:
         paths = {folder: "/".join(folder) for folder in folders}
         new = [path for path in paths.values() if path not in self._listings]
         locations = [join(self.root, path) if path else self.root for path in new]
-        self._listings.update(zip(new, self._store.list_folders(locations), strict=True))
+        self._listings.update(zip(new, self._storage.list_folders(locations), strict=True))
         return {folder: self._listings[path] for folder, path in paths.items()}
 
     def exist(self, paths: Sequence[str]) -> list[bool]:
@@ -71,7 +71,7 @@ class Tree:
             else:
                 unknown.append(path)
         if unknown:
-            found = self._store.files_exist([join(self.root, path) for path in unknown])
+            found = self._storage.files_exist([join(self.root, path) for path in unknown])
             self._answers.update(zip(unknown, found, strict=True))
         return [self._answers[path] for path in paths]
 

@@ -9,11 +9,12 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from preflight.datasets.tables.cells import BLOCK_ROWS, Table, cell_text, csv_blocks
+from preflight.datasets.tables.cells import BLOCK_ROWS, cell_text, csv_blocks
+from preflight.model.dataset import Dataset
 from preflight.model.samples import Indices
 
 
-class FrameManifest(Table):
+class FrameTable(Dataset):
     """Named levels of the index count as columns, since `set_index("id")` moves the ids there."""
 
     def __init__(self, frame: pd.DataFrame) -> None:

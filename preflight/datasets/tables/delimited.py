@@ -41,7 +41,7 @@ class Form(NamedTuple):
     has_header: bool
 
 
-class DelimitedManifest(TextTable):
+class DelimitedTable(TextTable):
     def __init__(self, text: TextFile, location: str | None, suffix: str, form: Form) -> None:
         super().__init__(text, location, suffix)
         self._dialect = form.dialect
@@ -121,18 +121,18 @@ class DelimitedManifest(TextTable):
         return frame
 
 
-def read_delimited(text: TextFile, location: str | None, suffix: str) -> DelimitedManifest:
+def read_delimited(text: TextFile, location: str | None, suffix: str) -> DelimitedTable:
     with large_cells():
         form = _find_form(text)
-    return DelimitedManifest(text, location, suffix, form)
+    return DelimitedTable(text, location, suffix, form)
 
 
 def compose(
     name: str, location: str | None, records: Iterable[Sequence[str]], has_header: bool
-) -> DelimitedManifest:
+) -> DelimitedTable:
     """A manifest from a source that is not text, held as the CSV that its cleaned form will be."""
     text = TextFile(name, b"".join(csv_blocks(records)), "utf-8")
-    return DelimitedManifest(text, location, ".csv", Form(Separated(), 0, has_header))
+    return DelimitedTable(text, location, ".csv", Form(Separated(), 0, has_header))
 
 
 def _find_form(text: TextFile) -> Form:

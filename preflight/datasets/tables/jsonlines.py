@@ -21,7 +21,7 @@ _MAX_KEYS = 5000  # Each is a column, so file names as keys would make the table
 _FORM = 'JSON Lines has one whole object on each line, such as {"path": "cat.jpg"}.'
 
 
-class JsonLinesManifest(TextTable):
+class JsonLinesTable(TextTable):
     def __init__(self, text: TextFile, location: str | None, suffix: str) -> None:
         super().__init__(text, location, suffix)
         keys: dict[str, Any] = {}

@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from preflight.datasets.tables.cells import BLOCK_ROWS, Table, cell_text, shorten, text_series
+from preflight.datasets.tables.cells import BLOCK_ROWS, cell_text, text_series
 from preflight.errors import PreflightError
+from preflight.model.dataset import Dataset
 from preflight.model.samples import Indices
+from preflight.model.wording import shorten
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
-class ParquetManifest(Table):
+class ParquetTable(Dataset):
     def __init__(self, name: str, location: str | None, suffix: str, content: bytes) -> None:
         super().__init__(name, location, suffix)
         try:

@@ -9,15 +9,18 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
+from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
-from preflight.datasets.tables.cells import Table, shorten
 from preflight.errors import PreflightError
+from preflight.model.dataset import Dataset
 from preflight.model.samples import Indices
+from preflight.model.wording import shorten
 
 _BLOCK_BYTES = 1 << 14
 _SCAN_UNITS = 1 << 22
 _CONTROL_CODE = re.compile("[\0-\x08\x0e-\x19\x1c-\x1f]")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _ASK_FOR_ENCODING = "Name its encoding with --encoding, such as utf-8, cp1251 or shift_jis."
 
 
@@ -62,7 +65,7 @@ class TextFile:
             raise _binary_error(self.name)
 
 
-class TextTable(Table):
+class TextTable(Dataset):
     """A manifest whose rows are stretches of a text file."""
 
     def __init__(self, text: TextFile, location: str | None, suffix: str) -> None:
@@ -104,15 +107,9 @@ class TextTable(Table):
 
 
 def _detect_encoding(name: str, content: bytes) -> str:
-    # The detector weighs how natural the text looks, and would take odd file names in valid UTF-8
-    # for another encoding.
-    if content.isascii() or content.decode("utf-8", "ignore").encode() == content:
-        return "utf-8"
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"]).best()
-    if match is not None:
-        return match.encoding
+    # Odd file names look unnatural in any encoding, so the first that fits is taken, not the best.
+    if matches := from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0):
+        return min((match.encoding for match in matches), key=_ENCODINGS.index)
     if _is_mostly_binary(content[:4096].decode("latin-1")):
         raise _binary_error(name)
     raise PreflightError(f"{name} is not UTF-8, and its encoding is unclear. {_ASK_FOR_ENCODING}")

@@ -12,13 +12,14 @@ import numpy as np
 import openpyxl
 
 from preflight.datasets.names import is_file_column, names_file
-from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES, cell_text, shorten
-from preflight.datasets.tables.delimited import DelimitedManifest, compose
+from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES, cell_text
+from preflight.datasets.tables.delimited import DelimitedTable, compose
 from preflight.datasets.tables.header import HEAD_RECORDS, filled_width, find_top, is_blank
 from preflight.errors import PreflightError
+from preflight.model.wording import shorten
 
 
-def read_workbook(name: str, location: str | None, content: bytes) -> DelimitedManifest:
+def read_workbook(name: str, location: str | None, content: bytes) -> DelimitedTable:
     """The first visible sheet that seems to list files, or else the first that holds anything."""
     try:
         with warnings.catch_warnings():
@@ -33,7 +34,7 @@ def read_workbook(name: str, location: str | None, content: bytes) -> DelimitedM
         ) from error
 
 
-def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedManifest:
+def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTable:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_MANIFEST_BYTES:
             raise PreflightError(f"{name} unpacks to over 2 GB, which is the limit. Split it.")
@@ -49,10 +50,10 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedMan
     body = list(chain(head[titles:], filled))
     width = max(len(record) for _, record in body)
     records = (record + [""] * (width - len(record)) for _, record in body)
-    manifest = compose(name, location, records, has_header)
-    manifest.lines = np.array([number for number, _ in body[has_header:]], np.int64)
-    manifest.empty_lines = body[-1][0] - body[0][0] + 1 - len(body)
-    return manifest
+    dataset = compose(name, location, records, has_header)
+    dataset.lines = np.array([number for number, _ in body[has_header:]], np.int64)
+    dataset.empty_lines = body[-1][0] - body[0][0] + 1 - len(body)
+    return dataset
 
 
 def _filled_records(sheet: Any) -> Iterator[tuple[int, list[str]]]:

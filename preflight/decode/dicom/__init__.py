@@ -13,9 +13,10 @@ import numpy as np
 
 from preflight.decode import picture
 from preflight.decode.canvas import Pixels
-from preflight.decode.failure import Failure, corrupt, library_call, not_installed, truncated
+from preflight.decode.failure import corrupt, library_call, not_installed, truncated
 from preflight.decode.reading import Reading
 from preflight.errors import install_hint
+from preflight.model.observations import Failure, Observation
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -76,7 +77,7 @@ def _pixel_element(dataset: Dataset, stream: BinaryIO) -> tuple[str, str, int | 
         if "Rows" in dataset or "Image" in kind or not dataset:
             raise truncated("The file ends before its pixel data")
         raise Failure(
-            "not-an-image",
+            Observation.NOT_AN_IMAGE,
             "This DICOM file holds no pixels, like a report or a plan. Remove the row.",
         )
     # The element itself is the better witness: some files misstate their encoding.

@@ -14,19 +14,12 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import as_pixel_options
 
 from preflight.decode.canvas import Pixels
-from preflight.decode.failure import (
-    Failure,
-    corrupt,
-    garbled,
-    library_call,
-    reason,
-    truncated,
-    unread,
-)
+from preflight.decode.failure import corrupt, garbled, library_call, reason, truncated, unread
 from preflight.decode.jpeg import markers, strict
 from preflight.decode.jpeg.strict import JpegDamage
 from preflight.decode.picture import pillow_mode
 from preflight.decode.reading import Reading
+from preflight.model.observations import Failure, Observation
 
 _FLOATS = {"FloatPixelData": "float32", "DoubleFloatPixelData": "float64"}
 _JPEG_XL = tuple(f"1.2.840.10008.1.2.4.{number}" for number in (110, 111, 112))
@@ -212,7 +205,7 @@ def note_risk(reading: Reading, described: Description) -> None:
     is_deep_jpeg = described.syntax in uid.JPEGTransferSyntaxes and described.bits > 8
     if not plugins or (is_deep_jpeg and tuple(plugins) == ("pillow",)):
         reading.note(
-            "loader-risk",
+            Observation.LOADER_RISK,
             "pydicom has no decoder installed for its compression, so pixel_array fails. Install "
             "one of pydicom's plugins, or name your loader with --loader.",
         )

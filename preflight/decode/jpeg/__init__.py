@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from preflight.decode.exif import check_exif
 from preflight.decode.failure import (
-    Failure,
     corrupt,
     garbled,
     library_call,
@@ -19,6 +18,7 @@ from preflight.decode.jpeg.strict import JpegDamage
 from preflight.decode.picture import keep_frame, pillow_mode
 from preflight.decode.reading import Reading
 from preflight.model.job import MEASURE_SIDE, PREVIEW_SIDE
+from preflight.model.observations import Failure, Observation
 
 _ORDINARY_CODINGS = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGRESSIVE})
 _TABLES = _ORDINARY_CODINGS | {markers.DQT, markers.DHT, markers.DRI, markers.SOS, markers.COM}
@@ -142,7 +142,9 @@ def _check_further_pictures(reading: Reading, data: bytes, picture_index: int) -
             seen = f"Picture {number} of the {len(entries)} in it is damaged or absent"
             if reading.suffix == ".mpo":  # Here the further pictures are views of equal rank.
                 raise truncated(seen) if start + entry["Size"] > len(data) else corrupt(seen)
-            reading.note("blemish", f"{seen}, but loaders read only the first, which is whole.")
+            reading.note(
+                Observation.BLEMISH, f"{seen}, but loaders read only the first, which is whole."
+            )
         reading.job.pulse.advance(number / len(entries))
 
 

@@ -9,8 +9,9 @@ from typing import BinaryIO
 
 from PIL import Image, ImageFile, UnidentifiedImageError
 
-from preflight.decode.failure import Failure, corrupt, library_call, reason, truncated, unread
+from preflight.decode.failure import corrupt, library_call, reason, truncated, unread
 from preflight.decode.reading import Reading
+from preflight.model.observations import Failure, Observation
 
 # This module is imported before any user's loader is, so these are Pillow's own.
 Image.init()
@@ -20,7 +21,7 @@ _OPENERS = {name: entry for name, entry in Image.OPEN.items() if entry[0].__modu
 FORMATS = tuple(name for name in Image.ID if name in _OPENERS and name != "EPS")
 SUFFIXES = dict(Image.EXTENSION)
 
-_ENDS_EARLY = ("truncated", "not enough image data", "buffer is not large enough")
+_ENDS_EARLY = (Observation.TRUNCATED, "not enough image data", "buffer is not large enough")
 _NOT_READ = ("unsupported", "not available", "not installed", "cannot find loader", "unimplemented")
 
 
@@ -55,7 +56,7 @@ def verdict(reading: Reading, error: Exception, where: str = "") -> Failure:
     name, said = reading.facts.format or "image", reason(error)
     if isinstance(error, UnidentifiedImageError):
         failure = corrupt(f"Its {name} header is damaged")
-        return Unidentified(failure.rule, failure.message)
+        return Unidentified(failure.observation, failure.message)
     if isinstance(error, NotImplementedError) or any(sign in said.lower() for sign in _NOT_READ):
         return unread(f"a rare kind of {name} ({said})")
     if isinstance(error, EOFError) or any(sign in said.lower() for sign in _ENDS_EARLY):

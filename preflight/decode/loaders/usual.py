@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from preflight.decode.failure import Failure, library_call, reason
+from preflight.decode.failure import library_call, reason
 from preflight.decode.reading import Reading
-from preflight.model.facts import DEPTH_RISK
+from preflight.model.observations import Failure, Observation
 
 EVERYDAY_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".avif"})
 
@@ -33,7 +33,7 @@ def note_huge(reading: Reading) -> None:
     else:
         seen = f"A side is over {_OPENCV_SIDE:,} pixels, so OpenCV may refuse it"
         remedy = "Shrink or tile it"
-    reading.note("huge-image", f"{seen}. {remedy}.")
+    reading.note(Observation.HUGE_IMAGE, f"{seen}. {remedy}.")
 
 
 def hold_to_pillow(reading: Reading) -> None:
@@ -43,7 +43,7 @@ def hold_to_pillow(reading: Reading) -> None:
         depth = " of over 8 bits" if (facts.format, facts.dtype) == ("JPEG", "uint16") else ""
         what = f"this {facts.format} file{depth}" if facts.format else "it"
         raise Failure(
-            "loader-failed",
+            Observation.LOADER_FAILED,
             f"Pillow cannot load {what} ({said}). Convert it, or name the loader that you train "
             "with in --loader.",
         )
@@ -55,7 +55,7 @@ def note_risks(reading: Reading) -> None:
     deep = facts.dtype not in _SHALLOW
     if deep and facts.channels == 1:
         reading.note(
-            DEPTH_RISK,
+            Observation.DEPTH_RISK,
             f"Its samples are {facts.dtype}: Pillow's convert('RGB') clips them at 255, and "
             "cv2.imread cuts them to 8 bits or fails. Load it with cv2.IMREAD_UNCHANGED.",
         )
@@ -63,7 +63,7 @@ def note_risks(reading: Reading) -> None:
         _try_both(reading, deep)
     if reading.job.is_mask and facts.mode in ("P", "PA") and not reading.palette_keeps_ids:
         reading.note(
-            "loader-risk",
+            Observation.LOADER_RISK,
             "OpenCV and TensorFlow turn this palette mask's ids into colours. Load it with "
             "np.array(Image.open(path)), without convert().",
         )
@@ -83,7 +83,7 @@ def _try_both(reading: Reading, deep: bool) -> None:
         # Where OpenCV does read it unchanged, it is the depth that Pillow stumbles on.
         about_depth = deep and facts.channels in (1, 3, 4) and faults == ["Pillow cannot load it"]
         message = f"{' and '.join(faults)}. Convert it, or name your loader with --loader."
-        reading.note(DEPTH_RISK if about_depth else "loader-risk", message)
+        reading.note(Observation.DEPTH_RISK if about_depth else Observation.LOADER_RISK, message)
 
 
 def _pillow_refusal(reading: Reading, header_only: bool) -> str:

@@ -9,7 +9,7 @@ from tifffile import COMPRESSION, TiffPage
 
 from preflight.decode.canvas import CANVAS_SIDE, Pixels
 from preflight.decode.exif import note_orientation
-from preflight.decode.failure import Failure, library_call, truncated, unread
+from preflight.decode.failure import library_call, truncated, unread
 from preflight.decode.picture import Picture
 from preflight.decode.reading import Reading
 from preflight.decode.tiff import photometric
@@ -18,6 +18,7 @@ from preflight.decode.tiff.pages import Damage, PageProof, Receiver
 from preflight.decode.tiff.pyramid import Entry, Layout, micrometres_per_pixel, read_layout
 from preflight.decode.tiff.segments import Segments
 from preflight.model.job import MEASURE_SIDE
+from preflight.model.observations import Failure, Observation
 
 _RAW_SUFFIXES = frozenset(
     ".dng .nef .nrw .cr2 .arw .sr2 .srf .pef .srw .3fr .erf .kdc .dcr .iiq .mef .mos".split()  # noqa: SIM905
@@ -159,7 +160,7 @@ class _Proof:
             self._page(entry, "", damage)
             is_damaged = damage.bad > 0
         except Failure as failure:
-            is_damaged = failure.rule in ("corrupt", "truncated")
+            is_damaged = failure.observation in (Observation.CORRUPT, Observation.TRUNCATED)
         if is_damaged:
             self._reading.blemish(f"Its label or thumbnail on page {entry.number + 1} is damaged")
 
@@ -236,7 +237,7 @@ def _decode_with_pillow(
         try:
             pillow.load_frame(reading, image, where)
         except Failure as failure:
-            if failure.rule == "over-limit" or compression == COMPRESSION.OJPEG:
+            if failure.observation == Observation.OVER_LIMIT or compression == COMPRESSION.OJPEG:
                 raise
             raise unsupported from failure
         if keep:

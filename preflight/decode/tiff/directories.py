@@ -10,8 +10,9 @@ import tifffile
 from tifffile import TiffFile, TiffPage
 
 from preflight.decode.exif import TYPE_SIZES
-from preflight.decode.failure import Failure, corrupt, library_call, reason, truncated
+from preflight.decode.failure import corrupt, library_call, reason, truncated
 from preflight.decode.reading import Reading
+from preflight.model.observations import Failure
 
 _SIZES = TYPE_SIZES | {16: 8, 17: 8, 18: 8}
 _NEEDED_FOR_PIXELS = frozenset({256, 257, 258, 259, 273, 279, 320, 324, 325, 330, 339, 347})

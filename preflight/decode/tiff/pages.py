@@ -9,10 +9,11 @@ import numpy as np
 import xxhash
 
 from preflight.decode.canvas import Pixels
-from preflight.decode.failure import Failure, corrupt, garbled, truncated
+from preflight.decode.failure import corrupt, garbled, truncated
 from preflight.decode.picture import check_finite
 from preflight.decode.reading import Reading
 from preflight.decode.tiff.segments import BadSegment, Segments
+from preflight.model.observations import Failure, Observation
 
 # Takes a block at the page's scale, and its left and top at that scale.
 Receiver = Callable[[Pixels, int, int], None]
@@ -21,14 +22,14 @@ _REMEMBERED_BYTES = 16 << 20
 _ENTRY_BYTES = 1 << 10
 _SHOWN_PLANES = 4
 _HELD_SAMPLES = 1 << 20
-_GRAVITY = ("garbled", "corrupt", "truncated")
+_GRAVITY = (Observation.GARBLED, Observation.CORRUPT, Observation.TRUNCATED)
 
 
 @dataclass
 class Damage:
     """The bad segments of a file, and its first one."""
 
-    rule: str = ""
+    observation: Observation = _GRAVITY[0]
     first: str = ""
     said: str = ""
     kind: str = ""
@@ -38,10 +39,10 @@ class Damage:
     def failure(self) -> Failure:
         several = f"{self.bad:,} of {self.total:,} {self.kind}s"
         count = f"{several} {'is' if self.bad == 1 else 'are'}"
-        if self.rule == "truncated":
+        if self.observation == Observation.TRUNCATED:
             return truncated(f"The file ends early: {count} lost; the first is {self.first}")
         seen = f"{count} damaged; the first is {self.first} ({self.said})"
-        return garbled(seen) if self.rule == "garbled" else corrupt(seen)
+        return garbled(seen) if self.observation == Observation.GARBLED else corrupt(seen)
 
 
 class PageProof:
@@ -131,7 +132,9 @@ class PageProof:
             block = segments.decode(data, index, scale)
         except BadSegment as bad:
             self._damage.bad += 1
-            self._damage.rule = max(self._damage.rule or bad.rule, bad.rule, key=_GRAVITY.index)
+            self._damage.observation = max(
+                self._damage.observation, bad.observation, key=_GRAVITY.index
+            )
             if self._first_bad is None or index < self._first_bad[0]:
                 self._first_bad = index, bad
             return bad.pixels if segments.scales else None

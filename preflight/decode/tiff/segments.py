@@ -15,6 +15,7 @@ from preflight.decode.jpeg import markers, strict
 from preflight.decode.jpeg.markers import Header
 from preflight.decode.jpeg.strict import JpegDamage
 from preflight.decode.reading import Reading
+from preflight.model.observations import Observation
 
 JPEG_CODES = frozenset({COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY})
 DEFLATE_CODES = frozenset({COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE})
@@ -25,9 +26,9 @@ _BAND_BYTES = 4 << 20
 
 
 class BadSegment(Exception):
-    def __init__(self, rule: str, said: str, pixels: Pixels | None = None) -> None:
-        super().__init__(rule, said)
-        self.rule, self.said, self.pixels = rule, said, pixels
+    def __init__(self, observation: Observation, said: str, pixels: Pixels | None = None) -> None:
+        super().__init__(observation, said)
+        self.observation, self.said, self.pixels = observation, said, pixels
 
 
 def _plainly(error: Exception) -> str:
@@ -120,7 +121,7 @@ class Segments:
     def decode(self, data: bytes, index: int, scale: int) -> Pixels:
         """Shaped (h, w, c) and at least as large as its area at this scale, or BadSegment."""
         if self.offsets[index] < 8:
-            raise BadSegment("corrupt", "its place in the file is not recorded")
+            raise BadSegment(Observation.CORRUPT, "its place in the file is not recorded")
         if len(data) < self.lengths[index]:
             return self._decode_cut(data, index)
         if self._in_bands:
@@ -132,14 +133,14 @@ class Segments:
         try:
             return self._decode_jpeg(data, index, scale)
         except JpegDamage as damage:
-            rule = "corrupt" if damage.pixels is None else "garbled"
-            raise BadSegment(rule, damage.said, damage.pixels) from damage
+            observation = Observation.CORRUPT if damage.pixels is None else Observation.GARBLED
+            raise BadSegment(observation, damage.said, damage.pixels) from damage
 
     def _decode_cut(self, data: bytes, index: int) -> Pixels:
         _, _, _, height = self.area(index)
         stride = -(-self.width * self.samples * self.page.bitspersample // 8)
         if self.page.compression != 1 or self.page.is_tiled or len(data) < height * stride:
-            raise BadSegment("truncated", "")
+            raise BadSegment(Observation.TRUNCATED, "")
         self._reading.blemish("Its last strip claims more bytes than the file has")
         self._reading.vouch(False)
         return self._decode_with_tifffile(data[: height * stride], index)
@@ -148,7 +149,7 @@ class Segments:
         page = self.page
         options: dict[str, Any] = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader}
         try:
-            with library_call(lambda error: BadSegment("corrupt", _plainly(error))):
+            with library_call(lambda error: BadSegment(Observation.CORRUPT, _plainly(error))):
                 return np.asarray(page.decode(data, index, **options)[0])[0]
         except BadSegment:
             is_short = not page.is_tiled and self.area(index)[3] < self.height

@@ -13,11 +13,13 @@ from typing import Any, BinaryIO, TypeVar
 
 from preflight.errors import PreflightError
 from preflight.items.listing import Listing
-from preflight.items.locations import is_url, is_web, redact
+from preflight.items.locations import is_url, is_web
 from preflight.items.remote.connection import Connections, finish, start
 from preflight.items.remote.ranges import RemoteSource
 from preflight.items.remote.transports import PIECE_BYTES, Bucket
-from preflight.items.source import BLOCK_BYTES, Source, Unavailable
+from preflight.items.source import BLOCK_BYTES, Source
+from preflight.model.observations import Failure, Observation
+from preflight.model.wording import redact
 
 Value = TypeVar("Value")
 
@@ -32,31 +34,31 @@ def read_ahead(
     cached: Container[int],
     connections: Connections,
     on_wait: Callable[[], None],
-) -> Generator[str | Source | Unavailable]:
+) -> Generator[str | Source | Failure]:
     """Each file in turn, while the next ones are on their way. A local path passes through.
 
     Of a file at a cached position only one byte is asked for, which brings its version.
     """
     reserved: dict[int, int] = {}
 
-    async def fetch(position: int, source: RemoteSource) -> Source | Unavailable:
+    async def fetch(position: int, source: RemoteSource) -> Source | Failure:
         try:
             await source.open(1 if position in cached else PIECE_BYTES)
             wanted = position not in cached and source.bytes_to_come and source.size <= BLOCK_BYTES
             if wanted and sum(list(reserved.values())) + source.size <= _AHEAD_BYTES:
                 reserved[position] = source.size
                 await source.fetch_the_rest()
-        except Unavailable as failure:
+        except Failure as failure:
             return failure
         return source
 
-    def begin(position: int) -> str | Unavailable | Future[Source | Unavailable]:
+    def begin(position: int) -> str | Failure | Future[Source | Failure]:
         if not is_url(location := locations[position]):
             return location
         try:
             return start(fetch(position, RemoteSource(location, connections.to(location), on_wait)))
         except PreflightError as error:  # One odd cell in a column of URLs.
-            return Unavailable("storage-error", str(error))
+            return Failure(Observation.STORAGE_ERROR, str(error))
 
     pending = deque(map(begin, range(min(_IN_FLIGHT, len(locations)))))
     try:
@@ -80,7 +82,7 @@ def files_exist(locations: Sequence[str], options: Mapping[str, Any]) -> list[bo
     failure = None
     with closing(read_ahead(locations, range(len(locations)), connections, lambda: None)) as places:
         for location, place in zip(locations, places, strict=True):
-            if isinstance(place, Unavailable) and place.rule == "storage-error":
+            if isinstance(place, Failure) and place.observation == Observation.STORAGE_ERROR:
                 failure = failure or f"Cannot look for {redact(location)}. {place.message}"
                 if not any(answers) and len(answers) >= 2 * _IN_FLIGHT:
                     break
@@ -100,7 +102,7 @@ def list_folder(url: str, options: Mapping[str, Any]) -> Listing | None:
     assert isinstance(bucket, Bucket)
     try:
         entries = finish(start(connection.persist(lambda: bucket.call("ls", url, detail=True))))
-    except Unavailable:  # Reading may well be allowed where listing is not.
+    except Failure:  # Reading may well be allowed where listing is not.
         return None
     own = url.partition("://")[2].strip("/")
     files: set[str] = set()
@@ -135,7 +137,7 @@ def download(url: str, options: Mapping[str, Any]) -> BinaryIO:
                 )
             copy = tempfile.TemporaryFile()  # noqa: SIM115
             shutil.copyfileobj(source.stream(), copy, BLOCK_BYTES)
-        except Unavailable as failure:
+        except Failure as failure:
             raise PreflightError(f"Cannot read {redact(url)}. {failure.message}") from None
     copy.seek(0)
     return copy

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from preflight.items.locations import is_web
 from preflight.items.remote.transports import Bucket, Transient, Web, filesystem
-from preflight.items.source import Unavailable
+from preflight.model.observations import Failure, Observation
 
 Value = TypeVar("Value")
 
@@ -44,13 +44,13 @@ class Connection:
         self._failures_in_a_row = 0
 
     async def persist(self, request: Callable[[], Awaitable[Value]]) -> Value:
-        """The request's result, or Unavailable once the retries are spent."""
+        """The request's result, or Failure once the retries are spent."""
         attempt = 0
         while True:
             attempt += 1
             try:
                 value = await request()
-            except Unavailable:
+            except Failure:
                 self._failures_in_a_row = 0
                 raise
             except TimeoutError:
@@ -62,7 +62,9 @@ class Connection:
                 return value
             if attempt >= most or self._failures_in_a_row >= _OUTAGE:
                 self._failures_in_a_row += 1
-                raise Unavailable("storage-error", f"The store failed ({fault}). Run again later.")
+                raise Failure(
+                    Observation.STORAGE_ERROR, f"The store failed ({fault}). Run again later."
+                )
             # Jitter keeps the reads in flight from all coming back at once.
             back_off = _FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * _JITTER.uniform(1, 1.5)
             await asyncio.sleep(min(max(back_off, fault.wait), _LONGEST_WAIT_SECONDS))

@@ -16,7 +16,8 @@ import xxhash
 from preflight.items.locations import download_prefix, is_web
 from preflight.items.remote.connection import Connection, finish, start
 from preflight.items.remote.transports import Reply
-from preflight.items.source import BLOCK_BYTES, Source, Unavailable
+from preflight.items.source import BLOCK_BYTES, Source
+from preflight.model.observations import Failure, Observation
 
 _BLOCKS_HELD = 5
 
@@ -58,7 +59,9 @@ class RemoteSource(Source):
         if self._copy is None:
             reply, body = await self._connection.persist(attempt)
             if self._reply and self._reply[:2] != reply[:2]:
-                raise Unavailable("storage-error", "It changed while it was being read. Run again.")
+                raise Failure(
+                    Observation.STORAGE_ERROR, "It changed while it was being read. Run again."
+                )
             self._reply, self.size = reply, reply.size
             self.version = reply.version and f"{reply.version} {reply.size}"
             if not reply.whole:
@@ -103,7 +106,7 @@ class RemoteSource(Source):
                     shutil.copyfileobj(self.stream(), copy, BLOCK_BYTES)
         except OSError as error:
             message = f"Cannot keep a temporary copy ({error.strerror}). Free some space."
-            self.failure = Unavailable("storage-error", message)
+            self.failure = Failure(Observation.STORAGE_ERROR, message)
             raise self.failure from error
         return os.path.join(self._folder, name)
 

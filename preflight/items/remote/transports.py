@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from preflight.errors import PreflightError, install_hint
 from preflight.items.local import MISSING
 from preflight.items.locations import is_web
-from preflight.items.source import Unavailable
+from preflight.model.observations import Failure, Observation
 
 PIECE_BYTES = 1 << 20
 # A server must deliver this much within each timeout, so that a trickle cannot hold the run.
@@ -48,8 +48,8 @@ class Reply(NamedTuple):
     whole: bool = False  # The server ignored the range, and the sink got the whole file.
 
 
-def refusal(what: str) -> Unavailable:
-    return Unavailable("storage-error", f"The store refused it ({what}). Check your access.")
+def refusal(what: str) -> Failure:
+    return Failure(Observation.STORAGE_ERROR, f"The store refused it ({what}). Check your access.")
 
 
 def filesystem(url: str, options: Mapping[str, Any]) -> Any:
@@ -132,7 +132,9 @@ class Web:
             return Reply(size, version)
         received = await self._copy(response, sink, size or _LONGEST_UNANNOUNCED_BYTES)
         if size is None and received >= _LONGEST_UNANNOUNCED_BYTES:
-            raise Unavailable("over-limit", "The server sent 2 GB and no end. Correct the URL.")
+            raise Failure(
+                Observation.OVER_LIMIT, "The server sent 2 GB and no end. Correct the URL."
+            )
         return Reply(received, version, whole=True)
 
     async def _copy(self, response: Any, sink: Sink, most: int) -> int:
@@ -149,7 +151,7 @@ class Web:
 
 def _check_status(status: int, retry_after: str) -> None:
     if status in (404, 410):
-        raise Unavailable("missing-file", MISSING)
+        raise Failure(Observation.MISSING_FILE, MISSING)
     if status in (408, 429) or status >= 500:
         wait = int(retry_after) if re.fullmatch("[0-9]{1,9}", retry_after) else 0
         raise Transient(f"HTTP {status}", throttled=status == 429, wait=wait)
@@ -173,7 +175,7 @@ class Bucket:
         try:
             return await asyncio.wait_for(pending, self._timeout)
         except (FileNotFoundError, NotADirectoryError):
-            raise Unavailable("missing-file", MISSING) from None
+            raise Failure(Observation.MISSING_FILE, MISSING) from None
         except TimeoutError:
             raise
         except Exception as error:  # Each store's library has its own.
@@ -189,8 +191,8 @@ class Bucket:
         if known is None:
             info = await self.call("info", url)
             if info["type"] == "directory":
-                raise Unavailable(
-                    "unreadable-file", "This is a folder, not a file. Correct the path."
+                raise Failure(
+                    Observation.UNREADABLE_FILE, "This is a folder, not a file. Correct the path."
                 )
             marks = (str(info[key]) for key in _VERSION_MARKS if info.get(key))
             known = Reply(int(info["size"]), " ".join(marks))

@@ -7,9 +7,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from preflight.model.result import Result
+from preflight.model.wording import counted
 from preflight.outputs import gallery, sentences
 from preflight.outputs.captions import caption
-from preflight.outputs.escaping import counted, percent
+from preflight.outputs.escaping import percent
 from preflight.outputs.gallery import Strip, Tile
 from preflight.outputs.grid.lettering import fitted, text_width, write
 from preflight.outputs.thumbnails import Colour, legend_colour, thumbnail
@@ -42,9 +43,9 @@ def draw_grid(result: Result) -> Image.Image:
         bands.append(_heading("Flagged", "examples of each rule; findings.csv lists them all"))
         bands.extend(_picture_band(result, line) for line in _lines(strips))
     if strips := gallery.sample(result):
-        kept = counted(summary["rows"]["kept"], "row")
+        kept = counted(summary.rows.kept, "row")
         bands.append(_heading("Kept", f"{len(strips):,} of {kept}, seed {result.seed}"))
-        bands.extend(_legend(*item) for item in list(summary["mask_values"].items())[:4])
+        bands.extend(_legend(*item) for item in list(summary.mask_values.items())[:4])
         bands.extend(_picture_band(result, line) for line in _lines(strips))
     height = sum(band.height for band in bands) + 2 * _MARGIN - _GAP
     sheet = Image.new("RGB", (_INNER_WIDTH + 2 * _MARGIN, height), _PAPER)

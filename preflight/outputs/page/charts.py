@@ -10,8 +10,9 @@ import numpy as np
 
 from preflight.model.result import Result
 from preflight.model.samples import NO_ITEM
+from preflight.model.summary import Summary
 from preflight.outputs.escaping import percent
-from preflight.outputs.sentences import Summary, class_totals
+from preflight.outputs.sentences import class_totals
 from preflight.outputs.thumbnails import legend_colour
 
 _BARS, _MASK_BARS, _CLASSES, _SPLITS = 8, 16, 40, 10
@@ -84,14 +85,14 @@ def class_table(summary: Summary) -> ClassTable:
     shown = set(
         sorted(totals, key=lambda name: totals[name][1] / max(totals[name][0], 1))[:_CLASSES]
     )
-    splits = list(summary["classes"])[:_SPLITS]
+    splits = list(summary.classes)[:_SPLITS]
 
     def counts(split: str, label: str) -> tuple[int, int]:
-        found = summary["classes"][split].get(label)
-        return (found["before"], found["after"]) if found else (0, 0)
+        found = summary.classes[split].get(label)
+        return (found.before, found.after) if found else (0, 0)
 
     lines = [(name, [counts(split, name) for split in splits]) for name in totals if name in shown]
-    return ClassTable(splits, lines, len(shown) < len(totals) or len(summary["classes"]) > _SPLITS)
+    return ClassTable(splits, lines, len(shown) < len(totals) or len(summary.classes) > _SPLITS)
 
 
 def settings_lines(settings: Mapping[str, Any]) -> list[tuple[str, str]]:

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from preflight.model.findings import RuleText
 from preflight.model.result import Result
+from preflight.model.wording import counted
 from preflight.outputs import escaping, gallery, sentences
 from preflight.outputs.captions import caption
 from preflight.outputs.examples import examples, raised_rules, row_name
@@ -70,7 +71,7 @@ def _section(result: Result, rule: RuleText, flagged: list[gallery.Strip]) -> di
         strips = []
     return {
         "text": rule,
-        "counts": result.summary["rules"][rule.name],
+        "counts": result.summary.rules[rule.name],
         "strips": strips,
         "unpictured": [] if strips else examples(result, rule, _LISTED_EXAMPLES),
     }
@@ -100,7 +101,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         optimized=False,  # Each template is rendered once, so compiling is most of its cost.
     )
-    environment.globals.update(sentences=sentences, charts=charts, counted=escaping.counted)
+    environment.globals.update(sentences=sentences, charts=charts, counted=counted)
     environment.filters.update(
         name=escaping.short_name, with_flags=_with_flags, number="{:,}".format
     )

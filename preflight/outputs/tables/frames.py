@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from preflight.items.locations import redact
 from preflight.model.result import Result
+from preflight.model.summary import plain
+from preflight.model.wording import redact
 from preflight.outputs.escaping import encodable
 from preflight.outputs.tables import parts
 
@@ -43,13 +44,13 @@ def _frame(parts: Iterable[parts.Columns]) -> pd.DataFrame:
 def rejected_frame(result: Result) -> pd.DataFrame:
     import pandas as pd
 
-    manifest, rows = result.manifest, parts.rejected_rows(result)
-    frame = manifest.frame(rows, result.path_columns)
+    dataset, rows = result.dataset, parts.rejected_rows(result)
+    frame = dataset.frame(rows, result.samples.path_columns)
     frame = frame.rename(columns=parts.earlier_reasons(list(frame.columns)))
     added: dict[str, list[str]] = {}
     if surplus := parts.surplus_columns(result):
         beyond = [
-            cells[len(manifest.columns) :] + [""] * len(surplus) for cells in manifest.cells(rows)
+            cells[len(dataset.columns) :] + [""] * len(surplus) for cells in dataset.cells(rows)
         ]
         added = {name: [encodable(cells[n]) for cells in beyond] for n, name in enumerate(surplus)}
     reasons = list(parts.reasons(result, encodable))
@@ -62,7 +63,7 @@ def rejected_frame(result: Result) -> pd.DataFrame:
 
 def report_json(result: Result) -> str:
     """ASCII, with no NaN and no lone surrogate, so that any parser and any terminal takes it."""
-    return json.dumps(_strict(result.summary), indent=2, allow_nan=False) + "\n"
+    return json.dumps(_strict(plain(result.summary)), indent=2, allow_nan=False) + "\n"
 
 
 def _strict(value: Any) -> Any:
@@ -70,6 +71,6 @@ def _strict(value: Any) -> Any:
         return encodable(redact(value))
     if isinstance(value, Mapping):
         return {_strict(key): _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return [_strict(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.items.locations import redact
 from preflight.model.findings import Severity
 from preflight.model.result import Result
 from preflight.model.samples import NO_ITEM, Indices
+from preflight.model.wording import redact
 
 Columns = dict[str, list[str] | NDArray[Any]]
 Clean = Callable[[str], str]  # Makes users' text fit for where it goes.
@@ -39,7 +39,7 @@ def _looked_up(keys: NDArray[Any], text: Callable[[Any], str]) -> list[str]:
 
 
 def finding_parts(result: Result, clean: Clean) -> Iterator[Columns]:
-    findings, lines, paths = result.findings, result.manifest.lines, result.paths
+    findings, lines, paths = result.findings, result.dataset.lines, result.paths
     for part in _parts(len(findings.table)):
         table = findings.table[part]
         rows = table["row"]
@@ -99,7 +99,7 @@ def _known(numbers: NDArray[Any]) -> NDArray[np.int64]:
 
 
 def rejected_rows(result: Result) -> Indices:
-    return np.flatnonzero(result.checked & ~result.kept)
+    return np.flatnonzero(result.samples.checked & ~result.kept)
 
 
 def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
@@ -132,15 +132,15 @@ def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
 
 def surplus_columns(result: Result) -> list[str]:
     """Names for the cells that ragged rejected rows have beyond the header."""
-    manifest = result.manifest
-    ragged = np.intersect1d(manifest.ragged_rows, rejected_rows(result)).astype(np.int64)
+    dataset = result.dataset
+    ragged = np.intersect1d(dataset.ragged_rows, rejected_rows(result)).astype(np.int64)
     filled = (
         max(index for index, cell in enumerate(["x", *cells]) if cell.strip())
-        for cells in manifest.cells(ragged)
+        for cells in dataset.cells(ragged)
     )
     widest = max(filled, default=0) if len(ragged) else 0
-    taken = set(manifest.columns)
-    return [free_name(f"col{n + 1}", "extra_", taken) for n in range(len(manifest.columns), widest)]
+    taken = set(dataset.columns)
+    return [free_name(f"col{n + 1}", "extra_", taken) for n in range(len(dataset.columns), widest)]
 
 
 def earlier_reasons(columns: list[Any]) -> dict[str, str]:

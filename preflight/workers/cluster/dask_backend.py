@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 from preflight.errors import PreflightError
-from preflight.items.folders import Store
 from preflight.items.listing import Listing
 from preflight.items.locations import is_url, join
+from preflight.items.storage import Storage
 from preflight.workers.backend import Runner
 from preflight.workers.cluster import node
 from preflight.workers.cluster.link import Cluster
@@ -26,7 +26,7 @@ _FOLDERS_PER_CALL = 200
 _PROBED_FILES, _WITNESSES = 200, 5
 
 
-class ClusterStore(Store):
+class ClusterStorage(Storage):
     """Looks at folders from a worker, since the client need not see the files."""
 
     def __init__(self, cluster: Cluster, worker: str, options: Mapping[str, Any]) -> None:
@@ -35,9 +35,12 @@ class ClusterStore(Store):
         self._cluster = cluster
         self._worker = worker
 
+    def here(self) -> Storage:
+        return Storage(self.options)
+
     def _call(self, function: Callable[..., Any], locations: Sequence[str]) -> list[Any]:
         placement = {"workers": [self._worker], "allow_other_workers": True}
-        answers = self._cluster.call(function, Store(self.options), locations, **placement)
+        answers = self._cluster.call(function, Storage(self.options), locations, **placement)
         if not self.unseen:
             absent = [place for place, answer in zip(locations, answers, strict=True) if not answer]
             self.unseen = node.visible(absent[:_PROBED_FILES])
@@ -51,11 +54,11 @@ class ClusterStore(Store):
             yield from self._call(_list_folders, locations[at : at + _FOLDERS_PER_CALL])
 
     def files_exist(self, locations: Sequence[str]) -> list[bool]:
-        return self._call(Store.files_exist, locations)
+        return self._call(Storage.files_exist, locations)
 
 
-def _list_folders(store: Store, locations: Sequence[str]) -> list[Listing | None]:
-    return list(store.list_folders(locations))
+def _list_folders(storage: Storage, locations: Sequence[str]) -> list[Listing | None]:
+    return list(storage.list_folders(locations))
 
 
 class ClusterRunner:
@@ -87,8 +90,8 @@ class DaskBackend:
         except BaseException:
             self._cluster.close()
             raise
-        self._store = ClusterStore(self._cluster, first, options)
-        self.store: Store = self._store
+        self._storage = ClusterStorage(self._cluster, first, options)
+        self.storage: Storage = self._storage
 
     def _require_preflight(self) -> None:
         digests = self._cluster.everywhere(source_digest)
@@ -134,8 +137,8 @@ class DaskBackend:
             ending.start()
             ending.join(1)  # A frozen worker must not hold up Ctrl-C.
         self._cluster.close()
-        if isinstance(error, PreflightError) and not self._run and self._store.unseen:
-            blind = blind_message("The Dask workers", self._store.unseen[0])
+        if isinstance(error, PreflightError) and not self._run and self._storage.unseen:
+            blind = blind_message("The Dask workers", self._storage.unseen[0])
             raise PreflightError(f"{blind}\n{error}") from None
 
     def _end_run(self) -> None:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from preflight.errors import PreflightError, install_hint
-from preflight.items.locations import redact
+from preflight.model.wording import redact
 from preflight.workers.supervisor import Stopped
 
 _CONNECT_SECONDS = 10

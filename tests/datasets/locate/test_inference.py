@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 import pytest
 
-from preflight.items.folders import Store
+from preflight.items.storage import Storage
 from tests.datasets.support import (
     infer,
     locate,
@@ -325,7 +325,7 @@ def test_a_folder_manifest_is_its_own_root(tmp_path):
 
 
 @dataclass(frozen=True)
-class WatchedStore(Store):
+class WatchedStore(Storage):
     can_list: bool = True
     calls: list = field(default_factory=list)
 
@@ -340,16 +340,16 @@ class WatchedStore(Store):
 
 def test_usual_folders_are_probed_where_nothing_can_be_listed(tmp_path):
     manifest = build(tmp_path, "id,label", "{hex},{pet}", ["train/{hex}.png"])
-    store = WatchedStore(can_list=False)
-    assert locate(manifest, store=store).flags == ["--image", "train/{id}.png"]
-    assert len(store.calls) < 10
+    storage = WatchedStore(can_list=False)
+    assert locate(manifest, storage=storage).flags == ["--image", "train/{id}.png"]
+    assert len(storage.calls) < 10
 
 
 def test_the_search_is_bounded_and_never_probes_a_giant_cell(tmp_path):
     for number in range(400):
         (tmp_path / f"{chr(97 + number % 20)}x/{chr(97 + number // 20)}x").mkdir(parents=True)
-    store = WatchedStore()
+    storage = WatchedStore()
     manifest = build(tmp_path, "id,rle", "{n}," + "{n} 5 " * 2000, [])
-    assert len(refusal(locate, manifest, store=store)) < 2000
-    assert len(store.calls) < 320
-    assert max(len(path) for call in store.calls for path in call) < 500
+    assert len(refusal(locate, manifest, storage=storage)) < 2000
+    assert len(storage.calls) < 320
+    assert max(len(path) for call in storage.calls for path in call) < 500

@@ -191,11 +191,11 @@ def test_text_needs_no_pandas_and_parquet_names_its_extra(tmp_path):
 import sys
 sys.modules["pandas"] = sys.modules["pyarrow"] = None
 from preflight.datasets.locate.layout import locate_files
-from preflight.datasets.opening import read_manifest
-from preflight.items.folders import Store
-manifest = read_manifest("a.csv", encoding=None, store=Store())
+from preflight.datasets.opening import open_dataset
+from preflight.items.storage import Store
+manifest = open_dataset("a.csv", encoding=None, store=Store())
 print(locate_files(manifest, root=None, image=[], mask=[], target=[], store=Store()).flags)
-read_manifest("a.parquet", encoding=None, store=Store())
+open_dataset("a.parquet", encoding=None, store=Store())
 """
     done = run_python(code, tmp_path)
     assert "images/{id}.jpg" in done.stdout

@@ -10,11 +10,18 @@ from preflight.items.listing import Listing
 from preflight.items.locations import is_url
 
 
-class Store:
+class Storage:
     """Local folders and URLs alike. A call may be a network round trip, so batch them."""
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         self.options = options or {}
+
+    def here(self) -> Storage:
+        """The files as this machine sees them, which a cluster's workers may not."""
+        return self
+
+    def forget(self) -> None:
+        """Free what was listed."""
 
     def list_folder(self, location: str) -> Listing | None:
         """None where it is no folder or cannot be listed, as on most web servers."""

@@ -1,0 +1,74 @@
+"""What a worker can observe about an item."""
+
+from enum import StrEnum
+
+
+class Observation(StrEnum):
+    """Each value is the name of the rule that reports it."""
+
+    MISSING_FILE = "missing-file"
+    UNREADABLE_FILE = "unreadable-file"
+    EMPTY_FILE = "empty-file"
+    NOT_AN_IMAGE = "not-an-image"
+    TRUNCATED = "truncated"
+    CORRUPT = "corrupt"
+    GARBLED = "garbled"
+    TIMEOUT = "timeout"
+    DECODER_CRASH = "decoder-crash"
+    LOADER_FAILED = "loader-failed"
+    MISSING_CODEC = "missing-codec"
+    STORAGE_ERROR = "storage-error"
+    OVER_LIMIT = "over-limit"
+    INTERNAL_ERROR = "internal-error"
+    WRONG_EXTENSION = "wrong-extension"
+    EXIF_ROTATION = "exif-rotation"
+    BLEMISH = "blemish"
+    LOADER_RISK = "loader-risk"
+    LOADER_ONLY = "loader-only"
+    HUGE_IMAGE = "huge-image"
+    NON_FINITE = "non-finite"
+    DEPTH_RISK = "loader-risk/depth"  # Its part about bit depth, which is expected of a target.
+
+
+# Said of an item that decoded whole, so they do not explain one that did not.
+REMARKS = frozenset(
+    {
+        Observation.WRONG_EXTENSION,
+        Observation.EXIF_ROTATION,
+        Observation.BLEMISH,
+        Observation.LOADER_RISK,
+        Observation.DEPTH_RISK,
+        Observation.HUGE_IMAGE,
+        Observation.NON_FINITE,
+    }
+)
+# These say nothing lasting about the item.
+UNCACHEABLE = frozenset(
+    {
+        Observation.OVER_LIMIT,
+        Observation.MISSING_CODEC,
+        Observation.STORAGE_ERROR,
+        Observation.INTERNAL_ERROR,
+    }
+)
+# A second look would show nothing, and may cost another wait or another worker.
+NOT_WORTH_A_PREVIEW = frozenset(
+    {
+        Observation.EMPTY_FILE,
+        Observation.NOT_AN_IMAGE,
+        Observation.TIMEOUT,
+        Observation.DECODER_CRASH,
+        Observation.OVER_LIMIT,
+        Observation.STORAGE_ERROR,
+        Observation.INTERNAL_ERROR,
+    }
+)
+
+
+class Failure(Exception):
+    """The one finding of an item whose bytes cannot be had, or do not decode."""
+
+    def __init__(self, observation: Observation, message: str) -> None:
+        super().__init__(observation, message)
+        self.observation = observation
+        self.message = message

@@ -1,0 +1,111 @@
+"""The content of report.json. A field's name is its key there, and one that is None is left out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, is_dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    total: int
+    kept: int
+    rejected: int
+    unchecked: int
+    empty_lines: int
+    in_manifest: int
+
+
+@dataclass(frozen=True)
+class Scan:
+    files: int
+    cached: int
+    seconds: float
+    workers: int
+
+
+@dataclass(frozen=True)
+class RuleCount:
+    severity: str
+    rows: int
+    files: int
+    findings: int
+    examples: list[str]
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Of one role's items that decoded."""
+
+    files: int
+    sizes: dict[str, int]
+    distinct_sizes: int
+    width: list[int]  # The least, the median and the greatest.
+    height: list[int]
+    modes: dict[str, int]
+    formats: dict[str, int]
+
+
+@dataclass(frozen=True)
+class ImageBatches:
+    images: int
+    full: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Batches:
+    rows: int
+    full: int
+    last: int
+    batch_bytes: int
+    by_images: ImageBatches | None  # Where an image has several rows.
+
+
+@dataclass(frozen=True)
+class Plan:
+    files: int
+    decoded_bytes: int
+    float32_bytes: int
+    available_bytes: int
+    largest_decoded_bytes: int
+    largest_path: str
+    batch_size: int | None
+    batches: dict[str, Batches] | None
+
+
+@dataclass(frozen=True)
+class ClassCount:
+    before: int
+    after: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    schema_version: int = 1
+    manifest: str
+    root: str
+    flags: list[str]
+    ok: bool
+    rows: RowCounts
+    scan: Scan
+    rules: dict[str, RuleCount]
+    notices: list[str]
+    notes: list[str]
+    seen: dict[str, Seen]  # By role, as is mask_values.
+    plan: Plan
+    mask_values: dict[str, dict[str, float]]
+    classes: dict[str, dict[str, ClassCount]]  # By split and class.
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    skipped: dict[str, str]
+    outputs: list[str]
+
+
+def plain(value: Any) -> Any:
+    """As dictionaries and lists, the way it will be after a trip through JSON."""
+    if is_dataclass(value):
+        value = {name: item for name, item in vars(value).items() if item is not None}
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return list(map(plain, value)) if isinstance(value, list | tuple) else value

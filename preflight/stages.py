@@ -1,0 +1,115 @@
+"""The check from start to end. Only this module knows the order of the stages."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from preflight.intake import Intake, take_in
+from preflight.items.folder_survey import survey
+from preflight.items.git import Repository
+from preflight.items.storage import Storage
+from preflight.model.facts import Facts
+from preflight.model.observations import Observation
+from preflight.model.result import Result
+from preflight.model.settings import Settings
+from preflight.model.surroundings import Surroundings
+from preflight.outputs import gallery, writing
+from preflight.outputs.progress import progress_bar
+from preflight.report import Report
+from preflight.rules.engine import judge
+from preflight.rules.evidence import Evidence
+from preflight.rules.registry import find_rule
+from preflight.summarise import compose
+from preflight.workers.backend import Backend
+from preflight.workers.cache import Cache, cache_folder
+from preflight.workers.pool import Pool
+
+
+def run_stages(
+    source: Any,
+    settings: Settings,
+    backend: Backend,
+    out: Path | None,
+    inputs: Sequence[str],
+    started: float,
+) -> Report:
+    for name in settings.severities:
+        find_rule(name)
+    intake = take_in(source, settings, backend.storage)
+    table, inputs = intake.table, [*inputs, *intake.inputs]
+    if out:
+        final = out / writing.SAMPLE_FOLDER if settings.sample else out
+        writing.check_writable(final)
+        writing.check_inputs_safe(final, intake.dataset.suffix, inputs, table.root, table.paths)
+    with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
+        pool = Pool(backend, intake.setup, table, cache)
+        facts, surroundings = _gather_facts(intake, settings, pool, backend.storage, bool(out))
+        result = _judge(
+            intake, settings, facts, surroundings, pool.workers, backend.available_bytes
+        )
+        previews = pool.previews(gallery.items_to_preview(result), facts)
+    scan = replace(result.summary.scan, seconds=round(time.monotonic() - started, 2))
+    summary = replace(result.summary, scan=scan)
+    return Report(replace(result, previews=previews, summary=summary), inputs)
+
+
+def _gather_facts(
+    intake: Intake, settings: Settings, pool: Pool, storage: Storage, writes: bool
+) -> tuple[Facts, Surroundings]:
+    table = intake.table
+    repository = Repository(table.root) if settings.git else None
+    surveyed = []
+
+    def meanwhile() -> None:
+        """What needs no facts is done beside the scan, since after it the workers' cores idle."""
+        surveyed.append(survey(table.root, table.paths, intake.own_items, storage))
+        storage.forget()
+        compose.versions(intake)
+        if writes:
+            writing.warm_up()
+
+    shown = gallery.likely_sample(intake.samples, settings.grid, settings.seed)
+    with progress_bar(len(table.paths), settings.progress) as on_progress:
+        facts = pool.scan(on_progress, shown, meanwhile)
+    missing = facts.observed.get(Observation.MISSING_FILE, {})
+    intake.require_files(missing)
+    (surroundings,) = surveyed
+    if repository:
+        present = (item for item in range(intake.own_items) if item not in missing)
+        surroundings.untracked, surroundings.outside_git = repository.untracked(
+            table.paths, present
+        )
+    return facts, surroundings
+
+
+def _judge(
+    intake: Intake,
+    settings: Settings,
+    facts: Facts,
+    surroundings: Surroundings,
+    workers: int,
+    available_bytes: int,
+) -> Result:
+    samples, paths = intake.samples, intake.table.paths
+    data = Evidence(samples, paths, facts, settings, intake.others, surroundings, intake.dataset)
+    judgement = judge(data)
+    return Result(
+        dataset=intake.dataset,
+        samples=samples,
+        root=intake.table.root,
+        paths=paths,
+        own_items=intake.own_items,
+        facts=facts,
+        findings=judgement.findings,
+        copy_clusters=data.clusters.same_picture[:-1],
+        kept=data.kept,
+        sampled=settings.sample is not None,
+        shown_rows=gallery.draw_rows(samples, data.kept, settings.grid, settings.seed),
+        seed=settings.seed,
+        summary=compose.summarise(intake, data, judgement, workers, available_bytes),
+    )
