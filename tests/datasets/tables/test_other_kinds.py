@@ -192,10 +192,10 @@ import sys
 sys.modules["pandas"] = sys.modules["pyarrow"] = None
 from preflight.datasets.locate.layout import locate_files
 from preflight.datasets.opening import open_dataset
-from preflight.items.storage import Store
-manifest = open_dataset("a.csv", encoding=None, store=Store())
-print(locate_files(manifest, root=None, image=[], mask=[], target=[], store=Store()).flags)
-open_dataset("a.parquet", encoding=None, store=Store())
+from preflight.items.storage import Storage
+manifest = open_dataset("a.csv", encoding=None, storage=Storage())
+print(locate_files(manifest, root=None, image=[], mask=[], target=[], storage=Storage()).flags)
+open_dataset("a.parquet", encoding=None, storage=Storage())
 """
     done = run_python(code, tmp_path)
     assert "images/{id}.jpg" in done.stdout
