@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import random
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -14,8 +15,10 @@ from preflight.datasets.columns import read_columns, read_groups
 from preflight.datasets.locate.layout import locate_files
 from preflight.datasets.opening import open_dataset
 from preflight.errors import PreflightError
+from preflight.items.git import Git
 from preflight.items.item_table import ItemTable
 from preflight.items.locations import is_url, join
+from preflight.items.staged import unlisted_staged
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
 from preflight.model.job import LoaderSpec
@@ -39,6 +42,9 @@ class Intake:
     own_items: int
     setup: Setup
     inputs: list[str]  # The manifests' own paths, which no output may replace.
+    git: Git | None
+    listed_items: int  # Those of --against included. The rest are only staged.
+    staged: dict[int, str]  # See Surroundings.
 
     def require_files(self, missing: Collection[int]) -> None:
         """A wrong root is said once, not once for each row."""
@@ -82,6 +88,10 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         items = _add_images(table, theirs, requests[0])
         others.append(Other(other.name, items, _group_names(other, settings.group)))
         locations.append(other.location)
+    git_flag = "--git" if settings.git else "--staged"
+    git = Git(table.root, git_flag) if settings.git or settings.staged else None
+    listed_items = len(table.paths)
+    staged = _add_staged(table, git, roles, requests) if git and settings.staged else {}
     table.seal()
 
     setup = Setup(
@@ -93,7 +103,19 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         storage_options=settings.storage_options,
     )
     inputs = [location for location in locations if location and not is_url(location)]
-    return Intake(dataset, layout.flags, samples, others, table, own_items, setup, inputs)
+    return Intake(
+        dataset,
+        layout.flags,
+        samples,
+        others,
+        table,
+        own_items,
+        setup,
+        inputs,
+        git,
+        listed_items,
+        staged,
+    )
 
 
 def _check_roles(settings: Settings, layout: Layout) -> None:
@@ -165,6 +187,21 @@ def _add_images(table: ItemTable, layout: Layout, request: Request) -> Indices:
     rebase = partial(join, layout.root) if layout.root != table.root else None
     images = [column for column in layout.path_columns if column.kind == "image"]
     return np.concatenate([table.add(column.paths, request, rebase) for column in images])
+
+
+def _add_staged(
+    table: ItemTable, git: Git, roles: tuple[Role, ...], requests: list[Request]
+) -> dict[int, str]:
+    listed = (
+        (table.paths[item], index)
+        for index, role in enumerate(roles)
+        for item in np.unique(role.items[role.items >= 0]).tolist()
+    )
+    root = os.path.realpath(table.root)
+    return {
+        int(table.add([os.path.relpath(place, root)], requests[index])[0]): roles[index].name
+        for place, index in list(unlisted_staged(git, listed))
+    }
 
 
 def _group_names(dataset: Dataset, column: str | None) -> frozenset[str] | None:

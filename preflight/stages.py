@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -11,7 +12,6 @@ from typing import Any
 
 from preflight.intake import Intake, take_in
 from preflight.items.folder_survey import survey
-from preflight.items.git import Repository
 from preflight.items.storage import Storage
 from preflight.model.facts import Facts
 from preflight.model.observations import Observation
@@ -24,6 +24,7 @@ from preflight.report import Report
 from preflight.rules.engine import judge
 from preflight.rules.evidence import Evidence
 from preflight.rules.registry import find_rule
+from preflight.rules.staged import skipped_note
 from preflight.summarise import compose
 from preflight.workers.backend import Backend
 from preflight.workers.cache import Cache, cache_folder
@@ -62,12 +63,12 @@ def _gather_facts(
     intake: Intake, settings: Settings, pool: Pool, storage: Storage, writes: bool
 ) -> tuple[Facts, Surroundings]:
     table = intake.table
-    repository = Repository(table.root) if settings.git else None
+    listed = table.paths[: intake.listed_items] if intake.staged else table.paths
     surveyed = []
 
     def meanwhile() -> None:
         """What needs no facts is done beside the scan, since after it the workers' cores idle."""
-        surveyed.append(survey(table.root, table.paths, intake.own_items, storage))
+        surveyed.append(survey(table.root, listed, intake.own_items, storage))
         storage.forget()
         compose.versions(intake)
         if writes:
@@ -77,13 +78,20 @@ def _gather_facts(
     with progress_bar(len(table.paths), settings.progress) as on_progress:
         facts = pool.scan(on_progress, shown, meanwhile)
     missing = facts.observed.get(Observation.MISSING_FILE, {})
-    intake.require_files(missing)
     (surroundings,) = surveyed
-    if repository:
+    surroundings.staged = intake.staged
+    if intake.git and settings.git:
         present = (item for item in range(intake.own_items) if item not in missing)
-        surroundings.untracked, surroundings.outside_git = repository.untracked(
+        surroundings.untracked, surroundings.outside_git = intake.git.untracked(
             table.paths, present
         )
+    if intake.git and settings.staged:
+        surroundings.skipped = intake.git.ignored(table.paths, missing)
+        for item in surroundings.skipped:
+            del missing[item]
+        if surroundings.skipped and not settings.progress:  # A quiet summary has no notes.
+            print(skipped_note(len(surroundings.skipped)), file=sys.stderr)
+    intake.require_files(missing)
     return facts, surroundings
 
 
@@ -100,7 +108,7 @@ def _judge(
     judgement = judge(data)
     return Result(
         dataset=intake.dataset,
-        samples=samples,
+        samples=data.samples,
         root=intake.table.root,
         paths=paths,
         own_items=intake.own_items,

@@ -1,73 +1,174 @@
-"""Which listed files Git neither tracks nor ignores."""
+"""What Git says of the listed files. Each is a matter for the repository that holds it."""
 
 from __future__ import annotations
 
 import os
 import subprocess
 import unicodedata
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 from preflight.errors import PreflightError
 from preflight.items.locations import is_url
 
+# Git, too, passes these on to a submodule.
+_SETTINGS = ("GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT")
 
-class Repository:
-    def __init__(self, root: str) -> None:
+
+class Git:
+    """The repository of the root, with its submodules and the clones inside it."""
+
+    def __init__(self, root: str, flag: str) -> None:
         if is_url(root):
-            raise PreflightError("--git needs local files, but --root is a URL.")
+            raise PreflightError(f"{flag} needs local files, but --root is a URL.")
         self._root = root
-        # A hook's GIT_INDEX_FILE and GIT_DIR describe the current repository, and no other.
-        self._environment = dict(os.environ)
-        top = self._top(os.getcwd())
-        if not top or not _within(os.path.realpath(root), top):
-            plain = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
-            if other := self._top(root, plain):
-                top, self._environment = other, plain
-        if not top:
-            raise PreflightError(f"--git needs a Git repository, and {root} is in none.")
-        self._folder = top
+        self._real_folder = cache(os.path.realpath)
+        self._holder = cache(self._find_holder)
+        try:
+            self._main = _repository_for(root)
+        except FileNotFoundError as error:
+            message = f"{flag} needs the git command, which is not installed."
+            raise PreflightError(message) from error
+        except _NoRepository:
+            message = f"{flag} needs a Git repository, and {root} is in none."
+            raise PreflightError(message) from None
+        self.top = self._main.top
 
-    def _top(self, folder: str, environment: dict[str, str] | None = None) -> str | None:
-        done = _git(folder, environment or self._environment, "rev-parse", "--show-toplevel")
-        return None if done.returncode else os.path.realpath(os.fsdecode(done.stdout).rstrip("\n"))
+    def place(self, path: str) -> str:
+        """The path by which Git would know an item; empty if no local file can have it."""
+        if is_url(path) or "\0" in path:
+            return ""
+        folder, name = os.path.split(os.path.join(self._root, path))
+        try:
+            os.fsencode(path)
+        except UnicodeError:
+            return ""
+        return os.path.join(self._real_folder(folder), name)
 
     def untracked(self, paths: Sequence[str], items: Iterable[int]) -> tuple[list[int], int]:
         """Those of the files that are untracked, and how many lie outside the repository."""
-        arguments = ("ls-files", "--others", "--exclude-standard", "-z")
-        done = _git(self._folder, self._environment, *arguments)
-        if done.returncode:
-            raise PreflightError(f"git ls-files failed: {os.fsdecode(done.stderr).strip()}")
-        names = filter(None, os.fsdecode(done.stdout).split("\0"))
-        others = {_comparable(os.path.join(self._folder, name)) for name in names}
-        real_folder = cache(os.path.realpath)
         untracked, outside = [], 0
         for item in items:
-            folder, name = os.path.split(os.path.join(self._root, paths[item]))
-            path = os.path.join(real_folder(folder), name)
-            outside += not _within(path, self._folder)
-            if _comparable(path) in others:
+            place = self.place(paths[item])
+            if not (holder := self._holder(os.path.dirname(place))):
+                outside += 1
+            elif comparable(place) in holder.untracked:
                 untracked.append(item)
         return untracked, outside
 
+    def ignored(self, paths: Sequence[str], items: Iterable[int]) -> list[int]:
+        """Those of the files that no checkout is meant to have. They need not exist."""
+        asked: dict[_Repository, dict[int, str]] = defaultdict(dict)
+        for item in items:
+            place = self.place(paths[item])
+            if holder := self._holder(os.path.dirname(place)):
+                asked[holder][item] = place
+        return [item for holder, places in asked.items() for item in holder.ignored(places)]
+
+    def staged(self) -> list[str]:
+        """The places of the files that the next commit adds or changes."""
+        return self._main.staged("AMT")
+
+    def _find_holder(self, folder: str) -> _Repository | None:
+        if not _within(folder, self.top):
+            return None
+        if folder == self.top:
+            return self._main
+        if os.path.lexists(os.path.join(folder, ".git")):
+            return _discover(folder, _foreign_environment())
+        return self._holder(os.path.dirname(folder))
+
+
+class _NoRepository(PreflightError):
+    pass
+
+
+@dataclass(eq=False)
+class _Repository:
+    top: str
+    environment: Mapping[str, str]
+
+    @cached_property
+    def untracked(self) -> set[str]:
+        return set(map(comparable, self._places("ls-files", "--others", "--exclude-standard")))
+
+    @cached_property
+    def _expected(self) -> set[str]:
+        """Files and submodules that are tracked, or were until the next commit."""
+        return set(map(comparable, self._places("ls-files") + self.staged("D")))
+
+    def staged(self, changes: str) -> list[str]:
+        return self._places(
+            "diff", "--cached", "--name-only", "--no-renames", f"--diff-filter={changes}"
+        )
+
+    def ignored(self, places: Mapping[int, str]) -> list[int]:
+        # With the index, Git searches all of it for each path, and stops at one in a submodule.
+        given = os.fsencode("".join(f"{place}\0" for place in places.values()))
+        matched = set(self._places("check-ignore", "--no-index", "--stdin", given=given))
+        return [
+            item
+            for item, place in places.items()
+            if place in matched and self._expected.isdisjoint(upwards(comparable(place)))
+        ]
+
+    def _places(self, command: str, *arguments: str, given: bytes = b"") -> list[str]:
+        done = _git(self.top, self.environment, command, "-z", *arguments, given=given)
+        if done.returncode not in (0, 1):  # 1 is check-ignore's "none".
+            raise PreflightError(f"git {command} failed: {os.fsdecode(done.stderr).strip()}")
+        names = filter(None, os.fsdecode(done.stdout).split("\0"))
+        return [os.path.join(self.top, name.replace("/", os.sep)) for name in names]
+
+
+def _repository_for(root: str) -> _Repository:
+    """The current one, unless the root lies in another."""
+    try:
+        current = _discover(os.getcwd(), os.environ)
+    except PreflightError:
+        return _discover(root, _foreign_environment())
+    if _within(os.path.realpath(root), current.top):
+        return current
+    try:
+        return _discover(root, _foreign_environment())
+    except _NoRepository:
+        return current
+
+
+def _discover(folder: str, environment: Mapping[str, str]) -> _Repository:
+    done = _git(folder, environment, "rev-parse", "--show-toplevel")
+    if done.returncode:
+        said = os.fsdecode(done.stderr).strip().removeprefix("fatal: ").replace("\t", "  ")
+        kind = _NoRepository if said.startswith("not a git repository") else PreflightError
+        raise kind(f"Git cannot be asked about {folder}: {said}")
+    return _Repository(os.path.realpath(os.fsdecode(done.stdout).rstrip("\n")), environment)
+
+
+def _foreign_environment() -> dict[str, str]:
+    """A hook's GIT_INDEX_FILE and GIT_DIR describe the current repository, and no other."""
+    local = _git(os.curdir, os.environ, "rev-parse", "--local-env-vars").stdout.decode().split()
+    return {key: value for key, value in os.environ.items() if key in _SETTINGS or key not in local}
+
 
 def _git(
-    folder: str, environment: dict[str, str], *arguments: str
+    folder: str, environment: Mapping[str, str], *arguments: str, given: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
-    try:
-        return subprocess.run(
-            ["git", "-C", folder, *arguments],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-    except FileNotFoundError as error:
-        raise PreflightError("--git needs the git command, which is not installed.") from error
+    in_english = {**environment, "LC_ALL": "C"}
+    command = ["git", "-C", folder, *arguments]
+    return subprocess.run(command, env=in_english, input=given, capture_output=True)
 
 
 def _within(path: str, folder: str) -> bool:
     return os.path.join(path, "").startswith(os.path.join(folder, ""))
 
 
-def _comparable(path: str) -> str:
-    return unicodedata.normalize("NFC", os.path.normcase(os.path.normpath(path)))
+def upwards(place: str) -> Iterator[str]:
+    """The place, then each folder above it."""
+    yield place
+    while place != (place := os.path.dirname(place)):
+        yield place
+
+
+def comparable(place: str) -> str:
+    return unicodedata.normalize("NFC", os.path.normcase(place))

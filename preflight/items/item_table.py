@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 from array import array
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 
 import numpy as np
 
+from preflight.items.system_paths import absolute
 from preflight.model.samples import NO_ITEM, Indices
 
 
@@ -20,7 +22,8 @@ class ItemTable:
         self.requests: list[Hashable] = []
         self.request_codes = array("H")  # Per item, an index into requests.
         self._by_request: list[dict[str, int]] = []
-        self._root_prefix = os.path.join(os.path.normpath(root), "")
+        self._root_prefix = os.path.join(root, "")
+        self._plain_folder = cache(absolute)
 
     def add(
         self, paths: Sequence[str], request: Hashable, rebase: Callable[[str], str] | None = None
@@ -47,11 +50,13 @@ class ItemTable:
     def seal(self) -> None:
         """Free the look-up tables, once every path is added."""
         self._by_request.clear()
+        self._plain_folder.cache_clear()
 
     def _plainest(self, path: str) -> str:
         """One spelling for a.jpg, ./a.jpg and the absolute path of the same file."""
         if "./" in path or "//" in path:
             if "://" in path or "://" in self.root:
                 return path
-            path = os.path.normpath(os.path.join(self.root, path))
+            folder, name = os.path.split(os.path.join(self.root, path))
+            path = os.path.join(self._plain_folder(folder), name)
         return path.removeprefix(self._root_prefix) or path

@@ -121,6 +121,13 @@ class Settings:
     git: bool = _option(
         False, parse.switch, "", "Reject files that Git neither tracks nor ignores."
     )
+    staged: bool = _option(
+        False,
+        parse.switch,
+        "",
+        "For a hook: also check staged images that no row lists, "
+        "and skip absent files that Git ignores.",
+    )
     encoding: str | None = _option(
         None, parse.text, "NAME", "The manifest's encoding, where it cannot be told."
     )

@@ -17,3 +17,6 @@ class Surroundings:
     listable: bool = True  # False where no folder could be listed, as on a web server.
     untracked: list[int] = field(default_factory=list)
     outside_git: int = 0  # How many files lie outside the repository.
+    skipped: list[int] = field(default_factory=list)  # Absent, and ignored by Git.
+    # Staged images that no row lists, each with the role of the files beside it.
+    staged: dict[int, str] = field(default_factory=dict)

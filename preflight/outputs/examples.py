@@ -44,7 +44,7 @@ def examples(
     chosen = []
     for row, role, item, _, severity, message, cluster in table[found[firsts]].tolist():
         place = findings.folders.get(message, "") if item == NO_ITEM else result.paths[item]
-        place = place or row_name(result, row)
+        place = place or (row_name(result, row) if row >= 0 else "")
         chosen.append(
             Example(row, role, item, severity, cluster, place, findings.messages[message])
         )
@@ -54,6 +54,6 @@ def examples(
 def row_name(result: Result, row: int) -> str:
     """Where a person would look for a row: its line in the file, if it has one."""
     if row < 0:
-        return ""
+        return "no row"
     lines = result.dataset.lines
     return f"row {row}" if lines is None else f"line {lines[row]}"

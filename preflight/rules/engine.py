@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
 from preflight.rules.registry import RULES
 from preflight.rules.rule import Phase
+from preflight.rules.staged import skipped_note, staged_failures
 
 _CHOICES = {"error": Severity.ERROR, "warn": Severity.WARNING, "ignore": Severity.OK}
 
@@ -37,9 +39,12 @@ def judge(data: Evidence) -> Judgement:
             if choices.get(EVERY_ROLE) == "ignore" and set(choices.values()) == {"ignore"}:
                 ledger.skipped[rule.text.name] = "ignored"
                 continue
-            for outcome in rule.judge(data):
+            for outcome in chain(rule.judge(data), staged_failures(data, rule.text.name)):
                 ledger.record(index, outcome)
         data.kept = data.samples.checked & ~ledger.rejected
+    if skipped := data.surroundings.skipped:
+        ledger.notes.append(skipped_note(len(skipped)))
+        data.leave_out_skipped_rows()
     return Judgement(ledger.findings(), ledger.notes, ledger.skipped)
 
 
@@ -57,10 +62,10 @@ class _Ledger:
         match outcome:
             case Hits() if len(outcome.rows):
                 self._add_hits(rule, outcome)
-            case DatasetHit() if severity := self._severity(rule, EVERY_ROLE, None):
+            case DatasetHit() if severity := self._severity(rule, outcome.role, None):
                 if outcome.folder:
                     self._folders[len(self._messages)] = outcome.folder
-                entry = (-1, -1, -1, rule, severity, len(self._messages), -1)
+                entry = (-1, -1, outcome.item, rule, severity, len(self._messages), -1)
                 self._parts.append(np.array([entry], FINDING))
                 self._messages.append(outcome.message)
             case Note():

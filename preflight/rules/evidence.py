@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -41,6 +41,7 @@ class Evidence:
         self.roles = self.samples.roles
         self.kept = self.samples.checked  # And no earlier phase rejected it.
         self.sampled = not self.kept.all()
+        self._skipped = np.array(self.surroundings.skipped, np.int64)
 
     @cached_property
     def usable(self) -> Flags:
@@ -75,10 +76,19 @@ class Evidence:
 
     def hits(self, role: Role, items: Indices, message: Callable[[int], str]) -> Hits:
         """A finding on each kept row that names one of these files, with that file's message."""
-        rows = np.flatnonzero(self._flags(items)[role.items] & self.kept & (role.items != NO_ITEM))
+        flags = self._flags(items)
+        flags[self._skipped] = False
+        rows = np.flatnonzero(flags[role.items] & self.kept & (role.items != NO_ITEM))
         shared: dict[str, str] = {}
         texts = map(message, role.items[rows].tolist())
         return Hits(rows, [shared.setdefault(text, text) for text in texts], role)
+
+    def leave_out_skipped_rows(self) -> None:
+        """A row with a skipped file is not known to be good, so it counts as not looked at."""
+        flags = self._flags(self._skipped)
+        unproved = self.kept & np.any([flags[role.items] for role in self.roles], axis=0)
+        self.samples = replace(self.samples, checked=self.samples.checked & ~unproved)
+        self.kept = self.kept & ~unproved
 
     def _flags(self, items: Indices) -> Flags:
         flags = np.zeros(len(self.paths) + 1, bool)  # The last place takes NO_ITEM.

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from preflight.model.findings import Severity
-from preflight.model.samples import Flags, Indices, Role
+from preflight.model.option_values import EVERY_ROLE
+from preflight.model.samples import NO_ITEM, Flags, Indices, Role
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,12 @@ class Hits:
 
 @dataclass(frozen=True)
 class DatasetHit:
-    """A finding about the whole dataset, which rejects no row."""
+    """A finding about the whole dataset or a file in no row, which rejects no row."""
 
     message: str
     folder: str = ""
+    item: int = NO_ITEM
+    role: str = EVERY_ROLE  # Whose severity holds.
 
 
 @dataclass(frozen=True)

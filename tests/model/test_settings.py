@@ -70,5 +70,5 @@ def test_the_most_specific_role_wins():
 
 def test_the_signature_of_check_has_every_option_with_its_default():
     keywords = dict(list(inspect.signature(preflight.check).parameters.items())[1:])
-    assert set(keywords) == set(OPTIONS) - {"fail_on"}
+    assert set(keywords) == set(OPTIONS) - {"fail_on", "staged"}
     assert parse_settings({name: each.default for name, each in keywords.items()}) == Settings()

@@ -69,6 +69,10 @@ def file_parts(result: Result, clean: Clean) -> Iterator[Columns]:
     for index, role in reversed(list(enumerate(result.roles))):
         roles[role.items] = index
     worst = np.zeros(count, np.uint8)
+    # What did not open, though nothing was observed of it, was skipped.
+    worst[:NO_ITEM][~result.facts.records["found"]] = Severity.UNCHECKED
+    for observed in result.facts.observed.values():
+        worst[list(observed)] = Severity.OK
     np.maximum.at(worst, table["item"], table["severity"])
     rule_bits = np.zeros((count, len(rules) // 8 + 1), np.uint8)
     np.bitwise_or.at(rule_bits, (table["item"], table["rule"] // 8), 1 << table["rule"] % 8)

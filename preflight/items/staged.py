@@ -1,0 +1,57 @@
+"""The files of a commit, where they differ from those that the rows list."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from preflight.items.git import Git, comparable, upwards
+from preflight.items.storage import Storage
+from preflight.model.extensions import IMAGE_EXTENSIONS
+
+
+def unlisted_staged(git: Git, listed: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
+    """From each listed path and its role, each other staged image and its neighbours' role."""
+    staged = {comparable(place): place for place in git.staged() if _is_image(place)}
+    if not staged:
+        return
+    roles: dict[str, int] = {}
+    for path, role in listed:
+        if place := comparable(git.place(path)):
+            staged.pop(place, None)
+            roles.setdefault(os.path.dirname(place), role)
+    # A new class lies beside the folders of the others. But the top of a repository holds anything.
+    parents = Counter(map(os.path.dirname, roles))
+    trees = {
+        os.path.dirname(folder): role
+        for folder, role in reversed(roles.items())
+        if parents[os.path.dirname(folder)] > 1
+    } | roles
+    for folder in upwards(comparable(git.top)):
+        trees.pop(folder, None)
+    for key, place in staged.items():
+        folder = os.path.dirname(key)
+        nearest = next((trees[each] for each in upwards(folder) if each in trees), None)
+        if (own := roles.get(folder, nearest)) is not None:
+            yield place, own
+
+
+def _is_image(place: str) -> bool:
+    name = os.path.basename(place)
+    has_extension = os.path.splitext(name)[1][1:].lower() in IMAGE_EXTENSIONS
+    return has_extension and not name.startswith(".") and os.path.isfile(place)
+
+
+class WithIgnoredFiles(Storage):
+    """The disk as it may be where the files that Git ignores are kept."""
+
+    def __init__(self, git: Git) -> None:
+        super().__init__()
+        self._git = git
+
+    def files_exist(self, locations: Sequence[str]) -> list[bool]:
+        found = super().files_exist(locations)
+        for index in self._git.ignored(locations, range(len(locations))):
+            found[index] = True
+        return found
