@@ -139,12 +139,31 @@ def test_workers_that_cannot_see_the_files_are_named_once(tmp_path, client, monk
             preflight.check(manifest, root="/proc/self/cwd/", image=image, scheduler=client)
 
 
+def test_an_adaptive_cluster_without_workers_is_woken(tmp_path):
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        distributed.LocalCluster(n_workers=0, processes=False, **local) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=1, interval="50ms")
+        report = preflight.check(photo_set(tmp_path, 3), scheduler=client, timeout=10)
+        assert report.summary["rows"]["kept"] == 3
+        wait_until(lambda: not client.nthreads())
+
+
 def test_an_unreachable_scheduler_is_one_message(tmp_path):
     photo_set(tmp_path, 1)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
-        done = run("check", "train.csv", "--scheduler", address, cwd=tmp_path)
+        impatient = (
+            "import runpy; from preflight.workers.cluster import link; link._CONNECT_SECONDS = 0.2;"
+            "runpy.run_module('preflight', run_name='__main__')"
+        )
+        call = [sys.executable, "-c", impatient, "check", tmp_path / "train.csv"]
+        done = subprocess.run(
+            [*call, "--scheduler", address], cwd=REPOSITORY, capture_output=True, text=True
+        )
     assert done.returncode == 2
     assert done.stderr.count("\n") == 1
     assert f"Cannot reach a Dask scheduler at {address}" in done.stderr

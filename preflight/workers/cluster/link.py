@@ -48,6 +48,7 @@ class Cluster:
         self._is_own = isinstance(scheduler, str)
         if not self._is_own and not isinstance(scheduler, distributed.Client):
             raise PreflightError("scheduler takes an address or a Dask Client.")
+        self._demand: Any = None
         self.client = scheduler
         if self._is_own:
             try:
@@ -66,6 +67,9 @@ class Cluster:
         while not self.stopped.is_set():
             if threads := self._ask(self.client.nthreads):
                 return dict(sorted(threads.items()))
+            # An adaptive cluster starts a worker only for a task, and keeps it for the result.
+            key = f"preflight-{uuid.uuid4().hex}"
+            self._demand = self._demand or self._ask(self.client.submit, int, key=key)
             if time.monotonic() > deadline:
                 raise PreflightError(
                     f"The Dask scheduler has had no worker for {self._patience:g} s. "
@@ -119,6 +123,8 @@ class Cluster:
 
     def close(self) -> None:
         self.stopped.set()
+        if self._demand:
+            self._demand.release()
         if self._is_own:
             with suppress(Exception):
                 self.client.close(timeout=1)
