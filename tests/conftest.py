@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -22,4 +24,7 @@ def no_cloud_lookups():
     """Without this, an S3 client that lacks credentials asks the cloud's metadata service."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        # Requests to the tests' own servers must not leave through a proxy.
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            patch.delenv(name)
         yield

@@ -1,35 +1,21 @@
 """Manifests and roots at URLs."""
 
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
 import fsspec
 import pytest
 
 from tests.datasets.support import infer, locate, read, refusal, saved, touch, written
+from tests.items.remote.web_server import serving
 
 IDS = [f"photo{number}" for number in range(12)]
 LISTING = "\n".join(["id", *IDS])
-
-
-class Unlisted(SimpleHTTPRequestHandler):
-    def list_directory(self, path):
-        self.send_error(404)
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
 def site(tmp_path):
     touch(tmp_path, [f"set/train/{each}.png" for each in IDS[1:]])
     (tmp_path / "set/Train.CSV").write_text(LISTING)
-    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Unlisted, directory=tmp_path))
-    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-    yield f"http://127.0.0.1:{server.server_port}/set"
-    server.shutdown()
-    server.server_close()
+    with serving(tmp_path) as server:
+        yield f"{server.url}/set"
 
 
 @pytest.fixture

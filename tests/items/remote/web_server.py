@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -15,18 +15,18 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         server = self.server
-        name = unquote(self.path.partition("?")[0])[1:]
+        name = unquote(urlsplit(self.path).path)[1:]
         act = name.rpartition("/")[2].partition("-")[0]
         server.tries[name] += 1
         server.requests.append((self.path, self.headers))
         path = server.folder / name
         server.before_answer()
-        if act == "stall":
+        if script := server.scripts.get(name):
+            self.answer(*script.pop(0))
+        elif act == "stall":
             server.ended.wait()
         elif act in ("403", "429", "503"):
             self.answer(int(act))
-        elif act == "busy" and server.tries[name] < 3:
-            self.answer(429, headers={"Retry-After": "1"})
         elif not path.is_file():
             self.answer(404)
         else:
@@ -34,8 +34,18 @@ class Handler(BaseHTTPRequestHandler):
                 path.read_bytes(), cut=act == "cut" or (act, server.tries[name]) == ("flaky", 1)
             )
 
+    def do_HEAD(self):
+        self.answer(200, headers={"Content-Length": "100"})
+
+    def do_CONNECT(self):
+        self.server.requests.append((self.path, self.headers))
+        self.answer(407)
+
     def serve(self, content, cut):
-        headers = {"ETag": self.server.etag.format(hashlib.md5(content).hexdigest())}
+        headers = {
+            "ETag": self.server.etag.format(hashlib.md5(content).hexdigest()),
+            "Content-Encoding": self.server.encoding,
+        }
         span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         if not span or not self.server.ranges:
             self.answer(200, content, headers, cut)
@@ -47,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(206, content[first : last + 1], headers, cut)
 
     def answer(self, status, body=b"", headers=None, cut=False):
-        self.send_response(status)
+        self.send_response_only(status)
         for key, value in {"Content-Length": str(len(body)), **(headers or {})}.items():
             if value:
                 self.send_header(key, value)
@@ -67,6 +77,7 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 256
     ranges = True
+    encoding = ""
     etag = '"{}"'
 
     def before_answer(self):
@@ -78,8 +89,9 @@ def serving(folder):
     with Server(("127.0.0.1", 0), Handler) as server:
         server.folder, server.url = folder, f"http://127.0.0.1:{server.server_port}"
         server.tries, server.requests, server.sent = Counter(), [], []
+        server.scripts = {}  # By name, the answers to give before the file.
         server.ended = threading.Event()
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
         finally:
