@@ -105,7 +105,10 @@ class Report:
         return draw_grid(self._result)
 
     def write(self, out: str | os.PathLike[str]) -> None:
-        """Write the tables, the report and the grid into this folder."""
+        """Write the tables, the report and the grid into this folder.
+
+        It replaces earlier outputs only, and raises PreflightError if another file is in the way.
+        """
         write_outputs(self._result, Path(out).expanduser(), self._inputs)
 
     def __repr__(self) -> str:

@@ -37,28 +37,33 @@ def check_writable(out: Path) -> None:
 
 
 def check_inputs_safe(
-    out: Path, suffix: str, inputs: Sequence[str], root: str, paths: Iterable[str]
+    out: Path,
+    suffix: str,
+    inputs: Sequence[str],
+    root: str,
+    paths: Iterable[str],
+    sampled: bool = False,
 ) -> None:
-    """Refuse to go on if an output would replace a manifest, the settings or a listed file.
+    """Refuse to go on if an output would replace an input, or any file but an earlier output.
 
     Of the listed files, only those named like an output are looked at, which spares a stat of
     each. A link under another name is caught when the outputs are written.
     """
-    names = output_names(suffix, sampled=False)
+    names = output_names(suffix, sampled)
     if any(os.path.lexists(out / name) for name in names):
         endings = tuple(names)
         listed = [join(root, path) for path in paths if path.lower().endswith(endings)]
-        _refuse_inputs(out, _inputs_among(out, names, [*inputs, *listed]))
+        _refuse_to_replace(out, names, [*inputs, *listed])
 
 
 def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]:
     folder = out / SAMPLE_FOLDER if result.sampled else out
     names = output_names(result.dataset.suffix, result.sampled)
     with _explained(folder), staged(folder) as stage:
-        stale = [name for name in _earlier_outputs(folder) if name not in names]
+        earlier = _earlier_outputs(folder)
+        stale = [name for name in earlier if name not in names]
         suspects = [*inputs, *_listed_files_like(result, folder, names + stale)]
-        _refuse_inputs(folder, _inputs_among(folder, names, suspects))
-        _refuse_folders(folder, names)
+        _refuse_to_replace(folder, names, suspects)
         with ExitStack() as opened:
             handles = {name: opened.enter_context((stage / name).open("wb")) for name in names}
             _write_all(result, handles)
@@ -66,7 +71,12 @@ def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]
         for name in set(stale).difference(_inputs_among(folder, stale, suspects)):
             with suppress(OSError):
                 (folder / name).unlink()
-        # The index comes last, so that a new one vouches for all the others.
+        if not set(names).issubset(earlier):
+            # If the run ends between two renames, the next must know these files for outputs.
+            claim = {"schema_version": result.summary.schema_version, "ok": False, "outputs": names}
+            (stage / "claim").write_text(json.dumps(claim))
+            os.replace(stage / "claim", folder / _INDEX)
+        # The index comes last, so that a whole new one vouches for all the others.
         for name in sorted(names, key=_INDEX.__eq__):
             os.replace(stage / name, folder / name)
     return names
@@ -124,20 +134,33 @@ def _listed_files_like(result: Result, folder: Path, names: list[str]) -> list[s
     return [join(result.root, result.paths[item]) for item in items]
 
 
+def _identity(path: Path | str) -> tuple[int, int] | str | None:
+    if not (status := _status(path)):
+        return None
+    # Some network and FUSE file systems give every file the inode 0.
+    if not status.st_ino:
+        return os.path.normcase(os.path.realpath(path))
+    return status.st_dev, status.st_ino
+
+
 def _inputs_among(folder: Path, names: list[str], inputs: Sequence[str]) -> list[str]:
-    statuses = list(filter(None, map(_status, inputs)))
-    return [
-        name
-        for name in names
-        if (own := _status(folder / name)) and any(os.path.samestat(own, s) for s in statuses)
-    ]
+    identities = set(map(_identity, inputs)) - {None}
+    return [name for name in names if _identity(folder / name) in identities]
 
 
-def _refuse_inputs(folder: Path, names: list[str]) -> None:
-    if names:
+def _refuse_to_replace(folder: Path, names: list[str], inputs: Sequence[str]) -> None:
+    if own := _inputs_among(folder, names, inputs):
         raise PreflightError(
-            f"The output {folder / names[0]} would replace an input of this run. "
+            f"The output {folder / own[0]} would replace an input of this run. "
             "Choose another folder with --out."
+        )
+    _refuse_folders(folder, names)
+    earlier = _earlier_outputs(folder)
+    if foreign := [n for n in names if n not in earlier and os.path.lexists(folder / n)]:
+        raise PreflightError(
+            f"The outputs would replace {', '.join(foreign)} in {os.path.abspath(folder)}, which "
+            "no earlier report of preflight lists. Choose another folder with --out, or move "
+            f"{'it' if len(foreign) == 1 else 'them'} away."
         )
 
 

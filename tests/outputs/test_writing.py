@@ -21,6 +21,10 @@ def contents(path):
     return {entry.name: entry.read_bytes() for entry in path.iterdir()}
 
 
+def list_outputs(folder, names):
+    (folder / "report.json").write_text(json.dumps({"schema_version": 1, "outputs": names}))
+
+
 @pytest.fixture
 def result(sample_report):
     return result_of(sample_report)
@@ -32,6 +36,7 @@ def earlier(tmp_path):
     out.mkdir()
     for name in NAMES:
         (out / name).write_text("earlier")
+    list_outputs(out, NAMES)
     return out
 
 
@@ -104,9 +109,11 @@ def small_disk(tmp_path):
 
 def test_a_full_disk(result, small_disk):
     (small_disk / "findings.csv").write_text("earlier")
+    list_outputs(small_disk, NAMES)
+    before = contents(small_disk)
     with pytest.raises(preflight.PreflightError, match="the disk is full"):
         writing.write_outputs(result, small_disk, [])
-    assert contents(small_disk) == {"findings.csv": b"earlier"}
+    assert contents(small_disk) == before
 
 
 @posix_only
@@ -164,7 +171,7 @@ def test_only_listed_stale_outputs_are_removed(result, earlier, tmp_path):
     for name in ["cleaned.tsv", *others]:
         (earlier / name).write_text("earlier")
     listed = ["cleaned.tsv", *others[1:], str(tmp_path / "cleaned.tsv")]
-    (earlier / "report.json").write_text(json.dumps({"schema_version": 1, "outputs": listed}))
+    list_outputs(earlier, [*NAMES, *listed])
     writing.write_outputs(result, earlier, [str(earlier / "cleaned.jsonl")])
     assert not (earlier / "cleaned.tsv").exists()
     assert all((earlier / name).exists() for name in others)
@@ -181,18 +188,73 @@ def test_only_listed_stale_outputs_are_removed(result, earlier, tmp_path):
     ],
     ids=range(5),
 )
-def test_a_foreign_report_is_harmless(result, earlier, index):
+def test_a_foreign_report_vouches_for_nothing(result, earlier, index):
     (earlier / "report.json").write_bytes(index)
     (earlier / "cleaned.tsv").touch()
-    writing.write_outputs(result, earlier, [])
-    assert set(contents(earlier)) == {*NAMES, "cleaned.tsv"}
+    before = contents(earlier)
+    with pytest.raises(preflight.PreflightError, match=r"report\.json.*no earlier report"):
+        writing.write_outputs(result, earlier, [])
+    assert contents(earlier) == before
 
 
 def test_a_sample_run_keeps_apart(earlier, tmp_path):
-    preflight.check(photo_set(tmp_path, 6), sample=2).write(earlier)
-    assert {(earlier / name).read_text() for name in NAMES} == {"earlier"}
+    before = contents(earlier)
+    report = preflight.check(photo_set(tmp_path, 6), sample=2)
+    report.write(earlier)
+    report.write(earlier)
+    assert {name: (earlier / name).read_bytes() for name in NAMES} == before
     written = contents(earlier / "sample")
     assert set(written) == set(NAMES) - {"cleaned.csv"}
     assert b"This is a sample: 2 of 6 rows" in written["report.html"]
     assert written["rejected.csv"].count(b"\n") == 1
     assert written["files.csv"].count(b"\n") == 3
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_users_file_under_an_outputs_name_is_refused(sample_report, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(preflight.PreflightError, match=f"replace {name} in .*--out"):
+        writing.check_inputs_safe(tmp_path, ".csv", [], str(tmp_path), [])
+    with pytest.raises(preflight.PreflightError, match=f"replace {name} in .*--out"):
+        sample_report.write(tmp_path)
+    assert contents(tmp_path) == {name: b"mine"}
+
+
+def test_a_report_vouches_only_for_what_it_lists(result, earlier):
+    list_outputs(earlier, writing.output_names(".tsv", sampled=False))
+    writing.check_inputs_safe(earlier, ".csv", [], str(earlier), [], sampled=True)
+    with pytest.raises(preflight.PreflightError, match=r"replace cleaned\.csv in"):
+        writing.write_outputs(result, earlier, [])
+
+
+@pytest.mark.parametrize("renames", [1, 2, len(NAMES)])
+def test_a_run_that_ends_between_renames_locks_nobody_out(result, tmp_path, monkeypatch, renames):
+    replace, allowed = os.replace, iter(range(renames))
+
+    def replace_or_stop(source, target):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        replace(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(os, "replace", replace_or_stop)
+        writing.write_outputs(result, tmp_path, [])
+    assert json.loads((tmp_path / "report.json").read_text())["ok"] is False
+    writing.write_outputs(result, tmp_path, [])
+    assert set(contents(tmp_path)) == set(NAMES)
+    assert "rows" in json.loads((tmp_path / "report.json").read_text())
+
+
+def test_files_are_told_apart_where_every_inode_is_0(earlier, tmp_path, monkeypatch):
+    stat = os.stat
+
+    def without_inode(*arguments, **options):
+        status = stat(*arguments, **options)
+        return os.stat_result((status.st_mode, 0, *status[2:]))
+
+    (tmp_path / "train.csv").touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "stat", without_inode)
+        writing.check_inputs_safe(earlier, ".csv", [f"{tmp_path}/train.csv"], "", [])
+        with pytest.raises(preflight.PreflightError, match="would replace an input"):
+            writing.check_inputs_safe(earlier, ".csv", [f"{earlier}/../out/cleaned.csv"], "", [])
