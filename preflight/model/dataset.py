@@ -33,6 +33,7 @@ class Dataset(ABC):
         self.empty_lines = 0
         self.ragged_rows: Indices = np.empty(0, np.int64)  # With more cells than the header.
         self.root: str | None = None  # Where its paths start, if its kind settles that.
+        self.notes: list[str] = []  # What the summary must say about how it was read.
 
     @abstractmethod
     def __len__(self) -> int: ...

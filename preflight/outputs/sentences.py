@@ -114,7 +114,12 @@ def memory_plan(summary: Summary) -> str:
         return ""
     available = plan.available_bytes
     room = f"{byte_size(available)} of memory is available"
-    if plan.decoded_bytes > available:
+    if not plan.decoded_bytes:
+        return f"The decoded size of the kept files is unknown; {room}."
+    if plan.largest_decoded_bytes > available:
+        name = short_name(plan.largest_path, 80)
+        room = f"only {room}, too little for {name} alone, so read it in parts or shrink it"
+    elif plan.decoded_bytes > available:
         room = f"only {room}, so load them batch by batch"
     elif plan.float32_bytes > available:
         room = f"only {room}, so convert them batch by batch"
@@ -133,7 +138,7 @@ def batch_plan(summary: Summary, limit: int) -> Iterator[str]:
         text = _batches(batches.rows, "row", batches, plan.batch_size or 0)
         if by_images := batches.by_images:
             text += "; " + _batches(by_images.images, "image", by_images, plan.batch_size or 0)
-        if batches.rows:
+        if batches.batch_bytes:
             text += f". A batch takes {byte_size(batches.batch_bytes)}"
         yield f"{text}." if split == "all" else f"{split}: {text}."
     if len(splits) > limit:

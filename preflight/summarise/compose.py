@@ -17,7 +17,7 @@ from preflight.outputs.writing import output_names
 from preflight.rules.engine import Judgement
 from preflight.rules.evidence import Evidence
 from preflight.summarise import counts
-from preflight.summarise.plan import make_plan
+from preflight.summarise.plan import make_plan, plan_notes
 from preflight.workers.protocol import is_custom
 from preflight.workers.versions import DECODERS, installed_versions
 
@@ -37,7 +37,12 @@ def summarise(
         scan=Scan(len(data.paths), data.facts.cached, 0.0, workers),
         rules=counts.rule_counts(data, findings),
         notices=list(counts.notices(data, findings)),
-        notes=[*map(redact, judgement.notes), *counts.notes(data)],
+        notes=[
+            *intake.dataset.notes,
+            *map(redact, judgement.notes),
+            *counts.notes(data),
+            *plan_notes(data),
+        ],
         seen=counts.seen(data),
         plan=make_plan(data, available_bytes),
         mask_values=counts.mask_shares(data),

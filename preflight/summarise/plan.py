@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.model.samples import NO_ITEM
+from preflight.model.observations import Observation
+from preflight.model.samples import NO_ITEM, Indices
 from preflight.model.summary import Batches, ImageBatches, Plan
-from preflight.model.wording import redact
+from preflight.model.wording import counted, redact
 from preflight.rules.batches import kept_by_split
 from preflight.rules.evidence import Evidence
 
@@ -21,9 +22,22 @@ def _samples_and_bytes(records: NDArray[Any]) -> tuple[NDArray[np.float64], NDAr
     return np.append(samples, 0), np.append(samples * widths[inverse], 0)
 
 
+def _kept_items(data: Evidence) -> Indices:
+    return data.distinct(np.concatenate([role.items[data.kept] for role in data.roles]))
+
+
+def plan_notes(data: Evidence) -> Iterator[str]:
+    unread = np.intersect1d(_kept_items(data), data.observed(Observation.LOADER_ONLY))
+    if count := np.count_nonzero(_samples_and_bytes(data.facts.records[unread])[1][:-1] == 0):
+        yield (
+            f"The plan leaves out {counted(int(count), 'file')} of unknown size "
+            "that only your loader reads."
+        )
+
+
 def make_plan(data: Evidence, available_bytes: int) -> Plan:
     samples, sizes = _samples_and_bytes(data.facts.records)
-    items = data.distinct(np.concatenate([role.items[data.kept] for role in data.roles]))
+    items = _kept_items(data)
     largest = items[sizes[items].argmax()] if len(items) else NO_ITEM
     batch_size = data.settings.batch_size
     return Plan(

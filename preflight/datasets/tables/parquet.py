@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from preflight.datasets.tables.cells import BLOCK_ROWS, cell_text, text_series
+from preflight.datasets.tables.cells import BLOCK_ROWS, MAX_CELL_SIZE, cell_text, text_series
+from preflight.datasets.tables.pandas_metadata import store_range_index, without_index
 from preflight.errors import PreflightError
 from preflight.model.dataset import Dataset
 from preflight.model.samples import Indices
@@ -19,25 +20,41 @@ from preflight.model.wording import shorten
 if TYPE_CHECKING:
     import pandas as pd
 
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+# Arrow's times reach further, and are finer, than those of Python and pandas.
+_CANNOT_CONVERT = (pa.ArrowException, ValueError, OverflowError, TypeError, LookupError)
 
 
 class ParquetTable(Dataset):
     def __init__(self, name: str, location: str | None, suffix: str, content: bytes) -> None:
         super().__init__(name, location, suffix)
         try:
-            self._whole = pq.ParquetFile(pa.BufferReader(content)).read()
+            self._whole = store_range_index(self._read(content))
             self._whole.validate(full=True)
-            names = self._whole.column_names
+            self._table = without_index(self._whole)
+            self.columns = self._table.column_names
         except (pa.ArrowException, OSError, ValueError) as error:
             raise PreflightError(
                 f"{name} cannot be read as Parquet ({shorten(str(error).strip(), 200)}). "
                 "Save or download it again."
             ) from error
-        # The unnamed index that pandas stores would make every row differ from every other.
-        shown = [index for index, name in enumerate(names) if not _PANDAS_INDEX.fullmatch(name)]
-        self._table = self._whole.select(shown).replace_schema_metadata()
-        self.columns = self._table.column_names
+
+    def _read(self, content: bytes) -> pa.Table:
+        """Spark's INT96 times are read as nanoseconds, which wrap outside 1677 to 2262."""
+        file = pq.ParquetFile(pa.BufferReader(content))
+        table = file.read()
+        if not any(column.physical_type == "INT96" for column in file.schema):
+            return table
+        coarse = pq.ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit="us").read()
+        for index, field in enumerate(coarse.schema):
+            try:
+                coarse.column(index).cast(table.field(index).type)
+            except pa.ArrowInvalid:
+                table = table.set_column(index, field, coarse.column(index))
+                self.notes.append(
+                    f"The column '{shorten(field.name, 40)}' has dates that nanoseconds cannot "
+                    "reach, so its times are kept to the microsecond."
+                )
+        return table
 
     def __len__(self) -> int:
         return self._table.num_rows if self.columns else 0
@@ -52,10 +69,22 @@ class ParquetTable(Dataset):
 
     def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
         table = _select(self._table, rows)
-        frame = table.to_pandas()
+        frame = self._to_pandas(table)
         for index in text_columns:
-            frame.isetitem(index, text_series(_texts(table.column(index))))
+            texts = text_series(_texts(table.column(index)))
+            frame.isetitem(index, texts)  # type: ignore[arg-type]
         return frame
+
+    def _to_pandas(self, table: pa.Table) -> pd.DataFrame:
+        with suppress(*_CANNOT_CONVERT):  # pandas cannot read back every dtype that it records.
+            return table.to_pandas()
+        try:
+            return table.replace_schema_metadata().to_pandas()
+        except _CANNOT_CONVERT as error:
+            raise PreflightError(
+                f"pandas cannot hold a value of {self.name} ({shorten(str(error), 200)}). "
+                "Use report.write, and read the cleaned manifest with pyarrow."
+            ) from error
 
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         buffer = pa.BufferOutputStream()
@@ -77,6 +106,16 @@ def _select(table: pa.Table, rows: Indices) -> pa.Table:
 
 
 def _texts(column: pa.ChunkedArray) -> list[str]:
+    try:
+        return _converted(column)
+    except _CANNOT_CONVERT:
+        if len(column) != 1:
+            return [_texts(column.slice(row, 1))[0] for row in range(len(column))]
+        printed = column.combine_chunks().to_string(window=MAX_CELL_SIZE, skip_new_lines=True)
+        return [printed.removeprefix("[").removesuffix("]") if column[0].is_valid else ""]
+
+
+def _converted(column: pa.ChunkedArray) -> list[str]:
     # As text, a float32 is 0.1 and not 0.10000000149; and a date need not fit Python's range.
     if pa.types.is_float32(column.type):
         return list(map(cell_text, column.to_numpy()))

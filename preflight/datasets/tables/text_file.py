@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import math
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -21,6 +22,7 @@ _BLOCK_BYTES = 1 << 14
 _SCAN_UNITS = 1 << 22
 _CONTROL_CODE = re.compile("[\0-\x08\x0e-\x19\x1c-\x1f]")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_GIBBERISH = 1.0  # Nearly any bytes fit cp1252. The detector scores Cyrillic read as it so high.
 _ASK_FOR_ENCODING = "Name its encoding with --encoding, such as utf-8, cp1251 or shift_jis."
 
 
@@ -31,7 +33,8 @@ class TextFile:
         self.name = name
         self.content = content
         self.codec = _exact_codec(encoding or _detect_encoding(name, content), content)
-        self.codec_is_guess = encoding is None and self.codec == "cp1252"
+        self.is_detected = not encoding
+        self.codec_is_guess = self.is_detected and self.codec == "cp1252"
         # On Linux a file name is any bytes, and this handler leads back to the same ones.
         self._errors = "surrogateescape" if self.codec == "utf-8" else "strict"
         mark = "\ufeff".encode(self.codec, "ignore")
@@ -73,6 +76,11 @@ class TextTable(Dataset):
         self.text = text
         self._preamble_end = int(text.offsets[0])
         self._starts = self._ends = text.offsets[:0]
+        if text.is_detected and text.codec != "utf-8":
+            self.notes.append(
+                f"{self.name} is not UTF-8 and was read as {text.codec}, the detector's choice. "
+                "If names or labels look wrong, name its encoding with --encoding."
+            )
 
     def _set_rows(self, body_line: int, first_lines: Indices, end_lines: Indices) -> None:
         self._preamble_end = int(self.text.offsets[body_line])
@@ -108,8 +116,12 @@ class TextTable(Dataset):
 
 def _detect_encoding(name: str, content: bytes) -> str:
     # Odd file names look unnatural in any encoding, so the first that fits is taken, not the best.
-    if matches := from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0):
-        return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    # Nor may a cell such as "encoding=cp1252" pass for a declaration.
+    matches = from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if fitting := [m.encoding for m in matches if m.encoding != "cp1252" or m.chaos < _GIBBERISH]:
+        return min(fitting, key=_ENCODINGS.index)
     if _is_mostly_binary(content[:4096].decode("latin-1")):
         raise _binary_error(name)
     raise PreflightError(f"{name} is not UTF-8, and its encoding is unclear. {_ASK_FOR_ENCODING}")

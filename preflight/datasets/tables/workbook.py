@@ -1,15 +1,18 @@
 """Excel workbooks, through openpyxl."""
 
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from datetime import datetime, time
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import openpyxl
+from openpyxl.cell.read_only import EMPTY_CELL
 
 from preflight.datasets.names import is_file_column, names_file
 from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES, cell_text
@@ -17,6 +20,12 @@ from preflight.datasets.tables.delimited import DelimitedTable, compose
 from preflight.datasets.tables.header import HEAD_RECORDS, filled_width, find_top, is_blank
 from preflight.errors import PreflightError
 from preflight.model.wording import shorten
+
+_WORKBOOK = "xl/workbook.xml"
+_STRICT = b"purl.oclc.org/ooxml/spreadsheetml/main"
+# A number format is cut into digits and literal text. Anything else makes it no id's format.
+_FORMAT_PART = re.compile(r'(0)|"([^"]*)"|\\(.)|([- ()])')
+_LOCALE_OR_COLOUR = re.compile(r"\[(?:\$-\w+|[A-Za-z]+)\]|^#+")
 
 
 def read_workbook(name: str, location: str | None, content: bytes) -> DelimitedTable:
@@ -38,16 +47,26 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTab
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_MANIFEST_BYTES:
             raise PreflightError(f"{name} unpacks to over 2 GB, which is the limit. Split it.")
+        about = archive.read(_WORKBOOK) if _WORKBOOK in archive.namelist() else b""
+    if _STRICT in about:
+        raise PreflightError(
+            f"{name} is a Strict Open XML workbook, which preflight cannot read. "
+            "Save it as an Excel Workbook (xlsx) or as CSV."
+        )
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-    heads = ((list(islice(each, HEAD_RECORDS)), each) for each in map(_filled_records, visible))
-    sheets = [(head, rest) for head, rest in heads if head]
+    # XlsxWriter saves 0 for every formula, and asks Excel to calculate them on opening.
+    stand_ins = (None, 0) if b'fullCalcOnLoad="1"' in about else (None,)
+    visible = [_Sheet(each, stand_ins) for each in book.worksheets if each.sheet_state == "visible"]
+    sheets = [sheet for sheet in visible if sheet.head]
     if not sheets:
+        for sheet in visible:
+            sheet.refuse_unsaved_formulas(name, content, 1)
         raise PreflightError(f"{name} is empty. Give a manifest that lists the images.")
-    head, filled = next((sheet for sheet in sheets if _lists_files(sheet[0])), sheets[0])
-    titles, has_header = find_top([record for _, record in head])
+    sheet = next((sheet for sheet in sheets if _lists_files(sheet.head)), sheets[0])
+    titles, has_header = find_top([record for _, record in sheet.head])
+    body = [*sheet.head[titles:], *sheet.rest]
+    sheet.refuse_unsaved_formulas(name, content, body[0][0] if has_header else 1)
     # Unlike a line of text, a sheet's row has no length of its own, so none is ragged.
-    body = list(chain(head[titles:], filled))
     width = max(len(record) for _, record in body)
     records = (record + [""] * (width - len(record)) for _, record in body)
     dataset = compose(name, location, records, has_header)
@@ -56,12 +75,45 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTab
     return dataset
 
 
-def _filled_records(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+class _Sheet:
+    """The filled rows with their numbers: the first few at once, the rest on demand."""
+
+    def __init__(self, sheet: Any, stand_ins: tuple[int | None, ...]) -> None:
+        self._title = sheet.title
+        self._maybe_unsaved: set[tuple[int, int]] = set()
+        self.rest = self._filled_records(sheet, stand_ins)
+        self.head = list(islice(self.rest, HEAD_RECORDS))
+
+    def _filled_records(
+        self, sheet: Any, stand_ins: tuple[int | None, ...]
+    ) -> Iterator[tuple[int, list[str]]]:
+        for number, cells in enumerate(_rows(sheet), 1):
+            self._maybe_unsaved.update(
+                (cell.row, cell.column)
+                for cell in cells
+                if cell.value in stand_ins and cell.data_type == "n" and cell is not EMPTY_CELL
+            )
+            record = list(map(_text, cells))
+            if not is_blank(record):
+                yield number, record[: filled_width(record)]
+
+    def refuse_unsaved_formulas(self, name: str, content: bytes, first_row: int) -> None:
+        """openpyxl gives either values or formulas, so this takes a second reading."""
+        if not self._maybe_unsaved:
+            return
+        sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[self._title]
+        for cell in chain.from_iterable(islice(_rows(sheet), first_row - 1, None)):
+            if cell.data_type == "f" and (cell.row, cell.column) in self._maybe_unsaved:
+                raise PreflightError(
+                    f"{name} has formulas with no saved value, the first in cell "
+                    f"{cell.coordinate}. Open and save it in Excel or LibreOffice, "
+                    "or write values in place of the formulas."
+                )
+
+
+def _rows(sheet: Any) -> Any:
     sheet.reset_dimensions()  # Some programs state them wrongly.
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        record = list(map(_text, values))
-        if not is_blank(record):
-            yield number, record[: filled_width(record)]
+    return sheet.iter_rows()
 
 
 def _lists_files(head: list[tuple[int, list[str]]]) -> bool:
@@ -72,6 +124,26 @@ def _lists_files(head: list[tuple[int, list[str]]]) -> bool:
     return 2 * sum(any(map(names_file, record)) for record in records) >= len(records)
 
 
-def _text(value: object) -> str:
-    is_date = isinstance(value, datetime) and value.time() == time()
-    return cell_text(value)[:10] if is_date else cell_text(value)
+def _text(cell: Any) -> str:
+    value = cell.value
+    text = cell_text(value)
+    if isinstance(value, datetime) and value.time() == time():
+        return text[:10]
+    if cell.data_type == "n" and text.isdigit() and (parts := _id_format(cell.number_format)):
+        places = parts.count(None)
+        padded = text.zfill(places)
+        digits = iter([padded[: 1 - places], *padded[1 - places :]])
+        return "".join(next(digits) if part is None else part for part in parts)
+    return text
+
+
+@lru_cache
+def _id_format(number_format: str) -> list[str | None]:
+    """The parts of a format that pads, as 00000 and "IMG_"0000 do, with None for each digit."""
+    for_positive = _LOCALE_OR_COLOUR.sub("", number_format.partition(";")[0])
+    if _FORMAT_PART.sub("", for_positive):
+        return []
+    parts = [
+        None if digit else "".join(text) for digit, *text in _FORMAT_PART.findall(for_positive)
+    ]
+    return parts if parts.count(None) > 1 else []

@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import pytest
+
+import preflight
+from preflight.outputs import sentences
+from tests.support import save_picture
+
+
+def check(folder, names):
+    save_picture(folder / "photo.png", 0)
+    (folder / "motion.flo").write_bytes(b"PIEH" + bytes(range(200)))
+    rows = "".join(f"{name},crème\n" for name in names)
+    (folder / "train.csv").write_bytes(f"path,label\n{rows}".encode("cp1252"))
+    return preflight.check(
+        folder / "train.csv", image="{path}", loader=lambda path: 1, batch_size=2, workers=1
+    )
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mixed")
+    return check(folder, ["photo.png", "motion.flo"])
+
+
+def test_an_unknown_size_is_not_called_zero(tmp_path):
+    summary = repr(check(tmp_path, ["motion.flo"]))
+    assert "size of the kept files is unknown" in summary
+    assert " 0 bytes" not in summary
+
+
+def test_notes_name_the_encoding_and_what_the_plan_leaves_out(mixed):
+    encoding, plan = mixed.summary["notes"]
+    assert "read as cp1252" in encoding
+    assert "leaves out 1 file of unknown size" in plan
+    assert "--encoding" in repr(mixed)
+
+
+def test_a_file_beyond_the_memory_is_named(mixed):
+    summary = mixed._result.summary
+    plan = replace(summary.plan, available_bytes=summary.plan.largest_decoded_bytes - 1)
+    sentence = sentences.memory_plan(replace(summary, plan=plan))
+    assert "too little for photo.png alone" in sentence
+    assert "batch by batch" not in sentence
