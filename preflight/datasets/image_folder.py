@@ -1,30 +1,53 @@
-"""A folder of images as a manifest."""
+"""A folder of images as a dataset, also inside an archive."""
 
 import os
 from collections.abc import Iterator
+from itertools import chain
+from urllib.parse import unquote
 
 from preflight.datasets.names import SPLIT_WORDS, names_image
 from preflight.datasets.tables.delimited import DelimitedTable, compose
 from preflight.errors import PreflightError
-from preflight.items.listing import Listing
-from preflight.items.locations import is_url, join
+from preflight.items.locations import inside, is_url, is_web, join, parent
+from preflight.items.own_outputs import own_outputs
 from preflight.items.storage import Storage
 from preflight.model.wording import shorten
 
+_COLUMNS = ["path", "label", "split"]
+ARCHIVE_COLUMNS = ["store", "index", *_COLUMNS]
 _SYSTEM_FOLDERS = frozenset(
     ["__MACOSX", "__pycache__", "lost+found", "$RECYCLE.BIN", "System Volume Information", "@eaDir"]
 )
 
 
 def read_folder(name: str, location: str, storage: Storage) -> DelimitedTable:
-    dataset = compose(name, location, _records(location, storage), has_header=True)
+    rows = _pictures(location, os.path.basename(location.rstrip("/")), storage)
+    dataset = _compose(name, location, _COLUMNS, rows)
+    dataset.root = location
+    return dataset
+
+
+def read_archive(name: str, location: str, storage: Storage) -> DelimitedTable:
+    """Its pictures as those of a folder, each with the store and its position there."""
+    address, mark, query = location.partition("?") if is_web(location) else (location, "", "")
+    store = os.path.basename(unquote(address) if is_web(location) else address)
+    pictures = _pictures(inside(location), os.path.splitext(store)[0], storage)
+    rows = ([store, str(index), *cells] for index, cells in enumerate(pictures))
+    dataset = _compose(name, location, ARCHIVE_COLUMNS, rows)
+    dataset.root = parent(location) + mark + query
+    return dataset
+
+
+def _compose(
+    name: str, location: str, columns: list[str], rows: Iterator[list[str]]
+) -> DelimitedTable:
+    dataset = compose(name, location, chain([columns], rows), has_header=True)
     if not len(dataset):
         raise PreflightError(
-            f"The folder {name} holds no file with an image's extension. "
+            f"{name} holds no file with an image's extension. "
             "Give the folder of the images, or a manifest that lists them."
         )
     dataset.lines = None
-    dataset.root = location
     return dataset
 
 
@@ -32,12 +55,7 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
-def is_own_output(listing: Listing) -> bool:
-    return "grid.png" in listing.files and "report.json" in listing.files
-
-
-def _records(root: str, storage: Storage) -> Iterator[list[str]]:
-    yield ["path", "label", "split"]
+def _pictures(root: str, top_label: str, storage: Storage) -> Iterator[list[str]]:
     # Each folder comes with the real paths of those above it, which show a loop of links.
     pending: list[tuple[tuple[str, ...], tuple[str, ...]]] = [((), ())]
     while pending:
@@ -51,13 +69,11 @@ def _records(root: str, storage: Storage) -> Iterator[list[str]]:
             raise PreflightError(
                 f"The folder {shorten(location)} cannot be listed. Check its permissions."
             )
-        is_output = is_own_output(listing)
-        if is_output and parts:
-            continue
-        label = parts[-1] if parts else os.path.basename(root.rstrip("/"))
+        outputs = own_outputs(location, listing, storage)
+        label = parts[-1] if parts else top_label
         split = next((part for part in parts[::-1] if part.lower() in SPLIT_WORDS), "")
         for file in listing.files:
-            if names_image(file) and not is_hidden(file) and not (is_output and file == "grid.png"):
+            if names_image(file) and not is_hidden(file) and file not in outputs:
                 yield ["/".join((*parts, file)), label, split]
         inner = [folder for folder in listing.folders if not is_hidden(folder)]
         pending += [((*parts, folder), (*above, real)) for folder in reversed(inner)]

@@ -1,28 +1,23 @@
-"""Open a manifest, whatever its kind."""
+"""Open a dataset, whatever its kind."""
 
 from __future__ import annotations
 
 import os
-import re
-import stat
-from typing import TYPE_CHECKING, BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from preflight.datasets.image_folder import read_folder
-from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES
+from preflight.datasets.image_folder import read_archive, read_folder
+from preflight.datasets.manifest_file import ManifestFile, open_manifest, suffix_of
 from preflight.datasets.tables.delimited import read_delimited
 from preflight.datasets.tables.jsonlines import JsonLinesTable
 from preflight.datasets.tables.text_file import TextFile
-from preflight.errors import PreflightError, did_you_mean, install_hint
-from preflight.items.locations import is_url, is_web
+from preflight.errors import PreflightError, install_hint
+from preflight.items.finder import container_kind
+from preflight.items.locations import is_url, split_member
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
-from preflight.model.wording import redact, shorten
+from preflight.model.wording import shorten
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_STREAM = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+")
-_SUFFIX = re.compile(r"\.[a-z0-9]{1,10}")
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _OTHER_FORMATS = {
     (
@@ -40,13 +35,10 @@ _OTHER_FORMATS = {
 }
 
 
-def open_dataset(
-    source: str | os.PathLike[str] | pd.DataFrame, *, encoding: str | None, storage: Storage
-) -> Dataset:
-    """The manifest at a path or URL, or in a DataFrame. It no longer depends on its source."""
+def open_dataset(source: object, *, encoding: str | None, storage: Storage) -> Dataset:
+    """The dataset at a path or URL, or in a DataFrame. It no longer depends on its source."""
     if isinstance(source, str | os.PathLike):
-        text = os.fsdecode(source)
-        dataset = (_read_url if is_url(text) else _read_path)(text, encoding, storage)
+        dataset = _read_location(os.fsdecode(source), encoding, storage)
     else:
         dataset = _read_frame(source)
     if not len(dataset):
@@ -67,95 +59,76 @@ def _read_frame(source: object) -> Dataset:
     return FrameTable(source)
 
 
-def _read_url(url: str, encoding: str | None, storage: Storage) -> Dataset:
-    name = shorten(url, 300)
-    suffix = _suffix(redact(url))
-    if not suffix and not is_web(url) and any(storage.list_folder(url) or ()):
-        return read_folder(name, url.rstrip("/"), storage)
-    with storage.open_url(url) as handle:
-        _refuse_large(name, handle.seek(0, os.SEEK_END))
-        handle.seek(0)
-        content = handle.read()
-    return _parse(name, url, suffix, content, encoding)
-
-
-def _read_path(path: str, encoding: str | None, storage: Storage) -> Dataset:
-    name = shorten(path, 300)
-    if not path:
+def _read_location(typed: str, encoding: str | None, storage: Storage) -> Dataset:
+    if not typed:
         raise PreflightError("The manifest's path is empty. Give a file or a folder.")
+    name = shorten(typed, 300)
+    location = typed if is_url(typed) else os.path.abspath(os.path.expanduser(typed))
+    may_be_folder = not (is_url(location) and suffix_of(location))  # This spares a request.
+    if os.path.isdir(location) or (may_be_folder and storage.list_folder(location)):
+        return read_folder(name, location.rstrip("/") or "/", storage)
+    with open_manifest(name, location, encoding, storage) as file:
+        return next(dataset for read in _READERS if (dataset := read(file)) is not None)
+
+
+@contextmanager
+def _needs(package: str, file: ManifestFile) -> Iterator[None]:
     try:
-        location = os.path.abspath(os.path.expanduser(path))
-        status = os.stat(location)
-        if stat.S_ISDIR(status.st_mode):
-            return read_folder(name, location, storage)
-        is_pipe = stat.S_ISFIFO(status.st_mode)
-        if not is_pipe and not stat.S_ISREG(status.st_mode):
-            raise PreflightError(f"{name} is a device or a socket. Give a file or a folder.")
-        _refuse_large(name, status.st_size)
-        with open(location, "rb", opener=_open_without_waiting) as handle:
-            content = _read_pipe(name, handle) if is_pipe else handle.read()
-    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
-        beside = storage.list_folder(os.path.dirname(os.path.expanduser(path)) or ".")
-        hint = did_you_mean(os.path.basename(name), beside.files[:5000] if beside else [])
-        raise PreflightError(f"The manifest {name} does not exist.{hint}") from error
-    except OSError as error:
-        raise PreflightError(f"The manifest {name} cannot be read: {error.strerror}.") from error
-    has_folder = not is_pipe and not _STREAM.fullmatch(location)
-    return _parse(name, location if has_folder else None, _suffix(location), content, encoding)
-
-
-def _open_without_waiting(path: str, flags: int) -> int:
-    """A named pipe that nobody writes to would block an ordinary open for ever."""
-    if not hasattr(os, "O_NONBLOCK"):
-        return os.open(path, flags)
-    descriptor = os.open(path, flags | os.O_NONBLOCK)
-    os.set_blocking(descriptor, True)
-    return descriptor
-
-
-def _read_pipe(name: str, handle: BinaryIO) -> bytes:
-    content = bytearray()
-    while block := handle.read(1 << 20):
-        content += block
-        _refuse_large(name, len(content))
-    return bytes(content)
-
-
-def _refuse_large(name: str, size: int) -> None:
-    if size > MAX_MANIFEST_BYTES:
-        raise PreflightError(f"{name} is over 2 GB, which is the limit for a manifest. Split it.")
-
-
-def _suffix(location: str) -> str:
-    suffix = os.path.splitext(location)[1].lower()
-    return suffix if _SUFFIX.fullmatch(suffix) else ""
-
-
-def _parse(
-    name: str, location: str | None, suffix: str, content: bytes, encoding: str | None
-) -> Dataset:
-    """The content decides, since files get renamed and pipes have no name."""
-    if not content or content.isspace():
-        raise PreflightError(f"{name} is empty. Give a manifest that lists the images.")
-    try:
-        if content.startswith(b"PAR1\x15") or content[:4] == content[-4:] == b"PAR1":
-            from preflight.datasets.tables.parquet import ParquetTable
-
-            return ParquetTable(name, location, suffix or ".parquet", content)
-        if content.startswith(b"PK\x03\x04"):
-            from preflight.datasets.tables.workbook import read_workbook
-
-            return read_workbook(name, location, content)
+        yield
     except ImportError as error:
-        package = "pyarrow" if content.startswith(b"PAR1") else "openpyxl"
         hint = install_hint("tables", package)
-        raise PreflightError(f"Reading {name} needs {package}. {hint}") from error
+        raise PreflightError(f"Reading {file.name} needs {package}. {hint}") from error
+
+
+def _parquet(file: ManifestFile) -> Dataset | None:
+    ending = file.starts_with(b"PAR1") and file.source.read_at(file.source.size - 4, 4)
+    if not file.starts_with(b"PAR1\x15") and ending != b"PAR1":
+        return None
+    with _needs("pyarrow", file):
+        from preflight.datasets.tables.parquet import ParquetTable
+    return ParquetTable(file.name, file.location, file.suffix or ".parquet", file.content())
+
+
+def _workbook(file: ManifestFile) -> Dataset | None:
+    """It is a zip too. One in a pipe or in another zip can be nothing else that is read."""
+    if not file.starts_with(b"PK\x03\x04"):
+        return None
+    is_alone = file.location and not split_member(file.location)
+    members = file.storage.members(file.location or "") if is_alone else None
+    if is_alone and file.suffix != ".xlsx" and "[Content_Types].xml" not in (members or ()):
+        return None
+    with _needs("openpyxl", file):
+        from preflight.datasets.tables.workbook import read_workbook
+    return read_workbook(file.name, file.location, file.content())
+
+
+def _store(file: ManifestFile) -> Dataset | None:
+    if not file.location or not (kind := container_kind(file.source)):
+        return None
+    if file.storage.members(file.location) is None:
+        kind(file.source)  # This says what is wrong with it.
+    return read_archive(file.name, file.location, file.storage)
+
+
+def _text(file: ManifestFile) -> Dataset:
     for signatures, problem in _OTHER_FORMATS.items():
-        if content.startswith(signatures):
-            raise PreflightError(f"{name} {problem}.")
-    text = TextFile(name, content, encoding)
+        if file.starts_with(signatures):
+            raise PreflightError(f"{file.name} {problem}.")
+    content, suffix = file.content(), file.suffix
+    if not content or content.isspace():
+        raise PreflightError(f"{file.name} is empty. Give a manifest that lists the images.")
+    text = TextFile(file.name, content, file.encoding)
     text.refuse_binary()
     if suffix in _JSON_SUFFIXES or text.lines().read(1000).lstrip().startswith('{"'):
-        return JsonLinesTable(text, location, suffix or ".jsonl")
+        return JsonLinesTable(text, file.location, suffix or ".jsonl")
     is_misnamed = suffix in ("", ".xlsx", ".xls", ".parquet")
-    return read_delimited(text, location, ".csv" if is_misnamed else suffix)
+    return read_delimited(text, file.location, ".csv" if is_misnamed else suffix)
+
+
+# The first that gives a dataset wins. The content decides, since files get renamed.
+_READERS: tuple[Callable[[ManifestFile], Dataset | None], ...] = (
+    _parquet,
+    _workbook,
+    _store,
+    _text,
+)

@@ -15,7 +15,7 @@ from preflight.decode.failure import Unread, corrupt, library_call, not_installe
 from preflight.decode.picture import Picture
 from preflight.decode.reading import Reading
 from preflight.errors import install_hint
-from preflight.items.locations import is_url
+from preflight.items.local import LocalSource
 from preflight.model.observations import Failure
 
 _REGION_SIDE = 1024
@@ -47,8 +47,8 @@ def decode(reading: Reading) -> None:
     except (ImportError, OSError) as error:
         hint = install_hint("slides", "openslide-python openslide-bin")
         raise not_installed(f"a slide in the {name} format", hint) from error
-    if name in _IN_SEVERAL_FILES and is_url(reading.source.name):
-        advice = "whose files OpenSlide reads only from a disk. Check a local copy."
+    if name in _IN_SEVERAL_FILES and not isinstance(reading.source, LocalSource):
+        advice = "whose files OpenSlide reads only from a disk. Check a local, unpacked copy."
         raise Unread(f"a slide in the {name} format", advice)
     reading.specialist = True
     slide = _Slide(reading, openslide)

@@ -12,7 +12,16 @@ from itertools import compress
 import numpy as np
 
 from preflight.items.listing import Listing
-from preflight.items.locations import is_url, is_web, join
+from preflight.items.locations import (
+    INSIDE,
+    is_url,
+    is_web,
+    join,
+    named_stores,
+    split_member,
+    tidy_member,
+)
+from preflight.items.own_outputs import own_outputs
 from preflight.items.storage import Storage
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.samples import Indices
@@ -23,11 +32,11 @@ _EXAMPLES = 3
 
 def survey(root: str, paths: Sequence[str], own: int, storage: Storage) -> Surroundings:
     """Near matches and unlisted images in the folders of the first `own` paths."""
+    paths = _with_stores_as_folders(root, paths, storage)
     places = _by_place(root, paths)
     # A folder that only --against names is not this manifest's concern.
-    wanted = sorted(
-        place for place, items in places.items() if items[0] < own and not is_web(place)
-    )
+    wanted = sorted(place for place, items in places.items() if items[0] < own)
+    wanted = [place for place in wanted if not is_web(place) or split_member(place)]
     speller = _FolderSpeller(root, storage)
     found = Surroundings(listable=False)
     for place, listing in zip(wanted, storage.list_folders(wanted), strict=True):
@@ -47,9 +56,22 @@ def survey(root: str, paths: Sequence[str], own: int, storage: Storage) -> Surro
                 absent.append(item)
         _match(found, paths, absent, folder, listing)
         unlisted = (name for name, listed in is_listed.items() if not listed)
-        if names := _images(unlisted, beside_a_report="report.json" in is_listed):
-            found.unlisted.append(Unlisted(folder[:-1] or ".", len(names), names[:_EXAMPLES]))
+        if names := _images(unlisted, own_outputs(place, listing, storage)):
+            found.unlisted.append(
+                Unlisted(tidy_member(folder[:-1]) or ".", len(names), names[:_EXAMPLES])
+            )
     return found
+
+
+def _with_stores_as_folders(root: str, paths: Sequence[str], storage: Storage) -> Sequence[str]:
+    """A slash at the top of each store lets all that follows take it for a folder."""
+    stores = {name for name in named_stores(paths) if storage.members(join(root, name)) is not None}
+    if not stores:
+        return paths
+    return [
+        path.replace(INSIDE, INSIDE + "/", 1) if path.partition(INSIDE)[0] in stores else path
+        for path in paths
+    ]
 
 
 def _folder(path: str) -> str:
@@ -70,13 +92,13 @@ def _by_place(root: str, paths: Sequence[str]) -> dict[str, array[int]]:
     return places
 
 
-def _images(names: Iterable[str], beside_a_report: bool) -> list[str]:
+def _images(names: Iterable[str], outputs: list[str]) -> list[str]:
     return [
         name
         for name in names
         if name.rpartition(".")[2].lower() in IMAGE_EXTENSIONS
         and not name.startswith(".")
-        and not (beside_a_report and name == "grid.png")
+        and name not in outputs
     ]
 
 
@@ -104,7 +126,7 @@ def _match(
     for item in compress(missing, np.isin(asked, offered)):
         folded = _fold(paths[item].rpartition("/")[2])
         if name := by_name.get(folded) or by_stem.get(_stem(folded)):
-            found.near_matches[item] = folder + name
+            found.near_matches[item] = tidy_member(folder + name)
 
 
 def _stem_hashes(names: Iterable[str]) -> Indices:

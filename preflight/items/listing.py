@@ -1,5 +1,7 @@
 """What a folder holds."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -8,3 +10,19 @@ class Listing(NamedTuple):
 
     files: list[str]
     folders: list[str]
+
+
+def list_members(names: Iterable[str]) -> dict[str, Listing]:
+    """The folders that a store's names imply, by their paths."""
+    files: defaultdict[str, list[str]] = defaultdict(list)
+    folders: defaultdict[str, set[str]] = defaultdict(set)
+    for folder, _, file in (name.rpartition("/") for name in names):
+        files[folder].append(file)
+    for folder in files:
+        while folder:
+            folder, _, inner = folder.rpartition("/")
+            folders[folder].add(inner)
+    return {
+        folder: Listing(sorted(files[folder]), sorted(folders[folder]))
+        for folder in {"", *files, *folders}
+    }

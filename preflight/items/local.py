@@ -57,15 +57,21 @@ def _disk_failure(error: OSError) -> Failure:
 
 
 class LocalSource(Source):
-    def __init__(self, path: str, status: os.stat_result | None = None) -> None:
+    """Opened at the first read, since the cache may already hold its facts."""
+
+    _descriptor: int | None = None
+
+    def __init__(self, path: str) -> None:
         self.name = path
-        self.size = (status or stat_file(path)).st_size
-        try:
-            self._descriptor = os.open(path, _OPEN_FLAGS)
-        except OSError as error:
-            raise _explain(path, error) from error
+        self.status = stat_file(path)
+        self.size = self.status.st_size
 
     def _fetch(self, offset: int, length: int) -> bytes:
+        if self._descriptor is None:
+            try:
+                self._descriptor = os.open(self.name, _OPEN_FLAGS)
+            except OSError as error:
+                raise _explain(self.name, error) from error
         try:
             os.lseek(self._descriptor, offset, os.SEEK_SET)
             content = os.read(self._descriptor, length)
@@ -81,4 +87,5 @@ class LocalSource(Source):
         return self.name
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        if self._descriptor is not None:
+            os.close(self._descriptor)

@@ -3,9 +3,16 @@
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from urllib.parse import quote, unquote
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+
+# fsspec joins its own layers with "::" too, as in zip://a.jpg::s3://bucket/train.zip.
+_CHAIN = re.compile(r"(?:zip|tar|libarchive|dir|reference|\w*cached?)://|.*::\w+://")
+
+INSIDE = "::"  # STORE::ITEM names a member of a container.
 
 
 def is_url(location: str) -> bool:
@@ -23,8 +30,6 @@ def join(root: str, path: str) -> str:
     if not is_url(root):
         return os.path.join(root, path)
     if is_web(root):
-        from urllib.parse import quote
-
         base, mark, query = root.partition("?")
         return _join_url(base, quote(path, errors="surrogateescape")) + mark + query
     return _join_url(root, path)
@@ -51,6 +56,45 @@ def parent(location: str) -> str:
         "://"
     )
     return f"{scheme}://{posixpath.dirname(rest.rstrip('/')) or rest}"
+
+
+def split_member(location: str) -> tuple[str, str] | None:
+    """The store and the member that a location names, unless a file really has that name."""
+    if is_web(location):
+        address, mark, query = location.partition("?")
+        found = re.fullmatch(r"(\w+://[^/]*/.*?)(?:::|%3A%3A)(.*)", address, re.DOTALL)
+        return (found[1] + mark + query, member_name(unquote(found[2]))) if found else None
+    store, inside, member = location.partition(INSIDE)
+    if not inside or _CHAIN.match(location) or os.path.lexists(location):
+        return None
+    return store, member_name(member)
+
+
+def inside(store: str) -> str:
+    """The top of a store, as a folder."""
+    address, mark, query = store.partition("?") if is_web(store) else (store, "", "")
+    return address + INSIDE + mark + query
+
+
+def member_name(path: str) -> str:
+    """One spelling, whichever program wrote it. The top of the store is the empty name."""
+    return posixpath.normpath("/" + path.replace("\\", "/").lstrip("/"))[1:]
+
+
+def tidy_member(path: str) -> str:
+    """Without the slash that joining puts after the top of a store."""
+    return path.replace(INSIDE + "/", INSIDE, 1)
+
+
+def named_stores(paths: Iterable[str]) -> Counter[str]:
+    """What may be stores, as these paths spell them, and how many paths lead into each."""
+    inner = (path for path in paths if INSIDE in path and not _CHAIN.match(path))
+    return Counter(path.partition(INSIDE)[0] for path in inner)
+
+
+def store_of(location: str) -> str:
+    """The file that holds this item's bytes: its container, or the item itself."""
+    return split[0] if (split := split_member(location)) else location
 
 
 def download_prefix(process: int) -> str:

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import io
+import os
+import re
+import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 
 import xxhash
 
-from preflight.model.observations import Failure
+from preflight.items.locations import download_prefix
+from preflight.model.observations import Failure, Observation
 
 # A file up to this size is read in one piece; a larger one is read, and hashed, by blocks.
 BLOCK_BYTES = 8 << 20
@@ -20,20 +26,37 @@ class Source(ABC):
 
     name: str  # The path, or the URL without its query; its suffix is the file's extension.
     size: int
-    version: str = ""  # What a store changes with the content, such as an ETag.
+    version: str = ""  # What a server changes with the content, such as an ETag.
     # A failed read. Decoders may take it for damage, so the worker looks here.
     failure: Failure | None = None
     _content: bytes | None = None
+    _folder: str | None = None
 
     @abstractmethod
     def _fetch(self, offset: int, length: int) -> bytes: ...
 
-    @abstractmethod
     def local_path(self) -> str:
-        """For libraries that need a path. A remote file is downloaded for it."""
+        """For libraries that need a path: a temporary copy, which keeps the extension."""
+        name = (
+            "image" + re.sub(r"[^\w.]", "_", "".join(PurePosixPath(self.name).suffixes[-2:]))[-40:]
+        )
+        try:
+            if self._folder is None:
+                self._folder = tempfile.mkdtemp(prefix=download_prefix(os.getpid()))
+                with open(os.path.join(self._folder, name), "wb") as copy:
+                    shutil.copyfileobj(self.stream(), copy, BLOCK_BYTES)
+        except OSError as error:
+            message = f"Cannot keep a temporary copy ({error.strerror}). Free some space."
+            self.failure = Failure(Observation.STORAGE_ERROR, message)
+            raise self.failure from error
+        return os.path.join(self._folder, name)
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def read_sparingly(self) -> None:  # noqa: B027
+        """Only scattered parts will be read, so fetching far ahead would be wasted."""
 
     def read_at(self, offset: int, length: int) -> bytes:
         """Fewer bytes only at the end of the file, so a header's wild claim allocates nothing."""
@@ -97,3 +120,11 @@ class _Cursor(io.RawIOBase):
         buffer[: len(content)] = content
         self._position += len(content)
         return len(content)
+
+
+class MemorySource(Source):
+    def __init__(self, content: bytes, name: str) -> None:
+        self.name, self.size, self._content = name, len(content), content
+
+    def _fetch(self, offset: int, length: int) -> bytes:
+        return self.read_all()[offset : offset + length]

@@ -1,64 +1,135 @@
-"""Look into folders without opening the files in them."""
+"""Look into folders and stores without opening the items in them."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, BinaryIO
+from contextlib import closing, contextmanager, suppress
+from typing import Any
 
-from preflight.items.listing import Listing
-from preflight.items.locations import is_url
+from preflight.errors import PreflightError
+from preflight.items.container import Member
+from preflight.items.finder import Finder
+from preflight.items.listing import Listing, list_members
+from preflight.items.locations import inside, is_url, split_member
+from preflight.items.source import Source
+from preflight.model.observations import Failure, Observation
+from preflight.model.wording import redact
+
+_REFUSALS_BORNE = 64
 
 
 class Storage:
-    """Local folders and URLs alike. A call may be a network round trip, so batch them."""
+    """Disks and URLs alike. `train.zip::` is a folder. A call may be a round trip: batch them."""
 
     def __init__(self, options: Mapping[str, Any] | None = None) -> None:
         self.options = options or {}
+        self._listings: dict[str, Listing | None] = {}
+        self._members: dict[str, list[str] | None] = {}
+        self._inner_listings: dict[str, dict[str, Listing]] = {}
 
     def here(self) -> Storage:
         """The files as this machine sees them, which a cluster's workers may not."""
         return self
 
     def forget(self) -> None:
-        """Free what was listed."""
+        """Each folder is listed once; this frees the names when no stage needs them any more."""
+        self._listings, self._members, self._inner_listings = {}, {}, {}
 
     def list_folder(self, location: str) -> Listing | None:
         """None where it is no folder or cannot be listed, as on most web servers."""
-        if is_url(location):
-            from preflight.items.remote import access
+        return self.list_folders([location])[0]
 
-            return access.list_folder(location, self.options)
-        files: list[str] = []
-        folders: list[str] = []
+    def list_folders(self, locations: Sequence[str]) -> list[Listing | None]:
+        new = [each for each in dict.fromkeys(locations) if each not in self._listings]
+        for location in new:
+            if (split := split_member(location)) and self.members(split[0]) is not None:
+                self._listings[location] = self._list_inside(*split)
+        new = [each for each in new if each not in self._listings]
+        self._listings.update(zip(new, self.read_folders(new), strict=True))
+        return [self._listings[location] for location in locations]
+
+    def _list_inside(self, store: str, folder: str) -> Listing | None:
+        if store not in self._inner_listings:
+            self._inner_listings[store] = list_members(self.members(store) or ())
+        return self._inner_listings[store].get(folder)
+
+    def members(self, store: str) -> list[str] | None:
+        """In the store's own order. None where it is no store, or does not open."""
+        if store not in self._members:
+            self._members[store] = self.read_members(store)
+        return self._members[store]
+
+    @contextmanager
+    def open(self, location: str, limit: int) -> Iterator[Source]:
+        """Raises Failure, also for a member that inflates to more bytes than the limit."""
+        with closing(Finder(self.options)) as finder:
+            item = finder.find(location)
+            if isinstance(item, Member):
+                item = item.container.open(item.name, limit, lambda: None)
+            with closing(item):
+                yield item
+
+    # A cluster answers the calls below from a worker.
+
+    def read_folders(self, locations: Sequence[str]) -> list[Listing | None]:
+        if not any(map(is_url, locations)):
+            return list(map(self._read_folder, locations))
+        from preflight.items.remote.access import overlapped
+
+        return list(overlapped(self._read_folder, locations))
+
+    def _read_folder(self, location: str) -> Listing | None:
+        if is_url(location):
+            from preflight.items.remote.access import list_folder
+
+            return list_folder(location, self.options)
+        listing = Listing([], [])
         try:
             with os.scandir(location) as entries:
                 for entry in entries:
-                    (folders if _is_folder(entry) else files).append(entry.name)
+                    (listing.folders if _is_folder(entry) else listing.files).append(entry.name)
         except (OSError, ValueError):
             return None
-        return Listing(sorted(files), sorted(folders))
+        return Listing(*map(sorted, listing))
 
-    def list_folders(self, locations: Sequence[str]) -> Iterator[Listing | None]:
-        if any(map(is_url, locations)):
-            from preflight.items.remote import access
-
-            return access.overlapped(self.list_folder, locations)
-        return map(self.list_folder, locations)
+    def read_members(self, store: str) -> list[str] | None:
+        with closing(Finder(self.options)) as finder, suppress(Failure):
+            if isinstance(top := finder.find(inside(store)), Member):
+                return list(top.container.members())
+        return None
 
     def files_exist(self, locations: Sequence[str]) -> list[bool]:
-        """Whether each is something other than a folder."""
-        if any(map(is_url, locations)):
-            from preflight.items.remote import access
+        """Whether each is something other than a folder. A damaged store may hold any member."""
+        asked = [each for each in locations if is_url(each) or split_member(each)]
+        found = dict(zip(asked, self._probe(asked), strict=False))
+        return [
+            found[each] if each in found else os.path.lexists(each) and not os.path.isdir(each)
+            for each in locations
+        ]
 
-            return access.files_exist(locations, self.options)
-        return [os.path.lexists(path) and not os.path.isdir(path) for path in locations]
-
-    def open_url(self, url: str) -> BinaryIO:
-        """A manifest's bytes in a seekable temporary file, or PreflightError."""
-        from preflight.items.remote import access
-
-        return access.download(url, self.options)
+    def _probe(self, locations: Sequence[str]) -> list[bool]:
+        """A refusal says nothing either way, so it stops the run if no file was found at all."""
+        answers: list[bool] = []
+        refusal = None
+        with (
+            closing(Finder(self.options)) as finder,
+            closing(finder.find_all(locations, range(len(locations)))) as items,
+        ):
+            for location, item in zip(locations, items, strict=True):
+                if isinstance(item, Member):
+                    answers.append(item.name in item.container.members())
+                elif not isinstance(item, Failure) or item.observation == Observation.DAMAGED_STORE:
+                    answers.append(True)
+                else:
+                    answers.append(False)
+                    if item.observation == Observation.STORAGE_ERROR:
+                        refusal = refusal or f"Cannot look for {redact(location)}. {item.message}"
+                        if len(answers) > _REFUSALS_BORNE and not any(answers):
+                            break
+        if refusal and not any(answers):
+            raise PreflightError(refusal)
+        return answers
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

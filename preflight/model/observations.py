@@ -13,6 +13,7 @@ class Observation(StrEnum):
     TRUNCATED = "truncated"
     CORRUPT = "corrupt"
     GARBLED = "garbled"
+    DAMAGED_STORE = "damaged-store"
     TIMEOUT = "timeout"
     DECODER_CRASH = "decoder-crash"
     LOADER_FAILED = "loader-failed"

@@ -151,6 +151,13 @@ RULES = (
         remedy="Replace the files or, if they look right, pass --warn garbled.",
     ),
     _observed(
+        Observation.DAMAGED_STORE,
+        ERROR,
+        meaning="The zip that holds it is cut or broken, or the member's checksum fails.",
+        why="zipfile raises BadZipFile, and unpacking stops or leaves a damaged file.",
+        remedy="Copy or download the archive again.",
+    ),
+    _observed(
         Observation.TIMEOUT,
         ERROR,
         meaning="The file stalled its worker, and did so again when tried alone.",

@@ -12,6 +12,7 @@ import joblib
 
 from preflight.items.item_table import ItemTable
 from preflight.items.locations import is_url
+from preflight.items.order import reading_order
 from preflight.model.facts import Facts
 from preflight.workers.backend import Backend, Runner
 from preflight.workers.cache import Cache
@@ -29,6 +30,7 @@ _LOCAL_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
 class Pool:
     def __init__(self, backend: Backend, setup: Setup, table: ItemTable, cache: Cache) -> None:
         self._cache = cache
+        self._storage = backend.storage
         self._table = table
         url = next(filter(is_url, chain([table.root], table.paths)), None)
         if url and backend.is_local:
@@ -65,8 +67,7 @@ class Pool:
             collector.add(runner, items, answer, known)
             return range(answer.first, answer.first + len(answer.stamps))
 
-        # In the order of their names, neighbours on the disk and in the cache come together.
-        feed = Feed(sorted(range(len(paths)), key=paths.__getitem__), len(paths), self.workers)
+        feed = Feed(reading_order(self._table.root, paths, self._storage), len(paths), self.workers)
         if self._nearby and self.workers > 1:
             arguments = (self._table.root, paths)
             threading.Thread(target=feed.find_large_items, args=arguments, daemon=True).start()

@@ -6,16 +6,17 @@ import os
 import sys
 import time
 import traceback
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from preflight.decode.examine import examine
 from preflight.decode.loaders.named import make_loader
-from preflight.items.local import LocalSource, stat_file
+from preflight.items.container import Member
+from preflight.items.finder import Finder
 from preflight.items.locations import is_url, join_all
 from preflight.items.source import BLOCK_BYTES, Source
 from preflight.measure.previews import encode_preview
@@ -36,9 +37,6 @@ from preflight.workers.protocol import (
 )
 from preflight.workers.stamps import Stamper
 
-if TYPE_CHECKING:
-    from preflight.items.remote.connection import Connections
-
 _SLOW_SECONDS = 1.0
 _NO_RECORD = np.zeros(1, RECORD)[0].item()
 
@@ -55,6 +53,7 @@ class Scanner:
             sys.path.insert(0, os.getcwd())
             sys.dont_write_bytecode = True  # No __pycache__ appears in the user's folder.
         self._loaders = {spec: self._make_loader(spec) for spec in specs}
+        self._finder = Finder(setup.storage_options, setup.timeout, heartbeat.beat)
         self._stampers = [Stamper(request, setup.caching) for request in setup.requests]
 
     def _make_loader(self, spec: LoaderSpec) -> Loader:
@@ -79,11 +78,13 @@ class Scanner:
         records, stamps, unchanged, extras = [], [], [], {}
         started = time.monotonic()
         deadline = started + batch.seconds
-        with closing(self._places(batch)) as places:
+        with closing(self._items(batch)) as items:
             for position, request in enumerate(batch.requests):
                 heartbeat.begin(position, Stage.READ)
                 job, known = jobs[request], batch.stamps.get(position)
-                record, stamp, decoded = self._outcome(places, job, self._stampers[request], known)
+                record, stamp, decoded = self._outcome(
+                    next(items), job, self._stampers[request], known
+                )
                 heartbeat.enter(Stage.MEASURE)
                 now = time.monotonic()
                 records.append(record)
@@ -101,57 +102,39 @@ class Scanner:
         heartbeat.begin(0, Stage.MEASURE)
         return Answer(0, stamps, np.array(records, RECORD), measurer.take(), extras, unchanged)
 
-    def _places(self, batch: Batch) -> Generator[str | Source | Failure]:
-        """For each file its local path, or what came of asking the store for it."""
+    def _items(self, batch: Batch) -> Generator[Source | Member | Failure]:
         locations = list(join_all(self._setup.root, batch.paths))
-        if not any(map(is_url, locations)):
-            return (location for location in locations)
-        self._heartbeat.enter(Stage.IMPORT)
-        from preflight.items.remote.access import read_ahead
-
-        return read_ahead(locations, batch.stamps, self._connections, self._heartbeat.beat)
-
-    @cached_property
-    def _connections(self) -> Connections:
-        from preflight.items.remote.connection import Connections
-
-        return Connections(self._setup.storage_options, self._setup.timeout)
+        if any(map(is_url, locations)):
+            self._heartbeat.enter(Stage.IMPORT)
+            _ = self._finder.remote
+        return self._finder.find_all(locations, batch.stamps)
 
     def _outcome(
-        self,
-        places: Iterator[str | Source | Failure],
-        job: Job,
-        stamper: Stamper,
-        known: bytes | None,
+        self, item: Source | Member | Failure, job: Job, stamper: Stamper, known: bytes | None
     ) -> _Outcome:
-        place = next(places)
         try:
-            if isinstance(place, Failure):
-                raise place
-            if isinstance(place, str):
-                status = stat_file(place)
-                stamp, settled = stamper.local(place, status)
-                if settled and stamp == known:
-                    return _NO_RECORD, stamp, None
-                source: Source = LocalSource(place, status)
-            else:
-                source, stamp, settled = place, stamper.remote(place.version), True
-            try:
-                return self._read(source, job, stamp, settled, known)
-            finally:
-                source.close()
+            if isinstance(item, Failure):
+                raise item
+            stamp, settled = stamper.stamp(
+                item.container.source if isinstance(item, Member) else item
+            )
+            if settled and stamp == known:
+                return _NO_RECORD, stamp, None
+            if isinstance(item, Member):
+                item = item.container.open(item.name, job.memory_limit, self._heartbeat.beat)
+            return self._read(item, job, stamp, settled, known)
         except Failure as failure:
             return _NO_RECORD, b"", Decoded(observed=[(failure.observation, failure.message)])
+        finally:
+            if isinstance(item, Source):
+                item.close()
 
     def _read(
         self, source: Source, job: Job, stamp: bytes, settled: bool, known: bytes | None
     ) -> _Outcome:
         beat = self._heartbeat.beat
-        if stamp and known and known.startswith(stamp):
-            if settled and known == stamp:
-                return _NO_RECORD, stamp, None
-            if known == stamp + source.digest(beat):
-                return _NO_RECORD, stamp if settled else known, None
+        if stamp and known and known.startswith(stamp) and known == stamp + source.digest(beat):
+            return _NO_RECORD, stamp if settled else known, None
         # The first bytes arrive in this stage, so that a silent disk is not blamed on a decoder.
         small = source.size <= BLOCK_BYTES
         if small:
@@ -163,7 +146,9 @@ class Scanner:
         if source.failure:  # Whatever the decoder made of it, it says nothing of the pixels.
             raise source.failure
         self._heartbeat.enter(Stage.READ)
-        digest = source.digest(beat) if (small or decoded.whole) and not job.preview_only else b""
+        # The user may accept a garbled picture, and then its copies are sought too.
+        shows = decoded.whole or Observation.GARBLED in dict(decoded.observed)
+        digest = source.digest(beat) if (small or shows) and not job.preview_only else b""
         if decoded.observed and any(
             observation in UNCACHEABLE for observation, _ in decoded.observed
         ):

@@ -10,6 +10,8 @@ import xxhash
 
 from preflight.decode.examine import companions
 from preflight.decode.loaders.named import distributions
+from preflight.items.local import LocalSource
+from preflight.items.source import Source
 from preflight.workers.versions import DECODERS, installed_versions, source_digest
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ class Stamper:
             versions = installed_versions([*DECODERS, *names])
             self._context = xxhash.xxh3_128_digest(f"{source_digest()} {versions}".encode())
 
-    def local(self, path: str, status: os.stat_result) -> tuple[bytes, bool]:
+    def stamp(self, source: Source) -> tuple[bytes, bool]:
         """The stamp, and whether it is settled: any later write must change it.
 
         A second write within one tick of the clock leaves the times as they are, and on Windows
@@ -37,8 +39,11 @@ class Stamper:
         """
         if not self._context:
             return b"", False
-        marks, settled = _mark(status), _is_settled(status)
-        for companion in companions(path):
+        if not isinstance(source, LocalSource):
+            version = ascii(source.version).encode()
+            return xxhash.xxh3_128_digest(self._context + version) if source.version else b"", True
+        marks, settled = _mark(source.status), _is_settled(source.status)
+        for companion in companions(source.name):
             try:
                 other = os.stat(companion)
             except OSError:
@@ -47,11 +52,6 @@ class Stamper:
                 return b"", False
             marks += os.fsencode(companion) + _mark(other)
         return xxhash.xxh3_128_digest(self._context + marks), settled
-
-    def remote(self, version: str) -> bytes:
-        if not self._context or not version:
-            return b""
-        return xxhash.xxh3_128_digest(self._context + ascii(version).encode())
 
 
 def _mark(status: os.stat_result) -> bytes:

@@ -1,6 +1,6 @@
 import pytest
 
-from preflight.items.locations import join, join_all, parent
+from preflight.items.locations import join, join_all, parent, split_member
 from preflight.model.wording import redact
 
 
@@ -34,3 +34,18 @@ def test_parent_of_a_url_drops_its_query():
 )
 def test_redact(text, shown):
     assert redact(text) == shown
+
+
+@pytest.mark.parametrize(
+    ("location", "split"),
+    [
+        ("/data/a.zip::/cats/../1.jpg", ("/data/a.zip", "1.jpg")),
+        ("s3://bucket/a.zip::cats/1.jpg", ("s3://bucket/a.zip", "cats/1.jpg")),
+        ("https://host/a.zip%3A%3Amy%20cat.jpg?key=1", ("https://host/a.zip?key=1", "my cat.jpg")),
+        ("http://[::1]:8000/1.jpg", None),
+        ("zip://1.jpg::/data/a.zip", None),
+        ("simplecache::s3://bucket/1.jpg", None),
+    ],
+)
+def test_two_colons_name_a_member_but_not_in_a_host_or_a_chain_of_fsspec(location, split):
+    assert split_member(location) == split

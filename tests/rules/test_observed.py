@@ -1,7 +1,13 @@
 import numpy as np
+import pytest
 from PIL import Image
 
 import preflight
+from preflight.model.facts import Facts
+from preflight.model.observations import REMARKS, Observation
+from preflight.model.samples import Role, Samples
+from preflight.rules.engine import judge
+from preflight.rules.evidence import Evidence
 from tests.support import photo_set, picture, rows_by_rule, save_picture, write_csv
 
 
@@ -48,3 +54,18 @@ def test_mostly_garbled_files_point_at_the_camera_and_can_be_kept(tmp_path):
     assert "--warn garbled" in report.summary["notices"][0]
     lenient = preflight.check(manifest, warn="garbled", size="10x10", grid=0)
     assert rows_by_rule(lenient) == {"garbled": [0, 1, 2], "wrong-size": [0, 1, 2]}
+
+
+@pytest.mark.parametrize("observation", [None, *Observation])
+def test_an_item_that_did_not_decode_whole_always_has_a_finding(observation):
+    facts = Facts.blank(1)
+    facts.observed = {observation: {0: "Seen."}} if observation else {}
+    data = Evidence(
+        Samples((Role("image", "image", np.arange(1)),), np.ones(1, bool)), ["a"], facts
+    )
+    findings = judge(data).findings
+    raised = {findings.rules[rule].name for rule in findings.table["rule"]}
+    if observation:
+        assert observation.partition("/")[0] in raised
+    assert ("internal-error" in raised) == (observation in (None, "internal-error", *REMARKS))
+    assert data.kept[0] == (observation == "loader-only")

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -167,3 +168,14 @@ def test_an_unreachable_scheduler_is_one_message(tmp_path):
     assert done.returncode == 2
     assert done.stderr.count("\n") == 1
     assert f"Cannot reach a Dask scheduler at {address}" in done.stderr
+
+
+def test_members_of_a_zip_are_found_and_checked_by_the_workers(tmp_path, client):
+    photo_set(tmp_path / "set", 70)
+    (tmp_path / "set/images/3.jpg").write_bytes(b"")
+    (tmp_path / "download").mkdir()
+    shutil.make_archive(tmp_path / "download/train", "zip", tmp_path / "set")
+    manifest = write_csv(tmp_path / "download/t.csv", ["id"], [[n] for n in range(71)])
+    report = preflight.check(manifest, scheduler=client)
+    assert report.summary["flags"] == ["--image", "train.zip::images/{id}.jpg"]
+    assert rows_by_rule(report) == {"empty-file": [3], "missing-file": [70]}

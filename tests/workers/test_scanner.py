@@ -39,7 +39,7 @@ def test_a_failed_read_is_the_disks_fault():
     with pytest.raises(scanner.Failure) as failure:
         source.read_all()
     source.close()
-    assert failure.value.rule == "storage-error"
+    assert failure.value.observation == "storage-error"
     assert source.failure is failure.value
 
 
@@ -73,3 +73,12 @@ def test_a_fault_of_our_own_is_not_called_damage(tmp_path):
     decoded = scanner._examine_safely(source, Job(pulse=None, memory_limit=None))
     source.close()
     assert [rule for rule, _ in decoded.observed] == ["internal-error"]
+
+
+def test_large_garbled_files_are_copies_only_if_their_bytes_are(tmp_path):
+    for name, seed in (("a", 0), ("b", 1), ("copy of a", 0)):
+        path = save_picture(tmp_path / f"{name}.jpg", seed, (640, 480))
+        content = path.read_bytes()
+        path.write_bytes(content[:9000] + content[9700:] + bytes(9 << 20))
+    found = rows_by_rule(preflight.check(tmp_path, warn="garbled"))
+    assert (found["garbled"], found["duplicate"]) == ([0, 1, 2], [0, 2])

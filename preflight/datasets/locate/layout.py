@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from preflight.datasets.image_folder import ARCHIVE_COLUMNS
 from preflight.datasets.locate.excerpt import Excerpt
 from preflight.datasets.locate.inference import KINDS, Choice, NotFound, Request, choose
 from preflight.datasets.locate.refusals import explain_absence, refuse_row_as_header, refuse_urls
@@ -14,6 +15,7 @@ from preflight.datasets.locate.spelling import row_paths
 from preflight.datasets.locate.templates import Template, parse_template
 from preflight.datasets.locate.tree import Tree
 from preflight.errors import PreflightError
+from preflight.items.locations import INSIDE
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
 from preflight.model.samples import Layout, PathColumn
@@ -30,6 +32,8 @@ def locate_files(
     storage: Storage,
 ) -> Layout:
     """Fill in the templates, and infer whatever the options leave open."""
+    if not image and dataset.columns == ARCHIVE_COLUMNS:
+        image = ["{store}" + INSIDE + "{path}"]
     requests = [
         Request(kind, parse_template(text, dataset))
         for kind, texts in zip(KINDS, (image, mask, target), strict=True)

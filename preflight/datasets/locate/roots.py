@@ -8,7 +8,7 @@ from preflight.datasets.locate.excerpt import Excerpt
 from preflight.datasets.locate.templates import Field, Template, tidy
 from preflight.datasets.locate.tree import Tree
 from preflight.errors import PreflightError, did_you_mean
-from preflight.items.locations import is_url, parent
+from preflight.items.locations import inside, is_url, parent
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
 from preflight.model.wording import shorten
@@ -30,6 +30,8 @@ def given_root(root: str, storage: Storage) -> str:
     )  # Smaller, as a rule, than the root's own listing.
     if (above and name in above.folders) or storage.list_folder(location) is not None:
         return location
+    if storage.members(location) is not None:
+        return inside(location)
     hint = did_you_mean(shorten(name), above.folders[:5000] if above else [])
     raise PreflightError(
         f"The root {shorten(root, 300)} is not a folder.{hint} "
@@ -78,4 +80,6 @@ def trees_to_search(ordered: list[Tree], dataset: Dataset, storage: Storage) -> 
     ]
     if list_folder := _LIST_FOLDER.search(home.replace("\\", "/")):
         trees.append(Tree(storage, home, ("..",) * list_folder[0].count("/"), is_fallback=True))
+    # A download that was never unpacked. Last, so that it never ties with an unpacked copy.
+    trees.append(Tree(storage, home, enters_zips=True))
     return trees

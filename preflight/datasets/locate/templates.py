@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import repeat
 
 from preflight.errors import PreflightError
-from preflight.items.locations import is_url
+from preflight.items.locations import is_url, tidy_member
 from preflight.model.dataset import Dataset, column_index
 from preflight.model.wording import shorten
 
@@ -46,7 +46,7 @@ class Template:
         joined: list[str | Field] = []
         for part in parts:
             if isinstance(part, str) and joined and isinstance(joined[-1], str):
-                joined[-1] += part
+                joined[-1] = tidy_member(joined[-1] + part)
             elif part:
                 joined.append(part)
         return cls(tuple(joined))

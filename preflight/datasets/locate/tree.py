@@ -6,10 +6,10 @@ from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from preflight.datasets.image_folder import is_hidden, is_own_output
+from preflight.datasets.image_folder import is_hidden
 from preflight.datasets.names import is_like_masks, is_like_pictures
 from preflight.items.listing import Listing
-from preflight.items.locations import is_url, join
+from preflight.items.locations import INSIDE, is_url, join
 from preflight.items.storage import Storage
 
 Folder = tuple[str, ...]  # The names on the way from the root.
@@ -34,7 +34,12 @@ class Tree:
     """Asks the store nothing twice, since each question may be a round trip."""
 
     def __init__(
-        self, storage: Storage, root: str, start: Folder = (), is_fallback: bool = False
+        self,
+        storage: Storage,
+        root: str,
+        start: Folder = (),
+        is_fallback: bool = False,
+        enters_zips: bool = False,
     ) -> None:
         self.root = root
         self.start = start
@@ -42,6 +47,7 @@ class Tree:
         self.is_fallback = is_fallback
         self._depth = 2 + len(start) if is_fallback else 7
         self._storage = storage
+        self._enters_zips = enters_zips
         self._listings: dict[str, Listing | None] = {}
         self._answers: dict[str, bool] = {}
 
@@ -50,9 +56,10 @@ class Tree:
 
     def listings(self, folders: Iterable[Folder]) -> dict[Folder, Listing | None]:
         paths = {folder: "/".join(folder) for folder in folders}
-        new = [path for path in paths.values() if path not in self._listings]
-        locations = [join(self.root, path) if path else self.root for path in new]
-        self._listings.update(zip(new, self._storage.list_folders(locations), strict=True))
+        locations = [join(self.root, path) if path else self.root for path in paths.values()]
+        self._listings.update(
+            zip(paths.values(), self._storage.list_folders(locations), strict=True)
+        )
         return {folder: self._listings[path] for folder, path in paths.items()}
 
     def exist(self, paths: Sequence[str]) -> list[bool]:
@@ -65,7 +72,7 @@ class Tree:
             listing = self._listings.get(folder or slash)
             if not path or is_url(path):
                 self._answers[path] = False
-            elif listing:
+            elif listing and INSIDE not in name:
                 place = bisect_left(listing.files, name)
                 self._answers[path] = listing.files[place : place + 1] == [name]
             else:
@@ -95,6 +102,10 @@ class Tree:
             yield Visit(folder, listing.files, is_extra)
             if len(folder) - len(self.start) < self._depth:
                 names = [name for name in listing.folders if _may_hold_data(name)]
+                if self._enters_zips and folder == self.start:
+                    names = [
+                        name + INSIDE for name in listing.files if name.lower().endswith(".zip")
+                    ]
                 chosen = dict(_choose_folders(names, row_names, few))
                 pending += [((*folder, name), _FEWER if chosen[name] else few) for name in chosen]
                 rest = sorted(set(names) - set(chosen), key=lambda n: (n not in row_names, n))
@@ -107,7 +118,7 @@ def _may_hold_data(name: str) -> bool:
 
 
 def holds_no_data(listing: Listing) -> bool:
-    return is_own_output(listing) or "pyvenv.cfg" in listing.files
+    return "pyvenv.cfg" in listing.files
 
 
 def _choose_folders(

@@ -2,96 +2,83 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import tempfile
 from collections import deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 from preflight.errors import PreflightError
 from preflight.items.listing import Listing
-from preflight.items.locations import is_url, is_web
+from preflight.items.locations import is_web
 from preflight.items.remote.connection import Connections, finish, start
 from preflight.items.remote.ranges import RemoteSource
 from preflight.items.remote.transports import PIECE_BYTES, Bucket
 from preflight.items.source import BLOCK_BYTES, Source
 from preflight.model.observations import Failure, Observation
-from preflight.model.wording import redact
 
 Value = TypeVar("Value")
 
 _IN_FLIGHT = 32
 _AHEAD_BYTES = 48 << 20  # Beyond the first piece of each file in flight.
-_LARGEST_MANIFEST_BYTES = 2_000_000_000
 _LISTING_SECONDS = 600  # A million keys take a thousand requests.
 
 
-def read_ahead(
-    locations: Sequence[str],
-    cached: Container[int],
-    connections: Connections,
-    on_wait: Callable[[], None],
-) -> Generator[str | Source | Failure]:
-    """Each file in turn, while the next ones are on their way. A local path passes through.
+class Remote:
+    def __init__(
+        self, options: Mapping[str, Any], timeout: float, on_wait: Callable[[], None]
+    ) -> None:
+        self._connections = Connections(options, timeout)
+        self._on_wait = on_wait
 
-    Of a file at a cached position only one byte is asked for, which brings its version.
-    """
-    reserved: dict[int, int] = {}
+    def _source(self, url: str) -> RemoteSource:
+        return RemoteSource(url, self._connections.to(url), self._on_wait)
 
-    async def fetch(position: int, source: RemoteSource) -> Source | Failure:
-        try:
-            await source.open(1 if position in cached else PIECE_BYTES)
-            wanted = position not in cached and source.bytes_to_come and source.size <= BLOCK_BYTES
-            if wanted and sum(list(reserved.values())) + source.size <= _AHEAD_BYTES:
-                reserved[position] = source.size
-                await source.fetch_the_rest()
-        except Failure as failure:
-            return failure
+    def open(self, url: str) -> Source:
+        source = self._source(url)
+        finish(start(source.open(PIECE_BYTES)), self._on_wait)
         return source
 
-    def begin(position: int) -> str | Failure | Future[Source | Failure]:
-        if not is_url(location := locations[position]):
-            return location
+    def read_ahead(
+        self, locations: Sequence[str], cached: Container[int]
+    ) -> Generator[Source | Failure]:
+        """Each file in turn, while the next ones are on their way.
+
+        Of a file at a cached position only one byte is asked for, which brings its version.
+        """
+        reserved: dict[int, int] = {}
+
+        async def fetch(position: int, source: RemoteSource) -> Source | Failure:
+            try:
+                await source.open(1 if position in cached else PIECE_BYTES)
+                wanted = (
+                    position not in cached and source.bytes_to_come and source.size <= BLOCK_BYTES
+                )
+                if wanted and sum(list(reserved.values())) + source.size <= _AHEAD_BYTES:
+                    reserved[position] = source.size
+                    await source.fetch_the_rest()
+            except Failure as failure:
+                return failure
+            return source
+
+        def begin(position: int) -> Failure | Future[Source | Failure]:
+            try:
+                return start(fetch(position, self._source(locations[position])))
+            except PreflightError as error:  # One odd cell in a column of URLs.
+                return Failure(Observation.STORAGE_ERROR, str(error))
+
+        pending = deque(map(begin, range(min(_IN_FLIGHT, len(locations)))))
         try:
-            return start(fetch(position, RemoteSource(location, connections.to(location), on_wait)))
-        except PreflightError as error:  # One odd cell in a column of URLs.
-            return Failure(Observation.STORAGE_ERROR, str(error))
-
-    pending = deque(map(begin, range(min(_IN_FLIGHT, len(locations)))))
-    try:
-        for position in range(len(locations)):
-            asked = pending.popleft()
-            place = finish(asked, on_wait) if isinstance(asked, Future) else asked
-            reserved.pop(position, None)
-            if position + _IN_FLIGHT < len(locations):
-                pending.append(begin(position + _IN_FLIGHT))
-            yield place
-    finally:
-        for asked in pending:
-            if isinstance(asked, Future):
-                asked.cancel()
-
-
-def files_exist(locations: Sequence[str], options: Mapping[str, Any]) -> list[bool]:
-    """A refusal says nothing either way, so it stops the run if no file was found at all."""
-    connections = Connections(options)
-    answers: list[bool] = []
-    failure = None
-    with closing(read_ahead(locations, range(len(locations)), connections, lambda: None)) as places:
-        for location, place in zip(locations, places, strict=True):
-            if isinstance(place, Failure) and place.observation == Observation.STORAGE_ERROR:
-                failure = failure or f"Cannot look for {redact(location)}. {place.message}"
-                if not any(answers) and len(answers) >= 2 * _IN_FLIGHT:
-                    break
-            answers.append(
-                os.path.isfile(place) if isinstance(place, str) else isinstance(place, Source)
-            )
-    if failure and not any(answers):
-        raise PreflightError(failure)
-    return answers
+            for position in range(len(locations)):
+                asked = pending.popleft()
+                place = finish(asked, self._on_wait) if isinstance(asked, Future) else asked
+                reserved.pop(position, None)
+                if position + _IN_FLIGHT < len(locations):
+                    pending.append(begin(position + _IN_FLIGHT))
+                yield place
+        finally:
+            for asked in pending:
+                if isinstance(asked, Future):
+                    asked.cancel()
 
 
 def list_folder(url: str, options: Mapping[str, Any]) -> Listing | None:
@@ -125,19 +112,3 @@ def overlapped(call: Callable[[str], Value], locations: Iterable[str]) -> Iterat
             yield pending.popleft().result()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-
-
-def download(url: str, options: Mapping[str, Any]) -> BinaryIO:
-    with closing(RemoteSource(url, Connections(options).to(url), lambda: None)) as source:
-        try:
-            finish(start(source.open(PIECE_BYTES)))
-            if source.size > _LARGEST_MANIFEST_BYTES:
-                raise PreflightError(
-                    f"{redact(url)} is larger than 2 GB, the limit for a manifest."
-                )
-            copy = tempfile.TemporaryFile()  # noqa: SIM115
-            shutil.copyfileobj(source.stream(), copy, BLOCK_BYTES)
-        except Failure as failure:
-            raise PreflightError(f"Cannot read {redact(url)}. {failure.message}") from None
-    copy.seek(0)
-    return copy

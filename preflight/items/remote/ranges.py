@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
-import shutil
 import tempfile
 from collections.abc import Callable
-from pathlib import PurePosixPath
 from typing import IO
 from urllib.parse import unquote
 
 import xxhash
 
-from preflight.items.locations import download_prefix, is_web
+from preflight.items.locations import is_web
 from preflight.items.remote.connection import Connection, finish, start
-from preflight.items.remote.transports import Reply
+from preflight.items.remote.transports import PIECE_BYTES, Reply
 from preflight.items.source import BLOCK_BYTES, Source
 from preflight.model.observations import Failure, Observation
 
@@ -23,6 +20,8 @@ _BLOCKS_HELD = 5
 
 
 class RemoteSource(Source):
+    _block_bytes = BLOCK_BYTES
+
     def __init__(self, url: str, connection: Connection, on_wait: Callable[[], None]) -> None:
         self.name = unquote(re.split("[?#]", url)[0]) if is_web(url) else url
         self._url = url
@@ -33,11 +32,13 @@ class RemoteSource(Source):
         self._blocks: dict[int, bytes] = {}  # By offset, the last used at the end.
         self._digests: dict[int, bytes] = {}
         self._copy: IO[bytes] | None = None  # The whole file, from a server that ignores ranges.
-        self._folder: str | None = None
 
     async def open(self, length: int) -> None:
         """Learn the size and the version from a request for the first bytes."""
         self._head = await self._request(0, length)
+
+    def read_sparingly(self) -> None:
+        self._block_bytes = PIECE_BYTES
 
     async def fetch_the_rest(self) -> None:
         self._head += await self._request(len(self._head), self.size - len(self._head))
@@ -76,13 +77,13 @@ class RemoteSource(Source):
         end = offset + length
         if end <= len(self._head):
             return self._head[offset:end]
-        starts = range(offset - offset % BLOCK_BYTES, end, BLOCK_BYTES)
+        starts = range(offset - offset % self._block_bytes, end, self._block_bytes)
         return b"".join(self._block(at)[max(0, offset - at) : end - at] for at in starts)
 
     def _block(self, offset: int) -> bytes:
         if (block := self._blocks.pop(offset, None)) is None:
             block = self._head if offset == 0 else b""
-            if rest := min(BLOCK_BYTES, self.size - offset) - len(block):
+            if rest := min(self._block_bytes, self.size - offset) - len(block):
                 block += finish(start(self._request(offset + len(block), rest)), self._on_wait)
             self._digests[offset] = xxhash.xxh3_128_digest(block)
         self._blocks[offset] = block
@@ -94,24 +95,7 @@ class RemoteSource(Source):
         """What the decoder has read need not cross the network again."""
         return self._digests.get(offset) or super()._block_digest(offset)
 
-    def local_path(self) -> str:
-        # Loaders go by the extension, so the copy keeps it.
-        name = (
-            "image" + re.sub(r"[^\w.]", "_", "".join(PurePosixPath(self.name).suffixes[-2:]))[-40:]
-        )
-        try:
-            if self._folder is None:
-                self._folder = tempfile.mkdtemp(prefix=download_prefix(os.getpid()))
-                with open(os.path.join(self._folder, name), "wb") as copy:
-                    shutil.copyfileobj(self.stream(), copy, BLOCK_BYTES)
-        except OSError as error:
-            message = f"Cannot keep a temporary copy ({error.strerror}). Free some space."
-            self.failure = Failure(Observation.STORAGE_ERROR, message)
-            raise self.failure from error
-        return os.path.join(self._folder, name)
-
     def close(self) -> None:
         if self._copy:
             self._copy.close()
-        if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
+        super().close()

@@ -5,13 +5,13 @@ from __future__ import annotations
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from preflight.errors import PreflightError
 from preflight.items.listing import Listing
-from preflight.items.locations import is_url, join
+from preflight.items.locations import is_url, join, store_of
 from preflight.items.storage import Storage
 from preflight.workers.backend import Runner
 from preflight.workers.cluster import node
@@ -22,7 +22,6 @@ from preflight.workers.protocol import Answer, Batch, Setup
 from preflight.workers.supervisor import OnProgress
 from preflight.workers.versions import source_digest
 
-_FOLDERS_PER_CALL = 200
 _PROBED_FILES, _WITNESSES = 200, 5
 
 
@@ -38,27 +37,25 @@ class ClusterStorage(Storage):
     def here(self) -> Storage:
         return Storage(self.options)
 
-    def _call(self, function: Callable[..., Any], locations: Sequence[str]) -> list[Any]:
+    def _call(self, method: Callable[..., Any], argument: str | Sequence[str]) -> Any:
         placement = {"workers": [self._worker], "allow_other_workers": True}
-        answers = self._cluster.call(function, Storage(self.options), locations, **placement)
+        return self._cluster.call(method, self.here(), argument, **placement)
+
+    def _ask_about(self, method: Callable[..., Any], locations: Sequence[str]) -> list[Any]:
+        answers = self._call(method, locations) if locations else []
         if not self.unseen:
             absent = [place for place, answer in zip(locations, answers, strict=True) if not answer]
             self.unseen = node.visible(absent[:_PROBED_FILES])
-        return list(answers)
+        return answers
 
-    def list_folder(self, location: str) -> Listing | None:
-        return next(self.list_folders([location]))
+    def read_folders(self, locations: Sequence[str]) -> list[Listing | None]:
+        return self._ask_about(Storage.read_folders, locations)
 
-    def list_folders(self, locations: Sequence[str]) -> Iterator[Listing | None]:
-        for at in range(0, len(locations), _FOLDERS_PER_CALL):
-            yield from self._call(_list_folders, locations[at : at + _FOLDERS_PER_CALL])
+    def read_members(self, store: str) -> list[str] | None:
+        return self._call(Storage.read_members, store)
 
     def files_exist(self, locations: Sequence[str]) -> list[bool]:
-        return self._call(Storage.files_exist, locations)
-
-
-def _list_folders(storage: Storage, locations: Sequence[str]) -> list[Listing | None]:
-    return list(storage.list_folders(locations))
+        return self._ask_about(Storage.files_exist, locations)
 
 
 class ClusterRunner:
@@ -119,7 +116,7 @@ class DaskBackend:
 
     def _witnesses(self, root: str, paths: Sequence[str]) -> list[str]:
         """A worker that cannot see the files would call them all missing."""
-        probes = [join(root, path) for path in paths[:: len(paths) // _PROBED_FILES + 1]]
+        probes = [store_of(join(root, path)) for path in paths[:: len(paths) // _PROBED_FILES + 1]]
         probes = [location for location in probes if not is_url(location)]
         seen = self._cluster.everywhere(node.visible, probes)
         witnesses = max(node.visible(probes), *filter(None, seen.values()), [], key=len)

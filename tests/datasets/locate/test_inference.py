@@ -324,14 +324,17 @@ def test_a_folder_manifest_is_its_own_root(tmp_path):
     assert (layout.root, layout.flags) == (str(tmp_path), ["--image", "{path}"])
 
 
-@dataclass(frozen=True)
-class WatchedStore(Storage):
+@dataclass
+class WatchedStorage(Storage):
     can_list: bool = True
     calls: list = field(default_factory=list)
 
-    def list_folder(self, location):
-        self.calls.append([location])
-        return super().list_folder(location) if self.can_list else None
+    def __post_init__(self):
+        super().__init__()
+
+    def read_folders(self, locations):
+        self.calls += [[location] for location in locations]
+        return super().read_folders(locations) if self.can_list else [None] * len(locations)
 
     def files_exist(self, locations):
         self.calls.append(locations)
@@ -340,7 +343,7 @@ class WatchedStore(Storage):
 
 def test_usual_folders_are_probed_where_nothing_can_be_listed(tmp_path):
     manifest = build(tmp_path, "id,label", "{hex},{pet}", ["train/{hex}.png"])
-    storage = WatchedStore(can_list=False)
+    storage = WatchedStorage(can_list=False)
     assert locate(manifest, storage=storage).flags == ["--image", "train/{id}.png"]
     assert len(storage.calls) < 10
 
@@ -348,7 +351,7 @@ def test_usual_folders_are_probed_where_nothing_can_be_listed(tmp_path):
 def test_the_search_is_bounded_and_never_probes_a_giant_cell(tmp_path):
     for number in range(400):
         (tmp_path / f"{chr(97 + number % 20)}x/{chr(97 + number // 20)}x").mkdir(parents=True)
-    storage = WatchedStore()
+    storage = WatchedStorage()
     manifest = build(tmp_path, "id,rle", "{n}," + "{n} 5 " * 2000, [])
     assert len(refusal(locate, manifest, storage=storage)) < 2000
     assert len(storage.calls) < 320

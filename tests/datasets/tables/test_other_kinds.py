@@ -153,8 +153,8 @@ def test_workbook_with_a_cover_sheet_a_title_and_empty_rows(tmp_path):
 
 def test_folder_gives_paths_labels_and_splits(tmp_path):
     images = ["dog/b.PNG", "top.jpg", "train/cat/a, b.jpg", "val/cat/a.jpg"]
-    skipped = ["dog/._b.PNG", ".git/x.png", "dog/notes.txt", "out/grid.png", "out/report.json"]
-    touch(tmp_path / "pets", [*images, *skipped, "out/sample/grid.png"])
+    skipped = ["dog/._b.PNG", ".git/x.png", "dog/notes.txt"]
+    touch(tmp_path / "pets", [*images, *skipped])
     manifest = read(tmp_path / "pets")
     assert manifest.columns == ["path", "label", "split"]
     assert all_cells(manifest) == [

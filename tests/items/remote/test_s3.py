@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -70,3 +71,14 @@ def test_a_refusal_is_not_a_missing_file(tmp_path, store):
         storage_options=anonymous,
     )
     assert rows_by_rule(report)["storage-error"] == [0, 1, 2, 4, 5]
+
+
+def test_a_zip_in_a_bucket_and_a_key_with_two_colons(tmp_path, store):
+    client, options = store
+    archive = shutil.make_archive(tmp_path / "set", "zip", tmp_path / "set")
+    client.upload_file(archive, "data", "set.zip")
+    client.upload_file(str(tmp_path / "set/train/0.jpg"), "data", "cam::0.jpg")
+    report = preflight.check("s3://data/set.zip", storage_options=options)
+    assert report.findings.equals(preflight.check(archive).findings)
+    manifest = write_csv(tmp_path / "t.csv", ["path"], [["cam::0.jpg"], ["set.zip::train/1.jpg"]])
+    assert preflight.check(manifest, root="s3://data", storage_options=options).ok

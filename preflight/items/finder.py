@@ -1,0 +1,113 @@
+"""From a location to its item: a file on a disk, behind a URL or inside a container."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Container as Positions
+from contextlib import ExitStack, closing
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from preflight.items.container import HEAD_BYTES, Container, Member
+from preflight.items.local import LocalSource
+from preflight.items.locations import is_url, split_member
+from preflight.items.source import Source
+from preflight.items.zip_archive import ZipArchive
+from preflight.model.observations import Failure, Observation
+
+if TYPE_CHECKING:
+    from preflight.items.remote.access import Remote
+
+CONTAINERS: tuple[type[Container], ...] = (ZipArchive,)
+
+_HELD_OPEN = 4  # Items come sorted by name, so each store is done before the next begins.
+
+
+def container_kind(source: Source) -> type[Container] | None:
+    head, suffix = source.read_at(0, HEAD_BYTES), os.path.splitext(source.name)[1].lower()
+    return next((kind for kind in CONTAINERS if kind.recognises(head, suffix)), None)
+
+
+class Finder:
+    """Keeps the last few containers open, since reading a directory is slow. For one thread."""
+
+    def __init__(
+        self,
+        options: Mapping[str, Any],
+        timeout: float = 60,
+        on_wait: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._arguments = options, timeout, on_wait
+        self._stores: dict[str, Container | Failure | None] = {}
+
+    @cached_property
+    def remote(self) -> Remote:
+        from preflight.items.remote.access import Remote
+
+        return Remote(*self._arguments)
+
+    def find_all(
+        self, locations: Sequence[str], cached: Positions[int]
+    ) -> Generator[Source | Member | Failure]:
+        """Each in turn. Remote files are read ahead, but for those at the cached positions."""
+        urls = {
+            position: location
+            for position, location in enumerate(locations)
+            if is_url(location) and not self._holder(location)
+        }
+        with ExitStack() as cleanup:
+            if urls:
+                known = {index for index, position in enumerate(urls) if position in cached}
+                ahead = self.remote.read_ahead(list(urls.values()), known)
+                cleanup.enter_context(closing(ahead))
+            for position, location in enumerate(locations):
+                try:
+                    yield next(ahead) if position in urls else self.find(location)
+                except Failure as failure:
+                    yield failure
+
+    def find(self, location: str) -> Source | Member:
+        if not (held := self._holder(location)):
+            return self._file(location)
+        container, name = held
+        if isinstance(container, Failure):  # A new one, or its traceback would grow with each use.
+            raise Failure(container.observation, container.message)
+        return Member(container, name)
+
+    def _file(self, location: str) -> Source:
+        return self.remote.open(location) if is_url(location) else LocalSource(location)
+
+    def _holder(self, location: str) -> tuple[Container | Failure, str] | None:
+        if not (split := split_member(location)):
+            return None
+        store, name = split
+        held = self._stores.pop(store) if store in self._stores else self._open_store(store)
+        if isinstance(held, Container) and held.source.failure:  # The fault may have passed.
+            held.source.close()
+            held = self._open_store(store)
+        self._stores[store] = held
+        self._keep_only(_HELD_OPEN)
+        return (held, name) if held else None
+
+    def _open_store(self, location: str) -> Container | Failure | None:
+        """None where there is no store, so that the whole location is a file's name."""
+        with ExitStack() as cleanup:
+            try:
+                source = cleanup.enter_context(closing(self._file(location)))
+                source.read_sparingly()
+                if not (kind := container_kind(source)):
+                    return None
+                container = kind(source)
+            except Failure as failure:
+                return None if failure.observation == Observation.MISSING_FILE else failure
+            cleanup.pop_all()
+        return container
+
+    def _keep_only(self, count: int) -> None:
+        while len(self._stores) > count:
+            if isinstance(oldest := self._stores.pop(next(iter(self._stores))), Container):
+                oldest.source.close()
+
+    def close(self) -> None:
+        self._keep_only(0)
