@@ -6,13 +6,14 @@ from pathlib import Path
 
 import psutil
 
-# The controller's folder, then the names of its limit, its usage and its reclaimable part.
-_CGROUP_V2 = ("sys/fs/cgroup", "memory.max", "memory.current", "inactive_file")
+# The controller's folder, then the names of its limit, its usage and its page cache.
+# The kernel gives up active pages too before it kills; shared memory is on neither list.
+_CGROUP_V2 = ("sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file"))
 _CGROUP_V1 = (
     "sys/fs/cgroup/memory",
     "memory.limit_in_bytes",
     "memory.usage_in_bytes",
-    "total_inactive_file",
+    ("total_active_file", "total_inactive_file"),
 )
 
 
@@ -30,10 +31,10 @@ def _container_headroom(system: Path) -> Iterator[int]:
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
-        base, limit, usage, reclaimable = _CGROUP_V1 if controllers else _CGROUP_V2
+        base, limit, usage, cached = _CGROUP_V1 if controllers else _CGROUP_V2
         own = Path(group.lstrip("/"))
         for folder in (system / base / part for part in (own, *own.parents)):
             with suppress(OSError, ValueError):  # No such group here, or its limit is "max".
                 headroom = int((folder / limit).read_text()) - int((folder / usage).read_text())
                 counters = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                yield max(0, headroom + int(counters.get(reclaimable, 0)))
+                yield max(0, headroom + sum(int(counters.get(name, 0)) for name in cached))
