@@ -79,9 +79,10 @@ class Cache:
         database = sqlite3.connect(self._path, _BUSY_SECONDS, check_same_thread=False)
         try:
             # Entries carry checksums, so a power cut needs no fsync to be harmless.
+            # Not WAL, whose shared memory does not reach the other hosts of a network home.
             database.executescript(f"""
                 PRAGMA page_size = {_PAGE_BYTES};
-                PRAGMA journal_mode = WAL;
+                PRAGMA journal_mode = TRUNCATE;
                 PRAGMA synchronous = OFF;
                 PRAGMA max_page_count = {self._limit // _PAGE_BYTES};
                 CREATE TABLE IF NOT EXISTS facts
@@ -113,9 +114,11 @@ class Cache:
         except (sqlite3.Error, OSError, ValueError) as error:
             self._failures += 1
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_BUSY and self._failures >= _MOST_FAILURES:
+                self._disconnect()  # Or every batch would wait for the lock again.
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 self._disconnect()
-                for ending in ("", "-wal", "-shm"):
+                for ending in ("", "-journal", "-wal", "-shm"):
                     with suppress(OSError):
                         os.unlink(f"{self._path}{ending}")
 
@@ -158,7 +161,7 @@ class Cache:
         self, paths: Sequence[str], requests: Sequence[int], news: Iterable[tuple[int, Entry]]
     ) -> None:
         with self._lock, self._guarded():
-            # A locked or full cache is still good for reading, but each write would wait again.
+            # A full or read-only cache is still good for reading.
             if self._database and self._failures < _MOST_FAILURES:
                 entries = list(news)
                 keys = self._keys(paths, requests) if entries else []

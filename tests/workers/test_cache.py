@@ -130,6 +130,18 @@ def test_a_locked_or_unusable_cache_fails_no_run(tmp_path):
     assert preflight.check(manifest, cache=manifest / "below-a-file").files.equals(good.files)
 
 
+def test_the_cache_needs_no_memory_shared_between_hosts(tmp_path):
+    setup = Setup("/data", (Request(),), 60, None, True)
+    answer = Answer(0, [b"stamp"], np.zeros(1, RECORD), np.zeros(1, MEASURES), {}, [])
+    Cache(tmp_path, setup).close()
+    with closing(sqlite3.connect(database(tmp_path))) as earlier_release:
+        earlier_release.execute("PRAGMA journal_mode = WAL")
+    with closing(Cache(tmp_path, setup)) as cache:
+        cache.save(Batch(["a.jpg"], [0], {}, 1), answer, {})
+        assert len(cache.look_up(["a.jpg"], [0])) == 1
+        assert not [*tmp_path.glob("*-wal"), *tmp_path.glob("*-shm")]
+
+
 def test_two_runs_at_once_agree(tmp_path):
     manifest = photo_set(tmp_path, 30)
     calls = [[*COMMAND, "check", manifest, "--quiet", "--out", tmp_path / out] for out in "ab"]
