@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TextIO
 
 from tqdm import tqdm
 
-_BAR = "{percentage:3.0f}% |{bar}| {n:,.0f}/{total:,.0f} files, {rate_fmt}, {remaining} left{desc}"
+_FIGURES = "{n:,.0f}/{total:,.0f} files, {rate_noinv_fmt}, {remaining} left{postfix}"
+_BAR_SECONDS, _LOG_SECONDS = 0.2, 10.0
+_USUAL_COLUMNS = 80
+# Nobody is reading any more, which is no reason to stop.
+_UNREAD = (OSError, ValueError)
 
 
 class _Bar(tqdm):  # type: ignore[misc]
@@ -17,25 +23,46 @@ class _Bar(tqdm):  # type: ignore[misc]
     monitor_interval = 0
     _lock = threading.RLock()
 
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        # Here and no further out, or tqdm keeps its lock, and the next thread waits for ever.
+        with suppress(*_UNREAD):
+            return bool(super().display(msg, pos))
+        return False
+
 
 class _Log(_Bar):
     @staticmethod
-    def status_printer(file: object) -> Callable[[str], None]:
-        return lambda line: print(line, file=sys.stderr, flush=True) if line else None
+    def status_printer(file: TextIO) -> Callable[[str], None]:
+        return lambda line: print(line, file=file, flush=True) if line else None
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        super().display(msg, pos)
+        return False  # Or tqdm ends with a carriage return.
+
+
+def _columns() -> int:
+    with suppress(*_UNREAD):
+        return os.get_terminal_size(sys.stderr.fileno()).columns or _USUAL_COLUMNS
+    return _USUAL_COLUMNS
 
 
 @contextmanager
 def progress_bar(total: int, shown: bool) -> Iterator[Callable[[float, int], None]]:
     """Gives a function to call with the items done and those that failed."""
+    if not (shown and total and sys.stderr):
+        yield lambda done, errors: None
+        return
     in_notebook = type(sys.stderr).__module__.startswith(("ipykernel", "google.colab"))
-    redraws = sys.stderr and (in_notebook or sys.stderr.isatty())
-    seconds = 0.2 if redraws else 10
+    redraws = in_notebook or sys.stderr.isatty()
+    seconds = _BAR_SECONDS if redraws else _LOG_SECONDS
     bar = (_Bar if redraws else _Log)(
         total=total,
-        disable=not (shown and sys.stderr),
-        bar_format=_BAR,
+        bar_format="{desc} |{bar}| " + _FIGURES if redraws else "{desc} " + _FIGURES,
         unit="",
-        ascii=None if redraws else True,
+        # Left to itself, tqdm shows nothing on a terminal that states no size, as in a container.
+        ncols=_columns() - 1,
+        nrows=2,
+        position=0,
         leave=False,
         mininterval=seconds,
         delay=seconds,
@@ -44,12 +71,14 @@ def progress_bar(total: int, shown: bool) -> Iterator[Callable[[float, int], Non
     )
 
     def update(done: float, errors: int) -> None:
-        bar.set_description_str(f", errors: {errors:,}", refresh=False)
-        with suppress(OSError):  # Nobody is reading any more, which is no reason to stop.
-            bar.update(min(done, total) - bar.n)
+        done = min(max(done, bar.n), total)  # A batch that is tried again takes nothing back.
+        # Rounded down, so that 100% means done.
+        bar.set_description_str(f"{int(100 * done / total):3}%", refresh=False)
+        bar.set_postfix_str(f"errors: {errors:,}", refresh=False)
+        bar.update(done - bar.n)
 
     try:
         yield update
     finally:
-        with suppress(OSError):
+        with suppress(*_UNREAD):
             bar.close()
