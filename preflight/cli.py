@@ -6,11 +6,12 @@ import atexit
 import gc
 import os
 import shutil
+import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 from click.core import ParameterSource
@@ -21,6 +22,7 @@ from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
 from preflight.model.settings import OPTIONS, flag, parse_settings
 from preflight.outputs.escaping import printable
+from preflight.workers.limits import explain_exhaustion, fit_into_limits, is_exhaustion
 
 if TYPE_CHECKING:
     from preflight.model.result import Result
@@ -43,7 +45,28 @@ Exit status: 0 no error; 1 errors, and the cleaned manifest is ready;
 """
 
 
-@click.group(epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+class _Command(click.Group):
+    """Its exit status holds, whatever has become of standard output and standard error."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+        for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+            if getattr(sys, name) is None:  # Closed. The next file opened would get its number.
+                setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        try:
+            return super().main(*arguments, **options)
+        except OSError:  # click could not show the help, or a mistake in the usage.
+            sys.exit(COULD_NOT_RUN)
+        finally:
+            for stream in (sys.stdout, sys.stderr):
+                try:
+                    stream.flush()
+                except OSError:  # Python would try again at the exit, and make the status 120.
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@click.group(
+    cls=_Command, epilog=_EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="preflight", message="%(prog)s %(version)s")
 def main() -> None:
     """Check every image in a manifest before you train on it."""
@@ -100,7 +123,8 @@ def check(context: click.Context, /, **values: Any) -> None:
     # The tables hold no cycles. Collecting rarely, and not at the exit, saves a tenth of a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    with _exit_on_failure():
+    with _exit_on_failure(), _unwinding_on_signals():
+        fit_into_limits()
         options, inputs = _with_stored_settings(context, values)
         manifest, output_format = options.pop("manifest"), options.pop("format")
         quiet = options.pop("quiet")
@@ -165,10 +189,8 @@ def _print(result: Result, folder: Path | None, output_format: str, quiet: bool)
 
 def _echo(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    try:
+    with suppress(BrokenPipeError):  # As under `| head`; the exit status must still be the verdict.
         click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
-    except BrokenPipeError:  # As under `| head`; the exit status must still be the verdict.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _exit_status(result: Result, fail_on: str) -> int:
@@ -182,23 +204,54 @@ def _exit_status(result: Result, fail_on: str) -> int:
 
 
 @contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Clean up as after Ctrl-C, and then die of the signal, as whoever sent it expects."""
+    received: list[int] = []
+
+    def unwind(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # A closing terminal sends two.
+            raise KeyboardInterrupt
+
+    numbers = [
+        each
+        for each in signal.Signals
+        # One that is ignored, as under nohup, stays so.
+        if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) == signal.SIG_DFL
+    ]
+    for number in numbers:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
+            sys.exit(128 + received[0])  # A container's first process does not die of it.
+
+
+@contextmanager
 def _exit_on_failure() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        click.echo("Interrupted.", err=True)
-        sys.exit(INTERRUPTED)
-    except (PreflightError, OSError) as error:
-        click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
-        sys.exit(COULD_NOT_RUN)
-    except Exception:
+        _stop("Interrupted.", INTERRUPTED)
+    except Exception as error:
+        # Python's own exit status, 1, would claim that a cleaned manifest is ready.
+        if is_exhaustion(error):
+            _stop(f"Error: {printable(explain_exhaustion(error))}")
+        if isinstance(error, PreflightError | OSError):
+            _stop("Error: " + "\n".join(map(printable, str(error).split("\n"))))
         import traceback
 
-        # Python's own exit status, 1, would claim that a cleaned manifest is ready.
-        click.echo(
-            f"{traceback.format_exc()}Error: preflight failed. Please report this.", err=True
-        )
-        sys.exit(COULD_NOT_RUN)
+        _stop(f"{traceback.format_exc()}Error: preflight failed. Please report this.")
+
+
+def _stop(message: str, status: int = COULD_NOT_RUN) -> NoReturn:
+    with suppress(OSError):
+        click.echo(message, err=True)
+    sys.exit(status)
 
 
 @main.command()

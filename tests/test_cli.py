@@ -130,6 +130,35 @@ def test_a_terminal_gets_a_bar_with_rate_time_left_and_errors(folder):
         assert words in shown
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a shell and /dev/full")
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("check train.csv <&- >&- 2>&-", 0),
+        ("check train.csv --size 1x1 >&-", 1),
+        ("check train.csv >&$unread", 0),
+        ("rules >&-", 0),
+        ("rules >&$unread", 0),
+        ("rules >/dev/full", 2),
+        ("--help >/dev/full", 2),
+        ("rules garbeld 2>&-", 2),
+        ("rules garbeld 2>&$unread", 2),
+        ("--no-such-flag 2>&$unread", 2),
+    ],
+)
+def test_a_closed_stream_gives_the_usual_status_and_no_traceback(folder, monkeypatch, line, status):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    reader, unread = os.pipe()
+    os.close(reader)
+    call = ["bash", "-c", f'unread={unread}; "$@" {line}', "bash", *COMMAND]
+    done = subprocess.run(
+        call, cwd=folder, capture_output=True, text=True, pass_fds=[unread], timeout=120
+    )
+    os.close(unread)
+    assert done.returncode == status, done.stderr
+    assert all(line.startswith("Error: ") for line in done.stderr.splitlines())
+
+
 def test_rules_help_and_version(tmp_path):
     listed = run("rules", cwd=tmp_path).stdout
     assert all(f"  {rule.text.name} " in listed for rule in RULES)

@@ -14,10 +14,9 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
-from functools import cached_property
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import psutil
 
@@ -47,6 +46,7 @@ _ENVIRONMENT = {
     # Or glibc hands each picture's buffers back to the kernel, and faults them in for the next.
     "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
+    "MALLOC_ARENA_MAX": "1",  # Each further one takes 64 MB of what `ulimit -v` allows.
 }
 # Not multiprocessing, which would import the caller's script again.
 _BOOTSTRAP = (
@@ -60,41 +60,64 @@ class Fault(NamedTuple):
     exit_code: int = 0
 
 
+def _start(scratch: IO[bytes], lifetime: ExitStack) -> subprocess.Popen[bytes]:
+    search_path = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
+    lifeline = os.pipe() if sys.platform == "linux" else ()
+    for end in lifeline:
+        lifetime.callback(os.close, end)
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-c", _BOOTSTRAP, *search_path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=scratch,
+        pass_fds=lifeline[:1],
+        env=os.environ | _ENVIRONMENT,
+        start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers.
+    )
+    if sys.platform == "linux":
+        import fcntl
+
+        # Nothing is ever written to this pipe. When its other end closes, however this process
+        # ended, the kernel kills the worker's group, even while a decoder holds the GIL.
+        with suppress(OSError):  # The worker is gone already, and ask sees that.
+            fcntl.fcntl(lifeline[0], fcntl.F_SETOWN, -process.pid)
+            fcntl.fcntl(lifeline[0], fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline[0], fcntl.F_SETFL, os.O_ASYNC)
+    return process
+
+
 class Child:
     """Starting one needs no numpy, so that it can start while the parent still imports."""
 
     def __init__(self) -> None:
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._worker: psutil.Process | None = None
         started: Future[subprocess.Popen[bytes]] = Future()
         try:
             self.scratch = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             self.scratch.write(bytes(HEARTBEAT_BYTES))
             threading.Thread(target=self._start_and_listen, args=(started,), daemon=True).start()
             self._process = started.result()
-        except OSError as error:
+        except (OSError, RuntimeError) as error:
             raise PreflightError(f"Cannot start a worker process: {error}.") from error
 
     def _start_and_listen(self, started: Future[subprocess.Popen[bytes]]) -> None:
-        # Linux ends the worker with the thread that started it, and this thread outlives it.
-        search_path = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
-        try:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOTSTRAP, *search_path],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self.scratch,
-                env=os.environ | _ENVIRONMENT,
-                start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers.
-            )
-        except OSError as error:
-            started.set_exception(error)
-            return
-        started.set_result(process)
-        assert process.stdout
-        with process.stdout, suppress(EOFError, pickle.UnpicklingError):  # Killed in mid-message.
-            while True:
-                self._inbox.put(pickle.load(process.stdout))
-        process.wait()
+        # Not in the main thread, where Ctrl-C could come between the start and its record.
+        with ExitStack() as lifetime:
+            try:
+                process = _start(self.scratch, lifetime)
+            except Exception as error:
+                started.set_exception(error)
+                return
+            started.set_result(process)
+            assert process.stdout
+            # It may be killed in mid-message.
+            with process.stdout, suppress(EOFError, pickle.UnpicklingError, psutil.Error):
+                # Not always the process that was started: a venv on Windows has a launcher.
+                self._worker = psutil.Process(pickle.load(process.stdout))
+                while True:
+                    self._inbox.put(pickle.load(process.stdout))
+            process.wait()
         self._inbox.put(None)
 
     def ask(
@@ -134,13 +157,9 @@ class Child:
 
     def resident_bytes(self) -> int:
         try:
-            return int(self._watched.memory_info().rss)
+            return int(self._worker.memory_info().rss) if self._worker else 0
         except psutil.Error:
             return 0
-
-    @cached_property
-    def _watched(self) -> psutil.Process:
-        return psutil.Process(self._process.pid)
 
     def last_words(self) -> str:
         """The last line that the worker printed while it started."""
@@ -150,11 +169,13 @@ class Child:
 
     def kill(self) -> None:
         """End the worker, and whatever a loader has started from it."""
-        if sys.platform == "win32":
-            with suppress(psutil.Error):
-                for descendant in self._watched.children(recursive=True):
-                    descendant.kill()
-        else:
+        family = []
+        with suppress(psutil.Error, OSError):  # Some may have left its process group.
+            family = [self._worker, *self._worker.children(recursive=True)] if self._worker else []
+        for member in family:
+            with suppress(psutil.Error, OSError):
+                member.kill()
+        if sys.platform != "win32":
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
@@ -164,5 +185,6 @@ class Child:
         with suppress(OSError):
             self._process.stdin.close()
         self.scratch.close()
-        for leftover in Path(tempfile.gettempdir()).glob(download_prefix(self._process.pid) + "*"):
+        pid = (self._worker or self._process).pid
+        for leftover in Path(tempfile.gettempdir()).glob(download_prefix(pid) + "*"):
             shutil.rmtree(leftover, ignore_errors=True)

@@ -7,6 +7,7 @@ import gc
 import os
 import pickle
 import queue
+import signal
 import sys
 import threading
 import time
@@ -16,7 +17,6 @@ from preflight.errors import PreflightError
 from preflight.workers.import_time import ImportPulse
 from preflight.workers.protocol import Heartbeat, Ready, Setup
 
-_PR_SET_PDEATHSIG, _SIGKILL = 1, 9
 _ORPHAN_GRACE_SECONDS = 10
 
 
@@ -27,7 +27,12 @@ def main() -> None:
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 0)
     os.dup2(null, 1)
-    _die_with_parent()
+
+    def send(message: object) -> None:
+        pickle.dump(message, outbound)
+        outbound.flush()
+
+    send(os.getpid())
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(inbound, inbox), daemon=True).start()
 
@@ -37,10 +42,6 @@ def main() -> None:
     gc.freeze()  # Collection was off for the imports, which make no garbage.
     gc.enable()
     os.dup2(null, 2)
-
-    def send(message: object) -> None:
-        pickle.dump(message, outbound)
-        outbound.flush()
 
     setup: Setup = inbox.get()
     try:
@@ -59,16 +60,11 @@ def _listen(inbound: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
     try:
         while True:
             inbox.put(pickle.load(inbound))
+    except EOFError:  # The supervisor is gone, so nobody else will end what a loader started.
+        if sys.platform != "win32":
+            os.killpg(0, signal.SIGKILL)
     finally:
         os._exit(0)
-
-
-def _die_with_parent() -> None:
-    """A decoder that is stuck while it holds the GIL never lets _listen see the pipe close."""
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, _SIGKILL)
 
 
 def _guard_against_orphaning(setup: Setup) -> None:

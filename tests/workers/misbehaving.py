@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -22,6 +23,18 @@ def _hold_the_gil(path):
     ctypes.PyDLL(None).sleep(600)
 
 
+def _start_a_program(path):
+    subprocess.Popen(["sleep", "600"], start_new_session="detached" in path)
+    _hold_the_gil(path)
+
+
+def _leak(path):
+    with Path(path).with_name("leaks.log").open("a") as log:
+        print(Path(path).stem, os.getpid(), file=log)
+    _hoard.append(b"x" * 100_000_000)
+    time.sleep(0.3)
+
+
 def _bloat(_):
     while True:
         _hoard.append(b"x" * 20_000_000)
@@ -40,10 +53,11 @@ _ACTS = {
     "abort": lambda _: os.abort(),
     "exit": lambda _: os._exit(3),
     "sleep": lambda _: time.sleep(600),
-    "leak": lambda _: _hoard.append(b"x" * 60_000_000) or time.sleep(0.1),
+    "leak": _leak,
     "slowimport": lambda _: __import__("slow_framework"),
     "once": _once,
     "stuck": _hold_the_gil,
+    "program": _start_a_program,
     "bloat": _bloat,
     "chatter": _chatter,
 }

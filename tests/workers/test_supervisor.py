@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+from itertools import pairwise
 
 import psutil
 import pytest
@@ -51,8 +52,34 @@ def test_each_fault_costs_its_own_file_and_no_other(tmp_path, workers):
 
 
 def test_memory_that_earlier_files_leaked_is_not_blamed_on_a_later_one(tmp_path):
-    manifest = named_set(tmp_path, [f"leak-{n}" for n in range(8)])
-    assert preflight.check(manifest, loader=LOADER, workers=1, memory_limit="300MB").ok
+    names = [f"leak-{n}" for n in range(4)]
+    manifest = named_set(tmp_path, names)
+    report = preflight.check(manifest, loader=LOADER, workers=1, memory_limit="300MB")
+    assert (rows_by_rule(report), report.summary["rows"]["kept"]) == ({}, 4)
+    calls = [line.split() for line in (tmp_path / "leaks.log").read_text().splitlines()]
+    assert {name for name, _ in calls} == set(names)
+    # The file at which a worker outgrew the limit is the first that the next one gets.
+    restarts = [(last, first) for (last, old), (first, new) in pairwise(calls) if old != new]
+    assert restarts
+    assert all(last == first for last, first in restarts)
+
+
+def test_the_memory_of_the_worker_is_watched_and_not_its_launchers(tmp_path, monkeypatch):
+    """In a venv on Windows, sys.executable only starts the real interpreter."""
+
+    def load(path):
+        import time
+
+        hoard = b"x" * 400_000_000
+        time.sleep(1)
+        return len(hoard)
+
+    launcher = tmp_path / "python"
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    report = preflight.check(photo_set(tmp_path, 1), loader=load, workers=1, memory_limit="300MB")
+    assert rows_by_rule(report) == {"over-limit": [0]}
 
 
 def test_a_file_too_large_for_one_share_gets_all_the_memory(tmp_path, monkeypatch):
@@ -128,24 +155,49 @@ def test_a_worker_hit_from_outside_loses_no_row(tmp_path, blow):
     assert report.summary["rows"]["kept"] == 20
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-@pytest.mark.parametrize(("blow", "status"), [("SIGINT", 130), ("SIGTERM", -15), ("SIGKILL", -9)])
-def test_an_ended_run_leaves_no_worker_and_no_output(tmp_path, blow, status, workers):
-    manifest = named_set(tmp_path, ["stuck-1", "stuck-2", "a"])
+@pytest.mark.parametrize(
+    ("blow", "status", "workers"),
+    [
+        ("SIGINT", 130, 1),
+        ("SIGINT", 130, 2),
+        ("SIGTERM", -15, 2),
+        ("SIGHUP", -1, 2),
+        ("SIGKILL", -9, 2),
+    ],
+)
+def test_an_ended_run_leaves_no_process_and_no_output(tmp_path, blow, status, workers):
+    if blow == "SIGKILL" and sys.platform != "linux":
+        pytest.skip("only Linux can end the programs of a worker that is stuck")
+
+    def heed_signals():  # A test runner in the background hands down ignored ones.
+        for number in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
+    # After SIGKILL nothing is left that could look for a program in a session of its own.
+    second = "program-2" if blow == "SIGKILL" else "program-detached"
+    manifest = named_set(tmp_path, ["program-1", second, "a"])
     call = [*COMMAND, "check", manifest, "--loader", LOADER, "--workers", str(workers)]
     with subprocess.Popen(
         [*call, "--out", tmp_path / "out"],
         cwd=REPOSITORY,
         stderr=subprocess.PIPE,
         text=True,
-        # A test runner in the background hands down an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        preexec_fn=heed_signals,
     ) as parent:
         wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == workers)
         children = psutil.Process(parent.pid).children(recursive=True)
         parent.send_signal(getattr(signal, blow))
         assert "Traceback" not in parent.communicate(timeout=20)[1]
     assert parent.returncode == status
-    assert len(children) == workers
-    wait_until(lambda: not any(map(is_running, children)), 5 if sys.platform == "linux" else 90)
+    assert len(children) == 2 * workers
+    wait_until(lambda: not any(map(is_running, children)), 5)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_run_under_nohup_outlives_its_terminal(tmp_path):
+    (tmp_path / "hang_up.py").write_text(
+        "import os\ndef load(path):\n    os.kill(os.getppid(), 1)  # SIGHUP\n    return 1\n"
+    )
+    call = ["nohup", *COMMAND, "check", photo_set(tmp_path, 1), "--loader", "hang_up:load"]
+    done = subprocess.run([*call, "--no-write"], cwd=tmp_path, capture_output=True, timeout=120)
+    assert done.returncode == 0, done.stderr

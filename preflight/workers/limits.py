@@ -1,0 +1,73 @@
+"""What `ulimit` allows this process, and what to say when that is too little."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+
+from preflight.errors import PreflightError
+
+# With less, libraries abort or hang while they load, and no handler gets a word in.
+_LEAST_KILOBYTES = {"-v": 700_000, "-d": 300_000}
+_M_ARENA_MAX = -8
+_EXHAUSTED_CODES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+# Python gives these no type of their own.
+_EXHAUSTED_WORDS = ("can't start new thread", "failed to map segment", "Failed to launch worker")
+
+
+def _limits() -> dict[str, int]:
+    """Those that are set, by the flags and in the units of `ulimit`."""
+    if sys.platform == "win32":
+        return {}
+    import resource
+
+    kinds = {
+        "-v": (resource.RLIMIT_AS, 1024),
+        "-d": (resource.RLIMIT_DATA, 1024),
+        "-u": (resource.RLIMIT_NPROC, 1),
+        "-n": (resource.RLIMIT_NOFILE, 1),
+    }
+    return {
+        flag: limit // unit
+        for flag, (kind, unit) in kinds.items()
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY
+    }
+
+
+def fit_into_limits() -> None:
+    """For the command, which owns its process. Call it before numpy is imported."""
+    # OpenBLAS starts a thread for each core, and raises SIGINT if it may not.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    limits = _limits()
+    for flag, least in _LEAST_KILOBYTES.items():
+        if limits.get(flag, least) < least:
+            raise PreflightError(
+                f"'ulimit {flag} {limits[flag]}' leaves too little memory to load the image "
+                f"libraries. Raise it to {least} or more."
+            )
+    if "-v" in limits and sys.platform == "linux":
+        import ctypes
+
+        # Or glibc reserves 64 MB of addresses for each thread. Other C libraries lack the call.
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_ARENA_MAX, 1)
+
+
+def is_exhaustion(error: BaseException | None) -> bool:
+    """Whether the system refused memory, a thread, a process or a file, here or in a cause."""
+    return error is not None and (
+        isinstance(error, MemoryError)
+        or (isinstance(error, OSError) and error.errno in _EXHAUSTED_CODES)
+        or any(words in str(error) for words in _EXHAUSTED_WORDS)
+        or is_exhaustion(error.__context__)
+    )
+
+
+def explain_exhaustion(error: BaseException) -> str:
+    limits = " ".join(f"{flag} {limit}" for flag, limit in _limits().items())
+    cause = (str(error).strip() or "out of memory").splitlines()[-1].rstrip(".")
+    return (
+        f"The system allows too little memory, or too few processes or open files ({cause}). "
+        f"Lower --workers, or raise the limit{f' (now: ulimit {limits})' if limits else ''}."
+    )

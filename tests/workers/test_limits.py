@@ -1,0 +1,36 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import COMMAND, photo_set
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
+
+# The limit on processes does not bind root. This user may still read root's Python.
+UNUSED_USER = "setpriv --reuid 54321 --inh-caps +dac_read_search --ambient-caps +dac_read_search"
+
+
+def check_under(limit, folder):
+    user = UNUSED_USER.split() if limit.startswith("-u") and os.getuid() == 0 else []
+    if user and subprocess.run([*user, "true"]).returncode:
+        pytest.skip("root may not hand on its right to read here")
+    call = [*user, "bash", "-c", f'ulimit {limit}; exec "$@"', "bash", *COMMAND, "check"]
+    call += [photo_set(folder, 4), "--no-write", "--no-cache", "--quiet", "--workers", "2"]
+    return subprocess.run(call, capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.parametrize("limit", ["-v 150000", "-d 50000", "-u 1", "-u 10", "-n 12"])
+def test_too_low_a_limit_is_one_message_that_names_it(tmp_path, limit):
+    done = check_under(limit, tmp_path)
+    assert (done.returncode, done.stdout) == (2, "")
+    (message,) = done.stderr.splitlines()
+    assert message.startswith("Error: ")
+    assert "ulimit" in message
+    assert limit in message
+
+
+def test_a_modest_limit_on_addresses_is_enough(tmp_path):
+    done = check_under("-v 800000", tmp_path)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
