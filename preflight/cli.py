@@ -48,7 +48,7 @@ Exit status: 0 no error; 1 errors, and the cleaned manifest is ready;
 class _Command(click.Group):
     """Its exit status holds, whatever has become of standard output and standard error."""
 
-    def main(self, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def main(self, *arguments: Any, **options: Any) -> Any:
         for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
             if getattr(sys, name) is None:  # Closed. The next file opened would get its number.
                 setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

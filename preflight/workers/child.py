@@ -62,7 +62,7 @@ class Fault(NamedTuple):
 
 def _start(scratch: IO[bytes], lifetime: ExitStack) -> subprocess.Popen[bytes]:
     search_path = [*map(os.path.abspath, sys.path), str(Path(__file__).parents[2])]
-    lifeline = os.pipe() if sys.platform == "linux" else ()
+    lifeline = list(os.pipe()) if sys.platform == "linux" else []
     for end in lifeline:
         lifetime.callback(os.close, end)
     process = subprocess.Popen(

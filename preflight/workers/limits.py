@@ -9,7 +9,7 @@ import sys
 from preflight.errors import PreflightError
 
 # With less, libraries abort or hang while they load, and no handler gets a word in.
-_LEAST_KILOBYTES = {"-v": 700_000, "-d": 300_000}
+_LEAST_KILOBYTES = {"-v": 400_000, "-d": 220_000}
 _M_ARENA_MAX = -8
 _EXHAUSTED_CODES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 # Python gives these no type of their own.

@@ -32,5 +32,5 @@ def test_too_low_a_limit_is_one_message_that_names_it(tmp_path, limit):
 
 
 def test_a_modest_limit_on_addresses_is_enough(tmp_path):
-    done = check_under("-v 800000", tmp_path)
+    done = check_under("-v 500000", tmp_path)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
