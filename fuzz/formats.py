@@ -94,7 +94,8 @@ def mutate(name, content, chance):
     return content
 
 
-def check(name, content, is_mask):
+def check(name, path, is_mask):
+    content = path.read_bytes()
     started = time.process_time()
     decoded = look(content, name, is_mask=is_mask, memory_limit=300 << 20)
     assert time.process_time() - started < SLOW_SECONDS, "slow"
@@ -109,7 +110,7 @@ def check(name, content, is_mask):
     is_slide = decoded.levels > 1 or decoded.format in ("SVS", "NDPI", "DICOM")
     if decoded.whole and not warned and not is_slide:
         Image.open(io.BytesIO(content)).convert("RGB")
-        assert cv2.imdecode(np.frombuffer(content, np.uint8), 1) is not None, "OpenCV fails"
+        assert cv2.imread(str(path)) is not None, "OpenCV fails"
     return decoded.observed[0][0] if decoded.observed else "ok"
 
 
@@ -134,7 +135,7 @@ def main():
         content = mutate(name, seeds[name], chance)
         (options.out / "current").write_bytes(content)
         try:
-            verdicts[check(name, content, chance.random() < 0.2)] += 1
+            verdicts[check(name, options.out / "current", chance.random() < 0.2)] += 1
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             fault = (Path(name).suffix, Path(place.filename).name, place.lineno)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from preflight.decode import formats
+from preflight.decode import formats, shortage
 from preflight.decode.failure import Unknown, Unread, reason
 from preflight.decode.loaders import usual
 from preflight.decode.reading import Reading
@@ -13,6 +13,8 @@ from preflight.model.job import Decoded, Job, Stage
 from preflight.model.observations import Failure, Observation
 
 _WITH_COMPANIONS = (".mrxs", ".vms", ".vmu")
+# A decoder that runs out of memory can bring these about.
+_DOUBTFUL = (Observation.CORRUPT, Observation.GARBLED, Observation.MISSING_CODEC)
 
 
 def examine(source: Source, job: Job) -> Decoded:
@@ -24,6 +26,8 @@ def examine(source: Source, job: Job) -> Decoded:
             _decode(reading)
         except Failure as failure:
             reading.facts.mask_values = None
+            if failure.observation in _DOUBTFUL:
+                shortage.rule_out(reading.most_needed)
             if job.preview_only or not _leave_to_loaders(reading, failure):
                 raise
         else:
@@ -31,6 +35,9 @@ def examine(source: Source, job: Job) -> Decoded:
                 _load(reading)
     except Failure as failure:
         reading.facts.observed = [(failure.observation, failure.message)]
+    except Exception as error:
+        shortage.raise_if_reported(error)
+        raise
     return reading.facts
 
 
@@ -98,18 +105,20 @@ def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
 
 
 def _run_named_loaders(reading: Reading) -> None:
-    path = reading.source.local_path()
+    path, facts = reading.source.local_path(), reading.facts
     for loader in reading.job.loaders:
         reading.job.pulse.enter(Stage.LOADER)
+        if loader.is_built_in:  # It is a decoder, while a user's function may be spinning.
+            reading.job.pulse.expect(facts.width * facts.height * facts.channels * facts.frames)
         try:
             outcome = "returned None" if loader.load(path) is None else ""
-        except MemoryError:
-            raise
         except SystemExit:
             outcome = "tried to exit"
         except BaseException as error:
+            shortage.raise_if_reported(error)
             said, kind = reason(error, path), type(error).__name__
             outcome = f"raised {kind}" if said == kind else f"raised {kind} ({said})"
         if outcome:
+            usual.rule_out_shortage(reading)
             message = f"The loader {loader.name} {outcome}. Convert the file, or change the loader."
             raise Failure(Observation.LOADER_FAILED, message)

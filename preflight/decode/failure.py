@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from preflight.decode import shortage
 from preflight.model.observations import Failure, Observation
 
 _REASON_LENGTH = 200
@@ -76,7 +77,6 @@ def library_call(verdict: Callable[[Exception], Exception]) -> Iterator[None]:
     """
     try:
         yield
-    except MemoryError:
-        raise
     except Exception as error:
+        shortage.raise_if_reported(error)
         raise verdict(error) from error

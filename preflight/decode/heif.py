@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from preflight.decode import shortage
 from preflight.decode.failure import (
     corrupt,
     library_call,
@@ -28,6 +29,7 @@ def decode(reading: Reading) -> None:
     try:
         import pillow_heif
     except ImportError as error:
+        shortage.raise_if_reported(error)
         raise not_installed("a HEIF picture", install_hint("heif", "pillow-heif")) from error
     require_whole_boxes(reading)
     content = reading.content()
@@ -44,7 +46,8 @@ def decode(reading: Reading) -> None:
     del container  # It would keep every decoded frame alive.
     for index in range(1 if reading.job.preview_only else len(images)):
         image = images.pop(0)
-        reading.require_memory(image.size[0] * image.size[1] * _BYTES_PER_PIXEL)
+        pixels = image.size[0] * image.size[1]
+        reading.reserve(pixels * _BYTES_PER_PIXEL, pixels * channels)
         with library_call(partial(_verdict, where=f" of frame {index + 1}" if index else "")):
             samples = np.array(image)
         if index == 0:

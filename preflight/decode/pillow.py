@@ -17,7 +17,7 @@ from preflight.decode.loaders import stock_pillow
 from preflight.decode.picture import Picture, check_finite, keep_frame
 from preflight.decode.reading import Reading
 from preflight.model.job import Decoded
-from preflight.model.observations import Failure
+from preflight.model.observations import Failure, Observation
 
 # With a signature of a few bytes or none, Pillow sees these formats in any junk.
 _UNSIGNED = frozenset({"IM", "IMT", "IPTC", "PCD", "SPIDER", "TGA"})
@@ -41,7 +41,10 @@ def decode(reading: Reading) -> None:
         try:
             decode_frames(reading, *sorted(weak, key=lambda name: (name != named, name)))
         except Failure as failure:
-            if reading.facts.format == named:
+            # Junk claims any size, but a file that is long enough for its claim may be whole.
+            is_backed = reading.facts.width * reading.facts.height <= 8 * reading.source.size
+            is_large = failure.observation == Observation.OVER_LIMIT and is_backed
+            if reading.facts.format == named or is_large:
                 raise
             reading.facts = Decoded()
             raise unsupported.unknown(reading, head) from failure
@@ -74,7 +77,8 @@ def describe(reading: Reading, image: Image.Image) -> None:
 def load_frame(reading: Reading, image: Image.Image, where: str = "") -> None:
     stored = 1 if image.mode in ("1", "L", "P") else 4
     each = stored + _DECODER_BYTES.get(image.format or "", 0)
-    reading.require_memory(image.width * image.height * each)
+    pixels = image.width * image.height
+    reading.reserve(pixels * each, pixels * len(image.getbands()))
     with library_call(partial(stock_pillow.verdict, reading, where=where)):
         image.load()
     if image.mode == "F":

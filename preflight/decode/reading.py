@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from preflight.decode import shortage
 from preflight.decode.failure import over_limit
 from preflight.items.source import Source
 from preflight.model.job import Decoded, Job
@@ -19,6 +20,9 @@ class Reading:
     # A slide or a DICOM file, which nobody expects Pillow or OpenCV to load.
     specialist = False
     palette_keeps_ids = False  # Each index has the gray of the same number.
+    # A tiny file with the trait on which OpenCV may trip, to try in place of a large one.
+    stand_in = b""
+    most_needed = 0  # The largest amount of memory that a step has asked for.
 
     def __init__(self, source: Source, job: Job, suffix: str) -> None:
         self.source = source
@@ -58,7 +62,15 @@ class Reading:
                 f"Checking it needs about {-(-needed // 10**6):,} MB, more than a worker may use. "
                 "If its header is right, raise --memory-limit.",
             )
+        if needed > self.most_needed:
+            shortage.require_available(needed)  # Some decoders crash when an allocation fails.
+            self.most_needed = needed
+
+    def reserve(self, memory: int, samples: int) -> None:
+        """Memory and time for a decode in one piece. A claim that does not fit gets no time."""
+        self.require_memory(memory)
+        self.job.pulse.expect(samples)
 
     def content(self) -> bytes:
-        self.require_memory(self.source.size)
+        self.reserve(self.source.size, self.source.size)
         return self.source.read_all()

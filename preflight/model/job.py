@@ -30,12 +30,15 @@ class Stage(IntEnum):
 
 
 class Pulse(Protocol):
-    """Signs of life. Both calls are cheap, and both restart the file's timeout."""
+    """Signs of life. Each call is cheap, and restarts the file's timeout."""
 
     def enter(self, stage: Stage) -> None: ...
 
     def advance(self, fraction: float) -> None:
         """This share of the file, from 0 to 1, is done."""
+
+    def expect(self, samples: int) -> None:
+        """Until the next stage, so many samples may be decoded between two signs of life."""
 
 
 class LoaderSpec(NamedTuple):
@@ -46,6 +49,7 @@ class LoaderSpec(NamedTuple):
 class Loader(NamedTuple):
     name: str
     load: Callable[[str], object]
+    is_built_in: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import os
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -103,6 +104,8 @@ class Status(NamedTuple):
     stage: Stage
     beats: int
     fraction: float
+    samples: int  # How many the worker decodes in one piece.
+    pid: int  # Its own, which on Windows is not that of the process that was started.
 
 
 class Heartbeat:
@@ -113,24 +116,33 @@ class Heartbeat:
     """
 
     def __init__(self, descriptor: int) -> None:
-        self._cells = memoryview(mmap.mmap(descriptor, HEARTBEAT_BYTES)).cast("d")
+        shared = memoryview(mmap.mmap(descriptor, HEARTBEAT_BYTES))
+        self._beats = shared[:8].cast("Q")
+        self._cells = shared[8:20].cast("I")  # Position, stage and pid.
+        self._amounts = shared[20:28].cast("f")  # Fraction and samples.
+        self._pid = os.getpid()
 
     def begin(self, position: int, stage: Stage) -> None:
-        cells = self._cells
-        cells[0], cells[1], cells[3] = position, stage, 0.0
-        cells[2] += 1
+        self._cells[0], self._amounts[0] = position, 0.0
+        self.enter(stage)
 
     def enter(self, stage: Stage) -> None:
-        self._cells[1] = stage
-        self._cells[2] += 1
+        self._cells[1], self._amounts[1] = stage, 0.0
+        self._beats[0] += 1
 
     def advance(self, fraction: float) -> None:
-        self._cells[3] = fraction
-        self._cells[2] += 1
+        self._amounts[0] = fraction
+        self._beats[0] += 1
+
+    def expect(self, samples: int) -> None:
+        self._cells[2] = self._pid
+        self._amounts[1] = min(samples, 1 << 62)
+        self._beats[0] += 1
 
     def beat(self) -> None:
-        self._cells[2] += 1
+        self._beats[0] += 1
 
     def read(self) -> Status:
-        position, stage, beats, fraction = self._cells
-        return Status(int(position), Stage(int(stage)), int(beats), fraction)
+        fraction, samples = self._amounts
+        position, stage, pid = self._cells
+        return Status(position, Stage(stage), self._beats[0], fraction, int(samples), pid)

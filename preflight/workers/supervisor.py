@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import signal
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
 
 from preflight.errors import PreflightError
 from preflight.model.job import Stage
@@ -14,6 +18,9 @@ from preflight.workers.protocol import OUT_OF_MEMORY, Answer, Batch, Heartbeat, 
 
 IMPORT_SECONDS = 300
 _NO_LIMIT = 1 << 62
+# Generous even for JPEG 2000, the slowest format, on a crowded machine.
+_SECONDS_PER_SAMPLE = 3e-6
+_LONGEST_PIECE_SECONDS = 3600
 
 # Told how many files of the batch are done; a slide in progress counts in part.
 OnProgress = Callable[[float], None]
@@ -21,6 +28,25 @@ OnProgress = Callable[[float], None]
 
 class Stopped(Exception):
     """The run ended while this batch was in progress."""
+
+
+class _Effort:
+    """A decode in one piece gives no sign of life, so for a while its processor time counts."""
+
+    def __init__(self) -> None:
+        self._status: Status | None = None
+        self._deadline = self._spent = 0.0
+
+    def spent(self, status: Status) -> float:
+        now = time.monotonic()
+        if status != self._status:
+            grace = min(status.samples * _SECONDS_PER_SAMPLE, _LONGEST_PIECE_SECONDS)
+            self._status, self._deadline = status, now + grace
+        elif now < self._deadline:
+            with suppress(psutil.Error):
+                times = psutil.Process(status.pid).cpu_times()
+                self._spent = times.user + times.system
+        return self._spent
 
 
 class Supervisor:
@@ -64,12 +90,15 @@ class Supervisor:
     def _attempt(self, batch: Batch, on_progress: OnProgress) -> tuple[Answer | Fault, Status]:
         child, heartbeat = self._ready_child()
         heartbeat.begin(0, Stage.IDLE)
+        effort = _Effort()
 
         def patience() -> tuple[object, float]:
             status = heartbeat.read()
             on_progress(status.position + min(status.fraction, 1))
             allowed = self._setup.timeout
-            return status, max(allowed, IMPORT_SECONDS) if status.stage == Stage.IMPORT else allowed
+            if status.stage == Stage.IMPORT:
+                allowed = max(allowed, IMPORT_SECONDS)
+            return (status, effort.spent(status)), allowed
 
         limit = self._limits[batch.alone]
         reply = child.ask(Task(batch, max(0, limit - self._idle_bytes)), patience, limit)
@@ -127,6 +156,11 @@ def _blame(fault: Fault, stage: Stage, timeout: float) -> tuple[Observation, str
     """What to say of a file that failed twice."""
     if fault.kind == "memory":
         return Observation.OVER_LIMIT, OUT_OF_MEMORY
+    if _ending(fault.exit_code) == "SIGKILL":  # No crash ends so.
+        return Observation.OVER_LIMIT, (
+            "The system killed the worker on it, twice, as it does when memory runs out. "
+            "Free some memory, or lower --workers."
+        )
     stalled = fault.kind == "stall"
     what = (
         f"made no progress for {timeout:g} s" if stalled else f"died ({_ending(fault.exit_code)})"

@@ -33,13 +33,16 @@ class MemorySource(Source):
 
 class Pulses:
     def __init__(self):
-        self.stages, self.fractions = [], []
+        self.stages, self.fractions, self.samples = [], [], []
 
     def enter(self, stage):
         self.stages.append(stage)
 
     def advance(self, fraction):
         self.fractions.append(fraction)
+
+    def expect(self, samples):
+        self.samples.append(samples)
 
 
 def job(**options):

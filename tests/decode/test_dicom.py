@@ -88,3 +88,30 @@ def test_video_and_a_missing_extra_are_not_called_damage(monkeypatch):
     monkeypatch.delitem(sys.modules, "preflight.decode.dicom.pixel_data")
     monkeypatch.setitem(sys.modules, "pydicom", None)
     assert "'dicom' extra" in message(look(content, "a.dcm"))
+
+
+def native(shape, content, **tags):
+    dataset = pydicom.dcmread(io.BytesIO(dicom(np.zeros(shape, np.uint8), **tags)))
+    dataset.PixelData, buffer = content, io.BytesIO()
+    dataset.save_as(buffer)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "tags"),
+    [
+        ((3, 8, 8, 3), 3 * 8 * 8 * 2, {"PhotometricInterpretation": "YBR_FULL_422"}),
+        ((16, 5, 3), 30, {"BitsAllocated": 1, "BitsStored": 1, "HighBit": 0}),
+    ],
+)
+def test_frames_that_are_packed_tighter_than_their_samples(shape, size, tags):
+    content = native(shape, np.random.default_rng(0).bytes(size), **tags)
+    decoded, theirs = look(content, "a.dcm"), pydicom.dcmread(io.BytesIO(content)).pixel_array
+    assert (decoded.observed, decoded.frames) == ([], shape[0])
+    assert difference(decoded.reduced, theirs[0] * (255 if len(shape) == 3 else 1)) < 1
+    assert rules(look(content[:-4], "a.dcm")) == {"truncated"}
+
+
+def test_a_retired_colour_model_is_not_damage():
+    content = native((1, 8, 8, 3), bytes(128), PhotometricInterpretation="YBR_PARTIAL_422")
+    assert rules(look(content, "a.dcm")) == {"missing-codec"}

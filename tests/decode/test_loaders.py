@@ -1,5 +1,6 @@
 import io
 import sys
+from types import SimpleNamespace
 
 import cloudpickle
 import imagecodecs
@@ -161,3 +162,10 @@ def test_frameworks(loader, tmp_path):
     found = rows_by_rule(check_files(tmp_path, files, loader=loader, timeout=5))
     assert (found["loader-failed"], found["truncated"]) == ([4], [5])
     assert not {"timeout", "decoder-crash"} & set(found)
+
+
+def test_a_torchvision_that_decodes_nothing_is_bad_usage(monkeypatch):
+    without_decoders = SimpleNamespace(io=SimpleNamespace(read_file=str))
+    monkeypatch.setitem(sys.modules, "torchvision", without_decoders)
+    with pytest.raises(PreflightError, match=r"decode_image.*TorchCodec"):
+        make_loader(LoaderSpec("torchvision"))

@@ -5,14 +5,17 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
 
 from preflight.decode import reading
+from preflight.decode import tiff as tiff_format
+from preflight.decode.loaders import usual
 from preflight.model.observations import Observation
 from tests.decode.support import (
+    MemorySource,
     counts,
     difference,
     encode,
+    job,
     look,
     message,
     overwrite,
@@ -165,11 +168,56 @@ def test_an_unknown_compression_is_not_called_damage():
 
 
 @pytest.mark.parametrize(
-    ("tag", "offset", "value"), [(259, 2, 1), (259, 4, 2), (284, 4, 2), (262, 0, 263)]
+    ("tag", "offset", "value"), [(256, 2, 9), (258, 2, 8), (284, 0, 285), (262, 0, 263)]
 )
 def test_a_tag_that_only_tifffile_forgives_is_not_vouched_for(tag, offset, value):
     content = encode(picture(1), "TIFF")
     odd = overwrite(content, pages(content)[0].tags[tag].offset + offset, struct.pack("<H", value))
-    if not look(odd, "a.tif").observed:
-        Image.open(io.BytesIO(odd)).load()
-        assert cv2.imdecode(np.frombuffer(odd, np.uint8), cv2.IMREAD_COLOR) is not None
+    # Only a file that is not vouched for is tried in Pillow and OpenCV.
+    assert is_vouched_for(content) and not is_vouched_for(odd)
+
+
+def is_vouched_for(content):
+    state = reading.Reading(MemorySource(content, "a.tif"), job(), ".tif")
+    tiff_format.decode(state)
+    return state.pillow_loads or state.opencv_loads
+
+
+@pytest.mark.parametrize("largest_trial", [1 << 24, 99])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_turned_tiff_is_a_risk_if_imread_refuses_it(
+    tmp_path, monkeypatch, orientation, largest_trial
+):
+    monkeypatch.setattr(usual, "_LARGEST_TRIAL", largest_trial)
+    for samples in (RGB[:40], RGB[:40, :40]):
+        content = tiff(samples, extratags=[(274, "H", 1, orientation, True)])
+        (tmp_path / "a.tif").write_bytes(content)
+        refused = cv2.imread(str(tmp_path / "a.tif")) is None
+        assert ("loader-risk" in rules(look(content, "a.tif"))) == refused
+
+
+def cloud_optimised(sides, base_tile=b""):
+    """As GDAL lays it out: the directories, their tables, then the tiles that are not empty."""
+    tables = 8 + len(sides) * (6 + 12 * 9)
+    counts = [(side // 16) ** 2 for side in sides]
+    directories, rest = b"", b""
+    for level, (side, count) in enumerate(zip(sides, counts, strict=True)):
+        places, lengths = np.zeros((2, count), "<u4")
+        if level == 0 and base_tile:
+            places[0], lengths[0] = tables + 8 * sum(counts), len(base_tile)
+        at = tables + len(rest) if count > 1 else 0
+        single = {254: level > 0, 256: side, 257: side, 258: 8, 262: 1, 322: 16, 323: 16}
+        tags = [(tag, 4, 1, value) for tag, value in single.items()]
+        tags += [(324, 4, count, at), (325, 4, count, at and at + 4 * count)]
+        directories += struct.pack("<H", 9) + b"".join(struct.pack("<HHII", *tag) for tag in tags)
+        directories += struct.pack("<I", 0 if side == sides[-1] else 12 + len(directories))
+        rest += places.tobytes() + lengths.tobytes()
+    return b"II*\0\x08\0\0\0" + directories + rest + base_tile
+
+
+@pytest.mark.parametrize("tile", [b"", bytes(range(256))])
+def test_sparse_overviews_are_no_interrupted_writing(tile):
+    content = cloud_optimised([128, 64, 32, 16], tile)
+    decoded = look(content, "a.tif")
+    assert (decoded.observed, decoded.levels, decoded.reduced.any()) == ([], 4, bool(tile))
+    assert rules(look(content + bytes(999), "a.tif")) == {"truncated"}

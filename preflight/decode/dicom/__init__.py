@@ -43,7 +43,8 @@ def decode(reading: Reading) -> None:
             described.width, described.height, described.samples, described.dtype, described.mode
         )
         reading.count_frames(described.frames)
-        reading.require_memory(described.frame_bytes * 8)
+        samples = described.width * described.height * described.samples
+        reading.reserve(described.frame_bytes * 8, samples)
         _decode_frames(reading, dataset, described, pixel_data.frames(reading, described, stream))
         pixel_data.note_risk(reading, described)
 
@@ -59,6 +60,7 @@ def _read_header(reading: Reading) -> tuple[Dataset, BinaryIO]:
             return truncated("The file ends within its DICOM header")
         return corrupt("Its DICOM header is damaged")
 
+    reading.job.pulse.expect(reading.source.size)  # A deflated file is inflated in this one call.
     with library_call(verdict):
         dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
         # Of a deflated file, pydicom keeps the inflated bytes.

@@ -28,6 +28,7 @@ _CODECS: dict[str, str] = {
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
     **dict.fromkeys(_JPEG_XL, "jpegxl_decode"),
 }
+_RETIRED_COLOURS = ("ARGB", "CMYK", "YBR_PARTIAL_422")
 _BAD_TAGS = "The DICOM tags that describe its pixels are missing or invalid"
 
 
@@ -81,11 +82,12 @@ def frames(
 ) -> Iterator[tuple[Pixels, str]]:
     """Each frame, and the colour space that it is in after decoding."""
     syntax = described.syntax
+    is_unpacked = described.length is not None or syntax == uid.RLELossless
+    if is_unpacked and described.colours in _RETIRED_COLOURS:
+        raise unread("DICOM in a retired colour model")
     _require_whole(described, stream)
-    if described.length is not None or syntax == uid.RLELossless:
-        decoder, plugin = get_decoder(syntax), "pydicom" if syntax == uid.RLELossless else ""
-        arrays = decoder.iter_array(stream, raw=True, decoding_plugin=plugin, **described.options)
-        for _, (frame, _) in _numbered(arrays):
+    if is_unpacked:
+        for _, frame in _numbered(_unpack(described, stream)):
             yield frame.astype(frame.dtype.newbyteorder("="), copy=False), described.colours
         return
     if syntax in uid.UncompressedTransferSyntaxes:
@@ -97,6 +99,30 @@ def frames(
     packed = generate_frames(stream, number_of_frames=described.frames, extended_offsets=offsets)
     for number, data in _numbered(packed):
         yield _decode(reading, described, data, number)
+
+
+def _unpack(described: Description, stream: BinaryIO) -> Iterator[Pixels]:
+    decoder, options = get_decoder(described.syntax), described.options
+    if described.length is None:
+        for frame, _ in decoder.iter_array(stream, raw=True, decoding_plugin="pydicom", **options):
+            yield frame
+        return
+    start = stream.tell()
+    for index in range(described.frames):
+        if described.dtype == "bool" and described.samples == 1:
+            yield _bits(described, stream, start, index)
+        else:  # Not iter_array, which forgets after one frame that the chroma is subsampled.
+            yield decoder.as_array(stream, index=index, raw=True, **options)[0]
+
+
+def _bits(described: Description, stream: BinaryIO, start: int, index: int) -> Pixels:
+    """Such a frame may start within a byte, and pydicom then reads one byte too few."""
+    count = described.width * described.height
+    offset, skipped = divmod(index * count, 8)
+    stream.seek(start + offset)
+    packed = np.frombuffer(stream.read(-(-(skipped + count) // 8)), np.uint8)
+    bits = np.unpackbits(packed, bitorder="little")[skipped : skipped + count]
+    return bits.reshape(described.height, described.width)
 
 
 def _numbered(items: Iterator[Any]) -> Iterator[tuple[int, Any]]:

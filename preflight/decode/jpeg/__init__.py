@@ -87,7 +87,7 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
     job = reading.job
     scale = _scale(header, job.is_mask, job.preview_only)
     reading.facts.fits_preview = scale == _scale(header, job.is_mask, for_preview=True)
-    reading.require_memory(len(data) + strict.memory_needed(header, scale))
+    strict.reserve(reading, data, header, scale)
     if strict.is_plain(header):
         keep_frame(reading, strict.decode_plain(reading, data, header, scale))
         return
@@ -154,7 +154,7 @@ def _is_whole(reading: Reading, data: bytes) -> bool:
         return False
     if not strict.is_plain(header):
         return not markers.is_cut(data)
-    reading.require_memory(strict.memory_needed(header, 8))
+    strict.reserve(reading, data, header, 8)
     try:
         strict.decode_plain(reading, data, header, 8)
     except JpegDamage:

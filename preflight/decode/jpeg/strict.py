@@ -8,6 +8,7 @@ import tempfile
 import numpy as np
 import simplejpeg
 
+from preflight.decode import shortage
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import library_call, reason
 from preflight.decode.jpeg import markers
@@ -43,8 +44,12 @@ def is_hollow(data: bytes, header: Header) -> bool:
     return header.coding in _HUFFMAN and header.width * header.height > 1024 * len(data)
 
 
-def memory_needed(header: Header, scale: int) -> int:
+def reserve(reading: Reading, data: bytes, header: Header, scale: int) -> None:
     samples = header.width * header.height * header.channels
+    reading.reserve(len(data) + _memory_needed(header, samples, scale), samples)
+
+
+def _memory_needed(header: Header, samples: int, scale: int) -> int:
     if not is_plain(header):
         return 5 * samples
     # Without a single sequential scan, libjpeg holds every coefficient until the end.
@@ -118,6 +123,7 @@ def _decode(data: bytes, header: Header, scale: int, strict: bool = True) -> Pix
             strict=strict,
         )
     except (ValueError, KeyError) as error:
+        shortage.raise_if_reported(error)
         if isinstance(error, ValueError) and _UNUSUAL_SAMPLING not in str(error):
             raise JpegDamage(reason(error).rpartition("(): ")[2]) from error
     return _decode_with_opencv(data, header, scale, strict)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import pickle
+import tempfile
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
@@ -69,14 +70,24 @@ def _tensorflow() -> Load:
     def decode(content: object) -> object:
         return tf.io.decode_image(content, channels=3, expand_animations=False)
 
-    decode(tf.io.encode_png(tf.zeros((1, 1, 3), tf.uint8)))  # The first call starts the runtime.
-    return lambda path: decode(tf.io.read_file(os.fsencode(path)))
+    return _tried(lambda path: decode(tf.io.read_file(os.fsencode(path))))
 
 
 def _torchvision() -> Load:
     from torchvision import io
 
-    return lambda path: io.decode_image(io.read_file(path), mode=io.ImageReadMode.RGB)
+    return _tried(lambda path: io.decode_image(io.read_file(path), mode=io.ImageReadMode.RGB))
+
+
+def _tried(load: Load) -> Load:
+    """The first call starts a framework's runtime, and fails if it can decode nothing at all."""
+    from PIL import Image
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "plain.png")
+        Image.new("RGB", (8, 8)).save(path)
+        load(path)
+    return load
 
 
 class _BuiltIn(NamedTuple):
@@ -107,7 +118,12 @@ _BUILT_IN = {
     "tensorflow": _BuiltIn(
         _tensorflow, ("tensorflow", "tensorflow-cpu"), "Run: pip install tensorflow"
     ),
-    "torchvision": _BuiltIn(_torchvision, ("torchvision", "torch"), "Run: pip install torchvision"),
+    "torchvision": _BuiltIn(
+        _torchvision,
+        ("torchvision", "torch"),
+        "Run: pip install torchvision. If yours no longer decodes images, name a function that "
+        "calls its successor, TorchCodec, as module:function.",
+    ),
 }
 
 
@@ -128,7 +144,7 @@ def make_loader(spec: LoaderSpec) -> Loader:
         advice = "What it uses must be importable in a new Python process."
         return Loader(spec.name, _importing(spec, lambda: pickle.loads(pickled), advice))
     if built_in := _BUILT_IN.get(spec.name):
-        return Loader(spec.name, _importing(spec, built_in.prepare, built_in.install))
+        return Loader(spec.name, _importing(spec, built_in.prepare, built_in.install), True)
     return Loader(spec.name, _users_function(spec))
 
 

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
+from preflight.decode import shortage
 from preflight.decode.failure import library_call, reason
 from preflight.decode.reading import Reading
+from preflight.items.locations import download_prefix
 from preflight.model.observations import Failure, Observation
 
 EVERYDAY_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".avif"})
@@ -24,6 +30,12 @@ class _Refusal(Exception):
 def is_huge(reading: Reading) -> bool:
     width, height = reading.facts.width, reading.facts.height
     return width * height > _PILLOW_PIXELS or width > _OPENCV_SIDE or height > _OPENCV_SIDE
+
+
+def rule_out_shortage(reading: Reading) -> None:
+    """Before blaming a loader, which holds the whole picture. A huge one it may refuse unseen."""
+    whole = 0 if is_huge(reading) else 8 * reading.facts.width * reading.facts.height
+    shortage.rule_out(max(whole, reading.most_needed))
 
 
 def note_huge(reading: Reading) -> None:
@@ -73,12 +85,16 @@ def _try_both(reading: Reading, deep: bool) -> None:
     facts = reading.facts
     large = facts.width * facts.height > _LARGEST_TRIAL or reading.source.size > 4 * _LARGEST_TRIAL
     if not large:
-        reading.require_memory(reading.source.size + 12 * facts.width * facts.height)
+        pixels = facts.width * facts.height
+        reading.reserve(reading.source.size + 12 * pixels, pixels * facts.channels)
     faults = []
     if not reading.pillow_loads and _pillow_refusal(reading, header_only=large):
         faults.append("Pillow cannot load it")
-    if not (reading.opencv_loads or large) and (fault := _opencv_fault(reading, deep)):
-        faults.append(fault)
+    if not reading.opencv_loads:
+        content = reading.stand_in if large else reading.source.read_all()
+        if content and (fault := _opencv_fault(reading, content, deep)):
+            rule_out_shortage(reading)
+            faults.append(fault)
     if faults:
         # Where OpenCV does read it unchanged, it is the depth that Pillow stumbles on.
         about_depth = deep and facts.channels in (1, 3, 4) and faults == ["Pillow cannot load it"]
@@ -95,22 +111,29 @@ def _pillow_refusal(reading: Reading, header_only: bool) -> str:
             with library_call(_Refusal):
                 image = stock_pillow.open_stream(stream)
             if not header_only:
-                reading.require_memory(8 * image.width * image.height)
+                pixels = image.width * image.height
+                reading.reserve(8 * pixels, pixels * len(image.getbands()))
                 with library_call(_Refusal):
                     image.convert("RGB")
     except _Refusal as refusal:
+        rule_out_shortage(reading)
         return reason(refusal.args[0])
     return ""
 
 
-def _opencv_fault(reading: Reading, deep: bool) -> str:
+def _opencv_fault(reading: Reading, content: bytes, deep: bool) -> str:
     import cv2
 
-    content = np.frombuffer(reading.source.read_all(), np.uint8)
-    try:
-        pixels = cv2.imdecode(content, cv2.IMREAD_UNCHANGED if deep else cv2.IMREAD_COLOR)
-    except cv2.error:
-        return "OpenCV raises an error on it"
+    # Users call imread, which refuses some files that imdecode reads. It gets a copy, since the
+    # file may be remote, or have a name that OpenCV cannot take.
+    with tempfile.TemporaryDirectory(prefix=download_prefix(os.getpid())) as folder:
+        copy = Path(folder, "copy")
+        copy.write_bytes(content)
+        try:
+            pixels = cv2.imread(str(copy), cv2.IMREAD_UNCHANGED if deep else cv2.IMREAD_COLOR)
+        except cv2.error as error:
+            shortage.raise_if_reported(error)
+            return "OpenCV raises an error on it"
     if pixels is None:
         return "OpenCV returns None for it"
     ours = reading.facts.reduced

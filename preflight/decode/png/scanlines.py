@@ -20,6 +20,7 @@ from imagecodecs import (
     png_decode,
 )
 
+from preflight.decode import shortage
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import corrupt, reason, truncated
 from preflight.decode.png.chunks import (
@@ -108,6 +109,7 @@ class Inflater:
             try:
                 parts.append(self._stream.decompress(packed, wanted))
             except zlib.error as error:
+                shortage.raise_if_reported(error)
                 said = reason(error).rpartition(": ")[2]
                 raise corrupt(f"The pixel data{self._where} does not inflate ({said})") from error
             if not (packed or parts[-1]):
@@ -138,6 +140,7 @@ def _unfilter(png: Png, rows: bytes | bytearray, width: int, height: int) -> Pix
     except PngError as error:
         if max(rows[:: row_bytes(png, width)]) > 4:
             raise corrupt("A row of its pixel data names an unknown filter") from error
+        shortage.rule_out(size)
         raise
 
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Callable
 
-from tifffile import COMPRESSION, TiffPage
+import numpy as np
+from tifffile import COMPRESSION, TiffPage, imwrite
 
+from preflight.decode import shortage
 from preflight.decode.canvas import CANVAS_SIDE, Pixels
 from preflight.decode.exif import note_orientation
-from preflight.decode.failure import library_call, truncated, unread
+from preflight.decode.failure import corrupt, library_call, truncated, unread
 from preflight.decode.picture import Picture
 from preflight.decode.reading import Reading
 from preflight.decode.tiff import photometric
@@ -24,6 +27,7 @@ _RAW_SUFFIXES = frozenset(
     ".dng .nef .nrw .cr2 .arw .sr2 .srf .pef .srw .3fr .erf .kdc .dcr .iiq .mef .mos".split()  # noqa: SIM905
 )
 _ORIENTATION, _DNG_VERSION = 274, 50706
+_QUARTER_TURNS = range(5, 9)
 _WHITE = 255
 _ALIGNMENT_BYTES = 256
 
@@ -71,6 +75,15 @@ def _describe(reading: Reading, page: TiffPage, layout: Layout) -> None:
     reading.specialist = layout.is_slide
     if isinstance(orientation := page.tags.valueof(_ORIENTATION), int):
         note_orientation(reading, int(orientation))
+        if orientation in _QUARTER_TURNS and facts.width != facts.height:
+            reading.stand_in = _oblong(orientation)
+
+
+def _oblong(orientation: int) -> bytes:
+    stream = io.BytesIO()
+    tag = (_ORIENTATION, "H", 1, int(orientation), True)
+    imwrite(stream, np.full((2, 5), _WHITE, np.uint8), extratags=[tag])
+    return stream.getvalue()
 
 
 def _imagej_frames(reading: Reading, page: TiffPage, layout: Layout) -> int:
@@ -92,7 +105,7 @@ class _Proof:
         self._reading, self._directories, self._layout = reading, directories, layout
         self._damage = Damage()
         self._done = 0
-        entries = layout.levels + layout.others + layout.extras
+        self._entries = entries = layout.levels + layout.others + layout.extras
         self._total = sum(entry.width * entry.height for entry in entries)
         self._last_offset = max(entry.offset for entry in entries)
 
@@ -162,6 +175,7 @@ class _Proof:
         except Failure as failure:
             is_damaged = failure.observation in (Observation.CORRUPT, Observation.TRUNCATED)
         if is_damaged:
+            shortage.rule_out(self._reading.most_needed)
             self._reading.blemish(f"Its label or thumbnail on page {entry.number + 1} is damaged")
 
     def _page(
@@ -176,7 +190,7 @@ class _Proof:
         """Prove one page, and tell how many pixels the receiver got."""
         reading, page = self._reading, self._directories.read(entry.offset)
         segments = Segments(reading, page, where)
-        if entry.offset == self._last_offset and _is_unfinished(reading, segments):
+        if entry.offset == self._last_offset and self._is_unfinished(segments):
             raise truncated(f"The pixels{where} are not listed, as when a writer is interrupted")
         advance = self._progress(entry)
         if not photometric.tifffile_decodes(page):
@@ -193,13 +207,19 @@ class _Proof:
         self._done += pixels
         return lambda fraction: advance(start + share * fraction)
 
+    def _is_unfinished(self, segments: Segments) -> bool:
+        """The last page may be empty, but then the file ends in nothing that no page owns."""
+        if segments.lengths.any():
+            return False
+        end = max(map(self._end_of, self._entries))
+        return self._reading.source.size > end + _ALIGNMENT_BYTES
 
-def _is_unfinished(reading: Reading, segments: Segments) -> bool:
-    """A page may be empty, but then no pixels follow the last directory without an owner."""
-    if segments.lengths.any():
-        return False
-    end = max(tag.valueoffset + tag.valuebytecount for tag in segments.page.tags)
-    return reading.source.size > end + _ALIGNMENT_BYTES
+    def _end_of(self, entry: Entry) -> int:
+        page = self._directories.read(entry.offset)
+        spans = [(tag.valueoffset, tag.valuebytecount) for tag in page.tags]
+        with library_call(lambda _: corrupt("One of its TIFF directories is damaged")):
+            spans += zip(page.dataoffsets, page.databytecounts, strict=False)
+            return max(int(start) + int(length) for start, length in spans)
 
 
 def _scale(reading: Reading, segments: Segments) -> int:

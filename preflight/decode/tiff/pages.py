@@ -59,7 +59,8 @@ class PageProof:
     def run(self, receiver: Receiver | None, scale: int, advance: Callable[[float], None]) -> None:
         segments, job = self._segments, self._reading.job
         shown = segments.planes if job.is_mask else min(segments.planes, _SHOWN_PLANES)
-        self._reading.require_memory(segments.memory_needed(scale) * (shown if receiver else 1))
+        planes = shown if receiver else 1
+        self._reading.reserve(segments.memory_needed(scale) * planes, segments.size * planes)
         indices = np.arange(len(segments.offsets))
         is_first_layer = indices < segments.per_layer
         wanted = segments.lengths > 0  # A segment of no bytes is legal, and reads as empty.

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
 
-from preflight.decode import picture
+from preflight.decode import picture, shortage
 from preflight.decode.canvas import Pixels
 from preflight.decode.picture import Colouring
 from preflight.decode.tiff.segments import DEFLATE_CODES, JPEG_CODES
@@ -85,7 +85,8 @@ def tifffile_decodes(page: TiffPage) -> bool:
         return False
     try:
         page.decode(None, 0)  # Without data, it raises only for what it does not support.
-    except Exception:
+    except Exception as error:
+        shortage.raise_if_reported(error)
         return False
     return True
 
@@ -117,7 +118,7 @@ def is_ordinary(page: TiffPage) -> bool:
         and page.compression in _EVERYDAY
         and (page.planarconfig, page.fillorder, page.imagedepth) == (1, 1, 1)
         and page.predictor in (1, 2)
-        and page.tags.valueof(274, 1) in range(1, 9)
+        and page.tags.valueof(274, 1) in range(1, 5)
         and not page.extrasamples
         and _tables_are_exact(page)
         and (page.compression != COMPRESSION.NONE or _has_no_spare_bytes(page))

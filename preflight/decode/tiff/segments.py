@@ -20,6 +20,7 @@ from preflight.model.observations import Observation
 JPEG_CODES = frozenset({COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY})
 DEFLATE_CODES = frozenset({COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE})
 
+_JPEG2000_CODES = frozenset({33003, 33004, 33005, 34712})
 _READ_BYTES = 4 << 20
 _GAP_BYTES = 1 << 16  # Reading across a gap of this size is cheaper than another call.
 _BAND_BYTES = 4 << 20
@@ -87,10 +88,16 @@ class Segments:
         self.per_layer = self.per_plane = len(starts)
         return True
 
+    @property
+    def size(self) -> int:
+        """The samples in one segment."""
+        return int(self.width * self.height * self.samples * max(1, self.page.tiledepth))
+
     def memory_needed(self, scale: int) -> int:
-        samples = self.width * self.height * self.samples * max(1, self.page.tiledepth)
         stored = min(int(self.lengths.max()), self._reading.source.size)
-        return 2 * stored + 3 * samples * self._sample_bytes // scale**2
+        # OpenJPEG holds each sample as 32 bits, twice.
+        per_sample = 3 * self._sample_bytes + 8 * (self.page.compression in _JPEG2000_CODES)
+        return 2 * stored + per_sample * self.size // scale**2
 
     def area(self, index: int) -> tuple[int, int, int, int]:
         """Left, top, width and height of the part that lies within the picture."""

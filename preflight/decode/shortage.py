@@ -1,0 +1,38 @@
+"""Tell a lack of memory from damage. Both checks raise MemoryError, which is never a verdict."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+# For threads, tables and codecs that load on first use, which no estimate from a header counts.
+_SPARE_BYTES = 32 << 20
+_WORDS = re.compile(
+    r"(insufficient|out of|not enough) memory|(cannot|can't|(unable|failed) to) allocate"
+    r"|memory allocation|bad[_ ]alloc|\bOOM when|OUT_OF_MEMORY|MEM_ERROR|failed to map segment",
+    re.IGNORECASE,
+)
+_DEEPEST_CAUSE = 8
+
+
+def raise_if_reported(error: BaseException | None) -> None:
+    """Libraries report a failed allocation as an error of their own, or wrap it in one."""
+    for _ in range(_DEEPEST_CAUSE):
+        if error is None:
+            return
+        # An OSError quotes its file, which may have any name.
+        said = getattr(error, "strerror", None) or error
+        if isinstance(error, MemoryError) or _WORDS.search(str(said)):
+            raise MemoryError from error
+        error = error.__cause__ or error.__context__
+
+
+def require_available(size: int) -> None:
+    """Ask the system, which may grant less than --memory-limit. No page is touched."""
+    np.empty(size, np.uint8)
+
+
+def rule_out(needed: int) -> None:
+    """Before blaming a file: OpenJPEG, libwebp and OpenCV fail alike on damage and on shortage."""
+    require_available(2 * needed + _SPARE_BYTES)
