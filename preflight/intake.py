@@ -13,13 +13,16 @@ import numpy as np
 
 from preflight.datasets.columns import read_columns, read_groups
 from preflight.datasets.locate.layout import locate_files
+from preflight.datasets.locate.refusals import NoFilesFound
+from preflight.datasets.names import is_like_masks
 from preflight.datasets.opening import open_dataset
 from preflight.errors import PreflightError
 from preflight.items.git import Git
 from preflight.items.item_table import ItemTable
-from preflight.items.locations import is_url, join
-from preflight.items.staged import unlisted_staged
+from preflight.items.locations import is_url, join, parent, store_of
+from preflight.items.staged import WithIgnoredFiles, unlisted_staged
 from preflight.items.storage import Storage
+from preflight.items.system_paths import absolute, past_links
 from preflight.model.dataset import Dataset
 from preflight.model.job import LoaderSpec
 from preflight.model.samples import Flags, Indices, Layout, PathColumn, Role, Samples
@@ -67,8 +70,12 @@ class Intake:
 
 def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     read = partial(open_dataset, encoding=settings.encoding, storage=storage.here())
-    locate = partial(locate_files, root=settings.root, storage=storage)
-    dataset = read(source)
+    locate = partial(
+        _locate_in_clone if settings.staged else locate_files,
+        root=past_links(settings.root),
+        storage=storage,
+    )
+    dataset = read(past_links(source))
     layout = locate(dataset, image=settings.image, mask=settings.mask, target=settings.target)
     _check_roles(settings, layout)
     path_columns = frozenset(index for column in layout.path_columns for index in column.columns)
@@ -83,7 +90,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     samples = read_columns(dataset, settings, Samples(roles, checked, path_columns))
     own_items = len(table.paths)
     others, locations = [], [dataset.location]
-    for other in map(read, settings.against):
+    for other in map(read, map(past_links, settings.against)):
         theirs = locate(other, image=settings.against_image, mask=(), target=())
         items = _add_images(table, theirs, requests[0])
         others.append(Other(other.name, items, _group_names(other, settings.group)))
@@ -116,6 +123,29 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         listed_items,
         staged,
     )
+
+
+def _locate_in_clone(dataset: Dataset, root: str | None, storage: Storage, **roles: Any) -> Layout:
+    """Where the disk shows no images, the paths as written hold if Git ignores them."""
+    locate = partial(locate_files, dataset, root=root, **roles)
+    base = root or parent(dataset.location or "")
+    if is_url(base):
+        return locate(storage=storage)
+    base = absolute(os.path.expanduser(base))
+    try:
+        if os.path.lexists(store_of(base)):
+            layout = locate(storage=storage)
+            first = layout.path_columns[0]
+            # For want of images, inference takes the masks for them.
+            if not (first.inferred and is_like_masks(dataset.columns[first.columns[0]])):
+                return layout
+    except NoFilesFound:
+        pass
+    try:
+        return locate(storage=WithIgnoredFiles(Git(base, "--staged"), base))
+    except NoFilesFound as error:
+        advice = "If Git ignores the images, only such a template can tell which files to skip."
+        raise PreflightError(f"{error}\n{advice}") from None
 
 
 def _check_roles(settings: Settings, layout: Layout) -> None:
@@ -197,11 +227,11 @@ def _add_staged(
         for index, role in enumerate(roles)
         for item in np.unique(role.items[role.items >= 0]).tolist()
     )
-    root = os.path.realpath(table.root)
-    return {
-        int(table.add([os.path.relpath(place, root)], requests[index])[0]): roles[index].name
-        for place, index in list(unlisted_staged(git, listed))
-    }
+    root, staged = os.path.realpath(table.root), {}
+    for place, index in list(unlisted_staged(git, listed)):
+        path = os.path.relpath(place, root) if os.path.isdir(root) else place
+        staged[int(table.add([path], requests[index])[0])] = roles[index].name
+    return staged
 
 
 def _group_names(dataset: Dataset, column: str | None) -> frozenset[str] | None:

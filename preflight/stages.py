@@ -86,7 +86,7 @@ def _gather_facts(
             table.paths, present
         )
     if intake.git and settings.staged:
-        surroundings.skipped = intake.git.ignored(table.paths, missing)
+        surroundings.skipped = intake.git.absent_and_ignored(table.paths, missing)
         for item in surroundings.skipped:
             del missing[item]
         if surroundings.skipped and not settings.progress:  # A quiet summary has no notes.

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -138,15 +139,55 @@ def test_only_absent_files_that_git_ignores_are_skipped(tmp_path):
     assert read_csv(tmp_path / "out/files.csv")[0]["status"] == "unchecked"
 
 
-@pytest.mark.parametrize("options", [["--image", "{path}"]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("train.csv", "--image", "{path}"),
+        ("train.csv",),
+        ("names.csv", "--root", "data/images"),
+        ("pairs.csv", "--size", "8x8"),
+    ],
+)
 def test_a_clone_without_its_ignored_images_can_commit(tmp_path, options):
-    photo_set(tmp_path / "origin/data", 3)
+    data = photo_set(tmp_path / "origin/data", 3).parent
+    write_csv(data / "names.csv", ["name"], [[f"{n}.jpg"] for n in range(3)])
+    pairs = [[f"images/{n}.jpg", f"masks/{n}.png"] for n in range(3)]
+    write_csv(data / "pairs.csv", ["image", "mask"], pairs)
+    for seed, (_, mask) in enumerate(pairs):
+        save_picture(data / mask, seed, mode="1")
     (tmp_path / "origin/.gitignore").write_text("images/\n")
     commit_all(tmp_path / "origin")
     git(tmp_path, "clone", "origin", "clone")
-    done = run("check", "data/train.csv", "--quiet", "--staged", *options, cwd=tmp_path / "clone")
+    done = run(
+        "check", f"data/{options[0]}", "--quiet", "--staged", *options[1:], cwd=tmp_path / "clone"
+    )
     assert (done.returncode, done.stdout) == (0, "")
     assert done.stderr == "Skipped 3 absent files that Git ignores.\n"
+
+
+def test_ids_without_files_ask_for_a_template(tmp_path):
+    write_csv(tmp_path / "train.csv", ["id"], [["a"], ["b"]])
+    (tmp_path / ".gitignore").write_text("images/\n")
+    git(tmp_path, "init")
+    done = run("check", "train.csv", "--staged", cwd=tmp_path)
+    assert (done.returncode, "If Git ignores the images" in done.stderr) == (2, True)
+
+
+def test_for_git_a_member_is_its_archive(tmp_path):
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / ".gitignore").write_text("ignored.zip\nabsent.zip\n")
+    for seed, name in enumerate(["tracked", "ignored", "new"]):
+        with zipfile.ZipFile(project / f"{name}.zip", "w") as archive:
+            archive.write(save_picture(tmp_path / "1.jpg", seed), "cats/1.jpg")
+    paths = [f"{name}.zip::cats/1.jpg" for name in ("tracked", "ignored", "new", "absent")]
+    write_csv(project / "train.csv", ["path"], [[p] for p in [*paths, "ignored.zip::cats/2.jpg"]])
+    commit_all(project)
+    git(project, "rm", "--cached", "new.zip")
+    _, report, named = hook(project, "train.csv")
+    assert named == {"untracked-file": [paths[2]], "missing-file": ["ignored.zip::cats/2.jpg"]}
+    assert "Skipped 1 absent file that Git ignores." in report["notes"]
+    assert len(hook(project, "new.zip")[2]["untracked-file"]) == 1
 
 
 @pytest.mark.installs

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import unicodedata
 from array import array
 from collections.abc import Iterable, Sequence
@@ -23,6 +22,7 @@ from preflight.items.locations import (
 )
 from preflight.items.own_outputs import own_outputs
 from preflight.items.storage import Storage
+from preflight.items.system_paths import absolute
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.samples import Indices
 from preflight.model.surroundings import Surroundings, Unlisted
@@ -86,7 +86,7 @@ def _by_place(root: str, paths: Sequence[str]) -> dict[str, array[int]]:
     for item, folder in enumerate(map(_folder, paths)):
         if folder not in by_spelling:
             place = join(root, folder or ".")
-            place = place if is_url(place) else os.path.normpath(place)
+            place = place if is_url(place) else absolute(place)
             by_spelling[folder] = places.setdefault(place, array("i"))
         by_spelling[folder].append(item)
     return places

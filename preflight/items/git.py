@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from preflight.errors import PreflightError
-from preflight.items.locations import is_url
+from preflight.items.locations import is_url, store_of
 
 # Git, too, passes these on to a submodule.
 _SETTINGS = ("GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT")
@@ -27,7 +27,7 @@ class Git:
         self._real_folder = cache(os.path.realpath)
         self._holder = cache(self._find_holder)
         try:
-            self._main = _repository_for(root)
+            self._main = _repository_for(next(filter(os.path.isdir, upwards(store_of(root)))))
         except FileNotFoundError as error:
             message = f"{flag} needs the git command, which is not installed."
             raise PreflightError(message) from error
@@ -37,10 +37,10 @@ class Git:
         self.top = self._main.top
 
     def place(self, path: str) -> str:
-        """The path by which Git would know an item; empty if no local file can have it."""
+        """The path by which Git would know an item, or its archive; empty if there can be none."""
         if is_url(path) or "\0" in path:
             return ""
-        folder, name = os.path.split(os.path.join(self._root, path))
+        folder, name = os.path.split(store_of(os.path.join(self._root, path)))
         try:
             os.fsencode(path)
         except UnicodeError:
@@ -58,12 +58,12 @@ class Git:
                 untracked.append(item)
         return untracked, outside
 
-    def ignored(self, paths: Sequence[str], items: Iterable[int]) -> list[int]:
-        """Those of the files that no checkout is meant to have. They need not exist."""
+    def absent_and_ignored(self, paths: Sequence[str], items: Iterable[int]) -> list[int]:
+        """Those of the files that this checkout lacks, and is not meant to have."""
         asked: dict[_Repository, dict[int, str]] = defaultdict(dict)
         for item in items:
             place = self.place(paths[item])
-            if holder := self._holder(os.path.dirname(place)):
+            if not os.path.lexists(place) and (holder := self._holder(os.path.dirname(place))):
                 asked[holder][item] = place
         return [item for holder, places in asked.items() for item in holder.ignored(places)]
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from preflight.items.git import Git, comparable, upwards
+from preflight.items.listing import Listing
 from preflight.items.storage import Storage
 from preflight.model.extensions import IMAGE_EXTENSIONS
 
@@ -46,12 +47,18 @@ def _is_image(place: str) -> bool:
 class WithIgnoredFiles(Storage):
     """The disk as it may be where the files that Git ignores are kept."""
 
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, root: str) -> None:
         super().__init__()
         self._git = git
+        self._root = root
+
+    def list_folder(self, location: str) -> Listing | None:
+        """A clone has no folder that holds only ignored files, be it the root."""
+        is_absent_root = location == self._root and not os.path.lexists(location)
+        return Listing([], []) if is_absent_root else super().list_folder(location)
 
     def files_exist(self, locations: Sequence[str]) -> list[bool]:
         found = super().files_exist(locations)
-        for index in self._git.ignored(locations, range(len(locations))):
+        for index in self._git.absent_and_ignored(locations, range(len(locations))):
             found[index] = True
         return found

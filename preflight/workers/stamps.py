@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from preflight.decode.examine import companions
 from preflight.decode.loaders.named import distributions
 from preflight.items.local import LocalSource
 from preflight.items.source import Source
+from preflight.items.system_paths import absolute
 from preflight.workers.versions import DECODERS, installed_versions, source_digest
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 # The coarsest file systems keep times to two seconds.
 _CLOCK_TICK_NS = 2_100_000_000
+_AS_OPEN_DOES = os.access in os.supports_effective_ids
 
 
 class Stamper:
@@ -29,7 +32,10 @@ class Stamper:
         if caching and request.cacheable:
             names = [name for spec in request.loaders for name in distributions(spec.name)]
             versions = installed_versions([*DECODERS, *names])
-            self._context = xxhash.xxh3_128_digest(f"{source_digest()} {versions}".encode())
+            # These set OpenCV's limits, and switch some of its codecs on.
+            limits = sorted(each for each in os.environ.items() if each[0].startswith("OPENCV_IO_"))
+            context = (source_digest(), sys.version, versions, limits)
+            self._context = xxhash.xxh3_128_digest(ascii(context).encode())
 
     def stamp(self, source: Source) -> tuple[bytes, bool]:
         """The stamp, and whether it is settled: any later write must change it.
@@ -42,16 +48,25 @@ class Stamper:
         if not isinstance(source, LocalSource):
             version = ascii(source.version).encode()
             return xxhash.xxh3_128_digest(self._context + version) if source.version else b"", True
+        path = source.name
+        if not _is_readable(path):
+            return b"", False
         marks, settled = _mark(source.status), _is_settled(source.status)
-        for companion in companions(source.name):
+        for companion in companions(absolute(path) if ".." in path else path):
             try:
                 other = os.stat(companion)
             except OSError:
                 return b"", False
-            if not _is_settled(other):  # The digest does not cover companions.
+            # The digest does not cover companions.
+            if not _is_settled(other) or not _is_readable(companion):
                 return b"", False
             marks += os.fsencode(companion) + _mark(other)
         return xxhash.xxh3_128_digest(self._context + marks), settled
+
+
+def _is_readable(path: str) -> bool:
+    """Leaving a group takes that right away, and changes nothing in the file's status."""
+    return os.access(path, os.R_OK, effective_ids=_AS_OPEN_DOES)
 
 
 def _mark(status: os.stat_result) -> bytes:

@@ -3,7 +3,7 @@ from itertools import product
 
 import preflight
 from preflight.items.system_paths import absolute
-from tests.support import photo_set, rows_by_rule, save_picture, write_csv
+from tests.support import messages, photo_set, rows_by_rule, save_picture, write_csv
 
 
 def identity(path):
@@ -30,3 +30,14 @@ def test_rows_share_a_file_only_if_the_system_opens_the_same(tmp_path):
     report = preflight.check(write_csv(tmp_path / "train.csv", ["path"], paths), image="{path}")
     found = rows_by_rule(report)
     assert (found["truncated"], found["missing-file"], len(report.files)) == ([1], [2], 3)
+
+
+def test_the_manifest_the_root_and_the_folders_beside_a_link(tmp_path):
+    photo_set(tmp_path, 1)
+    photo_set(tmp_path / "disk", 2)
+    (tmp_path / "link").symlink_to("disk/images")
+    assert len(preflight.check(tmp_path / "link/../train.csv").cleaned) == 2
+    report = preflight.check(tmp_path / "train.csv", root=tmp_path / "link/..")
+    assert report.summary["root"] == str(tmp_path / "disk")
+    other = write_csv(tmp_path / "other.csv", ["path"], [["link/../images/0.jpg"]])
+    assert "1.jpg" in messages(preflight.check(other), "unlisted-file")[0]

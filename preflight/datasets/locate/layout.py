@@ -8,13 +8,17 @@ from collections.abc import Iterator, Sequence
 from preflight.datasets.image_folder import ARCHIVE_COLUMNS
 from preflight.datasets.locate.excerpt import Excerpt
 from preflight.datasets.locate.inference import KINDS, Choice, NotFound, Request, choose
-from preflight.datasets.locate.refusals import explain_absence, refuse_row_as_header, refuse_urls
+from preflight.datasets.locate.refusals import (
+    NoFilesFound,
+    explain_absence,
+    refuse_row_as_header,
+    refuse_urls,
+)
 from preflight.datasets.locate.roots import default_roots, given_root, order_roots, trees_to_search
 from preflight.datasets.locate.search import Search
 from preflight.datasets.locate.spelling import row_paths
 from preflight.datasets.locate.templates import Template, parse_template
 from preflight.datasets.locate.tree import Tree
-from preflight.errors import PreflightError
 from preflight.items.locations import INSIDE
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
@@ -74,7 +78,7 @@ def _search(
     # A role that the user named fails only after the image was found, so it says the most.
     search, request = max(failures, key=lambda failure: failure[1] is not None)
     roots = list(dict.fromkeys(tree.root for tree in trees))
-    raise PreflightError(explain_absence(search, request, roots))
+    raise NoFilesFound(explain_absence(search, request, roots))
 
 
 def _flags(choices: list[Choice], dataset: Dataset) -> Iterator[str]:

@@ -13,6 +13,10 @@ from preflight.model.dataset import Dataset
 from preflight.model.wording import shorten
 
 
+class NoFilesFound(PreflightError):
+    """Inference found nothing, as opposed to too much."""
+
+
 def explain_absence(search: Search, request: Request | None, roots: list[str]) -> str:
     excerpt = search.excerpt
     dataset = excerpt.dataset
