@@ -1,0 +1,122 @@
+"""Where objects lie on their images, in pixels, for the rules and for drawing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.objects import Floats, Integers, Objects
+
+_FIRST_SIDEWAYS_ORIENTATION = 5
+
+
+class Frames(NamedTuple):
+    """Per row, the picture that its objects lie on."""
+
+    sizes: Floats  # Width and height.
+    turned: NDArray[np.bool_]  # It is the photo after its EXIF rotation, not as stored.
+
+
+def frames(objects: Objects, records: NDArray[Any]) -> Frames:
+    """From the record of each row's image. A sideways photo may declare either size."""
+    stored = np.stack([records["width"], records["height"]], axis=1).astype(float)
+    sideways = records["orientation"] >= _FIRST_SIDEWAYS_ORIENTATION
+    turned = (records["orientation"] > 1) & objects.conventions.applies_exif
+    if objects.declared_sizes is not None:
+        telling = sideways & (stored[:, 0] != stored[:, 1])
+        turned |= telling & (objects.declared_sizes == stored[:, ::-1]).all(axis=1)
+        turned &= ~(telling & (objects.declared_sizes == stored).all(axis=1))
+    return Frames(np.where((turned & sideways)[:, None], stored[:, ::-1], stored), turned)
+
+
+def corners(boxes: Floats, box_format: str, sizes: Floats) -> Floats:
+    """Left, top, right and bottom in pixels, given the size of each box's image."""
+    first, second = boxes[:, :2], boxes[:, 2:]
+    with np.errstate(invalid="ignore", over="ignore"):
+        if box_format.startswith("xywh"):
+            second = first + second
+        elif box_format.startswith("cxcywh"):
+            first, second = first - second / 2, first + second / 2
+        if box_format.endswith("n"):
+            first, second = first * sizes, second * sizes
+    return np.concatenate([first, second], axis=1)
+
+
+def run_spans(runs: NDArray[Any], run_format: str) -> tuple[Integers, Integers]:
+    """Where each run of the object's pixels starts and ends, from 0 and down the columns."""
+    runs = runs[: len(runs) // 2 * 2]
+    if run_format == "pairs":
+        return runs[::2] - 1, runs[::2] - 1 + runs[1::2]
+    edges = np.cumsum(runs)
+    return edges[::2], edges[1::2]
+
+
+def unpack_counts(packed: str) -> list[int]:
+    """COCO's packed run lengths: five bits a character, each count less the one two before it."""
+    counts: list[int] = []
+    value = shift = 0
+    for byte in packed.encode():
+        code = byte - 48
+        if not 0 <= code < 64 or shift > 55:
+            raise ValueError("not packed counts")
+        value |= (code & 31) << shift
+        shift += 5
+        if not code & 32:
+            value -= (code & 16) << (shift - 4)
+            counts.append(value + (counts[-2] if len(counts) > 2 else 0))
+            value = shift = 0
+    if shift:
+        raise ValueError("the packed counts are cut short")
+    return counts
+
+
+@dataclass(frozen=True)
+class Outline:
+    """One object in its frame's pixels. A faulty one may lie anywhere, but is finite."""
+
+    index: int  # Into Objects, as a finding's "object" is.
+    name: str  # Of its class; may be empty.
+    crowd: bool
+    box: tuple[float, float, float, float] | None  # Left, top, right, bottom.
+    polygons: list[Floats]  # Points as rows of x and y.
+    spans: tuple[Integers, Integers] | None
+    frame: tuple[int, int]
+
+    def mask(self, width: int, height: int) -> NDArray[np.bool_] | None:
+        """Its runs, decoded straight at this size, so that a slide costs no more than a photo."""
+        if self.spans is None:
+            return None
+        xs = ((np.arange(width) + 0.5) * self.frame[0] / width).astype(np.int64)
+        ys = ((np.arange(height) + 0.5) * self.frame[1] / height).astype(np.int64)
+        pixels = xs * self.frame[1] + ys[:, None]
+        begun, ended = (np.searchsorted(np.sort(edge), pixels, "right") for edge in self.spans)
+        return np.asarray(begun > ended)
+
+
+def outlines(objects: Objects, row: int, width: int, height: int) -> list[Outline]:
+    """A row's objects on a frame of this size; see `frames`."""
+    conventions, indices = objects.conventions, objects.of_row(row)
+    size = np.array([width, height], float)
+    scale = size if conventions.box_format.endswith("n") else 1.0
+    boxes = corners(objects.boxes[indices], conventions.box_format, size)
+    return [
+        Outline(
+            index,
+            objects.class_name(index),
+            bool(objects.crowd[index]),
+            tuple(box.tolist()) if np.isfinite(box).all() else None,
+            [
+                values[: len(values) // 2 * 2].reshape(-1, 2).astype(float) * scale
+                for values in objects.polygons.of(index)
+                if len(values) > 1 and np.isfinite(values).all()
+            ],
+            next(
+                (run_spans(runs, conventions.run_format) for runs in objects.runs.of(index)), None
+            ),
+            (width, height),
+        )
+        for index, box in zip(indices.tolist(), boxes, strict=True)
+    ]

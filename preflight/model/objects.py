@@ -1,0 +1,202 @@
+"""Boxes, polygons and run-length masks, in one table of arrays for every format.
+
+A reader gives each object to an ObjectList as the file writes it, faulty ones too, and puts what
+`finish` returns into Samples.objects. The rules then find, with no help from the reader: numbers
+that are not finite, polygons and runs with a wrong count of numbers, empty boxes, whatever lies
+outside or overhangs, unknown and odd classes, repeated objects and wrong declared sizes.
+What only the reader can see, it hands over with `fault`.
+"""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Integers = NDArray[np.integer]
+
+NO_ROW = NO_OBJECT = NO_CLASS = -1
+BOX_FORMATS = ("xyxy", "xywh", "cxcywh", "xyxyn", "xywhn", "cxcywhn")
+RUN_FORMATS = ("pairs", "relative", "coco")
+_NO_BOX = (np.nan,) * 4
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a format writes its objects, and what its usual loader does with them."""
+
+    box_format: str = "xyxy"  # With "n" at its end, polygons are in fractions too.
+    run_format: str = "coco"
+    name: str = ""  # COCO, YOLO or VOC; empty for a table, whose reading flags can change.
+    applies_exif: bool = False  # The loader turns the photo before it lays the objects on it.
+    trusts_size: bool = False  # So a wrong declared size is an error.
+    limits: tuple[float, float] | None = None  # Of a box's four values as written.
+    min_side: int = 0  # The loader leaves out a smaller image.
+
+
+class Fault(NamedTuple):
+    """A finding that only the reader can see."""
+
+    rule: str  # bad-annotation, outside-image, repeated-id, annotation-risk, ...
+    message: str  # Whole sentences. The rules add nothing to them.
+    row: int = NO_ROW  # Without one, it is about the dataset and rejects nothing.
+    object: int = NO_OBJECT  # What `add` returned. Without one, an error always drops the row.
+    path: str = ""  # For a fault with no row, such as an orphan's own path.
+
+
+class Ragged(NamedTuple):
+    """Lists of numbers. List i is values[offsets[i]:offsets[i + 1]], of the object owners[i]."""
+
+    owners: Integers  # Ascending.
+    offsets: Integers
+    values: NDArray[np.number]
+
+    def of(self, owner: int) -> list[NDArray[np.number]]:
+        first, end = np.searchsorted(self.owners, [owner, owner + 1])
+        return [self.values[self.offsets[i] : self.offsets[i + 1]] for i in range(first, end)]
+
+
+@dataclass(frozen=True)
+class Objects:
+    """The arrays have one entry for each object, in the order of reading."""
+
+    conventions: Conventions
+    rows: Integers  # In any order; NO_ROW for an orphan, which is counted and never kept.
+    classes: Integers  # An index into written_classes, or NO_CLASS.
+    written_classes: list[str]
+    boxes: Floats  # Four values as written, in the order of the box format.
+    has_box: NDArray[np.bool_]
+    crowd: NDArray[np.bool_]
+    polygons: Ragged  # x, y, x, y, ...
+    runs: Ragged  # As written in the run format; one list at most for an object.
+    ids: Sequence[object] | None = None  # Without them, an object is known by its position.
+    declared_classes: Mapping[str, str] | None = None  # What may be written, and its name.
+    declared_sizes: Floats | None = None  # Per row, width and height; NaN where none is stated.
+    faults: Sequence[Fault] = field(default_factory=tuple)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        """For people to read, in step with written_classes. Names may repeat."""
+        return [(self.declared_classes or {}).get(text, text) for text in self.written_classes]
+
+    @cached_property
+    def _by_row(self) -> tuple[Integers, Integers]:
+        order = np.argsort(self.rows, kind="stable")
+        return order, self.rows[order]
+
+    @cached_property
+    def positions(self) -> Integers:
+        """Each object's place among those of its row, from 0."""
+        order, rows = self._by_row
+        positions = np.empty(len(self), np.int64)
+        positions[order] = np.arange(len(self)) - np.searchsorted(rows, rows)
+        return positions
+
+    def of_row(self, row: int) -> Integers:
+        order, rows = self._by_row
+        first, end = np.searchsorted(rows, np.array([row, row + 1], rows.dtype))
+        return order[first:end]
+
+    def id_text(self, index: int) -> str:
+        return str(self.positions[index] if self.ids is None else self.ids[index])
+
+    def class_name(self, index: int) -> str:
+        code = self.classes[index]
+        return "" if code == NO_CLASS else self.class_names[code]
+
+
+class _RaggedList:
+    def __init__(self, typecode: str) -> None:
+        self._owners, self._offsets, self._values = array("i"), array("q", [0]), array(typecode)
+
+    def add(self, owner: int, values: array[int] | array[float]) -> None:
+        self._values.extend(values)  # type: ignore[arg-type]
+        self._owners.append(owner)
+        self._offsets.append(len(self._values))
+
+    def finish(self) -> Ragged:
+        return Ragged(np.asarray(self._owners), np.asarray(self._offsets), np.asarray(self._values))
+
+
+class ObjectList:
+    """Collects objects in packed arrays, so that millions cost no Python object each."""
+
+    def __init__(self) -> None:
+        self.faults: list[Fault] = []
+        self._rows, self._classes, self._boxes = array("i"), array("i"), array("d")
+        self._has_box, self._crowd = array("b"), array("b")
+        self._polygons, self._runs = _RaggedList("f"), _RaggedList("q")
+        self._codes: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def add(
+        self,
+        row: int,
+        label: str | None = None,
+        box: Sequence[float] | None = None,
+        polygons: Iterable[Sequence[float]] = (),
+        runs: Sequence[int] | None = None,
+        crowd: bool = False,
+    ) -> int:
+        """Add an object, and return its index. The label is the class as written: an id or a name.
+
+        What is not numbers, or a box of other than four, raises TypeError, ValueError or
+        OverflowError and adds nothing. Add that object without it then, and a bad-annotation fault.
+        """
+        corners = array("d", _NO_BOX if box is None else box)
+        if len(corners) != 4:
+            raise ValueError(f"a box has 4 values, not {len(corners)}")
+        outlines = [array("f", polygon) for polygon in polygons]
+        index, codes = len(self._rows), self._codes
+        if runs is not None:
+            self._runs.add(index, array("q", runs))
+        for outline in outlines:
+            self._polygons.add(index, outline)
+        self._rows.append(row)
+        self._classes.append(NO_CLASS if label is None else codes.setdefault(label, len(codes)))
+        self._boxes.extend(corners)
+        self._has_box.append(box is not None)
+        self._crowd.append(crowd)
+        return index
+
+    def fault(
+        self, rule: str, message: str, row: int = NO_ROW, object: int = NO_OBJECT, path: str = ""
+    ) -> None:
+        self.faults.append(Fault(rule, message, row, object, path))
+
+    def finish(
+        self,
+        conventions: Conventions,
+        *,
+        rows: Integers | None = None,
+        ids: Sequence[object] | None = None,
+        declared_classes: Mapping[str, str] | None = None,
+        declared_sizes: Floats | None = None,
+    ) -> Objects:
+        """`rows` replaces those given to `add`, for a file that lists its images last."""
+        return Objects(
+            conventions,
+            np.asarray(self._rows) if rows is None else rows,
+            np.asarray(self._classes),
+            list(self._codes),
+            np.asarray(self._boxes).reshape(-1, 4),
+            np.asarray(self._has_box).view(bool),
+            np.asarray(self._crowd).view(bool),
+            self._polygons.finish(),
+            self._runs.finish(),
+            ids,
+            declared_classes,
+            declared_sizes,
+            self.faults,
+        )
