@@ -13,6 +13,7 @@ _WORDS = re.compile(
     r"|memory allocation|bad[_ ]alloc|\bOOM when|OUT_OF_MEMORY|MEM_ERROR|failed to map segment",
     re.IGNORECASE,
 )
+_OWN_LIMIT = "Security limit"  # libheif files these under memory, but no amount of it would help.
 _DEEPEST_CAUSE = 8
 
 
@@ -22,8 +23,8 @@ def raise_if_reported(error: BaseException | None) -> None:
         if error is None:
             return
         # An OSError quotes its file, which may have any name.
-        said = getattr(error, "strerror", None) or error
-        if isinstance(error, MemoryError) or _WORDS.search(str(said)):
+        said = str(getattr(error, "strerror", None) or error)
+        if isinstance(error, MemoryError) or (_WORDS.search(said) and _OWN_LIMIT not in said):
             raise MemoryError from error
         error = error.__cause__ or error.__context__
 

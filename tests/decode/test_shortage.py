@@ -11,7 +11,7 @@ from PIL import Image
 
 import preflight
 from preflight.model.job import Loader
-from tests.decode.support import dicom, encode, look, look_at, rules, tiff
+from tests.decode.support import dicom, encode, look, look_at, message, overwrite, rules, tiff
 from tests.support import REPOSITORY, picture, rows_by_rule, write_csv
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
@@ -92,3 +92,12 @@ def test_a_large_picture_under_a_strange_name_is_not_junk():
     content = encode(picture(1, (900, 900)), "PPM")
     assert rules(look(content, "a.img", memory_limit=1 << 20)) == {"over-limit"}
     assert rules(look(content[:99], "a.img", memory_limit=1 << 20)) == {"not-an-image"}
+
+
+def test_a_limit_of_libheif_is_no_lack_of_memory():
+    buffer = io.BytesIO()
+    pillow_heif = pytest.importorskip("pillow_heif")
+    pillow_heif.from_pillow(picture(1)).save(buffer, enc_params={"preset": "ultrafast"})
+    content = buffer.getvalue()
+    countless_items = overwrite(content, content.index(b"iloc") + 10, b"\xff\xff")
+    assert "libheif's limits" in message(look(countless_items, "a.heic"))
