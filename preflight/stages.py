@@ -116,6 +116,7 @@ def _judge(
         findings=judgement.findings,
         copy_clusters=data.clusters.same_picture[:-1],
         kept=data.kept,
+        kept_objects=data.kept_objects,
         sampled=settings.sample is not None,
         shown_rows=gallery.draw_rows(samples, data.kept, settings.grid, settings.seed),
         seed=settings.seed,

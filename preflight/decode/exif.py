@@ -60,6 +60,7 @@ def _entries(block: bytes, order: str) -> list[tuple[int, int, int, bytes]] | No
 
 def note_orientation(reading: Reading, orientation: int) -> None:
     if orientation in _TURNS:
+        reading.facts.orientation = orientation
         reading.note(
             Observation.EXIF_ROTATION,
             f"Its orientation tag ({orientation}) asks for it to be {_TURNS[orientation]}, which "

@@ -29,6 +29,7 @@ RECORD = np.dtype(
         ("digest", "S16"),
         ("found", "?"),  # It is a regular file, and it opened.
         ("whole", "?"),  # Every pixel decoded, with no sign of damage.
+        ("orientation", "u1"),  # EXIF's, from 2 to 8. The width and height are as stored.
     ]
 )
 

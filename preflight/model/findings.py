@@ -32,7 +32,7 @@ class RuleText:
     remedy: str
 
 
-# -1 stands for "none" in row, role, file and cluster.
+# -1 stands for "none" in row, role, item, cluster and object.
 FINDING = np.dtype(
     [
         ("row", "<i4"),
@@ -42,6 +42,7 @@ FINDING = np.dtype(
         ("severity", "u1"),
         ("message", "<i4"),  # Index into Findings.messages.
         ("cluster", "<i4"),
+        ("object", "<i4"),  # Index into Samples.objects.
     ]
 )
 

@@ -27,6 +27,7 @@ class Result:
     seed: int
     summary: Summary
     previews: dict[int, bytes] = field(default_factory=dict)  # Encoded pictures, by item.
+    kept_objects: Flags | None = None  # Per object, where the samples have any.
 
     @property
     def roles(self) -> tuple[Role, ...]:

@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.model.objects import Objects
+
 Indices = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 RoleKind = Literal["image", "mask", "target"]
@@ -68,3 +70,4 @@ class Samples:
     groups: Categories | None = None
     declared_size: tuple[int, int] | None = None  # The dataset's columns of width and height.
     has_annotations: bool = False  # Boxes or run-length masks.
+    objects: Objects | None = None  # They lie on the first role's image.

@@ -65,7 +65,7 @@ class _Ledger:
             case DatasetHit() if severity := self._severity(rule, outcome.role, None):
                 if outcome.folder:
                     self._folders[len(self._messages)] = outcome.folder
-                entry = (-1, -1, outcome.item, rule, severity, len(self._messages), -1)
+                entry = (-1, -1, outcome.item, rule, severity, len(self._messages), -1, -1)
                 self._parts.append(np.array([entry], FINDING))
                 self._messages.append(outcome.message)
             case Note():

@@ -42,6 +42,14 @@ class Evidence:
         self.kept = self.samples.checked  # And no earlier phase rejected it.
         self.sampled = not self.kept.all()
         self._skipped = np.array(self.surroundings.skipped, np.int64)
+        self.dropped_objects = np.zeros(len(self.samples.objects or ()), bool)
+
+    @property
+    def kept_objects(self) -> Flags | None:
+        if self.samples.objects is None:
+            return None
+        rows_kept = np.append(self.kept, False)  # The last place takes NO_ROW.
+        return np.asarray(rows_kept[self.samples.objects.rows] & ~self.dropped_objects)
 
     @cached_property
     def usable(self) -> Flags:
