@@ -65,6 +65,7 @@ class Intake:
             raise PreflightError(
                 f"None of the files that {name} names exists. Paths tried:{tried}\n"
                 f"Point --root at their folder, or describe their paths with {flag}."
+                + "".join(f"\n{note}" for note in self.dataset.notes)
             )
 
 
@@ -95,6 +96,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         items = _add_images(table, theirs, requests[0])
         others.append(Other(other.name, items, _group_names(other, settings.group)))
         locations.append(other.location)
+        dataset.notes.extend(other.notes)
     git_flag = "--git" if settings.git else "--staged"
     git = Git(table.root, git_flag) if settings.git or settings.staged else None
     listed_items = len(table.paths)

@@ -46,7 +46,9 @@ def run_stages(
     if out:
         final = out / writing.SAMPLE_FOLDER if settings.sample else out
         writing.check_writable(final)
-        writing.check_inputs_safe(final, intake.dataset.suffix, inputs, table.root, table.paths)
+        writing.check_inputs_safe(
+            final, intake.dataset.suffix, inputs, table.root, table.paths, bool(settings.sample)
+        )
     with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
         pool = Pool(backend, intake.setup, table, cache)
         facts, surroundings = _gather_facts(intake, settings, pool, backend.storage, bool(out))

@@ -46,7 +46,7 @@ def explain_absence(search: Search, request: Request | None, roots: list[str]) -
     if request is None and urls:
         name = shorten(spell_column(urls[0], dataset.columns), 60)
         lines.append(f"To download and check the URLs in the manifest, add --image '{name}'.")
-    return "\n".join(lines)
+    return "\n".join([*lines, *dataset.notes])
 
 
 def refuse_urls(dataset: Dataset, choice: Choice, paths: list[str]) -> None:
