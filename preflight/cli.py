@@ -22,7 +22,7 @@ from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
 from preflight.model.settings import OPTIONS, flag, parse_settings
 from preflight.outputs.escaping import printable
-from preflight.workers.limits import explain_exhaustion, fit_into_limits, is_exhaustion
+from preflight.workers.limits import exhaustion_in, explain_exhaustion, fit_into_limits
 
 if TYPE_CHECKING:
     from preflight.model.result import Result
@@ -239,8 +239,8 @@ def _exit_on_failure() -> Iterator[None]:
         _stop("Interrupted.", INTERRUPTED)
     except Exception as error:
         # Python's own exit status, 1, would claim that a cleaned manifest is ready.
-        if is_exhaustion(error):
-            _stop(f"Error: {printable(explain_exhaustion(error))}")
+        if refusal := exhaustion_in(error):
+            _stop(f"Error: {printable(explain_exhaustion(refusal))}")
         if isinstance(error, PreflightError | OSError):
             _stop("Error: " + "\n".join(map(printable, str(error).split("\n"))))
         import traceback

@@ -54,14 +54,16 @@ def fit_into_limits() -> None:
             mallopt(_M_ARENA_MAX, 1)
 
 
-def is_exhaustion(error: BaseException | None) -> bool:
-    """Whether the system refused memory, a thread, a process or a file, here or in a cause."""
-    return error is not None and (
-        isinstance(error, MemoryError)
+def exhaustion_in(error: BaseException | None) -> BaseException | None:
+    """The system's refusal of memory, a thread, a process or a file that led to this error."""
+    if (
+        error is None
+        or isinstance(error, MemoryError)
         or (isinstance(error, OSError) and error.errno in _EXHAUSTED_CODES)
         or any(words in str(error) for words in _EXHAUSTED_WORDS)
-        or is_exhaustion(error.__context__)
-    )
+    ):
+        return error
+    return exhaustion_in(error.__context__)
 
 
 def explain_exhaustion(error: BaseException) -> str:
