@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import cast
-
-import joblib
 
 from preflight.items.item_table import ItemTable
 from preflight.items.locations import is_url
@@ -20,6 +19,11 @@ from preflight.workers.collector import Collector, OnScanProgress
 from preflight.workers.feed import Feed
 from preflight.workers.protocol import Batch, Request, Setup
 from preflight.workers.supervisor import Stopped
+
+with warnings.catch_warnings():
+    # Without semaphores joblib runs the lanes in turn, which changes no verdict.
+    warnings.filterwarnings("ignore", ".*joblib will operate in serial mode")
+    import joblib
 
 PREVIEW_REQUESTS = (Request(preview_only=True), Request(is_mask=True, preview_only=True))
 _SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000

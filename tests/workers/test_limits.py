@@ -34,3 +34,21 @@ def test_too_low_a_limit_is_one_message_that_names_it(tmp_path, limit):
 def test_a_modest_limit_on_addresses_is_enough(tmp_path):
     done = check_under("-v 500000", tmp_path)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_a_system_without_semaphores_is_checked_in_silence(tmp_path):
+    script = """
+import _multiprocessing
+class Absent(_multiprocessing.SemLock):
+    def __new__(cls, *arguments, **options):
+        raise OSError(38, "Function not implemented")
+_multiprocessing.SemLock = Absent
+from preflight.cli import main
+main()
+"""
+    manifest = photo_set(tmp_path, 4)
+    (tmp_path / "images/3.jpg").write_bytes(b"no picture")
+    call = [sys.executable, "-c", script, "check", manifest, "--no-write", "--workers", "2"]
+    done = subprocess.run([*call, "--quiet"], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "not-an-image (1 row)" in done.stdout
