@@ -42,7 +42,7 @@ def examples(
         subjects = np.where(clusters >= 0, -1 - clusters, subjects)
     firsts = np.sort(np.unique(subjects, return_index=True)[1])[:limit]
     chosen = []
-    for row, role, item, _, severity, message, cluster in table[found[firsts]].tolist():
+    for row, role, item, _, severity, message, cluster, _ in table[found[firsts]].tolist():
         place = findings.folders.get(message, "") if item == NO_ITEM else result.paths[item]
         place = place or (row_name(result, row) if row >= 0 else "")
         chosen.append(
