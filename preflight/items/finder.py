@@ -48,9 +48,15 @@ class Finder:
         return Remote(*self._arguments)
 
     def find_all(
-        self, locations: Sequence[str], cached: Positions[int]
+        self,
+        locations: Sequence[str],
+        cached: Positions[int],
+        is_overdue: Callable[[], bool] = lambda: False,
     ) -> Generator[Source | Member | Failure]:
-        """Each in turn. Remote files are read ahead, but for those at the cached positions."""
+        """Each in turn. Remote files are read ahead, but for those at the cached positions.
+
+        Once overdue it ends early, but not before the first item and those that were read ahead.
+        """
         urls = {
             position: location
             for position, location in enumerate(locations)
@@ -59,11 +65,15 @@ class Finder:
         with ExitStack() as cleanup:
             if urls:
                 known = {index for index, position in enumerate(urls) if position in cached}
-                ahead = self.remote.read_ahead(list(urls.values()), known)
+                ahead = self.remote.read_ahead(list(urls.values()), known, is_overdue)
                 cleanup.enter_context(closing(ahead))
             for position, location in enumerate(locations):
+                if position and position not in urls and is_overdue():
+                    return
                 try:
                     yield next(ahead) if position in urls else self.find(location)
+                except StopIteration:
+                    return
                 except Failure as failure:
                     yield failure
 

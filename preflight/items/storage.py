@@ -22,8 +22,9 @@ _REFUSALS_BORNE = 64
 class Storage:
     """Disks and URLs alike. `train.zip::` is a folder. A call may be a round trip: batch them."""
 
-    def __init__(self, options: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, options: Mapping[str, Any] | None = None, timeout: float = 60) -> None:
         self.options = options or {}
+        self.timeout = timeout
         self._listings: dict[str, Listing | None] = {}
         self._members: dict[str, list[str] | None] = {}
         self._inner_listings: dict[str, dict[str, Listing]] = {}
@@ -63,7 +64,7 @@ class Storage:
     @contextmanager
     def open(self, location: str, limit: int) -> Iterator[Source]:
         """Raises Failure, also for a member that inflates to more bytes than the limit."""
-        with closing(Finder(self.options)) as finder:
+        with closing(Finder(self.options, self.timeout)) as finder:
             item = finder.find(location)
             if isinstance(item, Member):
                 item = item.container.open(item.name, limit, lambda: None)
@@ -83,7 +84,7 @@ class Storage:
         if is_url(location):
             from preflight.items.remote.access import list_folder
 
-            return list_folder(location, self.options)
+            return list_folder(location, self.options, self.timeout)
         listing = Listing([], [])
         try:
             with os.scandir(location) as entries:
@@ -94,7 +95,7 @@ class Storage:
         return Listing(*map(sorted, listing))
 
     def read_members(self, store: str) -> list[str] | None:
-        with closing(Finder(self.options)) as finder, suppress(Failure):
+        with closing(Finder(self.options, self.timeout)) as finder, suppress(Failure):
             if isinstance(top := finder.find(inside(store)), Member):
                 return list(top.container.members())
         return None
@@ -113,7 +114,7 @@ class Storage:
         answers: list[bool] = []
         refusal = None
         with (
-            closing(Finder(self.options)) as finder,
+            closing(Finder(self.options, self.timeout)) as finder,
             closing(finder.find_all(locations, range(len(locations)))) as items,
         ):
             for location, item in zip(locations, items, strict=True):

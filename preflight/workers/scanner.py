@@ -77,14 +77,13 @@ class Scanner:
         measurer = Measurer()
         records, stamps, unchanged, extras = [], [], [], {}
         started = time.monotonic()
-        deadline = started + batch.seconds
         with closing(self._items(batch)) as items:
             for position, request in enumerate(batch.requests):
                 heartbeat.begin(position, Stage.READ)
+                if (item := next(items, None)) is None:
+                    break
                 job, known = jobs[request], batch.stamps.get(position)
-                record, stamp, decoded = self._outcome(
-                    next(items), job, self._stampers[request], known
-                )
+                record, stamp, decoded = self._outcome(item, job, self._stampers[request], known)
                 heartbeat.enter(Stage.MEASURE)
                 now = time.monotonic()
                 records.append(record)
@@ -96,9 +95,8 @@ class Scanner:
                     keen = now - started > _SLOW_SECONDS or batch.paths[position] in batch.shown
                     if rest := _extras(decoded, job, keen):
                         extras[position] = rest
-                decoded, started = None, now  # Free the pixels before the next file's arrive.
-                if now > deadline:
-                    break
+                del item, decoded  # Free the bytes and pixels before the next file's arrive.
+                started = now
         heartbeat.begin(0, Stage.MEASURE)
         return Answer(0, stamps, np.array(records, RECORD), measurer.take(), extras, unchanged)
 
@@ -107,7 +105,8 @@ class Scanner:
         if any(map(is_url, locations)):
             self._heartbeat.enter(Stage.IMPORT)
             _ = self._finder.remote
-        return self._finder.find_all(locations, batch.stamps)
+        deadline = time.monotonic() + batch.seconds
+        return self._finder.find_all(locations, batch.stamps, lambda: time.monotonic() > deadline)
 
     def _outcome(
         self, item: Source | Member | Failure, job: Job, stamper: Stamper, known: bytes | None

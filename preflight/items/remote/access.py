@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from preflight.errors import PreflightError
 from preflight.items.listing import Listing
 from preflight.items.locations import is_web
+from preflight.items.remote.bucket import Bucket
 from preflight.items.remote.connection import Connections, finish, start
 from preflight.items.remote.ranges import RemoteSource
-from preflight.items.remote.transports import PIECE_BYTES, Bucket
+from preflight.items.remote.transports import PIECE_BYTES
 from preflight.items.source import BLOCK_BYTES, Source
 from preflight.model.observations import Failure, Observation
 
@@ -20,7 +21,6 @@ Value = TypeVar("Value")
 
 _IN_FLIGHT = 32
 _AHEAD_BYTES = 48 << 20  # Beyond the first piece of each file in flight.
-_LISTING_SECONDS = 600  # A million keys take a thousand requests.
 
 
 class Remote:
@@ -39,11 +39,12 @@ class Remote:
         return source
 
     def read_ahead(
-        self, locations: Sequence[str], cached: Container[int]
+        self, locations: Sequence[str], cached: Container[int], is_overdue: Callable[[], bool]
     ) -> Generator[Source | Failure]:
         """Each file in turn, while the next ones are on their way.
 
         Of a file at a cached position only one byte is asked for, which brings its version.
+        Once overdue it asks for no more, and ends with the files that it has asked for.
         """
         reserved: dict[int, int] = {}
 
@@ -69,35 +70,32 @@ class Remote:
         pending = deque(map(begin, range(min(_IN_FLIGHT, len(locations)))))
         try:
             for position in range(len(locations)):
+                if not pending:
+                    return
                 asked = pending.popleft()
                 place = finish(asked, self._on_wait) if isinstance(asked, Future) else asked
                 reserved.pop(position, None)
-                if position + _IN_FLIGHT < len(locations):
+                if position + _IN_FLIGHT < len(locations) and not is_overdue():
                     pending.append(begin(position + _IN_FLIGHT))
                 yield place
+                # Among slides, the heads read ahead are worth less than answering soon.
+                if isinstance(place, Source) and place.size > BLOCK_BYTES and is_overdue():
+                    return
         finally:
             for asked in pending:
                 if isinstance(asked, Future):
                     asked.cancel()
 
 
-def list_folder(url: str, options: Mapping[str, Any]) -> Listing | None:
+def list_folder(url: str, options: Mapping[str, Any], timeout: float) -> Listing | None:
     if is_web(url):
         return None
-    connection = Connections(options, _LISTING_SECONDS).to(url)
-    bucket = connection.transport
-    assert isinstance(bucket, Bucket)
+    connection = Connections(options, timeout).to(url)
+    assert isinstance(connection.transport, Bucket)
     try:
-        entries = finish(start(connection.persist(lambda: bucket.call("ls", url, detail=True))))
+        return finish(start(connection.transport.list_folder(url, connection.persist)))
     except Failure:  # Reading may well be allowed where listing is not.
         return None
-    own = url.partition("://")[2].strip("/")
-    files: set[str] = set()
-    folders: set[str] = set()
-    for entry in entries:
-        if (path := entry["name"].strip("/")) != own:
-            (folders if entry["type"] == "directory" else files).add(path.rpartition("/")[2])
-    return Listing(sorted(files), sorted(folders)) if files or folders else None
 
 
 def overlapped(call: Callable[[str], Value], locations: Iterable[str]) -> Iterator[Value]:

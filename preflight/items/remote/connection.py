@@ -9,7 +9,9 @@ from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from preflight.items.locations import is_web
-from preflight.items.remote.transports import Bucket, Transient, Web, filesystem
+from preflight.items.remote.bucket import Bucket
+from preflight.items.remote.transports import Transient, filesystem
+from preflight.items.remote.web import Web
 from preflight.model.observations import Failure, Observation
 
 Value = TypeVar("Value")
@@ -23,7 +25,7 @@ _OUTAGE = 100
 class Connections:
     """One for each bucket or host."""
 
-    def __init__(self, options: Mapping[str, Any], timeout: float = 60) -> None:
+    def __init__(self, options: Mapping[str, Any], timeout: float) -> None:
         self._options = options
         self._timeout = timeout
         self._by_host: dict[str, Connection] = {}

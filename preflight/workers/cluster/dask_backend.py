@@ -28,14 +28,16 @@ _PROBED_FILES, _WITNESSES = 200, 5
 class ClusterStorage(Storage):
     """Looks at folders from a worker, since the client need not see the files."""
 
-    def __init__(self, cluster: Cluster, worker: str, options: Mapping[str, Any]) -> None:
-        super().__init__(options)
+    def __init__(
+        self, cluster: Cluster, worker: str, options: Mapping[str, Any], timeout: float
+    ) -> None:
+        super().__init__(options, timeout)
         self.unseen: list[str] = []  # Here, but not on the worker.
         self._cluster = cluster
         self._worker = worker
 
     def here(self) -> Storage:
-        return Storage(self.options)
+        return Storage(self.options, self.timeout)
 
     def _call(self, method: Callable[..., Any], argument: str | Sequence[str]) -> Any:
         placement = {"workers": [self._worker], "allow_other_workers": True}
@@ -87,7 +89,7 @@ class DaskBackend:
         except BaseException:
             self._cluster.close()
             raise
-        self._storage = ClusterStorage(self._cluster, first, options)
+        self._storage = ClusterStorage(self._cluster, first, options, timeout)
         self.storage: Storage = self._storage
 
     def _require_preflight(self) -> None:

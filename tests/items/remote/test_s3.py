@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 import preflight
+from preflight.items.storage import Storage
 from tests.support import rows_by_rule, run, save_picture, tables, write_csv
 
 moto_server = pytest.importorskip("moto.server")
@@ -82,3 +83,15 @@ def test_a_zip_in_a_bucket_and_a_key_with_two_colons(tmp_path, store):
     assert report.findings.equals(preflight.check(archive).findings)
     manifest = write_csv(tmp_path / "t.csv", ["path"], [["cam::0.jpg"], ["set.zip::train/1.jpg"]])
     assert preflight.check(manifest, root="s3://data", storage_options=options).ok
+
+
+def test_a_key_that_ends_in_a_slash_is_an_empty_folder(store):
+    client, options = store
+    for key in ("set/", "set/train/", "set/dog/", "set/cat/young/"):
+        client.put_object(Bucket="data", Key=key, Body=b"")
+    names = ["set/dog", "set/dog/", "set/cat", "set/do", "set/train.csv"]
+    listings = Storage(options).list_folders([f"s3://data/{name}" for name in names])
+    assert listings == [([], []), ([], []), ([], ["young"]), None, None]
+    assert Storage(options).list_folder("s3://data").folders == ["set"]
+    report = preflight.check("s3://data/set", storage_options=options, workers=1)
+    assert report.summary["rows"]["kept"] == 5

@@ -9,8 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 import preflight
+from preflight.items.finder import Finder
 from preflight.items.remote import connection
+from preflight.items.source import BLOCK_BYTES
 from preflight.items.storage import Storage
+from preflight.model.observations import Failure
 from tests.items.remote.web_server import serving
 from tests.support import photo_set
 
@@ -43,15 +46,15 @@ def closed_port():
         yield f"127.0.0.1:{reserved.getsockname()[1]}"
 
 
-def fetch(url, **options):
-    with Storage(options).open_url(url) as copy:
-        return copy.read()
+def fetch(url, timeout=60, **options):
+    with Storage(options, timeout).open(url, 1 << 30) as source:
+        return source.read_all()
 
 
 def failure(url, **options):
-    with pytest.raises(preflight.PreflightError) as caught:
+    with pytest.raises(Failure) as caught:
         fetch(url, **options)
-    return str(caught.value)
+    return caught.value.message
 
 
 @pytest.mark.parametrize(
@@ -157,6 +160,50 @@ def test_retries_of_s3_do_not_multiply(server, status, code, tries):
     server.scripts["data/key"] = [answer] * 300
     assert "The store" in failure("s3://data/key", endpoint_url=server.url, anon=True)
     assert server.tries["data/key"] == tries
+
+
+def test_a_fault_in_a_listing_costs_only_its_page(server):
+    pytest.importorskip("s3fs")
+    page = "<ListBucketResult><Contents><Key>set/{}</Key></Contents>{}</ListBucketResult>"
+    server.scripts["data"] = [
+        (200, page.format("a", "<NextContinuationToken>on</NextContinuationToken>").encode()),
+        (503, b"<Error><Code>SlowDown</Code></Error>"),
+        (200, page.format("b", "").encode()),
+    ]
+    storage = Storage({"endpoint_url": server.url, "anon": True})
+    assert storage.list_folder("s3://data/set") == (["a", "b"], [])
+    assert ["continuation-token=on" in path for path, _ in server.requests] == [False, True, True]
+
+
+def test_an_empty_folder_of_another_store_is_listed(tmp_path):
+    (tmp_path / "dog").mkdir()
+    (tmp_path / "file").touch()
+    urls = [(tmp_path / name).as_uri() for name in ("dog", "file", "absent")]
+    assert Storage().list_folders(urls) == [([], []), None, None]
+
+
+def test_probing_reading_and_listing_obey_the_timeout(server):
+    pytest.importorskip("s3fs")
+    storage = Storage({"endpoint_url": server.url, "anon": True}, timeout=0.3)
+    with pytest.raises(preflight.PreflightError, match="no answer in time"):
+        storage.files_exist([f"{server.url}/stall-a"])
+    assert "no answer in time" in failure(f"{server.url}/stall-b", timeout=0.3)
+    assert storage.list_folder("s3://stall-bucket/set") is None
+    assert server.tries["stall-a"] == server.tries["stall-b"] == 2
+    assert server.tries["stall-bucket"] <= 2  # Making the client may use up the first try.
+
+
+def test_an_overdue_batch_ends_with_what_was_asked_for(tmp_path, server):
+    (tmp_path / "slide").write_bytes(bytes(BLOCK_BYTES + 1))
+    urls = [f"{server.url}/{n}" for n in range(50)]
+
+    def found(locations):
+        return len(list(Finder({}).find_all(locations, (), lambda: True)))
+
+    assert found(urls) == len(server.requests) == 32
+    assert found([f"{server.url}/slide", *urls]) == 1
+    assert found([str(tmp_path / "slide")] * 3) == 1
+    assert found([urls[0], "local", urls[1]]) == 1
 
 
 class HttpError(Exception):

@@ -108,3 +108,11 @@ def test_a_slide_is_read_by_range_and_once(tmp_path, server, ranges):
     if ranges:
         assert max(server.sent) <= BLOCK_BYTES
         assert server.tries["good.tif"] == 4  # The first bytes, and three blocks.
+
+
+def test_what_was_read_ahead_outlasts_a_throttled_file(tmp_path, server):
+    manifest = photo_set(tmp_path, 100)
+    server.scripts["images/1.jpg"] = [(429, b"", {"Retry-After": "2"})]  # A whole batch's time.
+    report = preflight.check(manifest, root=server.url, image="{path}", workers=1, grid=0)
+    assert report.summary["rows"]["kept"] == 100
+    assert {name: tries for name, tries in server.tries.items() if tries > 1} == {"images/1.jpg": 2}

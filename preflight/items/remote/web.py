@@ -1,0 +1,154 @@
+"""One request to a web server."""
+
+from __future__ import annotations
+
+import asyncio
+import gzip
+import re
+import tempfile
+import time
+import zlib
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import IO, Any
+
+from preflight.items.local import MISSING
+from preflight.items.remote.transports import PIECE_BYTES, Reply, Sink, Transient, refusal
+from preflight.model.observations import Failure, Observation
+
+# A server must deliver this much within each timeout, so that a trickle cannot hold the run.
+_PACE_BYTES = 16 << 10
+_LONGEST_UNANNOUNCED_BYTES = 2_000_000_000
+_ENDLESS = "The server sent 2 GB and no end. Correct the URL."
+_COMPRESSIONS = ("gzip", "x-gzip", "deflate", "br", "zstd")
+
+
+class Web:
+    """Uses fsspec's session, but not its calls: they report 403, 429 and 503 as "not found"."""
+
+    def __init__(self, system: Any, timeout: float) -> None:
+        self._system = system
+        self._timeout = timeout
+
+    async def get(
+        self, url: str, start: int, length: int, sink: Sink, known: Reply | None
+    ) -> Reply:
+        """Pass a range of the file to the sink. `known` is what an earlier request learned."""
+        import aiohttp
+
+        try:
+            span = {"Range": f"bytes={start}-{start + length - 1}"}
+            async with await self._ask(url, span) as response:
+                if response.status != 206 or not _is_compressed(response):
+                    return await self._receive(response, start, length, sink, known)
+            # Such a range counts compressed bytes, and cannot be unpacked on its own.
+            async with await self._ask(url, {}) as response:
+                if response.status == 206:
+                    raise refusal("it sent another range")
+                return await self._receive(response, start, length, sink, known)
+        except (aiohttp.ClientPayloadError, asyncio.IncompleteReadError):
+            raise Transient("the answer was cut short") from None
+        except TimeoutError:
+            raise
+        except aiohttp.ClientProxyConnectionError:
+            raise Transient("the proxy cannot be reached") from None
+        except (aiohttp.ClientConnectionError, OSError):
+            raise Transient("the connection failed") from None
+        except (aiohttp.ClientError, ValueError, TypeError) as error:
+            raise refusal(type(error).__name__) from None
+
+    async def _ask(self, url: str, headers: dict[str, str]) -> Any:
+        import aiohttp
+        from yarl import URL
+
+        options = dict(self._system.kwargs)
+        options["headers"] = (
+            dict(options.get("headers") or {}) | headers | {"Accept-Encoding": "identity"}
+        )
+        options["auto_decompress"] = False  # aiohttp takes a cut gzip stream for a whole one.
+        session = await self._system.set_session()
+        # Quoting an already valid URL again would break its signature.
+        address = URL(url, encoded=url.isascii() and " " not in url)
+        request = session.get(address, timeout=aiohttp.ClientTimeout(), **options)
+        return await asyncio.wait_for(request, self._timeout)
+
+    async def _receive(
+        self, response: Any, start: int, length: int, sink: Sink, known: Reply | None
+    ) -> Reply:
+        _check_status(response.status, response.headers)
+        tag = response.headers.get("ETag", "")
+        version = "" if tag.startswith("W/") else tag  # A weak tag may outlive a change.
+        if response.status == 416:  # No first byte.
+            return Reply(0, version)
+        if response.status == 206:
+            span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
+            if not span or int(span[1]) != start:
+                raise refusal("it sent another range")
+            wanted = min(length, int(span[2]) - start)
+            if await self._copy(response, sink, wanted) < wanted:
+                raise Transient("the answer was cut short")
+            return Reply(int(span[2]), version)
+        if _is_compressed(response):
+            if not response.headers["Content-Encoding"].lower().endswith("gzip"):
+                raise refusal("it insists on a Content-Encoding other than gzip")
+            with tempfile.SpooledTemporaryFile(PIECE_BYTES) as packed:
+                await self._copy(response, packed.write, _LONGEST_UNANNOUNCED_BYTES)
+                return Reply(await _unpack(packed, sink), version, whole=True)
+        size = response.content_length
+        if known is None and size is not None and size > max(length, PIECE_BYTES):
+            await self._copy(response, sink, length)  # A first look must not fetch a whole slide.
+            return Reply(size, version)
+        received = await self._copy(response, sink, size or _LONGEST_UNANNOUNCED_BYTES)
+        if size is None and received >= _LONGEST_UNANNOUNCED_BYTES:
+            raise Failure(Observation.OVER_LIMIT, _ENDLESS)
+        return Reply(received, version, whole=True)
+
+    async def _copy(self, response: Any, sink: Sink, most: int) -> int:
+        received = paced = 0
+        async with asyncio.timeout(self._timeout) as deadline:
+            while received < most and (chunk := await response.content.read(most - received)):
+                sink(chunk)
+                received += len(chunk)
+                if received - paced >= _PACE_BYTES:
+                    paced = received
+                    deadline.reschedule(asyncio.get_running_loop().time() + self._timeout)
+        return received
+
+
+def _is_compressed(response: Any) -> bool:
+    return response.headers.get("Content-Encoding", "").lower() in _COMPRESSIONS
+
+
+async def _unpack(packed: IO[bytes], sink: Sink) -> int:
+    packed.seek(0)
+    try:
+        with gzip.open(packed) as plain:
+            while piece := plain.read(PIECE_BYTES):
+                sink(piece)
+                if plain.tell() >= _LONGEST_UNANNOUNCED_BYTES:
+                    raise Failure(Observation.OVER_LIMIT, _ENDLESS)
+                await asyncio.sleep(0)  # The other reads have time limits to keep.
+            return plain.tell()
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise Transient("its gzip encoding is cut or damaged") from None
+
+
+def _seconds_to_wait(headers: Mapping[str, str]) -> float:
+    """Retry-After holds seconds, or a date by the server's own clock."""
+    asked = headers.get("Retry-After", "")
+    try:
+        if not (then := parsedate_tz(asked)):
+            return max(0, float(asked))
+        now = parsedate_tz(headers.get("Date", ""))
+        return mktime_tz(then) - (mktime_tz(now) if now else time.time())
+    except (ValueError, OverflowError):
+        return 0
+
+
+def _check_status(status: int, headers: Mapping[str, str]) -> None:
+    if status in (404, 410):
+        raise Failure(Observation.MISSING_FILE, MISSING)
+    if status in (408, 429) or status >= 500:
+        raise Transient(f"HTTP {status}", throttled=status == 429, wait=_seconds_to_wait(headers))
+    if status not in (200, 203, 206, 416):
+        raise refusal(f"HTTP {status}")
