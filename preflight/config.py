@@ -1,7 +1,5 @@
 """Options under [tool.preflight] in pyproject.toml, or in the file of --config."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path

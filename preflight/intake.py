@@ -1,7 +1,5 @@
 """From the manifests and the settings to the work for the scan."""
 
-from __future__ import annotations
-
 import os
 import random
 from collections.abc import Callable, Collection

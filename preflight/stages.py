@@ -1,7 +1,5 @@
 """The check from start to end. Only this module knows the order of the stages."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Sequence

@@ -5,8 +5,6 @@ orientations. Sorting by key puts copies side by side unless an early bit differ
 repeated with the bits in other orders.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

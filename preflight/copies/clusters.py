@@ -1,7 +1,5 @@
 """Group the files that hold one picture."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -5,8 +5,6 @@ are about 1.2 apart, but pages of one book or scans of one organ can be ten time
 distance that a copy may have depends on how crowded the set is around it.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Group the files that hold the same picture."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A signature's low frequencies, in which a mirror image or a turn only moves and flips signs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the manifest's other columns mean: label, split, group, declared size, boxes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The file that a dataset is read from: on a disk, behind a URL, in a store or in a pipe."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat

@@ -1,7 +1,5 @@
 """Shrink a picture that arrives in blocks, without ever holding it whole."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From an open file to its facts: choose the decoder, prove the pixels, run the loaders."""
 
-from __future__ import annotations
-
 import os
 
 from preflight.decode import formats, shortage

@@ -1,7 +1,5 @@
 """The first directory of an EXIF block, which is all that loaders look at."""
 
-from __future__ import annotations
-
 import struct
 
 from preflight.decode.reading import Reading

@@ -1,7 +1,5 @@
 """The verdicts with which a decoder gives up on a file."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Which module reads which content."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from functools import cache

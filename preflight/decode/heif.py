@@ -1,7 +1,5 @@
 """HEIC and other HEIF files, through pillow-heif, which is never registered with Pillow."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

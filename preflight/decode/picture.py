@@ -1,7 +1,5 @@
 """From a frame's stored samples to its facts: the reduced picture and a mask's values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Every frame of a file that Pillow reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """One file on its way through a decoder."""
 
-from __future__ import annotations
-
 from preflight.decode import shortage
 from preflight.decode.failure import over_limit
 from preflight.items.source import Source

@@ -1,7 +1,5 @@
 """Tell a lack of memory from damage. Both checks raise MemoryError, which is never a verdict."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Say what a file is when it is no picture that preflight reads."""
 
-from __future__ import annotations
-
 import re
 
 from preflight.decode.failure import Unknown, unread

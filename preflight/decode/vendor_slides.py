@@ -1,7 +1,5 @@
 """Slides that only OpenSlide reads, such as MRXS: every region of every level."""
 
-from __future__ import annotations
-
 import configparser
 import os
 from collections.abc import Iterator

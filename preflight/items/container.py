@@ -1,7 +1,5 @@
 """What a store is: one file that holds many items."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from typing import NamedTuple

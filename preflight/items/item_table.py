@@ -1,7 +1,5 @@
 """The distinct files that the rows name."""
 
-from __future__ import annotations
-
 import os
 from array import array
 from collections.abc import Callable, Hashable, Sequence

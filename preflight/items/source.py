@@ -1,7 +1,5 @@
 """One open file, as the decoders see it."""
 
-from __future__ import annotations
-
 import io
 import os
 import re

@@ -1,7 +1,5 @@
 """The files of a commit, where they differ from those that the rows list."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The members of a zip."""
 
-from __future__ import annotations
-
 import io
 import struct
 import zipfile

@@ -1,7 +1,5 @@
 """Count a mask's values exactly, block by block."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

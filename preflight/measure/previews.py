@@ -1,7 +1,5 @@
 """Turn a decoded picture into the small one that reports show."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import cv2

@@ -1,7 +1,5 @@
 """Reduce a decoded picture to the small gray one on which it is measured."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import cv2

@@ -1,7 +1,5 @@
 """Boil each decoded picture down to a few numbers and a signature."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from functools import lru_cache
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Bring samples of any type to 8-bit levels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import cv2

@@ -1,7 +1,5 @@
 """What the rules found."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any

@@ -1,7 +1,5 @@
 """Where objects lie on their images, in pixels, for the rules and for drawing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

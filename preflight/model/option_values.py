@@ -1,7 +1,5 @@
 """An option's value, from a flag's text or the natural Python value."""
 
-from __future__ import annotations
-
 import json
 import math
 import numbers

@@ -1,7 +1,5 @@
 """Everything that one check learned, for the outputs to render."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from preflight.model.dataset import Dataset

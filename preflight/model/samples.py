@@ -1,7 +1,5 @@
 """The rows of a dataset as samples: their items by role, and their label, split and group."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """The options of one check. Each is declared here, and its flag follows from that."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields

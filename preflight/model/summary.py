@@ -1,7 +1,5 @@
 """The content of report.json. A field's name is its key there, and one that is None is left out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, is_dataclass
 from typing import Any
 

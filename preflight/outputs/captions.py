@@ -1,7 +1,5 @@
 """What is written under a picture."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from preflight.model.result import Result

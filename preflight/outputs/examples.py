@@ -1,7 +1,5 @@
 """A few findings that stand for all those of a rule."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 The choice never depends on the previews, since it is made before there are any.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Progress on standard error: a bar on a terminal or in a notebook, plain lines in a log."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

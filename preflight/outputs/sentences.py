@@ -1,7 +1,5 @@
 """The sentences that the terminal, the page and the grid share. They are not yet printable."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from collections.abc import Iterator, Mapping

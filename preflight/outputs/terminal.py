@@ -1,7 +1,5 @@
 """The summary on standard output."""
 
-from __future__ import annotations
-
 import os
 import re
 import textwrap

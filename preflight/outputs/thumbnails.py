@@ -1,7 +1,5 @@
 """Turn previews into pictures to show, with masks in colour over their images."""
 
-from __future__ import annotations
-
 import colorsys
 import io
 import math

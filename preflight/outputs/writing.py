@@ -1,7 +1,5 @@
 """The output folder: what goes into it, and what must never be harmed by that."""
 
-from __future__ import annotations
-
 import errno
 import json
 import os

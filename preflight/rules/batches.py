@@ -1,7 +1,5 @@
 """Rules about the batches that the kept rows make."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from preflight.datasets.columns import are_folds

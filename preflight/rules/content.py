@@ -1,7 +1,5 @@
 """Pictures that decode but teach nothing: blank, dark, bright, blurry or oddly shaped."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

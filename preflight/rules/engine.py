@@ -1,7 +1,5 @@
 """Run the rules in phases, and apply severities and sparing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any

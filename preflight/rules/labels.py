@@ -1,7 +1,5 @@
 """Rules about the classes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

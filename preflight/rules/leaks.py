@@ -1,7 +1,5 @@
 """Rules about what is in two splits at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

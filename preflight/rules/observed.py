@@ -1,7 +1,5 @@
 """Rules about one file, from what its worker observed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Rules about the masks and targets that go with an image."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Rules that hold the manifest's own cells against the disk."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

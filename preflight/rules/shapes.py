@@ -1,7 +1,5 @@
 """Rules about the size and the mode of one file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Compose the content of report.json."""
 
-from __future__ import annotations
-
 import platform
 from dataclasses import fields
 from typing import Any

@@ -1,7 +1,5 @@
 """The parts of report.json that follow from the tables."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Recognise a row's cell in the name of a file, and guess the template behind that."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Decide which columns name a row's files, and in which roles."""
 
-from __future__ import annotations
-
 import posixpath
 import shlex
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Turn a manifest and the user's options into the path of every file."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 

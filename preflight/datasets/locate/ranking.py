@@ -1,7 +1,5 @@
 """Placements that were tried on an excerpt, and which of them is best."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Find where one column's files are under one root."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

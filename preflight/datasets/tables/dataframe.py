@@ -1,7 +1,5 @@
 """A pandas DataFrame as a manifest."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from itertools import chain
 from typing import Any, BinaryIO

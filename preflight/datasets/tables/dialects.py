@@ -1,7 +1,5 @@
 """How a line of text falls into cells, and which way fits a file."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """A text file's bytes, cut into lines, so that any of them can be written back unchanged."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import math

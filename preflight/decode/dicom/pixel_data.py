@@ -1,7 +1,5 @@
 """The frames of a DICOM file. pydicom unpacks and splits them, and imagecodecs decodes them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO

@@ -1,7 +1,5 @@
 """JPEG files: a walk over the markers and one strict decode at a small scale."""
 
-from __future__ import annotations
-
 from preflight.decode.exif import check_exif
 from preflight.decode.failure import (
     corrupt,

@@ -1,7 +1,5 @@
 """Walk the markers of a JPEG stream. Nothing here decodes."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Iterator

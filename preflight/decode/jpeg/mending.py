@@ -3,8 +3,6 @@
 libjpeg reports only its first warning, so to allow a harmless one would hide damage behind it.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Decode one JPEG stream strictly, be it a file, a slide's tile or a DICOM frame."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 

@@ -1,7 +1,5 @@
 """The loaders that users train with. Each built-in one does what training code usually does."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import pickle

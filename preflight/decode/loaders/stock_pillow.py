@@ -1,7 +1,5 @@
 """Pillow as it is installed, whatever a user's loader has since set or registered."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

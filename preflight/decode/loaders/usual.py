@@ -1,7 +1,5 @@
 """What Pillow and OpenCV would do with a whole file, for users who name no loader."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from pathlib import Path

@@ -1,7 +1,5 @@
 """PNG files, animated ones included: every checksum and every row."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from preflight.decode.failure import over_limit

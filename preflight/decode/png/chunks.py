@@ -1,7 +1,5 @@
 """Walk a PNG's chunks and check each one's checksum. Nothing here inflates pixels."""
 
-from __future__ import annotations
-
 import struct
 import zlib
 from dataclasses import dataclass, field

@@ -4,8 +4,6 @@ Both ways hand the inflated rows to libpng as a small uncompressed PNG. In one p
 libdeflate do the inflating, which halves the time. In bands, it keeps a giant in a few megabytes.
 """
 
-from __future__ import annotations
-
 import struct
 import zlib
 from collections.abc import Iterator

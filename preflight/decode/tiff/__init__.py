@@ -1,7 +1,5 @@
 """TIFF files and the slides built on them: every tile or strip of every page."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Callable

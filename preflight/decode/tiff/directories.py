@@ -1,7 +1,5 @@
 """Collect a TIFF's pages. tifffile only logs a broken chain or a lost tag, so both are checked."""
 
-from __future__ import annotations
-
 import os
 import struct
 from collections.abc import Iterator

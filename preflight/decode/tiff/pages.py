@@ -1,7 +1,5 @@
 """Prove every segment of one TIFF page, and pass its pixels on where they are wanted."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

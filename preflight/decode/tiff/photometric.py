@@ -1,7 +1,5 @@
 """What the samples of a TIFF page mean, and which decoders read them."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Tell a TIFF's pages apart: the picture, its smaller levels, further frames, and extras."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import NamedTuple

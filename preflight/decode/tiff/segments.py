@@ -1,7 +1,5 @@
 """The tiles or strips of one TIFF page: where they are, and how each decodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

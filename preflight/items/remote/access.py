@@ -1,7 +1,5 @@
 """Listing, probing and reading ahead, for anything that has a URL."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor

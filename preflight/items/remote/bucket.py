@@ -1,7 +1,5 @@
 """One request to S3, or to another store of fsspec."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 from collections.abc import Awaitable, Callable

@@ -1,7 +1,5 @@
 """A file in a store, read by range."""
 
-from __future__ import annotations
-
 import re
 import tempfile
 from collections.abc import Callable

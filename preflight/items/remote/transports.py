@@ -1,7 +1,5 @@
 """What web servers and buckets share: their answers, and the making of a client."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 

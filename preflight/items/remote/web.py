@@ -1,7 +1,5 @@
 """One request to a web server."""
 
-from __future__ import annotations
-
 import asyncio
 import gzip
 import re

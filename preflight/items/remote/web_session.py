@@ -1,7 +1,5 @@
 """An aiohttp session that follows redirects as they were sent, and obeys the proxy variables."""
 
-from __future__ import annotations
-
 import string
 from typing import Any
 from urllib.parse import quote

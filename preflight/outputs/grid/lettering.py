@@ -1,7 +1,5 @@
 """Write on a picture with Pillow's built-in font, so that no system font is needed."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 

@@ -1,7 +1,5 @@
 """grid.png: the verdict, the flagged files and the sample, as one picture."""
 
-from __future__ import annotations
-
 import imagecodecs
 import numpy as np
 from PIL import Image, ImageDraw

@@ -1,7 +1,5 @@
 """The numbers behind the page's plots and tables. The templates draw them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Pictures as data URLs, within a budget of bytes."""
 
-from __future__ import annotations
-
 import base64
 import io
 from typing import NamedTuple

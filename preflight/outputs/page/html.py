@@ -1,7 +1,5 @@
 """report.html, and the report that a notebook shows."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from pathlib import Path

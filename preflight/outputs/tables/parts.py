@@ -3,8 +3,6 @@
 A column is a list of text, or an array of numbers in which a negative one is an empty cell.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
