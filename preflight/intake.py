@@ -20,7 +20,7 @@ from preflight.items.item_table import ItemTable
 from preflight.items.locations import is_url, join, parent, store_of
 from preflight.items.staged import WithIgnoredFiles, unlisted_staged
 from preflight.items.storage import Storage
-from preflight.items.system_paths import absolute, past_links
+from preflight.items.system_paths import absolute
 from preflight.model.dataset import Dataset
 from preflight.model.job import LoaderSpec
 from preflight.model.samples import Flags, Indices, Layout, PathColumn, Role, Samples
@@ -71,10 +71,10 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     read = partial(open_dataset, encoding=settings.encoding, storage=storage.here())
     locate = partial(
         _locate_in_clone if settings.staged else locate_files,
-        root=past_links(settings.root),
+        root=settings.root,
         storage=storage,
     )
-    dataset = read(past_links(source))
+    dataset = read(source)
     layout = locate(dataset, image=settings.image, mask=settings.mask, target=settings.target)
     _check_roles(settings, layout)
     path_columns = frozenset(index for column in layout.path_columns for index in column.columns)
@@ -89,7 +89,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     samples = read_columns(dataset, settings, Samples(roles, checked, path_columns))
     own_items = len(table.paths)
     others, locations = [], [dataset.location]
-    for other in map(read, map(past_links, settings.against)):
+    for other in map(read, settings.against):
         theirs = locate(other, image=settings.against_image, mask=(), target=())
         items = _add_images(table, theirs, requests[0])
         others.append(Other(other.name, items, _group_names(other, settings.group)))

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from preflight.datasets.names import SPLIT_WORDS, names_image
 from preflight.datasets.tables.delimited import DelimitedTable, compose
 from preflight.errors import PreflightError
-from preflight.items.locations import inside, is_url, is_web, join, parent
+from preflight.items.locations import inside, is_url, is_web, join, parent, split_member
 from preflight.items.own_outputs import own_outputs
 from preflight.items.storage import Storage
 from preflight.model.wording import shorten
@@ -21,7 +21,11 @@ _SYSTEM_FOLDERS = frozenset(
 
 
 def read_folder(name: str, location: str, storage: Storage) -> DelimitedTable:
-    rows = _pictures(location, os.path.basename(location.rstrip("/")), storage)
+    rows = _pictures(
+        location,
+        os.path.basename(split[1] if (split := split_member(location)) else location),
+        storage,
+    )
     dataset = _compose(name, location, _COLUMNS, rows)
     dataset.root = location
     return dataset
@@ -45,7 +49,7 @@ def _compose(
     if not len(dataset):
         raise PreflightError(
             f"{name} holds no file with an image's extension. "
-            "Give the folder of the images, or a manifest that lists them."
+            "Give the folder or the zip of the images, or a manifest that lists them."
         )
     dataset.lines = None
     return dataset

@@ -13,6 +13,7 @@ from preflight.errors import PreflightError, install_hint
 from preflight.items.finder import container_kind
 from preflight.items.locations import is_url, split_member
 from preflight.items.storage import Storage
+from preflight.items.system_paths import absolute
 from preflight.model.dataset import Dataset
 from preflight.model.wording import shorten
 
@@ -61,7 +62,7 @@ def _read_location(typed: str, encoding: str | None, storage: Storage) -> Datase
     if not typed:
         raise PreflightError("The manifest's path is empty. Give a file or a folder.")
     name = shorten(typed, 300)
-    location = typed if is_url(typed) else os.path.abspath(os.path.expanduser(typed))
+    location = typed if is_url(typed) else absolute(os.path.expanduser(typed))
     may_be_folder = not (is_url(location) and suffix_of(location))  # This spares a request.
     if os.path.isdir(location) or (may_be_folder and storage.list_folder(location)):
         return read_folder(name, location.rstrip("/") or "/", storage)

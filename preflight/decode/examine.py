@@ -1,12 +1,11 @@
 """From an open file to its facts: choose the decoder, prove the pixels, run the loaders."""
 
-import os
-
 from preflight.decode import formats, shortage
 from preflight.decode.failure import Unknown, Unread, reason
 from preflight.decode.loaders import usual
 from preflight.decode.reading import Reading
 from preflight.items.source import BLOCK_BYTES, Source
+from preflight.items.system_paths import absolute
 from preflight.model.job import Decoded, Job, Stage
 from preflight.model.observations import Failure, Observation
 
@@ -45,7 +44,7 @@ def companions(path: str) -> list[str]:
         return []
     from preflight.decode import vendor_slides
 
-    return vendor_slides.companions(os.path.abspath(path))
+    return vendor_slides.companions(absolute(path))
 
 
 def _decode(reading: Reading) -> None:

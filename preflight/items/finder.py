@@ -29,6 +29,10 @@ def container_kind(source: Source) -> type[Container] | None:
     return next((kind for kind in CONTAINERS if kind.recognises(head, suffix)), None)
 
 
+def _is_outage(held: object) -> bool:
+    return isinstance(held, Failure) and held.observation == Observation.STORAGE_ERROR
+
+
 class Finder:
     """Keeps the last few containers open, since reading a directory is slow. For one thread."""
 
@@ -57,6 +61,8 @@ class Finder:
 
         Once overdue it ends early, but not before the first item and those that were read ahead.
         """
+        # A store that failed to open gets another try with each batch, in case that has passed.
+        self._stores = {at: held for at, held in self._stores.items() if not _is_outage(held)}
         urls = {
             position: location
             for position, location in enumerate(locations)

@@ -1,9 +1,6 @@
 """Local paths, spelled plainly without changing which file they name."""
 
 import os
-from typing import Any
-
-from preflight.items.locations import is_url
 
 
 def absolute(path: str) -> str:
@@ -17,11 +14,3 @@ def absolute(path: str) -> str:
         elif name not in ("", "."):
             place = os.path.join(place, name)
     return place
-
-
-def past_links(given: Any) -> Any:
-    """What the user named, in a spelling that survives os.path.abspath. Mostly it is unchanged."""
-    if not isinstance(given, str | os.PathLike) or is_url(text := os.fsdecode(given)):
-        return given
-    path = os.path.expanduser(text)
-    return given if absolute(path) == os.path.abspath(path) else absolute(path)

@@ -4,7 +4,7 @@ import io
 import struct
 import zipfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from preflight.items.container import Container, damaged
 from preflight.items.locations import INSIDE, member_name
@@ -72,10 +72,11 @@ class ZipArchive(Container):
 
 
 def _name(entry: zipfile.ZipInfo) -> str:
-    """As unzip names the file. zipfile takes the UTF-8 that macOS writes unmarked for cp437."""
+    """macOS writes UTF-8 without the mark for it, which zipfile takes for cp437."""
     name = entry.filename
     if not entry.flag_bits & _UTF8_NAME:
-        name = name.encode("cp437", "replace").decode("utf-8", "surrogateescape")
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
     return member_name(name)
 
 

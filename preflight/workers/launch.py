@@ -22,7 +22,7 @@ _PLAIN_BYTES, _LOADER_BYTES = 250_000_000, 1_000_000_000
 
 def start_backend(settings: Settings) -> Backend:
     if settings.scheduler is None:
-        return LocalBackend(settings.workers, Storage(settings.storage_options))
+        return LocalBackend(settings.workers, Storage(settings.storage_options, settings.timeout))
     from preflight.workers.cluster.dask_backend import DaskBackend
 
     return DaskBackend(

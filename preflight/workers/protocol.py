@@ -17,6 +17,7 @@ from preflight.model.measures import MEASURES
 from preflight.model.observations import Observation
 from preflight.workers import HEARTBEAT_BYTES
 
+LONGEST_PIECE_SECONDS = 3600  # The most extra time for a picture that decodes in one piece.
 OUT_OF_MEMORY = "Checking it needs more memory than a worker may use. Raise --memory-limit."
 
 

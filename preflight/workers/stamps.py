@@ -13,7 +13,6 @@ from preflight.decode.examine import companions
 from preflight.decode.loaders.named import distributions
 from preflight.items.local import LocalSource
 from preflight.items.source import Source
-from preflight.items.system_paths import absolute
 from preflight.workers.versions import DECODERS, installed_versions, source_digest
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ class Stamper:
         if not _is_readable(path):
             return b"", False
         marks, settled = _mark(source.status), _is_settled(source.status)
-        for companion in companions(absolute(path) if ".." in path else path):
+        for companion in companions(path):
             try:
                 other = os.stat(companion)
             except OSError:

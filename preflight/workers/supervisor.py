@@ -14,13 +14,21 @@ from preflight.errors import PreflightError
 from preflight.model.job import Stage
 from preflight.model.observations import Observation
 from preflight.workers.child import Child, Fault
-from preflight.workers.protocol import OUT_OF_MEMORY, Answer, Batch, Heartbeat, Setup, Status, Task
+from preflight.workers.protocol import (
+    LONGEST_PIECE_SECONDS,
+    OUT_OF_MEMORY,
+    Answer,
+    Batch,
+    Heartbeat,
+    Setup,
+    Status,
+    Task,
+)
 
 IMPORT_SECONDS = 300
 _NO_LIMIT = 1 << 62
 # Generous even for JPEG 2000, the slowest format, on a crowded machine.
 _SECONDS_PER_SAMPLE = 3e-6
-_LONGEST_PIECE_SECONDS = 3600
 
 # Told how many files of the batch are done; a slide in progress counts in part.
 OnProgress = Callable[[float], None]
@@ -40,7 +48,7 @@ class _Effort:
     def spent(self, status: Status) -> float:
         now = time.monotonic()
         if status != self._status:
-            grace = min(status.samples * _SECONDS_PER_SAMPLE, _LONGEST_PIECE_SECONDS)
+            grace = min(status.samples * _SECONDS_PER_SAMPLE, LONGEST_PIECE_SECONDS)
             self._status, self._deadline = status, now + grace
         elif now < self._deadline:
             with suppress(psutil.Error):

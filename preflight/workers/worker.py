@@ -15,9 +15,9 @@ from typing import IO, Any
 
 from preflight.errors import PreflightError
 from preflight.workers.import_time import ImportPulse
-from preflight.workers.protocol import Heartbeat, Ready, Setup
+from preflight.workers.protocol import LONGEST_PIECE_SECONDS, Heartbeat, Ready, Setup
 
-_ORPHAN_GRACE_SECONDS = 10
+_ORPHAN_GRACE_SECONDS = LONGEST_PIECE_SECONDS + 10
 
 
 def main() -> None:

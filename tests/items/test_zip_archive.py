@@ -107,6 +107,8 @@ def test_a_cut_zip_rejects_the_rows_that_name_it_and_is_no_manifest(archive):
     assert rows_by_rule(report) == {"damaged-store": [1], "missing-file": [2]}
     with pytest.raises(preflight.PreflightError, match=r"cut\.zip\. The zip is cut or broken"):
         preflight.check(cut)
+    with pytest.raises(preflight.PreflightError, match=r"\ncut\.zip is cut or broken"):
+        preflight.check(write_csv(archive.with_name("t.csv"), ["id"], [["only-in-the-cut-one"]]))
 
 
 def test_members_that_cannot_be_had_are_not_called_damaged(tmp_path):
@@ -120,10 +122,10 @@ def test_members_that_cannot_be_had_are_not_called_damaged(tmp_path):
     content = bytearray(archive.read_bytes())
     for signature, at in ((b"PK\3\4", 6), (b"PK\1\2", 8)):  # macOS leaves UTF-8 unmarked.
         struct.pack_into("<H", content, content.rindex(signature) + at, 0)
-    archive.write_bytes(content)
+    archive.write_bytes(content.replace(b"windows", b"wind\x94ws"))
     report = preflight.check(archive, ignore="duplicate,label-conflict")
     assert rows_by_rule(report) == {"unreadable-file": [0], "missing-codec": [1], "over-limit": [2]}
-    assert sorted(report.cleaned["path"]) == ["4/windows.jpg", "5 é.jpg"]
+    assert {"odd.zip::4/windöws.jpg", "odd.zip::5 é.jpg"} < set(report.files["path"])
 
 
 def test_a_large_stored_member_is_read_in_place_and_a_loader_gets_a_copy(tmp_path):

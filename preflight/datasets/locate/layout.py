@@ -76,7 +76,7 @@ def _search(
     # A role that the user named fails only after the image was found, so it says the most.
     search, request = max(failures, key=lambda failure: failure[1] is not None)
     roots = list(dict.fromkeys(tree.root for tree in trees))
-    raise NoFilesFound(explain_absence(search, request, roots))
+    raise NoFilesFound(explain_absence(search, request, roots, trees[-1].broken_zips()))
 
 
 def _flags(choices: list[Choice], dataset: Dataset) -> Iterator[str]:

@@ -17,7 +17,9 @@ class NoFilesFound(PreflightError):
     """Inference found nothing, as opposed to too much."""
 
 
-def explain_absence(search: Search, request: Request | None, roots: list[str]) -> str:
+def explain_absence(
+    search: Search, request: Request | None, roots: list[str], broken_zips: list[str]
+) -> str:
     excerpt = search.excerpt
     dataset = excerpt.dataset
     if request is not None and isinstance(request.given, int):
@@ -46,6 +48,7 @@ def explain_absence(search: Search, request: Request | None, roots: list[str]) -
     if request is None and urls:
         name = shorten(spell_column(urls[0], dataset.columns), 60)
         lines.append(f"To download and check the URLs in the manifest, add --image '{name}'.")
+    lines += [f"{shorten(name)} is cut or broken. Download it again." for name in broken_zips]
     return "\n".join([*lines, *dataset.notes])
 
 

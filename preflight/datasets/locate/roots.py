@@ -10,6 +10,7 @@ from preflight.datasets.locate.tree import Tree
 from preflight.errors import PreflightError, did_you_mean
 from preflight.items.locations import inside, is_url, parent
 from preflight.items.storage import Storage
+from preflight.items.system_paths import absolute
 from preflight.model.dataset import Dataset
 from preflight.model.wording import shorten
 
@@ -23,11 +24,10 @@ _LIST_FOLDER = re.compile(
 def given_root(root: str, storage: Storage) -> str:
     if is_url(root):
         return root
-    location = os.path.abspath(os.path.expanduser(root))
+    location = absolute(os.path.expanduser(root))
     name = os.path.basename(location)
-    above = storage.list_folder(
-        parent(location)
-    )  # Smaller, as a rule, than the root's own listing.
+    # Smaller, as a rule, than the root's own listing.
+    above = storage.list_folder(parent(location))
     if (above and name in above.folders) or storage.list_folder(location) is not None:
         return location
     if storage.members(location) is not None:

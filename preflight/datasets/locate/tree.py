@@ -82,6 +82,13 @@ class Tree:
             self._answers.update(zip(unknown, found, strict=True))
         return [self._answers[path] for path in paths]
 
+    def _zips(self) -> list[str]:
+        files = listing.files if self._enters_zips and (listing := self.listing(())) else []
+        return [name + INSIDE for name in files if name.lower().endswith(".zip")]
+
+    def broken_zips(self) -> list[str]:
+        return [name.removesuffix(INSIDE) for name in self._zips() if not self.listing((name,))]
+
     def walk(self, row_names: Container[str]) -> Iterator[Visit]:
         """Nearest folders first. Of many like folders a few are entered, and the rest come last."""
         pending = deque([(self.start, _FEW)])
@@ -103,9 +110,7 @@ class Tree:
             if len(folder) - len(self.start) < self._depth:
                 names = [name for name in listing.folders if _may_hold_data(name)]
                 if self._enters_zips and folder == self.start:
-                    names = [
-                        name + INSIDE for name in listing.files if name.lower().endswith(".zip")
-                    ]
+                    names = self._zips()
                 chosen = dict(_choose_folders(names, row_names, few))
                 pending += [((*folder, name), _FEWER if chosen[name] else few) for name in chosen]
                 rest = sorted(set(names) - set(chosen), key=lambda n: (n not in row_names, n))
