@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from preflight.measure.shrink import gray_of, thumbnail, visible
 from preflight.measure.to_8bit import Pixels
 from preflight.model.job import MEASURE_SIDE, Decoded
-from preflight.model.measures import MEASURES, SIGNATURE_SIDE
+from preflight.model.measures import MEASURES, SIGNATURE_SIDE, SLIDE_FORMATS
 
-_SLIDE_FORMATS = frozenset({"SVS", "NDPI", "MRXS", "SCN", "BIF", "VMS", "VMU", "SVSLIDE"})
 _STAIN_LEVELS = 12
 _SHADOW_LEVELS = 48
 _COLOUR_SAMPLE = (32, 32)
@@ -79,7 +78,7 @@ class Measurer:
 def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
     """All that needs the picture as it arrived, after which it can be let go."""
     pixels, stretched = visible(reduced), reduced.dtype != np.uint8
-    slide = decoded.levels > 1 or decoded.format in _SLIDE_FORMATS
+    slide = decoded.levels > 1 or decoded.format in SLIDE_FORMATS
     if max(pixels.shape) <= MEASURE_SIDE and not slide:
         return _Picture(place, stretched, pixels.copy())
     gray = gray_of(pixels)

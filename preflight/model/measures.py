@@ -3,6 +3,7 @@
 import numpy as np
 
 SIGNATURE_SIDE = 16
+SLIDE_FORMATS = frozenset({"SVS", "NDPI", "MRXS", "SCN", "BIF", "VMS", "VMU", "SVSLIDE"})
 
 # Levels run from 0 to 255. All zeros means that the file was not measured.
 MEASURES = np.dtype(

@@ -15,7 +15,7 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Outcome
 from preflight.rules.rule import Phase, rule
 
-_AGREEMENT = 0.9
+AGREEMENT = 0.9
 _LIMITS = {
     "size": (np.not_equal, "not"),
     "min_size": (np.less, "below the least size of"),
@@ -47,13 +47,13 @@ def _stated_sizes(data: Evidence, role: Role) -> dict[str, Size]:
     return {name: size for name, size in stated.items() if size}
 
 
-def _odd_ones(items: Indices, values: NDArray[Any]) -> tuple[Indices, int]:
+def odd_ones(items: Indices, values: NDArray[Any]) -> tuple[Indices, int]:
     """The files that differ from a large majority, and one file of that majority."""
     if not len(items):
         return items, 0
     distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
     usual = counts.argmax()
-    agreed = counts[usual] >= _AGREEMENT * len(items)
+    agreed = counts[usual] >= AGREEMENT * len(items)
     return items[(values != distinct[usual]) & agreed], items[firsts[usual]]
 
 
@@ -113,7 +113,7 @@ def odd_size(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles:
         if not _stated_sizes(data, role):
             items = data.whole_items(role)
-            odd, usual = _odd_ones(items, size_keys(data.facts.records, items))
+            odd, usual = odd_ones(items, size_keys(data.facts.records, items))
             yield data.hits(role, odd, partial(message, usual))
 
 
@@ -132,7 +132,7 @@ def odd_mode(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles:
         if not for_role(data.settings.mode, role.name):
             items = data.whole_items(role)
-            odd, usual = _odd_ones(items, mode_names(data.facts.records, items))
+            odd, usual = odd_ones(items, mode_names(data.facts.records, items))
             yield data.hits(role, odd, partial(message, usual))
 
 
