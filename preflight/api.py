@@ -35,6 +35,8 @@ def check(
     min_size: _Sizes | None = None,
     max_size: _Sizes | None = None,
     mode: _Texts | Mapping[str, _Texts] | None = None,
+    min_levels: int | str | None = None,
+    mpp: str | Sequence[float] | None = None,
     mask_values: str | Iterable[int | str] | None = None,
     loader: _Loader | Sequence[_Loader] | Mapping[str, _Loader] | None = None,
     label: str | None = None,

@@ -82,6 +82,7 @@ class Decoded:
     # PREVIEW_SIDE on the long side for a preview. A mask gives (h, w) ids reduced by nearest
     # neighbour, or RGB if it is colour-coded.
     reduced: NDArray[Any] | None = None
+    inverted: bool = False  # Zero is white, and the usual loader returns the samples as stored.
     fits_preview: bool = False  # A preview_only job gives this same `reduced`, even if small.
     window: tuple[float, float] | None = None  # Values of `reduced` to show as black and white.
     mask_values: MaskValues | None = None

@@ -65,6 +65,16 @@ def positive_number(flag: str, value: Any) -> float:
     return int(number) if number.is_integer() else number
 
 
+def number_range(flag: str, value: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, value.split("-") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 0 < low <= high:
+        raise _refuse(flag, "a rising range above 0, such as 0.2-0.55", value)
+    return low, high
+
+
 def byte_count(flag: str, value: Any) -> int:
     match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *([a-z]*)", str(value).strip().lower())
     if not match or match[2] not in _BYTE_UNITS or not float(match[1]):

@@ -62,6 +62,12 @@ class Settings:
     mode: dict[str, list[str]] = _option(
         {}, parse.modes, "RGB,L", "Modes that images may have, in Pillow's names."
     )
+    min_levels: int | None = _option(
+        None, parse.whole_number(1), "N", "The fewest levels that slides may have."
+    )
+    mpp: tuple[float, float] | None = _option(
+        None, parse.number_range, "0.2-0.55", "Micrometres per pixel that slides may have."
+    )
     # Ranges, both ends included.
     mask_values: tuple[tuple[int, int], ...] = _option(
         (), parse.value_ranges, "0-5,255", "Values that masks may hold."

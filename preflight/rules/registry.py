@@ -11,10 +11,11 @@ from preflight.rules import (
     pairs,
     rows,
     shapes,
+    slides,
 )
 from preflight.rules.rule import Rule
 
-_FAMILIES = (observed, rows, shapes, pairs, content, duplicates, leaks, labels, batches)
+_FAMILIES = (observed, rows, shapes, slides, pairs, content, duplicates, leaks, labels, batches)
 
 RULES: tuple[Rule, ...] = tuple(
     sorted((rule for family in _FAMILIES for rule in family.RULES), key=lambda r: -r.text.severity)
