@@ -1,0 +1,34 @@
+"""What a person decided about files, and which of a check's items that concerns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from preflight.model.findings import Severity
+
+KEEP, DROP = "keep", "drop"
+GARBLED = "garbled"  # The one error that a look at the picture can overrule.
+
+
+class Decision(NamedTuple):
+    """One line of the file that --reviewed reads."""
+
+    path: str
+    decision: str  # KEEP or DROP.
+    rule: str = ""  # Blank for every rule that can be kept.
+    digest: str = ""  # Lower-case hex of the item's digest; blank for any content.
+
+
+@dataclass(frozen=True)
+class Review:
+    # Each is spelled as the dataset spells its file, or as it was read if it names none here.
+    standing: tuple[Decision, ...] = ()
+    lapsed: tuple[Decision, ...] = ()
+    unmatched: tuple[Decision, ...] = ()  # Some of the standing ones.
+    dropped: frozenset[int] = frozenset()
+    # By item, or by the path of a folder: the rules that were kept.
+    kept: Mapping[int | str, set[str]] = field(default_factory=dict)
+
+    def accepts(self, subject: int | str, rule: str, severity: int) -> bool:
+        can_be_kept = severity == Severity.WARNING or rule == GARBLED
+        return can_be_kept and not self.kept.get(subject, set()).isdisjoint((rule, ""))
