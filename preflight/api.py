@@ -48,6 +48,7 @@ def check(
     error: _Texts | None = None,
     warn: _Texts | None = None,
     ignore: _Texts | None = None,
+    reviewed: str | os.PathLike[str] | None = None,
     grid: int | str = 64,
     seed: int | str = 0,
     sample: int | str | None = None,

@@ -8,12 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from preflight.datasets.decisions import match_decisions, read_decisions
 from preflight.intake import Intake, take_in
 from preflight.items.folder_survey import survey
 from preflight.items.storage import Storage
 from preflight.model.facts import Facts
 from preflight.model.observations import Observation
 from preflight.model.result import Result
+from preflight.model.review import Review
 from preflight.model.settings import Settings
 from preflight.model.surroundings import Surroundings
 from preflight.outputs import gallery, writing
@@ -39,6 +41,7 @@ def run_stages(
 ) -> Report:
     for name in settings.severities:
         find_rule(name)
+    decisions = read_decisions(settings.reviewed, backend.storage.here())
     intake = take_in(source, settings, backend.storage)
     table, inputs = intake.table, [*inputs, *intake.inputs]
     if out:
@@ -50,8 +53,10 @@ def run_stages(
     with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
         pool = Pool(backend, intake.setup, table, cache)
         facts, surroundings = _gather_facts(intake, settings, pool, backend.storage, bool(out))
+        folders = [each.folder for each in surroundings.unlisted]
+        review = match_decisions(decisions, table.root, table.paths, facts, folders)
         result = _judge(
-            intake, settings, facts, surroundings, pool.workers, backend.available_bytes
+            intake, settings, facts, surroundings, review, pool.workers, backend.available_bytes
         )
         previews = pool.previews(gallery.items_to_preview(result), facts)
     scan = replace(result.summary.scan, seconds=round(time.monotonic() - started, 2))
@@ -100,11 +105,14 @@ def _judge(
     settings: Settings,
     facts: Facts,
     surroundings: Surroundings,
+    review: Review,
     workers: int,
     available_bytes: int,
 ) -> Result:
     samples, paths = intake.samples, intake.table.paths
-    data = Evidence(samples, paths, facts, settings, intake.others, surroundings, intake.dataset)
+    data = Evidence(
+        samples, paths, facts, settings, intake.others, surroundings, intake.dataset, review
+    )
     judgement = judge(data)
     return Result(
         dataset=intake.dataset,
@@ -120,5 +128,6 @@ def _judge(
         sampled=settings.sample is not None,
         shown_rows=gallery.draw_rows(samples, data.kept, settings.grid, settings.seed),
         seed=settings.seed,
+        decisions=review.standing,
         summary=compose.summarise(intake, data, judgement, workers, available_bytes),
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
 from preflight.model.findings import Findings
+from preflight.model.review import Decision
 from preflight.model.samples import Flags, Indices, Role, Samples
 from preflight.model.summary import Summary
 
@@ -26,6 +27,7 @@ class Result:
     summary: Summary
     previews: dict[int, bytes] = field(default_factory=dict)  # Encoded pictures, by item.
     kept_objects: Flags | None = None  # Per object, where the samples have any.
+    decisions: tuple[Decision, ...] = ()  # Those of --reviewed that have not lapsed.
 
     @property
     def roles(self) -> tuple[Role, ...]:

@@ -101,6 +101,9 @@ class Settings:
     ignore: tuple[tuple[str, str], ...] = _option(
         (), parse.named_rules, "RULE", "Switch these rules off."
     )
+    reviewed: str | None = _option(
+        None, parse.text, "FILE", "A CSV of decisions to keep or drop files: path,decision."
+    )
     grid: int = _option(
         64, parse.whole_number(0, 1000), "N", "Thumbnails in the sample. [default: 64]"
     )

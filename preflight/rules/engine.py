@@ -13,6 +13,7 @@ from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
 from preflight.rules.registry import RULES
+from preflight.rules.review import review_notes, without_accepted
 from preflight.rules.rule import Phase
 from preflight.rules.staged import skipped_note, staged_failures
 
@@ -43,7 +44,8 @@ def judge(data: Evidence) -> Judgement:
     if skipped := data.surroundings.skipped:
         ledger.notes.append(skipped_note(len(skipped)))
         data.leave_out_skipped_rows()
-    return Judgement(ledger.findings(), ledger.notes, ledger.skipped)
+    findings = ledger.findings()
+    return Judgement(findings, [*ledger.notes, *review_notes(data, findings)], ledger.skipped)
 
 
 class _Ledger:
@@ -61,6 +63,9 @@ class _Ledger:
             case Hits() if len(outcome.rows):
                 self._add_hits(rule, outcome)
             case DatasetHit() if severity := self._severity(rule, outcome.role, None):
+                subject = outcome.folder or outcome.item
+                if self._data.review.accepts(subject, RULES[rule].text.name, severity):
+                    return
                 if outcome.folder:
                     self._folders[len(self._messages)] = outcome.folder
                 entry = (-1, -1, outcome.item, rule, severity, len(self._messages), -1, -1)
@@ -93,7 +98,8 @@ class _Ledger:
         codes = {text: code for code, text in enumerate(dict.fromkeys(texts), len(self._messages))}
         part["message"] = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
         self._messages.extend(codes)
-        self.rejected[hits.rows[part["severity"] > Severity.WARNING]] = True
+        part = without_accepted(self._data.review, RULES[rule].text.name, part)
+        self.rejected[part["row"][part["severity"] > Severity.WARNING]] = True
         self._parts.append(part)
 
     def findings(self) -> Findings:

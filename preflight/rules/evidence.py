@@ -9,7 +9,9 @@ import numpy as np
 from preflight.copies.clusters import Clusters, find_clusters
 from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
+from preflight.model.findings import Severity
 from preflight.model.observations import Observation
+from preflight.model.review import GARBLED, Review
 from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, RoleKind, Samples
 from preflight.model.settings import Settings, for_role
 from preflight.model.surroundings import Surroundings
@@ -34,6 +36,7 @@ class Evidence:
     others: Sequence[Other] = ()
     surroundings: Surroundings = field(default_factory=Surroundings)
     dataset: Dataset | None = None
+    review: Review = field(default_factory=Review)
 
     def __post_init__(self) -> None:
         self.roles = self.samples.roles
@@ -53,8 +56,9 @@ class Evidence:
     def usable(self) -> Flags:
         """Per item: it decoded whole, or the user accepts its garbled picture."""
         usable = self.facts.records["whole"].copy()
-        if {"warn", "ignore"} & set(self.settings.severities.get("garbled", {}).values()):
-            usable[self.observed(Observation.GARBLED)] = True
+        accepted = {"warn", "ignore"} & set(self.settings.severities.get(GARBLED, {}).values())
+        for item in self.facts.observed.get(Observation.GARBLED, ()):
+            usable[item] |= bool(accepted) or self.review.accepts(item, GARBLED, Severity.ERROR)
         return usable
 
     @cached_property

@@ -9,13 +9,26 @@ from preflight.rules import (
     leaks,
     observed,
     pairs,
+    review,
     rows,
     shapes,
     slides,
 )
 from preflight.rules.rule import Rule
 
-_FAMILIES = (observed, rows, shapes, slides, pairs, content, duplicates, leaks, labels, batches)
+_FAMILIES = (
+    observed,
+    rows,
+    shapes,
+    slides,
+    pairs,
+    content,
+    duplicates,
+    leaks,
+    labels,
+    batches,
+    review,
+)
 
 RULES: tuple[Rule, ...] = tuple(
     sorted((rule for family in _FAMILIES for rule in family.RULES), key=lambda r: -r.text.severity)
