@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.measure.mask_ids import folded
 from preflight.measure.to_8bit import (
     Pixels,
     blend,
@@ -74,12 +75,5 @@ def _mask(reduced: NDArray[Any]) -> Pixels:
     columns = (2 * np.arange(width) + 1) * reduced.shape[1] // (2 * width)
     ids, _ = split_alpha(reduced[rows[:, None], columns])
     if ids.dtype != np.uint8:
-        ids = stretch(ids, 0, full_range(ids)[1]) if ids.ndim == 3 else _folded(ids)
+        ids = stretch(ids, 0, full_range(ids)[1]) if ids.ndim == 3 else folded(ids)
     return ids
-
-
-def _folded(ids: NDArray[Any]) -> Pixels:
-    """Ids that do not fit a byte become 1 to 254, so none passes for background or for 255."""
-    values = np.ceil(np.nan_to_num(ids.real.astype(np.float64), posinf=255, neginf=255))
-    fits = (values >= 0) & (values <= 255)
-    return np.where(fits, values, (values - 1) % 254 + 1).astype(np.uint8)

@@ -1,13 +1,18 @@
 """What is written under a picture."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from preflight.model.result import Result
+from preflight.model.findings import Severity
 from preflight.model.samples import NO_ITEM
-from preflight.model.wording import redact
-from preflight.outputs.escaping import byte_size, last_part
+from preflight.model.wording import counted, redact
+from preflight.outputs.escaping import byte_size, last_part, printable
 from preflight.outputs.examples import row_name
-from preflight.outputs.gallery import Tile, category
+from preflight.outputs.gallery import Strip, Tile, category
+from preflight.outputs.lookup import Lookup
+
+_CONTEXT = 2
 
 
 class Caption(NamedTuple):
@@ -16,18 +21,68 @@ class Caption(NamedTuple):
     shape: str  # Size and mode.
     belongs: str  # Class and split; or the role, for the further files of a row.
     absence: str  # What stands in for the picture if there is none.
+    rules: str = ""  # Those raised on the file, the worst first.
+    severity: str = ""
 
 
-def caption(result: Result, tile: Tile) -> Caption:
+def captions(lookup: Lookup, strips: list[Strip], longest_name: int) -> dict[Tile, Caption]:
+    """Files are known by their own names or, where those are the same, by their paths."""
+    words = {tile: _caption(lookup, tile) for strip in strips for tile in strip.tiles}
+    names = {caption.path: caption.name for caption in words.values()}
+    uses = Counter(names.values())
+    names = {path: name if uses[name] == 1 else path for path, name in names.items()}
+    short = told_apart(names.values(), longest_name)
+    return {tile: each._replace(name=short[names[each.path]]) for tile, each in words.items()}
+
+
+def told_apart(texts: Iterable[str], limit: int) -> dict[str, str]:
+    """A printable short form of each text, which keeps the part in which it differs."""
+    alike = defaultdict(list)
+    for text in dict.fromkeys(texts):
+        alike[_cut(printable(text), limit)].append(text)
+    short = {}
+    for form, group in alike.items():
+        if len(group) == 1:
+            short[group[0]] = form
+            continue
+        whole = list(map(printable, group))
+        start = _needless_start(whole)
+        end = _needless_start([text[start:][::-1] for text in whole])
+        head = whole[0][: min(start, limit // 4)] + "…" * (start > limit // 4)
+        for text, shown in zip(group, whole, strict=True):
+            core = _cut(shown[start : len(shown) - end], limit - len(head) - 1)
+            short[text] = head + core + "…" * (end > 0)
+    uses: Counter[str] = Counter()
+    for text, form in short.items():
+        uses[form] += 1
+        if uses[form] > 1:
+            short[text] = f"{form} ({uses[form]})"
+    return short
+
+
+def _needless_start(texts: list[str]) -> int:
+    """How many letters they all begin with, less a few to read the rest by."""
+    first, last = min(texts), max(texts)
+    shared = next((n for n, letter in enumerate(first) if letter != last[n]), len(first))
+    return max(shared - _CONTEXT, 0)
+
+
+def _cut(text: str, limit: int) -> str:
+    head = limit // 3
+    return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
+
+
+def _caption(lookup: Lookup, tile: Tile) -> Caption:
+    result = lookup.result
     if tile.role:
         belongs = result.roles[tile.role].name
     elif tile.row < 0:
         belongs = "other manifest"
     else:
-        names = (
-            category(column, tile.row) for column in (result.samples.labels, result.samples.splits)
-        )
-        belongs = " · ".join(filter(None, names))
+        label = category(result.samples.labels, tile.row)
+        if (scene := lookup.scene(tile.item)) and (scene.total > 1 or not label):
+            label = counted(scene.total, "object")
+        belongs = " · ".join(filter(None, [label, category(result.samples.splits, tile.row)]))
     if tile.item == NO_ITEM:
         place = row_name(result, tile.row)
         return Caption(place, place, "", belongs, "blank cell")
@@ -42,4 +97,7 @@ def caption(result: Result, tile: Tile) -> Caption:
     else:
         shape = byte_size(int(record["bytes"])) if record["found"] else ""
     absence = "no picture" if record["found"] else "no file"
-    return Caption(path, last_part(path), shape, belongs, absence)
+    found = sorted(set(lookup.findings(tile.item)[["severity", "rule"]].tolist()), reverse=True)
+    rules = ", ".join(dict.fromkeys(result.findings.rules[rule].name for _, rule in found))
+    severity = Severity(found[0][0]).label if found else ""
+    return Caption(path, last_part(path), shape, belongs, absence, rules, severity)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from preflight.outputs import escaping
-from preflight.outputs.grid.lettering import fitted, text_width
+from preflight.outputs.lettering import fitted, text_width
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()))
 

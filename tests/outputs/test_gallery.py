@@ -7,9 +7,11 @@ from PIL import Image
 
 import preflight
 from preflight.outputs import gallery
-from preflight.outputs.captions import caption
+from preflight.outputs.captions import captions, told_apart
+from preflight.outputs.colours import mask_colour, mask_legend
 from preflight.outputs.grid import sheet
-from preflight.outputs.thumbnails import mask_colour, thumbnail
+from preflight.outputs.lookup import Lookup
+from preflight.outputs.thumbnails import thumbnail
 from tests.outputs.conftest import result_of
 from tests.support import save_picture, write_csv
 
@@ -69,7 +71,7 @@ def test_only_files_that_may_show_something_are_read_again(result):
 
 def test_a_mask_is_coloured_over_its_image(result):
     strip = gallery.sample(result)[0]
-    image, overlay = (np.asarray(thumbnail(result, tile, (144, 144))) for tile in strip.tiles)
+    image, overlay = (np.asarray(thumbnail(Lookup(result), tile, 144)) for tile in strip.tiles)
     assert image.shape == overlay.shape
     with Image.open(f"{result.root}/{result.paths[strip.tiles[1].item]}") as mask:
         boat = np.asarray(mask.resize(image.shape[1::-1], Image.Resampling.NEAREST)) == 1
@@ -110,7 +112,7 @@ def test_a_leak_against_another_manifest_shows_both_files(tmp_path):
     test = write_csv(tmp_path / "test.csv", ["path"], [["copy.png"]])
     result = result_of(preflight.check(train, against=test))
     (strip,) = gallery.flagged(result)
-    shown = [caption(result, tile) for tile in strip.tiles]
+    shown = captions(Lookup(result), [strip], 20).values()
     assert [(words.name, words.belongs) for words in shown] == [
         ("b.png", ""),
         ("copy.png", "other manifest"),
@@ -121,4 +123,40 @@ def test_a_leak_against_another_manifest_shows_both_files(tmp_path):
 def test_files_without_a_preview_get_placeholders(result):
     bare = sheet.draw_grid(replace(result, previews={}))
     assert bare.width == sheet.draw_grid(result).width
-    assert (np.asarray(bare) == (238, 240, 243)).all(axis=2).mean() > 0.3
+    assert (np.asarray(bare) == (238, 240, 243)).all(axis=2).mean() > 0.25
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [
+        ("int32", [0, -1, -300, 7, 255, 256, 1000, 70000, *range(20, 40)]),
+        ("float32", [0, 0.5, -0.5, 3]),
+        ("bool", [0, 1]),
+    ],
+)
+def test_a_legend_has_the_colours_of_the_picture(tmp_path, dtype, values):
+    side = 4 * len(values)
+    Image.new("RGB", (side, 2 * side)).save(tmp_path / "a.png")  # So the mask is drawn alone.
+    Image.fromarray(np.tile(np.repeat(values, 4), (side, 1)).astype(dtype)).save(tmp_path / "m.tif")
+    manifest = write_csv(tmp_path / "t.csv", ["image", "mask"], [["a.png", "m.tif"]])
+    result = result_of(preflight.check(manifest, image="image", mask="mask"))
+    tile = gallery.Tile(int(result.roles[1].items[0]), 0, 1)
+    drawn = np.asarray(thumbnail(Lookup(result), tile, side))[0, ::4].tolist()
+    keys = mask_legend(result.summary.mask_values["mask"], 256)
+    legend = {float(key.text.split()[0]): list(key.colour or mask_colour(0)) for key in keys}
+    assert legend == dict(zip(values, drawn, strict=True))
+    assert [key.text.split()[0] for key in keys if not key.colour] == ["0"]
+
+
+def test_long_names_still_differ():
+    names = [f"{a}_of_the_long_study_{n}_left_eye_macula.png" for a in "ab" for n in (7, 8, 19)]
+    short = told_apart([*names, "short.png", "x" * 50, "x" * 51, "x" * 52], 19)
+    assert len(set(short.values())) == 10
+    assert short["short.png"] == "short.png"
+    assert all(name.split("_")[5] in short[name] and len(short[name]) <= 19 for name in names)
+
+
+def test_a_flagged_file_is_marked_among_the_kept(result):
+    words = captions(Lookup(result), gallery.sample(result), 20).values()
+    marks = {each.name: (each.rules, each.severity) for each in words}
+    assert (marks["boat_5.jpg"], marks["boat_6.jpg"]) == (("blurry", "warning"), ("", ""))

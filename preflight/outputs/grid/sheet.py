@@ -1,5 +1,7 @@
 """grid.png: the verdict, the flagged files and the sample, as one picture."""
 
+from typing import NamedTuple
+
 import imagecodecs
 import numpy as np
 from PIL import Image, ImageDraw
@@ -7,17 +9,17 @@ from PIL import Image, ImageDraw
 from preflight.model.result import Result
 from preflight.model.wording import counted
 from preflight.outputs import gallery, sentences
-from preflight.outputs.captions import caption
-from preflight.outputs.escaping import percent
+from preflight.outputs.captions import Caption, captions
+from preflight.outputs.colours import Colour, Key, mask_legend, object_legend
 from preflight.outputs.gallery import Strip, Tile
-from preflight.outputs.grid.lettering import fitted, text_width, write
-from preflight.outputs.thumbnails import Colour, legend_colour, thumbnail
+from preflight.outputs.lettering import fitted, text_width, write
+from preflight.outputs.lookup import Lookup
+from preflight.outputs.thumbnails import thumbnail
 
-_COLUMNS = 8
-_FLAGGED_TILES = 24
-_TILE = 128  # Half a preview, which JPEG decodes directly.
-_GAP, _MARGIN = 12, 20
-_INNER_WIDTH = _COLUMNS * (_TILE + _GAP) - _GAP
+_COLUMNS, _COLUMNS_WITH_OBJECTS = 8, 6  # Boxes and their names need more room.
+_FLAGGED_TILES, _LEGEND_KEYS = 24, 64
+_GAP, _MARGIN, _INNER_WIDTH = 12, 20, 1108
+_LETTER_WIDTH = 6.6
 _BADGE, _LINE, _LEAST_HEIGHT = 20, 15, 64
 _SMALL, _LARGE = 12, 19
 
@@ -31,20 +33,34 @@ _SEVERITY = {
 }
 
 
+class _Tiles(NamedTuple):
+    lookup: Lookup
+    side: int
+    words: dict[Tile, Caption]
+
+
 def draw_grid(result: Result) -> Image.Image:
-    summary = result.summary
+    summary, objects, lookup = result.summary, result.samples.objects, Lookup(result)
+    flagged, sample = gallery.flagged(result, _FLAGGED_TILES), gallery.sample(result)
+    columns = _COLUMNS_WITH_OBJECTS if objects else _COLUMNS
+    side = (_INNER_WIDTH + _GAP) // columns - _GAP
+    words = captions(lookup, flagged + sample, int(side / _LETTER_WIDTH))
+    tiles = _Tiles(lookup, side, words)
     colour = _SEVERITY[sentences.worst_severity(summary)]
     bands = [_text_band(sentences.headline(summary), _LARGE, colour)]
     if result.sampled:
         bands.append(_text_band(sentences.sample_notice(summary), _SMALL, _INK))
-    if strips := gallery.flagged(result, _FLAGGED_TILES):
+    if objects:
+        bands.extend(_legend("objects:", object_legend(result, _LEGEND_KEYS)))
+    if flagged:
         bands.append(_heading("Flagged", "examples of each rule; findings.csv lists them all"))
-        bands.extend(_picture_band(result, line) for line in _lines(strips))
-    if strips := gallery.sample(result):
+        bands.extend(_picture_band(tiles, line) for line in _lines(flagged, columns))
+    if sample:
         kept = counted(summary.rows.kept, "row")
-        bands.append(_heading("Kept", f"{len(strips):,} of {kept}, seed {result.seed}"))
-        bands.extend(_legend(*item) for item in list(summary.mask_values.items())[:4])
-        bands.extend(_picture_band(result, line) for line in _lines(strips))
+        bands.append(_heading("Kept", f"{len(sample):,} of {kept}, seed {result.seed}"))
+        for role, shares in list(summary.mask_values.items())[:4]:
+            bands.extend(_legend(f"{role} values:", mask_legend(shares, _LEGEND_KEYS)))
+        bands.extend(_picture_band(tiles, line) for line in _lines(sample, columns))
     height = sum(band.height for band in bands) + 2 * _MARGIN - _GAP
     sheet = Image.new("RGB", (_INNER_WIDTH + 2 * _MARGIN, height), _PAPER)
     top = _MARGIN
@@ -81,32 +97,28 @@ def _heading(title: str, remark: str) -> Image.Image:
     return band
 
 
-def _legend(role: str, shares: dict[str, float]) -> Image.Image:
-    band = _band(_LINE + _GAP)
-    title = f"{role} values:"
-    write(band, (0, 0), title, _SMALL, _INK)
-    left = text_width(title, _SMALL) + _GAP
-    largest = sorted(shares, key=lambda value: -shares[value])[:10]
-    for value in filter(largest.__contains__, shares):
-        if colour := legend_colour(value):
-            # Id 0 is left clear in the overlays.
-            fill = _PAPER if value == "0" else colour
-            ImageDraw.Draw(band).rectangle((left, 2, left + 11, 13), fill, _FAINT)
-            left += 16
-        text = f"{value} ({percent(shares[value])})"
-        write(band, (left, 0), text, _SMALL, _FAINT)
-        left += text_width(text, _SMALL) + _GAP
-    if len(shares) > len(largest):
-        write(band, (left, 0), f"and {len(shares) - len(largest)} more", _SMALL, _FAINT)
-    return band
+def _legend(title: str, keys: list[Key]) -> list[Image.Image]:
+    bands = [_band(_LINE + 3)]
+    write(bands[0], (0, 0), title, _SMALL, _INK)
+    left = indent = text_width(title, _SMALL) + _GAP
+    for key in keys:
+        text = fitted(key.text, _SMALL, 260, keep_end=True)
+        width = 16 + text_width(text, _SMALL)
+        if left + width > _INNER_WIDTH:
+            bands.append(_band(_LINE + 3))
+            left = indent
+        ImageDraw.Draw(bands[-1]).rectangle((left, 2, left + 11, 13), key.colour, _FAINT)
+        write(bands[-1], (left + 16, 0), text, _SMALL, _FAINT)
+        left += width + _GAP
+    return [*bands, _band(_GAP - 3)]
 
 
-def _lines(strips: list[Strip]) -> list[list[Strip]]:
+def _lines(strips: list[Strip], columns: int) -> list[list[Strip]]:
     """Strips never break; a later one that is short enough fills the gap before a long one."""
     lines: list[list[Strip]] = []
     for strip in strips:
         for line in lines[-2:]:
-            if sum(len(placed.tiles) for placed in line) + len(strip.tiles) <= _COLUMNS:
+            if sum(len(placed.tiles) for placed in line) + len(strip.tiles) <= columns:
                 line.append(strip)
                 break
         else:
@@ -114,25 +126,36 @@ def _lines(strips: list[Strip]) -> list[list[Strip]]:
     return lines
 
 
-def _picture_band(result: Result, line: list[Strip]) -> Image.Image:
+def _picture_band(tiles: _Tiles, line: list[Strip]) -> Image.Image:
     """One line of pictures, as tall as the tallest, so that wide images waste no room."""
-    tiles = [tile for strip in line for tile in strip.tiles]
-    pictures = {tile: thumbnail(result, tile, (_TILE, _TILE)) for tile in tiles}
+    shown = [tile for strip in line for tile in strip.tiles]
+    pictures = {tile: thumbnail(tiles.lookup, tile, tiles.side) for tile in shown}
     height = max([_LEAST_HEIGHT, *(picture.height for picture in pictures.values() if picture)])
     top = _BADGE if line[0].rule else 0
-    caption_lines = 2 + any(caption(result, tile).belongs for tile in tiles)
-    band = _band(top + height + 4 + caption_lines * _LINE + _GAP)
+    lines = {tile: _caption_lines(tiles.words[tile], among_kept=not top) for tile in shown}
+    band = _band(top + height + 4 + max(map(len, lines.values())) * _LINE + _GAP)
     left = 0
     for strip in line:
         # The files of a strip stand closer to each other than to their neighbours.
-        step = _TILE + 2
-        width = len(strip.tiles) * step - 2
+        step = tiles.side + 2
         if strip.rule:
-            _draw_badge(band, strip, left, width)
+            _draw_badge(band, strip, left, len(strip.tiles) * step - 2)
         for index, tile in enumerate(strip.tiles):
-            _draw_tile(band, result, tile, pictures[tile], (left + index * step, top), height)
-        left += len(strip.tiles) * (_TILE + _GAP)
+            start = left + index * step
+            well = start, top, start + tiles.side, top + height
+            _draw_tile(band, well, pictures[tile], tiles.words[tile].absence)
+            for number, (text, colour) in enumerate(lines[tile]):
+                text = fitted(text, _SMALL, tiles.side - 2, keep_end=not number)
+                write(band, (start, top + height + 3 + number * _LINE), text, _SMALL, colour)
+        left += len(strip.tiles) * (tiles.side + _GAP)
     return band
+
+
+def _caption_lines(words: Caption, among_kept: bool) -> list[tuple[str, Colour]]:
+    lines = [(words.name, _INK), (words.shape, _FAINT), (words.belongs, _FAINT)]
+    if among_kept and words.rules:
+        lines.append((f"! {words.rules}", _SEVERITY[words.severity]))
+    return [line for line in lines if line[0]]
 
 
 def _draw_badge(band: Image.Image, strip: Strip, left: int, width: int) -> None:
@@ -146,27 +169,15 @@ def _draw_badge(band: Image.Image, strip: Strip, left: int, width: int) -> None:
 
 
 def _draw_tile(
-    band: Image.Image,
-    result: Result,
-    tile: Tile,
-    picture: Image.Image | None,
-    corner: tuple[int, int],
-    height: int,
+    band: Image.Image, well: tuple[int, int, int, int], picture: Image.Image | None, absence: str
 ) -> None:
-    left, top = corner
-    words = caption(result, tile)
-    band.paste(_WELL, (left, top, left + _TILE, top + height))
+    left, top, right, bottom = well
+    band.paste(_WELL, well)
+    width, height = picture.size if picture else (text_width(absence, _SMALL), _LINE)
+    corner = (left + right - width) // 2, (top + bottom - height) // 2
     if picture:
-        band.paste(
-            picture, (left + (_TILE - picture.width) // 2, top + (height - picture.height) // 2)
-        )
+        band.paste(picture, corner)
     else:
-        inset = (_TILE - text_width(words.absence, _SMALL)) // 2
-        write(band, (left + inset, top + (height - _LINE) // 2), words.absence, _SMALL, _FAINT)
+        write(band, corner, absence, _SMALL, _FAINT)
     # Without an edge, a white picture would pass for none.
-    ImageDraw.Draw(band).rectangle((left, top, left + _TILE - 1, top + height - 1), None, _EDGE)
-    top += height + 3
-    write(band, (left, top), fitted(words.name, _SMALL, _TILE - 4, keep_end=True), _SMALL, _INK)
-    for text in filter(None, (words.shape, words.belongs)):
-        top += _LINE
-        write(band, (left, top), fitted(text, _SMALL, _TILE - 4), _SMALL, _FAINT)
+    ImageDraw.Draw(band).rectangle((left, top, right - 1, bottom - 1), None, _EDGE)

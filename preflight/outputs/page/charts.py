@@ -9,11 +9,9 @@ import numpy as np
 from preflight.model.result import Result
 from preflight.model.samples import NO_ITEM
 from preflight.model.summary import Summary
-from preflight.outputs.escaping import percent
 from preflight.outputs.sentences import class_totals
-from preflight.outputs.thumbnails import legend_colour
 
-_BARS, _MASK_BARS, _CLASSES, _SPLITS = 8, 16, 40, 10
+_BARS, _CLASSES, _SPLITS = 8, 40, 10
 _PLOT_CELLS = 40
 
 
@@ -21,7 +19,6 @@ class Bar(NamedTuple):
     name: str
     length: float  # In percent of the room.
     value: str
-    colour: str = ""
 
 
 def count_bars(counts: Mapping[str, int], total: int) -> list[Bar]:
@@ -29,20 +26,6 @@ def count_bars(counts: Mapping[str, int], total: int) -> list[Bar]:
     if rest := total - sum(count for _, count in ranked):
         ranked.append(("others", rest))
     return [Bar(name or "unnamed", round(100 * n / total, 1), f"{n:,}") for name, n in ranked]
-
-
-def mask_bars(shares: Mapping[str, float]) -> list[Bar]:
-    largest = set(sorted(shares, key=lambda value: -shares[value])[:_MASK_BARS])
-    bars = []
-    for value, share in shares.items():
-        if value in largest:
-            colour = legend_colour(value) if value != "0" else None
-            css = f"#{bytes(colour).hex()}" if colour else "#8b939e"
-            bars.append(Bar(value, round(100 * share, 1), percent(share), css))
-    if others := [share for value, share in shares.items() if value not in largest]:
-        rest = sum(others)
-        bars.append(Bar(f"{len(others)} more", round(100 * rest, 1), percent(rest), "#8b939e"))
-    return bars
 
 
 class Scatter(NamedTuple):

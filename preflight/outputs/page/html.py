@@ -11,9 +11,10 @@ from markupsafe import Markup, escape
 from preflight.model.findings import RuleText
 from preflight.model.result import Result
 from preflight.model.wording import counted
-from preflight.outputs import escaping, gallery, sentences
-from preflight.outputs.captions import caption
+from preflight.outputs import colours, escaping, gallery, sentences
+from preflight.outputs.captions import captions
 from preflight.outputs.examples import examples, raised_rules, row_name
+from preflight.outputs.lookup import Lookup
 from preflight.outputs.page import charts
 from preflight.outputs.page.embedding import Embedder
 
@@ -24,13 +25,13 @@ _FLAG = re.compile(r"(?<!\S)--(?:(?:error|warn|ignore) [a-z-]{3,20}|[a-z-]{3,20}
 
 def render_page(result: Result) -> str:
     flagged, sample = gallery.flagged(result), gallery.sample(result, max_tiles=400)
-    embedder = Embedder(result, flagged + sample, edge=256, total_bytes=7_000_000)
+    embedder = Embedder(Lookup(result), flagged + sample, edge=256, total_bytes=7_000_000)
     return _render("page.html", result, flagged, sample, embedder)
 
 
 def render_inline(result: Result) -> str:
     flagged, sample = gallery.flagged(result, 36), gallery.sample(result, max_tiles=128)
-    embedder = Embedder(result, flagged + sample, edge=160, total_bytes=1_000_000)
+    embedder = Embedder(Lookup(result), flagged + sample, edge=160, total_bytes=1_000_000)
     return _render("inline.html", result, flagged, sample, embedder)
 
 
@@ -56,7 +57,7 @@ def _render(
             rules=[_section(result, rule, flagged) for rule in raised_rules(result)],
             sample=sample,
             picture=embedder.picture,
-            caption=lambda tile: caption(result, tile),
+            captions=captions(Lookup(result), flagged + sample, 40),
             row_name=lambda row: row_name(result, row),
         )
     )
@@ -99,7 +100,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         optimized=False,  # Each template is rendered once, so compiling is most of its cost.
     )
-    environment.globals.update(sentences=sentences, charts=charts, counted=counted)
+    environment.globals.update(sentences=sentences, charts=charts, colours=colours, counted=counted)
     environment.filters.update(
         name=escaping.short_name, with_flags=_with_flags, number="{:,}".format
     )

@@ -5,8 +5,8 @@ from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
 
+from preflight.outputs.colours import Colour
 from preflight.outputs.escaping import escape, printable
-from preflight.outputs.thumbnails import Colour
 
 _NOT_IN_FONT = re.compile("[^ -~·°±«»]")
 _ELLIPSIS = "…"

@@ -1,0 +1,101 @@
+"""Draw boxes, polygons and run-length masks on a thumbnail."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from preflight.model.geometry import Outline
+from preflight.outputs.colours import FAULT, Colour, class_colour
+from preflight.outputs.lettering import fitted, text_width, write
+from preflight.outputs.lookup import Scene
+
+Box = tuple[int, int, int, int]
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_FILL = 90
+_LETTERS, _TAG_HEIGHT, _MOST_TAGS = 10, 12, 8
+_FAR = 10_000  # Pillow's drawing takes 32-bit coordinates, and time for every line between them.
+_BLACK, _WHITE = (0, 0, 0), (255, 255, 255)
+
+
+def turned(picture: Image.Image, orientation: int) -> Image.Image:
+    return picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
+
+
+def draw_scene(picture: Image.Image, scene: Scene) -> None:
+    """On an RGB picture that has been turned as the scene says."""
+    draw = ImageDraw.Draw(picture, "RGBA")
+    scale = np.divide(picture.size, scene.size)
+    tags = []
+    for place in reversed(range(len(scene.outlines))):  # So that the faulty ones lie on top.
+        outline, faulty = scene.outlines[place], place < scene.faulty
+        colour = FAULT if faulty else class_colour(scene.classes[place])
+        box = _draw_shapes(picture, draw, outline, scale, colour)
+        if box and faulty:
+            left, top, right, bottom = box
+            draw.rectangle((left - 2, top - 2, right + 2, bottom + 2), None, _WHITE)
+            draw.rectangle((left - 1, top - 1, right + 1, bottom + 1), None, FAULT, 2)
+        elif box and outline.box:
+            draw.rectangle(box, None, colour)
+        if faulty or (box and outline.name):
+            tags.append((box, f"! {outline.name}".strip() if faulty else outline.name, colour))
+    _draw_tags(picture, tags[::-1])
+
+
+def _draw_shapes(
+    picture: Image.Image,
+    draw: ImageDraw.ImageDraw,
+    outline: Outline,
+    scale: np.ndarray,
+    colour: Colour,
+) -> Box | None:
+    """Fill its polygons and runs. Its box is pulled in to the edge, where a stray one shows."""
+    corners = []
+    for polygon in outline.polygons:
+        points = (polygon * scale).clip(-_FAR, _FAR)
+        closed = np.vstack([points, points[:1]]).ravel().tolist()
+        draw.polygon(closed, (*colour, _FILL))
+        draw.line(closed, colour)
+        corners.append(points)
+    if (mask := outline.mask(*picture.size)) is not None:
+        shape = Image.fromarray(mask.astype(np.uint8) * (_FILL + 30))
+        picture.paste(colour, mask=shape)
+        if extent := shape.getbbox():
+            corners.append(np.reshape(extent, (2, 2)))
+    if outline.box:
+        corners = [np.clip(np.reshape(outline.box, (2, 2)), -1e12, 1e12) * scale]
+    if not corners:
+        return None
+    inside = np.vstack(corners).clip(0, np.subtract(picture.size, 1)).round().astype(int)
+    (left, top), (right, bottom) = inside.min(axis=0).tolist(), inside.max(axis=0).tolist()
+    return left, top, right, bottom
+
+
+def _draw_tags(picture: Image.Image, tags: list[tuple[Box | None, str, Colour]]) -> None:
+    """Each class is named once, and no name covers another: a thumbnail has little room."""
+    taken: dict[str, Box] = {}
+    for box, name, colour in tags:
+        if name in taken or len(taken) == _MOST_TAGS:
+            continue
+        text = fitted(name, _LETTERS, max(picture.width * 2 // 3, 24))
+        width = text_width(text, _LETTERS) + 4
+        left, top = (box[0], box[1] - _TAG_HEIGHT) if box else (0, 0)
+        if box and top < 0 and box[3] - box[1] < 2 * _TAG_HEIGHT:
+            top = box[3] + 2
+        left, top = max(min(left, picture.width - width), 0), max(top, 0)
+        right, bottom = left + width, top + _TAG_HEIGHT
+        if any(
+            left < other[2] and other[0] < right and top < other[3] and other[1] < bottom
+            for other in taken.values()
+        ):
+            continue
+        taken[name] = left, top, right, bottom
+        picture.paste(colour, taken[name])
+        write(picture, (left + 2, top - 1), text, _LETTERS, _WHITE if colour == FAULT else _BLACK)
