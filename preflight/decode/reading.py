@@ -15,6 +15,8 @@ class Reading:
     # What the decoder can vouch for, which spares running the usual loaders.
     pillow_loads = False
     opencv_loads = False
+    # What they do wrong without failing, and a reader that is known to do it right.
+    pillow_misreads = opencv_misreads = true_reader = ""
     # A slide or a DICOM file, which nobody expects Pillow or OpenCV to load.
     specialist = False
     palette_keeps_ids = False  # Each index has the gray of the same number.

@@ -43,6 +43,7 @@ def decode(reading: Reading) -> None:
             described.width, described.height, described.samples, described.dtype, described.mode
         )
         reading.count_frames(described.frames)
+        reading.facts.inverted = described.colours == "MONOCHROME1"
         samples = described.width * described.height * described.samples
         reading.reserve(described.frame_bytes * 8, samples)
         _decode_frames(reading, dataset, described, pixel_data.frames(reading, described, stream))

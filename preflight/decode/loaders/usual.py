@@ -19,6 +19,7 @@ _OPENCV_SIDE = 1_000_000  # libpng's limit, a little under OpenCV's own.
 _SHALLOW = ("uint8", "int8", "bool")
 # Trying a loader only for a warning is not worth more memory than this many pixels take.
 _LARGEST_TRIAL = 1 << 24
+_CONVERT = "Convert it, or name your loader with --loader"
 
 
 class _Refusal(Exception):
@@ -63,14 +64,22 @@ def hold_to_pillow(reading: Reading) -> None:
 def note_risks(reading: Reading) -> None:
     facts = reading.facts
     deep = facts.dtype not in _SHALLOW
+    pillow, opencv = _refusals(reading, deep)
+    # Pillow has no mode for such samples, while OpenCV reads them unchanged.
+    about_depth = deep and not facts.mode and facts.channels in (1, 3, 4)
+    pillow_risk = reading.pillow_misreads or (pillow and not about_depth)
+    pillow, opencv = pillow or reading.pillow_misreads, opencv or reading.opencv_misreads
+    seen = [" and ".join(filter(None, (pillow, opencv)))]
     if deep and facts.channels == 1:
-        reading.note(
-            Observation.DEPTH_RISK,
-            f"Its samples are {facts.dtype}: Pillow's convert('RGB') clips them at 255, and "
-            "cv2.imread cuts them to 8 bits or fails. Load it with cv2.IMREAD_UNCHANGED.",
-        )
-    if not (reading.pillow_loads and reading.opencv_loads) and not is_huge(reading):
-        _try_both(reading, deep)
+        losses = [] if pillow else ["Pillow's convert('RGB') clips them at 255"]
+        losses += [] if opencv else ["cv2.imread cuts them to 8 bits or fails"]
+        seen += [f"Its samples are {facts.dtype}: {', and '.join(losses)}"] if losses else []
+    if any(seen):
+        unchanged = deep and not opencv and facts.channels in (1, 3, 4)
+        reader = reading.true_reader or ("cv2.IMREAD_UNCHANGED" if unchanged else "")
+        seen += [f"Load it with {reader}" if reader else _CONVERT]
+        observation = Observation.LOADER_RISK if pillow_risk or opencv else Observation.DEPTH_RISK
+        reading.note(observation, ". ".join(filter(None, seen)) + ".")
     if reading.job.is_mask and facts.mode in ("P", "PA") and not reading.palette_keeps_ids:
         reading.note(
             Observation.LOADER_RISK,
@@ -79,25 +88,22 @@ def note_risks(reading: Reading) -> None:
         )
 
 
-def _try_both(reading: Reading, deep: bool) -> None:
-    facts = reading.facts
+def _refusals(reading: Reading, deep: bool) -> tuple[str, str]:
+    """How Pillow and OpenCV fail on it, if they do."""
+    facts, pillow, opencv = reading.facts, "", ""
+    if (reading.pillow_loads and reading.opencv_loads) or is_huge(reading):
+        return pillow, opencv
     large = facts.width * facts.height > _LARGEST_TRIAL or reading.source.size > 4 * _LARGEST_TRIAL
     if not large:
         pixels = facts.width * facts.height
         reading.reserve(reading.source.size + 12 * pixels, pixels * facts.channels)
-    faults = []
     if not reading.pillow_loads and _pillow_refusal(reading, header_only=large):
-        faults.append("Pillow cannot load it")
+        pillow = "Pillow cannot load it"
     if not reading.opencv_loads:
         content = reading.stand_in if large else reading.source.read_all()
-        if content and (fault := _opencv_fault(reading, content, deep)):
+        if content and (opencv := _opencv_fault(reading, content, deep)):
             rule_out_shortage(reading)
-            faults.append(fault)
-    if faults:
-        # Where OpenCV does read it unchanged, it is the depth that Pillow stumbles on.
-        about_depth = deep and facts.channels in (1, 3, 4) and faults == ["Pillow cannot load it"]
-        message = f"{' and '.join(faults)}. Convert it, or name your loader with --loader."
-        reading.note(Observation.DEPTH_RISK if about_depth else Observation.LOADER_RISK, message)
+    return pillow, opencv
 
 
 def _pillow_refusal(reading: Reading, header_only: bool) -> str:

@@ -18,6 +18,7 @@ from preflight.decode.tiff.directories import Directories, open_tiff
 from preflight.decode.tiff.pages import Damage, PageProof, Receiver
 from preflight.decode.tiff.pyramid import Entry, Layout, micrometres_per_pixel, read_layout
 from preflight.decode.tiff.segments import Segments
+from preflight.decode.tiff.twin import note_misreadings
 from preflight.model.job import MEASURE_SIDE
 from preflight.model.observations import Failure, Observation
 
@@ -51,6 +52,10 @@ def decode(reading: Reading) -> None:
         _describe(reading, base, layout)
         _Proof(reading, directories, layout).run()
         reading.vouch(reading.pillow_loads and base is first and photometric.is_ordinary(base))
+        if layout.channel_pages > 1 or not reading.pillow_loads:
+            job = reading.job
+            if not (job.loaders or job.preview_only or reading.specialist):
+                note_misreadings(reading, base)
 
 
 def _describe_page(reading: Reading, page: TiffPage) -> None:
@@ -65,6 +70,8 @@ def _describe(reading: Reading, page: TiffPage, layout: Layout) -> None:
     reading.count_frames(
         max(layout.frames * page.imagedepth, _imagej_frames(reading, page, layout))
     )
+    if layout.channel_pages > 1:
+        facts.channels, facts.mode = layout.channel_pages, ""
     facts.levels = min(len(layout.levels), 0xFFFF)
     if facts.levels > 1:
         facts.level_sizes = tuple((level.width, level.height) for level in layout.levels)
@@ -87,7 +94,7 @@ def _oblong(orientation: int) -> bytes:
 def _imagej_frames(reading: Reading, page: TiffPage, layout: Layout) -> int:
     """ImageJ gives a stack of over 4 GB one directory, with all the frames in a row after it."""
     found = re.match(r"ImageJ=.*\nimages=(\d{1,9})\n", page.description)
-    if not found or layout.frames > 1 or not page.is_contiguous:
+    if not found or layout.frames * layout.channel_pages > 1 or not page.is_contiguous:
         return 1
     frames, start = int(found[1]), page.dataoffsets[0]
     held = (reading.source.size - start) // page.nbytes
@@ -114,16 +121,33 @@ class _Proof:
         if self._tifffile_decodes(drawn):
             large = (e for e in layout.levels[::-1] if max(e.width, e.height) >= CANVAS_SIDE)
             drawn = next(filter(self._tifffile_decodes, large), drawn)
+        self._levels([drawn] if job.preview_only else layout.levels, drawn)
+        shown = self._further_channels()
         if job.preview_only:
-            self._levels([drawn], drawn)
             return
-        self._levels(layout.levels, drawn)
-        for entry in layout.others:
+        for entry in layout.others[shown:]:
             self._page(entry, f" of page {entry.number + 1}", self._damage)
         if self._damage.bad:
             raise self._damage.failure()
         for entry in layout.extras:
             self._extra(entry)
+
+    def _further_channels(self) -> int:
+        """Draw the pages that hold green and blue, and tell how many that were."""
+        layout, facts = self._layout, self._reading.facts
+        first = facts.reduced
+        is_one_picture = layout.frames == len(layout.levels) == 1 and not self._reading.job.is_mask
+        if layout.channel_pages == 1 or not is_one_picture or first is None or first.ndim > 2:
+            return 0
+        pages = layout.others[: min(layout.channel_pages, 3) - 1]
+        colour = np.dstack([first, *[np.zeros_like(first)] * 2])
+        for channel, entry in enumerate(pages, 1):
+            self._levels([entry], entry)
+            plane = facts.reduced
+            if plane is not None and (plane.shape, plane.dtype) == (first.shape, first.dtype):
+                colour[..., channel] = plane
+        facts.reduced = colour
+        return len(pages)
 
     def _tifffile_decodes(self, entry: Entry) -> bool:
         return photometric.tifffile_decodes(self._directories.read(entry.offset))
@@ -163,7 +187,7 @@ class _Proof:
     def _where(self, level: Entry) -> str:
         if self._layout.is_slide or len(self._layout.levels) > 1:
             return f" of level {self._layout.levels.index(level)}"
-        return " of page 1" if self._layout.others else ""
+        return f" of page {level.number + 1}" if self._layout.others else ""
 
     def _extra(self, entry: Entry) -> None:
         damage = Damage()

@@ -38,6 +38,7 @@ class Layout:
     extras: list[Entry]  # Labels and thumbnails, which training does not read.
     is_slide: bool
     frames: int
+    channel_pages: int = 1  # So many pages hold the channels of one frame.
 
 
 def read_layout(reading: Reading, tiff: TiffFile, directories: Directories) -> Layout:
@@ -61,7 +62,19 @@ def read_layout(reading: Reading, tiff: TiffFile, directories: Directories) -> L
     for entry in entries:
         if entry not in levels:
             _place(layout, entry, sizes)
+    channels = _stated_channels(first.description) if base.samples == 1 else 1
+    if channels > 1 and layout.frames % channels == 0:
+        layout.frames, layout.channel_pages = layout.frames // channels, channels
     return layout
+
+
+def _stated_channels(description: str) -> int:
+    """As ImageJ, OME or tifffile's own metadata gives them."""
+    if found := re.search(r'(?s)(?:\AImageJ=.*\nchannels=|\sSizeC=")(\d{1,6})', description):
+        return int(found[1])
+    shaped = re.match(r'\{"shape": \[([\d, ]{1,99})\].*"axes": "([A-Z]+)"', description)
+    sizes = dict(zip(shaped[2], re.findall(r"\d+", shaped[1]), strict=False)) if shaped else {}
+    return int(sizes.get("C", 1))
 
 
 def _entry(number: int, is_child: bool, page: TiffPage) -> Entry:
