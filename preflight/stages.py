@@ -91,7 +91,10 @@ def _gather_facts(
             table.paths, present
         )
     if intake.git and settings.staged:
-        surroundings.skipped = intake.git.absent_and_ignored(table.paths, missing)
+        skipped = intake.git.absent_and_ignored(table.paths, missing)
+        # Under a pattern such as *.jpg, a wrong root would skip every file.
+        is_astray = len(skipped) == intake.own_items and intake.git.tracks_namesakes(table.paths)
+        surroundings.skipped = [] if is_astray else skipped
         for item in surroundings.skipped:
             del missing[item]
         if surroundings.skipped and not settings.progress:  # A quiet summary has no notes.

@@ -134,7 +134,7 @@ def test_only_absent_files_that_git_ignores_are_skipped(tmp_path):
     status, report, named = hook(project, "train.csv")
     missing = ["images/1.jpg", "images/2.jpg", "images/5.png", "module/6.jpg"]
     assert (status, named) == (1, {"missing-file": missing})
-    assert "Skipped 2 absent files that Git ignores." in report["notes"]
+    assert "Skipped 2 absent files that Git ignores; such rows go unchecked." in report["notes"]
     assert [report["rows"][key] for key in ("in_manifest", "total", "kept")] == [8, 6, 2]
     assert read_csv(tmp_path / "out/files.csv")[0]["status"] == "unchecked"
 
@@ -162,7 +162,25 @@ def test_a_clone_without_its_ignored_images_can_commit(tmp_path, options):
         "check", f"data/{options[0]}", "--quiet", "--staged", *options[1:], cwd=tmp_path / "clone"
     )
     assert (done.returncode, done.stdout) == (0, "")
-    assert done.stderr == "Skipped 3 absent files that Git ignores.\n"
+    assert done.stderr == "Skipped 3 absent files that Git ignores; such rows go unchecked.\n"
+
+
+def test_a_wrong_root_is_not_taken_for_ignored_files(tmp_path):
+    photo_set(tmp_path, 3)
+    commit_all(tmp_path)
+    (tmp_path / ".gitignore").write_text("*.jpg\n")
+    done = run("check", "train.csv", "--staged", "--image", "moved/{path}", cwd=tmp_path)
+    assert (done.returncode, "None of the files" in done.stderr) == (2, True)
+
+
+def test_a_mended_working_copy_does_not_vouch_for_what_is_staged(tmp_path):
+    photo_set(tmp_path, 2)
+    commit_all(tmp_path)
+    (tmp_path / "images/1.jpg").write_bytes(b"cut")
+    git(tmp_path, "add", "images")
+    save_picture(tmp_path / "images/1.jpg", 5)
+    done = run("check", "train.csv", "--staged", cwd=tmp_path)
+    assert (done.returncode, "differs from what is staged" in done.stderr) == (2, True)
 
 
 def test_ids_without_files_ask_for_a_template(tmp_path):
@@ -186,7 +204,7 @@ def test_for_git_a_member_is_its_archive(tmp_path):
     git(project, "rm", "--cached", "new.zip")
     _, report, named = hook(project, "train.csv")
     assert named == {"untracked-file": [paths[2]], "missing-file": ["ignored.zip::cats/2.jpg"]}
-    assert "Skipped 1 absent file that Git ignores." in report["notes"]
+    assert "Skipped 1 absent file that Git ignores; such rows go unchecked." in report["notes"]
     assert len(hook(project, "new.zip")[2]["untracked-file"]) == 1
 
 

@@ -71,6 +71,14 @@ class Git:
         """The places of the files that the next commit adds or changes."""
         return self._main.staged("AMT")
 
+    def changed_since_staging(self) -> set[str]:
+        return set(self._main.unstaged()) & set(self.staged())
+
+    def tracks_namesakes(self, paths: Sequence[str]) -> bool:
+        """Whether most of these absent files lie in the repository, only in another folder."""
+        names = set(map(os.path.basename, self._main.expected))
+        return 2 * sum(comparable(os.path.basename(path)) in names for path in paths) > len(paths)
+
     def _find_holder(self, folder: str) -> _Repository | None:
         if not _within(folder, self.top):
             return None
@@ -95,7 +103,7 @@ class _Repository:
         return set(map(comparable, self._places("ls-files", "--others", "--exclude-standard")))
 
     @cached_property
-    def _expected(self) -> set[str]:
+    def expected(self) -> set[str]:
         """Files and submodules that are tracked, or were until the next commit."""
         return set(map(comparable, self._places("ls-files") + self.staged("D")))
 
@@ -104,6 +112,9 @@ class _Repository:
             "diff", "--cached", "--name-only", "--no-renames", f"--diff-filter={changes}"
         )
 
+    def unstaged(self) -> list[str]:
+        return self._places("diff", "--name-only", "--no-renames", "--diff-filter=MT")
+
     def ignored(self, places: Mapping[int, str]) -> list[int]:
         # With the index, Git searches all of it for each path, and stops at one in a submodule.
         given = os.fsencode("".join(f"{place}\0" for place in places.values()))
@@ -111,7 +122,7 @@ class _Repository:
         return [
             item
             for item, place in places.items()
-            if place in matched and self._expected.isdisjoint(upwards(comparable(place)))
+            if place in matched and self.expected.isdisjoint(upwards(comparable(place)))
         ]
 
     def _places(self, command: str, *arguments: str, given: bytes = b"") -> list[str]:

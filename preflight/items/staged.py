@@ -4,10 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from preflight.errors import PreflightError
 from preflight.items.git import Git, comparable, upwards
 from preflight.items.listing import Listing
 from preflight.items.storage import Storage
 from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.wording import shorten
 
 
 def unlisted_staged(git: Git, listed: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
@@ -16,9 +18,10 @@ def unlisted_staged(git: Git, listed: Iterable[tuple[str, int]]) -> Iterator[tup
     if not staged:
         return
     roles: dict[str, int] = {}
+    changed = git.changed_since_staging() & set(staged.values())
     for path, role in listed:
         if place := comparable(git.place(path)):
-            staged.pop(place, None)
+            _refuse_changed(staged.pop(place, ""), changed)
             roles.setdefault(os.path.dirname(place), role)
     # A new class lies beside the folders of the others. But the top of a repository holds anything.
     parents = Counter(map(os.path.dirname, roles))
@@ -33,7 +36,16 @@ def unlisted_staged(git: Git, listed: Iterable[tuple[str, int]]) -> Iterator[tup
         folder = os.path.dirname(key)
         nearest = next((trees[each] for each in upwards(folder) if each in trees), None)
         if (own := roles.get(folder, nearest)) is not None:
+            _refuse_changed(place, changed)
             yield place, own
+
+
+def _refuse_changed(place: str, changed: set[str]) -> None:
+    """The working tree is what gets checked, so it would vouch for other bytes."""
+    if place in changed:
+        raise PreflightError(
+            f"{shorten(place, 300)} differs from what is staged. Run git add on it."
+        )
 
 
 def _is_image(place: str) -> bool:

@@ -34,6 +34,8 @@ def verdict(summary: Summary) -> str:
     if unchecked:
         return f"{unchecked:,} of {total} could not be checked; {kept}."
     all_kept = f"all {total} are kept" if rows.total != 1 else "the only row is kept"
+    if rows.total < rows.in_manifest:
+        all_kept = f"{rows.total:,} of {counted(rows.in_manifest, 'row')} checked and kept"
     return {
         "ok": f"No errors; {all_kept}.",
         "warning": f"No errors, only warnings; {all_kept}.",

@@ -19,4 +19,4 @@ def staged_failures(data: Evidence, rule: str) -> Iterator[DatasetHit]:
 
 
 def skipped_note(count: int) -> str:
-    return f"Skipped {counted(count, 'absent file')} that Git ignores."
+    return f"Skipped {counted(count, 'absent file')} that Git ignores; such rows go unchecked."

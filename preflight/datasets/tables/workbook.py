@@ -60,19 +60,36 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTab
     sheets = [sheet for sheet in visible if sheet.head]
     if not sheets:
         for sheet in visible:
-            sheet.refuse_unsaved_formulas(name, content, 1)
+            if unsaved := sheet.unsaved_formulas(content, 1):
+                raise PreflightError(_about_formulas(name, unsaved))
         raise PreflightError(f"{name} is empty. Give a manifest that lists the images.")
     sheet = next((sheet for sheet in sheets if _lists_files(sheet.head)), sheets[0])
     titles, has_header = find_top([record for _, record in sheet.head])
     body = [*sheet.head[titles:], *sheet.rest]
-    sheet.refuse_unsaved_formulas(name, content, body[0][0] if has_header else 1)
+    unsaved = sheet.unsaved_formulas(content, body[0][0] if has_header else 1)
+    # Rows are lost only if the formulas name their files, or are all that there is to go by.
+    of_files = {n for n, title in enumerate(body[0][1], 1) if has_header and is_file_column(title)}
+    if unsaved and (not of_files or of_files & unsaved.keys()):
+        raise PreflightError(_about_formulas(name, unsaved))
     # Unlike a line of text, a sheet's row has no length of its own, so none is ragged.
     width = max(len(record) for _, record in body)
     records = (record + [""] * (width - len(record)) for _, record in body)
     dataset = compose(name, location, records, has_header)
     dataset.lines = np.array([number for number, _ in body[has_header:]], np.int64)
     dataset.empty_lines = body[-1][0] - body[0][0] + 1 - len(body)
+    if unsaved:
+        dataset.notes.append(
+            f"{_about_formulas(name, unsaved)} Until then they read as blank or 0."
+        )
     return dataset
+
+
+def _about_formulas(name: str, unsaved: dict[int, str]) -> str:
+    first = next(iter(unsaved.values()))
+    return (
+        f"{name} has formulas with no saved value, the first in cell {first}. "
+        "Open and save it in Excel or LibreOffice, or write values in place of the formulas."
+    )
 
 
 class _Sheet:
@@ -97,18 +114,15 @@ class _Sheet:
             if not is_blank(record):
                 yield number, record[: filled_width(record)]
 
-    def refuse_unsaved_formulas(self, name: str, content: bytes, first_row: int) -> None:
-        """openpyxl gives either values or formulas, so this takes a second reading."""
-        if not self._maybe_unsaved:
-            return
-        sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[self._title]
-        for cell in chain.from_iterable(islice(_rows(sheet), first_row - 1, None)):
-            if cell.data_type == "f" and (cell.row, cell.column) in self._maybe_unsaved:
-                raise PreflightError(
-                    f"{name} has formulas with no saved value, the first in cell "
-                    f"{cell.coordinate}. Open and save it in Excel or LibreOffice, "
-                    "or write values in place of the formulas."
-                )
+    def unsaved_formulas(self, content: bytes, first_row: int) -> dict[int, str]:
+        """The first in each column. openpyxl gives values or formulas, so this reads again."""
+        firsts: dict[int, str] = {}
+        if self._maybe_unsaved:
+            sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[self._title]
+            for cell in chain.from_iterable(islice(_rows(sheet), first_row - 1, None)):
+                if cell.data_type == "f" and (cell.row, cell.column) in self._maybe_unsaved:
+                    firsts.setdefault(cell.column, cell.coordinate)
+        return firsts
 
 
 def _rows(sheet: Any) -> Any:
@@ -146,4 +160,5 @@ def _id_format(number_format: str) -> list[str | None]:
     parts = [
         None if digit else "".join(text) for digit, *text in _FORMAT_PART.findall(for_positive)
     ]
-    return parts if parts.count(None) > 1 else []
+    is_quantity = any(part and " " in part for part in parts)  # As 000 000 and 00" kg" are.
+    return parts if parts.count(None) > 1 and not is_quantity else []

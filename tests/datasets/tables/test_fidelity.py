@@ -118,6 +118,8 @@ def test_padded_ids_are_read_as_excel_shows_them(tmp_path):
         (1234, "#,##0", "1234"),
         (7, "0.00", "7"),
         (7, '0" kg"', "7"),
+        (7, '00" kg"', "7"),
+        (1234567, "000 000", "1234567"),
         (4.5, "000", "4.5"),
         ("42", "00000", "42"),
     ]
@@ -130,8 +132,10 @@ FORMULAS = [["=TODAY()"], ["path", "label"], ["a.jpg", 0], ["b.jpg", "=1+1"]]
 
 
 @pytest.mark.parametrize("value", [b"<v></v>", b"<v>0</v>"], ids=["openpyxl", "XlsxWriter"])
-def test_formulas_with_no_saved_value_are_refused(tmp_path, value):
-    for rows, cell in ((FORMULAS, "B4"), ([['="a.jpg"']], "A1")):
+def test_formulas_with_no_saved_value_are_named(tmp_path, value):
+    (note,) = saved(tmp_path, workbook(FORMULAS, edit=(b"<v></v>", value)), "train.xlsx").notes
+    assert "formulas with no saved value, the first in cell B4" in note
+    for rows, cell in (([["path"], ["a.jpg"], ['="b.jpg"']], "A3"), ([['="a.jpg"']], "A1")):
         content = workbook(rows, edit=(b"<v></v>", value))
         assert f"formulas with no saved value, the first in cell {cell}" in refusal(
             saved, tmp_path, content, "train.xlsx"
