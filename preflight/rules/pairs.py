@@ -6,13 +6,19 @@ import numpy as np
 
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
-from preflight.model.samples import Role
-from preflight.model.wording import counted
+from preflight.model.samples import Indices, Role
+from preflight.model.wording import counted, redact
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
 
 _SHOWN_VALUES = 6
+_LEAST_CONTRAST = 8  # Levels.
+_FEWEST_PAIRS = 4
+_PAIRS_AT_ONCE = 8192
+# In one minus correlation: the most that copies differ by, and the least that a mismatch does.
+_COPIES_GAP, _LEAST_GAP = 0.03, 0.15
+_TIMES_USUAL = 25
 
 
 @rule(
@@ -75,17 +81,30 @@ def mask_values(data: Evidence) -> Iterator[Outcome]:
     if not data.settings.mask_values:
         yield Skipped("needs --mask-values")
         return
-    lows, highs = np.array(data.settings.mask_values).T
     for role in data.roles_of("mask"):
         messages = {}
         for item in data.whole_items(role).tolist():
             if item in data.facts.mask_values:
                 mask = MaskValues.unpack(data.facts.mask_values[item])
-                column = mask.values[:, None]
-                allowed = ((column >= lows) & (column <= highs) & (column == column.round())).any(1)
-                if mask.colour_coded or not allowed.all():
-                    messages[item] = _stray_values(mask, ~allowed)
+                if breaks_mask_values(data, mask):
+                    messages[item] = _stray_values(mask, ~_allowed(data, mask))
         yield data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
+
+
+def breaks_mask_values(data: Evidence, mask: MaskValues) -> bool:
+    return bool(data.settings.mask_values) and (mask.colour_coded or not _allowed(data, mask).all())
+
+
+def _allowed(data: Evidence, mask: MaskValues) -> np.ndarray:
+    lows, highs = np.array(data.settings.mask_values).T
+    column = mask.values[:, None]
+    return np.asarray(((column >= lows) & (column <= highs) & (column == column.round())).any(1))
+
+
+def value_list(values: np.ndarray, colour_coded: bool) -> str:
+    names = ", ".join(value_name(value, colour_coded) for value in values[:_SHOWN_VALUES])
+    more = f" and {len(values) - _SHOWN_VALUES:,} more" if len(values) > _SHOWN_VALUES else ""
+    return names + more
 
 
 def value_name(value: float, colour_coded: bool) -> str:
@@ -98,11 +117,52 @@ def _stray_values(mask: MaskValues, stray: np.ndarray) -> str:
             f"The mask is colour-coded: its channels differ, and it has {len(mask.values):,} "
             "colours. Map each colour to a class id."
         )
-    values, pixels = mask.values[stray], int(mask.counts[stray].sum())
-    names = ", ".join(value_name(value, False) for value in values[:_SHOWN_VALUES])
-    more = f" and {len(values) - _SHOWN_VALUES:,} more" if len(values) > _SHOWN_VALUES else ""
-    where = counted(pixels, "pixel")
-    return f"Holds {names}{more}, outside --mask-values, in {where}. Map them to class ids."
+    names = value_list(mask.values[stray], False)
+    where = counted(int(mask.counts[stray].sum()), "pixel")
+    return f"Holds {names}, outside --mask-values, in {where}. Map them to class ids."
 
 
-RULES = (size_mismatch, mask_values)
+@rule(
+    "pair-mismatch",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="A target that should be a larger or smaller copy of its image shows another "
+    "picture, where most pairs agree.",
+    why="The model is taught to turn one picture into an unrelated one.",
+    remedy="Pair the files again; two lists that were sorted differently are the usual cause.",
+)
+def pair_mismatch(data: Evidence) -> Iterator[Outcome]:
+    image, measures = data.roles[0], data.facts.measures
+    if not (targets := data.roles_of("target")):
+        return
+    # A nearly flat picture's signature is its noise. The last place takes NO_ITEM.
+    telling = np.append(data.usable & (measures["contrast"] >= _LEAST_CONTRAST), False)
+    for role in targets:
+        rows = np.flatnonzero(data.kept & telling[image.items] & telling[role.items])
+        if len(rows) < _FEWEST_PAIRS:
+            continue
+        gaps = _unlikeness(measures["signature"], image.items[rows], role.items[rows])
+        if (usual := float(np.median(gaps))) > _COPIES_GAP:
+            continue
+        rows = rows[gaps > max(_LEAST_GAP, _TIMES_USUAL * usual)]
+        messages = [
+            f"Does not show the picture of {redact(data.paths[item])}, so training learns to "
+            "turn that image into another."
+            for item in image.items[rows].tolist()
+        ]
+        yield Hits(rows, messages, role)
+
+
+def _unlikeness(signatures: np.ndarray, ones: Indices, others: Indices) -> np.ndarray:
+    """One minus the correlation of each pair, which a change of exposure leaves alone."""
+
+    def unit(items: Indices) -> np.ndarray:
+        cells = signatures[items].reshape(len(items), -1).astype(np.float32)
+        cells -= cells.mean(axis=1, keepdims=True)
+        return np.asarray(cells / np.linalg.norm(cells, axis=1, keepdims=True))
+
+    parts = (slice(at, at + _PAIRS_AT_ONCE) for at in range(0, len(ones), _PAIRS_AT_ONCE))
+    return np.concatenate([1 - (unit(ones[p]) * unit(others[p])).sum(axis=1) for p in parts])
+
+
+RULES = (size_mismatch, mask_values, pair_mismatch)

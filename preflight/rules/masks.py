@@ -1,0 +1,220 @@
+"""Rules about what masks hold, which need no stated values."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from preflight.model.facts import MaskValues
+from preflight.model.findings import Severity
+from preflight.model.samples import Role
+from preflight.model.wording import counted
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Hits, Note, Outcome
+from preflight.rules.pairs import breaks_mask_values, value_list
+from preflight.rules.rule import Phase, rule
+
+_MAIN_SHARE = 0.002  # Of a mask's pixels; a rarer colour is taken for a border's blend.
+_TINT = 32  # JPEG tints a gray mask by fewer levels than this.
+_PICTURE_VALUES, _FLAT_VALUES = 32, 8
+_RAMP_SHARE, _RAMP_VALUES = 0.15, 3
+_FEWEST_MASKS = 8
+_RARE, _VERY_RARE = 0.1, 0.01  # Shares of the masks.
+
+
+def _masks(data: Evidence, role: Role) -> Iterator[tuple[int, MaskValues]]:
+    """Without those that mask-values reports, so that a cause is said once."""
+    for item in data.whole_items(role).tolist():
+        if item in data.facts.mask_values:
+            mask = MaskValues.unpack(data.facts.mask_values[item])
+            if not breaks_mask_values(data, mask):
+                yield item, mask
+
+
+def _hits(data: Evidence, role: Role, messages: Mapping[int, str]) -> Hits:
+    return data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
+
+
+def _is_picture(mask: MaskValues) -> bool:
+    """It has no flat regions to speak of, as with a photo or a depth map."""
+    return bool(
+        len(mask.values) > _PICTURE_VALUES
+        and mask.borders.ramp_values >= _RAMP_VALUES
+        and 2 * np.sort(mask.counts)[-_FLAT_VALUES:].sum() < mask.counts.sum()
+    )
+
+
+def _holds_pictures(data: Evidence, role: Role) -> bool:
+    """A folder or column named `gt` or `label` may hold the targets of a restoration task."""
+    flags = [_is_picture(mask) for _, mask in _masks(data, role)] if role.inferred else []
+    return 2 * sum(flags) > len(flags)
+
+
+def _smearing(data: Evidence, item: int, mask: MaskValues) -> str:
+    """What smeared its ids, if anything did."""
+    if len(mask.values) < 2:
+        return ""
+    if data.facts.records["format"][item] == b"JPEG":
+        return "JPEG"
+    pixels, steps, ramps, ramp_values = mask.borders
+    # In noise, ramps arise by chance. A line drawn between regions is a ramp of one value.
+    is_smooth = 2 * steps < pixels and ramps >= _RAMP_SHARE * steps and ramp_values >= _RAMP_VALUES
+    return "Smooth resizing or lossy compression" if is_smooth else ""
+
+
+@rule(
+    "lossy-mask",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="A mask's ids are smeared by JPEG or by smooth resizing.",
+    why="Along each border the loss meets ids of other classes, or of none.",
+    remedy="Export the masks again as PNG, resized by nearest neighbour. "
+    "If they are soft on purpose, name them with --target.",
+)
+def lossy_mask(data: Evidence) -> Iterator[Outcome]:
+    for role in data.roles_of("mask"):
+        if _holds_pictures(data, role):
+            yield Note(
+                f"The {role.name} files look like pictures, not class ids. "
+                "If so, name them with --target."
+            )
+            continue
+        messages = {
+            item: f"{cause} smeared its ids into {len(mask.values):,} values. A loss fails on "
+            "those or takes them for other classes, and `mask == id` loses border pixels."
+            for item, mask in _masks(data, role)
+            if (cause := _smearing(data, item, mask))
+        }
+        yield _hits(data, role, messages)
+
+
+@rule(
+    "color-mask",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="A mask holds colours, not ids. Not raised for a palette, equal channels, or ids in "
+    "the first channel alone.",
+    why="A loss needs one id for each pixel, and gray or one channel merges classes.",
+    remedy="Map each colour to a class id, in the files or when you load them.",
+)
+def color_mask(data: Evidence) -> Iterator[Outcome]:
+    for role in data.roles_of("mask"):
+        messages = {
+            item: message
+            for item, mask in _masks(data, role)
+            if mask.colour_coded and (message := _colours(mask, bool(_smearing(data, item, mask))))
+        }
+        if messages and not _holds_pictures(data, role):
+            yield _hits(data, role, messages)
+
+
+def _colours(mask: MaskValues, is_smeared: bool) -> str:
+    order = np.argsort(-mask.counts, kind="stable")
+    if is_smeared:
+        order = order[mask.counts[order] >= _MAIN_SHARE * mask.counts.sum()]
+    colours = mask.values[order]
+    channels = colours.astype(np.int64)[:, None] >> [16, 8, 0] & 255
+    if np.ptp(channels, axis=1).max(initial=0) > (_TINT if is_smeared else 0):
+        return (
+            f"Holds colours, not ids: {value_list(colours, True)}. A loss refuses three channels, "
+            'and convert("L") gives gray levels that are no class ids.'
+        )
+    if is_smeared:
+        return ""
+    return (
+        'Part of it lies in the alpha channel or a further one, which convert("L") and '
+        "cv2.imread drop."
+    )
+
+
+@rule(
+    "empty-mask",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="A mask or a target holds one value only, where most of that role hold several.",
+    why="If its export failed, the model is taught that the image shows nothing.",
+    remedy="Look at their images. If those do show nothing, pass --ignore empty-mask.",
+)
+def empty_mask(data: Evidence) -> Iterator[Outcome]:
+    for role in data.roles_of("mask"):
+        messages = {
+            item: f"Holds only {value_list(mask.values, False)}, so training learns that the "
+            "whole image is that one class."
+            for item, mask in _masks(data, role)
+            if len(mask.values) == 1 and not mask.colour_coded
+        }
+        if 2 * len(messages) < len(data.whole_items(role)):
+            yield _hits(data, role, messages)
+    measures = data.facts.measures
+    for role in data.roles_of("target"):
+        items = data.whole_items(role)
+        items = items[measures["measured"][items]]
+        flat = items[measures["span"][items] == 0]
+        if 2 * len(flat) < len(items):
+            message = "Holds one value only, so training learns to answer with a flat picture."
+            yield _hits(data, role, dict.fromkeys(flat.tolist(), message))
+
+
+@rule(
+    "odd-mask-values",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="A mask holds values that almost no other does, such as 0 and 255 among 0 and 1. "
+    "Not raised for a rare class or a crowded instance mask, whose ids continue the others'.",
+    why="The loss fails on an id beyond its classes, or skips it if it is the ignored id.",
+    remedy="Map the values to the ids of the other masks.",
+)
+def odd_mask_values(data: Evidence) -> Iterator[Outcome]:
+    for role in data.roles_of("mask"):
+        held = {
+            item: mask.values[np.isfinite(mask.values)]
+            for item, mask in _masks(data, role)
+            if len(mask.values) > 1
+            and not (mask.colour_coded or _is_picture(mask) or _smearing(data, item, mask))
+        }
+        if len(held) >= _FEWEST_MASKS:
+            yield _hits(data, role, _odd_values(held))
+
+
+def _odd_values(held: Mapping[int, np.ndarray]) -> dict[int, str]:
+    holders = Counter(value for values in held.values() for value in values.tolist())
+    usual = sorted(value for value, count in holders.items() if count > max(1, _RARE * len(held)))
+    odd = holders.keys() - _continued(usual, sorted(holders))
+    if len(usual) < 2 or not odd:
+        return {}
+    shown = value_list(np.array(usual), False)
+    suspects = {item: values for item, values in held.items() if odd.intersection(values.tolist())}
+    if len(suspects) > max(1, 2 * _RARE * len(held)):
+        return {}  # Values of its own are what a mask of this set has, as with ids of instances.
+    messages = {}
+    for item, values in suspects.items():
+        own = [value for value in values.tolist() if value in odd]
+        count = min(holders[value] for value in own)
+        # Beside the usual ids, an extra one may well be a mark for "ignore" that few masks need.
+        if len(values) - len(own) <= 1 or count <= max(1, _VERY_RARE * len(held)):
+            messages[item] = (
+                f"Holds {value_list(np.array(own), False)}, as in {count:,} of "
+                f"{counted(len(held), 'mask')}; the usual values are {shown}. A loss fails on "
+                "such an id, ignores its pixels, or learns them as another class."
+            )
+    return messages
+
+
+def _continued(usual: list[float], seen: list[float]) -> set[float]:
+    """The usual values, and the rarer ones that go on with their numbering."""
+    known = set(usual)
+    if len(usual) < 2:
+        return known
+    spacing = float(np.diff(usual).min())
+    # With one class, a second id is a slip, unless a third shows that instances are counted.
+    if len(usual) == 2 and not {usual[1] + spacing, usual[1] + 2 * spacing} <= set(seen):
+        return known
+    on_grid = [value for value in seen if (value - usual[0]) % spacing == 0]
+    reach = spacing * max(2, len(on_grid) // 2)
+    for run in np.split(on_grid, np.flatnonzero(np.diff(on_grid) > reach) + 1):
+        if not known.isdisjoint(run.tolist()):
+            known.update(run.tolist())
+    return known
+
+
+RULES = (lossy_mask, color_mask, empty_mask, odd_mask_values)
