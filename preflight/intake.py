@@ -209,7 +209,13 @@ def _add_role(table: ItemTable, column: PathColumn, request: Request, checked: F
             path if chosen else "" for path, chosen in zip(paths, checked.tolist(), strict=True)
         ]
     return Role(
-        column.name, column.kind, table.add(paths, request), column.inferred, column.optional
+        column.name,
+        column.kind,
+        table.add(paths, request),
+        column.inferred,
+        column.optional,
+        column.guessed,
+        column.misspellings,
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.model.facts import MaskValues
+from preflight.model.facts import Borders, MaskValues
 
 Pixels = NDArray[Any]
 Counts = NDArray[np.int64]
@@ -13,6 +13,9 @@ Counts = NDArray[np.int64]
 _KEPT_AT_EACH_END = 32_768
 _PIXELS_AT_ONCE = 1 << 20  # Counting widens each value to eight bytes.
 _PARTS_BEFORE_MERGING = 256
+_ROWS_SEARCHED = 32  # For borders, in each block.
+_ENOUGH_STEPS = 20_000
+_ENOUGH_RAMP_VALUES = 64
 
 
 class _Histogram:
@@ -66,11 +69,36 @@ class _Channels:
         return not all(self._ways.values())
 
 
+class _Borders:
+    """Follows some rows from left to right."""
+
+    def __init__(self) -> None:
+        self._pixels = self._steps = self._ramps = 0
+        self._ramp_values: set[float] = set()
+
+    def add(self, block: Pixels) -> None:
+        if self._steps > _ENOUGH_STEPS:
+            return
+        rows = block[:: -(-len(block) // _ROWS_SEARCHED)]
+        if rows.ndim == 3:
+            rows = np.nan_to_num(rows[..., :3]).sum(axis=2, dtype=np.float64)
+        rises, falls = rows[:, 1:] > rows[:, :-1], rows[:, 1:] < rows[:, :-1]
+        ramps = rows[:, 1:-1][(rises[:, 1:] & rises[:, :-1]) | (falls[:, 1:] & falls[:, :-1])]
+        self._pixels += rows.size
+        self._steps += int(np.count_nonzero(rises | falls))
+        self._ramps += len(ramps)
+        self._ramp_values.update(np.unique(ramps)[:_ENOUGH_RAMP_VALUES].tolist())
+
+    def result(self) -> Borders:
+        return Borders(self._pixels, self._steps, self._ramps, len(self._ramp_values))
+
+
 class Tally:
     def __init__(self) -> None:
         self._first = _Histogram()
         self._colours = _Histogram()
         self._channels = _Channels()
+        self._borders = _Borders()
 
     def add(self, block: Pixels) -> None:
         """A block shaped (h, w) or (h, w, c)."""
@@ -80,6 +108,7 @@ class Tally:
         rows = max(1, _PIXELS_AT_ONCE // block.shape[1])
         for top in range(0, len(block), rows):
             self._add_planes(_planes(block[top : top + rows]))
+        self._borders.add(block)
 
     def add_zeros(self, pixels: int) -> None:
         """An empty area, which says nothing about how the channels relate."""
@@ -102,7 +131,8 @@ class Tally:
 
     def result(self) -> MaskValues:
         colour_coded = self._channels.colour_coded
-        return MaskValues(*(self._colours if colour_coded else self._first).merged(), colour_coded)
+        values, counts = (self._colours if colour_coded else self._first).merged()
+        return MaskValues(values, counts, colour_coded, self._borders.result())
 
 
 def ids_or_colours(mask: Pixels) -> Pixels:

@@ -34,6 +34,8 @@ class Dataset(ABC):
         self.ragged_rows: Indices = np.empty(0, np.int64)  # With more cells than the header.
         self.root: str | None = None  # Where its paths start, if its kind settles that.
         self.notes: list[str] = []  # What the summary must say about how it was read.
+        self.unlabelled_rows: Indices = np.empty(0, np.int64)  # In a split that has no classes.
+        self.strays: dict[str, str] = {}  # By path: how a loader of folders would trip on it.
 
     @abstractmethod
     def __len__(self) -> int: ...

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import struct
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,18 @@ RECORD = np.dtype(
 )
 
 
+class Borders(NamedTuple):
+    """What some of a mask's rows hold. Smearing turns the steps between ids into ramps."""
+
+    pixels: int = 0
+    steps: int = 0  # Pixels that differ from the one before.
+    ramps: int = 0  # Pixels whose value lies between those of their two neighbours.
+    ramp_values: int = 0  # How many different values those have, at least.
+
+
+_MASK_HEAD = struct.Struct("<?4q")
+
+
 @dataclass(frozen=True)
 class MaskValues:
     """How many pixels of a mask hold each value."""
@@ -41,16 +54,17 @@ class MaskValues:
     values: NDArray[np.float64]  # Ascending.
     counts: NDArray[np.int64]
     colour_coded: bool = False  # Its channels differ, so the values are packed as 0xRRGGBB.
+    borders: Borders = field(default_factory=Borders)
 
     def pack(self) -> bytes:
         arrays = self.values.astype("<f8").tobytes() + self.counts.astype("<i8").tobytes()
-        return bytes([self.colour_coded]) + arrays
+        return _MASK_HEAD.pack(self.colour_coded, *self.borders) + arrays
 
     @classmethod
     def unpack(cls, packed: bytes) -> MaskValues:
-        length = len(packed) // 16
-        values = np.frombuffer(packed, "<f8", length, 1)
-        return cls(values, np.frombuffer(packed, "<i8", length, 1 + 8 * length), bool(packed[0]))
+        colour_coded, *borders = _MASK_HEAD.unpack_from(packed)
+        values, counts = np.frombuffer(packed, "<i8", offset=_MASK_HEAD.size).reshape(2, -1)
+        return cls(values.view("<f8"), counts, colour_coded, Borders(*borders))
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """The rows of a dataset as samples: their items by role, and their label, split and group."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,13 @@ RoleKind = Literal["image", "mask", "target"]
 NO_ITEM = -1
 
 
+class Misspelling(NamedTuple):
+    """Rows whose cell would not open as it is typed."""
+
+    rows: Indices
+    message: str
+
+
 @dataclass(frozen=True)
 class PathColumn:
     """One file of every row, as the manifest names it."""
@@ -25,6 +32,8 @@ class PathColumn:
     columns: tuple[int, ...]  # The manifest's columns that the paths are made from.
     inferred: bool  # The user did not name this role.
     optional: bool  # A further inferred column, in which a blank cell is only a warning.
+    guessed: bool = False  # Masks that nothing names but their folder. They only ever warn.
+    misspellings: tuple[Misspelling, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,8 @@ class Role:
     items: Indices  # Per row; NO_ITEM for a blank cell.
     inferred: bool = False
     optional: bool = False
+    guessed: bool = False
+    misspellings: tuple[Misspelling, ...] = ()
 
 
 @dataclass(frozen=True)

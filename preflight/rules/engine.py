@@ -25,6 +25,8 @@ class Judgement:
     findings: Findings
     notes: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
+    # The flags that keep the verdict once a guessed role is named.
+    flags: list[str] = field(default_factory=list)
 
 
 def judge(data: Evidence) -> Judgement:
@@ -45,7 +47,10 @@ def judge(data: Evidence) -> Judgement:
         ledger.notes.append(skipped_note(len(skipped)))
         data.leave_out_skipped_rows()
     findings = ledger.findings()
-    return Judgement(findings, [*ledger.notes, *review_notes(data, findings)], ledger.skipped)
+    flags = ["--warn", ",".join(ledger.softened)] if ledger.softened else []
+    return Judgement(
+        findings, [*ledger.notes, *review_notes(data, findings)], ledger.skipped, flags
+    )
 
 
 class _Ledger:
@@ -53,6 +58,8 @@ class _Ledger:
         self.rejected = np.zeros(len(data.kept), bool)
         self.notes: list[str] = []
         self.skipped: dict[str, str] = {}
+        self.softened: dict[str, None] = {}  # As in mask=missing-file.
+        self._guessed = {role.name for role in data.roles if role.guessed}
         self._data = data
         self._parts: list[NDArray[Any]] = [np.zeros(0, FINDING)]
         self._messages: list[str] = []
@@ -78,7 +85,13 @@ class _Ledger:
 
     def _severity(self, rule: int, role: str, default: Severity | None) -> Severity:
         text = RULES[rule].text
-        choice = for_role(self._data.settings.severities.get(text.name, {}), role)
+        choices = self._data.settings.severities.get(text.name, {})
+        choice = for_role(choices, role)
+        # A guess rejects no row, unless the user's choice is about that very role.
+        is_guess = role in self._guessed and role not in choices
+        if is_guess and (_CHOICES[choice] if choice else text.severity) > Severity.WARNING:
+            self.softened[f"{role}={text.name}"] = None
+            return Severity.WARNING
         return _CHOICES[choice] if choice else default or text.severity
 
     def _add_hits(self, rule: int, hits: Hits) -> None:

@@ -24,6 +24,7 @@ NO_SPLIT = "(no split)"
 def missing_label(data: Evidence) -> Iterator[Outcome]:
     if labels := data.samples.labels:
         rows = np.flatnonzero(data.kept & (labels.codes < 0))
+        rows = np.setdiff1d(rows, data.dataset.unlabelled_rows) if data.dataset else rows
         yield Hits(rows, f"The column {quoted([labels.column])} is blank. Fill it in.")
     else:
         yield Skipped("needs --label")

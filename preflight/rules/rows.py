@@ -24,6 +24,8 @@ from preflight.rules.rule import Phase, rule
 )
 def empty_path(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles:
+        if role.guessed:  # No cell names it: the image's folder has no masks beside it.
+            continue
         rows = np.flatnonzero(data.kept & (role.items == NO_ITEM))
         message = f"The cell that names the {role.name} is blank. Fill it in."
         yield Hits(rows, message, role, default=Severity.WARNING if role.optional else None)

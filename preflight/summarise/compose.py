@@ -29,7 +29,7 @@ def summarise(
     return Summary(
         manifest=intake.dataset.name,
         root=redact(intake.table.root),
-        flags=list(map(redact, intake.flags)),
+        flags=list(map(redact, [*intake.flags, *judgement.flags])),
         ok=not (findings.table["severity"] > Severity.WARNING).any(),
         rows=counts.row_counts(data, findings),
         scan=Scan(len(data.paths), data.facts.cached, 0.0, workers),
