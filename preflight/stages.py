@@ -48,7 +48,12 @@ def run_stages(
         final = out / writing.SAMPLE_FOLDER if settings.sample else out
         writing.check_writable(final)
         writing.check_inputs_safe(
-            final, intake.dataset.suffix, inputs, table.root, table.paths, bool(settings.sample)
+            final,
+            intake.dataset.cleaned_outputs(),
+            inputs,
+            table.root,
+            table.paths,
+            bool(settings.sample),
         )
     with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
         pool = Pool(backend, intake.setup, table, cache)

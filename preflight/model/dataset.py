@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, BinaryIO
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 import xxhash
@@ -18,7 +18,18 @@ from preflight.model.wording import shorten
 if TYPE_CHECKING:
     import pandas as pd
 
+    from preflight.model.result import Result
+
 _POSITION = re.compile(r"col([1-9][0-9]{0,5})")
+
+Writer = Callable[["Result", BinaryIO], None]
+
+
+class ExportFile(NamedTuple):
+    """A file that an export holds beside the kept rows' items."""
+
+    path: str  # Spelled as the items' paths are, so that it lands in the same layout.
+    write: Writer | None = None  # Without one, the original is linked or copied as an item is.
 
 
 class Dataset(ABC):
@@ -55,6 +66,17 @@ class Dataset(ABC):
     @abstractmethod
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         """Write the dataset in its own format with only these rows, which are ascending."""
+
+    def cleaned_outputs(self) -> dict[str, Writer]:
+        """What stands for the dataset without its rejected rows. Each name starts `cleaned.`."""
+        return {f"cleaned{self.suffix}": self._write_kept_rows}
+
+    def export_files(self, result: Result) -> Iterator[ExportFile]:
+        """What makes the kept items a whole dataset: its manifest, and any label files."""
+        return (ExportFile(*output) for output in self.cleaned_outputs().items())
+
+    def _write_kept_rows(self, result: Result, handle: BinaryIO) -> None:
+        self.write_rows(np.flatnonzero(result.kept), handle)
 
     def find_column(self, name: str) -> int:
         """The index of a column, ignoring case and outer spaces, or PreflightError with a hint."""

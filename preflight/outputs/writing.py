@@ -24,8 +24,8 @@ _COMPOSED = ("rejected.csv", "findings.csv", "files.csv", _INDEX, "report.html",
 _CLEANED = re.compile(r"cleaned(\.[^/\\:\0]*)?")
 
 
-def output_names(suffix: str, sampled: bool) -> list[str]:
-    return [*([] if sampled else [f"cleaned{suffix}"]), *_COMPOSED]
+def output_names(cleaned: Iterable[str], sampled: bool) -> list[str]:
+    return [*([] if sampled else cleaned), *_COMPOSED]
 
 
 def check_writable(out: Path) -> None:
@@ -36,7 +36,7 @@ def check_writable(out: Path) -> None:
 
 def check_inputs_safe(
     out: Path,
-    suffix: str,
+    cleaned: Iterable[str],
     inputs: Sequence[str],
     root: str,
     paths: Iterable[str],
@@ -47,7 +47,7 @@ def check_inputs_safe(
     Of the listed files, only those named like an output are looked at, which spares a stat of
     each. A link under another name is caught when the outputs are written.
     """
-    names = output_names(suffix, sampled)
+    names = output_names(cleaned, sampled)
     if any(os.path.lexists(out / name) for name in names):
         endings = tuple(names)
         listed = [join(root, path) for path in paths if path.lower().endswith(endings)]
@@ -56,7 +56,7 @@ def check_inputs_safe(
 
 def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]:
     folder = out / SAMPLE_FOLDER if result.sampled else out
-    names = output_names(result.dataset.suffix, result.sampled)
+    names = output_names(result.dataset.cleaned_outputs(), result.sampled)
     with _explained(folder), staged(folder) as stage:
         earlier = _earlier_outputs(folder)
         stale = [name for name in earlier if name not in names]
@@ -98,8 +98,8 @@ def _write_all(result: Result, handles: Mapping[str, BinaryIO]) -> None:
         handles["report.html"].write(html.render_page(result).encode())
         handles["grid.png"].write(png.result())
     if not result.sampled:
-        cleaned = handles[f"cleaned{result.dataset.suffix}"]
-        result.dataset.write_rows(np.flatnonzero(result.kept), cleaned)
+        for name, write in result.dataset.cleaned_outputs().items():
+            write(result, handles[name])
     csv_files.write_rejected(result, handles["rejected.csv"])
     csv_files.write_findings(result, handles["findings.csv"])
     csv_files.write_files(result, handles["files.csv"])

@@ -48,7 +48,7 @@ def summarise(
         settings=_recorded_settings(intake, data),
         versions=versions(intake),
         skipped=judgement.skipped,
-        outputs=output_names(intake.dataset.suffix, data.settings.sample is not None),
+        outputs=output_names(intake.dataset.cleaned_outputs(), data.settings.sample is not None),
     )
 
 

@@ -13,7 +13,7 @@ from preflight.outputs.grid import sheet
 from tests.outputs.conftest import result_of
 from tests.support import COMMAND, photo_set, save_picture, write_csv
 
-NAMES = writing.output_names(".csv", sampled=False)
+NAMES = writing.output_names(["cleaned.csv"], sampled=False)
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX links, modes or limits")
 
 
@@ -149,11 +149,15 @@ def test_things_in_the_way_are_named(tmp_path):
 
 def test_inputs_are_refused_before_the_scan(earlier):
     root = str(earlier.parent)
-    writing.check_inputs_safe(earlier, ".csv", [f"{root}/train.csv"], root, ["other/grid.png"])
+    writing.check_inputs_safe(
+        earlier, ["cleaned.csv"], [f"{root}/train.csv"], root, ["other/grid.png"]
+    )
     with pytest.raises(preflight.PreflightError, match=r"cleaned\.csv would replace an input"):
-        writing.check_inputs_safe(earlier, ".csv", [f"{earlier}/../out/cleaned.csv"], root, [])
+        writing.check_inputs_safe(
+            earlier, ["cleaned.csv"], [f"{earlier}/../out/cleaned.csv"], root, []
+        )
     with pytest.raises(preflight.PreflightError, match=r"grid\.png would replace an input"):
-        writing.check_inputs_safe(earlier, ".csv", [], root, ["a.png", "out/grid.png"])
+        writing.check_inputs_safe(earlier, ["cleaned.csv"], [], root, ["a.png", "out/grid.png"])
 
 
 @posix_only
@@ -214,15 +218,15 @@ def test_a_sample_run_keeps_apart(earlier, tmp_path):
 def test_a_users_file_under_an_outputs_name_is_refused(sample_report, tmp_path, name):
     (tmp_path / name).write_text("mine")
     with pytest.raises(preflight.PreflightError, match=f"replace {name} in .*--out"):
-        writing.check_inputs_safe(tmp_path, ".csv", [], str(tmp_path), [])
+        writing.check_inputs_safe(tmp_path, ["cleaned.csv"], [], str(tmp_path), [])
     with pytest.raises(preflight.PreflightError, match=f"replace {name} in .*--out"):
         sample_report.write(tmp_path)
     assert contents(tmp_path) == {name: b"mine"}
 
 
 def test_a_report_vouches_only_for_what_it_lists(result, earlier):
-    list_outputs(earlier, writing.output_names(".tsv", sampled=False))
-    writing.check_inputs_safe(earlier, ".csv", [], str(earlier), [], sampled=True)
+    list_outputs(earlier, writing.output_names(["cleaned.tsv"], sampled=False))
+    writing.check_inputs_safe(earlier, ["cleaned.csv"], [], str(earlier), [], sampled=True)
     with pytest.raises(preflight.PreflightError, match=r"replace cleaned\.csv in"):
         writing.write_outputs(result, earlier, [])
 
@@ -255,6 +259,8 @@ def test_files_are_told_apart_where_every_inode_is_0(earlier, tmp_path, monkeypa
     (tmp_path / "train.csv").touch()
     with monkeypatch.context() as patch:
         patch.setattr(os, "stat", without_inode)
-        writing.check_inputs_safe(earlier, ".csv", [f"{tmp_path}/train.csv"], "", [])
+        writing.check_inputs_safe(earlier, ["cleaned.csv"], [f"{tmp_path}/train.csv"], "", [])
         with pytest.raises(preflight.PreflightError, match="would replace an input"):
-            writing.check_inputs_safe(earlier, ".csv", [f"{earlier}/../out/cleaned.csv"], "", [])
+            writing.check_inputs_safe(
+                earlier, ["cleaned.csv"], [f"{earlier}/../out/cleaned.csv"], "", []
+            )
