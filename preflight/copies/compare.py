@@ -23,6 +23,7 @@ from preflight.copies.spectra import (
     unit,
     zoom_spectra,
 )
+from preflight.model.measures import LOSSY_FORMATS
 from preflight.model.samples import Flags, Indices
 
 FARTHEST = 0.45  # No copy is farther off than this, even before its edit is allowed for.
@@ -30,7 +31,7 @@ FARTHEST = 0.45  # No copy is farther off than this, even before its edit is all
 # How far lossy compression moves a spectrum of true levels, by the picture's shorter side.
 _NOISE_BY_SIDE = {32: 200.0, 96: 70.0, 256: 50.0}
 _MOST_NOISE = 0.2
-_LOSSY_FORMATS = (b"JPEG", b"MPO", b"WEBP", b"AVIF")
+_LOSSY_FORMATS = [name.encode() for name in LOSSY_FORMATS]
 
 _CROWD_SAMPLE = 256
 _CROWD_RANK = 8  # High enough to look past a picture's own copies.
@@ -43,6 +44,8 @@ _MOST_CONTRAST_RATIO = 2
 # Two axes across the line of grays.
 _TINT = np.array([[1, -1, 0] / np.sqrt(2), [1, 1, -2] / np.sqrt(6)], np.float32).T
 _FAINT_TINT = 8
+_HUE_NOISE = 4
+_MOST_HUE_TURN = 0.3  # In radians.
 _MOST_BRIGHTENING = 0.35
 _LEVEL_NOISE = 2
 
@@ -82,6 +85,12 @@ class Comparer:
             copies[part] = possible & close
         return copies
 
+    def distances(self, first: Indices, second: Indices) -> Floats:
+        distances = np.zeros(len(first), np.float32)
+        for part in chunks(len(first)):
+            distances[part] = self._align(first[part], second[part])[0]
+        return distances
+
     def _align(self, first: Indices, second: Indices) -> tuple[Floats, Indices, Floats]:
         """The least distance, the second's orientation for it, and the first's length."""
         one, other = (spectra(self._signatures[items]) for items in (first, second))
@@ -105,6 +114,7 @@ class Comparer:
         strength = np.hypot(tint[..., 0], tint[..., 1])
         shift = np.hypot(*(tint[0] - tint[1]).T)
         hue = (strength.min(axis=0) < 1) | (shift < _FAINT_TINT + strength.max(axis=0) / 2)
+        hue &= ~_recoloured(self._measures["subject"][pair] @ _TINT, colour.mean(axis=2))
         return hue & (contrast.max(axis=0) < _MOST_CONTRAST_RATIO * contrast.min(axis=0))
 
     def _edited(
@@ -143,6 +153,14 @@ class Comparer:
         rank = -1 - _CROWD_RANK
         self._crowd[new] = _distance(np.partition(fits, rank, axis=1)[:, rank])
         return self._crowd[items]
+
+
+def _recoloured(tints: Floats, levels: Floats) -> Flags:
+    """Whether the hue turns. Its strength may change, as when an outline bleeds into a sprite."""
+    usual = np.sqrt(length(tints[0]) * length(tints[1]))
+    turn = usual * length(unit(tints[0]) - unit(tints[1]))
+    burnt = np.ptp(levels, axis=0) / 3  # Brightening clips one channel before the others.
+    return np.asarray(turn > _HUE_NOISE + burnt + _MOST_HUE_TURN * usual)
 
 
 def _looked_up(values: NDArray[Any], table: dict[Any, float]) -> Floats:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from preflight.copies.candidates import Candidates
 from preflight.copies.compare import Comparer
+from preflight.copies.spectra import chunks
 from preflight.model.samples import Flags, Indices
 
 # In levels from 0 to 255. A flat picture may still have some noise.
@@ -18,6 +19,9 @@ _FLAT_SPAN = 2
 _NOISE_SPAN = 24
 _DARKEST_GLASS = 128
 _GLASS_TINT = 30
+# For a tile of glass, which nothing but its pixels tells from a photo.
+_DARKEST_TILE = 170
+_DUST_SPAN = 48
 
 _LEAST_TISSUE = 0.002  # With less, a slide's signature shows only how its glass is lit.
 _WORTH_ANOTHER_SORT = 0.05
@@ -32,8 +36,18 @@ def is_blank(measures: NDArray[Any]) -> Flags:
     noise = (contrast <= _FLAT_CONTRAST) & (span <= 4 * measures["floor"])
     flat = (span <= _FLAT_SPAN) | noise & (4 * contrast <= span) & (span <= _NOISE_SPAN)
     glass = measures["slide"] & (measures["floor"] >= _DARKEST_GLASS)
+    pale = np.flatnonzero((measures["floor"] >= _DARKEST_TILE) & (span <= _DUST_SPAN) & ~flat)
+    for part in chunks(len(pale)):
+        glass[pale[part]] |= _is_only_shading(measures[pale[part]])
     glass[glass] = np.ptp(measures["colour"][glass], axis=1) <= _GLASS_TINT
-    return measures["measured"] & (flat | glass) & (measures["tissue"] == 0)
+    return measures["measured"] & (flat | glass) & (measures["tissue"] == 0) & ~measures["ids"]
+
+
+def _is_only_shading(measures: NDArray[Any]) -> Flags:
+    """Uneven light changes steadily from cell to cell, and even a washed-out subject does not."""
+    cells = measures["signature"].astype(np.int16)
+    down, across = (np.abs(np.diff(cells, 2, axis)).max(axis=(1, 2)) for axis in (1, 2))
+    return np.asarray(np.maximum(down, across) * measures["contrast"] / 255 <= _FLAT_CONTRAST)
 
 
 def find_near_copies(records: NDArray[Any], measures: NDArray[Any], items: Indices) -> Indices:

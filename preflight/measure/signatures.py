@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from preflight.measure.shrink import gray_of, thumbnail, visible
 from preflight.measure.to_8bit import Pixels
+from preflight.measure.traits import hidden_share, looks_like_ids, tissue_share
 from preflight.model.job import MEASURE_SIDE, Decoded
-from preflight.model.measures import MEASURES, SIGNATURE_SIDE, SLIDE_FORMATS
+from preflight.model.measures import LOSSY_FORMATS, MEASURES, SIGNATURE_SIDE, SLIDE_FORMATS
 
-_STAIN_LEVELS = 12
-_SHADOW_LEVELS = 48
-_COLOUR_SAMPLE = (32, 32)
+_SAMPLE_SIDE = 32
+_HIGHEST_MEAN_ID = 26
 _STACK_BYTES = 1 << 17  # Pictures are measured in stacks that fit the processor's cache.
 _MOST_SHAPES = 64
 _DETAIL_ORDER = 6  # Of the difference between neighbouring pixels that picks out fine detail.
@@ -29,16 +29,25 @@ class _Tones(NamedTuple):
     lightest: Any
     darkest_gray: Any
     lightest_gray: Any
-    colour: Any
+    sample: Any  # Of its pixels.
+
+
+class _Traits(NamedTuple):
+    """The measures of the same names."""
+
+    stretched: bool
+    slide: bool
+    tissue: float
+    hidden: float
+    inverted: bool
+    ids: bool
 
 
 class _Picture(NamedTuple):
     place: int
-    stretched: bool
+    traits: _Traits
     pixels: Pixels
     tones: _Tones | None = None  # None for a small picture, which waits with all its pixels.
-    slide: bool = False
-    tissue: float = 0
 
 
 class Measurer:
@@ -79,42 +88,44 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
     """All that needs the picture as it arrived, after which it can be let go."""
     pixels, stretched = visible(reduced), reduced.dtype != np.uint8
     slide = decoded.levels > 1 or decoded.format in SLIDE_FORMATS
-    if max(pixels.shape) <= MEASURE_SIDE and not slide:
-        return _Picture(place, stretched, pixels.copy())
+    is_small = max(pixels.shape) <= MEASURE_SIDE and not slide
+    hidden = hidden_share(reduced) if reduced.shape[2:] in ((2,), (4,)) and not slide else 0
+    is_exact = not stretched and decoded.format not in LOSSY_FORMATS
+    sample = pixels if is_small else _colour_sample(pixels)
+    ids = is_exact and max(cv2.mean(sample)) < _HIGHEST_MEAN_ID and looks_like_ids(pixels)
+    if is_small:
+        traits = _Traits(stretched, slide, 0, hidden, decoded.inverted, ids)
+        return _Picture(place, traits, pixels.copy())
     gray = gray_of(pixels)
     low, high = int(gray.min()), int(gray.max())
-    colour = cv2.mean(cv2.resize(pixels, _COLOUR_SAMPLE, interpolation=cv2.INTER_NEAREST))
-    if pixels.ndim == 3:
-        tones = _Tones(pixels.min(), pixels.max(), low, high, colour[:3])
-    else:
-        tones = _Tones(low, high, low, high, colour[:1] * 3)
-    tissue = _tissue_share(pixels, gray) if slide else 0
-    return _Picture(place, stretched, thumbnail(gray, decoded), tones, slide, tissue)
+    darkest, lightest = (pixels.min(), pixels.max()) if pixels.ndim == 3 else (low, high)
+    if sample.ndim == 2:
+        sample = cv2.cvtColor(sample, cv2.COLOR_GRAY2RGB)
+    tissue = tissue_share(pixels, gray) if slide else 0
+    traits = _Traits(stretched, slide, tissue, hidden, decoded.inverted, ids)
+    tones = _Tones(darkest, lightest, low, high, sample)
+    return _Picture(place, traits, thumbnail(gray, decoded), tones)
 
 
-def _tissue_share(pixels: Pixels, gray: Pixels) -> float:
-    """Glass may be tinted and unevenly lit, but it has neither stains nor deep shadows."""
-    found = np.abs(gray.astype(np.int16) - int(np.median(gray[::4, ::4]))) > _SHADOW_LEVELS
-    if pixels.ndim == 3:
-        for channel in (0, 2):
-            tint = pixels[..., channel].astype(np.int16) - pixels[..., 1]
-            found |= np.abs(tint - int(np.median(tint[::4, ::4]))) > _STAIN_LEVELS
-    return float(found.mean())
+def _colour_sample(pixels: Pixels) -> Pixels:
+    picked = cv2.resize(pixels, (2 * _SAMPLE_SIDE,) * 2, interpolation=cv2.INTER_NEAREST)
+    return cv2.resize(picked, (_SAMPLE_SIDE,) * 2, interpolation=cv2.INTER_LINEAR)
 
 
 def _measure(pictures: list[_Picture]) -> NDArray[Any]:
     measures = np.zeros(len(pictures), MEASURES)
-    _, stretched, pixels, known_tones, slide, tissue = zip(*pictures, strict=True)
+    _, traits, pixels, known_tones = zip(*pictures, strict=True)
     stack = np.array(pixels)
     if known_tones[0] is None:
         stack, tones = _gray_and_tones(stack)
     else:
         tones = _Tones(*map(np.array, zip(*known_tones, strict=True)))
     measures["measured"] = True
-    measures["stretched"], measures["slide"], measures["tissue"] = stretched, slide, tissue
+    for name, values in zip(_Traits._fields, zip(*traits, strict=True), strict=True):
+        measures[name] = values
     measures["darkest"] = tones.darkest
     measures["span"] = tones.lightest_gray - tones.darkest_gray
-    measures["colour"] = np.rint(tones.colour)
+    measures["colour"], measures["subject"] = _colours(tones.sample)
     # A picture in one colour, such as a blue stain, is much lighter than its gray.
     boost = tones.lightest / np.maximum(tones.lightest_gray, 1)
     measures["highlight"] = np.rint(_highlight(stack) * boost)
@@ -126,9 +137,20 @@ def _measure(pictures: list[_Picture]) -> NDArray[Any]:
 def _gray_and_tones(stack: Pixels) -> tuple[Pixels, _Tones]:
     rows = stack.reshape(len(stack), -1, *stack.shape[3:])  # Each picture as one row of pixels.
     gray, samples = gray_of(rows), stack.reshape(len(stack), -1)
-    colour = cv2.reduce(rows, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).reshape(len(stack), -1)
     extremes = samples.min(axis=1), samples.max(axis=1), gray.min(axis=1), gray.max(axis=1)
-    return gray.reshape(stack.shape[:3]), _Tones(*extremes, colour / gray.shape[1])
+    return gray.reshape(stack.shape[:3]), _Tones(*extremes, stack)
+
+
+def _colours(samples: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each picture's mean colour, and that of the pixels which stand out from it."""
+    rows = samples.reshape(len(samples), -1, *samples.shape[3:])
+    gray = gray_of(rows)
+    weights = np.ones((len(rows), 2, gray.shape[1]))
+    weights[:, 1] += np.square(
+        gray - gray.sum(axis=1, keepdims=True, dtype=np.int32) // gray.shape[1]
+    )
+    means = weights @ np.atleast_3d(rows).astype(np.float64) / weights.sum(axis=2, keepdims=True)
+    return np.rint(means[:, 0]), np.rint(means[:, 1])
 
 
 def _highlight(stack: Pixels) -> NDArray[Any]:

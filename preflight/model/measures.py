@@ -3,6 +3,7 @@
 import numpy as np
 
 SIGNATURE_SIDE = 16
+LOSSY_FORMATS = frozenset({"JPEG", "MPO", "WEBP", "AVIF"})
 SLIDE_FORMATS = frozenset({"SVS", "NDPI", "MRXS", "SCN", "BIF", "VMS", "VMU", "SVSLIDE"})
 
 # Levels run from 0 to 255. All zeros means that the file was not measured.
@@ -16,6 +17,10 @@ MEASURES = np.dtype(
         ("span", "u1"),  # From the darkest gray pixel to the lightest.
         ("highlight", "u1"),  # The level that only one part in 200 passes.
         ("colour", "u1", (3,)),  # The mean red, green and blue.
+        ("subject", "u1", (3,)),  # The same of what stands out from the mean, such as a sprite.
+        ("hidden", "<f2"),  # The share of the picture that has colour under clear pixels.
+        ("inverted", "?"),  # It is stored with zero as white.
+        ("ids", "?"),  # It is dark because it holds regions of class ids, like a mask.
         ("edges", "<u2"),  # The steepest step between the thumbnail's pixels, in levels.
         ("fine_detail", "<u2"),  # The same for the pattern that changes with every pixel.
         ("floor", "<f4"),  # The level for which the signature's 0 stands.

@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 
 from preflight.copies.group import is_blank
 from preflight.model.findings import Severity
+from preflight.model.job import MEASURE_SIDE
 from preflight.model.samples import Flags, Indices, Role
+from preflight.model.wording import shorten
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Note, Outcome
 from preflight.rules.rule import Phase, rule
 
 # In levels from 0 to 255.
+_SHADING = 2
 _DARK_HIGHLIGHT = 26
 _DIM_MEAN = 26
 _BRIGHT_DARKEST = 220
@@ -24,6 +27,8 @@ _FAINTER = 10
 # Sharp photos have 7 or more times as much fine detail as edge, heavily blurred ones about 2.
 _DETAIL_PER_EDGE = 4.5
 _ROUNDING_DETAIL = 25
+# In the picture's own pixels. A narrower edge is that of a small picture which is a little soft.
+_BLURRED_EDGE = 7
 
 _ODD_ASPECT = 3
 _LONG_BY_NATURE = 2
@@ -33,9 +38,9 @@ _FEWEST_OF_A_KIND = 5
 
 
 def _pictures(data: Evidence) -> Iterator[tuple[Role, Indices]]:
-    """Each image role with its files that are not blank."""
+    """Each image role with its files that are neither blank nor masks."""
     measures = data.facts.measures
-    shows_something = measures["measured"] & ~is_blank(measures)
+    shows_something = measures["measured"] & ~is_blank(measures) & ~measures["ids"]
     for role in data.roles_of("image"):
         items = data.whole_items(role)
         if (items := items[shows_something[items]]).size:
@@ -70,7 +75,7 @@ def _nature_note(role: Role, flags: Flags, quality: str, examples: str) -> Note:
     "blank",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="The picture is one flat colour, or the slide is empty glass.",
+    meaning="The picture is one flat colour, or the slide or tile is empty glass.",
     why="It shows nothing of its label. Failed downloads, exports and scans often look like this.",
     remedy="Replace the file, or reject these rows with --error blank.",
 )
@@ -83,6 +88,8 @@ def blank(data: Evidence) -> Iterator[Outcome]:
             seen = "The slide shows no tissue"
         elif measures["stretched"][item]:
             seen = "Every pixel holds the same value, or no number"
+        elif measures["contrast"][item] > _SHADING:
+            seen = "The picture shows only a pale, shaded ground, such as empty glass"
         else:
             seen = f"The picture is one flat colour (#{measures['colour'][item].tobytes().hex()})"
         return f"{seen}. Replace the file or drop the row."
@@ -112,6 +119,14 @@ def dark(data: Evidence) -> Iterator[Outcome]:
             "Check its exposure and how it was exported."
         )
 
+    for role in data.roles_of("image"):
+        items = data.whole_items(role)
+        if len(masks := items[measures["ids"][items]]):
+            yield Note(
+                f"{len(masks):,} of {len(items):,} {role.name} files, such as "
+                f"{shorten(data.paths[masks[0]])}, look like masks of class ids, so their content "
+                "is not judged. If they are masks, name them with --mask."
+            )
     for role, items in _pictures(data):
         flagged = _is_dark(measures)[items]
         dim = _is_dim(measures)[items]
@@ -154,8 +169,8 @@ def bright(data: Evidence) -> Iterator[Outcome]:
     "blurry",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="No part of the picture is sharp, even as a thumbnail 64 pixels wide. Slides are "
-    "exempt, and a set in which most pictures are soft gets one note instead.",
+    meaning="No part of the picture is sharp, even as a thumbnail 64 pixels wide. Slides and "
+    "tiny pictures are exempt, and a set in which most pictures are soft gets one note instead.",
     why="A picture far out of focus, or enlarged from a tiny one, may not show its subject.",
     remedy="Look at the picture. Replace it, or reject these rows with --error blurry.",
 )
@@ -165,15 +180,18 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
     soft = measures["fine_detail"] < _DETAIL_PER_EDGE * edges + _ROUNDING_DETAIL
     # Faint pictures have too few levels to tell, and tiny ones, whose edges are 0, too few pixels.
     soft &= (edges > 0) & ~(_is_dark(measures) | _is_bright(measures) | measures["slide"])
+    width, height = data.facts.records["width"], data.facts.records["height"]
+    edge_width = measures["span"] / np.maximum(edges, 1) * np.maximum(width / MEASURE_SIDE, 1)
+    lost = soft & (edge_width >= _BLURRED_EDGE) & (np.maximum(width, height) > MEASURE_SIDE)
     message = "No part of it is sharp, even as a thumbnail. Look for a sharper original."
     for role, items in _pictures(data):
         flagged, dim = soft[items], _is_dim(measures)[items]
         if _by_nature(dim):  # Glowing spots have no edges to be sharp.
             flagged &= ~dim
-        if _by_nature(flagged):
+        if not _by_nature(flagged):
+            yield data.hits(role, items[flagged & lost[items]], lambda _: message)
+        elif lost[items].any():
             yield _nature_note(role, flagged, "blurry", "enlarged pictures or smooth fields")
-        else:
-            yield data.hits(role, items[flagged], lambda _: message)
 
 
 @rule(

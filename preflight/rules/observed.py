@@ -1,16 +1,20 @@
 """Rules about one file, from what its worker observed."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from preflight.model.findings import Severity
 from preflight.model.observations import REMARKS, Observation
+from preflight.model.samples import Indices
+from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Outcome
 from preflight.rules.rule import Phase, Rule, rule
 
 ERROR, UNCHECKED, WARNING = Severity.ERROR, Severity.UNCHECKED, Severity.WARNING
+_NOTICEABLE_SHARE = 0.02
 
 
 def _observed(
@@ -65,22 +69,54 @@ def internal_error(data: Evidence) -> Iterator[Outcome]:
         yield data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
 
 
+def _negatives(data: Evidence, items: Indices) -> dict[int, str]:
+    """Of the two kinds of gray DICOM file, the rarer one."""
+    records = data.facts.records
+    items = items[(records["format"][items] == b"DICOM") & (records["channels"][items] == 1)]
+    items = items[records["mode"][items] != b"P"]
+    inverted = data.facts.measures["inverted"][items]
+    are_rare = 2 * inverted.sum() <= len(items)
+    own, other = (1, 2) if are_rare else (2, 1)
+    message = (
+        f"It is MONOCHROME{own} among MONOCHROME{other} files, so pydicom's pixel_array gives it "
+        "as their negative. Invert the MONOCHROME1 files when you load."
+    )
+    return dict.fromkeys(items[inverted == are_rare].tolist(), message)
+
+
+def _hidden_colours(data: Evidence, items: Indices) -> dict[int, str]:
+    hidden = data.facts.measures["hidden"]
+    return {
+        item: f"{hidden[item]:.0%} of it holds colour under transparent pixels, which "
+        "convert('RGB') and cv2.imread show. Lay it on a background with Image.alpha_composite."
+        for item in items[hidden[items] >= _NOTICEABLE_SHARE].tolist()
+    }
+
+
 @rule(
     "loader-risk",
     WARNING,
     Phase.EXPECTATION,
     meaning="A usual loader fails on this whole file or changes its values: OpenCV returns None, "
-    "Pillow clips 16 bits to white, a palette mask loses its ids. Not raised for a target's depth.",
+    "Pillow clips 16 bits to white, a palette mask loses its ids, a DICOM file comes as a "
+    "negative, colour under transparent pixels shows. Not raised for a target's depth.",
     why="Whether training stops, or silently learns from wrong pixels, depends on your loader.",
-    remedy="Name your loader with --loader, or convert the files.",
+    remedy="Load them as the message says and name your loader with --loader, or convert them.",
 )
 def loader_risk(data: Evidence) -> Iterator[Outcome]:
-    general = data.facts.observed.get(Observation.LOADER_RISK, {})
-    depth = data.facts.observed.get(Observation.DEPTH_RISK, {})
     for role in data.roles:
-        messages = dict(general)
+        risks = [data.facts.observed.get(Observation.LOADER_RISK, {})]
         if role.kind != "target":
-            messages |= {item: f"{general.get(item, '')} {depth[item]}".strip() for item in depth}
+            risks.append(data.facts.observed.get(Observation.DEPTH_RISK, {}))
+        # The user's own function is trusted to see to these, while no built-in loader does.
+        loaders = for_role(data.settings.loader, role.name) or ()
+        if role.kind == "image" and not any(callable(name) or ":" in name for name in loaders):
+            items = data.whole_items(role)
+            risks += [_negatives(data, items), _hidden_colours(data, items)]
+        messages = {
+            item: " ".join(risk[item] for risk in risks if item in risk)
+            for item in itertools.chain(*risks)
+        }
         yield data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
 
 

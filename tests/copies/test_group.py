@@ -6,7 +6,7 @@ import preflight
 from preflight.copies.compare import Comparer
 from preflight.copies.group import find_near_copies
 from tests.measuring import as_jpeg, facts_of, slide
-from tests.support import SHARED, needs_shared, picture
+from tests.support import SHARED, needs_shared, picture, rows_by_rule, write_csv
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -104,6 +104,36 @@ def test_one_shape_in_two_colours_is_two_pictures():
     shape = np.asarray(photo(0).convert("L"))[..., None]
     tinted = [np.uint8(shape * tint) for tint in ([1, 0.5, 0.2], [0.2, 0.6, 1])]
     assert groups(tinted).tolist() == [-1, -1]
+
+
+def sprite(seed, colour):
+    """A small shaded shape with a black outline, on a clear ground."""
+    shading = np.asarray(picture(seed, (18, 18)).convert("L"))[..., None] / 510 + 0.5
+    body = np.pad(np.uint8(shading * colour), ((1, 1), (1, 1), (0, 0)))
+    sheet = Image.new("RGBA", (64, 64))
+    sheet.paste(Image.fromarray(body), (5 + 9 * seed, 30))
+    return sheet
+
+
+def test_recoloured_sprites_are_no_copies_but_an_enlarged_one_is():
+    sprites = [sprite(n, colour) for n in range(3) for colour in ([220, 130, 190], [200, 160, 90])]
+    assert groups([*sprites, sprites[0].resize((192, 192))]).tolist() == [0, *[-1] * 5, 0]
+
+
+def test_look_alikes_within_one_group_are_no_copies(tmp_path):
+    rows = [["a", "train"]] * 2 + [["b", "train"], ["c", "train"]] + [["d", "train"]] * 2
+    rows += [["", "train"]] * 2 + [["e", "train"], ["e", "val"]] + [["f", "train"]] * 2
+    rows += [["a", "train"], ["g", "train"]]
+    for row in range(len(rows)):
+        pixels = np.array(photo(row // 2 % 6).resize((100, 75) if row == 5 else (200, 150)))
+        pixels[0, 0] = 10 if row == 11 else row
+        pixels[50:56, 50:56] = 255 * (row in (1, 13))
+        Image.fromarray(pixels).save(tmp_path / f"{row}.png")
+    cells = [[f"{row}.png", *rest] for row, rest in enumerate(rows)]
+    manifest = write_csv(tmp_path / "train.csv", ["path", "patient", "split"], cells)
+    found = rows_by_rule(preflight.check(manifest, group="patient", grid=0))
+    assert found["near-duplicate"] == [*range(1, 10), 13]
+    assert (found["split-leak"], found["duplicate"]) == ([8, 9], [10, 11])
 
 
 def test_pictures_that_share_a_border_of_no_data_are_no_copies():

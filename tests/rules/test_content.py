@@ -77,6 +77,35 @@ def test_a_sharp_subject_on_a_soft_background_is_not_blurry():
     assert judge([portrait]) == ({}, [])
 
 
+def test_small_soft_pictures_and_tiny_ones_are_not_blurry():
+    def blurred(side, radius):
+        return picture(0, (side, side)).filter(ImageFilter.GaussianBlur(radius))
+
+    soft = [blurred(96, 1.5), blurred(48, 4), blurred(96, 6), blurred(640, 10)]
+    assert judge(soft + photos(4)) == ({"blurry": [2, 3]}, [])
+
+
+def test_tiles_of_glass_are_blank_and_nothing_else():
+    tiles = [slide(seed, side).reduced for seed, side in enumerate([0, 0, 0, 60])]
+    tiles[1], tiles[2] = tiles[1][:96, :96], tiles[2][::8, ::8] - np.uint8(30)
+    assert judge([as_jpeg(Image.fromarray(tile), 80) for tile in tiles]) == (
+        {"blank": [0, 1, 2]},
+        [],
+    )
+
+
+def test_masks_taken_for_images_get_one_note_while_dark_photos_stay_dark():
+    ids = [Image.fromarray(np.random.default_rng(n).integers(0, n, (4, 5), "u1")) for n in (2, 12)]
+    masks = [np.asarray(mask.resize(size, 0)) for mask in ids for size in ((48, 40), (480, 360))]
+    speck = np.pad(np.full((6, 6), 255, np.uint8), 100)
+    masks += [masks[1][..., None] * np.uint8([1, 0, 0]), speck]
+    smooth = picture(1, (300, 200)).filter(ImageFilter.GaussianBlur(6))
+    dark = [PLANTED["dark"](photo.convert("L")) for photo in (*photos(1), smooth)]
+    flagged, [note] = judge([*dark, *masks, *photos(4)])
+    assert flagged == {"dark": [0, 1]}
+    assert note.startswith("6 of 12 image files")
+
+
 def test_a_little_ink_on_white_is_neither_blank_nor_bright():
     sheet = np.full((512, 512), 255, np.uint8)
     sheet[100:104, 200:206] = 40

@@ -6,8 +6,12 @@ import preflight
 from preflight.model.facts import Facts
 from preflight.model.observations import REMARKS, Observation
 from preflight.model.samples import Role, Samples
+from preflight.model.settings import parse_settings
 from preflight.rules.engine import judge
 from preflight.rules.evidence import Evidence
+from preflight.rules.observed import loader_risk
+from tests.decode.support import dicom, encode, look
+from tests.measuring import facts_of
 from tests.support import photo_set, picture, rows_by_rule, save_picture, write_csv
 
 
@@ -42,7 +46,45 @@ def test_the_verdict_says_what_to_do_about_a_loader_risk(tmp_path):
     assert "--error loader-risk" in notice
     manifest = write_csv(tmp_path / "train.csv", ["path"], [["deep.png"]])
     (notice,) = preflight.check(manifest, grid=0).summary["notices"]
-    assert "IMREAD_UNCHANGED" in notice
+    assert "Load them as their findings say" in notice
+
+
+def risks(pictures, **options):
+    roles = (Role("image", "image", np.arange(len(pictures))),)
+    samples = Samples(roles, np.ones(len(pictures), bool))
+    facts = facts_of(pictures)
+    facts.records["channels"] = [picture.channels for picture in pictures]
+    [hits] = loader_risk.judge(
+        Evidence(samples, [""] * len(pictures), facts, parse_settings(options))
+    )
+    return dict(zip(hits.rows.tolist(), hits.message, strict=True))
+
+
+def test_the_rarer_kind_of_gray_dicom_is_a_risk():
+    frames = np.asarray(picture(0).convert("L"))[None]
+    one, two = (
+        look(dicom(frames, PhotometricInterpretation=f"MONOCHROME{n}"), "a.dcm") for n in "12"
+    )
+    assert risks([two, one, two])[1].startswith("It is MONOCHROME1 among MONOCHROME2 files")
+    assert list(risks([two, one, one])) == [0]
+    assert list(risks([two, one], loader="pydicom")) == [1]
+    assert risks([one, one]) == risks([two]) == risks([two, one], loader="train:load") == {}
+
+
+@pytest.mark.parametrize("side", [48, 1500])
+def test_colour_under_transparent_pixels_is_a_risk(side):
+    shape = Image.new("L", (side, side))
+    shape.paste(255, (side // 4, side // 4, side // 2, side // 2))
+    photo, cutouts = picture(0, shape.size), []
+    for ground in (photo, "magenta", "black", "white"):
+        cutout = Image.new("RGB", shape.size)
+        cutout.paste(ground, (0, 0, side, side))
+        cutout.paste(photo.crop((0, 0, side // 3, side // 3)), (side // 5, side // 5))
+        cutout.putalpha(shape)
+        cutouts.append(look(encode(cutout, "PNG", compress_level=1), "a.png"))
+    found = risks(cutouts)
+    assert list(found) == [0, 1]
+    assert "under transparent pixels" in found[0]
 
 
 def test_mostly_garbled_files_point_at_the_camera_and_can_be_kept(tmp_path):
