@@ -65,7 +65,7 @@ class Evidence:
     def clusters(self) -> Clusters:
         images = [role.items for role in self.roles_of("image")]
         items = self.distinct(np.concatenate([*images, *(other.items for other in self.others)]))
-        return find_clusters(self.facts, items[self.usable[items]])
+        return find_clusters(self.facts, items[self.usable[items]], self.samples)
 
     def roles_of(self, kind: RoleKind) -> list[Role]:
         return [role for role in self.roles if role.kind == kind]

@@ -20,8 +20,7 @@ from preflight.rules.shapes import mode_names, size_keys
 
 _EXAMPLES, _SIZES, _MASK_VALUES = 5, 12, 256
 _HOW_TO_LOAD = {
-    "loader-risk": "Load them with a reader that keeps their values, such as tifffile, "
-    "numpy.asarray(Image.open(path)) or cv2.IMREAD_UNCHANGED, and prove it with --loader.",
+    "loader-risk": "Load them as their findings say, and prove it with --loader.",
     "huge-image": "Load them with Image.MAX_IMAGE_PIXELS = None, "
     "or with OPENCV_IO_MAX_IMAGE_PIXELS raised.",
 }
