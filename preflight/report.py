@@ -16,6 +16,9 @@ from preflight.model.observations import Observation
 from preflight.model.result import Result
 from preflight.model.samples import Role
 from preflight.model.summary import plain
+from preflight.outputs.export.writing import write_export
+from preflight.outputs.kept_files import KeptFiles
+from preflight.outputs.keywords import errors_in_keywords, in_keywords_html
 from preflight.outputs.tables import frames
 from preflight.outputs.terminal import render_summary
 from preflight.outputs.writing import write_outputs
@@ -45,15 +48,35 @@ class Report:
     @property
     def cleaned(self) -> pd.DataFrame:
         """The kept rows. Those of a DataFrame keep their dtypes and index."""
-        # A notebook has no exit status to say that rows went without a verdict.
+        self._warn_of_unchecked_rows()
+        return self._cleaned
+
+    @property
+    def kept(self) -> list[int]:
+        """The positions of the kept rows, as for torch.utils.data.Subset or DataFrame.iloc."""
+        self._warn_of_unchecked_rows()
+        return np.flatnonzero(self._result.kept).tolist()
+
+    def keeps(self, path: str | os.PathLike[str]) -> bool:
+        """Whether this file was checked, and a kept row names it. Fits ImageFolder's is_valid_file.
+
+        The path is absolute, relative to the current folder, or as the manifest spells it.
+        """
+        return os.fsdecode(path) in self._kept_files
+
+    @cached_property
+    def _kept_files(self) -> KeptFiles:
+        return KeptFiles(self._result)
+
+    def _warn_of_unchecked_rows(self) -> None:
+        """A notebook has no exit status to say that rows went without a verdict."""
         rows = self._result.summary.rows
         if unchecked := rows.unchecked:
             message = f"{unchecked:,} row(s) could not be checked and are left out; see .rejected."
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)
         if unsampled := rows.in_manifest - rows.total:
             message = f"{unsampled:,} row(s) outside the sample are unchecked and left out."
-            warnings.warn(message, stacklevel=2)
-        return self._cleaned
+            warnings.warn(message, stacklevel=3)
 
     @cached_property
     def _cleaned(self) -> pd.DataFrame:
@@ -109,14 +132,24 @@ class Report:
 
         It replaces earlier outputs only, and raises PreflightError if another file is in the way.
         """
-        write_outputs(self._result, Path(out).expanduser(), self._inputs)
+        with errors_in_keywords():
+            write_outputs(self._result, Path(out).expanduser(), self._inputs)
+
+    def export(self, dir: str | os.PathLike[str], copies: bool = False) -> None:
+        """Lay out the kept files and the cleaned manifest in this folder, as links or as copies.
+
+        The folder must be new, empty or an earlier export. Otherwise it raises PreflightError.
+        """
+        with errors_in_keywords():
+            write_export(self._result, Path(dir).expanduser(), copies, self._inputs)
+        self._warn_of_unchecked_rows()
 
     def __repr__(self) -> str:
         return render_summary(
-            self._result, out=None, written=(), quiet=False, colour=False, width=100
+            self._result, out=None, written=(), quiet=False, colour=False, width=100, python=True
         )
 
     def _repr_html_(self) -> str:
         from preflight.outputs.page.html import render_inline
 
-        return render_inline(self._result)
+        return in_keywords_html(render_inline(self._result))

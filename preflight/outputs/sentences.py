@@ -3,7 +3,9 @@
 import os
 import shlex
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
+from preflight.model.advice import STOP_A_LOADER
 from preflight.model.summary import Batches, ImageBatches, RuleCount, Seen, Summary
 from preflight.model.wording import counted
 from preflight.outputs.escaping import byte_size, last_part, percent, short_name
@@ -36,6 +38,8 @@ def verdict(summary: Summary) -> str:
     all_kept = f"all {total} are kept" if rows.total != 1 else "the only row is kept"
     if rows.total < rows.in_manifest:
         all_kept = f"{rows.total:,} of {counted(rows.in_manifest, 'row')} checked and kept"
+    if worst_severity(summary) == "warning" and not summary.rules.keys().isdisjoint(STOP_A_LOADER):
+        return f"Training may still stop, although {all_kept}."
     return {
         "ok": f"No errors; {all_kept}.",
         "warning": f"No errors, only warnings; {all_kept}.",
@@ -60,11 +64,19 @@ def extent(rule: RuleCount) -> str:
 
 def flags(summary: Summary) -> str:
     """The inferred choices, ready to paste into this system's shell."""
+    typed = {n for n, pair in enumerate(pairwise(summary.flags)) if _was_typed(summary, *pair)}
+    words = [word for n, word in enumerate(summary.flags) if typed.isdisjoint((n - 1, n))]
     if os.name == "nt":  # cmd.exe does not know single quotes.
-        return " ".join(
-            flag if shlex.quote(flag) == flag else f'"{flag}"' for flag in summary.flags
-        )
-    return shlex.join(summary.flags)
+        return " ".join(word if shlex.quote(word) == word else f'"{word}"' for word in words)
+    return shlex.join(words)
+
+
+def _was_typed(summary: Summary, flag: str, value: str) -> bool:
+    """A column that was typed counts too, if no folder or extension had to be added to it."""
+    given = summary.settings.get(flag[2:].replace("-", "_")) if flag.startswith("--") else None
+    values = given if isinstance(given, list) else [given]
+    typed = [str(each).strip().casefold() for each in values if each]
+    return any(value.casefold() in (each, f"{{{each}}}") for each in typed)
 
 
 def seen(role: Seen) -> str:

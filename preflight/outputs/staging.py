@@ -23,6 +23,10 @@ def staged(folder: Path) -> Iterator[Path]:
             yield Path(stage)
 
 
+def lies_in(path: Path | str, folder: Path | str) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()

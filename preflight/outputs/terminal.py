@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from preflight.model.findings import RuleText
 from preflight.model.result import Result
+from preflight.model.wording import counted
 from preflight.outputs import sentences
 from preflight.outputs.escaping import printable, short_name, short_sentence
-from preflight.outputs.examples import Example, examples, raised_rules
+from preflight.outputs.export.writing import Exported
+from preflight.outputs.keywords import in_keywords
+from preflight.outputs.triage import Raised, Sighting, triage
 
 SCREEN_LINES = 40
 _INDENT = 11  # The longest severity, and two spaces.
@@ -22,46 +24,31 @@ _STYLES = {"error": "1;31", "unchecked": "1;35", "warning": "1;33", "ok": "1;32"
 
 
 class Detail(IntEnum):
-    COUNT = 0  # The rules of one severity share a paragraph.
-    PATHS = 1  # One line for each rule.
-    REMEDY = 2
-    MESSAGE = 3  # And what was seen in the first example.
-    MESSAGES = 4
+    COUNT = 0  # These rules share a paragraph.
+    PATHS = 1  # One line.
+    CAUSE = 2  # Each remedy, after what was seen in one example.
+    CAUSES = 3  # Of each example that has another cause.
+    EXAMPLES = 4
 
 
-# For errors and for warnings; the first pair that fits the screen is used.
-_DETAILS = (
-    (Detail.MESSAGES, Detail.MESSAGES),
-    (Detail.MESSAGES, Detail.MESSAGE),
-    (Detail.MESSAGE, Detail.MESSAGE),
-    (Detail.MESSAGE, Detail.REMEDY),
-    (Detail.REMEDY, Detail.REMEDY),
-    (Detail.REMEDY, Detail.PATHS),
-    (Detail.REMEDY, Detail.COUNT),
-)
-_MOST_REMEDIES = 12  # Up to so many errors keep their remedies, even if the screen scrolls.
-
-
-@dataclass(frozen=True)
-class _Raised:
-    text: RuleText
-    severity: str
-    extent: str
-    subjects: int  # How many files, or else findings, the examples stand for.
-    examples: list[Example]
+_MOST_EXPLAINED = 12  # So many rules that stop training are explained, even if the screen scrolls.
 
 
 @dataclass(frozen=True)
 class _Screen:
     width: int
     colour: bool
+    python: bool  # Name keywords in place of flags.
+
+    def worded(self, text: str) -> str:
+        return in_keywords(text) if self.python else text
 
     def styled(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and style in _STYLES else text
 
     def wrapped(self, text: str, indent: int = 0) -> list[str]:
         """Never broken inside a word, nor after a flag, so that either can be copied."""
-        text = _NO_BREAK.sub("\\1\0", short_sentence(text, _LONGEST))
+        text = _NO_BREAK.sub("\\1\0", self.worded(short_sentence(text, _LONGEST)))
         lines = textwrap.wrap(
             text, self.width - indent, break_long_words=False, break_on_hyphens=False
         )
@@ -83,33 +70,44 @@ def render_summary(
     quiet: bool,
     colour: bool,
     width: int,
+    exported: Exported | None = None,
+    python: bool = False,
 ) -> str:
-    screen = _Screen(min(max(width, 40), 140), colour)
-    rules = list(_raised(result, _QUIET_EXAMPLES if quiet else _EXAMPLES))
-    errors = [rule for rule in rules if rule.severity != "warning"]
-    warnings = rules[len(errors) :]
+    screen = _Screen(min(max(width, 40), 140), colour, python)
+    rules = triage(result, _QUIET_EXAMPLES if quiet else _EXAMPLES)
     if quiet:
-        shown = rules if result.summary.settings.get("fail_on") == "warning" else errors
+        is_strict = result.summary.settings.get("fail_on") == "warning"
+        shown = [rule for rule in rules if is_strict or rule.severity != "warning"]
         return "\n".join(line for rule in shown for line in _quiet_rule(screen, rule))
     head = list(_verdict(screen, result))
-    foot = [*_dataset(screen, result), *_whereabouts(screen, result, out, written)]
-    for error_detail, warning_detail in _DETAILS:
-        if len(errors) > _MOST_REMEDIES:
-            error_detail = Detail.PATHS
-        body = [*_rules(screen, errors, error_detail), *_rules(screen, warnings, warning_detail)]
-        if error_detail < Detail.REMEDY or (warnings and warning_detail < Detail.REMEDY):
-            body += screen.wrapped("What to do about each: preflight rules NAME", _INDENT)
-        if len(head) + len(body) + len(foot) + 2 <= SCREEN_LINES:
-            break
+    foot = [
+        *_dataset(screen, result),
+        *_whereabouts(screen, result, out, written),
+        *_export(screen, exported),
+    ]
+    said = " ".join(result.summary.notices)
+    body = _fitted(screen, rules, said, SCREEN_LINES - len(head) - len(foot) - 2)
     return "\n\n".join("\n".join(part) for part in (head, body, foot) if part)
 
 
-def _raised(result: Result, limit: int) -> Iterator[_Raised]:
-    for text in raised_rules(result):
-        counts = result.summary.rules[text.name]
-        subjects = counts.files or counts.findings
-        found = examples(result, text, limit)
-        yield _Raised(text, counts.severity, sentences.extent(counts), subjects, found)
+def _fitted(screen: _Screen, rules: list[Raised], said: str, room: int) -> list[str]:
+    """Each rule gets more detail in turn, the worst first, until the room is used up."""
+    details = [
+        (Detail.CAUSE if index < _MOST_EXPLAINED else Detail.PATHS)
+        if rule.stops_training
+        else Detail.COUNT
+        for index, rule in enumerate(rules)
+    ]
+    body = list(_rules(screen, rules, details, said))
+    for detail in list(Detail)[1:]:
+        for index in range(len(rules)):
+            richer = [*details[:index], max(detail, details[index]), *details[index + 1 :]]
+            lines = list(_rules(screen, rules, richer, said))
+            # The worst warning is explained even on a full screen, unless errors fill it.
+            if len(lines) > room and (index or detail > Detail.CAUSE):
+                return body
+            details, body = richer, lines
+    return body
 
 
 def _verdict(screen: _Screen, result: Result) -> Iterator[str]:
@@ -120,47 +118,62 @@ def _verdict(screen: _Screen, result: Result) -> Iterator[str]:
         yield from screen.wrapped(notice)
 
 
-def _rules(screen: _Screen, rules: list[_Raised], detail: Detail) -> Iterator[str]:
-    if detail == Detail.COUNT:
-        counts = ", ".join(f"{rule.text.name} ({rule.extent.split()[0]})" for rule in rules)
-        yield from screen.titled("warning", counts)
+def _rules(screen: _Screen, rules: list[Raised], details: list[Detail], said: str) -> Iterator[str]:
+    counts = []
+    for rule, detail in zip(rules, details, strict=True):
+        if detail == Detail.COUNT:
+            counts.append(f"{rule.name} ({rule.extent.split()[0]})")
+        else:
+            yield from _rule(screen, rule, detail, said)
+    yield from screen.titled("warning", ", ".join(counts))
+    if any(detail < Detail.CAUSE for detail in details):
+        where = "report.findings" if screen.python else "preflight rules NAME"
+        yield from screen.wrapped(f"What to do about each: {where}", _INDENT)
+
+
+def _heading(screen: _Screen, rule: Raised) -> str:
+    return f"{screen.margin(rule.severity)}{screen.styled(rule.name, 'name')} ({rule.extent})"
+
+
+def _rule(screen: _Screen, rule: Raised, detail: Detail, said: str) -> Iterator[str]:
+    room = screen.width - _INDENT - len(f"{rule.name} ({rule.extent}): ")
+    first = rule.sightings[0]
+    if detail == Detail.PATHS:
+        brief = short_sentence(screen.worded(first.seen), max(room, 20))
+        yield f"{_heading(screen, rule)}: {_places(rule, room) if first.place else brief}"
         return
-    for rule in rules:
-        yield from _rule(screen, rule, detail)
-
-
-def _heading(screen: _Screen, rule: _Raised) -> str:
-    return f"{screen.margin(rule.severity)}{screen.styled(rule.text.name, 'name')} ({rule.extent})"
-
-
-def _rule(screen: _Screen, rule: _Raised, detail: Detail) -> Iterator[str]:
-    room = screen.width - _INDENT - len(f"{rule.text.name} ({rule.extent}): ")
-    first = rule.examples[0]
-    if detail == Detail.MESSAGES and len({example.message for example in rule.examples}) > 1:
-        yield _heading(screen, rule)
-        for example in rule.examples:
-            yield from screen.wrapped(_told(example, 60), _INDENT)
+    shown = rule.sightings[: {Detail.CAUSE: rule.remedies, Detail.CAUSES: rule.causes}.get(detail)]
+    is_alike = all(each[1:] == first[1:] for each in rule.sightings)
+    if is_alike or len(shown) == 1:
+        shown = [first._replace(place="") if is_alike else first]
+        yield _heading(screen, rule) + (f": {_places(rule, room)}" if first.place else "")
     else:
-        places = (
-            _places(rule, room) if first.place else short_sentence(first.message, max(room, 20))
-        )
-        brief = detail < Detail.MESSAGE
-        yield _heading(screen, rule) + (f": {places}" if first.place or brief else "")
-        if not brief:
-            alike = all(example.message == first.message for example in rule.examples)
-            yield from screen.wrapped(first.message if alike else _told(first, 60), _INDENT)
-    if detail >= Detail.REMEDY:
-        yield from screen.wrapped(f"Fix: {rule.text.remedy}", _INDENT)
+        yield _heading(screen, rule)
+    for fix, sightings in _by_fix(shown).items():
+        texts = [short_sentence(_told(each, 60), _LONGEST) for each in sightings]
+        if fix not in said:
+            remedy = f"Fix: {fix}"
+            is_brief = len(texts) == 1 and len(texts[0] + remedy) < _LONGEST // 2
+            texts = [f"{texts[0]} {remedy}"] if is_brief else [*texts, remedy]
+        for text in texts:
+            yield from screen.wrapped(text, _INDENT)
 
 
-def _told(example: Example, limit: int) -> str:
-    place = short_name(example.place, limit)
-    return f"{place}: {example.message}" if place else example.message
+def _by_fix(sightings: list[Sighting]) -> dict[str, list[Sighting]]:
+    groups: dict[str, list[Sighting]] = {}
+    for each in sightings:
+        groups.setdefault(each.fix, []).append(each)
+    return groups
 
 
-def _places(rule: _Raised, room: int) -> str:
+def _told(sighting: Sighting, limit: int) -> str:
+    place = short_name(sighting.place, limit)
+    return f"{place}: {sighting.seen}" if place else sighting.seen
+
+
+def _places(rule: Raised, room: int) -> str:
     """As many examples as fit on the line."""
-    names = [printable(example.place) for example in rule.examples if example.place]
+    names = [printable(each.place) for each in rule.sightings if each.place]
     for shown in range(len(names), 0, -1):
         more = ", ..." if rule.subjects > shown else ""
         if len(text := ", ".join(names[:shown]) + more) <= room:
@@ -168,13 +181,14 @@ def _places(rule: _Raised, room: int) -> str:
     return short_name(names[0], max(room - len(more), 20)) + more
 
 
-def _quiet_rule(screen: _Screen, rule: _Raised) -> Iterator[str]:
+def _quiet_rule(screen: _Screen, rule: Raised) -> Iterator[str]:
     yield _heading(screen, rule)
-    for example in rule.examples:
-        yield "  " + short_sentence(_told(example, _LONGEST // 2), _LONGEST)
-    if rule.subjects > len(rule.examples):
-        yield f"  and {rule.subjects - len(rule.examples):,} more"
-    yield f"  Fix: {rule.text.remedy}"
+    for fix, sightings in _by_fix(rule.sightings).items():
+        for each in sightings:
+            yield "  " + short_sentence(_told(each, _LONGEST // 2), _LONGEST)
+        yield f"  Fix: {short_sentence(fix, _LONGEST)}"
+    if rule.subjects > len(rule.sightings):
+        yield f"  and {rule.subjects - len(rule.sightings):,} more"
 
 
 def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
@@ -199,8 +213,17 @@ def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
 def _whereabouts(
     screen: _Screen, result: Result, out: str | None, written: Sequence[str]
 ) -> Iterator[str]:
-    if result.summary.flags:
-        yield screen.margin("inferred") + printable(sentences.flags(result.summary))
+    if flags := sentences.flags(result.summary):
+        yield screen.margin("inferred") + screen.worded(printable(flags))
     yield from screen.titled("checked", sentences.scan(result.summary))
     if out is not None and written:
         yield from screen.titled("written", f"{os.path.join(out, '')}: {', '.join(written)}")
+
+
+def _export(screen: _Screen, exported: Exported | None) -> Iterator[str]:
+    if exported:
+        words = ("copy", "copies") if exported.copies else ("link",)
+        held = sentences.listed([counted(exported.originals, *words), *exported.written], 5)
+        yield from screen.titled("exported", f"{os.path.join(exported.folder, '')}: {held}")
+        for note in exported.notes:
+            yield from screen.wrapped(note, _INDENT)

@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+import preflight
+from preflight.model.advice import STOP_A_LOADER, split_advice
 from preflight.model.summary import Batches, ImageBatches, RowCounts, RuleCount
 from preflight.outputs import sentences, terminal
 from tests.outputs.conftest import result_of
+from tests.support import messages, save_picture
 
 
 def render(report, changes=None, **options):
@@ -21,27 +24,56 @@ def squeezed(text):
 
 
 @pytest.mark.parametrize("width", [80, 100, 200])
-def test_many_rules_fit_one_screen_and_errors_keep_their_remedies(sample_report, width):
+def test_many_rules_fit_one_screen_and_errors_keep_their_messages(sample_report, width):
     shown = render(sample_report, width=width)
     lines = shown.splitlines()
     assert lines[0] == "train.csv: 6 of 35 rows have errors; 29 are kept."
     assert "grid.png" in lines[-1]
     assert len(lines) <= terminal.SCREEN_LINES
     assert all(len(line) <= width for line in lines if not line.startswith("inferred"))
-    remedies = {rule.name: rule.remedy for rule in result_of(sample_report).findings.rules}
     for name, rule in sample_report.summary["rules"].items():
         assert name in shown
         if rule["severity"] == "error":
             assert rule["examples"][0] in shown
-            assert remedies[name] in squeezed(shown)
+            (message,) = messages(sample_report, name)
+            assert f"{split_advice(message)[0]} Fix: " in squeezed(shown)
 
 
-def test_few_rules_show_what_was_seen(sample_report):
-    shown = render(
-        sample_report, {"rules": {"corrupt": result_of(sample_report).summary.rules["corrupt"]}}
-    )
-    findings = sample_report.findings
-    assert findings["message"][findings["rule"] == "corrupt"].item() in squeezed(shown)
+def test_the_worst_warning_comes_first_and_takes_in_what_it_implies(sample_report):
+    warnings = re.findall(r"^warning +(.*)", render(sample_report), re.MULTILINE)
+    assert warnings[0].startswith("split-leak (2 rows, also near-duplicate)")
+    assert not any(line.startswith("near-duplicate") for line in warnings)
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+def test_each_cause_of_one_rule_gets_its_own_remedy_once(tmp_path, quiet):
+    save_picture(tmp_path / "a.jpg", 0)
+    for index in range(12):
+        (tmp_path / f"b{index}.jpg").write_text("<!DOCTYPE html><html></html>")
+    (tmp_path / "c.jpg").write_text("version https://git-lfs.github.com/spec/v1\n")
+    shown = squeezed(render(preflight.check(tmp_path, grid=0, workers=1), quiet=quiet))
+    assert [shown.count(text) for text in ("Fix:", "git lfs pull", "Download")] == [2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ({"image": ["Image"], "mask": ["m/{id}.png"], "root": "data"}, ""),
+        ({"mask": ["m/{id}.png"], "root": "data"}, "--image '{image}'"),
+        ({"image": ["image"], "mask": ["id"]}, "--root data --mask 'm/{id}.png'"),
+    ],
+)
+def test_what_was_typed_is_not_shown_as_inferred(sample_report, typed, shown):
+    flags = ["--root", "data", "--image", "{image}", "--mask", "m/{id}.png"]
+    text = render(sample_report, {"flags": flags, "settings": typed})
+    assert "".join(re.findall("^inferred +(.*)", text, re.MULTILINE)) == shown
+
+
+@pytest.mark.parametrize("name", STOP_A_LOADER)
+def test_the_verdict_is_no_all_clear_while_a_loader_would_stop(sample_report, name):
+    rows, rules = RowCounts(9, 9, 0, 0, 0, 9), {name: RuleCount("warning", 1, 1, 1, [])}
+    summary = replace(result_of(sample_report).summary, rows=rows, rules=rules)
+    assert sentences.verdict(summary) == "Training may still stop, although all 9 rows are kept."
 
 
 def test_a_flag_stays_on_one_line_with_its_value(sample_report):

@@ -1,0 +1,1 @@
+"""The kept files as a dataset of their own."""

@@ -1,0 +1,132 @@
+"""The folder of an export: what it may hold already, and how a new export takes its place."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from preflight.errors import PreflightError
+from preflight.model.wording import shorten
+
+# Lists each file that was exported with its stamp, by which one that the user changed is known.
+RECORD = ".preflight-export.json"
+Stamps = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Occupants:
+    ours: dict[str, str]  # The stamp of each file that an export wrote, and that is unchanged.
+    others: list[str]
+    stages: list[Path]  # What killed exports left.
+
+
+def stamp(path: Path | str) -> str:
+    if os.path.islink(path):
+        return os.readlink(path)
+    status = os.stat(path)
+    return f"{status.st_size} bytes at {status.st_mtime_ns}"
+
+
+def write_record(folder: Path, stamps: Stamps) -> None:
+    (folder / RECORD).write_text(json.dumps({"files": stamps}), "ascii")
+
+
+def occupants(folder: Path) -> Occupants:
+    """Refuses a folder that is neither new, empty nor an earlier export."""
+    entries = list(folder.iterdir()) if os.path.lexists(folder) else []
+    stages = [each for each in entries if each.name.startswith(".preflight-") and _is_stage(each)]
+    entries = [each for each in entries if each not in stages]
+    if not entries:
+        return Occupants({}, [], stages)
+    recorded = _read_record(folder)
+    ours, others = {}, []
+    # Only what is met here is believed, so no record can lead to a file outside the folder.
+    for place in _files(folder, (each.name for each in entries if each.name != RECORD)):
+        if (place, now := stamp(os.path.join(folder, place))) in recorded:
+            ours[place] = now
+        else:
+            others.append(place)
+    return Occupants(ours, others, stages)
+
+
+def _is_stage(path: Path) -> bool:
+    return not path.is_symlink() and os.path.isfile(path / RECORD)
+
+
+def _read_record(folder: Path) -> set[tuple[str, str]]:
+    try:
+        listed = json.loads((folder / RECORD).read_bytes() if (folder / RECORD).is_file() else "")
+        return {(place, mark) for place, mark in listed["files"]}
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise PreflightError(
+            f"Cannot export to {folder}: it holds files, and is no earlier export. "
+            "Name a new or an empty folder."
+        ) from None
+
+
+def _files(folder: Path, names: Iterable[str]) -> Iterator[str]:
+    """A link to a folder counts as a file, and is not followed."""
+    pending = list(names)
+    while pending:
+        path = os.path.join(folder, place := pending.pop())
+        if os.path.isdir(path) and not os.path.islink(path):
+            pending += [os.path.join(place, name) for name in os.listdir(path)]
+        else:
+            yield place
+
+
+def in_the_way(path: Path) -> PreflightError:
+    return PreflightError(
+        f"The export would replace {shorten(str(path), 300)}, which it did not write or which has "
+        "changed since. Move that away, or export to another folder."
+    )
+
+
+def move_in(new: Path, stamps: Stamps, folder: Path, earlier: Occupants) -> None:
+    """Put the files of `new`, which lies in a stage, in place of the earlier export's.
+
+    Any failure moves everything back. Even after a kill, the record knows every file for ours.
+    """
+    stage = new.parent
+    with ExitStack() as undo:
+        if os.path.lexists(folder / RECORD):
+            undo.callback(os.replace, shutil.copy(folder / RECORD, stage), folder / RECORD)
+        else:
+            undo.callback((folder / RECORD).unlink, missing_ok=True)
+        write_record(new, [*earlier.ours.items(), *stamps])
+        os.replace(new / RECORD, folder / RECORD)
+        moves: list[tuple[str, str]] = []
+        undo.callback(_move_back, moves)
+        for number, place in enumerate(earlier.ours):
+            moves.append((os.path.join(folder, place), os.path.join(stage, str(number))))
+            os.renames(*moves[-1])  # Emptied folders go too: ImageFolder would count them.
+        for source, target in _merge(new, folder):
+            moves.append((source, target))
+            os.rename(source, target)
+        write_record(new, stamps)
+        os.replace(new / RECORD, folder / RECORD)
+        undo.pop_all()
+    for leftover in earlier.stages:
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _merge(source: Path, target: Path) -> Iterator[tuple[str, str]]:
+    """The fewest moves: a folder that the target lacks goes whole."""
+    for name in os.listdir(source):
+        mine, theirs = source / name, target / name
+        if not os.path.lexists(theirs):
+            yield str(mine), str(theirs)
+        elif all(each.is_dir() and not each.is_symlink() for each in (mine, theirs)):
+            yield from _merge(mine, theirs)
+        else:
+            raise in_the_way(theirs)
+
+
+def _move_back(moves: list[tuple[str, str]]) -> None:
+    for source, target in reversed(moves):
+        if os.path.lexists(target) and not os.path.lexists(source):
+            os.makedirs(os.path.dirname(source), exist_ok=True)
+            os.rename(target, source)

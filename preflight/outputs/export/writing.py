@@ -1,0 +1,132 @@
+"""Write an export whole or not at all."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from preflight.errors import PreflightError
+from preflight.model.dataset import Dataset
+from preflight.model.result import Result
+from preflight.model.wording import counted, quoted, shorten
+from preflight.outputs.export import folder as destination
+from preflight.outputs.export.layout import Contents, plan_contents, require_local_files
+from preflight.outputs.staging import lies_in, staged
+
+
+class Exported(NamedTuple):
+    folder: Path
+    originals: int
+    copies: bool
+    written: list[str]
+    notes: list[str]
+
+
+def check_exportable(
+    folder: Path, dataset: Dataset, root: str, paths: Iterable[str], sampled: bool
+) -> None:
+    """All that can be refused before the scan."""
+    require_local_files(root, paths)
+    with _explained(folder):
+        _refuse_misuse(folder, dataset, root, sampled)
+        destination.occupants(folder)
+        with staged(folder):
+            pass
+
+
+def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[str]) -> Exported:
+    with _explained(folder):
+        _refuse_misuse(folder, result.dataset, result.root, result.sampled)
+        contents = plan_contents(result)
+        earlier = destination.occupants(folder)
+        _refuse_inputs_inside(
+            folder, [*map(os.path.realpath, inputs), *contents.originals.values()]
+        )
+        for place in earlier.others:
+            if place in contents.originals or place in contents.written:
+                raise destination.in_the_way(folder / place)
+        is_new = not os.path.lexists(folder)
+        with staged(folder.parent if is_new else folder) as stage:
+            destination.write_record(stage, [])  # By this, a later export knows the stage for ours.
+            stamps = _fill(stage / "new", contents, result, copies)
+            if is_new:
+                destination.write_record(stage / "new", stamps)
+                os.rename(stage / "new", folder)
+            else:
+                destination.move_in(stage / "new", stamps, folder, earlier)
+    notes = contents.notes
+    if others := sorted(earlier.others):
+        count = counted(len(others), "file")
+        notes = [*notes, f"The export also holds {count} that it did not write: {quoted(others)}."]
+    return Exported(folder, len(contents.originals), copies, list(contents.written), notes)
+
+
+def _refuse_misuse(folder: Path, dataset: Dataset, root: str, sampled: bool) -> None:
+    if sampled:
+        raise PreflightError("A sample cannot be exported. Check every row, without --sample.")
+    if dataset.location and os.path.isdir(dataset.location) and lies_in(folder, dataset.location):
+        raise PreflightError(
+            f"Cannot export to {folder}: it lies in the dataset's own folder, where loaders would "
+            "read it as more data. Name a folder beside that one."
+        )
+    _refuse_inputs_inside(folder, map(os.path.realpath, filter(None, [root, dataset.location])))
+
+
+def _refuse_inputs_inside(folder: Path, real_paths: Iterable[str]) -> None:
+    inside = os.path.join(os.path.realpath(folder), "")
+    # A DataFrame's root may be the current folder, and that may be empty.
+    if os.path.isdir(folder) and os.listdir(folder):
+        for path in real_paths:
+            if (path + os.sep).startswith(inside):
+                raise PreflightError(
+                    f"Cannot export to {folder}: this check reads {shorten(path, 300)} there. "
+                    "Name another folder."
+                )
+
+
+def _fill(new: Path, contents: Contents, result: Result, copies: bool) -> destination.Stamps:
+    places = [*contents.written, *contents.originals]
+    for inner in {"", *map(os.path.dirname, places)}:
+        os.makedirs(new / inner, exist_ok=True)
+    # Each file is made anew, never opened: where case is ignored, that could follow a link.
+    for place, write in contents.written.items():
+        with open(new / place, "xb") as handle:
+            write(result, handle)
+    for place, original in contents.originals.items():
+        (_copy if copies else _link)(original, os.path.join(new, place))
+    return [(place, destination.stamp(os.path.join(new, place))) for place in places]
+
+
+def _copy(original: str, path: str) -> None:
+    open(path, "xb").close()
+    shutil.copyfile(original, path)
+
+
+def _link(original: str, path: str) -> None:
+    os.stat(original)  # It may have gone since the check, and a link would not say so.
+    try:
+        os.symlink(original, path)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):
+            raise
+        raise PreflightError(
+            f"Cannot make links there ({error.strerror}). Export with --export-copies."
+        ) from error
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause, advice = (error.strerror or str(error)).lower(), "Name another folder."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            advice = "Free some space, or name another folder."
+        elif isinstance(error, NotADirectoryError):
+            cause = "it is not a folder"
+        elif error.filename and not lies_in(error.filename, folder) and error.errno == errno.ENOENT:
+            cause, advice = f"{shorten(error.filename, 300)} has gone", "Check the dataset again."
+        raise PreflightError(f"Cannot export to {folder}: {cause}. {advice}") from error

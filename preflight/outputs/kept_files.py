@@ -1,0 +1,44 @@
+"""The files of the kept rows."""
+
+import os
+
+import numpy as np
+
+from preflight.items.locations import is_url, join
+from preflight.items.system_paths import absolute
+from preflight.model.result import Result
+
+
+def kept_items(result: Result) -> list[int]:
+    """Those that exist, in a row that is kept."""
+    items = np.unique(np.concatenate([role.items[result.kept] for role in result.roles]))
+    items = items[items >= 0]
+    return items[result.facts.records["found"][items]].tolist()
+
+
+class KeptFiles:
+    """Holds a path however it is spelled, also through a link to one of its folders."""
+
+    def __init__(self, result: Result) -> None:
+        self._root = result.root
+        self._real_folders: dict[str, str] = {}  # No functools.cache: a Report may be pickled.
+        locations = [self._located(path) for path in result.paths[: result.own_items]]
+        kept = [locations[item] for item in kept_items(result)]
+        self._verdicts = dict.fromkeys(locations, False) | dict.fromkeys(kept, True)
+        self._real = set(map(self._resolved, kept))
+
+    def __contains__(self, path: str) -> bool:
+        location = absolute(path) if os.path.lexists(path) else self._located(path)
+        return self._verdicts.get(location, self._resolved(location) in self._real)
+
+    def _located(self, path: str) -> str:
+        location = join(self._root, path)
+        return location if is_url(location) else absolute(location)
+
+    def _resolved(self, location: str) -> str:
+        folder, name = os.path.split(location)
+        if is_url(location) or "\0" in folder:
+            return location
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder)
+        return os.path.join(self._real_folders[folder], name)

@@ -1,0 +1,110 @@
+"""The findings as a person should meet them: the worst first, and each cause once."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from preflight.model.advice import STOP_A_LOADER, split_advice
+from preflight.model.findings import RuleText, Severity
+from preflight.model.result import Result
+from preflight.model.samples import Indices
+from preflight.outputs import sentences
+from preflight.outputs.examples import Example, examples, raised_rules
+
+_SPOIL_THE_SCORES = ("split-leak", "group-leak", "label-conflict", "class-lost", "class-gap")
+_MINOR = (
+    *("duplicate", "near-duplicate", "repeated-row", "unlisted-file"),
+    *("dark", "bright", "blurry", "odd-aspect", "blemish", "loader-only"),
+)
+# A warning that is raised on no other rows than one of these says nothing more than that.
+_IMPLIED_BY = dict.fromkeys(("duplicate", "near-duplicate"), ("split-leak", "label-conflict"))
+_SEARCHED = 500  # Examples of one rule, among which its different causes are looked for.
+_PARTICULARS = re.compile(r"'[^']*'|\S*(?:\d|/|\.(?:jpe?g|png|tiff?)\b)\S*")
+_SEVERITY_FLAG = re.compile(r"--(?:error|warn|ignore) ")
+_PLAIN_WORDS = re.compile(r"[A-Z][a-z ,]*\.")
+
+
+class Sighting(NamedTuple):
+    place: str
+    seen: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Raised:
+    name: str
+    severity: str
+    extent: str
+    subjects: int  # How many files, or else findings, the sightings stand for.
+    sightings: list[Sighting]  # First one for each remedy, then one for each other cause.
+    remedies: int
+    causes: int
+    stops_training: bool
+
+
+def triage(result: Result, limit: int) -> list[Raised]:
+    table, rules = result.findings.table, result.findings.rules
+    texts = raised_rules(result)
+    rows = {text.name: table["row"][table["rule"] == rules.index(text)] for text in texts}
+    raised = {text.name: _raised(result, text, rows[text.name], limit) for text in texts}
+    for name, causes in _IMPLIED_BY.items():
+        if name in raised and raised[name].severity == "warning":
+            covering = (c for c in causes if c in raised and np.isin(rows[name], rows[c]).all())
+            if cause := next(covering, None):
+                raised[cause] = replace(
+                    raised[cause], extent=f"{raised[cause].extent}, also {name}"
+                )
+                del raised[name]
+    return sorted(raised.values(), key=lambda rule: _rank(result, rule, rows[rule.name]))
+
+
+def _rank(result: Result, rule: Raised, rows: Indices) -> tuple[int, ...]:
+    severity, extent = -Severity[rule.severity.upper()], -result.summary.rules[rule.name].rows
+    if rule.stops_training:
+        return severity, 0, extent
+    if not _stands(result, rows):
+        return severity, 4, extent
+    tier = 1 if rule.name in _SPOIL_THE_SCORES else 3 if rule.name in _MINOR else 2
+    return severity, tier, extent
+
+
+def _stands(result: Result, rows: Indices) -> bool:
+    """Whether cleaning leaves any of it."""
+    return bool((rows < 0).any() or result.kept[rows].any())
+
+
+def _raised(result: Result, text: RuleText, rows: Indices, limit: int) -> Raised:
+    counts = result.summary.rules[text.name]
+    sightings = [_sighting(text, each) for each in examples(result, text, _SEARCHED)]
+    remedies = _firsts(sightings, lambda each: each.fix)
+    causes = _firsts(sightings, lambda each: f"{each.seen} {each.fix}")
+    return Raised(
+        text.name,
+        counts.severity,
+        sentences.extent(counts),
+        counts.files or counts.findings,
+        list(dict.fromkeys([*remedies, *causes, *sightings]))[:limit],
+        len(remedies),
+        len(causes),
+        counts.severity != "warning" or (text.name in STOP_A_LOADER and _stands(result, rows)),
+    )
+
+
+def _firsts(sightings: list[Sighting], text: Callable[[Sighting], str]) -> list[Sighting]:
+    """The first of those whose texts differ only in names and numbers."""
+    firsts: dict[str, Sighting] = {}
+    for each in sightings:
+        firsts.setdefault(" ".join(_PARTICULARS.sub("", text(each)).split()), each)
+    return list(firsts.values())
+
+
+def _sighting(text: RuleText, example: Example) -> Sighting:
+    """The message's own advice is the more exact, unless the rule has a flag that does the job."""
+    seen, fix = split_advice(example.message)
+    is_curt = fix.count(" ") < 2 and "--" in text.remedy  # As "Convert it."
+    if not fix or (_PLAIN_WORDS.fullmatch(fix) and (is_curt or _SEVERITY_FLAG.search(text.remedy))):
+        fix = text.remedy
+    return Sighting(example.place, seen, fix)
