@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from preflight.model.settings import Settings, parse_settings
+from preflight.outputs.keywords import errors_in_keywords
 from preflight.workers.launch import start_backend
 
 if TYPE_CHECKING:
@@ -73,16 +74,21 @@ def check(
         report.cleaned
     """
     options = dict(locals())
-    return run(options.pop("manifest"), parse_settings(options))
+    with errors_in_keywords():
+        return run(options.pop("manifest"), parse_settings(options))
 
 
 def run(
-    source: _Manifest, settings: Settings, out: Path | None = None, inputs: Sequence[str] = ()
+    source: _Manifest,
+    settings: Settings,
+    out: Path | None = None,
+    inputs: Sequence[str] = (),
+    export: Path | None = None,
 ) -> Report:
-    """With `out`, refuse before the scan a folder that Report.write would refuse after it."""
+    """Refuse before the scan the folders that writing and exporting would refuse after it."""
     started = time.monotonic()
     with start_backend(settings) as backend:
         # The workers start meanwhile, which hides a third of a second of imports.
         from preflight.stages import run_stages
 
-        return run_stages(source, settings, backend, out, inputs, started)
+        return run_stages(source, settings, backend, out, inputs, export, started)

@@ -22,10 +22,13 @@ from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
 from preflight.model.settings import OPTIONS, flag, parse_settings
 from preflight.outputs.escaping import printable
+from preflight.outputs.staging import lies_in
 from preflight.workers.limits import exhaustion_in, explain_exhaustion, fit_into_limits
 
 if TYPE_CHECKING:
     from preflight.model.result import Result
+    from preflight.outputs.export.writing import Exported
+    from preflight.report import Report
 
 OK, ERRORS, COULD_NOT_RUN, UNCHECKED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -92,6 +95,8 @@ _OF_THE_COMMAND = [
     _option(
         "--out", "DIR", "Where outputs go. [default: preflight-report]", default="preflight-report"
     ),
+    _option("--export", "DIR", "Lay out the kept files there, as links, with their manifest."),
+    _option("--export-copies", "", "Export copies in place of links.", is_flag=True),
     _option("--no-write", "", "Write no output file.", is_flag=True),
     _option(
         "--format",
@@ -138,11 +143,39 @@ def check(context: click.Context, /, **values: Any) -> None:
         options["cache"] = False if options.pop("no_cache") else cache_dir
         options["progress"] = not quiet
         folder = None if options.pop("no_write") else out
-        report = run(manifest, parse_settings(options), folder, inputs)
-        if folder:
-            report.write(folder)
-        _print(report._result, folder, output_format, quiet)
+        copies = options.pop("export_copies")
+        export = _export_folder(options.pop("export"), copies, folder)
+        report = run(manifest, parse_settings(options), folder, inputs, export)
+        exported = _hand_over(report, folder, export, copies)
+        _print(report._result, folder, exported, output_format, quiet)
     context.exit(_exit_status(report._result, options["fail_on"]))
+
+
+def _export_folder(typed: str | None, copies: bool, out: Path | None) -> Path | None:
+    if typed is None and not copies:
+        return None
+    if not typed:
+        raise PreflightError("Name the folder of the export, as in --export clean.")
+    folder = Path(typed).expanduser()
+    if out and lies_in(out, folder):
+        raise PreflightError(
+            f"The outputs in {out} would lie in the export, where loaders would read them as "
+            "data. Choose another folder with --out."
+        )
+    return folder
+
+
+def _hand_over(
+    report: Report, out: Path | None, export: Path | None, copies: bool
+) -> Exported | None:
+    from preflight.outputs.export.writing import write_export
+    from preflight.outputs.writing import write_outputs
+
+    # The export comes first, so that its refusal leaves the outputs as they were.
+    exported = write_export(report._result, export, copies, report._inputs) if export else None
+    if out:
+        write_outputs(report._result, out, report._inputs)
+    return exported
 
 
 def _with_stored_settings(
@@ -168,7 +201,9 @@ def _with_stored_settings(
     return values | merge(stored, flags), [str(path.absolute())] if path else []
 
 
-def _print(result: Result, folder: Path | None, output_format: str, quiet: bool) -> None:
+def _print(
+    result: Result, folder: Path | None, exported: Exported | None, output_format: str, quiet: bool
+) -> None:
     from preflight.outputs.tables.frames import report_json
     from preflight.outputs.terminal import render_summary
 
@@ -179,6 +214,7 @@ def _print(result: Result, folder: Path | None, output_format: str, quiet: bool)
             result,
             out=str(folder / "sample" if result.sampled else folder) if folder else None,
             written=result.summary.outputs if folder else (),
+            exported=exported,
             quiet=quiet,
             colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"),
             width=shutil.get_terminal_size((100, 24)).columns,

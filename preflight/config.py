@@ -10,7 +10,7 @@ from preflight.items.locations import is_url
 from preflight.model.option_values import named_rules
 from preflight.model.settings import SEVERITY_CHOICES
 
-_PATHS = ("manifest", "root", "against", "out", "cache_dir", "reviewed")
+_PATHS = ("manifest", "root", "against", "out", "cache_dir", "reviewed", "export")
 # The names that preflight.check has for these options.
 _SYNONYMS = {"storage_options": "storage_option"}
 

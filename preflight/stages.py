@@ -19,6 +19,7 @@ from preflight.model.review import Review
 from preflight.model.settings import Settings
 from preflight.model.surroundings import Surroundings
 from preflight.outputs import gallery, writing
+from preflight.outputs.export.writing import check_exportable
 from preflight.outputs.progress import progress_bar
 from preflight.report import Report
 from preflight.rules.engine import judge
@@ -37,6 +38,7 @@ def run_stages(
     backend: Backend,
     out: Path | None,
     inputs: Sequence[str],
+    export: Path | None,
     started: float,
 ) -> Report:
     for name in settings.severities:
@@ -55,6 +57,9 @@ def run_stages(
             table.paths,
             bool(settings.sample),
         )
+    if export:
+        own_paths = table.paths[: intake.own_items]
+        check_exportable(export, intake.dataset, table.root, own_paths, bool(settings.sample))
     with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
         pool = Pool(backend, intake.setup, table, cache)
         facts, surroundings = _gather_facts(intake, settings, pool, backend.storage, bool(out))

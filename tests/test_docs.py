@@ -62,3 +62,4 @@ def test_the_readmes_examples_run(monkeypatch):
     names = {}
     exec(cell, names)
     assert 0 < len(names["train"]) < len(names["df"])
+    assert list(names["train"].index) == list(range(len(names["train"])))

@@ -12,6 +12,11 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
 
+# Never "add them": they may be test images or masks.
+_ABOUT_UNLISTED = (
+    "Name a test set with --against and masks with --mask, or see if the manifest is out of date."
+)
+
 
 @rule(
     "empty-path",
@@ -110,7 +115,7 @@ def untracked_file(data: Evidence) -> Iterator[Outcome]:
     meaning="Images lie beside the listed ones, and no row names them. "
     "One finding for each folder.",
     why="The manifest may be out of date; code that lists the folder will read them unchecked.",
-    remedy="Add rows for them, or name the manifest that lists them with --against.",
+    remedy=_ABOUT_UNLISTED,
 )
 def unlisted_file(data: Evidence) -> Iterator[Outcome]:
     if data.sampled:
@@ -121,7 +126,7 @@ def unlisted_file(data: Evidence) -> Iterator[Outcome]:
         for folder, total, examples in data.surroundings.unlisted:
             count = counted(total, "image")
             names = ", ".join(examples) + (", ..." if total > len(examples) else "")
-            yield DatasetHit(f"No row names {count} here ({names}). List or remove them.", folder)
+            yield DatasetHit(f"No row names {count} here ({names}). {_ABOUT_UNLISTED}", folder)
 
 
 RULES = (empty_path, ragged_row, declared_size, untracked_file, unlisted_file)
