@@ -1,0 +1,1 @@
+"""Describe what the user's own code returns, whichever framework made it."""

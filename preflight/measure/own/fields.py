@@ -1,0 +1,175 @@
+"""Take a sample apart into fields, the way torch's default_collate walks it."""
+
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.loads import Field, Kind, Structure
+from preflight.model.wording import shorten
+
+_LONG_LIST, _MOST_FIELDS, _DEEPEST = 16, 512, 12
+_NO_RANGE = (math.nan, math.nan)
+_PYTHON_NUMBERS = {bool: "bool", int: "int64", float: "float64"}
+
+
+@dataclass
+class Described:
+    is_gentle: bool = False
+    ranges: dict[Field, tuple[float, float]] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)  # By path, as they came.
+    non_finite: list[str] = field(default_factory=list)  # The names of those fields.
+
+    @property
+    def structure(self) -> Structure:
+        return tuple(self.ranges)
+
+
+def describe(sample: object, *, is_gentle: bool = False) -> Described:
+    """A lazy sample, such as an opened Pillow image, is loaded here and may raise.
+
+    Gently, neither that nor a mapped file is read, and they get no range.
+    """
+    described = Described(is_gentle)
+    _walk(described, "", sample, 0)
+    return described
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """Without a copy where that can be had."""
+    if _is_instance(value, "torch", "Tensor"):
+        value = value.detach()
+        try:
+            return value.numpy()
+        except TypeError:  # numpy has no bfloat16.
+            return value.float().numpy()
+    return np.asarray(value)
+
+
+def _is_instance(value: object, module: str, name: str) -> bool:
+    """A library that nobody imported made no value, and is not imported for the question."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _walk(found: Described, path: str, value: Any, depth: int) -> None:
+    if len(found.ranges) >= _MOST_FIELDS or depth > _DEEPEST:
+        return
+    found.values.setdefault(path, value)
+    name = type(value).__name__
+    if isinstance(value, str | bytes):
+        _add(found, Field(path, "text", name))
+    elif isinstance(value, int | float | np.number | np.bool_):
+        _add_number(found, path, value)
+    elif isinstance(value, Mapping):
+        _add(found, Field(path, "dict", name))
+        for key, inner in value.items():
+            _walk(found, f"{path}[{shorten(repr(key))}]", inner, depth + 1)
+    elif isinstance(value, Sequence):
+        _add(found, Field(path, "list", name, (len(value),)))
+        _walk_list(found, path, value, depth + 1)
+    elif _is_instance(value, "PIL.Image", "Image"):
+        _add_picture(found, path, value)
+    else:
+        _add_other(found, path, value)
+
+
+def _walk_list(found: Described, path: str, values: Sequence[Any], depth: int) -> None:
+    if len(values) <= _LONG_LIST:
+        for index, value in enumerate(values):
+            _walk(found, f"{path}[{index}]", value, depth)
+        return
+    if len(types := set(map(type, values))) == 1 and (only := types.pop()) in _PYTHON_NUMBERS:
+        with suppress(OverflowError):  # Ends stand for all, and NaN passes to both.
+            numbers = np.array(values, _PYTHON_NUMBERS[only])
+            values = [only(numbers.min()), only(numbers.max())]
+    for value in values:
+        _walk(found, f"{path}[*]", value, depth)
+
+
+def _add(found: Described, field: Field, span: tuple[float, float] = _NO_RANGE) -> None:
+    low, high = found.ranges.get(field, _NO_RANGE)
+    found.ranges[field] = (min(low, span[0]), max(high, span[1])) if low <= high else span
+
+
+def _add_number(found: Described, path: str, value: Any) -> None:
+    if isinstance(value, np.generic):
+        dtype, size = _dtype_name(value.dtype), value.itemsize
+    else:
+        dtype = next(name for kind, name in _PYTHON_NUMBERS.items() if isinstance(value, kind))
+        size = 8
+    fits = not isinstance(value, int) or -(1 << 63) <= value < 1 << 63
+    field = Field(
+        path, "number", type(value).__name__, (), dtype, "", "" if fits else "over 64 bits", size
+    )
+    number = float(value.real) if fits else 0.0
+    if not math.isfinite(number):
+        found.non_finite.append(field.name)
+    _add(found, field, (number, number) if math.isfinite(number) else _NO_RANGE)
+
+
+def _add_picture(found: Described, path: str, image: Any) -> None:
+    field = Field(path, "picture", "Image", mode=image.mode)
+    if found.is_gentle and getattr(image, "tile", None):
+        pixel = np.asarray(sys.modules["PIL.Image"].new(image.mode, (1, 1)))
+        blank = np.broadcast_to(pixel, (image.height, image.width, *pixel.shape[2:]))
+        _add_array(found, field, blank, is_read=False)
+    else:
+        _add_array(found, field, np.asarray(image))
+
+
+def _add_other(found: Described, path: str, value: Any) -> None:
+    kind: Kind = "tensor" if _is_instance(value, "torch", "Tensor") else "array"
+    name = "None" if value is None else type(value).__name__
+    is_array = kind == "tensor" or isinstance(value, np.ndarray)
+    try:
+        # TensorFlow's tensors have the one, and JAX's the other.
+        if not (is_array or hasattr(value, "numpy") or hasattr(value, "__array_namespace__")):
+            raise TypeError(name)
+        values = as_array(value)
+    except Exception:  # Sparse, ragged, or the user's own class.
+        _add(found, Field(path, "other", name))
+        return
+    if is_array:
+        dtype = str(value.dtype).removeprefix("torch.") if kind == "tensor" else ""
+        is_read = not (found.is_gentle and isinstance(value, np.memmap))
+        flaw = "" if kind == "tensor" else _flaw(values)
+        _add_array(found, Field(path, kind, name, dtype=dtype, flaw=flaw), values, is_read)
+    elif values.dtype.kind in "OSU":
+        _add(found, Field(path, "text", name, values.shape))
+    else:
+        _add_array(found, Field(path, kind, name), values)
+
+
+def _flaw(values: NDArray[Any]) -> str:
+    if values.dtype.kind not in "biufc":
+        return "no numbers in it"
+    if not values.dtype.isnative:
+        return "the other byte order"
+    return "negative strides" if min(values.strides, default=0) < 0 else ""
+
+
+@cache
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    """numpy works it out anew each time, in Python."""
+    return "str" if dtype.kind in "SU" else dtype.name
+
+
+def _add_array(found: Described, field: Field, values: NDArray[Any], is_read: bool = True) -> None:
+    dtype = field.dtype or _dtype_name(values.dtype)
+    field = field._replace(shape=values.shape, dtype=dtype, bytes=values.nbytes)
+    if not is_read or not values.size or values.dtype.kind not in "biufc":
+        _add(found, field)
+        return
+    real = values.real
+    span = float(real.min()), float(real.max())
+    if not (math.isfinite(span[0]) and math.isfinite(span[1])):
+        found.non_finite.append(field.name)
+        real = real[np.isfinite(real)]
+        span = (float(real.min()), float(real.max())) if real.size else _NO_RANGE
+    _add(found, field, span)

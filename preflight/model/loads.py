@@ -1,0 +1,191 @@
+"""What the user's own code returned: the samples of a dataset, or a loader function's results."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.samples import Indices
+from preflight.model.spill import Spill
+
+Kind = Literal["dict", "list", "tensor", "array", "number", "text", "picture", "other"]
+Collation = Literal["unknown", "default", "custom", "none"]
+
+
+class Field(NamedTuple):
+    """One part of a sample, without its values."""
+
+    path: str  # As in [0] or ['image']; empty for the whole. [*] stands for a long list's elements.
+    kind: Kind
+    type: str
+    shape: tuple[int, ...] = ()  # A list has its length.
+    dtype: str = ""
+    mode: str = ""  # Of a Pillow image.
+    flaw: str = ""  # Why torch cannot stack this array.
+    bytes: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"sample{self.path}"
+
+    @property
+    def is_array(self) -> bool:
+        return self.kind in ("tensor", "array", "picture")
+
+
+Structure = tuple[Field, ...]  # A container comes before what it holds.
+
+
+class Boxes(NamedTuple):
+    values: bytes  # Four float32 for each.
+    classes: tuple[str, ...]  # Empty where they cannot be told.
+    format: str  # Empty unless their type states it.
+
+
+class Load(NamedTuple):
+    """One call of the user's code that returned a sample."""
+
+    structure: Structure
+    ranges: list[float]  # For each field its lowest and highest finite value, or NaN twice.
+    seconds: float
+    worker: int
+    memory: tuple[int, int] | None = None  # The samples that the worker has loaded, and its bytes.
+    loader: str = ""  # Empty for a dataset.
+    seed: int | None = None  # Only where a sample is loaded several times.
+    opened: str = ""  # A sentence that names the data files.
+    label: str | None = None
+    boxes: Boxes | None = None
+    collate_error: str = ""  # What the DataLoader's own collate_fn made of it.
+    previews: tuple[bytes, ...] = ()  # Of its image, and of its mask or target.
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a worker sees of a dataset before it loads any sample."""
+
+    worker: int
+    length: int | None
+    is_stream: bool
+    is_endless: bool = False
+    is_batched: bool = False  # Each of its samples is a batch.
+    collation: Collation = "unknown"
+    batch_size: int | None = None
+    drop_last: bool = False
+    classes: tuple[str, ...] = ()  # The names of its labels 0, 1, ...
+
+
+class Loads:
+    """The arrays have an entry for each load, and an item may have several."""
+
+    def __init__(self) -> None:
+        self.available_bytes = 0  # Of the machine's memory, as the scan began.
+        self.traits: Traits | None = None  # None where the rows are files.
+        self.items, self.codes, self.workers = array("i"), array("i"), array("i")
+        self.seconds, self.seeds = array("f"), array("q")
+        self.structures: list[Structure] = []  # By code, as is loaders.
+        self.loaders: list[str] = []
+        # By loader and path: the loads that have the field, and their lowest and highest values.
+        self.ranges: dict[tuple[str, str], tuple[array[int], array[float]]] = {}
+        self.memory: dict[int, list[tuple[int, int]]] = {}  # By worker.
+        self.collate_errors: dict[int, str] = {}  # By load.
+        self.opened = Spill()  # By item, as are those below.
+        self.causes: dict[int, str] = {}  # What a failure shares with equal ones.
+        self.labels: dict[int, str] = {}
+        self.boxes: dict[int, Boxes] = {}
+        self.previews: dict[int, tuple[bytes, ...]] = {}
+        self.scan_seconds = 0.0
+        self.cut_at: int | None = None  # The rows that a stream gave, if a failure ended it.
+        self._codes: dict[tuple[str, Structure], int] = {}
+        self._fields: dict[Field, Field] = {}
+        self._texts: dict[str, str] = {}
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def add(self, item: int, loads: Sequence[Load], cause: str = "") -> None:
+        if cause:
+            self.causes[item] = self._shared(cause)
+        for load in loads:
+            self._add(item, load)
+
+    def _add(self, item: int, load: Load) -> None:
+        index, is_first = len(self), not self.items or self.items[-1] != item
+        self.items.append(item)
+        self.codes.append(self._code(load))
+        self.workers.append(load.worker)
+        self.seconds.append(load.seconds)
+        self.seeds.append(-1 if load.seed is None else load.seed)
+        for field, low, high in zip(
+            load.structure, load.ranges[::2], load.ranges[1::2], strict=True
+        ):
+            if low <= high:
+                if (key := (load.loader, field.path)) not in self.ranges:
+                    self.ranges[key] = array("i"), array("d")
+                self.ranges[key][0].append(index)
+                self.ranges[key][1].extend((low, high))
+        if load.collate_error:
+            self.collate_errors[index] = self._shared(load.collate_error)
+        self.add_memory(load)
+        if is_first:
+            if load.opened:
+                self.opened[item] = load.opened.encode()
+            if load.label is not None:
+                self.labels[item] = self._shared(load.label)
+            self.add_shown(item, load)
+
+    def add_memory(self, load: Load) -> None:
+        if load.memory:
+            self.memory.setdefault(load.worker, []).append(load.memory)
+
+    def add_shown(self, item: int, load: Load) -> None:
+        """The boxes go with the picture, which a random transform changes with every load."""
+        if load.previews:
+            self.previews[item] = load.previews
+        if load.boxes:
+            self.boxes[item] = load.boxes
+
+    def _shared(self, text: str) -> str:
+        return self._texts.setdefault(text, text)
+
+    def _code(self, load: Load) -> int:
+        if (code := self._codes.get((load.loader, load.structure))) is None:
+            structure = tuple(self._fields.setdefault(field, field) for field in load.structure)
+            code = self._codes[load.loader, structure] = len(self.structures)
+            self.structures.append(structure)
+            self.loaders.append(load.loader)
+        return code
+
+    def range_of(self, loader: str, path: str) -> tuple[Indices, NDArray[np.float64]]:
+        """The loads that have finite values there, and for each its lowest and its highest."""
+        owners, spans = self.ranges.get((loader, path), ((), ()))
+        return np.array(owners, np.int64), np.array(spans).reshape(-1, 2)
+
+    def usual_structure(self, loads: Indices | None = None) -> Structure:
+        """The commonest. Of several, that of the first item."""
+        if not len(self):
+            return ()
+        codes = np.array(self.codes)[
+            np.argsort(self.items, kind="stable") if loads is None else loads
+        ]
+        return self.structures[codes[np.bincount(codes)[codes].argmax()]]
+
+    def context(self, load: int) -> str:
+        """The sentences that end a message about this load."""
+        item, seed = self.items[load], self.seeds[load]
+        opened = self.opened[item].decode() if item in self.opened else ""
+        return context(opened, None if seed < 0 else seed)
+
+
+def context(opened: str, seed: int | None) -> str:
+    return (f" {opened}" if opened else "") + ("" if seed is None else f" The seed was {seed}.")
+
+
+def item_name(index: int) -> str:
+    return f"[{index}]"
+
+
+def cut_short(rows: int) -> str:
+    return f"The stream cannot go on after its failure at [{rows - 1}], so the rest is unchecked."
