@@ -78,7 +78,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     layout = locate(dataset, image=settings.image, mask=settings.mask, target=settings.target)
     _check_roles(settings, layout)
     path_columns = frozenset(index for column in layout.path_columns for index in column.columns)
-    checked = _choose_rows(len(dataset), settings)
+    checked = choose_rows(len(dataset), settings)
 
     table = ItemTable(layout.root)
     requests = _requests(settings, layout)
@@ -167,7 +167,7 @@ def _check_roles(settings: Settings, layout: Layout) -> None:
                 raise PreflightError(f"{flag} is about the {role}, but the rows have none. {hint}")
 
 
-def _choose_rows(count: int, settings: Settings) -> Flags:
+def choose_rows(count: int, settings: Settings) -> Flags:
     if settings.sample is None or settings.sample >= count:
         return np.ones(count, bool)
     checked = np.zeros(count, bool)

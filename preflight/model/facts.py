@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.model.loads import Loads
 from preflight.model.measures import MEASURES
 from preflight.model.observations import NOT_WORTH_A_PREVIEW, Observation
 from preflight.model.samples import NO_ITEM
@@ -78,6 +79,7 @@ class Facts:
     level_sizes: Spill = field(default_factory=Spill)  # A pyramid's (width, height) pairs as <u4.
     mask_values: Spill = field(default_factory=Spill)  # Packed MaskValues.
     previews: Spill = field(default_factory=Spill)  # Those that came with the facts.
+    loads: Loads = field(default_factory=Loads)  # What the user's own code returned.
     cached: int = 0
 
     @classmethod

@@ -78,6 +78,39 @@ class ClassCount:
     after: int
 
 
+@dataclass(frozen=True)
+class SampleField:
+    type: str
+    shape: list[int]
+    dtype: str | None
+    range: list[float] | None
+
+
+@dataclass(frozen=True)
+class SlowSample:
+    index: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Failures:
+    """Samples that raise one kind of exception at one line."""
+
+    cause: str
+    samples: int
+    examples: list[int]
+
+
+@dataclass(frozen=True)
+class SampleSummary:
+    """Of the user's own dataset. The fields are those of most samples."""
+
+    fields: dict[str, SampleField]
+    samples_per_second: float
+    slowest: list[SlowSample]
+    failures: list[Failures]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     schema_version: int = 1
@@ -91,6 +124,7 @@ class Summary:
     notices: list[str]
     notes: list[str]
     seen: dict[str, Seen]  # By role, as is mask_values.
+    sample: SampleSummary | None = None
     plan: Plan
     mask_values: dict[str, dict[str, float]]
     classes: dict[str, dict[str, ClassCount]]  # By split and class.

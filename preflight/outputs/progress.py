@@ -10,6 +10,7 @@ from typing import TextIO
 from tqdm import tqdm
 
 _FIGURES = "{n:,.0f}/{total:,.0f} files, {rate_noinv_fmt}, {remaining} left{postfix}"
+_WITHOUT_TOTAL = "{n:,.0f} files, {rate_noinv_fmt}{postfix}"
 _BAR_SECONDS, _LOG_SECONDS = 0.2, 10.0
 _USUAL_COLUMNS = 80
 # Nobody is reading any more, which is no reason to stop.
@@ -45,17 +46,20 @@ def _columns() -> int:
 
 
 @contextmanager
-def progress_bar(total: int, shown: bool) -> Iterator[Callable[[float, int], None]]:
-    """Gives a function to call with the items done and those that failed."""
-    if not (shown and total and sys.stderr):
+def progress_bar(
+    total: int | None, shown: bool, noun: str = "files"
+) -> Iterator[Callable[[float, int], None]]:
+    """Gives a function to call with the items done and those that failed. A stream has no total."""
+    if not (shown and total != 0 and sys.stderr):
         yield lambda done, errors: None
         return
     in_notebook = type(sys.stderr).__module__.startswith(("ipykernel", "google.colab"))
     redraws = in_notebook or sys.stderr.isatty()
     seconds = _BAR_SECONDS if redraws else _LOG_SECONDS
+    figures = "{desc} |{bar}| " + _FIGURES if redraws else "{desc} " + _FIGURES
     bar = (_Bar if redraws else _Log)(
         total=total,
-        bar_format="{desc} |{bar}| " + _FIGURES if redraws else "{desc} " + _FIGURES,
+        bar_format=(figures if total else _WITHOUT_TOTAL).replace("files", noun),
         unit="",
         # Left to itself, tqdm shows nothing on a terminal that states no size, as in a container.
         ncols=_columns() - 1,
@@ -69,9 +73,11 @@ def progress_bar(total: int, shown: bool) -> Iterator[Callable[[float, int], Non
     )
 
     def update(done: float, errors: int) -> None:
-        done = min(max(done, bar.n), total)  # A batch that is tried again takes nothing back.
-        # Rounded down, so that 100% means done.
-        bar.set_description_str(f"{int(100 * done / total):3}%", refresh=False)
+        done = max(done, bar.n)  # A batch that is tried again takes nothing back.
+        if total:
+            done = min(done, total)
+            # Rounded down, so that 100% means done.
+            bar.set_description_str(f"{int(100 * done / total):3}%", refresh=False)
         bar.set_postfix_str(f"errors: {errors:,}", refresh=False)
         bar.update(done - bar.n)
 

@@ -22,6 +22,12 @@ def available_memory(system: Path = Path("/")) -> int:
     return min(psutil.virtual_memory().available, *_container_headroom(system), 1 << 62)
 
 
+def private_bytes(process: psutil.Process) -> int:
+    """Without the pages of mapped files, where the system tells them apart."""
+    memory = process.memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))
+
+
 def _container_headroom(system: Path) -> Iterator[int]:
     try:
         lines = (system / "proc/self/cgroup").read_text().splitlines()
