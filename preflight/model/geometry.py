@@ -18,11 +18,17 @@ class Frames(NamedTuple):
     turned: NDArray[np.bool_]  # It is the photo after its EXIF rotation, not as stored.
 
 
+def is_sideways(records: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(records["orientation"] >= _FIRST_SIDEWAYS_ORIENTATION)
+
+
 def frames(objects: Objects, records: NDArray[Any]) -> Frames:
     """From the record of each row's image. A sideways photo may declare either size."""
     stored = np.stack([records["width"], records["height"]], axis=1).astype(float)
-    sideways = records["orientation"] >= _FIRST_SIDEWAYS_ORIENTATION
+    sideways = is_sideways(records)
     turned = (records["orientation"] > 1) & objects.conventions.applies_exif
+    if objects.turned_rows is not None:
+        turned |= objects.turned_rows
     if objects.declared_sizes is not None:
         telling = sideways & (stored[:, 0] != stored[:, 1])
         turned |= telling & (objects.declared_sizes == stored[:, ::-1]).all(axis=1)

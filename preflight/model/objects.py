@@ -40,6 +40,18 @@ class Conventions:
     min_side: int = 0  # The loader leaves out a smaller image.
 
 
+@dataclass(frozen=True)
+class Guesses:
+    """What was inferred about a table's objects. The other formats leave nothing open."""
+
+    # Those that the values must choose from; empty where the user stated one.
+    box_formats: tuple[str, ...] = ()
+    run_formats: tuple[str, ...] = ()
+    maybe_no_boxes: str = ""  # Inferred columns whose names mean other things too.
+    flags: Sequence[str] = ()  # They reproduce the reading.
+    doubts: Mapping[str, str] = field(default_factory=dict)  # Why a "box" or a "run" only warns.
+
+
 class Fault(NamedTuple):
     """A finding that only the reader can see."""
 
@@ -61,6 +73,13 @@ class Ragged(NamedTuple):
         first, end = np.searchsorted(self.owners, [owner, owner + 1])
         return [self.values[self.offsets[i] : self.offsets[i + 1]] for i in range(first, end)]
 
+    def look_like_pairs(self) -> bool:
+        """Whether most runs end before the next one starts, if read as start and length."""
+        lists = np.split(self.values, self.offsets[1:-1][:1000])[:1000]
+        pairs = [each[: len(each) // 2 * 2].reshape(-1, 2) for each in lists]
+        rises = np.concatenate([each[:-1].sum(axis=1) <= each[1:, 0] for each in pairs])
+        return bool(rises.sum() >= 0.8 * len(rises))
+
 
 @dataclass(frozen=True)
 class Objects:
@@ -79,6 +98,8 @@ class Objects:
     declared_classes: Mapping[str, str] | None = None  # What may be written, and its name.
     declared_sizes: Floats | None = None  # Per row, width and height; NaN where none is stated.
     faults: Sequence[Fault] = field(default_factory=tuple)
+    guesses: Guesses = field(default_factory=Guesses)
+    turned_rows: NDArray[np.bool_] | None = None  # Whose boxes fit only after the EXIF rotation.
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,0 +1,46 @@
+"""Cells that list several labels, such as `0|3` or `cat dog`."""
+
+import re
+from collections.abc import Collection
+
+_LIST = re.compile(r"\[.*\]|\(.*,.*\)", re.DOTALL)
+_LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"]+)""")
+
+
+def split_labels(cells: list[str], stated: Collection[str]) -> list[tuple[str, ...]] | None:
+    """The labels in each of a column's distinct cells, or None if each holds one."""
+    separators = ["|", *(each for each in ";, " if _is_written_with(each, cells))]
+    known = frozenset(stated)
+    parts = [_labels(cell, separators, known) for cell in cells]
+    return parts if any(part != (cell,) for part, cell in zip(parts, cells, strict=True)) else None
+
+
+def _split(cell: str, separator: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, cell.split(separator))))
+
+
+def _labels(cell: str, separators: list[str], stated: frozenset[str]) -> tuple[str, ...]:
+    if cell in stated:
+        return (cell,)
+    if _LIST.fullmatch(cell):
+        return tuple("".join(groups) for groups in _LIST_ITEM.findall(cell[1:-1]))
+    for separator in "|;, ":
+        if separator in cell and (parts := _split(cell, separator)):
+            if separator in separators or stated.issuperset(parts):
+                return parts
+            break
+    return (cell,)
+
+
+def _is_written_with(separator: str, cells: list[str]) -> bool:
+    """Whether it parts labels, and not the words of a name such as `sea lion`."""
+    if not (several := [_split(cell, separator) for cell in cells if separator in cell]):
+        return False
+    words, alone = {word for parts in several for word in parts}, set(cells)
+    if all(word.isdecimal() for word in words):
+        return True
+    of_known_labels = sum(map(alone.issuperset, several))
+    if of_known_labels > max(len(several) / 2, 1):
+        return True
+    # Labels that never stand alone still show: few words make many cells, of many lengths.
+    return len(several) > 1.5 * len(words) and len(set(map(len, several))) > 2

@@ -1,0 +1,237 @@
+"""Rules about which classes occur, as labels of rows or of objects."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+import numpy as np
+
+from preflight.datasets.columns import are_folds, sparing_order
+from preflight.errors import did_you_mean
+from preflight.model.findings import Severity
+from preflight.model.labelling import Labelling, whole_number
+from preflight.model.wording import counted, natural_order, quoted, shorten
+from preflight.rules.evidence import Evidence
+from preflight.rules.objects import object_hits, reader_faults
+from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
+from preflight.rules.rule import Phase, rule
+from preflight.rules.spellings import misspelt
+
+_MOST_HINTS = 200  # Each compares a name with every class.
+_EXPECTED_IMAGES = 5
+_TRAINING = 2  # In sparing_order.
+
+
+def _class_hits(data: Evidence, classes: Labelling, faults: Mapping[str, str]) -> Hits:
+    """A finding on each occurrence of these names. A fault goes on from the name as its subject."""
+    chosen = np.array([name in faults for name in classes.names], bool)[classes.codes]
+    if classes.objects is not None:
+        name = data.placement.objects.class_name
+        return object_hits(
+            data, classes.objects[chosen], lambda index: f"has a class that {faults[name(index)]}"
+        )
+    chosen &= data.kept[classes.rows]
+    texts = {name: f"The label {quoted([name])} {fault}" for name, fault in faults.items()}
+    messages = [texts[classes.names[code]] for code in classes.codes[chosen].tolist()]
+    return Hits(classes.rows[chosen], messages, data.roles[0])
+
+
+def _is_count(known: Collection[str]) -> bool:
+    return bool(known) and all(name == str(number) for number, name in enumerate(known))
+
+
+def _not_among(names: list[str], known: Collection[str], source: str) -> dict[str, str]:
+    listed = f"0 to {len(known) - 1}" if _is_count(known) else quoted(list(known))
+    words = [name for name in known if whole_number(name) is None]
+    return {
+        name: f"is not among the {source} classes ({listed})."
+        + (did_you_mean(shorten(name), words) if position < _MOST_HINTS else "")
+        for position, name in enumerate(names)
+    }
+
+
+def _spellings(data: Evidence) -> list[tuple[str, str]]:
+    """Each class's name, and its id or name as written."""
+    if (objects := data.samples.objects) is not None and objects.written_classes:
+        return list(zip(objects.class_names, objects.written_classes, strict=True))
+    return [(name, name) for name in data.classes.names] if data.classes else []
+
+
+def _only_counted(data: Evidence) -> bool:
+    """--classes is a count and the labels are names, which get their numbers later."""
+    named = all(whole_number(written) is None for _, written in _spellings(data))
+    return named and _is_count(data.settings.classes or ())
+
+
+def _unstated(data: Evidence) -> list[str]:
+    stated, spellings = data.settings.classes, _spellings(data)
+    if not stated or _only_counted(data):
+        return []
+    allowed: set[int | str | None] = {*stated, *map(whole_number, stated)} - {None}
+    only_numbers = all(whole_number(name) is not None for name, _ in spellings)
+    if only_numbers and all(isinstance(each, str) for each in allowed):
+        allowed |= set(range(len(stated)))  # Numbers index a list of names, as in YOLO.
+    return [
+        name
+        for name, written in spellings
+        if allowed.isdisjoint((name, whole_number(name), whole_number(written)))
+    ]
+
+
+def _undeclared(data: Evidence) -> list[str]:
+    objects = data.samples.objects
+    if objects is None or objects.declared_classes is None:
+        return []
+    return [text for text in objects.written_classes if text not in objects.declared_classes]
+
+
+def unwanted_classes(data: Evidence) -> set[str]:
+    """Names that are faults and no classes, so that nobody misses them."""
+    return {*_unstated(data), *_undeclared(data)}
+
+
+@rule(
+    "unknown-class",
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning="A label or an object's class is not among those of --classes, "
+    "or those that the annotations declare.",
+    why="The lookup of its number raises, or the loss does on a class past the last.",
+    remedy="Correct the labels, or add the class to the list.",
+)
+def unknown_class(data: Evidence) -> Iterator[Outcome]:
+    yield from reader_faults(data, "unknown-class")
+    classes, stated, objects = data.classes, data.settings.classes, data.samples.objects
+    declared = None if objects is None else objects.declared_classes
+    if classes is None or not (stated or declared is not None):
+        yield Skipped("needs --label" if stated else "needs --classes")
+        return
+    undeclared = _not_among(_undeclared(data), declared or (), "declared")
+    if objects is not None and undeclared:
+        # By the id as written, since a declared class may have that id as its name.
+        unknown = np.array([*(text in undeclared for text in objects.written_classes), False])
+        yield object_hits(
+            data,
+            unknown[objects.classes],
+            lambda index: f"has a class that {undeclared[objects.class_name(index)]}",
+        )
+    if stated:
+        unstated = [name for name in _unstated(data) if name not in undeclared]
+        yield _class_hits(data, classes, _not_among(unstated, stated, "stated"))
+        if _only_counted(data) and len(classes.names) > len(stated):
+            yield DatasetHit(
+                f"There are {len(classes.names):,} classes ({quoted(classes.names)}), "
+                f"but --classes allows {len(stated):,}."
+            )
+
+
+def _odd_names(data: Evidence, classes: Labelling) -> dict[str, str]:
+    if data.settings.classes and not _only_counted(data):  # Then a name is either right or unknown.
+        return {}
+    counts = dict(zip(classes.names, np.bincount(classes.codes).tolist(), strict=False))
+    return {
+        name: f"occurs {_times(counts[name])}, and {quoted([meant])} {_times(counts[meant])}."
+        for name, meant in misspelt(counts).items()
+    }
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"
+
+
+@rule(
+    "odd-label",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="A rare label or object class differs from a common one only by case, spaces or "
+    "a typo.",
+    why="It becomes a class of its own, or is missing from your table of class numbers.",
+    remedy="Correct the spelling. If both are classes, state them with --classes.",
+)
+def odd_label(data: Evidence) -> Iterator[Outcome]:
+    labels, splits = data.samples.labels, data.samples.splits
+    for cell, rows in splits.respelled.items() if splits else ():
+        yield Note(
+            f"The split is spelled {quoted([cell])} in {counted(len(rows), 'row')}. That counts as "
+            f"{quoted([data.split_codes().names[data.split_codes().codes[rows[0]]]])} here, "
+            "but a filter on the name would lose them."
+        )
+    for cell, rows in labels.respelled.items() if labels else ():
+        if whole_number(cell.strip()) is None:
+            message = f"The label {quoted([cell])} differs from the others by its outer spaces."
+            yield Hits(rows[data.kept[rows]], message, data.roles[0])
+    if classes := data.classes:
+        yield _class_hits(data, classes, _odd_names(data, classes))
+    else:
+        yield Skipped("needs --label")
+
+
+@rule(
+    "class-gap",
+    Severity.WARNING,
+    Phase.DATASET,
+    meaning="A class is absent from one split, or whole-number labels skip a value or do not "
+    "start at 0.",
+    why="Classes that are numbered split by split get other numbers in each, and a loss over "
+    "N classes raises on any label but 0 to N - 1.",
+    remedy="Number the classes from 0 with one table for all splits, and give each split "
+    "every class.",
+)
+def class_gap(data: Evidence) -> Iterator[Outcome]:
+    classes = data.classes
+    if not classes or data.sampled:
+        yield Skipped("a sample does not hold every class" if classes else "needs --label")
+        return
+    yield from _absent_from_splits(data, classes)
+    # Detectors keep 0 for the background, and the loaders of folders number them anew.
+    labels = data.samples.labels
+    if (
+        labels
+        and not (labels.are_folders or data.settings.classes)
+        and data.samples.objects is None
+    ):
+        yield from _numbering(classes.names)
+
+
+def _numbering(names: list[str]) -> Iterator[Outcome]:
+    numbers = sorted({n for n in map(whole_number, names) if n is not None})
+    if len(numbers) < 2 or None in map(whole_number, names):
+        return
+    count, least, most = len(numbers), numbers[0], numbers[-1]
+    if (least, most) != (0, count - 1):
+        skipped = next(
+            (n + 1 for at, n in enumerate(numbers[:-1]) if numbers[at + 1] > n + 1), None
+        )
+        gap = "" if skipped is None else f" and skip {skipped}"
+        more = most - least - count
+        yield DatasetHit(
+            f"The {count:,} labels run from {least} to {most}{gap}"
+            f"{f' and {more:,} more' if more > 0 else ''}, but a model with {count:,} outputs "
+            f"takes 0 to {count - 1}. If they are meant so, state them with --classes."
+        )
+
+
+def _absent_from_splits(data: Evidence, classes: Labelling) -> Iterator[Outcome]:
+    splits = data.samples.splits
+    if not splits or are_folds(splits):
+        return
+    kept = data.kept_occurrences(classes)
+    # Many objects of a class in one image are one chance to land in a split.
+    pairs = np.unique(classes.rows[kept].astype(np.int64) << 32 | classes.codes[kept])
+    held, codes = splits.codes[pairs >> 32], pairs & 0xFFFFFFFF
+    everywhere = np.bincount(codes[held >= 0], minlength=len(classes.names))
+    odd = _odd_names(data, classes)
+    for split, (name, rank) in enumerate(zip(splits.names, sparing_order(splits), strict=True)):
+        here = np.bincount(codes[held == split], minlength=len(classes.names))
+        if not ((here > 0) & (everywhere > here)).any():
+            continue  # It is unlabelled, or has classes of its own on purpose.
+        absent = (here == 0) & (everywhere > 0)
+        if classes.objects is not None and rank != _TRAINING:
+            # Objects' classes are numbered once for all splits, so chance alone does no harm.
+            absent &= everywhere * here.sum() >= _EXPECTED_IMAGES * everywhere.sum()
+        if names := [
+            classes.names[c] for c in np.flatnonzero(absent) if classes.names[c] not in odd
+        ]:
+            listed = quoted(sorted(names, key=natural_order))
+            yield DatasetHit(f"The split {quoted([name])} has no {listed}, which others have.")
+
+
+RULES = (unknown_class, odd_label, class_gap)

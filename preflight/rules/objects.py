@@ -1,0 +1,256 @@
+"""Rules about boxes, polygons and run-length masks, whatever format they came in."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from preflight.copies.clusters import first_equal
+from preflight.model.findings import Severity
+from preflight.model.objects import NO_ROW, Objects
+from preflight.model.samples import Flags, Indices
+from preflight.model.wording import counted, quoted, shorten
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
+from preflight.rules.placement import Placement
+from preflight.rules.rule import Judge, Phase, Rule, rule
+
+_EDGES = ("left", "top", "right", "bottom")
+_ALBUMENTATIONS_ALLOWS = np.array([1e-8, 1e-8, 1e-5, 1e-5])  # Shares of a side, at each edge.
+
+_ObjectJudge = Callable[[Evidence, Placement], Iterator[Outcome]]
+
+
+def describe(data: Evidence, index: int) -> str:
+    """The subject of a sentence: which object it is, with its class and its numbers."""
+    objects = data.placement.objects
+    name, row = objects.class_name(index), int(objects.rows[index])
+    details = [quoted([name])] if name else []
+    if objects.has_box[index]:
+        numbers = " ".join(f"{value:.7g}" for value in objects.boxes[index].tolist())
+        details.append(f"{objects.conventions.box_format} {numbers}")
+    subject = f"Object {shorten(objects.id_text(index), 40)}"
+    if not objects.conventions.name:
+        lines = data.dataset.lines if data.dataset else None
+        subject = "The object" if len(objects.of_row(row)) == 1 else subject
+        subject += f" in row {row}" if lines is None else f" on line {lines[row]}"
+    return f"{subject} ({', '.join(details)})" if details else subject
+
+
+def object_hits(
+    data: Evidence, chosen: Flags | Indices, fault: Callable[[int], str], doubt: str = ""
+) -> Hits:
+    """A finding on each of these objects in a kept row. One that rests on a doubt only warns."""
+    objects = data.placement.objects
+    indices = np.arange(len(objects))[chosen]
+    indices = indices[np.append(data.kept, False)[objects.rows[indices]]]
+    messages = [f"{describe(data, index)} {fault(index)}" for index in indices.tolist()]
+    default = Severity.WARNING if doubt in objects.guesses.doubts else None
+    return Hits(objects.rows[indices], messages, data.roles[0], default=default, objects=indices)
+
+
+def reader_faults(data: Evidence, name: str) -> Iterator[Outcome]:
+    objects = data.samples.objects
+    faults = (
+        [fault for fault in objects.faults if fault.rule == name] if objects is not None else []
+    )
+    yield from (DatasetHit(f.message, f.path) for f in faults if f.row == NO_ROW)
+    faults = [fault for fault in faults if fault.row != NO_ROW and data.kept[fault.row]]
+    rows, indices = np.array([(f.row, f.object) for f in faults], np.int64).reshape(-1, 2).T
+    yield Hits(rows, [fault.message for fault in faults], data.roles[0], objects=indices)
+
+
+def _object_rule(name: str, severity: Severity, **texts: str) -> Callable[[_ObjectJudge], Rule]:
+    def with_faults(judge: _ObjectJudge) -> Judge:
+        def judge_objects(data: Evidence) -> Iterator[Outcome]:
+            if data.samples.objects is None:
+                yield Skipped("needs annotations")
+                return
+            yield from reader_faults(data, name)
+            yield from judge(data, data.placement)
+
+        return judge_objects
+
+    return lambda judge: rule(name, severity, Phase.EXPECTATION, **texts)(with_faults(judge))
+
+
+def _reader_rule(name: str, severity: Severity, **texts: str) -> Rule:
+    return _object_rule(name, severity, **texts)(lambda data, placement: iter(()))
+
+
+@_object_rule(
+    "bad-annotation",
+    Severity.ERROR,
+    meaning="An annotation does not parse, has the wrong count of values, is not finite, "
+    "or is a polygon of under three points.",
+    why="The loader raises or leaves the image out, or the loss becomes NaN.",
+    remedy="Correct the annotation, or export the labels again.",
+)
+def bad_annotation(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+    flaws, has_box = placement.flaws, placement.objects.has_box
+    indices = np.array(sorted(flaws), np.int64)
+    yield object_hits(data, indices[has_box[indices]], lambda index: f"{flaws[index]}.", "box")
+    yield object_hits(data, indices[~has_box[indices]], lambda index: f"{flaws[index]}.", "run")
+
+
+@_object_rule(
+    "empty-box",
+    Severity.ERROR,
+    meaning="A box's width or height is zero or less.",
+    why='torchvision stops with "All bounding boxes should have positive height and width".',
+    remedy="Correct the box, or remove it alone with --drop object.",
+)
+def empty_box(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+    def fault(index: int) -> str:
+        if not placement.measured[index]:
+            return "has no area."
+        left, top, right, bottom = placement.corners[index].tolist()
+        return (
+            f"is {right - left:.4g} pixels wide and {bottom - top:.4g} high, "
+            f"in an image of {placement.size_text(index)}."
+        )
+
+    yield object_hits(data, placement.empty, fault, "box")
+
+
+@_object_rule(
+    "outside-image",
+    Severity.ERROR,
+    meaning="A box lies wholly outside its image, a YOLO value passes what Ultralytics accepts, "
+    "or a run passes the last pixel.",
+    why="Augmentations raise, Ultralytics leaves the image out, and other loaders train on a "
+    "label that marks nothing.",
+    remedy="Check that the labels were made for these images, at this size.",
+)
+def outside_image(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+    def image(index: int) -> str:
+        return (
+            f"the {placement.size_text(index)} image"
+            if placement.pixels[index] > 0
+            else "its image"
+        )
+
+    def past_limits(index: int) -> str:
+        in_pixels = placement.objects.boxes[index].max() > 2 or placement.hulls[index].max() > 2
+        return (
+            f"is not in fractions of {image(index)} from 0 to 1, so "
+            f"Ultralytics leaves the image out.{' The values look like pixels.' * bool(in_pixels)}"
+        )
+
+    def past_last_pixel(index: int) -> str:
+        return (
+            f"has runs up to pixel {placement.last_pixel[index]:,.0f}, "
+            f"but {image(index)} has {placement.pixels[index]:,.0f}."
+        )
+
+    yield object_hits(data, placement.past_limits, past_limits)
+    yield object_hits(data, placement.off_image, lambda i: f"lies outside {image(i)}.", "box")
+    yield object_hits(data, placement.past_last_pixel, past_last_pixel, "run")
+
+
+repeated_id = _reader_rule(
+    "repeated-id",
+    Severity.ERROR,
+    meaning="A COCO image or annotation id occurs twice.",
+    why="pycocotools gives one image the other's objects; mmdetection and detectron2 stop.",
+    remedy="Number the images and annotations anew, as joined exports need.",
+)
+
+
+@_object_rule(
+    "overhang",
+    Severity.WARNING,
+    meaning="A box or polygon reaches past an edge of its image by a pixel or more.",
+    why='albumentations stops with "to be in the range [0.0, 1.0]" unless it clips.',
+    remedy="Clip the boxes when you load, as BboxParams(clip=True) does.",
+)
+def overhang(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+    reach = placement.reach
+
+    def fault(index: int) -> str:
+        edge = int(reach[index].argmax())
+        return (
+            f"passes the {_EDGES[edge]} edge of the {placement.size_text(index)} image "
+            f"by {reach[index, edge]:.4g} px."
+        )
+
+    yield object_hits(data, placement.overhanging, fault)
+    slight = (reach > np.tile(placement.sizes, 2) * _ALBUMENTATIONS_ALLOWS).any(axis=1)
+    if count := int((slight & ~placement.overhanging).sum()):
+        yield Note(
+            f"{counted(count, 'object passes', 'objects pass')} an edge by less than a pixel. "
+            "albumentations stops on that unless it clips."
+        )
+
+
+@_object_rule(
+    "repeated-object",
+    Severity.WARNING,
+    meaning="The same class and box stand twice in one image.",
+    why="The model is taught to find one object twice, and one of the two scores as missed.",
+    remedy="--error repeated-object --drop object keeps the first of each.",
+)
+def repeated_object(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+    objects = placement.objects
+    indices = np.flatnonzero(placement.measured & ~placement.empty & ~objects.crowd)
+    # Rows of a table that name one image in two splits or folds each need their own boxes.
+    rows = objects.rows[indices]
+    owners = (data.roles[0].items[rows], data.split_codes().codes[rows], objects.classes[indices])
+    keys = np.column_stack([*owners, placement.corners[indices] + 0.0])
+    firsts = indices[first_equal(np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}")[:, 0])]
+    pairs = np.column_stack([indices, firsts])[indices != firsts].tolist()
+    originals = {index: first for index, first in pairs if _same_outline(objects, index, first)}
+
+    def fault(index: int) -> str:
+        original = describe(data, originals[index]).partition(" (")[0]
+        return f"repeats {original[0].lower()}{original[1:]}."
+
+    yield object_hits(data, np.array(list(originals), np.int64), fault)
+
+
+def _same_outline(objects: Objects, one: int, other: int) -> bool:
+    """Two things that cross may fill the same box."""
+    ours, theirs = (objects.polygons.of(each) + objects.runs.of(each) for each in (one, other))
+    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+
+
+orphan_annotation = _reader_rule(
+    "orphan-annotation",
+    Severity.WARNING,
+    meaning="An annotation or a label file has no image. The cleaned set leaves it out.",
+    why="Its image was lost or renamed, so those labels are never trained on.",
+    remedy="Restore the images, or correct their names.",
+)
+
+missing_annotation = _reader_rule(
+    "missing-annotation",
+    Severity.WARNING,
+    meaning="An image has no label file. An empty file is a background image, and no finding.",
+    why="Ultralytics trains on it as background, whatever it shows; VOC loaders raise.",
+    remedy="Label the images, or drop them with --error missing-annotation.",
+)
+
+
+@_object_rule(
+    "annotation-risk",
+    Severity.WARNING,
+    meaning="One usual loader fails on an annotation or reads it otherwise.",
+    why="Training or evaluation may stop or go wrong, depending on the framework.",
+    remedy="If you use the loader that the message names, correct the annotations.",
+)
+def annotation_risk(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+    role, records, least = data.roles[0], data.facts.records, placement.conventions.min_side
+    small = data.usable & (np.minimum(records["width"], records["height"]) < least)
+    reason = f"Ultralytics leaves out an image with a side under {least} pixels"
+    yield data.hits(role, np.flatnonzero(small), lambda i: f"Is {data.size_text(i)}. {reason}.")
+    if placement.conventions.run_format == "pairs":
+        runs = placement.objects.runs
+        filled = np.diff(runs.offsets) > 0
+        from_zero = runs.owners[filled][runs.values[runs.offsets[:-1][filled]] == 0]
+        lost = "has a run that starts at 0. Kaggle's usual decoder counts from 1, and loses it."
+        yield object_hits(data, from_zero, lambda _: lost)
+
+
+RULES = (
+    *(bad_annotation, empty_box, outside_image, repeated_id, overhang, repeated_object),
+    *(orphan_annotation, missing_annotation, annotation_risk),
+)

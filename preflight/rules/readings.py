@@ -1,0 +1,154 @@
+"""Which reading of the objects fits the images, and why none does."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from preflight.model.objects import BOX_FORMATS, RUN_FORMATS, Guesses, Objects
+from preflight.rules.evidence import Evidence
+from preflight.rules.placement import Placement
+
+_MOST = 0.5
+_RIVAL_MARGIN = 0.2  # A reading with no greater share of further misfits may be the true one.
+_FITS = 0.1
+_SEVERAL = 3
+_MEANINGS = {
+    "xyxy": "two corners",
+    "xywh": "a corner, a width and a height",
+    "cxcywh": "a centre, a width and a height",
+}
+
+
+def settle(data: Evidence) -> None:
+    """Decide what a table's column names left open, now that the images' sizes are known."""
+    objects = data.samples.objects
+    if objects is None or objects.conventions.name:
+        return
+    guesses, placement = objects.guesses, data.place(_turned_to_fit(data, objects))
+    if "--boxes" in guesses.flags and _are_tiles(placement):
+        data.samples = replace(data.samples, objects=None)
+        return
+    doubts, flags = {}, list(guesses.flags)
+    if objects.has_box.any():
+        placement, doubt = _settle_boxes(placement, guesses)
+        if doubt:
+            doubts["box"] = doubt
+        elif guesses.box_formats:
+            flags += ["--box-format", placement.conventions.box_format]
+    if guesses.run_formats:
+        readings = [placement.read_as(run_format=each) for each in guesses.run_formats]
+        placement = min(readings, key=lambda reading: reading.run_misfit_share)
+        run_format = placement.conventions.run_format
+        if len(readings) > 1 and placement.run_misfit_share > _MOST:
+            doubts["run"] = (
+                "The runs fit their images in no format, so findings on them only warn. "
+                f"They were read as --rle-format {run_format}; state the right one."
+            )
+        else:
+            flags += ["--rle-format", run_format]
+    if "box" in doubts and guesses.maybe_no_boxes and "--boxes" in flags:
+        del flags[flags.index("--boxes") : flags.index("--boxes") + 2]  # Typed, it is no guess.
+    settled = replace(placement.objects, guesses=Guesses(flags=flags, doubts=doubts))
+    data.samples = replace(data.samples, objects=settled)
+
+
+def _turned_to_fit(data: Evidence, objects: Objects) -> Objects:
+    """A table names no loader, so a photo with an EXIF turn is taken the way its boxes fit."""
+    items = data.roles[0].items
+    if not data.facts.records["orientation"].any():
+        return objects
+    stored = data.place(objects)
+    misfits = stored.misfits.astype(int) - stored.read_as(applies_exif=True).misfits
+    gain = np.bincount(items[objects.rows] + 1, misfits, len(data.paths) + 1)
+    return replace(objects, turned_rows=gain[items + 1] > 0)
+
+
+def _are_tiles(placement: Placement) -> bool:
+    """Each "box" is as large as its image, so it says where the image was cut from."""
+    whole = np.abs(placement.corners[:, 2:] - placement.corners[:, :2] - placement.sizes) <= 1
+    return bool(2 * (whole.all(axis=1) & placement.misfits).sum() > placement.measured.sum())
+
+
+def _settle_boxes(placement: Placement, guesses: Guesses) -> tuple[Placement, str]:
+    readings = [placement.read_as(box_format=each) for each in guesses.box_formats] or [placement]
+    # From a corner or from the centre, the same boxes are empty, so that choice is no risk.
+    sized = [each for each in readings if "wh" in each.conventions.box_format]
+    if len(sized) > 1:
+        usual, other = (int(each.misfits.sum()) for each in sized)
+        readings.remove(sized[0] if usual >= 4 * other + _SEVERAL else sized[1])
+    best, *rivals = sorted(readings, key=lambda reading: reading.misfit_share)
+    box_format, only_warn = best.conventions.box_format, "so findings on boxes only warn"
+    if best.misfit_share > _MOST and guesses.maybe_no_boxes:
+        return best, (
+            f"Most values of {guesses.maybe_no_boxes} do not fit the images and may be no boxes, "
+            f"{only_warn}. If they are boxes, name them with --boxes."
+        )
+    if rivals and best.misfit_share > _MOST:
+        return best, (
+            f"The boxes fit their images in no format, {only_warn}. "
+            f"They were read as --box-format {box_format}; state the right one."
+        )
+    if rivals and rivals[0].misfit_share <= best.misfit_share + _RIVAL_MARGIN:
+        return best, (
+            f"The boxes fit two formats, {only_warn}. They were read as --box-format "
+            f"{box_format}; state that, or --box-format {rivals[0].conventions.box_format}."
+        )
+    return best, ""
+
+
+def likely_causes(data: Evidence) -> Iterator[str]:
+    """One cause for what would otherwise read as a fault in each of many objects."""
+    placement = data.placement
+    doubts = placement.objects.guesses.doubts
+    yield from doubts.values()
+    if "box" not in doubts and placement.misfits.sum() >= _SEVERAL:
+        yield from _cause_for_boxes(placement)
+    if "run" not in doubts and placement.run_misfit_share > _MOST:
+        yield from _cause_for_runs(placement)
+
+
+def _meaning(box_format: str) -> str:
+    unit = "fractions of the image" if box_format.endswith("n") else "pixels"
+    return f"{_MEANINGS[box_format.removesuffix('n')]} in {unit}"
+
+
+def _cause_for_boxes(placement: Placement) -> Iterator[str]:
+    share, given = placement.misfit_share, placement.conventions.box_format
+    if share < 1 / 3:
+        return
+    lead = f"{share:.0%} of the boxes do not fit their images"
+    boxes = placement.objects.boxes[placement.misfits & placement.objects.has_box]
+    unit = "n" if len(boxes) and np.median(np.abs(boxes).max(axis=1)) <= 2 else ""
+    # The same order in the other unit is the likeliest slip, so it wins a tie.
+    others = dict.fromkeys(each.removesuffix("n") + unit for each in (given, *BOX_FORMATS))
+    shares = {each: placement.read_as(box_format=each, limits=None).misfit_share for each in others}
+    shares.pop(given, None)
+    best = min(shares, key=shares.__getitem__)
+    if shares[best] <= _FITS * share:
+        name = placement.conventions.name
+        remedy = f"Convert them: {name} takes {_meaning(given)}." if name else ""
+        yield f"{lead}, but they do as {_meaning(best)}. {remedy or f'Try --box-format {best}'}"
+    elif share > _MOST and 2 * placement.empty.sum() < placement.misfits.sum():
+        far, sizes = placement.corners[placement.measured, 2:], placement.sizes[placement.measured]
+        if (far[:, ::-1] > sizes + 1).any(axis=1).mean() <= _FITS * share:
+            yield f"{lead}, but they do with x and y swapped."
+        else:
+            times = np.quantile((far / sizes).max(axis=1), 0.99, method="higher")
+            yield (
+                f"{lead}, and reach up to {times:.1f} times their size. If the images were resized "
+                "after labelling, point --root at the originals, or scale the boxes too."
+            )
+
+
+def _cause_for_runs(placement: Placement) -> Iterator[str]:
+    if len(placement.objects.runs.owners) < _SEVERAL or placement.conventions.name:
+        return
+    lead = f"{placement.run_misfit_share:.0%} of the run-length masks do not fit their images"
+    # Any runs fit as pairs, whose starts are not added up, so there the starts must rise too.
+    for each in RUN_FORMATS:
+        plausible = each != "pairs" or placement.objects.runs.look_like_pairs()
+        if plausible and placement.read_as(run_format=each).run_misfit_share <= _FITS:
+            yield f"{lead}, but they do in another format. Try --rle-format {each}"
+            return
+    yield f"{lead}. If the images were resized after labelling, point --root at the originals."
