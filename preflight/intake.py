@@ -27,7 +27,7 @@ from preflight.model.samples import Flags, Indices, Layout, PathColumn, Role, Sa
 from preflight.model.settings import Settings, for_role
 from preflight.model.wording import redact
 from preflight.rules.evidence import Other
-from preflight.workers.pool import PREVIEW_REQUESTS
+from preflight.workers.pool import LABEL_REQUEST, PREVIEW_REQUESTS
 from preflight.workers.protocol import Request, Setup
 
 _PATHS_SHOWN = 3
@@ -103,7 +103,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
 
     setup = Setup(
         root=table.root,
-        requests=(*cast(list[Request], table.requests), *PREVIEW_REQUESTS),
+        requests=(*cast(list[Request], table.requests), *PREVIEW_REQUESTS, LABEL_REQUEST),
         timeout=settings.timeout,
         memory_limit=settings.memory_limit,
         caching=bool(settings.cache),
@@ -112,7 +112,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     inputs = [location for location in locations if location and not is_url(location)]
     return Intake(
         dataset,
-        layout.flags,
+        layout.flags or dataset.flags,
         samples,
         others,
         table,

@@ -62,6 +62,7 @@ def run_stages(
         check_exportable(export, intake.dataset, table.root, own_paths, bool(settings.sample))
     with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
         pool = Pool(backend, intake.setup, table, cache)
+        intake = _with_objects(intake, settings, pool)
         facts, surroundings = _gather_facts(intake, settings, pool, backend.storage, bool(out))
         folders = [each.folder for each in surroundings.unlisted]
         review = match_decisions(decisions, table.root, table.paths, facts, folders)
@@ -72,6 +73,17 @@ def run_stages(
     scan = replace(result.summary.scan, seconds=round(time.monotonic() - started, 2))
     summary = replace(result.summary, scan=scan)
     return Report(replace(result, previews=previews, summary=summary), inputs)
+
+
+def _with_objects(intake: Intake, settings: Settings, pool: Pool) -> Intake:
+    def scan(paths: list[str]) -> Facts:
+        with progress_bar(len(paths), settings.progress) as on_progress:
+            return pool.scan_labels(paths, on_progress)
+
+    if not (annotations := intake.dataset.annotations):
+        return intake
+    objects = annotations.objects(intake.samples.checked, scan)
+    return replace(intake, samples=replace(intake.samples, objects=objects))
 
 
 def _gather_facts(

@@ -18,6 +18,7 @@ from preflight.model.wording import shorten
 if TYPE_CHECKING:
     import pandas as pd
 
+    from preflight.model.annotations import Annotations
     from preflight.model.result import Result
 
 _POSITION = re.compile(r"col([1-9][0-9]{0,5})")
@@ -44,6 +45,9 @@ class Dataset(ABC):
         self.empty_lines = 0
         self.ragged_rows: Indices = np.empty(0, np.int64)  # With more cells than the header.
         self.root: str | None = None  # Where its paths start, if its kind settles that.
+        self.image: str | None = None  # The template of its images, likewise.
+        self.flags: list[str] = []  # Those that reproduce what its reader inferred.
+        self.annotations: Annotations | None = None  # Its objects, unless cells hold them.
         self.notes: list[str] = []  # What the summary must say about how it was read.
         self.unlabelled_rows: Indices = np.empty(0, np.int64)  # In a split that has no classes.
         self.strays: dict[str, str] = {}  # By path: how a loader of folders would trip on it.
@@ -73,7 +77,8 @@ class Dataset(ABC):
 
     def export_files(self, result: Result) -> Iterator[ExportFile]:
         """What makes the kept items a whole dataset: its manifest, and any label files."""
-        return (ExportFile(*output) for output in self.cleaned_outputs().items())
+        yield from (ExportFile(*output) for output in self.cleaned_outputs().items())
+        yield from self.annotations.export_files(result) if self.annotations else ()
 
     def _write_kept_rows(self, result: Result, handle: BinaryIO) -> None:
         self.write_rows(np.flatnonzero(result.kept), handle)

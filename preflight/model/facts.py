@@ -80,6 +80,7 @@ class Facts:
     mask_values: Spill = field(default_factory=Spill)  # Packed MaskValues.
     previews: Spill = field(default_factory=Spill)  # Those that came with the facts.
     loads: Loads = field(default_factory=Loads)  # What the user's own code returned.
+    labels: Spill = field(default_factory=Spill)  # Packed LabelFiles.
     cached: int = 0
 
     @classmethod

@@ -57,6 +57,7 @@ class Job:
     is_mask: bool = False
     loaders: tuple[Loader, ...] = ()
     preview_only: bool = False  # Only `reduced` is wanted: prove nothing and run no loader.
+    is_labels: bool = False  # It is a label file, and no picture.
 
 
 @dataclass(slots=True)
@@ -86,4 +87,5 @@ class Decoded:
     fits_preview: bool = False  # A preview_only job gives this same `reduced`, even if small.
     window: tuple[float, float] | None = None  # Values of `reduced` to show as black and white.
     mask_values: MaskValues | None = None
+    labels: bytes = b""  # A packed LabelFile.
     observed: list[tuple[Observation, str]] = field(default_factory=list)  # With its message.

@@ -22,11 +22,11 @@ from preflight.model.observations import Observation
 from preflight.workers.protocol import Answer, Batch, Extras, Setup
 
 LIMIT_BYTES = 2_000_000_000
-_FILE_NAME = "facts-1.sqlite"
+_FILE_NAME = "facts-2.sqlite"
 _PAGE_BYTES = 8192
 _BUSY_SECONDS = 0.5
 _MOST_FAILURES = 3
-_LENGTHS = struct.Struct("<7I")
+_LENGTHS = struct.Struct("<8I")
 _CHECKSUM_BYTES = 8
 
 
@@ -209,7 +209,7 @@ def _news(answer: Answer, known: dict[int, Entry]) -> Iterator[tuple[int, Entry]
 
 
 def _pack(key: bytes, entry: Entry) -> bytes:
-    rest = (json.dumps(entry.extras[0]).encode(), *entry.extras[1:]) if entry.extras else (b"",) * 4
+    rest = (json.dumps(entry.extras[0]).encode(), *entry.extras[1:]) if entry.extras else (b"",) * 5
     parts = (entry.stamp, entry.record, entry.measures, *rest)
     body = _LENGTHS.pack(*map(len, parts)) + b"".join(parts)
     return xxhash.xxh3_64_digest(key + body) + body

@@ -85,6 +85,8 @@ class Collector:
             facts.mask_values[item] = extras.mask_values
         if extras.preview:
             facts.previews[item] = extras.preview
+        if extras.labels:
+            facts.labels[item] = extras.labels
 
 
 def _put(table: NDArray[Any], items: list[int], entries: bytes) -> None:

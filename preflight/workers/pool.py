@@ -26,6 +26,7 @@ with warnings.catch_warnings():
     import joblib
 
 PREVIEW_REQUESTS = (Request(preview_only=True), Request(is_mask=True, preview_only=True))
+LABEL_REQUEST = Request(is_labels=True)
 _SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000
 # Short enough to share work well and lose little in a crash; long enough to hide a round trip.
 _LOCAL_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
@@ -36,6 +37,7 @@ class Pool:
         self._cache = cache
         self._storage = backend.storage
         self._table = table
+        self._label_code = len(table.requests) + len(PREVIEW_REQUESTS)
         url = next(filter(is_url, chain([table.root], table.paths)), None)
         if url and backend.is_local:
             from preflight.items.remote.transports import filesystem
@@ -55,7 +57,21 @@ class Pool:
         meanwhile: Callable[[], None],
     ) -> Facts:
         """The files that are likely to be shown bring their previews, to spare a second decode."""
-        paths, codes = self._table.paths, self._table.request_codes
+        table = self._table
+        return self._scan(table.paths, table.request_codes, on_progress, shown, meanwhile)
+
+    def scan_labels(self, paths: list[str], on_progress: OnScanProgress) -> Facts:
+        """Label files are no items of the rows, so they have a table of facts of their own."""
+        return self._scan(paths, [self._label_code] * len(paths), on_progress, (), lambda: None)
+
+    def _scan(
+        self,
+        paths: list[str],
+        codes: Sequence[int],
+        on_progress: OnScanProgress,
+        shown: Iterable[int],
+        meanwhile: Callable[[], None],
+    ) -> Facts:
         shown_paths = frozenset(paths[item] for item in shown)
         collector = Collector(len(paths), on_progress)
 

@@ -27,6 +27,7 @@ class Request(NamedTuple):
     is_mask: bool = False
     loaders: tuple[LoaderSpec, ...] = ()
     preview_only: bool = False
+    is_labels: bool = False
 
     @property
     def cacheable(self) -> bool:
@@ -80,6 +81,7 @@ class Extras(NamedTuple):
     level_sizes: bytes = b""
     mask_values: bytes = b""
     preview: bytes = b""
+    labels: bytes = b""
 
 
 class Answer(NamedTuple):

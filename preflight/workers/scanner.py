@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from preflight.decode.examine import examine
+from preflight.decode.labels import examine_labels
 from preflight.decode.loaders.named import make_loader
 from preflight.items.container import Member
 from preflight.items.finder import Finder
@@ -71,8 +72,9 @@ class Scanner:
                 is_mask,
                 tuple(map(self._loaders.__getitem__, specs)),
                 preview,
+                is_labels,
             )
-            for is_mask, specs, preview in self._setup.requests
+            for is_mask, specs, preview, is_labels in self._setup.requests
         ]
         measurer = Measurer()
         records, stamps, unchanged, extras = [], [], [], {}
@@ -159,7 +161,7 @@ class Scanner:
 
 def _examine_safely(source: Source, job: Job) -> Decoded:
     try:
-        return examine(source, job)
+        return examine_labels(source) if job.is_labels else examine(source, job)
     except MemoryError:
         return Decoded(observed=[(Observation.OVER_LIMIT, OUT_OF_MEMORY)])
     except Exception as error:
@@ -186,11 +188,14 @@ def _extras(decoded: Decoded, job: Job, keen_on_preview: bool) -> Extras | None:
         keen_on_preview
         and (decoded.fits_preview or min(decoded.width, decoded.height) >= LARGE_SIDE)
     )
-    if not (wanted or decoded.observed or decoded.level_sizes or decoded.mask_values):
+    if not (
+        wanted or decoded.observed or decoded.level_sizes or decoded.mask_values or decoded.labels
+    ):
         return None
     return Extras(
         decoded.observed,
         np.array(decoded.level_sizes, "<u4").tobytes(),
         decoded.mask_values.pack() if decoded.mask_values else b"",
         (wanted and encode_preview(decoded, job.is_mask)) or b"",
+        decoded.labels,
     )

@@ -34,7 +34,9 @@ def locate_files(
     storage: Storage,
 ) -> Layout:
     """Fill in the templates, and infer whatever the options leave open."""
-    if not image and dataset.columns == ARCHIVE_COLUMNS:
+    if not image and dataset.image:
+        image = [dataset.image]
+    elif not image and dataset.columns == ARCHIVE_COLUMNS:
         image = ["{store}" + INSIDE + "{path}"]
     requests = [
         Request(kind, parse_template(text, dataset))
