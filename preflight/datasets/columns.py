@@ -1,13 +1,20 @@
 """What the manifest's other columns mean: label, split, group, declared size, boxes."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
+from preflight.datasets.box_names import plain_name
+from preflight.datasets.label_cells import split_labels
+from preflight.datasets.object_columns import find_object_columns
+from preflight.datasets.table_objects import read_objects
 from preflight.model.dataset import Dataset
-from preflight.model.samples import Categories, Samples
+from preflight.model.objects import Floats
+from preflight.model.samples import Categories, Indices, Samples
 from preflight.model.settings import Settings
 
 _LABELS = (
@@ -25,26 +32,33 @@ _PERHAPS_SPLITS = ("set", "subset", "dataset", "phase", "stage", "usage", "mode"
 _SPLIT_VALUE = re.compile(r"train|test|val|dev|holdout", re.IGNORECASE)
 _NO_GROUP = ("nan", "-1", "-1.0")
 _FEW = 50
-_BOXES = {"xmin", "x1", "xtl", "bbox", "boxes", "box", "bboxes", "xcenter", "bboxx"}
-_RUN_LENGTHS = {"encodedpixels", "rle", "rlemask", "maskrle", "segmentation", "encoding"}
+_OBJECT_LABELS = ("celltype", "objecttype", "objectname", "object", "type", "name", "tag")
 
 
 def read_columns(dataset: Dataset, settings: Settings, samples: Samples) -> Samples:
     path_columns = samples.path_columns
     by_name: dict[str, int] = {}
     for index, name in enumerate(dataset.columns):
-        by_name.setdefault(re.sub(r"[^a-z0-9]", "", name.lower()), index)
-    has_corner = {"x", "y"} <= by_name.keys() or {"left", "top"} <= by_name.keys()
-    has_boxes = any(name in _BOXES or name.startswith("bbox") for name in by_name) or (
-        has_corner and not by_name.keys().isdisjoint(("width", "w"))
-    )
+        by_name.setdefault(plain_name(name), index)
+    found = find_object_columns(dataset, settings, path_columns)
+    by_name = {n: i for n, i in by_name.items() if i not in (*found.boxes, found.runs)}
+    label = dataset.find_column(settings.label) if settings.label else found.label
+    if label is None:
+        labels = _infer_labels(dataset, by_name, path_columns, bool(found.boxes))
+    else:
+        labels = _categories(dataset, label)
+    labels = labels and _with_parts(dataset, labels, settings)
+    size_columns, objects = _size_columns(by_name), samples.objects
+    if objects is None and (found.boxes or found.runs is not None):
+        sizes = size_columns and declared_sizes(dataset, size_columns)
+        objects = replace(read_objects(dataset, found, labels, settings), declared_sizes=sizes)
     return replace(
         samples,
-        labels=_named(dataset, settings.label) or _infer_labels(dataset, by_name, path_columns),
-        splits=_named(dataset, settings.split) or _infer_splits(dataset, by_name),
+        labels=labels,
+        splits=_read_splits(dataset, settings.split, by_name),
         groups=read_groups(dataset, settings.group),
-        declared_size=_size_columns(by_name, has_corner),
-        has_annotations=has_boxes or bool(_RUN_LENGTHS & by_name.keys()),
+        declared_size=size_columns,
+        objects=objects,
     )
 
 
@@ -52,27 +66,42 @@ def read_groups(dataset: Dataset, name: str | None) -> Categories | None:
     return _categories(dataset, dataset.find_column(name), _NO_GROUP) if name else None
 
 
-def _named(dataset: Dataset, name: str | None) -> Categories | None:
-    return _categories(dataset, dataset.find_column(name)) if name else None
-
-
-def _categories(dataset: Dataset, index: int, blanks: Sequence[str] = ()) -> Categories:
+def _categories(
+    dataset: Dataset, index: int, blanks: Sequence[str] = (), key: Callable[[str], str] = str
+) -> Categories:
+    """Cells with one key are one category, which its commonest spelling names."""
     cells = dataset.column(index)
-    names: dict[str, int] = {}
-    codes = {}
-    for cell in dict.fromkeys(cells):
-        name = cell.strip()
-        is_blank = not name or name.lower() in blanks
-        codes[cell] = -1 if is_blank else names.setdefault(name, len(names))
-    coded = np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
-    return Categories(dataset.columns[index], list(names), coded)
+    counts = Counter(cells)
+    spellings: dict[str, list[str]] = {}
+    for cell in counts:
+        if (name := cell.strip()) and name.lower() not in blanks:
+            spellings.setdefault(key(name), []).append(cell)
+    codes = {cell: code for code, group in enumerate(spellings.values()) for cell in group}
+    coded = np.fromiter(map(codes.get, cells, repeat(-1)), np.int32, len(cells))
+    usual = [max(group, key=counts.__getitem__) for group in spellings.values()]
+    rare: dict[str, list[int]] = {c: [] for c, code in codes.items() if c != usual[code]}
+    for row, cell in enumerate(cells if rare else ()):
+        if cell in rare:
+            rare[cell].append(row)
+    respelled: dict[str, Indices] = {cell: np.array(rows) for cell, rows in rare.items()}
+    names = [cell.strip() for cell in usual]
+    return Categories(dataset.columns[index], names, coded, respelled=respelled)
+
+
+def _with_parts(dataset: Dataset, labels: Categories, settings: Settings) -> Categories:
+    if dataset.root is not None and dataset.columns[-3:] == ["path", "label", "split"]:
+        return replace(labels, are_folders=True)
+    return replace(labels, parts=split_labels(labels.names, settings.classes or ()))
 
 
 def _infer_labels(
-    dataset: Dataset, by_name: dict[str, int], path_columns: Collection[int]
+    dataset: Dataset, by_name: dict[str, int], path_columns: Collection[int], has_boxes: bool
 ) -> Categories | None:
     usual = [name for name in _LABELS if name in by_name and (name != "y" or "x" not in by_name)]
-    for name in [*usual, *(name for name in by_name if name.endswith(_LABEL_ENDINGS))]:
+    usual += [name for name in by_name if name.endswith(_LABEL_ENDINGS)]
+    if has_boxes:
+        usual += [n for n in _OBJECT_LABELS if n in by_name and by_name[n] not in path_columns]
+    for name in usual:
         labels = _categories(dataset, by_name[name])
         # Values that hardly repeat are measurements, ids or paths, not classes.
         most = len(dataset) // 2
@@ -81,23 +110,45 @@ def _infer_labels(
     return None
 
 
-def _infer_splits(dataset: Dataset, by_name: dict[str, int]) -> Categories | None:
+def _read_splits(
+    dataset: Dataset, stated: str | None, by_name: dict[str, int]
+) -> Categories | None:
+    if stated:
+        return _categories(dataset, dataset.find_column(stated), key=str.casefold)
     for name in (*_SPLITS, *_PERHAPS_SPLITS):
         if name in by_name:
-            splits = _categories(dataset, by_name[name])
+            splits = _categories(dataset, by_name[name], key=str.casefold)
             plausible = name in _SPLITS or all(map(_SPLIT_VALUE.search, splits.names))
             if plausible and 0 < len(splits.names) <= _FEW:
                 return splits
     return None
 
 
-def _size_columns(by_name: dict[str, int], has_corner: bool) -> tuple[int, int] | None:
+def _size_columns(by_name: dict[str, int]) -> tuple[int, int] | None:
     # Beside one corner of a box, a bare width and height are the box's.
-    one_corner = has_corner or ("xmin" in by_name and "xmax" not in by_name) or "xcenter" in by_name
-    for prefix in ("image", "img", *(() if one_corner else ("",))):
+    has_corner = {"x", "y"} <= by_name.keys() or {"left", "top"} <= by_name.keys()
+    for prefix in ("image", "img", *(() if has_corner else ("",))):
         if prefix + "width" in by_name and prefix + "height" in by_name:
             return by_name[prefix + "width"], by_name[prefix + "height"]
     return None
+
+
+def declared_sizes(dataset: Dataset, columns: tuple[int, int]) -> Floats:
+    """Per row, width and height, or NaN."""
+    sizes = np.stack([_numbers(dataset.column(index)) for index in columns], axis=1)
+    sizes[(sizes <= 1).all(axis=1)] = np.nan  # They are shares of the image, and so a box's.
+    return sizes
+
+
+def _numbers(cells: list[str]) -> Floats:
+    def number(cell: str) -> float:
+        try:
+            return float(cell)
+        except ValueError:
+            return np.nan
+
+    known = {cell: number(cell) for cell in set(cells)}
+    return np.fromiter(map(known.__getitem__, cells), float, len(cells))
 
 
 def are_folds(splits: Categories) -> bool:

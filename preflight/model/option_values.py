@@ -188,6 +188,48 @@ def value_ranges(flag: str, value: Any) -> tuple[tuple[int, int], ...]:
     return tuple(ranges)
 
 
+def one_of(*choices: str) -> Parser:
+    def parse(flag: str, value: Any) -> str:
+        if (choice := str(value).strip().lower()) not in choices:
+            raise _refuse(
+                flag, f"one of {', '.join(choices)}", value, did_you_mean(choice, choices)
+            )
+        return choice
+
+    return parse
+
+
+def column_list(flag: str, value: Any) -> str:
+    return ",".join(texts(flag, value))
+
+
+def classes(flag: str, value: Any) -> tuple[str, ...]:
+    """A list, a count, or a file with one name a line."""
+    if not isinstance(value, str | os.PathLike | numbers.Number) and hasattr(value, "__iter__"):
+        names = list(map(str, value))
+    elif (typed := text(flag, value)).strip().isdecimal():
+        names = list(map(str, range(whole_number(1, 1_000_000)(flag, typed))))
+    elif os.path.isfile(typed) or re.fullmatch(r"[^,]*\.(txt|names|csv|labels)", typed):
+        names = _class_file(flag, typed)
+    else:
+        names = typed.split(",")
+    if not (distinct := tuple(dict.fromkeys(filter(None, map(str.strip, names))))):
+        raise _refuse(flag, "a list of classes, their count or a file of names", value)
+    return distinct
+
+
+def _class_file(flag: str, path: str) -> list[str]:
+    try:
+        with open(path, encoding="utf-8-sig") as handle:
+            lines = list(filter(None, map(str.strip, handle)))
+    except (OSError, ValueError) as error:
+        raise PreflightError(
+            f"{flag} cannot read {path}. Give a UTF-8 text file with one name a line."
+        ) from error
+    numbered = all(re.fullmatch(r".+,\d+", line) for line in lines)  # As keras-retinanet has it.
+    return [line.rpartition(",")[0] for line in lines] if numbered else lines
+
+
 def named_rules(flag: str, value: Any) -> list[tuple[str, str]]:
     """The (role, rule) pairs of --error, --warn or --ignore."""
     return [(role, str(rule)) for role, rule in _scoped(flag, value, EVERY_ROLE)]

@@ -1,6 +1,6 @@
 """The rows of a dataset as samples: their items by role, and their label, split and group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -65,6 +65,10 @@ class Categories:
     column: str
     names: list[str]
     codes: Indices  # Per row, an index into names; -1 for a blank.
+    parts: list[tuple[str, ...]] | None = None  # Per name, its labels, if some list several.
+    # The rows of each rarer spelling that was merged into a name.
+    respelled: dict[str, Indices] = field(default_factory=dict)
+    are_folders: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,5 +82,4 @@ class Samples:
     splits: Categories | None = None
     groups: Categories | None = None
     declared_size: tuple[int, int] | None = None  # The dataset's columns of width and height.
-    has_annotations: bool = False  # Boxes or run-length masks.
     objects: Objects | None = None  # They lie on the first role's image.

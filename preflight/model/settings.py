@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from preflight.errors import PreflightError
 from preflight.model import option_values as parse
+from preflight.model.objects import BOX_FORMATS, RUN_FORMATS
 from preflight.model.option_values import EVERY_ROLE, Parser, Size
 
 Value = TypeVar("Value")
@@ -80,6 +81,34 @@ class Settings:
         "torchvision or module:function.",
     )
     label: str | None = _option(None, parse.text, "COL", "The class. [default: inferred]")
+    classes: tuple[str, ...] | None = _option(
+        None,
+        parse.classes,
+        "cat,dog",
+        "The classes that may occur: a list, a count, or a file with one name a line.",
+    )
+    boxes: str | None = _option(
+        None,
+        parse.column_list,
+        "COLS",
+        "Four columns, or one that holds a box or a list of boxes. [default: inferred]",
+    )
+    box_format: str | None = _option(
+        None,
+        parse.one_of(*BOX_FORMATS),
+        "FORMAT",
+        "xyxy, xywh or cxcywh, with n at the end for fractions. [default: inferred]",
+    )
+    rle: str | None = _option(None, parse.text, "COL", "Run-length masks. [default: inferred]")
+    rle_format: str | None = _option(
+        None, parse.one_of(*RUN_FORMATS), "FORMAT", "pairs, relative or coco. [default: inferred]"
+    )
+    drop: str = _option(
+        "image",
+        parse.one_of("image", "object"),
+        "WHAT",
+        "What an object's error removes: image or object. [default: image]",
+    )
     split: str | None = _option(None, parse.text, "COL", "The split or fold. [default: inferred]")
     group: str | None = _option(
         None, parse.text, "COL", "The patient or scene, which must stay in one split."

@@ -111,6 +111,14 @@ class SampleSummary:
     failures: list[Failures]
 
 
+@dataclass(frozen=True)
+class ObjectCounts:
+    total: int  # Faulty ones too.
+    kept: int
+    tiny_share: float | None  # Of the kept boxes.
+    classes: dict[str, dict[str, ClassCount]]  # By split and class.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     schema_version: int = 1
@@ -128,6 +136,7 @@ class Summary:
     plan: Plan
     mask_values: dict[str, dict[str, float]]
     classes: dict[str, dict[str, ClassCount]]  # By split and class.
+    objects: ObjectCounts | None = None
     settings: dict[str, Any]
     versions: dict[str, str]
     skipped: dict[str, str]

@@ -2,11 +2,12 @@
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from preflight.model.advice import STOP_A_LOADER
-from preflight.model.summary import Batches, ImageBatches, RuleCount, Seen, Summary
+from preflight.model.summary import Batches, ImageBatches, ObjectCounts, RuleCount, Seen, Summary
 from preflight.model.wording import counted
 from preflight.outputs.escaping import byte_size, last_part, percent, short_name
 
@@ -108,6 +109,21 @@ def listed(items: list[str], limit: int) -> str:
 def mask_shares(shares: Mapping[str, float], limit: int = 8) -> str:
     ranked = list(shares) if len(shares) <= limit else sorted(shares, key=lambda v: -shares[v])
     return listed([f"{value} ({percent(shares[value])})" for value in ranked], limit)
+
+
+def objects(counts: ObjectCounts) -> str:
+    """Those that are kept: in all, by class and by split."""
+    by_class: Counter[str] = Counter()
+    by_split: Counter[str] = Counter()
+    for split, classes in counts.classes.items():
+        for name, count in classes.items():
+            by_class[short_name(name, 24)] += count.after
+            by_split[short_name(split, 24)] += count.after
+    parts = [f"{counts.kept:,}" + f" of {counts.total:,}" * (counts.kept != counts.total)]
+    parts += [_commonest(+by_class, 5), _commonest(by_split) if len(by_split) > 1 else ""]
+    if counts.tiny_share:
+        parts.append(f"{percent(counts.tiny_share)} are tiny (a side under 1% of the image)")
+    return "; ".join(filter(None, parts))
 
 
 def class_totals(summary: Summary) -> dict[str, tuple[int, int]]:

@@ -202,7 +202,10 @@ def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
         f"{short_name(label, 24)} ({after:,}{f' of {before:,}' * (after != before)})"
         for label, (before, after) in sentences.class_totals(summary).items()
     ]
-    yield from screen.titled("classes", sentences.listed(classes, 5))
+    if not (summary.objects and summary.objects.classes):
+        yield from screen.titled("classes", sentences.listed(classes, 5))
+    if summary.objects:
+        yield from screen.titled("objects", sentences.objects(summary.objects))
     yield from screen.titled("memory", sentences.memory_plan(summary))
     for index, sentence in enumerate(sentences.batch_plan(summary, 4)):
         yield from screen.titled("" if index else "batches", sentence)

@@ -15,6 +15,8 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
 
+_MANY_DOWNLOADS = 5
+
 
 class Members(NamedTuple):
     """The cells, in kept rows, whose image belongs to a cluster. Sorted by row."""
@@ -35,11 +37,18 @@ def distinct_per_key(keys: Indices, values: Indices) -> Indices:
     return counts[np.searchsorted(distinct, keys)]
 
 
+def _members(data: Evidence, cluster_of: Indices, among: Flags) -> Members:
+    grid = np.stack([role.items for role in data.roles_of("image")], axis=1)
+    rows, roles = np.nonzero((cluster_of[grid] >= 0) & among[:, None])
+    return Members(rows, roles, grid[rows, roles], cluster_of[grid[rows, roles]])
+
+
 def _copies(data: Evidence, cluster_of: Indices) -> Members:
     """Members of the clusters that still have several files, and not only those of one row."""
-    grid = np.stack([role.items for role in data.roles_of("image")], axis=1)
-    rows, roles = np.nonzero((cluster_of[grid] >= 0) & data.kept[:, None])
-    members = Members(rows, roles, grid[rows, roles], cluster_of[grid[rows, roles]])
+    members = _members(data, cluster_of, data.kept)
+    if len(members.rows) and not data.is_ignored("placeholder", data.roles[0]):
+        pictures = data.clusters.same_picture[members.items]
+        members = members.where(~np.isin(pictures, list(_placeholders(data))))
     within_row = first_equal(members.rows << 32 | members.clusters)
     most_in_a_row = np.zeros(len(cluster_of) + 1, np.int64)
     np.maximum.at(most_in_a_row, members.clusters, distinct_per_key(within_row, members.items))
@@ -165,27 +174,74 @@ def near_duplicate(data: Evidence) -> Iterator[Outcome]:
     remedy="Look at the copies, and correct the labels.",
 )
 def label_conflict(data: Evidence) -> Iterator[Outcome]:
-    if not (labels := data.samples.labels):
+    if not data.classes:
         yield Skipped("needs --label")
         return
-    members = _copies(data, data.clusters.same_picture)
-    members = members.where(labels.codes[members.rows] >= 0)
-    codes = labels.codes[members.rows]
-    # The files of a cluster agree only if each has every label that the cluster has.
-    lacking = distinct_per_key(members.items, codes) < distinct_per_key(members.clusters, codes)
-    members = members.where(np.isin(members.clusters, members.clusters[lacking]))
-    seen: dict[int, dict[str, None]] = {}
-    for cluster, code in zip(
-        members.clusters.tolist(), labels.codes[members.rows].tolist(), strict=True
-    ):
-        seen.setdefault(cluster, {})[labels.names[code]] = None
+    members, names = _conflicts(data, _copies(data, data.clusters.same_picture))
     texts = {
-        cluster: (
-            f"Copies of this picture have different labels: {quoted(list(names))}. Correct them."
-        )
-        for cluster, names in seen.items()
+        cluster: f"Copies of this picture have different labels: {quoted(held)}. Correct them."
+        for cluster, held in names.items()
     }
     yield from _by_role(data, members, [texts[c] for c in members.clusters.tolist()], None)
 
 
-RULES = (repeated_row, duplicate, near_duplicate, label_conflict)
+def _conflicts(data: Evidence, members: Members) -> tuple[Members, dict[int, list[str]]]:
+    """The labelled members of the clusters whose files disagree, and those clusters' labels."""
+    classes = data.classes
+    if not classes or not len(members.rows):
+        return members.where(np.zeros(len(members.rows), bool)), {}
+    order = np.flatnonzero(np.isin(classes.rows, members.rows))
+    order = order[np.argsort(classes.rows[order], kind="stable")]
+    firsts, ends = (
+        np.searchsorted(classes.rows[order], members.rows, s) for s in ("left", "right")
+    )
+    # One entry for each label of each member.
+    owners = np.repeat(np.arange(len(firsts)), ends - firsts)
+    places = firsts[owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)
+    codes, clusters = classes.codes[order[places]], members.clusters[owners]
+    # The files of a cluster agree only if each has every label that the cluster has.
+    lacking = distinct_per_key(members.items[owners], codes) < distinct_per_key(clusters, codes)
+    disputed = np.isin(clusters, clusters[lacking])
+    seen: dict[int, dict[str, None]] = {}
+    for cluster, code in zip(clusters[disputed].tolist(), codes[disputed].tolist(), strict=True):
+        seen.setdefault(cluster, {})[classes.names[code]] = None
+    chosen = np.isin(np.arange(len(firsts)), owners[disputed])
+    return members.where(chosen), {cluster: list(names) for cluster, names in seen.items()}
+
+
+def _placeholders(data: Evidence) -> dict[int, str]:
+    """The message for each cluster that is one. Rows that were rejected count as evidence too."""
+    members = _members(data, data.clusters.same_picture, data.samples.checked)
+    members = members.where(distinct_per_key(members.clusters, members.items) >= _MANY_DOWNLOADS)
+    disputed, names = _conflicts(data, members)
+    files = distinct_per_key(disputed.clusters, disputed.items)
+    return {
+        cluster: f"{count:,} files hold this one picture, under {quoted(names[cluster])}. "
+        "It probably stands in for failed downloads."
+        for cluster, count in dict(
+            zip(disputed.clusters.tolist(), files.tolist(), strict=True)
+        ).items()
+        if count >= _MANY_DOWNLOADS
+    }
+
+
+@rule(
+    "placeholder",
+    Severity.WARNING,
+    Phase.CONFLICT,
+    meaning="Five or more files hold one picture, under several labels. Raised in place of "
+    "duplicate and label-conflict, and takes a severity that is set on either.",
+    why='It is a "photo unavailable" notice or the like, which shows none of its classes.',
+    remedy="Download them again; --error placeholder drops them all.",
+)
+def placeholder(data: Evidence) -> Iterator[Outcome]:
+    if not data.classes:
+        yield Skipped("needs --label")
+        return
+    texts = _placeholders(data)
+    members = _members(data, data.clusters.same_picture, data.kept)
+    members = members.where(np.isin(members.clusters, list(texts)))
+    yield from _by_role(data, members, [texts[c] for c in members.clusters.tolist()], None)
+
+
+RULES = (repeated_row, duplicate, near_duplicate, label_conflict, placeholder)

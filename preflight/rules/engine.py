@@ -9,15 +9,18 @@ from numpy.typing import NDArray
 
 from preflight.model.findings import FINDING, Findings, Severity
 from preflight.model.option_values import EVERY_ROLE
+from preflight.model.samples import NO_ITEM
 from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
+from preflight.rules.readings import settle
 from preflight.rules.registry import RULES
 from preflight.rules.review import review_notes, without_accepted
 from preflight.rules.rule import Phase
 from preflight.rules.staged import skipped_note, staged_failures
 
 _CHOICES = {"error": Severity.ERROR, "warn": Severity.WARNING, "ignore": Severity.OK}
+_STANDS_FOR = {"placeholder": ("duplicate", "label-conflict")}
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Judgement:
 
 def judge(data: Evidence) -> Judgement:
     """Leaves in data.kept the rows that no rule rejected."""
+    settle(data)
     ledger = _Ledger(data)
     for phase in Phase:
         for index, rule in enumerate(RULES):
@@ -85,8 +89,13 @@ class _Ledger:
 
     def _severity(self, rule: int, role: str, default: Severity | None) -> Severity:
         text = RULES[rule].text
-        choices = self._data.settings.severities.get(text.name, {})
-        choice = for_role(choices, role)
+        severities = self._data.settings.severities
+        choices = severities.get(text.name, {})
+        others = (
+            for_role(severities.get(name, {}), role) for name in _STANDS_FOR.get(text.name, ())
+        )
+        inherited = max(filter(None, others), key=_CHOICES.__getitem__, default=None)
+        choice = for_role(choices, role) or inherited
         # A guess rejects no row, unless the user's choice is about that very role.
         is_guess = role in self._guessed and role not in choices
         if is_guess and (_CHOICES[choice] if choice else text.severity) > Severity.WARNING:
@@ -105,6 +114,8 @@ class _Ledger:
             part["item"] = hits.role.items[hits.rows]
         if hits.clusters is not None:
             part["cluster"] = hits.clusters
+        if hits.objects is not None:
+            part["object"] = hits.objects
         if hits.spared is not None:
             part["severity"][hits.spared] = Severity.WARNING
         texts = [hits.message] if isinstance(hits.message, str) else hits.message
@@ -112,8 +123,29 @@ class _Ledger:
         part["message"] = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
         self._messages.extend(codes)
         part = without_accepted(self._data.review, RULES[rule].text.name, part)
-        self.rejected[part["row"][part["severity"] > Severity.WARNING]] = True
+        failed = part[part["severity"] > Severity.WARNING]
+        if hits.objects is not None and len(failed):
+            failed = self._with_their_images(failed)
+        self.rejected[failed["row"]] = True
         self._parts.append(part)
+
+    def _with_their_images(self, failed: NDArray[Any]) -> NDArray[Any]:
+        """Those findings on annotations that reject a row, and one for each other row they take."""
+        data = self._data
+        if data.settings.drop == "object":
+            data.dropped_objects[failed["object"][failed["object"] >= 0]] = True
+            # In a table, only its row can go. Elsewhere a row is the image, which stays.
+            return failed[failed["object"] < 0] if data.placement.conventions.name else failed
+        items, firsts = np.unique(failed["item"], return_index=True)
+        taken = data.kept & np.isin(data.roles[0].items, items[items != NO_ITEM])
+        taken[failed["row"]] = False
+        others = failed[firsts[np.searchsorted(items, data.roles[0].items[taken])]]
+        causes, codes = np.unique(others["message"], return_inverse=True)
+        others["row"], others["object"] = np.flatnonzero(taken), -1
+        others["message"] = len(self._messages) + codes
+        self._messages += [f"{self._messages[c]} Its image goes with all its rows." for c in causes]
+        self._parts.append(others)
+        return np.concatenate([failed, others])
 
     def findings(self) -> Findings:
         table = np.concatenate(self._parts)

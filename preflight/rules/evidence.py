@@ -10,12 +10,15 @@ from preflight.copies.clusters import Clusters, find_clusters
 from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
 from preflight.model.findings import Severity
+from preflight.model.labelling import Labelling, of_labels, of_objects
+from preflight.model.objects import Objects
 from preflight.model.observations import Observation
 from preflight.model.review import GARBLED, Review
 from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, RoleKind, Samples
 from preflight.model.settings import Settings, for_role
 from preflight.model.surroundings import Surroundings
 from preflight.rules.outcomes import Hits
+from preflight.rules.placement import Placement
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,28 @@ class Evidence:
         images = [role.items for role in self.roles_of("image")]
         items = self.distinct(np.concatenate([*images, *(other.items for other in self.others)]))
         return find_clusters(self.facts, items[self.usable[items]], self.samples)
+
+    @cached_property
+    def placement(self) -> Placement:
+        assert self.samples.objects is not None
+        return self.place(self.samples.objects)
+
+    def place(self, objects: Objects) -> Placement:
+        items = self.roles[0].items
+        records = self.facts.records[["width", "height", "orientation"]][items]
+        return Placement(objects, records, self.usable[items] & (items != NO_ITEM))
+
+    @cached_property
+    def classes(self) -> Labelling | None:
+        """Those of the objects if they have any, or else the labels."""
+        objects, labels = self.samples.objects, self.samples.labels
+        if objects is not None and objects.written_classes:
+            return of_objects(objects)
+        return of_labels(labels) if labels else None
+
+    def kept_occurrences(self, classes: Labelling) -> Flags:
+        kept = self.kept[classes.rows]
+        return kept if classes.objects is None else kept & ~self.dropped_objects[classes.objects]
 
     def roles_of(self, kind: RoleKind) -> list[Role]:
         return [role for role in self.roles if role.kind == kind]

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from preflight.model.findings import Severity
+from preflight.model.objects import NO_CLASS
 from preflight.model.wording import counted, quoted
+from preflight.rules.classes import unwanted_classes
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
@@ -23,7 +25,10 @@ NO_SPLIT = "(no split)"
 )
 def missing_label(data: Evidence) -> Iterator[Outcome]:
     if labels := data.samples.labels:
-        rows = np.flatnonzero(data.kept & (labels.codes < 0))
+        blank = data.kept & (labels.codes < 0)
+        if (objects := data.samples.objects) is not None:  # A background image needs no label.
+            blank &= np.isin(np.arange(len(blank)), objects.rows[objects.classes == NO_CLASS])
+        rows = np.flatnonzero(blank)
         rows = np.setdiff1d(rows, data.dataset.unlabelled_rows) if data.dataset else rows
         yield Hits(rows, f"The column {quoted([labels.column])} is blank. Fill it in.")
     else:
@@ -39,17 +44,19 @@ def missing_label(data: Evidence) -> Iterator[Outcome]:
     remedy="Repair that class's files, or train without it on purpose.",
 )
 def class_lost(data: Evidence) -> Iterator[Outcome]:
-    labels = data.samples.labels
-    if not labels or data.sampled:
-        yield Skipped("a sample does not hold every row of a class" if labels else "needs --label")
+    classes = data.classes
+    if not classes or data.sampled:
+        yield Skipped("a sample does not hold every row of a class" if classes else "needs --label")
         return
-    before, after = (
-        np.bincount(labels.codes[rows] + 1, minlength=len(labels.names) + 1)[1:]
-        for rows in (data.samples.checked, data.kept)
-    )
-    for code in np.flatnonzero(after == 0).tolist():
-        name, rows = quoted([labels.names[code]]), counted(int(before[code]), "row")
-        yield DatasetHit(f"Cleaning removes the whole class {name} ({rows}). Repair its files.")
+    before = classes.counts(data.samples.checked[classes.rows])
+    after = classes.counts(data.kept_occurrences(classes))
+    unwanted = unwanted_classes(data)
+    for code in np.flatnonzero((after == 0) & (before > 0)).tolist():
+        if (name := classes.names[code]) not in unwanted:
+            count = counted(int(before[code]), "row" if classes.objects is None else "object")
+            yield DatasetHit(
+                f"Cleaning removes the whole class {quoted([name])} ({count}). Repair its files."
+            )
 
 
 RULES = (missing_label, class_lost)

@@ -18,6 +18,7 @@ class Hits:
     clusters: Indices | None = None
     spared: Flags | None = None  # Rows that keep only a warning when the rule is an error.
     default: Severity | None = None  # Replaces the rule's default; the user's choice still wins.
+    objects: Indices | None = None  # For a finding on annotations: per row, its object or -1.
 
 
 @dataclass(frozen=True)

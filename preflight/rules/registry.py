@@ -3,11 +3,13 @@
 from preflight.errors import PreflightError, did_you_mean
 from preflight.rules import (
     batches,
+    classes,
     content,
     duplicates,
     labels,
     leaks,
     masks,
+    objects,
     observed,
     pairs,
     review,
@@ -20,6 +22,7 @@ from preflight.rules.rule import Rule
 _FAMILIES = (
     observed,
     rows,
+    objects,
     shapes,
     slides,
     pairs,
@@ -28,6 +31,7 @@ _FAMILIES = (
     duplicates,
     leaks,
     labels,
+    classes,
     batches,
     review,
 )

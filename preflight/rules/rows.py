@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
+from preflight.datasets.columns import declared_sizes
 from preflight.model.findings import Severity
+from preflight.model.geometry import is_sideways
 from preflight.model.samples import NO_ITEM
 from preflight.model.wording import counted
 from preflight.rules.evidence import Evidence
+from preflight.rules.objects import reader_faults
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
 
@@ -51,43 +53,37 @@ def ragged_row(data: Evidence) -> Iterator[Outcome]:
         yield Hits(rows[data.kept[rows]], f"More cells than {header}. Quote any with a separator.")
 
 
-def _numbers(cells: list[str]) -> NDArray[np.float64]:
-    def number(cell: str) -> float:
-        try:
-            return float(cell)
-        except ValueError:
-            return np.nan
-
-    known = {cell: number(cell) for cell in set(cells)}
-    return np.fromiter(map(known.__getitem__, cells), float, len(cells))
-
-
 @rule(
     "declared-size",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="The manifest's own width and height columns disagree with the file.",
+    meaning="The width and height that the manifest states disagree with the file. "
+    "An error for COCO and VOC, whose loaders trust them.",
     why="The image was resized or replaced after labelling, so its boxes are off.",
     remedy="Restore the original images, or rescale the labels.",
 )
 def declared_size(data: Evidence) -> Iterator[Outcome]:
-    if not data.dataset or not data.samples.declared_size:
+    yield from reader_faults(data, "declared-size")
+    objects, columns = data.samples.objects, data.samples.declared_size
+    declared = None if objects is None else objects.declared_sizes
+    if declared is None and data.dataset and columns:
+        declared = declared_sizes(data.dataset, columns)
+    if declared is None:
         return
-    widths, heights = (_numbers(data.dataset.column(i)) for i in data.samples.declared_size)
-    role, records = data.roles[0], data.facts.records
-    # Values up to 1 are shares of the image, and so belong to a box.
-    stated = ((widths > 1) | (heights > 1)) & ~np.isnan(widths) & ~np.isnan(heights)
+    role = data.roles[0]
+    stated = ~np.isnan(declared).any(axis=1)
     rows = np.flatnonzero(data.kept & stated & (role.items != NO_ITEM) & data.usable[role.items])
-    items = role.items[rows]
-    rows = rows[
-        (records["width"][items] != widths[rows]) | (records["height"][items] != heights[rows])
-    ]
+    records = data.facts.records[role.items[rows]]
+    stored = np.stack([records["width"], records["height"]], axis=1)
+    as_turned = is_sideways(records) & (declared[rows] == stored[:, ::-1]).all(axis=1)
+    rows = rows[(declared[rows] != stored).any(axis=1) & ~as_turned]
     messages = [
         f"Is {data.size_text(role.items[row])}, but the manifest says "
-        f"{widths[row]:g}x{heights[row]:g}. Check this row's labels."
+        f"{declared[row, 0]:g}x{declared[row, 1]:g}. Check this row's labels."
         for row in rows.tolist()
     ]
-    yield Hits(rows, messages, role)
+    trusted = objects is not None and objects.conventions.trusts_size
+    yield Hits(rows, messages, role, default=Severity.ERROR if trusted else None)
 
 
 @rule(

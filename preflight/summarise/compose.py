@@ -15,6 +15,7 @@ from preflight.outputs.writing import output_names
 from preflight.rules.engine import Judgement
 from preflight.rules.evidence import Evidence
 from preflight.summarise import counts
+from preflight.summarise.objects import object_counts, object_notices
 from preflight.summarise.plan import make_plan, plan_notes
 from preflight.workers.protocol import is_custom
 from preflight.workers.versions import DECODERS, installed_versions
@@ -25,16 +26,17 @@ _NEVER_RECORDED = ("storage_options", "progress", *SEVERITY_CHOICES)
 def summarise(
     intake: Intake, data: Evidence, judgement: Judgement, workers: int, available_bytes: int
 ) -> Summary:
-    findings = judgement.findings
+    findings, objects = judgement.findings, data.samples.objects
+    object_flags = () if objects is None else objects.guesses.flags
     return Summary(
         manifest=intake.dataset.name,
         root=redact(intake.table.root),
-        flags=list(map(redact, [*intake.flags, *judgement.flags])),
+        flags=list(map(redact, [*intake.flags, *object_flags, *judgement.flags])),
         ok=not (findings.table["severity"] > Severity.WARNING).any(),
         rows=counts.row_counts(data, findings),
         scan=Scan(len(data.paths), data.facts.cached, 0.0, workers),
         rules=counts.rule_counts(data, findings),
-        notices=list(counts.notices(data, findings)),
+        notices=[*object_notices(data), *counts.notices(data, findings)],
         notes=[
             *intake.dataset.notes,
             *map(redact, judgement.notes),
@@ -45,6 +47,7 @@ def summarise(
         plan=make_plan(data, available_bytes),
         mask_values=counts.mask_shares(data),
         classes=counts.class_counts(data),
+        objects=object_counts(data),
         settings=_recorded_settings(intake, data),
         versions=versions(intake),
         skipped=judgement.skipped,

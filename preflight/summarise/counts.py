@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Findings, Severity
+from preflight.model.labelling import Labelling, of_labels
 from preflight.model.observations import Observation
 from preflight.model.samples import Role
 from preflight.model.summary import ClassCount, RowCounts, RuleCount, Seen
@@ -21,6 +22,8 @@ from preflight.rules.shapes import mode_names, size_keys
 _EXAMPLES, _SIZES, _MASK_VALUES = 5, 12, 256
 _HOW_TO_LOAD = {
     "loader-risk": "Load them as their findings say, and prove it with --loader.",
+    "overhang": "Clip the boxes when you load.",
+    "annotation-risk": "Each message names the loader.",
     "huge-image": "Load them with Image.MAX_IMAGE_PIXELS = None, "
     "or with OPENCV_IO_MAX_IMAGE_PIXELS raised.",
 }
@@ -34,7 +37,7 @@ def row_counts(data: Evidence, findings: Findings) -> RowCounts:
         total=total,
         kept=kept,
         rejected=total - kept,
-        unchecked=total - kept - len(in_error),
+        unchecked=total - kept - int((~data.kept[in_error]).sum()),
         empty_lines=data.dataset.empty_lines if data.dataset else 0,
         in_manifest=len(data.samples.checked),
     )
@@ -70,7 +73,9 @@ def notices(data: Evidence, findings: Findings) -> Iterator[str]:
     """What the verdict alone would leave unsaid."""
     for name, how_to_load in _HOW_TO_LOAD.items():
         rows = np.unique(_of_rule(findings, name)["row"])
-        if count := int(data.kept[rows].sum()):
+        if len(rows) and rows[0] < 0 and data.kept.any():  # A finding about no row.
+            yield f"A usual loader may still fail on this dataset ({name}). {how_to_load}"
+        elif count := int(data.kept[rows].sum()):
             way_out = (
                 how_to_load if 2 * count > data.kept.sum() else f"To reject them: --error {name}"
             )
@@ -102,8 +107,6 @@ def notes(data: Evidence) -> Iterator[str]:
                 f"None of the {len(items):,} {role.name} files exists. "
                 f"Check --{role.kind} and --root."
             )
-    if data.samples.has_annotations:
-        yield "Boxes and run-length masks in the manifest are not checked."
 
 
 def _most_common(values: NDArray[Any]) -> list[tuple[Any, int]]:
@@ -161,18 +164,22 @@ def mask_shares(data: Evidence) -> dict[str, dict[str, float]]:
 
 def class_counts(data: Evidence) -> dict[str, dict[str, ClassCount]]:
     """Rows before and after cleaning, by split and by class."""
-    if not (labels := data.samples.labels):
-        return {}
+    labels = data.samples.labels
+    return counts_by_class(data, of_labels(labels)) if labels else {}
+
+
+def counts_by_class(data: Evidence, classes: Labelling) -> dict[str, dict[str, ClassCount]]:
     splits = data.split_codes()
     names = [*splits.names, NO_SPLIT]
-    rows = np.flatnonzero(data.samples.checked & (labels.codes >= 0))
-    keys = splits.codes[rows].astype(np.int64) % len(names) * len(labels.names) + labels.codes[rows]
+    checked = data.samples.checked[classes.rows]
+    keys = splits.codes[classes.rows].astype(np.int64) % len(names) * len(classes.names)
+    keys = (keys + classes.codes)[checked]
     distinct, inverse, before = np.unique(keys, return_inverse=True, return_counts=True)
-    after = np.bincount(inverse[data.kept[rows]], minlength=len(distinct))
+    after = np.bincount(inverse[data.kept_occurrences(classes)[checked]], minlength=len(distinct))
     counts: dict[str, dict[str, ClassCount]] = {}
     for key, *numbers in zip(distinct.tolist(), before.tolist(), after.tolist(), strict=True):
-        split, label = divmod(key, len(labels.names))
-        counts.setdefault(names[split], {})[labels.names[label]] = ClassCount(*numbers)
+        split, label = divmod(key, len(classes.names))
+        counts.setdefault(names[split], {})[classes.names[label]] = ClassCount(*numbers)
     return {
         split: {label: by_label[label] for label in sorted(by_label, key=natural_order)}
         for split, by_label in counts.items()

@@ -47,4 +47,4 @@ def test_the_size_of_a_box_is_no_declared_size(tmp_path):
     header = ["path", "x", "y", "width", "height"]
     report = preflight.check(write_csv(tmp_path / "boxes.csv", header, [["a.png", 1, 1, 9, 9]]))
     assert report.findings.empty
-    assert any("not checked" in note for note in report.summary["notes"])
+    assert report.summary["objects"]["total"] == 1

@@ -4,7 +4,7 @@ A column is a list of text, or an array of numbers in which a negative one is an
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -56,7 +56,13 @@ def finding_parts(result: Result, clean: Clean) -> Iterator[Columns]:
             "severity": _looked_up(table["severity"], _SEVERITIES.__getitem__),
             "message": _looked_up(table["message"], lambda m: clean(redact(findings.messages[m]))),
             "cluster": table["cluster"],
+            "object": _looked_up(table["object"], partial(_object_id, result, clean)),
         }
+
+
+def _object_id(result: Result, clean: Clean, index: int) -> str:
+    objects = result.samples.objects
+    return "" if index < 0 or objects is None else clean(objects.id_text(index))
 
 
 def file_parts(result: Result, clean: Clean) -> Iterator[Columns]:
@@ -109,6 +115,7 @@ def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
     findings, table = result.findings, result.findings.table
     rows = rejected_rows(result)
     rejecting = np.flatnonzero((table["severity"] >= Severity.UNCHECKED) & (table["row"] >= 0))
+    rejecting = rejecting[~result.kept[table["row"][rejecting]]]  # --drop object keeps the row.
     bounds = np.searchsorted(table["row"][rejecting], np.append(rows, len(result.kept)))
 
     @lru_cache(PART_LINES)
