@@ -17,41 +17,67 @@ from preflight.measure.to_8bit import (
     stretch,
 )
 from preflight.model.job import PREVIEW_SIDE, Decoded
+from preflight.model.previews import FULL_SIDE, SMALL_BYTES, SMALL_SIDE
 
 _LOSSLESS_SIDE = 128
-_JPEG_OPTIONS = (
-    *(cv2.IMWRITE_JPEG_QUALITY, 90),
-    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
-)
+_FULL_QUALITY, _SMALL_QUALITY = 85, 65
 _CHECKER_LEVELS = np.array([240, 204], np.uint8)
 _CHECKERS_ACROSS = 24
 
 
-def encode_preview(decoded: Decoded, is_mask: bool) -> bytes | None:
-    """A PNG or a JPEG of at most PREVIEW_SIDE. That of a mask holds ids, not colours to show."""
+def encode_preview(decoded: Decoded, is_mask: bool, small: bool = False) -> bytes | None:
+    """A PNG or a JPEG. That of a mask holds ids, not colours to show."""
     if decoded.reduced is None or not decoded.reduced.size:
         return None
-    picture = _mask(decoded.reduced) if is_mask else _image(decoded.reduced, decoded.window)
-    if picture.ndim == 3:
-        picture = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-    if is_mask or max(picture.shape[:2]) <= _LOSSLESS_SIDE:
-        return cv2.imencode(".png", picture)[1].tobytes()
-    return cv2.imencode(".jpg", picture, _JPEG_OPTIONS)[1].tobytes()
+    side = SMALL_SIDE if small else FULL_SIDE
+    if is_mask:
+        return _png(_mask(decoded.reduced, side))
+    picture = _image(decoded.reduced, decoded.window, side)
+    if max(picture.shape[:2]) <= _LOSSLESS_SIDE and not (small and picture.size > SMALL_BYTES):
+        return _png(picture)
+    if not small:
+        return _jpeg(picture, _FULL_QUALITY)
+    while len(content := _jpeg(picture, _SMALL_QUALITY)) > SMALL_BYTES:
+        side = int(max(picture.shape[:2]) * (0.9 * SMALL_BYTES / len(content)) ** 0.5)
+        picture = _shrunk(picture, side)
+    return content
 
 
-def _fitted(pixels: NDArray[Any]) -> tuple[int, int]:
+def _png(picture: Pixels) -> bytes:
+    return cv2.imencode(".png", _for_opencv(picture))[1].tobytes()
+
+
+def _jpeg(picture: Pixels, quality: int) -> bytes:
+    options = (cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1)
+    return cv2.imencode(".jpg", _for_opencv(picture), options)[1].tobytes()
+
+
+def _for_opencv(picture: Pixels) -> Pixels:
+    return cv2.cvtColor(picture, cv2.COLOR_RGB2BGR) if picture.ndim == 3 else picture
+
+
+def _fitted(pixels: NDArray[Any], side: int) -> tuple[int, int]:
     height, width = pixels.shape[:2]
-    scale = min(PREVIEW_SIDE / max(height, width), 1)
+    scale = min(side / max(height, width), 1)
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
-def _image(reduced: NDArray[Any], window: tuple[float, float] | None) -> Pixels:
+def _shrunk(pixels: Pixels, side: int) -> Pixels:
+    """By halves and then linearly, which is several times quicker than by areas at any ratio."""
+    size = _fitted(pixels, side)
+    while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
+        half = pixels.shape[1] // 2, pixels.shape[0] // 2
+        pixels = cv2.resize(pixels, half, interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+
+
+def _image(reduced: NDArray[Any], window: tuple[float, float] | None, side: int) -> Pixels:
     pixels, alpha = split_alpha(reduced)
     if window or pixels.dtype != np.uint8:
         pixels = stretch(pixels, *(window or _shown_range(pixels)))
     if alpha is not None:
         pixels = blend(pixels, opacity(alpha), _checkerboard(pixels))
-    return cv2.resize(pixels, _fitted(pixels), interpolation=cv2.INTER_AREA)
+    return _shrunk(pixels, side)
 
 
 def _shown_range(samples: NDArray[Any]) -> tuple[float, float]:
@@ -69,8 +95,8 @@ def _checkerboard(like: Pixels) -> Pixels:
     return np.dstack([board] * 3) if like.ndim == 3 else board
 
 
-def _mask(reduced: NDArray[Any]) -> Pixels:
-    width, height = _fitted(reduced)
+def _mask(reduced: NDArray[Any], side: int) -> Pixels:
+    width, height = _fitted(reduced, side)
     rows = (2 * np.arange(height) + 1) * reduced.shape[0] // (2 * height)
     columns = (2 * np.arange(width) + 1) * reduced.shape[1] // (2 * width)
     ids, _ = split_alpha(reduced[rows[:, None], columns])

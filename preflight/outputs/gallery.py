@@ -75,9 +75,9 @@ def draw_rows(samples: Samples, kept: Flags, size: int, seed: int) -> list[int]:
     rows = rows[np.argsort(_shuffle_keys(items[rows], seed), kind="stable")]
     if labels:
         pairs = items[rows].astype(np.int64) * (len(labels.names) + 1) + labels.codes[rows]
-        rows = rows[_first_of_each(pairs)]
-        rows = rows[np.argsort(_turns(labels.codes[rows]), kind="stable")]
-    return rows[_first_of_each(items[rows])[:wanted]].tolist()
+        rows = rows[first_of_each(pairs)]
+        rows = rows[np.argsort(turns(labels.codes[rows]), kind="stable")]
+    return rows[first_of_each(items[rows])[:wanted]].tolist()
 
 
 def _shown_roles(roles: Sequence[Role]) -> list[int]:
@@ -94,11 +94,11 @@ def _shuffle_keys(items: Indices, seed: int) -> Indices:
     return keys
 
 
-def _first_of_each(values: Indices) -> Indices:
+def first_of_each(values: Indices) -> Indices:
     return np.sort(np.unique(values, return_index=True)[1])
 
 
-def _turns(codes: Indices) -> Indices:
+def turns(codes: Indices) -> Indices:
     """For each entry, how many earlier ones have the same code."""
     order = np.argsort(codes, kind="stable")
     turns = np.empty(len(codes), np.int64)
@@ -165,7 +165,7 @@ def _other_copies(result: Result, rule: RuleText, example: Example) -> Indices:
     table = table[table["cluster"] == example.cluster]
     table = table[table["rule"] == result.findings.rules.index(rule)]
     table = table[table["item"] != example.item]
-    table = table[_first_of_each(table["item"])]
+    table = table[first_of_each(table["item"])]
     alike = np.zeros(len(table), np.int8)
     for column in filter(None, (result.samples.splits, result.samples.labels)):
         alike += column.codes[table["row"]] == column.codes[example.row]

@@ -6,6 +6,7 @@ from PIL import Image
 
 from preflight.measure.previews import encode_preview
 from preflight.model.job import Decoded
+from preflight.model.previews import SMALL_BYTES
 from tests.measure.test_signatures import DTYPES, SHAPES
 from tests.measuring import decoded
 from tests.support import picture
@@ -31,7 +32,7 @@ def test_a_small_picture_is_shown_exactly():
 
 def test_a_large_picture_keeps_its_proportions_and_colours():
     shown = preview(np.full((300, 900, 3), (220, 30, 90), np.uint8))
-    assert (shown.format, shown.size) == ("JPEG", (256, 85))
+    assert (shown.format, shown.size) == ("JPEG", (512, 171))
     assert shown.getpixel((9, 9)) == pytest.approx((220, 30, 90), abs=2)
 
 
@@ -42,7 +43,7 @@ def test_any_picture_has_a_preview(dtype, is_mask):
     for shape in SHAPES:
         for channels in [(), (1,), (2,), (3,), (4,)]:
             shown = preview(random.integers(0, 120, shape + channels).astype(dtype), is_mask)
-            assert max(shown.size) == min(max(shape), 256)
+            assert max(shown.size) == min(max(shape), 512)
             assert shown.mode == ("RGB" if channels >= (3,) else "L")
 
 
@@ -81,7 +82,7 @@ def test_transparent_parts_show_a_light_checkerboard():
 def test_a_mask_keeps_its_ids_unmixed():
     ids = np.random.default_rng(0).choice(np.uint8([0, 5, 255]), (600, 400))
     shown = preview(ids, is_mask=True)
-    assert (shown.format, shown.mode, shown.size) == ("PNG", "L", (171, 256))
+    assert (shown.format, shown.mode, shown.size) == ("PNG", "L", (341, 512))
     assert np.unique(shown).tolist() == [0, 5, 255]
 
 
@@ -94,3 +95,11 @@ def test_ids_beyond_a_byte_stay_apart_from_the_background():
 def test_a_colour_coded_mask_keeps_its_colours():
     colours = np.uint8([[[128, 0, 0], [0, 128, 64]]])
     assert np.array_equal(preview(colours, is_mask=True), colours)
+
+
+@pytest.mark.parametrize("side", [30, 100, 700])
+def test_a_small_preview_keeps_to_its_bytes_even_for_noise(side):
+    noise = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
+    content = encode_preview(decoded(noise), False, small=True)
+    assert len(content) <= SMALL_BYTES
+    assert min(side, 96) <= Image.open(io.BytesIO(content)).width <= 192

@@ -1,0 +1,76 @@
+"""Which findings the page lists and pictures, when there are more than fit."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.observations import NOT_WORTH_A_PREVIEW
+from preflight.model.previews import MOST_FLAGGED
+from preflight.model.result import Result
+from preflight.model.samples import NO_ITEM, Flags, Indices
+from preflight.outputs.gallery import MAX_SIDE_BY_SIDE, first_of_each, turns
+
+_SMALL_IN_A_FULL = 7  # So many small previews take the room of one full one.
+
+
+class Choice:
+    """Its arrays for each item have a spare last entry, which takes what is said of NO_ITEM."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+        self.roles, self.rows = np.full((2, len(result.paths) + 1), -1)  # An item's first use.
+        for index, role in reversed(list(enumerate(result.roles))):
+            items, rows = np.unique(role.items, return_index=True)
+            self.roles[items], self.rows[items] = index, rows
+        self.roles[NO_ITEM] = self.rows[NO_ITEM] = -1
+        self.is_mask = np.array([*(role.kind == "mask" for role in result.roles), False])[self.roles]
+
+    @cached_property
+    def partners(self) -> Indices:
+        """For an image, its row's mask or else its last file; for any other file, the image."""
+        roles = self.result.roles
+        if len(roles) == 1:
+            return np.full(len(self.rows), NO_ITEM)
+        second = next((role for role in roles[1:] if role.kind == "mask"), roles[-1])
+        partners = np.where(self.roles == 0, second.items[self.rows], roles[0].items[self.rows])
+        return np.where(self.rows < 0, NO_ITEM, partners)
+
+    @cached_property
+    def showable(self) -> Flags:
+        facts = self.result.facts
+        showable = np.append(facts.records["found"] & (facts.records["width"] > 0), False)
+        for observation in NOT_WORTH_A_PREVIEW:
+            showable[list(facts.observed.get(observation, ()))] = False
+        return showable
+
+    def previews(self) -> tuple[list[int], list[int]]:
+        """The items to show in full size, and those to show small."""
+        table = self.result.findings.table
+        table = table[self.showable[table["item"]]]
+        table = table[first_of_each(table["item"].astype(np.int64) << 8 | table["rule"])]
+        flagged = table["item"][fair_order(table)]
+        flagged = flagged[first_of_each(flagged)][:MOST_FLAGGED]
+        spare = MOST_FLAGGED - len(flagged)
+        full = self._with_company(flagged[: spare // (_SMALL_IN_A_FULL - 1)])
+        return full.tolist(), np.setdiff1d(self._with_company(flagged), full).tolist()
+
+    def _with_company(self, items: Indices) -> Indices:
+        """A mask needs its image, and a copy the original, which may have no finding."""
+        partners = self.partners[items]
+        partners = partners[(self.roles[items] > 0) | self.is_mask[partners]]
+        clusters = self.result.copy_clusters
+        copies = np.flatnonzero((clusters >= 0) & np.isin(clusters, clusters[items]))
+        copies = np.setdiff1d(copies, self.result.findings.table["item"])
+        copies = copies[turns(clusters[copies]) < MAX_SIDE_BY_SIDE][:MOST_FLAGGED]
+        company = np.unique(np.concatenate([items, partners, copies]))
+        return company[self.showable[company]]
+
+
+def fair_order(table: NDArray[Any]) -> Indices:
+    """Findings from each rule in turn. Copies stay together, but a crowd of them must wait."""
+    clusters = table["cluster"].astype(np.int64)
+    crowd = (clusters >= 0) & (turns(clusters << 8 | table["rule"]) >= MAX_SIDE_BY_SIDE)
+    order = np.lexsort((clusters, crowd))
+    return order[np.argsort(turns(table["rule"][order]), kind="stable")]
