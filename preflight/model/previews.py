@@ -1,7 +1,21 @@
-"""The two sizes of preview. A file's entry in the cache holds one of them."""
+"""The two sizes of preview. A file's facts, and so its entry in the cache, hold one at most."""
+
+from collections.abc import Iterable
+
+from preflight.model.facts import Facts
 
 FULL_SIDE, SMALL_SIDE = 512, 192
 SMALL_BYTES = 6000
 MOST_FLAGGED = 2000  # The flagged files of which the page shows a picture.
 # Ends a small preview, so that it is never taken for a full one. Alone: the file gives none.
-SMALL_MARK = b"small"
+MARK = b"small"
+
+
+def at_hand(facts: Facts, items: Iterable[int], small: bool) -> dict[int, bytes]:
+    """Those that came with the facts and are large enough; empty where there can be none."""
+    held = ((item, facts.previews[item]) for item in items if item in facts.previews)
+    return {
+        item: content.removesuffix(MARK)
+        for item, content in held
+        if small or content == MARK or not content.endswith(MARK)
+    }
