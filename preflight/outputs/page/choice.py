@@ -25,7 +25,9 @@ class Choice:
             items, rows = np.unique(role.items, return_index=True)
             self.roles[items], self.rows[items] = index, rows
         self.roles[NO_ITEM] = self.rows[NO_ITEM] = -1
-        self.is_mask = np.array([*(role.kind == "mask" for role in result.roles), False])[self.roles]
+        self.is_mask = np.array([*(role.kind == "mask" for role in result.roles), False])[
+            self.roles
+        ]
 
     @cached_property
     def partners(self) -> Indices:
