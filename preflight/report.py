@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,7 +31,13 @@ if TYPE_CHECKING:
 class Report:
     """The outcome of preflight.check, which alone makes one. It shows itself in a notebook."""
 
-    def __init__(self, result: Result, inputs: Sequence[str]) -> None:
+    def __init__(
+        self,
+        result: Result,
+        inputs: Sequence[str],
+        for_page: Callable[[Result], Result] | None = None,
+    ) -> None:
+        self._for_page = for_page  # Adds the pictures that only the page shows.
         self._result = result
         self._inputs = inputs
 
@@ -132,6 +138,8 @@ class Report:
 
         It replaces earlier outputs only, and raises PreflightError if another file is in the way.
         """
+        if self._for_page:
+            self._result, self._for_page = self._for_page(self._result), None
         with errors_in_keywords():
             write_outputs(self._result, Path(out).expanduser(), self._inputs)
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from preflight.model.surroundings import Surroundings
 from preflight.outputs import gallery, writing
 from preflight.outputs.export.writing import check_exportable
 from preflight.outputs.progress import progress_bar
+from preflight.page_previews import with_late_previews, with_page_previews
 from preflight.report import Report
 from preflight.rules.engine import judge
 from preflight.rules.evidence import Evidence
@@ -69,10 +71,13 @@ def run_stages(
         result = _judge(
             intake, settings, facts, surroundings, review, pool.workers, backend.available_bytes
         )
-        previews = pool.previews(gallery.items_to_preview(result), facts)
+        result = replace(result, previews=pool.previews(gallery.items_to_preview(result), facts))
+        if out:
+            result = with_page_previews(result, pool)
     scan = replace(result.summary.scan, seconds=round(time.monotonic() - started, 2))
     summary = replace(result.summary, scan=scan)
-    return Report(replace(result, previews=previews, summary=summary), inputs)
+    late = partial(with_late_previews, settings=settings, setup=intake.setup, table=table)
+    return Report(replace(result, summary=summary), inputs, None if out else late)
 
 
 def _with_objects(intake: Intake, settings: Settings, pool: Pool) -> Intake:
@@ -103,7 +108,7 @@ def _gather_facts(
 
     shown = gallery.likely_sample(intake.samples, settings.grid, settings.seed)
     with progress_bar(len(table.paths), settings.progress) as on_progress:
-        facts = pool.scan(on_progress, shown, meanwhile)
+        facts = pool.scan(on_progress, shown, meanwhile, for_page=writes)
     missing = facts.observed.get(Observation.MISSING_FILE, {})
     (surroundings,) = surveyed
     surroundings.staged = intake.staged

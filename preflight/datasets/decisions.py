@@ -17,7 +17,7 @@ from preflight.items.locations import is_url
 from preflight.items.storage import Storage
 from preflight.model.dataset import column_index
 from preflight.model.facts import Facts
-from preflight.model.review import DROP, KEEP, Decision, Review
+from preflight.model.review import DROP, ELSEWHERE, KEEP, Decision, Review, path_ending
 from preflight.model.wording import redact, shorten
 
 _FORM = "Its columns are path,decision,rule,digest; the last two may be left out."
@@ -123,9 +123,11 @@ class _Index:
         self._found: dict[str, dict[int | str, str]] = {
             self._plain(text): {} for each in decisions for text in _readings(each.path)
         }
+        depths = {text.count("/") for text in self._found if text.startswith(ELSEWHERE)}
         for subject, path in subjects:
-            if (alike := self._found.get(self._plain(path))) is not None:
-                alike[subject] = path
+            for text in (path, *(path_ending(path, depth) for depth in depths)):
+                if (alike := self._found.get(self._plain(text))) is not None:
+                    alike[subject] = path
 
     def find(self, typed: str) -> dict[int | str, str]:
         for text in _readings(typed):

@@ -25,7 +25,7 @@ class Result:
     shown_rows: list[int]  # The grid's sample, as drawn; a smaller gallery takes the first ones.
     seed: int
     summary: Summary
-    previews: dict[int, bytes] = field(default_factory=dict)  # Encoded pictures, by item.
+    previews: dict[int, bytes] = field(default_factory=dict)  # By item; empty if it gives none.
     kept_objects: Flags | None = None  # Per object, where the samples have any.
     decisions: tuple[Decision, ...] = ()  # Those of --reviewed that have not lapsed.
 

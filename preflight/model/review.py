@@ -5,9 +5,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from preflight.model.findings import Severity
+from preflight.model.wording import redact
 
 KEEP, DROP = "keep", "drop"
 GARBLED = "garbled"  # The one error that a look at the picture can overrule.
+ELSEWHERE = ".../"  # On the page, stands for the folders of a path outside the root.
+
+
+def path_ending(path: str, parts: int) -> str:
+    pieces = redact(path).replace("\\", "/").removeprefix(ELSEWHERE).split("/")
+    return ELSEWHERE + "/".join([piece for piece in pieces if piece not in ("", ".")][-parts:])
 
 
 class Decision(NamedTuple):

@@ -13,6 +13,9 @@ class Spill:
         self._spans: dict[int, int] = {}  # Offset and length share one integer, to save memory.
         weakref.finalize(self, self._file.close)
 
+    def __len__(self) -> int:
+        return len(self._spans)
+
     def __contains__(self, item: int) -> bool:
         return item in self._spans
 

@@ -13,6 +13,7 @@ from preflight.items.item_table import ItemTable
 from preflight.items.locations import is_url
 from preflight.items.order import reading_order
 from preflight.model.facts import Facts
+from preflight.model.previews import MARK, MOST_FLAGGED, at_hand
 from preflight.workers.backend import Backend, Runner
 from preflight.workers.cache import Cache
 from preflight.workers.collector import Collector, OnScanProgress
@@ -55,10 +56,11 @@ class Pool:
         on_progress: OnScanProgress,
         shown: Iterable[int],
         meanwhile: Callable[[], None],
+        for_page: bool = False,
     ) -> Facts:
         """The files that are likely to be shown bring their previews, to spare a second decode."""
         table = self._table
-        return self._scan(table.paths, table.request_codes, on_progress, shown, meanwhile)
+        return self._scan(table.paths, table.request_codes, on_progress, shown, meanwhile, for_page)
 
     def scan_labels(self, paths: list[str], on_progress: OnScanProgress) -> Facts:
         """Label files are no items of the rows, so they have a table of facts of their own."""
@@ -71,6 +73,7 @@ class Pool:
         on_progress: OnScanProgress,
         shown: Iterable[int],
         meanwhile: Callable[[], None],
+        for_page: bool = False,
     ) -> Facts:
         shown_paths = frozenset(paths[item] for item in shown)
         collector = Collector(len(paths), on_progress)
@@ -79,7 +82,8 @@ class Pool:
             names, requests = [paths[item] for item in items], [codes[item] for item in items]
             known = self._cache.look_up(names, requests)
             stamps = {position: entry.stamp for position, entry in known.items()}
-            batch = Batch(names, requests, stamps, self._seconds, alone, shown_paths)
+            small = for_page and len(collector.facts.previews) < MOST_FLAGGED
+            batch = Batch(names, requests, stamps, self._seconds, alone, shown_paths, small)
             answer = runner.run(batch, lambda done: collector.progress(runner, done))
             self._cache.save(batch, answer, known)
             if runner.has_more_memory_alone and not alone:
@@ -97,22 +101,25 @@ class Pool:
             step(self._runners[0], [item], alone=True)
         return collector.facts
 
-    def previews(self, items: Sequence[int], facts: Facts) -> dict[int, bytes]:
+    def previews(self, items: Sequence[int], facts: Facts, small: bool = False) -> dict[int, bytes]:
         """Decode a few files again to show them. This changes no verdict."""
         table = self._table
-        previews = {item: facts.previews[item] for item in items if item in facts.previews}
+        previews = at_hand(facts, items, small)
         wanted = [item for item in items if item not in previews and facts.records["width"][item]]
 
         def step(runner: Runner, items: list[int]) -> range:
             requests = [cast(Request, table.requests[table.request_codes[item]]) for item in items]
             codes = [len(table.requests) + request.is_mask for request in requests]
-            batch = Batch([table.paths[item] for item in items], codes, {}, self._seconds, True)
+            paths = [table.paths[item] for item in items]
+            batch = Batch(paths, codes, {}, self._seconds, True, small_previews=small)
             answer = runner.run(batch, lambda _: None)
             for position, extras in answer.extras.items():
                 if extras.preview:
                     previews[items[answer.first + position]] = extras.preview
             return range(answer.first, answer.first + len(answer.stamps))
 
+        if not wanted:
+            return previews
         self._drain(Feed(wanted, len(table.paths), self.workers), step, lambda: None)
         made = [item for item in wanted if item in previews]
         self._cache.add_previews(
@@ -121,7 +128,7 @@ class Pool:
             facts.records[made],
             [previews[item] for item in made],
         )
-        return previews
+        return previews | {item: previews[item].removesuffix(MARK) for item in made}
 
     @property
     def _seconds(self) -> float:

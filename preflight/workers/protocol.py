@@ -62,6 +62,7 @@ class Batch(NamedTuple):
     seconds: float  # The worker starts no further file after so long; the rest go to others.
     alone: bool = False  # No other worker is busy, so this one may use all the memory.
     shown: Container[str] = ()  # Paths whose preview is likely to be wanted.
+    small_previews: bool = False  # In a scan, the files with an observation bring one.
 
     def only(self, position: int) -> Batch:
         return self._replace(

@@ -25,6 +25,7 @@ from preflight.measure.signatures import Measurer
 from preflight.model.facts import RECORD
 from preflight.model.job import LARGE_SIDE, Decoded, Job, Loader, LoaderSpec, Stage
 from preflight.model.observations import UNCACHEABLE, Failure, Observation
+from preflight.model.previews import MARK, SMALL_SIDE
 from preflight.workers.import_time import call_with_untimed_imports
 from preflight.workers.protocol import (
     OUT_OF_MEMORY,
@@ -95,7 +96,7 @@ class Scanner:
                     unchanged.append(position)
                 else:
                     keen = now - started > _SLOW_SECONDS or batch.paths[position] in batch.shown
-                    if rest := _extras(decoded, job, keen):
+                    if rest := _extras(decoded, job, keen, batch.small_previews):
                         extras[position] = rest
                 del item, decoded  # Free the bytes and pixels before the next file's arrive.
                 started = now
@@ -182,20 +183,31 @@ def _record(decoded: Decoded, size: int, digest: bytes) -> tuple[Any, ...]:
     return (*shape, decoded.mpp, size, *names, digest, True, decoded.whole, decoded.orientation)
 
 
-def _extras(decoded: Decoded, job: Job, keen_on_preview: bool) -> Extras | None:
-    # A preview that comes with the facts must be the very one that a second decode would give.
-    wanted = job.preview_only or (
-        keen_on_preview
-        and (decoded.fits_preview or min(decoded.width, decoded.height) >= LARGE_SIDE)
-    )
+def _preview(decoded: Decoded, job: Job, keen: bool, small: bool) -> bytes:
+    # A full preview that comes with the facts must be the very one that a second decode would give.
+    is_same = decoded.fits_preview or min(decoded.width, decoded.height) >= LARGE_SIDE
+    side = 0 if decoded.reduced is None else max(decoded.reduced.shape[:2])
+    if not job.preview_only:
+        if keen and is_same:
+            small = False
+        elif not (small and decoded.observed and (is_same or side >= SMALL_SIDE)):
+            return b""
+    if content := encode_preview(decoded, job.is_mask, small):
+        return content + MARK if small else content
+    lasting = decoded.width and UNCACHEABLE.isdisjoint(dict(decoded.observed))
+    return MARK if job.preview_only and lasting else b""
+
+
+def _extras(decoded: Decoded, job: Job, keen_on_preview: bool, small: bool) -> Extras | None:
+    preview = _preview(decoded, job, keen_on_preview, small)
     if not (
-        wanted or decoded.observed or decoded.level_sizes or decoded.mask_values or decoded.labels
+        preview or decoded.observed or decoded.level_sizes or decoded.mask_values or decoded.labels
     ):
         return None
     return Extras(
         decoded.observed,
         np.array(decoded.level_sizes, "<u4").tobytes(),
         decoded.mask_values.pack() if decoded.mask_values else b"",
-        (wanted and encode_preview(decoded, job.is_mask)) or b"",
+        preview,
         decoded.labels,
     )
