@@ -2,15 +2,17 @@
 
 import re
 
-# The verdict names these, because training may stop although every row is kept.
-STOP_A_LOADER = (
-    "loader-risk",
-    "huge-image",
-    "stray-entry",
-    "path-spelling",
-    "overhang",
-    "annotation-risk",
-)
+# The verdict names these, because training may stop although every row is kept. Each has
+# the way out that rejects no row.
+STOP_A_LOADER = {
+    "loader-risk": "Load them as their findings say, and prove it with --loader.",
+    "huge-image": "Load them with Image.MAX_IMAGE_PIXELS = None, "
+    "or with OPENCV_IO_MAX_IMAGE_PIXELS raised.",
+    "stray-entry": "Move those entries out of the tree.",
+    "path-spelling": "Mend the column as the finding says.",
+    "overhang": "Clip the boxes when you load.",
+    "annotation-risk": "Each message names the loader.",
+}
 
 _IMPERATIVES = (
     "Add Apply Ask Check Choose Clamp Clip Compare Convert Copy Correct Count Crop Decide Delete "

@@ -39,6 +39,10 @@ def verdict(summary: Summary) -> str:
     all_kept = f"all {total} are kept" if rows.total != 1 else "the only row is kept"
     if rows.total < rows.in_manifest:
         all_kept = f"{rows.total:,} of {counted(rows.in_manifest, 'row')} checked and kept"
+    if (found := summary.objects) and not summary.ok and found.kept < found.total:
+        dropped = found.total - found.kept
+        verb = "has errors and is" if dropped == 1 else "have errors and are"
+        return f"{dropped:,} of {counted(found.total, 'object')} {verb} dropped; {all_kept}."
     if worst_severity(summary) == "warning" and not summary.rules.keys().isdisjoint(STOP_A_LOADER):
         return f"Training may still stop, although {all_kept}."
     return {

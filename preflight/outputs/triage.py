@@ -23,7 +23,6 @@ _MINOR = (
 _IMPLIED_BY = dict.fromkeys(("duplicate", "near-duplicate"), ("split-leak", "label-conflict"))
 _SEARCHED = 500  # Examples of one rule, among which its different causes are looked for.
 _PARTICULARS = re.compile(r"'[^']*'|\S*(?:\d|/|\.(?:jpe?g|png|tiff?)\b)\S*")
-_SEVERITY_FLAG = re.compile(r"--(?:error|warn|ignore) ")
 _PLAIN_WORDS = re.compile(r"[A-Z][a-z ,]*\.")
 
 
@@ -78,7 +77,9 @@ def _stands(result: Result, rows: Indices) -> bool:
 
 def _raised(result: Result, text: RuleText, rows: Indices, limit: int) -> Raised:
     counts = result.summary.rules[text.name]
-    sightings = [_sighting(text, each) for each in examples(result, text, _SEARCHED)]
+    found = examples(result, text, _SEARCHED)
+    # The spared copies of a rule that was made an error need no remedy of their own.
+    sightings = [_sighting(text, each) for each in found if each.severity == found[0].severity]
     remedies = _firsts(sightings, lambda each: each.fix)
     causes = _firsts(sightings, lambda each: f"{each.seen} {each.fix}")
     return Raised(
@@ -105,6 +106,7 @@ def _sighting(text: RuleText, example: Example) -> Sighting:
     """The message's own advice is the more exact, unless the rule has a flag that does the job."""
     seen, fix = split_advice(example.message)
     is_curt = fix.count(" ") < 2 and "--" in text.remedy  # As "Convert it."
-    if not fix or (_PLAIN_WORDS.fullmatch(fix) and (is_curt or _SEVERITY_FLAG.search(text.remedy))):
+    way_out = "--error " if example.severity == Severity.WARNING else "--warn "
+    if not fix or (_PLAIN_WORDS.fullmatch(fix) and (is_curt or way_out in text.remedy)):
         fix = text.remedy
     return Sighting(example.place, seen, fix)

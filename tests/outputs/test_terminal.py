@@ -6,7 +6,7 @@ import pytest
 
 import preflight
 from preflight.model.advice import STOP_A_LOADER, split_advice
-from preflight.model.summary import Batches, ImageBatches, RowCounts, RuleCount
+from preflight.model.summary import Batches, ImageBatches, ObjectCounts, RowCounts, RuleCount
 from preflight.outputs import sentences, terminal
 from tests.outputs.conftest import result_of
 from tests.support import messages, save_picture
@@ -132,6 +132,12 @@ def test_verdict(sample_report, rejected, unchecked, severity, sentence):
     rules = {"rule": RuleCount(severity, 1, 1, 1, [])} if severity else {}
     summary = replace(result_of(sample_report).summary, rows=rows, rules=rules)
     assert sentences.verdict(summary) == sentence
+
+
+def test_the_verdict_counts_objects_that_were_dropped_alone(sample_report):
+    changes = {"rows": RowCounts(9, 9, 0, 0, 0, 9), "objects": ObjectCounts(30, 28, None, {})}
+    verdict = sentences.verdict(replace(result_of(sample_report).summary, **changes))
+    assert verdict == "2 of 30 objects have errors and are dropped; all 9 rows are kept."
 
 
 def test_batches_in_plain_words(sample_report):
