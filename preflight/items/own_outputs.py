@@ -8,6 +8,7 @@ from preflight.items.locations import join
 from preflight.items.storage import Storage
 from preflight.model.observations import Failure
 
+EXPORT_RECORD = ".preflight-export.json"  # Marks the folder of an export.
 _LARGEST_REPORT_BYTES = 64 << 20
 
 

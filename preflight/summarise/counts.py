@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.model.advice import STOP_A_LOADER
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Findings, Severity
 from preflight.model.labelling import Labelling, of_labels
@@ -20,13 +21,6 @@ from preflight.rules.pairs import value_name
 from preflight.rules.shapes import mode_names, size_keys
 
 _EXAMPLES, _SIZES, _MASK_VALUES = 5, 12, 256
-_HOW_TO_LOAD = {
-    "loader-risk": "Load them as their findings say, and prove it with --loader.",
-    "overhang": "Clip the boxes when you load.",
-    "annotation-risk": "Each message names the loader.",
-    "huge-image": "Load them with Image.MAX_IMAGE_PIXELS = None, "
-    "or with OPENCV_IO_MAX_IMAGE_PIXELS raised.",
-}
 
 
 def row_counts(data: Evidence, findings: Findings) -> RowCounts:
@@ -71,14 +65,14 @@ def rule_counts(data: Evidence, findings: Findings) -> dict[str, RuleCount]:
 
 def notices(data: Evidence, findings: Findings) -> Iterator[str]:
     """What the verdict alone would leave unsaid."""
-    for name, how_to_load in _HOW_TO_LOAD.items():
+    for name in (rule.name for rule in findings.rules if rule.name in STOP_A_LOADER):
+        how_to_load = STOP_A_LOADER[name]
         rows = np.unique(_of_rule(findings, name)["row"])
         if len(rows) and rows[0] < 0 and data.kept.any():  # A finding about no row.
             yield f"A usual loader may still fail on this dataset ({name}). {how_to_load}"
         elif count := int(data.kept[rows].sum()):
-            way_out = (
-                how_to_load if 2 * count > data.kept.sum() else f"To reject them: --error {name}"
-            )
+            is_worth_keeping = 2 * count > data.kept.sum() or name == "path-spelling"
+            way_out = how_to_load if is_worth_keeping else f"To reject them: --error {name}"
             yield (
                 f"A usual loader may still fail on {counted(count, 'kept row')} ({name}). {way_out}"
             )

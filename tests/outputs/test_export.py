@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import preflight
-from preflight.outputs.export.folder import RECORD
+from preflight.items.own_outputs import EXPORT_RECORD as RECORD
 from tests.support import photo_set, read_csv, run, save_picture
 
 KEPT = ["cat/0.jpg", "cat/1.jpg", "dog/2.jpg"]
@@ -159,6 +159,14 @@ def test_paths_that_leave_the_root_stay_inside_and_still_resolve(pets, tmp_path)
     check(frame).export(tmp_path / "absolute")
     assert files(tmp_path / "absolute") == sorted([*KEPT, "cleaned.csv"])
     assert sorted(os.listdir(tmp_path)) == ["absolute", "out", "set"]
+
+
+def test_an_export_beside_the_images_does_not_confuse_the_next_check(tmp_path):
+    photo_set(tmp_path, 2)
+    (tmp_path / "train.csv").write_text("id\n0\n1\n")
+    check(tmp_path / "train.csv").export(tmp_path / "clean")
+    for manifest in ("train.csv", "clean/cleaned.csv"):
+        assert check(tmp_path / manifest).summary["flags"] == ["--image", "images/{id}.jpg"]
 
 
 def test_the_dataset_itself_is_no_place_for_an_export(report, pets, tmp_path):

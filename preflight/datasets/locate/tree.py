@@ -10,6 +10,7 @@ from preflight.datasets.image_folder import is_hidden
 from preflight.datasets.names import is_like_masks, is_like_pictures
 from preflight.items.listing import Listing
 from preflight.items.locations import INSIDE, is_url, join
+from preflight.items.own_outputs import EXPORT_RECORD
 from preflight.items.storage import Storage
 
 Folder = tuple[str, ...]  # The names on the way from the root.
@@ -123,7 +124,8 @@ def _may_hold_data(name: str) -> bool:
 
 
 def holds_no_data(listing: Listing) -> bool:
-    return "pyvenv.cfg" in listing.files
+    """An export holds the same files again, which would tie with the originals."""
+    return "pyvenv.cfg" in listing.files or EXPORT_RECORD in listing.files
 
 
 def _choose_folders(
