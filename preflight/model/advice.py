@@ -14,12 +14,14 @@ STOP_A_LOADER = {
     "annotation-risk": "Each message names the loader.",
 }
 
+# Advice that starts otherwise stays part of what was seen, and the rule's remedy is added to it.
 _IMPERATIVES = (
-    "Add Apply Ask Check Choose Clamp Clip Compare Convert Copy Correct Count Crop Decide Delete "
-    "Download Drop Export Fetch Fill Find Flatten Free Give Install Invert Keep Label List Load "
-    "Look Make Map Mend Merge Move Name Number Pad Pass Point Put Quote Raise Read Remove Rename "
-    "Renumber Repair Replace Report Rescale Resize Restore Return Run Save Scale Set Shrink Spell "
-    "Split State Subtract Swap Train Unpack Use Write"
+    "Add Apply Ask Bring Change Check Choose Clamp Clip Close Compare Convert Copy Correct Count "
+    "Crop Decide Delete Download Drop Export Fetch Fill Find Flatten Free Give Install Invert "
+    "Keep Label Lay List Load Look Lower Make Map Mend Merge Move Name Number Open Pack Pad Pair "
+    "Pass Please Point Put Quote Raise Read Remove Rename Renumber Repair Replace Report Rescale "
+    "Resize Restore Return Run Save Scale Set Shrink Spell Split State Subtract Swap Train Try "
+    "Unpack Update Use Write"
 )
 _ADVICE = re.compile(rf"(?<=\.) (?=(?:{_IMPERATIVES.replace(' ', '|')})\b)")
 
