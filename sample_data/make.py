@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from detection import make_detection
 from drawing import SUBJECTS, scene, tissue
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
@@ -97,6 +98,7 @@ def make(folder: Path) -> None:
     rows = make_whole_files(folder)
     damage_files(folder)
     add_oddities(folder)
+    make_detection(folder / "streets")
     with (folder / "train.csv").open("w", newline="", encoding="utf-8") as handle:
         csv.writer(handle, lineterminator="\n").writerows(
             [["image", "mask", "label", "split"], *rows]

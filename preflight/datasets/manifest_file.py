@@ -26,6 +26,7 @@ class ManifestFile:
     source: Source
     encoding: str | None
     storage: Storage
+    root: str | None = None  # As the user typed it.
 
     @property
     def suffix(self) -> str:
@@ -37,6 +38,11 @@ class ManifestFile:
     def content(self) -> bytes:
         _refuse_large(self.name, self.source.size)
         return self.source.read_all()
+
+    def latin_text(self) -> str:
+        """A character for each byte. Unlike `content`, it leaves no second copy in the source."""
+        _refuse_large(self.name, self.source.size)
+        return self.source.read_at(0, self.source.size).decode("latin-1")
 
 
 def suffix_of(location: str) -> str:

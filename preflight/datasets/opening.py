@@ -3,7 +3,14 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 
+from preflight.datasets.annotations.annotated_set import Origin
+from preflight.datasets.annotations.coco import read_coco_file
+from preflight.datasets.annotations.folder import Folder
+from preflight.datasets.annotations.recognise import annotated_or, annotated_store_or
+from preflight.datasets.annotations.yolo import read_data_yaml
 from preflight.datasets.image_folder import read_archive, read_folder
 from preflight.datasets.manifest_file import ManifestFile, open_manifest, suffix_of
 from preflight.datasets.tables.delimited import read_delimited
@@ -34,10 +41,12 @@ _OTHER_FORMATS = {
 }
 
 
-def open_dataset(source: object, *, encoding: str | None, storage: Storage) -> Dataset:
+def open_dataset(
+    source: object, *, encoding: str | None, storage: Storage, root: str | None = None
+) -> Dataset:
     """The dataset at a path or URL, or in a DataFrame. It no longer depends on its source."""
     if isinstance(source, str | os.PathLike):
-        dataset = _read_location(os.fsdecode(source), encoding, storage)
+        dataset = _read_location(os.fsdecode(source), encoding, storage, root)
     else:
         dataset = _read_frame(source)
     if not len(dataset):
@@ -58,15 +67,18 @@ def _read_frame(source: object) -> Dataset:
     return FrameTable(source)
 
 
-def _read_location(typed: str, encoding: str | None, storage: Storage) -> Dataset:
+def _read_location(typed: str, encoding: str | None, storage: Storage, root: str | None) -> Dataset:
     if not typed:
         raise PreflightError("The manifest's path is empty. Give a file or a folder.")
     name = shorten(typed, 300)
     location = typed if is_url(typed) else absolute(os.path.expanduser(typed))
     may_be_folder = not (is_url(location) and suffix_of(location))  # This spares a request.
     if os.path.isdir(location) or (may_be_folder and storage.list_folder(location)):
-        return read_folder(name, location.rstrip("/") or "/", storage)
-    with open_manifest(name, location, encoding, storage) as file:
+        location = location.rstrip("/") or "/"
+        origin = Origin(name, location, Folder(location, storage))
+        return annotated_or(partial(read_folder, name, location, storage), origin)
+    with open_manifest(name, location, encoding, storage) as opened:
+        file = replace(opened, root=root)
         return next(dataset for read in _READERS if (dataset := read(file)) is not None)
 
 
@@ -106,7 +118,7 @@ def _store(file: ManifestFile) -> Dataset | None:
         return None
     if file.storage.members(file.location) is None:
         kind(file.source)  # This says what is wrong with it.
-    return read_archive(file.name, file.location, file.storage)
+    return annotated_store_or(read_archive(file.name, file.location, file.storage), file.storage)
 
 
 def _text(file: ManifestFile) -> Dataset:
@@ -129,5 +141,7 @@ _READERS: tuple[Callable[[ManifestFile], Dataset | None], ...] = (
     _parquet,
     _workbook,
     _store,
+    read_coco_file,
+    read_data_yaml,
     _text,
 )

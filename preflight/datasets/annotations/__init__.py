@@ -1,0 +1,1 @@
+"""Datasets with objects in their images: COCO, YOLO and Pascal VOC."""

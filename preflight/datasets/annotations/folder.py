@@ -1,0 +1,113 @@
+"""The folder that an annotated dataset lies in: on a disk, behind a URL or in a store."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+
+from preflight.datasets.image_folder import is_hidden
+from preflight.datasets.names import SPLIT_WORDS, names_image, words
+from preflight.items.container import Member
+from preflight.items.finder import Finder
+from preflight.items.listing import Listing
+from preflight.items.locations import is_url, join, split_member
+from preflight.items.own_outputs import own_outputs
+from preflight.items.storage import Storage
+from preflight.model.observations import Failure
+
+# The files of each folder. A folder's path ends with a slash, but for the top, which is empty.
+Tree = dict[str, list[str]]
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Paths start from it, and have forward slashes. A URL among them is never followed."""
+
+    location: str
+    storage: Storage
+
+    @cached_property
+    def is_local(self) -> bool:
+        return not is_url(self.location) and not split_member(self.location)
+
+    def at(self, path: str) -> str:
+        return join(self.location, path.rstrip("/") or path) if path else self.location
+
+    def reaches(self, path: str) -> bool:
+        """A store has nothing above its top, and only a disk has absolute paths."""
+        if self.is_local or is_url(path):
+            return not is_url(path)
+        inner = split[1] if (split := split_member(self.location)) else None
+        escapes = inner is not None and posixpath.normpath(f"./{inner}/{path}").startswith("..")
+        return not (escapes or os.path.isabs(path))
+
+    def listing(self, path: str) -> Listing | None:
+        return self.storage.list_folder(self.at(path)) if self.reaches(path) else None
+
+    def count_files(self, paths: Sequence[str]) -> int:
+        return sum(self.storage.files_exist([self.at(p) for p in paths if self.reaches(p)]))
+
+    def tree(self, top: str = "") -> Tree:
+        """Nearest folders first, without hidden files, earlier outputs and loops of links."""
+        tree: Tree = {}
+        pending: list[tuple[str, tuple[str, ...]]] = [(as_prefix(top), ())]
+        for path, above in pending:
+            real = os.path.realpath(self.at(path)) if self.is_local else path
+            if real not in above and (listing := self.listing(path)):
+                outputs = own_outputs(self.at(path), listing, self.storage)
+                tree[path] = [n for n in listing.files if n[0] != "." and n not in outputs]
+                inner = (name for name in listing.folders if not is_hidden(name))
+                pending += [(f"{path}{name}/", (*above, real)) for name in inner]
+        return tree
+
+    def contents(self, paths: Sequence[str], limit: int) -> Iterator[bytes | Failure]:
+        """At most so many bytes of each file. A store's directory is read once for them all."""
+        with closing(Finder(self.storage.options, self.storage.timeout)) as finder:
+            for path in paths:
+                try:
+                    item = finder.find(self.at(path))
+                    if isinstance(item, Member):
+                        item = item.container.open(item.name, limit, lambda: None)
+                    with closing(item):
+                        yield item.read_at(0, limit)
+                except Failure as failure:
+                    yield failure
+
+    def content(self, path: str, limit: int) -> bytes:
+        """Raises Failure."""
+        (content,) = self.contents([path], limit)
+        if isinstance(content, Failure):
+            raise content
+        return content
+
+
+def as_prefix(folder: str) -> str:
+    return "" if folder in ("", ".") else folder.rstrip("/") + "/"
+
+
+def folder_of(path: str) -> str:
+    return path[: path.rfind("/") + 1]
+
+
+def without_suffix(path: str) -> str:
+    return posixpath.splitext(path)[0]
+
+
+def images_in(tree: Tree) -> list[str]:
+    return [top + name for top in sorted(tree) for name in tree[top] if names_image(name)]
+
+
+def split_folder(folder: str) -> str:
+    """The innermost folder that is named as a split, as a plain folder's column gives it."""
+    return next((part for part in folder.split("/")[::-1] if part.lower() in SPLIT_WORDS), "")
+
+
+def split_named_in(path: str) -> str:
+    """train, val or test, if the innermost name that speaks of splits speaks of just one."""
+    named = (words(part).intersection(SPLITS) for part in path.split("/")[::-1])
+    found = next(filter(None, named), set())
+    return found.pop() if len(found) == 1 else ""

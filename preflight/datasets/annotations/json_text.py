@@ -1,0 +1,127 @@
+"""A large JSON object whose lists are read entry by entry, and written again without some."""
+
+import json
+import re
+from array import array
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.model.samples import Flags
+
+BOM = "\xef\xbb\xbf"
+_SPACE = r"[ \t\n\r]*"
+_OPENING = re.compile(rf"(?:{BOM})?{_SPACE}\{{{_SPACE}")
+_COLON = re.compile(rf"{_SPACE}:{_SPACE}")
+_COMMA = re.compile(rf"{_SPACE},{_SPACE}")
+_BLANK = re.compile(_SPACE)
+_BLOCK = 1 << 20
+
+ListReader = Callable[[Iterator[Any]], None]
+
+
+class JsonText:
+    """Held as Latin-1, so that a character is a byte whatever the file holds."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self._name, self.text = name, text
+        self._at = 0
+        self._spans: dict[str, tuple[array[int], array[int]]] = {}
+        self._decode = json.JSONDecoder().raw_decode
+
+    def read(self, readers: Mapping[str, ListReader]) -> bool:
+        """Give each of these lists to its reader. False if more follows, as in JSON Lines."""
+        try:
+            self._read_members(readers)
+            self._skip(_BLANK)
+            if self._at < len(self.text) and self.text[self._at] != "{":
+                raise self._error("Extra data")
+        except (ValueError, RecursionError) as raised:
+            is_syntax = isinstance(raised, json.JSONDecodeError)
+            error = raised if is_syntax else self._error("too deep or too long")
+            assert isinstance(error, json.JSONDecodeError)
+            cut = not self.text[-100:].rstrip().endswith("}")
+            raise PreflightError(
+                f"Line {error.lineno} of {self._name} is not valid JSON at column {error.colno} "
+                f"({error.msg.removesuffix(' at')}). "
+                + ("The file ends early. Copy or export it again." if cut else "Correct it there.")
+            ) from None
+        return self._at == len(self.text)
+
+    def write(self, kept: Mapping[str, Flags], handle: BinaryIO) -> None:
+        """Everything but the entries that are not kept, byte for byte."""
+        start = len(BOM) * self.text.startswith(BOM)  # Python's json refuses it.
+        for key, (starts, ends) in self._spans.items():
+            for first, end in _cuts(starts, ends, kept[key]) if key in kept else ():
+                self._copy(start, first, handle)
+                start = end
+        self._copy(start, len(self.text), handle)
+
+    def _copy(self, start: int, end: int, handle: BinaryIO) -> None:
+        for at in range(start, end, _BLOCK):
+            handle.write(self.text[at : min(at + _BLOCK, end)].encode("latin-1"))
+
+    def _error(self, message: str) -> json.JSONDecodeError:
+        return json.JSONDecodeError(message, self.text, self._at)
+
+    def _skip(self, pattern: re.Pattern[str], expected: str = "") -> bool:
+        if found := pattern.match(self.text, self._at):
+            self._at = found.end()
+        elif expected:
+            raise self._error(f"Expecting {expected}")
+        return bool(found)
+
+    def _close(self, bracket: str) -> None:
+        self._skip(_BLANK)
+        if not self.text.startswith(bracket, self._at):
+            raise self._error(f"Expecting ',' or '{bracket}'")
+        self._at += 1
+
+    def _read_members(self, readers: Mapping[str, ListReader]) -> None:
+        self._skip(_OPENING, "'{'")
+        has_more = not self.text.startswith("}", self._at)
+        while has_more:
+            if not self.text.startswith('"', self._at):
+                raise self._error("Expecting a name in double quotes")
+            key, self._at = self._decode(self.text, self._at)
+            self._skip(_COLON, "':'")
+            if key in self._spans:
+                raise self._error(f"'{key}' occurs twice, and loaders see only the last")
+            if key in readers and self.text.startswith("[", self._at):
+                readers[key](self._entries(key))
+            else:
+                _, self._at = self._decode(self.text, self._at)
+            has_more = self._skip(_COMMA)
+        self._close("}")
+
+    def _entries(self, key: str) -> Iterator[Any]:
+        starts, ends = self._spans[key] = array("q"), array("q")
+        self._at += 1
+        self._skip(_BLANK)
+        text, decode, comma, is_ascii = self.text, self._decode, _COMMA.match, self.text.isascii()
+        start = self._at
+        while starts or not text.startswith("]", start):
+            self._at = start
+            entry, end = decode(text, start)
+            if not (is_ascii or (own := text[start:end]).isascii()):
+                entry = json.loads(own.encode("latin-1").decode("utf-8", "surrogateescape"))
+            starts.append(start)
+            ends.append(end)
+            yield entry
+            if not (found := comma(text, end)):
+                self._at = end
+                break
+            start = found.end()
+        self._close("]")
+
+
+def _cuts(starts: Sequence[int], ends: Sequence[int], kept: Flags) -> Iterator[tuple[int, int]]:
+    """Each run of dropped entries, with the comma after it or, for the last, before it."""
+    edges = np.flatnonzero(np.diff(~kept, prepend=False, append=False)).tolist()
+    for first, end in zip(edges[::2], edges[1::2], strict=True):
+        if end < len(kept):
+            yield starts[first], starts[end]
+        else:
+            yield ends[first - 1] if first else starts[0], ends[-1]

@@ -1,0 +1,75 @@
+"""Tell whether a folder, or a store, is laid out as an annotated dataset."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from preflight.datasets.annotations.annotated_set import AnnotatedSet, Origin
+from preflight.datasets.annotations.coco import read_coco_folder
+from preflight.datasets.annotations.folder import Folder, Tree, images_in, split_named_in
+from preflight.datasets.annotations.voc import read_voc_folder
+from preflight.datasets.annotations.yolo import read_yaml_folder, read_yolo_folder
+from preflight.datasets.names import is_like_masks
+from preflight.errors import PreflightError
+from preflight.items.locations import inside
+from preflight.items.storage import Storage
+from preflight.model.dataset import Dataset
+from preflight.model.wording import counted, shorten
+
+# The first that gives a dataset wins.
+_READERS: tuple[Callable[[Origin, Tree], AnnotatedSet | None], ...] = (
+    read_yaml_folder,
+    read_coco_folder,
+    read_voc_folder,
+    read_yolo_folder,
+)
+
+
+def annotated_or(read_plain: Callable[[], Dataset], origin: Origin) -> Dataset:
+    """Annotations that cannot be read cost a note, since the images can still be checked."""
+    tree = origin.folder.tree()
+    notes = []
+    for read in _READERS:
+        try:
+            if (dataset := read(origin, tree)) and dataset.image:
+                _account_for_the_rest(dataset, tree)
+                break
+        except PreflightError as error:
+            notes.append(f"Not read as annotations: {' '.join(str(error).split())}")
+    else:
+        plain = read_plain()
+        plain.notes += notes
+        return plain
+    dataset.notes += notes
+    return dataset
+
+
+def annotated_store_or(plain: Dataset, storage: Storage) -> Dataset:
+    """Its rows keep the columns that the store's plain pictures have."""
+    store, *_ = next(plain.cells(np.zeros(1, np.int64)))
+    folder = Folder(inside(plain.location or ""), storage)
+    return annotated_or(
+        lambda: plain, Origin(plain.name, plain.location, folder, store, plain.root or "")
+    )
+
+
+def _account_for_the_rest(dataset: AnnotatedSet, tree: Tree) -> None:
+    """One small annotated set must not stand for a large folder."""
+    used = {image.rpartition("/")[0] for image in dataset.images}
+    others = {top: files for top, files in tree.items() if top[:-1] not in used}
+    if not (rest := images_in(others)):
+        return
+    ordinary = {
+        top: files
+        for top, files in others.items()
+        if split_named_in(top) != "test" and not any(map(is_like_masks, top.split("/")[-3:]))
+    }
+    if len(images_in(ordinary)) > len(dataset):
+        raise PreflightError(
+            f"{dataset.notes[-1].removeprefix('Read as ').rstrip('.')}, which covers only "
+            f"{counted(len(dataset), 'image')}. Name that file or its folder to check them."
+        )
+    dataset.notes.append(
+        f"Not part of it, and not checked: {counted(len(rest), 'image')} in other folders, "
+        f"such as {shorten(rest[0])}."
+    )

@@ -1,0 +1,249 @@
+"""YOLO: a text file for each image, with or without a data.yaml."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from typing import BinaryIO
+
+import numpy as np
+
+from preflight.datasets.annotations import data_yaml
+from preflight.datasets.annotations.annotated_set import (
+    AnnotatedSet,
+    Origin,
+    read_lines,
+    write_lines,
+)
+from preflight.datasets.annotations.data_yaml import DataYaml
+from preflight.datasets.annotations.folder import (
+    SPLITS,
+    Folder,
+    Tree,
+    as_prefix,
+    folder_of,
+    without_suffix,
+)
+from preflight.datasets.annotations.label_files import LabelFiles, dropped_positions, orphans
+from preflight.datasets.annotations.pairing import Pairs, pair_by_stem, template_flags
+from preflight.datasets.annotations.yolo_objects import NO_KEYPOINTS
+from preflight.datasets.annotations.yolo_splits import Splits, label_folder
+from preflight.datasets.locate.roots import given_root
+from preflight.datasets.manifest_file import ManifestFile
+from preflight.datasets.names import SPLIT_WORDS
+from preflight.errors import PreflightError
+from preflight.items.locations import join, parent
+from preflight.items.system_paths import absolute
+from preflight.model.annotations import LabelFile
+from preflight.model.dataset import ExportFile, Writer
+from preflight.model.objects import Fault
+from preflight.model.observations import Failure
+from preflight.model.result import Result
+from preflight.model.wording import redact, shorten
+
+_YAML_SUFFIXES = (".yaml", ".yml")
+_CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
+_NOT_LABELS = {*_CLASS_LISTS, *(f"{word}.txt" for word in (*SPLIT_WORDS, "trainval", "license"))}
+_MOST_YAMLS = 30
+
+
+class YoloSet(AnnotatedSet):
+    def __init__(
+        self, origin: Origin, pairs: Pairs, splits: list[str], data: DataYaml, faults: list[Fault]
+    ) -> None:
+        super().__init__(origin, pairs.images, splits)
+        self._data = data
+        self._lists: dict[str, list[int]] = {}
+        for row, split in enumerate(splits):
+            if (own := SPLIT_WORDS.get(split.lower(), "train")) == "test" or pairs.labels[row]:
+                self._lists.setdefault(own, []).append(row)
+        stray = filter(_may_be_label, sorted(pairs.present.difference(pairs.labels)))
+        self.annotations = LabelFiles(
+            list(map(origin.item, pairs.labels)),
+            origin.folder.storage,
+            "YOLO",
+            None if data.names is None else {str(n): name for n, name in enumerate(data.names)},
+            data.keypoints,
+            [*faults, *orphans(list(map(origin.item, stray)))],
+        )
+
+    def cleaned_outputs(self) -> dict[str, Writer]:
+        return self._manifests(is_export=False) | super().cleaned_outputs()
+
+    def export_files(self, result: Result) -> Iterator[ExportFile]:
+        yield from super().export_files(result)
+        yield ExportFile(self.origin.item("data.yaml"), self._write_yaml)
+        for name, write in self._manifests(is_export=True).items():
+            yield ExportFile(self.origin.item(name), write)
+
+    def _manifests(self, is_export: bool) -> dict[str, Writer]:
+        lists = {
+            f"cleaned.{split}.txt": partial(self._write_list, rows, is_export)
+            for split, rows in self._lists.items()
+        }
+        return {"cleaned.yaml": self._write_yaml, **lists}
+
+    def _write_list(
+        self, rows: list[int], is_export: bool, result: Result, handle: BinaryIO
+    ) -> None:
+        """Only an export has the label files that lost an object."""
+        shortened = () if is_export else dropped_positions(result)
+        images = (self.images[row] for row in rows if result.kept[row] and row not in shortened)
+        if is_export:
+            write_lines((f"./{image}" for image in images), handle)
+        else:
+            write_lines((redact(join(result.root, self.origin.item(i))) for i in images), handle)
+
+    def _write_yaml(self, result: Result, handle: BinaryIO) -> None:
+        import yaml
+
+        filled = [s for s in SPLITS if s in self._lists and result.kept[self._lists[s]].any()]
+        first = next(iter(filled or self._lists), "train")
+        lists = {split: f"cleaned.{split}.txt" for split in filled}
+        for split in ("train", "val"):
+            if split not in lists:
+                lists[split] = f"cleaned.{first}.txt"
+                write_lines([f"# No image is left for {split}, so {first} stands in."], handle)
+        names = self._data.names or _numbered_classes(result)
+        document = {**lists, "names": dict(enumerate(names)), **self._data.passed_on}
+        handle.write(
+            yaml.safe_dump(document, sort_keys=False, allow_unicode=True, encoding="utf-8")
+        )
+
+
+def read_data_yaml(file: ManifestFile) -> AnnotatedSet | None:
+    if file.suffix not in _YAML_SUFFIXES:
+        return None
+    data = data_yaml.parse_data_yaml(file.name, file.source.read_at(0, data_yaml.LARGEST_BYTES))
+    if file.root:
+        data.path = ""
+    home = parent(file.location) if file.location else os.getcwd()
+    top = given_root(file.root, file.storage) if file.root else home
+    origin = Origin(file.name, file.location, Folder(top, file.storage))
+    return _from_yaml(origin, file.name, "", data, may_move=not file.root)
+
+
+def read_yaml_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
+    paths = [top + n for top, files in tree.items() for n in files if n.endswith(_YAML_SUFFIXES)]
+    paths.sort(key=lambda path: (path.count("/"), not path.endswith("data.yaml")))
+    del paths[_MOST_YAMLS:]
+    contents = list(origin.folder.contents(paths, data_yaml.LARGEST_BYTES))
+    for path, content in zip(paths, contents, strict=True):
+        if isinstance(content, bytes) and data_yaml.looks_like_data_yaml(content):
+            data = data_yaml.parse_data_yaml(shorten(path), content)
+            if data.path.strip("./") == "":  # The user named this folder, not the current one.
+                data.path = ""
+            return _from_yaml(origin, shorten(path), folder_of(path), data, may_move=False)
+    return None
+
+
+def read_yolo_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
+    if not (pairs := pair_by_stem(origin, tree, ".txt", _is_yolo)):
+        return None
+    homes = {
+        folder_of(i): folder_of(own)
+        for i, own in zip(pairs.images, pairs.labels, strict=True)
+        if own
+    }
+    faults = [
+        Fault(
+            "annotation-risk",
+            f"Ultralytics looks for the labels of {shorten(top or '.')} in "
+            f"{shorten(usual or '.')}, but they are in {shorten(home or '.')}. "
+            "Move them, or it learns only background.",
+        )
+        for top, home in homes.items()
+        if (usual := label_folder(origin.folder, top)) != home
+    ]
+    data = DataYaml(names=_listed_classes(origin.folder, tree, set(homes.values())))
+    dataset = YoloSet(origin, pairs, pairs.splits(), data, faults[:1])
+    dataset.flags = template_flags(origin, pairs, ".txt")
+    dataset.notes.append("Read as YOLO.")
+    return dataset
+
+
+def _from_yaml(origin: Origin, name: str, home: str, data: DataYaml, may_move: bool) -> YoloSet:
+    folder = origin.folder
+    found = Splits(name, folder, home, data)
+    if not found.images:
+        causes = "".join(f"\n  {fault.message}" for fault in found.faults[:6])
+        raise PreflightError(f"{name} leads to no image.{causes}")
+    home_of = cache(partial(label_folder, folder))
+    labels = [
+        f"{home_of(folder_of(image))}{without_suffix(image.rpartition('/')[2])}.txt"
+        for image in found.images
+    ]
+    trees = (folder.tree(home_of(top)) for top in set(found.whole_folders))
+    present = {top + n for tree in trees for top in tree for n in tree[top] if n.endswith(".txt")}
+    tests = [row for row, split in enumerate(found.splits) if split == "test"]
+    if not any(folder.listing(top) for top in {folder_of(labels[row]) for row in tests}):
+        for row in tests:  # The answers to a test set are often withheld.
+            labels[row] = ""
+    pairs = Pairs(found.images, labels, present)
+    if may_move and folder.is_local:
+        origin, pairs = _at_common_root(origin, pairs)
+    data.keypoints = data.keypoints or NO_KEYPOINTS
+    faults = [*(Fault("bad-annotation", problem) for problem in data.problems), *found.faults]
+    dataset = YoloSet(origin, pairs, found.splits, data, faults)
+    if name != origin.name:
+        dataset.notes.append(f"Read as YOLO, from {name}.")
+    elif origin.folder != folder:
+        dataset.notes.append(f"The splits lie in {shorten(origin.root, 300)}.")
+    return dataset
+
+
+def _at_common_root(origin: Origin, pairs: Pairs) -> tuple[Origin, Pairs]:
+    """Where the files lie outside the YAML file's folder, paths start from the one above them."""
+    folder = origin.folder
+    tops = set(map(folder_of, filter(None, (*pairs.images, *pairs.labels, *pairs.present))))
+    whole = {top: as_prefix(absolute(folder.at(top)).replace(os.sep, "/")) for top in tops}
+    real = [top for top in tops if folder.listing(top)]
+    if not any(os.path.isabs(top) or top.startswith("../") for top in real):
+        return origin, pairs
+    root = folder_of(os.path.commonprefix([whole[top] for top in real]))  # noqa: RUF071
+    if not root:  # On several drives.
+        return origin, pairs
+
+    def move(path: str) -> str:
+        return path and whole[folder_of(path)].removeprefix(root) + path.rpartition("/")[2]
+
+    moved = Pairs(
+        list(map(move, pairs.images)), list(map(move, pairs.labels)), set(map(move, pairs.present))
+    )
+    return replace(origin, folder=Folder(root.rstrip("/") or "/", folder.storage)), moved
+
+
+def _is_yolo(file: LabelFile, is_beside: bool) -> bool:
+    """Pixels are taken for a mistake only in a folder of labels."""
+    return any(
+        label.name.isdecimal()
+        and len(label.values) >= 4
+        and (max(label.values[:4]) < 2 or (not is_beside and len(label.values) == 4))
+        for label in file.labels
+    )
+
+
+def _may_be_label(path: str) -> bool:
+    name = path.rpartition("/")[2].lower()
+    return name not in _NOT_LABELS and not name.startswith(("readme", "cleaned."))
+
+
+def _listed_classes(folder: Folder, tree: Tree, homes: set[str]) -> list[str] | None:
+    """Labelling tools leave a list in each folder, and the longest is the latest."""
+    tops = [top for top in tree if any(home.startswith(top) for home in homes)][:_MOST_YAMLS]
+    lists = []
+    for path in (top + name for top in tops for name in _CLASS_LISTS[:-1] if name in tree[top]):
+        with suppress(Failure):
+            content = folder.content(path, data_yaml.LARGEST_BYTES)
+            lists.append(read_lines(content.decode("utf-8", "replace").encode()))
+    return max(lists, key=len, default=None) or None
+
+
+def _numbered_classes(result: Result) -> list[str]:
+    objects = result.samples.objects
+    assert objects is not None
+    codes = np.unique(objects.classes[result.kept_objects])
+    written = (objects.written_classes[code] for code in codes if code >= 0)
+    last = max((int(text) for text in written if text.isdecimal() and len(text) < 6), default=0)
+    return list(map(str, range(last + 1)))
