@@ -47,6 +47,7 @@ def check(
     rle: str | None = None,
     rle_format: str | None = None,
     drop: str = "image",
+    annotations: str | None = None,
     split: str | None = None,
     group: str | None = None,
     against: _Manifest | Sequence[_Manifest] | None = None,

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from preflight.datasets.annotations.label_files import named_label_files
 from preflight.datasets.columns import read_columns, read_groups
 from preflight.datasets.locate.layout import locate_files
 from preflight.datasets.locate.refusals import NoFilesFound
@@ -68,7 +69,9 @@ class Intake:
 
 
 def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
-    read = partial(open_dataset, encoding=settings.encoding, storage=storage.here())
+    read = partial(
+        open_dataset, encoding=settings.encoding, storage=storage.here(), root=settings.root
+    )
     locate = partial(
         _locate_in_clone if settings.staged else locate_files,
         root=settings.root,
@@ -76,6 +79,8 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     )
     dataset = read(source)
     layout = locate(dataset, image=settings.image, mask=settings.mask, target=settings.target)
+    if settings.annotations:
+        dataset.annotations = named_label_files(dataset, settings.annotations, layout.root, storage)
     _check_roles(settings, layout)
     path_columns = frozenset(index for column in layout.path_columns for index in column.columns)
     checked = choose_rows(len(dataset), settings)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from preflight.datasets.decisions import match_decisions, read_decisions
+from preflight.errors import PreflightError
 from preflight.intake import Intake, take_in
 from preflight.items.folder_survey import survey
 from preflight.items.storage import Storage
@@ -59,6 +60,7 @@ def run_stages(
             table.paths,
             bool(settings.sample),
         )
+    _check_drop(intake, settings, export)
     if export:
         own_paths = table.paths[: intake.own_items]
         check_exportable(export, intake.dataset, table.root, own_paths, bool(settings.sample))
@@ -78,6 +80,17 @@ def run_stages(
     summary = replace(result.summary, scan=scan)
     late = partial(with_late_previews, settings=settings, setup=intake.setup, table=table)
     return Report(replace(result, summary=summary), inputs, None if out else late)
+
+
+def _check_drop(intake: Intake, settings: Settings, export: Path | None) -> None:
+    annotations = intake.dataset.annotations
+    is_command = bool(settings.fail_on)  # In Python, the export is asked for afterwards.
+    needs_export = annotations and annotations.needs_export_to_drop and settings.drop == "object"
+    if needs_export and is_command and not export:
+        raise PreflightError(
+            "--drop object needs --export DIR here. Your label files are never rewritten, "
+            "so the shortened ones go there."
+        )
 
 
 def _with_objects(intake: Intake, settings: Settings, pool: Pool) -> Intake:

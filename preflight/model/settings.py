@@ -109,6 +109,9 @@ class Settings:
         "WHAT",
         "What an object's error removes: image or object. [default: image]",
     )
+    annotations: str | None = _option(
+        None, parse.text, "T", "The row's YOLO text file or Pascal VOC XML file."
+    )
     split: str | None = _option(None, parse.text, "COL", "The split or fold. [default: inferred]")
     group: str | None = _option(
         None, parse.text, "COL", "The patient or scene, which must stay in one split."
