@@ -1,16 +1,24 @@
 """A folder of images as a dataset, also inside an archive."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from urllib.parse import unquote
 
-from preflight.datasets.names import SPLIT_WORDS, names_image
-from preflight.datasets.tables.delimited import DelimitedTable, compose
+import numpy as np
+
+from preflight.datasets.class_folders import class_names, find_strays, split_of
+from preflight.datasets.mask_folders import Folder, MaskFolders, find_mask_folders
+from preflight.datasets.names import names_image
+from preflight.datasets.tables.delimited import DelimitedTable, Form, csv_blocks
+from preflight.datasets.tables.dialects import Separated
+from preflight.datasets.tables.text_file import TextFile
 from preflight.errors import PreflightError
+from preflight.items.listing import Listing
 from preflight.items.locations import inside, is_url, is_web, join, parent, split_member
 from preflight.items.own_outputs import own_outputs
 from preflight.items.storage import Storage
+from preflight.model.samples import Flags
 from preflight.model.wording import shorten
 
 _COLUMNS = ["path", "label", "split"]
@@ -20,38 +28,43 @@ _SYSTEM_FOLDERS = frozenset(
 )
 
 
-def read_folder(name: str, location: str, storage: Storage) -> DelimitedTable:
-    rows = _pictures(
-        location,
-        os.path.basename(split[1] if (split := split_member(location)) else location),
-        storage,
-    )
-    dataset = _compose(name, location, _COLUMNS, rows)
+class ImageFolder(DelimitedTable):
+    """Held as the CSV that its cleaned form will be."""
+
+    def __init__(
+        self, name: str, location: str, records: Iterable[list[str]], tree: "_Tree"
+    ) -> None:
+        if not tree.pictures:
+            raise PreflightError(
+                f"{name} holds no file with an image's extension. "
+                "Give the folder or the zip of the images, or a manifest that lists them."
+            )
+        text = TextFile(name, b"".join(csv_blocks(records)), "utf-8")
+        super().__init__(text, location, ".csv", Form(Separated(), 0, has_header=True))
+        self.lines = None
+        self.masks: MaskFolders | None = tree.masks
+        self.unlabelled_rows = np.flatnonzero(tree.unlabelled())
+
+
+def read_folder(name: str, location: str, storage: Storage) -> ImageFolder:
+    split = split_member(location)
+    is_on_disk = not split and not is_url(location)
+    tree = _Tree(location, os.path.basename(split[1] if split else location), storage, is_on_disk)
+    dataset = ImageFolder(name, location, chain([_COLUMNS], tree.rows()), tree)
     dataset.root = location
+    if is_on_disk:  # No loader of folders reads anything else.
+        dataset.strays = tree.strays()
     return dataset
 
 
-def read_archive(name: str, location: str, storage: Storage) -> DelimitedTable:
+def read_archive(name: str, location: str, storage: Storage) -> ImageFolder:
     """Its pictures as those of a folder, each with the store and its position there."""
     address, mark, query = location.partition("?") if is_web(location) else (location, "", "")
     store = os.path.basename(unquote(address) if is_web(location) else address)
-    pictures = _pictures(inside(location), os.path.splitext(store)[0], storage)
-    rows = ([store, str(index), *cells] for index, cells in enumerate(pictures))
-    dataset = _compose(name, location, ARCHIVE_COLUMNS, rows)
+    tree = _Tree(inside(location), os.path.splitext(store)[0], storage, is_on_disk=False)
+    rows = ([store, str(index), *cells] for index, cells in enumerate(tree.rows()))
+    dataset = ImageFolder(name, location, chain([ARCHIVE_COLUMNS], rows), tree)
     dataset.root = parent(location) + mark + query
-    return dataset
-
-
-def _compose(
-    name: str, location: str, columns: list[str], rows: Iterator[list[str]]
-) -> DelimitedTable:
-    dataset = compose(name, location, chain([columns], rows), has_header=True)
-    if not len(dataset):
-        raise PreflightError(
-            f"{name} holds no file with an image's extension. "
-            "Give the folder or the zip of the images, or a manifest that lists them."
-        )
-    dataset.lines = None
     return dataset
 
 
@@ -59,25 +72,63 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
-def _pictures(root: str, top_label: str, storage: Storage) -> Iterator[list[str]]:
-    # Each folder comes with the real paths of those above it, which show a loop of links.
-    pending: list[tuple[tuple[str, ...], tuple[str, ...]]] = [((), ())]
-    while pending:
-        parts, above = pending.pop()
-        location = join(root, "/".join(parts)) if parts else root
-        real = location if is_url(location) else os.path.realpath(location)
-        if real in above:
-            continue
-        listing = storage.list_folder(location)
-        if listing is None:
-            raise PreflightError(
-                f"The folder {shorten(location)} cannot be listed. Check its permissions."
-            )
-        outputs = own_outputs(location, listing, storage)
-        label = parts[-1] if parts else top_label
-        split = next((part for part in parts[::-1] if part.lower() in SPLIT_WORDS), "")
-        for file in listing.files:
-            if names_image(file) and not is_hidden(file) and file not in outputs:
-                yield ["/".join((*parts, file)), label, split]
-        inner = [folder for folder in listing.folders if not is_hidden(folder)]
-        pending += [((*parts, folder), (*above, real)) for folder in reversed(inner)]
+class _Tree:
+    """The folders under a root, told apart as pictures and masks."""
+
+    def __init__(self, root: str, name: str, storage: Storage, is_on_disk: bool) -> None:
+        self._root, self._storage = root, storage
+        self._listings = dict(self._walk())
+        self._filled: list[Folder] = []  # With pictures, masks or a report.
+        self.pictures: dict[Folder, list[str]] = {}
+        for folder, listing in self._listings.items():
+            outputs = own_outputs(self._location(folder), listing, storage)
+            files = (file for file in listing.files if names_image(file) and not is_hidden(file))
+            if pictures := [file for file in files if file not in outputs]:
+                self.pictures[folder] = pictures
+            if pictures or outputs:
+                self._filled.append(folder)
+        self.masks = find_mask_folders(self.pictures, self._list, name if is_on_disk else "")
+        if self.masks:
+            self.pictures = self.masks.without_masks(self.pictures)
+        self._classes = class_names(self.pictures, name)
+
+    def rows(self) -> Iterator[list[str]]:
+        for folder, files in self.pictures.items():
+            label = self._classes[folder]
+            split = split_of(folder[:-1] if label else folder)
+            yield from (["/".join((*folder, file)), label, split] for file in files)
+
+    def unlabelled(self) -> Flags:
+        """Per row: it lies in a split such as test/, which has no class folders at all."""
+        parents = {folder[:-1] for folder, name in self._classes.items() if name}
+        flags = [not name and folder not in parents for folder, name in self._classes.items()]
+        return np.repeat(np.array(flags, bool), list(map(len, self.pictures.values())))
+
+    def strays(self) -> dict[str, str]:
+        accounted = {folder[:end] for folder in self._filled for end in range(len(folder) + 1)}
+        found = find_strays(self._classes, self._listings, accounted, self._list)
+        return {"/".join(folder): message for folder, message in found}
+
+    def _location(self, folder: Folder) -> str:
+        return join(self._root, "/".join(folder)) if folder else self._root
+
+    def _list(self, folders: list[Folder]) -> list[Listing | None]:
+        return self._storage.list_folders(list(map(self._location, folders)))
+
+    def _walk(self) -> Iterator[tuple[Folder, Listing]]:
+        # Each folder comes with the real paths of those above it, which show a loop of links.
+        pending: list[tuple[Folder, tuple[str, ...]]] = [((), ())]
+        while pending:
+            folder, above = pending.pop()
+            location = self._location(folder)
+            real = location if is_url(location) else os.path.realpath(location)
+            if real in above:
+                continue
+            listing = self._storage.list_folder(location)
+            if listing is None:
+                raise PreflightError(
+                    f"The folder {shorten(location)} cannot be listed. Check its permissions."
+                )
+            yield folder, listing
+            inner = [name for name in listing.folders if not is_hidden(name)]
+            pending += [((*folder, name), (*above, real)) for name in reversed(inner)]

@@ -25,6 +25,12 @@ _PICTURE_WORDS = _word_set(
 )
 _ID_WORDS = _word_set("id uid uuid name imageid imagename")
 _MASK_WORDS = _word_set("mask label seg segmentation annotation gt groundtruth truth trimap")
+# Of a folder, these say that it holds something else than ids, or photos of a class.
+_NOT_MASK_WORDS = _word_set(
+    "depth disp disparity flow normal with without no non not wear wearing worn incorrect"
+)
+_MASK_HINT = re.compile(r"mask|label|seg|ann|gt|truth|trimap", re.IGNORECASE)
+_SPLIT_AND_MORE = re.compile(r"(train|val|test)(annot|mask|label|seg|gt|image|img|set|data)")
 _CLASS_WORDS = _word_set("label class category target split fold grade score")
 _MEASURE_WORDS = _word_set(
     "width height x y w h xmin xmax ymin ymax bbox area age count size unnamed"
@@ -79,6 +85,37 @@ def is_usual_column(name: str) -> bool:
 
 def is_like_masks(name: str) -> bool:
     return not _MASK_WORDS.isdisjoint(words(name))
+
+
+def _folder_words(name: str) -> set[str]:
+    """As words, but `trainannot` is two."""
+    parts = (m.groups() if (m := _SPLIT_AND_MORE.fullmatch(w)) else (w,) for w in words(name))
+    return {word for part in parts for word in part}
+
+
+def is_mask_folder(name: str) -> bool:
+    if not _MASK_HINT.search(name) or name.startswith("."):
+        return False
+    found = _folder_words(name)
+    is_like = not found.isdisjoint({*_MASK_WORDS, "ann", "anno", "annot", "labelmap", "segmap"})
+    return is_like and found.isdisjoint(_NOT_MASK_WORDS)
+
+
+def split_words(name: str) -> set[str]:
+    return _folder_words(name) & set(SPLIT_WORDS.values())
+
+
+def is_split_folder(name: str) -> bool:
+    """As `val`, `test_images` and `train2017` are, and `test tube` is not."""
+    splits = split_words(name)
+    rest = _folder_words(name) - splits - {"image", "img", "set", "data", "v"}
+    return bool(splits) and all(map(str.isdigit, rest))
+
+
+def only_says_pictures(name: str) -> bool:
+    """As `images` and `train` do: such a folder is a part of a dataset, and not all of it."""
+    found = {word for word in _folder_words(name) if not word.isdigit()}
+    return bool(found) and found <= {"image", "img", "jpeg", "slide", *SPLIT_WORDS.values()}
 
 
 def is_like_pictures(name: str) -> bool:

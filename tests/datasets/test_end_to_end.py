@@ -74,7 +74,10 @@ def test_slides_with_masks_beside_them_need_no_flags(tmp_path):
     (tmp_path / "train.csv").write_text("image_id,grade\n" + "".join(f"{i},0\n" for i in ids))
 
     report = preflight.check(tmp_path / "train.csv", workers=1)
-    assert report.summary["flags"] == ["--image", "train_images/{image_id}.tiff"]
+    assert report.summary["flags"] == [
+        *("--image", "train_images/{image_id}.tiff"),
+        *("--mask", "train_label_masks/{image_id}_mask.tiff"),
+    ]
     assert report.rejected["image_id"].tolist() == [ids[2]]
 
 

@@ -47,5 +47,5 @@ def test_a_root_that_can_be_listed_is_searched(bucket, tmp_path):
 
 def test_a_remote_folder_is_a_manifest(bucket):
     manifest = read(f"{bucket}/pets/")
-    assert manifest.column(1) == ["cat"] * len(IDS)
+    assert manifest.column(1) == [""] * len(IDS)
     assert infer(manifest).root == f"{bucket}/pets"

@@ -1,6 +1,7 @@
 """Recognise a row's cell in the name of a file, and guess the template behind that."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -18,6 +19,8 @@ _ENOUGH_FILES = 30
 _LOOSE_FILES_PER_FOLDER = 3000
 _LOOSE_FILES = 20_000
 _RELATED_COLUMNS = 50
+_PADDED_FILES = 300
+_PADDED = re.compile(r"(?<![0-9])0[0-9]+")
 _SEPARATOR = re.compile(r"[\W_]")
 _AFTER_PREFIX = re.compile(r"[\W_]|[^\W\d_](?=\d)")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|~/")
@@ -92,6 +95,15 @@ class Clues:
             if not matches and (owner := next((name for name in folder if name in keys), None)):
                 found.append(Clue(keys[owner][0], Fit.FOLDER, folder, stem, None, "", extension))
         return found
+
+    def padded_width(self, column: int) -> int:
+        """The usual length of the column's numbers where names have them with leading zeros."""
+        numbers = {cell.partition(".")[0] for cell in self._excerpt.columns[column]}
+        visits, _ = self._survey
+        names = (name for folder, files, _ in visits for name in (*folder, *files[:_PADDED_FILES]))
+        runs = (run for name in names for run in _PADDED.findall(name) if run not in numbers)
+        widths = Counter(len(run) for run in runs if (run.lstrip("0") or "0") in numbers)
+        return max(widths, key=widths.__getitem__, default=0)
 
     def templates(self, clue: Clue, column: int) -> Iterator[Template]:
         """Every reading of a clue, without its extension: each name is fixed or from a cell."""

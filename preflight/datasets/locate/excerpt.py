@@ -7,7 +7,7 @@ from itertools import compress, count, islice
 
 import numpy as np
 
-from preflight.datasets.locate.templates import tidy
+from preflight.datasets.locate.templates import pad, tidy
 from preflight.datasets.names import names_image, split_extension
 from preflight.items.locations import is_url
 from preflight.model.dataset import Dataset
@@ -27,10 +27,10 @@ class Excerpt:
     a path, such as a run-length mask, is held as a blank.
     """
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, most_rows: int = _MAX_ROWS) -> None:
         self.dataset = dataset
         total, width = len(dataset), len(dataset.columns)
-        size = min(total, _MAX_ROWS, max(PROBED_ROWS, _MAX_CELLS // width))
+        size = min(total, most_rows, max(PROBED_ROWS, _MAX_CELLS // width))
         first = min(total, _FIRST_ROWS)
         self._rows = [
             *range(first),
@@ -54,11 +54,18 @@ class Excerpt:
         names = {part for cell in cells for part in cell.split("/")}
         return names | {split_extension(name)[0] for name in names if "." in name}
 
+    def padded(self, column: int, width: int) -> "Excerpt":
+        """The same rows, with that column's numbers as they are on disk."""
+        other = Excerpt(self.dataset, len(self._rows))
+        other.columns = list(self.columns)
+        other.columns[column] = pad(self.columns[column], width)
+        return other
+
     def cells(self, columns: Iterable[int], rows: Sequence[int]) -> dict[int, list[str]]:
         return {column: [self.columns[column][row] for row in rows] for column in columns}
 
-    def probed_rows(self, column: int) -> list[int]:
-        return list(islice(compress(count(), self.columns[column]), PROBED_ROWS))
+    def probed_rows(self, column: int, most: int = PROBED_ROWS) -> list[int]:
+        return list(islice(compress(count(), self.columns[column]), most))
 
     def filled(self, column: int) -> list[str]:
         return list(islice(filter(None, self.columns[column]), PROBED_ROWS))
@@ -72,6 +79,10 @@ class Excerpt:
 
     def holds_folders(self, column: int) -> bool:
         return _mostly(["/" in cell for cell in self.filled(column)])
+
+    def holds_numbers(self, column: int) -> bool:
+        """Whole ones, with or without an extension."""
+        return _mostly([split_extension(cell)[0].isdigit() for cell in self.filled(column)])
 
     def holds_image_names(self, column: int) -> bool:
         return _mostly(list(map(names_image, self.filled(column))))

@@ -1,10 +1,12 @@
 """Decide which columns name a row's files, and in which roles."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from preflight.datasets.locate.guessed_masks import guess_masks
 from preflight.datasets.locate.placement import Placement
 from preflight.datasets.locate.ranking import Candidate
 from preflight.datasets.locate.search import Search
@@ -20,6 +22,8 @@ KINDS: tuple[RoleKind, ...] = ("image", "mask", "target")
 _MAX_ID_COLUMNS = 8
 _MAX_PATH_COLUMNS = 64
 _SHOWN_CANDIDATES = 12
+_FEW_CLASSES = 2
+_NUMBERS = re.compile(r"[-+0-9.,;e()\[\] ]+")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Choice:
     placement: Placement
     inferred: bool = False
     optional: bool = False
+    guessed: bool = False
 
 
 class NotFound(Exception):
@@ -59,9 +64,27 @@ def choose(search: Search, requests: Sequence[Request]) -> list[Choice]:
     for index, request in enumerate(requests):
         if isinstance(request.given, int):
             taken = [*settled.values(), *(choice.placement for choice in inferred)]
-            settled[index] = _place_column(search, request, request.given, taken)
+            placed = (*(Choice(requests[at].kind, settled[at]) for at in settled), *inferred)
+            settled[index] = _guess_again(search, request, placed) or _place_column(
+                search, request, request.given, taken
+            )
     named = [Choice(request.kind, settled[index]) for index, request in enumerate(requests)]
-    return sorted([*named, *inferred], key=lambda choice: KINDS.index(choice.kind))
+    choices = [*named, *inferred]
+    if not any(choice.kind == "mask" for choice in choices) and (masks := _guess(search, choices)):
+        choices.append(Choice("mask", masks, inferred=True, guessed=True))
+    return sorted(choices, key=lambda choice: KINDS.index(choice.kind))
+
+
+def _guess(search: Search, choices: Sequence[Choice]) -> Placement | None:
+    image = next((choice.placement for choice in choices if choice.kind == "image"), None)
+    return image and guess_masks(search, image, [choice.placement for choice in choices])
+
+
+def _guess_again(search: Search, request: Request, choices: Sequence[Choice]) -> Placement | None:
+    """Where no template can say a guess, the printed flag is --mask with the image's column."""
+    is_images = any(each.placement.column == request.given for each in choices)
+    masks = _guess(search, choices) if request.kind == "mask" and is_images else None
+    return masks if masks and not masks.is_template else None
 
 
 def likely_columns(search: Search) -> list[int]:
@@ -101,12 +124,36 @@ def _holds_classes(search: Search, column: int) -> bool:
     return excerpt.repeats(column) and not excerpt.holds_folders(column)
 
 
+def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
+    """Whatever its name: a few values that repeat, while another column tells the rows apart."""
+    excerpt = search.excerpt
+    names, cells = excerpt.dataset.columns, excerpt.filled(column)
+    values, likelihood = set(cells), id_likelihood(names[column])
+    if likelihood == 3 or 2 * len(values) > len(cells) or excerpt.holds_folders(column):
+        return False
+    are_codes = all(value.isdigit() and int(value[:9]) <= len(values) for value in values)
+    if are_codes and likelihood < 2 and len(values) <= _FEW_CLASSES:
+        return True
+
+    def identifies(rival: int) -> bool:
+        own = excerpt.filled(rival)
+        if len(set(own)) < 2 * len(values):
+            return False
+        # In a table of boxes, the rows' own numbers and their coordinates name no picture.
+        is_text = 2 * sum(not _NUMBERS.fullmatch(cell) for cell in own) > len(own)
+        rank = id_likelihood(names[rival])
+        return rank == 3 or (is_text and rank >= likelihood) or (are_codes and rank == 2)
+
+    return any(map(identifies, rivals))
+
+
 def _infer(search: Search, taken: list[Placement], requests: Sequence[Request]) -> list[Choice]:
     excerpt = search.excerpt
     named = {request.given for request in requests if isinstance(request.given, int)}
     likely = likely_columns(search)
     of_paths = [each for each in likely if excerpt.holds_image_names(each)]
     of_ids = [each for each in likely if each not in of_paths and not _holds_classes(search, each)]
+    of_ids = [each for each in of_ids if not _seems_labels(search, each, of_ids[:_MAX_ID_COLUMNS])]
     # Columns with folders come first: a column of bare names often only repeats one of them.
     free = [column for column in of_paths if column not in named][:_MAX_PATH_COLUMNS]
     free.sort(key=lambda column: (not excerpt.holds_folders(column), column))

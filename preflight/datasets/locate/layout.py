@@ -14,7 +14,7 @@ from preflight.datasets.locate.refusals import (
 )
 from preflight.datasets.locate.roots import default_roots, given_root, order_roots, trees_to_search
 from preflight.datasets.locate.search import Search
-from preflight.datasets.locate.spelling import row_paths
+from preflight.datasets.locate.spelling import misspellings, row_paths
 from preflight.datasets.locate.templates import Template, parse_template
 from preflight.datasets.locate.tree import Tree
 from preflight.items.locations import INSIDE
@@ -51,7 +51,10 @@ def locate_files(
     if image and len(templates) == len(requests):
         tree = ordered[0]
         choices = choose(Search(excerpt, tree), requests)
-        flags = []
+        is_guess = any(choice.guessed for choice in choices)
+        flags = list(_flags(choices, dataset)) if is_guess else []
+        if flags and root is not None:
+            flags = ["--root", redact(root), *flags]
     else:
         to_search = trees_to_search(ordered, dataset, storage) if root is None else ordered
         if any(each.kind == "image" and each.given in templates for each in requests):
@@ -62,7 +65,10 @@ def locate_files(
             flags = ["--root", redact(root), *flags]
         elif not _is_default_root(tree, trees, excerpt, choices):
             flags = ["--root", "." if tree.root == trees[-1].root else redact(tree.root), *flags]
-    return Layout(tree.root, list(_path_columns(dataset, choices, tree.root, storage)), flags)
+    columns = list(_path_columns(dataset, choices, tree.root, storage))
+    if any(column.guessed and not all(column.paths) for column in columns):
+        flags += ["--warn", "mask=empty-path"]
+    return Layout(tree.root, columns, flags)
 
 
 def _search(
@@ -109,10 +115,23 @@ def _named(choices: list[Choice]) -> Iterator[tuple[str, Choice]]:
 def _path_columns(
     dataset: Dataset, choices: list[Choice], root: str, storage: Storage
 ) -> Iterator[PathColumn]:
+    said: set[int] = set()  # A column that several roles share is mended once.
     for name, choice in _named(choices):
         paths = row_paths(dataset, choice.placement, root, storage)
         columns = choice.placement.template.columns
-        if choice.inferred:
+        if choice.inferred and not choice.guessed:
             refuse_urls(dataset, choice, paths)
             refuse_row_as_header(dataset, choice, paths, Tree(storage, root))
-        yield PathColumn(name, choice.kind, paths, columns, choice.inferred, choice.optional)
+        whole = [] if choice.guessed else choice.placement.template.whole_columns
+        flaws = [flaw for c in whole if c not in said for flaw in misspellings(dataset, c, paths)]
+        said.update(whole)
+        yield PathColumn(
+            name,
+            choice.kind,
+            paths,
+            columns,
+            choice.inferred,
+            choice.optional,
+            choice.guessed,
+            tuple(flaws),
+        )

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from preflight.datasets.locate.templates import Cells, Field, Template, spell_column, tidy
+from preflight.datasets.locate.templates import Cells, Field, Template, pad, spell_column, tidy
+from preflight.datasets.mask_folders import MaskFolders
 
 Exist = Callable[[Sequence[str]], list[bool]]
 
@@ -19,6 +20,8 @@ class Placement:
     dropped: str = ""  # Leading folders of the cells that are not on disk.
     extensions: tuple[str, ...] = ()  # The template's own, then the others that some files have.
     homes: Mapping[str, str] = field(default_factory=dict, compare=False)  # Folder by file name.
+    width: int = 0  # To which the column's numbers are padded with zeros on disk.
+    masks: MaskFolders | None = None  # The files meant are the masks of the template's files.
 
     @classmethod
     def as_written(cls, column: int) -> Placement:
@@ -26,7 +29,8 @@ class Placement:
 
     @property
     def is_template(self) -> bool:
-        return not self.dropped and not self.homes and len(self.extensions) <= 1
+        is_more = self.dropped or self.homes or self.width or self.masks
+        return not is_more and len(self.extensions) <= 1
 
     def spell(self, columns: Sequence[str]) -> str:
         """An argument that gives this placement. A bare column is inferred again, to this end."""
@@ -36,12 +40,14 @@ class Placement:
 
     def paths(self, cells: Cells, exist: Exist) -> list[str]:
         """A row whose file is absent gets the path that most files' pattern gives it."""
+        if self.width:
+            cells = {**cells, self.column: pad(cells[self.column], self.width)}
         paths = self._fill(cells)
         if self.homes:
-            return [path and self._at_home(path) for path in paths]
-        if len(self.extensions) > 1:
+            paths = [path and self._at_home(path) for path in paths]
+        elif len(self.extensions) > 1:
             self._try_other_extensions(paths, exist)
-        return paths
+        return list(map(self.masks.mask_of, paths)) if self.masks else paths
 
     def _fill(self, cells: Cells) -> list[str]:
         if not self.dropped:

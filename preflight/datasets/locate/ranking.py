@@ -40,6 +40,10 @@ class Candidate:
         return sum(map(is_like_masks, self.placement.template.own_text.split("/")))
 
     @property
+    def folder_words(self) -> set[str]:
+        return words(self.placement.template.own_text.rpartition("/")[0])
+
+    @property
     def own_words(self) -> set[str]:
         text = self.placement.template.own_text
         return words(
@@ -53,7 +57,10 @@ def best_of(
     """The candidates that nothing sets apart from the best one."""
     column_words = telling_words(column_name)
     file_name = posixpath.basename(manifest_name.replace("\\", "/").rstrip("/"))
-    manifest_words = words(posixpath.splitext(file_name)[0])
+    # The 2 of train_v2.csv says nothing for t2/.
+    manifest_words = {
+        w for w in words(posixpath.splitext(file_name)[0]) if len(w) > 1 and w.isalpha()
+    }
     splits = manifest_words & _SPLITS
 
     # These hold however few files the right folder has left: masks, or the test set's files of
@@ -69,7 +76,7 @@ def best_of(
     left = _near_most(left, 1 / 2)
     left = _least(left, lambda each: each.fit)
     left = _least(left, lambda each: len(each.placement.dropped))
-    return _least(left, lambda each: not each.own_words & manifest_words)
+    return _least(left, lambda each: not each.folder_words & manifest_words)
 
 
 def _near_most(candidates: list[Candidate], share: float) -> list[Candidate]:

@@ -37,6 +37,20 @@ class Search:
 
     def best(self, column: int, kind: RoleKind, taken: Sequence[Placement]) -> list[Candidate]:
         """The best places for a column's files, other than the taken ones. Several are a tie."""
+        plain = self._best(column, kind, taken)
+        share = max((each.share for each in plain), default=0)
+        if share == 1 or not self.excerpt.holds_numbers(column):
+            return plain
+        if not (width := self._clues.padded_width(column)):
+            return plain
+        padded = Search(self.excerpt.padded(column, width), self.tree)._best(column, kind, [])
+        better = [replace(c, placement=replace(c.placement, width=width)) for c in padded]
+        # A fuller folder does not stand in for the one that the cells name as they are.
+        folders = {folder for each in plain for folder in each.folders}
+        better = [c for c in better if c.share > share and (not plain or c.folders & folders)]
+        return self.untaken(better, taken) or plain
+
+    def _best(self, column: int, kind: RoleKind, taken: Sequence[Placement]) -> list[Candidate]:
         written = self.as_written(column)
         candidates = self.untaken(written, taken)
         if candidates and (self.excerpt.holds_folders(column) or candidates[0].share > 0.5):

@@ -1,14 +1,18 @@
 """Every row's path, spelled as the file on disk is."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
+import numpy as np
+
 from preflight.datasets.locate.placement import Exist, Placement
+from preflight.datasets.tables.cells import numbered_columns
 from preflight.datasets.tables.text_file import TextTable
 from preflight.items.locations import is_url, join
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
+from preflight.model.samples import Misspelling
 
 _PROBED_PATHS = 500
 _BATCH = 50_000
@@ -30,6 +34,28 @@ def row_paths(dataset: Dataset, placement: Placement, root: str, storage: Storag
         as_bytes = {column: list(map(_as_bytes, cells)) for column, cells in stripped.items()}
         _prefer_existing(paths, placement.paths(as_bytes, exist), exist)
     return paths
+
+
+def misspellings(dataset: Dataset, column: int, paths: list[str]) -> Iterator[Misspelling]:
+    """The rows whose path was only made by dropping outer spaces or turning backslashes."""
+    cells = dataset.column(column)
+    spaced = [row for row, cell in enumerate(cells) if cell != cell.strip()]
+    if spaced and isinstance(dataset, TextTable) and all(cell.strip().isdigit() for cell in cells):
+        return  # pandas reads these as numbers.
+    slashed = [row for row, cell in enumerate(cells) if "\\" in cell] if os.sep == "/" else []
+    spaced, slashed = (
+        [row for row in rows if paths[row] and cells[row] not in paths[row]]
+        for rows in (spaced, slashed)
+    )
+    has_header = dataset.columns != numbered_columns(len(dataset.columns))
+    series = f"df[{dataset.columns[column] if has_header else column!r}]"
+    mend = ".str.strip()" * bool(spaced) + ".str.replace('\\\\', '/')" * bool(slashed)
+    for rows, flaw in (
+        (np.array(slashed, np.int64), "backslashes, so open() fails on Linux and macOS"),
+        (np.setdiff1d(spaced, slashed).astype(np.int64), "a space at one end, so open() fails"),
+    ):
+        if len(rows):
+            yield Misspelling(rows, f"The cell has {flaw}. Mend it: {series} = {series}{mend}")
 
 
 def _as_bytes(cell: str) -> str:

@@ -56,6 +56,11 @@ class Template:
         return tuple(dict.fromkeys(part.column for part in self.parts if isinstance(part, Field)))
 
     @property
+    def whole_columns(self) -> list[int]:
+        """Those whose cells go into the path as they are."""
+        return [column for column in self.columns if Field(column) in self.parts]
+
+    @property
     def own_text(self) -> str:
         return " ".join(part for part in self.parts if isinstance(part, str))
 
@@ -85,6 +90,12 @@ def stem(cell: str) -> str:
     """The file's name without folders and extension, as in pathlib."""
     name = cell[max(cell.rfind("/"), cell.rfind("\\")) + 1 :]
     return name.rpartition(".")[0] or name
+
+
+def pad(cells: Sequence[str], width: int) -> list[str]:
+    """7 becomes 007, and 7.jpg becomes 007.jpg."""
+    parts = (cell.partition(".") for cell in cells)
+    return [(one.zfill(width) if one.isdigit() else one) + dot + rest for one, dot, rest in parts]
 
 
 def tidy(paths: list[str]) -> list[str]:

@@ -133,8 +133,10 @@ def test_finds_each_layout_even_with_nine_files_in_ten_missing(tmp_path, case):
     manifest = build(tmp_path, header, line, files)
     paths = expected(files[0])
     layout = infer(manifest)
-    assert layout.flags == ["--image", argument]
-    assert paths_by_role(layout) == {"image": paths}
+    assert layout.flags[:2] == ["--image", argument]
+    assert {each.name: each.paths for each in layout.path_columns if not each.guessed} == {
+        "image": paths
+    }
     assert layout.path_columns[0].inferred
 
     left = paths[::11]
@@ -192,7 +194,48 @@ def test_a_word_of_the_manifests_name_settles_a_tie(tmp_path):
     files = ["train/{n}.png", "test/{n}.png", "train_labels/{n}.png"]
     for name, folder in (("trainLabels.csv", "train"), ("TEST-2.txt", "test")):
         manifest = build(tmp_path, "id", "{n}", files, name=name)
-        assert infer(manifest).flags == ["--image", f"{folder}/{{id}}.png"]
+        assert infer(manifest).flags[:2] == ["--image", f"{folder}/{{id}}.png"]
+
+
+@pytest.mark.parametrize("name", ["train_v2.csv", "t.csv", "flair.csv"])
+def test_the_manifests_name_picks_no_modality(tmp_path, name):
+    files = [f"{{hex}}/{{hex}}_{scan}.png" for scan in ("flair", "t1", "t2")]
+    assert len(offered(refusal(locate, build(tmp_path, "id", "{hex}", files, 8, name)))) == 3
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "file"),
+    [
+        ("patientId,pneumonia", "{hex},{bit}", "figures/{bit}.jpg"),
+        ("pneumonia", "{bit}", "figures/{bit}.jpg"),
+        ("", "{hex},{pet}", "icons/{pet}.png"),
+        ("id,species_id", "{patient},{part}", "icons/{part}.png"),
+        ("image,breed", "9{n},{pet}", "{pet}/cover.png"),
+    ],
+)
+def test_labels_are_not_taken_for_file_names(tmp_path, header, line, file):
+    assert "No file was found" in refusal(locate, build(tmp_path, header, line, [file]))
+
+
+def test_a_table_of_boxes_may_name_few_pictures(tmp_path):
+    manifest = build(tmp_path, "id,scene,x", "{n},{pet},{n}.5", ["a/{pet}.png"])
+    assert infer(manifest).flags == ["--image", "a/{scene}.png"]
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [
+        ("{n}", "a/{n:0>6}.jpg"),
+        ("{n}", "a/{n:0>2}.jpg"),
+        ("{n}.jpg", "{n:0>4}.jpg"),
+        ("{n}", "a/COCO_train2014_{n:0>12}.jpg"),
+        ("{n}", "case_{n:0>3}.png"),
+    ],
+)
+def test_ids_that_are_padded_only_on_disk(tmp_path, line, file):
+    manifest = build(tmp_path, "id", line, [file])
+    (tmp_path / expected(file)[3]).unlink()
+    assert paths_by_role(infer(manifest)) == {"image": expected(file)}
 
 
 def test_a_file_that_was_moved_away_or_is_in_the_wrong_class_is_missing(tmp_path):

@@ -1,0 +1,87 @@
+"""Which folders of a tree are classes, and what ImageFolder and Keras would trip on there."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+
+from preflight.datasets.mask_folders import Folder, Lister
+from preflight.datasets.names import SPLIT_WORDS, is_like_pictures, is_split_folder, names_image
+from preflight.items.listing import Listing
+from preflight.model.wording import counted, quoted
+
+
+def class_names(folders: Collection[Folder], root_name: str) -> dict[Folder, str]:
+    """For each folder of pictures, its name if it is a class and otherwise nothing."""
+    names = {folder: folder[-1] if folder else root_name for folder in folders}
+    distinct = set(names.values())
+    if len(names) == 1 or (len(distinct) == 1 and is_like_pictures(distinct.pop())):
+        return dict.fromkeys(names, "")
+    for siblings in _families(folders).values():
+        splits = [folder for folder in siblings if is_split_folder(folder[-1])]
+        # Beside bus/ and car/, train/ holds trains.
+        is_class = len(splits) == 1 and len(siblings) > (1 if split_of(splits[0][:-1]) else 2)
+        if not (is_class and splits[0][-1].lower() == "train"):
+            names.update(dict.fromkeys(splits, ""))
+    if () in names and is_split_folder(root_name):
+        names[()] = ""
+    return names
+
+
+def split_of(folder: Folder) -> str:
+    return next((name for name in folder[::-1] if name.lower() in SPLIT_WORDS), "")
+
+
+def _families(folders: Collection[Folder]) -> dict[Folder, list[Folder]]:
+    families = defaultdict(list)
+    for folder in filter(None, folders):
+        families[folder[:-1]].append(folder)
+    return families
+
+
+def find_strays(
+    classes: Mapping[Folder, str],
+    listings: Mapping[Folder, Listing],
+    accounted: Collection[Folder],
+    list_folders: Lister,
+) -> Iterator[tuple[Folder, str]]:
+    """`accounted` has the folders with pictures, masks or a report, and all those above them."""
+    named = [folder for folder, name in classes.items() if name]
+    for parent, members in _families(named).items():
+        # images/ beside depth/ is no tree of classes.
+        if len(members) < 2 or 2 * sum(is_like_pictures(m[-1]) for m in members) >= len(members):
+            continue
+        for name in listings[parent].folders:
+            if (*parent, name) not in accounted:
+                yield (*parent, name), _false_class(name, (*parent, name) in listings)
+        for folder in members:
+            yield from _inside_class(folder, listings[folder], list_folders)
+
+
+def _false_class(name: str, was_entered: bool) -> str:
+    if was_entered and not name.startswith("."):
+        return (
+            "This class folder holds no image. ImageFolder raises FileNotFoundError, and Keras "
+            "counts a class that has no sample."
+        )
+    return (
+        "ImageFolder takes this folder for a class. It raises FileNotFoundError if it finds no "
+        "image there, and otherwise the class numbers shift."
+    )
+
+
+def _inside_class(
+    folder: Folder, listing: Listing, list_folders: Lister
+) -> Iterator[tuple[Folder, str]]:
+    if forks := [name for name in listing.files if name.startswith("._") and names_image(name)]:
+        yield (
+            folder,
+            f"Holds {counted(len(forks), 'metadata file')} of macOS: {quoted(forks)}. ImageFolder "
+            "and Keras take such a file for an image, and raise when they reach it.",
+        )
+    hidden = [(*folder, name) for name in listing.folders if name.startswith(".")]
+    for inner, found in zip(hidden, list_folders(hidden), strict=True):
+        if found and (count := sum(map(names_image, found.files))):
+            images = counted(count, "image")
+            yield (
+                inner,
+                f"ImageFolder and Keras load the {images} in this hidden folder, unchecked.",
+            )

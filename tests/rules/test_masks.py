@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+import preflight
+from preflight.rules.masks import _odd_values
+from tests.datasets.support import options_of
+from tests.support import messages, picture, rows_by_rule, save_picture, write_csv
+
+
+def discs(ids, outline=None):
+    mask = Image.new("L", (96, 72))
+    for place, value in enumerate(ids):
+        x, y = 3 + place % 4 * 23, 5 + place // 4 * 22
+        ImageDraw.Draw(mask).ellipse((x, y, x + 19, y + 18), value, outline)
+    return mask
+
+
+def paired_set(folder, masks, name="masks"):
+    (folder / name).mkdir()
+    for n, mask in enumerate(masks):
+        save_picture(folder / f"images/{n}.png", n)
+        mask.save(folder / f"{name}/{n}.png")
+    return write_csv(folder / "train.csv", ["id"], [[n] for n in range(len(masks))])
+
+
+def test_each_fault_of_a_mask_is_said_once(tmp_path):
+    usual, black = discs([10, 20, 30]), discs([])
+    discs([200]).save(tmp_path / "lossy.jpg")
+    masks = [
+        usual.resize((48, 36), Image.Resampling.NEAREST).resize(
+            (96, 72), Image.Resampling.BILINEAR
+        ),
+        Image.open(tmp_path / "lossy.jpg"),
+        Image.merge("RGB", [discs([255]), discs([0, 255]), black]),
+        Image.merge("RGBA", [black, black, black, usual]),
+        black,
+        discs([255]),
+        discs(range(10, 130, 10)),
+        discs([20, 30, 40, 50], outline=10),
+        usual.convert("RGB"),
+        Image.merge("RGB", [usual, black, black]),
+        *[usual] * 6,
+    ]
+    report = preflight.check(paired_set(tmp_path, masks), ignore="loader-risk")
+    assert rows_by_rule(report) == {
+        "lossy-mask": [0, 1],
+        "color-mask": [2, 3],
+        "empty-mask": [4],
+        "odd-mask-values": [5],
+    }
+    colours, alpha = messages(report, "color-mask")
+    assert "#000000, #00ff00, #ff0000" in colours
+    assert "alpha" in alpha
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare", "count"),
+    [
+        ([0, 1], [[0, 255]] * 3, 3),
+        ([0, 255], [[0, 1]], 1),
+        ([0, 1], [[0, 1, 2]], 1),
+        ([0, 1, 2], [[0, 1, 2, 77]], 1),
+        ([0, 1, 2], [[0, 3], [0, 5]], 0),
+        ([0, 1], [list(range(300))], 0),
+        ([0, 1], [[0, 1, 255]] * 3, 0),
+        ([0, 1], [[0, 1000 * n] for n in range(1, 30)], 0),
+    ],
+)
+def test_which_values_are_odd(usual, rare, count):
+    held = dict(enumerate(np.array(values, float) for values in [*rare, *[usual] * 40]))
+    assert list(_odd_values(held)) == list(range(count))
+
+
+def test_guessed_masks_only_warn_and_the_flags_keep_that(tmp_path):
+    manifest = paired_set(tmp_path, [discs([1]).crop((0, 0, 50, 50)), *[discs([1])] * 8, discs([])])
+    (tmp_path / "masks/1.png").unlink()
+    (tmp_path / "masks/2.png").write_bytes((tmp_path / "masks/2.png").read_bytes()[:90])
+    wanted = {"size-mismatch": [0], "missing-file": [1], "truncated": [2], "empty-mask": [9]}
+    report = preflight.check(manifest, error="empty-mask")
+    assert (rows_by_rule(report), report.ok) == (wanted, True)
+    again = preflight.check(manifest, error="empty-mask", **options_of(report.summary["flags"]))
+    assert (rows_by_rule(again), again.ok) == (wanted, True)
+    assert preflight.check(manifest, error="mask=truncated").summary["rows"]["kept"] == 9
+
+
+def test_photos_in_a_folder_named_gt_get_one_note(tmp_path):
+    report = preflight.check(paired_set(tmp_path, [picture(n) for n in range(3)], "gt"))
+    assert report.findings.empty
+    assert any("--target" in note for note in report.summary["notes"])
+
+
+def test_a_target_that_is_flat_or_shows_another_picture(tmp_path):
+    targets = [picture(n).resize((192, 144)) for n in (1, 0, 2, 3, 4, 5, 6)]
+    targets[2] = targets[2].point(lambda level: level // 3)
+    targets[3] = Image.new("RGB", (192, 144), "gray")
+    manifest = paired_set(tmp_path, targets, "large")
+    report = preflight.check(manifest, target="large/{id}.png", scale=2)
+    assert rows_by_rule(report) == {"pair-mismatch": [0, 1], "empty-mask": [3]}
+    assert report.findings["path"][0] == "large/0.png"
