@@ -10,7 +10,8 @@ import numpy as np
 from preflight.datasets.class_folders import class_names, find_strays, split_of
 from preflight.datasets.mask_folders import Folder, MaskFolders, find_mask_folders
 from preflight.datasets.names import names_image
-from preflight.datasets.tables.delimited import DelimitedTable, Form, csv_blocks
+from preflight.datasets.tables.cells import csv_blocks
+from preflight.datasets.tables.delimited import DelimitedTable, Form
 from preflight.datasets.tables.dialects import Separated
 from preflight.datasets.tables.text_file import TextFile
 from preflight.errors import PreflightError
