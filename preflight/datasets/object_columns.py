@@ -5,19 +5,23 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from preflight.datasets.box_names import find_box, plain_name
 from preflight.datasets.object_cells import is_blank, is_packed, parse_boxes, parse_runs
 from preflight.datasets.tables.cells import numbered_columns
 from preflight.errors import PreflightError
 from preflight.model.dataset import Dataset, column_index
 from preflight.model.settings import Settings
-from preflight.model.wording import shorten
+from preflight.model.wording import quoted, shorten
 
 _BOX_CELL = re.compile(r".*(?:box|boxes|boxesstring)(?:xyxy|xywh|cxcywh)?n?")
 _PERHAPS_BOX_CELL = ("annotation", "annotations", "objects")
 _RUN_CELL = re.compile(r"(?:mask)?rles?(?:mask|counts)?|.+[_ ]rle|encodedpixels")
 _PERHAPS_RUN_CELL = ("segmentation", "encoding", "annotation", "mask", "counts")
+_ANNOTATION_NAME = re.compile(r"b?box(?:es)?|xmin|xcenter|encodedpixels|rle|polygons?")
 _CELLS_TRIED = 200
+_RETINANET = (1, 2, 3, 4)  # keras-retinanet has no header: path,x1,y1,x2,y2,class.
 
 
 class ObjectColumns(NamedTuple):
@@ -44,7 +48,28 @@ def find_object_columns(
             f"--rle-format is about a table's run lengths, but {dataset.name} has no column of "
             "them. Name the column with --rle."
         )
-    return found._replace(runs=runs, surely_boxes=found.surely_boxes or bool(settings.box_format))
+    if not found.boxes and runs is None:
+        dataset.notes += _unread_notes(dataset, free)
+    return found._replace(
+        surely_boxes=found.surely_boxes or bool(settings.box_format),
+        runs=runs,
+        label=5 if found.boxes == _RETINANET and _is_retinanet(dataset, free) else None,
+    )
+
+
+def _is_retinanet(dataset: Dataset, free: dict[int, str]) -> bool:
+    return dataset.columns == numbered_columns(6) and 0 not in free
+
+
+def _unread_notes(dataset: Dataset, free: dict[int, str]) -> Iterator[str]:
+    for index, name in free.items():
+        named = _ANNOTATION_NAME.fullmatch(plain_name(name))
+        if named and _mostly(dataset, index, lambda cell: re.search(r"\d", cell) is not None):
+            yield (
+                f"The column {quoted([name])} was not understood as boxes or run lengths, so "
+                "nothing checks it. If it holds them, name it with --boxes or --rle."
+            )
+            return
 
 
 def _named_boxes(dataset: Dataset, typed: str) -> ObjectColumns:
@@ -70,10 +95,8 @@ def _infer_boxes(dataset: Dataset, free: dict[int, str]) -> ObjectColumns:
         if (surely or plain_name(name) in _PERHAPS_BOX_CELL) and _mostly(dataset, index, _is_boxes):
             formats = re.findall("xyxy|cxcywh|xywh", plain_name(name))
             return ObjectColumns((index,), tuple(formats[:1]))
-    if dataset.columns == numbered_columns(6) and 0 not in free:  # As keras-retinanet writes it.
-        corners = (1, 2, 3, 4)
-        if all(_mostly(dataset, index, _is_number) for index in corners):
-            return ObjectColumns(corners, surely_boxes=False, label=5)
+    if _is_retinanet(dataset, free) and all(_mostly(dataset, i, _is_number) for i in _RETINANET):
+        return ObjectColumns(_RETINANET, surely_boxes=False)
     return ObjectColumns()
 
 
@@ -88,7 +111,8 @@ def _infer_runs(dataset: Dataset, free: dict[int, str]) -> int | None:
 
 
 def filled_cells(dataset: Dataset, index: int) -> Iterator[str]:
-    filled = (cell for cell in dataset.column(index) if not is_blank(cell) and cell.strip() != "-1")
+    cells = (record[index] for record in dataset.cells(np.arange(len(dataset))))
+    filled = (cell for cell in cells if not is_blank(cell) and cell.strip() != "-1")
     return islice(filled, _CELLS_TRIED)
 
 

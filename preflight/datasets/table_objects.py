@@ -111,8 +111,6 @@ def _box_formats(named: tuple[str, ...], boxes: Floats) -> tuple[str, ...]:
 
 
 def _flags(dataset: Dataset, columns: ObjectColumns, settings: Settings) -> Iterator[str]:
-    if columns.label is not None and not settings.label:
-        yield from ("--label", dataset.columns[columns.label])
     if columns.runs is not None and not settings.rle:
         yield from ("--rle", spell_columns(dataset, (columns.runs,)))
     if columns.boxes and not settings.boxes:

@@ -17,6 +17,7 @@ from preflight.rules.spellings import misspelt
 
 _MOST_HINTS = 200  # Each compares a name with every class.
 _EXPECTED_IMAGES = 5
+_MOST_SPLITS = 10  # More are sites or days, which nobody expects to hold every class.
 _TRAINING = 2  # In sparing_order.
 
 
@@ -205,13 +206,13 @@ def _numbering(names: list[str]) -> Iterator[Outcome]:
         yield DatasetHit(
             f"The {count:,} labels run from {least} to {most}{gap}"
             f"{f' and {more:,} more' if more > 0 else ''}, but a model with {count:,} outputs "
-            f"takes 0 to {count - 1}. If they are meant so, state them with --classes."
+            f"takes 0 to {count - 1}. Renumber them, or state them with --classes."
         )
 
 
 def _absent_from_splits(data: Evidence, classes: Labelling) -> Iterator[Outcome]:
     splits = data.samples.splits
-    if not splits or are_folds(splits):
+    if not splits or are_folds(splits) or len(splits.names) > _MOST_SPLITS:
         return
     kept = data.kept_occurrences(classes)
     # Many objects of a class in one image are one chance to land in a split.

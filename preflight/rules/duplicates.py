@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -179,13 +180,13 @@ def label_conflict(data: Evidence) -> Iterator[Outcome]:
         return
     members, names = _conflicts(data, _copies(data, data.clusters.same_picture))
     texts = {
-        cluster: f"Copies of this picture have different labels: {quoted(held)}. Correct them."
+        cluster: f"Copies of this picture have different labels: {quoted([*held])}. Correct them."
         for cluster, held in names.items()
     }
     yield from _by_role(data, members, [texts[c] for c in members.clusters.tolist()], None)
 
 
-def _conflicts(data: Evidence, members: Members) -> tuple[Members, dict[int, list[str]]]:
+def _conflicts(data: Evidence, members: Members) -> tuple[Members, dict[int, Counter[str]]]:
     """The labelled members of the clusters whose files disagree, and those clusters' labels."""
     classes = data.classes
     if not classes or not len(members.rows):
@@ -202,26 +203,29 @@ def _conflicts(data: Evidence, members: Members) -> tuple[Members, dict[int, lis
     # The files of a cluster agree only if each has every label that the cluster has.
     lacking = distinct_per_key(members.items[owners], codes) < distinct_per_key(clusters, codes)
     disputed = np.isin(clusters, clusters[lacking])
-    seen: dict[int, dict[str, None]] = {}
+    seen: dict[int, Counter[str]] = defaultdict(Counter)
     for cluster, code in zip(clusters[disputed].tolist(), codes[disputed].tolist(), strict=True):
-        seen.setdefault(cluster, {})[classes.names[code]] = None
+        seen[cluster][classes.names[code]] += 1
     chosen = np.isin(np.arange(len(firsts)), owners[disputed])
-    return members.where(chosen), {cluster: list(names) for cluster, names in seen.items()}
+    return members.where(chosen), seen
 
 
 def _placeholders(data: Evidence) -> dict[int, str]:
     """The message for each cluster that is one. Rows that were rejected count as evidence too."""
     members = _members(data, data.clusters.same_picture, data.samples.checked)
+    if data.samples.objects is not None:  # Frames of a video look alike, and differ in objects.
+        members = members.where(data.clusters.same_bytes[members.items] >= 0)
     members = members.where(distinct_per_key(members.clusters, members.items) >= _MANY_DOWNLOADS)
     disputed, names = _conflicts(data, members)
     files = distinct_per_key(disputed.clusters, disputed.items)
     return {
-        cluster: f"{count:,} files hold this one picture, under {quoted(names[cluster])}. "
+        cluster: f"{count:,} files hold this one picture, under {quoted([*names[cluster]])}. "
         "It probably stands in for failed downloads."
         for cluster, count in dict(
             zip(disputed.clusters.tolist(), files.tolist(), strict=True)
         ).items()
-        if count >= _MANY_DOWNLOADS
+        # One odd label among many copies is a slip, and a conflict.
+        if count >= _MANY_DOWNLOADS and names[cluster].total() - max(names[cluster].values()) > 1
     }
 
 

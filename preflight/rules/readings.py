@@ -10,6 +10,7 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.placement import Placement
 
 _MOST = 0.5
+_MANY = 1 / 3
 _RIVAL_MARGIN = 0.2  # A reading with no greater share of further misfits may be the true one.
 _FITS = 0.1
 _SEVERAL = 3
@@ -79,9 +80,10 @@ def _settle_boxes(placement: Placement, guesses: Guesses) -> tuple[Placement, st
         readings.remove(sized[0] if usual >= 4 * other + _SEVERAL else sized[1])
     best, *rivals = sorted(readings, key=lambda reading: reading.misfit_share)
     box_format, only_warn = best.conventions.box_format, "so findings on boxes only warn"
-    if best.misfit_share > _MOST and guesses.maybe_no_boxes:
+    many = best.misfit_share > (_MANY if best.misfits.sum() >= _SEVERAL else _MOST)
+    if many and guesses.maybe_no_boxes:
         return best, (
-            f"Most values of {guesses.maybe_no_boxes} do not fit the images and may be no boxes, "
+            f"Many values of {guesses.maybe_no_boxes} do not fit the images and may be no boxes, "
             f"{only_warn}. If they are boxes, name them with --boxes."
         )
     if rivals and best.misfit_share > _MOST:
@@ -115,7 +117,7 @@ def _meaning(box_format: str) -> str:
 
 def _cause_for_boxes(placement: Placement) -> Iterator[str]:
     share, given = placement.misfit_share, placement.conventions.box_format
-    if share < 1 / 3:
+    if share < _MANY:
         return
     lead = f"{share:.0%} of the boxes do not fit their images"
     boxes = placement.objects.boxes[placement.misfits & placement.objects.has_box]
@@ -148,7 +150,7 @@ def _cause_for_runs(placement: Placement) -> Iterator[str]:
     # Any runs fit as pairs, whose starts are not added up, so there the starts must rise too.
     for each in RUN_FORMATS:
         plausible = each != "pairs" or placement.objects.runs.look_like_pairs()
-        if plausible and placement.read_as(run_format=each).run_misfit_share <= _FITS:
+        if plausible and placement.read_as(run_format=each).run_misfit_share <= _MANY:
             yield f"{lead}, but they do in another format. Try --rle-format {each}"
             return
     yield f"{lead}. If the images were resized after labelling, point --root at the originals."

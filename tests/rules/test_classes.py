@@ -97,6 +97,11 @@ def test_a_placeholder_stands_for_duplicates_and_spares_none(folder, options, ke
     assert report.summary["rows"]["kept"] == kept
 
 
+def test_one_odd_label_among_copies_is_a_conflict(folder):
+    report = check(folder, ["cat"] * 4 + ["dog"], None, [f"copy{n}" for n in range(5)])
+    assert set(rows_by_rule(report)) == {"duplicate", "label-conflict"}
+
+
 @pytest.mark.parametrize(("other", "conflict"), [("dog|cat", False), ("dog", True)])
 def test_copies_agree_if_they_have_the_same_labels_in_any_order(folder, other, conflict):
     report = check(folder, ["cat|dog", other], None, [14, "twin"])

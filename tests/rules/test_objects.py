@@ -86,7 +86,7 @@ def test_a_faulty_object_takes_its_image_with_all_its_rows(folder):
 
 
 def test_drop_object_keeps_the_other_rows_and_typed_flags_are_not_inferred(folder):
-    options = {"boxes": CORNERS[2:], "box_format": "xyxy", "image": "path", "drop": "object"}
+    options = {"boxes": CORNERS[2:], "box_format": "xyxy", "image": "{path}", "drop": "object"}
     report = check(folder, CORNERS, PLANTED[:4], **options)
     assert (rows_by_rule(report), report.summary["flags"]) == ({"empty-box": [3]}, [])
 
@@ -98,9 +98,10 @@ def test_the_printed_flags_reproduce_a_file_without_a_header(folder):
     write_csv(folder / "retina.csv", rows[0], rows[1:])
     first = run("check", "retina.csv", "--no-write", cwd=folder)
     flags = shlex.split(first.stdout.partition("\ninferred")[2].splitlines()[0])
-    assert " ".join(flags).endswith("--label col6 --boxes col2,col3,col4,col5 --box-format xyxy")
+    assert " ".join(flags).endswith("--boxes col2,col3,col4,col5 --box-format xyxy")
     again = run("check", "retina.csv", "--no-write", *flags, cwd=folder)
     assert first.stdout.partition("\nmemory")[0] == again.stdout.partition("\nmemory")[0]
+    assert "cow" in again.stdout
     assert "2 of 9 rows have errors" in first.stdout
 
 
@@ -142,7 +143,7 @@ def test_where_a_tile_was_cut_from_rejects_nothing(folder, width, height, has_ob
     ],
 )
 def test_runs_may_end_on_the_last_pixel(folder, run_format, sound, too_long):
-    cells = [sound, sound, sound, "-1", "", too_long, "5 x"]
+    cells = [sound, sound, sound if run_format == "coco" else "7 1", "-1", "", too_long, "5 x"]
     report = check(
         folder, ["path", "EncodedPixels"], [[f"{n}.png", c] for n, c in enumerate(cells)]
     )
@@ -161,8 +162,14 @@ def test_a_turned_photo_is_taken_the_way_its_boxes_fit(tmp_path):
     assert rows_by_rule(report) == {"exif-rotation": [0, 1, 2], "outside-image": [2]}
 
 
+def test_a_column_that_is_not_understood_is_named(folder):
+    summary = check(folder, ["path", "bbox"], [["0.png", "[1, 2, 3, 4, 0.9]"]]).summary
+    assert "objects" not in summary
+    assert any("'bbox' was not understood" in note for note in summary["notes"])
+
+
 def test_a_format_without_its_column_is_refused(folder):
-    with pytest.raises(preflight.PreflightError, match="Name the columns with --boxes"):
+    with pytest.raises(preflight.PreflightError, match="has no column of them"):
         check(folder, ["path"], [["0.png"]], box_format="xyxy")
 
 
