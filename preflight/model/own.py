@@ -8,6 +8,7 @@ from typing import Any
 
 from preflight.errors import PreflightError
 
+NO_FILES = "Your own dataset has indices, and no files to export. Use Subset(dataset, report.kept)."
 _TABLE_LIBRARIES = ("pandas", "polars", "pyarrow", "dask")
 
 

@@ -1,5 +1,6 @@
 """The memory and the batches of the kept rows."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,13 +23,33 @@ def _samples_and_bytes(records: NDArray[Any]) -> tuple[NDArray[np.float64], NDAr
     return np.append(samples, 0), np.append(samples * widths[inverse], 0)
 
 
+def _sizes(data: Evidence) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """As above, but from what the user's code returned where that is all there is to go by."""
+    samples, sizes = _samples_and_bytes(data.facts.records)
+    loads = data.facts.loads
+    if not len(loads):
+        return samples, sizes
+    arrays = ([field for field in each if field.is_array] for each in loads.structures)
+    by_code = np.array(
+        [(sum(math.prod(f.shape) for f in each), sum(f.bytes for f in each)) for each in arrays]
+    )
+    items, returned = np.array(loads.items), by_code[np.array(loads.codes)]
+    if loads.traits:  # The image's item stands for the whole sample.
+        items = data.roles[0].items[items]
+        sizes[:] = samples[:] = 0
+    unknown = sizes[items] == 0
+    samples[items[unknown]], sizes[items[unknown]] = returned[unknown].T
+    return samples, sizes
+
+
 def _kept_items(data: Evidence) -> Indices:
-    return data.distinct(np.concatenate([role.items[data.kept] for role in data.roles]))
+    roles = data.roles[:1] if data.facts.loads.traits else data.roles
+    return data.distinct(np.concatenate([role.items[data.kept] for role in roles]))
 
 
 def plan_notes(data: Evidence) -> Iterator[str]:
     unread = np.intersect1d(_kept_items(data), data.observed(Observation.LOADER_ONLY))
-    if count := np.count_nonzero(_samples_and_bytes(data.facts.records[unread])[1][:-1] == 0):
+    if count := np.count_nonzero(_sizes(data)[1][unread] == 0) if len(unread) else 0:
         yield (
             f"The plan leaves out {counted(int(count), 'file')} of unknown size "
             "that only your loader reads."
@@ -36,7 +57,7 @@ def plan_notes(data: Evidence) -> Iterator[str]:
 
 
 def make_plan(data: Evidence, available_bytes: int) -> Plan:
-    samples, sizes = _samples_and_bytes(data.facts.records)
+    samples, sizes = _sizes(data)
     items = _kept_items(data)
     largest = items[sizes[items].argmax()] if len(items) else NO_ITEM
     batch_size = data.settings.batch_size

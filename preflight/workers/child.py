@@ -23,6 +23,7 @@ import psutil
 from preflight.errors import PreflightError
 from preflight.items.locations import download_prefix
 from preflight.workers import HEARTBEAT_BYTES
+from preflight.workers.memory import private_bytes
 
 _POLL_SECONDS = 0.02
 _ENVIRONMENT = {
@@ -58,6 +59,7 @@ _BOOTSTRAP = (
 class Fault(NamedTuple):
     kind: Literal["exit", "stall", "memory"]
     exit_code: int = 0
+    note: str = ""  # The heartbeat's.
 
 
 def _start(scratch: IO[bytes], lifetime: ExitStack) -> subprocess.Popen[bytes]:
@@ -92,6 +94,7 @@ class Child:
     def __init__(self) -> None:
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._worker: psutil.Process | None = None
+        self.shares_arrays = False  # Then what it maps is no part of its own memory.
         started: Future[subprocess.Popen[bytes]] = Future()
         try:
             self.scratch = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -129,6 +132,10 @@ class Child:
         """
         # A frozen worker reads nothing, and a write to its full pipe would never return.
         threading.Thread(target=self._send, args=(pickle.dumps(message),), daemon=True).start()
+        return self.wait(patience, memory)
+
+    def wait(self, patience: Callable[[], tuple[object, float]], memory: int) -> Any:
+        """A further reply to the last message."""
         last_sign, quiet, then = None, 0.0, time.monotonic()
         while True:
             with suppress(queue.Empty):
@@ -157,6 +164,8 @@ class Child:
 
     def resident_bytes(self) -> int:
         try:
+            if self._worker and self.shares_arrays:
+                return private_bytes(self._worker)
             return int(self._worker.memory_info().rss) if self._worker else 0
         except psutil.Error:
             return 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from preflight.model.facts import Facts
 from preflight.model.observations import Observation
 from preflight.workers.backend import Runner
 from preflight.workers.cache import Entry
-from preflight.workers.protocol import Answer, Extras
+from preflight.workers.memory import available_memory
+from preflight.workers.protocol import Answer, Extras, Loaded
 
 # Told the files done, in part for a slide, and the files that failed.
 OnScanProgress = Callable[[float, int], None]
@@ -24,6 +25,7 @@ class Collector:
 
     def __init__(self, items: int, on_progress: OnScanProgress) -> None:
         self.facts = Facts.blank(items)
+        self.facts.loads.available_bytes = available_memory()
         self.put_off: list[int] = []
         self.done = 0
         self._failed = 0
@@ -67,15 +69,30 @@ class Collector:
                 facts.cached += len(cached)
             for position, rest in extras.items():
                 self._add_extras(answered[position], rest)
+            for position, loaded in answer.loaded.items():
+                facts.loads.add(answered[position], loaded.loads, loaded.cause)
             self.done += len(answered)
         self.progress(runner, 0)
 
+    def append(self, runner: Runner, loaded: Loaded) -> None:
+        """The next sample of a stream, for which no record is waiting."""
+        item = self.done
+        self._observe(item, loaded.observed)
+        if loaded.mask_values:
+            self.facts.mask_values[item] = loaded.mask_values
+        self.facts.loads.add(item, loaded.loads, loaded.cause)
+        self._failed += not loaded.loads
+        self.done += 1
+        self.progress(runner, 0)
+
+    def _observe(self, item: int, observed: Sequence[tuple[Observation, str]]) -> None:
+        for observation, message in observed:
+            shared = self._messages.setdefault(message, message)
+            self.facts.observed.setdefault(observation, {})[item] = shared
+
     def _add_extras(self, item: int, extras: Extras) -> None:
         facts = self.facts
-        for observation, message in extras.observed:
-            facts.observed.setdefault(observation, {})[item] = self._messages.setdefault(
-                message, message
-            )
+        self._observe(item, extras.observed)
         seen = [observation for observation, _ in extras.observed]
         if seen and Observation.LOADER_ONLY not in seen:
             self._failed += Observation.LOADER_FAILED in seen or not facts.records["whole"][item]

@@ -24,7 +24,7 @@ class ImportPulse:
 
 
 def call_with_untimed_imports(
-    load: Callable[[str], object], heartbeat: Heartbeat, path: str
+    load: Callable[..., object], heartbeat: Heartbeat, *given: object
 ) -> object:
     """A function may import its framework on the first call, and that is not the file's time."""
     plain_import = builtins.__import__
@@ -40,6 +40,6 @@ def call_with_untimed_imports(
 
     builtins.__import__ = untimed_import
     try:
-        return load(path)
+        return load(*given)
     finally:
         builtins.__import__ = plain_import

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from preflight.model.facts import RECORD
 from preflight.model.job import LoaderSpec, Stage
+from preflight.model.loads import Load, Traits
 from preflight.model.measures import MEASURES
 from preflight.model.observations import Observation
 from preflight.workers import HEARTBEAT_BYTES
@@ -39,6 +40,16 @@ def is_custom(spec: LoaderSpec) -> bool:
     return spec.pickled is not None or ":" in spec.name
 
 
+class DatasetSpec(NamedTuple):
+    """The user's own dataset, whose samples take the place of files."""
+
+    name: str
+    folder: str  # Where it lies packed.
+    seed: int
+    repeat: int
+    counts_masks: bool
+
+
 @dataclass(frozen=True)
 class Setup:
     """What holds for a whole run."""
@@ -49,10 +60,12 @@ class Setup:
     memory_limit: int | None
     caching: bool
     storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    dataset: DatasetSpec | None = None
 
 
 class Ready(NamedTuple):
     refusal: str | None = None  # Why the worker cannot do what the setup asks.
+    traits: Traits | None = None
 
 
 class Batch(NamedTuple):
@@ -63,6 +76,7 @@ class Batch(NamedTuple):
     alone: bool = False  # No other worker is busy, so this one may use all the memory.
     shown: Container[str] = ()  # Paths whose preview is likely to be wanted.
     small_previews: bool = False  # In a scan, the files with an observation bring one.
+    partner: int | None = None  # The sample with which a collate_fn must join each of these.
 
     def only(self, position: int) -> Batch:
         return self._replace(
@@ -73,6 +87,23 @@ class Batch(NamedTuple):
 class Task(NamedTuple):
     batch: Batch
     memory: int  # What decoding one file may allocate.
+
+
+class Follow(NamedTuple):
+    """Go through a stream. The worker sends a Loaded for each sample, and then this back."""
+
+    most: int | None
+    partner: int | None
+    shown: int  # So many of the first samples bring their previews.
+
+
+class Loaded(NamedTuple):
+    """What the user's own code made of one sample or file. It is never cached."""
+
+    observed: Sequence[tuple[Observation, str]] = ()
+    loads: Sequence[Load] = ()  # Empty if it failed.
+    cause: str = ""  # What its failure shares with equal ones.
+    mask_values: bytes = b""
 
 
 class Extras(NamedTuple):
@@ -94,6 +125,8 @@ class Answer(NamedTuple):
     measures: NDArray[Any]
     extras: dict[int, Extras]  # By position from `first`, as is `unchanged`.
     unchanged: list[int]  # Not decoded, because the cached facts still hold.
+    loaded: Mapping[int, Loaded] = {}  # By position from `first`.
+    is_worn_out: bool = False  # The user's code keeps so much that a new worker should take over.
 
     @classmethod
     def failure(cls, position: int, observation: Observation, message: str) -> Answer:
@@ -124,6 +157,7 @@ class Heartbeat:
         self._beats = shared[:8].cast("Q")
         self._cells = shared[8:20].cast("I")  # Position, stage and pid.
         self._amounts = shared[20:28].cast("f")  # Fraction and samples.
+        self._note = shared[28:]  # Text, up to a zero.
         self._pid = os.getpid()
 
     def begin(self, position: int, stage: Stage) -> None:
@@ -145,6 +179,14 @@ class Heartbeat:
 
     def beat(self) -> None:
         self._beats[0] += 1
+
+    def set_note(self, text: str) -> None:
+        """What a message should add if the worker gets no further."""
+        encoded = text.encode()[: len(self._note) - 1] + b"\0"
+        self._note[: len(encoded)] = encoded
+
+    def note(self) -> str:
+        return bytes(self._note).partition(b"\0")[0].decode(errors="ignore")
 
     def read(self) -> Status:
         fraction, samples = self._amounts

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import time
 import traceback
 from collections.abc import Generator
@@ -27,6 +26,7 @@ from preflight.model.job import LARGE_SIDE, Decoded, Job, Loader, LoaderSpec, St
 from preflight.model.observations import UNCACHEABLE, Failure, Observation
 from preflight.model.previews import MARK, SMALL_SIDE
 from preflight.workers.import_time import call_with_untimed_imports
+from preflight.workers.own.results import LoaderResults
 from preflight.workers.protocol import (
     OUT_OF_MEMORY,
     Answer,
@@ -51,9 +51,7 @@ class Scanner:
         self._setup = setup
         self._heartbeat = heartbeat
         specs = dict.fromkeys(spec for request in setup.requests for spec in request.loaders)
-        if any(map(is_custom, specs)):
-            sys.path.insert(0, os.getcwd())
-            sys.dont_write_bytecode = True  # No __pycache__ appears in the user's folder.
+        self._results = LoaderResults()
         self._loaders = {spec: self._make_loader(spec) for spec in specs}
         self._finder = Finder(setup.storage_options, setup.timeout, heartbeat.beat)
         self._stampers = [Stamper(request, setup.caching) for request in setup.requests]
@@ -62,7 +60,8 @@ class Scanner:
         loader = make_loader(spec)
         if not is_custom(spec):
             return loader
-        return Loader(loader.name, partial(call_with_untimed_imports, loader.load, self._heartbeat))
+        load = partial(call_with_untimed_imports, loader.load, self._heartbeat)
+        return Loader(loader.name, partial(self._results.call, loader.name, load))
 
     def scan(self, task: Task) -> Answer:
         batch, heartbeat = task.batch, self._heartbeat
@@ -79,6 +78,7 @@ class Scanner:
         ]
         measurer = Measurer()
         records, stamps, unchanged, extras = [], [], [], {}
+        loaded, is_worn_out = {}, False
         started = time.monotonic()
         with closing(self._items(batch)) as items:
             for position, request in enumerate(batch.requests):
@@ -89,6 +89,8 @@ class Scanner:
                 record, stamp, decoded = self._outcome(item, job, self._stampers[request], known)
                 heartbeat.enter(Stage.MEASURE)
                 now = time.monotonic()
+                if results := self._results.take(decoded):
+                    loaded[position] = results
                 records.append(record)
                 stamps.append(stamp)
                 measurer.add(None if job.is_mask or job.preview_only else decoded)
@@ -100,8 +102,11 @@ class Scanner:
                         extras[position] = rest
                 del item, decoded  # Free the bytes and pixels before the next file's arrive.
                 started = now
+                if results and (is_worn_out := self._results.is_worn_out(task.memory)):
+                    break
         heartbeat.begin(0, Stage.MEASURE)
-        return Answer(0, stamps, np.array(records, RECORD), measurer.take(), extras, unchanged)
+        table = np.array(records, RECORD)
+        return Answer(0, stamps, table, measurer.take(), extras, unchanged, loaded, is_worn_out)
 
     def _items(self, batch: Batch) -> Generator[Source | Member | Failure]:
         locations = list(join_all(self._setup.root, batch.paths))

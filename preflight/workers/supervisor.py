@@ -5,13 +5,14 @@ from __future__ import annotations
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import psutil
 
 from preflight.errors import PreflightError
 from preflight.model.job import Stage
+from preflight.model.loads import Traits
 from preflight.model.observations import Observation
 from preflight.workers.child import Child, Fault
 from preflight.workers.protocol import (
@@ -19,7 +20,9 @@ from preflight.workers.protocol import (
     OUT_OF_MEMORY,
     Answer,
     Batch,
+    Follow,
     Heartbeat,
+    Loaded,
     Setup,
     Status,
     Task,
@@ -27,6 +30,7 @@ from preflight.workers.protocol import (
 
 IMPORT_SECONDS = 300
 _NO_LIMIT = 1 << 62
+_STREAM_LOOK_SECONDS = 0.02
 # Generous even for JPEG 2000, the slowest format, on a crowded machine.
 _SECONDS_PER_SAMPLE = 3e-6
 
@@ -64,7 +68,10 @@ class Supervisor:
         self._limits = (setup.memory_limit or share // sharers, setup.memory_limit or share)
         self._child = child
         self._heartbeat: Heartbeat | None = None
+        self._traits: Traits | None = None
         self._idle_bytes = 0
+        self.was_worn_out = False
+        self._start_seconds = max(IMPORT_SECONDS, setup.timeout)
         self._closed = False
         self._lock = threading.Lock()
 
@@ -82,7 +89,36 @@ class Supervisor:
         reply, status = self._attempt(batch.only(suspect), lambda _: on_progress(0))
         if isinstance(reply, Answer):
             return reply._replace(first=suspect)
-        return Answer.failure(suspect, *_blame(reply, status.stage, self._setup.timeout))
+        return Answer.failure(suspect, *self._blame(reply, status.stage))
+
+    def traits(self) -> Traits:
+        """Of the user's own dataset. This starts the worker."""
+        self._ready_child()
+        assert self._traits
+        return self._traits
+
+    def follow(self, task: Follow) -> Iterator[Loaded]:
+        """Each sample of a stream. A fault ends it, since a second try may meet another order."""
+        child, heartbeat = self._ready_child()
+        patience, limit = self._patience(heartbeat, lambda _: None), self._limits[True]
+        reply, due = child.ask(task, patience, limit), 0.0
+        while isinstance(reply, Loaded):
+            yield reply
+            if time.monotonic() > due:  # A quick stream leaves the child no pause to look.
+                due = time.monotonic() + _STREAM_LOOK_SECONDS
+                if child.resident_bytes() > limit:
+                    reply = Fault("memory")
+                    break
+            reply = child.wait(patience, limit)
+        if isinstance(reply, Fault):
+            fault, stage = reply._replace(note=heartbeat.note()), heartbeat.read().stage
+            self._discard_child()
+            yield Loaded([self._blame(fault, stage)])
+
+    def _blame(self, fault: Fault, stage: Stage) -> tuple[Observation, str]:
+        if self._setup.dataset:
+            return _blame_sample(fault, self._setup.timeout)
+        return _blame(fault, stage, self._setup.timeout)
 
     def close(self) -> None:
         """Safe from any thread, also while a batch runs."""
@@ -98,6 +134,20 @@ class Supervisor:
     def _attempt(self, batch: Batch, on_progress: OnProgress) -> tuple[Answer | Fault, Status]:
         child, heartbeat = self._ready_child()
         heartbeat.begin(0, Stage.IDLE)
+        patience, limit = self._patience(heartbeat, on_progress), self._limits[batch.alone]
+        reply = child.ask(Task(batch, max(0, limit - self._idle_bytes)), patience, limit)
+        status = heartbeat.read()
+        if isinstance(reply, Fault):
+            reply = reply._replace(note=heartbeat.note())
+            self._discard_child()
+        elif reply.is_worn_out:
+            self.was_worn_out = True
+            self._discard_child()
+        return reply, status
+
+    def _patience(
+        self, heartbeat: Heartbeat, on_progress: OnProgress
+    ) -> Callable[[], tuple[object, float]]:
         effort = _Effort()
 
         def patience() -> tuple[object, float]:
@@ -108,12 +158,7 @@ class Supervisor:
                 allowed = max(allowed, IMPORT_SECONDS)
             return (status, effort.spent(status)), allowed
 
-        limit = self._limits[batch.alone]
-        reply = child.ask(Task(batch, max(0, limit - self._idle_bytes)), patience, limit)
-        status = heartbeat.read()
-        if isinstance(reply, Fault):
-            self._discard_child()
-        return reply, status
+        return patience
 
     def _ready_child(self, attempts: int = 2) -> tuple[Child, Heartbeat]:
         with self._lock:
@@ -123,7 +168,8 @@ class Supervisor:
             if self._heartbeat:
                 return child, self._heartbeat
             heartbeat = Heartbeat(child.scratch.fileno())
-        reply = child.ask(self._setup, lambda: (0, IMPORT_SECONDS), _NO_LIMIT)
+            child.shares_arrays = bool(self._setup.dataset)
+        reply = child.ask(self._setup, lambda: (0, self._start_seconds), _NO_LIMIT)
         with self._lock:
             if self._closed:
                 raise Stopped
@@ -142,14 +188,16 @@ class Supervisor:
                 "which is "
                 f"more than --memory-limit ({self._setup.memory_limit:,} bytes). Raise the limit."
             )
-        self._heartbeat = heartbeat
+        self._heartbeat, self._traits = heartbeat, reply.traits
         return child, heartbeat
 
     def _why_not_started(self, fault: Fault, last_words: str) -> str:
         names = {spec.name for request in self._setup.requests for spec in request.loaders}
         doing = f"importing the loader {', '.join(sorted(names))}" if names else "starting"
+        if self._setup.dataset:
+            doing = f"building {self._setup.dataset.name}"
         if fault.kind == "stall":
-            return f"A worker was still {doing} after {IMPORT_SECONDS} seconds."
+            return f"A worker was still {doing} after {self._start_seconds:g} seconds."
         return f"A worker ended ({_ending(fault.exit_code)}) while {doing}. {last_words}".strip()
 
 
@@ -158,6 +206,19 @@ def _ending(exit_code: int) -> str:
         return signal.Signals(-exit_code).name
     except ValueError:
         return f"exit status {exit_code}"
+
+
+def _blame_sample(fault: Fault, timeout: float) -> tuple[Observation, str]:
+    if fault.kind == "memory":
+        return Observation.OVER_LIMIT, OUT_OF_MEMORY + fault.note
+    if fault.kind == "stall":
+        return Observation.TIMEOUT, f"Loading it made no progress for {timeout:g} s.{fault.note}"
+    if (ending := _ending(fault.exit_code)) == "SIGKILL":
+        killed = "The system killed the worker on it, as it does when memory runs out."
+        return Observation.OVER_LIMIT, killed + fault.note
+    is_exit = 0 <= fault.exit_code <= 255
+    observation = Observation.LOADER_FAILED if is_exit else Observation.DECODER_CRASH
+    return observation, f"Loading it ended the worker ({ending}).{fault.note}"
 
 
 def _blame(fault: Fault, stage: Stage, timeout: float) -> tuple[Observation, str]:

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from preflight.errors import PreflightError
 from preflight.workers.import_time import ImportPulse
-from preflight.workers.protocol import LONGEST_PIECE_SECONDS, Heartbeat, Ready, Setup
+from preflight.workers.protocol import LONGEST_PIECE_SECONDS, Heartbeat, Ready, Setup, is_custom
 
 _ORPHAN_GRACE_SECONDS = LONGEST_PIECE_SECONDS + 10
 
@@ -44,12 +44,22 @@ def main() -> None:
     os.dup2(null, 2)
 
     setup: Setup = inbox.get()
+    scanner: Scanner | SampleScanner
     try:
-        scanner = Scanner(setup, heartbeat)
+        if any(map(is_custom, (spec for each in setup.requests for spec in each.loaders))):
+            sys.path.insert(0, os.getcwd())
+            sys.dont_write_bytecode = True  # No __pycache__ appears in the user's folder.
+        if setup.dataset:
+            from preflight.workers.own.scanner import SampleScanner
+
+            scanner = SampleScanner(setup.dataset, heartbeat, send)
+            ready = Ready(traits=scanner.traits)
+        else:
+            scanner, ready = Scanner(setup, heartbeat), Ready()
     except PreflightError as refusal:
         send(Ready(str(refusal)))
         os._exit(0)
-    send(Ready())
+    send(ready)
     if sys.platform != "linux":
         threading.Thread(target=_guard_against_orphaning, args=(setup,), daemon=True).start()
     while True:

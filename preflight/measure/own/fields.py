@@ -98,15 +98,15 @@ def _add(found: Described, field: Field, span: tuple[float, float] = _NO_RANGE) 
 
 
 def _add_number(found: Described, path: str, value: Any) -> None:
+    name = "bool_" if isinstance(value, np.bool_) else type(value).__name__
     if isinstance(value, np.generic):
         dtype, size = _dtype_name(value.dtype), value.itemsize
     else:
-        dtype = next(name for kind, name in _PYTHON_NUMBERS.items() if isinstance(value, kind))
+        dtype = next(each for kind, each in _PYTHON_NUMBERS.items() if isinstance(value, kind))
         size = 8
     fits = not isinstance(value, int) or -(1 << 63) <= value < 1 << 63
-    field = Field(
-        path, "number", type(value).__name__, (), dtype, "", "" if fits else "over 64 bits", size
-    )
+    flaw = "" if fits and dtype != "uint64" else "beyond int64"
+    field = Field(path, "number", name, (), dtype, "", flaw, size)
     number = float(value.real) if fits else 0.0
     if not math.isfinite(number):
         found.non_finite.append(field.name)

@@ -1,0 +1,142 @@
+"""The user's own dataset as rows: each is one index."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.datasets.tables.cells import csv_blocks
+from preflight.errors import PreflightError
+from preflight.measure.own.parts import Parts, axes, parts_of
+from preflight.model.dataset import Dataset
+from preflight.model.facts import RECORD, Facts
+from preflight.model.loads import Boxes, Field, Loads
+from preflight.model.objects import Conventions, ObjectList, Objects
+from preflight.model.own import NO_FILES
+from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, Samples
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_FEW_CLASSES = 10
+_AGREEMENT = 0.95
+
+
+class IndexTable(Dataset):
+    def __init__(self, name: str, length: int) -> None:
+        super().__init__(name, None, ".csv")
+        self.columns = ["index"]
+        self._length = length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def column(self, index: int) -> list[str]:
+        return list(map(str, range(self._length)))
+
+    def cells(self, rows: Indices) -> Iterator[list[str]]:
+        return ([str(row)] for row in rows.tolist())
+
+    def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame({"index": rows.astype(np.int64)})
+
+    def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
+        handle.writelines(csv_blocks(chain([self.columns], self.cells(rows))))
+
+    def export_files(self, result: object) -> NoReturn:
+        raise PreflightError(NO_FILES)
+
+
+def lay_out(facts: Facts, checked: Flags, class_names: Sequence[str]) -> tuple[Samples, Indices]:
+    """Give each sample's image, and its mask or target, an item and a record.
+
+    The items of the images come first. Also returns each item's row.
+    """
+    loads, rows = facts.loads, np.flatnonzero(checked)
+    parts = parts_of(loads.usual_structure())
+    items = np.full(len(checked), NO_ITEM)
+    items[rows] = np.arange(len(rows))
+    roles = [Role("image", "image", items)]
+    if parts.second:
+        second = np.where(checked, items + len(rows), NO_ITEM)
+        kind = "mask" if parts.is_mask else "target"
+        roles.append(Role(kind, "mask" if parts.is_mask else "target", second, inferred=True))
+    all_parts = [parts_of(structure) for structure in loads.structures]
+    shown = [(each.image, each.second)[: len(roles)] for each in all_parts]
+    records = np.zeros((len(roles), len(rows)), RECORD)
+    for role, of_role in enumerate(records):
+        by_code = np.concatenate([np.zeros(0, RECORD), *(_record(each[role]) for each in shown)])
+        # In reverse, so that of several loads the first stays.
+        of_role[items[np.array(loads.items)[::-1]]] = by_code[np.array(loads.codes)[::-1]]
+    facts.records = records.ravel()
+    facts.records["found"] = True
+    facts.measures = np.zeros(len(facts.records), facts.measures.dtype)
+    labels = _labels(loads, parts, len(checked), class_names)
+    samples = Samples(tuple(roles), checked, labels=labels, objects=objects_of(loads, class_names))
+    return samples, np.tile(rows, len(roles))
+
+
+def _record(field: Field | None) -> NDArray[Any]:
+    record = np.zeros(1, RECORD)
+    record["whole"] = True
+    if field and (found := axes(field)):
+        record["height"], record["width"], record["channels"] = found[:3]
+        record["frames"] = record["levels"] = 1
+        record["mode"] = field.mode or _MODES.get(found.channels, "")
+        record["format"] = field.type.encode("ascii", "replace")
+        record["dtype"] = field.dtype if field.dtype in np.sctypeDict else ""
+    return record
+
+
+def _named(label: str, class_names: Sequence[str]) -> str:
+    is_number = label.isascii() and label.isdigit() and int(label) < len(class_names)
+    return class_names[int(label)] if is_number else label
+
+
+def _labels(loads: Loads, parts: Parts, count: int, names: Sequence[str]) -> Categories | None:
+    distinct = sorted(set(loads.labels.values()))
+    # An id, a path or a caption stands in the same place.
+    is_class = names or len(distinct) <= max(_FEW_CLASSES, len(loads.labels) // 2)
+    if not parts.label or not is_class:
+        return None
+    by_name: dict[str, int] = {}
+    by_label = {each: by_name.setdefault(_named(each, names), len(by_name)) for each in distinct}
+    codes = np.full(count, -1, np.int32)
+    codes[list(loads.labels)] = [by_label[label] for label in loads.labels.values()]
+    return Categories(parts.label.name, list(by_name), codes)
+
+
+def objects_of(loads: Loads, class_names: Sequence[str]) -> Objects | None:
+    if not loads.boxes:
+        return None
+    found = ObjectList()
+    for row in sorted(loads.boxes):
+        boxes = loads.boxes[row]
+        for index, box in enumerate(_corners([boxes]).tolist()):
+            found.add(
+                row, _named(boxes.classes[index], class_names) if boxes.classes else None, box
+            )
+    return found.finish(Conventions(_box_format(list(loads.boxes.values())), name="your dataset"))
+
+
+def _corners(boxes: Sequence[Boxes]) -> NDArray[np.float32]:
+    return np.frombuffer(b"".join(each.values for each in boxes), np.float32).reshape(-1, 4)
+
+
+def _box_format(boxes: Sequence[Boxes]) -> str:
+    """A guess, by which they are drawn and never judged."""
+    values = _corners(boxes)
+    if not len(values):
+        return "xyxy"
+    are_fractions = (values <= 1.5).all(axis=1).mean() >= _AGREEMENT
+    are_corners = (values[:, 2:] >= values[:, :2]).all(axis=1).mean() >= _AGREEMENT
+    guess = "xyxy" if are_corners else "cxcywh" if are_fractions else "xywh"
+    stated = boxes[0].format if boxes[0].format in ("xyxy", "xywh", "cxcywh") else ""
+    return (stated or guess) + "n" * bool(are_fractions)

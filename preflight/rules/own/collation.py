@@ -1,0 +1,91 @@
+"""Which samples torch's default_collate can join, in whatever order they come."""
+
+from preflight.model.loads import Field, Structure
+
+# A worker stacks into an array of the first sample's dtype, which takes only its own family.
+_FAMILIES = ("bool", "float", "bfloat", "complex", "uint16", "uint32", "uint64")
+
+
+def obstacle(structure: Structure) -> Field | None:
+    """A field that makes every batch fail which this sample leads."""
+    return next((f for f in structure if f.flaw or f.kind in ("other", "picture")), None)
+
+
+def _family(dtype: str) -> str:
+    family = next((name for name in _FAMILIES if dtype.startswith(name)), "int")
+    return "float" if family == "bfloat" else family
+
+
+def _is_scalar(field: Field) -> bool:
+    return field.kind == "number" or (field.kind == "array" and not field.shape)
+
+
+def _scalars_join(one: Field, other: Field) -> bool:
+    """Most types of number make one tensor. These exceptions are torch's, found by trying."""
+    families = {_family(one.dtype), _family(other.dtype)}
+    if arrays := [_family(each.dtype) for each in (one, other) if each.kind == "array"]:
+        if len(arrays) == 2:
+            return len(families) == 1
+        is_python_bool = "bool" in families and "bool_" not in (one.type, other.type)
+        takes_it = (
+            len(families) == 1 or arrays == ["float"] or (arrays == ["int"] and is_python_bool)
+        )
+        return takes_it and arrays != ["bool"]
+    if len(families) == 1 or families & {"float", "complex"}:
+        return True
+    return families == {"bool", "int"} and "bool_" not in (one.type, other.type)
+
+
+def clash(one: Structure, other: Structure) -> tuple[Field, Field] | None:
+    """Two numbers that cannot be joined, in samples of one form."""
+    theirs = [field for field in other if _is_scalar(field)]
+    pairs = ((a, b) for a in one if _is_scalar(a) for b in theirs if a.path == b.path)
+    return next((pair for pair in pairs if not _scalars_join(*pair)), None)
+
+
+def _key(field: Field) -> tuple[object, ...]:
+    if _is_scalar(field):
+        return "scalar", field.flaw
+    if field.is_array:
+        return field.kind, field.flaw, field.shape, _family(field.dtype)
+    return field.kind, field.shape, field.kind == "other" and field.type
+
+
+def form(structure: Structure) -> frozenset[tuple[object, ...]]:
+    """Samples without an obstacle or a clash can be joined if theirs are equal."""
+    return frozenset((field.path, *_key(field)) for field in structure)
+
+
+def describe(field: Field) -> str:
+    shape = "x".join(map(str, field.shape))
+    if field.kind == "list":
+        return f"a {field.type} of {shape}"
+    if field.kind == "picture":
+        return f"a Pillow image ({field.shape[1]}x{field.shape[0]} {field.mode})"
+    if field.is_array:
+        flaw = f" with {field.flaw}" if field.flaw else ""
+        return f"{field.dtype} {field.type} {shape or '()'}{flaw}"
+    return f"{field.type} ({field.flaw})" if field.flaw else field.type
+
+
+def difference(odd: Structure, usual: Structure) -> str:
+    """The first one, as a clause."""
+    by_path, forms = {field.path: field for field in usual}, form(usual)
+    for field in odd:
+        if field.path not in by_path:
+            return f"has {field.name}, which most lack"
+        if (field.path, *_key(field)) not in forms:
+            return _contrast(field, by_path[field.path])
+    paths = {field.path: field for field in odd}
+    if missing := next((field for field in usual if field.path not in paths), None):
+        return f"lacks {missing.name}, which most have"
+    if pair := clash(odd, usual):
+        return _contrast(*pair)
+    changed = (field for field in odd if field.dtype != by_path[field.path].dtype)
+    field = next(changed, odd[-1])
+    return _contrast(field, by_path[field.path])
+
+
+def _contrast(odd: Field, usual: Field) -> str:
+    where = f" in {odd.name}" if odd.path else ""
+    return f"has {describe(odd)}{where}, while most have {describe(usual)}"

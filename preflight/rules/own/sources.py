@@ -1,0 +1,58 @@
+"""The loads of the dataset, or those of each loader function in each role."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from preflight.model.findings import Severity
+from preflight.model.samples import Indices, Role
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Hits
+
+NEEDS_CODE = "needs your own dataset or --loader function"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # Of the loader; empty for a dataset.
+    role: Role
+    loads: Indices  # In the order of their items.
+    data: Evidence
+
+    @property
+    def subject(self) -> str:
+        return f"What the loader {self.name} returns" if self.name else "It"
+
+    def hits(self, messages: Mapping[int, str], default: Severity | None = None) -> Hits:
+        """From messages by load. Of an item's several loads, the first counts."""
+        loads = self.data.facts.loads
+        by_item = {
+            loads.items[load]: messages[load] + loads.context(load)
+            for load in sorted(messages, reverse=True)
+        }
+        # A sample's loads are kept by its row.
+        subjects = np.arange(len(self.role.items)) if loads.traits else self.role.items
+        rows = np.flatnonzero(np.isin(subjects, list(by_item)) & self.data.kept)
+        texts = [by_item[item] for item in subjects[rows].tolist()]
+        return Hits(rows, texts, self.role, default=default)
+
+
+def sources(data: Evidence) -> Iterator[Source]:
+    loads = data.facts.loads
+    if not len(loads):
+        return
+    items = np.array(loads.items)
+    order = np.argsort(items, kind="stable")
+    if loads.traits:
+        yield Source("", data.roles[0], order, data)
+        return
+    names = np.array(loads.loaders)[np.array(loads.codes)[order]]
+    # A function that returns no array only vouches for its file, and its result is never batched.
+    pairs = zip(loads.loaders, loads.structures, strict=True)
+    transforms = {name for name, structure in pairs if any(each.is_array for each in structure)}
+    for role in data.roles:
+        in_role = np.isin(items[order], role.items)
+        for name in sorted(transforms):
+            if len(chosen := order[in_role & (names == name)]):
+                yield Source(name, role, chosen, data)

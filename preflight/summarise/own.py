@@ -1,0 +1,79 @@
+"""What report.json and the notes say of the samples of the user's own dataset."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from preflight.model.loads import Field, Loads, item_name
+from preflight.model.summary import Failures, SampleField, SampleSummary, SlowSample
+from preflight.rules.own.collation import describe
+
+_SLOWEST, _EXAMPLES, _NOTED, _NOTED_FIELDS = 5, 5, 5, 8
+# Worth a note: slower than both.
+_SLOW_SECONDS, _SLOW_TIMES = 0.1, 10
+
+
+def _fields(loads: Loads) -> list[Field]:
+    return [each for each in loads.usual_structure() if each.kind not in ("list", "dict")]
+
+
+def _range(loads: Loads, field: Field) -> list[float] | None:
+    _, spans = loads.range_of("", field.path)
+    return [float(spans[:, 0].min()), float(spans[:, 1].max())] if len(spans) else None
+
+
+def sample_summary(loads: Loads) -> SampleSummary | None:
+    if not loads.traits:
+        return None
+    slowest: dict[int, float] = {}
+    for load in np.argsort(-np.array(loads.seconds), kind="stable"):
+        if len(slowest) == _SLOWEST:
+            break
+        slowest.setdefault(loads.items[load], round(loads.seconds[load], 6))
+    by_cause = defaultdict(list)
+    for row in sorted(loads.causes):
+        by_cause[loads.causes[row]].append(row)
+    return SampleSummary(
+        fields={
+            field.name: SampleField(
+                field.type, list(field.shape), field.dtype or None, _range(loads, field)
+            )
+            for field in _fields(loads)
+        },
+        samples_per_second=round(len(loads) / max(loads.scan_seconds, 1e-6), 1),
+        slowest=[SlowSample(row, seconds) for row, seconds in slowest.items()],
+        failures=[
+            Failures(cause, len(rows), rows[:_EXAMPLES])
+            for cause, rows in sorted(by_cause.items(), key=lambda pair: -len(pair[1]))
+        ],
+    )
+
+
+def sample_notes(loads: Loads, summary: SampleSummary | None) -> Iterator[str]:
+    if not summary:
+        return
+    for group in summary.failures[:_NOTED]:
+        if group.samples > 1:
+            examples = ", ".join(map(item_name, group.examples))
+            more = ", ..." * (group.samples > len(group.examples))
+            yield f"{group.samples:,} samples fail alike, with {group.cause}: {examples}{more}"
+    if not len(loads):
+        return
+    fields = _fields(loads)
+    told = [_told(field, summary.fields[field.name].range) for field in fields[:_NOTED_FIELDS]]
+    if told:
+        yield "; ".join(told) + ("; ..." if len(fields) > _NOTED_FIELDS else ".")
+    usual = float(np.median(loads.seconds))
+    slow = [
+        f"{item_name(each.index)} ({each.seconds:,.1f} s)"
+        for each in summary.slowest
+        if each.seconds > max(_SLOW_SECONDS, _SLOW_TIMES * usual)
+    ]
+    if slow:
+        yield f"Most samples load in {1000 * usual:,.1f} ms. The slowest: {', '.join(slow)}."
+
+
+def _told(field: Field, span: list[float] | None) -> str:
+    values = f" from {span[0]:.4g} to {span[1]:.4g}" if span else ""
+    return f"{field.name} is {describe(field)}{values}"

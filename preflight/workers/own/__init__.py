@@ -1,0 +1,1 @@
+"""Run the user's own dataset in the supervised workers."""
