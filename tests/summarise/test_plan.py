@@ -33,7 +33,7 @@ def test_notes_name_the_encoding_and_what_the_plan_leaves_out(mixed):
     encoding, plan = mixed.summary["notes"]
     assert "read as cp1252" in encoding
     assert "leaves out 1 file of unknown size" in plan
-    assert "--encoding" in repr(mixed)
+    assert "encoding=" in repr(mixed)
 
 
 def test_a_file_beyond_the_memory_is_named(mixed):

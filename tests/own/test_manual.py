@@ -1,0 +1,38 @@
+import json
+import re
+
+import pytest
+
+from tests.support import REPOSITORY, rows_by_rule
+
+EXAMPLES = REPOSITORY / "examples"
+NOTEBOOK = EXAMPLES / "own_dataset.ipynb"
+
+
+def test_the_pages_example_finds_what_it_says(monkeypatch):
+    page = (REPOSITORY / "docs/own-dataset.md").read_text(encoding="utf-8")
+    (code,) = re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    monkeypatch.chdir(REPOSITORY)
+    names = {"__name__": "__main__"}
+    exec(code, names)
+    assert rows_by_rule(names["report"]) == {"loader-failed": [1, 9], "odd-sample": [11]}
+
+
+@pytest.mark.xdist_group("torch")
+def test_the_notebooks_slides_last_an_epoch_in_a_kernel():
+    for module in ("torch", "openslide"):
+        pytest.importorskip(module)
+    from tests.test_notebook import execute, inline_report, nbformat, printed
+
+    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    del notebook.cells[-2:]
+    outputs = execute(notebook, EXAMPLES)
+    assert re.search(r"of its cell, in __getitem__.*tissue_2.tiff", inline_report(outputs))
+    assert 32 <= int(re.match(r"(\d+) of 48 tiles", printed(outputs, "stdout"))[1]) < 48
+
+
+@pytest.mark.frameworks
+def test_the_notebooks_pipeline_names_the_bad_record(monkeypatch, capsys):
+    monkeypatch.chdir(EXAMPLES)
+    exec("".join(json.loads(NOTEBOOK.read_text())["cells"][-1]["source"]), {"__name__": "__main__"})
+    assert capsys.readouterr().out == "bad: ['car_3.jpg']\n"

@@ -1,0 +1,74 @@
+import itertools
+import time
+
+import numpy as np
+import pytest
+
+import preflight
+from tests.own.datasets import image
+from tests.support import rows_by_rule
+
+
+def stream_of(count, **faults):
+    def make():
+        for position in range(count):
+            yield faults.get(f"at{position}", lambda: None)() or (image(position), position % 2)
+
+    return make
+
+
+def failing_where(fails):
+    """Under map(), which unlike a generator goes on after an exception."""
+    return lambda position: 1 / 0 if fails(position) else image(position)
+
+
+def test_a_generator_that_raises_leaves_the_rest_unchecked():
+    faults = {"at3": lambda: (image(3, 20), 1), "at12": lambda: 1 / 0}
+    report = preflight.check(stream_of(30, **faults), grid=4)
+    assert rows_by_rule(report) == {"odd-sample": [3], "loader-failed": [12]}
+    assert report.summary["rules"]["storage-error"]["severity"] == "unchecked"
+    assert "at [12], so the rest is unchecked" in report.summary["notices"][0]
+    assert report.summary["scan"]["workers"] == 1
+    assert {3, *report._result.shown_rows} == set(report._result.previews)
+
+
+def test_a_stall_names_its_position_and_a_known_length_counts_the_rest():
+    class Sized:
+        __iter__ = staticmethod(stream_of(10, at6=lambda: time.sleep(600)))
+
+        def __len__(self):
+            return 10
+
+    report = preflight.check(Sized(), timeout=1)
+    assert rows_by_rule(report) == {"timeout": [6], "storage-error": [7, 8, 9]}
+    assert report.summary["rows"]["unchecked"] == 3
+
+
+def test_a_stream_that_can_go_on_is_followed_to_its_end():
+    report = preflight.check(lambda: map(failing_where(lambda n: n == 4), range(9)))
+    assert rows_by_rule(report) == {"loader-failed": [4]}
+    assert (report.summary["rows"]["kept"], report.summary["notices"]) == (8, [])
+
+
+def test_a_reader_that_is_stuck_on_one_error_counts_once():
+    report = preflight.check(lambda: map(failing_where(lambda n: n >= 3), itertools.count()))
+    assert rows_by_rule(report) == {"loader-failed": [3]}
+    assert "storage-error" in report.summary["rules"]
+
+
+def test_an_endless_stream_asks_for_a_sample():
+    def make():
+        return itertools.cycle([image(0), image(1)])
+
+    with pytest.raises(preflight.PreflightError, match=r"never ends.*sample"):
+        preflight.check(make)
+    report = preflight.check(make, sample=25)
+    assert (report.ok, report.summary["rows"]["kept"]) == (True, 25)
+
+
+def test_the_short_last_batch_of_a_stream_of_batches_is_no_fault():
+    def make():
+        for size in (4, 4, 4, 2):
+            yield np.stack([image(n) for n in range(size)]), np.arange(size)
+
+    assert preflight.check(make).findings.empty
