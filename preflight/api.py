@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def check(
-    manifest: _Manifest,
+    manifest: _Manifest | object,
     *,
     root: str | os.PathLike[str] | None = None,
     image: _Texts | None = None,
@@ -40,6 +40,7 @@ def check(
     mpp: str | Sequence[float] | None = None,
     mask_values: str | Iterable[int | str] | None = None,
     loader: _Loader | Sequence[_Loader] | Mapping[str, _Loader] | None = None,
+    repeat: int | str = 1,
     label: str | None = None,
     classes: str | int | os.PathLike[str] | Iterable[str | int] | None = None,
     boxes: _Texts | None = None,
@@ -77,6 +78,8 @@ def check(
     value, and a list where the flag repeats. Bad data gives findings; bad usage raises
     PreflightError.
 
+    In its place may stand your own dataset, a DataLoader, a stream, or a function that returns one.
+
         report = preflight.check("train.csv", image="images/{id}.jpg", size=(640, 480))
         report.cleaned
     """
@@ -86,7 +89,7 @@ def check(
 
 
 def run(
-    source: _Manifest,
+    source: object,
     settings: Settings,
     out: Path | None = None,
     inputs: Sequence[str] = (),

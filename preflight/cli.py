@@ -20,6 +20,7 @@ from preflight import __version__
 from preflight.api import run
 from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
+from preflight.model.own import NamedDataset
 from preflight.model.settings import OPTIONS, flag, parse_settings
 from preflight.outputs.escaping import printable
 from preflight.outputs.staging import lies_in
@@ -85,6 +86,7 @@ _OF_THE_CHECK = [
     if each.help
 ]
 _OF_THE_COMMAND = [
+    _option("--dataset", "MODULE:NAME", "Check your own dataset, or a function that returns it."),
     _option(
         "--fail-on",
         "",
@@ -135,6 +137,10 @@ def check(context: click.Context, /, **values: Any) -> None:
         manifest, output_format = options.pop("manifest"), options.pop("format")
         quiet = options.pop("quiet")
         out, cache_dir = Path(options.pop("out")).expanduser(), options.pop("cache_dir")
+        if dataset := options.pop("dataset"):
+            if values["manifest"] and values["dataset"]:
+                raise PreflightError("Name a manifest or --dataset, not both.")
+            manifest = values["manifest"] or NamedDataset(dataset)
         if manifest is None:
             raise PreflightError(
                 "Name a manifest, as in 'preflight check train.csv', "

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from preflight import own_dataset
 from preflight.datasets.decisions import match_decisions, read_decisions
 from preflight.errors import PreflightError
 from preflight.intake import Intake, take_in
@@ -16,6 +17,7 @@ from preflight.items.folder_survey import survey
 from preflight.items.storage import Storage
 from preflight.model.facts import Facts
 from preflight.model.observations import Observation
+from preflight.model.own import NO_FILES, is_own_dataset
 from preflight.model.result import Result
 from preflight.model.review import Review
 from preflight.model.settings import Settings
@@ -46,6 +48,14 @@ def run_stages(
 ) -> Report:
     for name in settings.severities:
         find_rule(name)
+    if is_own_dataset(source):
+        return Report(
+            _timed(_check_own_dataset(source, settings, backend, out, export), started),
+            inputs,
+            None,
+        )
+    if settings.repeat > 1:
+        raise PreflightError("--repeat is for your own dataset, and this is a manifest.")
     decisions = read_decisions(settings.reviewed, backend.storage.here())
     intake = take_in(source, settings, backend.storage)
     table, inputs = intake.table, [*inputs, *intake.inputs]
@@ -76,10 +86,29 @@ def run_stages(
         result = replace(result, previews=pool.previews(gallery.items_to_preview(result), facts))
         if out:
             result = with_page_previews(result, pool)
-    scan = replace(result.summary.scan, seconds=round(time.monotonic() - started, 2))
-    summary = replace(result.summary, scan=scan)
     late = partial(with_late_previews, settings=settings, setup=intake.setup, table=table)
-    return Report(replace(result, summary=summary), inputs, None if out else late)
+    return Report(_timed(result, started), inputs, None if out else late)
+
+
+def _timed(result: Result, started: float) -> Result:
+    scan = replace(result.summary.scan, seconds=round(time.monotonic() - started, 2))
+    return replace(result, summary=replace(result.summary, scan=scan))
+
+
+def _check_own_dataset(
+    source: object, settings: Settings, backend: Backend, out: Path | None, export: Path | None
+) -> Result:
+    if export:
+        raise PreflightError(NO_FILES)
+    decisions = read_decisions(settings.reviewed, backend.storage.here())
+    if out:
+        writing.check_writable(out / writing.SAMPLE_FOLDER if settings.sample else out)
+    with own_dataset.start(source, settings, backend) as run:
+        intake, facts = run.scan()
+        review = match_decisions(decisions, intake.table.root, intake.table.paths, facts, [])
+        workers, available = run.pool.workers, backend.available_bytes
+        result = _judge(intake, run.settings, facts, Surroundings(), review, workers, available)
+        return run.illustrated(result)
 
 
 def _check_drop(intake: Intake, settings: Settings, export: Path | None) -> None:

@@ -80,6 +80,9 @@ class Settings:
         "Also run the training loader: pillow, opencv, tifffile, openslide, pydicom, tensorflow, "
         "torchvision or module:function.",
     )
+    repeat: int = _option(
+        1, parse.whole_number(1), "N", "Load each sample of --dataset with N seeds. [default: 1]"
+    )
     label: str | None = _option(None, parse.text, "COL", "The class. [default: inferred]")
     classes: tuple[str, ...] | None = _option(
         None,

@@ -156,7 +156,8 @@ def memory_plan(summary: Summary) -> str:
     elif plan.float32_bytes > available:
         room = f"only {room}, so convert them batch by batch"
     return (
-        f"Decoded, the kept files take {byte_size(plan.decoded_bytes)} "
+        f"{'The kept samples' if summary.sample else 'Decoded, the kept files'} take "
+        f"{byte_size(plan.decoded_bytes)} "
         f"({byte_size(plan.float32_bytes)} as float32; "
         f"the largest {byte_size(plan.largest_decoded_bytes)}); {room}. "
         "This counts the data alone, not the model."
@@ -187,6 +188,12 @@ def _batches(number: int, noun: str, batches: Batches | ImageBatches, size: int)
 
 def scan(summary: Summary) -> str:
     facts, empty_lines = summary.scan, summary.rows.empty_lines
+    if summary.sample:
+        speed, workers = summary.sample.samples_per_second, counted(facts.workers, "worker")
+        return (
+            f"{counted(summary.rows.total, 'sample')} in {facts.seconds:,.1f} s; "
+            f"{speed:,.1f} a second with {workers}"
+        )
     cached = f" ({facts.cached:,} from the cache)" if facts.cached else ""
     skipped = f"; skipped {counted(empty_lines, 'empty line')}" if empty_lines else ""
     return f"{counted(facts.files, 'file')}{cached} in {facts.seconds:,.1f} s{skipped}"

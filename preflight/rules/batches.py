@@ -9,6 +9,8 @@ from preflight.model.wording import counted, natural_order, quoted
 from preflight.rules.evidence import Evidence
 from preflight.rules.labels import NO_SPLIT
 from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
+from preflight.rules.own.batching import ragged_results
+from preflight.rules.own.sources import sources
 from preflight.rules.rule import Phase, rule
 from preflight.rules.shapes import size_keys
 
@@ -29,16 +31,22 @@ def kept_by_split(data: Evidence) -> dict[str, Flags]:
     "ragged-batch",
     Severity.WARNING,
     Phase.DATASET,
-    meaning="With --batch-size: the kept files of a role differ in shape.",
+    meaning="Most samples of your dataset, or results of your --loader function, differ in form. "
+    "With --batch-size: the kept files of a role differ in shape.",
     why="Arrays of different shapes cannot be stacked, so the default collate function raises.",
     remedy="Resize, crop or pad to one shape, and convert to one mode, before batching.",
 )
 def ragged_batch(data: Evidence) -> Iterator[Outcome]:
+    yield from ragged_results(data)
+    # There, what the user's code returns is batched, and not the files.
+    transformed = {source.role.name for source in sources(data)}
+    if data.facts.loads.traits or (transformed and not data.settings.batch_size):
+        return
     if not data.settings.batch_size:
         yield Skipped("needs --batch-size")
         return
     records = data.facts.records
-    for role in data.roles:
+    for role in (role for role in data.roles if role.name not in transformed):
         items = data.whole_items(role)
         if data.settings.batch_size == 1 or not len(items) or data.is_ignored("ragged-batch", role):
             continue

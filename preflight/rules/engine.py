@@ -13,6 +13,7 @@ from preflight.model.samples import NO_ITEM
 from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
+from preflight.rules.own.selection import for_dataset
 from preflight.rules.readings import settle
 from preflight.rules.registry import RULES
 from preflight.rules.review import review_notes, without_accepted
@@ -37,7 +38,7 @@ def judge(data: Evidence) -> Judgement:
     settle(data)
     ledger = _Ledger(data)
     for phase in Phase:
-        for index, rule in enumerate(RULES):
+        for index, rule in enumerate(ledger.rules):
             if rule.phase != phase:
                 continue
             choices = data.settings.severities.get(rule.text.name, {})
@@ -60,6 +61,7 @@ def judge(data: Evidence) -> Judgement:
 class _Ledger:
     def __init__(self, data: Evidence) -> None:
         self.rejected = np.zeros(len(data.kept), bool)
+        self.rules = for_dataset(RULES, data)
         self.notes: list[str] = []
         self.skipped: dict[str, str] = {}
         self.softened: dict[str, None] = {}  # As in mask=missing-file.
@@ -152,5 +154,5 @@ class _Ledger:
         rows = table["row"].astype(np.uint32)  # The -1 of a dataset finding then sorts last.
         order = np.lexsort((table["rule"], table["role"], ~table["severity"], rows))
         return Findings(
-            table[order], tuple(rule.text for rule in RULES), self._messages, self._folders
+            table[order], tuple(rule.text for rule in self.rules), self._messages, self._folders
         )

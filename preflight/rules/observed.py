@@ -212,7 +212,8 @@ RULES = (
         Observation.LOADER_FAILED,
         ERROR,
         meaning="The file is not damaged, but the loader raises, exits or returns None. With no "
-        "--loader, everyday file names are held to Pillow without plugins.",
+        "--loader, everyday file names are held to Pillow without plugins. Your own dataset is "
+        "such a loader for each of its samples.",
         why="Training stops at this row all the same.",
         remedy="Convert the files, or name the loader that you use with --loader.",
     ),
@@ -227,7 +228,7 @@ RULES = (
         Observation.STORAGE_ERROR,
         UNCHECKED,
         meaning="The disk or the store failed: an I/O error, no first bytes in time, a refusal, or "
-        "an outage that outlasted the retries.",
+        "an outage that outlasted the retries. Also the rest of a stream that cannot go on.",
         why="The file may be fine, but its bytes did not arrive.",
         remedy="Check the disk, the network and your access, and run again.",
     ),
@@ -281,7 +282,7 @@ RULES = (
     _observed(
         Observation.NON_FINITE,
         WARNING,
-        meaning="The image holds NaN or infinity.",
+        meaning="The image, or what your own code returns, holds NaN or infinity.",
         why="One such value makes the loss NaN.",
         remedy="Replace those values when you load, for example with numpy.nan_to_num.",
     ),

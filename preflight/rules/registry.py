@@ -18,6 +18,7 @@ from preflight.rules import (
     shapes,
     slides,
 )
+from preflight.rules.own import selection
 from preflight.rules.rule import Rule
 
 _FAMILIES = (
@@ -34,6 +35,7 @@ _FAMILIES = (
     leaks,
     labels,
     classes,
+    selection,
     batches,
     review,
 )

@@ -14,8 +14,10 @@ from preflight.model.wording import redact
 from preflight.outputs.writing import output_names
 from preflight.rules.engine import Judgement
 from preflight.rules.evidence import Evidence
+from preflight.rules.own.selection import stream_notice
 from preflight.summarise import counts
 from preflight.summarise.objects import object_counts, object_notices
+from preflight.summarise.own import sample_notes, sample_summary
 from preflight.summarise.plan import make_plan, plan_notes
 from preflight.workers.protocol import is_custom
 from preflight.workers.versions import DECODERS, installed_versions
@@ -28,6 +30,7 @@ def summarise(
 ) -> Summary:
     findings, objects = judgement.findings, data.samples.objects
     object_flags = () if objects is None else objects.guesses.flags
+    sample = sample_summary(data.facts.loads)
     return Summary(
         manifest=intake.dataset.name,
         root=redact(intake.table.root),
@@ -36,14 +39,19 @@ def summarise(
         rows=counts.row_counts(data, findings),
         scan=Scan(len(data.paths), data.facts.cached, 0.0, workers),
         rules=counts.rule_counts(data, findings),
-        notices=[*object_notices(data), *counts.notices(data, findings)],
+        notices=[
+            *(stream_notice(data) if sample else object_notices(data)),
+            *counts.notices(data, findings),
+        ],
         notes=[
             *intake.dataset.notes,
             *map(redact, judgement.notes),
             *counts.notes(data),
             *plan_notes(data),
+            *sample_notes(data.facts.loads, sample),
         ],
         seen=counts.seen(data),
+        sample=sample,
         plan=make_plan(data, available_bytes),
         mask_values=counts.mask_shares(data),
         classes=counts.class_counts(data),

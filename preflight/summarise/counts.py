@@ -115,7 +115,8 @@ def seen(data: Evidence) -> dict[str, Seen]:
     by_role = {}
     for role in data.roles:
         items = data.distinct(role.items)
-        if not len(items := items[data.usable[items]]):
+        # A sample of the user's own dataset need hold no picture.
+        if not len(items := items[data.usable[items] & (records["width"][items] > 0)]):
             continue
         sizes = _most_common(size_keys(records, items))
         spread = [0, len(items) // 2, -1]
