@@ -169,6 +169,26 @@ def test_an_export_beside_the_images_does_not_confuse_the_next_check(tmp_path):
         assert check(tmp_path / manifest).summary["flags"] == ["--image", "images/{id}.jpg"]
 
 
+def test_an_annotated_set_loses_its_bad_object_in_the_export_alone(tmp_path):
+    good = "1 0.5 0.5 0.2 0.2\n"
+    for seed, text in enumerate([good, f"0 0.5 0.5 0 0\n{good}"]):
+        save_picture(tmp_path / f"images/train/{seed}.jpg", seed)
+        (tmp_path / "labels/train").mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"labels/train/{seed}.txt").write_text(text)
+    before = state(tmp_path)
+    for _ in range(2):  # The second check must not take the export for more data.
+        report = check(tmp_path, drop="object")
+        report.export(tmp_path / "clean")
+        assert (report.kept, report.summary["objects"]["total"]) == ([0, 1], 3)
+    labels = sorted((tmp_path / "clean/labels/train").iterdir())
+    assert [(path.read_text(), path.is_symlink()) for path in labels] == [
+        (good, True),
+        (good, False),
+    ]
+    assert before.items() <= state(tmp_path).items()
+    assert check(tmp_path / "clean").ok
+
+
 def test_the_dataset_itself_is_no_place_for_an_export(report, pets, tmp_path):
     with pytest.raises(preflight.PreflightError, match="dataset's own folder"):
         report.export(pets / "clean")

@@ -67,7 +67,9 @@ def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[st
 def _refuse_misuse(folder: Path, dataset: Dataset, root: str, sampled: bool) -> None:
     if sampled:
         raise PreflightError("A sample cannot be exported. Check every row, without --sample.")
-    if dataset.location and os.path.isdir(dataset.location) and lies_in(folder, dataset.location):
+    # Loaders of annotated sets read the folders that they know, and ImageFolder reads them all.
+    tree = None if dataset.annotations else dataset.location
+    if tree and os.path.isdir(tree) and lies_in(folder, tree):
         raise PreflightError(
             f"Cannot export to {folder}: it lies in the dataset's own folder, where loaders would "
             "read it as more data. Name a folder beside that one."
