@@ -13,7 +13,7 @@ from preflight.items.container import Member
 from preflight.items.finder import Finder
 from preflight.items.listing import Listing
 from preflight.items.locations import is_url, join, split_member
-from preflight.items.own_outputs import own_outputs
+from preflight.items.own_outputs import EXPORT_RECORD, own_outputs
 from preflight.items.storage import Storage
 from preflight.model.observations import Failure
 
@@ -52,12 +52,14 @@ class Folder:
         return sum(self.storage.files_exist([self.at(p) for p in paths if self.reaches(p)]))
 
     def tree(self, top: str = "") -> Tree:
-        """Nearest folders first, without hidden files, earlier outputs and loops of links."""
+        """Nearest first, without hidden files, earlier outputs, exports and loops of links."""
         tree: Tree = {}
         pending: list[tuple[str, tuple[str, ...]]] = [(as_prefix(top), ())]
         for path, above in pending:
             real = os.path.realpath(self.at(path)) if self.is_local else path
             if real not in above and (listing := self.listing(path)):
+                if above and EXPORT_RECORD in listing.files:
+                    continue
                 outputs = own_outputs(self.at(path), listing, self.storage)
                 tree[path] = [n for n in listing.files if n[0] != "." and n not in outputs]
                 inner = (name for name in listing.folders if not is_hidden(name))
