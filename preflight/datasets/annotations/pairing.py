@@ -114,7 +114,8 @@ def _label_folders(pictures: Tree, stems: dict[str, dict[str, str]]) -> dict[str
             if 2 * shared.get(top, 0) < len(own):  # A few stray files beside the images.
                 shared.pop(top, None)
             if any(shared.values()):
-                homes[top] = max(shared, key=shared.__getitem__)
+                split = split_named_in(top)
+                homes[top] = max(shared, key=lambda at: (shared[at], split_named_in(at) == split))
     return homes
 
 

@@ -110,7 +110,8 @@ def _image_sets(origin: Origin, tree: Tree, pairs: Pairs, splits: list[str]) -> 
                 if stem not in rows:
                     rows[stem] = len(splits)
                     pairs.images.append(folder_of(image) + stem + image[image.rfind(".") :])
-                    pairs.labels.append(f"{folder_of(label)}{stem}.xml")
+                    xml = f"{folder_of(label)}{stem}.xml"
+                    pairs.labels.append(xml if xml in pairs.present else "")
                     splits.append("")
                 row = rows[stem]
                 if name.lower() in SPLIT_WORDS:
