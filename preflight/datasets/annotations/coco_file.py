@@ -6,20 +6,22 @@ import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from preflight.datasets.annotations.coco_runs import RunLists, checked_counts
 from preflight.datasets.annotations.json_text import BOM, JsonText
 from preflight.errors import PreflightError
-from preflight.model.geometry import unpack_counts
-from preflight.model.objects import NO_OBJECT, NO_ROW, Conventions, ObjectList, Objects
+from preflight.model.objects import NO_OBJECT, NO_ROW, Conventions, Floats, ObjectList, Objects
 from preflight.model.samples import Flags
 from preflight.model.wording import counted, shorten
 
 CONVENTIONS = Conventions("xywh", name="COCO", trusts_size=True)
 _SIGN = re.compile(r'"(?:images|annotations)"\s*:\s*\[')
 _NO_NAME = "(no file_name)"
+_LONGEST_SIDE = 1e15
 _IDS = (int, str, float)
 _NOT_NUMBERS = (TypeError, ValueError, OverflowError)
 # What an annotation may lack or have, and the loader that minds.
@@ -29,6 +31,8 @@ _RISKS = {
     "has text for its id": "COCOeval stops with ValueError",
 }
 _NO_OUTLINE, _NO_BOX, _TURNED_BOX = "has no segmentation", "has no bbox", "has 5 values in its bbox"
+
+_Size = tuple[float, float] | None
 
 
 class CocoFile:
@@ -46,7 +50,8 @@ class CocoFile:
         self._codes: dict[Hashable, int] = {}  # Of the image ids that annotations name.
         self._traits: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
         self._problems: list[tuple[int, str]] = []
-        self._mask_sizes: list[tuple[int, object]] = []
+        self._runs = RunLists()
+        self._mask_sizes: defaultdict[_Size, array[int]] = defaultdict(lambda: array("i"))
 
     def read(self) -> bool:
         """False if it is JSON of another kind."""
@@ -61,7 +66,7 @@ class CocoFile:
             if self._classes is None:
                 return False
             raise PreflightError(f"{self.name} is COCO, but lists no image with a file_name.")
-        self.objects = self._finish()
+        self.objects = replace(self._finish(), runs=self._runs.finish())
         del self._found, self._ids, self._images, self._traits, self._problems, self._mask_sizes
         return True
 
@@ -80,7 +85,7 @@ class CocoFile:
                 name = "/".join(url.split("/")[-2:])
             self.file_names.append(name if isinstance(name, str) and name.strip() else _NO_NAME)
             self._image_ids.append(_id(image.get("id")))
-            self._sizes.extend(_side(image.get(side)) for side in ("width", "height"))
+            self._sizes.extend((_side(image.get("width")), _side(image.get("height"))))
 
     def _read_categories(self, entries: Iterator[Any]) -> None:
         categories = [each for each in entries if isinstance(each, dict) and "id" in each]
@@ -95,7 +100,9 @@ class CocoFile:
             if type(own) is not int and type(own := _id(own)) is str:
                 traits["has text for its id"].append(number)
             self._ids.append(own)
-            self._images.append(codes.setdefault(_id(image), len(codes)))
+            self._images.append(
+                codes.setdefault(image if type(image) is int else _id(image), len(codes))
+            )
             box, outline = get("bbox"), get("segmentation")
             if category is None and box is None and outline is None:  # Such as a caption.
                 self._indices.append(NO_OBJECT)
@@ -104,14 +111,17 @@ class CocoFile:
             if type(box) is not list or len(box) != 4:
                 self._note_odd_box(number, box)
                 box = None
+            crowd = bool(get("iscrowd"))
             try:
                 if not outline:
                     traits[_NO_OUTLINE].append(number)
-                    index = add(NO_ROW, label, box, (), None, bool(get("iscrowd")))
+                    index = add(NO_ROW, label, box, (), None, crowd)
+                elif type(outline) is dict:
+                    counts = checked_counts(outline.get("counts"))
+                    self._runs.add(index := add(NO_ROW, label, box, (), None, crowd), counts)
+                    self._mask_sizes[_size(outline.get("size"))].append(number)
                 else:
-                    index = add(
-                        NO_ROW, label, box, *self._shapes(number, outline), bool(get("iscrowd"))
-                    )
+                    index = add(NO_ROW, label, box, outline, None, crowd)
             except _NOT_NUMBERS:
                 index = self._add_faulty(number, label, box, outline)
             self._indices.append(index)
@@ -133,17 +143,6 @@ class CocoFile:
         else:
             self._problems.append((number, f"has the bbox {_shown(box)}, which is not 4 numbers"))
 
-    def _shapes(self, number: int, outline: Any) -> tuple[Any, Any]:
-        """Its polygons and its runs."""
-        if type(outline) is list and all(type(polygon) is list for polygon in outline):
-            return outline, None
-        counts = outline.get("counts") if type(outline) is dict else None
-        if not isinstance(counts, str | list):
-            raise TypeError
-        runs = unpack_counts(counts) if isinstance(counts, str) else array("q", counts)
-        self._mask_sizes.append((number, outline.get("size")))
-        return (), runs
-
     def _add_faulty(self, number: int, label: str | None, box: Any, outline: object) -> int:
         try:
             index = self._found.add(NO_ROW, label, box)
@@ -163,11 +162,7 @@ class CocoFile:
         self._judge_images(sizes)
         self._judge_ids(by_id)
         self._judge_traits()
-        for number, size in self._mask_sizes:
-            width, height = sizes[self._rows[number]].tolist()
-            if size != [height, width] and (size is None or not math.isnan(width + height)):
-                wanted = f"its image's height and width are [{height:g}, {width:g}]"
-                self._problems.append((number, f"has a mask of size {_shown(size)}, but {wanted}"))
+        self._judge_mask_sizes(sizes)
         for number, problem in self._problems:
             self._fault("bad-annotation", number, problem)
         if self._json.text.startswith(BOM):
@@ -191,7 +186,7 @@ class CocoFile:
         if row != NO_ROW:
             self._found.fault(rule, f"{name} {problem}.", row, self._indices[number])
 
-    def _judge_images(self, sizes: Any) -> None:
+    def _judge_images(self, sizes: Floats) -> None:
         counts = Counter(self._image_ids)
         for row, own in enumerate(self._image_ids):
             if own is None:
@@ -208,6 +203,17 @@ class CocoFile:
             for row in unsized:
                 self._found.fault("annotation-risk", f"It states no width and height. {why}", row)
 
+    def _judge_mask_sizes(self, sizes: Floats) -> None:
+        for size, numbers in self._mask_sizes.items():
+            declared = sizes[self._rows[numbers], ::-1]
+            is_wrong = (np.abs(declared - (size or np.inf)) > 0).any(axis=1) | (size is None)
+            stated = (
+                "no [height, width]" if size is None else f"the size [{size[0]:g}, {size[1]:g}]"
+            )
+            for place in np.flatnonzero(is_wrong).tolist():
+                wanted = "its image has [{:g}, {:g}]".format(*declared[place])
+                self._problems.append((numbers[place], f"has a mask with {stated}, but {wanted}"))
+
     def _judge_ids(self, by_id: dict[Hashable, int]) -> None:
         totals = np.bincount(self._images, minlength=len(self._codes))
         for own, code in self._codes.items():
@@ -216,7 +222,9 @@ class CocoFile:
                 whose = "no image_id" if own is None else f"the image_id {_shown(own)}"
                 message = f"No image in {self.name} fits {count} with {whose}."
                 self._found.fault("orphan-annotation", message)
-        if None not in (distinct := set(self._ids)) and len(distinct) == len(self._ids):
+        # Sorted hashes take a fifth of the memory of a set.
+        hashes = np.sort(np.fromiter(map(hash, self._ids), np.int64, len(self._ids)))
+        if None not in self._ids and (hashes[1:] != hashes[:-1]).all():
             return
         counts = Counter(self._ids)
         for number, own in enumerate(self._ids):
@@ -257,9 +265,17 @@ def _id(value: object) -> Hashable:
 
 def _side(value: object) -> float:
     try:
-        return float(value)  # type: ignore[arg-type]
+        side = float(value)  # type: ignore[arg-type]
     except _NOT_NUMBERS:
         return math.nan
+    return side if abs(side) < _LONGEST_SIDE else math.nan
+
+
+def _size(value: object) -> _Size:
+    if type(value) is not list or len(value) != 2:
+        return None
+    height, width = map(_side, value)
+    return None if math.isnan(height + width) else (height, width)
 
 
 def _written(value: object) -> str:

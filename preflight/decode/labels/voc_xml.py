@@ -1,6 +1,5 @@
 """Pascal VOC's XML files. No entity is ever expanded."""
 
-import math
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
@@ -9,6 +8,7 @@ from preflight.model.wording import shorten
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _OTHER_SHAPES = ("robndbox", "polygon", "point")  # Some tools write one in place of a box.
+_LONGEST_SIDE = 1e15
 _DEEPEST = 4  # annotation, object, bndbox, xmin
 
 
@@ -86,7 +86,7 @@ def parse_voc(content: bytes) -> LabelFile:
         return LabelFile("VOC", [], problem=problem)
     sides = [size.text(side) if size else "" for side in ("width", "height")]
     width, height = map(_number, sides)
-    if width is None or height is None or not math.isfinite(width + height):
+    if width is None or height is None or not abs(width) + abs(height) < _LONGEST_SIDE:
         risk = "states no <width> and <height> in <size>, so detectron2 stops on it"
         return LabelFile("VOC", labels, risk=risk)
     is_plain = all(side.lstrip("+-").isdecimal() for side in sides)

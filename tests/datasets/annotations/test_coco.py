@@ -10,6 +10,7 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
 import preflight
+from preflight.datasets.annotations.coco_runs import RunLists, checked_counts
 from preflight.datasets.annotations.json_text import JsonText
 from tests.datasets.annotations.support import (
     HEIGHT,
@@ -139,6 +140,8 @@ def test_splits_that_disagree_on_categories(tmp_path):
         ([{}, {}, {"bbox": ...}], [("bad-annotation", 2)]),
         ([{}, {}, {"bbox": ["1", 2, 3, 4]}], [("bad-annotation", 2)]),
         ([{}, {}, {"category_id": ...}], [("bad-annotation", 2)]),
+        ([{"segmentation": {"size": [WIDTH, HEIGHT], "counts": [6912]}}], [("bad-annotation", 0)]),
+        ([{"segmentation": {"size": [HEIGHT, WIDTH], "counts": "0a"}}], [("bad-annotation", 0)]),
         ([{}, {}, {"image_id": "3"}], [("orphan-annotation", -1)]),
     ],
 )
@@ -175,3 +178,18 @@ def test_urls_are_not_followed_unasked(tmp_path):
     document["images"][1]["file_name"] = "http://127.0.0.1:1/2.jpg"
     lay_out(tmp_path, {"1.jpg": None, "a.json": json.dumps(document)})
     assert "holds URLs" in refusal(preflight.check, tmp_path / "a.json", workers=1)
+
+
+@given(
+    st.lists(
+        st.tuples(st.lists(st.integers(0, 10**6), min_size=1, max_size=9), st.booleans()),
+        max_size=5,
+    )
+)
+def test_counts_unpack_as_pycocotools_packed_them(masks):
+    runs = RunLists()
+    for owner, (counts, is_packed) in enumerate(masks):
+        packed = coco_mask.frPyObjects({"size": [9, 9], "counts": counts}, 9, 9)["counts"].decode()
+        runs.add(owner, checked_counts(packed if is_packed else counts))
+    lists = runs.finish()
+    assert [lists.of(n)[0].tolist() for n in range(len(masks))] == [counts for counts, _ in masks]
