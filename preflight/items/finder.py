@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Generator, Mapping, Sequence
 from collections.abc import Container as Positions
 from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from preflight.items.container import HEAD_BYTES, Container, Member
+from preflight.items.columnar import ArrowFile, ParquetFile
+from preflight.items.container import Container, EmptyStore, Member
 from preflight.items.local import LocalSource
 from preflight.items.locations import is_url, split_member
 from preflight.items.source import Source
+from preflight.items.tar_archive import TarArchive
+from preflight.items.tfrecord import TFRecordFile
 from preflight.items.zip_archive import ZipArchive
 from preflight.model.observations import Failure, Observation
 
 if TYPE_CHECKING:
     from preflight.items.remote.access import Remote
 
-CONTAINERS: tuple[type[Container], ...] = (ZipArchive,)
+CONTAINERS: tuple[type[Container], ...] = (
+    ZipArchive,
+    TarArchive,
+    TFRecordFile,
+    ParquetFile,
+    ArrowFile,
+)
 
 _HELD_OPEN = 4  # Items come sorted by name, so each store is done before the next begins.
 
 
 def container_kind(source: Source) -> type[Container] | None:
-    head, suffix = source.read_at(0, HEAD_BYTES), os.path.splitext(source.name)[1].lower()
-    return next((kind for kind in CONTAINERS if kind.recognises(head, suffix)), None)
+    return next((kind for kind in CONTAINERS if kind.recognises(source)), None)
 
 
 def _is_outage(held: object) -> bool:
@@ -88,7 +95,7 @@ class Finder:
             return self._file(location)
         container, name = held
         if isinstance(container, Failure):  # A new one, or its traceback would grow with each use.
-            raise Failure(container.observation, container.message)
+            raise type(container)(container.observation, container.message)
         return Member(container, name)
 
     def _file(self, location: str) -> Source:
@@ -112,6 +119,9 @@ class Finder:
             try:
                 source = cleanup.enter_context(closing(self._file(location)))
                 source.read_sparingly()
+                if not source.size:
+                    message = "The store has no bytes. Copy or download it again."
+                    return EmptyStore(Observation.DAMAGED_STORE, message)
                 if not (kind := container_kind(source)):
                     return None
                 container = kind(source)

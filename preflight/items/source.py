@@ -126,3 +126,14 @@ class MemorySource(Source):
 
     def _fetch(self, offset: int, length: int) -> bytes:
         return self.read_all()[offset : offset + length]
+
+
+class Stretch(Source):
+    """A part of a file, read in place."""
+
+    def __init__(self, whole: Source, start: int, size: int, name: str) -> None:
+        self.name, self.size = name, size
+        self._whole, self._start = whole, start
+
+    def _fetch(self, offset: int, length: int) -> bytes:
+        return self._whole.read_at(self._start + offset, length)

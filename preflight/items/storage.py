@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import Any
 
 from preflight.errors import PreflightError
+from preflight.items.catalogue import Catalogue
 from preflight.items.container import Member
 from preflight.items.finder import Finder
 from preflight.items.listing import Listing, list_members
-from preflight.items.locations import inside, is_url, split_member
+from preflight.items.locations import inside, is_url, split_member, store_of
 from preflight.items.source import Source
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
 
 _REFUSALS_BORNE = 64
+_LISTED_AT_ONCE = 4
+
+# What is in a store, why it does not open, or None where it is no store.
+Contents = Catalogue | Failure | None
 
 
 class Storage:
@@ -26,7 +31,7 @@ class Storage:
         self.options = options or {}
         self.timeout = timeout
         self._listings: dict[str, Listing | None] = {}
-        self._members: dict[str, list[str] | None] = {}
+        self._catalogues: dict[str, Contents] = {}
         self._inner_listings: dict[str, dict[str, Listing]] = {}
 
     def here(self) -> Storage:
@@ -35,7 +40,7 @@ class Storage:
 
     def forget(self) -> None:
         """Each folder is listed once; this frees the names when no stage needs them any more."""
-        self._listings, self._members, self._inner_listings = {}, {}, {}
+        self._listings, self._catalogues, self._inner_listings = {}, {}, {}
 
     def list_folder(self, location: str) -> Listing | None:
         """None where it is no folder or cannot be listed, as on most web servers."""
@@ -55,11 +60,16 @@ class Storage:
             self._inner_listings[store] = list_members(self.members(store) or ())
         return self._inner_listings[store].get(folder)
 
-    def members(self, store: str) -> list[str] | None:
+    def members(self, store: str) -> Sequence[str] | None:
         """In the store's own order. None where it is no store, or does not open."""
-        if store not in self._members:
-            self._members[store] = self.read_members(store)
-        return self._members[store]
+        (contents,) = self.catalogues([store])
+        return contents.members if isinstance(contents, Catalogue) else None
+
+    def catalogues(self, stores: Sequence[str]) -> list[Contents]:
+        """Each store is read once in a run, however often it is asked for."""
+        if new := [each for each in dict.fromkeys(stores) if each not in self._catalogues]:
+            self._catalogues.update(zip(new, self.read_catalogues(new), strict=True))
+        return [self._catalogues[store] for store in stores]
 
     @contextmanager
     def open(self, location: str, limit: int) -> Iterator[Source]:
@@ -94,11 +104,21 @@ class Storage:
             return None
         return Listing(*map(sorted, listing))
 
-    def read_members(self, store: str) -> list[str] | None:
-        with closing(Finder(self.options, self.timeout)) as finder, suppress(Failure):
-            if isinstance(top := finder.find(inside(store)), Member):
-                return list(top.container.members())
-        return None
+    def read_catalogues(self, stores: Sequence[str]) -> list[Contents]:
+        import joblib
+
+        # Waiting and inflating both leave the interpreter to other threads.
+        threads = joblib.Parallel(min(len(stores), _LISTED_AT_ONCE), backend="threading")
+        return list(threads(map(joblib.delayed(self._read_catalogue), stores)))
+
+    def _read_catalogue(self, store: str) -> Contents:
+        with closing(Finder(self.options, self.timeout)) as finder:
+            try:
+                top = finder.find(inside(store))
+                return top.container.catalogue() if isinstance(top, Member) else None
+            except Failure as failure:
+                is_none = failure.observation == Observation.MISSING_FILE
+                return None if is_none else failure.with_traceback(None)
 
     def files_exist(self, locations: Sequence[str]) -> list[bool]:
         """Whether each is something other than a folder. A damaged store may hold any member."""
@@ -119,7 +139,8 @@ class Storage:
         ):
             for location, item in zip(locations, items, strict=True):
                 if isinstance(item, Member):
-                    answers.append(item.name in item.container.members())
+                    (contents,) = self.catalogues([store_of(location)])
+                    answers.append(not isinstance(contents, Catalogue) or contents.holds(item.name))
                 elif not isinstance(item, Failure) or item.observation == Observation.DAMAGED_STORE:
                     answers.append(True)
                 else:

@@ -7,17 +7,41 @@ import os
 import threading
 from array import array
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 
 from preflight.items.locations import join_all
+from preflight.items.order import Run
 
 _LARGE_BYTES = 4 << 20
+_WORTH_A_JUMP = 16
+
+
+@dataclass
+class _Stretch:
+    """What is left of a run, or of a lane's part of one."""
+
+    items: array[int]
+    in_order: bool
+    start: int
+    stop: int
+
+    def __len__(self) -> int:
+        return self.stop - self.start
 
 
 class Feed:
-    """Large files go first, and batches shrink as the end comes near. Safe for threads."""
+    """Large files go first, and batches shrink as the end comes near. Safe for threads.
 
-    def __init__(self, items: Iterable[int], total_files: int, lanes: int) -> None:
+    A run stays with the lane that began it. An idle lane takes the far half, where it may.
+    """
+
+    def __init__(
+        self, items: Iterable[int], total_files: int, lanes: int, runs: Iterable[Run] = ()
+    ) -> None:
+        stretches = (_Stretch(array("i", own), in_order, 0, len(own)) for own, in_order in runs)
+        self._unowned = sorted(filter(None, stretches), key=len)
+        self._owned: dict[Hashable, _Stretch] = {}
         self._order = array("i", items)
         self._cursor = 0
         self._lanes = lanes
@@ -45,17 +69,37 @@ class Feed:
                         self._claimed[item], self._sizes[item] = True, size
                         heapq.heappush(self._large, (-size, item))
 
-    def take(self, most: int) -> list[int]:
+    def take(self, most: int, lane: Hashable = 0, most_in_order: int = 0) -> list[int]:
         """Empty once all is done. A busy worker may yet give files back, so this may wait."""
         with self._change:
             while not self._stopped:
-                if items := self._next(most):
+                if items := self._next_for(lane, most, most_in_order or most):
                     self._busy += 1
                     return items
-                if not self._busy:
+                if not self._busy:  # A lane that owns a run will come back for it.
                     break
                 self._change.wait(0.5)
             return []
+
+    def _next_for(self, lane: Hashable, most: int, most_in_order: int) -> list[int]:
+        own = self._owned.pop(lane, None) or (self._unowned.pop() if self._unowned else None)
+        if not own and (items := self._next(most)):
+            return items
+        if not (own := own or self._take_over()):
+            return []
+        self._owned[lane] = own
+        # What is not handed out can still be shared.
+        share = len(own) if self._unowned else max(len(own) // (2 * self._lanes), 1)
+        count = min(most_in_order, len(own)) if own.in_order else min(most, share)
+        own.start += count
+        return own.items[own.start - count : own.start].tolist()
+
+    def _take_over(self) -> _Stretch | None:
+        shared = (each for each in self._owned.values() if not each.in_order)
+        if (longest := max(shared, key=len, default=None)) is None or len(longest) < _WORTH_A_JUMP:
+            return None
+        stop, longest.stop = longest.stop, longest.start + len(longest) // 2
+        return _Stretch(longest.items, False, longest.stop, stop)
 
     def _next(self, most: int) -> list[int]:
         waiting = len(self._large) or len(self._returned) + len(self._order) - self._cursor
@@ -71,16 +115,24 @@ class Feed:
                 items.append(item)
         return items
 
-    def finish(self, untouched: Sequence[int]) -> None:
+    def finish(self, untouched: Sequence[int], lane: Hashable = 0) -> None:
         """End a batch that take gave out."""
         with self._change:
+            own = self._owned.get(lane)
             for item in reversed(untouched):
-                if item in self._sizes:
+                if own is not None:
+                    own.start -= 1
+                    own.items[own.start] = item
+                elif item in self._sizes:
                     heapq.heappush(self._large, (-self._sizes[item], item))
                 else:
                     self._returned.appendleft(item)
             self._busy -= 1
             self._change.notify_all()
+
+    def is_in_order(self, lane: Hashable) -> bool:
+        """Of the batch that this lane has."""
+        return lane in self._owned and self._owned[lane].in_order
 
     def stop(self) -> None:
         with self._change:

@@ -11,7 +11,7 @@ from typing import cast
 
 from preflight.items.item_table import ItemTable
 from preflight.items.locations import is_url
-from preflight.items.order import reading_order
+from preflight.items.order import Order, reading_order
 from preflight.model.facts import Facts
 from preflight.model.previews import MARK, MOST_FLAGGED, at_hand
 from preflight.workers.backend import Backend, Runner
@@ -31,6 +31,8 @@ LABEL_REQUEST = Request(is_labels=True)
 _SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000
 # Short enough to share work well and lose little in a crash; long enough to hide a round trip.
 _LOCAL_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
+# On a cluster the next batch may go to another worker, which would read the shard from its start.
+_WHOLE_SHARD, _SHARD_SECONDS = 100_000, 3600.0
 
 
 class Pool:
@@ -46,6 +48,8 @@ class Pool:
             filesystem(url, setup.storage_options)  # A missing library is said once, and now.
         self._runners = backend.runners(setup, table.paths)
         self._nearby = backend.is_local and not url
+        self._is_local = backend.is_local
+        self._order = Order([], [])
 
     @property
     def workers(self) -> int:
@@ -78,12 +82,12 @@ class Pool:
         shown_paths = frozenset(paths[item] for item in shown)
         collector = Collector(len(paths), on_progress)
 
-        def step(runner: Runner, items: list[int], alone: bool = False) -> range:
+        def step(runner: Runner, items: list[int], seconds: float, alone: bool = False) -> range:
             names, requests = [paths[item] for item in items], [codes[item] for item in items]
             known = self._cache.look_up(names, requests)
             stamps = {position: entry.stamp for position, entry in known.items()}
             small = for_page and len(collector.facts.previews) < MOST_FLAGGED
-            batch = Batch(names, requests, stamps, self._seconds, alone, shown_paths, small)
+            batch = Batch(names, requests, stamps, seconds, alone, shown_paths, small)
             answer = runner.run(batch, lambda done: collector.progress(runner, done))
             self._cache.save(batch, answer, known)
             if runner.has_more_memory_alone and not alone:
@@ -91,14 +95,18 @@ class Pool:
             collector.add(runner, items, answer, known)
             return range(answer.first, answer.first + len(answer.stamps))
 
-        feed = Feed(reading_order(self._table.root, paths, self._storage), len(paths), self.workers)
+        order = reading_order(self._table.root, paths, self._storage)
+        feed = Feed(order.loose, len(paths), self.workers, order.runs)
+        if paths is self._table.paths:
+            self._order = Order([], order.runs)  # For the previews.
+        del order
         if self._nearby and self.workers > 1:
             arguments = (self._table.root, paths)
             threading.Thread(target=feed.find_large_items, args=arguments, daemon=True).start()
         self._drain(feed, step, meanwhile)
         for item in sorted(collector.put_off):
             collector.done -= 1
-            step(self._runners[0], [item], alone=True)
+            step(self._runners[0], [item], self._seconds, alone=True)
         return collector.facts
 
     def previews(self, items: Sequence[int], facts: Facts, small: bool = False) -> dict[int, bytes]:
@@ -107,11 +115,11 @@ class Pool:
         previews = at_hand(facts, items, small)
         wanted = [item for item in items if item not in previews and facts.records["width"][item]]
 
-        def step(runner: Runner, items: list[int]) -> range:
+        def step(runner: Runner, items: list[int], seconds: float) -> range:
             requests = [cast(Request, table.requests[table.request_codes[item]]) for item in items]
             codes = [len(table.requests) + request.is_mask for request in requests]
             paths = [table.paths[item] for item in items]
-            batch = Batch(paths, codes, {}, self._seconds, True, small_previews=small)
+            batch = Batch(paths, codes, {}, seconds, True, small_previews=small)
             answer = runner.run(batch, lambda _: None)
             for position, extras in answer.extras.items():
                 if extras.preview:
@@ -120,7 +128,8 @@ class Pool:
 
         if not wanted:
             return previews
-        self._drain(Feed(wanted, len(table.paths), self.workers), step, lambda: None)
+        loose, runs = self._order.of(wanted)
+        self._drain(Feed(loose, len(table.paths), self.workers, runs), step, lambda: None)
         made = [item for item in wanted if item in previews]
         self._cache.add_previews(
             [table.paths[item] for item in made],
@@ -135,14 +144,18 @@ class Pool:
         return _LOCAL_SECONDS if self._nearby else _DISTANT_SECONDS
 
     def _drain(
-        self, feed: Feed, step: Callable[[Runner, list[int]], range], meanwhile: Callable[[], None]
+        self,
+        feed: Feed,
+        step: Callable[[Runner, list[int], float], range],
+        meanwhile: Callable[[], None],
     ) -> None:
         def lane(runner: Runner) -> None:
             most = _SMALLEST_BATCH
             with suppress(Stopped):
-                while items := feed.take(most):
-                    done = step(runner, items)
-                    feed.finish(items[: done.start] + items[done.stop :])
+                while items := feed.take(most, runner, 0 if self._is_local else _WHOLE_SHARD):
+                    is_whole = not self._is_local and feed.is_in_order(runner)
+                    done = step(runner, items, _SHARD_SECONDS if is_whole else self._seconds)
+                    feed.finish(items[: done.start] + items[done.stop :], runner)
                     wanted = 4 * len(items) if len(done) == len(items) else len(done)
                     most = max(_SMALLEST_BATCH, min(wanted, _LARGEST_BATCH))
 

@@ -1,0 +1,1 @@
+"""Stores as datasets, and the stores that a table names."""

@@ -1,0 +1,72 @@
+"""Another store, whose records pair with the rows by position."""
+
+import json
+import os
+from typing import NamedTuple
+
+from preflight.datasets.stores.pictures import images_among, items_of, picture_fields
+from preflight.datasets.stores.shards import Shard, from_root
+from preflight.datasets.tables.cells import cell_text
+from preflight.errors import PreflightError
+from preflight.items.catalogue import Field
+from preflight.items.locations import INSIDE, is_url, join, split_member
+from preflight.items.storage import Storage
+from preflight.items.system_paths import absolute
+from preflight.model.observations import Failure
+from preflight.model.wording import quoted, shorten
+
+
+class Partner(NamedTuple):
+    shard: Shard
+    field: str
+    column: list[str]  # Its values, or the paths of its pictures.
+    holds_values: bool
+
+    def cells(self, first: int, count: int) -> list[str]:
+        """Past its end a picture gets the path that it would have."""
+        own = self.column[first : first + count]
+        stem = self.shard.name + INSIDE + (self.field and self.field + "/")
+        beyond = range(first + len(own), first + count)
+        return own + ["" if self.holds_values else f"{stem}{index}" for index in beyond]
+
+
+def find_partner(text: str, for_values: bool, root: str, storage: Storage) -> Partner | None:
+    """STORE or STORE::FIELD, from the root or else from the current folder."""
+    store, name = split_member(text) or (text, None)
+    store = os.path.expanduser(store)
+    for place in dict.fromkeys([join(os.path.expanduser(root), store), store]):
+        location = place if is_url(place) else absolute(place)
+        (catalogue,) = storage.catalogues([location])
+        if isinstance(catalogue, Failure) and not os.path.isdir(location):
+            raise PreflightError(f"Cannot read {shorten(text)}. {catalogue.message}")
+        if catalogue and not isinstance(catalogue, Failure):
+            return _partner(Shard(from_root(location, root), location, catalogue), name, for_values)
+    return None
+
+
+def _partner(shard: Shard, name: str | None, for_values: bool) -> Partner:
+    catalogue = shard.catalogue
+    if for_values:
+        names = [each for each, field in catalogue.fields.items() if field.is_plain]
+    else:
+        names = (
+            images_among(picture_fields([catalogue])) if name is None else list(catalogue.fields)
+        )
+    fitting = [each for each in names if name in (None, each) and each in catalogue.fields]
+    if len(fitting) != 1:
+        choice = f"Name one of {quoted(names)} as STORE::FIELD" if names else "Name another"
+        raise PreflightError(f"{shorten(shard.name)} has no one field that fits. {choice}.")
+    field = catalogue.fields[name := fitting[0]]
+    if for_values:
+        return Partner(shard, name, cells_of(field, field.length), True)
+    paths = [shard.name + INSIDE + item for item in items_of(catalogue, name, field.length)]
+    return Partner(shard, name, paths, False)
+
+
+def cells_of(field: Field | None, count: int) -> list[str]:
+    cells = list(map(_cell, field.values[:count])) if field and field.values else []
+    return cells + [""] * (count - len(cells))
+
+
+def _cell(value: object) -> str:
+    return json.dumps(value, default=str) if isinstance(value, list | dict) else cell_text(value)

@@ -1,0 +1,230 @@
+"""Stores as a manifest: a row for each record, and a column for each field."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from preflight.datasets.image_folder import read_archive
+from preflight.datasets.names import SPLIT_WORDS, names_image
+from preflight.datasets.stores import faults
+from preflight.datasets.stores.declared import BY_INDEX, FIRST_COLUMNS
+from preflight.datasets.stores.partners import Partner, cells_of, find_partner
+from preflight.datasets.stores.pictures import EITHER, choose_image, items_of, picture_fields
+from preflight.datasets.stores.shards import Shard, Shards
+from preflight.datasets.tables.delimited import compose
+from preflight.errors import PreflightError
+from preflight.items.locations import join, parent
+from preflight.items.storage import Storage
+from preflight.model.dataset import Dataset, column_index
+from preflight.model.stores import StoreFault
+from preflight.model.wording import quoted, shorten
+
+_PROBED_CELLS = 20
+
+
+class Named(NamedTuple):
+    """What the options name. In a store each may be a field, or another store."""
+
+    root: str | None = None
+    image: Sequence[str] = ()
+    mask: Sequence[str] = ()
+    target: Sequence[str] = ()
+    label: str | None = None
+
+
+def read_stores(
+    name: str, location: str, shards: Shards, named: Named, storage: Storage
+) -> Dataset:
+    if not shards.opened:
+        store, failure = next(iter(shards.broken.items()))
+        raise PreflightError(
+            f"Cannot read {name if len(shards.broken) == 1 else store}. {failure.message}"
+        )
+    if any(shard.catalogue.fields for shard in shards.opened):
+        dataset = _Records(name, shards, named, storage).dataset(location)
+    else:
+        dataset = _read_archives(name, location, shards, storage)
+    dataset.root = shards.root
+    dataset.store_faults += faults.of_shards(shards)
+    catalogues = [shard.catalogue for shard in shards.opened]
+    dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes)
+    return dataset
+
+
+def stays_a_table(shard: Shard, named: Named, storage: Storage) -> bool:
+    """Of a Parquet file: unless it is the pictures that are named, paths that resolve win."""
+    fields, pictures = shard.catalogue.fields, picture_fields([shard.catalogue])
+    if named.image:
+        blobs = [name for name, field in fields.items() if field.heads or field.holds_pictures]
+        return column_index(blobs, named.image[0]) is None
+    cells = (each for field in fields.values() for each in (field.values or ())[:_PROBED_CELLS])
+    paths = [
+        cell for cell in cells if isinstance(cell, str) and names_image(cell) and "://" not in cell
+    ]
+    roots = (
+        [os.path.expanduser(named.root)] if named.root else [parent(shard.location), os.getcwd()]
+    )
+    return not pictures or any(storage.files_exist([join(at, p) for at in roots for p in paths]))
+
+
+def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -> Dataset:
+    """A row for each picture, as for a folder."""
+    archives = [each for each in shards.opened if any(map(names_image, each.catalogue.members))]
+    if not archives:
+        damage = shards.opened[0].catalogue.damage
+        raise PreflightError(
+            f"Cannot read {name}. {damage}"
+            if damage
+            else f"{name} holds no record, and no file with an image's extension. "
+            "Give the folder or the store of the images, or a manifest that lists them."
+        )
+    parts = [read_archive(each.name, each.location, storage) for each in archives]
+    if len(parts) == 1 and parts[0].column(0)[0] == archives[0].name:
+        dataset = parts[0]
+        dataset.name, dataset.location = name, location
+    else:
+        rows = (
+            [shard.name, *cells[1:]]
+            for shard, part in zip(archives, parts, strict=True)
+            for cells in part.cells(np.arange(len(part)))
+        )
+        dataset = _compose(name, location, parts[0].columns, rows)
+    dataset.recipe = archives[0].catalogue.recipe.replace("IMAGE", "path")
+    return dataset
+
+
+def _compose(
+    name: str, location: str, columns: list[str], rows: Iterator[Sequence[str]]
+) -> Dataset:
+    dataset = compose(name, location, chain([columns], rows), has_header=True)
+    dataset.lines = None
+    return dataset
+
+
+class _Records:
+    def __init__(self, name: str, shards: Shards, named: Named, storage: Storage) -> None:
+        self._name = name
+        self._shards = shards.opened
+        catalogues = [shard.catalogue for shard in shards.opened]
+        self._known = list(dict.fromkeys(each for own in catalogues for each in own.fields))
+        pictures = picture_fields(catalogues)
+        texts = [*named.image, *named.mask, *named.target]
+        self._roles = [field for text in texts if (field := self._field(text)) is not None]
+        self._label = self._field(named.label) if named.label else None
+        if named.image:
+            self._image = self._field(named.image[0])
+        elif unnamed := [each for each in pictures if each not in self._roles]:
+            self._image = choose_image(name, unnamed)
+        else:
+            raise PreflightError(
+                f"No field of {name} holds encoded pictures. Name it with --image. "
+                f"Its fields are: {', '.join(shorten(each, 40) for each in self._known[:12])}."
+            )
+        self._pictures = list(dict.fromkeys([*pictures, *self._roles]))
+        self._counts = [self._count(shard) for shard in self._shards]
+        self._partners: dict[str, Partner] = {}
+        for text in [*texts, *filter(None, [named.label])]:
+            if self._field(text) is None and "{" not in text:
+                root = named.root or shards.root
+                if partner := find_partner(text, text not in texts, root, storage):
+                    self._partners[text] = partner
+
+    def _field(self, text: str) -> str | None:
+        if EITHER in text and any(each in self._known for each in text.split(EITHER)):
+            return text
+        index = column_index(self._known, text)
+        return None if index is None else self._known[index]
+
+    def _count(self, shard: Shard) -> int:
+        """A record that is cut may be all that is known of a shard."""
+        catalogue = shard.catalogue
+        if self._image in catalogue.fields:
+            return catalogue.fields[self._image].length
+        blamed = (fault.record + 1 for fault in catalogue.faults)
+        return max(chain((field.length for field in catalogue.fields.values()), blamed), default=0)
+
+    def dataset(self, location: str) -> Dataset:
+        fields = self._shown_fields()
+        splits = self._splits()
+        columns = [
+            *FIRST_COLUMNS,
+            *map(_column_name, fields),
+            *["split"] * bool(splits),
+            *self._partners,
+        ]
+        rows = chain.from_iterable(self._rows(fields, splits))
+        dataset = _compose(self._name, location, columns, rows)
+        dataset.store_faults += self._faults()
+        if self._image == "":
+            dataset.templates[1] = BY_INDEX
+        first = next((each for each in self._shards if each.catalogue.fields), self._shards[0])
+        dataset.recipe = first.catalogue.recipe.replace('"IMAGE"', json.dumps(self._image))
+        used = {part for each in fields for part in (each, *each.split(EITHER))}
+        if skipped := [each for each in self._known if each and each not in used]:
+            dataset.notes.append(f"These fields are skipped: {quoted(skipped)}.")
+        return dataset
+
+    def _shown_fields(self) -> list[str]:
+        """Those of another length count only if they are named."""
+
+        def fits(name: str) -> bool:
+            pairs = zip(self._shards, self._counts, strict=True)
+            own = [(each.catalogue.fields.get(name), count) for each, count in pairs]
+            return all(
+                field.length == count and (field.is_plain or name in self._pictures)
+                for field, count in own
+                if field
+            )
+
+        merged = {part for name in self._pictures if EITHER in name for part in name.split(EITHER)}
+        named = {*self._roles, self._label}
+        names = dict.fromkeys([*self._pictures, *self._known])
+        return [
+            name
+            for name in names
+            if name and (name in named or (name not in merged and fits(name)))
+        ]
+
+    def _splits(self) -> list[str]:
+        """From the names of the shards, where they tell several apart and no field does."""
+        words = (re.findall(r"[a-z]+", shard.name.lower()) for shard in self._shards)
+        splits = [next((each for each in own[::-1] if each in SPLIT_WORDS), "") for own in words]
+        is_telling = len(set(splits) - {""}) > 1 and column_index(self._known, "split") is None
+        return splits if is_telling else []
+
+    def _rows(self, fields: list[str], splits: list[str]) -> Iterator[Iterator[Sequence[str]]]:
+        first = 0
+        for place, (shard, count) in enumerate(zip(self._shards, self._counts, strict=True)):
+            own = shard.catalogue
+            columns = [
+                items_of(own, name, count)
+                if name in self._pictures
+                else cells_of(own.fields.get(name), count)
+                for name in fields
+            ]
+            columns += [[splits[place]] * count] if splits else []
+            columns += [each.cells(first, count) for each in self._partners.values()]
+            yield zip(repeat(shard.name), map(str, range(count)), *columns)
+            first += count
+
+    def _faults(self) -> Iterator[StoreFault]:
+        first = 0
+        for shard, count in zip(self._shards, self._counts, strict=True):
+            yield from faults.of_records(shard, first, count, self._image or "")
+            for name in dict.fromkeys([*self._roles, *filter(None, [self._label])]):
+                if name in shard.catalogue.fields and not shard.catalogue.keys:
+                    yield from faults.of_counts(shard, name, count, first)
+            if self._label:
+                yield from faults.of_labels(shard, self._label, first, count)
+            first += count
+        for partner in self._partners.values():
+            yield from faults.of_counts(partner.shard, partner.field, first)
+
+
+def _column_name(field: str) -> str:
+    return f"record.{field}" if field.strip().casefold() in FIRST_COLUMNS else field

@@ -1,0 +1,121 @@
+"""Which stores a manifest stands for: one, those that a glob matches, or those in a folder."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from preflight.datasets.image_folder import is_hidden
+from preflight.items.catalogue import Catalogue
+from preflight.items.container import EmptyStore, damaged
+from preflight.items.locations import is_url, is_web, join, parent
+from preflight.items.storage import Storage
+from preflight.items.system_paths import absolute
+from preflight.model.observations import Failure
+from preflight.model.wording import natural_order
+
+_WILD = re.compile(r"[*?]|\[.+\]")
+_DEEPEST = 4
+_TRIED_OF_A_KIND = 8
+
+
+class Shard(NamedTuple):
+    name: str  # From the root.
+    location: str
+    catalogue: Catalogue
+
+
+class Shards(NamedTuple):
+    root: str
+    opened: list[Shard]
+    broken: dict[str, Failure]  # By name.
+
+
+def is_glob(location: str) -> bool:
+    return not is_web(location) and bool(_WILD.search(location)) and not os.path.lexists(location)
+
+
+def one_store(location: str, root: str | None, storage: Storage) -> Shards:
+    address, mark, query = location.partition("?") if is_web(location) else (location, "", "")
+    name = os.path.basename(unquote(address) if is_web(location) else address)
+    return _open(parent(location) + mark + query, {name: location}, root, storage)
+
+
+def matching(pattern: str, root: str | None, storage: Storage) -> Shards:
+    parts = pattern.replace(os.sep, "/").split("/")
+    first = next(
+        n
+        for n, part in enumerate(parts)
+        if _WILD.search(part) and not os.path.lexists("/".join(parts[: n + 1]))
+    )
+    folder = "/".join(parts[:first]) or "/"
+    return _among(folder, list(_matches(folder, "", parts[first:], storage)), root, storage)
+
+
+def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
+    return _among(folder, list(_matches(folder, "", ["**", "*"], storage)), root, storage)
+
+
+def _matches(top: str, folder: str, parts: Sequence[str], storage: Storage) -> Iterator[str]:
+    if not (listing := storage.list_folder(join(top, folder) if folder else top)):
+        return
+    part, *rest = parts
+    names = listing.folders if rest else listing.files
+    if part == "**" and rest:
+        yield from _matches(top, folder, rest, storage)
+        rest = list(parts) if folder.count("/") < _DEEPEST else []  # Links may form a loop.
+        names = names if rest else []
+    for name in sorted(names, key=_numbers_in_order):
+        if fnmatchcase(name, part) and not is_hidden(name):
+            path = posixpath.join(folder, name)
+            yield from _matches(top, path, rest, storage) if rest else [path]
+
+
+def _numbers_in_order(name: str) -> list[tuple[bool, int, str]]:
+    return list(map(natural_order, re.split(r"([0-9]+)", name)))
+
+
+def _kind_of(name: str) -> str:
+    """Shards of one set share an ending or, without one, all but their numbers."""
+    plain = re.sub(r"[0-9]+", "0", posixpath.basename(name))
+    return os.path.splitext(plain)[1] or plain
+
+
+def _among(folder: str, names: list[str], root: str | None, storage: Storage) -> Shards:
+    """Those of a kind of which some are stores. A README or an index beside them is none."""
+    kinds: dict[str, list[str]] = {}
+    for name in names:
+        kinds.setdefault(_kind_of(name), []).append(join(folder, name))
+    wanted = {
+        kind
+        for kind, locations in kinds.items()
+        if any(
+            found and not isinstance(found, EmptyStore)
+            for found in storage.catalogues(locations[:_TRIED_OF_A_KIND])
+        )
+    }
+    stores = {name: join(folder, name) for name in names if _kind_of(name) in wanted}
+    return _open(folder, stores, root, storage)
+
+
+def _open(folder: str, stores: dict[str, str], root: str | None, storage: Storage) -> Shards:
+    shards = Shards(folder, [], {})
+    found = storage.catalogues(list(stores.values()))
+    for (name, location), contents in zip(stores.items(), found, strict=True):
+        name = name if root is None else from_root(location, root)
+        if isinstance(contents, Catalogue):
+            shards.opened.append(Shard(name, location, contents))
+        else:
+            shards.broken[name] = contents or damaged("It is no store, unlike its namesakes")
+    return shards
+
+
+def from_root(location: str, root: str) -> str:
+    """Whole, where it lies outside the root."""
+    if is_url(root):
+        return location.removeprefix(root.rstrip("/") + "/")
+    inner = location.removeprefix(os.path.join(absolute(os.path.expanduser(root)), ""))
+    return inner.replace(os.sep, "/")

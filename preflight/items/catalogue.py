@@ -1,0 +1,86 @@
+"""What a store says of itself, without its pictures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from preflight.model.observations import Observation
+
+HEADS, HEAD_LENGTH = 16, 132  # So many first bytes, of so many values, tell what a field holds.
+
+
+class Access(Enum):
+    ANY = auto()  # Any worker may read any item.
+    STRETCHES = auto()  # Neighbours are cheap and a jump is not, so each worker gets a stretch.
+    IN_ORDER = auto()  # A jump costs all that lies before it, so one worker reads the store.
+
+
+@dataclass
+class Field:
+    """Something that a store's records have: a feature, a column, an array, an ending."""
+
+    length: int = 0
+    values: list[object] | None = None  # Per record, and None where the record lacks it.
+    is_plain: bool = False  # The values are numbers, text or short lists, and fit into cells.
+    holds_pictures: bool = False  # If the store cannot say, the heads do.
+    heads: list[bytes] = field(default_factory=list)
+
+    def has(self, index: int) -> bool:
+        return index < self.length and (self.values is None or self.values[index] is not None)
+
+
+class RecordFault(NamedTuple):
+    """Seen while listing, perhaps in a field that no worker reads."""
+
+    record: int
+    item: str
+    observation: Observation
+    message: str
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """An archive has members. A store of records has fields. A WebDataset has both, and keys."""
+
+    members: Sequence[str] = ()  # In the order in which they are read fastest.
+    fields: Mapping[str, Field] = field(default_factory=dict)  # A lone array's has no name.
+    keys: Sequence[str] = ()
+    access: Access = Access.ANY
+    is_shard: bool = False  # A cell that names the store stands for all its records.
+    damage: str = ""  # Why the usual reader does not get through it, or gets wrong bytes.
+    faults: Sequence[RecordFault] = ()
+    notes: Sequence[str] = ()
+    # Python lines that read the kept `rows` of `store` as `records`. IMAGE stands for a column.
+    recipe: str = ""
+
+    def item(self, name: str, index: int) -> str:
+        """The name that this record's field has, or would have."""
+        if self.keys:
+            return f"{self.keys[index]}.{name}"
+        return f"{name}/{index}" if name else str(index)
+
+    def holds(self, item: str) -> bool:
+        """A damaged store may have held anything."""
+        name, index = split_index(item)
+        is_record = index is not None and name in self.fields and self.fields[name].has(index)
+        return is_record or item in self._places or item in self.fields or bool(self.damage)
+
+    def place(self, item: str) -> int:
+        """Where it lies. What is absent comes last, since looking for it reads to the end."""
+        place = self._places.get(item)
+        if place is None and not self.keys and self.fields:
+            place = split_index(item)[1]
+        return 1 << 62 if place is None else place
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.members)}
+
+
+def split_index(item: str) -> tuple[str, int | None]:
+    """`image/12` is the field `image` of record 12."""
+    name, _, last = item.rpartition("/")
+    is_index = last.isascii() and last.isdigit() and len(last) < 19
+    return (name, int(last)) if is_index else (item, None)

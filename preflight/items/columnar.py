@@ -1,0 +1,297 @@
+"""The pictures in the columns of Parquet and Arrow files, as Hugging Face stores them."""
+
+from __future__ import annotations
+
+import json
+from abc import abstractmethod
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import accumulate
+from typing import Any
+
+from preflight.items.catalogue import HEAD_LENGTH, HEADS, Catalogue, Field, RecordFault, split_index
+from preflight.items.container import Container, absent, damaged, needs, require_room, suffix
+from preflight.items.fields import LONGEST_TEXT, as_text
+from preflight.items.local import LocalSource
+from preflight.items.source import MemorySource, Source
+from preflight.model.observations import Failure, Observation
+from preflight.model.wording import counted, shorten
+
+_LONGEST_LIST = 4096  # In bytes a row. More are an embedding or raw pixels.
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+_PARQUET_RECIPE = """\
+file, first, records = pyarrow.parquet.ParquetFile(store), 0, []
+for group in range(file.num_row_groups):
+    count = file.metadata.row_group(group).num_rows
+    if kept := [n - first for n in rows["index"] if first <= n < first + count]:
+        records.append(file.read_row_group(group).take(kept))
+    first += count"""
+_ARROW_RECIPE = """\
+reader, batches = pyarrow.ipc.open_stream(pyarrow.memory_map(store)), []
+while sum(map(len, batches)) <= rows["index"].max():
+    batches.append(reader.read_next_batch())
+records = pyarrow.Table.from_batches(batches).take(rows["index"].tolist())"""
+_FEATHER_RECIPE = 'records = pyarrow.feather.read_table(store).take(rows["index"].tolist())'
+
+
+class _Columnar(Container):
+    def __init__(self, source: Source, what: str) -> None:
+        super().__init__(source)
+        try:
+            import pyarrow
+        except ImportError:
+            raise needs(what, "tables", "pyarrow") from None
+        self._pa = pyarrow
+        self._schema: Any = None
+
+    def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
+        name, index = split_index(member)
+        if index is None or name not in self._schema.names:
+            raise absent(f"No column is named '{shorten(name, 40)}' (as in image/0, for row 0)")
+        if not self._is_blob(self._schema.field(self._schema.names.index(name)).type):
+            message = "The column holds no bytes. Name the one with the pictures."
+            raise Failure(Observation.NOT_AN_IMAGE, message)
+        if (content := _bytes_of(self._value(name, index, on_progress))) is None:
+            raise absent("This row holds no bytes for the picture")
+        require_room(len(content), memory_limit)
+        return MemorySource(content, self._name_of(member))
+
+    @abstractmethod
+    def _value(self, name: str, index: int, on_progress: Callable[[], None]) -> Any: ...
+
+    @contextmanager
+    def _reading(self, damage: str) -> Iterator[None]:
+        try:
+            yield
+        except (self._pa.ArrowException, OSError, ValueError) as error:
+            if self.source.failure or isinstance(error, MemoryError):
+                raise self.source.failure or MemoryError from error
+            if isinstance(error, NotImplementedError):
+                message = f"pyarrow cannot read it ({shorten(str(error))}). Update pyarrow."
+                raise Failure(Observation.MISSING_CODEC, message) from error
+            raise damaged(damage) from error
+
+    def _is_blob(self, kind: Any) -> bool:
+        if self._pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0:
+            kind = kind.field("bytes").type
+        return str(kind).startswith(("binary", "large_binary", "fixed_size_binary"))
+
+    def _declared_pictures(self) -> set[str]:
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            features = json.loads(self._schema.metadata[b"huggingface"])["info"]["features"]
+            return {name for name, kind in features.items() if _is_image(kind)}
+        return set()
+
+    def _add_values(self, fields: dict[str, Field], table: Any, count: int) -> None:
+        """The next rows' columns that are no blobs. A struct gives one for each of its parts."""
+        table = table.flatten()
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            field = fields.setdefault(name, Field(values=[], is_plain=True))
+            most = LONGEST_TEXT if str(column.type).endswith("string") else _LONGEST_LIST
+            values = None
+            if "binary" not in str(column.type) and column.nbytes <= most * len(column):
+                with suppress(ValueError, OverflowError, self._pa.ArrowException):
+                    values = ["" if value is None else value for value in column.to_pylist()]
+            if values is None or field.values is None:
+                field.values, field.is_plain = None, False
+            else:
+                field.values += [""] * (count - len(field.values)) + values
+
+
+def _is_image(feature: object) -> bool:
+    return isinstance(feature, dict) and feature.get("_type") == "Image"
+
+
+def _bytes_of(value: Any) -> bytes | None:
+    held = value.as_py()
+    return held["bytes"] if isinstance(held, dict) else held  # type: ignore[no-any-return]
+
+
+def _settle(fields: dict[str, Field], count: int) -> dict[str, Field]:
+    for field in fields.values():
+        field.length = count
+        if field.values is not None:
+            field.values += [""] * (count - len(field.values))
+    return fields
+
+
+class ParquetFile(_Columnar):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source, "Parquet")
+        import pyarrow.parquet
+
+        with self._reading("The Parquet file is cut or broken, so none of its rows can be read"):
+            # With a buffer and no reading ahead, a page is held at a time, not a row group.
+            self._file = pyarrow.parquet.ParquetFile(
+                source.stream(),
+                buffer_size=1 << 16,
+                pre_buffer=False,
+                page_checksum_verification=True,
+            )
+            self._schema, metadata = self._file.schema_arrow, self._file.metadata
+            self._groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]
+        self._firsts = [0, *accumulate(group.num_rows for group in self._groups)]
+        self._cursors: dict[str, tuple[int, int, Iterator[Any]]] = {}  # Group, next row, rows.
+
+    @staticmethod
+    def recognises(source: Source) -> bool:
+        return source.read_at(0, 5) == b"PAR1\x15" or suffix(source) == ".parquet"
+
+    def catalogue(self) -> Catalogue:
+        kinds = dict(zip(self._schema.names, self._schema.types, strict=True))
+        declared = self._declared_pictures()
+        fields = {name: Field() for name, kind in kinds.items() if "binary" in str(kind)}
+        plain = [name for name in kinds if name not in fields]
+        for name, field in fields.items():
+            if self._is_blob(kinds[name]) and self._has_bytes(name):
+                field.holds_pictures = name in declared
+                field.heads = [] if field.holds_pictures else self._heads(name)
+        if not any(field.heads or field.holds_pictures for field in fields.values()):
+            return Catalogue()  # A table, such as the metadata beside the shards of img2dataset.
+        faults = []
+        for group, first in enumerate(self._firsts[:-1] if plain else ()):
+            count = first
+            try:
+                with self._reading(f"Row group {group} is damaged"):
+                    for batch in self._file.iter_batches(1024, [group], plain, use_threads=False):
+                        self._add_values(fields, self._pa.table(batch), count)
+                        count += len(batch)
+            except Failure as failure:
+                if failure.observation != Observation.DAMAGED_STORE:
+                    raise
+                rows = range(first, self._firsts[group + 1])
+                faults += [RecordFault(n, "", failure.observation, failure.message) for n in rows]
+        largest = max((group.total_byte_size for group in self._groups), default=0)
+        return Catalogue(
+            fields=_settle(fields, self._firsts[-1]),
+            access=self._access_after(largest),
+            is_shard=True,
+            damage=faults[0].message if faults else "",
+            faults=faults,
+            recipe=_PARQUET_RECIPE,
+        )
+
+    def _has_bytes(self, name: str) -> bool:
+        """Hugging Face leaves them out where the pictures are files."""
+        chunks = (group.column(n) for group in self._groups for n in range(group.num_columns))
+        return any(
+            not chunk.is_stats_set or chunk.statistics.null_count != chunk.num_values
+            for chunk in chunks
+            if chunk.path_in_schema in (name, f"{name}.bytes")
+        )
+
+    def _heads(self, name: str) -> list[bytes]:
+        heads = []
+        for index in range(min(self._firsts[-1], HEADS)):
+            with suppress(Failure):
+                heads.append(
+                    (_bytes_of(self._value(name, index, lambda: None)) or b"")[:HEAD_LENGTH]
+                )
+            if heads and as_text(heads[-1]) is None:  # Not a web page in place of a picture.
+                break
+        self._cursors.clear()
+        return heads
+
+    def _value(self, name: str, index: int, on_progress: Callable[[], None]) -> Any:
+        if index >= self._firsts[-1]:
+            raise absent(f"The file ends after {counted(self._firsts[-1], 'row')}")
+        group = bisect_right(self._firsts, index) - 1
+        held, at, rows = self._cursors.pop(name, (-1, 0, iter(())))
+        with self._reading(f"Row group {group} is damaged, at or before this row"):
+            if held != group or at > index:
+                at = self._firsts[group]
+                rows = self._file.iter_batches(1, [group], [name], use_threads=False)
+            self._cursors[name] = group, index + 1, iter(())  # Nothing follows a failure.
+            for _ in range(at, index + 1):
+                if (batch := next(rows, None)) is None:
+                    raise ValueError("fewer rows than stated")
+                on_progress()
+            self._cursors[name] = group, index + 1, rows
+            return batch.column(name)[0]  # type: ignore[union-attr]
+
+
+class ArrowFile(_Columnar):
+    """The stream that save_to_disk writes, or the file form, which is also Feather."""
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source, "Arrow")
+        self._is_stream = source.read_at(0, 6) != b"ARROW1"
+        self._rewind(source.stream())
+
+    @staticmethod
+    def recognises(source: Source) -> bool:
+        head = source.read_at(0, 12)
+        is_stream = head[:4] == b"\xff" * 4 and head[7:8] == b"\0" and head[9:] == bytes(3)
+        return is_stream or head.startswith(b"ARROW1\0\0") or suffix(source) == ".arrow"
+
+    def _rewind(self, handle: Any) -> None:
+        with self._reading("The Arrow file is cut or broken, so none of its rows can be read"):
+            if self._is_stream:
+                reader = self._pa.ipc.open_stream(handle)
+                self._batches = iter(reader)
+            else:
+                reader = self._pa.ipc.open_file(handle)
+                self._batches = map(reader.get_batch, range(reader.num_record_batches))
+            self._schema = reader.schema
+        self._batch: Any = ()
+        self._first = 0  # The row with which the batch starts.
+        self._stop: str = ""
+
+    def _advance(self) -> bool:
+        """False at the end. Nothing follows a failure."""
+        self._first, self._batch = self._first + len(self._batch), ()
+        if not self._stop:
+            self._stop = f"The Arrow file is cut or broken from row {self._first} on"
+            with self._reading(self._stop):
+                if (batch := next(self._batches, None)) is not None:
+                    batch.validate(full=True)  # Or a wild offset crashes whoever follows it.
+                    self._batch = batch
+            self._stop = ""
+            return batch is not None
+        raise damaged(self._stop)
+
+    def _early_end(self) -> Failure | None:
+        if not self._is_stream or self.source.read_at(self.source.size - 8, 8) == _END_OF_STREAM:
+            return None
+        return damaged(f"The Arrow stream is cut after {counted(self._first, 'row')}")
+
+    def catalogue(self) -> Catalogue:
+        if isinstance(self.source, LocalSource):  # Mapped, the pictures are never read.
+            self._rewind(self._pa.memory_map(self.source.name))
+        blobs = [field.name for field in self._schema if self._is_blob(field.type)]
+        declared = self._declared_pictures()
+        fields, faults = {name: Field() for name in blobs}, []
+        try:
+            while self._advance():
+                table = self._pa.table(self._batch)
+                self._add_values(fields, table.drop_columns(blobs), self._first)
+                for name in blobs:
+                    field = fields[name]
+                    held = map(_bytes_of, table[name][: HEADS - len(field.heads)])
+                    field.heads += [content[:HEAD_LENGTH] for content in held if content]
+                    field.holds_pictures = name in declared and bool(field.heads)
+            damage = self._early_end()
+        except Failure as failure:
+            if not self._first or failure.observation != Observation.DAMAGED_STORE:
+                raise
+            damage = failure
+            faults.append(RecordFault(self._first, "", failure.observation, failure.message))
+        return Catalogue(
+            fields=_settle(fields, self._first + len(faults)),
+            access=self._access_after(self.source.size),
+            is_shard=True,
+            damage=damage.message if damage else "",
+            faults=faults,
+            recipe=_ARROW_RECIPE if self._is_stream else _FEATHER_RECIPE,
+        )
+
+    def _value(self, name: str, index: int, on_progress: Callable[[], None]) -> Any:
+        if index < self._first:
+            self._rewind(self.source.stream())
+        while index >= self._first + len(self._batch):
+            on_progress()
+            if not self._advance():
+                ending = f"The file ends after {counted(self._first, 'row')}"
+                raise self._early_end() or absent(ending)
+        return self._batch.column(self._schema.names.index(name))[index - self._first]

@@ -1,0 +1,64 @@
+"""Findings that come from listing a store, not from reading its pictures."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from preflight.items.locations import INSIDE
+from preflight.model.findings import Severity
+from preflight.model.observations import Observation
+from preflight.model.stores import COUNT_MISMATCH, StoreFault
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import DatasetHit, Outcome
+from preflight.rules.rule import Phase, rule
+
+
+def store_faults(data: Evidence, name: str) -> Iterator[Outcome]:
+    """Those of this rule. Where a worker has blamed a record, that finding stands alone."""
+    listed = data.dataset.store_faults if data.dataset else ()
+    if not (faults := [fault for fault in listed if fault.rule == name]):
+        return
+    damaged = data.observed(Observation.DAMAGED_STORE)
+    explained = np.any([np.isin(role.items, damaged) for role in data.roles], axis=0)
+    blamed = {data.paths[item].partition(INSIDE)[0] for item in damaged.tolist()}
+    if name == Observation.DAMAGED_STORE:
+        on_rows = (each for each in faults if each.row >= 0 and data.kept[each.row])
+        blamed |= {each.path.partition(INSIDE)[0] for each in on_rows if INSIDE in each.path}
+    for fault in faults:
+        if name == Observation.DAMAGED_STORE and fault.path in blamed:
+            continue
+        if fault.row < 0 or (data.kept[fault.row] and not explained[fault.row]):
+            yield DatasetHit(fault.message + _consequence(data, fault), fault.path, row=fault.row)
+
+
+def _consequence(data: Evidence, fault: StoreFault) -> str:
+    if not fault.counts:
+        return ""
+    ending = " Any pair may be out of step. Write both again from one list."
+    if not (size := data.settings.batch_size):
+        return ending
+    before = min(fault.counts) // size * size
+    rows, partners = (min(count - before, size) for count in fault.counts)
+    return f" In batches of {size}, the last then pairs {rows} with {partners}.{ending}"
+
+
+def unpartnered(data: Evidence) -> set[str]:
+    """The items that count-mismatch reports, which are absent as a matter of course."""
+    listed = data.dataset.store_faults if data.dataset else ()
+    return {fault.path for fault in listed if fault.rule == COUNT_MISMATCH}
+
+
+@rule(
+    COUNT_MISMATCH,
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning="Stores or fields that pair by position differ in length, or a table with {#} differs "
+    "from its store. Rows without a partner are rejected.",
+    why="The last batch fails, and from wherever the extra record lies, every pair is wrong.",
+    remedy="Write both again from one list of files.",
+)
+def count_mismatch(data: Evidence) -> Iterator[Outcome]:
+    return iter(())  # The engine adds every rule's store_faults, and this rule has no others.
+
+
+RULES = (count_mismatch,)

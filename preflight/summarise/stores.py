@@ -1,0 +1,40 @@
+"""What the summary says of stores, which are never rewritten."""
+
+import textwrap
+from collections.abc import Iterator
+
+from preflight.items.locations import INSIDE
+from preflight.model.findings import Findings
+from preflight.model.observations import Observation
+from preflight.model.wording import quoted, redact
+from preflight.rules.evidence import Evidence
+
+_LOOP = 'for store, rows in pandas.read_csv("cleaned.csv").groupby("store"):'
+
+
+def notices(data: Evidence, findings: Findings) -> Iterator[str]:
+    index = [rule.name for rule in findings.rules].index(Observation.DAMAGED_STORE)
+    found = findings.table[findings.table["rule"] == index]
+    paths = (
+        data.paths[item] if item >= 0 else findings.folders.get(message, "")
+        for item, message in found[["item", "message"]].tolist()
+    )
+    if stores := list(dict.fromkeys(redact(path).partition(INSIDE)[0] for path in paths)):
+        how = "as the note below shows" if _recipe(data) else "by the cleaned table"
+        yield (
+            f"Read whole, a damaged store still fails, ends early or gives wrong pictures: "
+            f"{quoted(stores)}. Replace it, or read only the kept records, {how}."
+        )
+
+
+def notes(data: Evidence, findings: Findings) -> Iterator[str]:
+    """The lines after the first are code."""
+    has_damage = any(notices(data, findings))
+    if (recipe := _recipe(data)) and (has_damage or not data.kept.all()):
+        lines = f"{_LOOP}\n{textwrap.indent(recipe, '    ')}"
+        yield f"The stores are unchanged. To read only the kept records, from the root:\n{lines}"
+
+
+def _recipe(data: Evidence) -> str:
+    is_useful = data.kept.any() and not data.sampled
+    return data.dataset.recipe if data.dataset and is_useful else ""
