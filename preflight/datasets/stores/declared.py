@@ -1,4 +1,4 @@
-"""A table of records, whether read from its stores or from their cleaned.csv, says where they lie."""
+"""A table of records says where they lie, whether it comes from stores or is their cleaned.csv."""
 
 import re
 from collections.abc import Sequence

@@ -74,6 +74,7 @@ def of_named_stores(root: str, paths: Sequence[str], storage: Storage) -> Iterat
     if inside := split_member(root):
         stores = {inside[0]: inside[0]}
     for name, found in zip(stores, storage.catalogues(list(stores.values())), strict=True):
-        if isinstance(found, Catalogue) and found.damage:
-            if all(fault.observation != _DAMAGED for fault in found.faults):
-                yield StoreFault(_DAMAGED, name, found.damage)
+        if not isinstance(found, Catalogue):
+            continue
+        if found.damage and all(fault.observation != _DAMAGED for fault in found.faults):
+            yield StoreFault(_DAMAGED, name, found.damage)

@@ -27,7 +27,7 @@ def read_glob(name: str, pattern: str, named: Named, storage: Storage) -> Datase
     found = shards.matching(pattern, named.root, storage)
     if not found.opened and not found.broken:
         raise PreflightError(
-            f"The pattern {name} matches no store. Correct it or, for plain images, give their folder."
+            f"The pattern {name} matches no store. Correct it, or give a folder of images."
         )
     return read_stores(name, pattern, found, named, storage)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO
 
 from preflight.datasets.stores import faults
@@ -17,15 +18,26 @@ from preflight.model.stores import StoreFault
 if TYPE_CHECKING:
     import pandas as pd
 
-NUMBER = "{#}"
+_NUMBER = "{#}"
 _COLUMN = "preflight_index"
 
 
-def is_numbered(dataset: Dataset, texts: Collection[str]) -> bool:
-    return any(NUMBER in text for text in texts) and column_index(dataset.columns, "#") is None
+def locate_numbered(
+    dataset: Dataset, typed: Mapping[str, Sequence[str]], locate: Callable[..., Layout], storage: Storage
+) -> tuple[Dataset, Layout]:
+    """As locate, which takes the roles as keywords, but it knows the number of a row."""
+    texts = (text for own in typed.values() for text in own)
+    if not any(_NUMBER in text for text in texts) or column_index(dataset.columns, "#") is not None:
+        return dataset, locate(dataset, **typed)
+    table = _Numbered(dataset)
+    field = f"{{{table.columns[-1]}}}"
+    roles = {kind: [text.replace(_NUMBER, field) for text in own] for kind, own in typed.items()}
+    layout = locate(table, **roles)
+    table.store_faults += table.count_faults(layout, storage)
+    return table, replace(layout, flags=[flag.replace(field, _NUMBER) for flag in layout.flags])
 
 
-class Numbered(Dataset):
+class _Numbered(Dataset):
     """The table with a last column, which keeps each row's number once others are dropped."""
 
     def __init__(self, table: Dataset) -> None:
@@ -37,15 +49,9 @@ class Numbered(Dataset):
         self.columns = [*table.columns, self._name]
         self.notes = [
             *table.notes,
-            f"Once rows are dropped, {NUMBER} no longer fits. With the cleaned table, "
+            f"Once rows are dropped, {_NUMBER} no longer fits. With the cleaned table, "
             f"use its column {self._name} in its place.",
         ]
-
-    def fill_in(self, texts: Collection[str]) -> tuple[str, ...]:
-        return tuple(text.replace(NUMBER, f"{{{self._name}}}") for text in texts)
-
-    def as_typed(self, flags: Collection[str]) -> list[str]:
-        return [flag.replace(f"{{{self._name}}}", NUMBER) for flag in flags]
 
     def __len__(self) -> int:
         return len(self._table)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from preflight.datasets.annotations.recognise import annotated_store_or
 from preflight.datasets.image_folder import read_archive
 from preflight.datasets.names import SPLIT_WORDS, names_image
 from preflight.datasets.stores import faults
@@ -49,7 +50,7 @@ def read_stores(
         dataset = _Records(name, shards, named, storage).dataset(location)
     else:
         dataset = _read_archives(name, location, shards, storage)
-    dataset.root = shards.root
+    dataset.root = dataset.root or shards.root
     dataset.store_faults += faults.of_shards(shards)
     catalogues = [shard.catalogue for shard in shards.opened]
     dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes)
@@ -84,9 +85,11 @@ def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -
             "Give the folder or the store of the images, or a manifest that lists them."
         )
     parts = [read_archive(each.name, each.location, storage) for each in archives]
-    if len(parts) == 1 and parts[0].column(0)[0] == archives[0].name:
-        dataset = parts[0]
-        dataset.name, dataset.location = name, location
+    dataset: Dataset = parts[0]
+    if archives[0].location == location and dataset.column(0)[0] == archives[0].name:
+        dataset.name = name
+        if (annotated := annotated_store_or(dataset, storage)) is not dataset:
+            return annotated
     else:
         rows = (
             [shard.name, *cells[1:]]

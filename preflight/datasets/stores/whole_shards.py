@@ -31,6 +31,11 @@ class Unfolded(NamedTuple):
     owners: Indices  # The row of each, ascending.
     faults: list[StoreFault]  # On the table's own rows.
 
+    @property
+    def firsts(self) -> Indices:
+        """Per row, the place of its first record."""
+        return np.flatnonzero(np.diff(self.owners, prepend=-1))
+
 
 def unfold(root: str, paths: Sequence[str], storage: Storage) -> Unfolded | None:
     """None where no cell names a shard. Only a few are tried, since most tables have none."""
@@ -83,7 +88,7 @@ class RecordRows(Dataset):
     def __init__(self, table: Dataset, unfolded: Unfolded) -> None:
         super().__init__(table.name, table.location, table.suffix)
         self.columns, self.owners, self._table = table.columns, unfolded.owners, table
-        firsts = np.searchsorted(self.owners, np.arange(len(table)))
+        firsts = unfolded.firsts
         self.ragged_rows = firsts[table.ragged_rows]
         self.store_faults = [
             fault._replace(row=int(firsts[fault.row])) if fault.row >= 0 else fault
