@@ -1,26 +1,24 @@
 """When a manifest is a store, a glob of shards or a folder of them."""
 
+from preflight.datasets.manifest_file import ManifestFile
+from preflight.datasets.named import Named
 from preflight.datasets.stores import shards
-from preflight.datasets.stores.records import Named, read_stores, stays_a_table
+from preflight.datasets.stores.records import read_stores, stays_a_table
 from preflight.errors import PreflightError
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
 
 
-def read_store(name: str, location: str, named: Named, storage: Storage) -> Dataset:
-    return read_stores(
-        name, location, shards.one_store(location, named.root, storage), named, storage
-    )
+def read_store(file: ManifestFile) -> Dataset:
+    found = shards.one_store(file.location or "", file.named.root, file.storage)
+    return read_stores(file.name, file.location or "", found, file.named, file.storage)
 
 
-def read_pictures_in_table(
-    name: str, location: str, named: Named, storage: Storage
-) -> Dataset | None:
+def read_pictures_in_table(file: ManifestFile) -> Dataset | None:
     """None for a Parquet file that is a table of paths."""
-    found = shards.one_store(location, named.root, storage)
-    if not found.opened or stays_a_table(found.opened[0], named, storage):
-        return None
-    return read_stores(name, location, found, named, storage)
+    opened = shards.one_store(file.location or "", file.named.root, file.storage).opened
+    is_table = not opened or stays_a_table(opened[0], file.named, file.storage)
+    return None if is_table else read_store(file)
 
 
 def read_glob(name: str, pattern: str, named: Named, storage: Storage) -> Dataset:

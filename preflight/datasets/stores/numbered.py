@@ -23,7 +23,10 @@ _COLUMN = "preflight_index"
 
 
 def locate_numbered(
-    dataset: Dataset, typed: Mapping[str, Sequence[str]], locate: Callable[..., Layout], storage: Storage
+    dataset: Dataset,
+    typed: Mapping[str, Sequence[str]],
+    locate: Callable[..., Layout],
+    storage: Storage,
 ) -> tuple[Dataset, Layout]:
     """As locate, which takes the roles as keywords, but it knows the number of a row."""
     texts = (text for own in typed.values() for text in own)

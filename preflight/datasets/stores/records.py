@@ -5,12 +5,12 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
-from typing import NamedTuple
 
 import numpy as np
 
 from preflight.datasets.annotations.recognise import annotated_store_or
 from preflight.datasets.image_folder import read_archive
+from preflight.datasets.named import Named
 from preflight.datasets.names import SPLIT_WORDS, names_image
 from preflight.datasets.stores import faults
 from preflight.datasets.stores.declared import BY_INDEX, FIRST_COLUMNS
@@ -26,16 +26,6 @@ from preflight.model.stores import StoreFault
 from preflight.model.wording import quoted, shorten
 
 _PROBED_CELLS = 20
-
-
-class Named(NamedTuple):
-    """What the options name. In a store each may be a field, or another store."""
-
-    root: str | None = None
-    image: Sequence[str] = ()
-    mask: Sequence[str] = ()
-    target: Sequence[str] = ()
-    label: str | None = None
 
 
 def read_stores(

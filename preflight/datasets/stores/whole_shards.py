@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
 
+from preflight.datasets.columns import read_columns
 from preflight.datasets.names import is_like_pictures, names_file, names_image
 from preflight.datasets.stores import faults
 from preflight.datasets.stores.pictures import images_among, items_of, picture_fields
@@ -17,13 +19,15 @@ from preflight.items.locations import INSIDE, is_url, join
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
 from preflight.model.observations import Observation
-from preflight.model.samples import Indices
+from preflight.model.samples import Flags, Indices, Layout, Samples
+from preflight.model.settings import Settings
 from preflight.model.stores import StoreFault
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_PROBED = 8
+_LOOKED_AT, _PROBED = 10_000, 8
+_SHARD_URL = re.compile(r"\.(tfrec|record|tar|tgz|parquet|arrow)|-of-[0-9]")
 
 
 class Unfolded(NamedTuple):
@@ -37,17 +41,38 @@ class Unfolded(NamedTuple):
         return np.flatnonzero(np.diff(self.owners, prepend=-1))
 
 
-def unfold(root: str, paths: Sequence[str], storage: Storage) -> Unfolded | None:
+def unfold(layout: Layout, checked: Flags, storage: Storage) -> tuple[Layout, Unfolded | None]:
+    """In the layout, each shard's first record then stands for it."""
+    image, *others = layout.path_columns
+    paths = image.paths
+    if not checked.all():
+        paths = [path * chosen for path, chosen in zip(paths, checked.tolist(), strict=True)]
+    if not (unfolded := _unfold(layout.root, paths, storage)):
+        return layout, None
+    firsts = [unfolded.paths[place] for place in unfolded.firsts.tolist()]
+    return replace(layout, path_columns=[replace(image, paths=firsts), *others]), unfolded
+
+
+def record_rows(
+    table: Dataset, samples: Samples, unfolded: Unfolded, items: Indices, settings: Settings
+) -> tuple[RecordRows, Samples]:
+    rows, owners = RecordRows(table, unfolded), unfolded.owners
+    image, *others = (
+        replace(role, items=role.items[owners], misspellings=()) for role in samples.roles
+    )
+    roles = (replace(image, items=items), *others)
+    return rows, read_columns(
+        rows, settings, Samples(roles, samples.checked[owners], samples.path_columns)
+    )
+
+
+def _unfold(root: str, paths: Sequence[str], storage: Storage) -> Unfolded | None:
     """None where no cell names a shard. Only a few are tried, since most tables have none."""
-    doubtful = (path for path in paths if path and INSIDE not in path and not names_file(path))
-    probed = [
-        path
-        for path in islice(doubtful, _PROBED)
-        if not is_url(path) or "." in path[-10:] or "-of-" in path
-    ]
-    if not any(map(_is_shard, storage.catalogues([join(root, path) for path in probed]))):
+    doubtful = [path for path in paths[:: len(paths) // _LOOKED_AT + 1] if _may_be_shard(path)]
+    probed = [join(root, path) for path in doubtful[:_PROBED]]
+    if not any(map(_is_shard, storage.catalogues(probed))):
         return None
-    names = [p for p in dict.fromkeys(paths) if p and INSIDE not in p and not names_file(p)]
+    names = list(filter(_may_be_shard, dict.fromkeys(paths)))
     found = dict(zip(names, storage.catalogues([join(root, name) for name in names]), strict=True))
     items: list[str] = []
     counts, seen = [], []
@@ -59,6 +84,13 @@ def unfold(root: str, paths: Sequence[str], storage: Storage) -> Unfolded | None
         items += own
         counts.append(len(own))
     return Unfolded(items, np.repeat(np.arange(len(paths)), counts), seen)
+
+
+def _may_be_shard(path: str) -> bool:
+    """Trying a URL costs a request, so it must look like one."""
+    if not path or INSIDE in path or names_file(path):
+        return False
+    return not is_url(path) or _SHARD_URL.search(path) is not None
 
 
 def _is_shard(found: object) -> bool:
