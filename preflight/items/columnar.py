@@ -105,7 +105,7 @@ def _is_image(feature: object) -> bool:
 
 def _bytes_of(value: Any) -> bytes | None:
     held = value.as_py()
-    return held["bytes"] if isinstance(held, dict) else held  # type: ignore[no-any-return]
+    return held["bytes"] if isinstance(held, dict) else held
 
 
 def _settle(fields: dict[str, Field], count: int) -> dict[str, Field]:

@@ -7,7 +7,7 @@ import os
 import threading
 from array import array
 from collections import deque
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from preflight.items.locations import join_all
@@ -41,7 +41,7 @@ class Feed:
     ) -> None:
         stretches = (_Stretch(array("i", own), in_order, 0, len(own)) for own, in_order in runs)
         self._unowned = sorted(filter(None, stretches), key=len)
-        self._owned: dict[Hashable, _Stretch] = {}
+        self._owned: dict[object, _Stretch] = {}
         self._order = array("i", items)
         self._cursor = 0
         self._lanes = lanes
@@ -69,7 +69,7 @@ class Feed:
                         self._claimed[item], self._sizes[item] = True, size
                         heapq.heappush(self._large, (-size, item))
 
-    def take(self, most: int, lane: Hashable = 0, most_in_order: int = 0) -> list[int]:
+    def take(self, most: int, lane: object = 0, most_in_order: int = 0) -> list[int]:
         """Empty once all is done. A busy worker may yet give files back, so this may wait."""
         with self._change:
             while not self._stopped:
@@ -81,7 +81,7 @@ class Feed:
                 self._change.wait(0.5)
             return []
 
-    def _next_for(self, lane: Hashable, most: int, most_in_order: int) -> list[int]:
+    def _next_for(self, lane: object, most: int, most_in_order: int) -> list[int]:
         own = self._owned.pop(lane, None) or (self._unowned.pop() if self._unowned else None)
         if not own and (items := self._next(most)):
             return items
@@ -115,7 +115,7 @@ class Feed:
                 items.append(item)
         return items
 
-    def finish(self, untouched: Sequence[int], lane: Hashable = 0) -> None:
+    def finish(self, untouched: Sequence[int], lane: object = 0) -> None:
         """End a batch that take gave out."""
         with self._change:
             own = self._owned.get(lane)
@@ -130,7 +130,7 @@ class Feed:
             self._busy -= 1
             self._change.notify_all()
 
-    def is_in_order(self, lane: Hashable) -> bool:
+    def is_in_order(self, lane: object) -> bool:
         """Of the batch that this lane has."""
         return lane in self._owned and self._owned[lane].in_order
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from preflight.datasets.stores.pictures import EITHER
+from preflight.datasets.picture_fields import EITHER
 from preflight.datasets.stores.shards import Shard, Shards
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import EmptyStore

@@ -4,7 +4,7 @@ import json
 import os
 from typing import NamedTuple
 
-from preflight.datasets.stores.pictures import images_among, items_of, picture_fields
+from preflight.datasets.picture_fields import images_among, items_of, picture_fields
 from preflight.datasets.stores.shards import Shard, from_root
 from preflight.datasets.tables.cells import cell_text
 from preflight.errors import PreflightError

@@ -9,13 +9,13 @@ from itertools import chain, repeat
 import numpy as np
 
 from preflight.datasets.annotations.recognise import annotated_store_or
+from preflight.datasets.declared import BY_INDEX, FIRST_COLUMNS
 from preflight.datasets.image_folder import read_archive
 from preflight.datasets.named import Named
 from preflight.datasets.names import SPLIT_WORDS, names_image
+from preflight.datasets.picture_fields import EITHER, choose_image, items_of, picture_fields
 from preflight.datasets.stores import faults
-from preflight.datasets.stores.declared import BY_INDEX, FIRST_COLUMNS
 from preflight.datasets.stores.partners import Partner, cells_of, find_partner
-from preflight.datasets.stores.pictures import EITHER, choose_image, items_of, picture_fields
 from preflight.datasets.stores.shards import Shard, Shards
 from preflight.datasets.tables.delimited import compose
 from preflight.errors import PreflightError
@@ -136,7 +136,7 @@ class _Records:
     def _count(self, shard: Shard) -> int:
         """A record that is cut may be all that is known of a shard."""
         catalogue = shard.catalogue
-        if self._image in catalogue.fields:
+        if self._image is not None and self._image in catalogue.fields:
             return catalogue.fields[self._image].length
         blamed = (fault.record + 1 for fault in catalogue.faults)
         return max(chain((field.length for field in catalogue.fields.values()), blamed), default=0)

@@ -11,8 +11,8 @@ import numpy as np
 
 from preflight.datasets.columns import read_columns
 from preflight.datasets.names import is_like_pictures, names_file, names_image
+from preflight.datasets.picture_fields import images_among, items_of, picture_fields
 from preflight.datasets.stores import faults
-from preflight.datasets.stores.pictures import images_among, items_of, picture_fields
 from preflight.datasets.stores.shards import Shard
 from preflight.items.catalogue import Catalogue
 from preflight.items.locations import INSIDE, is_url, join
@@ -75,7 +75,8 @@ def _unfold(root: str, paths: Sequence[str], storage: Storage) -> Unfolded | Non
     names = list(filter(_may_be_shard, dict.fromkeys(paths)))
     found = dict(zip(names, storage.catalogues([join(root, name) for name in names]), strict=True))
     items: list[str] = []
-    counts, seen = [], []
+    counts = []
+    seen: list[StoreFault] = []
     for row, path in enumerate(paths):
         own = [path]
         if isinstance(catalogue := found.get(path), Catalogue) and catalogue.is_shard:

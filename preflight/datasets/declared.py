@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflight.datasets.stores.pictures import EITHER, are_masks, choose_image
+from preflight.datasets.picture_fields import EITHER, are_masks, choose_image
 from preflight.items.locations import INSIDE
 from preflight.model.dataset import Dataset, column_index
 
