@@ -13,8 +13,12 @@ from preflight.datasets.annotations.label_files import named_label_files
 from preflight.datasets.columns import read_columns, read_groups
 from preflight.datasets.locate.layout import locate_files
 from preflight.datasets.locate.refusals import NoFilesFound
+from preflight.datasets.named import Named
 from preflight.datasets.names import is_like_masks
 from preflight.datasets.opening import open_dataset
+from preflight.datasets.stores import faults
+from preflight.datasets.stores.numbered import locate_numbered
+from preflight.datasets.stores.whole_shards import RecordRows, record_rows, unfold
 from preflight.errors import PreflightError
 from preflight.items.git import Git
 from preflight.items.item_table import ItemTable
@@ -47,6 +51,7 @@ class Intake:
     git: Git | None
     listed_items: int  # Those of --against included. The rest are only staged.
     staged: dict[int, str]  # See Surroundings.
+    records: tuple[RecordRows, Samples] | None = None  # Where its cells name whole shards.
 
     def require_files(self, missing: Collection[int]) -> None:
         """A wrong root is said once, not once for each row."""
@@ -69,16 +74,15 @@ class Intake:
 
 
 def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
-    read = partial(
-        open_dataset, encoding=settings.encoding, storage=storage.here(), root=settings.root
-    )
+    read = partial(open_dataset, encoding=settings.encoding, storage=storage.here())
     locate = partial(
         _locate_in_clone if settings.staged else locate_files,
         root=settings.root,
         storage=storage,
     )
-    dataset = read(source)
-    layout = locate(dataset, image=settings.image, mask=settings.mask, target=settings.target)
+    typed = {"image": settings.image, "mask": settings.mask, "target": settings.target}
+    dataset = read(source, named=Named(settings.root, label=settings.label, **typed))
+    dataset, layout = locate_numbered(dataset, typed, locate, storage)
     if settings.annotations:
         dataset.annotations = named_label_files(dataset, settings.annotations, layout.root, storage)
     _check_roles(settings, layout)
@@ -87,14 +91,24 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
 
     table = ItemTable(layout.root)
     requests = _requests(settings, layout)
+    layout, unfolded = unfold(layout, checked, storage)
     roles = tuple(
         _add_role(table, column, request, checked)
         for column, request in zip(layout.path_columns, requests, strict=True)
     )
     samples = read_columns(dataset, settings, Samples(roles, checked, path_columns))
+    records = None
+    if unfolded:
+        records = record_rows(
+            dataset, samples, unfolded, table.add(unfolded.paths, requests[0]), settings
+        )
+    elif not dataset.recipe:
+        dataset.store_faults += faults.of_named_stores(table.root, table.paths, storage)
     own_items = len(table.paths)
     others, locations = [], [dataset.location]
-    for other in map(read, settings.against):
+    for other in map(
+        partial(read, named=Named(settings.root, settings.against_image)), settings.against
+    ):
         theirs = locate(other, image=settings.against_image, mask=(), target=())
         items = _add_images(table, theirs, requests[0])
         others.append(Other(other.name, items, _group_names(other, settings.group)))
@@ -127,6 +141,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         git,
         listed_items,
         staged,
+        records,
     )
 
 

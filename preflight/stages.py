@@ -31,6 +31,7 @@ from preflight.rules.engine import judge
 from preflight.rules.evidence import Evidence
 from preflight.rules.registry import find_rule
 from preflight.rules.staged import skipped_note
+from preflight.rules.whole_shards import judge_records
 from preflight.summarise import compose
 from preflight.workers.backend import Backend
 from preflight.workers.cache import Cache, cache_folder
@@ -185,7 +186,7 @@ def _judge(
     data = Evidence(
         samples, paths, facts, settings, intake.others, surroundings, intake.dataset, review
     )
-    judgement = judge(data)
+    judgement = judge_records(data, *intake.records) if intake.records else judge(data)
     return Result(
         dataset=intake.dataset,
         samples=data.samples,

@@ -20,7 +20,7 @@ from preflight.model.settings import Settings
 _LABELS = (
     *("label", "labels", "class", "classes", "classname", "classid", "classlabel", "labelname"),
     *("labelid", "category", "categoryid", "categoryname", "target", "breed", "species"),
-    *("diagnosis", "grade", "y"),
+    *("diagnosis", "grade", "y", "cls"),
 )
 _LABEL_ENDINGS = ("label", "labels", "class", "grade")
 _SPLITS = (

@@ -29,6 +29,10 @@ _SYSTEM_FOLDERS = frozenset(
 )
 
 
+class NoPictures(PreflightError):
+    """A folder may still hold stores."""
+
+
 class ImageFolder(DelimitedTable):
     """Held as the CSV that its cleaned form will be."""
 
@@ -36,7 +40,7 @@ class ImageFolder(DelimitedTable):
         self, name: str, location: str, records: Iterable[list[str]], tree: "_Tree"
     ) -> None:
         if not tree.pictures:
-            raise PreflightError(
+            raise NoPictures(
                 f"{name} holds no file with an image's extension. "
                 "Give the folder or the zip of the images, or a manifest that lists them."
             )

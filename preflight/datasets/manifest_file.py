@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from preflight.datasets.named import NOTHING_NAMED, Named
 from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES
 from preflight.errors import PreflightError, did_you_mean
 from preflight.items.locations import INSIDE, is_url, split_member
@@ -26,7 +27,7 @@ class ManifestFile:
     source: Source
     encoding: str | None
     storage: Storage
-    root: str | None = None  # As the user typed it.
+    named: Named = NOTHING_NAMED
 
     @property
     def suffix(self) -> str:

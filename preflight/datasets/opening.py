@@ -9,14 +9,19 @@ from functools import partial
 from preflight.datasets.annotations.annotated_set import Origin
 from preflight.datasets.annotations.coco import read_coco_file
 from preflight.datasets.annotations.folder import Folder
-from preflight.datasets.annotations.recognise import annotated_or, annotated_store_or
+from preflight.datasets.annotations.recognise import annotated_or
 from preflight.datasets.annotations.yolo import read_data_yaml
-from preflight.datasets.image_folder import read_archive, read_folder
+from preflight.datasets.declared import declare_items
+from preflight.datasets.image_folder import NoPictures, read_folder
 from preflight.datasets.manifest_file import ManifestFile, open_manifest, suffix_of
+from preflight.datasets.named import NOTHING_NAMED, Named
+from preflight.datasets.stores import manifests as stores
+from preflight.datasets.stores.shards import is_glob
 from preflight.datasets.tables.delimited import read_delimited
 from preflight.datasets.tables.jsonlines import JsonLinesTable
 from preflight.datasets.tables.text_file import TextFile
 from preflight.errors import PreflightError, install_hint
+from preflight.items.columnar import ParquetFile
 from preflight.items.finder import container_kind
 from preflight.items.locations import is_url, split_member
 from preflight.items.storage import Storage
@@ -42,15 +47,16 @@ _OTHER_FORMATS = {
 
 
 def open_dataset(
-    source: object, *, encoding: str | None, storage: Storage, root: str | None = None
+    source: object, *, encoding: str | None, storage: Storage, named: Named = NOTHING_NAMED
 ) -> Dataset:
     """The dataset at a path or URL, or in a DataFrame. It no longer depends on its source."""
     if isinstance(source, str | os.PathLike):
-        dataset = _read_location(os.fsdecode(source), encoding, storage, root)
+        dataset = _read_location(os.fsdecode(source), encoding, storage, named)
     else:
         dataset = _read_frame(source)
     if not len(dataset):
         raise PreflightError(f"There are no rows in {dataset.name}. List the images in it.")
+    declare_items(dataset)
     return dataset
 
 
@@ -67,18 +73,25 @@ def _read_frame(source: object) -> Dataset:
     return FrameTable(source)
 
 
-def _read_location(typed: str, encoding: str | None, storage: Storage, root: str | None) -> Dataset:
+def _read_location(typed: str, encoding: str | None, storage: Storage, named: Named) -> Dataset:
     if not typed:
         raise PreflightError("The manifest's path is empty. Give a file or a folder.")
     name = shorten(typed, 300)
     location = typed if is_url(typed) else absolute(os.path.expanduser(typed))
+    if is_glob(location):
+        return stores.read_glob(name, location, named, storage)
     may_be_folder = not (is_url(location) and suffix_of(location))  # This spares a request.
     if os.path.isdir(location) or (may_be_folder and storage.list_folder(location)):
         location = location.rstrip("/") or "/"
         origin = Origin(name, location, Folder(location, storage))
-        return annotated_or(partial(read_folder, name, location, storage), origin)
+        try:
+            return annotated_or(partial(read_folder, name, location, storage), origin)
+        except NoPictures:
+            if (shards := stores.read_shard_folder(name, location, named, storage)) is None:
+                raise
+            return shards
     with open_manifest(name, location, encoding, storage) as opened:
-        file = replace(opened, root=root)
+        file = replace(opened, named=named)
         return next(dataset for read in _READERS if (dataset := read(file)) is not None)
 
 
@@ -91,10 +104,16 @@ def _needs(package: str, file: ManifestFile) -> Iterator[None]:
         raise PreflightError(f"Reading {file.name} needs {package}. {hint}") from error
 
 
+def _is_alone(file: ManifestFile) -> bool:
+    return bool(file.location and not split_member(file.location))
+
+
 def _parquet(file: ManifestFile) -> Dataset | None:
     ending = file.starts_with(b"PAR1") and file.source.read_at(file.source.size - 4, 4)
     if not file.starts_with(b"PAR1\x15") and ending != b"PAR1":
         return None
+    if _is_alone(file) and (pictures := stores.read_pictures_in_table(file)) is not None:
+        return pictures
     with _needs("pyarrow", file):
         from preflight.datasets.tables.parquet import ParquetTable
     return ParquetTable(file.name, file.location, file.suffix or ".parquet", file.content())
@@ -104,7 +123,7 @@ def _workbook(file: ManifestFile) -> Dataset | None:
     """It is a zip too. One in a pipe or in another zip can be nothing else that is read."""
     if not file.starts_with(b"PK\x03\x04"):
         return None
-    is_alone = file.location and not split_member(file.location)
+    is_alone = _is_alone(file)
     members = file.storage.members(file.location or "") if is_alone else None
     if is_alone and file.suffix != ".xlsx" and "[Content_Types].xml" not in (members or ()):
         return None
@@ -114,11 +133,8 @@ def _workbook(file: ManifestFile) -> Dataset | None:
 
 
 def _store(file: ManifestFile) -> Dataset | None:
-    if not file.location or not (kind := container_kind(file.source)):
-        return None
-    if file.storage.members(file.location) is None:
-        kind(file.source)  # This says what is wrong with it.
-    return annotated_store_or(read_archive(file.name, file.location, file.storage), file.storage)
+    is_store = _is_alone(file) and container_kind(file.source) not in (None, ParquetFile)
+    return stores.read_store(file) if is_store else None
 
 
 def _text(file: ManifestFile) -> Dataset:

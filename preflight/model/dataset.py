@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from preflight.errors import PreflightError, did_you_mean
 from preflight.model.samples import Indices
+from preflight.model.stores import StoreFault
 from preflight.model.wording import shorten
 
 if TYPE_CHECKING:
@@ -46,6 +47,9 @@ class Dataset(ABC):
         self.ragged_rows: Indices = np.empty(0, np.int64)  # With more cells than the header.
         self.root: str | None = None  # Where its paths start, if its kind settles that.
         self.image: str | None = None  # The template of its images, likewise.
+        self.templates: dict[int, str] = {}  # By column, where its cells name items of a store.
+        self.store_faults: list[StoreFault] = []
+        self.recipe = ""  # Python lines that read the kept records of one of its stores.
         self.flags: list[str] = []  # Those that reproduce what its reader inferred.
         self.annotations: Annotations | None = None  # Its objects, unless cells hold them.
         self.notes: list[str] = []  # What the summary must say about how it was read.
@@ -70,6 +74,10 @@ class Dataset(ABC):
     @abstractmethod
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         """Write the dataset in its own format with only these rows, which are ascending."""
+
+    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
+        """As write_rows, with each row's number in a last column of this name."""
+        raise PreflightError(f"{self.name} cannot be paired by {{#}}. List its images in a table.")
 
     def cleaned_outputs(self) -> dict[str, Writer]:
         """What stands for the dataset without its rejected rows. Each name starts `cleaned.`."""

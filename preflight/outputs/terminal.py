@@ -210,7 +210,9 @@ def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
     for index, sentence in enumerate(sentences.batch_plan(summary, 4)):
         yield from screen.titled("" if index else "batches", sentence)
     for note in summary.notes:
-        yield from screen.titled("note", note)
+        text, *code = note.split("\n")
+        yield from screen.titled("note", text)
+        yield from map(printable, code)  # From the margin and unwrapped, so that it can be pasted.
 
 
 def _whereabouts(

@@ -19,6 +19,7 @@ from preflight.rules.registry import RULES
 from preflight.rules.review import review_notes, without_accepted
 from preflight.rules.rule import Phase
 from preflight.rules.staged import skipped_note, staged_failures
+from preflight.rules.stores import store_faults
 
 _CHOICES = {"error": Severity.ERROR, "warn": Severity.WARNING, "ignore": Severity.OK}
 _STANDS_FOR = {"placeholder": ("duplicate", "label-conflict")}
@@ -45,7 +46,8 @@ def judge(data: Evidence) -> Judgement:
             if choices.get(EVERY_ROLE) == "ignore" and set(choices.values()) == {"ignore"}:
                 ledger.skipped[rule.text.name] = "ignored"
                 continue
-            for outcome in chain(rule.judge(data), staged_failures(data, rule.text.name)):
+            further = (find(data, rule.text.name) for find in (staged_failures, store_faults))
+            for outcome in chain(rule.judge(data), *further):
                 ledger.record(index, outcome)
         data.kept = data.samples.checked & ~ledger.rejected
     if skipped := data.surroundings.skipped:
@@ -81,7 +83,9 @@ class _Ledger:
                     return
                 if outcome.folder:
                     self._folders[len(self._messages)] = outcome.folder
-                entry = (-1, -1, outcome.item, rule, severity, len(self._messages), -1, -1)
+                if outcome.row >= 0 and severity > Severity.WARNING:
+                    self.rejected[outcome.row] = True
+                entry = (outcome.row, -1, outcome.item, rule, severity, len(self._messages), -1, -1)
                 self._parts.append(np.array([entry], FINDING))
                 self._messages.append(outcome.message)
             case Note():

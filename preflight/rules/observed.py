@@ -13,6 +13,7 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.objects import reader_faults
 from preflight.rules.outcomes import Outcome
 from preflight.rules.rule import Phase, Rule, rule
+from preflight.rules.stores import unpartnered
 
 ERROR, UNCHECKED, WARNING = Severity.ERROR, Severity.UNCHECKED, Severity.WARNING
 _NOTICEABLE_SHARE = 0.02
@@ -47,8 +48,11 @@ def missing_file(data: Evidence) -> Iterator[Outcome]:
             return f"No such file, but there is {near}. Rename it, or correct the path."
         return data.facts.observed[Observation.MISSING_FILE][item]
 
+    items = data.observed(Observation.MISSING_FILE)
+    if beyond := unpartnered(data):
+        items = items[[data.paths[item] not in beyond for item in items.tolist()]]
     for role in data.roles:
-        yield data.hits(role, data.observed(Observation.MISSING_FILE), message)
+        yield data.hits(role, items, message)
 
 
 @rule(
@@ -190,9 +194,10 @@ RULES = (
     _observed(
         Observation.DAMAGED_STORE,
         ERROR,
-        meaning="The zip that holds it is cut or broken, or the member's checksum fails.",
-        why="zipfile raises BadZipFile, and unpacking stops or leaves a damaged file.",
-        remedy="Copy or download the archive again.",
+        meaning="The store that holds it is cut or broken, or its checksum fails. Where no record "
+        "can be blamed, the finding names the store.",
+        why="The store's reader raises when it comes to the damage, or ends early without a word.",
+        remedy="Copy or download the store again.",
     ),
     _observed(
         Observation.TIMEOUT,

@@ -23,12 +23,13 @@ class Hits:
 
 @dataclass(frozen=True)
 class DatasetHit:
-    """A finding about the whole dataset or a file in no row, which rejects no row."""
+    """A finding about the whole dataset or a file that is no row's item."""
 
     message: str
     folder: str = ""
     item: int = NO_ITEM
     role: str = EVERY_ROLE  # Whose severity holds.
+    row: int = -1  # Without one, it rejects nothing.
 
 
 @dataclass(frozen=True)

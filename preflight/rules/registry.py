@@ -17,12 +17,14 @@ from preflight.rules import (
     rows,
     shapes,
     slides,
+    stores,
 )
 from preflight.rules.own import selection
 from preflight.rules.rule import Rule
 
 _FAMILIES = (
     observed,
+    stores,
     rows,
     objects,
     shapes,

@@ -15,7 +15,7 @@ from preflight.outputs.writing import output_names
 from preflight.rules.engine import Judgement
 from preflight.rules.evidence import Evidence
 from preflight.rules.own.selection import stream_notice
-from preflight.summarise import counts
+from preflight.summarise import counts, stores
 from preflight.summarise.objects import object_counts, object_notices
 from preflight.summarise.own import sample_notes, sample_summary
 from preflight.summarise.plan import make_plan, plan_notes
@@ -41,6 +41,7 @@ def summarise(
         rules=counts.rule_counts(data, findings),
         notices=[
             *(stream_notice(data) if sample else object_notices(data)),
+            *stores.notices(data, findings),
             *counts.notices(data, findings),
         ],
         notes=[
@@ -48,6 +49,7 @@ def summarise(
             *map(redact, judgement.notes),
             *counts.notes(data),
             *plan_notes(data),
+            *stores.notes(data, findings),
             *sample_notes(data.facts.loads, sample),
         ],
         seen=counts.seen(data),

@@ -110,17 +110,23 @@ def read_coco_file(file: ManifestFile) -> AnnotatedSet | None:
     home = parent(file.location) if file.location else os.getcwd()
     folder = Folder(home, file.storage)
     with suppress(PreflightError):  # On a cluster only the workers may see it.
-        folder = Folder(given_root(file.root, file.storage), file.storage) if file.root else folder
+        folder = (
+            Folder(given_root(file.named.root, file.storage), file.storage)
+            if file.named.root
+            else folder
+        )
     name = file.source.name.replace(os.sep, "/").rpartition("/")[2]
     # Its own folder's name may say which split it is.
-    tops = _image_folders(folder, "", f"{os.path.basename(home)}/{name}", may_rise=not file.root)
+    tops = _image_folders(
+        folder, "", f"{os.path.basename(home)}/{name}", may_rise=not file.named.root
+    )
     images = _best_folder(folder, coco.file_names, tops)
-    if images and not file.root:
+    if images and not file.named.root:
         location = folder.at(images)
         folder = replace(
             folder, location=absolute(location) if folder.is_local else _tidy(location)
         )
-    part = _Part(coco, images if images and file.root else "")
+    part = _Part(coco, images if images and file.named.root else "")
     dataset = CocoSet(Origin(file.name, file.location, folder), [part])
     if images is None:  # The search that serves any table may still find them.
         dataset.root = dataset.image = None

@@ -116,12 +116,12 @@ def read_data_yaml(file: ManifestFile) -> AnnotatedSet | None:
     if file.suffix not in _YAML_SUFFIXES:
         return None
     data = data_yaml.parse_data_yaml(file.name, file.source.read_at(0, data_yaml.LARGEST_BYTES))
-    if file.root:
+    if file.named.root:
         data.path = ""
     home = parent(file.location) if file.location else os.getcwd()
-    top = given_root(file.root, file.storage) if file.root else home
+    top = given_root(file.named.root, file.storage) if file.named.root else home
     origin = Origin(file.name, file.location, Folder(top, file.storage))
-    return _from_yaml(origin, file.name, "", data, may_move=not file.root)
+    return _from_yaml(origin, file.name, "", data, may_move=not file.named.root)
 
 
 def read_yaml_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:

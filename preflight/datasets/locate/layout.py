@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from preflight.datasets.image_folder import ARCHIVE_COLUMNS
+from preflight.datasets.declared import declared_roles
 from preflight.datasets.locate.excerpt import Excerpt
 from preflight.datasets.locate.inference import KINDS, Choice, NotFound, Request, choose
 from preflight.datasets.locate.refusals import (
@@ -17,7 +18,6 @@ from preflight.datasets.locate.search import Search
 from preflight.datasets.locate.spelling import misspellings, row_paths
 from preflight.datasets.locate.templates import Template, parse_template
 from preflight.datasets.locate.tree import Tree
-from preflight.items.locations import INSIDE
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
 from preflight.model.samples import Layout, PathColumn
@@ -36,8 +36,7 @@ def locate_files(
     """Fill in the templates, and infer whatever the options leave open."""
     if not image and dataset.image:
         image = [dataset.image]
-    elif not image and dataset.columns == ARCHIVE_COLUMNS:
-        image = ["{store}" + INSIDE + "{path}"]
+    image, mask, target, declared_flags, guessed = declared_roles(dataset, image, mask, target)
     requests = [
         Request(kind, parse_template(text, dataset))
         for kind, texts in zip(KINDS, (image, mask, target), strict=True)
@@ -52,7 +51,7 @@ def locate_files(
         tree = ordered[0]
         choices = choose(Search(excerpt, tree), requests)
         is_guess = any(choice.guessed for choice in choices)
-        flags = list(_flags(choices, dataset)) if is_guess else []
+        flags = list(_flags(choices, dataset)) if is_guess else declared_flags
         if flags and root is not None:
             flags = ["--root", redact(root), *flags]
     else:
@@ -65,6 +64,8 @@ def locate_files(
             flags = ["--root", redact(root), *flags]
         elif not _is_default_root(tree, trees, excerpt, choices):
             flags = ["--root", "." if tree.root == trees[-1].root else redact(tree.root), *flags]
+    if guessed:
+        choices = [replace(each, guessed=each.kind == "mask") for each in choices]
     columns = list(_path_columns(dataset, choices, tree.root, storage))
     if any(column.guessed and not all(column.paths) for column in columns):
         flags += ["--warn", "mask=empty-path"]

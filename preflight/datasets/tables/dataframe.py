@@ -48,6 +48,10 @@ class FrameTable(Dataset):
         for block in csv_blocks(chain([self.columns], self.cells(rows))):
             handle.write(block)
 
+    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
+        numbered = ([*cells, str(row)] for row, cells in zip(rows, self.cells(rows), strict=True))
+        handle.writelines(csv_blocks(chain([[*self.columns, name]], numbered)))
+
 
 def _column_name(label: object) -> str:
     if isinstance(label, tuple):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain, count, islice
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,13 @@ from preflight.datasets.tables.cells import (
     numbered_columns,
     text_series,
 )
-from preflight.datasets.tables.dialects import Dialect, Separated, choose_dialect, large_cells
+from preflight.datasets.tables.dialects import (
+    Dialect,
+    Separated,
+    Spaced,
+    choose_dialect,
+    large_cells,
+)
 from preflight.datasets.tables.header import HEAD_RECORDS, filled_width, find_top, is_blank
 from preflight.datasets.tables.text_file import TextFile, TextTable
 from preflight.errors import PreflightError
@@ -44,7 +50,7 @@ class Form(NamedTuple):
 class DelimitedTable(TextTable):
     def __init__(self, text: TextFile, location: str | None, suffix: str, form: Form) -> None:
         super().__init__(text, location, suffix)
-        self._dialect = form.dialect
+        self._dialect, self._has_header = form.dialect, form.has_header
         with large_cells():
             self._index_rows(form)
 
@@ -100,6 +106,16 @@ class DelimitedTable(TextTable):
 
     def _joined_rows(self) -> Iterator[str]:
         return self._pick(np.arange(len(self)), "\0".join)
+
+    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
+        mark = getattr(
+            self._dialect, "separator", " " if isinstance(self._dialect, Spaced) else ","
+        )
+        top = self.text.decode(self.text.content[: self._preamble_end])
+        self._write_extended(top, (mark + name) * self._has_header, handle)
+        for (row, text), width in zip(self._row_texts(rows), self._pick(rows, len), strict=True):
+            marks = mark * (1 + max(len(self.columns) - width, 0))
+            self._write_extended(text, f"{marks}{row}", handle)
 
     def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
         import pandas as pd

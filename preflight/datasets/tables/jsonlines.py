@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from array import array
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -62,6 +62,11 @@ class JsonLinesTable(TextTable):
     def column(self, index: int) -> list[str]:
         key = self.columns[index]
         return [_text(record.get(key)) for record in self._records(np.arange(len(self)))]
+
+    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
+        self.write_rows(rows[:0], handle)
+        for row, text in self._row_texts(rows):
+            self._write_extended(text, f', "{name}": {row}', handle, before="}")
 
     def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
         import pandas as pd

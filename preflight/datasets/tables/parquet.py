@@ -87,9 +87,16 @@ class ParquetTable(Dataset):
             ) from error
 
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
-        buffer = pa.BufferOutputStream()
-        pq.write_table(_select(self._whole, rows), buffer)
-        handle.write(buffer.getvalue())
+        _write(_select(self._whole, rows), handle)
+
+    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
+        _write(_select(self._whole, rows).append_column(name, pa.array(rows)), handle)
+
+
+def _write(table: pa.Table, handle: BinaryIO) -> None:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(table, buffer)
+    handle.write(buffer.getvalue())
 
 
 def _select(table: pa.Table, rows: Indices) -> pa.Table:

@@ -45,6 +45,9 @@ class TextFile:
     def decode(self, content: bytes) -> str:
         return content.decode(self.codec, self._errors)
 
+    def encode(self, text: str) -> bytes:
+        return text.encode(self.codec, self._errors)
+
     def lines(self, first: int = 0) -> io.TextIOWrapper:
         stream = io.BytesIO(self.content)
         stream.seek(int(self.offsets[first]))
@@ -93,6 +96,17 @@ class TextTable(Dataset):
         handle.write(self.text.content[: self._preamble_end])
         for block in self._byte_blocks(rows):
             handle.write(block)
+
+    def _row_texts(self, rows: Indices) -> Iterator[tuple[int, str]]:
+        for row in rows.tolist():
+            yield row, self.text.decode(self.text.content[self._starts[row] : self._ends[row]])
+
+    def _write_extended(
+        self, text: str, extension: str, handle: BinaryIO, before: str = ""
+    ) -> None:
+        """The extension goes to the end of the last filled line, or before its closing mark."""
+        end = text.rindex(before) if before else len(text.rstrip("\r\n"))
+        handle.write(self.text.encode(text[:end] + extension + text[end:]))
 
     def _line_blocks(self, rows: Indices) -> Iterator[io.StringIO]:
         for block in self._byte_blocks(rows):

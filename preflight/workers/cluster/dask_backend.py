@@ -12,7 +12,7 @@ from typing import Any
 from preflight.errors import PreflightError
 from preflight.items.listing import Listing
 from preflight.items.locations import is_url, join, store_of
-from preflight.items.storage import Storage
+from preflight.items.storage import Contents, Storage
 from preflight.workers.backend import Runner
 from preflight.workers.cluster import node
 from preflight.workers.cluster.link import Cluster
@@ -53,8 +53,8 @@ class ClusterStorage(Storage):
     def read_folders(self, locations: Sequence[str]) -> list[Listing | None]:
         return self._ask_about(Storage.read_folders, locations)
 
-    def read_members(self, store: str) -> list[str] | None:
-        return self._call(Storage.read_members, store)
+    def read_catalogues(self, stores: Sequence[str]) -> list[Contents]:
+        return self._call(Storage.read_catalogues, stores)
 
     def files_exist(self, locations: Sequence[str]) -> list[bool]:
         return self._ask_about(Storage.files_exist, locations)
