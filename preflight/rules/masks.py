@@ -17,7 +17,10 @@ from preflight.rules.rule import Phase, rule
 _MAIN_SHARE = 0.002  # Of a mask's pixels; a rarer colour is taken for a border's blend.
 _TINT = 32  # JPEG tints a gray mask by fewer levels than this.
 _PICTURE_VALUES, _FLAT_VALUES = 32, 8
-_RAMP_SHARE, _RAMP_VALUES = 0.15, 3
+_RAMP_VALUES = 3  # A line drawn between regions is a ramp of one value.
+# Shares of a mask's steps. Speckled classes make ramps by chance, but have few values.
+_SMOOTH_RAMPS, _RINGING_RAMPS = 0.3, 0.08
+_RINGING_VALUES = 20
 _FEWEST_MASKS = 8
 _RARE, _VERY_RARE = 0.1, 0.01  # Shares of the masks.
 
@@ -39,7 +42,7 @@ def _is_picture(mask: MaskValues) -> bool:
     """It has no flat regions to speak of, as with a photo or a depth map."""
     return bool(
         len(mask.values) > _PICTURE_VALUES
-        and mask.borders.ramp_values >= _RAMP_VALUES
+        and mask.borders.ramps > _RINGING_RAMPS * mask.borders.steps
         and 2 * np.sort(mask.counts)[-_FLAT_VALUES:].sum() < mask.counts.sum()
     )
 
@@ -57,8 +60,10 @@ def _smearing(data: Evidence, item: int, mask: MaskValues) -> str:
     if data.facts.records["format"][item] == b"JPEG":
         return "JPEG"
     pixels, steps, ramps, ramp_values = mask.borders
-    # In noise, ramps arise by chance. A line drawn between regions is a ramp of one value.
-    is_smooth = 2 * steps < pixels and ramps >= _RAMP_SHARE * steps and ramp_values >= _RAMP_VALUES
+    # Mild compression leaves 252, 253 and 254 beside 255.
+    rings = len(mask.values) > _RINGING_VALUES or mask.values[-4:].tolist() == [252, 253, 254, 255]
+    share = _RINGING_RAMPS if rings else _SMOOTH_RAMPS
+    is_smooth = 2 * steps < pixels and ramps >= share * steps and ramp_values >= _RAMP_VALUES
     return "Smooth resizing or lossy compression" if is_smooth else ""
 
 

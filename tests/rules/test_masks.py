@@ -26,7 +26,10 @@ def paired_set(folder, masks, name="masks"):
 
 def test_each_fault_of_a_mask_is_said_once(tmp_path):
     usual, black = discs([10, 20, 30]), discs([])
-    discs([200]).save(tmp_path / "lossy.jpg")
+    discs([255] * 12).save(tmp_path / "lossy.jpg", quality=95)
+    speckled = np.array(usual)
+    spots = np.random.default_rng(0).integers(0, 30, speckled.shape)
+    speckled[spots < 5] = 10 * spots[spots < 5]
     masks = [
         usual.resize((48, 36), Image.Resampling.NEAREST).resize(
             (96, 72), Image.Resampling.BILINEAR
@@ -40,6 +43,7 @@ def test_each_fault_of_a_mask_is_said_once(tmp_path):
         discs([20, 30, 40, 50], outline=10),
         usual.convert("RGB"),
         Image.merge("RGB", [usual, black, black]),
+        Image.fromarray(speckled),
         *[usual] * 6,
     ]
     report = preflight.check(paired_set(tmp_path, masks), ignore="loader-risk")

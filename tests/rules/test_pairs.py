@@ -75,8 +75,8 @@ def test_a_loader_runs_on_its_role_alone(folder):
 
 
 def test_an_expectation_for_an_absent_role_is_bad_usage(folder):
-    with pytest.raises(preflight.PreflightError, match=r"mask_values= is about the mask.*mask="):
-        preflight.check(folder / "ids.csv", image="images/{id}.png", mask_values="0-1")
+    with pytest.raises(preflight.PreflightError, match=r"scale= is about the target.*target="):
+        preflight.check(folder / "ids.csv", image="images/{id}.png", scale=2)
 
 
 @needs_shared

@@ -12,7 +12,7 @@ from preflight.datasets.locate.search import Search
 from preflight.datasets.locate.templates import STEM, Field, Template
 from preflight.datasets.mask_folders import Folder, MaskFolders, find_mask_folders, split_store
 from preflight.items.listing import Listing
-from preflight.items.locations import INSIDE, is_url, is_web
+from preflight.items.locations import INSIDE, is_url
 
 _RELATED_COLUMNS = 50
 
@@ -20,6 +20,8 @@ _RELATED_COLUMNS = 50
 def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -> Placement | None:
     """Their placement, unless another role has those files."""
     dataset = search.excerpt.dataset
+    if dataset.image:  # Its format says what belongs to a row.
+        return None
     # The whole excerpt is not worth reading for a set without masks.
     few = Search(Excerpt(dataset, 2 * PROBED_ROWS), search.tree)
     rows = few.excerpt.probed_rows(image.column, 2 * PROBED_ROWS)
@@ -45,7 +47,7 @@ def _find(search: Search, paths: list[str]) -> MaskFolders | None:
     root = search.tree.root
     paths = [path for path in paths if path and not is_url(path)]
     store = split_store(paths[0])[0] if paths else ""
-    if not paths or (is_web(root) and INSIDE not in root + store):
+    if not paths:
         return None
     images: defaultdict[Folder, list[str]] = defaultdict(list)
     for path in dict.fromkeys(paths):

@@ -131,7 +131,7 @@ def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
     values, likelihood = set(cells), id_likelihood(names[column])
     if likelihood == 3 or 2 * len(values) > len(cells) or excerpt.holds_folders(column):
         return False
-    are_codes = all(value.isdigit() and int(value[:9]) <= len(values) for value in values)
+    are_codes = all(value.isdecimal() and int(value[:9]) <= len(values) for value in values)
     if are_codes and likelihood < 2 and len(values) <= _FEW_CLASSES:
         return True
 

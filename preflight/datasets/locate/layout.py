@@ -15,7 +15,7 @@ from preflight.datasets.locate.refusals import (
 )
 from preflight.datasets.locate.roots import default_roots, given_root, order_roots, trees_to_search
 from preflight.datasets.locate.search import Search
-from preflight.datasets.locate.spelling import misspellings, row_paths
+from preflight.datasets.locate.spelling import paths_and_misspellings
 from preflight.datasets.locate.templates import Template, parse_template
 from preflight.datasets.locate.tree import Tree
 from preflight.items.storage import Storage
@@ -47,18 +47,17 @@ def locate_files(
     trees = [Tree(storage, each) for each in roots]
     templates = [request.given for request in requests if isinstance(request.given, Template)]
     ordered = order_roots(trees, excerpt, templates)
-    if image and len(templates) == len(requests):
+    is_stated = bool(image) and len(templates) == len(requests)
+    if is_stated:
         tree = ordered[0]
         choices = choose(Search(excerpt, tree), requests)
-        is_guess = any(choice.guessed for choice in choices)
-        flags = list(_flags(choices, dataset)) if is_guess else declared_flags
-        if flags and root is not None:
-            flags = ["--root", redact(root), *flags]
     else:
         to_search = trees_to_search(ordered, dataset, storage) if root is None else ordered
         if any(each.kind == "image" and each.given in templates for each in requests):
             to_search = [each for each in to_search if each.root == ordered[0].root]
         tree, choices = _search(excerpt, to_search, requests)
+    flags = ["--root", redact(root), *declared_flags] if root and declared_flags else declared_flags
+    if not is_stated or any(choice.guessed for choice in choices):
         flags = list(_flags(choices, dataset))
         if root is not None:
             flags = ["--root", redact(root), *flags]
@@ -118,14 +117,13 @@ def _path_columns(
 ) -> Iterator[PathColumn]:
     said: set[int] = set()  # A column that several roles share is mended once.
     for name, choice in _named(choices):
-        paths = row_paths(dataset, choice.placement, root, storage)
+        paths, flaws = paths_and_misspellings(dataset, choice.placement, root, storage)
         columns = choice.placement.template.columns
         if choice.inferred and not choice.guessed:
             refuse_urls(dataset, choice, paths)
             refuse_row_as_header(dataset, choice, paths, Tree(storage, root))
-        whole = [] if choice.guessed else choice.placement.template.whole_columns
-        flaws = [flaw for c in whole if c not in said for flaw in misspellings(dataset, c, paths)]
-        said.update(whole)
+        fresh = [] if choice.guessed else sorted(flaws.keys() - said)
+        said.update(fresh)
         yield PathColumn(
             name,
             choice.kind,
@@ -134,5 +132,5 @@ def _path_columns(
             choice.inferred,
             choice.optional,
             choice.guessed,
-            tuple(flaws),
+            tuple(flaw for column in fresh for flaw in flaws[column]),
         )

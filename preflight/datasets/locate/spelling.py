@@ -19,26 +19,36 @@ _BATCH = 50_000
 
 
 def row_paths(dataset: Dataset, placement: Placement, root: str, storage: Storage) -> list[str]:
-    """Outer spaces and backslashes are read as habits of typing, unless a file really has them."""
+    return paths_and_misspellings(dataset, placement, root, storage)[0]
+
+
+def paths_and_misspellings(
+    dataset: Dataset, placement: Placement, root: str, storage: Storage
+) -> tuple[list[str], dict[int, list[Misspelling]]]:
+    """The paths and, by column, the cells that would not open as they are typed.
+
+    Outer spaces and backslashes are read as habits of typing, unless a file really has them.
+    """
     exist = partial(_exist, root, storage)
     typed = {column: dataset.column(column) for column in placement.template.columns}
     stripped = {column: list(map(str.strip, cells)) for column, cells in typed.items()}
     paths = placement.paths(stripped, exist)
-    if not placement.is_template:
-        return paths
-    has_backslash = any("\\" in "".join(cells) for cells in typed.values())
-    if os.sep == "/" and (has_backslash or typed != stripped):
+    untidy = [c for c, cells in typed.items() if cells != stripped[c] or "\\" in "".join(cells)]
+    may_respell = placement.is_template and os.sep == "/"
+    if may_respell and untidy:
         _prefer_existing(paths, placement.template.fill(typed), exist)
-    if isinstance(dataset, TextTable) and dataset.text.codec_is_guess and os.sep == "/":
+    if may_respell and isinstance(dataset, TextTable) and dataset.text.codec_is_guess:
         # A list made with `find` holds the names' own bytes, whatever those seem to spell.
         as_bytes = {column: list(map(_as_bytes, cells)) for column, cells in stripped.items()}
         _prefer_existing(paths, placement.paths(as_bytes, exist), exist)
-    return paths
+    whole = [column for column in untidy if column in placement.template.whole_columns]
+    return paths, {c: list(_misspellings(dataset, c, typed[c], paths)) for c in whole}
 
 
-def misspellings(dataset: Dataset, column: int, paths: list[str]) -> Iterator[Misspelling]:
+def _misspellings(
+    dataset: Dataset, column: int, cells: list[str], paths: list[str]
+) -> Iterator[Misspelling]:
     """The rows whose path was only made by dropping outer spaces or turning backslashes."""
-    cells = dataset.column(column)
     spaced = [row for row, cell in enumerate(cells) if cell != cell.strip()]
     if spaced and isinstance(dataset, TextTable) and all(cell.strip().isdigit() for cell in cells):
         return  # pandas reads these as numbers.
@@ -55,7 +65,7 @@ def misspellings(dataset: Dataset, column: int, paths: list[str]) -> Iterator[Mi
         (np.setdiff1d(spaced, slashed).astype(np.int64), "a space at one end, so open() fails"),
     ):
         if len(rows):
-            yield Misspelling(rows, f"The cell has {flaw}. Mend it: {series} = {series}{mend}")
+            yield Misspelling(rows, f"The cell has {flaw}. Run {series} = {series}{mend}")
 
 
 def _as_bytes(cell: str) -> str:
