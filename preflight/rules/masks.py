@@ -60,11 +60,11 @@ def _smearing(data: Evidence, item: int, mask: MaskValues) -> str:
     if data.facts.records["format"][item] == b"JPEG":
         return "JPEG"
     pixels, steps, ramps, ramp_values = mask.borders
-    # Mild compression leaves 252, 253 and 254 beside 255.
-    rings = len(mask.values) > _RINGING_VALUES or mask.values[-4:].tolist() == [252, 253, 254, 255]
-    share = _RINGING_RAMPS if rings else _SMOOTH_RAMPS
+    share = _RINGING_RAMPS if len(mask.values) > _RINGING_VALUES else _SMOOTH_RAMPS
     is_smooth = 2 * steps < pixels and ramps >= share * steps and ramp_values >= _RAMP_VALUES
-    return "Smooth resizing or lossy compression" if is_smooth else ""
+    # Mild compression leaves a fringe just below 255. Instances would fill the whole range.
+    is_fringed = mask.values[-4:].tolist() == [252, 253, 254, 255] and len(mask.values) < 128
+    return "Smooth resizing or lossy compression" if is_smooth or is_fringed else ""
 
 
 @rule(
