@@ -143,15 +143,17 @@ def read_coco_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
             by_split.setdefault(split_named_in(top + name), []).append(top + name)
     parts: list[_Part] = []
     broken: list[str] = []
+    notes: list[str] = []
     for split in (*SPLITS, ""):
         paths = sorted(by_split.get(split, ()), key=_preference)[:_MOST_FILES]
         if split or not parts:
-            parts += _first_part(origin.folder, paths, split, broken)
+            parts += _first_part(origin.folder, paths, split, broken, notes)
     if not any(len(part.file.objects) for part in parts):
-        if broken:
-            raise PreflightError(broken[0])
+        if causes := broken + notes:
+            raise PreflightError(causes[0])
         return None
     dataset = CocoSet(origin, parts, [Fault("bad-annotation", message) for message in broken])
+    dataset.notes += notes
     dataset.notes.append(f"Read as COCO, from {quoted([part.path for part in parts])}.")
     return dataset
 
@@ -164,7 +166,9 @@ def _preference(path: str) -> tuple[bool, bool, int, str]:
     return bool(_OTHER_TASKS.search(path)), not _is_named_coco(path), path.count("/"), path
 
 
-def _first_part(folder: Folder, paths: list[str], split: str, broken: list[str]) -> list[_Part]:
+def _first_part(
+    folder: Folder, paths: list[str], split: str, broken: list[str], notes: list[str]
+) -> list[_Part]:
     for path in paths:
         try:
             content = folder.content(path, MAX_MANIFEST_BYTES)
@@ -186,8 +190,8 @@ def _first_part(folder: Folder, paths: list[str], split: str, broken: list[str])
         tops = _image_folders(folder, folder_of(path), path, may_rise="/" in path)
         if (images := _best_folder(folder, file.file_names, tops)) is not None:
             return [_Part(file, images, path, split)]
-        if split != "test" and len(file.objects):
-            broken.append(f"None of the images that {file.name} lists was found near it.")
+        if len(file.objects):  # One download often has the annotations of every split.
+            notes.append(f"{file.name} was left out, since none of its images lies near it.")
             return []
     return []
 

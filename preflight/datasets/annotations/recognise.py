@@ -1,14 +1,16 @@
 """Tell whether a folder, or a store, is laid out as an annotated dataset."""
 
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 
 from preflight.datasets.annotations.annotated_set import AnnotatedSet, Origin
 from preflight.datasets.annotations.coco import read_coco_folder
-from preflight.datasets.annotations.folder import Folder, Tree, images_in, split_named_in
+from preflight.datasets.annotations.folder import Folder, Tree, folder_of, images_in, split_named_in
 from preflight.datasets.annotations.voc import read_voc_folder
 from preflight.datasets.annotations.yolo import read_yaml_folder, read_yolo_folder
+from preflight.datasets.locate.templates import tidy
 from preflight.datasets.names import is_like_masks
 from preflight.errors import PreflightError
 from preflight.items.locations import inside
@@ -55,21 +57,20 @@ def annotated_store_or(plain: Dataset, storage: Storage) -> Dataset:
 
 def _account_for_the_rest(dataset: AnnotatedSet, tree: Tree) -> None:
     """One small annotated set must not stand for a large folder."""
-    used = {image.rpartition("/")[0] for image in dataset.images}
-    others = {top: files for top, files in tree.items() if top[:-1] not in used}
-    if not (rest := images_in(others)):
-        return
-    ordinary = {
-        top: files
-        for top, files in others.items()
-        if split_named_in(top) != "test" and not any(map(is_like_masks, top.split("/")[-3:]))
-    }
-    if len(images_in(ordinary)) > len(dataset):
+    images, listed = images_in(tree), set(tidy(list(dataset.images)))
+    rest = [image for image in images if image not in listed]
+    covered = len(images) - len(rest)
+    counts = Counter(map(folder_of, rest))
+    unlabelled = {top for top in counts if split_named_in(top) == "test"}
+    unlabelled |= {top for top in counts if any(map(is_like_masks, top.split("/")[-3:]))}
+    if rest and (not covered or sum(counts[top] for top in counts.keys() - unlabelled) > covered):
         raise PreflightError(
             f"{dataset.notes[-1].removeprefix('Read as ').rstrip('.')}, which covers only "
-            f"{counted(len(dataset), 'image')}. Name that file or its folder to check them."
+            f"{counted(covered, 'image')} here. Name that file or its folder to check it."
         )
-    dataset.notes.append(
-        f"Not part of it, and not checked: {counted(len(rest), 'image')} in other folders, "
-        f"such as {shorten(rest[0])}."
-    )
+    used = set(map(folder_of, listed))  # In those, the rest is reported as unlisted.
+    if rest := [image for image in rest if folder_of(image) not in used]:
+        dataset.notes.append(
+            f"Not part of it, and not checked: {counted(len(rest), 'image')} in other folders, "
+            f"such as {shorten(rest[0])}."
+        )

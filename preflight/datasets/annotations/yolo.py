@@ -45,6 +45,10 @@ from preflight.model.wording import redact, shorten
 _YAML_SUFFIXES = (".yaml", ".yml")
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 _NOT_LABELS = {*_CLASS_LISTS, *(f"{word}.txt" for word in (*SPLIT_WORDS, "trainval", "license"))}
+_ENDINGS = tuple(
+    f".{ending}"
+    for ending in "avif bmp heic heif jp2 jpeg jpg mpo png tif tiff webp".split()  # noqa: SIM905
+)
 _MOST_YAMLS = 30
 
 
@@ -65,7 +69,7 @@ class YoloSet(AnnotatedSet):
             "YOLO",
             None if data.names is None else {str(n): name for n, name in enumerate(data.names)},
             data.keypoints,
-            [*faults, *orphans(list(map(origin.item, stray)))],
+            [*faults, *_unread_endings(pairs.images), *orphans(list(map(origin.item, stray)))],
         )
 
     def cleaned_outputs(self) -> dict[str, Writer]:
@@ -129,12 +133,16 @@ def read_yaml_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
     paths.sort(key=lambda path: (path.count("/"), not path.endswith("data.yaml")))
     del paths[_MOST_YAMLS:]
     contents = list(origin.folder.contents(paths, data_yaml.LARGEST_BYTES))
+    refusals = []
     for path, content in zip(paths, contents, strict=True):
         if isinstance(content, bytes) and data_yaml.looks_like_data_yaml(content):
-            data = data_yaml.parse_data_yaml(shorten(path), content)
-            if data.path.strip("./") == "":  # The user named this folder, not the current one.
-                data.path = ""
-            return _from_yaml(origin, shorten(path), folder_of(path), data, may_move=False)
+            try:
+                data = data_yaml.parse_data_yaml(shorten(path), content)
+                return _from_yaml(origin, shorten(path), folder_of(path), data, may_move=False)
+            except PreflightError as refusal:
+                refusals.append(refusal)
+    if refusals:
+        raise refusals[0]
     return None
 
 
@@ -165,7 +173,7 @@ def read_yolo_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
 
 def _from_yaml(origin: Origin, name: str, home: str, data: DataYaml, may_move: bool) -> YoloSet:
     folder = origin.folder
-    found = Splits(name, folder, home, data)
+    found = Splits(name, folder, home, data, stays_home=not may_move)
     if not found.images:
         causes = "".join(f"\n  {fault.message}" for fault in found.faults[:6])
         raise PreflightError(f"{name} leads to no image.{causes}")
@@ -212,6 +220,12 @@ def _at_common_root(origin: Origin, pairs: Pairs) -> tuple[Origin, Pairs]:
         list(map(move, pairs.images)), list(map(move, pairs.labels)), set(map(move, pairs.present))
     )
     return replace(origin, folder=Folder(root.rstrip("/") or "/", folder.storage)), moved
+
+
+def _unread_endings(images: list[str]) -> Iterator[Fault]:
+    message = "Ultralytics passes over a file with this ending without a word. Convert it."
+    rows = (row for row, image in enumerate(images) if not image.lower().endswith(_ENDINGS))
+    return (Fault("annotation-risk", message, row) for row in rows)
 
 
 def _is_yolo(file: LabelFile, is_beside: bool) -> bool:

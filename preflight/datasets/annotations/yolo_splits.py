@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import chain, islice
 
 from preflight.datasets.annotations.annotated_set import read_lines
 from preflight.datasets.annotations.data_yaml import DataYaml
@@ -33,14 +34,16 @@ def label_folder(folder: Folder, top: str) -> str:
 class Splits:
     """The images of each split, as paths from the folder."""
 
-    def __init__(self, name: str, folder: Folder, home: str, data: DataYaml) -> None:
-        """`home` is the folder of the YAML file."""
+    def __init__(
+        self, name: str, folder: Folder, home: str, data: DataYaml, stays_home: bool
+    ) -> None:
+        """`home` is the YAML file's folder. A user who named a folder means the files in it."""
         self.images: list[str] = []
         self.splits: list[str] = []
         self.whole_folders: list[str] = []  # Those that a split takes every image of.
         self.faults: list[Fault] = []
         self._name, self._folder, self._home = name, folder, home
-        self.base = self._find_base(data.path)
+        self.base = self._find_base(data, stays_home)
         for split, sources in data.splits.items():
             for source in [sources] if isinstance(sources, str) else dict.fromkeys(sources):
                 found = self._read(split, source, in_list=not isinstance(sources, str))
@@ -59,19 +62,29 @@ class Splits:
         top = as_prefix(self._folder.location.replace(os.sep, "/"))
         return as_prefix(whole).removeprefix(top).rstrip("/")
 
-    def _find_base(self, typed: str) -> str:
-        path = _plain("", typed)
-        if not path:
+    def _find_base(self, data: DataYaml, stays_home: bool) -> str:
+        if not (path := _plain("", data.path)):
             return self._home
+        usual = []
         if self._folder.is_local and os.path.isdir(path):
-            return as_prefix(self._from_current_folder(path))
-        beside = as_prefix(_plain(self._home, path))
-        base = beside if self._folder.listing(beside) else self._home
-        self._fault(
-            "annotation-risk",
-            f"path is {shorten(typed)}, which is no folder from here. The splits were read from "
-            f"{shorten(self._folder.at(base))}, where Ultralytics may not look. Correct path.",
+            usual.append(as_prefix(self._from_current_folder(path)))
+        near = [as_prefix(_plain(self._home, path)), self._home]
+        near = [base for base in near if not (stays_home and os.path.isabs(base))]
+        own = ([each] if isinstance(each, str) else each for each in data.splits.values())
+        sources = list(islice(chain.from_iterable(own), _PROBED_LINES))
+        bases = (
+            base
+            for base in (near + usual if stays_home else usual + near)
+            if any(self._exists(_plain(base, each.removeprefix("../"))) for each in sources)
         )
+        base = next(bases, usual[0] if usual else self._home)
+        # Whoever writes `path: .` trains from the file's folder.
+        if base not in usual and path != ".":
+            self._fault(
+                "annotation-risk",
+                f"path is {shorten(data.path)}, but the splits were read from "
+                f"{shorten(self._folder.at(base))}, where Ultralytics may not look. Correct path.",
+            )
         return base
 
     def _read(self, split: str, source: str, in_list: bool) -> list[str]:

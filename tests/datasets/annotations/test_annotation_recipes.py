@@ -51,7 +51,8 @@ def test_voc(tmp_path):
 
 
 def test_label_files(tmp_path):
-    files = {"images/a.jpg": None, "labels/a.txt": "0 1", "frames.csv": "id\na\n"}
+    files = {"images/a.jpg": None, "labels/a.txt": "0 1", "frames.csv": "id\na\nb\n"}
+    files |= {"images/b.jpg": None, "labels/b.txt": "0 .5 .5 .2 .2"}
     assert follow("Label files", lay_out(tmp_path, files)) == {("bad-annotation", "images/a.jpg")}
 
 

@@ -193,3 +193,10 @@ def test_counts_unpack_as_pycocotools_packed_them(masks):
         runs.add(owner, checked_counts(packed if is_packed else counts))
     lists = runs.finish()
     assert [lists.of(n)[0].tolist() for n in range(len(masks))] == [counts for counts, _ in masks]
+
+
+def test_a_split_that_was_not_downloaded_is_no_error(tmp_path):
+    files = coco_files(SOUND, "annotations/instances_val2017.json", "val2017/")
+    lay_out(tmp_path, files | {"annotations/instances_train2017.json": json.dumps(SOUND)})
+    assert (column(read(tmp_path), "split"), faults_of(tmp_path)) == (["val", "val"], [])
+    assert "instances_train2017.json was left out" in read(tmp_path).notes[0]

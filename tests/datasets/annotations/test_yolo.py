@@ -163,3 +163,16 @@ def test_labels_are_sought_where_a_linked_split_really_lies(tmp_path):
     lay_out(tmp_path, {"data.yaml": "train: t\nval: t\nnc: 2", **yolo_files(yaml="")})
     (tmp_path / "t").symlink_to("images/train")
     assert faults_of(tmp_path / "data.yaml") == []
+
+
+def test_a_path_that_leads_to_another_folder(tmp_path):
+    original = lay_out(tmp_path / "original", yolo_files(yaml=f"path: .\n{YAML}"))
+    assert faults_of(original / "data.yaml") == []
+    copy = lay_out(tmp_path / "copy", yolo_files(yaml=f"path: {original}\n{YAML}"))
+    assert (read(copy / "data.yaml").root, faults_of(copy / "data.yaml")) == (str(original), [])
+    assert (column(read(copy), "path")[0], rules_of(copy)) == ("images/train/0.jpg", RISK)
+
+
+def test_an_ending_that_ultralytics_passes_over(tmp_path):
+    files = yolo_files() | {"images/val/1.gif": None, "labels/val/1.txt": BOX_LINE}
+    assert rules_of(lay_out(tmp_path, files)) == [("annotation-risk", 3)]
