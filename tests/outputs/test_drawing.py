@@ -35,7 +35,8 @@ def photos(tmp_path_factory):
 
 def with_objects(result, listed, faulty=(), **conventions):
     objects = listed.finish(Conventions(**conventions))
-    found = [(objects.rows[n], 0, 0, 0, Severity.WARNING, 0, -1, n) for n in faulty]
+    rule, items = result.findings.table["rule"][0], result.roles[0].items[objects.rows]
+    found = [(objects.rows[n], 0, items[n], rule, Severity.WARNING, 0, -1, n) for n in faulty]
     table = np.concatenate([np.array(found, FINDING), result.findings.table])
     samples, findings = result.samples, result.findings
     return replace(

@@ -1,15 +1,18 @@
 """The numbers behind the page's plots and tables. The templates draw them."""
 
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from preflight.model.result import Result
 from preflight.model.samples import NO_ITEM
-from preflight.model.summary import Summary
-from preflight.outputs.sentences import class_totals
+from preflight.model.summary import ClassCount, Summary
+from preflight.outputs.captions import told_apart
+from preflight.rules.shapes import mode_names, size_keys
 
 _BARS, _CLASSES, _SPLITS = 8, 40, 10
 _PLOT_CELLS = 40
@@ -56,24 +59,66 @@ def size_scatter(result: Result, role_name: str) -> Scatter:
 
 class ClassTable(NamedTuple):
     splits: list[str]
-    lines: list[tuple[str, list[tuple[int, int]]]]  # Before and after, for each split.
+    lines: list[tuple[str, list[ClassCount]]]  # A count for each split.
     is_partial: bool
 
 
-def class_table(summary: Summary) -> ClassTable:
+def class_table(classes: Mapping[str, Mapping[str, ClassCount]]) -> ClassTable:
     """Where there are too many classes, those that cleaning cut most are shown."""
-    totals = class_totals(summary)
-    shown = set(
-        sorted(totals, key=lambda name: totals[name][1] / max(totals[name][0], 1))[:_CLASSES]
-    )
-    splits = list(summary.classes)[:_SPLITS]
+    before, after = Counter[str](), Counter[str]()
+    for counts in classes.values():
+        before.update({name: count.before for name, count in counts.items()})
+        after.update({name: count.after for name, count in counts.items()})
+    shown = set(sorted(before, key=lambda name: after[name] / max(before[name], 1))[:_CLASSES])
+    splits, short = list(classes)[:_SPLITS], told_apart(shown, 48)
+    lines = [
+        (short[name], [classes[split].get(name, ClassCount(0, 0)) for split in splits])
+        for name, _ in before.most_common()
+        if name in shown
+    ]
+    headings = told_apart(splits, 24)
+    is_partial = len(shown) < len(before) or len(classes) > _SPLITS
+    return ClassTable([headings[split] for split in splits], lines, is_partial)
 
-    def counts(split: str, label: str) -> tuple[int, int]:
-        found = summary.classes[split].get(label)
-        return (found.before, found.after) if found else (0, 0)
 
-    lines = [(name, [counts(split, name) for split in splits]) for name in totals if name in shown]
-    return ClassTable(splits, lines, len(shown) < len(totals) or len(summary.classes) > _SPLITS)
+class SplitLine(NamedTuple):
+    name: str
+    rows: int
+    kept: int
+    sizes: str
+    modes: str
+    classes: int
+
+
+def split_lines(result: Result) -> list[SplitLine]:
+    """What the kept images of each split are like."""
+    samples, summary, records = result.samples, result.summary, result.facts.records
+    if not (splits := samples.splits):
+        return []
+    classes = summary.classes or (summary.objects.classes if summary.objects else {})
+    short, lines = told_apart(splits.names[:_SPLITS], 24), []
+    for code, name in enumerate(splits.names[:_SPLITS]):
+        rows = samples.checked & (splits.codes == code)
+        items = np.unique(result.roles[0].items[rows & result.kept])
+        items = items[items != NO_ITEM]
+        items = items[records["width"][items] > 0]
+        sizes = _commonest(size_keys(records, items), lambda key: f"{key >> 32}x{key & 0xFFFFFFFF}")
+        modes = _commonest(mode_names(records, items), bytes.decode)
+        present = sum(count.after > 0 for count in classes.get(name, {}).values())
+        kept = int(result.kept[rows].sum())
+        lines.append(SplitLine(short[name], int(rows.sum()), kept, sizes, modes, present))
+    return lines
+
+
+def _commonest(values: NDArray[Any], text: Callable[[Any], str]) -> str:
+    distinct, counts = np.unique(values, return_counts=True)
+    top = np.argsort(-counts, kind="stable")[:3]
+    shown = ", ".join(f"{text(distinct[n].item())} ({counts[n]:,})" for n in top)
+    return shown + f" and {len(distinct) - 3:,} more" * (len(distinct) > 3)
+
+
+def cleaned_names(summary: Summary) -> list[str]:
+    return [name for name in summary.outputs if name.startswith("cleaned")]
 
 
 def settings_lines(settings: Mapping[str, Any]) -> list[tuple[str, str]]:

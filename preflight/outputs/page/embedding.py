@@ -2,13 +2,17 @@
 
 import base64
 import io
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 from markupsafe import Markup
+from PIL import Image
 
 from preflight.outputs.gallery import Strip, Tile, is_mask
 from preflight.outputs.lookup import Lookup
-from preflight.outputs.thumbnails import is_png, thumbnail
+from preflight.outputs.thumbnails import is_png, open_preview, thumbnail
 
 _TINY_PIXELS = 72
 
@@ -16,40 +20,76 @@ _TINY_PIXELS = 72
 class Picture(NamedTuple):
     url: Markup
     tiny: bool  # To be enlarged with hard pixels.
+    is_plain: bool  # Nothing is drawn on it, so the script can use it too.
 
 
 class Embedder:
-    """Each picture gets an equal share of the budget, and shrinks until it fits."""
+    """Previews go in as they are. Only if they do not all fit are the largest made smaller."""
 
-    def __init__(self, lookup: Lookup, strips: list[Strip], edge: int, total_bytes: int) -> None:
-        self._lookup = lookup
-        self._result = result = lookup.result
-        self._edge = edge
-        tiles = sum(tile.item in result.previews for strip in strips for tile in strip.tiles)
-        self._share = total_bytes * 3 // 4 // max(tiles, 1)  # Base64 adds a third.
+    def __init__(
+        self, lookup: Lookup, strips: list[Strip], side: int, budget: int, more: Iterable[int] = ()
+    ) -> None:
+        """The strips are for the markup, and the further items for the script."""
+        result = self._result = lookup.result
+        uses: Counter[Tile | int] = Counter()
+        self._contents: dict[Tile | int, bytes] = {}
+        for tile in (tile for strip in strips for tile in strip.tiles):
+            if not result.previews.get(tile.item):
+                continue
+            if is_mask(result, tile) or lookup.scene(tile.item):
+                uses[tile] += 1
+                picture = thumbnail(lookup, tile, side)
+                assert picture is not None
+                self._contents[tile] = _encoded(picture, "JPEG")
+            else:
+                uses[tile.item] += 1
+        self._more = [item for item in more if result.previews[item] and item not in uses]
+        uses.update(self._more)
+        self._contents |= {key: result.previews[key] for key in uses if isinstance(key, int)}
+        sizes = [len(self._contents[key]) for key in uses.elements()]
+        self._most = _highest_limit(sizes, budget * 3 // 4)  # Base64 adds a third.
 
     def picture(self, tile: Tile) -> Picture | None:
-        content = self._result.previews.get(tile.item)
-        if not content:
+        key = tile if tile in self._contents else tile.item
+        if key not in self._contents:
             return None
-        if (
-            is_mask(self._result, tile)
-            or self._lookup.scene(tile.item)
-            or len(content) > self._share
-        ):
-            content = self._encoded(tile)
-        kind = "png" if is_png(content) else "jpeg"
-        url = Markup(f"data:image/{kind};base64,{base64.b64encode(content).decode()}")
         record = self._result.facts.records[tile.item]
-        return Picture(url, 0 < max(record["width"], record["height"]) <= _TINY_PIXELS)
+        is_tiny = 0 < max(record["width"], record["height"]) <= _TINY_PIXELS
+        return Picture(Markup(self._url(key, holds_ids=False)), is_tiny, key != tile)
 
-    def _encoded(self, tile: Tile) -> bytes:
-        edge = self._edge
-        while True:
-            picture = thumbnail(self._lookup, tile, edge)
-            assert picture is not None
-            buffer = io.BytesIO()
-            picture.save(buffer, "JPEG", quality=80)
-            if buffer.tell() <= self._share or edge <= 16:
-                return buffer.getvalue()
-            edge = edge * 3 // 4
+    def further(self, masks: np.ndarray) -> dict[int, str]:
+        return {item: self._url(item, holds_ids=masks[item]) for item in self._more}
+
+    def _url(self, key: Tile | int, holds_ids: bool) -> str:
+        content = self._contents[key] = _shrunk(self._contents[key], self._most, holds_ids)
+        kind = "png" if is_png(content) else "jpeg"
+        return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _highest_limit(sizes: list[int], total: int) -> int:
+    """The most bytes that any one picture may keep, if all are to fit the total."""
+    for done, size in enumerate(sorted(sizes)):
+        if size > (share := total // (len(sizes) - done)):
+            return share
+        total -= size
+    return max(sizes, default=0)
+
+
+def _shrunk(content: bytes, most: int, holds_ids: bool) -> bytes:
+    if len(content) <= most:
+        return content
+    picture = open_preview(content)
+    method = Image.Resampling.NEAREST if holds_ids else Image.Resampling.HAMMING
+    if is_png(content) and not holds_ids:
+        content = _encoded(picture, "JPEG")
+    while len(content) > most and (side := max(picture.size)) > 8:
+        side = max(int(side * (0.9 * most / len(content)) ** 0.5), 8)
+        picture.thumbnail((side, side), method)
+        content = _encoded(picture, "PNG" if holds_ids else "JPEG")
+    return content
+
+
+def _encoded(picture: Image.Image, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, kind, quality=80, optimize=kind == "JPEG")
+    return buffer.getvalue()

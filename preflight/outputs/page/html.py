@@ -1,6 +1,10 @@
 """report.html, and the report that a notebook shows."""
 
+import base64
+import hashlib
+import json
 import re
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +13,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from preflight.model.findings import RuleText
+from preflight.model.previews import MOST_FLAGGED
 from preflight.model.result import Result
 from preflight.model.wording import counted
 from preflight.outputs import colours, escaping, gallery, sentences
@@ -16,38 +21,62 @@ from preflight.outputs.captions import captions
 from preflight.outputs.examples import examples, raised_rules, row_name
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.page import charts
+from preflight.outputs.page.choice import Choice
 from preflight.outputs.page.embedding import Embedder
+from preflight.outputs.page.listing import Listing, make_listing
+from preflight.outputs.page.privacy import shareable
 
-_LONGEST_TEXT = 600
+_TEMPLATES = Path(__file__).with_name("templates")
+_PAGE_BYTES, _INLINE_PICTURE_BYTES = 23_500_000, 1_200_000  # Without the markup.
+_LONGEST_TEXT, _LONGEST_NAME = 600, 40
 _LISTED_EXAMPLES = 5
 _FLAG = re.compile(r"(?<!\S)--(?:(?:error|warn|ignore) [a-z-]{3,20}|[a-z-]{3,20})")
 
 
 def render_page(result: Result) -> str:
+    result = shareable(result)
+    lookup, choice = Lookup(result), Choice(result)
     flagged, sample = gallery.flagged(result), gallery.sample(result, max_tiles=400)
-    embedder = Embedder(Lookup(result), flagged + sample, edge=256, total_bytes=7_000_000)
-    return _render("page.html", result, flagged, sample, embedder)
+    listing = make_listing(lookup, choice)
+    room = _PAGE_BYTES - len(listing.data) - len(listing.digests)
+    embedder = Embedder(lookup, flagged + sample, 256, room, more=result.previews)
+    script = (_TEMPLATES / "review.js").read_text("utf-8")
+    return _render(
+        "page.html",
+        lookup,
+        flagged,
+        sample,
+        embedder,
+        listing=listing._replace(data=Markup(listing.data), digests=Markup(listing.digests)),
+        pictures=Markup(json.dumps(embedder.further(choice.is_mask))),
+        shortfalls=_shortfalls(choice, listing),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
 
 
 def render_inline(result: Result) -> str:
+    lookup = Lookup(result)
     flagged, sample = gallery.flagged(result, 36), gallery.sample(result, max_tiles=128)
-    embedder = Embedder(Lookup(result), flagged + sample, edge=160, total_bytes=1_000_000)
-    return _render("inline.html", result, flagged, sample, embedder)
+    embedder = Embedder(lookup, flagged + sample, 192, _INLINE_PICTURE_BYTES)
+    return _render("inline.html", lookup, flagged, sample, embedder)
 
 
 def compile_page() -> None:
     """Compiling is most of a page's cost, and needs no result."""
-    for template in ("page.html", "parts.html", "report.css"):
+    for template in ("page.html", "parts.html", "review.html", "report.css", "page.css"):
         _environment().get_template(template)
 
 
 def _render(
     template: str,
-    result: Result,
+    lookup: Lookup,
     flagged: list[gallery.Strip],
     sample: list[gallery.Strip],
     embedder: Embedder,
+    **more: object,
 ) -> str:
+    result = lookup.result
     return (
         _environment()
         .get_template(template)
@@ -57,16 +86,45 @@ def _render(
             rules=[_section(result, rule, flagged) for rule in raised_rules(result)],
             sample=sample,
             picture=embedder.picture,
-            captions=captions(Lookup(result), flagged + sample, 40),
+            captions=captions(lookup, flagged + sample, _LONGEST_NAME),
             row_name=lambda row: row_name(result, row),
+            **more,
         )
     )
+
+
+def _shortfalls(choice: Choice, listing: Listing) -> list[str]:
+    """Where the page ran out of room."""
+    result = choice.result
+    table, said = result.findings.table, []
+    if listing.findings < len(table):
+        said.append(
+            f"This page lists {listing.findings:,} of {len(table):,} findings, shared among the "
+            "rules. findings.csv has them all."
+        )
+    if listing.files < result.own_items:
+        said.append(
+            f"The search reaches {listing.files:,} of {result.own_items:,} files. "
+            "files.csv has them all."
+        )
+    lacking = choice.showable.copy()
+    lacking[list(result.previews)] = False
+    table = table[lacking[table["item"]]]
+    if len(table):
+        counts = Counter(rule for rule, _ in set(table[["rule", "item"]].tolist()))
+        rules = [f"{result.findings.rules[rule].name} ({n:,})" for rule, n in counts.most_common()]
+        said.append(
+            f"The page has room for pictures of {MOST_FLAGGED:,} flagged files, shared among the "
+            f"rules. Files without one: {sentences.listed(rules, 8)}. "
+            "Files that you keep make room for them in the next run."
+        )
+    return said
 
 
 def _section(result: Result, rule: RuleText, flagged: list[gallery.Strip]) -> dict[str, Any]:
     """A gallery of a rule's examples or, where none has a picture, a list."""
     strips = [strip for strip in flagged if strip.rule == rule.name]
-    if not any(tile.item in result.previews for strip in strips for tile in strip.tiles):
+    if not any(result.previews.get(tile.item) for strip in strips for tile in strip.tiles):
         strips = []
     return {
         "text": rule,
@@ -92,7 +150,7 @@ def _shown(value: Any) -> Any:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         finalize=_shown,
         undefined=jinja2.StrictUndefined,

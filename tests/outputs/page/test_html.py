@@ -1,46 +1,9 @@
-import shutil
-
 import pytest
 
 from preflight.outputs.page import html
 from tests.outputs.conftest import MARKUP, result_of
 
-QUIET_BROWSER = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
 NOTEBOOK = '<!DOCTYPE html><meta charset="utf-8"><body style="{}"><p id="outside">text</p>{}'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
-    program = next(filter(None, found), None) or pytest.skip("needs Chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
-        yield launched
-        launched.close()
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    page = browser.new_page()
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-
-    def show(markup, width=1280):
-        path = tmp_path / "page.html"
-        path.write_text(markup, "utf-8")
-        page.set_viewport_size({"width": width, "height": 800})
-        page.goto(path.as_uri())
-        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-        assert {url for url in requests if not url.startswith("data:")} == {path.as_uri()}
-        return page
-
-    yield show
-    page.close()
 
 
 def in_notebook(result, style=""):
@@ -57,21 +20,26 @@ def test_it_fits_the_screen_and_shows_its_pictures(visit, request, render, repor
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) >= 4
         assert min(widths) > 0
-        assert page.locator("script").count() == 0
+        assert render is html.render_page or page.locator("script").count() == 0
 
 
 @pytest.mark.parametrize("render", [html.render_page, in_notebook])
 def test_markup_in_names_stays_text(visit, odd_text_report, render):
     page = visit(render(result_of(odd_text_report)))
+    if render is html.render_page:
+        page.click("#cards .frame")
     assert page.locator("#injected, [onerror]").count() == 0
     text = page.inner_text("body")
     assert f"{MARKUP}.png" in text
     assert r"red\x1b[31m\x07\u202egpj.png" in text
 
 
-def test_the_page_explains_each_rule_and_the_run(visit, sample_report):
+def test_without_scripts_the_page_explains_each_rule_and_the_run(visit, sample_report):
     result = result_of(sample_report)
-    page = visit(html.render_page(result))
+    page = visit(html.render_page(result), scripts=False)
+    assert "Next: train on cleaned.csv" in page.inner_text(".pf-verdict")
+    assert page.locator("button:visible").count() == 0
+    assert "val\t9 of 9\t320x240 (" in page.inner_text("#splits")
     for rule in result.findings.rules:
         if rule.name in result.summary.rules:
             text = page.inner_text(f"article#{rule.name}")
@@ -104,7 +72,7 @@ def test_sizes_are_bounded(crowded_report):
     assert len(result.findings.table) >= 100_000
     page, inline = html.render_page(result), html.render_inline(result)
     assert page.count("<img") >= 300
-    assert len(page.encode()) < 10_000_000
+    assert len(page.encode()) < 25_000_000
     assert "findings.csv" in page
     assert inline.count("<img") >= 128
     assert len(inline.encode()) < 2_000_000

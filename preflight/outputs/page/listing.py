@@ -1,0 +1,223 @@
+"""The files and findings that the page's script shows, as compressed JSON in columns.
+
+An entry is a file, or whatever else a finding is about: a row, a folder or the whole dataset.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from preflight.model.findings import Severity
+from preflight.model.result import Result
+from preflight.model.review import GARBLED
+from preflight.model.samples import NO_ITEM, Indices
+from preflight.model.wording import counted, redact
+from preflight.outputs.captions import told_apart
+from preflight.outputs.colours import PALETTE
+from preflight.outputs.escaping import printable, short_sentence, spreadsheet_text
+from preflight.outputs.examples import row_name
+from preflight.outputs.lookup import Lookup
+from preflight.outputs.page import overlays
+from preflight.outputs.page.choice import Choice, fair_order
+
+MOST_ENTRIES = 300_000  # Of files, and of findings.
+MOST_BYTES = 10_000_000
+_CARD_LETTERS, _LONGEST_PATH, _LONGEST_MESSAGE = 44, 1000, 600
+_KIND = ["format", "mode", "dtype", "channels", "frames", "levels", "mpp"]
+
+
+class Listing(NamedTuple):
+    data: str  # Base64, so no name can end the element that holds it.
+    digests: str  # Apart, since they do not compress.
+    files: int
+    findings: int
+
+
+def make_listing(lookup: Lookup, choice: Choice) -> Listing:
+    result = lookup.result
+    shared = {
+        "scenes": overlays.scenes(lookup),
+        "legends": overlays.mask_legends(result),
+        "pictureless": [item for item, content in result.previews.items() if not content],
+        "palette": list(PALETTE),
+        "rules": [rule.name for rule in result.findings.rules],
+        "severities": [severity.label for severity in Severity],
+        "keepable": GARBLED,
+        "roles": [[role.name, role.kind] for role in result.roles],
+        "lineWord": "row" if result.dataset.lines is None else "line",
+        "given": [each._replace(path=_as_saved(each.path)) for each in result.decisions],
+        "key": xxhash.xxh3_64_hexdigest(ascii((result.root, result.dataset.name)).encode()),
+    }
+    most = MOST_ENTRIES
+    while True:
+        table, items = _chosen(choice, most)
+        text = json.dumps(shared | _columns(choice, table, items), separators=(",", ":"))
+        data = base64.b64encode(zlib.compress(text.encode(), 1)).decode()
+        digests = base64.b64encode(result.facts.records["digest"][items].tobytes()).decode()
+        size = len(data) + len(digests)
+        if size <= MOST_BYTES or most < 1000:
+            return Listing(data, digests, len(items), len(table))
+        most = int(min(most, max(len(items), len(table))) * 0.9 * MOST_BYTES / size)
+
+
+def _chosen(choice: Choice, most: int) -> tuple[NDArray[Any], Indices]:
+    """Files with findings or pictures come first, and the others fill what room is left."""
+    result = choice.result
+    table = result.findings.table
+    flagged = table["item"]
+    if len(table) > most:
+        table = table[np.sort(fair_order(table)[:most])]
+    listed = np.zeros(len(result.paths) + 1, bool)
+    listed[table["item"]] = listed[list(result.previews)] = True
+    listed[result.own_items : NO_ITEM] |= result.copy_clusters[result.own_items :] >= 0
+    # A file whose findings are left out would pass for a sound one.
+    sound = ~listed
+    sound[flagged] = False
+    listed[np.flatnonzero(sound[: result.own_items])[: max(most - listed.sum(), 0)]] = True
+    return table, np.flatnonzero(listed[:NO_ITEM])
+
+
+def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, Any]:
+    result, findings = choice.result, choice.result.findings
+    entry_of = np.full(len(result.paths) + 1, -1)
+    entry_of[items] = np.arange(len(items))
+    entries = entry_of[table["item"]]
+    others: dict[tuple[int, str], int] = {}
+    for place in np.flatnonzero(entries < 0).tolist():
+        subject = int(table["row"][place]), findings.folders.get(int(table["message"][place]), "")
+        entries[place] = others.setdefault(subject, len(items) + len(others))
+    paths = [result.paths[item] for item in items.tolist()]
+    paths += [
+        folder or (row_name(result, row) if row >= 0 else "The dataset") for row, folder in others
+    ]
+    saved: dict[int, str | None] = {}
+    for entry, path in enumerate(paths):
+        if not (
+            path.isascii()
+            and path[:1].isalnum()
+            and path.isprintable()
+            and len(path) <= _LONGEST_PATH
+        ):
+            saved[entry], paths[entry] = _as_saved(path), printable(path[:_LONGEST_PATH])
+        elif "://" in path:
+            paths[entry] = redact(path)
+    saved |= dict.fromkeys(entry for (_, folder), entry in others.items() if not folder)
+    saved |= dict.fromkeys(np.flatnonzero(items >= result.own_items).tolist())
+    short = told_apart((path for path in paths if len(path) > _CARD_LETTERS), _CARD_LETTERS)
+    records, objects = result.facts.records[items], result.samples.objects
+    kept = np.zeros(len(entry_of), np.uint8)
+    for role in result.roles:
+        kept[role.items[result.kept]] = 1
+    return {
+        "files": {
+            "path": paths,
+            "short": [short.get(path, "") for path in paths] if short else [],
+            "saved": saved,
+            "gaps": np.diff(items, prepend=0).tolist(),  # From one item to the next.
+            **{name: records[name].tolist() for name in ("width", "height", "bytes")},
+            "found": records["found"].astype(np.uint8).tolist(),
+            "kind": _coded(records[_KIND].tolist(), _kind),
+            "role": choice.roles[items].tolist(),
+            "partner": _offsets(entry_of[choice.partners[items]]),
+            "cluster": result.copy_clusters[items].tolist(),
+            "kept": kept[items].tolist(),
+            "showable": choice.showable[items].astype(np.uint8).tolist(),
+        },
+        "findings": {
+            "entry": entries.tolist(),
+            **{name: table[name].tolist() for name in ("rule", "severity", "cluster")},
+            "line": _lines(result, table["row"]).tolist(),
+            "message": _coded(
+                table["message"].tolist(),
+                lambda code: short_sentence(findings.messages[code], _LONGEST_MESSAGE),
+            ),
+            "object": _coded(
+                table["object"].tolist(),
+                lambda index: printable(objects.id_text(index)) if objects and index >= 0 else "",
+            ),
+        },
+        **_memberships(result, entry_of, others),
+    }
+
+
+def _as_saved(path: str) -> str:
+    return spreadsheet_text(redact(path))
+
+
+def _offsets(partners: Indices) -> list[int]:
+    """From each entry to its partner, or 0. They repeat, and so compress."""
+    return list(np.where(partners < 0, 0, partners - np.arange(len(partners))).tolist())
+
+
+def _lines(result: Result, rows: Indices) -> Indices:
+    lines = result.dataset.lines
+    return rows if lines is None else np.where(rows < 0, -1, lines[rows].astype(np.int64))
+
+
+def _coded(keys: list[Any], text: Callable[[Any], str]) -> dict[str, list[Any]]:
+    codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+    return {"texts": list(map(text, codes)), "codes": list(map(codes.__getitem__, keys))}
+
+
+def _kind(facts: tuple[Any, ...]) -> str:
+    name, mode, dtype, channels, frames, levels, mpp = facts
+    parts = [
+        name.decode(),
+        mode.decode() or (channels and f"{counted(channels, 'channel')} of {dtype.decode()}"),
+        frames > 1 and counted(frames, "frame"),
+        levels > 1 and counted(levels, "zoom level"),
+        mpp > 0 and f"{mpp:.3g} micrometres per pixel",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def _memberships(
+    result: Result, entry_of: Indices, others: dict[tuple[int, str], int]
+) -> dict[str, Any]:
+    """Pairs of entry and name, since a file has the classes and splits of all its rows."""
+    samples = result.samples
+    of_rows = np.full(len(result.kept) + 1, -1)
+    for (row, _), entry in others.items():
+        of_rows[row] = entry
+    by_role = np.stack([*(entry_of[role.items] for role in result.roles), of_rows[:-1]])
+    classes, splits = _Pairs(by_role), _Pairs(by_role)
+    for pairs, column in ((classes, samples.labels), (splits, samples.splits)):
+        if column:
+            parts = column.parts or [(name,) for name in column.names]
+            pairs.add(np.arange(len(column.codes)), column.codes, parts)
+    if objects := samples.objects:
+        classes.add(objects.rows, objects.classes, [(name,) for name in objects.class_names])
+    return {"classes": classes.columns(), "splits": splits.columns()}
+
+
+class _Pairs:
+    def __init__(self, by_role: Indices) -> None:
+        self._by_role = by_role
+        self._names: dict[str, int] = {}
+        self._keys: list[Indices] = [np.empty(0, np.int64)]
+
+    def add(self, rows: Indices, codes: Indices, parts: list[tuple[str, ...]]) -> None:
+        named = (rows >= 0) & (codes >= 0)
+        entries, codes = self._by_role[:, rows[named]], codes[named].astype(np.int64)
+        keys = np.unique((entries << 32 | codes)[entries >= 0])
+        entries, codes = keys >> 32, keys & 0xFFFFFFFF
+        used, codes = np.unique(codes, return_inverse=True)
+        names = self._names
+        own = [[names.setdefault(one, len(names)) for one in parts[code]] for code in used.tolist()]
+        for place in range(min(max(map(len, own), default=0), 50)):
+            chosen = np.array([each[place] if place < len(each) else -1 for each in own])[codes]
+            self._keys.append((entries << 32 | chosen)[chosen >= 0])
+
+    def columns(self) -> dict[str, list[Any]]:
+        keys, short = np.unique(np.concatenate(self._keys)), told_apart(self._names, _CARD_LETTERS)
+        return {
+            "texts": [short[name] for name in self._names],
+            "gaps": np.diff(keys >> 32, prepend=0).tolist(),
+            "codes": (keys & 0xFFFFFFFF).tolist(),
+        }

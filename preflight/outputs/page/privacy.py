@@ -1,0 +1,111 @@
+"""The page gets sent around, so it names no place outside the dataset's root."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import fields, is_dataclass, replace
+from itertools import islice
+from typing import Any
+
+from preflight.model.result import Result
+from preflight.model.review import ELSEWHERE, path_ending
+from preflight.model.wording import redact
+from preflight.outputs.escaping import last_part
+
+_START = r"(?:[A-Za-z][\w+.-]*:[/\\]|~?[/\\]|\.\.[/\\])"
+_OUTSIDE = re.compile(_START)
+_WORD_START = r"""(?<![^\s'"(=])"""
+_FOLDERS_IN_TEXT = re.compile(rf"""{_WORD_START}{_START}(?:[^\s'"]*[/\\]|(?=\w))""")
+_PLACE_SETTINGS = ("root", "against", "cache", "reviewed")
+
+
+def shareable(result: Result) -> Result:
+    """The same result, with paths that start at the root or else are cut to their ends."""
+    summary, findings = result.summary, result.findings
+    folders, decided = findings.folders, [each.path for each in result.decisions]
+    cut = _cut_paths(result.root, [*result.paths, *folders.values(), *decided])
+    settings = {
+        name: _each_text(value, _last_name) if name in _PLACE_SETTINGS else value
+        for name, value in summary.settings.items()
+    }
+    flags = [
+        _last_name(flag) if before == "--root" and flag not in (".", "..") else flag
+        for before, flag in zip(["", *summary.flags], summary.flags, strict=False)
+    ]
+    inside = redact(result.root).rstrip("/\\")
+    # Only a folder that is known can be told from a sentence, if its name has spaces.
+    places = [inside, summary.manifest, *islice(cut, 50)]
+    known = {inside, os.path.expanduser("~"), *map(_folder, places)}
+    spaced = sorted((folder for folder in known if " " in folder), key=len, reverse=True)
+    own = re.compile(rf"{_WORD_START}{re.escape(inside)}[/\\](?=\w)")
+
+    def text(sentence: str) -> str:
+        if "/" not in sentence and "\\" not in sentence:
+            return sentence
+        if sentence in cut:
+            return cut[sentence]
+        sentence = own.sub("", redact(sentence)) if inside else redact(sentence)
+        for folder in spaced:
+            sentence = sentence.replace(folder, folder.replace(" ", "_"))
+        return _FOLDERS_IN_TEXT.sub(ELSEWHERE, sentence)
+
+    manifest, root = last_part(summary.manifest), last_part(summary.root)
+    summary = replace(summary, settings=settings, flags=flags, manifest=manifest, root=root)
+    return replace(
+        result,
+        paths=[cut.get(path, path) for path in result.paths] if cut else result.paths,
+        findings=replace(
+            findings,
+            messages=list(map(text, findings.messages)),
+            folders={key: cut.get(path, path) for key, path in folders.items()},
+        ),
+        decisions=tuple(
+            each._replace(path=cut.get(each.path, each.path)) for each in result.decisions
+        ),
+        summary=_each_text(summary, text),
+    )
+
+
+def _cut_paths(root: str, paths: Sequence[str]) -> dict[str, str]:
+    """Those outside the root keep as few of their last parts as tell all the paths apart."""
+    inside = redact(root).replace("\\", "/").rstrip("/") + "/"
+    cut, outside = {}, []
+    for path in filter(_OUTSIDE.match, paths):
+        plain = redact(path).replace("\\", "/")
+        if plain.startswith(inside) and not _OUTSIDE.match(rest := plain[len(inside) :]):
+            cut[path] = rest
+        else:
+            outside.append(path)
+    if outside:
+        distinct = {path_ending(path, 99) for path in paths}
+        depth = next(
+            depth
+            for depth in range(1, 100)
+            if len({path_ending(path, depth) for path in distinct}) == len(distinct)
+        )
+        cut |= {path: path_ending(path, depth) for path in outside}
+    return cut
+
+
+def _folder(path: str) -> str:
+    return path[: max(path.rfind("/"), path.rfind("\\"), 0)]
+
+
+def _last_name(path: str) -> str:
+    return path if last_part(path) == path else ELSEWHERE + last_part(path)
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Keys stay, since they name rules, roles and classes."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list | tuple):
+        return [_each_text(each, change) for each in value]
+    if isinstance(value, dict):
+        return {key: _each_text(each, change) for key, each in value.items()}
+    if is_dataclass(value) and not isinstance(value, type):
+        changed = {
+            part.name: _each_text(getattr(value, part.name), change) for part in fields(value)
+        }
+        return replace(value, **changed)
+    return value

@@ -1,0 +1,47 @@
+import shutil
+
+import pytest
+
+QUIET_BROWSER = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    program = next(filter(None, found), None) or pytest.skip("needs Chromium")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Shows markup from a file. It must request nothing else, and raise no error."""
+    path, requests, errors, pages = tmp_path / "page.html", [], [], {}
+
+    def show(markup, width=1280, scripts=True):
+        if scripts not in pages:
+            page = pages[scripts] = browser.new_page(java_script_enabled=scripts)
+            page.on("request", lambda request: requests.append(request.url))
+            page.on("pageerror", errors.append)
+            page.on("console", errors.append)
+        page = pages[scripts]
+        path.write_text(markup, "utf-8")
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(path.as_uri())
+        if scripts and "<script" in markup:
+            page.wait_for_selector("main.ready")
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+        return page
+
+    yield show
+    for page in pages.values():
+        page.close()
+    assert {url for url in requests if not url.startswith(("data:", "blob:"))} == {path.as_uri()}
+    assert not errors
