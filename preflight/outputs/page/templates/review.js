@@ -276,12 +276,15 @@ async function paint(canvas, entry, side, withMask, withObjects) {
     context.drawImage(coloured(ids, isGray, image >= 0 ? 150 : 255), 0, 0, 1, 1);
   }
   context.restore();
-  if (scene && withObjects) drawScene(context, scene, side);
+  if (scene && withObjects) drawScene(context, scene);
 }
 
-function drawScene(context, scene, side) {
-  const { width, height } = context.canvas;
-  const line = Math.max(side / 450, 1.5);
+function drawScene(context, scene) {
+  const { width, height, clientWidth, clientHeight } = context.canvas;
+  if (!clientWidth) return; // It has left the page meanwhile.
+  const screenPixel = Math.max(width / clientWidth, height / clientHeight);
+  const isLarge = Math.max(width, height) > 400 * screenPixel;
+  const line = (isLarge ? 2 : 1.2) * screenPixel;
   const tags = [];
   for (const shape of scene.shapes.toReversed()) {
     const inPixels = (values) =>
@@ -319,7 +322,7 @@ function drawScene(context, scene, side) {
     }
     if (shape.name) tags.unshift([shape, left, top]);
   }
-  drawTags(context, tags, Math.max(side / 55, 20));
+  drawTags(context, tags, (isLarge ? 14 : 11) * screenPixel);
 }
 
 /** Along one axis, pulled in to the picture's edge, where a stray object then shows. */
