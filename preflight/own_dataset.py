@@ -32,6 +32,7 @@ from preflight.workers.own.pool import SamplePool
 from preflight.workers.protocol import DatasetSpec, Request, Setup
 
 _MOST_SMALL = 200
+_MOST_ROWS = 50_000_000
 _OPTIONS = frozenset(
     "size min_size max_size mode mask_values classes batch_size repeat reviewed error warn ignore "  # noqa: SIM905
     "grid seed sample workers timeout memory_limit cache progress fail_on".split()
@@ -49,15 +50,13 @@ def start(source: object, settings: Settings, backend: Backend) -> Iterator["Own
             )
     # Windows cannot remove a file that a worker still maps.
     with tempfile.TemporaryDirectory(prefix="preflight-", ignore_cleanup_errors=True) as folder:
-        sources.send(source, name, Path(folder))
+        is_light = sources.send(source, name, Path(folder))
         spec = DatasetSpec(name, folder, settings.seed, settings.repeat, bool(settings.mask_values))
         requests = (Request(loaders=(LoaderSpec(name, b""),)),)
         setup = Setup(
             os.getcwd(), requests, settings.timeout, settings.memory_limit, False, dataset=spec
         )
-        yield OwnRun(
-            name, settings, setup, SamplePool(backend, setup, sources.is_known_map(source))
-        )
+        yield OwnRun(name, settings, setup, SamplePool(backend, setup, is_light))
 
 
 class OwnRun:
@@ -72,6 +71,11 @@ class OwnRun:
                 f"{name} is a stream that never ends. Check its first samples with --sample 1000, "
                 "or leave out its repeat()."
             )
+        if not traits.is_stream and (traits.length or 0) > _MOST_ROWS:
+            raise PreflightError(
+                f"{name} claims {traits.length:,} samples, and at most {_MOST_ROWS:,} can be "
+                "listed. Check a Subset of it."
+            )
         if traits.is_stream and settings.repeat > 1:
             raise PreflightError(
                 f"--repeat loads an index again, and {name} is a stream with none."
@@ -84,7 +88,7 @@ class OwnRun:
         samples, self._rows = lay_out(facts, checked, self._class_names)
         _number_by_item(facts, samples)
         table = ItemTable(self._setup.root)
-        table.paths = list(map(item_name, np.flatnonzero(checked).tolist())) * len(samples.roles)
+        table.paths = list(map(item_name, self._rows.tolist()))
         dataset = IndexTable(self._name, len(checked))
         dataset.notes.extend(self._notes(facts, samples))
         count = len(table.paths)
@@ -109,7 +113,7 @@ class OwnRun:
             rest = dict.fromkeys(range(count, expected), cut_short(count))
             facts.observed[Observation.STORAGE_ERROR] = rest
             count += len(rest)
-        total = max(count, length or 0) if count == settings.sample else count
+        total = max(count, min(length or 0, _MOST_ROWS)) if count == settings.sample else count
         return facts, np.arange(total) < count
 
     def _notes(self, facts: Facts, samples: Samples) -> Iterator[str]:
@@ -129,7 +133,7 @@ class OwnRun:
             yield f"Only the first {settings.sample:,} samples of the stream were loaded."
 
     def illustrated(self, result: Result) -> Result:
-        loads, count = result.facts.loads, len(self._rows) // len(result.roles)
+        loads, count = result.facts.loads, result.samples.checked.sum()
         if self.pool.traits.is_stream:
             shown = result.kept & np.isin(np.arange(len(result.kept)), list(loads.previews))
             rows = gallery.draw_rows(result.samples, shown, self.settings.grid, self.settings.seed)
@@ -144,7 +148,7 @@ class OwnRun:
         self.pool.show(np.unique(self._rows[items]).tolist(), loads)
         previews = {}
         for item in items:
-            role, pictures = item // count, loads.previews.get(self._rows[item], ())
+            role, pictures = int(item >= count), loads.previews.get(self._rows[item], ())
             if role < len(pictures):
                 previews[item] = pictures[role]
         # Those of the pictures shown, which a random transform may have moved since the scan.

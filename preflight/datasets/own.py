@@ -17,7 +17,7 @@ from preflight.model.facts import RECORD, Facts
 from preflight.model.loads import Boxes, Field, Loads
 from preflight.model.objects import Conventions, ObjectList, Objects
 from preflight.model.own import NO_FILES
-from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, Samples
+from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, RoleKind, Samples
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,26 +61,29 @@ def lay_out(facts: Facts, checked: Flags, class_names: Sequence[str]) -> tuple[S
     """
     loads, rows = facts.loads, np.flatnonzero(checked)
     parts = parts_of(loads.usual_structure())
-    items = np.full(len(checked), NO_ITEM)
-    items[rows] = np.arange(len(rows))
-    roles = [Role("image", "image", items)]
+    # Of a row's several loads, the first. The last code is for a row that failed.
+    codes = np.full(len(checked), len(loads.structures))
+    codes[np.array(loads.items, np.int64)[::-1]] = loads.codes[::-1]
+    by_code = [parts_of(structure) for structure in loads.structures]
+    images = np.concatenate([*(_record(each.image) for each in by_code), np.zeros(1, RECORD)])
+    roles, records = [Role("image", "image", _items(checked, 0))], [images[codes[rows]]]
     if parts.second:
-        second = np.where(checked, items + len(rows), NO_ITEM)
-        kind = "mask" if parts.is_mask else "target"
-        roles.append(Role(kind, "mask" if parts.is_mask else "target", second, inferred=True))
-    all_parts = [parts_of(structure) for structure in loads.structures]
-    shown = [(each.image, each.second)[: len(roles)] for each in all_parts]
-    records = np.zeros((len(roles), len(rows)), RECORD)
-    for role, of_role in enumerate(records):
-        by_code = np.concatenate([np.zeros(0, RECORD), *(_record(each[role]) for each in shown)])
-        # In reverse, so that of several loads the first stays.
-        of_role[items[np.array(loads.items)[::-1]]] = by_code[np.array(loads.codes)[::-1]]
-    facts.records = records.ravel()
+        seconds = np.concatenate([_record(each.second) for each in [*by_code, Parts()]])
+        has_one = (seconds["width"] > 0)[codes]
+        kind: RoleKind = "mask" if parts.is_mask else "target"
+        roles.append(Role(kind, kind, _items(has_one, len(rows))))
+        records.append(seconds[codes[has_one]])
+        rows = np.append(rows, np.flatnonzero(has_one))
+    facts.records = np.concatenate(records)
     facts.records["found"] = True
     facts.measures = np.zeros(len(facts.records), facts.measures.dtype)
     labels = _labels(loads, parts, len(checked), class_names)
     samples = Samples(tuple(roles), checked, labels=labels, objects=objects_of(loads, class_names))
-    return samples, np.tile(rows, len(roles))
+    return samples, rows
+
+
+def _items(rows: Flags, first: int) -> Indices:
+    return np.where(rows, first + np.cumsum(rows) - 1, NO_ITEM)
 
 
 def _record(field: Field | None) -> NDArray[Any]:

@@ -63,17 +63,22 @@ class _Effort:
 
 class Supervisor:
     def __init__(self, setup: Setup, share: int, sharers: int, child: Child | None = None) -> None:
-        """Without a stated limit, so many sharers split the share of memory."""
         self._setup = setup
-        self._limits = (setup.memory_limit or share // sharers, setup.memory_limit or share)
+        self._share = share
+        self.share_among(sharers)
         self._child = child
         self._heartbeat: Heartbeat | None = None
         self._traits: Traits | None = None
-        self._idle_bytes = 0
+        self.idle_bytes = 0
         self.was_worn_out = False
         self._start_seconds = max(IMPORT_SECONDS, setup.timeout)
         self._closed = False
         self._lock = threading.Lock()
+
+    def share_among(self, sharers: int) -> None:
+        """Without a stated limit, so many split the share of memory."""
+        stated = self._setup.memory_limit
+        self._limits = (stated or self._share // sharers, stated or self._share)
 
     @property
     def has_more_memory_alone(self) -> bool:
@@ -135,7 +140,7 @@ class Supervisor:
         child, heartbeat = self._ready_child()
         heartbeat.begin(0, Stage.IDLE)
         patience, limit = self._patience(heartbeat, on_progress), self._limits[batch.alone]
-        reply = child.ask(Task(batch, max(0, limit - self._idle_bytes)), patience, limit)
+        reply = child.ask(Task(batch, max(0, limit - self.idle_bytes)), patience, limit)
         status = heartbeat.read()
         if isinstance(reply, Fault):
             reply = reply._replace(note=heartbeat.note())
@@ -181,10 +186,10 @@ class Supervisor:
             raise PreflightError(self._why_not_started(reply, last_words))
         if reply.refusal:
             raise PreflightError(reply.refusal)
-        self._idle_bytes = child.resident_bytes()
-        if self._setup.memory_limit and self._idle_bytes >= self._setup.memory_limit:
+        self.idle_bytes = child.resident_bytes()
+        if self._setup.memory_limit and self.idle_bytes >= self._setup.memory_limit:
             raise PreflightError(
-                f"A worker takes {self._idle_bytes / 1e6:.0f} MB before it opens any file, "
+                f"A worker takes {self.idle_bytes / 1e6:.0f} MB before it opens any file, "
                 "which is "
                 f"more than --memory-limit ({self._setup.memory_limit:,} bytes). Raise the limit."
             )

@@ -1,8 +1,10 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 
+import preflight
 from tests.support import REPOSITORY, rows_by_rule
 
 EXAMPLES = REPOSITORY / "examples"
@@ -18,7 +20,6 @@ def test_the_pages_example_finds_what_it_says(monkeypatch):
     assert rows_by_rule(names["report"]) == {"loader-failed": [1, 9], "odd-sample": [11]}
 
 
-@pytest.mark.xdist_group("torch")
 def test_the_notebooks_slides_last_an_epoch_in_a_kernel():
     for module in ("torch", "openslide"):
         pytest.importorskip(module)
@@ -34,5 +35,6 @@ def test_the_notebooks_slides_last_an_epoch_in_a_kernel():
 @pytest.mark.frameworks
 def test_the_notebooks_pipeline_names_the_bad_record(monkeypatch, capsys):
     monkeypatch.chdir(EXAMPLES)
-    exec("".join(json.loads(NOTEBOOK.read_text())["cells"][-1]["source"]), {"__name__": "__main__"})
+    cell = "".join(json.loads(NOTEBOOK.read_text())["cells"][-1]["source"])
+    exec(cell, {"__name__": "__main__", "Path": Path, "preflight": preflight})
     assert capsys.readouterr().out == "bad: ['car_3.jpg']\n"

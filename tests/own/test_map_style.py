@@ -126,6 +126,7 @@ def test_stated_sizes_classes_and_mask_values_hold_in_a_sample_of_rows():
         return {"image": photo(index, size), "mask": mask, "label": label}
 
     faults = {
+        5: lambda _: None,
         6: lambda index: make(index, size=(72, 96)),
         7: lambda index: make(index, label=2),
         8: lambda index: make(index, value=9),
@@ -133,12 +134,13 @@ def test_stated_sizes_classes_and_mask_values_hold_in_a_sample_of_rows():
     options = {"size": (96, 72), "classes": 2, "mask_values": "0-2", "batch_size": 4}
     report = preflight.check(Made(21, make, faults), sample=20, workers=1, **options)
     assert rows_by_rule(report) == {
+        "loader-failed": [5],
         "wrong-size": [6],
         "odd-sample": [6],
         "unknown-class": [7],
         "mask-values": [8],
     }
-    assert report.summary["plan"]["decoded_bytes"] == 17 * (96 * 72 * (3 * 4 + 8))
+    assert report.summary["plan"]["decoded_bytes"] == 16 * (96 * 72 * (3 * 4 + 8))
     result, row = report._result, report._result.shown_rows[0]
     shown, mask = (
         np.asarray(Image.open(io.BytesIO(result.previews[role.items[row]])))
@@ -198,6 +200,7 @@ def test_what_cannot_be_sent_can_be_built_by_a_function():
         (Made(0), {}, "no samples in Made"),
         (Made(3), {"root": "images"}, "root.* is for manifests"),
         (Made(3, lambda index: index), {"size": "8x8"}, "none can be told"),
+        (Made(10**12), {}, "Check a Subset"),
         (lambda: None, {}, "gives NoneType, which is no dataset"),
         (lambda: 1 / 0, {}, "ZeroDivisionError.* at test_map_style.py"),
         ("train.csv", {"repeat": 2}, "repeat.* your own dataset"),

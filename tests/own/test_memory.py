@@ -62,6 +62,16 @@ def test_a_large_array_is_in_no_workers_own_memory():
     assert report.summary["sample"]["fields"]["sample[1]"]["range"][1] < pixels.nbytes / 2
 
 
+def test_only_so_many_workers_build_a_dataset_as_fit_in_memory(monkeypatch):
+    def make():
+        held = np.ones(100_000_000, np.uint8)
+        return Made(20, lambda index: held[:10])
+
+    monkeypatch.setattr("preflight.workers.launch.available_memory", lambda: 800_000_000)
+    report = preflight.check(make, workers=8)
+    assert (report.findings.empty, report.summary["scan"]["workers"]) == (True, 1)
+
+
 def test_views_and_mapped_files_arrive_as_they_were_and_are_not_copied(tmp_path):
     np.save(tmp_path / "x.npy", np.arange(1_000_000).reshape(100, 100, 100))
     mapped = np.load(tmp_path / "x.npy", mmap_mode="r")

@@ -1,10 +1,12 @@
 import itertools
+import re
 import time
 
 import numpy as np
 import pytest
 
 import preflight
+from preflight.outputs.progress import progress_bar
 from tests.own.datasets import image
 from tests.support import rows_by_rule
 
@@ -64,6 +66,13 @@ def test_an_endless_stream_asks_for_a_sample():
         preflight.check(make)
     report = preflight.check(make, sample=25)
     assert (report.ok, report.summary["rows"]["kept"]) == (True, 25)
+
+
+def test_progress_shows_without_a_total(capsys, monkeypatch):
+    monkeypatch.setattr("preflight.outputs.progress._LOG_SECONDS", 0)
+    with progress_bar(None, True, "samples") as update:
+        update(1200, 3)
+    assert re.search(r"1,200 samples, .*errors: 3", capsys.readouterr().err)
 
 
 def test_the_short_last_batch_of_a_stream_of_batches_is_no_fault():

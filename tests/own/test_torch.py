@@ -17,7 +17,6 @@ from tests.support import rows_by_rule
 
 torch = pytest.importorskip("torch")
 data = torch.utils.data
-pytestmark = pytest.mark.xdist_group("torch")
 
 
 def test_the_planted_faults_are_named_and_the_rest_lasts_an_epoch():

@@ -97,6 +97,10 @@ class OpenedFiles:
                 if suffix[1:].lower() in IMAGE_EXTENSIONS:
                     self._add(value)
 
+    def beyond(self, said: str) -> str:
+        """The sentence, unless these words name the files already."""
+        return "" if all(path in said for path in self._paths) else self.sentence
+
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             self._add(arguments[0])
@@ -110,7 +114,7 @@ class OpenedFiles:
         self._more = len(self._paths) == _MOST_FILES
         self._paths += [] if self._more else [name]
         names = ", ".join(shorten(each, _LONGEST_PATH) for each in self._paths)
-        self._tell(f"It opened {names}{' and more' * self._more}.")
+        self._tell(f"It reads {names}{' and more' * self._more}.")
 
     def _tell(self, sentence: str) -> None:
         self.sentence = sentence

@@ -46,7 +46,8 @@ def _reduce_array(array: Any) -> Any:
     return NotImplemented
 
 
-def pack(content: object, folder: Path) -> None:
+def pack(content: object, folder: Path) -> int:
+    """Returns the bytes that are not shared, of which each worker makes its own copy."""
     spans: list[tuple[int, int]] = []
 
     def stays_in_band(buffer: pickle.PickleBuffer) -> bool:
@@ -62,6 +63,7 @@ def pack(content: object, folder: Path) -> None:
         end = arrays.tell()
         pickle.dump(spans, arrays)
         arrays.write(end.to_bytes(8))
+        return objects.tell()
 
 
 def unpack(folder: Path) -> Any:

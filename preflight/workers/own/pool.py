@@ -13,7 +13,7 @@ import numpy as np
 from preflight.measure.own.growth import steady_growth
 from preflight.model.facts import Facts
 from preflight.model.loads import Load, Loads, Traits, item_name
-from preflight.workers.backend import Backend, Runner
+from preflight.workers.backend import Backend, Runner, memory_share
 from preflight.workers.collector import Collector, OnScanProgress
 from preflight.workers.feed import Feed
 from preflight.workers.pool import Pool
@@ -21,6 +21,7 @@ from preflight.workers.protocol import Answer, Batch, Follow, Loaded, Setup
 from preflight.workers.supervisor import Supervisor
 
 _ANY_NUMBER = [""] * 4096
+_ROOM = 400_000_000
 _CANDIDATES = 9
 _SUSPECT_RISE = 500_000
 _LONGEST_WATCH, _LEAST_WATCH_SECONDS = 10_000, 30
@@ -31,20 +32,22 @@ _SHOWN_OF_A_STREAM = 4  # Times the grid, so that it can be drawn from each clas
 class SamplePool(Pool):
     """An item is a row's index."""
 
-    def __init__(self, backend: Backend, setup: Setup, is_known_map: bool) -> None:
+    def __init__(self, backend: Backend, setup: Setup, is_light: bool) -> None:
         self._runners = backend.runners(setup, _ANY_NUMBER)
         self._supervisors = cast(list[Supervisor], self._runners)
         self._nearby = True
         self._partner: int | None = None
-        # A function runs alone at first: it may fetch or prepare files, or give a stream.
-        starting = self._supervisors if is_known_map else self._supervisors[:1]
+        starting = self._supervisors if is_light else self._supervisors[:1]
         threads = ThreadPoolExecutor(len(starting))
         try:
             self.traits: Traits = next(iter([*threads.map(Supervisor.traits, starting)]))
         finally:
             threads.shutdown(wait=False)  # They end as the backend closes their workers.
-        if self.traits.is_stream:
-            self._runners = self._runners[:1]
+        # Every worker holds what a function builds, and needs room beside it.
+        fit = memory_share(backend.available_bytes) // (self._supervisors[0].idle_bytes + _ROOM)
+        del self._runners[1 if self.traits.is_stream else max(1, fit) :]
+        for supervisor in self._supervisors:
+            supervisor.share_among(self.workers)
 
     def load_all(self, rows: Sequence[int], on_progress: OnScanProgress) -> Facts:
         count = self.traits.length or 0

@@ -183,7 +183,7 @@ class SampleScanner:
         return loaded
 
     def _failure(self, what: str, cause: str, seed: int | None) -> Loaded:
-        message = f"Loading it {what}.{context(self._opened.sentence, seed)}"
+        message = f"Loading it {what}.{context(self._opened.beyond(what), seed)}"
         return Loaded([(Observation.LOADER_FAILED, message)], cause=cause)
 
     def _facts(self, described: Described, load: Load, is_shown: bool) -> Loaded:

@@ -1,5 +1,6 @@
 """The user's dataset, whatever its kind: what the parent sends, and what a worker makes of it."""
 
+import gc
 import importlib
 import itertools
 import os
@@ -25,6 +26,7 @@ _AS_A_FUNCTION = (
 # A script sets these once, and the forked workers of its DataLoader inherit them.
 _PILLOW_SETTINGS = {"PIL.Image": "MAX_IMAGE_PIXELS", "PIL.ImageFile": "LOAD_TRUNCATED_IMAGES"}
 _TF_ENDLESS = -1
+_LIGHT_BYTES = 100_000_000
 
 
 class _Batching(NamedTuple):
@@ -60,18 +62,19 @@ def _batching(given: Any) -> _Batching:
     )
 
 
-def is_known_map(given: object) -> bool:
-    return is_map_style(_batching(given).dataset)
+def send(given: object, name: str, folder: Path) -> bool:
+    """Returns whether any number of workers may unpack it at once.
 
-
-def send(given: object, name: str, folder: Path) -> None:
+    A function runs alone at first: it may prepare files, fill the memory, or give a stream.
+    """
     settings = {
         module: getattr(sys.modules[module], setting)
         for module, setting in _PILLOW_SETTINGS.items()
         if module in sys.modules
     }
     try:
-        parcel.pack((_batching(given), settings), folder)
+        batching = _batching(given)
+        copied_bytes = parcel.pack((batching, settings), folder)
     except Exception as error:  # Pickling runs the user's own code, which may raise anything.
         if isinstance(error, OSError) and error.errno:
             raise PreflightError(
@@ -81,6 +84,7 @@ def send(given: object, name: str, folder: Path) -> None:
         raise PreflightError(
             f"{name} cannot be sent to the workers ({error}). {_AS_A_FUNCTION}"
         ) from error
+    return is_map_style(batching.dataset) and copied_bytes < _LIGHT_BYTES
 
 
 class OwnDataset:
@@ -88,12 +92,15 @@ class OwnDataset:
 
     def __init__(self, name: str, folder: Path) -> None:
         self._name = name
+        gc.disable()  # Unpacking imports the framework, which makes objects and no garbage.
         try:
             self._sent, settings = parcel.unpack(folder)
         except (Exception, SystemExit) as error:
             raise PreflightError(
                 f"{name} cannot be rebuilt in a worker: it {raised(error)}. {_AS_A_FUNCTION}"
             ) from error
+        gc.freeze()
+        gc.enable()
         for module, value in settings.items():
             setattr(importlib.import_module(module), _PILLOW_SETTINGS[module], value)
         try:
