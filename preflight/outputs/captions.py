@@ -95,7 +95,8 @@ def _caption(lookup: Lookup, tile: Tile) -> Caption:
         elif record["channels"]:
             shape += f" · {record['channels']} x {record['dtype'].decode()}"
     else:
-        shape = byte_size(int(record["bytes"])) if record["found"] else ""
+        is_file = record["found"] and not result.summary.sample
+        shape = byte_size(int(record["bytes"])) if is_file else ""
     absence = "no picture" if record["found"] else "no file"
     found = sorted(set(lookup.findings(tile.item)[["severity", "rule"]].tolist()), reverse=True)
     rules = ", ".join(dict.fromkeys(result.findings.rules[rule].name for _, rule in found))
