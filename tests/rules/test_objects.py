@@ -254,5 +254,7 @@ def test_the_cleaned_table_passes_torchvisions_detection_loss(folder):
         return [path for path, rows in table.groupby("path") if not trains(path, rows)]
 
     report = check(folder, CORNERS, PLANTED, classes="cat,dog")
-    assert {"1.png", "2.png", "5.png"} <= set(failing(pd.read_csv(folder / "train.csv")))
+    # The infinite box is left out, because it ends the process inside roi_align.
+    planted = pd.read_csv(folder / "train.csv").query("path != '3.png'")
+    assert failing(planted) == ["1.png", "2.png", "5.png"]
     assert (report.cleaned["path"].nunique(), failing(report.cleaned)) == (3, [])
