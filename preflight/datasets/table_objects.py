@@ -9,6 +9,7 @@ import numpy as np
 from preflight.datasets.object_cells import CellBox, is_blank, is_packed, parse_boxes, parse_runs
 from preflight.datasets.object_columns import ObjectColumns, filled_cells, spell_columns
 from preflight.model.dataset import Dataset
+from preflight.model.geometry import is_finite
 from preflight.model.objects import Conventions, Floats, Guesses, ObjectList, Objects
 from preflight.model.samples import Categories
 from preflight.model.settings import Settings
@@ -104,7 +105,7 @@ def _labels(labels: Categories | None) -> Iterator[tuple[str, ...]]:
 
 
 def _box_formats(named: tuple[str, ...], boxes: Floats) -> tuple[str, ...]:
-    boxes = boxes[np.isfinite(boxes).all(axis=1) & boxes.any(axis=1)]
+    boxes = boxes[is_finite(boxes) & boxes.any(axis=1)]
     if len(boxes) and np.median(boxes.max(axis=1)) <= 1.5 and (boxes % 1).any():
         return tuple(f"{each}n" for each in named or ("xyxy", "cxcywh", "xywh"))
     return named or ("xyxy", "xywh", "cxcywh")

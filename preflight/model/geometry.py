@@ -36,6 +36,11 @@ def frames(objects: Objects, records: NDArray[Any]) -> Frames:
     return Frames(np.where((turned & sideways)[:, None], stored[:, ::-1], stored), turned)
 
 
+def is_finite(boxes: Floats) -> NDArray[np.bool_]:
+    """Per box, in float32, as training will hold it."""
+    return np.asarray((np.abs(boxes) <= np.finfo(np.float32).max).all(axis=1))
+
+
 def corners(boxes: Floats, box_format: str, sizes: Floats) -> Floats:
     """Left, top, right and bottom in pixels, given the size of each box's image."""
     first, second = boxes[:, :2], boxes[:, 2:]

@@ -104,6 +104,10 @@ def unknown_class(data: Evidence) -> Iterator[Outcome]:
     declared = None if objects is None else objects.declared_classes
     if classes is None or not (stated or declared is not None):
         yield Skipped("needs --label" if stated else "needs --classes")
+        if stated and objects is None and not data.facts.loads.traits:
+            yield Note(
+                "--classes checked nothing: no row has a label. Name its column with --label."
+            )
         return
     undeclared = _not_among(_undeclared(data), declared or (), "declared")
     if objects is not None and undeclared:

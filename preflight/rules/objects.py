@@ -56,7 +56,9 @@ def reader_faults(data: Evidence, name: str) -> Iterator[Outcome]:
     yield from (DatasetHit(f.message, f.path) for f in faults if f.row == NO_ROW)
     faults = [fault for fault in faults if fault.row != NO_ROW and data.kept[fault.row]]
     rows, indices = np.array([(f.row, f.object) for f in faults], np.int64).reshape(-1, 2).T
-    yield Hits(rows, [fault.message for fault in faults], data.roles[0], objects=indices)
+    default = Severity.WARNING if objects is not None and objects.guesses.doubts else None
+    messages = [fault.message for fault in faults]
+    yield Hits(rows, messages, data.roles[0], default=default, objects=indices)
 
 
 def _object_rule(name: str, severity: Severity, **texts: str) -> Callable[[_ObjectJudge], Rule]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.model.geometry import corners, frames
+from preflight.model.geometry import corners, frames, is_finite
 from preflight.model.objects import NO_OBJECT, Floats, Objects, Ragged
 from preflight.model.samples import Flags
 
@@ -56,7 +56,7 @@ class Placement:
         not_finite = _reduce(np.logical_or, polygons, ~np.isfinite(polygons.values)) == 1
         found = {
             "has a value that is not a finite number": np.flatnonzero(
-                objects.has_box & ~np.isfinite(objects.boxes).all(axis=1)
+                objects.has_box & ~is_finite(objects.boxes)
             ),
             "has a polygon with a value that is not a finite number": polygons.owners[not_finite],
             "has a polygon with an odd count of numbers": polygons.owners[numbers % 2 == 1],

@@ -74,6 +74,11 @@ def test_whole_numbers_must_run_from_zero(folder):
     assert rows_by_rule(check(folder, labels, classes=4)) == {"unknown-class": [2, 3]}
 
 
+def test_classes_without_labels_do_not_pass_in_silence(folder):
+    notes = check(folder, ["", ""], classes="cat").summary["notes"]
+    assert any("checked nothing" in note for note in notes)
+
+
 def test_a_count_and_names_reject_no_row(folder):
     report = check(folder, ["cat", "dog", "owl"], classes=2)
     assert (report.summary["ok"], report.summary["rows"]["kept"]) == (False, 3)

@@ -106,9 +106,15 @@ def test_the_printed_flags_reproduce_a_file_without_a_header(folder):
 
 
 def test_two_formats_that_fit_reject_nothing(folder):
-    rows = [[f"{n}.png", f"[{10 + n}, 10, 30, 30]"] for n in range(7)] + [["7.png", "[9, 9, 0, 9]"]]
+    rows = [[f"{n}.png", f"[{10 + n}, 10, 30, 30]"] for n in range(7)] + [
+        ["7.png", "[9, 9, 0, 9]"],
+        ["7.png", "[9]"],
+    ]
     report = check(folder, ["path", "bbox"], rows)
-    assert (report.summary["ok"], rows_by_rule(report)) == (True, {"empty-box": [7]})
+    assert (report.summary["ok"], rows_by_rule(report)) == (
+        True,
+        {"empty-box": [7], "bad-annotation": [8]},
+    )
     assert "--box-format xywh" in report.summary["notices"][0]
     assert "--box-format" not in report.summary["flags"]
 
@@ -189,6 +195,12 @@ def test_yolo_is_held_to_its_limits_and_not_to_the_edges():
         "unknown-class": [5],
     }
     assert data.kept_objects.tolist() == [True, False, True, False, True, False]
+
+
+def test_what_overflows_float32_is_not_finite():
+    found = ObjectList()
+    found.add(0, "0", (1e308, 1e308, 1e308, 1e308))
+    assert judged(found, COCO)[1]["bad-annotation"] == [0]
 
 
 def test_polygons_counts_sizes_and_a_readers_faults():
