@@ -13,13 +13,14 @@ from preflight.outputs import sentences
 from preflight.outputs.escaping import printable, short_name, short_sentence
 from preflight.outputs.export.writing import Exported
 from preflight.outputs.keywords import in_keywords
-from preflight.outputs.triage import Raised, Sighting, triage
+from preflight.outputs.triage import Raised, Sighting, triage, without_echoes
 
 SCREEN_LINES = 40
 _INDENT = 11  # The longest severity, and two spaces.
 _EXAMPLES, _QUIET_EXAMPLES = 3, 10
 _LONGEST = 600
 _NO_BREAK = re.compile(r"(--[a-z-]+|\S(?= \([<>0-9])) ")
+_CODE = re.compile(r"\S+ = (?:\S+, )*\S+|pip install \S+")
 _STYLES = {"error": "1;31", "unchecked": "1;35", "warning": "1;33", "ok": "1;32", "name": "1"}
 
 
@@ -47,8 +48,9 @@ class _Screen:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and style in _STYLES else text
 
     def wrapped(self, text: str, indent: int = 0) -> list[str]:
-        """Never broken inside a word, nor after a flag, so that either can be copied."""
+        """Never broken inside a word, after a flag or in a line of code, so each can be copied."""
         text = _NO_BREAK.sub("\\1\0", self.worded(short_sentence(text, _LONGEST)))
+        text = _CODE.sub(lambda code: code[0].replace(" ", "\0"), text)
         lines = textwrap.wrap(
             text, self.width - indent, break_long_words=False, break_on_hyphens=False
         )
@@ -142,7 +144,8 @@ def _rule(screen: _Screen, rule: Raised, detail: Detail, said: str) -> Iterator[
         brief = short_sentence(screen.worded(first.seen), max(room, 20))
         yield f"{_heading(screen, rule)}: {_places(rule, room) if first.place else brief}"
         return
-    shown = rule.sightings[: {Detail.CAUSE: rule.remedies, Detail.CAUSES: rule.causes}.get(detail)]
+    most = {Detail.CAUSE: rule.remedies, Detail.CAUSES: rule.causes}.get(detail)
+    shown = without_echoes(rule.sightings[:most])
     is_alike = all(each[1:] == first[1:] for each in rule.sightings)
     if is_alike or len(shown) == 1:
         shown = [first._replace(place="") if is_alike else first]

@@ -60,6 +60,18 @@ def triage(result: Result, limit: int) -> list[Raised]:
     return sorted(raised.values(), key=lambda rule: _rank(result, rule, rows[rule.name]))
 
 
+def without_echoes(sightings: list[Sighting]) -> list[Sighting]:
+    """Once "a is a copy of b" is said, "b is a copy of a" adds nothing."""
+    return [
+        each
+        for index, each in enumerate(sightings)
+        if not any(
+            each.place and each.place in other.seen and other.place in each.seen
+            for other in sightings[:index]
+        )
+    ]
+
+
 def _rank(result: Result, rule: Raised, rows: Indices) -> tuple[int, ...]:
     severity, extent = -Severity[rule.severity.upper()], -result.summary.rules[rule.name].rows
     if rule.stops_training:

@@ -82,6 +82,16 @@ def test_a_flag_stays_on_one_line_with_its_value(sample_report):
         assert "--error loader-risk" in render(sample_report, {"notices": [notice]}, width=width)
 
 
+def test_a_line_of_code_is_never_broken(sample_report):
+    code = "df['path'] = df['path'].str.replace('a', '/')"
+    assert code in render(sample_report, {"notices": [f"Mend it: {code}"]}, width=40)
+
+
+def test_a_pair_of_copies_is_told_once(sample_report):
+    rules = {"duplicate": result_of(sample_report).summary.rules["duplicate"]}
+    assert render(sample_report, {"rules": rules}).count("The same bytes") == 1
+
+
 def test_colour_adds_codes_and_nothing_else(sample_report):
     coloured = render(sample_report, colour=True)
     assert "\x1b[" in coloured
