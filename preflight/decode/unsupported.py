@@ -4,10 +4,12 @@ import re
 
 from preflight.decode.failure import Unknown, unread
 from preflight.decode.reading import Reading
+from preflight.items.finder import container_kind
 from preflight.model.observations import Failure, Observation
 
 _AGAIN = "Download the picture again, or remove the row."
 _UNPACK = "Unpack it, and list the pictures in it."
+_INSIDE = "Name a picture in it as STORE::ITEM, or check it as the manifest."
 _NOT_IMAGES = (
     (rb"version https://git-lfs", "a Git LFS pointer", "Run git lfs pull."),
     (rb"(\.\./)*\.?(git)?/annex/objects/", "a git-annex pointer", "Run git annex get."),
@@ -72,6 +74,9 @@ def unknown(reading: Reading, head: bytes) -> Failure:
         extent = "holds only" if reading.source.size <= _ZERO_SCAN_BYTES else "starts with 1 MB of"
         seen = f"It {extent} zeros, as after a copy that was interrupted."
         return Failure(Observation.NOT_AN_IMAGE, f"{seen} Copy or download it again.")
+    if not head.startswith(b"PK") and (kind := container_kind(reading.source)):
+        kind(reading.source)  # It says so if it is damaged, or if its library is absent.
+        return Unknown(Observation.NOT_AN_IMAGE, f"This is an archive, not an image. {_INSIDE}")
     if re.match(_ARCHIVES, head, re.DOTALL):
         return Unknown(Observation.NOT_AN_IMAGE, f"This is an archive, not an image. {_UNPACK}")
     if not re.search(rb"[\0-\x08\x0e-\x1a]", head) and head.isascii():

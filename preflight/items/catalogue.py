@@ -52,7 +52,7 @@ class Catalogue:
     damage: str = ""  # Why the usual reader does not get through it, or gets wrong bytes.
     faults: Sequence[RecordFault] = ()
     notes: Sequence[str] = ()
-    # Python lines that read the kept `rows` of `store` as `records`. IMAGE stands for a column.
+    # A line of imports, then lines that read the kept `rows` of `store`. IMAGE stands for a column.
     recipe: str = ""
 
     def item(self, name: str, index: int) -> str:

@@ -21,6 +21,7 @@ from preflight.model.wording import counted, shorten
 _LONGEST_LIST = 4096  # In bytes a row. More are an embedding or raw pixels.
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _PARQUET_RECIPE = """\
+import pandas, pyarrow.parquet
 file, first, records = pyarrow.parquet.ParquetFile(store), 0, []
 for group in range(file.num_row_groups):
     count = file.metadata.row_group(group).num_rows
@@ -28,11 +29,14 @@ for group in range(file.num_row_groups):
         records.append(file.read_row_group(group).take(kept))
     first += count"""
 _ARROW_RECIPE = """\
+import pandas, pyarrow
 reader, batches = pyarrow.ipc.open_stream(pyarrow.memory_map(store)), []
 while sum(map(len, batches)) <= rows["index"].max():
     batches.append(reader.read_next_batch())
 records = pyarrow.Table.from_batches(batches).take(rows["index"].tolist())"""
-_FEATHER_RECIPE = 'records = pyarrow.feather.read_table(store).take(rows["index"].tolist())'
+_FEATHER_RECIPE = """\
+import pandas, pyarrow.feather
+records = pyarrow.feather.read_table(store).take(rows["index"].tolist())"""
 
 
 class _Columnar(Container):

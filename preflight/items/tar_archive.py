@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from preflight.items.catalogue import Catalogue, RecordFault
-from preflight.items.container import Container, absent, damaged, require_room, suffix
+from preflight.items.container import Container, absent, damaged, require_room
 from preflight.items.locations import member_name
 from preflight.items.source import BLOCK_BYTES, MemorySource, Source, Stretch
 from preflight.items.stream import Stream
@@ -19,6 +19,7 @@ _BLOCK = tarfile.BLOCKSIZE
 _LONGEST_HEADER = 1 << 20
 _MOST_LINKS = 8
 _RECIPE = """\
+import itertools, pandas, posixpath, tarfile
 names = set(rows["IMAGE"])
 archive = tarfile.open(store, "r|*")
 kept = (each for each in archive if posixpath.normpath(each.name) in names)
@@ -47,7 +48,7 @@ class TarArchive(Container):
 
     @staticmethod
     def recognises(source: Source) -> bool:
-        is_named = suffix(source) in (".tar", ".tgz") or source.name.lower().endswith(".tar.gz")
+        is_named = source.name.lower().endswith((".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz"))
         return is_named or _is_header(Stream(source, _is_header).read_at(0, _BLOCK))
 
     def _walk(self) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from preflight.items import tf_example
 from preflight.items.catalogue import HEAD_LENGTH, Catalogue, RecordFault, split_index
-from preflight.items.container import Container, absent, damaged, needs, require_room, suffix
+from preflight.items.container import Container, absent, damaged, needs, require_room
 from preflight.items.fields import LONGEST_TEXT, FieldTable, as_text
 from preflight.items.source import BLOCK_BYTES, MemorySource, Source
 from preflight.items.stream import Stream
@@ -21,8 +21,9 @@ _HEADER = struct.Struct("<QI")  # The length and its checksum. The data and thei
 _FRAME = _HEADER.size + 4
 _WINDOW = 4096
 _LONGEST_NUMBERS = 4096  # In bytes. More are an embedding or raw pixels.
-_SUFFIX = re.compile(r"\.(tfrec|tfrecords?|records?)(-\d+-of-\d+)?")
+_SUFFIX = re.compile(r"\.(tfrec|tfrecords?|records?)(-\d+-of-\d+)?(\.gz)?$")
 _RECIPE = """\
+import numpy, pandas, tensorflow as tf
 keep = numpy.bincount(rows["index"]) > 0
 records = tf.data.TFRecordDataset(store, "{}").take(len(keep)).enumerate()
 records = records.filter(lambda n, _: tf.gather(keep, n)).map(lambda _, each: each)"""
@@ -52,7 +53,7 @@ class TFRecordFile(Container):
     @staticmethod
     def recognises(source: Source) -> bool:
         head = Stream(source, _is_header).read_at(0, _HEADER.size)
-        return _is_header(head) or _SUFFIX.fullmatch(suffix(source)) is not None
+        return _is_header(head) or _SUFFIX.search(source.name.lower()) is not None
 
     def catalogue(self) -> Catalogue:
         """The data's checksums are left to the workers, which read the pictures anyway."""

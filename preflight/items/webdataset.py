@@ -15,6 +15,7 @@ _WHOLE_NUMBERS = ("cls", "cls2", "class", "count", "index", "inx", "id")  # To w
 _NEVER_READ = ("pkl", "pickle", "pyd", "pth", "pt", "npy", "npz")
 _LONGEST_JSON = 1 << 20
 _RECIPE = """\
+import pandas, posixpath, re, webdataset
 keys = {re.sub(r"\\.[^/]*$", "", name) for name in rows["IMAGE"]}
 records = webdataset.WebDataset(store, shardshuffle=False, handler=webdataset.warn_and_continue)
 records = records.select(lambda each, keys=keys: posixpath.normpath(each["__key__"]) in keys)"""

@@ -14,7 +14,7 @@ from preflight.model.observations import Failure, Observation
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _LOCAL_HEADER = struct.Struct("<26x2H")  # It ends with the lengths of the name and the extras.
-_RECIPE = 'records = map(zipfile.ZipFile(store).read, rows["IMAGE"])'
+_RECIPE = 'import pandas, zipfile\nrecords = map(zipfile.ZipFile(store).read, rows["IMAGE"])'
 
 
 class ZipArchive(Container):

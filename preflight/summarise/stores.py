@@ -9,7 +9,7 @@ from preflight.model.observations import Observation
 from preflight.model.wording import quoted, redact
 from preflight.rules.evidence import Evidence
 
-_LOOP = 'for store, rows in pandas.read_csv("cleaned.csv").groupby("store"):'
+_LOOP = 'for store, rows in pandas.read_csv("cleaned.csv", dtype={"store": str}).groupby("store"):'
 
 
 def notices(data: Evidence, findings: Findings) -> Iterator[str]:
@@ -31,7 +31,8 @@ def notes(data: Evidence, findings: Findings) -> Iterator[str]:
     """The lines after the first are code."""
     has_damage = any(notices(data, findings))
     if (recipe := _recipe(data)) and (has_damage or not data.kept.all()):
-        lines = f"{_LOOP}\n{textwrap.indent(recipe, '    ')}"
+        imports, _, body = recipe.partition("\n")
+        lines = f"{imports}\n{_LOOP}\n{textwrap.indent(body, '    ')}"
         yield f"The stores are unchanged. To read only the kept records, from the root:\n{lines}"
 
 

@@ -1,0 +1,273 @@
+"""Record stores from the command to the outputs."""
+
+import json
+import re
+import shlex
+
+import numpy
+import pandas
+import pytest
+
+import preflight
+from preflight.datasets.named import Named
+from preflight.datasets.opening import open_dataset
+from preflight.items.storage import Storage
+from tests.items import packing
+from tests.items.packing import example, framed, jpeg, samples
+from tests.items.remote.web_server import serving
+from tests.support import REPOSITORY, SHARED, messages, needs_shared, read_csv, run, write_csv
+
+
+def errors(report):
+    found = report.findings[report.findings["severity"] == "error"]
+    return sorted(zip(found["rule"], found["path"], strict=True))
+
+
+def opened(path, **named):
+    return open_dataset(path, encoding=None, storage=Storage(), named=Named(**named))
+
+
+def with_a_cut_picture(rows):
+    return [
+        (name, content[: -500 if n == 1 else None], label)
+        for n, (name, content, label) in enumerate(rows)
+    ]
+
+
+@needs_shared
+def test_the_raccoons_get_the_same_findings_in_every_store(tmp_path):
+    photos = sorted((SHARED / "data/raccoon/images").iterdir())
+    rows = [(path.name, path.read_bytes(), 0) for path in photos]
+
+    def findings(manifest):
+        report = preflight.check(manifest, cache=False, grid=1)
+        found = report.findings.dropna(subset=["row"])
+        assert report.summary["rows"]["total"] == len(rows)
+        return sorted(zip(found["row"], found["rule"], found["severity"], strict=True))
+
+    expected = findings(photos[0].parent)
+    assert expected
+    for kind in ("tar.gz", "wds.tar", "tfrec", "parquet", "arrow"):
+        packing.PACKERS[kind](tmp_path / f"a.{kind}", rows)
+        assert findings(tmp_path / f"a.{kind}") == expected, kind
+
+
+@pytest.mark.parametrize("kind", ["tar.gz", "wds.tar", "parquet", "arrow"])
+def test_the_summarys_lines_read_the_kept_records_which_can_be_checked_again(
+    kind, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    rows = with_a_cut_picture(samples(4))
+    packing.PACKERS[kind](tmp_path / f"a.{kind}", rows)
+    report = preflight.check(f"a.{kind}")
+    report.write(".")
+    scope = {}
+    exec(report.summary["notes"][-1].partition("\n")[2], scope)
+    pictures = {
+        "tar.gz": list,
+        "wds.tar": lambda records: [each["jpg"] for each in records],
+        "parquet": lambda tables: [
+            e["bytes"] for each in tables for e in each["image"].to_pylist()
+        ],
+        "arrow": lambda table: [each["bytes"] for each in table["image"].to_pylist()],
+    }[kind](scope["records"])
+    assert pictures == [rows[n][1] for n in (0, 2, 3)]
+    again = preflight.check("cleaned.csv", image="path" if kind == "tar.gz" else None)
+    assert again.ok and again.summary["scan"]["cached"] == again.summary["rows"]["kept"] == 3
+
+
+def test_a_webdataset_with_mixed_endings_masks_and_json(tmp_path):
+    members = []
+    for n in range(5):
+        members += [(f"./{n}.{'jpeg' if n == 1 else 'jpg'}", jpeg(n)), (f"./{n}.pkl", b"\x80")]
+        members += [(f"./{n}.json", b"{" if n == 3 else json.dumps({"label": n % 2}).encode())]
+        members += [(f"./{n}.seg.png", jpeg(9)[: 0 if n == 2 else None])]
+    packing.tar_of(tmp_path / "a.tar", members)
+    report = preflight.check(tmp_path / "a.tar")
+    assert errors(report) == [("corrupt", "a.tar::3.json")]
+    assert report.summary["flags"][:4] == ["--image", "jpg;jpeg", "--mask", "seg.png"]
+    assert messages(report, "empty-file") and "'pkl'" in " ".join(report.summary["notes"])
+    assert list(report.cleaned["label"]) == [0, 1, 0, 0]
+
+
+def test_what_cannot_be_inferred_is_refused_with_the_choices(tmp_path):
+    (tmp_path / "two").write_bytes(framed(example({"left": jpeg(0), "right": jpeg(1)})))
+    (tmp_path / "none").write_bytes(framed(example({"pixels": bytes(300), "label": 1})))
+    with pytest.raises(preflight.PreflightError, match=r"--image left\s+--image right"):
+        opened(tmp_path / "two")
+    with pytest.raises(preflight.PreflightError, match="Its fields are: pixels, label"):
+        opened(tmp_path / "none")
+    with pytest.raises(preflight.PreflightError, match=r"b-\*\.tar matches no store"):
+        opened(tmp_path / "b-*.tar")
+    assert opened(tmp_path / "two", target=["right"]).column(2) == ["left/0"]
+
+
+def test_shards_come_in_order_and_without_what_lies_beside_them(tmp_path):
+    for n in (10, 9):
+        packing.webdataset(tmp_path / f"{n}.tar", samples(1, n))
+        pandas.DataFrame({"url": ["x"]}).to_parquet(tmp_path / f"{n}.parquet")
+        (tmp_path / f"{n}_stats.json").write_text("{}")
+    (tmp_path / "_SUCCESS").touch()
+    (tmp_path / "11.tar").write_text("<html>")
+    dataset = opened(tmp_path)
+    assert dataset.column(0) == ["9.tar", "10.tar"]
+    assert [fault[:2] for fault in dataset.store_faults] == [("damaged-store", "11.tar")]
+
+
+def test_a_parquet_file_whose_paths_resolve_stays_a_table(tmp_path):
+    pandas.DataFrame({"file": ["a.jpg"], "thumb": [jpeg(0)]}).to_parquet(tmp_path / "a.parquet")
+    assert opened(tmp_path / "a.parquet").columns == ["store", "index", "thumb", "file"]
+    (tmp_path / "a.jpg").touch()
+    assert opened(tmp_path / "a.parquet").columns == ["file", "thumb"]
+    assert opened(tmp_path / "a.parquet", image=["thumb"]).columns[0] == "store"
+
+
+def test_stores_that_pair_by_position_must_agree_in_length(tmp_path):
+    packing.tfrecord(tmp_path / "small.tfrec", samples(7))
+    packing.parquet(tmp_path / "large.parquet", samples(6))
+    report = preflight.check(tmp_path / "small.tfrec", target="large.parquet", batch_size=4)
+    assert errors(report) == [("count-mismatch", "large.parquet::image/6")]
+    assert "7 rows, but large.parquet::image has 6" in messages(report, "count-mismatch")[0]
+    assert "pairs 3 with 2" in messages(report, "count-mismatch")[0]
+    assert report.kept == list(range(6))
+
+
+def test_a_table_that_pairs_by_number_keeps_its_numbers(tmp_path):
+    packing.arrow(tmp_path / "a.arrow", with_a_cut_picture(samples(4)))
+    (tmp_path / "train.csv").write_bytes(b'label;note\r\na;"x\r\ny"\r\nb;\r\na')
+    report = preflight.check(tmp_path / "train.csv", image="a.arrow::image/{#}")
+    assert errors(report) == [("count-mismatch", "a.arrow"), ("truncated", "a.arrow::image/1")]
+    report.write(tmp_path / "out")
+    cleaned = b'label;note;preflight_index\r\na;"x\r\ny";0\r\na;;2'
+    assert (tmp_path / "out/cleaned.csv").read_bytes() == cleaned
+    assert list(report.cleaned["preflight_index"]) == [0, 2]
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".parquet", ""])
+def test_every_kind_of_table_can_gain_the_numbers(suffix, tmp_path):
+    frame, path = pandas.DataFrame({"label": ["a", "b}", "c"]}), tmp_path / f"a{suffix}"
+    frame.to_parquet(path) if suffix == ".parquet" else frame.to_json(
+        path, orient="records", lines=True
+    )
+    with (tmp_path / "cleaned").open("wb") as handle:
+        opened(path if suffix else frame).write_numbered_rows(numpy.array([1, 2]), "n", handle)
+    assert list(opened(tmp_path / "cleaned").cells(numpy.arange(2))) == [["b}", "1"], ["c", "2"]]
+
+
+def test_every_record_of_a_listed_shard_is_held_to_the_expectations(tmp_path):
+    packing.tfrecord(tmp_path / "a", samples(3))
+    packing.webdataset(tmp_path / "b", [*samples(2, 3), ("odd.jpg", jpeg(5, (50, 50)), 0)])
+    packing.parquet(tmp_path / "c", samples(2, 6))
+    (tmp_path / "d.parquet").write_bytes((tmp_path / "c").read_bytes()[:-9])
+    write_csv(tmp_path / "shards.csv", ["path"], [["a"], ["b"], ["c"], ["d.parquet"]])
+    report = preflight.check(tmp_path / "shards.csv", image="{path}", size="96x72")
+    assert errors(report) == [("damaged-store", "d.parquet"), ("wrong-size", "b::odd.jpg")]
+    assert report.kept == [0, 2]
+    report.write(tmp_path / "out")
+
+
+def test_a_crash_on_one_record_costs_no_other(tmp_path):
+    def crash(path):
+        import os
+
+        if os.path.getsize(path) == size:
+            os.abort()
+        return path
+
+    rows = samples(6)
+    size = len(rows[2][1])
+    packing.PACKERS["tfrec.gz"](tmp_path / "a", rows)
+    assert errors(preflight.check(tmp_path / "a", loader=crash)) == [
+        ("decoder-crash", "a::image/2")
+    ]
+
+
+def test_shards_behind_a_url_and_on_a_cluster(tmp_path):
+    from distributed import Client
+
+    packing.PACKERS["tfrec.gz"](tmp_path / "a.tfrec", with_a_cut_picture(samples(5)))
+    with serving(tmp_path) as server:
+        cold, warm = (preflight.check(f"{server.url}/a.tfrec?key=SECRET") for _ in range(2))
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=1, threads_per_worker=2, **local) as client:
+        spread = preflight.check(tmp_path / "a.tfrec", scheduler=client)
+    assert errors(cold) == errors(warm) == errors(spread) == [("truncated", "a.tfrec::image/1")]
+    assert warm.summary["scan"]["cached"] == 5 and "SECRET" not in str(cold.summary)
+
+
+def follow(heading, folder):
+    section = (REPOSITORY / "docs/stores.md").read_text().partition(f"## {heading}")[2]
+    command = re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
+    done = run(*shlex.split(command)[1:], cwd=folder)
+    assert done.returncode == 1, done.stderr
+    findings = read_csv(folder / "preflight-report/findings.csv")
+    return done.stdout, {
+        (row["rule"], row["path"]) for row in findings if row["severity"] == "error"
+    }
+
+
+def test_the_recipe_for_tfrecords(tmp_path):
+    (folder := tmp_path / "tfrecords").mkdir()
+    records = [framed(example({"image": jpeg(n, (192, 192)), "class": n % 2})) for n in range(6)]
+    (folder / "train-0.tfrec").write_bytes(
+        b"".join(records[:3]) + framed(example({"image": jpeg(7)}))
+    )
+    (folder / "train-1.tfrec").write_bytes(records[3] + records[4][:-1] + b"?" + records[5])
+    (folder / "train-2.tfrec").touch()
+    printed, found = follow("TFRecords before a TPU run", tmp_path)
+    assert found == {
+        ("missing-file", "train-0.tfrec::class/3"),
+        ("wrong-size", "train-0.tfrec::image/3"),
+        ("damaged-store", "train-1.tfrec::image/1"),
+        ("damaged-store", "train-1.tfrec::image/2"),
+        ("empty-file", "train-2.tfrec"),
+    }
+    assert "a damaged store still fails" in printed and "\n    records = tf.data." in printed
+
+
+def test_the_recipe_for_hugging_face(tmp_path):
+    (folder := tmp_path / "beans/data").mkdir(parents=True)
+    (tmp_path / "beans/README.md").write_text("Beans")
+    packing.parquet(folder / "train-00000-of-00001.parquet", samples(4))
+    packing.parquet(folder / "test-00000-of-00001.parquet", samples(2, 3))
+    _, found = follow("A Hugging Face dataset", tmp_path)
+    assert found == {("split-leak", "data/train-00000-of-00001.parquet::image/3")}
+
+
+@pytest.mark.frameworks
+@pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
+def test_tensorflow_reads_exactly_the_records_that_are_kept(compression, tmp_path, monkeypatch):
+    import tensorflow as tf
+
+    monkeypatch.chdir(tmp_path)
+    for shard in range(4):
+        pictures = [jpeg(10 * shard + n) for n in range(8)]
+        if shard == 0:
+            pictures[1], pictures[4], pictures[5] = pictures[1][:-500], b"<html>", b""
+        with tf.io.TFRecordWriter(f"{shard}.tfrec", compression) as writer:
+            for content in pictures:
+                image = tf.train.Feature(bytes_list=tf.train.BytesList(value=[content]))
+                features = tf.train.Features(feature={"image": image})
+                writer.write(tf.train.Example(features=features).SerializeToString())
+    content = (tmp_path / "1.tfrec").read_bytes()
+    (tmp_path / "1.tfrec").write_bytes(content[: len(content) * 2 // 3])
+    content = bytearray((tmp_path / "2.tfrec").read_bytes())
+    content[len(content) * 4 // 9] ^= 1
+    (tmp_path / "2.tfrec").write_bytes(content)
+
+    def decodable(records):
+        def load(record):
+            image = tf.io.parse_single_example(
+                record, {"image": tf.io.FixedLenFeature([], tf.string)}
+            )
+            return record, tf.io.decode_jpeg(image["image"])
+
+        return [record.numpy() for record, _ in records.map(load).ignore_errors()]
+
+    report = preflight.check("*.tfrec")
+    report.write(".")
+    code, kept = report.summary["notes"][-1].partition("\n")[2], []
+    exec(f"{code}\n    kept += [each.numpy() for each in records]", {"kept": kept})
+    shards = [tf.data.TFRecordDataset(f"{shard}.tfrec", compression) for shard in range(4)]
+    assert kept == [record for each in shards for record in decodable(each)]
+    assert 13 < len(kept) == len(report.kept) < 24
