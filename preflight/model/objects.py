@@ -22,8 +22,6 @@ Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
 NO_ROW = NO_OBJECT = NO_CLASS = -1
-BOX_FORMATS = ("xyxy", "xywh", "cxcywh", "xyxyn", "xywhn", "cxcywhn")
-RUN_FORMATS = ("pairs", "relative", "coco")
 _NO_BOX = (np.nan,) * 4
 
 

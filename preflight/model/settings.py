@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from preflight.errors import PreflightError
 from preflight.model import option_values as parse
-from preflight.model.objects import BOX_FORMATS, RUN_FORMATS
 from preflight.model.option_values import EVERY_ROLE, Parser, Size
 
 Value = TypeVar("Value")
 
+BOX_FORMATS = ("xyxy", "xywh", "cxcywh", "xyxyn", "xywhn", "cxcywhn")
+RUN_FORMATS = ("pairs", "relative", "coco")
 SEVERITY_CHOICES = ("error", "warn", "ignore")
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from preflight.model.objects import BOX_FORMATS, RUN_FORMATS, Guesses, Objects
+from preflight.model.objects import Guesses, Objects
+from preflight.model.settings import BOX_FORMATS, RUN_FORMATS
 from preflight.rules.evidence import Evidence
 from preflight.rules.placement import Placement
 
