@@ -10,17 +10,19 @@ from typing import cast
 
 import numpy as np
 
+from preflight.items.item_table import ItemTable
 from preflight.measure.own.growth import steady_growth
 from preflight.model.facts import Facts
 from preflight.model.loads import Load, Loads, Traits, item_name
 from preflight.workers.backend import Backend, Runner, memory_share
+from preflight.workers.cache import Cache
 from preflight.workers.collector import Collector, OnScanProgress
 from preflight.workers.feed import Feed
 from preflight.workers.pool import Pool
 from preflight.workers.protocol import Answer, Batch, Follow, Loaded, Setup
 from preflight.workers.supervisor import Supervisor
 
-_ANY_NUMBER = [""] * 4096
+_MOST_WORKERS = 4096
 _ROOM = 400_000_000
 _CANDIDATES = 9
 _SUSPECT_RISE = 500_000
@@ -33,9 +35,10 @@ class SamplePool(Pool):
     """An item is a row's index."""
 
     def __init__(self, backend: Backend, setup: Setup, is_light: bool) -> None:
-        self._runners = backend.runners(setup, _ANY_NUMBER)
+        unknown = ItemTable(setup.root)  # Only a worker can tell how many samples there are.
+        unknown.paths = [""] * _MOST_WORKERS
+        super().__init__(backend, setup, unknown, Cache(None, setup))
         self._supervisors = cast(list[Supervisor], self._runners)
-        self._nearby = True
         self._partner: int | None = None
         starting = self._supervisors if is_light else self._supervisors[:1]
         threads = ThreadPoolExecutor(len(starting))
@@ -58,7 +61,7 @@ class SamplePool(Pool):
         collector = Collector(count, on_progress)
         started = time.monotonic()
 
-        def step(runner: Runner, items: list[int], alone: bool = False) -> range:
+        def step(runner: Runner, items: list[int], _: float = 0, alone: bool = False) -> range:
             batch = self._batch(items, (), alone)
             answer = runner.run(batch, partial(collector.progress, runner))
             if runner.has_more_memory_alone and not alone:
@@ -120,7 +123,7 @@ class SamplePool(Pool):
     ) -> None:
         """This changes no verdict."""
 
-        def step(runner: Runner, items: list[int]) -> range:
+        def step(runner: Runner, items: list[int], _: float) -> range:
             answer = runner.run(self._batch(items, shown, False), lambda _: None)
             for position, loaded in answer.loaded.items():
                 for load in loaded.loads[:1]:
