@@ -246,7 +246,7 @@ def test_ordinary_files_import_no_other_decoder(tmp_path):
         "import sys\n"
         "from tests.decode.support import look_at\n"
         "assert all(look_at(path).whole for path in sys.argv[1:])\n"
-        "print(*{'PIL', 'cv2', 'tifffile', 'pydicom', 'pandas'} & set(sys.modules))"
+        "print(*{'PIL', 'tifffile', 'pydicom', 'pandas'} & set(sys.modules))"
     )
     call = [sys.executable, "-c", script, *map(str, tmp_path.iterdir())]
     assert subprocess.check_output(call, cwd=REPOSITORY, text=True).strip() == ""

@@ -30,6 +30,12 @@ class Header(NamedTuple):
     width: int
     channels: int
 
+    def row_height(self, data: bytes) -> int:
+        """Of the blocks that are stored together. Only for a stream that has decoded."""
+        start = next(start for marker, start, _, _ in self.segments if marker == self.coding)
+        factors = data[start + _FRAME.size : start + _FRAME.size + 3 * self.channels][1::3]
+        return 8 * max(factor & 15 for factor in factors) if self.channels > 1 else 8
+
 
 def segments(data: bytes) -> Iterator[Segment]:
     """Each whole segment after the start marker. What is skipped after a scan's is its data."""

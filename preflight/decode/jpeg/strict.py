@@ -74,6 +74,15 @@ def decode_plain(reading: Reading, data: bytes, header: Header, scale: int) -> P
     return pixels
 
 
+def decode_again(reading: Reading, data: bytes, header: Header, scale: int) -> Pixels | None:
+    """A closer look at a whole stream, with no colour smoothed across blocks, if memory allows."""
+    samples = header.width * header.height * header.channels
+    if len(data) + 4 * _memory_needed(header, samples, scale) > reading.job.memory_limit:
+        return None
+    reserve(reading, data, header, scale)
+    return _leniently(data, header, scale)
+
+
 def prove_deep(reading: Reading, data: bytes, header: Header) -> None:
     """Look for damage in 12-bit or lossless data, whose own decoders let it pass."""
     if header.coding == markers.JPEG_LS or header.channels not in (1, 3, 4):
@@ -119,6 +128,7 @@ def _decode(data: bytes, header: Header, scale: int, strict: bool = True) -> Pix
             min_height=-(-header.height // scale),
             min_width=-(-header.width // scale),
             strict=strict,
+            fastupsample=not strict,
         )
     except (ValueError, KeyError) as error:
         shortage.raise_if_reported(error)
