@@ -28,6 +28,7 @@ class Observation(StrEnum):
     LOADER_ONLY = "loader-only"
     HUGE_IMAGE = "huge-image"
     NON_FINITE = "non-finite"
+    TORN = "torn"
     DEPTH_RISK = "loader-risk/depth"  # Its part about bit depth, which is expected of a target.
 
 
@@ -39,6 +40,7 @@ REMARKS = frozenset(
         Observation.BLEMISH,
         Observation.LOADER_RISK,
         Observation.DEPTH_RISK,
+        Observation.TORN,
         Observation.HUGE_IMAGE,
         Observation.NON_FINITE,
     }

@@ -267,6 +267,14 @@ RULES = (
         why="Loaders may print warnings, and strict ones may refuse it.",
         remedy="Usually nothing. Saving the files again removes it.",
     ),
+    _observed(
+        Observation.TORN,
+        WARNING,
+        meaning="A JPEG decodes without complaint, but the picture shifts, changes colour or turns "
+        "flat gray from one block onward.",
+        why="No loader notices, so training learns from the spoilt part, where boxes may be off.",
+        remedy="Look at the pictures. Replace them, or reject these rows with --error torn.",
+    ),
     loader_risk,
     _observed(
         Observation.LOADER_ONLY,

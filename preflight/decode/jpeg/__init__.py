@@ -10,7 +10,7 @@ from preflight.decode.failure import (
     truncated,
     unread,
 )
-from preflight.decode.jpeg import markers, strict
+from preflight.decode.jpeg import markers, strict, torn
 from preflight.decode.jpeg.markers import Header
 from preflight.decode.jpeg.strict import JpegDamage
 from preflight.decode.picture import keep_frame, pillow_mode
@@ -87,7 +87,10 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
     reading.facts.fits_preview = scale == _scale(header, job.is_mask, for_preview=True)
     strict.reserve(reading, data, header, scale)
     if strict.is_plain(header):
-        keep_frame(reading, strict.decode_plain(reading, data, header, scale))
+        pixels = strict.decode_plain(reading, data, header, scale)
+        keep_frame(reading, pixels)
+        if not (job.is_mask or job.preview_only):
+            torn.note_tear(reading, data, header, pixels, scale)
         return
     import imagecodecs
 
