@@ -30,15 +30,13 @@ class Made:
 class Remembering:
     """Keeps each sample that it has returned, as nonechucks does."""
 
-    def __init__(self, dataset, most=None):
-        self.dataset, self.most, self.seen = dataset, most, {}
+    def __init__(self, dataset):
+        self.dataset, self.seen = dataset, {}
 
     def __len__(self):
         return len(self.dataset)
 
     def __getitem__(self, index):
         if index not in self.seen:
-            if len(self.seen) == self.most:
-                del self.seen[next(iter(self.seen))]
             self.seen[index] = self.dataset[index]
         return self.seen[index]

@@ -170,6 +170,11 @@ def test_detection_is_one_warning_and_its_boxes_are_those_of_the_picture_shown()
         assert shown[10, :, 0].argmax() == objects.boxes[objects.of_row(row)[0], 0]
 
 
+def test_a_rare_second_object_in_a_list_of_dictionaries_is_no_odd_sample():
+    samples = [(image(n), [{"bbox": [1, 2, 3, 4]}] * (1 + (n == 4))) for n in range(12)]
+    assert preflight.check(samples, workers=1).findings["rule"].tolist() == ["ragged-batch"]
+
+
 def test_the_users_object_is_left_unchanged_and_nothing_is_cached():
     pixels = np.ones((8, 3, 32, 32), np.float32)
 

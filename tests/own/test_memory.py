@@ -1,3 +1,4 @@
+import functools
 import re
 
 import numpy as np
@@ -28,9 +29,10 @@ def test_a_wrapper_that_remembers_is_found_in_bounded_memory():
     assert report.summary["rows"]["kept"] == 1000
 
 
-@pytest.mark.parametrize("cache", [None, 400])
+@pytest.mark.parametrize("cache", [0, 400])
 def test_the_bare_dataset_and_a_cache_that_no_workers_share_fills_raise_nothing(cache):
-    dataset = Remembering(large(600), cache) if cache else large(600)
+    dataset = large(600)
+    dataset.make = functools.lru_cache(cache)(dataset.make)
     assert preflight.check(dataset, workers=2).findings.empty
 
 

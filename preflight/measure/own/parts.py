@@ -63,6 +63,11 @@ def parts_of(structure: Structure) -> Parts:
     return Parts(image, second, bool(mask), None, boxes, _first(lists, _LABEL))
 
 
+def has_boxes(structure: Structure) -> bool:
+    """Also where they cannot be drawn, as in a list with a dictionary for each object."""
+    return bool(parts_of(structure).boxes or _first(structure, _BOXES))
+
+
 def _key(field: Field) -> str:
     match = _KEY.search(field.path)
     return match[1].lower() if match else ""

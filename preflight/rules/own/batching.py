@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflight.measure.own.parts import parts_of
+from preflight.measure.own.parts import has_boxes
 from preflight.model.findings import Severity
 from preflight.model.loads import Loads, Structure, Traits
 from preflight.model.samples import Indices
@@ -85,7 +85,7 @@ def _goes_to_torch(traits: Traits | None) -> bool:
 
 def _is_detection(usual: Structure, traits: Traits | None) -> bool:
     """Most pictures may hold one object, and the one with two is no less sound."""
-    return bool(parts_of(usual).boxes) and not (traits and traits.collation == "default")
+    return has_boxes(usual) and not (traits and traits.collation == "default")
 
 
 def _unbatched(structure: Structure) -> Structure:

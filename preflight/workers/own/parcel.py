@@ -1,5 +1,6 @@
 """Carry a dataset to the workers, so that its arrays cost their memory once."""
 
+import functools
 import marshal
 import mmap
 import pickle
@@ -13,6 +14,7 @@ import numpy as np
 
 _OBJECTS, _ARRAYS = "objects", "arrays"
 _LEAST_SHARED_BYTES, _ALIGNMENT = 1024, 64
+_CACHED_FUNCTION = type(functools.cache(len))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -21,6 +23,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):  # cloudpickle would drop the file's name.
             return marshal.loads, (marshal.dumps(value),)
+        if isinstance(value, _CACHED_FUNCTION) and not _is_importable(value):
+            return _cached, (value.__wrapped__, value.cache_parameters())
         torch = sys.modules.get("torch")
         if torch and type(value) is torch.Tensor:
             try:
@@ -30,6 +34,18 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if type(value) in (np.ndarray, np.memmap) and not value.dtype.hasobject:
             return _reduce_array(value)
         return super().reducer_override(value)
+
+
+def _is_importable(function: Any) -> bool:
+    """pickle sends a function under lru_cache by its name only, which a notebook's has not."""
+    found: Any = sys.modules.get(function.__module__)
+    for name in getattr(function, "__qualname__", "").split("."):
+        found = getattr(found, name, None)
+    return found is function and function.__module__ != "__main__"
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _reduce_array(array: Any) -> Any:
