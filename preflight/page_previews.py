@@ -16,18 +16,18 @@ from preflight.workers.protocol import Setup
 
 
 def with_page_previews(result: Result, pool: Pool) -> Result:
-    full, small = _wanted(result)
-    previews = pool.previews(full, result.facts) | pool.previews(small, result.facts, small=True)
-    return replace(result, previews=previews | result.previews)
+    wanted = _Wanted(result)
+    full = pool.previews(wanted.full, result.facts)
+    return wanted.added(full | pool.previews(wanted.small, result.facts, small=True))
 
 
 def with_late_previews(
     result: Result, settings: Settings, setup: Setup, table: ItemTable
 ) -> Result:
     """For Report.write, when the check's workers have gone."""
-    full, small = _wanted(result)
-    known = at_hand(result.facts, full, small=False) | at_hand(result.facts, small, small=True)
-    if len(known) < len(full) + len(small):
+    wanted, facts = _Wanted(result), result.facts
+    known = at_hand(facts, wanted.full, small=False) | at_hand(facts, wanted.small, small=True)
+    if len(known) < len(wanted.full) + len(wanted.small):
         # A cluster may have closed meanwhile. The page then says that pictures are lacking.
         with (
             suppress(PreflightError),
@@ -35,9 +35,26 @@ def with_late_previews(
             closing(Cache(cache_folder(settings.cache), setup)) as cache,
         ):
             return with_page_previews(result, Pool(backend, setup, table, cache))
-    return replace(result, previews=known | result.previews)
+    return wanted.added(known)
 
 
-def _wanted(result: Result) -> list[list[int]]:
-    sizes = Choice(result).previews()
-    return [[item for item in items if item not in result.previews] for items in sizes]
+class _Wanted:
+    """What is still to be decoded. Of files with the same bytes, one stands for all."""
+
+    def __init__(self, result: Result) -> None:
+        self._result, choice = result, Choice(result)
+        digests = result.facts.records["digest"]
+        full, small = choice.previews()
+        firsts: dict[object, int] = {}
+        self._stand_ins = {
+            item: firsts.setdefault((digests[item] or item, choice.is_mask[item]), item)
+            for item in (*result.previews, *full, *small)
+        }
+        lacking = set(firsts.values()).difference(result.previews)
+        self.full = [item for item in full if item in lacking]
+        self.small = [item for item in small if item in lacking]
+
+    def added(self, made: dict[int, bytes]) -> Result:
+        made = made | self._result.previews
+        shared = {item: made[first] for item, first in self._stand_ins.items() if first in made}
+        return replace(self._result, previews=shared | made)

@@ -20,7 +20,7 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 _FILL = 90
-_LETTERS, _TAG_HEIGHT, _MOST_TAGS = 10, 12, 8
+_LETTERS, _TAG_HEIGHT, _MOST_TAGS = 10, 12, 5
 _FAR = 10_000  # Pillow's drawing takes 32-bit coordinates, and time for every line between them.
 _BLACK, _WHITE = (0, 0, 0), (255, 255, 255)
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from preflight.outputs.colours import Colour
 from preflight.outputs.escaping import escape, printable
 
-_NOT_IN_FONT = re.compile("[^ -~·°±«»]")
+_NOT_IN_FONT = re.compile("[^ -~·°±«»…]")
 _ELLIPSIS = "…"
 _LONGEST = 400  # More characters than any line has room for.
 

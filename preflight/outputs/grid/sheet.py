@@ -19,7 +19,7 @@ from preflight.outputs.thumbnails import thumbnail
 _COLUMNS, _COLUMNS_WITH_OBJECTS = 8, 6  # Boxes and their names need more room.
 _FLAGGED_TILES, _LEGEND_KEYS = 24, 64
 _GAP, _MARGIN, _INNER_WIDTH = 12, 20, 1108
-_LETTER_WIDTH = 6.6
+_LETTER_WIDTH = 7
 _BADGE, _LINE, _LEAST_HEIGHT = 20, 15, 64
 _SMALL, _LARGE = 12, 19
 

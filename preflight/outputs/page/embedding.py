@@ -43,8 +43,13 @@ class Embedder:
                 self._contents[tile] = _encoded(picture, "JPEG")
             else:
                 uses[tile.item] += 1
-        self._more = [item for item in more if result.previews[item] and item not in uses]
-        uses.update(self._more)
+        firsts = {result.previews[key]: key for key in uses if isinstance(key, int)}
+        self._more = {
+            item: firsts.setdefault(result.previews[item], item)
+            for item in more
+            if result.previews[item] and item not in uses
+        }
+        uses.update(item for item, first in self._more.items() if item == first)
         self._contents |= {key: result.previews[key] for key in uses if isinstance(key, int)}
         sizes = [len(self._contents[key]) for key in uses.elements()]
         self._most = _highest_limit(sizes, budget * 3 // 4)  # Base64 adds a third.
@@ -57,8 +62,12 @@ class Embedder:
         is_tiny = 0 < max(record["width"], record["height"]) <= _TINY_PIXELS
         return Picture(Markup(self._url(key, holds_ids=False)), is_tiny, key != tile)
 
-    def further(self, masks: np.ndarray) -> dict[int, str]:
-        return {item: self._url(item, holds_ids=masks[item]) for item in self._more}
+    def further(self, masks: np.ndarray) -> dict[int, str | int]:
+        """For each item a URL, or another item that has the same picture."""
+        return {
+            item: self._url(item, holds_ids=masks[item]) if item == first else first
+            for item, first in self._more.items()
+        }
 
     def _url(self, key: Tile | int, holds_ids: bool) -> str:
         content = self._contents[key] = _shrunk(self._contents[key], self._most, holds_ids)

@@ -20,7 +20,7 @@ from preflight.model.samples import NO_ITEM, Indices
 from preflight.model.wording import counted, redact
 from preflight.outputs.captions import told_apart
 from preflight.outputs.colours import PALETTE
-from preflight.outputs.escaping import printable, short_sentence, spreadsheet_text
+from preflight.outputs.escaping import printable, short_name, short_sentence, spreadsheet_text
 from preflight.outputs.examples import row_name
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.page import overlays
@@ -28,7 +28,7 @@ from preflight.outputs.page.choice import Choice, fair_order
 
 MOST_ENTRIES = 300_000  # Of files, and of findings.
 MOST_BYTES = 10_000_000
-_CARD_LETTERS, _LONGEST_PATH, _LONGEST_MESSAGE = 44, 1000, 600
+_CARD_LETTERS, _LONGEST = 44, 1000
 _KIND = ["format", "mode", "dtype", "channels", "frames", "levels", "mpp"]
 
 
@@ -98,15 +98,8 @@ def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, A
     ]
     saved: dict[int, str | None] = {}
     for entry, path in enumerate(paths):
-        if not (
-            path.isascii()
-            and path[:1].isalnum()
-            and path.isprintable()
-            and len(path) <= _LONGEST_PATH
-        ):
-            saved[entry], paths[entry] = _as_saved(path), printable(path[:_LONGEST_PATH])
-        elif "://" in path:
-            paths[entry] = redact(path)
+        if not (_is_plain(path) and path[:1].isalnum()):
+            saved[entry], paths[entry] = _as_saved(path), short_name(path, _LONGEST)
     saved |= dict.fromkeys(entry for (_, folder), entry in others.items() if not folder)
     saved |= dict.fromkeys(np.flatnonzero(items >= result.own_items).tolist())
     short = told_apart((path for path in paths if len(path) > _CARD_LETTERS), _CARD_LETTERS)
@@ -133,10 +126,7 @@ def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, A
             "entry": entries.tolist(),
             **{name: table[name].tolist() for name in ("rule", "severity", "cluster")},
             "line": _lines(result, table["row"]).tolist(),
-            "message": _coded(
-                table["message"].tolist(),
-                lambda code: short_sentence(findings.messages[code], _LONGEST_MESSAGE),
-            ),
+            "message": _coded(table["message"].tolist(), lambda n: _message(findings.messages[n])),
             "object": _coded(
                 table["object"].tolist(),
                 lambda index: printable(objects.id_text(index)) if objects and index >= 0 else "",
@@ -144,6 +134,15 @@ def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, A
         },
         **_memberships(result, entry_of, others),
     }
+
+
+def _is_plain(text: str) -> bool:
+    """Most text is, and then needs no slow escaping."""
+    return len(text) <= _LONGEST and text.isascii() and text.isprintable() and "://" not in text
+
+
+def _message(text: str) -> str:
+    return text if _is_plain(text) else short_sentence(text, _LONGEST)
 
 
 def _as_saved(path: str) -> str:

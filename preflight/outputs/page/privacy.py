@@ -16,6 +16,7 @@ _START = r"(?:[A-Za-z][\w+.-]*:[/\\]|~?[/\\]|\.\.[/\\])"
 _OUTSIDE = re.compile(_START)
 _WORD_START = r"""(?<![^\s'"(=])"""
 _FOLDERS_IN_TEXT = re.compile(rf"""{_WORD_START}{_START}(?:[^\s'"]*[/\\]|(?=\w))""")
+_MAY_START_A_PATH = re.compile(r"""[/\\](?<![^\s'"(=:.~][/\\])""")  # Several times quicker.
 _PLACE_SETTINGS = ("root", "against", "cache", "reviewed")
 
 
@@ -40,7 +41,7 @@ def shareable(result: Result) -> Result:
     own = re.compile(rf"{_WORD_START}{re.escape(inside)}[/\\](?=\w)")
 
     def text(sentence: str) -> str:
-        if "/" not in sentence and "\\" not in sentence:
+        if not _MAY_START_A_PATH.search(sentence):
             return sentence
         if sentence in cut:
             return cut[sentence]

@@ -55,8 +55,19 @@ def test_pictures_shrink_to_their_budget_and_masks_keep_their_ids(sample_report)
     masks = choice.Choice(result).is_mask
     strips = gallery.flagged(result)
     embedder = Embedder(Lookup(result), strips, 256, 100_000, more=result.previews)
-    further = embedder.further(masks)
+    further = {item: url for item, url in embedder.further(masks).items() if isinstance(url, str)}
     shown = [embedder.picture(tile) for strip in strips for tile in strip.tiles]
     urls = [*further.values(), *(each.url for each in shown if each)]
     assert 50_000 < sum(len(url.partition(",")[2]) for url in urls) <= 100_000
     assert all(url.startswith("data:image/png") for item, url in further.items() if masks[item])
+
+
+def test_copies_are_decoded_and_embedded_once(tmp_path):
+    for index in range(40):
+        save_picture(tmp_path / "set" / f"{index:02}.jpg", index // 20, (320, 240))
+    report = preflight.check(tmp_path / "set", grid=0, ignore="placeholder")
+    report.write(tmp_path / "out")
+    previews = result_of(report).previews
+    assert len(previews) == 40
+    assert len(set(map(id, previews.values()))) <= 8  # Those that the grid shows.
+    assert (tmp_path / "out/report.html").read_text("utf-8").count("data:image/jpeg") <= 8

@@ -26,6 +26,10 @@ def lab(tmp_path):
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(SOURCE)], metadata=kernel)
     nbformat.write(notebook, tmp_path / "check.ipynb")
+    settings = tmp_path / "lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    quiet = {"fetchNews": "false", "checkForUpdates": False}
+    (settings / "notification.jupyterlab-settings").write_text(json.dumps(quiet))
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     token = secrets.token_hex()
     environment = os.environ | dict.fromkeys(folders, str(tmp_path)) | {"JUPYTER_TOKEN": token}
@@ -55,8 +59,9 @@ def test_the_inline_view_reads_well_in_light_and_dark(browser, lab):
     page = browser.new_page(viewport={"width": 1280, "height": 1400})
     page.set_default_timeout(120_000)
     page.goto(lab)
-    page.wait_for_selector(".jp-Notebook-ExecutionIndicator[data-status=idle]")
-    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+    page.get_by_text("(ipykernel) | Idle").wait_for()
+    page.click(".jp-Cell .cm-content")
+    page.keyboard.press("Shift+Enter")
     view = page.locator(".jp-OutputArea .preflight")
     assert "report.html" in view.inner_text()
     assert view.locator("script").count() == 0
@@ -65,9 +70,9 @@ def test_the_inline_view_reads_well_in_light_and_dark(browser, lab):
     assert min(widths) > 0
     assert view.locator(".pf-frame").first.bounding_box()["width"] == pytest.approx(108)
     for theme in ("Light", "Dark"):
-        command = "theme => jupyterapp.commands.execute('apputils:change-theme', { theme })"
+        command = "theme => void jupyterapp.commands.execute('apputils:change-theme', { theme })"
         page.evaluate(command, f"JupyterLab {theme}")
-        page.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {theme}']")
+        page.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {theme}']", state="attached")
         page.wait_for_selector("#jupyterlab-splash", state="detached")
         paper = page.locator(".jp-Notebook").evaluate(
             "one => getComputedStyle(one).backgroundColor"
@@ -77,5 +82,4 @@ def test_the_inline_view_reads_well_in_light_and_dark(browser, lab):
         )
         assert (brightness(paper) < 128) == (theme == "Dark")
         assert all(abs(brightness(ink) - brightness(paper)) > 150 for ink in set(inks))
-        page.screenshot(path=f"/tmp/pg/lab{theme}.png")
     page.close()

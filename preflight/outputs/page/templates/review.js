@@ -69,7 +69,10 @@ const severityOf = (finding) => data.severities[findings.severity[finding]];
 const isFile = (entry) => entry < items.length;
 const isMask = (entry) => data.roles[files.role[entry]]?.[1] === "mask";
 const partnerOf = (entry) => (files.partner[entry] ? entry + files.partner[entry] : -1);
-const pictureOf = (entry) => pictures[items[entry]];
+// A number stands for another item's picture.
+const urlOf = (item) =>
+  typeof pictures[item] === "number" ? urlOf(pictures[item]) : pictures[item];
+const pictureOf = (entry) => urlOf(items[entry]);
 const savedPath = (entry) => (entry in files.saved ? files.saved[entry] : files.path[entry]);
 
 function digestOf(entry) {
@@ -272,7 +275,7 @@ async function paint(canvas, entry, side, withMask, withObjects) {
     context.fillRect(0, 0, 1, 1);
     context.globalCompositeOperation = "source-over";
     context.imageSmoothingEnabled = false;
-    const isGray = atob(pictureOf(mask).slice(22, 58))[25] === "\0"; // The PNG's colour type.
+    const isGray = atob(pictureOf(mask).split(",")[1].slice(0, 36))[25] === "\0"; // PNG's colour type.
     context.drawImage(coloured(ids, isGray, image >= 0 ? 150 : 255), 0, 0, 1, 1);
   }
   context.restore();
