@@ -114,6 +114,45 @@ def test_shards_come_in_order_and_without_what_lies_beside_them(tmp_path):
     assert [fault[:2] for fault in dataset.store_faults] == [("damaged-store", "11.tar")]
 
 
+def test_no_shard_is_passed_over_in_silence(tmp_path):
+    packing.webdataset(tmp_path / "a-0.tar", samples(2))
+    packing.tar_of(tmp_path / "a-1.tar", [("7.jpg", jpeg(7))])
+    packing.tar_of(tmp_path / "a-2.tar", [("7.mp4", b"?")])
+    dataset = opened(tmp_path / "a-*")
+    assert dataset.column(2) == ["000.jpg", "001.jpg", "7.jpg"]
+    assert dataset.notes == ["No picture was found in 'a-2.tar'."]
+    assert opened(tmp_path / "a-1.tar", image=["jpg"]).columns[2] == "jpg"
+    packing.parquet(tmp_path / "b", samples(2))
+    content = (tmp_path / "b").read_bytes()
+    (tmp_path / "b").write_bytes(content[:999] + b"???" + content[1002:])
+    assert opened(tmp_path / "b").column(2) == ["image/0", "image/1"]
+
+
+def test_brackets_in_a_real_name_make_no_glob(tmp_path):
+    (folder := tmp_path / "[a]").mkdir()
+    packing.tar_of(folder / "b[1].tar", [("train.csv", b"path\na.jpg\n")])
+    assert opened(f"{folder}/b[1].tar::train.csv").columns == ["path"]
+    with pytest.raises(preflight.PreflightError, match="does not exist"):
+        opened(folder / "typo.csv")
+
+
+def test_the_boxes_of_the_detection_tools_are_checked(tmp_path):
+    def record(n, **corners):
+        box = {"xmin": [0.1, 0.2], "ymin": [0.1, 0.2], "xmax": [0.5, 0.9], "ymax": [0.6, 0.8]}
+        features = {f"image/object/bbox/{name}": each for name, each in (box | corners).items()}
+        features |= {"image/encoded": jpeg(n), "image/object/class/text": [b"cat", b"dog"]}
+        return framed(example(features))
+
+    records = [*map(record, range(4)), record(4, xmax=[0.5, 0.2]), record(5, ymin=[0.1])]
+    (tmp_path / "a").write_bytes(b"".join(records))
+    report = preflight.check(tmp_path / "a")
+    assert errors(report) == [
+        ("bad-annotation", "a::image/encoded/5"),
+        ("empty-box", "a::image/encoded/4"),
+    ]
+    assert report.summary["objects"]["total"] == 12 and "dog" in str(report.summary["objects"])
+
+
 def test_a_parquet_file_whose_paths_resolve_stays_a_table(tmp_path):
     pandas.DataFrame({"file": ["a.jpg"], "thumb": [jpeg(0)]}).to_parquet(tmp_path / "a.parquet")
     assert opened(tmp_path / "a.parquet").columns == ["store", "index", "thumb", "file"]

@@ -12,13 +12,14 @@ from typing import Any
 
 from preflight.items.catalogue import HEAD_LENGTH, HEADS, Catalogue, Field, RecordFault, split_index
 from preflight.items.container import Container, absent, damaged, needs, require_room, suffix
-from preflight.items.fields import LONGEST_TEXT, as_text
+from preflight.items.fields import LONGEST_TEXT
 from preflight.items.local import LocalSource
 from preflight.items.source import MemorySource, Source
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import counted, shorten
 
 _LONGEST_LIST = 4096  # In bytes a row. More are an embedding or raw pixels.
+_MOST_TRIED = 10_000  # Rows, in search of some that hold bytes.
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _PARQUET_RECIPE = """\
 import pandas, pyarrow.parquet
@@ -149,8 +150,8 @@ class ParquetFile(_Columnar):
         plain = [name for name in kinds if name not in fields]
         for name, field in fields.items():
             if self._is_blob(kinds[name]) and self._has_bytes(name):
-                field.holds_pictures = name in declared
-                field.heads = [] if field.holds_pictures else self._heads(name)
+                heads = None if name in declared else self._heads(name)
+                field.holds_pictures, field.heads = heads is None, heads or []
         if not any(field.heads or field.holds_pictures for field in fields.values()):
             return Catalogue()  # A table, such as the metadata beside the shards of img2dataset.
         faults = []
@@ -185,16 +186,19 @@ class ParquetFile(_Columnar):
             if chunk.path_in_schema in (name, f"{name}.bytes")
         )
 
-    def _heads(self, name: str) -> list[bytes]:
-        heads = []
-        for index in range(min(self._firsts[-1], HEADS)):
-            with suppress(Failure):
-                heads.append(
-                    (_bytes_of(self._value(name, index, lambda: None)) or b"")[:HEAD_LENGTH]
-                )
-            if heads and as_text(heads[-1]) is None:  # Not a web page in place of a picture.
-                break
-        self._cursors.clear()
+    def _heads(self, name: str) -> list[bytes] | None:
+        """None where they are damaged, which the workers are then to find."""
+        heads: list[bytes] = []
+        try:
+            for index in range(min(self._firsts[-1], _MOST_TRIED)):
+                if content := _bytes_of(self._value(name, index, lambda: None)):
+                    heads.append(content[:HEAD_LENGTH])
+                if len(heads) == HEADS:
+                    break
+        except Failure:
+            return None
+        finally:
+            self._cursors.clear()
         return heads
 
     def _value(self, name: str, index: int, on_progress: Callable[[], None]) -> Any:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
 from preflight.errors import PreflightError
 from preflight.items.catalogue import Catalogue
-from preflight.items.container import Member
+from preflight.items.container import Container, Member
 from preflight.items.finder import Finder
 from preflight.items.listing import Listing, list_members
 from preflight.items.locations import inside, is_url, split_member, store_of
@@ -30,6 +30,8 @@ class Storage:
     def __init__(self, options: Mapping[str, Any] | None = None, timeout: float = 60) -> None:
         self.options = options or {}
         self.timeout = timeout
+        # Where a cache keeps catalogues, it takes this place.
+        self.lister: Callable[[str, Container], Catalogue] = _list_afresh
         self._listings: dict[str, Listing | None] = {}
         self._catalogues: dict[str, Contents] = {}
         self._inner_listings: dict[str, dict[str, Listing]] = {}
@@ -105,6 +107,8 @@ class Storage:
         return Listing(*map(sorted, listing))
 
     def read_catalogues(self, stores: Sequence[str]) -> list[Contents]:
+        if len(stores) == 1:
+            return [self._read_catalogue(stores[0])]
         import joblib
 
         # Waiting and inflating both leave the interpreter to other threads.
@@ -115,7 +119,7 @@ class Storage:
         with closing(Finder(self.options, self.timeout)) as finder:
             try:
                 top = finder.find(inside(store))
-                return top.container.catalogue() if isinstance(top, Member) else None
+                return self.lister(store, top.container) if isinstance(top, Member) else None
             except Failure as failure:
                 is_none = failure.observation == Observation.MISSING_FILE
                 return None if is_none else failure.with_traceback(None)
@@ -152,6 +156,10 @@ class Storage:
         if refusal and not any(answers):
             raise PreflightError(refusal)
         return answers
+
+
+def _list_afresh(store: str, container: Container) -> Catalogue:
+    return container.catalogue()
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

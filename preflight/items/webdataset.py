@@ -77,10 +77,22 @@ class Grouping:
         numbered = sum(bool(re.search(r"\d", ending)) for ending in self._endings)
         if 2 * len(self._with_several) <= count or numbered > max(count, 1) or self._table.is_full:
             return None
+        return self.as_samples(archive)
+
+    def as_samples(self, archive: Catalogue) -> Catalogue:
         return replace(
             archive,
-            fields=self._table.fields(count),
+            fields=self._table.fields(len(self._records)),
             keys=list(self._records),
             faults=[*archive.faults, *self._faults],
             recipe=_RECIPE,
         )
+
+
+def as_samples(archive: Catalogue) -> Catalogue:
+    """A tar whose samples hold nothing but their pictures looks like any other."""
+    samples = Grouping()
+    for name in archive.members:
+        if name.rpartition(".")[2].lower() in IMAGE_EXTENSIONS:
+            samples.add(name, 0, bytes)
+    return samples.as_samples(archive)

@@ -15,13 +15,16 @@ from preflight.datasets.named import Named
 from preflight.datasets.names import SPLIT_WORDS, names_image
 from preflight.datasets.picture_fields import EITHER, choose_image, items_of, picture_fields
 from preflight.datasets.stores import faults
+from preflight.datasets.stores.boxes import with_objects
 from preflight.datasets.stores.partners import Partner, cells_of, find_partner
 from preflight.datasets.stores.shards import Shard, Shards
 from preflight.datasets.tables.delimited import compose
 from preflight.errors import PreflightError
 from preflight.items.locations import join, parent
 from preflight.items.storage import Storage
+from preflight.items.webdataset import as_samples
 from preflight.model.dataset import Dataset, column_index
+from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.stores import StoreFault
 from preflight.model.wording import quoted, shorten
 
@@ -36,15 +39,33 @@ def read_stores(
         raise PreflightError(
             f"Cannot read {name if len(shards.broken) == 1 else store}. {failure.message}"
         )
+    shards = shards._replace(opened=list(_as_records(shards.opened, named)))
     if any(shard.catalogue.fields for shard in shards.opened):
         dataset = _Records(name, shards, named, storage).dataset(location)
     else:
         dataset = _read_archives(name, location, shards, storage)
     dataset.root = dataset.root or shards.root
     dataset.store_faults += faults.of_shards(shards)
+    if len(shards.opened) > 1:
+        with_rows = set(dataset.column(0))
+        if idle := [shard.name for shard in shards.opened if shard.name not in with_rows]:
+            dataset.notes.append(f"No picture was found in {quoted(idle)}.")
     catalogues = [shard.catalogue for shard in shards.opened]
     dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes)
     return dataset
+
+
+def _as_records(shards: list[Shard], named: Named) -> Iterator[Shard]:
+    """A plain tar is a WebDataset's if others beside it are, or if an ending is named."""
+    are_samples = any(shard.catalogue.keys for shard in shards) or any(
+        ending.lower() in IMAGE_EXTENSIONS for text in named.image for ending in text.split(EITHER)
+    )
+    for shard in shards:
+        own = shard.catalogue
+        is_plain_tar = own.members and own.is_shard and not own.keys
+        yield shard._replace(
+            catalogue=as_samples(own) if are_samples and is_plain_tar else with_objects(own)
+        )
 
 
 def stays_a_table(shard: Shard, named: Named, storage: Storage) -> bool:
@@ -109,6 +130,12 @@ class _Records:
         texts = [*named.image, *named.mask, *named.target]
         self._roles = [field for text in texts if (field := self._field(text)) is not None]
         self._label = self._field(named.label) if named.label else None
+        labels = (each.fields.get(self._label) for each in catalogues if self._label)
+        if any(field and field.values is None for field in labels):
+            raise PreflightError(
+                f"The field '{shorten(self._label or '')}' of {name} holds no labels that "
+                "preflight reads, which are numbers, text or short lists. Name another."
+            )
         if named.image:
             self._image = self._field(named.image[0])
         elif unnamed := [each for each in pictures if each not in self._roles]:

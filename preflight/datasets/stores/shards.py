@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from preflight.datasets.image_folder import is_hidden
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import EmptyStore, damaged
-from preflight.items.locations import is_url, is_web, join, parent
+from preflight.items.locations import is_url, is_web, join, parent, store_of
 from preflight.items.storage import Storage
 from preflight.items.system_paths import absolute
 from preflight.model.observations import Failure
@@ -19,7 +19,8 @@ from preflight.model.wording import natural_order
 
 _WILD = re.compile(r"[*?]|\[.+\]")
 _DEEPEST = 4
-_TRIED_OF_A_KIND = 8
+_TRIED_OF_A_KIND, _MOST_KINDS = 8, 1000
+_COMPRESSED = (".gz", ".bz2", ".xz")
 
 
 class Shard(NamedTuple):
@@ -35,7 +36,17 @@ class Shards(NamedTuple):
 
 
 def is_glob(location: str) -> bool:
-    return not is_web(location) and bool(_WILD.search(location)) and not os.path.lexists(location)
+    return not is_web(location) and _first_wild(store_of(location)) is not None
+
+
+def _first_wild(pattern: str) -> int | None:
+    """Of its parts. A name that really has such marks is no pattern, nor is any in a URL but *."""
+    parts = pattern.replace(os.sep, "/").split("/")
+    for place, part in enumerate(parts):
+        is_wild = "*" in part if is_url(pattern) else _WILD.search(part)
+        if is_wild and not os.path.lexists("/".join(parts[: place + 1])):
+            return place
+    return None
 
 
 def one_store(location: str, root: str | None, storage: Storage) -> Shards:
@@ -46,11 +57,7 @@ def one_store(location: str, root: str | None, storage: Storage) -> Shards:
 
 def matching(pattern: str, root: str | None, storage: Storage) -> Shards:
     parts = pattern.replace(os.sep, "/").split("/")
-    first = next(
-        n
-        for n, part in enumerate(parts)
-        if _WILD.search(part) and not os.path.lexists("/".join(parts[: n + 1]))
-    )
+    first = _first_wild(pattern)
     folder = "/".join(parts[:first]) or "/"
     return _among(folder, list(_matches(folder, "", parts[first:], storage)), root, storage)
 
@@ -81,7 +88,8 @@ def _numbers_in_order(name: str) -> list[tuple[bool, int, str]]:
 def _kind_of(name: str) -> str:
     """Shards of one set share an ending or, without one, all but their numbers."""
     plain = re.sub(r"[0-9]+", "0", posixpath.basename(name))
-    return os.path.splitext(plain)[1] or plain
+    stem, ending = os.path.splitext(plain)
+    return os.path.splitext(stem)[1] + ending if ending in _COMPRESSED else ending or plain
 
 
 def _among(folder: str, names: list[str], root: str | None, storage: Storage) -> Shards:
@@ -89,14 +97,13 @@ def _among(folder: str, names: list[str], root: str | None, storage: Storage) ->
     kinds: dict[str, list[str]] = {}
     for name in names:
         kinds.setdefault(_kind_of(name), []).append(join(folder, name))
-    wanted = {
-        kind
-        for kind, locations in kinds.items()
-        if any(
-            found and not isinstance(found, EmptyStore)
-            for found in storage.catalogues(locations[:_TRIED_OF_A_KIND])
-        )
+    tried = {
+        location: kind
+        for kind in sorted(kinds, key=lambda kind: -len(kinds[kind]))[:_MOST_KINDS]
+        for location in kinds[kind][:_TRIED_OF_A_KIND]
     }
+    found = zip(tried.values(), storage.catalogues(list(tried)), strict=True)
+    wanted = {kind for kind, each in found if each and not isinstance(each, EmptyStore)}
     stores = {name: join(folder, name) for name in names if _kind_of(name) in wanted}
     return _open(folder, stores, root, storage)
 

@@ -1,0 +1,77 @@
+"""The catalogues of earlier runs, so that an unchanged shard is not read at all."""
+
+import json
+import threading
+import zlib
+from pathlib import Path
+
+from preflight.items.catalogue import Access, Catalogue, Field, RecordFault
+from preflight.items.container import Container
+from preflight.items.locations import inside
+from preflight.model.observations import Observation
+from preflight.workers.cache import Cache, Entry
+from preflight.workers.protocol import Request, Setup
+from preflight.workers.stamps import Stamper
+
+_SETUP = Setup("", (Request(),), timeout=0, memory_limit=None, caching=True)
+
+
+class _Entries(Cache):
+    """A catalogue lies among the facts, as those of the store's top."""
+
+    def get(self, store: str) -> Entry | None:
+        return self.look_up([inside(store)], [0]).get(0)
+
+    def put(self, store: str, entry: Entry) -> None:
+        self._write([inside(store)], [0], [(0, entry)])
+
+
+class CatalogueCache:
+    """Safe for threads. It opens nothing until a store is listed."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._entries: _Entries | None = None
+        self._lock = threading.Lock()
+
+    def catalogue(self, store: str, container: Container) -> Catalogue:
+        stamp, settled = Stamper(Request(), bool(self._folder)).stamp(container.source)
+        if not (stamp and settled):
+            return container.catalogue()
+        with self._lock:
+            entries = self._entries = self._entries or _Entries(self._folder, _SETUP)
+        if (entry := entries.get(store)) and entry.stamp == stamp:
+            if not entry.is_recent:
+                entries.put(store, entry)
+            return _unpack(entry.record)
+        catalogue = container.catalogue()
+        if catalogue.is_shard:  # Any other has a directory, and is listed as quickly.
+            entries.put(store, Entry(stamp, _pack(catalogue), b"", None))
+        return catalogue
+
+    def close(self) -> None:
+        self._folder = None
+        if self._entries:
+            self._entries.close()
+
+
+def _pack(catalogue: Catalogue) -> bytes:
+    fields = {
+        name: vars(field) | {"heads": [head.hex() for head in field.heads]}
+        for name, field in catalogue.fields.items()
+    }
+    plain = vars(catalogue) | {"fields": fields, "access": catalogue.access.name}
+    return zlib.compress(json.dumps(plain, default=str).encode(), 1)
+
+
+def _unpack(packed: bytes) -> Catalogue:
+    """The stamp covers preflight's own source, so the names are today's."""
+    plain = json.loads(zlib.decompress(packed))
+    for name, field in plain["fields"].items():
+        plain["fields"][name] = Field(**field | {"heads": list(map(bytes.fromhex, field["heads"]))})
+    plain["access"] = Access[plain["access"]]
+    plain["faults"] = [
+        RecordFault(record, item, Observation(seen), message)
+        for record, item, seen, message in plain["faults"]
+    ]
+    return Catalogue(**plain)
