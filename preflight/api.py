@@ -73,7 +73,7 @@ def check(
 ) -> Report:
     """Check every file that a manifest names, and return the report. No output is written.
 
-    The manifest is a file, a URL, a folder or a zip of images, or a DataFrame. Each option takes
+    The manifest is a file, a URL, a folder, a store, a glob, or a DataFrame. Each option takes
     the text of the flag with the same name (see `preflight check --help`) or the natural Python
     value, and a list where the flag repeats. Bad data gives findings; bad usage raises
     PreflightError.

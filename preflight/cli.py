@@ -124,7 +124,8 @@ def check(context: click.Context, /, **values: Any) -> None:
     """Check a manifest's files, and write it again without the bad rows.
 
     MANIFEST is delimited text, Parquet, JSON Lines, xlsx, a COCO file, a YOLO data.yaml,
-    or a folder or a zip of images, also in the layout of COCO, YOLO or Pascal VOC.
+    or a folder or a zip of images, also in the layout of COCO, YOLO or Pascal VOC, or a store such
+    as a TFRecord file, a quoted glob of shards or a folder of them.
 
     Sizes, modes, loaders and rules may repeat, and may name a role: --mode mask=L,P.
     """

@@ -35,6 +35,7 @@ from preflight.rules.whole_shards import judge_records
 from preflight.summarise import compose
 from preflight.workers.backend import Backend
 from preflight.workers.cache import Cache, cache_folder
+from preflight.workers.catalogue_cache import CatalogueCache
 from preflight.workers.pool import Pool
 
 
@@ -58,7 +59,9 @@ def run_stages(
     if settings.repeat > 1:
         raise PreflightError("--repeat is for your own dataset, and this is a manifest.")
     decisions = read_decisions(settings.reviewed, backend.storage.here())
-    intake = take_in(source, settings, backend.storage)
+    with closing(CatalogueCache(cache_folder(settings.cache))) as catalogues:
+        backend.storage.lister = catalogues.catalogue
+        intake = take_in(source, settings, backend.storage)
     table, inputs = intake.table, [*inputs, *intake.inputs]
     if out:
         final = out / writing.SAMPLE_FOLDER if settings.sample else out
