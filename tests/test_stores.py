@@ -1,6 +1,7 @@
 """Record stores from the command to the outputs."""
 
 import json
+import random
 import re
 import shlex
 
@@ -280,9 +281,10 @@ def test_tensorflow_reads_exactly_the_records_that_are_kept(compression, tmp_pat
 
     monkeypatch.chdir(tmp_path)
     for shard in range(4):
-        pictures = [jpeg(10 * shard + n) for n in range(8)]
+        # Several of TensorFlow's buffers long.
+        pictures = [jpeg(10 * shard + n) + random.Random(n).randbytes(90_000) for n in range(8)]
         if shard == 0:
-            pictures[1], pictures[4], pictures[5] = pictures[1][:-500], b"<html>", b""
+            pictures[1], pictures[4], pictures[5] = jpeg(1)[:-500], b"<html>", b""
         with tf.io.TFRecordWriter(f"{shard}.tfrec", compression) as writer:
             for content in pictures:
                 image = tf.train.Feature(bytes_list=tf.train.BytesList(value=[content]))
@@ -293,6 +295,9 @@ def test_tensorflow_reads_exactly_the_records_that_are_kept(compression, tmp_pat
     content = bytearray((tmp_path / "2.tfrec").read_bytes())
     content[len(content) * 4 // 9] ^= 1
     (tmp_path / "2.tfrec").write_bytes(content)
+    content = bytearray((tmp_path / "3.tfrec").read_bytes())
+    content[-1] ^= 1
+    (tmp_path / "3.tfrec").write_bytes(content)
 
     def decodable(records):
         def load(record):

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from preflight.items.source import Source
 
 _STEP = 1 << 16
+_EITHER_HEADER = 32 + zlib.MAX_WBITS
 
 
 def _blocks(opener: Callable[[BinaryIO], Any], packed: BinaryIO) -> Iterator[bytes]:
@@ -31,6 +32,21 @@ def _zlib_blocks(packed: BinaryIO) -> Iterator[bytes]:
             raise EOFError
 
 
+def _pieces(size: int, packed: BinaryIO) -> Iterator[bytes]:
+    """Of gzip or zlib. A piece in which the inflating or the checksum fails is lost whole."""
+    inflater, given = zlib.decompressobj(_EITHER_HEADER), b""
+    while True:
+        if piece := inflater.decompress(given, size):
+            yield piece
+        given = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+        if not piece and not (given := given or packed.read(size)):
+            break
+        if inflater.eof and given:
+            inflater = zlib.decompressobj(_EITHER_HEADER)
+    if not inflater.eof:
+        raise EOFError
+
+
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], Iterator[bytes]]]] = {
     "GZIP": (rb"\x1f\x8b\x08", partial(_blocks, gzip.open)),
     "BZIP2": (rb"BZh[1-9]1AY&SY", partial(_blocks, bz2.open)),
@@ -47,14 +63,23 @@ class Stream:
         self.on_progress: Callable[[], None] = lambda: None
         self.fault = ""  # What stopped the inflating, once that has happened.
         self._source = source
+        self._piece = 0
         head = source.read_at(0, 512)
         fitting = (name for name, (start, _) in _COMPRESSIONS.items() if re.match(start, head))
         self.compression = "" if is_plain(head) else next(fitting, "")
         self._rewind()
 
+    def inflate_in_pieces(self, size: int) -> None:
+        """From now on, get only as far as a reader with buffers of this size does."""
+        if self.compression in ("GZIP", "ZLIB") and size != self._piece:
+            self._piece = size
+            self._rewind()
+
     def _rewind(self) -> None:
         self._held, self._start = bytearray(), 0
-        if self.compression:
+        if self._piece:
+            self._blocks = _pieces(self._piece, self._source.stream())
+        elif self.compression:
             self._blocks = _COMPRESSIONS[self.compression][1](self._source.stream())
 
     def read_at(self, offset: int, length: int) -> bytes:
@@ -85,6 +110,6 @@ class Stream:
         except EOFError:
             self.fault = "is cut"
         except (OSError, zlib.error, lzma.LZMAError) as error:
-            self.fault = "fails its checksum" if "CRC check" in str(error) else "does not inflate"
+            self.fault = "fails its checksum" if " check" in str(error) else "does not inflate"
         self._blocks = iter(())
         return b""

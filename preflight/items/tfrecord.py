@@ -20,6 +20,7 @@ from preflight.model.wording import counted, shorten
 _HEADER = struct.Struct("<QI")  # The length and its checksum. The data and theirs follow.
 _FRAME = _HEADER.size + 4
 _WINDOW = 4096
+_TENSORFLOWS_BUFFER = 256 << 10
 _LONGEST_NUMBERS = 4096  # In bytes. More are an embedding or raw pixels.
 _SUFFIX = re.compile(r"\.(tfrec|tfrecords?|records?)(-\d+-of-\d+)?(\.gz)?$")
 _RECIPE = """\
@@ -95,6 +96,7 @@ class TFRecordFile(Container):
 
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
         self._stream.on_progress = on_progress
+        self._stream.inflate_in_pieces(_TENSORFLOWS_BUFFER)
         name, index = split_index(member)
         if index is None:
             raise absent("A picture in a TFRecord file is named by feature and record: image/0")
@@ -161,7 +163,8 @@ class TFRecordFile(Container):
         return int(length)
 
     def _cut(self, index: int) -> Failure:
-        return damaged(f"The file {self._stream.fault or 'is cut'} in record {index}")
+        fault = self._stream.fault or "is cut"
+        return damaged(f"The file {fault}, and TensorFlow stops at record {index}")
 
 
 def _masked(crc: int) -> int:

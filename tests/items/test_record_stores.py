@@ -103,6 +103,16 @@ def test_nothing_follows_a_record_that_fails_its_checksum():
     assert outcomes == ["damaged-store", jpeg(0), "damaged-store"]
 
 
+def test_a_bad_gzip_checksum_costs_the_records_in_tensorflows_last_buffer():
+    contents = [random.Random(n).randbytes(100_000) for n in range(7)]
+    packed = [gzip.compress(framed(example({"image": each}))) for each in contents]
+    items = [f"image/{n}" for n in range(7)]
+    assert read(MemorySource(b"".join(packed), "a"), items) == contents
+    whole = gzip.compress(gzip.decompress(b"".join(packed)))
+    outcomes = read(MemorySource(whole[:-8] + bytes(4) + whole[-4:], "a"), items)
+    assert outcomes == [*contents[:5], *["damaged-store"] * 2]
+
+
 def test_a_bad_page_of_parquet_costs_only_its_row_group(tmp_path):
     rows, path = samples(6), tmp_path / "a.parquet"
     packing.parquet(path, rows, group=2)
