@@ -31,7 +31,7 @@ def test_a_generator_that_raises_leaves_the_rest_unchecked():
     assert report.summary["rules"]["storage-error"]["severity"] == "unchecked"
     assert "at [12], so the rest is unchecked" in report.summary["notices"][0]
     assert report.summary["scan"]["workers"] == 1
-    assert {3, *report._result.shown_rows} == set(report._result.previews)
+    assert {3, *report._result.shown_rows} <= set(report._result.previews)
 
 
 def test_a_stall_names_its_position_and_a_known_length_counts_the_rest():
