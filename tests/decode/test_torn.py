@@ -1,0 +1,79 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
+
+import preflight
+from tests.decode.support import encode, look, message, rules
+from tests.support import picture, rows_by_rule
+
+
+def photo(seed=0, size=(320, 240)):
+    """Soft shapes and grain, with no edge on the grid of blocks."""
+    soft = picture(seed, size).filter(ImageFilter.GaussianBlur(3))
+    grain = np.random.default_rng(seed).normal(0, 3, (size[1], size[0], 1))
+    return Image.fromarray(np.uint8(np.clip(np.asarray(soft) + grain, 0, 255)))
+
+
+def torn(image, edit, x, y, row=16):
+    """From the block at x, y onward, the pixels are edited."""
+    pixels = np.array(image)
+    edited = np.clip(edit(pixels.astype(int)), 0, 255)
+    pixels[y : y + row, x:], pixels[y + row :] = edited[y : y + row, x:], edited[y + row :]
+    return Image.fromarray(pixels)
+
+
+def seen(image, **options):
+    return look(encode(image, "JPEG", quality=90, **options), "a.jpg")
+
+
+@pytest.mark.parametrize(("subsampling", "row"), [(0, 8), (1, 8), (2, 16)])
+@pytest.mark.parametrize("size", [(144, 128), (320, 240), (1100, 600)])
+def test_a_change_of_colour_from_one_block_onward_is_torn_and_placed(size, subsampling, row):
+    for offset in ([40, 40, 40], [0, 10, -60]):
+        spoilt = torn(photo(0, size), lambda p, offset=offset: p + offset, 48, 64, row)
+        decoded = seen(spoilt, subsampling=subsampling)
+        assert (decoded.whole, rules(decoded)) == (True, {"torn"})
+        assert message(decoded).startswith("From the block at x=48, y=64 onward")
+
+
+def test_a_shift_a_gray_picture_and_a_large_one_are_torn_too():
+    assert rules(seen(torn(photo(), lambda p: np.roll(p, 96, 1), 160, 96))) == {"torn"}
+    assert rules(seen(torn(photo().convert("L"), lambda p: p - 40, 160, 96, 8))) == {"torn"}
+    large = torn(photo().resize((2400, 1800)), lambda p: p + 40, 800, 1600)
+    assert message(seen(large)).startswith("From the block at x=800, y=1600 onward")
+
+
+@pytest.mark.parametrize("size", [(320, 240), (250, 190)])
+def test_a_cut_file_that_was_saved_again_is_torn(size):
+    content = encode(photo(), "JPEG")
+    with Image.open(io.BytesIO(content[: len(content) * 3 // 5] + b"\xff\xd9")) as cut:
+        assert "is flat gray" in message(seen(cut.resize(size)))
+
+
+def test_letterboxes_collages_horizons_and_screenshots_are_whole():
+    whole = [
+        ImageOps.pad(photo(), (320, 304), color=(level,) * 3, centering=(0, place))
+        for level in (0, 128, 255)
+        for place in (0, 0.5)
+    ]
+    collage = photo(1)
+    for seed, box in enumerate([(0, 112, 160, 240), (160, 0, 320, 96), (160, 96, 320, 240)], 2):
+        collage.paste(photo(seed).crop(box), box)
+    for slope in (0, 16, -16):
+        whole.append(photo())
+        ImageDraw.Draw(whole[-1]).polygon([(0, 0), (320, 0), (320, 95 + slope), (0, 95)], "skyblue")
+    screen = Image.new("RGB", (320, 240), "white")
+    for box in [(160, 96, 320, 240), (0, 112, 160, 240)]:
+        screen.paste("navy", box)
+    whole += [collage, screen, photo().rotate(2, fillcolor=(128,) * 3)]
+    assert [rules(seen(image)) for image in whole] == [set()] * len(whole)
+
+
+def test_it_is_a_warning_that_spares_masks(tmp_path):
+    spoilt = torn(photo(), lambda p: p + 40, 48, 64)
+    spoilt.save(tmp_path / "a.jpg")
+    report = preflight.check(tmp_path, grid=0)
+    assert (report.ok, rows_by_rule(report)) == (True, {"torn": [0]})
+    assert not rules(look(encode(spoilt, "JPEG"), "a.jpg", is_mask=True))
