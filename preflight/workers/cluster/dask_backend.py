@@ -37,11 +37,16 @@ class ClusterStorage(Storage):
         self._worker = worker
 
     def here(self) -> Storage:
-        return Storage(self.options, self.timeout)
+        """What it has listed of a store, no worker need read again."""
+        local = Storage(self.options, self.timeout)
+        local._catalogues, local.lister = self._catalogues, self.lister
+        return local
 
     def _call(self, method: Callable[..., Any], argument: str | Sequence[str]) -> Any:
         placement = {"workers": [self._worker], "allow_other_workers": True}
-        return self._cluster.call(method, self.here(), argument, **placement)
+        return self._cluster.call(
+            method, Storage(self.options, self.timeout), argument, **placement
+        )
 
     def _ask_about(self, method: Callable[..., Any], locations: Sequence[str]) -> list[Any]:
         answers = self._call(method, locations) if locations else []
