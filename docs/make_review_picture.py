@@ -55,10 +55,11 @@ def make_set(folder: Path) -> Path:
 def photograph(report: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 850})
+        page = browser.new_page(viewport={"width": 1200, "height": 874})
         page.goto(report.as_uri())
         page.wait_for_selector("main.ready")
         page.fill("#search", "_24")
+        page.select_option("#severity", "warning")
         page.locator("#cards [value=keep]").nth(3).click()
         page.locator("#cards [value=drop]").nth(4).click()
         page.evaluate("document.getElementById('review').scrollIntoView(); scrollBy(0, -12)")

@@ -10,6 +10,7 @@ from preflight.outputs import gallery
 from preflight.outputs.captions import captions, told_apart
 from preflight.outputs.colours import mask_colour, mask_legend
 from preflight.outputs.grid import sheet
+from preflight.outputs.lettering import fitted
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.thumbnails import thumbnail
 from tests.outputs.conftest import result_of
@@ -152,6 +153,7 @@ def test_long_names_still_differ():
     names = [f"{a}_of_the_long_study_{n}_left_eye_macula.png" for a in "ab" for n in (7, 8, 19)]
     short = told_apart([*names, "short.png", "x" * 50, "x" * 51, "x" * 52], 19)
     assert len(set(short.values())) == 10
+    assert all(fitted(short[name], 12, 200) == short[name] for name in names)
     assert short["short.png"] == "short.png"
     assert all(name.split("_")[5] in short[name] and len(short[name]) <= 19 for name in names)
 
