@@ -77,6 +77,9 @@ class _Columnar(Container):
                 raise Failure(Observation.MISSING_CODEC, message) from error
             raise damaged(damage) from error
 
+    def _as_table(self, batch: Any) -> Any:
+        return self._pa.Table.from_batches([batch])  # pyarrow.table would import pandas.
+
     def _is_blob(self, kind: Any) -> bool:
         if self._pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0:
             kind = kind.field("bytes").type
@@ -160,7 +163,7 @@ class ParquetFile(_Columnar):
             try:
                 with self._reading(f"Row group {group} is damaged"):
                     for batch in self._file.iter_batches(1024, [group], plain, use_threads=False):
-                        self._add_values(fields, self._pa.table(batch), count)
+                        self._add_values(fields, self._as_table(batch), count)
                         count += len(batch)
             except Failure as failure:
                 if failure.observation != Observation.DAMAGED_STORE:
@@ -272,7 +275,7 @@ class ArrowFile(_Columnar):
         fields, faults = {name: Field() for name in blobs}, []
         try:
             while self._advance():
-                table = self._pa.table(self._batch)
+                table = self._as_table(self._batch)
                 self._add_values(fields, table.drop_columns(blobs), self._first)
                 for name in blobs:
                     field = fields[name]
