@@ -1,0 +1,111 @@
+"""An array as one image: an .npy file, or a record of a store of arrays."""
+
+import numpy as np
+
+from preflight.decode.canvas import Pixels
+from preflight.decode.failure import Unknown, Unread, truncated, unread
+from preflight.decode.picture import Picture, check_finite, from_bits, keep_frame, pillow_mode
+from preflight.decode.reading import Reading
+from preflight.items.arrays.array import NUMBERS
+from preflight.items.arrays.axes import Axes, axes_of
+from preflight.items.arrays.npy import NpyArray
+from preflight.items.arrays.record import Record
+from preflight.model.measures import FEATURES
+from preflight.model.observations import Failure, Observation
+
+_COPIES = 2  # As read, and with its channels last.
+
+
+def decode(reading: Reading) -> None:
+    source, job = reading.source, reading.job
+    reading.specialist = True
+    array = _describe(reading)
+    axes = axes_of(array.shape)
+    needed = _COPIES * array.length * array.record_bytes
+    is_plain = axes.is_picture and needed <= job.memory_limit
+    # Only the loader knows what other axes mean, or which part of so much it takes.
+    if job.loaders and not is_plain and not isinstance(source, Record):
+        raise Unread("a NumPy .npy array that is no plain picture", "so it is not checked.")
+    if array.damage:
+        raise Unknown(Observation.TRUNCATED, truncated("It ends before its values do").message)
+    reading.reserve(needed, needed // array.dtype.itemsize)
+    frames = _arranged(array.read(0, array.length, lambda: None), axes)
+    dtype = array.dtype.name
+    reading.describe(
+        axes.width, axes.height, axes.channels, dtype, pillow_mode(axes.channels, dtype)
+    )
+    reading.facts.frames = axes.frames
+    if not axes.shows_something:
+        reading.facts.format = FEATURES
+    elif isinstance(source, Record):
+        reading.facts.format = "ARRAY"
+    if _is_unwritten(reading):
+        reading.note(
+            Observation.UNWRITTEN_CHUNK,
+            "It lies in a chunk that was never written, so it reads as the fill value. "
+            "Write or copy the store again, or leave the record out.",
+        )
+        if not job.preview_only:
+            return
+    check_finite(reading, frames)
+    if job.is_mask:
+        _keep_mask(reading, frames)
+    elif axes.is_picture or (job.preview_only and axes.shows_something):
+        # Only a picture's content is judged: one slice says little of a volume or of features.
+        keep_frame(reading, frames[len(frames) // 2], _shown)
+
+
+def _describe(reading: Reading) -> NpyArray:
+    """What fails here is left to the user's loader, if they name one."""
+    try:
+        array = NpyArray(reading.source)
+    except Failure as failure:
+        if reading.source.failure:
+            raise
+        is_broken = failure.observation == Observation.DAMAGED_STORE
+        observation = Observation.CORRUPT if is_broken else failure.observation
+        raise Unknown(observation, failure.message) from failure
+    if array.dtype.kind not in NUMBERS:
+        raise unread("a NumPy .npy array of text, dates or named fields")
+    if not array.length * array.record_bytes:
+        raise Unknown(Observation.NOT_AN_IMAGE, "The array holds no values. Save it again.")
+    return array
+
+
+def _is_unwritten(reading: Reading) -> bool:
+    source = reading.source
+    if not isinstance(source, Record):
+        return False
+    return source.is_unwritten and not (source.omits_fill and reading.job.is_mask)
+
+
+def _arranged(values: Pixels, axes: Axes) -> Pixels:
+    """Frames, rows, columns and channels, in this machine's byte order."""
+    sizes = axes.frames, axes.height, axes.width
+    if axes.channels_first:
+        values = np.moveaxis(values.reshape(axes.channels, *sizes), 0, -1)
+    native = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+    return native.reshape(*sizes, axes.channels)
+
+
+def _shown(block: Pixels) -> Pixels:
+    """Nothing says that a second or a fourth channel is alpha."""
+    block = np.ascontiguousarray(block[..., : 3 if block.shape[2] > 2 else 1])
+    if block.dtype.kind == "b":
+        return from_bits(block)
+    return _usual_floats(np.abs(block) if block.dtype.kind == "c" else block)
+
+
+def _usual_floats(block: Pixels) -> Pixels:
+    is_odd = block.dtype.kind == "f" and block.itemsize not in (4, 8)
+    return block.astype(np.float32) if is_odd else block
+
+
+def _keep_mask(reading: Reading, frames: Pixels) -> None:
+    """All slices are counted, and the one with the most mask is shown."""
+    picture = Picture(reading, frames.shape[2], frames.shape[1])
+    for place, frame in enumerate(frames):
+        picture.count(_usual_floats(frame))
+        reading.job.pulse.advance(place / len(frames))
+    picture.draw(_usual_floats(max(frames, key=np.count_nonzero)), 0, 0)
+    picture.finish()

@@ -1,0 +1,1 @@
+"""Stores of arrays, whose records lie along the first axis."""
