@@ -59,5 +59,5 @@ def test_only_slides_are_held_to_an_expectation():
 
 @pytest.mark.parametrize("typed", ["0.25", "0.5-0.2", "0-1", "a-b", "nan-1", 0.25, (1, 2, 3)])
 def test_mpp_takes_a_rising_range(typed):
-    with pytest.raises(PreflightError, match=r"mpp= takes .* such as 0\.2-0\.55"):
+    with pytest.raises(PreflightError, match=r"--mpp takes .* such as 0\.2-0\.55"):
         parse_settings({"mpp": typed})
