@@ -49,7 +49,7 @@ def test_the_main_job(folder):
     ],
 )
 def test_exit_statuses(folder, rows, flags, status):
-    np.save(folder / "array.npy", np.zeros((4, 4)))
+    np.save(folder / "array.npy", np.zeros(4, "datetime64[D]"))  # Dates are not read.
     with (folder / "train.csv").open("a") as manifest:
         manifest.writelines(f"{row}\n" for row in rows)
     done = run("check", "train.csv", "--no-write", "--grid", 0, *flags.split(), cwd=folder)

@@ -16,6 +16,7 @@ from preflight.datasets.image_folder import NoPictures, read_folder
 from preflight.datasets.manifest_file import ManifestFile, open_manifest, suffix_of
 from preflight.datasets.named import NOTHING_NAMED, Named
 from preflight.datasets.stores import manifests as stores
+from preflight.datasets.stores.folders import is_folder_store
 from preflight.datasets.stores.shards import is_glob
 from preflight.datasets.tables.delimited import read_delimited
 from preflight.datasets.tables.jsonlines import JsonLinesTable
@@ -80,6 +81,8 @@ def _read_location(typed: str, encoding: str | None, storage: Storage, named: Na
     location = typed if is_url(typed) else absolute(os.path.expanduser(typed))
     if is_glob(location):
         return stores.read_glob(name, location, named, storage)
+    if is_folder_store(location, storage):
+        return stores.read_folder_store(name, location.rstrip("/"), named, storage)
     may_be_folder = not (is_url(location) and suffix_of(location))  # This spares a request.
     if os.path.isdir(location) or (may_be_folder and storage.list_folder(location)):
         location = location.rstrip("/") or "/"

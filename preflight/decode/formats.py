@@ -37,6 +37,7 @@ FORMATS = (
     Format("HEIF", "heif", rb"....ftyp(he[iv][cxms]|m[is]f1)", ".heic .heif .hif .heics .heifs"),
     Format("JPEG2000", "jpeg2000", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", _JPEG2000_NAMES),
     Format("VMS", "vendor_slides", rb"\[(Uncompressed )?Virtual Microscope Spec", ".vms .vmu"),
+    Format("NPY", "npy", rb"\x93NUMPY", ""),  # Its suffix promises nothing, so loaders may differ.
     Format("CZI", "vendor_slides", rb"ZISRAWFILE", ".czi"),
 )
 

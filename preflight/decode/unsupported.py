@@ -4,6 +4,7 @@ import re
 
 from preflight.decode.failure import Unknown, unread
 from preflight.decode.reading import Reading
+from preflight.items.arrays.store import ArrayStore
 from preflight.items.finder import container_kind
 from preflight.model.observations import Failure, Observation
 
@@ -22,7 +23,6 @@ _NOT_IMAGES = (
 )
 # What it is, and the library that usually loads it.
 _UNREAD = (
-    (rb"\x93NUMPY", "a NumPy .npy array", ""),
     (rb"PK\x03\x04.{26}[ -~]{1,200}?\.npy", "a NumPy .npz archive", ""),
     (rb".{344}n[+i]1\0|....n[+i]2\0", "a NIfTI volume", "nibabel"),
     (rb"NRRD000", "an NRRD volume", "pynrrd"),
@@ -74,7 +74,8 @@ def unknown(reading: Reading, head: bytes) -> Failure:
         extent = "holds only" if reading.source.size <= _ZERO_SCAN_BYTES else "starts with 1 MB of"
         seen = f"It {extent} zeros, as after a copy that was interrupted."
         return Failure(Observation.NOT_AN_IMAGE, f"{seen} Copy or download it again.")
-    if not head.startswith(b"PK") and (kind := container_kind(reading.source)):
+    kind = None if head.startswith(b"PK") else container_kind(reading.source)
+    if kind and not issubclass(kind, ArrayStore):  # Under their names, a loader may read anything.
         kind(reading.source)  # It says so if it is damaged, or if its library is absent.
         return Unknown(Observation.NOT_AN_IMAGE, f"This is an archive, not an image. {_INSIDE}")
     if re.match(_ARCHIVES, head, re.DOTALL):

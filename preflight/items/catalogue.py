@@ -49,6 +49,7 @@ class Catalogue:
     keys: Sequence[str] = ()
     access: Access = Access.ANY
     is_shard: bool = False  # A cell that names the store stands for all its records.
+    is_one_sample: bool = False  # Or labels. A folder of such files is no folder of shards.
     damage: str = ""  # Why the usual reader does not get through it, or gets wrong bytes.
     faults: Sequence[RecordFault] = ()
     notes: Sequence[str] = ()

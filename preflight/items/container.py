@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from preflight.errors import install_hint
@@ -16,7 +16,7 @@ _CHEAP_TO_PASS = 256 << 20  # So many bytes are still in the system's cache for 
 
 
 class Container(ABC):
-    """Its members share the stamp of its source. Opening one that is broken raises Failure.
+    """Opening one that is broken raises Failure.
 
     Opening must be cheap, since a worker does it even where the cache has every fact.
     """
@@ -36,6 +36,10 @@ class Container(ABC):
     @abstractmethod
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
         """The member's bytes, once whatever checksum the store has for them holds."""
+
+    def files_of(self, member: str) -> Iterator[Source]:
+        """While these are unchanged, so is the member."""
+        yield self.source
 
     def _name_of(self, member: str) -> str:
         return self.source.name + INSIDE + member

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator, Mapping, Sequence
 from collections.abc import Container as Positions
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from preflight.items.arrays.bcolz import BcolzArray
+from preflight.items.arrays.folder import open_file_or_folder
+from preflight.items.arrays.hdf5 import Hdf5File
+from preflight.items.arrays.npy import NpyFile
+from preflight.items.arrays.npz import NpzFile
+from preflight.items.arrays.zarr_folder import ZarrFolder
 from preflight.items.columnar import ArrowFile, ParquetFile
 from preflight.items.container import Container, EmptyStore, Member
 from preflight.items.local import LocalSource
@@ -22,11 +29,16 @@ if TYPE_CHECKING:
     from preflight.items.remote.access import Remote
 
 CONTAINERS: tuple[type[Container], ...] = (
+    ZarrFolder,
+    BcolzArray,
+    NpyFile,
+    NpzFile,
     ZipArchive,
     TarArchive,
     TFRecordFile,
     ParquetFile,
     ArrowFile,
+    Hdf5File,
 )
 
 _HELD_OPEN = 4  # Items come sorted by name, so each store is done before the next begins.
@@ -101,6 +113,17 @@ class Finder:
     def _file(self, location: str) -> Source:
         return self.remote.open(location) if is_url(location) else LocalSource(location)
 
+    def _folders(self, location: str) -> list[str] | None:
+        """Without links, which may form a loop."""
+        if is_url(location):
+            from preflight.items.remote.access import list_folder
+
+            listing = list_folder(location, *self._arguments[:2])
+            return listing.folders if listing else None
+        with suppress(OSError), os.scandir(location) as entries:
+            return sorted(each.name for each in entries if each.is_dir(follow_symlinks=False))
+        return None
+
     def _holder(self, location: str) -> tuple[Container | Failure, str] | None:
         if not (split := split_member(location)):
             return None
@@ -117,7 +140,8 @@ class Finder:
         """None where there is no store, so that the whole location is a file's name."""
         with ExitStack() as cleanup:
             try:
-                source = cleanup.enter_context(closing(self._file(location)))
+                source = open_file_or_folder(location, self._file, self._folders)
+                cleanup.callback(source.close)
                 source.read_sparingly()
                 if not source.size:
                     message = "The store has no bytes. Copy or download it again."

@@ -3,6 +3,7 @@
 import numpy as np
 
 SIGNATURE_SIDE = 16
+FEATURES = "FEATURES"  # The format of an array that is no picture.
 LOSSY_FORMATS = frozenset({"JPEG", "MPO", "WEBP", "AVIF"})
 SLIDE_FORMATS = frozenset({"SVS", "NDPI", "MRXS", "SCN", "BIF", "VMS", "VMU", "SVSLIDE"})
 

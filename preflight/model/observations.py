@@ -28,6 +28,7 @@ class Observation(StrEnum):
     LOADER_ONLY = "loader-only"
     HUGE_IMAGE = "huge-image"
     NON_FINITE = "non-finite"
+    UNWRITTEN_CHUNK = "unwritten-chunk"
     TORN = "torn"
     DEPTH_RISK = "loader-risk/depth"  # Its part about bit depth, which is expected of a target.
 
@@ -43,6 +44,7 @@ REMARKS = frozenset(
         Observation.TORN,
         Observation.HUGE_IMAGE,
         Observation.NON_FINITE,
+        Observation.UNWRITTEN_CHUNK,
     }
 )
 # These say nothing lasting about the item.

@@ -299,4 +299,11 @@ RULES = (
         why="One such value makes the loss NaN.",
         remedy="Replace those values when you load, for example with numpy.nan_to_num.",
     ),
+    _observed(
+        Observation.UNWRITTEN_CHUNK,
+        WARNING,
+        meaning="The record lies in a chunk of an HDF5 or zarr array that was never written.",
+        why="It reads as the fill value, mostly zeros, without any error.",
+        remedy="Write or copy the store again, or pass --error unwritten-chunk.",
+    ),
 )

@@ -6,6 +6,7 @@ import numpy as np
 
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
+from preflight.model.measures import FEATURES
 from preflight.model.samples import Indices, Role
 from preflight.model.wording import counted, redact
 from preflight.rules.evidence import Evidence
@@ -32,7 +33,8 @@ _TIMES_USUAL = 25
 )
 def size_mismatch(data: Evidence) -> Iterator[Outcome]:
     image, records = data.roles[0], data.facts.records
-    usable = np.append(data.usable, False)  # The last place takes NO_ITEM.
+    has_size = data.usable & (records["format"] != FEATURES.encode())
+    usable = np.append(has_size, False)  # The last place takes NO_ITEM.
     for role in data.roles[1:]:
         scale = data.settings.scale if role.kind == "target" else 1
         rows = np.flatnonzero(data.kept & usable[image.items] & usable[role.items])

@@ -122,9 +122,10 @@ class Scanner:
         try:
             if isinstance(item, Failure):
                 raise item
-            stamp, settled = stamper.stamp(
-                item.container.source if isinstance(item, Member) else item
-            )
+            if isinstance(item, Member):
+                stamp, settled = stamper.stamp_all(item.container.files_of(item.name))
+            else:
+                stamp, settled = stamper.stamp(item)
             if settled and stamp == known:
                 return _NO_RECORD, stamp, None
             if isinstance(item, Member):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import xxhash
@@ -35,6 +36,14 @@ class Stamper:
             limits = sorted(each for each in os.environ.items() if each[0].startswith("OPENCV_IO_"))
             context = (source_digest(), sys.version, versions, limits)
             self._context = xxhash.xxh3_128_digest(ascii(context).encode())
+
+    def stamp_all(self, sources: Iterable[Source]) -> tuple[bytes, bool]:
+        """One stamp for an item that depends on all of these."""
+        stamps = list(map(self.stamp, sources)) if self._context else []
+        if not stamps or not all(stamp for stamp, _ in stamps):
+            return b"", False
+        joined = b"".join(stamp for stamp, _ in stamps)
+        return xxhash.xxh3_128_digest(joined), all(settled for _, settled in stamps)
 
     def stamp(self, source: Source) -> tuple[bytes, bool]:
         """The stamp, and whether it is settled: any later write must change it.

@@ -11,6 +11,7 @@ DECODERS = (
     *("imagecodecs", "numpy", "opencv-python", "opencv-python-headless"),
     *("opencv-contrib-python", "opencv-contrib-python-headless", "openslide-bin"),
     *("openslide-python", "pillow", "pillow-heif", "pydicom", "simplejpeg", "tifffile"),
+    *("h5py", "hdf5plugin", "numcodecs", "zarr"),
     # pydicom's plugins decide whether it is a risk as a loader.
     *("pyjpegls", "pylibjpeg", "pylibjpeg-libjpeg", "pylibjpeg-openjpeg", "python-gdcm"),
 )

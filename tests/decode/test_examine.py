@@ -55,7 +55,6 @@ def test_what_is_no_image_is_named(content, what):
 @pytest.mark.parametrize(
     ("content", "name", "what"),
     [
-        (saved(np.save), "a.npy", ".npy"),
         (saved(np.savez), "a.npz", ".npz"),
         (b"\x5c\1\0\0".ljust(344, b"\0") + b"n+1\0", "a.nii", "NIfTI"),
         (gzip.compress(bytes(400)), "a.nii.gz", "NIfTI"),

@@ -14,6 +14,11 @@ def read_store(file: ManifestFile) -> Dataset:
     return read_stores(file.name, file.location or "", found, file.named, file.storage)
 
 
+def read_folder_store(name: str, location: str, named: Named, storage: Storage) -> Dataset:
+    found = shards.one_store(location, named.root, storage)
+    return read_stores(name, location, found, named, storage)
+
+
 def read_pictures_in_table(file: ManifestFile) -> Dataset | None:
     """None for a Parquet file that is a table of paths."""
     opened = shards.one_store(file.location or "", file.named.root, file.storage).opened
@@ -32,6 +37,7 @@ def read_glob(name: str, pattern: str, named: Named, storage: Storage) -> Datase
 
 def read_shard_folder(name: str, folder: str, named: Named, storage: Storage) -> Dataset | None:
     found = shards.in_folder(folder, named.root, storage)
+    found.opened[:] = [each for each in found.opened if not each.catalogue.is_one_sample]
     return (
         read_stores(name, folder, found, named, storage) if found.opened or found.broken else None
     )

@@ -20,6 +20,7 @@ from preflight.datasets.stores.partners import Partner, cells_of, find_partner
 from preflight.datasets.stores.shards import Shard, Shards
 from preflight.datasets.tables.delimited import compose
 from preflight.errors import PreflightError
+from preflight.items.catalogue import Catalogue
 from preflight.items.locations import join, parent
 from preflight.items.storage import Storage
 from preflight.items.webdataset import as_samples
@@ -141,10 +142,7 @@ class _Records:
         elif unnamed := [each for each in pictures if each not in self._roles]:
             self._image = choose_image(name, unnamed)
         else:
-            raise PreflightError(
-                f"No field of {name} holds encoded pictures. Name it with --image. "
-                f"Its fields are: {', '.join(shorten(each, 40) for each in self._known[:12])}."
-            )
+            raise _no_pictures(name, catalogues[0], self._known)
         self._pictures = list(dict.fromkeys([*pictures, *self._roles]))
         self._counts = [self._count(shard) for shard in self._shards]
         self._partners: dict[str, Partner] = {}
@@ -244,6 +242,17 @@ class _Records:
             first += count
         for partner in self._partners.values():
             yield from faults.of_counts(partner.shard, partner.field, first)
+            yield from faults.of_records(partner.shard, 0, first, partner.field)
+
+
+def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> PreflightError:
+    remedies = [*catalogue.notes]
+    if any(fields):
+        names = ", ".join(shorten(each, 40) for each in fields[:12])
+        remedies.insert(0, f"Name it with --image. Its fields are: {names}.")
+    if catalogue.is_one_sample:
+        remedies.append("Arrays that are one picture each need a table that lists them.")
+    return PreflightError(f"No field of {name} holds a picture for each row. {' '.join(remedies)}")
 
 
 def _column_name(field: str) -> str:
