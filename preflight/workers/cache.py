@@ -22,7 +22,7 @@ from preflight.model.observations import Observation
 from preflight.workers.protocol import Answer, Batch, Extras, Setup
 
 LIMIT_BYTES = 2_000_000_000
-_FILE_NAME = "facts-2.sqlite"
+_FILE_NAME = "facts-1.sqlite"
 _PAGE_BYTES = 8192
 _BUSY_SECONDS = 0.5
 _MOST_FAILURES = 3

@@ -9,6 +9,7 @@ from preflight.datasets.locate.layout import locate_files
 from preflight.datasets.opening import open_dataset
 from preflight.errors import PreflightError
 from preflight.items.storage import Storage
+from preflight.model.settings import OPTIONS
 
 
 def read(source, encoding=None):
@@ -57,8 +58,8 @@ def options_of(flags):
     """Printed flags as the keyword arguments of preflight.check."""
     options = {}
     for flag, value in zip(flags[::2], flags[1::2], strict=True):
-        name = flag.removeprefix("--")
-        options[name] = value if name == "root" else [*options.get(name, []), value]
+        name = flag.removeprefix("--").replace("-", "_")
+        options[name] = [*options.get(name, []), value] if OPTIONS[name].repeats else value
     return options
 
 
@@ -66,7 +67,7 @@ def infer(manifest, **options):
     """A layout, after checking that its flags give it again."""
     layout = locate(manifest, **options)
     again = {key: value for key, value in options_of(layout.flags).items() if key != "warn"}
-    repeated = locate(manifest, storage=options.get("store"), **again)
+    repeated = locate(manifest, storage=options.get("storage"), **again)
     assert (repeated.root, paths_by_role(repeated)) == (layout.root, paths_by_role(layout))
     return layout
 

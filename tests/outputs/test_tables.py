@@ -27,7 +27,9 @@ def test_files_and_frames_agree(sample_report, tmp_path, monkeypatch, name, part
 
 
 def test_columns(sample_report):
-    assert ",".join(sample_report.findings) == "row,line,role,path,rule,severity,message,cluster"
+    assert ",".join(sample_report.findings) == (
+        "row,line,role,path,rule,severity,message,cluster,object"
+    )
     assert ",".join(sample_report.files) == (
         "path,role,status,rules,format,width,height,channels,dtype,mode,frames,levels,mpp,bytes"
     )
