@@ -1,0 +1,1 @@
+"""Pictures with a third axis: NIfTI files, and series of files."""

@@ -1,0 +1,196 @@
+"""NIfTI-1 and NIfTI-2 files. nibabel reads the header, and the slices pass one at a time."""
+
+import gzip
+import math
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, NamedTuple, cast
+
+import numpy as np
+
+from preflight.decode import picture
+from preflight.decode.canvas import Pixels
+from preflight.decode.failure import (
+    Unknown,
+    corrupt,
+    garbled,
+    library_call,
+    not_installed,
+    over_limit,
+    reason,
+    truncated,
+    unread,
+)
+from preflight.decode.reading import Reading
+from preflight.decode.volumes.showing import SliceChoice, tissue_window
+from preflight.errors import install_hint
+from preflight.items.source import BLOCK_BYTES
+from preflight.measure.masks import Tally
+from preflight.model.observations import Failure, Observation
+from preflight.model.volumes import Volume
+
+_MOST_PLANES = 2_000_000
+_WORKING_BYTES = 40  # For each sample of one slice, while it is scaled and counted.
+_CIFTI_INTENTS = range(3000, 3100)
+_FIRST_VERSION_BYTES, _SECOND_VERSION_BYTES = 348, 540
+
+
+class _Header(NamedTuple):
+    width: int
+    height: int
+    slices: int
+    channels: int  # All further axes together. Each channel has its slices in one run.
+    dtype: np.dtype[Any]
+    colours: int  # Of RGB and RGBA samples, or else 1.
+    offset: int
+    slope: float
+    intercept: float
+    affine: Pixels
+
+    @property
+    def slice_bytes(self) -> int:
+        return self.width * self.height * self.colours * self.dtype.itemsize
+
+
+def decode(reading: Reading) -> None:
+    reading.specialist = True
+    stream = reading.source.stream()
+    if is_packed := reading.source.read_at(0, 2) == b"\x1f\x8b":
+        stream = cast(BinaryIO, gzip.GzipFile(fileobj=stream))
+    with _gzip_verdicts(), warnings.catch_warnings(action="ignore"):
+        header = _read_header(stream)
+        channels, dtype = header.channels * header.colours, header.dtype.name
+        mode = picture.pillow_mode(channels, dtype) if header.channels == 1 else ""
+        reading.describe(header.width, header.height, channels, dtype, mode)
+        reading.count_frames(header.slices)
+        if header.slices * header.channels > _MOST_PLANES:
+            raise over_limit(f"Its channels have more than {_MOST_PLANES:,} slices together")
+        samples = header.width * header.height * header.colours
+        reading.reserve(samples * _WORKING_BYTES, samples)
+        if reading.job.preview_only:
+            _show_slice(reading, header, stream)
+            return
+        _check_slices(reading, header, stream)
+        if is_packed:
+            _read_to_the_checksum(reading, stream)
+    if reading.suffix == (".nii" if is_packed else ".nii.gz"):
+        reading.note(
+            Observation.WRONG_EXTENSION,
+            f"It is named {reading.suffix} but is {'' if is_packed else 'not '}compressed, and "
+            "nibabel goes by the name. Rename it.",
+        )
+
+
+@contextmanager
+def _gzip_verdicts() -> Iterator[None]:
+    try:
+        yield
+    except EOFError as error:
+        raise truncated("The file ends within its compressed data") from error
+    except (zlib.error, gzip.BadGzipFile) as error:
+        raise corrupt(f"Its compressed data is damaged ({reason(error)})") from error
+
+
+def _read_header(stream: BinaryIO) -> _Header:
+    def verdict(error: Exception) -> Exception:
+        if isinstance(error, EOFError | zlib.error | gzip.BadGzipFile):
+            return error
+        if "not supported" in str(error):
+            return unread("a NIfTI volume of a rare data type")
+        return _refused(reason(error))
+
+    try:
+        import nibabel
+    except ModuleNotFoundError as error:
+        raise not_installed("a NIfTI volume", install_hint("stores", "nibabel")) from error
+    start = stream.read(_SECOND_VERSION_BYTES)
+    stated = {int.from_bytes(start[:4], "little"), int.from_bytes(start[:4], "big")}
+    is_second = _SECOND_VERSION_BYTES in stated
+    length = _SECOND_VERSION_BYTES if is_second else _FIRST_VERSION_BYTES
+    if len(start) < length and length in stated:
+        raise truncated("The file ends within its NIfTI header")
+    if not is_second and start[344:348] not in (b"n+1\0", b"ni1\0"):
+        message = "It is named like a NIfTI volume, but holds none. Copy or download it again."
+        raise Unknown(Observation.NOT_AN_IMAGE, message)
+    stream.seek(0)
+    with library_call(verdict):
+        header = (nibabel.Nifti2Header if is_second else nibabel.Nifti1Header).from_fileobj(stream)
+        shape, dtype = [*map(int, header.get_data_shape()), 1, 1, 1], header.get_data_dtype()
+        slope, intercept = header.get_slope_inter()
+        offset, affine = int(header.get_data_offset()), header.get_best_affine()
+    if int(header["intent_code"]) in _CIFTI_INTENTS:
+        raise unread("a CIFTI file", "nibabel")
+    if min(shape) < 1 or max(shape) >= 1 << 32:
+        raise _refused("an axis has no usable length")
+    colours = len(dtype.names or "1")
+    return _Header(
+        width=shape[0],
+        height=shape[1],
+        slices=shape[2],
+        channels=math.prod(shape[3:]),
+        dtype=np.dtype(np.uint8) if dtype.names else dtype,
+        colours=colours,
+        offset=max(offset, length),
+        slope=1 if slope is None or dtype.names else slope,
+        intercept=0 if intercept is None or dtype.names else intercept,
+        affine=affine[:3],
+    )
+
+
+def _refused(why: str) -> Failure:
+    """A loader of the user's may be more lenient than nibabel."""
+    return Unknown(Observation.CORRUPT, corrupt(f"Its NIfTI header is damaged ({why})").message)
+
+
+def _next_slice(header: _Header, stream: BinaryIO, number: int) -> Pixels:
+    content = stream.read(header.slice_bytes)
+    if len(content) < header.slice_bytes:
+        raise truncated(f"It holds {number:,} of its {header.slices * header.channels:,} slices")
+    shape = (header.height, header.width, header.colours)[: 3 if header.colours > 1 else 2]
+    pixels: Pixels = np.frombuffer(content, header.dtype).reshape(shape)
+    pixels = pixels.astype(header.dtype.newbyteorder("="), copy=False)
+    if (header.slope, header.intercept) != (1, 0):
+        pixels = pixels * np.float64(header.slope) + header.intercept
+    return np.abs(pixels) if pixels.dtype.kind == "c" else pixels
+
+
+def _show_slice(reading: Reading, header: _Header, stream: BinaryIO) -> None:
+    index = SliceChoice(reading.job, header.slices).index
+    reading.job.pulse.expect(index * header.slice_bytes)
+    stream.seek(header.offset + index * header.slice_bytes)
+    _keep(reading, _next_slice(header, stream, index))
+
+
+def _check_slices(reading: Reading, header: _Header, stream: BinaryIO) -> None:
+    job, total = reading.job, header.slices * header.channels
+    choice, tally, shown = SliceChoice(job, header.slices), Tally(), None
+    stream.seek(header.offset)
+    for number in range(total):
+        pixels = _next_slice(header, stream, number)
+        picture.check_finite(reading, pixels)
+        if job.is_mask:
+            tally.add(pixels)
+        if number < header.slices and choice.takes(number, pixels):
+            shown = pixels
+        job.pulse.advance((number + 1) / total)
+    assert shown is not None
+    _keep(reading, shown)
+    reading.facts.mask_values = tally.result() if job.is_mask else None
+    reading.facts.volume = Volume(choice.index, header.affine).pack()
+
+
+def _keep(reading: Reading, pixels: Pixels) -> None:
+    picture.keep_frame(reading, pixels)
+    reading.facts.window = None if reading.job.is_mask else tissue_window(pixels)
+
+
+def _read_to_the_checksum(reading: Reading, stream: BinaryIO) -> None:
+    try:
+        while stream.read(BLOCK_BYTES):
+            reading.job.pulse.advance(1)
+    except gzip.BadGzipFile as error:
+        if not str(error).startswith("Not a gzipped file"):
+            raise garbled("Its gzip checksum fails, so some voxels have changed") from error
+        reading.blemish("Other bytes follow its compressed data")

@@ -1,0 +1,112 @@
+"""Where the slices of a DICOM series lie, and what follows from that."""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from preflight.decode.canvas import Pixels
+from preflight.decode.dicom import named_stream
+from preflight.items.source import Source
+
+_LONG_STEP, _SHORT_STEP = 1.5, 0.1  # Times the median.
+_SAME_DIRECTION = 0.01
+_SAME_PLACE = 1e-4  # Millimetres.
+_TO_NIFTI_AXES = np.array([[-1], [-1], [1]])  # DICOM counts towards the left and the back.
+
+
+class Tags(NamedTuple):
+    """Empty where a file does not say."""
+
+    series: str = ""
+    number: tuple[float, ...] = ()
+    position: tuple[float, ...] = ()
+    directions: tuple[float, ...] = ()  # Along a row, then down a column.
+    spacing: tuple[float, ...] = ()  # Between rows, then between columns.
+    slope: tuple[float, ...] = ()
+    intercept: tuple[float, ...] = ()
+
+
+_LENGTHS = {
+    "InstanceNumber": 1,
+    "ImagePositionPatient": 3,
+    "ImageOrientationPatient": 6,
+    "PixelSpacing": 2,
+    "RescaleSlope": 1,
+    "RescaleIntercept": 1,
+}
+
+
+def read_tags(source: Source) -> Tags:
+    """A damaged header, or the lack of pydicom, is left for the decoder to explain."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        import pydicom
+
+        wanted: list[Any] = ["SeriesInstanceUID", *_LENGTHS]
+        header = pydicom.dcmread(
+            named_stream(source), stop_before_pixels=True, force=True, specific_tags=wanted
+        )
+        numbers = (_numbers(header, *each) for each in _LENGTHS.items())
+        return Tags(str(header.get("SeriesInstanceUID") or ""), *numbers)
+    return Tags()
+
+
+def _numbers(header: Any, keyword: str, length: int) -> tuple[float, ...]:
+    with suppress(Exception):
+        numbers = np.ravel(np.array(header.get(keyword), float))
+        if len(numbers) == length and np.isfinite(numbers).all():
+            return tuple(numbers.tolist())
+    return ()
+
+
+class Stacking:
+    """The files in order: along the slices' normal, or else by instance number, or as listed."""
+
+    def __init__(self, tags: Mapping[str, Tags]) -> None:
+        self._tags = tags
+        self._depths = _depths(tags)
+        numbered = sorted(tags, key=lambda name: tags[name].number)
+        self.names = sorted(numbered, key=self._depths.__getitem__) if self._depths else numbered
+
+    def gap(self) -> str:
+        """The first slice that is missing or repeated, in words."""
+        steps = np.diff([self._depths[name] for name in self.names] if self._depths else [])
+        if not len(steps) or (len(steps) > 1 and steps.max() < _SAME_PLACE):
+            return ""  # Slices that all lie at one place are a film.
+        usual = float(np.median(steps))
+        is_short = steps < max(_SHORT_STEP * usual, _SAME_PLACE)
+        is_long = (steps > _LONG_STEP * usual) & (usual >= _SAME_PLACE)
+        if not len(odd := np.flatnonzero(is_short | is_long)):
+            return ""
+        at = odd[0]
+        pair = f"{self.names[at]} and {self.names[at + 1]}"
+        more = f" In all, {len(odd):,} steps are odd." if len(odd) > 1 else ""
+        if is_short[at]:
+            return f"{pair} lie at the same place.{more} Remove the repeated slice."
+        return (
+            f"{pair} lie {steps[at]:.4g} mm apart, while the usual step is {usual:.4g} mm.{more} "
+            "Fetch what is missing, or resample by position."
+        )
+
+    def affine(self) -> Pixels | None:
+        """None unless the slices lie on one regular grid."""
+        first, last = self._tags[self.names[0]], self._tags[self.names[-1]]
+        if len(self._depths) < 2 or not first.spacing or self.gap():
+            return None
+        along, down = np.reshape(first.directions, (2, 3))
+        step = np.subtract(last.position, first.position) / (len(self.names) - 1)
+        columns = (along * first.spacing[1], down * first.spacing[0], step, first.position)
+        return np.column_stack(columns) * _TO_NIFTI_AXES if step.any() else None
+
+
+def _depths(tags: Mapping[str, Tags]) -> dict[str, float]:
+    """Empty unless all the slices have a position and are parallel."""
+    if not all(each.position and each.directions for each in tags.values()):
+        return {}
+    directions = np.array([each.directions for each in tags.values()])
+    normals = np.cross(directions[:, :3], directions[:, 3:])
+    if np.ptp(normals, axis=0).max() > _SAME_DIRECTION or not normals.any():
+        return {}
+    return {name: float(normals[0] @ each.position) for name, each in tags.items()}

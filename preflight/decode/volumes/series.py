@@ -1,0 +1,122 @@
+"""Many files as one volume. Each gets every check that it would get alone."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from preflight.decode.reading import Reading
+from preflight.decode.volumes.positions import Stacking, Tags, read_tags
+from preflight.decode.volumes.showing import SliceChoice, tissue_window
+from preflight.items.series import Series
+from preflight.items.source import Source
+from preflight.model.extensions import DICOM_START
+from preflight.model.facts import Borders, MaskValues
+from preflight.model.job import Decoded, Job
+from preflight.model.observations import Failure, Observation
+from preflight.model.volumes import Volume
+
+CheckFile = Callable[[Source, Job], Decoded]
+
+_KEPT_AT_EACH_END = 32_768  # Of a mask's values, as for one file.
+
+
+def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> None:
+    reading.specialist = True
+    reading.vouch(True)
+    job = reading.job
+    tags = {}
+    for name in series.files:
+        with series.open(name) as source:
+            is_dicom = re.match(DICOM_START, source.read_at(0, 132), re.DOTALL)
+            tags[name] = read_tags(source) if is_dicom else Tags()
+        job.pulse.advance(0)
+    stacking = Stacking(tags)
+    names, choice = stacking.names, SliceChoice(job, len(tags))
+    if job.preview_only:
+        # Files that are volumes themselves are its channels, and the first one shows.
+        name = names[0 if names[0].lower().endswith((".nii", ".nii.gz")) else choice.index]
+        with series.open(name) as source:
+            reading.facts = _windowed(check_file(source, job), tags[name], job)
+        return
+
+    sizes, frames, channels, values = {}, 0, 0, None
+    for index, name in enumerate(names):
+        with series.open(name) as source:
+            part = check_file(source, job)
+            series.take_in(name, source, lambda: job.pulse.advance(index / len(names)))  # noqa: B023
+        sizes[name] = f"{part.width}x{part.height}" + (
+            f"x{part.frames}"
+            if part.volume
+            else f" in {part.channels} channels" * (part.channels > 1)
+        )
+        frames, channels = frames + part.frames, channels + part.channels
+        values = _together(values, part.mask_values)
+        if not index or not part.volume:
+            is_best = part.reduced is not None and choice.takes(index, part.reduced)
+            if is_best or not index:
+                chosen = _windowed(part, tags[name], job)
+                reading.facts = replace(chosen, observed=reading.facts.observed, whole=False)
+        for observation, message in part.observed:
+            reading.note(observation, f"{name}: {message}")
+    facts = reading.facts
+    _require_alike({name: each.series for name, each in tags.items()}, sizes)
+    facts.mask_values, facts.fits_preview, facts.whole = values, False, True
+    if facts.volume:
+        facts.channels, facts.mode = channels, facts.mode if len(names) == 1 else ""
+        return
+    reading.count_frames(frames)
+    is_flat = frames == len(names)  # A file of several frames gives only its first one's place.
+    facts.volume = Volume(choice.index, stacking.affine() if is_flat else None, True).pack()
+    if is_flat and (gap := stacking.gap()):
+        reading.note(Observation.SERIES_GAP, gap)
+
+
+def _windowed(part: Decoded, tags: Tags, job: Job) -> Decoded:
+    """A window that the file states is kept."""
+    if part.reduced is not None and not (part.window or job.is_mask):
+        slope, intercept = sum(tags.slope), sum(tags.intercept)
+        part.window = tissue_window(part.reduced, slope if slope > 0 else 1, intercept)
+    return part
+
+
+def _require_alike(series: Mapping[str, str], sizes: Mapping[str, str]) -> None:
+    """No message quotes a series' id, which can lead to the patient."""
+
+    def odd_one(values: Mapping[str, str]) -> tuple[str, str] | None:
+        usual = Counter(values.values()).most_common(1)[0][0]
+        like = next(name for name, value in values.items() if value == usual)
+        return next(((name, like) for name, value in values.items() if value != usual), None)
+
+    if odd := odd_one(series):
+        raise Failure(
+            Observation.MIXED_SERIES,
+            f"Its files belong to {len(set(series.values())):,} series: {odd[0]} to another than "
+            f"{odd[1]}. Give each series a folder of its own.",
+        )
+    if odd := odd_one(sizes):
+        raise Failure(
+            Observation.MIXED_SERIES,
+            f"{odd[0]} is {sizes[odd[0]]}, while {odd[1]} is {sizes[odd[1]]}, so they cannot be "
+            "stacked. Move the odd files out.",
+        )
+
+
+def _together(one: MaskValues | None, other: MaskValues | None) -> MaskValues | None:
+    if one is None or other is None:
+        return one or other
+    values, places = np.unique(np.append(one.values, other.values), return_inverse=True)
+    counts = np.zeros(len(values), np.int64)
+    np.add.at(counts, places, np.append(one.counts, other.counts))
+    middle = slice(_KEPT_AT_EACH_END, -_KEPT_AT_EACH_END)
+    values, counts = np.delete(values, middle), np.delete(counts, middle)
+    first, second = one.borders, other.borders
+    borders = Borders(
+        first.pixels + second.pixels,
+        first.steps + second.steps,
+        first.ramps + second.ramps,
+        max(first.ramp_values, second.ramp_values),
+    )
+    return MaskValues(values, counts, one.colour_coded or other.colour_coded, borders)

@@ -1,0 +1,104 @@
+"""Whether a volume and its mask lie at the same place."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.findings import Severity
+from preflight.model.volumes import Volume, volume_flags
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import Hits, Outcome
+from preflight.rules.rule import Phase, rule
+
+Affine = NDArray[np.float64]
+
+_TOLERANCE = np.full(4, 0.001)
+# DICOM gives positions as rounded text. The last number is for the origin.
+_SERIES_TOLERANCE = np.array([0.01, 0.01, 0.01, 0.1])
+_RESAMPLE = "Resample the mask onto the image's grid or, if only its header is wrong, copy that."
+
+
+@rule(
+    "geometry-mismatch",
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning="A volume and its mask agree in shape but not in spacing, orientation or origin. Only "
+    "a warning for a role that was inferred, and for a mask that mirrors a DICOM series' rows or "
+    "columns but lies at the same place.",
+    why="Loaders that resample move the mask off its organ or refuse the pair, and the others "
+    "may pair voxels that do not belong together.",
+    remedy="Resample the masks onto their images' grids, or copy the images' headers.",
+)
+def geometry_mismatch(data: Evidence) -> Iterator[Outcome]:
+    image, facts = data.roles[0], data.facts
+    judged = volume_flags(facts) & np.append(data.usable, False)
+    shapes = facts.records[["width", "height", "frames"]]
+    for role in data.roles_of("mask"):
+        apart, mirrored = {}, {}
+        for row in np.flatnonzero(data.kept & judged[image.items] & judged[role.items]).tolist():
+            items = int(image.items[row]), int(role.items[row])
+            volume, mask = (Volume.unpack(facts.volumes[item]) for item in items)
+            if shapes[items[0]] != shapes[items[1]] or volume.affine is None or mask.affine is None:
+                continue
+            shape, affine = shapes[items[0]].item(), mask.affine
+            if mask.runs_against(volume):
+                affine = _flipped(affine, shape, (False, False, True))
+            is_series = volume.is_series or mask.is_series
+            tolerance = _SERIES_TOLERANCE if is_series else _TOLERANCE
+            if _agree(affine, volume.affine, tolerance):
+                continue
+            if is_series and (axes := _mirrored_axes(affine, volume.affine, shape)):
+                mirrored[row] = (
+                    f"It lies where the series does, but its {axes} run the other way. Flip it "
+                    "when you load, unless your loader turns both to one orientation."
+                )
+            else:
+                apart[row] = f"{_difference(affine, volume.affine, tolerance)}. {_RESAMPLE}"
+        for messages, is_mild in ((apart, role.inferred), (mirrored, True)):
+            rows, default = np.fromiter(messages, np.int64), Severity.WARNING if is_mild else None
+            yield Hits(rows, list(messages.values()), role, default=default)
+
+
+def _agree(one: Affine, other: Affine, tolerance: Affine) -> bool:
+    return bool(np.isclose(one, other, rtol=0, atol=tolerance, equal_nan=True).all())
+
+
+def _flipped(affine: Affine, shape: tuple[int, ...], flips: tuple[bool, ...]) -> Affine:
+    axes = affine[:, :3]
+    origin = affine[:, 3] + axes @ (np.subtract(shape, 1) * flips)
+    return np.column_stack([axes * np.where(flips, -1, 1), origin])
+
+
+def _mirrored_axes(mask: Affine, image: Affine, shape: tuple[int, ...]) -> str:
+    """Converters differ in this: dcm2niix counts rows from the bottom."""
+    for columns, rows in product((False, True), repeat=2):
+        if _agree(_flipped(mask, shape, (columns, rows, False)), image, _SERIES_TOLERANCE):
+            return " and ".join(["columns"] * columns + ["rows"] * rows)
+    return ""
+
+
+def _difference(mask: Affine, image: Affine, tolerance: Affine) -> str:
+    def numbers(values: Affine, between: str) -> str:
+        return between.join(f"{value + 0:.7g}" for value in values.round(4))
+
+    own, other = (np.linalg.norm(each[:, :3], axis=0) for each in (mask, image))
+    if not _agree(own, other, tolerance[:3]):
+        return f"Its spacing is {numbers(own, ' x ')}, but the image's is {numbers(other, ' x ')}"
+    if not _agree(mask[:, :3], image[:, :3], tolerance[:3]):
+        codes = _axis_codes(mask), _axis_codes(image)
+        if codes[0] == codes[1]:
+            return "Its orientation is tilted against the image's"
+        return f"Its orientation is {codes[0]}, but the image's is {codes[1]}"
+    origins = numbers(mask[:, 3], ", "), numbers(image[:, 3], ", ")
+    return f"Its origin is ({origins[0]}), but the image's is ({origins[1]})"
+
+
+def _axis_codes(affine: Affine) -> str:
+    """Where each axis points, as in RAS."""
+    axes = np.abs(affine[:, :3]).argmax(axis=0)
+    return "".join(("RAS" if affine[axis, n] > 0 else "LPI")[axis] for n, axis in enumerate(axes))
+
+
+RULES = (geometry_mismatch,)
