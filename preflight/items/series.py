@@ -48,6 +48,11 @@ class Series(Source):
                 self.failure = cause
             raise cause from None
 
+    def sources(self) -> Iterator[Source]:
+        for name in self.files:
+            with self.open(name) as source:
+                yield source
+
     def take_in(self, name: str, source: Source, on_block: Callable[[], None]) -> None:
         """Count a file while it is open anyway."""
         if name not in self._digests:
