@@ -22,6 +22,7 @@ from preflight.model.result import Result
 from preflight.model.review import Review
 from preflight.model.settings import Settings
 from preflight.model.surroundings import Surroundings
+from preflight.model.volumes import shown_slices
 from preflight.outputs import gallery, writing
 from preflight.outputs.export.writing import check_exportable
 from preflight.outputs.progress import progress_bar
@@ -155,6 +156,7 @@ def _gather_facts(
     shown = gallery.likely_sample(intake.samples, settings.grid, settings.seed)
     with progress_bar(len(table.paths), settings.progress) as on_progress:
         facts = pool.scan(on_progress, shown, meanwhile, for_page=writes)
+    facts.shown_slices = shown_slices(intake.samples.roles, facts)
     missing = facts.observed.get(Observation.MISSING_FILE, {})
     (surroundings,) = surveyed
     surroundings.staged = intake.staged

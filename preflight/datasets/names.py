@@ -2,7 +2,7 @@
 
 import re
 
-from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.extensions import IMAGE_EXTENSIONS, has_image_extension
 
 
 def _word_set(text: str) -> frozenset[str]:
@@ -11,7 +11,7 @@ def _word_set(text: str) -> frozenset[str]:
 
 # Not pictures that preflight decodes, but what a row may name for the user's own loader.
 OTHER_DATA_EXTENSIONS = _word_set(
-    "npy npz nii nii.gz nrrd mha fits czi nd2 dng cr2 cr3 nef arw mp4 avi mov mkv"
+    "npy npz nii.gz nrrd mha fits czi nd2 dng cr2 cr3 nef arw mp4 avi mov mkv"
 )
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -56,8 +56,7 @@ def names_file(cell: str) -> bool:
 
 
 def names_image(cell: str) -> bool:
-    stem, _, last = cell.rstrip().rpartition(".")
-    return bool(stem) and last.lower() in IMAGE_EXTENSIONS
+    return has_image_extension(cell.rstrip())
 
 
 def words(name: str) -> set[str]:

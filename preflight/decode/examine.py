@@ -1,12 +1,16 @@
 """From an open file to its facts: choose the decoder, prove the pixels, run the loaders."""
 
+from collections.abc import Iterator
+
 from preflight.decode import formats, shortage
 from preflight.decode.failure import Unknown, Unread, reason
 from preflight.decode.loaders import usual
 from preflight.decode.reading import Reading
+from preflight.decode.volumes.series import decode_series
+from preflight.items.series import Series
 from preflight.items.source import BLOCK_BYTES, Source
 from preflight.items.system_paths import absolute
-from preflight.model.job import Decoded, Job, Stage
+from preflight.model.job import Decoded, Job, Loader, Stage
 from preflight.model.observations import Failure, Observation
 
 _WITH_COMPANIONS = (".mrxs", ".vms", ".vmu")
@@ -16,8 +20,7 @@ _DOUBTFUL = (Observation.CORRUPT, Observation.GARBLED, Observation.MISSING_CODEC
 
 def examine(source: Source, job: Job) -> Decoded:
     """Whatever this raises is a fault of the storage, the memory or preflight, not of the file."""
-    _, dot, extension = source.name.rpartition(".")
-    reading = Reading(source, job, dot + extension.lower())
+    reading = _reading(source, job)
     try:
         try:
             _decode(reading)
@@ -47,8 +50,26 @@ def companions(path: str) -> list[str]:
     return vendor_slides.companions(absolute(path))
 
 
+def _reading(source: Source, job: Job) -> Reading:
+    name = "" if isinstance(source, Series) else source.name.lower()
+    _, dot, extension = name.rpartition(".")
+    return Reading(source, job, ".nii.gz" if name.endswith(".nii.gz") else dot + extension)
+
+
+def _check_slice(source: Source, job: Job) -> Decoded:
+    """The named loaders come later, when the whole series is known to be sound."""
+    reading = _reading(source, job)
+    _decode(reading)
+    if not (job.preview_only or job.loaders):
+        _load(reading)
+    return reading.facts
+
+
 def _decode(reading: Reading) -> None:
     source = reading.source
+    if isinstance(source, Series):
+        decode_series(reading, source, _check_slice)
+        return
     if not source.size:
         raise Failure(Observation.EMPTY_FILE, "The file has no bytes. Copy or download it again.")
     start = source.read_all() if source.size <= BLOCK_BYTES else source.read_at(0, 4096)
@@ -101,9 +122,19 @@ def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
     return True
 
 
-def _run_named_loaders(reading: Reading) -> None:
-    path, facts = reading.source.local_path(), reading.facts
+def _loader_calls(reading: Reading) -> Iterator[tuple[Loader, str]]:
+    """Of a series, a built-in loader gets each file, and the user's function the whole."""
+    source = reading.source
     for loader in reading.job.loaders:
+        if isinstance(source, Series) and loader.is_built_in:
+            yield from ((loader, file.local_path()) for file in source.sources())
+        else:
+            yield loader, source.local_path()
+
+
+def _run_named_loaders(reading: Reading) -> None:
+    facts = reading.facts
+    for loader, path in _loader_calls(reading):
         reading.job.pulse.enter(Stage.LOADER)
         if loader.is_built_in:  # It is a decoder, while a user's function may be spinning.
             reading.job.pulse.expect(facts.width * facts.height * facts.channels * facts.frames)

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from preflight.decode.reading import Reading
+from preflight.model.extensions import DICOM_START
 
 HEAD_BYTES = 512
 
@@ -18,15 +19,15 @@ class Format(NamedTuple):
     suffixes: str  # The names that such a file may rightly have.
 
 
-# Without its preamble, a DICOM file starts with one of the first elements of group 2 or 8.
-_BARE_DICOM = rb"[\x02\x08]\0[\0-\x18]\0(UL|CS|OB|UI|.\0\0\0)|\0\x08\0[\0-\x18](UL|CS|UI)"
+# Under a NIfTI's name: gzip, or a header's length, even if the file ends before its magic.
+_NIFTI_START = re.compile(rb"\x1f\x8b|\x5c\x01\0\0|\0\0\x01\x5c")
 _JPEG2000_NAMES = ".jp2 .j2k .jpx .jpf .j2c .jpc"
 _TIFF_NAMES = ".tif .tiff .btf .tf2 .tf8 .svs .ndpi .scn .bif .qptiff .ptif .lsm .stk"
 
 # The first match wins. What matches nothing is offered to Pillow's other formats.
 FORMATS = (
     # A DICOM file may start with anything, even with a TIFF header.
-    Format("DICOM", "dicom", rb".{128}DICM|" + _BARE_DICOM, ".dcm .dicom"),
+    Format("DICOM", "dicom", DICOM_START, ".dcm .dicom"),
     Format("JPEG", "jpeg", rb"\xff\xd8\xff", ".jpg .jpeg .jpe .jfif .mpo .jls"),
     Format("PNG", "png", rb"\x89PNG|.{10,14}IHDR", ".png .apng"),
     Format("TIFF", "tiff", rb"II[*+]\0|MM\0[*+]", _TIFF_NAMES),
@@ -39,6 +40,7 @@ FORMATS = (
     Format("VMS", "vendor_slides", rb"\[(Uncompressed )?Virtual Microscope Spec", ".vms .vmu"),
     Format("NPY", "npy", rb"\x93NUMPY", ""),  # Its suffix promises nothing, so loaders may differ.
     Format("CZI", "vendor_slides", rb"ZISRAWFILE", ".czi"),
+    Format("NIFTI", "volumes.nifti", rb".{344}n\+1\0|....n\+2\0", ""),
 )
 
 # These two have no signature of their own: one is a JPEG preview, the other an SQLite database.
@@ -65,6 +67,8 @@ PROMISES = {
 def identify(head: bytes, suffix: str) -> Format:
     if suffix in _BY_NAME:
         return _BY_NAME[suffix]
+    if suffix in (".nii", ".nii.gz") and _NIFTI_START.match(head):
+        return _NAMED["NIFTI"]
     match = _SIGNATURES.match(head)
     return _NAMED[match.lastgroup] if match and match.lastgroup else OTHER
 

@@ -29,7 +29,7 @@ _DECODER_BYTES = {"JPEG2000": 20, "WEBP": 12, "AVIF": 12, "GIF": 8}
 def decode(reading: Reading) -> None:
     """For content that no module of its own claims."""
     head = reading.source.read_at(0, HEAD_BYTES)
-    if stranger := unsupported.recognise(reading, head):
+    if stranger := unsupported.recognise(head):
         raise stranger
     named = stock_pillow.SUFFIXES.get(reading.suffix)
     try:

@@ -24,7 +24,7 @@ _NOT_IMAGES = (
 # What it is, and the library that usually loads it.
 _UNREAD = (
     (rb"PK\x03\x04.{26}[ -~]{1,200}?\.npy", "a NumPy .npz archive", ""),
-    (rb".{344}n[+i]1\0|....n[+i]2\0", "a NIfTI volume", "nibabel"),
+    (rb".{344}ni1\0|....ni2\0", "the header of a two-file NIfTI volume", "nibabel"),
     (rb"NRRD000", "an NRRD volume", "pynrrd"),
     (rb"ObjectType *= *Image", "a MetaImage volume", "SimpleITK"),
     (rb".{208}MAP ", "an MRC volume", "mrcfile"),
@@ -57,15 +57,13 @@ _ARCHIVES = rb"PK\x03\x04|\x1f\x8b|BZh|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd
 _ZERO_SCAN_BYTES = 1 << 20
 
 
-def recognise(reading: Reading, head: bytes) -> Failure | None:
+def recognise(head: bytes) -> Failure | None:
     for signature, what, remedy in _NOT_IMAGES:
         if re.match(signature, head, re.DOTALL):
             return Failure(Observation.NOT_AN_IMAGE, f"This is {what}, not an image. {remedy}")
     for signature, what, library in _UNREAD:
         if re.match(signature, head, re.DOTALL):
             return unread(what, library)
-    if head.startswith(b"\x1f\x8b") and reading.source.name.lower().endswith(".nii.gz"):
-        return unread("a NIfTI volume", "nibabel")
     return None
 
 

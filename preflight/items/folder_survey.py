@@ -21,9 +21,10 @@ from preflight.items.locations import (
     tidy_member,
 )
 from preflight.items.own_outputs import own_outputs
+from preflight.items.series import matches
 from preflight.items.storage import Storage
 from preflight.items.system_paths import absolute
-from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.extensions import IMAGE_EXTENSIONS, has_image_extension
 from preflight.model.samples import Indices
 from preflight.model.surroundings import Surroundings, Unlisted
 
@@ -52,6 +53,8 @@ def survey(root: str, paths: Sequence[str], own: int, storage: Storage) -> Surro
         for item in items:
             if (name := paths[item].rpartition("/")[2]) in is_listed:
                 is_listed[name] = True
+            elif "*" in name:
+                is_listed.update(dict.fromkeys(matches(name, listing.files), True))
             else:
                 absent.append(item)
         _match(found, paths, absent, folder, listing)
@@ -96,9 +99,7 @@ def _images(names: Iterable[str], outputs: list[str]) -> list[str]:
     return [
         name
         for name in names
-        if name.rpartition(".")[2].lower() in IMAGE_EXTENSIONS
-        and not name.startswith(".")
-        and name not in outputs
+        if has_image_extension(name) and not name.startswith(".") and name not in outputs
     ]
 
 

@@ -8,7 +8,7 @@ from preflight.errors import PreflightError
 from preflight.items.git import Git, comparable, upwards
 from preflight.items.listing import Listing
 from preflight.items.storage import Storage
-from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.extensions import has_image_extension
 from preflight.model.wording import shorten
 
 
@@ -50,8 +50,7 @@ def _refuse_changed(place: str, changed: set[str]) -> None:
 
 def _is_image(place: str) -> bool:
     name = os.path.basename(place)
-    has_extension = os.path.splitext(name)[1][1:].lower() in IMAGE_EXTENSIONS
-    return has_extension and not name.startswith(".") and os.path.isfile(place)
+    return has_image_extension(name) and not name.startswith(".") and os.path.isfile(place)
 
 
 class WithIgnoredFiles(Storage):

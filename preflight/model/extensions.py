@@ -5,5 +5,16 @@ IMAGE_EXTENSIONS = frozenset(
     "jpg jpeg jpe jfif mpo jls png apng gif bmp dib webp avif avifs "  # noqa: SIM905
     "heic heics heif heifs hif jxl jp2 j2k j2c jpc jpx jpf "
     "tif tiff btf tf2 tf8 ptif qptiff lsm stk svs ndpi scn mrxs vms vmu bif svslide czi dcm dicom "
+    "nii "
     "ppm pgm pbm pnm pfm tga pcx dcx sgi ras qoi dds blp psd ico icns xbm xpm fits exr hdr".split()
 )
+
+# Without its preamble, a DICOM file starts with one of the first elements of group 2 or 8.
+DICOM_START = (
+    rb".{128}DICM|[\x02\x08]\0[\0-\x18]\0(UL|CS|OB|UI|.\0\0\0)|\0\x08\0[\0-\x18](UL|CS|UI)"
+)
+
+
+def has_image_extension(name: str) -> bool:
+    stem, _, last = name.lower().rpartition(".")
+    return bool(stem) and (last in IMAGE_EXTENSIONS or (last == "gz" and stem.endswith(".nii")))

@@ -81,6 +81,8 @@ class Facts:
     previews: Spill = field(default_factory=Spill)  # Those that came with the facts.
     loads: Loads = field(default_factory=Loads)  # What the user's own code returned.
     labels: Spill = field(default_factory=Spill)  # Packed LabelFiles.
+    volumes: Spill = field(default_factory=Spill)  # Packed Volumes.
+    shown_slices: dict[int, int] = field(default_factory=dict)  # What their previews show.
     cached: int = 0
 
     @classmethod

@@ -58,6 +58,7 @@ class Job:
     loaders: tuple[Loader, ...] = ()
     preview_only: bool = False  # Only `reduced` is wanted: prove nothing and run no loader.
     is_labels: bool = False  # It is a label file, and no picture.
+    shown_slice: int | None = None  # Of a volume, for a preview. None is the middle one.
 
 
 @dataclass(slots=True)
@@ -88,4 +89,5 @@ class Decoded:
     window: tuple[float, float] | None = None  # Values of `reduced` to show as black and white.
     mask_values: MaskValues | None = None
     labels: bytes = b""  # A packed LabelFile.
+    volume: bytes = b""  # A packed Volume. Then `frames` are its slices, and one is `reduced`.
     observed: list[tuple[Observation, str]] = field(default_factory=list)  # With its message.

@@ -14,6 +14,7 @@ class Observation(StrEnum):
     CORRUPT = "corrupt"
     GARBLED = "garbled"
     DAMAGED_STORE = "damaged-store"
+    MIXED_SERIES = "mixed-series"
     TIMEOUT = "timeout"
     DECODER_CRASH = "decoder-crash"
     LOADER_FAILED = "loader-failed"
@@ -30,6 +31,7 @@ class Observation(StrEnum):
     NON_FINITE = "non-finite"
     UNWRITTEN_CHUNK = "unwritten-chunk"
     TORN = "torn"
+    SERIES_GAP = "series-gap"
     DEPTH_RISK = "loader-risk/depth"  # Its part about bit depth, which is expected of a target.
 
 
@@ -44,6 +46,7 @@ REMARKS = frozenset(
         Observation.TORN,
         Observation.HUGE_IMAGE,
         Observation.NON_FINITE,
+        Observation.SERIES_GAP,
         Observation.UNWRITTEN_CHUNK,
     }
 )

@@ -2,6 +2,7 @@
 
 import tempfile
 import weakref
+from collections.abc import Iterator
 
 _IN_MEMORY_BYTES = 8 << 20
 _LENGTH_BITS = 32
@@ -15,6 +16,9 @@ class Spill:
 
     def __len__(self) -> int:
         return len(self._spans)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._spans)
 
     def __contains__(self, item: int) -> bool:
         return item in self._spans

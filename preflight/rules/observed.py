@@ -200,6 +200,13 @@ RULES = (
         remedy="Copy or download the store again.",
     ),
     _observed(
+        Observation.MIXED_SERIES,
+        ERROR,
+        meaning="The files of one volume differ in series or size.",
+        why="Stacking them fails, or shuffles two scans into one.",
+        remedy="Give each series a folder of its own, and move scouts and reports out.",
+    ),
+    _observed(
         Observation.TIMEOUT,
         ERROR,
         meaning="The file stalled its worker, and did so again when tried alone.",
@@ -292,6 +299,14 @@ RULES = (
         remedy="Shrink or tile the images, or set Image.MAX_IMAGE_PIXELS = None.",
     ),
     multi_frame,
+    _observed(
+        Observation.SERIES_GAP,
+        WARNING,
+        meaning="A slice of a DICOM series is missing or repeated: a step is over 1.5 or under 0.1 "
+        "times the median.",
+        why="Stacked slices are taken to be evenly spaced, so the anatomy is cut or stretched.",
+        remedy="Fetch the missing slices, remove the repeats, or resample by position.",
+    ),
     _observed(
         Observation.NON_FINITE,
         WARNING,

@@ -8,6 +8,7 @@ from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
 from preflight.model.measures import FEATURES
 from preflight.model.samples import Indices, Role
+from preflight.model.volumes import volume_flags
 from preflight.model.wording import counted, redact
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Outcome, Skipped
@@ -26,8 +27,9 @@ _TIMES_USUAL = 25
     "size-mismatch",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="The files of a row differ in size. A target is --scale times the image, and a slide's "
-    "mask may match any of its levels. Only a warning for a role that was inferred.",
+    meaning="The files of a row differ in size, or volumes in their number of slices. A target is "
+    "--scale times the image, and a slide's mask may match any of its levels. Only a warning for "
+    "a role that was inferred.",
     why="A joint crop fails or, worse, pairs pixels that do not belong together.",
     remedy="Export the files again at matching sizes.",
 )
@@ -35,6 +37,7 @@ def size_mismatch(data: Evidence) -> Iterator[Outcome]:
     image, records = data.roles[0], data.facts.records
     has_size = data.usable & (records["format"] != FEATURES.encode())
     usable = np.append(has_size, False)  # The last place takes NO_ITEM.
+    is_volume = volume_flags(data.facts)
     for role in data.roles[1:]:
         scale = data.settings.scale if role.kind == "target" else 1
         rows = np.flatnonzero(data.kept & usable[image.items] & usable[role.items])
@@ -43,6 +46,12 @@ def size_mismatch(data: Evidence) -> Iterator[Outcome]:
             wanted = side[image.items[rows]] * float(scale)
             # A fractional scale may be rounded either way.
             differs |= np.abs(side[role.items[rows]] - wanted) >= 1
+        first, own = image.items[rows], role.items[rows]
+        slices, own_slices = records["frames"][first], records["frames"][own]
+        fits = (own_slices == slices) | (np.abs(own_slices - slices * float(scale)) < 1)
+        # A flat target may be a projection of its volume, or a volume be made from a flat image.
+        counts = np.logical_or if role.kind == "mask" else np.logical_and
+        differs |= counts(is_volume[first], is_volume[own]) & ~fits
         messages = {
             row: _mismatch(data, image, role, row, scale)
             for row in rows[differs].tolist()
@@ -62,10 +71,14 @@ def _is_a_level(data: Evidence, slide: int, mask: int) -> bool:
 def _mismatch(data: Evidence, image: Role, role: Role, row: int, scale: float) -> str:
     first, own = image.items[row], role.items[row]
     times = f", and --scale is {scale:g}" if scale != 1 else ""
-    text = f"Is {data.size_text(own)}, but the image is {data.size_text(first)}{times}."
     records = data.facts.records
+    sizes = [data.size_text(item) for item in (own, first)]
+    if own in data.facts.volumes or first in data.facts.volumes:
+        slices = (counted(int(records["frames"][item]), "slice") for item in (own, first))
+        sizes = [f"{size} in {count}" for size, count in zip(sizes, slices, strict=True)]
+    text = f"Is {sizes[0]}, but the image is {sizes[1]}{times}."
     ratios = {records[own][side] / max(1, records[first][side]) for side in ("width", "height")}
-    if role.kind == "target" and scale == 1 and len(ratios) == 1:
+    if role.kind == "target" and scale == 1 and len(ratios) == 1 and ratios != {1}:
         return f"{text} If that is meant, pass --scale {ratios.pop():g}."
     return f"{text} Export them at matching sizes."
 

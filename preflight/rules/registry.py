@@ -18,6 +18,7 @@ from preflight.rules import (
     shapes,
     slides,
     stores,
+    volumes,
 )
 from preflight.rules.own import selection
 from preflight.rules.rule import Rule
@@ -30,6 +31,7 @@ _FAMILIES = (
     shapes,
     slides,
     pairs,
+    volumes,
     masks,
     paths,
     content,

@@ -26,6 +26,9 @@ def _samples_and_bytes(records: NDArray[Any]) -> tuple[NDArray[np.float64], NDAr
 def _sizes(data: Evidence) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """As above, but from what the user's code returned where that is all there is to go by."""
     samples, sizes = _samples_and_bytes(data.facts.records)
+    volumes = list(data.facts.volumes)
+    for each in (samples, sizes):
+        each[volumes] *= data.facts.records["frames"][volumes]
     loads = data.facts.loads
     if not len(loads):
         return samples, sizes

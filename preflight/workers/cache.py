@@ -26,7 +26,7 @@ _FILE_NAME = "facts-1.sqlite"
 _PAGE_BYTES = 8192
 _BUSY_SECONDS = 0.5
 _MOST_FAILURES = 3
-_LENGTHS = struct.Struct("<8I")
+_LENGTHS = struct.Struct("<9I")
 _CHECKSUM_BYTES = 8
 
 
@@ -58,8 +58,9 @@ class Cache:
         self._limit = limit
         self._today = int(time.time() // 86400)
         # A stated memory limit is part of the key, so that it holds for a cached file too.
+        # So is an entry's layout, since other releases share the file.
         self._prefixes = [
-            xxhash.xxh3_64_digest(repr((request, setup.memory_limit)).encode())
+            xxhash.xxh3_64_digest(repr((request, setup.memory_limit, _LENGTHS.format)).encode())
             if request.cacheable
             else None
             for request in setup.requests
@@ -209,7 +210,7 @@ def _news(answer: Answer, known: dict[int, Entry]) -> Iterator[tuple[int, Entry]
 
 
 def _pack(key: bytes, entry: Entry) -> bytes:
-    rest = (json.dumps(entry.extras[0]).encode(), *entry.extras[1:]) if entry.extras else (b"",) * 5
+    rest = (json.dumps(entry.extras[0]).encode(), *entry.extras[1:]) if entry.extras else (b"",) * 6
     parts = (entry.stamp, entry.record, entry.measures, *rest)
     body = _LENGTHS.pack(*map(len, parts)) + b"".join(parts)
     return xxhash.xxh3_64_digest(key + body) + body

@@ -104,6 +104,8 @@ class Collector:
             facts.previews[item] = extras.preview
         if extras.labels:
             facts.labels[item] = extras.labels
+        if extras.volume:
+            facts.volumes[item] = extras.volume
 
 
 def _put(table: NDArray[Any], items: list[int], entries: bytes) -> None:

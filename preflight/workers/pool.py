@@ -119,7 +119,8 @@ class Pool:
             requests = [cast(Request, table.requests[table.request_codes[item]]) for item in items]
             codes = [len(table.requests) + request.is_mask for request in requests]
             paths = [table.paths[item] for item in items]
-            batch = Batch(paths, codes, {}, seconds, True, small_previews=small)
+            slices = {table.paths[n]: facts.shown_slices[n] for n in items if n in facts.volumes}
+            batch = Batch(paths, codes, {}, seconds, True, small_previews=small, slices=slices)
             answer = runner.run(batch, lambda _: None)
             for position, extras in answer.extras.items():
                 if extras.preview:
@@ -131,11 +132,13 @@ class Pool:
         loose, runs = self._order.of(wanted)
         self._drain(Feed(loose, len(table.paths), self.workers, runs), step, lambda: None)
         made = [item for item in wanted if item in previews]
+        # Which slice a volume shows depends on its row's mask.
+        lasting = [item for item in made if item not in facts.volumes]
         self._cache.add_previews(
-            [table.paths[item] for item in made],
-            [table.request_codes[item] for item in made],
-            facts.records[made],
-            [previews[item] for item in made],
+            [table.paths[item] for item in lasting],
+            [table.request_codes[item] for item in lasting],
+            facts.records[lasting],
+            [previews[item] for item in lasting],
         )
         return previews | {item: previews[item].removesuffix(MARK) for item in made}
 

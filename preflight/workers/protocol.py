@@ -77,6 +77,7 @@ class Batch(NamedTuple):
     shown: Container[str] = ()  # Paths whose preview is likely to be wanted.
     small_previews: bool = False  # In a scan, the files with an observation bring one.
     partner: int | None = None  # The sample with which a collate_fn must join each of these.
+    slices: Mapping[str, int] = {}  # By path: the slice that a volume's preview shows.
 
     def only(self, position: int) -> Batch:
         return self._replace(
@@ -114,6 +115,7 @@ class Extras(NamedTuple):
     mask_values: bytes = b""
     preview: bytes = b""
     labels: bytes = b""
+    volume: bytes = b""
 
 
 class Answer(NamedTuple):

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import time
 import traceback
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,8 +18,10 @@ from preflight.decode.labels import examine_labels
 from preflight.decode.loaders.named import make_loader
 from preflight.items.container import Member
 from preflight.items.finder import Finder
-from preflight.items.locations import is_url, join_all
+from preflight.items.locations import is_url, join, join_all
+from preflight.items.series import series_instead
 from preflight.items.source import BLOCK_BYTES, Source
+from preflight.items.storage import Storage
 from preflight.measure.previews import encode_preview
 from preflight.measure.signatures import Measurer
 from preflight.model.facts import RECORD
@@ -54,6 +57,7 @@ class Scanner:
         self._results = LoaderResults()
         self._loaders = {spec: self._make_loader(spec) for spec in specs}
         self._finder = Finder(setup.storage_options, setup.timeout, heartbeat.beat)
+        self._storage = Storage(setup.storage_options, setup.timeout)
         self._stampers = [Stamper(request, setup.caching) for request in setup.requests]
 
     def _make_loader(self, spec: LoaderSpec) -> Loader:
@@ -86,6 +90,10 @@ class Scanner:
                 if (item := next(items, None)) is None:
                     break
                 job, known = jobs[request], batch.stamps.get(position)
+                if isinstance(item, Failure):
+                    item = self._as_series(item, batch.paths[position])
+                if batch.slices:
+                    job = replace(job, shown_slice=batch.slices.get(batch.paths[position]))
                 record, stamp, decoded = self._outcome(item, job, self._stampers[request], known)
                 heartbeat.enter(Stage.MEASURE)
                 now = time.monotonic()
@@ -115,6 +123,14 @@ class Scanner:
             _ = self._finder.remote
         deadline = time.monotonic() + batch.seconds
         return self._finder.find_all(locations, batch.stamps, lambda: time.monotonic() > deadline)
+
+    def _as_series(self, failure: Failure, path: str) -> Source | Failure:
+        location = join(self._setup.root, path)
+        open_file = cast("Callable[[str], Source]", self._finder.find)
+        try:
+            return series_instead(failure, location, self._storage, open_file) or failure
+        except Failure as outage:
+            return outage
 
     def _outcome(
         self, item: Source | Member | Failure, job: Job, stamper: Stamper, known: bytes | None
@@ -194,6 +210,8 @@ def _preview(decoded: Decoded, job: Job, keen: bool, small: bool) -> bytes:
     is_same = decoded.fits_preview or min(decoded.width, decoded.height) >= LARGE_SIDE
     side = 0 if decoded.reduced is None else max(decoded.reduced.shape[:2])
     if not job.preview_only:
+        if decoded.volume:  # Its row's mask chooses the slice.
+            return b""
         if keen and is_same:
             small = False
         elif not (small and decoded.observed and (is_same or side >= SMALL_SIDE)):
@@ -207,7 +225,12 @@ def _preview(decoded: Decoded, job: Job, keen: bool, small: bool) -> bytes:
 def _extras(decoded: Decoded, job: Job, keen_on_preview: bool, small: bool) -> Extras | None:
     preview = _preview(decoded, job, keen_on_preview, small)
     if not (
-        preview or decoded.observed or decoded.level_sizes or decoded.mask_values or decoded.labels
+        preview
+        or decoded.observed
+        or decoded.level_sizes
+        or decoded.mask_values
+        or decoded.labels
+        or decoded.volume
     ):
         return None
     return Extras(
@@ -216,4 +239,5 @@ def _extras(decoded: Decoded, job: Job, keen_on_preview: bool, small: bool) -> E
         decoded.mask_values.pack() if decoded.mask_values else b"",
         preview,
         decoded.labels,
+        decoded.volume,
     )

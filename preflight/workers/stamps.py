@@ -13,6 +13,7 @@ import xxhash
 from preflight.decode.examine import companions
 from preflight.decode.loaders.named import distributions
 from preflight.items.local import LocalSource
+from preflight.items.series import Series
 from preflight.items.source import Source
 from preflight.workers.versions import DECODERS, installed_versions, source_digest
 
@@ -53,6 +54,8 @@ class Stamper:
         """
         if not self._context:
             return b"", False
+        if isinstance(source, Series):
+            return self.stamp_all(source.sources())
         if not isinstance(source, LocalSource):
             version = ascii(source.version).encode()
             return xxhash.xxh3_128_digest(self._context + version) if source.version else b"", True

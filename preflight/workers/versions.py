@@ -8,7 +8,7 @@ from pathlib import Path
 import xxhash
 
 DECODERS = (
-    *("imagecodecs", "numpy", "opencv-python", "opencv-python-headless"),
+    *("imagecodecs", "nibabel", "numpy", "opencv-python", "opencv-python-headless"),
     *("opencv-contrib-python", "opencv-contrib-python-headless", "openslide-bin"),
     *("openslide-python", "pillow", "pillow-heif", "pydicom", "simplejpeg", "tifffile"),
     *("h5py", "hdf5plugin", "numcodecs", "zarr"),

@@ -56,8 +56,7 @@ def test_what_is_no_image_is_named(content, what):
     ("content", "name", "what"),
     [
         (saved(np.savez), "a.npz", ".npz"),
-        (b"\x5c\1\0\0".ljust(344, b"\0") + b"n+1\0", "a.nii", "NIfTI"),
-        (gzip.compress(bytes(400)), "a.nii.gz", "NIfTI"),
+        (b"\x5c\1\0\0".ljust(344, b"\0") + b"ni1\0", "a.hdr", "NIfTI"),
         (b"\0\0\0\x20ftypisom\0\0\2\0", "a.mp4", "a video"),
         (b"FUJIFILMCCD-RAW 0201", "a.raf", "camera raw"),
         (tiff(np.zeros((8, 8), "u1")), "a.NEF", "camera raw"),

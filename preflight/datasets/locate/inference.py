@@ -14,6 +14,7 @@ from preflight.datasets.locate.templates import Template
 from preflight.datasets.names import id_likelihood, is_like_masks, telling_words
 from preflight.errors import PreflightError
 from preflight.items.locations import join
+from preflight.items.series import looks_like_slices
 from preflight.model.samples import RoleKind
 from preflight.model.wording import shorten
 
@@ -249,7 +250,18 @@ def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placem
         f"Several sets of files fit the rows of {search.excerpt.dataset.name}. Choose one or, if "
         f"each row has several files, give them all (as --image, --mask or --target):{shown}"
         + (f"\n  and {more} more" if more > 0 else "")
+        + _series_hint(search, candidates, kind)
     )
+
+
+def _series_hint(search: Search, candidates: list[Candidate], kind: RoleKind) -> str:
+    """Slices that are numbered alike in each row's folder tie with each other."""
+    columns = search.excerpt.dataset.columns
+    parts = [each.placement.spell(columns).rpartition("/") for each in candidates]
+    folders = {folder for folder, _, _ in parts}
+    if len(folders) > 1 or "{" not in parts[0][0] or not looks_like_slices(p[2] for p in parts):
+        return ""
+    return f"\nIf they are the slices of one scan: --{kind} {_quote(folders.pop())}"
 
 
 def _spell_apart(search: Search, placement: Placement) -> str:

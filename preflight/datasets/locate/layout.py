@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from preflight.datasets.declared import declared_roles
@@ -15,9 +16,12 @@ from preflight.datasets.locate.refusals import (
 )
 from preflight.datasets.locate.roots import default_roots, given_root, order_roots, trees_to_search
 from preflight.datasets.locate.search import Search
+from preflight.datasets.locate.series_tree import SeriesTree
 from preflight.datasets.locate.spelling import paths_and_misspellings
 from preflight.datasets.locate.templates import Template, parse_template
 from preflight.datasets.locate.tree import Tree
+from preflight.datasets.names import is_like_masks
+from preflight.errors import PreflightError
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
 from preflight.model.samples import Layout, PathColumn
@@ -55,7 +59,7 @@ def locate_files(
         to_search = trees_to_search(ordered, dataset, storage) if root is None else ordered
         if any(each.kind == "image" and each.given in templates for each in requests):
             to_search = [each for each in to_search if each.root == ordered[0].root]
-        tree, choices = _search(excerpt, to_search, requests)
+        tree, choices = _search_files_or_series(excerpt, to_search, requests)
     flags = ["--root", redact(root), *declared_flags] if root and declared_flags else declared_flags
     if not is_stated or any(choice.guessed for choice in choices):
         flags = list(_flags(choices, dataset))
@@ -69,6 +73,29 @@ def locate_files(
     if any(column.guessed and not all(column.paths) for column in columns):
         flags += ["--warn", "mask=empty-path"]
     return Layout(tree.root, columns, flags)
+
+
+def _search_files_or_series(
+    excerpt: Excerpt, trees: list[Tree], requests: list[Request]
+) -> tuple[Tree, list[Choice]]:
+    """Files come first, since a class or a patient has a folder of DICOM files too."""
+    as_series: list[Tree] = [SeriesTree(tree) for tree in trees]
+    try:
+        tree, choices = _search(excerpt, trees, requests)
+    except NoFilesFound:
+        with suppress(NoFilesFound):
+            return _search(excerpt, as_series, requests)
+        raise
+    # For want of images, inference takes the masks for them.
+    first = choices[0].placement
+    if choices[0].inferred and is_like_masks(first.spell(excerpt.dataset.columns)):
+        with suppress(PreflightError):
+            if requests or is_like_masks(excerpt.dataset.columns[first.column]):
+                return _search(excerpt, as_series, requests)
+            series, (image, *_) = _search(excerpt, as_series, [Request("mask", first.template)])
+            if series.root == tree.root and not image.placement.extensions:
+                return series, [image, Choice("mask", first, inferred=True, guessed=True)]
+    return tree, choices
 
 
 def _search(

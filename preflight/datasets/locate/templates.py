@@ -141,9 +141,9 @@ def parse_template(text: str, dataset: Dataset) -> Template | int:
             parts.append(_parse_field(piece[1], text, dataset))
         elif piece[0] in ("{", "}"):
             raise _refusal(text, f"has a lone '{piece[0]}'. Pair it, or double it to mean itself")
-        elif "*" in piece[0]:
+        elif re.search(r"\*.*[/\\]", text[piece.start() :]) and "*" in piece[0]:
             raise _refusal(
-                text, "holds '*', which is reserved. Name each file, as in images/{id}.jpg"
+                text, "holds '*' in a folder, which is reserved. Only its last part may have one"
             )
         else:
             parts.append(piece[0][0] if piece[0] in ("{{", "}}") else piece[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import struct
 import warnings
@@ -16,6 +17,7 @@ from preflight.decode.canvas import Pixels
 from preflight.decode.failure import corrupt, library_call, not_installed, truncated
 from preflight.decode.reading import Reading
 from preflight.errors import install_hint
+from preflight.items.source import Source
 from preflight.model.observations import Failure, Observation
 
 if TYPE_CHECKING:
@@ -50,11 +52,19 @@ def decode(reading: Reading) -> None:
         pixel_data.note_risk(reading, described)
 
 
+def named_stream(source: Source) -> BinaryIO:
+    """pydicom takes every BufferedReader for an open file, and asks for its name."""
+    stream = source.stream()
+    if isinstance(stream, io.BufferedReader):
+        stream.raw.name = ""
+    return stream
+
+
 def _read_header(reading: Reading) -> tuple[Dataset, BinaryIO]:
     """The header, and a stream that stands at the element of the pixels."""
     import pydicom
 
-    stream = reading.source.stream()
+    stream = named_stream(reading.source)
 
     def verdict(_: Exception) -> Failure:
         if stream.tell() >= reading.source.size:

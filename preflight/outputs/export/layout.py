@@ -10,6 +10,8 @@ import numpy as np
 from preflight.decode.examine import companions
 from preflight.errors import PreflightError
 from preflight.items.locations import is_url, split_member
+from preflight.items.series import find_series, is_pattern
+from preflight.items.storage import Storage
 from preflight.model.dataset import Writer
 from preflight.model.result import Result
 from preflight.model.wording import quoted, shorten
@@ -46,7 +48,7 @@ def plan_contents(result: Result) -> Contents:
     kept = [result.paths[item] for item in kept_items(result)]
     beside = list(result.dataset.export_files(result))
     linked = [file.path for file in beside if file.write is None]
-    linked += [each for path in kept for each in (path, *companions(os.path.join(root, path)))]
+    linked += [each for path in kept for each in _files_of(root, path)]
     # Rejected files count too, so that the layout does not change with the verdict.
     places = _Places(root, [*present, *linked], [file.path for file in beside if file.write])
     written = {places.of(file.path): file.write for file in beside if file.write}
@@ -59,6 +61,14 @@ def plan_contents(result: Result) -> Contents:
                 "Rename it, or write its path without '..'."
             )
     return Contents(originals, written, list(_notes(result, places, present, kept)))
+
+
+def _files_of(root: str, path: str) -> list[str]:
+    location = os.path.join(root, path)
+    if not os.path.isfile(location) and (series := find_series(location, Storage())):
+        folder = os.path.dirname(path) if is_pattern(path) else path
+        return [os.path.join(folder, name) for name in series.files]
+    return [path, *companions(location)]
 
 
 class _Places:

@@ -32,7 +32,7 @@ def test_fills_in_a_template(tmp_path, template, path):
 @pytest.mark.parametrize(
     ("template", "cause"),
     [
-        ("images/*.jpg", "reserved"),
+        ("*/{id}.jpg", "reserved"),
         ("{id}_{0..15}.png", "reserved"),
         ("{id:05d}.png", "reserved"),
         ("{id[:2]}/{id}", "unknown operation"),
