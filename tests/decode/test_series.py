@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+
+from preflight.decode.examine import examine
+from preflight.items.series import find_series, matches
+from preflight.items.storage import Storage
+from preflight.model.job import Loader
+from preflight.model.volumes import Volume
+from tests.decode.support import counts, dicom, job, message, rules, true_counts
+from tests.scans import AFFINE, organ, save_nifti, save_series, save_slice, scan
+
+PYDICOMS = Path(pydicom.__file__).parent / "data/test_files/dicomdirtests"
+
+
+def look(location, **options):
+    return examine(find_series(str(location), Storage()), job(**options))
+
+
+@pytest.mark.parametrize("name", ["{}.dcm", "IM000{}", "1.2.840.{}", "slice{}.img"])
+def test_slices_are_stacked_by_position_whatever_their_names(name, tmp_path):
+    save_series(tmp_path, scan(0), name=name)
+    for stray in ("notes.txt", "._0.dcm", "LICENSE"):
+        (tmp_path / stray).write_text("no slice")
+    decoded = look(tmp_path)
+    assert decoded.whole and not decoded.observed and decoded.frames == 5
+    assert np.allclose(Volume.unpack(decoded.volume).affine, AFFINE[:3])
+    assert np.array_equal(look(tmp_path, preview_only=True, shown_slice=1).reduced, scan(0)[1])
+
+
+@pytest.mark.parametrize(
+    ("depths", "said"),
+    [
+        ([0, 1, 3, 4], "2.dcm and 1.dcm lie 4 mm apart"),
+        ([0, 1, 1, 2], "the same place"),
+        ([0, 0, 1, 1], "the same place"),
+        ([0, 1, 2.4, 3.4], ""),
+        ([0, 0, 0, 0], ""),
+    ],
+)
+def test_gaps(depths, said, tmp_path):
+    decoded = look(save_series(tmp_path, scan(0, 4), depths))
+    assert decoded.whole and rules(decoded) == ({"series-gap"} if said else set())
+    assert not said or said in message(decoded)
+
+
+def test_a_bad_file_is_named(tmp_path):
+    save_series(tmp_path, scan(0), name="IM{}")
+    for pixels, series in ((scan(0)[0], "1.9"), (scan(0)[0, :8], "1.2.3.4")):
+        save_slice(tmp_path / "IM9", pixels, 5, series)
+        assert rules(decoded := look(tmp_path)) == {"mixed-series"} and "IM9" in message(decoded)
+        assert not decoded.whole
+    (tmp_path / "IM9").write_bytes(b"")
+    assert rules(decoded := look(tmp_path)) == {"empty-file"} and "IM9" in message(decoded)
+
+
+def test_files_too_large_to_be_read_in_one_piece(tmp_path):
+    (tmp_path / "0.dcm").write_bytes(dicom(np.ones((1, 2100, 2100), np.uint16)))
+    assert look(tmp_path).whole
+
+
+def test_pydicoms_own_series():
+    whole = look(PYDICOMS / "98892001/CT5N")
+    assert whole.whole and whole.frames == 5 and not whole.observed
+    assert rules(look(PYDICOMS / "77654033/CT2")) == {"series-gap"}
+    assert rules(look(PYDICOMS / "98892003/MR2")) == {"mixed-series"}
+
+
+def test_a_pattern_stacks_pictures_and_joins_volumes(tmp_path):
+    for index, plane in enumerate(organ(12, at=10)):
+        Image.fromarray(plane).save(tmp_path / f"m{index}.png")
+    assert find_series(str(tmp_path), Storage()) is None
+    mask = look(tmp_path / "*.png", is_mask=True)
+    assert counts(mask) == true_counts(organ(12, at=10)) and Volume.unpack(mask.volume).shown == 10
+    for channel in range(2):
+        save_nifti(tmp_path / f"a_{channel}.nii.gz", scan(channel))
+    joined = look(tmp_path / "a_*.nii.gz")
+    assert joined.whole and (joined.frames, joined.channels) == (5, 2)
+
+
+def test_only_the_star_is_special():
+    assert matches("[a]*?.*", ["[a]1?.x", "a1b.x", "[a]?."]) == ["[a]1?.x", "[a]?."]
+    assert matches("*a" * 40 + "b", ["a" * 200]) == []
+
+
+def test_a_built_in_loader_gets_each_file_and_the_users_the_folder(tmp_path):
+    seen = []
+    loaders = [Loader("any", lambda path: seen.append(path) or 1, flag) for flag in (True, False)]
+    assert not look(save_series(tmp_path, scan(0, 2)), loaders=loaders).observed
+    assert seen == [str(tmp_path / "0.dcm"), str(tmp_path / "1.dcm"), str(tmp_path)]

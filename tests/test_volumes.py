@@ -1,0 +1,126 @@
+"""Volumes from the command to the outputs."""
+
+import io
+import json
+import re
+import shlex
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import preflight
+from preflight.datasets.locate.layout import locate_files
+from preflight.datasets.named import Named
+from preflight.datasets.opening import open_dataset
+from preflight.items.storage import Storage
+from tests.scans import AFFINE, organ, save_nifti, save_series, save_slice, scan
+from tests.support import REPOSITORY, messages, read_csv, rows_by_rule, run, write_csv
+
+
+def flipped(axis, length):
+    flip = np.eye(4)
+    flip[axis, axis], flip[axis, 3] = -1, length - 1
+    return AFFINE @ flip
+
+
+def ids(folder, count):
+    return write_csv(folder / "train.csv", ["id"], [[f"p{n}"] for n in range(count)])
+
+
+def test_the_recipe_for_a_ct_series_with_its_mask(tmp_path):
+    masks = [
+        (organ(), AFFINE),
+        (organ()[::-1], flipped(2, 5)),
+        (organ()[:, ::-1], flipped(1, 32)),
+        (organ(), AFFINE @ np.diag([2, 1, 1, 1])),
+        (organ(4), AFFINE),
+        (organ() * 3, AFFINE),
+        (organ(), AFFINE),
+    ]
+    for n, (mask, affine) in enumerate(masks):
+        save_series(tmp_path / f"scans/p{n}", scan(n), [0, 1, 2, 3, 6] if n == 6 else None)
+        save_nifti(tmp_path / f"masks/p{n}.nii.gz", mask, affine)
+    ids(tmp_path, len(masks))
+    page = (REPOSITORY / "docs/volumes.md").read_text(encoding="utf-8")
+    command = shlex.split(re.search(r"^preflight (check .*)", page, re.MULTILINE)[1])
+    done = run(*command, "--out", "out", "--export", "kept", cwd=tmp_path)
+    assert done.returncode == 1, done.stderr
+    found = read_csv(tmp_path / "out/findings.csv")
+    assert {(each["rule"], each["severity"], each["path"]) for each in found} == {
+        ("geometry-mismatch", "warning", "masks/p2.nii.gz"),
+        ("geometry-mismatch", "error", "masks/p3.nii.gz"),
+        ("size-mismatch", "error", "masks/p4.nii.gz"),
+        ("mask-values", "error", "masks/p5.nii.gz"),
+        ("series-gap", "warning", "scans/p6"),
+    }
+    exported = {path.relative_to(tmp_path / "kept") for path in tmp_path.glob("kept/*/*/*.dcm")}
+    assert {path.parent.name for path in exported} == {"p0", "p1", "p2", "p6"}
+    assert len(exported) == 20
+    plan = json.loads((tmp_path / "out/report.json").read_text())["plan"]
+    assert plan["decoded_bytes"] == 4 * (scan(0).nbytes + organ().nbytes)
+
+
+def test_nifti_pairs_are_inferred_and_show_the_masks_slice(tmp_path):
+    moved = AFFINE + np.eye(4, k=3) * 0.01
+    for n, affine in enumerate([AFFINE, flipped(2, 5), moved]):
+        volume = scan(n)
+        volume[1, 16:] = 440
+        save_nifti(tmp_path / f"ct/p{n}.nii.gz", volume)
+        save_nifti(tmp_path / f"seg/p{n}.nii", organ(), affine)
+    report = preflight.check(ids(tmp_path, 3), mask="seg/{id}.nii")
+    turned, shifted = messages(report, "geometry-mismatch")
+    assert "LPI, but the image's is LPS" in turned and "origin is (10.01, 20, 5)" in shifted
+    result = report._result
+    image, mask = (
+        np.array(Image.open(io.BytesIO(result.previews[role.items[0]]))) for role in result.roles
+    )
+    assert (image[16:] == 255).all() and np.array_equal(mask, organ()[1])
+
+
+def test_a_series_is_cached_until_one_of_its_files_changes(tmp_path):
+    for n in range(3):
+        save_series(tmp_path / f"scans/p{n}", scan(n % 2))
+    options = {"image": "scans/{id}/*.dcm", "cache": str(tmp_path / "cache")}
+    first = preflight.check(ids(tmp_path, 3), **options)
+    assert set(first.findings["rule"]) == {"duplicate"}
+    save_slice(tmp_path / "scans/p1/2.dcm", scan(1)[2], 2, series="1.9")
+    second = preflight.check(tmp_path / "train.csv", **options)
+    assert second.summary["scan"]["cached"] == 2
+    assert rows_by_rule(second)["mixed-series"] == [1]
+
+
+def test_series_behind_a_url_and_what_is_no_series(tmp_path):
+    save_series(tmp_path / "scans/p0", scan(0))
+    save_series(tmp_path / "scans/p1", scan(1), [0, 1, 2, 3, 6])
+    (tmp_path / "scans/p2").mkdir()
+    (tmp_path / "scans/p2/1.txt").write_text("no slice")
+    manifest = ids(tmp_path, 4)
+    local = rows_by_rule(preflight.check(manifest, image="scans/{id}"))
+    assert local == {"series-gap": [1], "unreadable-file": [2], "missing-file": [3]}
+    remote = preflight.check(manifest, image="scans/{id}", root=tmp_path.as_uri())
+    assert remote.kept == [0, 1] and rows_by_rule(remote)["series-gap"] == [1]
+
+
+def test_a_tie_between_slices_offers_their_folder(tmp_path):
+    for n in range(3):
+        save_series(tmp_path / f"scans/p{n}", scan(n, 2))
+    with pytest.raises(preflight.PreflightError, match=r'one scan: image="scans/\{id\}"'):
+        preflight.check(ids(tmp_path, 3))
+
+
+def test_folders_of_slices_are_inferred(tmp_path):
+    for n in range(3):
+        save_series(tmp_path / f"scans/p{n}", scan(n, 2), name=f"1.2.{n + 70}.8{{}}.dcm")
+        save_nifti(tmp_path / f"seg/p{n}.nii.gz", organ(2))
+    for header, cells, paths in (
+        (["id"], ["p{}"], ["scans/p0", "seg/p0.nii.gz"]),
+        (["folder"], ["scans/p{}"], ["scans/p0"]),
+        (["files"], ["scans/p{}/*.dcm"], ["scans/p0/*.dcm"]),
+        (["ct", "mask"], ["scans/p{}", "seg/p{}.nii.gz"], ["scans/p0", "seg/p0.nii.gz"]),
+    ):
+        rows = [[cell.format(n) for cell in cells] for n in range(3)]
+        manifest = write_csv(tmp_path / "train.csv", header, rows)
+        dataset = open_dataset(manifest, encoding=None, storage=Storage(), named=Named())
+        layout = locate_files(dataset, root=None, image=(), mask=(), target=(), storage=Storage())
+        assert [column.paths[0] for column in layout.path_columns][: len(paths)] == paths, header
