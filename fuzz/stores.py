@@ -1,4 +1,4 @@
-"""Fuzz the parsers of TFRecord, tf.train.Example, tar and WebDataset.
+"""Fuzz the parsers of TFRecord, tf.train.Example, tar, WebDataset, bcolz and npy.
 
     python -m fuzz.stores [SECONDS] [FIRST_SEED]
 
@@ -6,6 +6,8 @@ Any outcome but bytes or a Failure is printed with its seed, which repeats it.
 """
 
 import gzip
+import io
+import json
 import random
 import sys
 import tempfile
@@ -17,14 +19,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from preflight.items.arrays.folder import BCOLZ_MARKER, Folder
+from preflight.items.container import absent
 from preflight.items.finder import container_kind
-from preflight.items.source import MemorySource
+from preflight.items.source import MemorySource, Source
 from preflight.model.observations import Failure
-from tests.items import packing
+from tests.items import array_packing, packing
 
 PICTURE = packing.jpeg(0, (8, 8))
 WILD = [b"\xff" * 10, b"\x80" * 12, b"\0" * 8, b"\xff\xff\xff\xff\x0f", b"77777777777", b"-1"]
 LONGEST_SECONDS = 1
+ARRAYS = [array_packing.pictures(5, (8, 8)), np.arange(5.0), np.array([PICTURE] * 3)]
+WILD_JSON = [0, -1, 3, 1 << 70, 1.5, None, "O", "S0", "(2,)u1", "u1,f4", [], [0], [7, 1 << 40], {}]
 
 
 class Specimens(NamedTuple):
@@ -61,7 +69,31 @@ def mutate_header(dice: random.Random, tar: bytes) -> bytes:
     return tar[:start] + header + tar[start + 512 :]
 
 
-def try_one(dice: random.Random, given: Specimens) -> str:
+def bcolz_folder(dice: random.Random) -> Source:
+    files = array_packing.bcolz_files(dice.choice(ARRAYS), dice.choice([1, 2, 9]))
+    name = dice.choice(list(files))
+    if name.startswith("meta") and dice.random() < 0.7:
+        stated = json.loads(files[name])
+        files[name] = json.dumps(stated | {dice.choice([*stated]): dice.choice(WILD_JSON)}).encode()
+    else:
+        files[name] = mutate(dice, files[name])
+
+    def opener(location: str) -> Source:
+        if (content := files.get(location.removeprefix("a.bc/"))) is None:
+            raise absent("No such file")
+        return MemorySource(content, location)
+
+    folder = Folder("a.bc", opener, lambda _: None)
+    folder.marker = BCOLZ_MARKER
+    return folder
+
+
+def npy_file(dice: random.Random) -> Source:
+    np.save(content := io.BytesIO(), np.asarray(dice.choice(ARRAYS), order=dice.choice("CF")))
+    return MemorySource(mutate(dice, content.getvalue()), "a.npy")
+
+
+def stream_of_records(dice: random.Random, given: Specimens) -> Source:
     if dice.random() < 0.6:  # Framed after the damage, a record reaches the parser of Examples.
         records = (mutate(dice, dice.choice(given.examples)) for _ in range(3))
         content, name = b"".join(map(packing.framed, records)), "a.tfrec"
@@ -70,7 +102,12 @@ def try_one(dice: random.Random, given: Specimens) -> str:
     content = mutate(dice, content) if dice.random() < 0.4 else content
     if dice.random() < 0.3:
         content = mutate(dice, dice.choice([gzip.compress, zlib.compress])(content))
-    source = MemorySource(content, name)
+    return MemorySource(content, name)
+
+
+def try_one(dice: random.Random, given: Specimens) -> str:
+    array = dice.choice([bcolz_folder, npy_file, None, None])
+    source = array(dice) if array else stream_of_records(dice, given)
     kind = container_kind(source)
     assert kind
     try:
@@ -79,8 +116,8 @@ def try_one(dice: random.Random, given: Specimens) -> str:
         return "refused"
     items = list(catalogue.members)
     for field_name, field in catalogue.fields.items():
-        assert field.values is not None and len(field.values) == field.length
-        items += [catalogue.item(field_name, index) for index in range(field.length)]
+        assert (array and field.values is None) or len(field.values) == field.length
+        items += [catalogue.item(field_name, index) for index in range(min(field.length, 99))]
     for item in dice.sample(items, min(len(items), 6)):
         with suppress(Failure):
             assert container.open(item, 1 << 20, lambda: None).size <= 1 << 20

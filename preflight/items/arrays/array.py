@@ -28,6 +28,7 @@ class Array(ABC):
     read_together = 1  # So many records cost no more than one, although there are no chunks.
     omits_fill = False  # Its writer leaves out a chunk that holds nothing but the fill value.
     damage = ""  # What shows without reading it.
+    cut_at = 0  # With such damage, the first record that is lost.
 
     @abstractmethod
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 
@@ -57,8 +58,8 @@ def fill(field: Field, array: Array) -> dict[int, Failure]:
     values: list[object] = []
     faults = {}
     step = min(array.chunks[0], _MOST_VALUES) if array.chunks else _RECORDS_AT_ONCE
-    for start in range(0, array.length, step):
-        stop = min(start + step, array.length)
+    edges = sorted({*range(0, array.length, step), array.cut_at, array.length})
+    for start, stop in pairwise(edges):
         try:
             values += _cells(array.read(start, stop, lambda: None))
         except Failure as failure:

@@ -10,6 +10,7 @@ from preflight.items.arrays.array import Array, Values, library_call, pickled, s
 from preflight.items.arrays.store import ArrayStore
 from preflight.items.container import damaged, suffix
 from preflight.items.source import BLOCK_BYTES, Source
+from preflight.model.observations import Failure, Observation
 
 _RECIPE = """\
 import numpy, pandas
@@ -41,14 +42,13 @@ class NpyArray(Array):
             raise damaged("The .npy header names an impossible type")
         self._is_fortran = is_fortran and len(shape) > 1
         self.read_together = self.length if self._is_fortran else 1
-        self._whole = self.length  # So many records are there.
         if (held := source.size - self._start) < self.length * self.record_bytes:
-            self._whole = 0 if self._is_fortran else held // self.record_bytes
-            self.damage = damaged(f"The file is cut in record {self._whole}").message
+            self.cut_at = 0 if self._is_fortran else held // self.record_bytes
+            self.damage = damaged(f"The file is cut in record {self.cut_at}").message
 
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:
-        if stop > self._whole:
-            raise damaged(f"The file is cut in record {self._whole}")
+        if self.damage and stop > self.cut_at:
+            raise Failure(Observation.DAMAGED_STORE, self.damage)
         inner = self.shape[1:]
         width = math.prod(inner)
         if not self._is_fortran:

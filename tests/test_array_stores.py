@@ -1,0 +1,107 @@
+"""Stores of arrays from the command to the outputs."""
+
+import h5py
+import numpy as np
+import pytest
+import zarr
+
+import preflight
+from tests.items import array_packing as packing
+from tests.support import write_csv
+from tests.test_stores import errors, follow, opened
+
+
+def found(report):
+    return sorted(zip(report.findings["rule"], report.findings["path"], strict=True))
+
+
+def test_the_recipe_for_paired_arrays(tmp_path):
+    large = packing.pictures(19, (64, 64))
+    packing.bcolz(tmp_path / "hr.bc", large)
+    packing.bcolz(tmp_path / "lr.bc", large[:18, ::4, ::4])
+    printed, wrong = follow("Paired arrays", tmp_path)
+    assert wrong == {("count-mismatch", "hr.bc")}
+    assert "18 rows, but hr.bc has 19 records" in printed
+    assert "pairs 2 with 3" in " ".join(printed.split())
+
+
+@pytest.mark.parametrize("name", ["a.npy", "cut.npy", "a.npz", "a.h5", "3.zarr"])
+def test_the_summarys_lines_read_the_kept_records(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    values = packing.pictures(4).astype("f4")
+    values[1, 0, 0] = np.nan
+    packing.WRITERS[name.replace("cut", "a")][0](file := tmp_path / name, values)
+    if is_cut := name == "cut.npy":
+        file.write_bytes(file.read_bytes()[:-9])
+    report = preflight.check(name, error=["non-finite"])
+    report.write(".")
+    exec(report.summary["notes"][-1].partition("\n")[2], scope := {})
+    assert np.array_equal(list(scope["records"]), values[[0, 2] if is_cut else [0, 2, 3]])
+
+
+def test_features_get_no_content_warnings_and_fit_any_picture(tmp_path):
+    features = np.zeros((6, 300), "f2")
+    features[:, 0] = [1, 2, np.inf, 4, 5, 6]
+    maps = np.arange(6.0).repeat(512 * 49).reshape(6, 512, 7, 7)
+    np.savez(tmp_path / "a.npz", features=features, y=np.eye(2)[[0, 1] * 3])
+    np.save(tmp_path / "maps.npy", maps)
+    np.save(tmp_path / "x.npy", packing.pictures(6))
+    assert opened(tmp_path / "a.npz").column(2)[0] == "features/0"
+    report = preflight.check(tmp_path / "x.npy", target=["a.npz::features", "maps.npy"])
+    assert found(report) == [("non-finite", "a.npz::features/2")]
+    assert found(preflight.check(tmp_path / "maps.npy")) == []
+
+
+def test_an_unwritten_record_gets_one_finding_but_an_empty_zarr_mask_none(tmp_path):
+    pictures = packing.pictures(6)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", pictures.shape, "u1", chunks=(2, 32, 40, 3))[:4] = pictures[:4]
+    zarr.create_array(tmp_path / "masks.zarr", shape=(6, 32, 40), dtype="u1")
+    report = preflight.check(tmp_path / "a.h5", mask="masks.zarr", ignore=["empty-mask"])
+    assert found(report) == [("unwritten-chunk", f"a.h5::x/{n}") for n in (4, 5)]
+
+
+def test_a_cut_array_of_labels_rejects_its_rows(tmp_path):
+    np.save(tmp_path / "x.npy", packing.pictures(4))
+    np.save(labels := tmp_path / "y.npy", np.array([0, 1, 0, 1]))
+    labels.write_bytes(labels.read_bytes()[:-3])
+    report = preflight.check(tmp_path / "x.npy", label="y.npy")
+    assert errors(report) == [("damaged-store", "y.npy::3")]
+
+
+def test_plain_files_of_any_type_are_images(tmp_path):
+    kinds = ["?", "i1", ">u2", "i4", "u8", "f2", ">f8", "g", "c8"]
+    for n, (kind, picture) in enumerate(zip(kinds, packing.pictures(9), strict=True)):
+        values = (picture > 128 if kind == "?" else picture).astype(kind)
+        np.save(tmp_path / f"{n}.npy", values.transpose(2, 0, 1) if n % 2 else values)
+        np.save(tmp_path / f"mask{n}.npy", (picture[..., 0] > 128).astype(kind))
+    write_csv(tmp_path / "a.csv", ["id"], [[n] for n in range(9)])
+    roles = {"image": "{id}.npy", "mask": "mask{id}.npy"}
+    report = preflight.check(tmp_path / "a.csv", size="40x32", mask_values="0-1", **roles)
+    assert found(report) == []
+
+
+def test_a_folder_of_single_arrays_is_no_folder_of_shards(tmp_path):
+    for n, picture in enumerate(packing.pictures(2)):
+        np.save(tmp_path / f"{n}.npy", picture.T if n else picture)
+    with pytest.raises(preflight.PreflightError, match="no file with an image's extension"):
+        opened(tmp_path)
+    np.save(tmp_path / "x.npy", packing.pictures(5))
+    assert opened(tmp_path).column(0) == ["x.npy"] * 5
+
+
+def test_folder_stores_are_cached_and_spread(tmp_path):
+    from distributed import Client
+
+    from tests.items.remote.web_server import serving
+
+    packing.zarr(tmp_path / "a.zarr", packing.pictures(4))
+    (tmp_path / "a.zarr/c/1/0/0/0").write_bytes(b"cut")
+    with serving(tmp_path) as server:
+        cold, warm = (preflight.check(f"{server.url}/a.zarr") for _ in range(2))
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=1, threads_per_worker=2, **local) as client:
+        spread = preflight.check(tmp_path / "a.zarr", scheduler=client)
+    lost = [("damaged-store", f"a.zarr::{n}") for n in (2, 3)]
+    assert errors(cold) == errors(warm) == errors(spread) == lost
+    assert warm.summary["scan"]["cached"] == 2
