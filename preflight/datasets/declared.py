@@ -34,7 +34,8 @@ def declare_items(dataset: Dataset) -> None:
     for place, (name, cell) in enumerate(zip(dataset.columns, cells, strict=False)):
         endings = tuple(f".{each}" for each in name.split(EITHER))
         is_path = place == 2 and dataset.columns[2:5] == _ARCHIVE_COLUMNS
-        if place >= 2 and (is_path or cell == f"{name}/{cells[1]}" or cell.endswith(endings)):
+        is_item = cell == f"{name}/{cells[1]}" or cell.endswith(endings)
+        if place >= 2 and (is_path or (is_item and INSIDE not in name)):  # Or it is a partner's.
             dataset.templates[place] = f"{{store}}{INSIDE}{{col{place + 1}}}"
     if not dataset.templates and cells[1].isdigit() and _STORE_NAME.search(cells[0]):
         dataset.templates[1] = BY_INDEX

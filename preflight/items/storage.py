@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from preflight.errors import PreflightError
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import Container, Member
-from preflight.items.finder import Finder
 from preflight.items.listing import Listing, list_members
 from preflight.items.locations import inside, is_url, split_member, store_of
 from preflight.items.source import Source
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
+
+if TYPE_CHECKING:
+    from preflight.items.finder import Finder
 
 _REFUSALS_BORNE = 64
 _LISTED_AT_ONCE = 4
@@ -35,6 +37,11 @@ class Storage:
         self._listings: dict[str, Listing | None] = {}
         self._catalogues: dict[str, Contents] = {}
         self._inner_listings: dict[str, dict[str, Listing]] = {}
+
+    def _finder(self) -> Finder:
+        from preflight.items.finder import Finder  # With numpy, which the start-up goes without.
+
+        return Finder(self.options, self.timeout)
 
     def here(self) -> Storage:
         """The files as this machine sees them, which a cluster's workers may not."""
@@ -76,7 +83,7 @@ class Storage:
     @contextmanager
     def open(self, location: str, limit: int) -> Iterator[Source]:
         """Raises Failure, also for a member that inflates to more bytes than the limit."""
-        with closing(Finder(self.options, self.timeout)) as finder:
+        with closing(self._finder()) as finder:
             item = finder.find(location)
             if isinstance(item, Member):
                 item = item.container.open(item.name, limit, lambda: None)
@@ -116,7 +123,7 @@ class Storage:
         return list(threads(map(joblib.delayed(self._read_catalogue), stores)))
 
     def _read_catalogue(self, store: str) -> Contents:
-        with closing(Finder(self.options, self.timeout)) as finder:
+        with closing(self._finder()) as finder:
             try:
                 top = finder.find(inside(store))
                 return self.lister(store, top.container) if isinstance(top, Member) else None
@@ -138,7 +145,7 @@ class Storage:
         answers: list[bool] = []
         refusal = None
         with (
-            closing(Finder(self.options, self.timeout)) as finder,
+            closing(self._finder()) as finder,
             closing(finder.find_all(locations, range(len(locations)))) as items,
         ):
             for location, item in zip(locations, items, strict=True):
