@@ -1,12 +1,14 @@
 """Whether a volume and its mask lie at the same place."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.findings import Severity
+from preflight.model.samples import Role
+from preflight.model.settings import for_role
 from preflight.model.volumes import Volume, volume_flags
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Outcome
@@ -25,8 +27,8 @@ _RESAMPLE = "Resample the mask onto the image's grid or, if only its header is w
     Severity.ERROR,
     Phase.EXPECTATION,
     meaning="A volume and its mask agree in shape but not in spacing, orientation or origin. Only "
-    "a warning for a role that was inferred, and for a mask that mirrors a DICOM series' rows or "
-    "columns but lies at the same place.",
+    "a warning for a role that was inferred, for NIfTI files with a --loader, and for a mask that "
+    "mirrors a DICOM series' rows or columns but lies at the same place.",
     why="Loaders that resample move the mask off its organ or refuse the pair, and the others "
     "may pair voxels that do not belong together.",
     remedy="Resample the masks onto their images' grids, or copy the images' headers.",
@@ -56,9 +58,20 @@ def geometry_mismatch(data: Evidence) -> Iterator[Outcome]:
                 )
             else:
                 apart[row] = f"{_difference(affine, volume.affine, tolerance)}. {_RESAMPLE}"
-        for messages, is_mild in ((apart, role.inferred), (mirrored, True)):
-            rows, default = np.fromiter(messages, np.int64), Severity.WARNING if is_mild else None
-            yield Hits(rows, list(messages.values()), role, default=default)
+        yield from pair_hits(data, role, apart)
+        rows = np.fromiter(mirrored, np.int64)
+        yield Hits(rows, list(mirrored.values()), role, default=Severity.WARNING)
+
+
+def pair_hits(data: Evidence, role: Role, messages: Mapping[int, str]) -> Iterator[Hits]:
+    """Warnings for an inferred role, and for a NIfTI file that the user's loader may resample."""
+    rows = np.fromiter(messages, np.int64)
+    is_mild = np.full(len(rows), role.inferred)
+    for each in (data.roles[0], role):
+        if for_role(data.settings.loader, each.name):
+            is_mild |= data.facts.records["format"][each.items[rows]] == b"NIFTI"
+    for part, default in ((rows[~is_mild], None), (rows[is_mild], Severity.WARNING)):
+        yield Hits(part, [messages[row] for row in part.tolist()], role, default=default)
 
 
 def _agree(one: Affine, other: Affine, tolerance: Affine) -> bool:

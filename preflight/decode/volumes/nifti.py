@@ -64,11 +64,7 @@ def decode(reading: Reading) -> None:
         channels, dtype = header.channels * header.colours, header.dtype.name
         mode = picture.pillow_mode(channels, dtype) if header.channels == 1 else ""
         reading.describe(header.width, header.height, channels, dtype, mode)
-        reading.count_frames(header.slices)
-        if header.slices * header.channels > _MOST_PLANES:
-            raise over_limit(f"Its channels have more than {_MOST_PLANES:,} slices together")
-        samples = header.width * header.height * header.colours
-        reading.reserve(samples * _WORKING_BYTES, samples)
+        _make_room(reading, header)
         if reading.job.preview_only:
             _show_slice(reading, header, stream)
             return
@@ -81,6 +77,19 @@ def decode(reading: Reading) -> None:
             f"It is named {reading.suffix} but is {'' if is_packed else 'not '}compressed, and "
             "nibabel goes by the name. Rename it.",
         )
+
+
+def _make_room(reading: Reading, header: _Header) -> None:
+    samples = header.width * header.height * header.colours
+    try:
+        reading.count_frames(header.slices)
+        if header.slices * header.channels > _MOST_PLANES:
+            raise over_limit(f"Its channels have more than {_MOST_PLANES:,} slices together")
+        reading.reserve(samples * _WORKING_BYTES, samples)
+    except Failure as failure:
+        if reading.job.loaders:  # It may take only a part.
+            raise unread("a NIfTI volume beyond the limits") from failure
+        raise
 
 
 @contextmanager

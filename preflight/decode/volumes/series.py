@@ -75,8 +75,11 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
 
 
 def _windowed(part: Decoded, tags: Tags, job: Job) -> Decoded:
-    """A window that the file states is kept."""
-    if part.reduced is not None and not (part.window or job.is_mask):
+    """A window that the file states is kept, unless all of the slice lies outside it."""
+    if part.reduced is None or job.is_mask:
+        return part
+    black, white = part.window or (0, 0)
+    if not ((part.reduced > black) & (part.reduced < white)).any():
         slope, intercept = sum(tags.slope), sum(tags.intercept)
         part.window = tissue_window(part.reduced, slope if slope > 0 else 1, intercept)
     return part
