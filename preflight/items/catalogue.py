@@ -53,6 +53,7 @@ class Catalogue:
     damage: str = ""  # Why the usual reader does not get through it, or gets wrong bytes.
     faults: Sequence[RecordFault] = ()
     notes: Sequence[str] = ()
+    refused: Mapping[str, str] = field(default_factory=dict)  # Why these fields are not read.
     # A line of imports, then lines that read the kept `rows` of `store`. IMAGE stands for a column.
     recipe: str = ""
 
@@ -66,6 +67,7 @@ class Catalogue:
         """A damaged store may have held anything."""
         name, index = split_index(item)
         is_record = index is not None and name in self.fields and self.fields[name].has(index)
+        is_record = is_record or item in self.refused or name in self.refused
         return is_record or item in self._places or item in self.fields or bool(self.damage)
 
     def place(self, item: str) -> int:

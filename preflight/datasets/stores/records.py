@@ -129,6 +129,9 @@ class _Records:
         self._known = list(dict.fromkeys(each for own in catalogues for each in own.fields))
         pictures = picture_fields(catalogues)
         texts = [*named.image, *named.mask, *named.target]
+        for text in [*texts, named.label or ""]:
+            if why := catalogues[0].refused.get(text):
+                raise PreflightError(f"Cannot read '{shorten(text, 40)}' of {name}. {why}")
         self._roles = [field for text in texts if (field := self._field(text)) is not None]
         self._label = self._field(named.label) if named.label else None
         labels = (each.fields.get(self._label) for each in catalogues if self._label)
@@ -251,7 +254,7 @@ def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> Prefligh
         names = ", ".join(shorten(each, 40) for each in fields[:12])
         remedies.insert(0, f"Name it with --image. Its fields are: {names}.")
     if catalogue.is_one_sample:
-        remedies.append("Arrays that are one picture each need a table that lists them.")
+        remedies.append("If its arrays are one picture each, list them in a table.")
     return PreflightError(f"No field of {name} holds a picture for each row. {' '.join(remedies)}")
 
 
