@@ -78,6 +78,29 @@ def test_nifti_pairs_are_inferred_and_show_the_masks_slice(tmp_path):
     assert (image[16:] == 255).all() and np.array_equal(mask, organ()[1])
 
 
+def test_a_pair_that_the_users_loader_reads_is_kept(tmp_path):
+    for n, (slices, affine) in enumerate([(4, AFFINE), (5, np.eye(4))]):
+        save_nifti(tmp_path / f"ct/p{n}.nii", scan(n))
+        save_nifti(tmp_path / f"seg/p{n}.nii", organ(slices), affine)
+    roles = {"image": "ct/{id}.nii", "mask": "seg/{id}.nii"}
+    report = preflight.check(ids(tmp_path, 2), loader="nibabel:load", **roles)
+    assert report.kept == [0, 1]
+    assert rows_by_rule(report) == {"size-mismatch": [0], "geometry-mismatch": [1]}
+
+
+def test_arrays_with_slices_are_volumes_too(tmp_path):
+    for n, mask in enumerate([organ(7), organ(6), organ()[1]]):
+        volume = scan(n, 7)
+        volume[1, 16:] = 440
+        np.save(tmp_path / f"p{n}.npy", volume)
+        np.save(tmp_path / f"p{n}_seg.npy", mask)
+    report = preflight.check(ids(tmp_path, 3), image="{id}.npy", mask="{id}_seg.npy")
+    assert report.kept == [0, 2] and rows_by_rule(report)["size-mismatch"] == [1]
+    assert report.summary["plan"]["largest_decoded_bytes"] == scan(0, 7).nbytes
+    shown = report._result.previews[report._result.roles[0].items[0]]
+    assert (np.array(Image.open(io.BytesIO(shown)))[16:] == 255).all()
+
+
 def test_a_series_is_cached_until_one_of_its_files_changes(tmp_path):
     for n in range(3):
         save_series(tmp_path / f"scans/p{n}", scan(n % 2))
@@ -88,6 +111,7 @@ def test_a_series_is_cached_until_one_of_its_files_changes(tmp_path):
     second = preflight.check(tmp_path / "train.csv", **options)
     assert second.summary["scan"]["cached"] == 2
     assert rows_by_rule(second)["mixed-series"] == [1]
+    assert second.keeps("scans/p0/2.dcm") and not second.keeps("scans/p1/0.dcm")
 
 
 def test_series_behind_a_url_and_what_is_no_series(tmp_path):

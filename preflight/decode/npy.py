@@ -6,12 +6,14 @@ from preflight.decode.canvas import Pixels
 from preflight.decode.failure import Unknown, Unread, truncated, unread
 from preflight.decode.picture import Picture, check_finite, from_bits, keep_frame, pillow_mode
 from preflight.decode.reading import Reading
+from preflight.decode.volumes.showing import SliceChoice, tissue_window
 from preflight.items.arrays.array import NUMBERS
 from preflight.items.arrays.axes import Axes, axes_of
 from preflight.items.arrays.npy import NpyArray
 from preflight.items.arrays.record import Record
 from preflight.model.measures import FEATURES
 from preflight.model.observations import Failure, Observation
+from preflight.model.volumes import Volume
 
 _COPIES = 2  # As read, and with its channels last.
 
@@ -48,11 +50,18 @@ def decode(reading: Reading) -> None:
         if not job.preview_only:
             return
     check_finite(reading, frames)
+    choice = SliceChoice(job, len(frames))
+    if len(frames) > 1 and axes.shows_something and not job.preview_only:
+        for index, frame in enumerate(frames):
+            choice.takes(index, frame)
+        reading.facts.volume = Volume(choice.index).pack()
     if job.is_mask:
-        _keep_mask(reading, frames)
+        _keep_mask(reading, frames, choice.index)
     elif axes.is_picture or (job.preview_only and axes.shows_something):
         # Only a picture's content is judged: one slice says little of a volume or of features.
-        keep_frame(reading, frames[len(frames) // 2], _shown)
+        keep_frame(reading, frames[choice.index], _shown)
+        if not axes.is_picture and reading.facts.reduced is not None:
+            reading.facts.window = tissue_window(reading.facts.reduced)
 
 
 def _describe(reading: Reading) -> NpyArray:
@@ -101,11 +110,11 @@ def _usual_floats(block: Pixels) -> Pixels:
     return block.astype(np.float32) if is_odd else block
 
 
-def _keep_mask(reading: Reading, frames: Pixels) -> None:
-    """All slices are counted, and the one with the most mask is shown."""
+def _keep_mask(reading: Reading, frames: Pixels, shown: int) -> None:
+    """All slices are counted."""
     picture = Picture(reading, frames.shape[2], frames.shape[1])
     for place, frame in enumerate(frames):
         picture.count(_usual_floats(frame))
         reading.job.pulse.advance(place / len(frames))
-    picture.draw(_usual_floats(max(frames, key=np.count_nonzero)), 0, 0)
+    picture.draw(_usual_floats(frames[shown]), 0, 0)
     picture.finish()

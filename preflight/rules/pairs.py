@@ -13,6 +13,7 @@ from preflight.model.wording import counted, redact
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
+from preflight.rules.volumes import pair_hits
 
 _SHOWN_VALUES = 6
 _LEAST_CONTRAST = 8  # Levels.
@@ -29,7 +30,7 @@ _TIMES_USUAL = 25
     Phase.EXPECTATION,
     meaning="The files of a row differ in size, or volumes in their number of slices. A target is "
     "--scale times the image, and a slide's mask may match any of its levels. Only a warning for "
-    "a role that was inferred.",
+    "a role that was inferred, and for NIfTI files with a --loader.",
     why="A joint crop fails or, worse, pairs pixels that do not belong together.",
     remedy="Export the files again at matching sizes.",
 )
@@ -38,6 +39,8 @@ def size_mismatch(data: Evidence) -> Iterator[Outcome]:
     has_size = data.usable & (records["format"] != FEATURES.encode())
     usable = np.append(has_size, False)  # The last place takes NO_ITEM.
     is_volume = volume_flags(data.facts)
+    # An array's third axis may as well hold bands, whose mask is flat.
+    is_scan = is_volume[:-1] & ~np.isin(records["format"], [b"NPY", b"ARRAY"])
     for role in data.roles[1:]:
         scale = data.settings.scale if role.kind == "target" else 1
         rows = np.flatnonzero(data.kept & usable[image.items] & usable[role.items])
@@ -50,15 +53,16 @@ def size_mismatch(data: Evidence) -> Iterator[Outcome]:
         slices, own_slices = records["frames"][first], records["frames"][own]
         fits = (own_slices == slices) | (np.abs(own_slices - slices * float(scale)) < 1)
         # A flat target may be a projection of its volume, or a volume be made from a flat image.
-        counts = np.logical_or if role.kind == "mask" else np.logical_and
-        differs |= counts(is_volume[first], is_volume[own]) & ~fits
+        are_compared = is_volume[first] & is_volume[own]
+        if role.kind == "mask":
+            are_compared |= is_scan[first] | is_scan[own]
+        differs |= are_compared & ~fits
         messages = {
             row: _mismatch(data, image, role, row, scale)
             for row in rows[differs].tolist()
             if not (role.kind == "mask" and _is_a_level(data, image.items[row], role.items[row]))
         }
-        default = Severity.WARNING if role.inferred else None
-        yield Hits(np.fromiter(messages, np.int64), list(messages.values()), role, default=default)
+        yield from pair_hits(data, role, messages)
 
 
 def _is_a_level(data: Evidence, slide: int, mask: int) -> bool:
