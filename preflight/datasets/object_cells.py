@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from preflight.datasets.box_names import find_box
-from preflight.model.geometry import unpack_counts
+from preflight.model.objects import packed_counts
 
 _BLANKS = frozenset(["", "nan", "na", "n/a", "<na>", "none", "null", "[]", "no_box"])
 _BOX_KEYS = ("bbox", "box", "boxes", "bboxes")
@@ -19,6 +19,8 @@ _NOT_FINITE = re.compile(r"(?<=[\s,\[(:])(-?(?:nan|inf))(?=\s*[,\])}])")
 _GROUP_END = re.compile(r"[;|\])]")
 _BETWEEN_NUMBERS = re.compile(r"[\s,\[\]()]+")
 _named_box = lru_cache(64)(find_box)
+
+Runs = list[int] | bytes
 
 
 class CellBox(NamedTuple):
@@ -104,19 +106,19 @@ def is_packed(cell: str) -> bool:
     return not is_blank(cell) and re.fullmatch(r"(?=.*[^\d\[\]])[0-o]+", cell) is not None
 
 
-def parse_runs(cell: str, coco: bool) -> list[list[int]]:
-    """The numbers of each mask in the cell."""
+def parse_runs(cell: str, coco: bool) -> list[Runs]:
+    """The numbers, or the packed text, of each mask in the cell."""
     cell = cell.strip()
     if is_blank(cell) or cell in ("-1", "-1.0"):
         return []
     if not coco or not (is_packed(cell) or cell.isdecimal()):
         return [list(map(int, _words(cell)))]
     if "{" not in cell:
-        return [unpack_counts(cell)]
+        return [packed_counts(cell)]
     value = _structure(cell)
     try:
         found = [mask["counts"] for mask in (value if isinstance(value, list) else [value])]
         found = [each.decode() if isinstance(each, bytes) else each for each in found]
-        return [unpack_counts(c) if isinstance(c, str) else list(map(int, c)) for c in found]
+        return [packed_counts(c) if isinstance(c, str) else list(map(int, c)) for c in found]
     except (TypeError, KeyError, OverflowError) as error:
         raise ValueError("no counts") from error

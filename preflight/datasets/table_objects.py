@@ -6,7 +6,14 @@ from itertools import repeat, zip_longest
 
 import numpy as np
 
-from preflight.datasets.object_cells import CellBox, is_blank, is_packed, parse_boxes, parse_runs
+from preflight.datasets.object_cells import (
+    CellBox,
+    Runs,
+    is_blank,
+    is_packed,
+    parse_boxes,
+    parse_runs,
+)
 from preflight.datasets.object_columns import ObjectColumns, filled_cells, spell_columns
 from preflight.model.dataset import Dataset
 from preflight.model.geometry import is_finite
@@ -87,14 +94,17 @@ def _boxes(dataset: Dataset, columns: tuple[int, ...]) -> Iterator[list[CellBox]
             yield [_UNREAD]
 
 
-def _runs(dataset: Dataset, column: int | None, coco: bool) -> Iterator[list[list[int]]]:
+def _runs(dataset: Dataset, column: int | None, coco: bool) -> Iterator[list[Runs]]:
     """An empty list of numbers stands for a mask that does not parse."""
     for cell in repeat("") if column is None else dataset.column(column):
         try:
             masks = parse_runs(cell, coco) if cell else []
         except ValueError:
             masks = [[]]
-        yield [runs if runs and max(map(abs, runs)) < _LARGEST_RUN else [] for runs in masks]
+        yield [
+            runs if runs and -_LARGEST_RUN < min(runs) <= max(runs) < _LARGEST_RUN else []
+            for runs in masks
+        ]
 
 
 def _labels(labels: Categories | None) -> Iterator[tuple[str, ...]]:

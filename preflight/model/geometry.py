@@ -1,14 +1,18 @@
 """Where objects lie on their images, in pixels, for the rules and for drawing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.model.objects import Floats, Integers, Objects
+from preflight.model.objects import Floats, Integers, Objects, Ragged
 
 _FIRST_SIDEWAYS_ORIENTATION = 5
+_BATCH_CHARACTERS = 1 << 16
+_MOST_CHARACTERS = 12  # Of one packed count, which then fills 60 bits.
 
 
 class Frames(NamedTuple):
@@ -63,23 +67,39 @@ def run_spans(runs: NDArray[Any], run_format: str) -> tuple[Integers, Integers]:
     return edges[::2], edges[1::2]
 
 
-def unpack_counts(packed: str) -> list[int]:
-    """COCO's packed run lengths: five bits a character, each count less the one two before it."""
-    counts: list[int] = []
-    value = shift = 0
-    for byte in packed.encode():
-        code = byte - 48
-        if not 0 <= code < 64 or shift > 55:
-            raise ValueError("not packed counts")
-        value |= (code & 31) << shift
-        shift += 5
-        if not code & 32:
-            value -= (code & 16) << (shift - 4)
-            counts.append(value + (counts[-2] if len(counts) > 2 else 0))
-            value = shift = 0
-    if shift:
-        raise ValueError("the packed counts are cut short")
-    return counts
+def run_batches(objects: Objects) -> Iterator[Ragged]:
+    """Every object's runs as numbers, of which only a few packed ones are unpacked at a time."""
+    yield objects.runs
+    owners, offsets, text = objects.packed
+    firsts = np.flatnonzero(np.diff(offsets[:-1] // _BATCH_CHARACTERS, prepend=-1))
+    for first, end in pairwise([*firsts.tolist(), len(owners)]):
+        edges = offsets[first : end + 1]
+        yield Ragged(owners[first:end], *_unpack(text[edges[0] : edges[-1]], edges - edges[0]))
+
+
+def runs_of(objects: Objects, index: int) -> NDArray[Any] | None:
+    unpacked = (_unpack(text, np.array([0, len(text)]))[1] for text in objects.packed.of(index))
+    return next(iter([*objects.runs.of(index), *unpacked]), None)
+
+
+def _unpack(text: NDArray[Any], edges: Integers) -> tuple[Integers, Integers]:
+    """COCO packs five bits to a character. Gives the lists' offsets, and all their counts."""
+    codes = text - np.uint8(48)
+    lasts = np.flatnonzero(codes < 32)
+    widths = np.diff(lasts, prepend=-1)
+    values = (codes[lasts].astype(np.int64) ^ 16) - 16  # The last five bits carry the sign.
+    longer = np.flatnonzero(widths > 1)
+    for back in range(1, min(widths.max(initial=0), _MOST_CHARACTERS)):
+        values[longer] = values[longer] << 5 | codes[lasts[longer] - back] & 31
+        longer = longer[widths[longer] > back + 1]
+    offsets = np.searchsorted(lasts, edges)
+    # From the fourth on, each count is written less the one two before it.
+    is_whole = np.arange(len(values)) - np.repeat(offsets[:-1], np.diff(offsets)) < 3
+    for own, starts in ((values[n::2], np.flatnonzero(is_whole[n::2])) for n in (0, 1)):
+        if len(own):
+            own[starts[1:]] -= np.add.reduceat(own, starts)[:-1]
+            np.cumsum(own, out=own)
+    return offsets, values
 
 
 @dataclass(frozen=True)
@@ -122,9 +142,9 @@ def outlines(objects: Objects, row: int, width: int, height: int) -> list[Outlin
                 for values in objects.polygons.of(index)
                 if len(values) > 1 and np.isfinite(values).all()
             ],
-            next(
-                (run_spans(runs, conventions.run_format) for runs in objects.runs.of(index)), None
-            ),
+            None
+            if (runs := runs_of(objects, index)) is None
+            else run_spans(runs, conventions.run_format),
             (width, height),
         )
         for index, box in zip(indices.tolist(), boxes, strict=True)

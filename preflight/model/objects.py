@@ -9,11 +9,12 @@ What only the reader can see, it hands over with `fault`.
 
 from __future__ import annotations
 
+import re
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,14 @@ Integers = NDArray[np.integer]
 
 NO_ROW = NO_OBJECT = NO_CLASS = -1
 _NO_BOX = (np.nan,) * 4
+_PACKED = re.compile(r"[0-o]*(?<![P-o])")  # From P on, a character says that another follows.
+
+
+def packed_counts(text: str) -> bytes:
+    """COCO's packed run lengths, as ObjectList takes them, or ValueError."""
+    if not _PACKED.fullmatch(text):
+        raise ValueError("not packed counts")
+    return text.encode()
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,7 @@ class Objects:
     crowd: NDArray[np.bool_]
     polygons: Ragged  # x, y, x, y, ...
     runs: Ragged  # As written in the run format; one list at most for an object.
+    packed: Ragged  # In place of runs, COCO's packed text, which unpacked is 8 times as large.
     ids: Sequence[object] | None = None  # Without them, an object is known by its position.
     declared_classes: Mapping[str, str] | None = None  # What may be written, and its name.
     declared_sizes: Floats | None = None  # Per row, width and height; NaN where none is stated.
@@ -137,8 +147,8 @@ class _RaggedList:
     def __init__(self, typecode: str) -> None:
         self._owners, self._offsets, self._values = array("i"), array("q", [0]), array(typecode)
 
-    def add(self, owner: int, values: array[int] | array[float]) -> None:
-        self._values.extend(values)  # type: ignore[arg-type]
+    def add(self, owner: int, values: array[Any]) -> None:
+        self._values.extend(values)
         self._owners.append(owner)
         self._offsets.append(len(self._values))
 
@@ -154,6 +164,7 @@ class ObjectList:
         self._rows, self._classes, self._boxes = array("i"), array("i"), array("d")
         self._has_box, self._crowd = array("b"), array("b")
         self._polygons, self._runs = _RaggedList("f"), _RaggedList("q")
+        self._packed = _RaggedList("B")
         self._codes: dict[str, int] = {}
 
     def __len__(self) -> int:
@@ -165,7 +176,7 @@ class ObjectList:
         label: str | None = None,
         box: Sequence[float] | None = None,
         polygons: Iterable[Sequence[float]] = (),
-        runs: Sequence[int] | None = None,
+        runs: Sequence[int] | bytes | None = None,
         crowd: bool = False,
     ) -> int:
         """Add an object, and return its index. The label is the class as written: an id or a name.
@@ -178,7 +189,9 @@ class ObjectList:
             raise ValueError(f"a box has 4 values, not {len(corners)}")
         outlines = [array("f", polygon) for polygon in polygons]
         index, codes = len(self._rows), self._codes
-        if runs is not None:
+        if isinstance(runs, bytes):
+            self._packed.add(index, array("B", runs))
+        elif runs is not None:
             self._runs.add(index, array("q", runs))
         for outline in outlines:
             self._polygons.add(index, outline)
@@ -214,6 +227,7 @@ class ObjectList:
             np.asarray(self._crowd).view(bool),
             self._polygons.finish(),
             self._runs.finish(),
+            self._packed.finish(),
             ids,
             declared_classes,
             declared_sizes,

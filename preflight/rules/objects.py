@@ -211,7 +211,8 @@ def repeated_object(data: Evidence, placement: Placement) -> Iterator[Outcome]:
 
 def _same_outline(objects: Objects, one: int, other: int) -> bool:
     """Two things that cross may fill the same box."""
-    ours, theirs = (objects.polygons.of(each) + objects.runs.of(each) for each in (one, other))
+    kinds = objects.polygons, objects.runs, objects.packed
+    ours, theirs = ([own for kind in kinds for own in kind.of(each)] for each in (one, other))
     return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
 
 

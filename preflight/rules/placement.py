@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.model.geometry import corners, frames, is_finite
+from preflight.model.geometry import corners, frames, is_finite, run_batches
 from preflight.model.objects import NO_OBJECT, Floats, Objects, Ragged
 from preflight.model.samples import Flags
 
@@ -61,9 +61,7 @@ class Placement:
             "has a polygon with a value that is not a finite number": polygons.owners[not_finite],
             "has a polygon with an odd count of numbers": polygons.owners[numbers % 2 == 1],
             "has a polygon of fewer than three points": polygons.owners[numbers < 5],
-            "has a negative number in its runs": runs.owners[
-                _reduce(np.minimum, runs, runs.values) < 0
-            ],
+            "has a negative number in its runs": np.flatnonzero(self._run_bounds[0] < 0),
             "has an odd count of numbers in its runs, which come in pairs": runs.owners[
                 (np.diff(runs.offsets) % 2 == 1) & (not is_coco)
             ],
@@ -95,16 +93,23 @@ class Placement:
         return self.sizes[:, 0] * self.sizes[:, 1]
 
     @cached_property
+    def _run_bounds(self) -> tuple[Floats, Floats]:
+        """The least number in an object's runs, and their last pixel."""
+        least, last = np.full((2, len(self.objects)), np.nan)
+        for runs in run_batches(self.objects):
+            values = runs.values.astype(float)
+            least[runs.owners] = _reduce(np.minimum, runs, values)
+            if self.conventions.run_format == "pairs":
+                ends = np.where(_at_odd_places(runs), values + np.roll(values, 1) - 1, 0)
+                last[runs.owners] = np.nan_to_num(_reduce(np.maximum, runs, ends))
+            else:
+                last[runs.owners] = np.nan_to_num(_reduce(np.add, runs, values))
+        return least, last
+
+    @property
     def last_pixel(self) -> Floats:
         """Where an object's runs end, counting from 1."""
-        runs, last = self.objects.runs, np.full(len(self.objects), np.nan)
-        values = runs.values.astype(float)
-        if self.conventions.run_format == "pairs":
-            ends = np.where(_at_odd_places(runs), values + np.roll(values, 1) - 1, 0)
-            last[runs.owners] = np.nan_to_num(_reduce(np.maximum, runs, ends))
-        else:
-            last[runs.owners] = np.nan_to_num(_reduce(np.add, runs, values))
-        return last
+        return self._run_bounds[1]
 
     @cached_property
     def hulls(self) -> Floats:

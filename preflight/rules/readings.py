@@ -145,11 +145,11 @@ def _cause_for_boxes(placement: Placement) -> Iterator[str]:
 
 
 def _cause_for_runs(placement: Placement) -> Iterator[str]:
-    if len(placement.objects.runs.owners) < _SEVERAL or placement.conventions.name:
+    if np.isfinite(placement.last_pixel).sum() < _SEVERAL or placement.conventions.name:
         return
     lead = f"{placement.run_misfit_share:.0%} of the run-length masks do not fit their images"
     # Any runs fit as pairs, whose starts are not added up, so there the starts must rise too.
-    for each in RUN_FORMATS:
+    for each in () if len(placement.objects.packed.owners) else RUN_FORMATS:
         plausible = each != "pairs" or placement.objects.runs.look_like_pairs()
         if plausible and placement.read_as(run_format=each).run_misfit_share <= _MANY:
             yield f"{lead}, but they do in another format. Try --rle-format {each}"

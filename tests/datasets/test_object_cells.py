@@ -50,7 +50,7 @@ def test_a_cell_may_name_its_boxes_classes():
         ("[1, 3, 10]", True, [[1, 3, 10]]),
         ("5T13", True, [[5, 36, 3]]),
         ("{'size': [4, 11], 'counts': b'5T13'}", True, [[5, 36, 3]]),
-        ('[{"counts": [1, 2]}, {"counts": "12"}]', True, [[1, 2], [1, 2]]),
+        ('[{"counts": [1, 2]}, {"counts": "12"}]', True, [[1, 2], b"12"]),
     ],
 )
 def test_runs_in_one_cell(cell, coco, masks):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from preflight.model.geometry import frames, outlines, unpack_counts
-from preflight.model.objects import Conventions, ObjectList
+from preflight.model.geometry import frames, outlines, runs_of
+from preflight.model.objects import Conventions, ObjectList, packed_counts
 
 
 @pytest.mark.parametrize(
@@ -37,9 +37,11 @@ def test_runs_go_down_the_columns(run_format, runs):
 
 
 def test_packed_counts_hold_differences():
-    assert unpack_counts("5T13ko0O") == [5, 36, 3, 1055, 2]
-    with pytest.raises(ValueError, match="cut short"):
-        unpack_counts("5T")
+    found = ObjectList()
+    found.add(0, runs=packed_counts("5T13ko0O"))
+    assert runs_of(found.finish(Conventions()), 0).tolist() == [5, 36, 3, 1055, 2]
+    with pytest.raises(ValueError, match="not packed"):
+        packed_counts("5T")
 
 
 def test_a_refused_object_leaves_nothing_behind():

@@ -6,15 +6,21 @@ import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from preflight.datasets.annotations.coco_runs import RunLists, checked_counts
 from preflight.datasets.annotations.json_text import BOM, JsonText
 from preflight.errors import PreflightError
-from preflight.model.objects import NO_OBJECT, NO_ROW, Conventions, Floats, ObjectList, Objects
+from preflight.model.objects import (
+    NO_OBJECT,
+    NO_ROW,
+    Conventions,
+    Floats,
+    ObjectList,
+    Objects,
+    packed_counts,
+)
 from preflight.model.samples import Flags
 from preflight.model.wording import counted, shorten
 
@@ -50,7 +56,6 @@ class CocoFile:
         self._codes: dict[Hashable, int] = {}  # Of the image ids that annotations name.
         self._traits: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
         self._problems: list[tuple[int, str]] = []
-        self._runs = RunLists()
         self._mask_sizes: defaultdict[_Size, array[int]] = defaultdict(lambda: array("i"))
 
     def read(self) -> bool:
@@ -66,7 +71,7 @@ class CocoFile:
             if self._classes is None:
                 return False
             raise PreflightError(f"{self.name} is COCO, but lists no image with a file_name.")
-        self.objects = replace(self._finish(), runs=self._runs.finish())
+        self.objects = self._finish()
         del self._found, self._ids, self._images, self._traits, self._problems, self._mask_sizes
         return True
 
@@ -117,8 +122,7 @@ class CocoFile:
                     traits[_NO_OUTLINE].append(number)
                     index = add(NO_ROW, label, box, (), None, crowd)
                 elif type(outline) is dict:
-                    counts = checked_counts(outline.get("counts"))
-                    self._runs.add(index := add(NO_ROW, label, box, (), None, crowd), counts)
+                    index = add(NO_ROW, label, box, (), _counts(outline.get("counts")), crowd)
                     self._mask_sizes[_size(outline.get("size"))].append(number)
                 else:
                     index = add(NO_ROW, label, box, outline, None, crowd)
@@ -256,6 +260,10 @@ class CocoFile:
             else:
                 for number in numbers:
                     self._fault("annotation-risk", number, f"{trait}, so {why}")
+
+
+def _counts(value: object) -> list[int] | bytes:
+    return value if isinstance(value, list) else packed_counts(value)  # type: ignore[arg-type]
 
 
 def _id(value: object) -> Hashable:

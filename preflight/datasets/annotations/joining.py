@@ -43,6 +43,7 @@ def join_objects(files: Sequence[tuple[str, Objects]], faults: Sequence[Fault]) 
         np.concatenate([table.crowd for table in tables]),
         _join_lists([table.polygons for table in tables], firsts),
         _join_lists([table.runs for table in tables], firsts),
+        _join_lists([table.packed for table in tables], firsts),
         [own for table in tables for own in table.ids or ()],
         declared or None,
         np.concatenate(sizes),

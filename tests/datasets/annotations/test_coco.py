@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
 import preflight
-from preflight.datasets.annotations.coco_runs import RunLists, checked_counts
 from preflight.datasets.annotations.json_text import JsonText
+from preflight.model import geometry
+from preflight.model.objects import Conventions, ObjectList, packed_counts
 from tests.datasets.annotations.support import (
     HEIGHT,
     WIDTH,
@@ -187,12 +189,16 @@ def test_urls_are_not_followed_unasked(tmp_path):
     )
 )
 def test_counts_unpack_as_pycocotools_packed_them(masks):
-    runs = RunLists()
-    for owner, (counts, is_packed) in enumerate(masks):
+    found = ObjectList()
+    for counts, is_packed in masks:
         packed = coco_mask.frPyObjects({"size": [9, 9], "counts": counts}, 9, 9)["counts"].decode()
-        runs.add(owner, checked_counts(packed if is_packed else counts))
-    lists = runs.finish()
-    assert [lists.of(n)[0].tolist() for n in range(len(masks))] == [counts for counts, _ in masks]
+        found.add(0, runs=packed_counts(packed) if is_packed else counts)
+    objects, wanted = found.finish(Conventions()), [counts for counts, _ in masks]
+    assert [geometry.runs_of(objects, n).tolist() for n in range(len(masks))] == wanted
+    with mock.patch.object(geometry, "_BATCH_CHARACTERS", 16):
+        batches = list(geometry.run_batches(objects))
+    together = {n: batch.of(n)[0].tolist() for batch in batches for n in batch.owners}
+    assert together == dict(enumerate(wanted))
 
 
 def test_a_split_that_was_not_downloaded_is_no_error(tmp_path):
