@@ -8,7 +8,9 @@ from itertools import repeat
 
 import numpy as np
 
+from preflight.datasets.annotations.annotated_set import AnnotatedSet
 from preflight.datasets.box_names import plain_name
+from preflight.datasets.image_folder import ImageFolder
 from preflight.datasets.label_cells import split_labels
 from preflight.datasets.object_columns import find_object_columns
 from preflight.datasets.table_objects import read_objects
@@ -89,7 +91,7 @@ def _categories(
 
 
 def _with_parts(dataset: Dataset, labels: Categories, settings: Settings) -> Categories:
-    if dataset.root is not None and dataset.columns[-3:] == ["path", "label", "split"]:
+    if isinstance(dataset, ImageFolder | AnnotatedSet):
         return replace(labels, are_folders=True)
     return replace(labels, parts=split_labels(labels.names, settings.classes or ()))
 

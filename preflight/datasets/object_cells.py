@@ -12,7 +12,11 @@ from preflight.model.objects import packed_counts
 
 _BLANKS = frozenset(["", "nan", "na", "n/a", "<na>", "none", "null", "[]", "no_box"])
 _BOX_KEYS = ("bbox", "box", "boxes", "bboxes")
-_CLASS_KEYS = ("label", "labels", "class", "class_name", "category", "category_id", "name")
+LABEL_STUDIO_KEY = "rectanglelabels"
+_CLASS_KEYS = (
+    *("label", "labels", "class", "class_name", "category", "category_id", "name"),
+    LABEL_STUDIO_KEY,
+)
 # How numpy and torch print what a DataFrame's cell holds.
 _WRAPPER = re.compile(r"\b(?:np\.\w+|array|tensor)(?=\()|,\s*dtype=[\w.]+")
 _NOT_FINITE = re.compile(r"(?<=[\s,\[(:])(-?(?:nan|inf))(?=\s*[,\])}])")
@@ -84,8 +88,10 @@ def _pick(entry: dict[Any, Any], keys: tuple[str, ...]) -> Any:
 
 def _box(entry: Any, label: Any = None) -> CellBox:
     formats: tuple[str, ...] = ()
+    in_percent = isinstance(entry, dict) and LABEL_STUDIO_KEY in entry
     if isinstance(entry, dict):
         label, inner = _pick(entry, _CLASS_KEYS), _pick(entry, _BOX_KEYS)
+        label = next(iter(label), None) if isinstance(label, list) else label
         entry = entry if inner is None else inner
     if isinstance(entry, dict) and (named := _named_box(tuple(map(str, entry)))):
         held = list(entry.values())
@@ -95,6 +101,8 @@ def _box(entry: Any, label: Any = None) -> CellBox:
         values = list(map(float, entry)) if is_four else None
     except (TypeError, ValueError, OverflowError):
         values = None
+    if values and in_percent:
+        values, formats = [value / 100 for value in values], ("xywh",)
     return CellBox(values, None if label is None else str(label), formats)
 
 

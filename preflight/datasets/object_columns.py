@@ -8,7 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from preflight.datasets.box_names import find_box, plain_name
-from preflight.datasets.object_cells import is_blank, is_packed, parse_boxes, parse_runs
+from preflight.datasets.object_cells import (
+    LABEL_STUDIO_KEY,
+    is_blank,
+    is_packed,
+    parse_boxes,
+    parse_runs,
+)
 from preflight.datasets.tables.cells import numbered_columns
 from preflight.errors import PreflightError
 from preflight.model.dataset import Dataset, column_index
@@ -95,6 +101,8 @@ def _infer_boxes(dataset: Dataset, free: dict[int, str]) -> ObjectColumns:
         if (surely or plain_name(name) in _PERHAPS_BOX_CELL) and _mostly(dataset, index, _is_boxes):
             formats = re.findall("xyxy|cxcywh|xywh", plain_name(name))
             return ObjectColumns((index,), tuple(formats[:1]))
+        if name == "label" and _mostly(dataset, index, lambda cell: LABEL_STUDIO_KEY in cell):
+            return ObjectColumns((index,))
     if _is_retinanet(dataset, free) and all(_mostly(dataset, i, _is_number) for i in _RETINANET):
         return ObjectColumns(_RETINANET, surely_boxes=False)
     return ObjectColumns()

@@ -7,6 +7,7 @@ import numpy as np
 from preflight.copies.clusters import first_equal
 from preflight.model.findings import Severity
 from preflight.model.objects import NO_ROW, Objects
+from preflight.model.observations import Observation
 from preflight.model.samples import Flags, Indices
 from preflight.model.wording import counted, quoted, shorten
 from preflight.rules.evidence import Evidence
@@ -55,6 +56,9 @@ def reader_faults(data: Evidence, name: str) -> Iterator[Outcome]:
     )
     yield from (DatasetHit(f.message, f.path) for f in faults if f.row == NO_ROW)
     faults = [fault for fault in faults if fault.row != NO_ROW and data.kept[fault.row]]
+    if name == "missing-annotation":  # An image that is not there needs no labels.
+        absent = data.facts.observed.get(Observation.MISSING_FILE, {})
+        faults = [fault for fault in faults if data.roles[0].items[fault.row] not in absent]
     rows, indices = np.array([(f.row, f.object) for f in faults], np.int64).reshape(-1, 2).T
     default = Severity.WARNING if objects is not None and objects.guesses.doubts else None
     messages = [fault.message for fault in faults]

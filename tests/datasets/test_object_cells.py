@@ -48,8 +48,8 @@ def test_a_cell_may_name_its_boxes_classes():
         (" 1 3 10 5", False, [[1, 3, 10, 5]]),
         (" -1", False, []),
         ("[1, 3, 10]", True, [[1, 3, 10]]),
-        ("5T13", True, [[5, 36, 3]]),
-        ("{'size': [4, 11], 'counts': b'5T13'}", True, [[5, 36, 3]]),
+        ("5T13", True, [b"5T13"]),
+        ("{'size': [4, 11], 'counts': b'5T13'}", True, [b"5T13"]),
         ('[{"counts": [1, 2]}, {"counts": "12"}]', True, [[1, 2], b"12"]),
     ],
 )

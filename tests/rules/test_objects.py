@@ -270,3 +270,11 @@ def test_the_cleaned_table_passes_torchvisions_detection_loss(folder):
     planted = pd.read_csv(folder / "train.csv").query("path != '3.png'")
     assert failing(planted) == ["1.png", "2.png", "5.png"]
     assert (report.cleaned["path"].nunique(), failing(report.cleaned)) == (3, [])
+
+
+def test_label_studio_writes_percent(folder):
+    cell = '[{"x": %d, "y": 80.5, "width": 9, "height": 19.5, "rectanglelabels": ["cat"]}]'
+    rows = [[f"{n}.png", cell % x] for n, x in enumerate([10, 91, 50, 120])]
+    report = check(folder, ["image", "label"], rows)
+    assert rows_by_rule(report) == {"outside-image": [3]}
+    assert "'cat', xywhn 1.2 0.805" in messages(report, "outside-image")[0]

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from preflight.datasets.annotations.annotated_set import AnnotatedSet, Origin
-from preflight.datasets.annotations.coco_file import CocoFile
+from preflight.datasets.annotations.coco_file import CONVENTIONS, CocoFile
 from preflight.datasets.annotations.folder import (
     SPLITS,
     Folder,
@@ -24,6 +24,7 @@ from preflight.datasets.annotations.folder import (
     without_suffix,
 )
 from preflight.datasets.annotations.joining import join_objects
+from preflight.datasets.annotations.json_text import InvalidJson
 from preflight.datasets.locate.roots import given_root
 from preflight.datasets.locate.templates import tidy
 from preflight.datasets.manifest_file import ManifestFile
@@ -34,15 +35,16 @@ from preflight.items.locations import is_url, parent
 from preflight.items.system_paths import absolute
 from preflight.model.annotations import Annotations, ScanLabels
 from preflight.model.dataset import ExportFile, Writer
-from preflight.model.objects import Fault, Objects
+from preflight.model.objects import Fault, ObjectList, Objects
 from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.samples import Flags
-from preflight.model.wording import quoted, redact, shorten
+from preflight.model.wording import redact, shorten
 
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _FIRST_KEY = re.compile(_OPENING.pattern + rb'\s*"(?:info|licenses|images|annotations|categories)"')
 _OTHER_TASKS = re.compile(r"caption|keypoint|panoptic|stuff|image_info")
+_FOREIGN = re.compile(r"(?:[A-Za-z]:|\.\.)?[/\\]")
 _PROBED_NAMES = 50
 _MOST_FILES = 40  # More JSON files in one folder are one for each image.
 _MOST_FOLDERS = 30
@@ -62,6 +64,12 @@ class _Read(Annotations):
 
     def objects(self, checked: Flags, scan: ScanLabels) -> Objects:
         return self.table
+
+
+def only_fault(message: str) -> Annotations:
+    found = ObjectList()
+    found.fault("bad-annotation", message)
+    return _Read(found.finish(CONVENTIONS))
 
 
 class CocoSet(AnnotatedSet):
@@ -120,7 +128,7 @@ def read_coco_file(file: ManifestFile) -> AnnotatedSet | None:
     tops = _image_folders(
         folder, "", f"{os.path.basename(home)}/{name}", may_rise=not file.named.root
     )
-    images = _best_folder(folder, coco.file_names, tops)
+    images = _find_images(folder, coco, list(tops))
     if images and not file.named.root:
         location = folder.at(images)
         folder = replace(
@@ -149,12 +157,17 @@ def read_coco_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
         if split or not parts:
             parts += _first_part(origin.folder, paths, split, broken, notes)
     if not any(len(part.file.objects) for part in parts):
-        if causes := broken + notes:
-            raise PreflightError(causes[0])
+        if broken:
+            raise InvalidJson(broken[0])
+        if notes:
+            raise PreflightError(notes[0])
         return None
     dataset = CocoSet(origin, parts, [Fault("bad-annotation", message) for message in broken])
     dataset.notes += notes
-    dataset.notes.append(f"Read as COCO, from {quoted([part.path for part in parts])}.")
+    read = (
+        f"{part.file.name} with --root {shorten(part.images.rstrip('/') or '.')}" for part in parts
+    )
+    dataset.notes.append(f"Read as COCO, from {' and '.join(read)}.")
     return dataset
 
 
@@ -183,12 +196,12 @@ def _first_part(
             if not file.read():
                 continue
         except PreflightError as error:
-            if is_coco:
-                broken.append(str(error))
+            if is_coco:  # Exports write a file even for a split with no image.
+                (broken if isinstance(error, InvalidJson) else notes).append(str(error))
                 return []
             continue
         tops = _image_folders(folder, folder_of(path), path, may_rise="/" in path)
-        if (images := _best_folder(folder, file.file_names, tops)) is not None:
+        if (images := _find_images(folder, file, list(tops))) is not None:
             return [_Part(file, images, path, split)]
         if len(file.objects):  # One download often has the annotations of every split.
             notes.append(f"{file.name} was left out, since none of its images lies near it.")
@@ -215,7 +228,26 @@ def _image_folders(folder: Folder, home: str, path: str, may_rise: bool) -> Iter
             yield from chain([top], inner(top, (stem, ending)))
 
 
-def _best_folder(folder: Folder, names: list[str], tops: Iterator[str]) -> str | None:
+def _find_images(folder: Folder, file: CocoFile, tops: list[str]) -> str | None:
+    """Label Studio writes its server's paths, and puts the files in one folder."""
+    top, written = _best_folder(folder, file.file_names, tops), file.file_names
+    if top is not None or not all(map(_FOREIGN.match, written)):
+        return top
+    names = [name.replace("\\", "/").rpartition("/")[2] for name in written]
+    if len(set(names)) < len(set(written)) or (top := _best_folder(folder, names, tops)) is None:
+        return None
+    message = (
+        f"{file.name} names files such as {shorten(written[0])}, where loaders find nothing. "
+        "They were found by their last parts. Shorten each file_name to that."
+    )
+    file.file_names = names
+    file.objects = replace(
+        file.objects, faults=[Fault("annotation-risk", message), *file.objects.faults]
+    )
+    return top
+
+
+def _best_folder(folder: Folder, names: list[str], tops: list[str]) -> str | None:
     sample = [name for name in tidy(names[:: len(names) // _PROBED_NAMES + 1]) if not is_url(name)]
     best, most = None, 0
     for top in tops:

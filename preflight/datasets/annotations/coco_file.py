@@ -35,6 +35,7 @@ _RISKS = {
     "has no area": "COCOeval and mmdetection stop with KeyError",
     "has no iscrowd": "COCOeval stops with KeyError",
     "has text for its id": "COCOeval stops with ValueError",
+    "has keypoints that are not finite triples": "detectron2 stops on them, or learns NaN",
 }
 _NO_OUTLINE, _NO_BOX, _TURNED_BOX = "has no segmentation", "has no bbox", "has 5 values in its bbox"
 
@@ -133,6 +134,8 @@ class CocoFile:
                 traits["has no area"].append(number)
             if "iscrowd" not in entry:
                 traits["has no iscrowd"].append(number)
+            if (points := get("keypoints")) and not _are_triples(points):
+                traits["has keypoints that are not finite triples"].append(number)
 
     def _label(self, number: int, category: object) -> str | None:
         if category is None:
@@ -264,6 +267,13 @@ class CocoFile:
 
 def _counts(value: object) -> list[int] | bytes:
     return value if isinstance(value, list) else packed_counts(value)  # type: ignore[arg-type]
+
+
+def _are_triples(points: Any) -> bool:
+    try:
+        return len(points) % 3 == 0 and math.isfinite(sum(points))
+    except _NOT_NUMBERS:
+        return False
 
 
 def _id(value: object) -> Hashable:

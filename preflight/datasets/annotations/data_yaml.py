@@ -11,8 +11,13 @@ LARGEST_BYTES = 4 << 20
 _MOST_CLASSES = 1_000_000
 _NOTHING = ("", "~", "null", "Null", "NULL")
 _SPLIT_KEYS = {"train": "train", "val": "val", "validation": "val", "valid": "val", "test": "test"}
+_PASSED_ON = (
+    *("kpt_shape", "flip_idx", "kpt_oks_sigmas", "channels"),
+    *("masks_dir", "label_mapping", "depth_scale", "max_depth"),
+)
+_LONGEST_VALUE = 200
 _FORM = "It needs train, val and names, as in 'train: images/train'."
-_SIGNS = (rb"(?:train|val)", rb"(?:names|nc)")
+_SIGNS = (rb"(?:[Tt]rain|[Vv]al|[Vv]alidation)", rb"(?:names|nc)")
 
 
 @dataclass
@@ -31,7 +36,9 @@ def looks_like_data_yaml(content: bytes) -> bool:
 
 def parse_data_yaml(name: str, content: bytes) -> DataYaml:
     document = _load(name, content)
-    if not isinstance(document, dict) or document.keys().isdisjoint(_SPLIT_KEYS):
+    # CVAT writes its subsets' own names, such as Train.
+    keys = {key.lower(): key for key in document} if isinstance(document, dict) else {}
+    if keys.keys().isdisjoint(_SPLIT_KEYS):
         raise PreflightError(f"{name} is YAML, but not a YOLO dataset. {_FORM}")
     given = {key: value for key, value in document.items() if value not in _NOTHING}
     data = DataYaml()
@@ -39,15 +46,17 @@ def parse_data_yaml(name: str, content: bytes) -> DataYaml:
         raise PreflightError(f"In {name}, path must be one folder.")
     data.path = path
     for key, split in _SPLIT_KEYS.items():
-        if value := given.get(key):
+        if value := given.get(key) or given.get(keys.get(key)):
             if not isinstance(value, str) and _texts(value) is None:
                 raise PreflightError(f"In {name}, {key} must be a path or a list of paths.")
             data.splits.setdefault(split, value)
-    for split, keys in (("train", {"train"}), ("val", {"val", "validation"})):
-        if keys.isdisjoint(given):
-            data.problems.append(f"{name} has no {split}, which Ultralytics requires.")
+    for split, known in (("train", {"train"}), ("val", {"val", "validation"})):
+        if known.isdisjoint(given):
+            hint = " Rename that split's key." * (split in data.splits)
+            data.problems.append(f"{name} has no {split}, which Ultralytics requires.{hint}")
     _read_classes(name, given, data)
-    _read_shapes(name, given, data)
+    _read_keypoints(name, given, data)
+    data.passed_on = {key: _typed(given[key]) for key in _PASSED_ON if _is_flat(given.get(key))}
     return data
 
 
@@ -102,13 +111,31 @@ def _read_classes(name: str, given: dict[str, Any], data: DataYaml) -> None:
         )
 
 
-def _read_shapes(name: str, given: dict[str, Any], data: DataYaml) -> None:
+def _read_keypoints(name: str, given: dict[str, Any], data: DataYaml) -> None:
     if "kpt_shape" in given:
         shape = _numbers(given["kpt_shape"])
         if not shape or len(shape) != 2 or not shape[0] or shape[1] not in (2, 3):
             raise PreflightError(f"In {name}, kpt_shape must be [keypoints, 2 or 3].")
-        data.keypoints, data.passed_on["kpt_shape"] = (shape[0], shape[1]), shape
-    if flipped := _numbers(given.get("flip_idx")):
-        data.passed_on["flip_idx"] = flipped
-    if channels := _whole(given.get("channels")):
-        data.passed_on["channels"] = channels
+        data.keypoints = shape[0], shape[1]
+        if (flipped := _numbers(given.get("flip_idx"))) and len(flipped) != shape[0]:
+            data.problems.append(
+                f"In {name}, flip_idx has {len(flipped)} entries for {shape[0]} keypoints. "
+                "Ultralytics stops on that."
+            )
+
+
+def _is_flat(value: Any) -> bool:
+    """Aliases can make anything deeper, or longer, enormous."""
+    parts = value.values() if isinstance(value, dict) else _texts(value) or [value]
+    return all(isinstance(part, str) and len(part) <= _LONGEST_VALUE for part in parts)
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_typed(key): _typed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_typed, value))
+    try:
+        return int(number) if (number := float(value)).is_integer() else number
+    except ValueError:
+        return value

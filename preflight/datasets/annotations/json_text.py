@@ -22,6 +22,10 @@ _BLOCK = 1 << 20
 ListReader = Callable[[Iterator[Any]], None]
 
 
+class InvalidJson(PreflightError):
+    """No loader would read it."""
+
+
 class JsonText:
     """Held as Latin-1, so that a character is a byte whatever the file holds."""
 
@@ -43,7 +47,7 @@ class JsonText:
             error = raised if is_syntax else self._error("too deep or too long")
             assert isinstance(error, json.JSONDecodeError)
             cut = not self.text[-100:].rstrip().endswith("}")
-            raise PreflightError(
+            raise InvalidJson(
                 f"Line {error.lineno} of {self._name} is not valid JSON at column {error.colno} "
                 f"({error.msg.removesuffix(' at')}). "
                 + ("The file ends early. Copy or export it again." if cut else "Correct it there.")

@@ -67,10 +67,9 @@ def pair_by_stem(
     return pairs if _most_fit(origin, pairs, fits) else None
 
 
-def template_flags(origin: Origin, pairs: Pairs, suffix: str) -> list[str]:
+def template_flags(origin: Origin, pairs: Pairs, splits: list[str], suffix: str) -> list[str]:
     """--annotations, where one template gives every label file."""
     home = folder_of(pairs.labels[0]).replace("{", "{{").replace("}", "}}")
-    splits = pairs.splits()
     for top in (home, "/".join("{split}" if n and n == splits[0] else n for n in home.split("/"))):
         stems = (without_suffix(image.rpartition("/")[2]) for image in pairs.images)
         filled = (

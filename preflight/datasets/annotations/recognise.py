@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from preflight.datasets.annotations.annotated_set import AnnotatedSet, Origin
-from preflight.datasets.annotations.coco import read_coco_folder
+from preflight.datasets.annotations.coco import only_fault, read_coco_folder
 from preflight.datasets.annotations.folder import Folder, Tree, folder_of, images_in, split_named_in
+from preflight.datasets.annotations.json_text import InvalidJson
 from preflight.datasets.annotations.voc import read_voc_folder
 from preflight.datasets.annotations.yolo import read_yaml_folder, read_yolo_folder
 from preflight.datasets.locate.templates import tidy
@@ -28,21 +29,24 @@ _READERS: tuple[Callable[[Origin, Tree], AnnotatedSet | None], ...] = (
 
 
 def annotated_or(read_plain: Callable[[], Dataset], origin: Origin) -> Dataset:
-    """Annotations that cannot be read cost a note, since the images can still be checked."""
+    """Where annotations cannot be read, the images can still be checked."""
     tree = origin.folder.tree()
-    notes = []
+    notes, broken = [], ""
     for read in _READERS:
         try:
             if (dataset := read(origin, tree)) and dataset.image:
                 _account_for_the_rest(dataset, tree)
                 break
+        except InvalidJson as error:
+            broken = str(error)
         except PreflightError as error:
             notes.append(f"Not read as annotations: {' '.join(str(error).split())}")
     else:
         plain = read_plain()
         plain.notes += notes
+        plain.annotations = only_fault(broken) if broken else None
         return plain
-    dataset.notes += notes
+    dataset.notes += [*notes, f"Not read as annotations: {broken}"] if broken else notes
     return dataset
 
 

@@ -42,7 +42,7 @@ class VocSet(AnnotatedSet):
         stray = sorted(map(origin.item, pairs.present.difference(pairs.labels)))
         paths = list(map(origin.item, pairs.labels))
         self.annotations = LabelFiles(paths, origin.folder.storage, "VOC", faults=orphans(stray))
-        self.flags = template_flags(origin, pairs, ".xml")
+        self.flags = template_flags(origin, pairs, splits, ".xml")
         self.notes.append("Read as Pascal VOC.")
 
     def cleaned_outputs(self) -> dict[str, Writer]:
@@ -103,7 +103,11 @@ def _image_sets(origin: Origin, tree: Tree, pairs: Pairs, splits: list[str]) -> 
         }
         image, label = pairs.images[own[0]], pairs.labels[own[0]]
         listed: set[int] = set()
-        for name, lines in _lists(origin, top, tree[top]):
+        lists = dict(_lists(origin, top, tree[top]))
+        for name, lines in lists.items():
+            is_split = name.lower() in SPLIT_WORDS or (
+                name == "trainval" and lists.keys().isdisjoint(("train", "val"))
+            )
             members = []
             for line in lines:
                 stem = line if line in rows else _stem(line)
@@ -114,7 +118,7 @@ def _image_sets(origin: Origin, tree: Tree, pairs: Pairs, splits: list[str]) -> 
                     pairs.labels.append(xml if xml in pairs.present else "")
                     splits.append("")
                 row = rows[stem]
-                if name.lower() in SPLIT_WORDS:
+                if is_split:
                     row = _put_in_split(pairs, splits, row, name, row in listed)
                     listed.add(row)
                 members.append(row)

@@ -58,9 +58,12 @@ class YoloSet(AnnotatedSet):
     ) -> None:
         super().__init__(origin, pairs.images, splits)
         self._data = data
+        self.flags = template_flags(origin, pairs, splits, ".txt")
+        has_labels = any(pairs.labels)
         self._lists: dict[str, list[int]] = {}
         for row, split in enumerate(splits):
-            if (own := SPLIT_WORDS.get(split.lower(), "train")) == "test" or pairs.labels[row]:
+            own = SPLIT_WORDS.get(split.lower(), "train")
+            if own == "test" or pairs.labels[row] or not has_labels:
                 self._lists.setdefault(own, []).append(row)
         stray = filter(_may_be_label, sorted(pairs.present.difference(pairs.labels)))
         self.annotations = LabelFiles(
@@ -166,7 +169,6 @@ def read_yolo_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
     ]
     data = DataYaml(names=_listed_classes(origin.folder, tree, set(homes.values())))
     dataset = YoloSet(origin, pairs, pairs.splits(), data, faults[:1])
-    dataset.flags = template_flags(origin, pairs, ".txt")
     dataset.notes.append("Read as YOLO.")
     return dataset
 
@@ -184,16 +186,28 @@ def _from_yaml(origin: Origin, name: str, home: str, data: DataYaml, may_move: b
     ]
     trees = (folder.tree(home_of(top)) for top in set(found.whole_folders))
     present = {top + n for tree in trees for top in tree for n in tree[top] if n.endswith(".txt")}
+    if folder.listing(found.base + "masks"):  # Ultralytics' default, which it seeks beside path.
+        data.passed_on.setdefault("masks_dir", "masks")
+    has_maps = "masks_dir" in data.passed_on or data.names == ["depth"]
+    # The answers to a test set are often withheld, and masks or depth maps need no label files.
     tests = [row for row, split in enumerate(found.splits) if split == "test"]
-    if not any(folder.listing(top) for top in {folder_of(labels[row]) for row in tests}):
-        for row in tests:  # The answers to a test set are often withheld.
-            labels[row] = ""
+    for rows in (tests, range(len(labels) * has_maps)):
+        if not any(
+            folder.listing(top) for top in {folder_of(labels[r]) for r in rows if labels[r]}
+        ):
+            for row in rows:
+                labels[row] = ""
     pairs = Pairs(found.images, labels, present)
     if may_move and folder.is_local:
         origin, pairs = _at_common_root(origin, pairs)
     data.keypoints = data.keypoints or NO_KEYPOINTS
     faults = [*(Fault("bad-annotation", problem) for problem in data.problems), *found.faults]
     dataset = YoloSet(origin, pairs, found.splits, data, faults)
+    if has_maps and not any(labels):
+        dataset.notes.append(
+            f"{name} is for masks or depth maps, which are checked and exported only where "
+            "--mask or --target names them."
+        )
     if name != origin.name:
         dataset.notes.append(f"Read as YOLO, from {name}.")
     elif origin.folder != folder:

@@ -206,3 +206,33 @@ def test_a_split_that_was_not_downloaded_is_no_error(tmp_path):
     lay_out(tmp_path, files | {"annotations/instances_train2017.json": json.dumps(SOUND)})
     assert (column(read(tmp_path), "split"), faults_of(tmp_path)) == (["val", "val"], [])
     assert "instances_train2017.json was left out" in read(tmp_path).notes[0]
+
+
+def test_a_folders_cut_file_is_an_error_and_its_images_are_still_checked(tmp_path):
+    files = coco_files(SOUND) | {"coco.json": json.dumps(SOUND)[:-30], "2.jpg": "no picture"}
+    report = preflight.check(lay_out(tmp_path, files), workers=1)
+    assert (report.kept, report.summary["rules"]["bad-annotation"]["severity"]) == ([0], "error")
+
+
+@pytest.mark.parametrize("server", ["/label-studio/upload/1/", "../../media/", "C:\\photos\\"])
+def test_file_names_from_another_machine(tmp_path, server):
+    document = coco_document({}, {})
+    files = coco_files(document, "result.json", "images/")
+    for image in document["images"]:
+        image["file_name"] = server + image["file_name"]
+    dataset = read(lay_out(tmp_path, files | {"result.json": json.dumps(document)}))
+    assert column(dataset, "path") == ["images/1.jpg", "images/2.jpg"]
+    assert dataset.notes == ["Read as COCO, from result.json with --root images."]
+    assert rules_of(tmp_path) == rules_of(tmp_path / "result.json") == [("annotation-risk", -1)]
+
+
+def test_keypoints_are_finite_triples(tmp_path):
+    points = [[9, 9, 2], [0, 0, 0], [], [9, 9], [float("nan"), 9, 2]]
+    lay_out(tmp_path, coco_files(coco_document(*({"keypoints": each} for each in points))))
+    assert rules_of(tmp_path) == [("annotation-risk", 3), ("annotation-risk", 4)]
+
+
+def test_an_empty_split_is_no_error(tmp_path):
+    files = coco_files(SOUND, "train/_annotations.coco.json", "train/")
+    lay_out(tmp_path, files | {"test/_annotations.coco.json": json.dumps(coco_document())})
+    assert (column(read(tmp_path), "split"), faults_of(tmp_path)) == (["train", "train"], [])

@@ -26,7 +26,6 @@ PHOTOS = {"images/1.jpg": "", "images/2.jpg": ""}
         ({"data.yaml": "train: gone\nval: gone\nnc: 1"}, "leads to no image"),
         ({"data.yaml": "train: a.txt\nval: a.txt\nnc: 1", "a.txt": "x/7.jpg\nx/8.jpg"}, "only 0"),
         ({"data.yaml": "train: [a\nnames: b"}, "not valid YAML"),
-        ({"coco.json": '{"images": [{"id": 1'}, "not valid JSON"),
         (coco_files(coco_document({}), "small/coco.json", "small/"), "covers only 1 image"),
     ],
 )

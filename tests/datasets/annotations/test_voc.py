@@ -80,3 +80,8 @@ def test_what_only_the_reader_sees(tmp_path):
     xmls = [voc_xml(turned), voc_xml(voc_object(box=(1, 2, 3))), voc_xml(size=("96.0", 72))]
     folder = lay_out(tmp_path, voc_files(xmls))
     assert rules_of(folder) == [("annotation-risk", 2), ("bad-annotation", 1)]
+
+
+def test_trainval_is_a_split_where_nothing_divides_it(tmp_path):
+    dataset = read(lay_out(tmp_path, voc_files([voc_xml()] * 2, trainval="01", test="1")))
+    assert sorted(column(dataset, "split")) == ["test", "trainval", "trainval"]

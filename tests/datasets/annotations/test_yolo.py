@@ -176,3 +176,36 @@ def test_a_path_that_leads_to_another_folder(tmp_path):
 def test_an_ending_that_ultralytics_passes_over(tmp_path):
     files = yolo_files() | {"images/val/1.gif": None, "labels/val/1.txt": BOX_LINE}
     assert rules_of(lay_out(tmp_path, files)) == [("annotation-risk", 3)]
+
+
+def test_a_semantic_set_needs_no_label_files_and_keeps_its_settings(tmp_path):
+    more = "masks_dir: annotations\nlabel_mapping: {-1: ignore_label, 7: 0}\ndepth_scale: 25.6\n"
+    files = yolo_files([None], [None], YAML.replace("images/val", "val.txt") + more)
+    files["val.txt"] = "./images/val/0.jpg"
+    report = preflight.check(lay_out(tmp_path / "set", files) / "data.yaml", workers=1)
+    assert rows_by_rule(report) == {}
+    report.write(tmp_path / "out")
+    cleaned = yaml.safe_load((tmp_path / "out/cleaned.yaml").read_text())
+    assert cleaned.items() >= yaml.safe_load(more).items()
+    assert (tmp_path / "out/cleaned.train.txt").read_text().endswith("train/0.jpg\n")
+
+
+def test_a_listed_image_that_is_missing_needs_no_labels(tmp_path):
+    files = yolo_files(yaml=YAML.replace("images/val", "val.txt"))
+    lay_out(tmp_path, files | {"val.txt": "./images/val/0.jpg\n./images/val/9.jpg"})
+    report = preflight.check(tmp_path, workers=1)
+    assert rows_by_rule(report) == {"missing-file": [3]}
+    assert report.summary["flags"] == ["--annotations", "labels/{split}/{path.stem}.txt"]
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        (YAML.replace("train:", "Train:"), "Rename that split's key"),
+        (YAML + "kpt_shape: [2, 3]\nflip_idx: [0, 2, 1]", "3 entries for 2 keypoints"),
+    ],
+)
+def test_keys_on_which_ultralytics_stops(tmp_path, text, says):
+    lay_out(tmp_path, yolo_files([""], [""], text))
+    ((rule, _, message),) = faults_of(tmp_path)
+    assert (rule, says in message, len(read(tmp_path))) == ("bad-annotation", True, 2)
