@@ -142,6 +142,16 @@ def test_a_failure_at_any_step_leaves_the_folder_as_it_was(
     assert files(out) == sorted([*KEPT, "cleaned.csv"])
 
 
+def test_an_original_named_like_the_record_is_not_written_through_its_link(tmp_path):
+    original = save_picture(tmp_path / "a.jpg", 0).rename(tmp_path / RECORD)
+    before = original.read_bytes()
+    report = check(pd.DataFrame({"path": [RECORD]}), image="{path}", root=tmp_path)
+    assert report.kept == [0]
+    with pytest.raises(preflight.PreflightError, match="Cannot export"):
+        report.export(tmp_path / "clean")
+    assert (original.read_bytes(), (tmp_path / "clean").exists()) == (before, False)
+
+
 def test_what_a_killed_export_left_is_cleared(report, tmp_path):
     (tmp_path / ".preflight-x/new").mkdir(parents=True)
     (tmp_path / ".preflight-x" / RECORD).touch()

@@ -31,7 +31,9 @@ def stamp(path: Path | str) -> str:
 
 
 def write_record(folder: Path, stamps: Stamps) -> None:
-    (folder / RECORD).write_text(json.dumps({"files": stamps}), "ascii")
+    # Made anew: a link to an original of the same name would lead the writing there.
+    with open(folder / RECORD, "x", encoding="ascii") as handle:
+        json.dump({"files": stamps}, handle)
 
 
 def occupants(folder: Path) -> Occupants:
