@@ -78,6 +78,8 @@ def flags(summary: Summary) -> str:
 
 def _was_typed(summary: Summary, flag: str, value: str) -> bool:
     """A column that was typed counts too, if no folder or extension had to be added to it."""
+    if flag in ("--label", "--split"):  # The settings hold the column in use, whoever chose it.
+        return False
     given = summary.settings.get(flag[2:].replace("-", "_")) if flag.startswith("--") else None
     values = given if isinstance(given, list) else [given]
     typed = [str(each).strip().casefold() for each in values if each]

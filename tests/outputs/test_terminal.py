@@ -69,6 +69,11 @@ def test_what_was_typed_is_not_shown_as_inferred(sample_report, typed, shown):
     assert "".join(re.findall("^inferred +(.*)", text, re.MULTILINE)) == shown
 
 
+def test_an_inferred_label_is_shown_although_the_settings_record_it(sample_report):
+    changes = {"flags": ["--label", "breed"], "settings": {"label": "breed"}}
+    assert "inferred   --label breed" in render(sample_report, changes)
+
+
 @pytest.mark.parametrize("name", STOP_A_LOADER)
 def test_the_verdict_is_no_all_clear_while_a_loader_would_stop(sample_report, name):
     rows, rules = RowCounts(9, 9, 0, 0, 0, 9), {name: RuleCount("warning", 1, 1, 1, [])}
