@@ -16,9 +16,9 @@ from preflight.items.item_table import ItemTable
 from preflight.measure.own.parts import parts_of
 from preflight.model.facts import Facts
 from preflight.model.job import LoaderSpec
-from preflight.model.loads import cut_short, item_name
+from preflight.model.loads import NO_NUMBERS, Loads, cut_short, item_name
 from preflight.model.observations import Observation
-from preflight.model.own import dataset_name
+from preflight.model.own import FOR_PATHS, dataset_name, is_plain
 from preflight.model.result import Result
 from preflight.model.samples import Flags, Indices, Samples
 from preflight.model.settings import Settings, flag
@@ -32,6 +32,7 @@ from preflight.workers.own.pool import SamplePool
 from preflight.workers.protocol import DatasetSpec, Request, Setup
 
 _MOST_SMALL = 200
+_NAMES = ("str", "str_", "PosixPath", "WindowsPath", "DirEntry")
 _MOST_ROWS = 50_000_000
 _OPTIONS = frozenset(
     "size min_size max_size mode mask_values classes batch_size repeat reviewed error warn ignore "  # noqa: SIM905
@@ -56,13 +57,13 @@ def start(source: object, settings: Settings, backend: Backend) -> Iterator["Own
         setup = Setup(
             os.getcwd(), requests, settings.timeout, settings.memory_limit, False, dataset=spec
         )
-        yield OwnRun(name, settings, setup, SamplePool(backend, setup, is_light))
+        yield OwnRun(source, settings, setup, SamplePool(backend, setup, is_light))
 
 
 class OwnRun:
-    def __init__(self, name: str, settings: Settings, setup: Setup, pool: SamplePool) -> None:
-        self._name, self._setup, self.pool = name, setup, pool
-        traits = pool.traits
+    def __init__(self, source: object, settings: Settings, setup: Setup, pool: SamplePool) -> None:
+        name, traits = dataset_name(source), pool.traits
+        self._name, self._is_plain, self._setup, self.pool = name, is_plain(source), setup, pool
         self.settings = replace(settings, batch_size=settings.batch_size or traits.batch_size)
         self._class_names = _class_names(settings, traits.classes)
         self._rows: Indices = np.zeros(0, np.int64)  # Of each item.
@@ -119,6 +120,11 @@ class OwnRun:
     def _notes(self, facts: Facts, samples: Samples) -> Iterator[str]:
         """An expectation that applies to nothing would pass without a word."""
         settings, parts = self.settings, parts_of(facts.loads.usual_structure())
+        if _only_names(facts.loads):
+            said = f"The samples of {self._name} hold text and no picture, so no file was checked."
+            if self._is_plain:
+                raise PreflightError(f"{said} {FOR_PATHS}")
+            yield f"{said} {FOR_PATHS}"
         kinds = {role.kind for role in samples.roles[1:]} | ({"image"} if parts.image else set())
         stated = {
             name: set(getattr(settings, name)) for name in ("size", "min_size", "max_size", "mode")
@@ -159,6 +165,17 @@ class OwnRun:
             samples=replace(result.samples, objects=objects),
             kept_objects=None if objects is None else result.kept[objects.rows],
         )
+
+
+def _only_names(loads: Loads) -> bool:
+    """A collate_fn may be what loads them."""
+    usual = loads.usual_structure()
+    is_loaded = (
+        any(item in loads.opened for item in loads.items[:1])
+        or (loads.traits and loads.traits.collation == "custom")
+        or any(each.is_array and each.flaw != NO_NUMBERS for each in usual)
+    )
+    return not is_loaded and any(each.flaw == NO_NUMBERS or each.type in _NAMES for each in usual)
 
 
 def _class_names(settings: Settings, declared: Sequence[str]) -> Sequence[str]:

@@ -13,6 +13,7 @@ from preflight.model.spill import Spill
 
 Kind = Literal["dict", "list", "tensor", "array", "number", "text", "picture", "other"]
 Collation = Literal["unknown", "default", "custom", "none"]
+NO_NUMBERS = "no numbers in it"  # A flaw.
 
 
 class Field(NamedTuple):
@@ -26,6 +27,7 @@ class Field(NamedTuple):
     mode: str = ""  # Of a Pillow image.
     flaw: str = ""  # Why torch cannot stack this array.
     bytes: int = 0
+    holds_ids: bool = False  # Its floats are a few whole numbers, as in a mask after ToTensor.
 
     @property
     def name(self) -> str:

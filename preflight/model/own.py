@@ -2,14 +2,17 @@
 
 import io
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, MappingView, Set
 from dataclasses import dataclass
 from typing import Any
 
 from preflight.errors import PreflightError
 
 NO_FILES = "Your own dataset has indices, and no files to export. Use Subset(dataset, report.kept)."
+FOR_PATHS = "For a list of paths, pass pd.DataFrame({'path': paths})."
 _TABLE_LIBRARIES = ("pandas", "polars", "pyarrow", "dask")
+_PLAIN_LIBRARIES = {"builtins", "collections", "itertools", "numpy"}
+_NO_DATASETS = (str, bytes, bytearray, os.PathLike, Mapping, MappingView, Set, io.IOBase)
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,24 @@ def is_map_style(value: object) -> bool:
     return has_both and not descends_from(value, "torch", "IterableDataset")
 
 
+def _packages(value: object) -> set[str]:
+    return {str(each.__module__).partition(".")[0] for each in type(value).__mro__}
+
+
+def is_table(value: object) -> bool:
+    return not _packages(value).isdisjoint(_TABLE_LIBRARIES)
+
+
+def is_plain(source: object) -> bool:
+    """Whether it only holds or passes on its values, and so loads nothing."""
+    return _packages(source) <= _PLAIN_LIBRARIES and not callable(source)
+
+
 def is_own_dataset(source: Any) -> bool:
-    package = type(source).__module__.partition(".")[0]
-    if package in _TABLE_LIBRARIES or any(
-        descends_from(source, "pandas", name) for name in ("DataFrame", "Series")
-    ):
+    if is_table(source) or isinstance(source, _NO_DATASETS):
         return False
-    if isinstance(source, str | bytes | os.PathLike | Mapping | io.IOBase | set):
-        return False
-    if isinstance(source, list | tuple) or package == "numpy":  # Of samples, unless of paths.
+    # Of samples, unless of paths.
+    if isinstance(source, list | tuple) or "numpy" in _packages(source):
         has_any = getattr(source, "ndim", 1) and len(source)
         return bool(has_any) and not isinstance(source[0], str | os.PathLike)
     return isinstance(source, NamedDataset | Iterable) or callable(source) or is_map_style(source)

@@ -7,9 +7,11 @@ import re
 import sys
 import threading
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -121,9 +123,9 @@ def test_repeat_finds_a_rare_augmentation_and_gives_its_seed():
 
 def test_stated_sizes_classes_and_mask_values_hold_in_a_sample_of_rows():
     def make(index, size=(96, 72), label=1, value=2):
-        mask = np.zeros(size[::-1], np.int64)
+        mask = np.zeros(size[::-1], np.float32)
         mask[10:30, 20:60] = value
-        return {"image": photo(index, size), "mask": mask, "label": label}
+        return {"image": photo(index, size), "truth": mask, "label": label}
 
     faults = {
         5: lambda _: None,
@@ -140,14 +142,14 @@ def test_stated_sizes_classes_and_mask_values_hold_in_a_sample_of_rows():
         "unknown-class": [7],
         "mask-values": [8],
     }
-    assert report.summary["plan"]["decoded_bytes"] == 16 * (96 * 72 * (3 * 4 + 8))
+    assert report.summary["plan"]["decoded_bytes"] == 16 * (96 * 72 * (3 * 4 + 4))
     result, row = report._result, report._result.shown_rows[0]
     shown, mask = (
         np.asarray(Image.open(io.BytesIO(result.previews[role.items[row]])))
         for role in result.roles
     )
     assert np.corrcoef(shown.ravel(), np.moveaxis(photo(row), 0, -1).ravel())[0, 1] > 0.99
-    assert np.array_equal(mask, make(row)["mask"])
+    assert np.array_equal(mask, make(row)["truth"])
 
 
 def test_detection_is_one_warning_and_its_boxes_are_those_of_the_picture_shown():
@@ -170,9 +172,22 @@ def test_detection_is_one_warning_and_its_boxes_are_those_of_the_picture_shown()
         assert shown[10, :, 0].argmax() == objects.boxes[objects.of_row(row)[0], 0]
 
 
-def test_a_rare_second_object_in_a_list_of_dictionaries_is_no_odd_sample():
-    samples = [(image(n), [{"bbox": [1, 2, 3, 4]}] * (1 + (n == 4))) for n in range(12)]
-    assert preflight.check(samples, workers=1).findings["rule"].tolist() == ["ragged-batch"]
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ["a.jpg"],
+        pd.Series(["a.jpg"]),
+        {"a.jpg": 0}.keys(),
+        (name for name in ["a.jpg"]),
+        [("a.jpg", 0)],
+        np.array([["a.jpg", "cat"]]),
+        map(Path, ["a.jpg"]),
+    ],
+    ids=lambda paths: type(paths).__name__,
+)
+def test_paths_do_not_pass_for_samples(paths):
+    with pytest.raises(preflight.PreflightError, match="For a list of paths"):
+        preflight.check(paths, workers=1)
 
 
 def test_the_users_object_is_left_unchanged_and_nothing_is_cached():

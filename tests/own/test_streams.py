@@ -2,7 +2,6 @@ import itertools
 import re
 import time
 
-import numpy as np
 import pytest
 
 import preflight
@@ -73,11 +72,3 @@ def test_progress_shows_without_a_total(capsys, monkeypatch):
     with progress_bar(None, True, "samples") as update:
         update(1200, 3)
     assert re.search(r"1,200 samples, .*errors: 3", capsys.readouterr().err)
-
-
-def test_the_short_last_batch_of_a_stream_of_batches_is_no_fault():
-    def make():
-        for size in (4, 4, 4, 2):
-            yield np.stack([image(n) for n in range(size)]), np.arange(size)
-
-    assert preflight.check(make).findings.empty

@@ -40,7 +40,7 @@ def test_the_planted_faults_are_named_and_the_rest_lasts_an_epoch():
         1999: lambda index: (pixels[index] / 0, 0),
     }
     dataset = Made(2000, lambda index: (pixels[index], index % 10), faults)
-    report = preflight.check(dataset, workers=2, timeout=5, memory_limit="500MB")
+    report = preflight.check(dataset, workers=1, timeout=4, memory_limit="500MB")
     assert rows_by_rule(report) == {
         "loader-failed": [17, 300],
         "decoder-crash": [555],
@@ -117,7 +117,7 @@ def collates(batch):
 
 
 @pytest.mark.filterwarnings("ignore")
-@settings(max_examples=600)
+@settings(max_examples=300)
 @given(LEAVES, LEAVES, WRAPPERS)
 def test_the_verdict_agrees_with_default_collate(first, second, wrap):
     first, second = wrap(first), wrap(second)

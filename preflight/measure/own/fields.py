@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.model.loads import Field, Kind, Structure
+from preflight.model.loads import NO_NUMBERS, Field, Kind, Structure
 from preflight.model.wording import shorten
 
 _LONG_LIST, _MOST_FIELDS, _DEEPEST = 16, 512, 12
+_LEAST_MASK, _GLANCE, _MOST_IDS = 64, 512, 24
 _NO_RANGE = (math.nan, math.nan)
 _PYTHON_NUMBERS = {bool: "bool", int: "int64", float: "float64"}
 
@@ -148,7 +149,7 @@ def _add_other(found: Described, path: str, value: Any) -> None:
 
 def _flaw(values: NDArray[Any]) -> str:
     if values.dtype.kind not in "biufc":
-        return "no numbers in it"
+        return NO_NUMBERS
     if not values.dtype.isnative:
         return "the other byte order"
     return "negative strides" if min(values.strides, default=0) < 0 else ""
@@ -172,4 +173,14 @@ def _add_array(found: Described, field: Field, values: NDArray[Any], is_read: bo
         found.non_finite.append(field.name)
         real = real[np.isfinite(real)]
         span = (float(real.min()), float(real.max())) if real.size else _NO_RANGE
+    elif real.dtype.kind == "f" and all(end.is_integer() for end in span) and _holds_ids(real):
+        field = field._replace(holds_ids=True)
     _add(found, field, span)
+
+
+def _holds_ids(values: NDArray[Any]) -> bool:
+    if values.ndim < 2 or values.size < _LEAST_MASK:
+        return False
+    some = values.flat[:: values.size // _GLANCE | 1]  # A glance rules out a photograph.
+    is_few = (some == np.rint(some)).all() and len(np.unique(some)) <= _MOST_IDS
+    return bool(is_few and (values == np.rint(values)).all())

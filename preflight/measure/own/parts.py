@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from preflight.model.loads import Field, Structure
+from preflight.model.loads import NO_NUMBERS, Field, Structure
 
 _IMAGE = re.compile(r"im(age|g)?s?$|pixel|^x$|^input|^lr$")
 _MASK = re.compile(r"mask|seg")
@@ -13,6 +13,7 @@ _LABEL = re.compile(r"^(labels?|targets?|class(es|_ids?|_labels)?|category(_ids?
 _BOXES = re.compile(r"box")
 _KEY = re.compile(r"\['([^']*)'\]$")
 _LEAST_SIDE = 2
+_BOX_WIDTHS = (4, 5, 6)  # With a class, and with a score or the image's number.
 
 
 class Axes(NamedTuple):
@@ -36,7 +37,7 @@ def axes(field: Field) -> Axes | None:
     shape = field.shape[1:] if len(field.shape) == 4 and field.shape[0] else field.shape
     if not field.is_array or len(shape) not in (2, 3) or not field.bytes:
         return None
-    if field.flaw == "no numbers in it":
+    if field.flaw == NO_NUMBERS:
         return None
     if len(shape) == 2:
         found = Axes(shape[0], shape[1], 1, False)
@@ -55,7 +56,7 @@ def parts_of(structure: Structure) -> Parts:
     image = _first(unmasked, _IMAGE) or next(iter(unmasked or pictures), None)
     others = [field for field in pictures if field != image]
     mask = next((field for field in others if image and _is_mask(field, image)), None)
-    second = mask or next((each for each in others if min(each.shape[-2:]) > 1), None)
+    second = mask or next(filter(_is_no_table, others), None)
     if not boxes:
         return Parts(image, second, bool(mask), _label(structure))
     # One for each box.
@@ -63,9 +64,27 @@ def parts_of(structure: Structure) -> Parts:
     return Parts(image, second, bool(mask), None, boxes, _first(lists, _LABEL))
 
 
-def has_boxes(structure: Structure) -> bool:
-    """Also where they cannot be drawn, as in a list with a dictionary for each object."""
-    return bool(parts_of(structure).boxes or _first(structure, _BOXES))
+def pictures_in(structure: Structure) -> list[Field]:
+    parts = parts_of(structure)
+    return [each for each in structure if each in parts[:2] or _is_no_table(each)]
+
+
+def _is_no_table(field: Field) -> bool:
+    """Boxes and key points have two axes too."""
+    found = axes(field)
+    return bool(found and min(found[:2]) > max(_BOX_WIDTHS))
+
+
+def box_places(structure: Structure) -> frozenset[tuple[str, tuple[int, ...]]]:
+    """It changes with the number of boxes, also where they cannot be drawn."""
+
+    def is_rows(field: Field) -> bool:
+        is_row = field.kind == "list" and field.path.count("[") > 1
+        is_table = field.is_array and len(field.shape) == 2 and field != parts_of(structure).image
+        return (is_row or is_table) and field.shape[-1] in _BOX_WIDTHS
+
+    found = (each for each in structure if _BOXES.search(_key(each)) or is_rows(each))
+    return frozenset((each.path, each.shape) for each in found)
 
 
 def _key(field: Field) -> str:
@@ -91,7 +110,7 @@ def _is_mask(field: Field, image: Field) -> bool:
     assert own and theirs
     if _MASK.search(_key(field)):
         return theirs[:2] in (own[:2], field.shape[-2:])
-    holds_ids = field.dtype.startswith(("int", "uint", "bool"))
+    holds_ids = field.holds_ids or field.dtype.startswith(("int", "uint", "bool"))
     # A batch of masks has no axis for the channel.
     is_batch = len(image.shape) == 4 and field.shape == (image.shape[0], *theirs[:2])
     return holds_ids and (is_batch or own[:3] == (*theirs[:2], 1))

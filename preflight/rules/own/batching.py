@@ -1,12 +1,12 @@
 """Will the samples make batches?"""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from preflight.measure.own.parts import has_boxes
+from preflight.measure.own.parts import box_places
 from preflight.model.findings import Severity
 from preflight.model.loads import Loads, Structure, Traits
 from preflight.model.samples import Indices
@@ -44,7 +44,7 @@ def _judge(loads: Loads, source: Source) -> _Verdict:
     ((common, count),) = shares.most_common(1)
     usual = next(structure for code, structure in structures.items() if keys[code] == common)
     others = {code: structure for code, structure in structures.items() if keys[code] != common}
-    if 2 * count <= len(codes) or (others and _is_detection(usual, traits)):
+    if 2 * count <= len(codes) or _is_detection(usual, others.values(), traits):
         example = collation.difference(next(iter(others.values())), usual)
         return _Verdict({}, {}, _ragged(source, example.replace("most", "others"), traits))
     if (field := collation.obstacle(usual)) and _goes_to_torch(traits):
@@ -83,9 +83,12 @@ def _goes_to_torch(traits: Traits | None) -> bool:
     )
 
 
-def _is_detection(usual: Structure, traits: Traits | None) -> bool:
+def _is_detection(usual: Structure, others: Iterable[Structure], traits: Traits | None) -> bool:
     """Most pictures may hold one object, and the one with two is no less sound."""
-    return has_boxes(usual) and not (traits and traits.collation == "default")
+    places = box_places(usual)
+    may_hold_boxes = places or any(field.shape == (0,) for field in usual)
+    varies = may_hold_boxes and any(box_places(each) != places for each in others)
+    return varies and not (traits and traits.collation == "default")
 
 
 def _unbatched(structure: Structure) -> Structure:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.measure.own.parts import axes, parts_of
+from preflight.measure.own.parts import pictures_in
 from preflight.model.findings import Severity
 from preflight.model.loads import Field
 from preflight.model.samples import Flags
@@ -54,9 +54,7 @@ def odd_range(data: Evidence) -> Iterator[Outcome]:
     for source in sources(data):
         usual = loads.usual_structure(source.loads)
         messages: dict[int, str] = {}
-        for field in reversed(usual):
-            if not axes(field) or field == parts_of(usual).boxes:
-                continue
+        for field in reversed(pictures_in(usual)):
             owners, spans = loads.range_of(source.name, field.path)
             is_own = np.isin(owners, source.loads)
             owners, (lows, highs) = owners[is_own], spans[is_own].T

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from preflight.errors import PreflightError, did_you_mean
 from preflight.model.loads import Collation, Traits
-from preflight.model.own import NamedDataset, descends_from, is_map_style
+from preflight.model.own import FOR_PATHS, NamedDataset, descends_from, is_map_style, is_table
 from preflight.workers.own import parcel
 from preflight.workers.own.blame import raised
 
@@ -25,6 +25,7 @@ _AS_A_FUNCTION = (
 )
 # A script sets these once, and the forked workers of its DataLoader inherit them.
 _PILLOW_SETTINGS = {"PIL.Image": "MAX_IMAGE_PIXELS", "PIL.ImageFile": "LOAD_TRUNCATED_IMAGES"}
+_KERAS_BATCHES = (("keras", "PyDataset"), ("keras", "Sequence"), ("tf_keras", "Sequence"))
 _TF_ENDLESS = -1
 _LIGHT_BYTES = 100_000_000
 
@@ -81,8 +82,9 @@ def send(given: object, name: str, folder: Path) -> bool:
                 f"{name} cannot be written to {folder.parent} for the workers: {error.strerror}. "
                 f"Set TMPDIR to a folder with room. Or:\n{_AS_A_FUNCTION}"
             ) from error
+        or_paths = f"\n{FOR_PATHS}" * isinstance(given, Iterator)  # As from Path.glob.
         raise PreflightError(
-            f"{name} cannot be sent to the workers ({error}). {_AS_A_FUNCTION}"
+            f"{name} cannot be sent to the workers ({error}). {_AS_A_FUNCTION}{or_paths}"
         ) from error
     return is_map_style(batching.dataset) and copied_bytes < _LIGHT_BYTES
 
@@ -136,9 +138,8 @@ class OwnDataset:
             made = _imported(made.name)
         if _is_a_recipe(made):
             made = made()
-        if isinstance(made, str | bytes | dict) or not (
-            is_map_style(made) or isinstance(made, Iterable)
-        ):
+        is_manifest = isinstance(made, str | bytes | dict) or is_table(made)
+        if is_manifest or not (is_map_style(made) or isinstance(made, Iterable)):
             raise PreflightError(
                 f"{self._name} gives {type(made).__name__}, which is no dataset. Give one with "
                 "__len__ and __getitem__, a DataLoader, or an iterable of samples."
@@ -150,7 +151,7 @@ class OwnDataset:
     def _traits(self) -> Traits:
         batching, dataset = self._batching, self._batching.dataset
         length, is_stream = None, not is_map_style(dataset)
-        is_keras = descends_from(dataset, "keras", "PyDataset")
+        is_keras = any(descends_from(dataset, *each) for each in _KERAS_BATCHES)
         is_endless = isinstance(dataset, itertools.cycle | itertools.count)
         if descends_from(dataset, "tensorflow", "DatasetV2"):
             is_endless = dataset.cardinality() == _TF_ENDLESS
