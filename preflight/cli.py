@@ -215,6 +215,9 @@ def _print(
     from preflight.outputs.tables.frames import report_json
     from preflight.outputs.terminal import render_summary
 
+    for note in result.urgent_notes if quiet else ():
+        with suppress(OSError):
+            click.echo(note, err=True)
     if output_format == "json":
         text = report_json(result)
     else:

@@ -1,6 +1,5 @@
 """The check from start to end. Only this module knows the order of the stages."""
 
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -31,7 +30,6 @@ from preflight.report import Report
 from preflight.rules.engine import judge
 from preflight.rules.evidence import Evidence
 from preflight.rules.registry import find_rule
-from preflight.rules.staged import skipped_note
 from preflight.rules.whole_shards import judge_records
 from preflight.summarise import compose
 from preflight.workers.backend import Backend
@@ -172,8 +170,6 @@ def _gather_facts(
         surroundings.skipped = [] if is_astray else skipped
         for item in surroundings.skipped:
             del missing[item]
-        if surroundings.skipped and not settings.progress:  # A quiet summary has no notes.
-            print(skipped_note(len(surroundings.skipped)), file=sys.stderr)
     intake.require_files(missing)
     return facts, surroundings
 
@@ -207,5 +203,6 @@ def _judge(
         shown_rows=gallery.draw_rows(samples, data.kept, settings.grid, settings.seed),
         seed=settings.seed,
         decisions=review.standing,
+        urgent_notes=judgement.urgent_notes,
         summary=compose.summarise(intake, data, judgement, workers, available_bytes),
     )

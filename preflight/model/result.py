@@ -28,6 +28,7 @@ class Result:
     previews: dict[int, bytes] = field(default_factory=dict)  # By item; empty if it gives none.
     kept_objects: Flags | None = None  # Per object, where the samples have any.
     decisions: tuple[Decision, ...] = ()  # Those of --reviewed that have not lapsed.
+    urgent_notes: list[str] = field(default_factory=list)  # Said even under --quiet.
 
     @property
     def roles(self) -> tuple[Role, ...]:

@@ -32,6 +32,7 @@ class Judgement:
     skipped: dict[str, str] = field(default_factory=dict)
     # The flags that keep the verdict once a guessed role is named.
     flags: list[str] = field(default_factory=list)
+    urgent_notes: list[str] = field(default_factory=list)
 
 
 def judge(data: Evidence) -> Judgement:
@@ -50,14 +51,14 @@ def judge(data: Evidence) -> Judgement:
             for outcome in chain(rule.judge(data), *further):
                 ledger.record(index, outcome)
         data.kept = data.samples.checked & ~ledger.rejected
+    urgent = []
     if skipped := data.surroundings.skipped:
-        ledger.notes.append(skipped_note(len(skipped)))
+        urgent.append(skipped_note(len(skipped)))
         data.leave_out_skipped_rows()
     findings = ledger.findings()
     flags = ["--warn", ",".join(ledger.softened)] if ledger.softened else []
-    return Judgement(
-        findings, [*ledger.notes, *review_notes(data, findings)], ledger.skipped, flags
-    )
+    notes = [*ledger.notes, *urgent, *review_notes(data, findings)]
+    return Judgement(findings, notes, ledger.skipped, flags, urgent)
 
 
 class _Ledger:
