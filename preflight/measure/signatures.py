@@ -32,26 +32,21 @@ class _Tones(NamedTuple):
     sample: Any  # Of its pixels.
 
 
-class _Traits(NamedTuple):
-    """The measures of the same names."""
-
+class _Picture(NamedTuple):
+    place: int
+    pixels: Pixels
+    tones: _Tones | None  # None for a small picture, which waits with all its pixels.
+    # The measures of the same names:
     stretched: bool
     slide: bool
     tissue: float
     hidden: float
     inverted: bool
-    ids: bool
-
-
-class _Picture(NamedTuple):
-    place: int
-    traits: _Traits
-    pixels: Pixels
-    tones: _Tones | None = None  # None for a small picture, which waits with all its pixels.
+    ids: bool  # Of a small picture, only that its format could hold them.
 
 
 class Measurer:
-    """Measures a batch. The arithmetic on stacks is exact, so no picture sways another."""
+    """Measures a batch. No picture sways the measures of another in its stack."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -88,23 +83,21 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
     """All that needs the picture as it arrived, after which it can be let go."""
     pixels, stretched = visible(reduced), reduced.dtype != np.uint8
     slide = decoded.levels > 1 or decoded.format in SLIDE_FORMATS
-    is_small = max(pixels.shape) <= MEASURE_SIDE and not slide
     hidden = hidden_share(reduced) if reduced.shape[2:] in ((2,), (4,)) and not slide else 0
     is_exact = not stretched and decoded.format not in LOSSY_FORMATS
-    sample = pixels if is_small else _colour_sample(pixels)
+    inverted = decoded.inverted
+    if max(pixels.shape) <= MEASURE_SIDE and not slide:
+        return _Picture(place, pixels.copy(), None, stretched, slide, 0, hidden, inverted, is_exact)
+    sample = _colour_sample(pixels)
     ids = is_exact and max(cv2.mean(sample)) < _HIGHEST_MEAN_ID and looks_like_ids(pixels)
-    if is_small:
-        traits = _Traits(stretched, slide, 0, hidden, decoded.inverted, ids)
-        return _Picture(place, traits, pixels.copy())
     gray = gray_of(pixels)
     low, high = int(gray.min()), int(gray.max())
     darkest, lightest = (pixels.min(), pixels.max()) if pixels.ndim == 3 else (low, high)
     if sample.ndim == 2:
         sample = cv2.cvtColor(sample, cv2.COLOR_GRAY2RGB)
     tissue = tissue_share(pixels, gray) if slide else 0
-    traits = _Traits(stretched, slide, tissue, hidden, decoded.inverted, ids)
-    tones = _Tones(darkest, lightest, low, high, sample)
-    return _Picture(place, traits, thumbnail(gray, decoded), tones)
+    small, tones = thumbnail(gray, decoded), _Tones(darkest, lightest, low, high, sample)
+    return _Picture(place, small, tones, stretched, slide, tissue, hidden, inverted, ids)
 
 
 def _colour_sample(pixels: Pixels) -> Pixels:
@@ -114,18 +107,22 @@ def _colour_sample(pixels: Pixels) -> Pixels:
 
 def _measure(pictures: list[_Picture]) -> NDArray[Any]:
     measures = np.zeros(len(pictures), MEASURES)
-    _, traits, pixels, known_tones = zip(*pictures, strict=True)
+    _, pixels, known_tones, *traits = zip(*pictures, strict=True)
     stack = np.array(pixels)
     if known_tones[0] is None:
         stack, tones = _gray_and_tones(stack)
     else:
         tones = _Tones(*map(np.array, zip(*known_tones, strict=True)))
     measures["measured"] = True
-    for name, values in zip(_Traits._fields, zip(*traits, strict=True), strict=True):
+    for name, values in zip(_Picture._fields[-len(traits) :], traits, strict=True):
         measures[name] = values
     measures["darkest"] = tones.darkest
     measures["span"] = tones.lightest_gray - tones.darkest_gray
     measures["colour"], measures["subject"] = _colours(tones.sample)
+    if known_tones[0] is None:
+        measures["ids"] &= measures["colour"].max(axis=1) < _HIGHEST_MEAN_ID
+        for place in np.flatnonzero(measures["ids"]).tolist():
+            measures["ids"][place] = looks_like_ids(pixels[place])
     # A picture in one colour, such as a blue stain, is much lighter than its gray.
     boost = tones.lightest / np.maximum(tones.lightest_gray, 1)
     measures["highlight"] = np.rint(_highlight(stack) * boost)
@@ -145,12 +142,15 @@ def _colours(samples: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each picture's mean colour, and that of the pixels which stand out from it."""
     rows = samples.reshape(len(samples), -1, *samples.shape[3:])
     gray = gray_of(rows)
-    weights = np.ones((len(rows), 2, gray.shape[1]))
-    weights[:, 1] += np.square(
-        gray - gray.sum(axis=1, keepdims=True, dtype=np.int32) // gray.shape[1]
-    )
-    means = weights @ np.atleast_3d(rows).astype(np.float64) / weights.sum(axis=2, keepdims=True)
-    return np.rint(means[:, 0]), np.rint(means[:, 1])
+    sums = cv2.reduce(rows, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).reshape(len(rows), -1)
+    colour = np.rint(sums / gray.shape[1])
+    weights = gray.astype(np.float32)
+    weights -= weights.sum(axis=1, keepdims=True) // gray.shape[1]
+    weights *= weights
+    weights += 1
+    # Rounding makes this inexact, but each picture is a product of its own.
+    subject = (weights[:, None] @ np.atleast_3d(rows).astype(np.float32))[:, 0]
+    return colour, np.rint(subject / weights.sum(axis=1, keepdims=True))
 
 
 def _highlight(stack: Pixels) -> NDArray[Any]:
