@@ -105,3 +105,11 @@ def test_folder_stores_are_cached_and_spread(tmp_path):
     lost = [("damaged-store", f"a.zarr::{n}") for n in (2, 3)]
     assert errors(cold) == errors(warm) == errors(spread) == lost
     assert warm.summary["scan"]["cached"] == 2
+
+
+def test_a_pickled_array_is_named_whether_it_is_skipped_or_wanted(tmp_path):
+    np.savez(file := tmp_path / "a.npz", x=packing.pictures(2), notes=np.array([{}, {}]))
+    assert "'notes' is skipped. It holds pickled" in " ".join(opened(file).notes)
+    for role in ({"image": ["notes"]}, {"label": "notes"}):
+        with pytest.raises(preflight.PreflightError, match="pickle"):
+            opened(file, **role)

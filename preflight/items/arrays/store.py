@@ -78,7 +78,7 @@ class ArrayStore(Container):
         ]
         return Catalogue(
             fields={name: field for name, field in fields.items() if name in arrays},
-            members=list(refused),  # They exist, and reading them says what is wrong.
+            refused={name: why.message for name, why in refused.items()},
             access=self._access(arrays.values()),
             is_one_sample=all(map(array_fields.is_one_picture, shown)),
             damage=damage,
