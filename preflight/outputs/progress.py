@@ -1,10 +1,12 @@
-"""Progress on standard error: a bar on a terminal or in a notebook, plain lines in a log."""
+"""Progress: a bar on a terminal or in a notebook, plain lines in a log."""
 
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
+from itertools import chain, repeat
 from typing import TextIO
 
 from tqdm import tqdm
@@ -39,6 +41,16 @@ class _Log(_Bar):
         return False  # Or tqdm ends with a carriage return.
 
 
+class _Cell(_Log):
+    """An output of its own, since a wiped line of standard error stays as a pink band."""
+
+    @staticmethod
+    def status_printer(file: TextIO) -> Callable[[str], None]:
+        handle = import_module("IPython.display").DisplayHandle()
+        actions = chain([handle.display], repeat(handle.update))
+        return lambda line: next(actions)({"text/plain": line}, raw=True)
+
+
 def _columns() -> int:
     with suppress(*_UNREAD):
         return os.get_terminal_size(sys.stderr.fileno()).columns or _USUAL_COLUMNS
@@ -57,7 +69,7 @@ def progress_bar(
     redraws = in_notebook or sys.stderr.isatty()
     seconds = _BAR_SECONDS if redraws else _LOG_SECONDS
     figures = "{desc} |{bar}| " + _FIGURES if redraws else "{desc} " + _FIGURES
-    bar = (_Bar if redraws else _Log)(
+    bar = (_Cell if in_notebook else _Bar if redraws else _Log)(
         total=total,
         bar_format=(figures if total else _WITHOUT_TOTAL).replace("files", noun),
         unit="",

@@ -11,6 +11,8 @@ from tests.support import REPOSITORY, wait_until
 pytest.importorskip("jupyterlab")
 nbformat = pytest.importorskip("nbformat")
 
+pytestmark = pytest.mark.xdist_group("page")
+
 SOURCE = f"import preflight\npreflight.check({str(REPOSITORY / 'sample_data/train.csv')!r})"
 OFFLINE = [
     "--LabApp.news_url=None",
@@ -64,6 +66,8 @@ def test_the_inline_view_reads_well_in_light_and_dark(browser, lab):
     page.keyboard.press("Shift+Enter")
     view = page.locator(".jp-OutputArea .preflight")
     assert "report.html" in view.inner_text()
+    assert page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').count() == 0
+    assert "errors: " not in page.inner_text(".jp-OutputArea")
     assert view.locator("script").count() == 0
     widths = view.locator("img").evaluate_all("all => all.map(image => image.naturalWidth)")
     assert len(widths) > 20
