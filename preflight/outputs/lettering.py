@@ -42,20 +42,21 @@ def fitted(text: str, size: int, width: int, *, keep_end: bool = False) -> str:
     text = printable(text)
     if len(text) > 2 * _LONGEST:
         text = text[:_LONGEST] + text[-_LONGEST:]
-    text = _NOT_IN_FONT.sub(lambda match: escape(match[0]), text)
-    if text_width(text, size) <= width:
-        return text
+    # An escape is kept or cut as a whole.
+    letters = [escape(letter) if _NOT_IN_FONT.match(letter) else letter for letter in text]
+    if text_width(whole := "".join(letters), size) <= width:
+        return whole
     room = width - text_width(_ELLIPSIS, size)
-    end = _leading(text[::-1], size, room * 3 // 5)[::-1] if keep_end else ""
-    return _leading(text, size, room - text_width(end, size)) + _ELLIPSIS + end
+    end = "".join(_leading(letters[::-1], size, room * 3 // 5)[::-1]) if keep_end else ""
+    return "".join(_leading(letters, size, room - text_width(end, size))) + _ELLIPSIS + end
 
 
-def _leading(text: str, size: int, width: int) -> str:
-    for index, character in enumerate(text):
-        width -= _glyph(character, size)[1]
+def _leading(letters: list[str], size: int, width: int) -> list[str]:
+    for index, letter in enumerate(letters):
+        width -= text_width(letter, size)
         if width < 0:
-            return text[:index]
-    return text
+            return letters[:index]
+    return letters
 
 
 def write(canvas: Image.Image, at: tuple[int, int], text: str, size: int, colour: Colour) -> None:

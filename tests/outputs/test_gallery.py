@@ -158,6 +158,12 @@ def test_long_names_still_differ():
     assert all(name.split("_")[5] in short[name] and len(short[name]) <= 19 for name in names)
 
 
+def test_a_caption_is_never_cut_inside_an_escape():
+    for width in range(20, 200, 7):
+        text = fitted("IMG_" + "図" * 20 + ".jpg", 12, width, keep_end=True)
+        assert set(text.replace(r"\u56f3", "")) <= set("IMG_….jpg")
+
+
 def test_a_flagged_file_is_marked_among_the_kept(result):
     words = captions(Lookup(result), gallery.sample(result), 20).values()
     marks = {each.name: (each.rules, each.severity) for each in words}
