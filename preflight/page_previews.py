@@ -28,7 +28,7 @@ def with_late_previews(
     wanted, facts = _Wanted(result), result.facts
     known = at_hand(facts, wanted.full, small=False) | at_hand(facts, wanted.small, small=True)
     if len(known) < len(wanted.full) + len(wanted.small):
-        # A cluster may have closed meanwhile. The page then says that pictures are lacking.
+        # A cluster may have closed meanwhile. The page then has the pictures at hand.
         with (
             suppress(PreflightError),
             start_backend(settings) as backend,
@@ -48,7 +48,7 @@ class _Wanted:
         firsts: dict[object, int] = {}
         self._stand_ins = {
             item: firsts.setdefault((digests[item] or item, choice.is_mask[item]), item)
-            for item in (*result.previews, *full, *small)
+            for item in (*sorted(result.previews), *full, *small)
         }
         lacking = set(firsts.values()).difference(result.previews)
         self.full = [item for item in full if item in lacking]
@@ -57,4 +57,5 @@ class _Wanted:
     def added(self, made: dict[int, bytes]) -> Result:
         made = made | self._result.previews
         shared = {item: made[first] for item, first in self._stand_ins.items() if first in made}
-        return replace(self._result, previews=shared | made)
+        # They arrive in an order that depends on the workers and the cache.
+        return replace(self._result, previews=dict(sorted((shared | made).items())))

@@ -1,6 +1,7 @@
 """Which findings the page lists and pictures, when there are more than fit."""
 
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,13 @@ class Choice:
         for observation in NOT_WORTH_A_PREVIEW:
             showable[list(facts.observed.get(observation, ()))] = False
         return showable
+
+    @cached_property
+    def left_out(self) -> Flags:
+        """Pictures that the page has no room for, unlike those that would not decode."""
+        left_out = self.showable.copy()
+        left_out[list(chain(self.result.previews, *self.previews()))] = False
+        return left_out
 
     def previews(self) -> tuple[list[int], list[int]]:
         """The items to show in full size, and those to show small."""

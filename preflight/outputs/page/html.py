@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from preflight.model.findings import RuleText
+from preflight.model.findings import RuleText, Severity
 from preflight.model.previews import MOST_FLAGGED
 from preflight.model.result import Result
 from preflight.model.wording import counted
@@ -50,6 +50,7 @@ def render_page(result: Result) -> str:
         listing=listing._replace(data=Markup(listing.data), digests=Markup(listing.digests)),
         pictures=Markup(json.dumps(embedder.further(choice.is_mask))),
         shortfalls=_shortfalls(choice, listing),
+        severities=[each.label for each in Severity if each in result.findings.table["severity"]],
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
@@ -107,9 +108,7 @@ def _shortfalls(choice: Choice, listing: Listing) -> list[str]:
             f"The search reaches {listing.files:,} of {result.own_items:,} files. "
             "files.csv has them all."
         )
-    lacking = choice.showable.copy()
-    lacking[list(result.previews)] = False
-    table = table[lacking[table["item"]]]
+    table = table[choice.left_out[table["item"]]]
     if len(table):
         counts = Counter(rule for rule, _ in set(table[["rule", "item"]].tolist()))
         rules = [f"{result.findings.rules[rule].name} ({n:,})" for rule, n in counts.most_common()]

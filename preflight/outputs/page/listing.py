@@ -44,15 +44,15 @@ def make_listing(lookup: Lookup, choice: Choice) -> Listing:
     shared = {
         "scenes": overlays.scenes(lookup),
         "legends": overlays.mask_legends(result),
-        "pictureless": [item for item, content in result.previews.items() if not content],
         "palette": list(PALETTE),
         "rules": [rule.name for rule in result.findings.rules],
         "severities": [severity.label for severity in Severity],
         "keepable": GARBLED,
         "roles": [[role.name, role.kind] for role in result.roles],
         "lineWord": "row" if result.dataset.lines is None else "line",
-        "given": [each._replace(path=_as_saved(each.path)) for each in result.decisions],
-        "key": xxhash.xxh3_64_hexdigest(ascii((result.root, result.dataset.name)).encode()),
+        "given": [list(map(_as_saved, each)) for each in result.decisions],
+        "givenKey": _key(bool(result.summary.settings.get("reviewed")), result.decisions),
+        "key": _key(result.root, result.dataset.name),
     }
     most = MOST_ENTRIES
     while True:
@@ -64,6 +64,10 @@ def make_listing(lookup: Lookup, choice: Choice) -> Listing:
         if size <= MOST_BYTES or most < 1000:
             return Listing(data, digests, len(items), len(table))
         most = int(min(most, max(len(items), len(table))) * 0.9 * MOST_BYTES / size)
+
+
+def _key(*parts: object) -> str:
+    return xxhash.xxh3_64_hexdigest(ascii(parts).encode())
 
 
 def _chosen(choice: Choice, most: int) -> tuple[NDArray[Any], Indices]:
@@ -120,7 +124,7 @@ def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, A
             "partner": _offsets(entry_of[choice.partners[items]]),
             "cluster": result.copy_clusters[items].tolist(),
             "kept": kept[items].tolist(),
-            "showable": choice.showable[items].astype(np.uint8).tolist(),
+            "leftOut": choice.left_out[items].astype(np.uint8).tolist(),
         },
         "findings": {
             "entry": entries.tolist(),
@@ -145,8 +149,8 @@ def _message(text: str) -> str:
     return text if _is_plain(text) else short_sentence(text, _LONGEST)
 
 
-def _as_saved(path: str) -> str:
-    return spreadsheet_text(redact(path))
+def _as_saved(cell: str) -> str:
+    return spreadsheet_text(redact(cell))
 
 
 def _offsets(partners: Indices) -> list[int]:

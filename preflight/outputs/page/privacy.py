@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from preflight.model.result import Result
@@ -14,10 +14,14 @@ from preflight.outputs.escaping import last_part
 
 _START = r"(?:[A-Za-z][\w+.-]*:[/\\]|~?[/\\]|\.\.[/\\])"
 _OUTSIDE = re.compile(_START)
-_WORD_START = r"""(?<![^\s'"(=])"""
-_FOLDERS_IN_TEXT = re.compile(rf"""{_WORD_START}{_START}(?:[^\s'"]*[/\\]|(?=\w))""")
-_MAY_START_A_PATH = re.compile(r"""[/\\](?<![^\s'"(=:.~][/\\])""")  # Several times quicker.
-_PLACE_SETTINGS = ("root", "against", "cache", "reviewed")
+_BEFORE_A_PATH = r"""\s'"`(\[=,"""
+_WORD_START = rf"(?<![^{_BEFORE_A_PATH}])"
+_FOLDERS_IN_TEXT = re.compile(
+    rf"""(?<=(['"`])){_START}[^'"`]*[/\\](?=[^'"`]*\1)"""  # Between quotes, with spaces.
+    rf"""|{_WORD_START}{_START}(?:[^\s'"]*[/\\]|(?=\w))"""
+)
+_MAY_START_A_PATH = re.compile(rf"[/\\](?<![^{_BEFORE_A_PATH}:.~][/\\])")  # Several times quicker.
+_PLACE_SETTINGS = ("root", "against", "annotations", "cache", "reviewed")
 
 
 def shareable(result: Result) -> Result:
@@ -25,14 +29,8 @@ def shareable(result: Result) -> Result:
     summary, findings = result.summary, result.findings
     folders, decided = findings.folders, [each.path for each in result.decisions]
     cut = _cut_paths(result.root, [*result.paths, *folders.values(), *decided])
-    settings = {
-        name: _each_text(value, _last_name) if name in _PLACE_SETTINGS else value
-        for name, value in summary.settings.items()
-    }
-    flags = [
-        _last_name(flag) if before == "--root" and flag not in (".", "..") else flag
-        for before, flag in zip(["", *summary.flags], summary.flags, strict=False)
-    ]
+    settings = {name: _option(name, value) for name, value in summary.settings.items()}
+    flags = [_option(name.lstrip("-"), flag) for name, flag in pairwise(["", *summary.flags])]
     inside = redact(result.root).rstrip("/\\")
     # Only a folder that is known can be told from a sentence, if its name has spaces.
     places = [inside, summary.manifest, *islice(cut, 50)]
@@ -84,7 +82,10 @@ def _cut_paths(root: str, paths: Sequence[str]) -> dict[str, str]:
             for depth in range(1, 100)
             if len({path_ending(path, depth) for path in distinct}) == len(distinct)
         )
-        cut |= {path: path_ending(path, depth) for path in outside}
+        for path in outside:
+            ending = path_ending(path, depth)
+            # ".../../a.png" would be read back as "a.png", and hides no folder.
+            cut[path] = path if path.startswith("..") and "/../" in ending else ending
     return cut
 
 
@@ -92,8 +93,14 @@ def _folder(path: str) -> str:
     return path[: max(path.rfind("/"), path.rfind("\\"), 0)]
 
 
-def _last_name(path: str) -> str:
-    return path if last_part(path) == path else ELSEWHERE + last_part(path)
+def _option(name: str, value: Any) -> Any:
+    """A place is typed from the working folder, so even a relative one may lie outside the root."""
+
+    def cut(text: str) -> str:
+        is_place = name in _PLACE_SETTINGS or _OUTSIDE.match(text)
+        return ELSEWHERE + last_part(text) if is_place and last_part(text) != text else text
+
+    return _each_text(value, cut)
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

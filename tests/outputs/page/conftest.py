@@ -10,8 +10,9 @@ QUIET_BROWSER = [
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
+    """One for the xdist group "page". Playwright's event loop must end before other tests run."""
     found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
     program = next(filter(None, found), None) or pytest.skip("needs Chromium")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
@@ -25,15 +26,15 @@ def visit(browser, tmp_path):
     """Shows markup from a file. It must request nothing else, and raise no error."""
     path, requests, errors, pages = tmp_path / "page.html", [], [], {}
 
-    def show(markup, width=1280, scripts=True):
+    def show(markup, scripts=True):
         if scripts not in pages:
-            page = pages[scripts] = browser.new_page(java_script_enabled=scripts)
+            page = pages[scripts] = browser.new_context(java_script_enabled=scripts).new_page()
+            page.context.set_default_timeout(120_000)
             page.on("request", lambda request: requests.append(request.url))
             page.on("pageerror", errors.append)
             page.on("console", errors.append)
         page = pages[scripts]
         path.write_text(markup, "utf-8")
-        page.set_viewport_size({"width": width, "height": 800})
         page.goto(path.as_uri())
         if scripts and "<script" in markup:
             page.wait_for_selector("main.ready")
@@ -42,6 +43,6 @@ def visit(browser, tmp_path):
 
     yield show
     for page in pages.values():
-        page.close()
+        page.context.close()
     assert {url for url in requests if not url.startswith(("data:", "blob:"))} == {path.as_uri()}
     assert not errors

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 
@@ -7,6 +9,7 @@ from preflight.outputs import gallery
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.page import choice
 from preflight.outputs.page.embedding import Embedder
+from preflight.outputs.page.html import render_page
 from preflight.outputs.thumbnails import open_preview
 from preflight.workers.pool import Pool
 from tests.outputs.conftest import result_of
@@ -32,7 +35,7 @@ def test_pictures_are_made_for_a_page_only_shared_fairly_and_cached(folder, tmp_
     assert sorted(result_of(report).previews) == [*range(6), *range(40, 46)]
     report.write(tmp_path / "out")
     previews = result_of(report).previews
-    assert sorted(previews) == [*range(20), *range(40, 50)]
+    assert list(previews) == [*range(20), *range(40, 50)]
     assert open_preview(previews[0]).width == 320
     assert len(previews[19]) <= SMALL_BYTES
     assert "without one: wrong-extension (20)" in (tmp_path / "out/report.html").read_text("utf-8")
@@ -71,3 +74,8 @@ def test_copies_are_decoded_and_embedded_once(tmp_path):
     assert len(previews) == 40
     assert len(set(map(id, previews.values()))) <= 8  # Those that the grid shows.
     assert (tmp_path / "out/report.html").read_text("utf-8").count("data:image/jpeg") <= 8
+
+
+def test_a_picture_that_would_not_decode_is_not_said_to_lack_room(sample_report):
+    result = replace(result_of(sample_report), previews={})
+    assert "has room for pictures" not in render_page(result)

@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ from preflight.outputs.page.html import render_page
 from tests.outputs.conftest import MARKUP, result_of
 from tests.outputs.test_drawing import extent, photos, with_objects  # noqa: F401
 from tests.support import REPOSITORY, read_csv, rows_by_rule, save_picture, write_csv
+
+pytestmark = pytest.mark.xdist_group("page")
 
 SAMPLE = REPOSITORY / "sample_data" / "train.csv"
 
@@ -40,6 +43,13 @@ def saved(page, folder):
         page.click("#save")
     download.value.save_as(path := folder / download.value.suggested_filename)
     return path
+
+
+def wait_until_stored(page):
+    """The browser stores in the background. What a second tab sees has arrived."""
+    other = page.context.new_page()
+    other.goto(page.url)
+    other.get_by_text(page.inner_text("#tally"), exact=True).wait_for()
 
 
 def large_picture(page):
@@ -70,6 +80,9 @@ def test_every_finding_can_be_reached_by_filter_and_search(page, sample_report):
     assert page.inner_text("#count") == "1 file"
     assert names(page, ".group") == ["boat_7.jpg", "boat_1.jpg"]
     assert "boat · train" in card(page, "boat_1.jpg").inner_text()
+    page.get_by_text("look at them").click()
+    assert set(names(page)) >= {"boat_5.jpg", "boat_7.jpg"}
+    assert page.input_value("#severity") == "warning"
     page.click("[data-rule=blurry]")
     assert names(page) == ["boat_5.jpg"]
     assert "What to do" in page.inner_text("article:visible")
@@ -140,6 +153,7 @@ def test_a_saved_review_changes_the_next_run_and_loses_no_decision(visit, page, 
     page.select_option("#rule", "near-duplicate")
     page.click("#keep-all")
     page.select_option("#rule", "")
+    wait_until_stored(page)
     page.reload()
     page.wait_for_selector("main.ready")
     page.select_option("#decision", "drop")
@@ -154,32 +168,42 @@ def test_a_saved_review_changes_the_next_run_and_loses_no_decision(visit, page, 
         ("images/tree_6.jpg", "drop", ""),
     ]
     assert all(re.fullmatch("[0-9a-f]{32}", line["digest"]) for line in first)
-    reviewed.write_text(reviewed.read_text() + "images/gone.jpg,drop,,\n")
+    page.fill("#search", "house_1")
+    page.select_option("#decision", "")
+    card(page, "house_1.jpg").get_by_text("Drop", exact=True).click()  # After saving.
+    wait_until_stored(page)
+    reviewed.write_text(reviewed.read_text() + "images/gone.jpg,keep,=1+1,@a;=b\n")
     report = preflight.check(SAMPLE, reviewed=reviewed)
     rules = report.summary["rules"]
     assert rules.keys().isdisjoint({"garbled", "near-duplicate"})
     assert rules["dropped-by-review"]["examples"] == ["images/tree_6.jpg"]
     assert "split-leak" in rules
 
-    page.evaluate("localStorage.clear()")
-    page = visit(render_page(result_of(report)))
+    # Someone takes a saved decision out of the file, and the browser does not bring it back.
+    result = result_of(report)
+    first = [line for line in first if line["path"] != "images/boat_7.jpg"]
+    given = tuple(each for each in result.decisions if each.path != "images/boat_7.jpg")
+    page = visit(render_page(replace(result, decisions=given)))
     page.select_option("#rule", "blurry")
     page.click("#cards .frame")
     page.keyboard.press("k")
     page.keyboard.press("Escape")
     second = read_csv(saved(page, tmp_path))
-    assert [line["path"] for line in second if line not in first] == [
-        *("images/boat_5.jpg", "images/gone.jpg")
+    assert [tuple(line.values())[:3] for line in second if line not in first] == [
+        ("images/boat_5.jpg", "keep", "blurry"),
+        ("images/gone.jpg", "keep", "'=1+1"),
+        ("images/house_1.jpg", "drop", ""),
     ]
     assert len(second) == len(first) + 2
+    assert ',"\'@a;=b"\n' in reviewed.read_text()
 
 
 def test_odd_names_survive_the_trip_and_no_outside_path_shows(visit, tmp_path):
     root, away = tmp_path / "Secret Name" / "set", tmp_path / "Secret Name" / "hidden"
-    inside = ["=1+1.png", 'a,"b".png', "図 é.png", "<!--<script>.png"]
+    inside = ["=1+1.png", 'a,"b".png', "図 é.png", "<!--<script>.png", "up.png"]
     paths = [*inside, root / "whole.png", away / "x/same.png", away / "y/same.png", "../up.png"]
     for path in paths:
-        save_picture(root / path, 0)
+        save_picture(root / path, 0, format="BMP" if path == "up.png" else "PNG")
     manifest = write_csv(root / "t.csv", ["path"], [[path] for path in [*paths, away / "no.png"]])
     options = {"root": root, "image": "path", "cache": away / "cache"}
     other = write_csv(away / "test.csv", ["path"], [[away / "x/same.png"]])
@@ -199,7 +223,9 @@ def test_odd_names_survive_the_trip_and_no_outside_path_shows(visit, tmp_path):
 def test_a_decision_in_the_browser_lapses_when_the_file_changes(visit, tmp_path):
     for name in "ab":
         save_picture(tmp_path / "set" / f"{name}.png", 0)
-    visit(render_page(result_of(preflight.check(tmp_path / "set")))).click("#drop-all")
+    page = visit(render_page(result_of(preflight.check(tmp_path / "set"))))
+    page.click("#drop-all")
+    wait_until_stored(page)
     shutil.copy(tmp_path / "set/a.png", tmp_path / "set/c.png")
     save_picture(tmp_path / "set/b.png", 1)
     page = visit(render_page(result_of(preflight.check(tmp_path / "set"))))
@@ -213,6 +239,8 @@ def test_a_crowded_page_lists_all_that_fits_and_points_to_the_tables(
 ):
     result = result_of(crowded_report)
     markup = render_page(result)
+    assert len(result.findings.table) >= 100_000
+    assert markup.count("<img") >= 300
     assert len(markup.encode()) < 25_000_000
     page = visit(markup)
     assert page.locator(".shortfall").count() == 0

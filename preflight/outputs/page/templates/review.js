@@ -86,35 +86,40 @@ function digestOf(entry) {
 const given = new Map();
 for (const [path, ...line] of data.given) given.set(path, [...(given.get(path) ?? []), line]);
 let decisions;
+// What was changed in this browser: for each path, [path, savedFrom, lines].
+let edits = new Map();
 const undoSteps = [];
 const storageKey = `preflight ${data.key}`;
-const givenText = (path) => JSON.stringify(given.get(path) ?? []);
 let storageFailed = false;
 
-/** An edit stands only while the reviewed file says of its path what it said at the time. */
+/** Once an edit is saved, a page that starts from another reviewed file goes by that file. */
+const stands = ([, savedFrom]) => !savedFrom || savedFrom === data.givenKey;
+
 function restore() {
-  decisions = new Map(given);
   try {
-    for (const [path, base, lines] of JSON.parse(localStorage.getItem(storageKey) ?? "[]")) {
-      if (base === givenText(path)) decisions.set(path, lines);
-    }
+    const stored = JSON.parse(localStorage.getItem(storageKey) ?? "[]");
+    edits = new Map(stored.map((edit) => [edit[0], edit]));
   } catch {
     storageFailed = true;
   }
+  decisions = new Map(given);
+  for (const [path, , lines] of [...edits.values()].filter(stands)) decisions.set(path, lines);
 }
 
-const edits = () =>
-  [...decisions]
-    .filter(([path, lines]) => JSON.stringify(lines) !== givenText(path))
-    .map(([path, lines]) => [path, givenText(path), lines]);
+function change(path, lines) {
+  decisions.set(path, lines);
+  if (JSON.stringify(lines) === JSON.stringify(given.get(path) ?? [])) edits.delete(path);
+  else edits.set(path, [path, "", lines]);
+}
 
 function store() {
   try {
-    localStorage.setItem(storageKey, JSON.stringify(edits()));
+    localStorage.setItem(storageKey, JSON.stringify([...edits.values()]));
     storageFailed = false;
   } catch {
     storageFailed = true;
   }
+  showDecisions();
 }
 
 /** Without those about an earlier state of the file. */
@@ -160,21 +165,20 @@ function decide(entries, decision) {
     if (decision === "drop") lines.push(["drop", "", digest]);
     if (decision === "keep") lines.push(...rules.map((rule) => ["keep", rule, digest]));
     before.push([path, decisions.get(path) ?? []]);
-    decisions.set(path, lines);
+    change(path, lines);
   }
   if (before.length) undoSteps.push(before);
   store();
-  showDecisions();
 }
 
 function undo() {
-  for (const [path, lines] of (undoSteps.pop() ?? []).reverse()) decisions.set(path, lines);
+  for (const [path, lines] of (undoSteps.pop() ?? []).reverse()) change(path, lines);
   store();
-  showDecisions();
 }
 
 function save() {
-  const quoted = (cell) => (/[",\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
+  // Some spreadsheets also start a cell, and so a formula, after a semicolon or a tab.
+  const quoted = (cell) => (/[",;\t\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
   const rows = [...decisions]
     .flatMap(([path, lines]) => lines.map((line) => `${[path, ...line].map(quoted).join(",")}\n`))
     .sort();
@@ -182,6 +186,8 @@ function save() {
   const mark = rows.some((row) => /[^\n -~]/.test(row)) ? "\ufeff" : "";
   const file = new Blob([mark, "path,decision,rule,digest\n", rows.join("")], { type: "text/csv" });
   element("a", { href: URL.createObjectURL(file), download: "reviewed.csv" }).click();
+  for (const edit of edits.values()) edit[1] ||= data.givenKey;
+  store();
 }
 
 function showDecisions() {
@@ -357,8 +363,7 @@ function drawTags(context, tags, size) {
 function absence(entry) {
   if (!isFile(entry)) return "not about one file";
   if (!files.found[entry]) return "no file";
-  const isLeftOut = files.showable[entry] && !data.pictureless.includes(items[entry]);
-  return isLeftOut ? "picture not in this page" : "no picture";
+  return files.leftOut[entry] ? "picture not in this page" : "no picture";
 }
 
 function few(texts) {
@@ -627,11 +632,12 @@ for (const [id, { texts }] of Object.entries({ class: data.classes, split: data.
   for (const text of texts.toSorted(order).slice(0, 25000)) $(id).add(new Option(text, text));
   $(id).parentElement.hidden = !texts.length;
 }
-for (const link of document.querySelectorAll("[data-rule]")) {
+for (const link of document.querySelectorAll("[data-rule], [data-severity]")) {
   link.href = "#review";
   link.onclick = () => {
-    for (const control of $("filters").querySelectorAll("input, select")) control.value = "";
-    $("rule").value = link.dataset.rule;
+    for (const control of $("filters").querySelectorAll("input, select")) {
+      control.value = link.dataset[control.id] ?? "";
+    }
     filter();
   };
 }
