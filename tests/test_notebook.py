@@ -34,7 +34,7 @@ def test_the_example_notebook_runs():
     assert "truncated" in inline_report(outputs)
     kept, total = map(int, re.match(r"(\d+) of (\d+) rows", printed(outputs, "stdout")).groups())
     assert 0 < kept < total
-    assert "errors: " in printed(outputs, "stderr")
+    assert not printed(outputs, "stderr")
 
 
 @needs_shared
@@ -78,3 +78,18 @@ def test_interrupting_the_kernel_leaves_no_worker(tmp_path):
     finally:
         client.stop_channels()
         kernel.shutdown_kernel(now=True)
+
+
+def test_the_progress_bar_is_one_output_that_is_wiped(tmp_path):
+    source = """
+from preflight.outputs import progress
+progress._BAR_SECONDS = 1e-6
+bar = progress.progress_bar(1000, True)
+bars = [*globals().get('bars', []), bar]  # Or the first would end when it is collected.
+update = bar.__enter__()
+update(1, 0), update(500, 2);
+"""
+    cells = [nbformat.v4.new_code_cell(source + end) for end in ("", "bar.__exit__(*[None] * 3);")]
+    running, done = execute(nbformat.v4.new_notebook(cells=cells), tmp_path)
+    assert "500/1,000 files" in running["data"]["text/plain"]
+    assert done["data"] == {"text/plain": ""}
