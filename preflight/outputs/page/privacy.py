@@ -16,9 +16,10 @@ _START = r"(?:[A-Za-z][\w+.-]*:[/\\]|~?[/\\]|\.\.[/\\])"
 _OUTSIDE = re.compile(_START)
 _BEFORE_A_PATH = r"""\s'"`(\[=,"""
 _WORD_START = rf"(?<![^{_BEFORE_A_PATH}])"
+_FOLDER_END = r"(?:[/\\]|\.\.\.)"  # A long path may have been cut inside a folder's name.
 _FOLDERS_IN_TEXT = re.compile(
-    rf"""(?<=(['"`])){_START}[^'"`]*[/\\](?=[^'"`]*\1)"""  # Between quotes, with spaces.
-    rf"""|{_WORD_START}{_START}(?:[^\s'"]*[/\\]|(?=\w))"""
+    rf"""(?<=(['"`])){_START}[^'"`]*{_FOLDER_END}(?=[^'"`]*\1)"""  # Between quotes, with spaces.
+    rf"""|{_WORD_START}{_START}(?:[^\s'"]*{_FOLDER_END}|(?=\w))"""
 )
 _MAY_START_A_PATH = re.compile(rf"[/\\](?<![^{_BEFORE_A_PATH}:.~][/\\])")  # Several times quicker.
 _PLACE_SETTINGS = ("root", "against", "annotations", "cache", "reviewed")

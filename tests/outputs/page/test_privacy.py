@@ -19,6 +19,8 @@ def shared(report, **changes):
         ("Tried [/mnt/secret/a.txt]", "Tried [.../a.txt]"),
         ("Tried a.txt,/mnt/secret/a.txt", "Tried a.txt,.../a.txt"),
         ("Tried `~/secret/a.txt`", "Tried `.../a.txt`"),
+        ("It is in '/mnt/My Secr...'.", "It is in '.../'."),
+        ("Cannot read /mnt/secr...ng_name.png", "Cannot read .../ng_name.png"),
         ("It holds </b>, 1 / 2 and 'images/a b/c.png'.", None),
     ],
 )
