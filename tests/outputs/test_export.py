@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+import tarfile
 import zipfile
 
 import pandas as pd
@@ -207,6 +208,22 @@ def test_the_dataset_itself_is_no_place_for_an_export(report, pets, tmp_path):
         check(tmp_path / "cleaned.csv").export(tmp_path)
 
 
+def test_the_kept_members_of_a_zip_are_copied_and_stay_inside(pets, tmp_path):
+    with zipfile.ZipFile(tmp_path / "pets.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, lead in zip([*KEPT, "cat/bad.jpg"], ["", "../../", "/", ""], strict=True):
+            archive.writestr(lead + path, (pets / path).read_bytes())
+    report, clean = check(tmp_path / "pets.zip"), tmp_path / "a/b/clean"
+    report.export(clean)
+    assert files(tmp_path / "a") == sorted(f"b/clean/{path}" for path in [*KEPT, "cleaned.csv"])
+    assert all((clean / path).read_bytes() == (pets / path).read_bytes() for path in KEPT)
+    before = state(clean)
+    with zipfile.ZipFile(tmp_path / "pets.zip", "w") as archive:
+        archive.write(pets / KEPT[0], KEPT[0])
+    with pytest.raises(preflight.PreflightError, match="no such member"):
+        report.export(clean)
+    assert state(clean) == before
+
+
 def test_the_command_exports_and_says_which_class_folder_is_lost(pets, tmp_path):
     (tmp_path / "r.csv").write_text("dog/2.jpg,drop\n")
     done = run("check", pets, "--export", "clean", "--reviewed", "r.csv", cwd=tmp_path)
@@ -223,13 +240,13 @@ def test_the_command_exports_and_says_which_class_folder_is_lost(pets, tmp_path)
         (["train.csv", "--export", "clean", "--sample", "1"], "sample cannot"),
         (["train.csv", "--export", "clean", "--out", "clean/report"], "--out"),
         (["train.csv", "--export-copies"], "--export clean"),
-        (["all.zip", "--export", "clean"], "Unpack"),
+        (["all.tar", "--export", "clean"], "Unpack"),
     ],
 )
 def test_the_command_refuses_before_the_scan(tmp_path, arguments, said):
     photo_set(tmp_path, 2)
-    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
-        archive.write(tmp_path / "images/0.jpg", "cat/0.jpg")
+    with tarfile.open(tmp_path / "all.tar", "w") as archive:
+        archive.add(tmp_path / "images/0.jpg", "cat/0.jpg")
     before = state(tmp_path)
     done = run("check", *arguments, "--cache-dir", "cache", cwd=tmp_path)
     assert (done.returncode, said in done.stderr) == (2, True), done.stderr

@@ -94,10 +94,13 @@ class LabelFiles(Annotations):
         rows.pop("", None)
         present = self.storage.files_exist([folder.at(path) for path in rows])
         for (path, row), exists in zip(rows.items(), present, strict=True):
-            if row in dropped:
-                yield ExportFile(path, partial(_write_without, folder, path, dropped[row]))
-            elif exists:
+            if exists and row not in dropped:
                 yield ExportFile(path)
+        shortened = [path for path, row in rows.items() if row in dropped]
+        for path, content in zip(shortened, folder.contents(shortened, LARGEST_BYTES), strict=True):
+            if isinstance(content, Failure):
+                raise PreflightError(f"Cannot read {shorten(path)} again. {content.message}")
+            yield ExportFile(path, partial(_write_without, path, content, dropped[rows[path]]))
 
 
 def named_label_files(dataset: Dataset, text: str, root: str, storage: Storage) -> LabelFiles:
@@ -164,13 +167,9 @@ def _add_voc(found: ObjectList, row: int, name: str, file: LabelFile) -> None:
 
 
 def _write_without(
-    folder: Folder, path: str, positions: set[int], _: Result, handle: BinaryIO
+    path: str, content: bytes, positions: set[int], _: Result, handle: BinaryIO
 ) -> None:
     """Every other byte stays as it is."""
-    try:
-        content = folder.content(path, LARGEST_BYTES)
-    except Failure as failure:
-        raise PreflightError(f"Cannot read {shorten(path)} again. {failure.message}") from None
     start = 0
     for position, label in enumerate(parse_labels(path, content).labels):
         if position in positions:

@@ -1,7 +1,8 @@
 """What an export holds, and where in it each file lies."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,10 +10,14 @@ import numpy as np
 
 from preflight.decode.examine import companions
 from preflight.errors import PreflightError
+from preflight.items.container import Member
+from preflight.items.finder import Finder
 from preflight.items.locations import is_url, split_member
 from preflight.items.series import find_series, is_pattern
 from preflight.items.storage import Storage
+from preflight.items.zip_archive import ZipArchive
 from preflight.model.dataset import Writer
+from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.wording import quoted, shorten
 from preflight.outputs.kept_files import kept_items
@@ -22,35 +27,53 @@ from preflight.outputs.kept_files import kept_items
 class Contents:
     """Each key is a relative path that stays inside the export."""
 
-    originals: dict[str, str]  # The real path of the file that it links to or copies.
+    originals: dict[str, str]  # The real path, or the member, that it links to or copies.
     written: dict[str, Writer]
     notes: list[str]
+    archive: str  # The zip of which the originals are members, if they are.
 
 
-def require_local_files(root: str, paths: Iterable[str]) -> None:
+def archive_of(root: str, paths: Iterable[str]) -> str:
+    """The one zip that holds all these items, or nothing for plain files. Others are refused."""
+    stores: dict[str, str] = {}  # An item of each.
     for path in paths:
         if is_url(root) or is_url(path):
             raise PreflightError(
                 f"Cannot export {shorten(path)}: it lies behind a URL. Download the dataset and "
                 "check that copy, or train on the cleaned manifest."
             )
-        if "::" in path and split_member(os.path.join(root, path)):
+        split = ("::" in path or "::" in root) and split_member(os.path.join(root, path))
+        stores.setdefault(split[0] if split else "", path)
+    for store, path in stores.items():
+        if store and not (len(stores) == 1 and _is_in_zip(os.path.join(root, path))):
             raise PreflightError(
-                f"Cannot export {shorten(path)}: it lies inside a store, and is no file of its "
-                "own. Unpack the store and check that folder, or train on the cleaned manifest."
+                f"Cannot export {shorten(path)}: it lies inside a store, and only a zip that holds "
+                "all the files is unpacked. Unpack the store and check that folder, or train on "
+                "the cleaned manifest."
             )
+    return next(iter(stores), "")
+
+
+def _is_in_zip(location: str) -> bool:
+    with closing(Finder({})) as finder, suppress(Failure):
+        item = finder.find(location)
+        return isinstance(item, Member) and type(item.container) is ZipArchive
+    return False
 
 
 def plan_contents(result: Result) -> Contents:
     root, found = result.root, result.facts.records["found"][: result.own_items]
     present = [result.paths[item] for item in np.flatnonzero(found).tolist()]
-    require_local_files(root, present)
     kept = [result.paths[item] for item in kept_items(result)]
     beside = list(result.dataset.export_files(result))
     linked = [file.path for file in beside if file.write is None]
-    linked += [each for path in kept for each in _files_of(root, path)]
-    # Rejected files count too, so that the layout does not change with the verdict.
-    places = _Places(root, [*present, *linked], [file.path for file in beside if file.write])
+    places: _Places | _Members
+    if archive := archive_of(root, [*present, *linked]):
+        places, linked = _Members(root), linked + kept
+    else:
+        linked += [each for path in kept for each in _files_of(root, path)]
+        # Rejected files count too, so that the layout does not change with the verdict.
+        places = _Places(root, [*present, *linked], [file.path for file in beside if file.write])
     written = {places.of(file.path): file.write for file in beside if file.write}
     originals: dict[str, str] = {}
     for path in linked:
@@ -60,7 +83,7 @@ def plan_contents(result: Result) -> Contents:
                 f"Cannot export {shorten(path)}: another file has the same place in the export. "
                 "Rename it, or write its path without '..'."
             )
-    return Contents(originals, written, list(_notes(result, places, present, kept)))
+    return Contents(originals, written, list(_notes(places.of, present, kept)), archive)
 
 
 def _files_of(root: str, path: str) -> list[str]:
@@ -107,6 +130,23 @@ class _Places:
         return os.path.realpath(real) if os.path.islink(real) else real
 
 
+class _Members:
+    """The export stands for the top of the zip."""
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+
+    def real(self, path: str) -> str:
+        """The member's name, which never leads upwards."""
+        split = split_member(os.path.join(self._root, path))
+        return split[1] if split else os.path.basename(path)
+
+    def of(self, path: str) -> str:
+        # Windows reads a colon as a drive or a stream.
+        name = self.real(path)
+        return os.path.normpath(name.replace(":", "_") if os.name == "nt" else name)
+
+
 def _common(folders: Iterable[str]) -> str:
     try:
         return os.path.commonpath(list(map(os.path.normpath, folders)))
@@ -116,9 +156,9 @@ def _common(folders: Iterable[str]) -> str:
         ) from None
 
 
-def _notes(result: Result, places: _Places, present: list[str], kept: list[str]) -> Iterator[str]:
-    remaining = {os.path.dirname(places.of(path)) for path in kept}
-    own = {os.path.dirname(places.of(path)) for path in present}
+def _notes(place_of: Callable[[str], str], present: list[str], kept: list[str]) -> Iterator[str]:
+    remaining = {os.path.dirname(place_of(path)) for path in kept}
+    own = {os.path.dirname(place_of(path)) for path in present}
     if lost := sorted(own - remaining - {""}):
         yield (
             f"The export has no file of {quoted(lost)}. If a folder is a class, that class is "

@@ -3,17 +3,21 @@
 import errno
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from preflight.errors import PreflightError
+from preflight.items.local import LocalSource
+from preflight.items.zip_archive import ZipArchive
 from preflight.model.dataset import Dataset
+from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.wording import counted, quoted, shorten
 from preflight.outputs.export import folder as destination
-from preflight.outputs.export.layout import Contents, plan_contents, require_local_files
+from preflight.outputs.export.layout import Contents, archive_of, plan_contents
 from preflight.outputs.staging import lies_in, staged
 
 
@@ -29,7 +33,7 @@ def check_exportable(
     folder: Path, dataset: Dataset, root: str, paths: Iterable[str], sampled: bool
 ) -> None:
     """All that can be refused before the scan."""
-    require_local_files(root, paths)
+    archive_of(root, paths)
     with _explained(folder):
         _refuse_misuse(folder, dataset, root, sampled)
         destination.occupants(folder)
@@ -42,8 +46,9 @@ def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[st
         _refuse_misuse(folder, result.dataset, result.root, result.sampled)
         contents = plan_contents(result)
         earlier = destination.occupants(folder)
+        read = [os.path.realpath(archive)] if (archive := contents.archive) else []
         _refuse_inputs_inside(
-            folder, [*map(os.path.realpath, inputs), *contents.originals.values()]
+            folder, [*map(os.path.realpath, inputs), *(read or contents.originals.values())]
         )
         for place in earlier.others:
             if place in contents.originals or place in contents.written:
@@ -61,6 +66,7 @@ def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[st
     if others := sorted(earlier.others):
         count = counted(len(others), "file")
         notes = [*notes, f"The export also holds {count} that it did not write: {quoted(others)}."]
+    copies = copies or bool(archive)
     return Exported(folder, len(contents.originals), copies, list(contents.written), notes)
 
 
@@ -97,9 +103,26 @@ def _fill(new: Path, contents: Contents, result: Result, copies: bool) -> destin
     for place, write in contents.written.items():
         with open(new / place, "xb") as handle:
             write(result, handle)
-    for place, original in contents.originals.items():
-        (_copy if copies else _link)(original, os.path.join(new, place))
+    if contents.archive:
+        _unpack(contents, new)
+    else:
+        for place, original in contents.originals.items():
+            (_copy if copies else _link)(original, os.path.join(new, place))
     return [(place, destination.stamp(os.path.join(new, place))) for place in places]
+
+
+def _unpack(contents: Contents, new: Path) -> None:
+    try:
+        with closing(LocalSource(contents.archive)) as source:
+            archive = ZipArchive(source)
+            for place, member in contents.originals.items():
+                # No limit, since the check has held each of them in memory already.
+                item = archive.open(member, sys.maxsize, lambda: None)
+                with open(new / place, "xb") as handle:
+                    shutil.copyfileobj(item.stream(), handle)
+    except Failure as failure:
+        said = f"Cannot export from {shorten(contents.archive, 300)}. {failure.message}"
+        raise PreflightError(said) from None
 
 
 def _copy(original: str, path: str) -> None:
