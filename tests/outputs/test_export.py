@@ -240,7 +240,7 @@ def test_the_command_exports_and_says_which_class_folder_is_lost(pets, tmp_path)
         (["train.csv", "--export", "clean", "--sample", "1"], "sample cannot"),
         (["train.csv", "--export", "clean", "--out", "clean/report"], "--out"),
         (["train.csv", "--export-copies"], "--export clean"),
-        (["all.tar", "--export", "clean"], "Unpack"),
+        (["all.tar", "--no-cache", "--export", "clean"], "Unpack"),
     ],
 )
 def test_the_command_refuses_before_the_scan(tmp_path, arguments, said):
