@@ -8,18 +8,22 @@ from preflight.items.locations import join
 from preflight.items.storage import Storage
 from preflight.model.observations import Failure
 
+INDEX = "report.json"
 EXPORT_RECORD = ".preflight-export.json"  # Marks the folder of an export.
 _LARGEST_REPORT_BYTES = 64 << 20
 
 
 def own_outputs(folder: str, listing: Listing, storage: Storage) -> list[str]:
     """The files here that a report.json of preflight's lists."""
-    if "report.json" in listing.files:
-        with (
-            suppress(Failure, ValueError, LookupError, TypeError, RecursionError),
-            storage.open(join(folder, "report.json"), _LARGEST_REPORT_BYTES) as source,
-        ):
-            report = json.loads(source.read_at(0, _LARGEST_REPORT_BYTES))
-            if "schema_version" in report:
-                return [name for name in report["outputs"] if isinstance(name, str)]
+    return listed_outputs(folder, storage) if INDEX in listing.files else []
+
+
+def listed_outputs(folder: str, storage: Storage) -> list[str]:
+    with (
+        suppress(Failure, ValueError, LookupError, TypeError, RecursionError),
+        storage.open(join(folder, INDEX), _LARGEST_REPORT_BYTES) as source,
+    ):
+        report = json.loads(source.read_at(0, _LARGEST_REPORT_BYTES))
+        if "schema_version" in report:
+            return [name for name in report["outputs"] if isinstance(name, str)]
     return []

@@ -14,13 +14,14 @@ import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.items.locations import join
+from preflight.items.own_outputs import INDEX, listed_outputs
+from preflight.items.storage import Storage
 from preflight.model.result import Result
 from preflight.outputs.staging import staged
 from preflight.outputs.tables import csv_files, frames
 
 SAMPLE_FOLDER = "sample"
-_INDEX = "report.json"
-_COMPOSED = ("rejected.csv", "findings.csv", "files.csv", _INDEX, "report.html", "grid.png")
+_COMPOSED = ("rejected.csv", "findings.csv", "files.csv", INDEX, "report.html", "grid.png")
 _CLEANED = re.compile(r"cleaned(\.[^/\\:\0]*)?")
 
 
@@ -31,7 +32,7 @@ def output_names(cleaned: Iterable[str], sampled: bool) -> list[str]:
 def check_writable(out: Path) -> None:
     with _explained(out), staged(out) as stage:
         _refuse_folders(out, _COMPOSED)
-        (stage / _INDEX).write_bytes(b"{}")
+        (stage / INDEX).write_bytes(b"{}")
 
 
 def check_inputs_safe(
@@ -73,9 +74,9 @@ def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]
             # If the run ends between two renames, the next must know these files for outputs.
             claim = {"schema_version": result.summary.schema_version, "ok": False, "outputs": names}
             (stage / "claim").write_text(json.dumps(claim))
-            os.replace(stage / "claim", folder / _INDEX)
+            os.replace(stage / "claim", folder / INDEX)
         # The index comes last, so that a whole new one vouches for all the others.
-        for name in sorted(names, key=_INDEX.__eq__):
+        for name in sorted(names, key=INDEX.__eq__):
             os.replace(stage / name, folder / name)
     return names
 
@@ -103,18 +104,13 @@ def _write_all(result: Result, handles: Mapping[str, BinaryIO]) -> None:
     csv_files.write_rejected(result, handles["rejected.csv"])
     csv_files.write_findings(result, handles["findings.csv"])
     csv_files.write_files(result, handles["files.csv"])
-    handles[_INDEX].write(frames.report_json(result).encode())
+    handles[INDEX].write(frames.report_json(result).encode())
 
 
 def _earlier_outputs(folder: Path) -> list[str]:
     """What the last run wrote here. Only names that preflight gives are believed."""
-    index = folder / _INDEX
-    try:
-        report = json.loads(index.read_bytes()) if index.is_file() else {}
-        listed = report["outputs"] if "schema_version" in report else []
-        return [name for name in listed if name in _COMPOSED or _CLEANED.fullmatch(name)]
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        return []
+    listed = listed_outputs(str(folder), Storage())
+    return [name for name in listed if name in _COMPOSED or _CLEANED.fullmatch(name)]
 
 
 def _status(path: Path | str) -> os.stat_result | None:

@@ -124,7 +124,7 @@ def test_a_read_only_folder(tmp_path, monkeypatch):
     os.seteuid(user or 65534)  # Permissions do not hold for root.
     try:
         for out in (".", "new"):
-            with pytest.raises(preflight.PreflightError, match=r"permission denied.*out="):
+            with pytest.raises(preflight.PreflightError, match=r"permission denied.*--out"):
                 writing.check_writable(Path(out))
     finally:
         os.seteuid(user)
@@ -217,7 +217,7 @@ def test_a_sample_run_keeps_apart(earlier, tmp_path):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_users_file_under_an_outputs_name_is_refused(sample_report, tmp_path, name):
     (tmp_path / name).write_text("mine")
-    with pytest.raises(preflight.PreflightError, match=f"replace {name} in .*out="):
+    with pytest.raises(preflight.PreflightError, match=f"replace {name} in .*--out"):
         writing.check_inputs_safe(tmp_path, ["cleaned.csv"], [], str(tmp_path), [])
     with pytest.raises(preflight.PreflightError, match=f"replace {name} in .*out="):
         sample_report.write(tmp_path)
