@@ -165,7 +165,7 @@ def read_coco_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
     dataset = CocoSet(origin, parts, [Fault("bad-annotation", message) for message in broken])
     dataset.notes += notes
     read = (
-        f"{part.file.name} with --root {shorten(part.images.rstrip('/') or '.')}" for part in parts
+        f"{part.file.name} (--root {shorten(part.images.rstrip('/') or '.')})" for part in parts
     )
     dataset.notes.append(f"Read as COCO, from {' and '.join(read)}.")
     return dataset

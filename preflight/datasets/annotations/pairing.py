@@ -55,11 +55,12 @@ def pair_by_stem(
     pictures = {top: names for top, names in pictures.items() if names}
     homes = _label_folders(pictures, stems)
     pairs = Pairs([], [], {top + name for top in homes.values() for name in stems[top].values()})
+    labelled = {stem for home in homes.values() for stem in stems[home]}
     for top, names in pictures.items():
         if (home := homes.get(top)) is not None:
             own = stems[home]
             pairs.labels.extend(home + own.get(s, s + suffix) for s in map(without_suffix, names))
-        elif not _holds_masks(top, names):
+        elif not (_holds_masks(top, names) or _holds_previews(top, names, labelled)):
             pairs.labels.extend([""] * len(names))
         else:
             continue
@@ -87,6 +88,12 @@ def _last_name(top: str) -> str:
 def _holds_masks(top: str, names: list[str]) -> bool:
     name = next((n for n in top.split("/")[::-1] if n and n.lower() not in SPLIT_WORDS), "")
     return is_like_masks(name) and not any(n.lower().endswith((".jpg", ".jpeg")) for n in names)
+
+
+def _holds_previews(top: str, names: list[str], labelled: set[str]) -> bool:
+    """Tools draw the labels on copies of the images. A split may merely number its own alike."""
+    is_named = split_named_in(top) or any(map(is_like_pictures, top.split("/")))
+    return not is_named and labelled.issuperset(map(without_suffix, names))
 
 
 def _label_folders(pictures: Tree, stems: dict[str, dict[str, str]]) -> dict[str, str]:

@@ -222,7 +222,7 @@ def test_file_names_from_another_machine(tmp_path, server):
         image["file_name"] = server + image["file_name"]
     dataset = read(lay_out(tmp_path, files | {"result.json": json.dumps(document)}))
     assert column(dataset, "path") == ["images/1.jpg", "images/2.jpg"]
-    assert dataset.notes == ["Read as COCO, from result.json with --root images."]
+    assert dataset.notes == ["Read as COCO, from result.json (--root images)."]
     assert rules_of(tmp_path) == rules_of(tmp_path / "result.json") == [("annotation-risk", -1)]
 
 

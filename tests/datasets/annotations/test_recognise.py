@@ -66,3 +66,13 @@ def test_unlabelled_folders_are_still_checked_and_masks_are_no_rows(tmp_path):
 def test_class_folders_with_boxes_keep_their_labels(tmp_path):
     files = {f"{name}/1{end}": voc_xml() for name in ("cat", "dog") for end in (".jpg", ".xml")}
     assert column(read(lay_out(tmp_path, files)), "label") == ["cat", "dog"]
+
+
+@pytest.mark.parametrize(
+    ("other", "is_row"),
+    [("AnnotationsVisualization/1.jpg", False), ("test/1.jpg", True), ("new/3.jpg", True)],
+)
+def test_previews_of_the_labelled_images_are_no_rows(tmp_path, other, is_row):
+    files = PHOTOS | {other: "", "Annotations/1.xml": voc_xml(), "Annotations/2.xml": voc_xml()}
+    dataset = read(lay_out(tmp_path, files))
+    assert (other in column(dataset, "path"), other in dataset.notes[-1]) == (is_row, not is_row)
