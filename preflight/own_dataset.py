@@ -70,7 +70,7 @@ class OwnRun:
         if traits.is_endless and not settings.sample:
             raise PreflightError(
                 f"{name} is a stream that never ends. Check its first samples with --sample 1000, "
-                "or leave out its repeat()."
+                "or leave out its repeat() or while True."
             )
         if not traits.is_stream and (traits.length or 0) > _MOST_ROWS:
             raise PreflightError(

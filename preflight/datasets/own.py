@@ -134,7 +134,7 @@ def _corners(boxes: Sequence[Boxes]) -> NDArray[np.float32]:
 
 
 def _box_format(boxes: Sequence[Boxes]) -> str:
-    """A guess, by which they are drawn and never judged."""
+    """A guess, so it rejects no row."""
     values = _corners(boxes)
     if not len(values):
         return "xyxy"

@@ -16,6 +16,7 @@ import pytest
 from PIL import Image
 
 import preflight
+from preflight.model.own import NamedDataset
 from tests.own.datasets import Made, image, photo
 from tests.support import messages, rows_by_rule, run, save_picture
 
@@ -38,6 +39,9 @@ def planted(tmp_path_factory):
         time.sleep(30)
         return held
 
+    def fill_the_gpu(_):
+        raise RuntimeError("CUDA out of memory")
+
     faults = {
         3: unknown_label,
         4: unknown_label,
@@ -48,6 +52,7 @@ def planted(tmp_path_factory):
         20: crash,
         21: lambda _: time.sleep(600),
         22: hog,
+        23: fill_the_gpu,
         30: lambda index: (image(index)[:1], 0),
         31: lambda index: (image(index), "cat"),
         32: lambda index: (image(index)[:, ::-1], 0),
@@ -65,12 +70,12 @@ def test_each_fault_names_its_index_and_costs_no_other(planted):
         "loader-failed": [3, 4, 10, 11, 12, 13],
         "decoder-crash": [20],
         "timeout": [21],
-        "over-limit": [22],
+        "over-limit": [22, 23],
         "odd-sample": [30, 31, 32, 33],
         "odd-range": [40],
         "non-finite": [41],
     }
-    rejected = [3, 4, 10, 11, 12, 13, 20, 21, 22, 30, 31, 32]
+    rejected = [3, 4, 10, 11, 12, 13, 20, 21, 22, 23, 30, 31, 32]
     assert planted.rejected["index"].tolist() == rejected
     assert planted.findings["path"].tolist()[:2] == ["[3]", "[4]"]
 
@@ -82,6 +87,7 @@ def test_a_message_gives_the_exception_the_line_and_the_files(planted):
     assert "AttributeError" in absent and "absent.jpg" in absent
     assert "OSError" in cut and "cut.jpg" in cut
     assert re.search("SIGSEGV.*whole.jpg", messages(planted, "decoder-crash")[0])
+    assert "(CUDA out of memory) at test_map_style.py" in messages(planted, "over-limit")[1]
     assert "1x16x16 in sample[0], while most have" in messages(planted, "odd-sample")[0]
 
 
@@ -103,7 +109,7 @@ def test_the_summary_has_the_fields_the_speed_and_equal_failures(planted):
 def test_the_outputs_are_written(planted, tmp_path):
     planted.write(tmp_path)
     assert (tmp_path / "cleaned.csv").read_text().startswith("index\n0\n1\n2\n5\n")
-    assert json.loads((tmp_path / "report.json").read_text())["rows"]["kept"] == 188
+    assert json.loads((tmp_path / "report.json").read_text())["rows"]["kept"] == 187
     assert "odd-sample" in planted._repr_html_()
     with pytest.raises(preflight.PreflightError, match="no files to export"):
         planted.export(tmp_path / "export")
@@ -152,7 +158,7 @@ def test_stated_sizes_classes_and_mask_values_hold_in_a_sample_of_rows():
     assert np.array_equal(mask, make(row)["truth"])
 
 
-def test_detection_is_one_warning_and_its_boxes_are_those_of_the_picture_shown():
+def test_detection_only_warns_and_its_boxes_are_those_of_the_picture_shown():
     def make(index):
         # Like Albumentations, it has a generator that no seed reaches.
         left = int(np.random.default_rng().integers(40))
@@ -160,14 +166,16 @@ def test_detection_is_one_warning_and_its_boxes_are_those_of_the_picture_shown()
         pixels[8:24, left : left + 16] = 255
         count = 2 if index == 4 else 1
         boxes = np.array([[left, 8, left + 16, 24]] * count, np.float32)
+        boxes[1:, 2] = left
         return pixels, {"boxes": boxes, "labels": np.ones(count, int)}
 
-    report = preflight.check(Made(12, make), workers=1)
-    assert (report.ok, report.findings["rule"].tolist()) == (True, ["ragged-batch"])
+    report = preflight.check(Made(24, make), workers=1)
+    assert (report.ok, set(report.findings["rule"])) == (True, {"ragged-batch", "empty-box"})
+    assert rows_by_rule(report) == {"empty-box": [4]}
     result = report._result
     objects = result.samples.objects
-    assert (len(objects), objects.conventions.box_format) == (13, "xyxy")
-    for row in range(12):
+    assert (len(objects), objects.conventions.box_format) == (25, "xyxy")
+    for row in range(24):
         shown = np.asarray(Image.open(io.BytesIO(result.previews[row])))
         assert shown[10, :, 0].argmax() == objects.boxes[objects.of_row(row)[0], 0]
 
@@ -223,6 +231,7 @@ def test_what_cannot_be_sent_can_be_built_by_a_function():
         (Made(10**12), {}, "Check a Subset"),
         (lambda: None, {}, "gives NoneType, which is no dataset"),
         (lambda: 1 / 0, {}, "ZeroDivisionError.* at test_map_style.py"),
+        (NamedDataset("json:Loads"), {}, "Did you mean 'loads'"),
         ("train.csv", {"repeat": 2}, "repeat.* your own dataset"),
     ],
 )
@@ -242,5 +251,3 @@ def test_the_command_takes_a_module_in_the_current_folder(tmp_path):
     done = run("check", "--dataset", "train:Squares", cwd=tmp_path)
     assert (done.returncode, "[2]" in done.stdout, "train.py:5" in done.stdout) == (1, True, True)
     assert sorted(os.listdir(tmp_path)) == ["preflight-report", "train.py"]
-    done = run("check", "--dataset", "train:squares", cwd=tmp_path)
-    assert (done.returncode, "Did you mean 'Squares'" in done.stderr) == (2, True)

@@ -48,6 +48,10 @@ def test_the_short_last_batch_of_a_stream_of_batches_is_no_fault():
     assert verdict(batches, is_stream=True) == ([], False)
 
 
+def test_a_batch_of_four_one_hot_classes_holds_no_boxes():
+    assert not parts_of(describe((np.stack([image(0)] * 4), np.eye(4))).structure).boxes
+
+
 def test_floats_are_a_mask_only_where_they_are_a_few_whole_numbers():
     def is_mask(second):
         return parts_of(describe((image(0), second)).structure).is_mask

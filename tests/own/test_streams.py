@@ -6,6 +6,7 @@ import pytest
 
 import preflight
 from preflight.outputs.progress import progress_bar
+from preflight.workers.own.source import never_ends
 from tests.own.datasets import image
 from tests.support import rows_by_rule
 
@@ -65,6 +66,33 @@ def test_an_endless_stream_asks_for_a_sample():
         preflight.check(make)
     report = preflight.check(make, sample=25)
     assert (report.ok, report.summary["rows"]["kept"]) == (True, 25)
+
+
+def test_a_while_true_is_endless_only_without_a_way_out():
+    class Epochs:
+        def __iter__(self):
+            while True:
+                yield from range(3)
+
+    def breaks(items):
+        while True:
+            if not items:
+                break
+            yield items.pop()
+
+    def catches(items):
+        try:
+            while True:
+                yield next(items)
+        except StopIteration:
+            pass
+
+    def raises():
+        yield 1
+        raise ValueError
+
+    assert all(map(never_ends, [Epochs(), iter(Epochs())]))
+    assert not any(map(never_ends, [breaks([]), catches([]), raises(), (n for n in "a"), {1}]))
 
 
 def test_progress_shows_without_a_total(capsys, monkeypatch):

@@ -101,7 +101,8 @@ def _boxes(structure: Structure) -> Field | None:
     empty = [each for each in structure if each.is_array and each.shape == (0,)]
     lists = [each for each in structure if each.kind == "list" and each.path.count("[") <= 2]
     named = _first([*rows, *empty, *lists], _BOXES)
-    has_image = any(axes(field) for field in structure if field not in rows)
+    # Beside a batch of pictures, such rows are one-hot labels as often.
+    has_image = any(axes(each) and len(each.shape) < 4 for each in structure if each not in rows)
     return named or next((each for each in rows if has_image and not _key(each)), None)
 
 

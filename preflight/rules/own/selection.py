@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from preflight.model.findings import Severity
 from preflight.model.loads import cut_short
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
+from preflight.rules.outcomes import DatasetHit, Hits, Outcome, Skipped
 from preflight.rules.own.batching import odd_sample
 from preflight.rules.own.memory import memory_growth
 from preflight.rules.own.ranges import odd_range
@@ -14,6 +15,7 @@ from preflight.rules.rule import Judge, Rule
 
 RULES = (odd_sample, odd_range, memory_growth)
 
+_RARE = 0.05
 _LEAVE_OUT = "or train on Subset(dataset, report.kept)."
 # An empty remedy stays as it is.
 _REMEDIES = {
@@ -25,6 +27,7 @@ _REMEDIES = {
     "timeout": "Find what these samples wait for or, if they are only slow, raise --timeout.",
     "over-limit": "Raise --memory-limit, or load less at once.",
     "storage-error": "Mend the failure at which the stream ended, and run again.",
+    "empty-box": "Leave out such boxes after your transforms. torchvision's detectors stop on one.",
     "wrong-size": "Resize the samples in your transforms, or change the expectation.",
     "wrong-mode": 'Convert the samples as you load them, as with .convert("RGB").',
     "unknown-class": "Correct the labels, or add the class to --classes.",
@@ -40,6 +43,7 @@ def _adapted(rule: Rule) -> Rule:
         return replace(rule, judge=lambda _: [Skipped("does not apply to your own dataset")])
     judges: dict[str, Judge] = {
         "storage-error": partial(_rest_of_stream, rule.judge),
+        "empty-box": partial(_empty_boxes, rule.judge),
         "last-batch": partial(_last_batch, rule.judge),
     }
     text = replace(rule.text, remedy=remedy or rule.text.remedy)
@@ -49,6 +53,19 @@ def _adapted(rule: Rule) -> Rule:
 def _last_batch(judge: Judge, data: Evidence) -> Iterator[Outcome]:
     if not (data.facts.loads.traits and data.facts.loads.traits.drop_last):
         yield from judge(data)
+
+
+def _empty_boxes(judge: Judge, data: Evidence) -> Iterator[Outcome]:
+    """Their format is a guess, so this only warns. Where many are empty, they are padding."""
+    objects = data.samples.objects
+    if not objects or objects.conventions.box_format != "xyxy":
+        yield Skipped("needs boxes as two corners in pixels")
+    elif data.placement.empty.mean() > _RARE:
+        yield Skipped("takes so many empty boxes for padding")
+    else:
+        # The boxes shown come from a second load, in which they may be numbered otherwise.
+        found = (each for each in judge(data) if isinstance(each, Hits))
+        yield from (replace(each, default=Severity.WARNING, objects=None) for each in found)
 
 
 def _rest_of_stream(judge: Judge, data: Evidence) -> Iterator[Outcome]:

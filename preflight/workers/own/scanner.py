@@ -30,7 +30,6 @@ from preflight.workers.own.memory_log import MemoryLog
 from preflight.workers.own.results import load_of, non_finite
 from preflight.workers.own.source import OwnDataset
 from preflight.workers.protocol import (
-    OUT_OF_MEMORY,
     Answer,
     DatasetSpec,
     Extras,
@@ -172,8 +171,9 @@ class SampleScanner:
             try:
                 shortage.raise_if_reported(error)
             except MemoryError:
-                ending = context(self._opened.sentence, seed)
-                return Loaded([(Observation.OVER_LIMIT, OUT_OF_MEMORY + ending)])
+                # Its words tell a GPU's memory, or an absurd size, from the worker's limit.
+                message = f"Loading it {blame.raised(error)}.{context(self._opened.sentence, seed)}"
+                return Loaded([(Observation.OVER_LIMIT, message)])
             self._opened.add_named_in(error)
             return self._failure(blame.raised(error), blame.cause(error), seed)
         load = load_of(described, seconds)._replace(seed=seed, opened=self._opened.sentence)

@@ -1,7 +1,9 @@
 """The user's dataset, whatever its kind: what the parent sends, and what a worker makes of it."""
 
+import dis
 import gc
 import importlib
+import inspect
 import itertools
 import os
 import sys
@@ -27,6 +29,7 @@ _AS_A_FUNCTION = (
 _PILLOW_SETTINGS = {"PIL.Image": "MAX_IMAGE_PIXELS", "PIL.ImageFile": "LOAD_TRUNCATED_IMAGES"}
 _KERAS_BATCHES = (("keras", "PyDataset"), ("keras", "Sequence"), ("tf_keras", "Sequence"))
 _TF_ENDLESS = -1
+_WAYS_OUT = {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS"}
 _LIGHT_BYTES = 100_000_000
 
 
@@ -152,16 +155,13 @@ class OwnDataset:
         batching, dataset = self._batching, self._batching.dataset
         length, is_stream = None, not is_map_style(dataset)
         is_keras = any(descends_from(dataset, *each) for each in _KERAS_BATCHES)
-        is_endless = isinstance(dataset, itertools.cycle | itertools.count)
-        if descends_from(dataset, "tensorflow", "DatasetV2"):
-            is_endless = dataset.cardinality() == _TF_ENDLESS
         with suppress(*[TypeError, NotImplementedError] * is_stream):
             length = len(dataset)
         return Traits(
             os.getpid(),
             length,
             is_stream,
-            is_endless,
+            is_stream and never_ends(dataset),
             is_keras,
             batching.collation,
             batching.batch_size,
@@ -178,6 +178,16 @@ class OwnDataset:
             worker._worker_info = worker.WorkerInfo(id=0, num_workers=1, seed=0, dataset=dataset)
             if self._batching.init_worker:
                 self._batching.init_worker(0)
+
+
+def never_ends(stream: Any) -> bool:
+    if descends_from(stream, "tensorflow", "DatasetV2"):
+        return bool(stream.cardinality() == _TF_ENDLESS)
+    code = getattr(stream, "gi_code", None) or getattr(stream.__iter__, "__code__", None)
+    if code and code.co_flags & inspect.CO_GENERATOR:
+        # The compiler leaves out the return after a `while True` that nothing breaks.
+        return _WAYS_OUT.isdisjoint(each.opname for each in dis.get_instructions(code))
+    return isinstance(stream, itertools.cycle | itertools.count)
 
 
 def _is_a_recipe(given: object) -> bool:
