@@ -25,6 +25,7 @@ from preflight.outputs.page.choice import Choice
 from preflight.outputs.page.embedding import Embedder
 from preflight.outputs.page.listing import Listing, make_listing
 from preflight.outputs.page.privacy import shareable
+from preflight.outputs.triage import triage
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _PAGE_BYTES, _INLINE_PICTURE_BYTES = 23_500_000, 1_200_000  # Without the markup.
@@ -84,7 +85,7 @@ def _render(
         .render(
             result=result,
             summary=result.summary,
-            rules=[_section(result, rule, flagged) for rule in raised_rules(result)],
+            rules=[_section(result, rule, flagged) for rule in _worst_first(result)],
             sample=sample,
             picture=embedder.picture,
             captions=captions(lookup, flagged + sample, _LONGEST_NAME),
@@ -118,6 +119,12 @@ def _shortfalls(choice: Choice, listing: Listing) -> list[str]:
             "Files that you keep make room for them in the next run."
         )
     return said
+
+
+def _worst_first(result: Result) -> list[RuleText]:
+    """As in the terminal. Those that only share another's line there come last."""
+    places = {rule.name: place for place, rule in enumerate(triage(result, 0))}
+    return sorted(raised_rules(result), key=lambda rule: places.get(rule.name, len(places)))
 
 
 def _section(result: Result, rule: RuleText, flagged: list[gallery.Strip]) -> dict[str, Any]:

@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 from preflight.outputs.page import html
+from preflight.outputs.triage import triage
 from tests.outputs.conftest import MARKUP, result_of
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -75,3 +78,11 @@ def test_the_inline_view_is_bounded(crowded_report):
     inline = html.render_inline(result_of(crowded_report))
     assert inline.count("<img") >= 128
     assert len(inline.encode()) < 2_000_000
+
+
+def test_every_rule_is_listed_in_the_order_of_the_terminal(sample_report):
+    result = result_of(sample_report)
+    listed = re.findall(r'data-rule="([a-z-]+)"', html.render_page(result))
+    ranked = [rule.name for rule in triage(result, 1)]
+    assert listed[: len(ranked)] == ranked
+    assert sorted(listed) == sorted(result.summary.rules)

@@ -69,9 +69,8 @@ def test_the_inline_view_reads_well_in_light_and_dark(browser, lab):
     assert page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').count() == 0
     assert "errors: " not in page.inner_text(".jp-OutputArea")
     assert view.locator("script").count() == 0
-    widths = view.locator("img").evaluate_all("all => all.map(image => image.naturalWidth)")
-    assert len(widths) > 20
-    assert min(widths) > 0
+    decoded = view.locator("img").evaluate_all("all => Promise.all(all.map(one => one.decode()))")
+    assert len(decoded) > 20
     assert view.locator(".pf-frame").first.bounding_box()["width"] == pytest.approx(108)
     for theme in ("Light", "Dark"):
         command = "theme => void jupyterapp.commands.execute('apputils:change-theme', { theme })"

@@ -249,7 +249,7 @@ def test_a_crowded_page_lists_all_that_fits_and_points_to_the_tables(
     page.fill("#search", "absent/99999")
     assert names(page) == ["99999.png"]
     monkeypatch.setattr(listing, "MOST_BYTES", 200_000)
-    page = visit(render_page(result))
+    page = visit(render_page(replace(result, previews={}, shown_rows=[])))
     assert re.search(r"lists [\d,]+ of 10[\d,]+ findings.*findings.csv", page.inner_text("#review"))
     for rule in result.summary.rules:
         page.select_option("#rule", rule)

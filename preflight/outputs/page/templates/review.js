@@ -324,7 +324,10 @@ function drawScene(context, scene) {
     const [left, right] = extent(points, 0, width);
     const [top, bottom] = extent(points, 1, height);
     const box = [left, top, Math.max(right - left, line), Math.max(bottom - top, line)];
-    const strokes = shape.faulty ? { "#fff": 4, [shape.colour]: 2 } : { [shape.colour]: 1 };
+    // The classes' colours are light, and would vanish on a slide's white without a dark edge.
+    const strokes = shape.faulty
+      ? { "#fff": 4, [shape.colour]: 2 }
+      : { "#0008": 2, [shape.colour]: 1 };
     for (const [colour, lines] of Object.entries(shape.box || shape.faulty ? strokes : {})) {
       [context.strokeStyle, context.lineWidth] = [colour, lines * line];
       context.strokeRect(...box);
