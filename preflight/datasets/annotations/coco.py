@@ -43,7 +43,7 @@ from preflight.model.wording import redact, shorten
 
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _FIRST_KEY = re.compile(_OPENING.pattern + rb'\s*"(?:info|licenses|images|annotations|categories)"')
-_OTHER_TASKS = re.compile(r"caption|keypoint|panoptic|stuff|image_info")
+_OTHER_TASKS = re.compile(r"caption|keypoint|panoptic|stuff|image_info|predict|preds|dets")
 _FOREIGN = re.compile(r"(?:[A-Za-z]:|\.\.)?[/\\]")
 _PROBED_NAMES = 50
 _MOST_FILES = 40  # More JSON files in one folder are one for each image.

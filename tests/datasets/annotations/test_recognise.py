@@ -76,3 +76,8 @@ def test_previews_of_the_labelled_images_are_no_rows(tmp_path, other, is_row):
     files = PHOTOS | {other: "", "Annotations/1.xml": voc_xml(), "Annotations/2.xml": voc_xml()}
     dataset = read(lay_out(tmp_path, files))
     assert (other in column(dataset, "path"), other in dataset.notes[-1]) == (is_row, not is_row)
+
+
+def test_a_folders_truth_is_read_before_a_models_predictions(tmp_path):
+    files = coco_files(coco_document({}), "dets.json") | coco_files(coco_document({}), "gts.json")
+    assert "from gts.json" in read(lay_out(tmp_path, files)).notes[-1]
