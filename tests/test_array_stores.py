@@ -113,3 +113,19 @@ def test_a_pickled_array_is_named_whether_it_is_skipped_or_wanted(tmp_path):
     for role in ({"image": ["notes"]}, {"label": "notes"}):
         with pytest.raises(preflight.PreflightError, match="pickle"):
             opened(file, **role)
+
+
+@pytest.mark.parametrize("ending", ["zarr", "bc"])
+def test_folder_stores_may_be_shards(ending, tmp_path):
+    write = packing.zarr if ending == "zarr" else packing.bcolz
+    for count, split in enumerate(["test", "train"], 1):
+        write(tmp_path / f"{split}.{ending}", packing.pictures(count))
+    for manifest in [tmp_path / f"*.{ending}", *[tmp_path] * (ending == "zarr")]:
+        assert opened(manifest).column(0) == [f"test.{ending}", *[f"train.{ending}"] * 2]
+
+
+def test_the_labels_of_another_split_are_no_column(tmp_path):
+    pictures, file = packing.pictures(2), tmp_path / "a.npz"
+    np.savez(file, val_x=pictures, val_labels=[0, 1], test_x=pictures, test_labels=[1, 0])
+    assert opened(file, image=["test_x"]).columns[2:] == ["test_x", "test_labels"]
+    assert "val_labels" in opened(file, image=["test_x"], label="val_labels").columns

@@ -274,6 +274,20 @@ def test_the_recipe_for_hugging_face(tmp_path):
     assert found == {("split-leak", "data/train-00000-of-00001.parquet::image/3")}
 
 
+def test_what_hugging_face_caches_beside_the_shards_is_passed_over(tmp_path):
+    for name in ("data-00000-of-00001.arrow", "cache-159c19041a707e87_00000_of_00002.arrow"):
+        packing.arrow(tmp_path / name, samples(1))
+    assert opened(tmp_path).column(0) == ["data-00000-of-00001.arrow"]
+
+
+def test_a_test_set_may_withhold_its_labels(tmp_path):
+    for name, labels in {"test-0": [-1, -1], "test-1": [-1, 1], "train": [-1]}.items():
+        packing.parquet(tmp_path / f"{name}.parquet", [("a", jpeg(0), each) for each in labels])
+    dataset = opened(tmp_path)
+    assert dataset.column(dataset.find_column("label")) == ["", "", "-1", "1", "-1"]
+    assert dataset.unlabelled_rows.tolist() == [0, 1]
+
+
 @pytest.mark.frameworks
 @pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
 def test_tensorflow_reads_exactly_the_records_that_are_kept(compression, tmp_path, monkeypatch):

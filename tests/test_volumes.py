@@ -57,8 +57,9 @@ def test_the_recipe_for_a_ct_series_with_its_mask(tmp_path):
     exported = {path.relative_to(tmp_path / "kept") for path in tmp_path.glob("kept/*/*/*.dcm")}
     assert {path.parent.name for path in exported} == {"p0", "p1", "p2", "p6"}
     assert len(exported) == 20
-    plan = json.loads((tmp_path / "out/report.json").read_text())["plan"]
-    assert plan["decoded_bytes"] == 4 * (scan(0).nbytes + organ().nbytes)
+    summary = json.loads((tmp_path / "out/report.json").read_text())
+    assert any(note.startswith("Volumes have 4 to 5 slices.") for note in summary["notes"])
+    assert summary["plan"]["decoded_bytes"] == 4 * (scan(0).nbytes + organ().nbytes)
 
 
 def test_nifti_pairs_are_inferred_and_show_the_masks_slice(tmp_path):

@@ -1,4 +1,4 @@
-"""What the summary says of stores, which are never rewritten."""
+"""What the summary says of volumes, and of stores, which are never rewritten."""
 
 import textwrap
 from collections.abc import Iterator
@@ -29,6 +29,10 @@ def notices(data: Evidence, findings: Findings) -> Iterator[str]:
 
 def notes(data: Evidence, findings: Findings) -> Iterator[str]:
     """The lines after the first are code."""
+    if len(slices := data.facts.records["frames"][list(data.facts.volumes)]):
+        span = " to ".join(dict.fromkeys(f"{n:,}" for n in (slices.min(), slices.max())))
+        if slices.max() > 1:
+            yield f"Volumes have {span} slices. The sizes shown are those of one slice."
     has_damage = any(notices(data, findings))
     if (recipe := _recipe(data)) and (has_damage or not data.kept.all()):
         imports, _, body = recipe.partition("\n")

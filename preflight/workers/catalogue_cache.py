@@ -14,6 +14,7 @@ from preflight.workers.protocol import Request, Setup
 from preflight.workers.stamps import Stamper
 
 _SETUP = Setup("", (Request(),), timeout=0, memory_limit=None, caching=True)
+_MANY_ARRAYS = 1000
 
 
 class _Entries(Cache):
@@ -45,7 +46,8 @@ class CatalogueCache:
                 entries.put(store, entry)
             return _unpack(entry.record)
         catalogue = container.catalogue()
-        if catalogue.is_shard:  # Any other has a directory, and is listed as quickly.
+        # Any other has a directory, and is listed as quickly.
+        if catalogue.is_shard or len(catalogue.fields) > _MANY_ARRAYS:
             entries.put(store, Entry(stamp, _pack(catalogue), b"", None))
         return catalogue
 

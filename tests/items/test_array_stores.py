@@ -15,6 +15,7 @@ from preflight.items.arrays.axes import axes_of
 from preflight.items.finder import Finder
 from preflight.items.storage import Storage
 from preflight.model.observations import Failure
+from preflight.workers.catalogue_cache import CatalogueCache
 from preflight.workers.stamps import Stamper
 from tests.items import array_packing as packing
 from tests.items.packing import jpeg
@@ -207,3 +208,34 @@ def test_a_changed_chunk_changes_only_its_records_stamps(name, part, tmp_path):
     before = stamps()
     (tmp_path / name / part).write_bytes(b"cut")
     assert [a != b for a, b in zip(before, stamps(), strict=True)] == [0, 0, 1, 1, 0]
+
+
+def test_each_record_behind_an_absent_filter_is_missing_codec(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", (2, 8, 8), "u1", compression=300, allow_unknown_filter=True)
+    assert catalogue(tmp_path / "a.h5").fields["x"].length == 2
+    assert verdicts(tmp_path / "a.h5", ["x/1"]) == ["missing-codec"]
+
+
+def test_encoded_pictures_as_zarr_2_writes_them(tmp_path):
+    store = tmp_path / "a.zarr"
+    array = zarr.create_array(
+        store, shape=(1,), dtype=zarr.dtype.VariableLengthBytes(), zarr_format=2
+    )
+    array[:] = np.array([jpeg(0)], object)
+    stated = json.loads((store / ".zarray").read_text())
+    (store / ".zarray").write_text(json.dumps(stated | {"fill_value": 0}))
+    assert outcomes(store, [0])[0].read_all() == jpeg(0)
+
+
+def test_a_file_of_many_arrays_is_listed_once_and_holds_few_open(tmp_path, monkeypatch):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.update({f"case_{n}": np.bytes_(b"a") for n in range(1001)})
+    monkeypatch.setattr("preflight.workers.stamps._is_settled", lambda _: True)
+    held = []
+    with closing(Finder({})) as finder, closing(CatalogueCache(tmp_path / "cache")) as cache:
+        store = finder.find(f"{path}::").container
+        find = store._find
+        store._find = lambda name: held.append(h5py.h5f.get_obj_count(store._file.id)) or find(name)
+        first, second = (cache.catalogue(str(path), store) for _ in range(2))
+    assert first.fields == second.fields and len(held) == 1001 and max(held) < 5

@@ -12,7 +12,7 @@ from preflight.datasets.annotations.recognise import annotated_store_or
 from preflight.datasets.declared import BY_INDEX, FIRST_COLUMNS
 from preflight.datasets.image_folder import read_archive
 from preflight.datasets.named import Named
-from preflight.datasets.names import SPLIT_WORDS, names_image
+from preflight.datasets.names import SPLIT_WORDS, names_image, split_words, words
 from preflight.datasets.picture_fields import EITHER, choose_image, items_of, picture_fields
 from preflight.datasets.stores import faults
 from preflight.datasets.stores.boxes import with_objects
@@ -94,7 +94,8 @@ def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -
             f"Cannot read {name}. {damage}"
             if damage
             else f"{name} holds no record, and no file with an image's extension. "
-            "Give the folder or the store of the images, or a manifest that lists them."
+            "Give the folder or the store of the images, or a manifest that lists them. "
+            "A store inside a store must be unpacked first."
         )
     parts = [read_archive(each.name, each.location, storage) for each in archives]
     dataset: Dataset = parts[0]
@@ -181,6 +182,8 @@ class _Records:
         rows = chain.from_iterable(self._rows(fields, splits))
         dataset = _compose(self._name, location, columns, rows)
         dataset.store_faults += self._faults()
+        withheld = [any(_is_withheld(each, name) for name in fields) for each in self._shards]
+        dataset.unlabelled_rows = np.flatnonzero(np.repeat(withheld, self._counts))
         if self._image == "":
             dataset.templates[1] = BY_INDEX
         first = next((each for each in self._shards if each.catalogue.fields), self._shards[0])
@@ -191,9 +194,12 @@ class _Records:
         return dataset
 
     def _shown_fields(self) -> list[str]:
-        """Those of another length count only if they are named."""
+        """Those of another length or another split count only if they are named."""
+        split = split_words(self._image or "")
 
         def fits(name: str) -> bool:
+            if split and split_words(name) - split:
+                return False
             pairs = zip(self._shards, self._counts, strict=True)
             own = [(each.catalogue.fields.get(name), count) for each, count in pairs]
             return all(
@@ -213,8 +219,7 @@ class _Records:
 
     def _splits(self) -> list[str]:
         """From the names of the shards, where they tell several apart and no field does."""
-        words = (re.findall(r"[a-z]+", shard.name.lower()) for shard in self._shards)
-        splits = [next((each for each in own[::-1] if each in SPLIT_WORDS), "") for own in words]
+        splits = list(map(_split_of, self._shards))
         is_telling = len(set(splits) - {""}) > 1 and column_index(self._known, "split") is None
         return splits if is_telling else []
 
@@ -225,7 +230,7 @@ class _Records:
             columns = [
                 items_of(own, name, count)
                 if name in self._pictures
-                else cells_of(own.fields.get(name), count)
+                else cells_of(None if _is_withheld(shard, name) else own.fields.get(name), count)
                 for name in fields
             ]
             columns += [[splits[place]] * count] if splits else []
@@ -248,12 +253,24 @@ class _Records:
             yield from faults.of_records(partner.shard, 0, first, partner.field)
 
 
+def _split_of(shard: Shard) -> str:
+    parts = re.findall(r"[a-z]+", shard.name.lower())
+    return next((each for each in parts[::-1] if each in SPLIT_WORDS), "")
+
+
+def _is_withheld(shard: Shard, name: str) -> bool:
+    """Hugging Face and TensorFlow Datasets give -1 for the labels that a test set keeps secret."""
+    field = shard.catalogue.fields.get(name)
+    is_blank = field and field.values and all(value == -1 for value in field.values)
+    return bool(is_blank) and "label" in words(name) and _split_of(shard).startswith("test")
+
+
 def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> PreflightError:
     remedies = [*catalogue.notes]
     if any(fields):
         names = ", ".join(shorten(each, 40) for each in fields[:12])
         remedies.insert(0, f"Name it with --image. Its fields are: {names}.")
-    if catalogue.is_one_sample:
+    if catalogue.is_one_sample and not catalogue.refused:
         remedies.append("If its arrays are one picture each, list them in a table.")
     return PreflightError(f"No field of {name} holds a picture for each row. {' '.join(remedies)}")
 

@@ -5,10 +5,12 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import filterfalse
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from preflight.datasets.image_folder import is_hidden
+from preflight.items.arrays.folder import is_named_like_a_folder_store
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import EmptyStore, damaged
 from preflight.items.locations import is_url, is_web, join, parent, store_of
@@ -21,6 +23,8 @@ _WILD = re.compile(r"[*?]|\[.+\]")
 _DEEPEST = 4
 _TRIED_OF_A_KIND, _MOST_KINDS = 8, 1000
 _COMPRESSED = (".gz", ".bz2", ".xz")
+# What Hugging Face's map, filter and shuffle leave beside the shards.
+_WORKING_FILE = re.compile(r"(.*/)?cache-[0-9a-f]{16}[^/]*\.arrow")
 
 
 class Shard(NamedTuple):
@@ -63,14 +67,16 @@ def matching(pattern: str, root: str | None, storage: Storage) -> Shards:
 
 
 def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
-    return _among(folder, list(_matches(folder, "", ["**", "*"], storage)), root, storage)
+    names = filterfalse(_WORKING_FILE.fullmatch, _matches(folder, "", ["**", "*"], storage))
+    return _among(folder, list(names), root, storage)
 
 
 def _matches(top: str, folder: str, parts: Sequence[str], storage: Storage) -> Iterator[str]:
     if not (listing := storage.list_folder(join(top, folder) if folder else top)):
         return
     part, *rest = parts
-    names = listing.folders if rest else listing.files
+    stores = set(filter(is_named_like_a_folder_store, listing.folders))
+    names = list(set(listing.folders) - stores) if rest else [*listing.files, *stores]
     if part == "**" and rest:
         yield from _matches(top, folder, rest, storage)
         rest = list(parts) if folder.count("/") < _DEEPEST else []  # Links may form a loop.

@@ -31,17 +31,17 @@ def has_pictures(array: Array) -> bool:
     return array.dtype.kind in NUMBERS and axes_of(array.shape[1:]).shows_something
 
 
-def is_one_picture(array: Array) -> bool:
+def is_one_picture(shape: tuple[int, ...]) -> bool:
     """With its channels. Two axes may as well be features."""
-    return len(array.shape) == 3 and axes_of(array.shape).is_picture
+    return len(shape) == 3 and axes_of(shape).is_picture
 
 
-def widest_features(arrays: Mapping[str, Array]) -> list[str]:
+def widest_features(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
     """What is checked in a store without pictures."""
     widths = {
-        name: math.prod(array.shape[1:])
-        for name, array in arrays.items()
-        if array.dtype.kind in NUMBERS and array.shape[1:] and not is_one_picture(array)
+        name: math.prod(shape[1:])
+        for name, shape in shapes.items()
+        if shape[1:] and not is_one_picture(shape)
     }
     widest = max(widths.values(), default=0)
     return [name for name, width in widths.items() if width == widest]

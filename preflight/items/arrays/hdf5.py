@@ -59,8 +59,9 @@ records = map(array.__getitem__, rows["index"])"""
                 return None
             if node.is_virtual or node.external:
                 raise outside("The array takes its values from other files or arrays")
-            self._require_filters(node.id.get_create_plist())
-            return None if node.shape is None else _Dataset(node, self.source)
+            if node.shape is None:
+                return None
+            return _Dataset(node, self.source, self._absent_filter(node.id.get_create_plist()))
 
     def _node(self, name: str, links_left: int) -> Any:
         """Step by step, since h5py would follow a link into another file."""
@@ -78,19 +79,20 @@ records = map(array.__getitem__, rows["index"])"""
             node, passed = node[step], posixpath.join(passed, step)
         return node
 
-    def _require_filters(self, properties: Any) -> None:
-        for place in range(properties.get_nfilters()):
-            if not self._h5py.h5z.filter_avail(code := properties.get_filter(place)[0]):
-                raise no_codec("h5py", f"it lacks filter {code}", "Run: pip install hdf5plugin")
+    def _absent_filter(self, properties: Any) -> int | None:
+        codes = (properties.get_filter(place)[0] for place in range(properties.get_nfilters()))
+        return next((code for code in codes if not self._h5py.h5z.filter_avail(code)), None)
 
 
 class _Dataset(Array):
-    def __init__(self, dataset: Any, source: Source) -> None:
-        self._dataset, self._source = dataset, source
+    def __init__(self, dataset: Any, source: Source, absent_filter: int | None) -> None:
+        self._dataset, self._source, self._absent_filter = dataset, source, absent_filter
         self.shape, self.dtype = (*dataset.shape, *dataset.dtype.shape), dataset.dtype.base
         self.chunks = dataset.chunks or ()
 
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:
+        if code := self._absent_filter:
+            raise no_codec("h5py", f"it lacks filter {code}", "Run: pip install hdf5plugin")
         with library_call(self._source, bad_chunk(start, self.chunks)):
             if self._dataset.shape:
                 return self._dataset[start:stop]

@@ -43,7 +43,7 @@ class NpzFile(ArrayStore):
         entry = self._entries.get(name) or self._entries.get(name.removesuffix(".npy"))
         return _ZippedArray(_Inflated(self.source, self._zip, entry)) if entry else None
 
-    def _access(self, arrays: Iterable[Array]) -> Access:
+    def _access(self, share_chunks: bool) -> Access:
         return self._access_after(sum(entry.file_size for entry in self._entries.values()))
 
 

@@ -38,15 +38,15 @@ class ArrayStore(Container):
     @abstractmethod
     def _find(self, name: str) -> Array | None: ...
 
-    def _access(self, arrays: Iterable[Array]) -> Access:
-        share_chunks = any(array.chunks[:1] > (1,) for array in arrays)
+    def _access(self, share_chunks: bool) -> Access:
         return Access.STRETCHES if share_chunks else Access.ANY
 
     def catalogue(self) -> Catalogue:
         fields = {name: Field() for name in self._names()}
-        arrays: dict[str, Array] = {}
+        # Not the arrays themselves: there may be one for each picture, and an open one is large.
+        shapes: dict[str, tuple[int, ...]] = {}
         refused: dict[str, Failure] = {}
-        damage, faults = "", []
+        damage, faults, share_chunks = "", [], False
         for name, field in fields.items():
             try:
                 if not (array := self._find(name)):
@@ -63,23 +63,24 @@ class ArrayStore(Container):
                 if failure.observation == Observation.DAMAGED_STORE:
                     damage = damage or failure.message
                 continue
-            arrays[name] = array
+            shapes[name] = array.shape if array.dtype.kind in NUMBERS else ()
+            share_chunks = share_chunks or array.chunks[:1] > (1,)
             damage = damage or array.damage or next((each.message for each in lost.values()), "")
             if not name:  # In a group, the array may belong to other rows than those checked.
                 faults = [RecordFault(n, "", e.observation, e.message) for n, e in lost.items()]
-        if refused and not arrays:
+        if refused and not shapes:
             raise next(iter(refused.values()))
-        shown = [each for name, each in arrays.items() if _shows(fields[name])]
+        shown = [each for name, each in shapes.items() if _shows(fields[name])]
         if not shown:
-            for name in array_fields.widest_features(arrays):
+            for name in array_fields.widest_features(shapes):
                 fields[name].holds_pictures = True
         notes = [
             f"'{shorten(name, 40)}' is skipped. {why.message}" for name, why in refused.items()
         ]
         return Catalogue(
-            fields={name: field for name, field in fields.items() if name in arrays},
+            fields={name: field for name, field in fields.items() if name in shapes},
             refused={name: why.message for name, why in refused.items()},
-            access=self._access(arrays.values()),
+            access=self._access(share_chunks),
             is_one_sample=all(map(array_fields.is_one_picture, shown)),
             damage=damage,
             faults=faults,

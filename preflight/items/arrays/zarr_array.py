@@ -51,6 +51,8 @@ class ZarrArray(Array):
 
     def __init__(self, folder: Folder, name: str, file: str, description: dict[str, Any]) -> None:
         self._folder, self._name, self._file = folder, name, file
+        if description.get("dtype") == "|O":  # zarr 2 fills bytes with 0, which zarr 3 refuses.
+            description = {**description, "fill_value": None}
         self._description, self._store = description, _Parts(folder)
         try:
             self._array = self._open(description)
