@@ -35,34 +35,39 @@ _TIMES_USUAL = 25
     remedy="Export the files again at matching sizes.",
 )
 def size_mismatch(data: Evidence) -> Iterator[Outcome]:
+    for role in data.roles[1:]:
+        rows = mismatched_rows(data, role).tolist()
+        yield from pair_hits(data, role, {row: _mismatch(data, role, row) for row in rows})
+
+
+def mismatched_rows(data: Evidence, role: Role) -> Indices:
     image, records = data.roles[0], data.facts.records
     has_size = data.usable & (records["format"] != FEATURES.encode())
     usable = np.append(has_size, False)  # The last place takes NO_ITEM.
+    rows = np.flatnonzero(data.kept & usable[image.items] & usable[role.items])
+    first, own, scale = image.items[rows], role.items[rows], _scale(data, role)
+    differs = np.zeros(len(rows), bool)
+    for side in (records["width"], records["height"]):
+        # A fractional scale may be rounded either way.
+        differs |= np.abs(side[own] - side[first] * scale) >= 1
+    slices, own_slices = records["frames"][first], records["frames"][own]
+    fits = (own_slices == slices) | (np.abs(own_slices - slices * scale) < 1)
     is_volume = volume_flags(data.facts)
-    # An array's third axis may as well hold bands, whose mask is flat.
-    is_scan = is_volume[:-1] & ~np.isin(records["format"], [b"NPY", b"ARRAY"])
-    for role in data.roles[1:]:
-        scale = data.settings.scale if role.kind == "target" else 1
-        rows = np.flatnonzero(data.kept & usable[image.items] & usable[role.items])
-        differs = np.zeros(len(rows), bool)
-        for side in (records["width"], records["height"]):
-            wanted = side[image.items[rows]] * float(scale)
-            # A fractional scale may be rounded either way.
-            differs |= np.abs(side[role.items[rows]] - wanted) >= 1
-        first, own = image.items[rows], role.items[rows]
-        slices, own_slices = records["frames"][first], records["frames"][own]
-        fits = (own_slices == slices) | (np.abs(own_slices - slices * float(scale)) < 1)
-        # A flat target may be a projection of its volume, or a volume be made from a flat image.
-        are_compared = is_volume[first] & is_volume[own]
-        if role.kind == "mask":
-            are_compared |= is_scan[first] | is_scan[own]
-        differs |= are_compared & ~fits
-        messages = {
-            row: _mismatch(data, image, role, row, scale)
-            for row in rows[differs].tolist()
-            if not (role.kind == "mask" and _is_a_level(data, image.items[row], role.items[row]))
-        }
-        yield from pair_hits(data, role, messages)
+    # A flat target may be a projection of its volume, or a volume be made from a flat image.
+    are_compared = is_volume[first] & is_volume[own]
+    if role.kind == "mask":
+        # An array's third axis may as well hold bands, whose mask is flat.
+        is_scan = is_volume[:-1] & ~np.isin(records["format"], [b"NPY", b"ARRAY"])
+        are_compared |= is_scan[first] | is_scan[own]
+    differs |= are_compared & ~fits
+    if role.kind == "mask":
+        for at in np.flatnonzero(differs).tolist():
+            differs[at] = not _is_a_level(data, first[at], own[at])
+    return rows[differs]
+
+
+def _scale(data: Evidence, role: Role) -> float:
+    return float(data.settings.scale if role.kind == "target" else 1)
 
 
 def _is_a_level(data: Evidence, slide: int, mask: int) -> bool:
@@ -72,8 +77,8 @@ def _is_a_level(data: Evidence, slide: int, mask: int) -> bool:
     return [data.facts.records[mask][side] for side in ("width", "height")] in levels
 
 
-def _mismatch(data: Evidence, image: Role, role: Role, row: int, scale: float) -> str:
-    first, own = image.items[row], role.items[row]
+def _mismatch(data: Evidence, role: Role, row: int) -> str:
+    first, own, scale = data.roles[0].items[row], role.items[row], _scale(data, role)
     times = f", and --scale is {scale:g}" if scale != 1 else ""
     records = data.facts.records
     sizes = [data.size_text(item) for item in (own, first)]

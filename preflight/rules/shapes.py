@@ -13,6 +13,7 @@ from preflight.model.samples import Indices, Role
 from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Outcome
+from preflight.rules.pairs import mismatched_rows
 from preflight.rules.rule import Phase, rule
 
 AGREEMENT = 0.9
@@ -114,7 +115,14 @@ def odd_size(data: Evidence) -> Iterator[Outcome]:
         if not _stated_sizes(data, role):
             items = data.whole_items(role)
             odd, usual = odd_ones(items, size_keys(data.facts.records, items))
+            if role is not data.roles[0] and _leaves_it_to_size_mismatch(data, role):
+                odd = np.setdiff1d(odd, role.items[mismatched_rows(data, role)])
             yield data.hits(role, odd, partial(message, usual))
+
+
+def _leaves_it_to_size_mismatch(data: Evidence, role: Role) -> bool:
+    """A cause is said once, unless the user's choice of severities tells the two rules apart."""
+    return not (data.is_ignored("size-mismatch", role) or "odd-size" in data.settings.severities)
 
 
 @rule(
