@@ -1,6 +1,7 @@
 """A folder of images as a dataset, also inside an archive."""
 
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from urllib.parse import unquote
@@ -19,11 +20,13 @@ from preflight.items.listing import Listing
 from preflight.items.locations import inside, is_url, is_web, join, parent, split_member
 from preflight.items.own_outputs import own_outputs
 from preflight.items.storage import Storage
+from preflight.model.observations import Failure
 from preflight.model.samples import Flags
 from preflight.model.wording import shorten
 
 _COLUMNS = ["path", "label", "split"]
 ARCHIVE_COLUMNS = ["store", "index", *_COLUMNS]
+_WEIGHED_BYTES, _HEAVIEST = 1 << 18, 1 << 27
 _SYSTEM_FOLDERS = frozenset(
     ["__MACOSX", "__pycache__", "lost+found", "$RECYCLE.BIN", "System Volume Information", "@eaDir"]
 )
@@ -92,7 +95,8 @@ class _Tree:
                 self.pictures[folder] = pictures
             if pictures or outputs:
                 self._filled.append(folder)
-        self.masks = find_mask_folders(self.pictures, self._list, name if is_on_disk else "")
+        outer_name = name if is_on_disk else ""
+        self.masks = find_mask_folders(self.pictures, self._list, outer_name, self._weigh)
         if self.masks:
             self.pictures = self.masks.without_masks(self.pictures)
         self._classes = class_names(self.pictures, name)
@@ -119,6 +123,16 @@ class _Tree:
 
     def _list(self, folders: list[Folder]) -> list[Listing | None]:
         return self._storage.list_folders(list(map(self._location, folders)))
+
+    def _weigh(self, file: Folder) -> int:
+        """Its size if it were compressed, going by its middle."""
+        try:
+            with self._storage.open(self._location(file), _HEAVIEST) as source:
+                source.read_sparingly()
+                part = source.read_at(max(source.size - _WEIGHED_BYTES, 0) // 2, _WEIGHED_BYTES)
+                return source.size * len(zlib.compress(part, 1)) // max(len(part), 1)
+        except Failure:
+            return 0
 
     def _walk(self) -> Iterator[tuple[Folder, Listing]]:
         # Each folder comes with the real paths of those above it, which show a loop of links.

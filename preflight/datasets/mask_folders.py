@@ -24,6 +24,7 @@ from preflight.items.locations import INSIDE
 Folder = tuple[str, ...]  # The names on the way from the root.
 Names = Mapping[Folder, Sequence[str]]  # Images, or a sample of them.
 Lister = Callable[[list[Folder]], list[Listing | None]]
+Scales = Callable[[Folder], int]  # What a file weighs when compressed, in bytes, or 0.
 Each = TypeVar("Each")
 
 PAIRED_SHARE = 0.8
@@ -31,6 +32,10 @@ _SAMPLE = 200
 _LEVELS = 4  # How far above an image the masks' folder may branch off.
 _FEW = 12  # Folders looked into, of the many that one level may have.
 _FEW_SIBLINGS = 4
+_WEIGHED = 5
+_LIGHTEST_PHOTO = 2000
+# What a photo weighs at least, in parts of its partner. PNG is far heavier than JPEG.
+_PHOTO_SHARE, _PHOTO_SHARE_ACROSS_FORMATS = 0.4, 1.5
 _HEAD = re.compile(r"[^\W\d_]+[_.-]?(?=\d)|[^\W\d_]+[_.-]")
 _TAIL = re.compile(r"[_.-][^\W\d_][^_.-]*\Z")
 _MASK_TAIL = re.compile(r"(?:[_. -]*[^\W\d_].*)?")
@@ -120,9 +125,11 @@ def split_store(path: str) -> tuple[str, str]:
     return store + mark, rest
 
 
-def find_mask_folders(images: Names, list_folders: Lister, root_name: str) -> MaskFolders | None:
+def find_mask_folders(
+    images: Names, list_folders: Lister, root_name: str, weigh: Scales | None = None
+) -> MaskFolders | None:
     """The root's name is empty where nothing outside it may be looked at."""
-    found = _find(images, list_folders)
+    found = _find(images, list_folders, weigh)
     if found or not only_says_pictures(root_name):
         return found
     found = _find(
@@ -136,12 +143,14 @@ def _from_above(folder: Folder, root_name: str) -> Folder:
     return folder[1:] if folder[:1] == (root_name,) else ("..", *folder)
 
 
-def _find(images: Names, list_folders: Lister) -> MaskFolders | None:
+def _find(images: Names, list_folders: Lister, weigh: Scales | None = None) -> MaskFolders | None:
     tried = (_try(swap, images, list_folders) for swap in _candidates(images, list_folders))
     swaps: list[Swap] = []
     rivals: list[Swap] = []
     for swap in sorted(filter(None, tried), key=_order):
         if any(_is_claimed(swap, other, images) for other in swaps):
+            continue
+        if weigh and _holds_photos(swap, images, weigh):
             continue
         is_new = not any(
             swap.covers(folder) and other.covers(folder) for other in swaps for folder in images
@@ -180,6 +189,23 @@ def _is_claimed(swap: Swap, other: Swap, images: Names) -> bool:
     return not ours.isdisjoint(theirs)
 
 
+def _holds_photos(swap: Swap, images: Names, weigh: Scales) -> bool:
+    """As the gt/ of a restoration task does. Only workers decode, but flat regions weigh little."""
+    if is_like_pictures("".join(swap.old)):
+        return False  # Masks that were saved as JPEG can weigh as much as photos.
+    votes = []
+    for folder, name in _spread(_covered(swap, images), _WEIGHED):
+        partner = swap.rename(name)
+        is_alike = split_extension(name)[1].lower() == split_extension(partner)[1].lower()
+        least = (_PHOTO_SHARE if is_alike else _PHOTO_SHARE_ACROSS_FORMATS) * weigh((*folder, name))
+        votes.append(weigh((*swap.apply(folder), partner)) >= max(least, _LIGHTEST_PHOTO))
+    return 2 * sum(votes) > len(votes)
+
+
+def _covered(swap: Swap, images: Names) -> list[tuple[Folder, str]]:
+    return [(folder, name) for folder in filter(swap.covers, images) for name in images[folder]]
+
+
 def _spread(items: Sequence[Each], count: int) -> Sequence[Each]:
     return items[:: len(items) // count + 1]
 
@@ -214,8 +240,7 @@ def _names_masks(name: str) -> bool:
 
 
 def _try(swap: Swap, images: Names, list_folders: Lister) -> Swap | None:
-    covered = [(folder, name) for folder in filter(swap.covers, images) for name in images[folder]]
-    sample = _spread(covered, _SAMPLE)
+    sample = _spread(_covered(swap, images), _SAMPLE)
     votes: Counter[Renaming] = Counter()
     # A few rows first, since each may cost a listing.
     for rows in (_spread(sample, _FEW), sample):

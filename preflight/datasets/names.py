@@ -25,11 +25,14 @@ _PICTURE_WORDS = _word_set(
 )
 _ID_WORDS = _word_set("id uid uuid name imageid imagename")
 _MASK_WORDS = _word_set("mask label seg segmentation annotation gt groundtruth truth trimap")
+_MASK_FOLDER_WORDS = _MASK_WORDS | _word_set(
+    "ann anno annot labelmap segmap semantic instance panoptic"
+)
 # Of a folder, these say that it holds something else than ids, or photos of a class.
 _NOT_MASK_WORDS = _word_set(
     "depth disp disparity flow normal with without no non not wear wearing worn incorrect"
 )
-_MASK_HINT = re.compile(r"mask|label|seg|ann|gt|truth|trimap", re.IGNORECASE)
+_MASK_HINT = re.compile("|".join(_MASK_FOLDER_WORDS), re.IGNORECASE)
 _SPLIT_AND_MORE = re.compile(r"(train|val|test)(annot|mask|label|seg|gt|image|img|set|data)")
 _CLASS_WORDS = _word_set("label class category target split fold grade score")
 _MEASURE_WORDS = _word_set(
@@ -96,8 +99,7 @@ def is_mask_folder(name: str) -> bool:
     if not _MASK_HINT.search(name) or name.startswith("."):
         return False
     found = _folder_words(name)
-    is_like = not found.isdisjoint({*_MASK_WORDS, "ann", "anno", "annot", "labelmap", "segmap"})
-    return is_like and found.isdisjoint(_NOT_MASK_WORDS)
+    return not found.isdisjoint(_MASK_FOLDER_WORDS) and found.isdisjoint(_NOT_MASK_WORDS)
 
 
 def split_words(name: str) -> set[str]:
@@ -118,7 +120,7 @@ def only_says_pictures(name: str) -> bool:
 
 
 def is_like_pictures(name: str) -> bool:
-    return not words(name).isdisjoint({*_PICTURE_WORDS, *SPLIT_WORDS, "data", "dataset"})
+    return not words(name).isdisjoint({*_PICTURE_WORDS, *SPLIT_WORDS, "data", "dataset", "rgb"})
 
 
 def id_likelihood(column: str) -> int:

@@ -3,6 +3,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 import preflight
+from preflight.datasets.image_folder import read_folder
+from preflight.items.storage import Storage
 from preflight.rules.masks import _odd_values
 from tests.datasets.support import options_of
 from tests.support import messages, picture, rows_by_rule, save_picture, write_csv
@@ -102,3 +104,41 @@ def test_a_target_that_is_flat_or_shows_another_picture(tmp_path):
     report = preflight.check(manifest, target="large/{id}.png", scale=2)
     assert rows_by_rule(report) == {"pair-mismatch": [0, 1], "empty-mask": [3]}
     assert report.findings["path"][0] == "large/0.png"
+
+
+@pytest.mark.parametrize(("first", "second"), [("input", "gt"), ("face", "mask")])
+@pytest.mark.parametrize("extension", ["png", "bmp"])
+def test_photos_in_a_folder_named_like_masks_stay_rows(tmp_path, first, second, extension):
+    random = np.random.default_rng(0)
+    for task in ("photos", "ids"):
+        for name in (first, second):
+            (tmp_path / task / name).mkdir(parents=True)
+            for n in range(3):
+                photo = Image.fromarray(random.integers(0, 256, (72, 96), np.uint8))
+                content = discs([1, 2]) if (task, name) == ("ids", second) else photo
+                content.save(tmp_path / task / name / f"{n}.{extension}")
+    rows = [len(read_folder("set", str(tmp_path / task), Storage())) for task in ("photos", "ids")]
+    assert rows == [6, 3]
+
+
+def test_a_mask_of_another_size_is_said_once(tmp_path):
+    manifest = paired_set(tmp_path, [discs([1]).crop((0, 0, 90, 72)), *[discs([1])] * 10])
+    assert rows_by_rule(preflight.check(manifest, grid=0)) == {"size-mismatch": [0]}
+    report = preflight.check(manifest, grid=0, ignore="size-mismatch")
+    assert rows_by_rule(report) == {"odd-size": [0]}
+
+
+@pytest.mark.parametrize(
+    ("folders", "pairs"),
+    [
+        (["image_2", "instance", "semantic", "semantic_rgb"], {"image_2": "semantic/0.png"}),
+        (["Depth", "RGB", "SemSeg"], {"RGB": "SemSeg/0.png"}),
+    ],
+)
+def test_class_ids_go_with_the_photos_among_other_kinds_of_files(tmp_path, folders, pairs):
+    for name in folders:
+        (tmp_path / name).mkdir()
+        discs([1]).save(tmp_path / name / "0.png")
+    found = read_folder("set", str(tmp_path), Storage()).masks
+    paired = {name: found.mask_of(f"{name}/0.png") for name in folders}
+    assert {name: path for name, path in paired.items() if path} == pairs
