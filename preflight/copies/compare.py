@@ -35,7 +35,7 @@ _LOSSY_FORMATS = [name.encode() for name in LOSSY_FORMATS]
 
 _CROWD_SAMPLE = 256
 _CROWD_RANK = 8  # High enough to look past a picture's own copies.
-_UNKNOWN_CROWD = 1.1  # A handful of pictures are taken to be unrelated photos.
+_UNKNOWN_CROWD = 1.1  # That of unrelated photos.
 _LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.09, 0.8: 0.1, 1.1: 0.2}
 # Brightening burns out highlights, which no smooth curve undoes.
 _BRIGHTENED_LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.165, 0.8: 0.18, 1.1: 0.36}
@@ -141,7 +141,7 @@ class Comparer:
 
     def _crowd_around(self, items: Indices) -> Floats:
         """The distance within which a few of the sampled pictures lie."""
-        if len(self._sample) <= _CROWD_RANK:
+        if not len(self._sample):
             return np.full(len(items), _UNKNOWN_CROWD)
         new = np.unique(items[self._crowd[items] == 0])
         own = unit(spectra(self._signatures[new]))
@@ -150,8 +150,13 @@ class Comparer:
         for terms in (own, own[:, TRANSPOSED]):
             for signs in MIRRORS:
                 np.maximum(fits, product(terms * signs, sample), out=fits)
-        rank = -1 - _CROWD_RANK
-        self._crowd[new] = _distance(np.partition(fits, rank, axis=1)[:, rank])
+        if len(self._sample) > _CROWD_RANK:
+            rank = -1 - _CROWD_RANK
+            self._crowd[new] = _distance(np.partition(fits, rank, axis=1)[:, rank])
+        else:  # Of a handful the farthest tells, if several of them are surely no copies.
+            distances = _distance(fits)
+            are_others = (distances > FARTHEST).sum(axis=1) > 1
+            self._crowd[new] = np.where(are_others, distances.max(axis=1), _UNKNOWN_CROWD)
         return self._crowd[items]
 
 

@@ -191,3 +191,18 @@ def test_real_photos_raise_only_the_copies_that_they_hold():
     expected = [[11, 116], [21, 45], [50, 52, 74], [65, 98], [83, 120]]
     assert sorted(sorted(set(members)) for _, members in numbers) == expected
     assert not findings.rule.isin(["blank", "dark", "bright", "blurry", "odd-aspect"]).any()
+
+
+def test_a_handful_of_one_scene_with_things_moved_are_no_copies():
+    def scene(*places):
+        shown = photo(0)
+        for x, y in places:
+            ImageDraw.Draw(shown).ellipse((x, y, x + 9, y + 9), "white")
+        return shown
+
+    rows = [[(x, y) for x in range(10, 190, 16)] for y in (20, 45, 100, 125)]
+    others = [scene(*rows[0], *rows[2]), scene(*rows[1], *rows[3])]
+    pair = [scene((30, 60)), scene((150, 80))]
+    assert groups(pair).tolist() == [0, 0]  # Alone, nothing says that the set is all one scene.
+    assert groups([*pair, *others]).tolist() == [-1] * 4
+    assert groups([*pair, *others, as_jpeg(pair[0], 60)]).tolist() == [0, -1, -1, -1, 0]
