@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from collections.abc import Container as Positions
-from contextlib import ExitStack, closing, suppress
-from functools import cached_property
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from preflight.errors import PreflightError
 from preflight.items.arrays.bcolz import BcolzArray
 from preflight.items.arrays.folder import open_file_or_folder
 from preflight.items.arrays.hdf5 import Hdf5File
@@ -19,7 +22,8 @@ from preflight.items.columnar import ArrowFile, ParquetFile
 from preflight.items.container import Container, EmptyStore, Member
 from preflight.items.local import LocalSource
 from preflight.items.locations import is_url, split_member
-from preflight.items.source import Source
+from preflight.items.overlap import AHEAD_BYTES, IN_FLIGHT, Budget, Overlap
+from preflight.items.source import BLOCK_BYTES, Source
 from preflight.items.tar_archive import TarArchive
 from preflight.items.tfrecord import TFRecordFile
 from preflight.items.zip_archive import ZipArchive
@@ -63,6 +67,7 @@ class Finder:
     ) -> None:
         self._arguments = options, timeout, on_wait
         self._stores: dict[str, Container | Failure | None] = {}
+        self._overlap = Overlap()
 
     @cached_property
     def remote(self) -> Remote:
@@ -75,32 +80,72 @@ class Finder:
         locations: Sequence[str],
         cached: Positions[int],
         is_overdue: Callable[[], bool] = lambda: False,
+        is_current: Callable[[int, Source], bool] = lambda *_: True,
     ) -> Generator[Source | Member | Failure]:
-        """Each in turn. Remote files are read ahead, but for those at the cached positions.
+        """Each in turn, while the next files come from a server or a slow disk.
 
-        Once overdue it ends early, but not before the first item and those that were read ahead.
+        At the cached positions no content is read ahead, unless the facts are no longer current.
+        Once overdue it ends early, but not before the first item and those that were asked for.
         """
         # A store that failed to open gets another try with each batch, in case that has passed.
         self._stores = {at: held for at, held in self._stores.items() if not _is_outage(held)}
-        urls = {
-            position: location
-            for position, location in enumerate(locations)
-            if is_url(location) and not self._holder(location)
-        }
-        with ExitStack() as cleanup:
-            if urls:
-                known = {index for index, position in enumerate(urls) if position in cached}
-                ahead = self.remote.read_ahead(list(urls.values()), known, is_overdue)
-                cleanup.enter_context(closing(ahead))
+        has_urls, budget = any(map(is_url, locations)), Budget()
+        asked: dict[int, Future[Source] | None] = {}
+
+        def read_ahead(position: int) -> Source:
+            source = LocalSource(locations[position])
+            is_wanted = not (position in cached and is_current(position, source))
+            if is_wanted and source.size <= BLOCK_BYTES and budget.reserve(position, source.size):
+                source.preload()
+            return source
+
+        def ask_for(position: int) -> Future[Source] | None:
+            if split_member(location := locations[position]):
+                return None
+            if not is_url(location):
+                return self._overlap.start(read_ahead, position) if self.is_slow else None
+            with suppress(PreflightError):  # It is said again when its turn comes.
+                reserve = partial(budget.reserve, position)
+                return self.remote.ask_for(location, position in cached, reserve)
+            return None
+
+        size = 0
+        try:
             for position, location in enumerate(locations):
-                if position and position not in urls and is_overdue():
-                    return
-                try:
-                    yield next(ahead) if position in urls else self.find(location)
-                except StopIteration:
-                    return
-                except Failure as failure:
-                    yield failure
+                if position and is_overdue():
+                    # Among slides, the heads read ahead are worth less than answering soon.
+                    if not asked.get(position) or size > BLOCK_BYTES:
+                        return
+                elif has_urls or self.is_slow:
+                    reach = position + min(AHEAD_BYTES // min(size + 1, BLOCK_BYTES), IN_FLIGHT)
+                    for later in range(position + len(asked), min(reach, len(locations))):
+                        asked[later] = ask_for(later)
+                started = time.perf_counter()
+                item = self._receive(location, asked.pop(position, None))
+                waited = time.perf_counter() - started
+                budget.release(position)
+                size = item.size if isinstance(item, Source) else 0
+                yield item
+                self._overlap.note(waited + item.waited if type(item) is LocalSource else waited)
+                del item
+        finally:
+            for future in filter(None, asked.values()):
+                future.cancel()
+
+    @property
+    def is_slow(self) -> bool:
+        return self._overlap.is_needed
+
+    def _receive(self, location: str, asked: Future[Source] | None) -> Source | Member | Failure:
+        try:
+            if not asked:
+                return self.find(location)
+            # A request has a time limit of its own, while a disk that hangs must count as a stall.
+            return self.remote.wait_for(asked) if is_url(location) else asked.result()
+        except Failure as failure:
+            return failure
+        except PreflightError as error:  # One odd cell in a column of URLs.
+            return Failure(Observation.STORAGE_ERROR, str(error))
 
     def find(self, location: str) -> Source | Member:
         if not (held := self._holder(location)):
@@ -161,3 +206,4 @@ class Finder:
 
     def close(self) -> None:
         self._keep_only(0)
+        self._overlap.close()

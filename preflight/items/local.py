@@ -3,6 +3,8 @@
 import errno
 import os
 import stat
+import time
+from contextlib import closing
 
 from preflight.items.source import Source
 from preflight.model.observations import Failure, Observation
@@ -17,6 +19,8 @@ _KINDS = {
     stat.S_IFCHR: "a device",
     stat.S_IFBLK: "a device",
 }
+_AS_OPEN_DOES = os.access in os.supports_effective_ids
+_FAST_BYTES_A_SECOND = 5e8
 MISSING = "No such file. Restore it, or correct the path."
 
 
@@ -32,6 +36,11 @@ def stat_file(path: str) -> os.stat_result:
         kind = _KINDS.get(stat.S_IFMT(status.st_mode), "something special")
         raise Failure(Observation.UNREADABLE_FILE, f"This is {kind}, not a file. Correct the path.")
     return status
+
+
+def is_readable(path: str) -> bool:
+    """Leaving a group takes that right away, and changes nothing in the file's status."""
+    return os.access(path, os.R_OK, effective_ids=_AS_OPEN_DOES)
 
 
 def _explain(path: str, error: OSError) -> Failure:
@@ -60,13 +69,27 @@ class LocalSource(Source):
     """Opened at the first read, since the cache may already hold its facts."""
 
     _descriptor: int | None = None
+    _is_readable = False
+    waited = 0.0  # The seconds by which its first read took longer than on a fast disk.
 
     def __init__(self, path: str) -> None:
         self.name = path
+        self.seen_at = time.time_ns()
         self.status = stat_file(path)
         self.size = self.status.st_size
 
+    def is_readable(self) -> bool:
+        self._is_readable = self._is_readable or is_readable(self.name)
+        return self._is_readable
+
+    def preload(self) -> None:
+        """Read it whole and hold nothing open, since its turn may never come."""
+        with closing(self):
+            self.read_all()
+        self._is_readable |= bool(self.size)
+
     def _fetch(self, offset: int, length: int) -> bytes:
+        started = time.perf_counter()
         if self._descriptor is None:
             try:
                 self._descriptor = os.open(self.name, _OPEN_FLAGS)
@@ -81,6 +104,7 @@ class LocalSource(Source):
                 content += more
         except OSError as error:
             raise _disk_failure(error) from error
+        self.waited = self.waited or time.perf_counter() - started - length / _FAST_BYTES_A_SECOND
         return content
 
     def local_path(self) -> str:
@@ -89,3 +113,4 @@ class LocalSource(Source):
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
+            self._descriptor = None

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -65,9 +66,20 @@ def split_member(location: str) -> tuple[str, str] | None:
         found = re.fullmatch(r"(\w+://[^/]*/.*?)(?:::|%3A%3A)(.*)", address, re.DOTALL)
         return (found[1] + mark + query, member_name(unquote(found[2]))) if found else None
     store, inside, member = location.partition(INSIDE)
-    if not inside or _CHAIN.match(location) or os.path.lexists(location):
+    if not inside or _CHAIN.match(location):
+        return None
+    if may_hold_colons(os.path.dirname(store)) and os.path.lexists(location):
         return None
     return store, member_name(member)
+
+
+@lru_cache(4096)
+def may_hold_colons(folder: str) -> bool:
+    """One listing spares asking a slow disk whether each member is really a file."""
+    try:
+        return any(INSIDE in name for name in os.listdir(folder or "."))
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)
 
 
 def inside(store: str) -> str:

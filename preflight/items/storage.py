@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ from preflight.errors import PreflightError
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import Container, Member
 from preflight.items.listing import Listing, list_members
-from preflight.items.locations import inside, is_url, split_member, store_of
+from preflight.items.locations import inside, is_url, may_hold_colons, split_member, store_of
+from preflight.items.overlap import overlapped
 from preflight.items.source import Source
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
@@ -32,6 +34,7 @@ class Storage:
     def __init__(self, options: Mapping[str, Any] | None = None, timeout: float = 60) -> None:
         self.options = options or {}
         self.timeout = timeout
+        may_hold_colons.cache_clear()  # A new run sees the disk anew.
         # Where a cache keeps catalogues, it takes this place.
         self.lister: Callable[[str, Container], Catalogue] = _list_afresh
         self._listings: dict[str, Listing | None] = {}
@@ -93,10 +96,6 @@ class Storage:
     # A cluster answers the calls below from a worker.
 
     def read_folders(self, locations: Sequence[str]) -> list[Listing | None]:
-        if not any(map(is_url, locations)):
-            return list(map(self._read_folder, locations))
-        from preflight.items.remote.access import overlapped
-
         return list(overlapped(self._read_folder, locations))
 
     def _read_folder(self, location: str) -> Listing | None:
@@ -135,10 +134,9 @@ class Storage:
         """Whether each is something other than a folder. A damaged store may hold any member."""
         asked = [each for each in locations if is_url(each) or split_member(each)]
         found = dict(zip(asked, self._probe(asked), strict=False))
-        return [
-            found[each] if each in found else os.path.lexists(each) and not os.path.isdir(each)
-            for each in locations
-        ]
+        local = [each for each in locations if each not in found]
+        found.update(zip(local, overlapped(_is_no_folder, local), strict=True))
+        return [found[each] for each in locations]
 
     def _probe(self, locations: Sequence[str]) -> list[bool]:
         """A refusal says nothing either way, so it stops the run if no file was found at all."""
@@ -167,6 +165,14 @@ class Storage:
 
 def _list_afresh(store: str, container: Container) -> Catalogue:
     return container.catalogue()
+
+
+def _is_no_folder(path: str) -> bool:
+    try:
+        mode = os.lstat(path).st_mode
+    except (OSError, ValueError):
+        return False
+    return not (os.path.isdir(path) if stat.S_ISLNK(mode) else stat.S_ISDIR(mode))
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -69,11 +69,13 @@ class Feed:
                         self._claimed[item], self._sizes[item] = True, size
                         heapq.heappush(self._large, (-size, item))
 
-    def take(self, most: int, lane: object = 0, most_in_order: int = 0) -> list[int]:
+    def take(
+        self, most: int, lane: object = 0, most_in_order: int = 0, least: int = 1
+    ) -> list[int]:
         """Empty once all is done. A busy worker may yet give files back, so this may wait."""
         with self._change:
             while not self._stopped:
-                if items := self._next_for(lane, most, most_in_order or most):
+                if items := self._next_for(lane, most, most_in_order or most, least):
                     self._busy += 1
                     return items
                 if not self._busy:  # A lane that owns a run will come back for it.
@@ -81,9 +83,9 @@ class Feed:
                 self._change.wait(0.5)
             return []
 
-    def _next_for(self, lane: object, most: int, most_in_order: int) -> list[int]:
+    def _next_for(self, lane: object, most: int, most_in_order: int, least: int) -> list[int]:
         own = self._owned.pop(lane, None) or (self._unowned.pop() if self._unowned else None)
-        if not own and (items := self._next(most)):
+        if not own and (items := self._next(most, least)):
             return items
         if not (own := own or self._take_over()):
             return []
@@ -101,11 +103,12 @@ class Feed:
         stop, longest.stop = longest.stop, longest.start + len(longest) // 2
         return _Stretch(longest.items, False, longest.stop, stop)
 
-    def _next(self, most: int) -> list[int]:
+    def _next(self, most: int, least: int) -> list[int]:
         waiting = len(self._large) or len(self._returned) + len(self._order) - self._cursor
         count = min(most, -(-waiting // (2 * self._lanes)))
         if self._large:
             return [heapq.heappop(self._large)[1] for _ in range(count)]
+        count = min(most, max(count, least))
         items = [self._returned.popleft() for _ in range(min(count, len(self._returned)))]
         while len(items) < count and self._cursor < len(self._order):
             item = self._order[self._cursor]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -31,6 +32,7 @@ LABEL_REQUEST = Request(is_labels=True)
 _SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000
 # Short enough to share work well and lose little in a crash; long enough to hide a round trip.
 _LOCAL_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
+_LAST_SECONDS = 0.06  # Batches shrink towards the end, but not to less work than this.
 # On a cluster the next batch may go to another worker, which would read the shard from its start.
 _WHOLE_SHARD, _SHARD_SECONDS = 100_000, 3600.0
 
@@ -153,14 +155,16 @@ class Pool:
         meanwhile: Callable[[], None],
     ) -> None:
         def lane(runner: Runner) -> None:
-            most = _SMALLEST_BATCH
+            most, least, in_order = _SMALLEST_BATCH, 1, 0 if self._is_local else _WHOLE_SHARD
             with suppress(Stopped):
-                while items := feed.take(most, runner, 0 if self._is_local else _WHOLE_SHARD):
+                while items := feed.take(most, runner, in_order, least):
+                    started = time.perf_counter()
                     is_whole = not self._is_local and feed.is_in_order(runner)
                     done = step(runner, items, _SHARD_SECONDS if is_whole else self._seconds)
                     feed.finish(items[: done.start] + items[done.stop :], runner)
                     wanted = 4 * len(items) if len(done) == len(items) else len(done)
                     most = max(_SMALLEST_BATCH, min(wanted, _LARGEST_BATCH))
+                    least = int(len(done) * _LAST_SECONDS / (time.perf_counter() - started))
 
         # Threads only supervise. joblib's processes could not survive a crash or a stall.
         threads = joblib.Parallel(self.workers + 1, backend="threading", batch_size=1, verbose=0)

@@ -121,8 +121,18 @@ class Scanner:
         if any(map(is_url, locations)):
             self._heartbeat.enter(Stage.IMPORT)
             _ = self._finder.remote
-        deadline = time.monotonic() + batch.seconds
-        return self._finder.find_all(locations, batch.stamps, lambda: time.monotonic() > deadline)
+
+        def is_overdue() -> bool:
+            # Each batch begins with a wait that nothing overlaps, so there they last longer.
+            seconds = max(batch.seconds, _SLOW_SECONDS) if self._finder.is_slow else batch.seconds
+            return time.monotonic() - started > seconds
+
+        def is_current(position: int, source: Source) -> bool:
+            stamper = self._stampers[batch.requests[position]]
+            return stamper.stamp(source) == (batch.stamps[position], True)
+
+        started = time.monotonic()
+        return self._finder.find_all(locations, batch.stamps, is_overdue, is_current)
 
     def _as_series(self, failure: Failure, path: str) -> Source | Failure:
         location = join(self._setup.root, path)

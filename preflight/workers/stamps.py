@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ import xxhash
 
 from preflight.decode.examine import companions
 from preflight.decode.loaders.named import distributions
-from preflight.items.local import LocalSource
+from preflight.items.local import LocalSource, is_readable
 from preflight.items.series import Series
 from preflight.items.source import Source
 from preflight.workers.versions import DECODERS, installed_versions, source_digest
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 
 # The coarsest file systems keep times to two seconds.
 _CLOCK_TICK_NS = 2_100_000_000
-_AS_OPEN_DOES = os.access in os.supports_effective_ids
 
 
 class Stamper:
@@ -59,31 +57,25 @@ class Stamper:
         if not isinstance(source, LocalSource):
             version = ascii(source.version).encode()
             return xxhash.xxh3_128_digest(self._context + version) if source.version else b"", True
-        path = source.name
-        if not _is_readable(path):
+        if not source.is_readable():
             return b"", False
-        marks, settled = _mark(source.status), _is_settled(source.status)
-        for companion in companions(path):
+        marks, settled = _mark(source.status), _is_settled(source.status, source.seen_at)
+        for companion in companions(source.name):
             try:
                 other = os.stat(companion)
             except OSError:
                 return b"", False
             # The digest does not cover companions.
-            if not _is_settled(other) or not _is_readable(companion):
+            if not _is_settled(other, source.seen_at) or not is_readable(companion):
                 return b"", False
             marks += os.fsencode(companion) + _mark(other)
         return xxhash.xxh3_128_digest(self._context + marks), settled
-
-
-def _is_readable(path: str) -> bool:
-    """Leaving a group takes that right away, and changes nothing in the file's status."""
-    return os.access(path, os.R_OK, effective_ids=_AS_OPEN_DOES)
 
 
 def _mark(status: os.stat_result) -> bytes:
     return b"%d %d %d %d" % (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
 
-def _is_settled(status: os.stat_result) -> bool:
+def _is_settled(status: os.stat_result, seen_at: int) -> bool:
     changed = max(status.st_mtime_ns, status.st_ctime_ns)
-    return os.name != "nt" and time.time_ns() - changed > _CLOCK_TICK_NS
+    return os.name != "nt" and seen_at - changed > _CLOCK_TICK_NS

@@ -1,0 +1,77 @@
+"""Overlap the waits for a server or a network mount. On a fast disk, threads would only cost."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+
+IN_FLIGHT = 32
+AHEAD_BYTES = 48 << 20
+_SLOW_SECONDS = 0.0005
+_SLOW_IN_A_ROW = 3  # A busy machine delays a call now and then, and a slow disk every one.
+
+
+class Overlap:
+    """Threads for calls that wait, and the judgement whether they do."""
+
+    def __init__(self) -> None:
+        self.is_needed = False
+        self._slow_calls = 0
+        self._threads = ThreadPoolExecutor(IN_FLIGHT)  # It starts none until it is asked.
+
+    def note(self, waited: float) -> None:
+        self._slow_calls = self._slow_calls + 1 if waited > _SLOW_SECONDS else 0
+        self.is_needed |= self._slow_calls >= _SLOW_IN_A_ROW
+
+    def start(self, call: Callable[..., Value], *arguments: Any) -> Future[Value] | None:
+        """None where the system allows no further thread: make the call when its turn comes."""
+        try:
+            return self._threads.submit(call, *arguments)
+        except RuntimeError:
+            return None
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+def overlapped(call: Callable[[str], Value], locations: Iterable[str]) -> Generator[Value]:
+    """As map, but once the calls have been seen to wait, the next ones are made meanwhile."""
+    pending: deque[tuple[str, Future[Value] | None]] = deque()
+
+    def oldest() -> Value:
+        location, asked = pending.popleft()
+        return asked.result() if asked else call(location)
+
+    with closing(Overlap()) as overlap:
+        for location in locations:
+            if overlap.is_needed:
+                pending.append((location, overlap.start(call, location)))
+                if len(pending) >= IN_FLIGHT:
+                    yield oldest()
+                continue
+            started = time.perf_counter() - time.thread_time()
+            value = call(location)
+            overlap.note(time.perf_counter() - time.thread_time() - started)
+            yield value
+        while pending:
+            yield oldest()
+
+
+class Budget:
+    """The bytes that were read ahead and still wait for their turn. Safe for threads."""
+
+    def __init__(self) -> None:
+        self._reserved: dict[int, int] = {}
+
+    def reserve(self, position: int, size: int) -> bool:
+        self._reserved[position] = size  # First, so that two threads never both miss the other.
+        if not (fits := sum(list(self._reserved.values())) <= AHEAD_BYTES):
+            self.release(position)
+        return fits
+
+    def release(self, position: int) -> None:
+        self._reserved.pop(position, None)
