@@ -4,6 +4,7 @@ import csv
 import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 
 def load_with_pillow(path: str) -> None:
@@ -41,6 +42,9 @@ def main(peer: str, manifest: str, workers: int) -> None:
         from cleanvision import Imagelab
 
         Imagelab(filepaths=paths).find_issues(n_jobs=workers, verbose=False)
+    elif peer == "threads":
+        with ThreadPoolExecutor(workers) as threads:
+            list(threads.map(load_with_pillow, paths))
     else:
         loop({"Pillow": load_with_pillow, "OpenSlide": read_every_tile}[peer], paths, workers)
 

@@ -59,16 +59,18 @@ class Bench:
         """The checkouts, ours as number 0. Each goes first in every other round."""
         return list(enumerate(self.checkouts))[:: -1 if round_number % 2 else 1]
 
-    def preflight(self, manifest: Path, *flags: object, kept: int, checkout: Path = OURS) -> Cost:
+    def preflight(
+        self,
+        manifest: Path,
+        *flags: object,
+        kept: int,
+        checkout: Path = OURS,
+        env: dict[str, str] | None = None,
+    ) -> Cost:
         out = self.scratch / "out"
         # Without -P, a package in the current folder would win over PYTHONPATH.
         call = [sys.executable, "-P", "-m", "preflight", "check", manifest, "--out", out]
-        env = os.environ | {"PYTHONPATH": str(checkout)}
-        if self.options.baseline:  # A read-only checkout would compile anew in every process.
-            env |= {
-                "PYTHONPYCACHEPREFIX": f"{self.scratch}/bytecode",
-                "PYTHONDONTWRITEBYTECODE": "",
-            }
+        env = os.environ | (env or {}) | {"PYTHONPATH": str(checkout)}
         cost = measure([*call, "--workers", self.options.workers, *flags], (0, 1), env=env)
         rows = json.loads((out / "report.json").read_text())["rows"]
         if rows["kept"] != kept:  # A run that rejects files has not done the same work.
@@ -120,12 +122,11 @@ class Bench:
         self.compare(workload.title, count, own)
 
     def warm_up(self, manifest: Path) -> None:
-        """An untimed run of each checkout, so that neither pays for compiling the libraries."""
-        if self.options.baseline:
-            few = manifest.with_name("few.csv")
-            few.write_text("".join(manifest.read_text().splitlines(keepends=True)[:3]))
-            for checkout in self.checkouts:
-                self.preflight(few, "--no-cache", kept=2, checkout=checkout)
+        """An untimed run of each checkout, so that none pays for compiling the libraries."""
+        few = manifest.with_name("few.csv")
+        few.write_text("".join(manifest.read_text().splitlines(keepends=True)[:3]))
+        for checkout in self.checkouts:
+            self.preflight(few, "--no-cache", kept=2, checkout=checkout)
 
     def compare(self, title: str, count: int, own: list[list[Cost]]) -> None:
         if self.options.baseline:
@@ -150,6 +151,50 @@ class Bench:
             print_row(workload.title, describe(cold[0]), describe(warm[0]), ratio(cold[0], warm[0]))
             self.compare(f"{workload.title}, cold cache", count, cold)
             self.compare(f"{workload.title}, warm cache", count, warm)
+
+    def mount(self) -> None:
+        """Each open, stat and listing waits 10 ms."""
+        if not self.options.lag.is_file():
+            print(f"The slow mount is left out, for want of {self.options.lag}.")
+            return
+        count, library = 5000, self.scratch / "lag.so"
+        manifest = self.build("mounted", WORKLOADS["web"], count)
+        self.warm_up(manifest)
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", library, self.options.lag], check=True)
+        lag = {"LD_PRELOAD": str(library), "SLOW_FOLDER": str(manifest.parent), "SLOW_MS": "10"}
+        cold, warm, theirs = [], [], []
+        for _ in self.rounds:
+            shutil.rmtree(cache := self.scratch / "cache", ignore_errors=True)
+            for costs in (cold, warm):
+                costs.append(self.preflight(manifest, "--cache-dir", cache, kept=count, env=lag))
+            call = [sys.executable, HERE / "peers.py", "threads", manifest, 16]
+            theirs.append(measure(call, env=os.environ | lag))
+        for title, ours in (("Web JPEGs on a slow mount", cold), ("The same, warm", warm)):
+            cells = describe(ours), "Pillow on 16 threads", describe(theirs), ratio(theirs, ours)
+            print_row(title, f"{count:,}", *cells)
+
+    def gigapixel(self) -> None:
+        manifest = self.build("gigapixel", Workload("", workloads.gigapixel_slide, ".tiff", 1), 1)
+        several, one = [], []
+        for _ in self.rounds:
+            several.append(self.preflight(manifest, "--no-cache", kept=1))
+            one.append(self.preflight(manifest, "--no-cache", "--workers", 1, kept=1))
+        cells = describe(several), "One worker", describe(one), ratio(one, several)
+        print_row("One gigapixel slide", "1", *cells)
+
+    def hook(self) -> None:
+        """A warm run on the photos as they are. It is short, so it gets more rounds."""
+        manifest = self.options.hook_manifest or self.options.photos
+        call = [sys.executable, "-P", "-m", "preflight", "check", manifest, "--no-write"]
+        own: list[list[Cost]] = [[] for _ in self.checkouts]
+        for number in range(1 + 5 * len(self.rounds)):
+            for n, checkout in self.turns(number):
+                flags = "--workers", self.options.workers, "--cache-dir", self.scratch / f"hook-{n}"
+                env = os.environ | {"PYTHONPATH": str(checkout)}
+                own[n].append(measure([*call, *flags], (0, 1), env=env))
+        ours, *others = (costs[1:] for costs in own)
+        cells = [("Baseline", describe(theirs), ratio(theirs, ours)) for theirs in others]
+        print_row("A warm run, `--no-write`", "", describe(ours), *(cells[0] if cells else ()))
 
     def remote(self) -> None:
         count = 2000
@@ -211,12 +256,19 @@ def serving(folder: Path, delay: float) -> Iterator[str]:
 
 
 def main() -> None:
-    parts = [*WORKLOADS, "cache", "remote", "scale"]
+    parts = [*WORKLOADS, "mount", "gigapixel", "hook", "cache", "remote", "scale"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--photos", type=Path, required=True, help="a folder of real JPEG photos")
     parser.add_argument("--slide", type=Path, help="a real slide; without it that row is left out")
     parser.add_argument(
         "--only", nargs="+", choices=parts, default=parts, metavar="PART", help=" ".join(parts)
+    )
+    parser.add_argument("--hook-manifest", type=Path, help="for the warm run; default: --photos")
+    parser.add_argument(
+        "--lag",
+        type=Path,
+        default=OURS.parent / "shared/tools/slow_mount.c",
+        help="the C source of a library that delays each call under SLOW_FOLDER by SLOW_MS",
     )
     parser.add_argument("--cleanvision-python", help="a Python that has cleanvision")
     parser.add_argument(
@@ -244,6 +296,9 @@ def main() -> None:
         parser.error("--no-peers needs --baseline")
     with tempfile.TemporaryDirectory() as temporary:
         bench = Bench(options, (options.keep or Path(temporary)).absolute())
+        # An installed package is compiled, but a read-only checkout would compile in each process.
+        os.environ["PYTHONPYCACHEPREFIX"] = str(bench.scratch / "bytecode")
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         races = [part for part in options.only if part in WORKLOADS]
         if races and not options.no_peers:
             print("| Workload | Files | preflight | Peer | Peer's cost | Peer's time over ours |")

@@ -61,4 +61,4 @@ def typical(costs: Sequence[Cost]) -> Cost:
 
 def describe(costs: Sequence[Cost]) -> str:
     seconds, peak_bytes = typical(costs)
-    return f"{seconds:.1f} s, {peak_bytes / 1e6:,.0f} MB"
+    return f"{seconds:.{1 if seconds >= 2 else 2}f} s, {peak_bytes / 1e6:,.0f} MB"

@@ -83,14 +83,14 @@ def _numbered(image: Image.Image, seed: int) -> Image.Image:
     return image
 
 
-def jpeg_slide(folder: Path, seed: int) -> bytes:
-    """Three levels, in which four tiles of five are the same white bytes."""
+def jpeg_slide(folder: Path, seed: int, base: int = _SLIDE_SIDE, filled: float = 0.2) -> bytes:
+    """Three levels. The tiles that are not filled are the same white bytes."""
     chance = random.Random(seed)
     white = _encode(Image.new("RGB", (_TILE_SIDE, _TILE_SIDE), "white"), "JPEG", quality=80)
 
     def tiles(count: int) -> Iterator[bytes]:
         for index in range(count):
-            if 0.4 <= index / count < 0.6:
+            if 0 <= index / count - (1 - filled) / 2 < filled:
                 tissue = _mosaic(folder, (_TILE_SIDE, _TILE_SIDE), chance.getrandbits(32))
                 yield _encode(tissue, "JPEG", quality=80)
             else:
@@ -98,7 +98,7 @@ def jpeg_slide(folder: Path, seed: int) -> bytes:
 
     buffer = io.BytesIO()
     with tifffile.TiffWriter(buffer) as writer:
-        for side in (_SLIDE_SIDE, _SLIDE_SIDE // 4, _SLIDE_SIDE // 16):
+        for side in (base, base // 4, base // 16):
             writer.write(
                 tiles((side // _TILE_SIDE) ** 2),
                 shape=(side, side, 3),
@@ -107,10 +107,14 @@ def jpeg_slide(folder: Path, seed: int) -> bytes:
                 compression="jpeg",
                 photometric="ycbcr",
                 subsampling=(2, 2),
-                subfiletype=int(side < _SLIDE_SIDE),
+                subfiletype=int(side < base),
                 metadata=None,
             )
     return buffer.getvalue()
+
+
+def gigapixel_slide(folder: Path, seed: int) -> bytes:
+    return jpeg_slide(folder, seed, 2 * _SLIDE_SIDE, filled=1)
 
 
 def slide_copy(slide: Path, seed: int) -> bytes:

@@ -109,7 +109,7 @@ class Finder:
                 return self.remote.ask_for(location, position in cached, reserve)
             return None
 
-        size = 0
+        size = usual_size = 0
         try:
             for position, location in enumerate(locations):
                 if position and is_overdue():
@@ -117,7 +117,7 @@ class Finder:
                     if not asked.get(position) or size > BLOCK_BYTES:
                         return
                 elif has_urls or self.is_slow:
-                    reach = position + min(AHEAD_BYTES // min(size + 1, BLOCK_BYTES), IN_FLIGHT)
+                    reach = position + min(AHEAD_BYTES // (usual_size + 1), IN_FLIGHT)
                     for later in range(position + len(asked), min(reach, len(locations))):
                         asked[later] = ask_for(later)
                 started = time.perf_counter()
@@ -125,6 +125,7 @@ class Finder:
                 waited = time.perf_counter() - started
                 budget.release(position)
                 size = item.size if isinstance(item, Source) else 0
+                usual_size = (3 * usual_size + min(size, BLOCK_BYTES)) // 4
                 yield item
                 self._overlap.note(waited + item.waited if type(item) is LocalSource else waited)
                 del item

@@ -38,6 +38,11 @@ class Pulse(Protocol):
     def expect(self, samples: int) -> None:
         """Until the next stage, so many samples may be decoded between two signs of life."""
 
+    def beat(self) -> None: ...
+
+    def cores(self) -> int:
+        """How many this worker may use just now. It is one, unless others are idle."""
+
 
 class LoaderSpec(NamedTuple):
     name: str  # A built-in loader's name, module:function, or a pickled function's label.

@@ -43,12 +43,13 @@ class LocalBackend:
         self._early = [Child() for _ in range(min(workers or _EARLY_STARTS, _EARLY_STARTS))]
 
     def runners(self, setup: Setup, paths: Sequence[str]) -> list[Runner]:
-        from preflight.workers.supervisor import Supervisor
+        from preflight.workers.supervisor import Cores, Supervisor
 
-        count = max(1, min(self._workers or self._default_count(setup), len(paths)))
+        most = self._workers or self._default_count(setup)
+        count, cores = max(1, min(most, len(paths))), Cores(most)
         while len(self._supervisors) < count:
             child = self._early.pop() if self._early else None
-            self._supervisors.append(Supervisor(setup, self._share, count, child))
+            self._supervisors.append(Supervisor(setup, self._share, count, child, cores))
         return list(self._supervisors)
 
     def _default_count(self, setup: Setup) -> int:

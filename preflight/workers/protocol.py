@@ -157,9 +157,9 @@ class Heartbeat:
     def __init__(self, descriptor: int) -> None:
         shared = memoryview(mmap.mmap(descriptor, HEARTBEAT_BYTES))
         self._beats = shared[:8].cast("Q")
-        self._cells = shared[8:20].cast("I")  # Position, stage and pid.
-        self._amounts = shared[20:28].cast("f")  # Fraction and samples.
-        self._note = shared[28:]  # Text, up to a zero.
+        self._cells = shared[8:24].cast("I")  # Position, stage, pid and cores.
+        self._amounts = shared[24:32].cast("f")  # Fraction and samples.
+        self._note = shared[32:]  # Text, up to a zero.
         self._pid = os.getpid()
 
     def begin(self, position: int, stage: Stage) -> None:
@@ -182,6 +182,12 @@ class Heartbeat:
     def beat(self) -> None:
         self._beats[0] += 1
 
+    def grant(self, cores: int) -> None:
+        self._cells[3] = cores
+
+    def cores(self) -> int:
+        return self._cells[3]
+
     def set_note(self, text: str) -> None:
         """What a message should add if the worker gets no further."""
         encoded = text.encode()[: len(self._note) - 1] + b"\0"
@@ -192,5 +198,5 @@ class Heartbeat:
 
     def read(self) -> Status:
         fraction, samples = self._amounts
-        position, stage, pid = self._cells
+        position, stage, pid, _ = self._cells
         return Status(position, Stage(stage), self._beats[0], fraction, int(samples), pid)

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -61,8 +61,35 @@ class _Effort:
         return self._spent
 
 
+class Cores:
+    """The workers that are busy share them, so that one large slide keeps them all at work."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._busy: set[object] = set()
+
+    @contextmanager
+    def used(self) -> Iterator[None]:
+        self._busy.add(user := object())
+        try:
+            yield
+        finally:
+            self._busy.remove(user)
+
+    def share(self) -> int:
+        return self._count // max(len(self._busy), 1)
+
+
 class Supervisor:
-    def __init__(self, setup: Setup, share: int, sharers: int, child: Child | None = None) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        share: int,
+        sharers: int,
+        child: Child | None = None,
+        cores: Cores | None = None,
+    ) -> None:
+        self._cores = cores or Cores(1)
         self._setup = setup
         self._share = share
         self.share_among(sharers)
@@ -137,10 +164,11 @@ class Supervisor:
                 child.kill()
 
     def _attempt(self, batch: Batch, on_progress: OnProgress) -> tuple[Answer | Fault, Status]:
-        child, heartbeat = self._ready_child()
-        heartbeat.begin(0, Stage.IDLE)
-        patience, limit = self._patience(heartbeat, on_progress), self._limits[batch.alone]
-        reply = child.ask(Task(batch, max(0, limit - self.idle_bytes)), patience, limit)
+        with self._cores.used():
+            child, heartbeat = self._ready_child()
+            heartbeat.begin(0, Stage.IDLE)
+            patience, limit = self._patience(heartbeat, on_progress), self._limits[batch.alone]
+            reply = child.ask(Task(batch, max(0, limit - self.idle_bytes)), patience, limit)
         status = heartbeat.read()
         if isinstance(reply, Fault):
             reply = reply._replace(note=heartbeat.note())
@@ -157,6 +185,7 @@ class Supervisor:
 
         def patience() -> tuple[object, float]:
             status = heartbeat.read()
+            heartbeat.grant(self._cores.share())
             on_progress(status.position + min(status.fraction, 1))
             allowed = self._setup.timeout
             if status.stage == Stage.IMPORT:

@@ -32,8 +32,13 @@ class MemorySource(Source):
 
 
 class Pulses:
-    def __init__(self):
+    def __init__(self, cores=1):
         self.stages, self.fractions, self.samples = [], [], []
+        self.cores = lambda: cores
+        self.beats = 0
+
+    def beat(self):
+        self.beats += 1
 
     def enter(self, stage):
         self.stages.append(stage)

@@ -8,6 +8,7 @@ import tifffile
 from PIL import Image
 
 from preflight.decode.examine import companions, examine
+from preflight.decode.tiff import ahead
 from tests.decode import slides
 from tests.decode.support import (
     MemorySource,
@@ -65,6 +66,20 @@ def test_one_damaged_tile_on_any_level(name, level):
 def test_a_cut_slide(name):
     for share in (0.1, 0.5, 0.9):
         assert rules(look(slide(name)[: int(len(slide(name)) * share)], name)) == {"truncated"}
+
+
+@pytest.mark.parametrize("name", slides.BUILDERS)
+@pytest.mark.parametrize("is_mask", [False, True])
+def test_idle_cores_change_no_fact(name, is_mask, monkeypatch):
+    monkeypatch.setattr(ahead, "_LEAST_BYTES", 0)
+    monkeypatch.setattr(ahead, "_LEAST_SAMPLES", 0)
+    whole = slide(name)
+    for content in (whole, wipe(wipe(whole, name, 0, 9), name, 0, 20)):
+        pulses = Pulses(1), Pulses(3)
+        alone, shared = (look(content, name, is_mask=is_mask, pulse=each) for each in pulses)
+        assert pulses[0].beats == 0 < pulses[1].beats
+        assert (alone.observed, alone.whole) == (shared.observed, shared.whole)
+        assert np.array_equal(alone.reduced, shared.reduced)
 
 
 def test_bad_tiles_are_counted_over_all_levels():

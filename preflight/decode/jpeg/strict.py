@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 
 import numpy as np
 import simplejpeg
@@ -17,6 +18,7 @@ from preflight.decode.reading import Reading
 _DCT = markers.SEQUENTIAL | {markers.PROGRESSIVE, markers.ARITHMETIC_PROGRESSIVE}
 _HUFFMAN = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGRESSIVE, markers.LOSSLESS})
 _UNUSUAL_SAMPLING = "subsampling"
+_STDERR_LOCK = threading.Lock()
 
 
 class JpegDamage(Exception):
@@ -151,7 +153,7 @@ def _decode_with_opencv(data: bytes, header: Header, scale: int, strict: bool) -
     flags = {2: cv2.IMREAD_REDUCED_GRAYSCALE_2, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4}
     flag = cv2.IMREAD_REDUCED_GRAYSCALE_8 if scale == 8 else flags.get(scale, 0)
     flag |= cv2.IMREAD_IGNORE_ORIENTATION | (cv2.IMREAD_COLOR if header.channels > 1 else 0)
-    with tempfile.TemporaryFile() as printed:
+    with _STDERR_LOCK, tempfile.TemporaryFile() as printed:
         saved = os.dup(2)
         os.dup2(printed.fileno(), 2)
         try:

@@ -10,6 +10,7 @@ from preflight.decode.canvas import Pixels
 from preflight.decode.failure import corrupt, garbled, truncated
 from preflight.decode.picture import check_finite
 from preflight.decode.reading import Reading
+from preflight.decode.tiff.ahead import decoded_ahead
 from preflight.decode.tiff.segments import BadSegment, Segments
 from preflight.model.observations import Failure, Observation
 
@@ -60,7 +61,6 @@ class PageProof:
         planes = shown if receiver else 1
         self._reading.reserve(segments.memory_needed(scale) * planes, segments.size * planes)
         indices = np.arange(len(segments.offsets))
-        is_first_layer = indices < segments.per_layer
         wanted = segments.lengths > 0  # A segment of no bytes is legal, and reads as empty.
         if receiver:  # The other planes that are shown are read along with the first.
             is_shown = (indices % segments.per_plane < segments.per_layer) & (
@@ -70,18 +70,21 @@ class PageProof:
             wanted &= ~is_shown & (not job.preview_only)
             wanted[: segments.per_plane] |= present
         indices = indices[wanted]
-        for done, (index, data) in enumerate(segments.read_in_order(indices), 1):
-            if receiver and is_first_layer[index]:
-                self._pass_on(receiver, data, index, scale, shown)
+        pieces = segments.read_in_order(indices)
+        ahead = decoded_ahead(self._reading, segments, pieces, scale, self._is_known)
+        for done, (index, data, block) in enumerate(ahead, 1):
+            if receiver and index < segments.per_layer:
+                first = self._decode(data, index, scale, block) if segments.lengths[index] else None
+                self._pass_on(receiver, first, index, scale, shown)
             elif data != self._glass:
-                self._decode(data, index, scale)
+                self._decode(data, index, scale, block)
             advance(done / len(indices))
         if receiver:
             self._flush(receiver)
         self._record()
 
     def _pass_on(
-        self, receiver: Receiver, data: bytes, index: int, scale: int, planes: int
+        self, receiver: Receiver, first: Pixels | None, index: int, scale: int, planes: int
     ) -> None:
         segments = self._segments
         x, y, width, height = segments.area(index)
@@ -90,7 +93,7 @@ class PageProof:
         for plane in range(planes):
             member = index + plane * segments.per_plane
             if segments.lengths[member]:
-                block = self._decode(segments.read(member) if plane else data, member, scale)
+                block = self._decode(segments.read(member), member, scale) if plane else first
             else:
                 block = np.zeros((rows, columns, 1), segments.page.dtype)
             if block is None:
@@ -118,7 +121,14 @@ class PageProof:
             receiver(np.concatenate(held) if len(held) > 1 else held[0], 0, self._held_top)
         self._held, self._held_samples = [], 0
 
-    def _decode(self, data: bytes, index: int, scale: int) -> Pixels | None:
+    def _is_known(self, index: int, data: bytes) -> bool:
+        if data == self._glass:
+            return True
+        return (xxhash.xxh3_128_digest(data), self._segments.area(index)[2:]) in self._remembered
+
+    def _decode(
+        self, data: bytes, index: int, scale: int, block: Pixels | None = None
+    ) -> Pixels | None:
         """Most of a slide is glass, often in tiles of the very same bytes: those decode once."""
         segments = self._segments
         _, _, width, height = segments.area(index)
@@ -128,7 +138,7 @@ class PageProof:
                 self._glass = data
             return self._remembered[key]
         try:
-            block = segments.decode(data, index, scale)
+            block = segments.decode(data, index, scale) if block is None else block
         except BadSegment as bad:
             self._damage.bad += 1
             self._damage.observation = max(

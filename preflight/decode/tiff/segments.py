@@ -1,7 +1,9 @@
 """The tiles or strips of one TIFF page: where they are, and how each decodes."""
 
 from collections.abc import Iterator
-from typing import Any
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,6 +70,12 @@ class Segments:
         self._header: Header | None = None
         self._header_bytes = b""
         self._in_bands = self._split_long_strips()
+
+    def reporting_to(self, reading: Reading) -> Self:
+        """A copy for another thread."""
+        twin = copy(self)
+        twin._reading = reading
+        return twin
 
     def _split_long_strips(self) -> bool:
         """An uncompressed picture is often one strip, which need not be held whole."""
@@ -201,8 +209,13 @@ class Segments:
             return page.jpegheader + (data if last else data[:-2] + markers.END)
         if not data.startswith(b"\xff\xd8"):
             return b""
+        return self._jpeg_start + data[2:]
+
+    @cached_property
+    def _jpeg_start(self) -> bytes:
+        page = self.page
         tables = page.jpegtables if isinstance(page.jpegtables, bytes) else b""
         # Aperio stores RGB without saying so in the stream. A JFIF segment overrules this.
         is_rgb = page.photometric == PHOTOMETRIC.RGB and self.samples == 3
         colours = markers.adobe_segment(0) if is_rgb else b""
-        return b"".join((data[:2], colours, tables[2 : tables.rfind(markers.END)], data[2:]))
+        return b"\xff\xd8" + colours + tables[2 : tables.rfind(markers.END)]

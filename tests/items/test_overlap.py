@@ -1,0 +1,97 @@
+import os
+import threading
+import time
+
+import pytest
+
+import preflight
+from preflight.items import local
+from preflight.items.finder import Finder
+from preflight.items.locations import split_member
+from preflight.items.overlap import AHEAD_BYTES, overlapped
+from preflight.items.source import BLOCK_BYTES
+from preflight.items.storage import Storage
+from tests.support import photo_set, rows_by_rule, tables
+
+# The workers import it too. Files named "stuck" never open.
+SLOW_MOUNT = """
+import os, time
+def slowed(call):
+    def slow(path, *arguments, **options):
+        if "images" in str(path):
+            time.sleep(600 if "stuck" in str(path) and call.__name__ == "open" else 0.003)
+        return call(path, *arguments, **options)
+    return slow
+os.stat, os.open = slowed(os.stat), slowed(os.open)
+"""
+
+
+@pytest.fixture
+def slow_disk(monkeypatch):
+    """The paths whose content was read in another thread."""
+    stat_file, preload, preloaded = local.stat_file, local.LocalSource.preload, []
+    monkeypatch.setattr(local, "stat_file", lambda path: time.sleep(0.002) or stat_file(path))
+    monkeypatch.setattr(
+        local.LocalSource, "preload", lambda self: preloaded.append(self.name) or preload(self)
+    )
+    return preloaded
+
+
+def files(folder, count, size=1):
+    for n in range(count):
+        with (folder / str(n)).open("wb") as file:
+            file.truncate(size)
+    return [str(folder / str(n)) for n in range(count)]
+
+
+def test_calls_overlap_once_they_wait_and_keep_their_order():
+    together = threading.Barrier(8, timeout=30)
+
+    def call(name):
+        time.sleep(0.002) if int(name) < 3 else together.wait()
+        return name
+
+    names = list(map(str, range(3 + 8 * 5)))
+    assert list(overlapped(call, names)) == names
+
+
+def test_only_what_the_cache_does_not_hold_is_read_ahead(tmp_path, slow_disk):
+    paths = files(tmp_path, 20)
+    found = Finder({}).find_all(
+        [*paths, "absent"], range(15), is_current=lambda position, _: position != 9
+    )
+    *sources, failure = found
+    assert [source.name for source in sources] == paths
+    assert failure.observation == "missing-file"
+    assert set(slow_disk) == {paths[9], *paths[15:]}
+
+
+def test_reading_ahead_is_bounded_in_bytes(tmp_path, slow_disk):
+    (tmp_path / "large").mkdir()
+    paths = files(tmp_path, 4) + files(tmp_path / "large", 60, BLOCK_BYTES)
+    for done, _ in enumerate(Finder({}).find_all(paths, ()), 1):
+        assert len(set(slow_disk).intersection(paths[max(done, 4) :])) <= AHEAD_BYTES / BLOCK_BYTES
+    assert len(slow_disk) > 10
+
+
+def test_members_are_told_from_files_with_one_listing(tmp_path, monkeypatch):
+    Storage()
+    monkeypatch.setattr(os.path, "lexists", pytest.fail)
+    assert split_member(f"{tmp_path}/a.zip::1.jpg") == (f"{tmp_path}/a.zip", "1.jpg")
+
+
+def test_a_slow_mount_gives_the_same_tables_and_a_hang_costs_one_file(tmp_path, monkeypatch):
+    manifest = photo_set(tmp_path, 40)
+    (tmp_path / "images/20.jpg").write_bytes(b"no picture")
+    preflight.check(manifest, cache=False).write(tmp_path / "fast")
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(SLOW_MOUNT)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    for run in ("cold", "warm"):
+        preflight.check(manifest, workers=1).write(tmp_path / run)
+        assert tables(tmp_path / run) == tables(tmp_path / "fast")
+
+    (tmp_path / "images/12.jpg").rename(tmp_path / "images/12-stuck.jpg")
+    manifest.write_text(manifest.read_text().replace("12.jpg", "12-stuck.jpg"))
+    report = preflight.check(manifest, workers=1, timeout=1, grid=0)
+    assert rows_by_rule(report) == {"storage-error": [12], "not-an-image": [20]}
