@@ -3,19 +3,15 @@
 from collections import Counter
 from collections.abc import Callable
 
-import numpy as np
-
 from preflight.datasets.annotations.annotated_set import AnnotatedSet, Origin
 from preflight.datasets.annotations.coco import only_fault, read_coco_folder
-from preflight.datasets.annotations.folder import Folder, Tree, folder_of, images_in, split_named_in
+from preflight.datasets.annotations.folder import Tree, folder_of, images_in, split_named_in
 from preflight.datasets.annotations.json_text import InvalidJson
 from preflight.datasets.annotations.voc import read_voc_folder
 from preflight.datasets.annotations.yolo import read_yaml_folder, read_yolo_folder
 from preflight.datasets.locate.templates import tidy
 from preflight.datasets.names import is_like_masks
 from preflight.errors import PreflightError
-from preflight.items.locations import inside
-from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
 from preflight.model.wording import counted, shorten
 
@@ -48,15 +44,6 @@ def annotated_or(read_plain: Callable[[], Dataset], origin: Origin) -> Dataset:
         return plain
     dataset.notes += [*notes, f"Not read as annotations: {broken}"] if broken else notes
     return dataset
-
-
-def annotated_store_or(plain: Dataset, storage: Storage) -> Dataset:
-    """Its rows keep the columns that the store's plain pictures have."""
-    store, *_ = next(plain.cells(np.zeros(1, np.int64)))
-    folder = Folder(inside(plain.location or ""), storage)
-    return annotated_or(
-        lambda: plain, Origin(plain.name, plain.location, folder, store, plain.root or "")
-    )
 
 
 def _account_for_the_rest(dataset: AnnotatedSet, tree: Tree) -> None:

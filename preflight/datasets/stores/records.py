@@ -8,7 +8,9 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from preflight.datasets.annotations.recognise import annotated_store_or
+from preflight.datasets.annotations.annotated_set import Origin
+from preflight.datasets.annotations.folder import Folder
+from preflight.datasets.annotations.recognise import annotated_or
 from preflight.datasets.declared import BY_INDEX, FIRST_COLUMNS
 from preflight.datasets.image_folder import read_archive
 from preflight.datasets.named import Named
@@ -21,7 +23,7 @@ from preflight.datasets.stores.shards import Shard, Shards
 from preflight.datasets.tables.delimited import compose
 from preflight.errors import PreflightError
 from preflight.items.catalogue import Catalogue
-from preflight.items.locations import join, parent
+from preflight.items.locations import inside, join, parent
 from preflight.items.storage import Storage
 from preflight.items.webdataset import as_samples
 from preflight.model.dataset import Dataset, column_index
@@ -101,8 +103,6 @@ def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -
     dataset: Dataset = parts[0]
     if archives[0].location == location and dataset.column(0)[0] == archives[0].name:
         dataset.name = name
-        if (annotated := annotated_store_or(dataset, storage)) is not dataset:
-            return annotated
     else:
         rows = (
             [shard.name, *cells[1:]]
@@ -110,7 +110,17 @@ def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -
             for cells in part.cells(np.arange(len(part)))
         )
         dataset = _compose(name, location, parts[0].columns, rows)
-    dataset.recipe = archives[0].catalogue.recipe.replace("IMAGE", "path")
+    first = archives[0]
+    origin = Origin(
+        name, location, Folder(inside(first.location), storage), first.name, shards.root
+    )
+    if (annotated := annotated_or(lambda: dataset, origin)) is not dataset:
+        if len(archives) == 1:
+            return annotated
+        dataset.notes.append(
+            f"The annotations in {shorten(first.name)} are not checked. Name one archive at a time."
+        )
+    dataset.recipe = first.catalogue.recipe.replace("IMAGE", "path")
     return dataset
 
 

@@ -1,5 +1,7 @@
 """Which folders are annotated sets, and which stay plain images."""
 
+import shutil
+
 import pytest
 
 from tests.datasets.annotations.support import (
@@ -76,6 +78,14 @@ def test_previews_of_the_labelled_images_are_no_rows(tmp_path, other, is_row):
     files = PHOTOS | {other: "", "Annotations/1.xml": voc_xml(), "Annotations/2.xml": voc_xml()}
     dataset = read(lay_out(tmp_path, files))
     assert (other in column(dataset, "path"), other in dataset.notes[-1]) == (is_row, not is_row)
+
+
+def test_the_annotations_in_a_folders_zips_are_read_or_named(tmp_path):
+    files = lay_out(tmp_path / "files", {"1.jpg": "", "1.xml": voc_xml()})
+    shutil.make_archive(tmp_path / "set/a", "zip", files)
+    assert read(tmp_path / "set").annotations.paths == ["a.zip::1.xml"]
+    shutil.make_archive(tmp_path / "set/b", "zip", files)
+    assert "annotations in a.zip are not checked" in read(tmp_path / "set").notes[-1]
 
 
 def test_a_folders_truth_is_read_before_a_models_predictions(tmp_path):
