@@ -8,9 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from preflight.datasets.annotations.annotated_set import AnnotatedSet
 from preflight.datasets.box_names import plain_name
-from preflight.datasets.image_folder import ImageFolder
 from preflight.datasets.label_cells import split_labels
 from preflight.datasets.object_columns import find_object_columns
 from preflight.datasets.table_objects import read_objects
@@ -49,7 +47,8 @@ def read_columns(dataset: Dataset, settings: Settings, samples: Samples) -> Samp
         labels = _infer_labels(dataset, by_name, path_columns, bool(found.boxes))
     else:
         labels = _categories(dataset, label)
-    labels = labels and _with_parts(dataset, labels, settings)
+    if labels and not labels.are_folders:
+        labels = replace(labels, parts=split_labels(labels.names, settings.classes or ()))
     size_columns, objects = _size_columns(by_name), samples.objects
     if objects is None and (found.boxes or found.runs is not None):
         sizes = size_columns and declared_sizes(dataset, size_columns)
@@ -87,13 +86,13 @@ def _categories(
             rare[cell].append(row)
     respelled: dict[str, Indices] = {cell: np.array(rows) for cell, rows in rare.items()}
     names = [cell.strip() for cell in usual]
-    return Categories(dataset.columns[index], names, coded, respelled=respelled)
-
-
-def _with_parts(dataset: Dataset, labels: Categories, settings: Settings) -> Categories:
-    if isinstance(dataset, ImageFolder | AnnotatedSet):
-        return replace(labels, are_folders=True)
-    return replace(labels, parts=split_labels(labels.names, settings.classes or ()))
+    return Categories(
+        dataset.columns[index],
+        names,
+        coded,
+        respelled=respelled,
+        are_folders=dataset.labels_are_folders,
+    )
 
 
 def _infer_labels(

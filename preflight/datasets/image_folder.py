@@ -39,6 +39,8 @@ class NoPictures(PreflightError):
 class ImageFolder(DelimitedTable):
     """Held as the CSV that its cleaned form will be."""
 
+    labels_are_folders = True
+
     def __init__(
         self, name: str, location: str, records: Iterable[list[str]], tree: "_Tree"
     ) -> None:

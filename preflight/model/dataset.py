@@ -37,6 +37,8 @@ class ExportFile(NamedTuple):
 class Dataset(ABC):
     """Seen as a table of text cells. Rows count from 0, and empty lines are not rows."""
 
+    labels_are_folders = False
+
     def __init__(self, name: str, location: str | None, suffix: str) -> None:
         self.name = name  # For people to read; never holds a credential.
         self.location = location  # Its absolute path or URL; None for a DataFrame or a pipe.

@@ -36,6 +36,8 @@ class Origin:
 
 
 class AnnotatedSet(DelimitedTable):
+    labels_are_folders = True
+
     def __init__(
         self, origin: Origin, images: list[str], splits: Sequence[str], labels: Sequence[str] = ()
     ) -> None:
