@@ -23,7 +23,7 @@ def raise_if_reported(error: BaseException | None) -> None:
         # An OSError quotes its file, which may have any name.
         said = str(getattr(error, "strerror", None) or error)
         if isinstance(error, MemoryError) or (_WORDS.search(said) and _OWN_LIMIT not in said):
-            raise MemoryError from error
+            raise MemoryError(said) from error
         error = error.__cause__ or error.__context__
 
 

@@ -14,6 +14,7 @@ from typing import Any, cast
 import numpy as np
 
 from preflight.decode.examine import examine
+from preflight.decode.failure import reason
 from preflight.decode.labels import examine_labels
 from preflight.decode.loaders.named import make_loader
 from preflight.items.container import Member
@@ -195,8 +196,9 @@ class Scanner:
 def _examine_safely(source: Source, job: Job) -> Decoded:
     try:
         return examine_labels(source) if job.is_labels else examine(source, job)
-    except MemoryError:
-        return Decoded(observed=[(Observation.OVER_LIMIT, OUT_OF_MEMORY)])
+    except MemoryError as error:  # Its words tell a GPU's memory from the worker's limit.
+        said = f"Memory ran out ({reason(error)}). " if str(error) else ""
+        return Decoded(observed=[(Observation.OVER_LIMIT, said + OUT_OF_MEMORY)])
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{os.path.basename(frame.filename)}:{frame.lineno}"

@@ -11,12 +11,20 @@ def test_what_a_loader_returns_gets_the_same_rules_as_warnings(tmp_path):
     def load(path):
         index = int(path.rpartition("/")[2].partition(".")[0])
         kept.append(np.ones(1_000_000, np.uint8))
+        if index == 5:
+            raise RuntimeError("CUDA out of memory")
         faults = {2: image(2)[:1], 3: image(3) * 255, 4: image(4) + np.float32("inf")}
         return faults.get(index, image(index))
 
     report = preflight.check(photo_set(tmp_path, 40), loader=load, workers=1)
-    assert rows_by_rule(report) == {"odd-sample": [2], "odd-range": [3], "non-finite": [4]}
-    assert (report.ok, len(messages(report, "memory-growth"))) == (True, 1)
+    assert rows_by_rule(report) == {
+        "odd-sample": [2],
+        "odd-range": [3],
+        "non-finite": [4],
+        "over-limit": [5],
+    }
+    assert "CUDA out of memory" in messages(report, "over-limit")[0]
+    assert (report.summary["rows"]["kept"], len(messages(report, "memory-growth"))) == (39, 1)
 
 
 def test_it_gives_the_plan_the_size_of_a_file_that_only_it_reads(tmp_path):
