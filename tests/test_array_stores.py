@@ -120,7 +120,7 @@ def test_folder_stores_may_be_shards(ending, tmp_path):
     write = packing.zarr if ending == "zarr" else packing.bcolz
     for count, split in enumerate(["test", "train"], 1):
         write(tmp_path / f"{split}.{ending}", packing.pictures(count))
-    for manifest in [tmp_path / f"*.{ending}", *[tmp_path] * (ending == "zarr")]:
+    for manifest in (tmp_path, tmp_path / f"*.{ending}"):
         assert opened(manifest).column(0) == [f"test.{ending}", *[f"train.{ending}"] * 2]
 
 

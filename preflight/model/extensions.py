@@ -17,4 +17,6 @@ DICOM_START = (
 
 def has_image_extension(name: str) -> bool:
     stem, _, last = name.lower().rpartition(".")
+    if last == "blp" and stem.rpartition("/")[2].startswith("__"):  # A chunk of a bcolz array.
+        return False
     return bool(stem) and (last in IMAGE_EXTENSIONS or (last == "gz" and stem.endswith(".nii")))
