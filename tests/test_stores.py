@@ -7,6 +7,7 @@ import shlex
 
 import numpy
 import pandas
+import pyarrow.parquet
 import pytest
 
 import preflight
@@ -278,6 +279,12 @@ def test_what_hugging_face_caches_beside_the_shards_is_passed_over(tmp_path):
     for name in ("data-00000-of-00001.arrow", "cache-159c19041a707e87_00000_of_00002.arrow"):
         packing.arrow(tmp_path / name, samples(1))
     assert opened(tmp_path).column(0) == ["data-00000-of-00001.arrow"]
+
+
+def test_hugging_face_may_give_paths_in_place_of_bytes(tmp_path):
+    rows = [("cats/1.jpg", None, 0), (None, None, 1), ("", b"", 0)]  # The last gives the types.
+    pyarrow.parquet.write_table(packing.table(rows)[:2], tmp_path / "a.parquet")
+    assert opened(tmp_path / "a.parquet").column(0) == ["cats/1.jpg", ""]
 
 
 def test_a_test_set_may_withhold_its_labels(tmp_path):

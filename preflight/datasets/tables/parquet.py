@@ -123,6 +123,8 @@ def _texts(column: pa.ChunkedArray) -> list[str]:
 
 
 def _converted(column: pa.ChunkedArray) -> list[str]:
+    if pa.types.is_struct(column.type) and [each.name for each in column.type] == ["bytes", "path"]:
+        column = column.flatten()[1]  # Hugging Face's form for a picture that is a file.
     # As text, a float32 is 0.1 and not 0.10000000149; and a date need not fit Python's range.
     if pa.types.is_float32(column.type):
         return list(map(cell_text, column.to_numpy()))
