@@ -129,3 +129,8 @@ def test_the_labels_of_another_split_are_no_column(tmp_path):
     np.savez(file, val_x=pictures, val_labels=[0, 1], test_x=pictures, test_labels=[1, 0])
     assert opened(file, image=["test_x"]).columns[2:] == ["test_x", "test_labels"]
     assert "val_labels" in opened(file, image=["test_x"], label="val_labels").columns
+
+
+def test_the_y_beside_an_x_is_the_label(tmp_path):
+    np.savez(tmp_path / "a.npz", X_train=packing.pictures(3), y_train=[7, 7, 8])
+    assert preflight.check(tmp_path / "a.npz").summary["classes"]["all"].keys() == {"7", "8"}

@@ -30,6 +30,7 @@ _SPLITS = (
 # These names mean other things too, so their values must look like splits.
 _PERHAPS_SPLITS = ("set", "subset", "dataset", "phase", "stage", "usage", "mode")
 _SPLIT_VALUE = re.compile(r"train|test|val|dev|holdout", re.IGNORECASE)
+_X = re.compile(r"(?<![a-z])x(?![a-z])", re.IGNORECASE)
 _NO_GROUP = ("nan", "-1", "-1.0")
 _FEW = 50
 _OBJECT_LABELS = ("celltype", "objecttype", "objectname", "object", "type", "name", "tag")
@@ -100,6 +101,11 @@ def _infer_labels(
 ) -> Categories | None:
     usual = [name for name in _LABELS if name in by_name and (name != "y" or "x" not in by_name)]
     usual += [name for name in by_name if name.endswith(_LABEL_ENDINGS)]
+    # Beside the arrays x or x_train of a store, y or y_train holds the labels.
+    twins = (_X.sub("y", dataset.columns[index]) for index in dataset.templates)
+    usual += [
+        n for n in map(plain_name, twins) if n in by_name and by_name[n] not in dataset.templates
+    ]
     if has_boxes:
         usual += [n for n in _OBJECT_LABELS if n in by_name and by_name[n] not in path_columns]
     for name in usual:
