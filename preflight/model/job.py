@@ -63,6 +63,7 @@ class Job:
     loaders: tuple[Loader, ...] = ()
     preview_only: bool = False  # Only `reduced` is wanted: prove nothing and run no loader.
     is_labels: bool = False  # It is a label file, and no picture.
+    preview_side: int = PREVIEW_SIDE  # What the long side of `reduced` needs, if preview_only.
     shown_slice: int | None = None  # Of a volume, for a preview. None is the middle one.
 
 
@@ -86,7 +87,7 @@ class Decoded:
     # (bool becomes 0 and 255), shaped (h, w) for gray or (h, w, c) for gray and alpha, RGB or RGBA.
     # Palettes are expanded, CMYK and YCbCr converted, white-is-zero inverted, and further bands
     # dropped. It may have any size from the full one down to MEASURE_SIDE on the short side, or
-    # PREVIEW_SIDE on the long side for a preview. A mask gives (h, w) ids reduced by nearest
+    # preview_side on the long side for a preview. A mask gives (h, w) ids reduced by nearest
     # neighbour, or RGB if it is colour-coded.
     reduced: NDArray[Any] | None = None
     inverted: bool = False  # Zero is white, and the usual loader returns the samples as stored.

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from preflight.model.facts import Facts
 
 FULL_SIDE, SMALL_SIDE = 512, 192
+# A small one may be this small, since JPEGs 640 or 1280 wide decode to that in two thirds the time.
+LEAST_SIDE = 160
 SMALL_BYTES = 6000
 MOST_FLAGGED = 2000  # The flagged files of which the page shows a picture.
 # Ends a small preview, so that it is never taken for a full one. Alone: the file gives none.

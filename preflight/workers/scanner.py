@@ -26,9 +26,9 @@ from preflight.items.storage import Storage
 from preflight.measure.previews import encode_preview
 from preflight.measure.signatures import Measurer
 from preflight.model.facts import RECORD
-from preflight.model.job import LARGE_SIDE, Decoded, Job, Loader, LoaderSpec, Stage
+from preflight.model.job import LARGE_SIDE, PREVIEW_SIDE, Decoded, Job, Loader, LoaderSpec, Stage
 from preflight.model.observations import UNCACHEABLE, Failure, Observation
-from preflight.model.previews import MARK, SMALL_SIDE
+from preflight.model.previews import LEAST_SIDE, MARK
 from preflight.workers.import_time import call_with_untimed_imports
 from preflight.workers.own.results import LoaderResults
 from preflight.workers.protocol import (
@@ -78,6 +78,7 @@ class Scanner:
                 tuple(map(self._loaders.__getitem__, specs)),
                 preview,
                 is_labels,
+                LEAST_SIDE if batch.small_previews else PREVIEW_SIDE,
             )
             for is_mask, specs, preview, is_labels in self._setup.requests
         ]
@@ -226,7 +227,7 @@ def _preview(decoded: Decoded, job: Job, keen: bool, small: bool) -> bytes:
             return b""
         if keen and is_same:
             small = False
-        elif not (small and decoded.observed and (is_same or side >= SMALL_SIDE)):
+        elif not (small and decoded.observed and (is_same or side >= LEAST_SIDE)):
             return b""
     if content := encode_preview(decoded, job.is_mask, small):
         return content + MARK if small else content

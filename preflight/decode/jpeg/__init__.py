@@ -83,8 +83,8 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
     if header.width * header.height > max(_LARGEST_UNBACKED, 1024 * len(data)):
         raise over_limit(f"It claims {header.width}x{header.height} pixels in very few bytes")
     job = reading.job
-    scale = _scale(header, job.is_mask, job.preview_only)
-    reading.facts.fits_preview = scale == _scale(header, job.is_mask, for_preview=True)
+    scale = _scale(header, job.is_mask, job.preview_side if job.preview_only else 0)
+    reading.facts.fits_preview = scale == _scale(header, job.is_mask, PREVIEW_SIDE)
     strict.reserve(reading, data, header, scale)
     if strict.is_plain(header):
         pixels = strict.decode_plain(reading, data, header, scale)
@@ -109,12 +109,12 @@ def _refusal(data: bytes, is_ls: bool, error: Exception) -> Exception:
     return JpegDamage(reason(error))
 
 
-def _scale(header: Header, is_mask: bool, for_preview: bool) -> int:
+def _scale(header: Header, is_mask: bool, preview_side: int) -> int:
     if is_mask:
         return 1
     most = min(header.width, header.height) // MEASURE_SIDE
-    if for_preview:
-        most = min(most, max(header.width, header.height) // PREVIEW_SIDE)
+    if preview_side:
+        most = min(most, max(header.width, header.height) // preview_side)
     return 8 if most >= 8 else 4 if most >= 4 else 2 if most >= 2 else 1
 
 

@@ -38,6 +38,7 @@ def test_pictures_are_made_for_a_page_only_shared_fairly_and_cached(folder, tmp_
     assert list(previews) == [*range(20), *range(40, 50)]
     assert open_preview(previews[0]).width == 320
     assert len(previews[19]) <= SMALL_BYTES
+    assert open_preview(previews[19]).width == 160  # As the JPEG decodes, with no resizing.
     assert "without one: wrong-extension (20)" in (tmp_path / "out/report.html").read_text("utf-8")
 
     again = preflight.check(folder, grid=0, cache=tmp_path / "cache")
