@@ -21,6 +21,7 @@ _EXAMPLES, _QUIET_EXAMPLES = 3, 10
 _LONGEST = 600
 _NO_BREAK = re.compile(r"(--[a-z-]+|\S(?= \([<>0-9])) ")
 _CODE = re.compile(r"\S+ = (?:\S+, )*\S+|pip install \S+")
+_ENDING = re.compile(r"[A-Z][a-z]* [^/:]*$")  # A sentence, and not the rest of a name.
 _STYLES = {"error": "1;31", "unchecked": "1;35", "warning": "1;33", "ok": "1;32", "name": "1"}
 
 
@@ -153,13 +154,21 @@ def _rule(screen: _Screen, rule: Raised, detail: Detail, said: str) -> Iterator[
     else:
         yield _heading(screen, rule)
     for fix, sightings in _by_fix(shown).items():
-        texts = [short_sentence(_told(each, 60), _LONGEST) for each in sightings]
+        texts = _ending_once([short_sentence(_told(each, 60), _LONGEST) for each in sightings])
         if fix not in said:
             remedy = f"Fix: {fix}"
             is_brief = len(texts) == 1 and len(texts[0] + remedy) < _LONGEST // 2
             texts = [f"{texts[0]} {remedy}"] if is_brief else [*texts, remedy]
         for text in texts:
             yield from screen.wrapped(text, _INDENT)
+
+
+def _ending_once(texts: list[str]) -> list[str]:
+    """Examples often end in the same words on what training would do."""
+    starts, _, endings = zip(*(text.rpartition(". ") for text in texts), strict=True)
+    if all(starts) and len(set(endings)) == 1 and _ENDING.match(endings[0]):
+        return [*(f"{start}." for start in starts[:-1]), texts[-1]]
+    return texts
 
 
 def _by_fix(sightings: list[Sighting]) -> dict[str, list[Sighting]]:

@@ -169,3 +169,10 @@ def test_batches_in_plain_words(sample_report):
         "A batch takes 900 bytes.",
         "report.json has 1 more split.",
     ]
+
+
+def test_examples_say_their_common_consequence_once():
+    texts = [f"{n}.jpg: Has {n} values. A loss fails." for n in (3, 4)]
+    assert terminal._ending_once(texts) == ["3.jpg: Has 3 values.", texts[1]]
+    for whole in (["a: Is cut.", "b: Is cut."], ["St. Ives: Is cut.", "Mt. Ives: Is cut."]):
+        assert terminal._ending_once(whole) == whole
