@@ -153,10 +153,9 @@ class Comparer:
         if len(self._sample) > _CROWD_RANK:
             rank = -1 - _CROWD_RANK
             self._crowd[new] = _distance(np.partition(fits, rank, axis=1)[:, rank])
-        else:  # Of a handful the farthest tells, if several of them are surely no copies.
-            distances = _distance(fits)
-            are_others = (distances > FARTHEST).sum(axis=1) > 1
-            self._crowd[new] = np.where(are_others, distances.max(axis=1), _UNKNOWN_CROWD)
+        else:  # Of a handful the farthest tells, if it is surely no copy.
+            farthest = _distance(fits.min(axis=1))
+            self._crowd[new] = np.where(farthest > FARTHEST, farthest, _UNKNOWN_CROWD)
         return self._crowd[items]
 
 

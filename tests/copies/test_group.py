@@ -204,5 +204,5 @@ def test_a_handful_of_one_scene_with_things_moved_are_no_copies():
     others = [scene(*rows[0], *rows[2]), scene(*rows[1], *rows[3])]
     pair = [scene((30, 60)), scene((150, 80))]
     assert groups(pair).tolist() == [0, 0]  # Alone, nothing says that the set is all one scene.
-    assert groups([*pair, *others]).tolist() == [-1] * 4
+    assert groups([*pair, others[0]]).tolist() == [-1] * 3
     assert groups([*pair, *others, as_jpeg(pair[0], 60)]).tolist() == [0, -1, -1, -1, 0]
