@@ -1,4 +1,5 @@
 import shutil
+from functools import cache
 
 import pytest
 
@@ -21,15 +22,27 @@ def browser():
         launched.close()
 
 
+@pytest.fixture(scope="package")
+def window(browser):
+    """Shared, since each costs Chromium over a second. The page stores decisions by dataset."""
+
+    @cache
+    def with_scripts(scripts):
+        context = browser.new_context(java_script_enabled=scripts)
+        context.set_default_timeout(120_000)
+        return context
+
+    return with_scripts
+
+
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(window, tmp_path):
     """Shows markup from a file. It must request nothing else, and raise no error."""
     path, requests, errors, pages = tmp_path / "page.html", [], [], {}
 
     def show(markup, scripts=True):
         if scripts not in pages:
-            page = pages[scripts] = browser.new_context(java_script_enabled=scripts).new_page()
-            page.context.set_default_timeout(120_000)
+            page = pages[scripts] = window(scripts).new_page()
             page.on("request", lambda request: requests.append(request.url))
             page.on("pageerror", errors.append)
             page.on("console", errors.append)
@@ -43,6 +56,6 @@ def visit(browser, tmp_path):
 
     yield show
     for page in pages.values():
-        page.context.close()
+        page.close()
     assert {url for url in requests if not url.startswith(("data:", "blob:"))} == {path.as_uri()}
     assert not errors

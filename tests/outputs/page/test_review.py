@@ -47,9 +47,9 @@ def saved(page, folder):
 
 def wait_until_stored(page):
     """The browser stores in the background. What a second tab sees has arrived."""
-    other = page.context.new_page()
-    other.goto(page.url)
-    other.get_by_text(page.inner_text("#tally"), exact=True).wait_for()
+    with page.context.new_page() as other:
+        other.goto(page.url)
+        other.get_by_text(page.inner_text("#tally"), exact=True).wait_for()
 
 
 def large_picture(page):
