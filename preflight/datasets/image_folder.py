@@ -82,12 +82,16 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
+def visible_folders(_: Folder, listing: Listing) -> list[str]:
+    return [name for name in listing.folders if not is_hidden(name)]
+
+
 class _Tree:
     """The folders under a root, told apart as pictures and masks."""
 
     def __init__(self, root: str, name: str, storage: Storage, is_on_disk: bool) -> None:
         self._root, self._storage = root, storage
-        self._listings = dict(self._walk())
+        self._listings = dict(sorted(self._walk()))
         self._filled: list[Folder] = []  # With pictures, masks or a report.
         self.pictures: dict[Folder, list[str]] = {}
         for folder, listing in self._listings.items():
@@ -137,19 +141,8 @@ class _Tree:
             return 0
 
     def _walk(self) -> Iterator[tuple[Folder, Listing]]:
-        # Each folder comes with the real paths of those above it, which show a loop of links.
-        pending: list[tuple[Folder, tuple[str, ...]]] = [((), ())]
-        while pending:
-            folder, above = pending.pop()
-            location = self._location(folder)
-            real = location if is_url(location) else os.path.realpath(location)
-            if real in above:
-                continue
-            listing = self._storage.list_folder(location)
+        for folder, listing in self._storage.walk(self._root, visible_folders):
             if listing is None:
-                raise PreflightError(
-                    f"The folder {shorten(location)} cannot be listed. Check its permissions."
-                )
+                name = shorten(self._location(folder))
+                raise PreflightError(f"The folder {name} cannot be listed. Check its permissions.")
             yield folder, listing
-            inner = [name for name in listing.folders if not is_hidden(name)]
-            pending += [((*folder, name), (*above, real)) for name in reversed(inner)]

@@ -10,6 +10,7 @@ class Listing(NamedTuple):
 
     files: list[str]
     folders: list[str]
+    links: frozenset[str] = frozenset()  # Those of the folders that are links.
 
 
 def list_members(names: Iterable[str]) -> dict[str, Listing]:

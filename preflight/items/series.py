@@ -106,9 +106,10 @@ def series_instead(
     failure: Failure, location: str, storage: Storage, open_file: Open
 ) -> Series | None:
     """The series at a location that did not open as a file."""
-    # On a bucket, a listing for each absent picture would double the round trips.
-    is_absent_picture = _has_picture_name(location) and not is_pattern(location)
-    if failure.observation not in _NO_FILE or (is_absent_picture and is_url(location)):
+    # A listing for each absent file would double the round trips. Only a bucket's folder is absent.
+    is_absent = failure.observation == Observation.MISSING_FILE and not is_pattern(location)
+    may_be_folder = is_url(location) and not _has_picture_name(location)
+    if failure.observation not in _NO_FILE or (is_absent and not may_be_folder):
         return None
     return find_series(location, storage, open_file)
 

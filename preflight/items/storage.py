@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from preflight.errors import PreflightError
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import Container, Member
 from preflight.items.listing import Listing, list_members
-from preflight.items.locations import inside, is_url, may_hold_colons, split_member, store_of
+from preflight.items.locations import inside, is_url, join, may_hold_colons, split_member, store_of
 from preflight.items.overlap import overlapped
 from preflight.items.source import Source
 from preflight.model.observations import Failure, Observation
@@ -26,6 +26,7 @@ _LISTED_AT_ONCE = 4
 
 # What is in a store, why it does not open, or None where it is no store.
 Contents = Catalogue | Failure | None
+Names = tuple[str, ...]  # On the way to a folder.
 
 
 class Storage:
@@ -67,6 +68,27 @@ class Storage:
         self._listings.update(zip(new, self.read_folders(new), strict=True))
         return [self._listings[location] for location in locations]
 
+    def walk(
+        self, top: str, inner: Callable[[Names, Listing], Iterable[str]]
+    ) -> Iterator[tuple[Names, Listing | None]]:
+        """Level by level, into the folders that `inner` names, and around no loop of links."""
+        # Each folder comes with its real path, after the real paths of those above it.
+        level: dict[Names, Names] = {(): (top if is_url(top) else os.path.realpath(top),)}
+        while level:
+            places = [join(top, "/".join(folder)) if folder else top for folder in level]
+            deeper = {}
+            for (folder, reals), listing in zip(
+                level.items(), self.list_folders(places), strict=True
+            ):
+                yield folder, listing
+                for name in inner(folder, listing) if listing else ():
+                    real = os.path.join(reals[-1], name)
+                    if listing and name in listing.links:
+                        real = os.path.realpath(real)
+                    if real not in reals:
+                        deeper[*folder, name] = (*reals, real)
+            level = deeper
+
     def _list_inside(self, store: str, folder: str) -> Listing | None:
         if store not in self._inner_listings:
             self._inner_listings[store] = list_members(self.members(store) or ())
@@ -103,14 +125,18 @@ class Storage:
             from preflight.items.remote.access import list_folder
 
             return list_folder(location, self.options, self.timeout)
-        listing = Listing([], [])
+        files, folders = [], []
         try:
             with os.scandir(location) as entries:
                 for entry in entries:
-                    (listing.folders if _is_folder(entry) else listing.files).append(entry.name)
+                    if _is_folder(entry):
+                        folders.append(entry)
+                    else:
+                        files.append(entry.name)
+            links = frozenset(entry.name for entry in folders if entry.is_symlink())
         except (OSError, ValueError):
             return None
-        return Listing(*map(sorted, listing))
+        return Listing(sorted(files), sorted(entry.name for entry in folders), links)
 
     def read_catalogues(self, stores: Sequence[str]) -> list[Contents]:
         if len(stores) == 1:

@@ -7,14 +7,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
-from preflight.datasets.image_folder import is_hidden
+from preflight.datasets.image_folder import visible_folders
 from preflight.datasets.names import SPLIT_WORDS, names_image, words
 from preflight.items.container import Member
 from preflight.items.finder import Finder
 from preflight.items.listing import Listing
 from preflight.items.locations import is_url, join, split_member
 from preflight.items.own_outputs import EXPORT_RECORD, own_outputs
-from preflight.items.storage import Storage
+from preflight.items.storage import Names, Storage
 from preflight.model.observations import Failure
 
 # The files of each folder. A folder's path ends with a slash, but for the top, which is empty.
@@ -53,25 +53,29 @@ class Folder:
 
     def tree(self, top: str = "") -> Tree:
         """Nearest first, without hidden files, earlier outputs, exports and loops of links."""
+
+        def is_export(folder: Names, listing: Listing) -> bool:
+            return bool(folder) and EXPORT_RECORD in listing.files
+
+        def inner(folder: Names, listing: Listing) -> list[str]:
+            return [] if is_export(folder, listing) else visible_folders(folder, listing)
+
         tree: Tree = {}
-        pending: list[tuple[str, tuple[str, ...]]] = [(as_prefix(top), ())]
-        for path, above in pending:
-            real = os.path.realpath(self.at(path)) if self.is_local else path
-            if real not in above and (listing := self.listing(path)):
-                if above and EXPORT_RECORD in listing.files:
-                    continue
+        top = as_prefix(top)
+        for folder, listing in self.storage.walk(self.at(top), inner) if self.reaches(top) else ():
+            if listing and not is_export(folder, listing):
+                path = top + as_prefix("/".join(folder))
                 outputs = own_outputs(self.at(path), listing, self.storage)
                 tree[path] = [n for n in listing.files if n[0] != "." and n not in outputs]
-                inner = (name for name in listing.folders if not is_hidden(name))
-                pending += [(f"{path}{name}/", (*above, real)) for name in inner]
         return tree
 
     def contents(self, paths: Sequence[str], limit: int) -> Iterator[bytes | Failure]:
         """At most so many bytes of each file. A store's directory is read once for them all."""
         with closing(Finder(self.storage.options, self.storage.timeout)) as finder:
-            for path in paths:
+            for item in finder.find_all(list(map(self.at, paths)), ()):
                 try:
-                    item = finder.find(self.at(path))
+                    if isinstance(item, Failure):
+                        raise item
                     if isinstance(item, Member):
                         item = item.container.open(item.name, limit, lambda: None)
                     with closing(item):
