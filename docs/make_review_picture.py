@@ -55,7 +55,7 @@ def make_set(folder: Path) -> Path:
 def photograph(report: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 874})
+        page = browser.new_page(viewport={"width": 1200, "height": 900})
         page.goto(report.as_uri())
         page.wait_for_selector("main.ready")
         page.fill("#search", "_24")

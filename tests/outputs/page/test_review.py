@@ -79,7 +79,7 @@ def test_every_finding_can_be_reached_by_filter_and_search(page, sample_report):
     page.select_option("#split", "val")
     assert page.inner_text("#count") == "1 file"
     assert names(page, ".group") == ["boat_7.jpg", "boat_1.jpg"]
-    assert "boat · train" in card(page, "boat_1.jpg").inner_text()
+    assert "boat · train\nsplit-leak, near-duplicate" in card(page, "boat_1.jpg").inner_text()
     page.get_by_text("look at them").click()
     assert set(names(page)) >= {"boat_5.jpg", "boat_7.jpg"}
     assert page.input_value("#severity") == "warning"

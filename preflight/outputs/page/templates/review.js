@@ -379,7 +379,10 @@ function belongs(entry) {
   return [role, foreign, few(classesOf(entry)), few(splitsOf(entry))].filter(Boolean).join(" · ");
 }
 
-const worstFirst = (list) => list.sort((a, b) => findings.severity[b] - findings.severity[a]);
+const ruleOrder = [...$("rule").options].map((option) => option.value);
+const rankOf = (finding) => ruleOrder.indexOf(ruleOf(finding));
+const worstFirst = (list) =>
+  list.sort((a, b) => findings.severity[b] - findings.severity[a] || rankOf(a) - rankOf(b));
 
 function card(entry, isLarge) {
   const found = worstFirst(findingsOf(entry));
@@ -424,7 +427,7 @@ function filter() {
     (!label || classesOf(entry).includes(label)) &&
     (!split || splitsOf(entry).includes(split)) &&
     (!decision || decisionOf(entry) === decision);
-  const byRule = new Map([...$("rule").options].map((option) => [option.value, []]));
+  const byRule = new Map(ruleOrder.map((name) => [name, []]));
   findings.entry.forEach((_, finding) => {
     if ((!rule || ruleOf(finding) === rule) && (!severity || severityOf(finding) === severity)) {
       byRule.get(ruleOf(finding)).push(finding);
