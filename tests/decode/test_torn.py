@@ -45,6 +45,13 @@ def test_a_shift_a_gray_picture_and_a_large_one_are_torn_too():
     assert message(seen(large)).startswith("From the block at x=800, y=1600 onward")
 
 
+def test_a_tear_that_starts_on_an_upright_edge_is_no_collage():
+    pillared = photo()
+    pillared.paste(photo(1).point(lambda level: level // 2).crop((0, 0, 160, 240)))
+    spoilt = torn(pillared, lambda p: p + 40, 160, 96)
+    assert message(seen(spoilt)).startswith("From the block at x=160, y=96 onward")
+
+
 @pytest.mark.parametrize("size", [(320, 240), (250, 190)])
 def test_a_cut_file_that_was_saved_again_is_torn(size):
     content = encode(photo(), "JPEG")

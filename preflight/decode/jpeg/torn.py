@@ -5,7 +5,6 @@ the top of one row from that block to the right, and along the top of the next r
 to that block. Letterboxes and horizons have no jog.
 """
 
-import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,27 +29,28 @@ _SUM = np.ones((1, 3), "f4")
 _NOISE = 0.25
 _FLAT = 0.05
 
-_ROUGH_LEVELS = 7
 _GLANCE_COLUMNS = 40
+_STEEPEST = 40  # Levels. A seam is long, so a short, hard edge must not count for more.
+_LEAST_ROUGHNESS, _SURE_ROUGHNESS = 13, 32
+_ROUGHNESS_VOTES = 0.3
 _LEFT_OF_JOG = np.tri(_GLANCE_COLUMNS, k=-1, dtype="f4").T.copy()
-_RIGHT_OF_JOG = 1 - _LEFT_OF_JOG
-# The votes that a seam needs, and its lead. At a glance they run from -1 to 1.
-_GLANCE_COLOUR = (32, 12)
-_GLANCE_BREAK = (16, 24)
-_COARSE_BREAK = (28, 32)  # With one pixel for a block, every edge is a break.
+# The votes that a seam needs at a glance, where each runs from -1 to 1.
+_GLANCE_COLOUR, _GLANCE_BREAK = 36, 26
+_COARSE_BREAK = 35  # With one pixel for a block, every edge is a break.
 _GLANCE_JOG = 0.3
 
-_ROWS_AROUND = 16
+_ROWS_AROUND = 12
 # A cell's vote for a seam runs from 0 to 1.
 _LEAST_SEAM = 0.4  # The mean vote along it, less that elsewhere.
 _LEAST_JOG = 1  # The votes that each of its two parts has more than the other row there.
 _SURE_JOG = 6  # Up to this, more of them make up for a fainter seam.
 _LEAST_SCORE = 1.1
-_LEAST_SHARPNESS = 2
+_LEAST_SHARPNESS = 1.5
 _MOST_ELSEWHERE = 0.2  # Pixel art and charts are all seams.
 _LEAST_TEXTURE = 0.4  # The share of it with detail beside it, which a screenshot's bars lack.
 _MOST_BARS = 0.15  # The length, in widths, of the other edges between flat colours.
-_COLLAGE_EDGE = 3
+_EVEN_OFFSET = 0.85
+_COLLAGE_LINES, _COLLAGE_EDGE = 32, 3
 
 _GRAY = 128
 _GRAY_NOISE = 5
@@ -103,14 +103,16 @@ def _is_gray(pixel: Pixels) -> bool:
     return all(abs(level - _GRAY) <= _GRAY_NOISE for level in pixel.tolist())
 
 
+def _rgb(pixels: Pixels) -> Pixels:
+    return pixels if pixels.shape[2:] == (3,) else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+
+
 def _steps(pixels: Pixels, period: int) -> Pixels:
     """The steps from line to line above, at and below each border between rows of blocks."""
     first = max(period - 2, 0)
     rows = (len(pixels) - first - 4) // period + 1
     lines = np.concatenate([pixels[first + line :: period][:rows] for line in range(4)])
-    if lines.shape[2:] != (3,):
-        lines = cv2.cvtColor(lines, cv2.COLOR_GRAY2RGB)
-    units: Pixels = cv2.transform(lines.astype(np.float32), _TO_UNITS)
+    units: Pixels = cv2.transform(_rgb(lines).astype(np.float32), _TO_UNITS)
     return units[rows:] - units[:-rows]
 
 
@@ -120,41 +122,39 @@ def _along(votes: Pixels) -> Pixels:
     return sums[..., :-1, -1:] - sums[..., :-1, :] + sums[..., 1:, :]
 
 
-def _has_rough_borders(pixels: Pixels, period: int) -> bool:
-    """Whether two borders in a row stand out. Every JPEG pays for this, so it makes few calls."""
-    lines = pixels.reshape(len(pixels), -1)
-    sums = cv2.reduce(cv2.absdiff(lines[1:], lines[:-1]), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)
-    steps = sums.ravel().tolist()
+def _roughness(narrow: Pixels, period: int) -> list[float]:
+    """How far two borders in a row stand out. Every JPEG pays for this, so it makes few calls."""
+    lines = cv2.cvtColor(narrow, cv2.COLOR_RGB2YCrCb).reshape(len(narrow), -1)
+    _, gaps = cv2.threshold(cv2.absdiff(lines[1:], lines[:-1]), _STEEPEST, 0, cv2.THRESH_TRUNC)
+    steps = cv2.reduce(gaps, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel().tolist()
     borders = range(max(period - 1, 1), len(steps) - 1, period)
-    excess = [steps[y] - (steps[y - 1] + steps[y + 1]) / 2 for y in borders]
-    return bool(max(map(sum, pairwise(excess)), default=0) > _ROUGH_LEVELS * lines.shape[1])
+    excess = [2 * steps[y] - steps[y - 1] - steps[y + 1] for y in borders]
+    # Where every line is a border, each half of a seam takes half of the other's excess away.
+    unit = min(period, 2) * _GLANCE_COLUMNS
+    return [(one + other) / unit for one, other in pairwise(excess)]
 
 
 def _suspect_row(pixels: Pixels, period: int, scale: int) -> int | None:
     """The row of blocks in which a tear may start, by a few columns of the small picture."""
-    if not _has_rough_borders(pixels, period):
+    narrow = _rgb(cv2.resize(pixels, (_GLANCE_COLUMNS, len(pixels))))
+    roughness = _roughness(narrow, period)
+    if not (rough := [row for row, each in enumerate(roughness) if each > _LEAST_ROUGHNESS]):
         return None
-    steps = _steps(cv2.resize(pixels, (_GLANCE_COLUMNS, len(pixels))), period)
+    top, end = max(rough[0] - 1, 0), rough[-1] + 2
+    steps = _steps(narrow[top * period : end * period + max(period + 2, 4)], period)
     above, at, below = cv2.transform(np.abs(steps), _SUM).reshape(3, -1, _GLANCE_COLUMNS)
-    rows, beside = len(at), np.maximum(above, below)
-    breaks = cv2.divide(at - beside, at + beside + _NOISE, scale=3)
-    votes = np.concatenate([*cv2.split(steps[rows : 2 * rows]), breaks])
-    np.maximum(np.minimum(votes, 1, out=votes), -1, out=votes)
-    along = votes @ _RIGHT_OF_JOG
-    totals = along[:, 0].tolist()
-    along = along[:-1] + votes[1:] @ _LEFT_OF_JOG
-    along[rows - 1 :: rows] = 0  # These would join two kinds of vote.
-    for first, strengths, (least, lead) in (
-        (0, np.abs(along[: 3 * rows]), _GLANCE_COLOUR),
-        (3 * rows, along[3 * rows :], _COARSE_BREAK if scale == _BLOCK else _GLANCE_BREAK),
-    ):
-        _, most, _, (column, row) = cv2.minMaxLoc(strengths)
-        row += first
-        straight = [total * math.copysign(1, along[row, column]) for total in totals[row : row + 2]]
-        # It must beat both straight lines, and the rest of those two by far.
-        if most > max(least, max(straight) + _GLANCE_JOG, (lead + sum(straight)) / 2):
-            return row % rows + 1
-    return None
+    beside = np.maximum(above, below)
+    offsets = steps[len(at) : 2 * len(at)].transpose(2, 0, 1)
+    breaks = 3 * (at - beside) / (at + beside + _NOISE)
+    votes = np.concatenate([offsets, -offsets, breaks[None]]).clip(-1, 1)
+    straight = votes.sum(axis=2)
+    seam = straight[:, :-1] + (np.diff(votes, axis=1) @ _LEFT_OF_JOG).max(axis=2)
+    has_jog = seam > np.maximum(straight[:, :-1], straight[:, 1:]) + _GLANCE_JOG
+    seam[:-1] -= _GLANCE_COLOUR
+    seam[-1] -= _COARSE_BREAK if scale == _BLOCK else _GLANCE_BREAK
+    seam += _ROUGHNESS_VOTES * np.clip(roughness[top:end], _LEAST_ROUGHNESS, _SURE_ROUGHNESS)
+    leads = (seam * has_jog).max(axis=0)
+    return top + int(leads.argmax()) + (2 if period == 1 else 1) if leads.max() > 0 else None
 
 
 def _seam(pixels: Pixels, row_height: int, scale: int, near: int) -> _Tear | None:
@@ -186,22 +186,32 @@ def _seam(pixels: Pixels, row_height: int, scale: int, near: int) -> _Tear | Non
     left, right = gains[..., :-1], gains[..., :-1] - gains[..., -1:]
     jog, widths = np.minimum(left, right), np.arange(1, columns)
     score = seam + np.minimum(left / widths, right / widths[::-1]) + np.minimum(jog, _SURE_JOG) / 20
-    texture = _along(np.maximum(above, below) > _FLAT)[:, :-1] / telling[:, :-1]
-    score *= (seam >= _LEAST_SEAM) & (jog >= _LEAST_JOG) & (texture >= _LEAST_TEXTURE)
+    has_detail, is_no_bar = (
+        (_along(side(above, below) > _FLAT) >= _LEAST_TEXTURE * telling)[:, :-1]
+        for side in (np.maximum, np.minimum)
+    )
+    # Beside a letterbox's bar, one block can look like a jog by chance.
+    score *= (seam >= _LEAST_SEAM) & (jog >= _LEAST_JOG * (2 - is_no_bar)) & has_detail
     score *= elsewhere <= _MOST_ELSEWHERE
     # A real edge, however straight, is spread over more than one line.
     score *= (_along(at) > _LEAST_SHARPNESS * _along(beside))[:, :-1]
     score[:, np.abs(np.arange(top + 1, top + len(at)) - near) > 1] = 0
     _, row, column = map(int, np.unravel_index(score.argmax(), score.shape))
-    x = (column + 1) * cell
     bars = np.delete((votes[-1] * (beside <= _FLAT)).mean(axis=1), [row, row + 1])
-    if score.max() < _LEAST_SCORE or bars.sum() > _MOST_BARS or _is_collage(pixels, x, cell):
+    if score.max() < _LEAST_SCORE or bars.sum() > _MOST_BARS:
         return None
-    return _Tear(x * scale, (top + row + 1) * row_height, "shifts or changes colour")
+    x, y = (column + 1) * cell, (top + row + 1) * period
+    # Where two photos meet, the colour does not change in one way all along.
+    if seam[:-1, row, column].max() < _EVEN_OFFSET and _is_collage(pixels, y):
+        return None
+    return _Tear(x * scale, y * scale, "shifts or changes colour")
 
 
-def _is_collage(pixels: Pixels, x: int, cell: int) -> bool:
-    """Whether the jog lies on an edge that runs the whole way down."""
-    band = pixels[:, max(x - 3 * cell, 0) : x + 3 * cell].astype(np.int16)
-    edges = np.median(np.abs(np.diff(band, axis=1)).max(axis=2), axis=0)
-    return bool(edges.max() > _COLLAGE_EDGE * (np.quantile(edges, 0.8) + 1))
+def _is_collage(pixels: Pixels, y: int) -> bool:
+    """Whether a sharp edge that is no frame crosses this line. That of a shift starts there."""
+    margin, crossing = pixels.shape[1] // 8, True
+    for part in (pixels[:y], pixels[y:]):
+        lines = part[:: len(part) // _COLLAGE_LINES + 1, margin:-margin].astype(np.int16)
+        edges = np.median(np.abs(np.diff(lines, axis=1)).max(axis=2), axis=0)
+        crossing &= edges[2:-2] > _COLLAGE_EDGE * (np.maximum(edges[:-4], edges[4:]) + 1)
+    return bool(np.any(crossing))
