@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import preflight
 from tests.decode.support import encode, look, message, rules
-from tests.support import picture, rows_by_rule
+from tests.support import SHARED, needs_shared, picture, rows_by_rule
 
 
 def photo(seed=0, size=(320, 240)):
@@ -84,3 +84,9 @@ def test_it_is_a_warning_that_spares_masks(tmp_path):
     report = preflight.check(tmp_path, grid=0)
     assert (report.ok, rows_by_rule(report)) == (True, {"torn": [0]})
     assert not rules(look(encode(spoilt, "JPEG"), "a.jpg", is_mask=True))
+
+
+@needs_shared
+def test_the_straight_edges_of_a_real_street_sign_are_whole():
+    sign = SHARED / "data/annotations/real-coco/val2017/000000226111.jpg"
+    assert not rules(look(sign.read_bytes(), "a.jpg"))
