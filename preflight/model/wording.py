@@ -10,7 +10,7 @@ _QUERY = re.compile(r"(://[^?\n]*)\?\S*")
 
 def quoted(values: Sequence[str]) -> str:
     """A short list, however many and however long the values are."""
-    shown = [f"'{v[:_LONGEST]}...'" if len(v) > _LONGEST else f"'{v}'" for v in values[:_MOST]]
+    shown = [f"'{cut_middle(redact(v[: _LONGEST * 20]), _LONGEST)}'" for v in values[:_MOST]]
     return ", ".join(shown) + (f" and {len(values) - _MOST:,} more" if len(values) > _MOST else "")
 
 
@@ -23,11 +23,15 @@ def redact(text: str) -> str:
     return _QUERY.sub(r"\1", _USER_AND_PASSWORD.sub("://", text)) if "://" in text else text
 
 
+def cut_middle(text: str, limit: int, gap: str = "...") -> str:
+    """Names and paths differ at either end, and more often at the last."""
+    head = (limit - len(gap)) // 3
+    return text if len(text) <= limit else text[:head] + gap + text[head + len(gap) - limit :]
+
+
 def shorten(text: str, limit: int = 120) -> str:
     """A user's text as a message may hold it: one bounded line without credentials."""
-    text = redact(text[: limit * 20])
-    if len(text) > limit:
-        text = f"{text[: limit // 2]}...{text[-(limit // 2) :]}"
+    text = cut_middle(redact(text[: limit * 20]), limit)
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 

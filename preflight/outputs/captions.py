@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from preflight.model.findings import Severity
 from preflight.model.samples import NO_ITEM
-from preflight.model.wording import counted, redact
+from preflight.model.wording import counted, cut_middle, redact
 from preflight.outputs.escaping import byte_size, last_part, printable
 from preflight.outputs.examples import row_name
 from preflight.outputs.gallery import Strip, Tile, category
@@ -39,7 +39,7 @@ def told_apart(texts: Iterable[str], limit: int) -> dict[str, str]:
     """A printable short form of each text, which keeps the part in which it differs."""
     alike = defaultdict(list)
     for text in dict.fromkeys(texts):
-        alike[_cut(printable(text), limit)].append(text)
+        alike[cut_middle(printable(text), limit, "…")].append(text)
     short = {}
     for form, group in alike.items():
         if len(group) == 1:
@@ -50,7 +50,7 @@ def told_apart(texts: Iterable[str], limit: int) -> dict[str, str]:
         end = _needless_start([text[start:][::-1] for text in whole])
         head = whole[0][: min(start, limit // 4)] + "…" * (start > limit // 4)
         for text, shown in zip(group, whole, strict=True):
-            core = _cut(shown[start : len(shown) - end], limit - len(head) - 1)
+            core = cut_middle(shown[start : len(shown) - end], limit - len(head) - 1, "…")
             short[text] = head + core + "…" * (end > 0)
     uses: Counter[str] = Counter()
     for text, form in short.items():
@@ -65,11 +65,6 @@ def _needless_start(texts: list[str]) -> int:
     first, last = min(texts), max(texts)
     shared = next((n for n, letter in enumerate(first) if letter != last[n]), len(first))
     return max(shared - _CONTEXT, 0)
-
-
-def _cut(text: str, limit: int) -> str:
-    head = limit // 3
-    return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
 
 
 def _caption(lookup: Lookup, tile: Tile) -> Caption:

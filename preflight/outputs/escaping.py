@@ -2,7 +2,7 @@
 
 import re
 
-from preflight.model.wording import redact
+from preflight.model.wording import cut_middle, redact
 
 _SURROGATES = r"\ud800-\udfff"
 _CONTROLS = r"\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"
@@ -51,12 +51,8 @@ def last_part(path: str) -> str:
 
 
 def short_name(text: str, limit: int) -> str:
-    """Printable, and cut in the middle, since paths differ at either end."""
-    text = printable(text)
-    if len(text) <= limit:
-        return text
-    head = (limit - 3) // 3
-    return f"{text[:head]}...{text[head + 3 - limit :]}"
+    """Unlike shorten, which is for messages, it leaves odd spaces and joiners as they are."""
+    return cut_middle(printable(text), limit)
 
 
 def short_sentence(text: str, limit: int) -> str:
