@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from preflight.errors import PreflightError
 from preflight.items.item_table import ItemTable
+from preflight.model.facts import Facts
 from preflight.model.previews import at_hand
 from preflight.model.result import Result
 from preflight.model.settings import Settings
@@ -38,16 +39,27 @@ def with_late_previews(
     return wanted.added(known)
 
 
+def _content(facts: Facts, item: int) -> object:
+    """Copies often differ only in their metadata."""
+    record, measures = facts.records[item], facts.measures
+    if item in facts.volumes:  # Its row's mask chooses the slice.
+        return item
+    # What is not 8-bit is shown through a window, which the metadata may give.
+    if not (record["whole"] and measures["measured"][item]) or measures["stretched"][item]:
+        return record["digest"] or item
+    size = record["width"], record["height"], record["format"], record["mode"]
+    return size, measures["checksum"][item], measures["floor"][item], measures["contrast"][item]
+
+
 class _Wanted:
-    """What is still to be decoded. Of files with the same bytes, one stands for all."""
+    """What is still to be decoded. Of files with the same pixels, one stands for all."""
 
     def __init__(self, result: Result) -> None:
         self._result, choice = result, Choice(result)
-        digests = result.facts.records["digest"]
         full, small = choice.previews()
         firsts: dict[object, int] = {}
         self._stand_ins = {
-            item: firsts.setdefault((digests[item] or item, choice.is_mask[item]), item)
+            item: firsts.setdefault((_content(result.facts, item), choice.is_mask[item]), item)
             for item in (*sorted(result.previews), *full, *small)
         }
         lacking = set(firsts.values()).difference(result.previews)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from preflight.measure.shrink import gray_of, thumbnail, visible
@@ -43,6 +44,7 @@ class _Picture(NamedTuple):
     hidden: float
     inverted: bool
     ids: bool  # Of a small picture, only that its format could hold them.
+    checksum: int
 
 
 class Measurer:
@@ -85,9 +87,10 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
     slide = decoded.levels > 1 or decoded.format in SLIDE_FORMATS
     hidden = hidden_share(reduced) if reduced.shape[2:] in ((2,), (4,)) and not slide else 0
     is_exact = not stretched and decoded.format not in LOSSY_FORMATS
-    inverted = decoded.inverted
+    inverted, checksum = decoded.inverted, xxhash.xxh3_64_intdigest(reduced.ravel()) >> 32
     if max(pixels.shape) <= MEASURE_SIDE and not slide:
-        return _Picture(place, pixels.copy(), None, stretched, slide, 0, hidden, inverted, is_exact)
+        traits = stretched, slide, 0, hidden, inverted, is_exact, checksum
+        return _Picture(place, pixels.copy(), None, *traits)
     sample = _colour_sample(pixels)
     ids = is_exact and max(cv2.mean(sample)) < _HIGHEST_MEAN_ID and looks_like_ids(pixels)
     gray = gray_of(pixels)
@@ -97,7 +100,7 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
         sample = cv2.cvtColor(sample, cv2.COLOR_GRAY2RGB)
     tissue = tissue_share(pixels, gray) if slide else 0
     small, tones = thumbnail(gray, decoded), _Tones(darkest, lightest, low, high, sample)
-    return _Picture(place, small, tones, stretched, slide, tissue, hidden, inverted, ids)
+    return _Picture(place, small, tones, stretched, slide, tissue, hidden, inverted, ids, checksum)
 
 
 def _colour_sample(pixels: Pixels) -> Pixels:

@@ -26,6 +26,7 @@ MEASURES = np.dtype(
         ("fine_detail", "<u2"),  # The same for the pattern that changes with every pixel.
         ("floor", "<f4"),  # The level for which the signature's 0 stands.
         ("contrast", "<f4"),  # How far above that is the level for which its 255 stands.
+        ("checksum", "<u4"),  # Of the pixels that were measured.
         ("signature", "u1", (SIGNATURE_SIDE, SIGNATURE_SIDE)),  # The picture in soft gray cells.
     ]
 )

@@ -68,7 +68,8 @@ def test_pictures_shrink_to_their_budget_and_masks_keep_their_ids(sample_report)
 
 def test_copies_are_decoded_and_embedded_once(tmp_path):
     for index in range(40):
-        save_picture(tmp_path / "set" / f"{index:02}.jpg", index // 20, (320, 240))
+        name = tmp_path / "set" / f"{index:02}.jpg"
+        save_picture(name, index // 20, (320, 240), comment=f"{index % 10}")
     report = preflight.check(tmp_path / "set", grid=0, ignore="placeholder")
     report.write(tmp_path / "out")
     previews = result_of(report).previews
