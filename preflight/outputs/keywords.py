@@ -27,9 +27,9 @@ _ONE = re.compile(rf"({_FLAG})(?: ({_QUOTED}|{_WORD}))?")
 _RUN = re.compile(rf"(?<![^\s(`]){_ONE.pattern}(?: {_ONE.pattern})*")
 # The plain words that follow a flag in a sentence, and are not its value.
 _PROSE = (
-    "a allows alone also an and are as at but can cannot does for from function gives has holds "
-    "if in is it its keeps lists makes manifest may must names needs nor on or says shows so "
-    "states take takes that the them times to too was when where which will with would"
+    "a allows alone also an and are as at both but can cannot checked does for from function "
+    "gives has holds if in is it its keeps lists loads makes manifest may must names needs nor on "
+    "or says shows so states take takes that the them times to too was when where which will with"
 )
 _MARKUP = re.compile(r"(<style.*?</style>|<[^>]*>)", re.DOTALL)
 

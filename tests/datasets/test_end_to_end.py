@@ -38,9 +38,10 @@ def test_public_manifests_need_no_flags(tmp_path, name, pattern):
     lines = (SHARED / "data/manifests" / name).read_bytes().splitlines(keepends=True)[:31]
     top = [] if "whale" in name else [lines.pop(0)]
     ids = [line.decode().replace(" ", ",").split(",")[0] for line in lines]
+    size = (1024, 1024) if "BBox" in name else (32, 24)  # Its boxes must fit.
     gone = max(ids, key=ids.count)
     for seed, each in enumerate(sorted(set(ids) - {gone})):
-        save_picture(tmp_path / pattern.format(each), seed, (32, 24))
+        save_picture(tmp_path / pattern.format(each), seed, size)
     (tmp_path / name).write_bytes(b"".join(top + lines))
 
     report = check_twice(tmp_path / name)

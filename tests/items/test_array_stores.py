@@ -231,7 +231,7 @@ def test_encoded_pictures_as_zarr_2_writes_them(tmp_path):
 def test_a_file_of_many_arrays_is_listed_once_and_holds_few_open(tmp_path, monkeypatch):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         file.update({f"case_{n}": np.bytes_(b"a") for n in range(1001)})
-    monkeypatch.setattr("preflight.workers.stamps._is_settled", lambda _: True)
+    monkeypatch.setattr("preflight.workers.stamps._is_settled", lambda *_: True)
     held = []
     with closing(Finder({})) as finder, closing(CatalogueCache(tmp_path / "cache")) as cache:
         store = finder.find(f"{path}::").container

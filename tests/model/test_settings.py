@@ -39,8 +39,8 @@ def test_a_flags_text_and_the_natural_value_agree(name, text, natural):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"size": "640"}, "--size takes a width and a height"),
-        ({"size": (640, 480, 3)}, "--size takes"),
+        ({"size": "640"}, "size= takes a width and a height"),
+        ({"size": (640, 480, 3)}, "size= takes"),
         ({"size": ["1x1", "2x2"]}, "two sizes"),
         ({"mode": "RBG"}, "Did you mean 'RGB'"),
         ({"mode": "grayscale"}, "Did you mean 'L'"),
@@ -53,11 +53,11 @@ def test_a_flags_text_and_the_natural_value_agree(name, text, natural):
         ({"memory_limit": "lots"}, "such as 2GB"),
         ({"error": "blank", "ignore": "blank"}, "both name blank"),
         ({"loader": 3}, "name or a function"),
-        ({"against_image": "path"}, "needs --against"),
-        ({"storage_options": "SECRET"}, r"^--storage-option takes KEY=VALUE\.$"),
+        ({"against_image": "path"}, "needs against="),
+        ({"storage_options": "SECRET"}, r"^storage_options= takes KEY=VALUE\.$"),
     ],
 )
-def test_bad_values_name_the_flag_and_the_remedy(options, words):
+def test_bad_values_name_the_keyword_and_the_remedy(options, words):
     with pytest.raises(PreflightError, match=words):
         preflight.check("train.csv", **options)
 

@@ -88,12 +88,14 @@ def _search_files_or_series(
         raise
     # For want of images, inference takes the masks for them.
     first = choices[0].placement
-    if choices[0].inferred and is_like_masks(first.spell(excerpt.dataset.columns)):
+    is_mask_column = is_like_masks(excerpt.dataset.columns[first.column])
+    if choices[0].inferred and (is_mask_column or is_like_masks(first.template.own_text)):
         with suppress(PreflightError):
-            if requests or is_like_masks(excerpt.dataset.columns[first.column]):
+            if requests or is_mask_column:
                 return _search(excerpt, as_series, requests)
             series, (image, *_) = _search(excerpt, as_series, [Request("mask", first.template)])
-            if series.root == tree.root and not image.placement.extensions:
+            are_files = image.placement.extensions or excerpt.holds_image_names(first.column)
+            if series.root == tree.root and not are_files:
                 return series, [image, Choice("mask", first, inferred=True, guessed=True)]
     return tree, choices
 

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 import preflight
+from preflight.items.listing import Listing
 from preflight.items.storage import Storage
 from tests.support import rows_by_rule, run, save_picture, tables, write_csv
 
@@ -91,7 +92,7 @@ def test_a_key_that_ends_in_a_slash_is_an_empty_folder(store):
         client.put_object(Bucket="data", Key=key, Body=b"")
     names = ["set/dog", "set/dog/", "set/cat", "set/do", "set/train.csv"]
     listings = Storage(options).list_folders([f"s3://data/{name}" for name in names])
-    assert listings == [([], []), ([], []), ([], ["young"]), None, None]
+    assert listings == [Listing([], []), Listing([], []), Listing([], ["young"]), None, None]
     assert Storage(options).list_folder("s3://data").folders == ["set"]
     report = preflight.check("s3://data/set", storage_options=options, workers=1)
     assert report.summary["rows"]["kept"] == 5

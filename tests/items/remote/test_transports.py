@@ -10,6 +10,7 @@ import pytest
 
 import preflight
 from preflight.items.finder import Finder
+from preflight.items.listing import Listing
 from preflight.items.remote import connection
 from preflight.items.source import BLOCK_BYTES
 from preflight.items.storage import Storage
@@ -171,7 +172,7 @@ def test_a_fault_in_a_listing_costs_only_its_page(server):
         (200, page.format("b", "").encode()),
     ]
     storage = Storage({"endpoint_url": server.url, "anon": True})
-    assert storage.list_folder("s3://data/set") == (["a", "b"], [])
+    assert storage.list_folder("s3://data/set") == Listing(["a", "b"], [])
     assert ["continuation-token=on" in path for path, _ in server.requests] == [False, True, True]
 
 
@@ -179,7 +180,7 @@ def test_an_empty_folder_of_another_store_is_listed(tmp_path):
     (tmp_path / "dog").mkdir()
     (tmp_path / "file").touch()
     urls = [(tmp_path / name).as_uri() for name in ("dog", "file", "absent")]
-    assert Storage().list_folders(urls) == [([], []), None, None]
+    assert Storage().list_folders(urls) == [Listing([], []), None, None]
 
 
 def test_probing_reading_and_listing_obey_the_timeout(server):

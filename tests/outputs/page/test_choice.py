@@ -75,7 +75,8 @@ def test_copies_are_decoded_and_embedded_once(tmp_path):
     previews = result_of(report).previews
     assert len(previews) == 40
     assert len(set(map(id, previews.values()))) <= 8  # Those that the grid shows.
-    assert (tmp_path / "out/report.html").read_text("utf-8").count("data:image/jpeg") <= 8
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert page.count("data:image/jpeg") <= 16  # The examples of two rules.
 
 
 def test_a_picture_that_would_not_decode_is_not_said_to_lack_room(sample_report):
