@@ -23,7 +23,7 @@ from preflight.copies.spectra import (
     unit,
     zoom_spectra,
 )
-from preflight.model.measures import LOSSY_FORMATS
+from preflight.model.measures import LOSSY_FORMATS, Measures
 from preflight.model.samples import Flags, Indices
 
 FARTHEST = 0.45  # No copy is farther off than this, even before its edit is allowed for.
@@ -53,7 +53,7 @@ _LEVEL_NOISE = 2
 class Comparer:
     """Compares files pair by pair."""
 
-    def __init__(self, records: NDArray[Any], measures: NDArray[Any]) -> None:
+    def __init__(self, records: NDArray[Any], measures: Measures) -> None:
         self._records = records
         self._measures = measures
         self._signatures = measures["signature"]

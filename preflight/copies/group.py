@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from preflight.copies.candidates import Candidates
 from preflight.copies.compare import Comparer
 from preflight.copies.spectra import chunks
+from preflight.model.measures import Measures
 from preflight.model.samples import Flags, Indices
 
 # In levels from 0 to 255. A flat picture may still have some noise.
@@ -30,7 +31,7 @@ _LEADER_SLACK = 2  # Two copies may each be a whole edit away from their origina
 _JOINING_ROUNDS = 8
 
 
-def is_blank(measures: NDArray[Any]) -> Flags:
+def is_blank(measures: Measures) -> Flags:
     span, contrast = measures["span"], measures["contrast"]
     # Noise averages out and goes both ways. Faint stars on black do only the first.
     noise = (contrast <= _FLAT_CONTRAST) & (span <= 4 * measures["floor"])
@@ -38,19 +39,20 @@ def is_blank(measures: NDArray[Any]) -> Flags:
     glass = measures["slide"] & (measures["floor"] >= _DARKEST_GLASS)
     pale = np.flatnonzero((measures["floor"] >= _DARKEST_TILE) & (span <= _DUST_SPAN) & ~flat)
     for part in chunks(len(pale)):
-        glass[pale[part]] |= _is_only_shading(measures[pale[part]])
+        glass[pale[part]] |= _is_only_shading(measures, pale[part])
     glass[glass] = np.ptp(measures["colour"][glass], axis=1) <= _GLASS_TINT
     return measures["measured"] & (flat | glass) & (measures["tissue"] == 0) & ~measures["ids"]
 
 
-def _is_only_shading(measures: NDArray[Any]) -> Flags:
+def _is_only_shading(measures: Measures, items: Indices) -> Flags:
     """Uneven light changes steadily from cell to cell, and even a washed-out subject does not."""
-    cells = measures["signature"].astype(np.int16)
+    cells = measures["signature"][items].astype(np.int16)
     down, across = (np.abs(np.diff(cells, 2, axis)).max(axis=(1, 2)) for axis in (1, 2))
-    return np.asarray(np.maximum(down, across) * measures["contrast"] / 255 <= _FLAT_CONTRAST)
+    contrast = measures["contrast"][items]
+    return np.asarray(np.maximum(down, across) * contrast / 255 <= _FLAT_CONTRAST)
 
 
-def find_near_copies(records: NDArray[Any], measures: NDArray[Any], items: Indices) -> Indices:
+def find_near_copies(records: NDArray[Any], measures: Measures, items: Indices) -> Indices:
     """For each of these files, the number of its group of copies, or -1 if it has none."""
     labels = np.full(len(items), -1, np.int32)
     places = np.flatnonzero(_is_recognisable(measures)[items])
@@ -61,7 +63,7 @@ def find_near_copies(records: NDArray[Any], measures: NDArray[Any], items: Indic
     return labels
 
 
-def _is_recognisable(measures: NDArray[Any]) -> Flags:
+def _is_recognisable(measures: Measures) -> Flags:
     mostly_glass = measures["slide"] & (measures["tissue"] < _LEAST_TISSUE)
     return (measures["contrast"] > _FLAT_CONTRAST) & ~mostly_glass & ~is_blank(measures)
 
@@ -69,7 +71,7 @@ def _is_recognisable(measures: NDArray[Any]) -> Flags:
 class _Search:
     """Groups join only if their leaders are alike, so a chain of small steps makes no giant."""
 
-    def __init__(self, records: NDArray[Any], measures: NDArray[Any], items: Indices) -> None:
+    def __init__(self, records: NDArray[Any], measures: Measures, items: Indices) -> None:
         self._files = items
         self._comparer = Comparer(records, measures)
         self._candidates = Candidates(measures["signature"], items)

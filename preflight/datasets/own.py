@@ -15,6 +15,7 @@ from preflight.measure.own.parts import Parts, axes, parts_of
 from preflight.model.dataset import Dataset
 from preflight.model.facts import RECORD, Facts
 from preflight.model.loads import Boxes, Field, Loads
+from preflight.model.measures import Measures
 from preflight.model.objects import Conventions, ObjectList, Objects
 from preflight.model.own import NO_FILES
 from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, RoleKind, Samples
@@ -76,7 +77,7 @@ def lay_out(facts: Facts, checked: Flags, class_names: Sequence[str]) -> tuple[S
         rows = np.append(rows, np.flatnonzero(has_one))
     facts.records = np.concatenate(records)
     facts.records["found"] = True
-    facts.measures = np.zeros(len(facts.records), facts.measures.dtype)
+    facts.measures = Measures(len(facts.records))
     labels = _labels(loads, parts, len(checked), class_names)
     samples = Samples(tuple(roles), checked, labels=labels, objects=objects_of(loads, class_names))
     return samples, rows

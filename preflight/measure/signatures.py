@@ -87,7 +87,7 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
     slide = decoded.levels > 1 or decoded.format in SLIDE_FORMATS
     hidden = hidden_share(reduced) if reduced.shape[2:] in ((2,), (4,)) and not slide else 0
     is_exact = not stretched and decoded.format not in LOSSY_FORMATS
-    inverted, checksum = decoded.inverted, xxhash.xxh3_64_intdigest(reduced.ravel()) >> 32
+    inverted, checksum = decoded.inverted, xxhash.xxh3_64_intdigest(reduced.ravel().data) >> 32
     if max(pixels.shape) <= MEASURE_SIDE and not slide:
         traits = stretched, slide, 0, hidden, inverted, is_exact, checksum
         return _Picture(place, pixels.copy(), None, *traits)

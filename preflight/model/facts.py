@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.loads import Loads
-from preflight.model.measures import MEASURES
+from preflight.model.measures import Measures
 from preflight.model.observations import NOT_WORTH_A_PREVIEW, Observation
 from preflight.model.samples import NO_ITEM
 from preflight.model.spill import Spill
@@ -73,7 +73,7 @@ class Facts:
     """One entry per distinct item. What is large or rare is kept apart from the records."""
 
     records: NDArray[Any]
-    measures: NDArray[Any]
+    measures: Measures
     # What the workers observed: observation -> item -> message.
     observed: dict[Observation, dict[int, str]] = field(default_factory=dict)
     level_sizes: Spill = field(default_factory=Spill)  # A pyramid's (width, height) pairs as <u4.
@@ -87,7 +87,7 @@ class Facts:
 
     @classmethod
     def blank(cls, count: int) -> Facts:
-        return cls(np.zeros(count, RECORD), np.zeros(count, MEASURES))
+        return cls(np.zeros(count, RECORD), Measures(count))
 
     def is_worth_a_preview(self, item: int) -> bool:
         troubled = any(item in self.observed.get(each, ()) for each in NOT_WORTH_A_PREVIEW)

@@ -1,6 +1,11 @@
 """What a worker measures on each picture. Thresholds belong to the rules."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.spill import SpilledRows
 
 SIGNATURE_SIDE = 16
 FEATURES = "FEATURES"  # The format of an array that is no picture.
@@ -30,3 +35,28 @@ MEASURES = np.dtype(
         ("signature", "u1", (SIGNATURE_SIDE, SIGNATURE_SIDE)),  # The picture in soft gray cells.
     ]
 )
+_NUMBERS = np.dtype(MEASURES.descr[:-1])
+_MOST_IN_MEMORY = 200_000
+
+
+class Measures:
+    """The MEASURES of each item, by name. Signatures are most of them, so many lie on disk."""
+
+    def __init__(self, count: int) -> None:
+        self._numbers = np.zeros(count, _NUMBERS)
+        shape = (count, SIGNATURE_SIDE, SIGNATURE_SIDE)
+        is_few = count <= _MOST_IN_MEMORY
+        self._signatures = np.zeros(shape, np.uint8) if is_few else SpilledRows(shape)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, name: str) -> Any:
+        """An array. Of the signatures, only those of an array of items can be asked for."""
+        return self._signatures if name == "signature" else self._numbers[name]
+
+    def put(self, items: list[int], entries: bytes) -> None:
+        rows: NDArray[Any] = np.frombuffer(entries, np.uint8).reshape(-1, MEASURES.itemsize)
+        numbers, signatures = np.split(rows, [_NUMBERS.itemsize], axis=1)
+        self._numbers.view(np.uint8).reshape(-1, _NUMBERS.itemsize)[items] = numbers
+        self._signatures[items] = signatures.reshape(-1, SIGNATURE_SIDE, SIGNATURE_SIDE)

@@ -1,14 +1,13 @@
 """Pictures that decode but teach nothing: blank, dark, bright, blurry or oddly shaped."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from preflight.copies.group import is_blank
 from preflight.model.findings import Severity
 from preflight.model.job import MEASURE_SIDE
+from preflight.model.measures import Measures
 from preflight.model.samples import Flags, Indices, Role
 from preflight.model.wording import shorten
 from preflight.rules.evidence import Evidence
@@ -47,16 +46,16 @@ def _pictures(data: Evidence) -> Iterator[tuple[Role, Indices]]:
             yield role, items
 
 
-def _is_dark(measures: NDArray[Any]) -> Flags:
+def _is_dark(measures: Measures) -> Flags:
     return (measures["highlight"] < _DARK_HIGHLIGHT) & ~measures["stretched"]
 
 
-def _is_dim(measures: NDArray[Any]) -> Flags:
+def _is_dim(measures: Measures) -> Flags:
     """Dark on the whole, though it may have bright spots."""
     return _is_dark(measures) | (measures["colour"].mean(axis=1, dtype=np.float32) < _DIM_MEAN)
 
 
-def _is_bright(measures: NDArray[Any]) -> Flags:
+def _is_bright(measures: Measures) -> Flags:
     return (measures["darkest"] >= _BRIGHT_DARKEST) & ~measures["slide"]
 
 

@@ -56,13 +56,13 @@ class Collector:
         answered = items[answer.first : answer.first + len(answer.stamps)]
         with self._lock:
             _put(facts.records, answered, answer.records.tobytes())
-            _put(facts.measures, answered, answer.measures.tobytes())
+            facts.measures.put(answered, answer.measures.tobytes())
             extras = dict(answer.extras)
             if answer.unchanged:
                 entries = [known[answer.first + position] for position in answer.unchanged]
                 cached = [answered[position] for position in answer.unchanged]
                 _put(facts.records, cached, b"".join(entry.record for entry in entries))
-                _put(facts.measures, cached, b"".join(entry.measures for entry in entries))
+                facts.measures.put(cached, b"".join(entry.measures for entry in entries))
                 for position, entry in zip(answer.unchanged, entries, strict=True):
                     if rest := entry.extras:
                         extras[position] = rest

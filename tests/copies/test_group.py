@@ -5,6 +5,7 @@ from PIL import Image, ImageDraw, ImageEnhance
 import preflight
 from preflight.copies.compare import Comparer
 from preflight.copies.group import find_near_copies
+from preflight.model.measures import MEASURES
 from tests.measuring import as_jpeg, facts_of, slide
 from tests.support import SHARED, needs_shared, picture, rows_by_rule, write_csv
 
@@ -84,7 +85,7 @@ def test_distinct_pictures_are_no_copies(size):
 
 def test_labels_follow_the_files_asked_for():
     facts = facts_of([photo(0), photo(1), photo(0), photo(1), photo(2)])
-    facts.measures[4] = np.zeros((), facts.measures.dtype)
+    facts.measures.put([4], bytes(MEASURES.itemsize))
 
     def labels(*files):
         return find_near_copies(facts.records, facts.measures, np.array(files, int)).tolist()
@@ -206,3 +207,9 @@ def test_a_handful_of_one_scene_with_things_moved_are_no_copies():
     assert groups(pair).tolist() == [0, 0]  # Alone, nothing says that the set is all one scene.
     assert groups([*pair, others[0]]).tolist() == [-1] * 3
     assert groups([*pair, *others, as_jpeg(pair[0], 60)]).tolist() == [0, -1, -1, -1, 0]
+
+
+def test_signatures_on_disk_give_the_same_groups(monkeypatch):
+    monkeypatch.setattr("preflight.model.measures._MOST_IN_MEMORY", 0)
+    pictures = [photo(0), photo(1), as_jpeg(photo(0), 60), Image.new("L", (99, 99), 200), photo(2)]
+    assert groups(pictures).tolist() == [0, -1, 0, -1, -1]

@@ -6,7 +6,7 @@ import pytest
 from preflight.measure.signatures import Measurer
 from preflight.model.job import Decoded
 from preflight.model.measures import MEASURES
-from tests.measuring import decoded, facts_of
+from tests.measuring import decoded
 from tests.support import picture
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -16,7 +16,10 @@ DTYPES = ["u1", "i1", "u2", ">u2", "i2", "i4", "u8", "f2", "f4", "f8", "c8"]
 
 
 def measure(*pictures):
-    return facts_of(pictures).measures
+    measurer = Measurer()
+    for each in pictures:
+        measurer.add(each if isinstance(each, Decoded) else decoded(each))
+    return measurer.take()
 
 
 def test_an_entry_stays_small():
