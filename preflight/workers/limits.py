@@ -10,7 +10,7 @@ from preflight.errors import PreflightError
 
 # With less, libraries abort or hang while they load, and no handler gets a word in.
 _LEAST_KILOBYTES = {"-v": 400_000, "-d": 220_000}
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _EXHAUSTED_CODES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 # Python gives these no type of their own.
 _EXHAUSTED_WORDS = ("can't start new thread", "failed to map segment", "Failed to launch worker")
@@ -46,11 +46,18 @@ def fit_into_limits() -> None:
                 f"'ulimit {flag} {limits[flag]}' leaves too little memory to load the image "
                 f"libraries. Raise it to {least} or more."
             )
-    if "-v" in limits and sys.platform == "linux":
-        import ctypes
+    if sys.platform == "linux":
+        _tune_glibc("-v" in limits)
 
-        # Or glibc reserves 64 MB of addresses for each thread. Other C libraries lack the call.
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+
+def _tune_glibc(has_few_addresses: bool) -> None:
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # Other C libraries lack it.
+        # Or the columns of a million rows would stay in the heap after their use.
+        mallopt(_M_MMAP_THRESHOLD, 2 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 16 << 20)
+        if has_few_addresses:  # Or each thread reserves 64 MB of them.
             mallopt(_M_ARENA_MAX, 1)
 
 
