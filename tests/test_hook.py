@@ -208,7 +208,7 @@ def test_for_git_a_member_is_its_archive(tmp_path):
     assert len(hook(project, "new.zip")[2]["untracked-file"]) == 1
 
 
-@pytest.mark.installs
+@pytest.mark.slow
 def test_the_hook_under_the_real_pre_commit(tmp_path):
     pytest.importorskip("pre_commit")
     source = tmp_path / "source"

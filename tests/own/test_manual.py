@@ -20,6 +20,7 @@ def test_the_pages_example_finds_what_it_says(monkeypatch):
     assert rows_by_rule(names["report"]) == {"loader-failed": [1, 9], "odd-sample": [11]}
 
 
+@pytest.mark.slow
 def test_the_notebooks_slides_last_an_epoch_in_a_kernel():
     for module in ("torch", "openslide"):
         pytest.importorskip(module)

@@ -19,6 +19,7 @@ torch = pytest.importorskip("torch")
 data = torch.utils.data
 
 
+@pytest.mark.slow
 def test_the_planted_faults_are_named_and_the_rest_lasts_an_epoch():
     pixels = torch.rand(2000, 3, 16, 16)
 

@@ -11,6 +11,7 @@ from tests.support import rows_by_rule, run, save_picture, tables, write_csv
 moto_server = pytest.importorskip("moto.server")
 boto3 = pytest.importorskip("boto3")
 pytest.importorskip("s3fs")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

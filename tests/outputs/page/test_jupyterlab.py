@@ -11,7 +11,7 @@ from tests.support import REPOSITORY, wait_until
 pytest.importorskip("jupyterlab")
 nbformat = pytest.importorskip("nbformat")
 
-pytestmark = pytest.mark.xdist_group("page")
+pytestmark = pytest.mark.slow
 
 SOURCE = f"import preflight\npreflight.check({str(REPOSITORY / 'sample_data/train.csv')!r})"
 OFFLINE = [
