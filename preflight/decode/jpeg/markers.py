@@ -32,9 +32,17 @@ class Header(NamedTuple):
 
     def row_height(self, data: bytes) -> int:
         """Of the blocks that are stored together. Only for a stream that has decoded."""
-        start = next(start for marker, start, _, _ in self.segments if marker == self.coding)
+        start = self._frame_start()
         factors = data[start + _FRAME.size : start + _FRAME.size + 3 * self.channels][1::3]
         return 8 * max(factor & 15 for factor in factors) if self.channels > 1 else 8
+
+    def cut_off(self, data: bytes, height: int) -> tuple[bytes, "Header"]:
+        """The stream with a header at which a lenient decoder stops after so many lines."""
+        at, height = self._frame_start() + 1, min(height, self.height)
+        return data[:at] + height.to_bytes(2) + data[at + 2 :], self._replace(height=height)
+
+    def _frame_start(self) -> int:
+        return next(start for marker, start, _, _ in self.segments if marker == self.coding)
 
 
 def segments(data: bytes) -> Iterator[Segment]:

@@ -36,8 +36,8 @@ _ROUGHNESS_VOTES = 0.3
 _LEFT_OF_JOG = np.tri(_GLANCE_COLUMNS, k=-1, dtype="f4").T.copy()
 # The votes that a seam needs at a glance, where each runs from -1 to 1.
 _GLANCE_COLOUR, _GLANCE_BREAK = 36, 26
-_COARSE_BREAK = 35  # With one pixel for a block, every edge is a break.
-_GLANCE_JOG = 0.3
+_COARSE_BREAK = 41  # With one pixel for a block, every edge is a break.
+_GLANCE_JOG = 0.6
 
 _ROWS_AROUND = 12
 # A cell's vote for a seam runs from 0 to 1.
@@ -71,7 +71,8 @@ def note_tear(reading: Reading, data: bytes, header: Header, glance: Pixels, sca
     if not tear and (row := _suspect_row(glance, row_height // scale, scale)):
         size = header.width * header.height
         scale = next((s for s in (1, 2) if size <= _CLOSE_PIXELS * s * s), 4)
-        pixels = strict.decode_again(reading, data, header, scale)
+        upper = header.cut_off(data, (row + _ROWS_AROUND + 2) * row_height)
+        pixels = strict.decode_again(reading, *upper, scale)
         tear = None if pixels is None else _seam(pixels, row_height, scale, row)
     if tear:
         reading.note(
