@@ -27,8 +27,7 @@ from preflight.outputs.staging import lies_in
 from preflight.workers.limits import exhaustion_in, explain_exhaustion, fit_into_limits
 
 if TYPE_CHECKING:
-    from preflight.model.result import Result
-    from preflight.outputs.export.writing import Exported
+    from preflight.model.result import Exported, Result
     from preflight.report import Report
 
 OK, ERRORS, COULD_NOT_RUN, UNCHECKED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -176,11 +175,13 @@ def _export_folder(typed: str | None, copies: bool, out: Path | None) -> Path | 
 def _hand_over(
     report: Report, out: Path | None, export: Path | None, copies: bool
 ) -> Exported | None:
-    from preflight.outputs.export.writing import write_export
     from preflight.outputs.writing import write_outputs
 
-    # The export comes first, so that its refusal leaves the outputs as they were.
-    exported = write_export(report._result, export, copies, report._inputs) if export else None
+    exported = None
+    if export:  # It comes first, so that its refusal leaves the outputs as they were.
+        from preflight.outputs.export.writing import write_export
+
+        exported = write_export(report._result, export, copies, report._inputs)
     if out:
         write_outputs(report._result, out, report._inputs)
     return exported

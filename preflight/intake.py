@@ -9,7 +9,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from preflight.datasets.annotations.label_files import named_label_files
 from preflight.datasets.columns import read_columns, read_groups
 from preflight.datasets.locate.layout import locate_files
 from preflight.datasets.locate.refusals import NoFilesFound
@@ -84,6 +83,8 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     dataset = read(source, named=Named(settings.root, label=settings.label, **typed))
     dataset, layout = locate_numbered(dataset, typed, locate, storage)
     if settings.annotations:
+        from preflight.datasets.annotations.label_files import named_label_files
+
         dataset.annotations = named_label_files(dataset, settings.annotations, layout.root, storage)
     _check_roles(settings, layout)
     path_columns = frozenset(index for column in layout.path_columns for index in column.columns)

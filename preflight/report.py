@@ -16,7 +16,6 @@ from preflight.model.observations import Observation
 from preflight.model.result import Result
 from preflight.model.samples import Role
 from preflight.model.summary import plain
-from preflight.outputs.export.writing import write_export
 from preflight.outputs.kept_files import KeptFiles
 from preflight.outputs.keywords import errors_in_keywords, in_keywords_html
 from preflight.outputs.tables import frames
@@ -148,6 +147,8 @@ class Report:
 
         The folder must be new, empty or an earlier export. Otherwise it raises PreflightError.
         """
+        from preflight.outputs.export.writing import write_export
+
         with errors_in_keywords():
             write_export(self._result, Path(dir).expanduser(), copies, self._inputs)
         self._warn_of_unchecked_rows()

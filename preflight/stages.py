@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from preflight import own_dataset
 from preflight.datasets.decisions import match_decisions, read_decisions
 from preflight.errors import PreflightError
 from preflight.intake import Intake, take_in
@@ -23,7 +22,6 @@ from preflight.model.settings import Settings
 from preflight.model.surroundings import Surroundings
 from preflight.model.volumes import shown_slices
 from preflight.outputs import gallery, writing
-from preflight.outputs.export.writing import check_exportable
 from preflight.outputs.progress import progress_bar
 from preflight.page_previews import with_late_previews, with_page_previews
 from preflight.report import Report
@@ -75,6 +73,8 @@ def run_stages(
         )
     _check_drop(intake, settings, export)
     if export:
+        from preflight.outputs.export.writing import check_exportable
+
         own_paths = table.paths[: intake.own_items]
         check_exportable(export, intake.dataset, table.root, own_paths, bool(settings.sample))
     with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
@@ -101,6 +101,8 @@ def _timed(result: Result, started: float) -> Result:
 def _check_own_dataset(
     source: object, settings: Settings, backend: Backend, out: Path | None, export: Path | None
 ) -> Result:
+    from preflight import own_dataset
+
     if export:
         raise PreflightError(NO_FILES)
     decisions = read_decisions(settings.reviewed, backend.storage.here())

@@ -16,6 +16,8 @@ from preflight.items.storage import Storage
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
 
+JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
+YAML_SUFFIXES = (".yaml", ".yml")
 _STREAM = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+")
 _SUFFIX = re.compile(r"\.[a-z0-9]{1,10}")
 

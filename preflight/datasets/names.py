@@ -1,6 +1,7 @@
 """What the names of columns, folders and files usually mean."""
 
 import re
+from functools import lru_cache
 
 from preflight.model.extensions import IMAGE_EXTENSIONS, has_image_extension
 
@@ -80,6 +81,7 @@ def is_file_column(name: str) -> bool:
     return len(plain) > 1 and _FILE_COLUMN.fullmatch(plain) is not None
 
 
+@lru_cache(1024)
 def is_usual_column(name: str) -> bool:
     plain = name.strip().lower()
     return is_file_column(name) or plain in _CLASS_WORDS or plain.removesuffix("s") in _CLASS_WORDS

@@ -1,4 +1,4 @@
-"""Open a dataset, whatever its kind."""
+"""Open a dataset, whatever its kind. A plain table does not wait for the others' imports."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from preflight.datasets.annotations.annotated_set import Origin
-from preflight.datasets.annotations.coco import read_coco_file
-from preflight.datasets.annotations.folder import Folder
-from preflight.datasets.annotations.recognise import annotated_or
-from preflight.datasets.annotations.yolo import read_data_yaml
 from preflight.datasets.declared import declare_items
 from preflight.datasets.image_folder import NoPictures, read_folder
-from preflight.datasets.manifest_file import ManifestFile, open_manifest, suffix_of
+from preflight.datasets.manifest_file import (
+    JSON_OBJECT,
+    YAML_SUFFIXES,
+    ManifestFile,
+    open_manifest,
+    suffix_of,
+)
 from preflight.datasets.named import NOTHING_NAMED, Named
-from preflight.datasets.stores import manifests as stores
 from preflight.datasets.stores.folders import is_folder_store
 from preflight.datasets.stores.shards import is_glob
 from preflight.datasets.tables.delimited import read_delimited
@@ -80,22 +80,34 @@ def _read_location(typed: str, encoding: str | None, storage: Storage, named: Na
     name = shorten(typed, 300)
     location = typed if is_url(typed) else absolute(os.path.expanduser(typed))
     if is_glob(location):
-        return stores.read_glob(name, location, named, storage)
+        from preflight.datasets.stores.manifests import read_glob
+
+        return read_glob(name, location, named, storage)
     if is_folder_store(location, storage):
-        return stores.read_folder_store(name, location.rstrip("/"), named, storage)
+        from preflight.datasets.stores.manifests import read_folder_store
+
+        return read_folder_store(name, location.rstrip("/"), named, storage)
     may_be_folder = not (is_url(location) and suffix_of(location))  # This spares a request.
     if os.path.isdir(location) or (may_be_folder and storage.list_folder(location)):
-        location = location.rstrip("/") or "/"
-        origin = Origin(name, location, Folder(location, storage))
-        try:
-            return annotated_or(partial(read_folder, name, location, storage), origin)
-        except NoPictures:
-            if (shards := stores.read_shard_folder(name, location, named, storage)) is None:
-                raise
-            return shards
+        return _read_any_folder(name, location.rstrip("/") or "/", named, storage)
     with open_manifest(name, location, encoding, storage) as opened:
         file = replace(opened, named=named)
         return next(dataset for read in _READERS if (dataset := read(file)) is not None)
+
+
+def _read_any_folder(name: str, location: str, named: Named, storage: Storage) -> Dataset:
+    from preflight.datasets.annotations.annotated_set import Origin
+    from preflight.datasets.annotations.folder import Folder
+    from preflight.datasets.annotations.recognise import annotated_or
+    from preflight.datasets.stores.manifests import read_shard_folder
+
+    origin = Origin(name, location, Folder(location, storage))
+    try:
+        return annotated_or(partial(read_folder, name, location, storage), origin)
+    except NoPictures:
+        if (shards := read_shard_folder(name, location, named, storage)) is None:
+            raise
+        return shards
 
 
 @contextmanager
@@ -115,7 +127,9 @@ def _parquet(file: ManifestFile) -> Dataset | None:
     ending = file.starts_with(b"PAR1") and file.source.read_at(file.source.size - 4, 4)
     if not file.starts_with(b"PAR1\x15") and ending != b"PAR1":
         return None
-    if _is_alone(file) and (pictures := stores.read_pictures_in_table(file)) is not None:
+    from preflight.datasets.stores.manifests import read_pictures_in_table
+
+    if _is_alone(file) and (pictures := read_pictures_in_table(file)) is not None:
         return pictures
     with _needs("pyarrow", file):
         from preflight.datasets.tables.parquet import ParquetTable
@@ -136,8 +150,27 @@ def _workbook(file: ManifestFile) -> Dataset | None:
 
 
 def _store(file: ManifestFile) -> Dataset | None:
-    is_store = _is_alone(file) and container_kind(file.source) not in (None, ParquetFile)
-    return stores.read_store(file) if is_store else None
+    if not _is_alone(file) or container_kind(file.source) in (None, ParquetFile):
+        return None
+    from preflight.datasets.stores.manifests import read_store
+
+    return read_store(file)
+
+
+def _coco(file: ManifestFile) -> Dataset | None:
+    if file.suffix in (".jsonl", ".ndjson") or not JSON_OBJECT.match(file.source.read_at(0, 4096)):
+        return None
+    from preflight.datasets.annotations.coco import read_coco_file
+
+    return read_coco_file(file)
+
+
+def _data_yaml(file: ManifestFile) -> Dataset | None:
+    if file.suffix not in YAML_SUFFIXES:
+        return None
+    from preflight.datasets.annotations.yolo import read_data_yaml
+
+    return read_data_yaml(file)
 
 
 def _text(file: ManifestFile) -> Dataset:
@@ -160,7 +193,7 @@ _READERS: tuple[Callable[[ManifestFile], Dataset | None], ...] = (
     _parquet,
     _workbook,
     _store,
-    read_coco_file,
-    read_data_yaml,
+    _coco,
+    _data_yaml,
     _text,
 )

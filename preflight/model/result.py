@@ -1,6 +1,8 @@
 """Everything that one check learned, for the outputs to render."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
@@ -33,3 +35,11 @@ class Result:
     @property
     def roles(self) -> tuple[Role, ...]:
         return self.samples.roles
+
+
+class Exported(NamedTuple):
+    folder: Path
+    originals: int
+    copies: bool
+    written: list[str]
+    notes: list[str]

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from preflight.model.result import Result
+from preflight.model.result import Exported, Result
 from preflight.model.wording import counted
 from preflight.outputs import sentences
 from preflight.outputs.escaping import printable, short_name, short_sentence
-from preflight.outputs.export.writing import Exported
 from preflight.outputs.keywords import in_keywords
 from preflight.outputs.triage import Raised, Sighting, triage, without_echoes
 

@@ -11,7 +11,6 @@ from preflight.items.locations import inside
 from preflight.model.observations import Observation
 from preflight.workers.cache import Cache, Entry
 from preflight.workers.protocol import Request, Setup
-from preflight.workers.stamps import Stamper
 
 _SETUP = Setup("", (Request(),), timeout=0, memory_limit=None, caching=True)
 _MANY_ARRAYS = 1000
@@ -36,6 +35,8 @@ class CatalogueCache:
         self._lock = threading.Lock()
 
     def catalogue(self, store: str, container: Container) -> Catalogue:
+        from preflight.workers.stamps import Stamper  # With the decoders, which a table spares.
+
         stamp, settled = Stamper(Request(), bool(self._folder)).stamp(container.source)
         if not (stamp and settled):
             return container.catalogue()

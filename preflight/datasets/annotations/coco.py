@@ -27,7 +27,7 @@ from preflight.datasets.annotations.joining import join_objects
 from preflight.datasets.annotations.json_text import InvalidJson
 from preflight.datasets.locate.roots import given_root
 from preflight.datasets.locate.templates import tidy
-from preflight.datasets.manifest_file import ManifestFile
+from preflight.datasets.manifest_file import JSON_OBJECT, ManifestFile
 from preflight.datasets.names import is_like_pictures
 from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES
 from preflight.errors import PreflightError
@@ -41,8 +41,9 @@ from preflight.model.result import Result
 from preflight.model.samples import Flags
 from preflight.model.wording import redact, shorten
 
-_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
-_FIRST_KEY = re.compile(_OPENING.pattern + rb'\s*"(?:info|licenses|images|annotations|categories)"')
+_FIRST_KEY = re.compile(
+    JSON_OBJECT.pattern + rb'\s*"(?:info|licenses|images|annotations|categories)"'
+)
 _OTHER_TASKS = re.compile(r"caption|keypoint|panoptic|stuff|image_info|predict|preds|dets")
 _FOREIGN = re.compile(r"(?:[A-Za-z]:|\.\.)?[/\\]")
 _PROBED_NAMES = 50
@@ -110,8 +111,6 @@ class CocoSet(AnnotatedSet):
 
 
 def read_coco_file(file: ManifestFile) -> AnnotatedSet | None:
-    if file.suffix in (".jsonl", ".ndjson") or not _OPENING.match(file.source.read_at(0, 4096)):
-        return None
     coco = CocoFile(file.name, file.latin_text())
     if not coco.read():
         return None
@@ -187,7 +186,7 @@ def _first_part(
             content = folder.content(path, MAX_MANIFEST_BYTES)
         except Failure:
             continue
-        if not _OPENING.match(content):
+        if not JSON_OBJECT.match(content):
             continue
         is_coco = bool(_FIRST_KEY.match(content))
         file = CocoFile(shorten(path), content.decode("latin-1"))

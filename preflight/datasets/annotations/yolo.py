@@ -30,7 +30,7 @@ from preflight.datasets.annotations.pairing import Pairs, pair_by_stem, template
 from preflight.datasets.annotations.yolo_objects import NO_KEYPOINTS
 from preflight.datasets.annotations.yolo_splits import Splits, label_folder
 from preflight.datasets.locate.roots import given_root
-from preflight.datasets.manifest_file import ManifestFile
+from preflight.datasets.manifest_file import YAML_SUFFIXES, ManifestFile
 from preflight.datasets.names import SPLIT_WORDS
 from preflight.errors import PreflightError
 from preflight.items.locations import join, parent
@@ -42,7 +42,6 @@ from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.wording import redact, shorten
 
-_YAML_SUFFIXES = (".yaml", ".yml")
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 _NOT_LABELS = {*_CLASS_LISTS, *(f"{word}.txt" for word in (*SPLIT_WORDS, "trainval", "license"))}
 _ENDINGS = tuple(
@@ -120,8 +119,6 @@ class YoloSet(AnnotatedSet):
 
 
 def read_data_yaml(file: ManifestFile) -> AnnotatedSet | None:
-    if file.suffix not in _YAML_SUFFIXES:
-        return None
     data = data_yaml.parse_data_yaml(file.name, file.source.read_at(0, data_yaml.LARGEST_BYTES))
     if file.named.root:
         data.path = ""
@@ -132,7 +129,7 @@ def read_data_yaml(file: ManifestFile) -> AnnotatedSet | None:
 
 
 def read_yaml_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
-    paths = [top + n for top, files in tree.items() for n in files if n.endswith(_YAML_SUFFIXES)]
+    paths = [top + n for top, files in tree.items() for n in files if n.endswith(YAML_SUFFIXES)]
     paths.sort(key=lambda path: (path.count("/"), not path.endswith("data.yaml")))
     del paths[_MOST_YAMLS:]
     contents = list(origin.folder.contents(paths, data_yaml.LARGEST_BYTES))

@@ -7,26 +7,17 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from preflight.errors import PreflightError
 from preflight.items.local import LocalSource
 from preflight.items.zip_archive import ZipArchive
 from preflight.model.dataset import Dataset
 from preflight.model.observations import Failure
-from preflight.model.result import Result
+from preflight.model.result import Exported, Result
 from preflight.model.wording import counted, quoted, shorten
 from preflight.outputs.export import folder as destination
 from preflight.outputs.export.layout import Contents, archive_of, plan_contents
 from preflight.outputs.staging import lies_in, staged
-
-
-class Exported(NamedTuple):
-    folder: Path
-    originals: int
-    copies: bool
-    written: list[str]
-    notes: list[str]
 
 
 def check_exportable(
