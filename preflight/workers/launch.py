@@ -15,14 +15,15 @@ if TYPE_CHECKING:
     from preflight.workers.protocol import Setup
     from preflight.workers.supervisor import Supervisor
 
-_EARLY_STARTS = 2
 # What a worker needs for everyday files, without and with a framework.
 _PLAIN_BYTES, _LOADER_BYTES = 250_000_000, 1_000_000_000
 
 
 def start_backend(settings: Settings) -> Backend:
     if settings.scheduler is None:
-        return LocalBackend(settings.workers, Storage(settings.storage_options, settings.timeout))
+        storage = Storage(settings.storage_options, settings.timeout)
+        # A warm run needs one worker, and a second would take the parent's core as it starts.
+        return LocalBackend(settings.workers, storage, early=1 if settings.cache else 2)
     from preflight.workers.cluster.dask_backend import DaskBackend
 
     return DaskBackend(
@@ -33,14 +34,14 @@ def start_backend(settings: Settings) -> Backend:
 class LocalBackend:
     is_local = True
 
-    def __init__(self, workers: int | None, storage: Storage) -> None:
+    def __init__(self, workers: int | None, storage: Storage, early: int) -> None:
         self.storage = storage
         self._workers = workers
         self.available_bytes = available_memory()
         self._share = memory_share(self.available_bytes)
         self._supervisors: list[Supervisor] = []
         # These import their libraries while the manifest is read. The rest start when needed.
-        self._early = [Child() for _ in range(min(workers or _EARLY_STARTS, _EARLY_STARTS))]
+        self._early = [Child() for _ in range(min(workers or early, early))]
 
     def runners(self, setup: Setup, paths: Sequence[str]) -> list[Runner]:
         from preflight.workers.supervisor import Cores, Supervisor

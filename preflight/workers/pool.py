@@ -32,6 +32,7 @@ LABEL_REQUEST = Request(is_labels=True)
 _SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000
 # Short enough to share work well and lose little in a crash; long enough to hide a round trip.
 _LOCAL_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
+_FEW_ARE_NEW = 16  # One file in so many.
 _LAST_SECONDS = 0.06  # Batches shrink towards the end, but not to less work than this.
 # On a cluster the next batch may go to another worker, which would read the shard from its start.
 _WHOLE_SHARD, _SHARD_SECONDS = 100_000, 3600.0
@@ -52,6 +53,8 @@ class Pool:
         self._nearby = backend.is_local and not url
         self._is_local = backend.is_local
         self._order = Order([], [])
+        self._needs_all = not (self._nearby and setup.caching) or len(table.paths) > _LARGEST_BATCH
+        self._call_for_help = threading.Event()
 
     @property
     def workers(self) -> int:
@@ -87,6 +90,9 @@ class Pool:
         def step(runner: Runner, items: list[int], seconds: float, alone: bool = False) -> range:
             names, requests = [paths[item] for item in items], [codes[item] for item in items]
             known = self._cache.look_up(names, requests)
+            if len(items) - len(known) > len(items) // _FEW_ARE_NEW:
+                self._needs_all = True
+                self._call_for_help.set()
             stamps = {position: entry.stamp for position, entry in known.items()}
             small = for_page and len(collector.facts.previews) < MOST_FLAGGED
             batch = Batch(names, requests, stamps, seconds, alone, shown_paths, small)
@@ -156,6 +162,8 @@ class Pool:
     ) -> None:
         def lane(runner: Runner) -> None:
             most, least, in_order = _SMALLEST_BATCH, 1, 0 if self._is_local else _WHOLE_SHARD
+            if not (self._needs_all or runner is self._runners[0]):
+                self._call_for_help.wait(_LOCAL_SECONDS)
             with suppress(Stopped):
                 while items := feed.take(most, runner, in_order, least):
                     started = time.perf_counter()
@@ -165,7 +173,10 @@ class Pool:
                     wanted = 4 * len(items) if len(done) == len(items) else len(done)
                     most = max(_SMALLEST_BATCH, min(wanted, _LARGEST_BATCH))
                     least = int(len(done) * _LAST_SECONDS / (time.perf_counter() - started))
+            self._call_for_help.set()
 
+        # A short warm run is over before more workers could start, so they wait to be called.
+        self._call_for_help.clear()
         # Threads only supervise. joblib's processes could not survive a crash or a stall.
         threads = joblib.Parallel(self.workers + 1, backend="threading", batch_size=1, verbose=0)
         try:

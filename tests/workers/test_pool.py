@@ -2,7 +2,9 @@ import numpy as np
 import tifffile
 
 import preflight
-from tests.support import picture, save_picture, tables
+from preflight.workers import pool
+from preflight.workers.child import Child
+from tests.support import photo_set, picture, save_picture, tables
 
 
 def test_outputs_depend_on_neither_the_workers_nor_how_previews_arrive(tmp_path):
@@ -20,3 +22,15 @@ def test_outputs_depend_on_neither_the_workers_nor_how_previews_arrive(tmp_path)
     preflight.check(data).write(tmp_path / "cached")
     expected = tables(tmp_path / "with the facts")
     assert tables(tmp_path / "second pass") == tables(tmp_path / "cached") == expected
+
+
+def test_a_short_warm_run_starts_one_worker(tmp_path, monkeypatch):
+    started = []
+    start = Child.__init__
+    monkeypatch.setattr(Child, "__init__", lambda self: started.append(self) or start(self))
+    monkeypatch.setattr(pool, "_LOCAL_SECONDS", 60)  # However busy this machine is.
+    manifest = photo_set(tmp_path, 20)
+    preflight.check(manifest, workers=3)
+    cold = len(started)
+    assert preflight.check(manifest, workers=3).summary["scan"]["cached"] == 20
+    assert (cold, len(started) - cold) == (3, 1)
