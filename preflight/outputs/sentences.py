@@ -53,6 +53,8 @@ def verdict(summary: Summary) -> str:
 
 def sample_notice(summary: Summary) -> str:
     rows = summary.rows
+    if summary.sample and rows.total == rows.in_manifest:  # A stream does not say what follows.
+        return f"This is a sample of {counted(rows.total, 'row')}. Any that follow are unchecked."
     return (
         f"This is a sample: {rows.total:,} of {counted(rows.in_manifest, 'row')}. "
         "Run without --sample to check them all and get a cleaned manifest."
