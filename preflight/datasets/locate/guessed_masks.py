@@ -11,6 +11,7 @@ from preflight.datasets.locate.placement import Placement
 from preflight.datasets.locate.search import Search
 from preflight.datasets.locate.templates import STEM, Field, Template
 from preflight.datasets.mask_folders import Folder, MaskFolders, find_mask_folders, split_store
+from preflight.datasets.names import only_says_pictures
 from preflight.items.listing import Listing
 from preflight.items.locations import INSIDE, is_url
 
@@ -54,13 +55,19 @@ def _find(search: Search, paths: list[str]) -> MaskFolders | None:
         *folder, name = split_store(path)[1].split("/")
         images[tuple(folder)].append(name)
 
+    top = tuple(root.replace("\\", "/").rstrip("/").split("/"))
+    # Absolute paths into the root must not lead further out of it than relative ones.
+    is_fenced = any(each[: len(top)] == top for each in images) and not only_says_pictures(top[-1])
+
     def list_folders(folders: list[Folder]) -> list[Listing | None]:
         places = [(store, *folder) if store else folder for folder in folders]
-        return list(map(search.tree.listings(places).__getitem__, places))
+        listings = search.tree.listings(places)
+        return [
+            None if is_fenced and p and top[: len(p)] == p != top else listings[p] for p in places
+        ]
 
     is_plain = not (store or INSIDE in root or is_url(root) or posixpath.isabs(paths[0]))
-    name = posixpath.basename(root.replace("\\", "/")) if is_plain else ""
-    return find_mask_folders(images, list_folders, name)
+    return find_mask_folders(images, list_folders, top[-1] if is_plain else "")
 
 
 def _template(

@@ -117,3 +117,11 @@ def test_masks_inside_a_zip(tmp_path):
 def test_a_class_named_mask_stays_a_class(tmp_path, classes, extension):
     touch(tmp_path, [f"{name}/{n}.{extension}" for name in classes.split() for n in range(3)])
     assert set(read(tmp_path).column(1)) == set(classes.split())
+
+
+@pytest.mark.parametrize(("root", "has_masks"), [("project", False), ("images", True)])
+def test_absolute_paths_lead_no_further_out_than_relative_ones(tmp_path, root, has_masks):
+    touch(tmp_path, expected("masks/{n}.png"))
+    for start in ("", f"{tmp_path}/{root}/"):
+        manifest = build(tmp_path / root, "path", start + "{n}.jpg", ["{n}.jpg"])
+        assert ("--mask" in infer(manifest).flags) == has_masks
