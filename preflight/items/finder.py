@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from collections.abc import Container as Positions
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -63,11 +63,13 @@ class Finder:
         self,
         options: Mapping[str, Any],
         timeout: float = 60,
-        on_wait: Callable[[], None] = lambda: None,
+        on_wait: Callable[[], None] | None = None,
     ) -> None:
-        self._arguments = options, timeout, on_wait
+        self._arguments = options, timeout, on_wait or (lambda: None)
         self._stores: dict[str, Container | Failure | None] = {}
-        self._overlap = Overlap()
+        # A worker's supervisor ends a read that hangs. Without one, a thread is left behind on it.
+        self._patience = None if on_wait else timeout
+        self._overlap = Overlap(is_needed=not on_wait)
 
     @cached_property
     def remote(self) -> Remote:
@@ -141,8 +143,12 @@ class Finder:
         try:
             if not asked:
                 return self.find(location)
-            # A request has a time limit of its own, while a disk that hangs must count as a stall.
-            return self.remote.wait_for(asked) if is_url(location) else asked.result()
+            if is_url(location):  # A request has a time limit of its own.
+                return self.remote.wait_for(asked)
+            if wait([asked], self._patience).done:
+                return asked.result()
+            message = "Reading it made no progress. Check the disk, or raise --timeout."
+            return Failure(Observation.STORAGE_ERROR, message)
         except Failure as failure:
             return failure
         except PreflightError as error:  # One odd cell in a column of URLs.

@@ -1,13 +1,17 @@
 """Overlap the waits for a server or a network mount. On a fast disk, threads would only cost."""
 
+import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
+_Call = tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]
 
 IN_FLIGHT = 32
 AHEAD_BYTES = 48 << 20
@@ -16,26 +20,43 @@ _SLOW_IN_A_ROW = 3  # A busy machine delays a call now and then, and a slow disk
 
 
 class Overlap:
-    """Threads for calls that wait, and the judgement whether they do."""
+    """Threads for calls that wait, and the judgement whether they do.
 
-    def __init__(self) -> None:
-        self.is_needed = False
-        self._slow_calls = 0
-        self._threads = ThreadPoolExecutor(IN_FLIGHT)  # It starts none until it is asked.
+    Python's exit waits for the threads of a ThreadPoolExecutor, even for one on a dead mount.
+    """
+
+    def __init__(self, is_needed: bool = False) -> None:
+        self.is_needed = is_needed
+        self._slow_calls = self._threads = 0
+        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
+        self.close = weakref.finalize(self, self._calls.put, None)
 
     def note(self, waited: float) -> None:
         self._slow_calls = self._slow_calls + 1 if waited > _SLOW_SECONDS else 0
         self.is_needed |= self._slow_calls >= _SLOW_IN_A_ROW
 
     def start(self, call: Callable[..., Value], *arguments: Any) -> Future[Value] | None:
-        """None where the system allows no further thread: make the call when its turn comes."""
-        try:
-            return self._threads.submit(call, *arguments)
-        except RuntimeError:
+        """None where the system allows no thread: make the call when its turn comes."""
+        if self._threads < IN_FLIGHT:
+            with suppress(RuntimeError):
+                threading.Thread(target=_serve, args=(self._calls,), daemon=True).start()
+                self._threads += 1
+        if not self._threads:
             return None
+        future: Future[Value] = Future()
+        self._calls.put((future, call, arguments))
+        return future
 
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+
+def _serve(calls: SimpleQueue[_Call | None]) -> None:
+    for future, call, arguments in iter(calls.get, None):
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(call(*arguments))
+            except Exception as error:
+                future.set_exception(error)
+        del future, call, arguments  # An idle thread must not keep a file's bytes.
+    calls.put(None)  # For the next thread.
 
 
 def overlapped(call: Callable[[str], Value], locations: Iterable[str]) -> Generator[Value]:

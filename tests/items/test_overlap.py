@@ -1,6 +1,7 @@
 import os
 import threading
 import time
+from contextlib import closing
 
 import pytest
 
@@ -57,7 +58,7 @@ def test_calls_overlap_once_they_wait_and_keep_their_order():
 
 def test_only_what_the_cache_does_not_hold_is_read_ahead(tmp_path, slow_disk):
     paths = files(tmp_path, 20)
-    found = Finder({}).find_all(
+    found = Finder({}, on_wait=lambda: None).find_all(
         [*paths, "absent"], range(15), is_current=lambda position, _: position != 9
     )
     *sources, failure = found
@@ -72,6 +73,28 @@ def test_reading_ahead_is_bounded_in_bytes(tmp_path, slow_disk):
     for done, _ in enumerate(Finder({}).find_all(paths, ()), 1):
         assert len(set(slow_disk).intersection(paths[max(done, 4) :])) <= AHEAD_BYTES / BLOCK_BYTES
     assert len(slow_disk) > 10
+
+
+def test_outside_a_worker_a_hang_costs_one_file_and_does_not_hold_up_the_exit(
+    tmp_path, monkeypatch
+):
+    paths, stat_file, stuck, revived = files(tmp_path, 3), local.stat_file, [], threading.Event()
+
+    def stat(path):
+        if path == paths[0]:
+            stuck.append(threading.current_thread())
+            revived.wait(30)
+        return stat_file(path)
+
+    monkeypatch.setattr(local, "stat_file", stat)
+    with closing(Finder({}, timeout=0.5)) as finder:
+        failure, *sources = finder.find_all(paths, ())
+    revived.set()
+    assert failure.observation == "storage-error"
+    assert [source.name for source in sources] == paths[1:]
+    assert stuck[0].daemon
+    stuck[0].join(30)
+    assert not stuck[0].is_alive()
 
 
 def test_members_are_told_from_files_with_one_listing(tmp_path, monkeypatch):

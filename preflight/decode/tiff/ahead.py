@@ -30,7 +30,7 @@ def decoded_ahead(
     The caller decodes the others in turn, so that no verdict depends on the number of threads.
     """
     pulse = reading.job.pulse
-    room = min(reading.job.memory_limit // 8, _MOST_BYTES) // segments.memory_needed(scale)
+    room = min(reading.job.memory_limit // 8, _MOST_BYTES) // (segments.memory_needed(scale) or 1)
     is_large = segments.lengths.sum() >= _LEAST_BYTES and segments.size >= _LEAST_SAMPLES
     most = min(room, _MOST_THREADS) if is_large and segments.page.compression != 1 else 1
 
