@@ -44,8 +44,9 @@ def _content(facts: Facts, item: int) -> object:
     record, measures = facts.records[item], facts.measures
     if item in facts.volumes:  # Its row's mask chooses the slice.
         return item
-    # What is not 8-bit is shown through a window, which the metadata may give.
-    if not (record["whole"] and measures["measured"][item]) or measures["stretched"][item]:
+    # DICOM and what is not 8-bit are shown through a window, which the metadata may give.
+    has_window = record["format"] == b"DICOM" or measures["stretched"][item]
+    if has_window or not (record["whole"] and measures["measured"][item]):
         return record["digest"] or item
     size = record["width"], record["height"], record["format"], record["mode"]
     return size, measures["checksum"][item], measures["floor"][item], measures["contrast"][item]

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import cast
 
 import xxhash
 
-from preflight.items.local import LocalSource
+from preflight.items.finder import Finder
 from preflight.items.locations import is_url, is_web, join, parent, split_member
 from preflight.items.source import Source
 from preflight.items.storage import Storage
 from preflight.model.extensions import DICOM_START, IMAGE_EXTENSIONS
 from preflight.model.observations import Failure, Observation
-
-Open = Callable[[str], Source]
 
 _DICOM_NAME = re.compile(r".+\.(dcm|dicom|ima)", re.IGNORECASE | re.DOTALL)
 _NUMBERED = re.compile(r"[^.]*\d[^.]*|.*\.\d+", re.DOTALL)  # As IM0001, or a UID.
@@ -24,33 +23,44 @@ _NO_FILE = (Observation.MISSING_FILE, Observation.UNREADABLE_FILE)
 
 
 class Series(Source):
-    """It has no bytes of its own. Its files are opened one at a time."""
+    """It has no bytes of its own. Its files are looked at one at a time."""
 
-    def __init__(self, location: str, files: dict[str, str], open_file: Open) -> None:
+    def __init__(self, location: str, files: dict[str, str], finder: Finder) -> None:
         self.name, self.size = location, 0
         self.files = files  # Locations by name.
-        self._open_file = open_file
+        self._finder = finder
         self._digests: dict[str, bytes] = {}
 
+    def open_each(
+        self, names: Sequence[str], to_read: bool = True
+    ) -> Iterator[tuple[str, AbstractContextManager[Source]]]:
+        """Each file in turn, while the next ones come from a server or a slow disk."""
+        places = [self.files[name] for name in names]
+        with closing(self._finder.find_all(places, () if to_read else range(len(names)))) as items:
+            for name, item in zip(names, items, strict=True):
+                yield name, self._opened(name, cast("Source | Failure", item))
+
     @contextmanager
-    def open(self, name: str) -> Iterator[Source]:
+    def _opened(self, name: str, item: Source | Failure) -> Iterator[Source]:
         """Whatever fails meanwhile names the file."""
-        source = None
         try:
-            with closing(self._open_file(self.files[name])) as source:
-                yield source
-            if source.failure:
-                raise source.failure
+            if isinstance(item, Failure):
+                raise item
+            with closing(item):
+                yield item
+            if item.failure:
+                raise item.failure
         except Failure as failure:
-            cause = (source and source.failure) or failure
+            cause = (isinstance(item, Source) and item.failure) or failure
             cause.message = f"{name}: {cause.message}"
             if cause.observation == Observation.STORAGE_ERROR:
                 self.failure = cause
             raise cause from None
 
     def sources(self) -> Iterator[Source]:
-        for name in self.files:
-            with self.open(name) as source:
+        """For their stamps or their paths, so no content is read ahead."""
+        for _, file in self.open_each(list(self.files), to_read=False):
+            with file as source:
                 yield source
 
     def take_in(self, name: str, source: Source, on_block: Callable[[], None]) -> None:
@@ -61,10 +71,9 @@ class Series(Source):
         on_block()
 
     def digest(self, on_block: Callable[[], None]) -> bytes:
-        for name in self.files:
-            if name not in self._digests:
-                with self.open(name) as source:
-                    self.take_in(name, source, on_block)
+        for name, file in self.open_each([n for n in self.files if n not in self._digests]):
+            with file as source:
+                self.take_in(name, source, on_block)
         return xxhash.xxh3_128_digest(b"".join(sorted(self._digests.values())))
 
     def _fetch(self, offset: int, length: int) -> bytes:
@@ -103,7 +112,7 @@ def looks_like_slices(names: Iterable[str]) -> bool:
 
 
 def series_instead(
-    failure: Failure, location: str, storage: Storage, open_file: Open
+    failure: Failure, location: str, storage: Storage, finder: Finder
 ) -> Series | None:
     """The series at a location that did not open as a file."""
     # A listing for each absent file would double the round trips. Only a bucket's folder is absent.
@@ -111,17 +120,18 @@ def series_instead(
     may_be_folder = is_url(location) and not _has_picture_name(location)
     if failure.observation not in _NO_FILE or (is_absent and not may_be_folder):
         return None
-    return find_series(location, storage, open_file)
+    return find_series(location, storage, finder)
 
 
-def find_series(location: str, storage: Storage, open_file: Open = LocalSource) -> Series | None:
+def find_series(location: str, storage: Storage, finder: Finder | None = None) -> Series | None:
+    finder = finder or Finder(storage.options, storage.timeout)
     folder, names = _candidates(location, storage)
     places = {name: join(folder, name) for name in sorted(names, key=_by_numbers)}
-    chosen = _dicom_files(places, open_file)
+    chosen = _dicom_files(places, finder)
     if not chosen and is_pattern(location):
         chosen = set(names)
     files = {name: place for name, place in places.items() if name in chosen}
-    return Series(location, files, open_file) if files else None
+    return Series(location, files, finder) if files else None
 
 
 def _by_numbers(name: str) -> str:
@@ -133,12 +143,12 @@ def _has_picture_name(name: str) -> bool:
     return name.rpartition(".")[2].lower() in IMAGE_EXTENSIONS
 
 
-def _dicom_files(places: dict[str, str], open_file: Open) -> set[str]:
+def _dicom_files(places: dict[str, str], finder: Finder) -> set[str]:
     """Numbered files count together, so that one which lost its start is not passed over."""
 
     def is_dicom(name: str) -> bool:
         try:
-            with closing(open_file(places[name])) as source:
+            with closing(cast(Source, finder.find(places[name]))) as source:
                 return re.match(DICOM_START, source.read_at(0, 132), re.DOTALL) is not None
         except Failure as failure:
             if failure.observation in _NO_FILE:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import time
 import traceback
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -138,9 +138,8 @@ class Scanner:
 
     def _as_series(self, failure: Failure, path: str) -> Source | Failure:
         location = join(self._setup.root, path)
-        open_file = cast("Callable[[str], Source]", self._finder.find)
         try:
-            return series_instead(failure, location, self._storage, open_file) or failure
+            return series_instead(failure, location, self._storage, self._finder) or failure
         except Failure as outage:
             return outage
 

@@ -6,12 +6,16 @@ from contextlib import closing
 import pytest
 
 import preflight
+from preflight.decode.examine import examine
 from preflight.items import local
 from preflight.items.finder import Finder
 from preflight.items.locations import split_member
 from preflight.items.overlap import AHEAD_BYTES, overlapped
+from preflight.items.series import find_series
 from preflight.items.source import BLOCK_BYTES
 from preflight.items.storage import Storage
+from tests.decode.support import job
+from tests.scans import save_series, scan
 from tests.support import photo_set, rows_by_rule, tables
 
 # The workers import it too. Files named "stuck" never open.
@@ -75,6 +79,16 @@ def test_reading_ahead_is_bounded_in_bytes(tmp_path, slow_disk):
     assert len(slow_disk) > 10
 
 
+def test_the_slices_of_a_series_are_read_ahead_but_not_for_its_stamp(tmp_path, slow_disk):
+    save_series(tmp_path, scan(0, 12))
+    series = find_series(str(tmp_path), Storage(), Finder({}, on_wait=lambda: None))
+    assert [source.name for source in series.sources()] == list(series.files.values())
+    assert not slow_disk
+    decoded = examine(series, job())
+    assert decoded.whole and decoded.frames == 12
+    assert set(slow_disk) == set(series.files.values())
+
+
 def test_outside_a_worker_a_hang_costs_one_file_and_does_not_hold_up_the_exit(
     tmp_path, monkeypatch
 ):
@@ -115,6 +129,8 @@ def test_a_slow_mount_gives_the_same_tables_and_a_hang_costs_one_file(tmp_path, 
         assert tables(tmp_path / run) == tables(tmp_path / "fast")
 
     (tmp_path / "images/12.jpg").rename(tmp_path / "images/12-stuck.jpg")
-    manifest.write_text(manifest.read_text().replace("12.jpg", "12-stuck.jpg"))
+    save_series(tmp_path / "images/scan", scan(0), name="{}-stuck.dcm")
+    text = manifest.read_text().replace("12.jpg", "12-stuck.jpg")
+    manifest.write_text(text.replace("30.jpg", "scan"))
     report = preflight.check(manifest, workers=1, timeout=1, grid=0)
-    assert rows_by_rule(report) == {"storage-error": [12], "not-an-image": [20]}
+    assert rows_by_rule(report) == {"storage-error": [12, 30], "not-an-image": [20]}

@@ -14,7 +14,7 @@ from preflight.items.series import Series
 from preflight.items.source import Source
 from preflight.model.extensions import DICOM_START
 from preflight.model.facts import Borders, MaskValues
-from preflight.model.job import Decoded, Job
+from preflight.model.job import Decoded, Job, Stage
 from preflight.model.observations import Failure, Observation
 from preflight.model.volumes import Volume
 
@@ -28,23 +28,26 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
     reading.vouch(True)
     job = reading.job
     tags = {}
-    for name in series.files:
-        with series.open(name) as source:
+    job.pulse.enter(Stage.READ)  # So that a silent disk is not blamed on a decoder.
+    for name, file in series.open_each(list(series.files)):
+        with file as source:
             is_dicom = re.match(DICOM_START, source.read_at(0, 132), re.DOTALL)
             tags[name] = read_tags(source) if is_dicom else Tags()
         job.pulse.advance(0)
+    job.pulse.enter(Stage.DECODE)
     stacking = Stacking(tags)
     names, choice = stacking.names, SliceChoice(job, len(tags))
     if job.preview_only:
         # Files that are volumes themselves are its channels, and the first one shows.
         name = names[0 if names[0].lower().endswith((".nii", ".nii.gz")) else choice.index]
-        with series.open(name) as source:
+        ((_, file),) = series.open_each([name])
+        with file as source:
             reading.facts = _windowed(check_file(source, job), tags[name], job)
         return
 
     sizes, frames, channels, values = {}, 0, 0, None
-    for index, name in enumerate(names):
-        with series.open(name) as source:
+    for index, (name, file) in enumerate(series.open_each(names)):
+        with file as source:
             part = check_file(source, job)
             series.take_in(name, source, lambda: job.pulse.advance(index / len(names)))  # noqa: B023
         sizes[name] = f"{part.width}x{part.height}" + (

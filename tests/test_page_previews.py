@@ -1,0 +1,12 @@
+import pytest
+
+from preflight.model.facts import Facts
+from preflight.page_previews import _content
+
+
+@pytest.mark.parametrize(("name", "shared"), [("PNG", True), ("DICOM", False)])
+def test_the_same_pixels_share_a_preview_unless_a_window_may_differ(name, shared):
+    facts = Facts.blank(2)
+    facts.records["format"], facts.records["digest"] = name, [b"one", b"other"]
+    facts.records["whole"] = facts.measures["measured"][:] = True
+    assert (_content(facts, 0) == _content(facts, 1)) == shared
