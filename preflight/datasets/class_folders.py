@@ -1,7 +1,7 @@
 """Which folders of a tree are classes, and what ImageFolder and Keras would trip on there."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from preflight.datasets.mask_folders import Folder, Lister
 from preflight.datasets.names import SPLIT_WORDS, is_like_pictures, is_split_folder, names_image
@@ -26,7 +26,8 @@ def class_names(folders: Collection[Folder], root_name: str) -> dict[Folder, str
     return names
 
 
-def split_of(folder: Folder) -> str:
+def split_of(folder: Sequence[str]) -> str:
+    """The innermost folder that is named as a split."""
     return next((name for name in folder[::-1] if name.lower() in SPLIT_WORDS), "")
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from preflight.datasets.image_folder import ARCHIVE_COLUMNS
 from preflight.datasets.picture_fields import EITHER, are_masks, choose_image
 from preflight.items.locations import INSIDE
 from preflight.model.dataset import Dataset, column_index
@@ -13,7 +14,6 @@ from preflight.model.dataset import Dataset, column_index
 FIRST_COLUMNS = ["store", "index"]
 BY_INDEX = f"{{store}}{INSIDE}{{index}}"  # The records of a lone array have no field.
 _STORE_NAME = re.compile(r"\.[a-z]\w*$")
-_ARCHIVE_COLUMNS = ["path", "label", "split"]
 
 
 class Roles(NamedTuple):
@@ -33,7 +33,7 @@ def declare_items(dataset: Dataset) -> None:
     (cells,) = dataset.cells(np.arange(1))
     for place, (name, cell) in enumerate(zip(dataset.columns, cells, strict=False)):
         endings = tuple(f".{each}" for each in name.split(EITHER))
-        is_path = place == 2 and dataset.columns[2:5] == _ARCHIVE_COLUMNS
+        is_path = place == 2 and dataset.columns[:5] == ARCHIVE_COLUMNS
         is_item = cell == f"{name}/{cells[1]}" or cell.endswith(endings)
         if place >= 2 and (is_path or (is_item and INSIDE not in name)):  # Or it is a partner's.
             dataset.templates[place] = f"{{store}}{INSIDE}{{col{place + 1}}}"

@@ -20,6 +20,7 @@ from preflight.datasets.names import (
 )
 from preflight.items.listing import Listing
 from preflight.items.locations import INSIDE
+from preflight.model.majority import mostly
 
 Folder = tuple[str, ...]  # The names on the way from the root.
 Names = Mapping[Folder, Sequence[str]]  # Images, or a sample of them.
@@ -199,7 +200,7 @@ def _holds_photos(swap: Swap, images: Names, weigh: Scales) -> bool:
         is_alike = split_extension(name)[1].lower() == split_extension(partner)[1].lower()
         least = (_PHOTO_SHARE if is_alike else _PHOTO_SHARE_ACROSS_FORMATS) * weigh((*folder, name))
         votes.append(weigh((*swap.apply(folder), partner)) >= max(least, _LIGHTEST_PHOTO))
-    return 2 * sum(votes) > len(votes)
+    return mostly(votes)
 
 
 def _covered(swap: Swap, images: Names) -> list[tuple[Folder, str]]:

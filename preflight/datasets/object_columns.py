@@ -18,6 +18,7 @@ from preflight.datasets.object_cells import (
 from preflight.datasets.tables.cells import numbered_columns
 from preflight.errors import PreflightError
 from preflight.model.dataset import Dataset, column_index
+from preflight.model.majority import mostly
 from preflight.model.settings import Settings
 from preflight.model.wording import quoted, shorten
 
@@ -134,7 +135,7 @@ def _mostly(
             return False
 
     verdicts = list(map(passes, filled_cells(dataset, index)))
-    return 2 * sum(verdicts) > len(verdicts) if verdicts else if_blank
+    return mostly(verdicts) if verdicts else if_blank
 
 
 def _is_number(cell: str) -> bool:

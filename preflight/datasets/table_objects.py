@@ -17,6 +17,7 @@ from preflight.datasets.object_cells import (
 from preflight.datasets.object_columns import ObjectColumns, filled_cells, spell_columns
 from preflight.model.dataset import Dataset
 from preflight.model.geometry import is_finite
+from preflight.model.majority import mostly
 from preflight.model.objects import Conventions, Floats, Guesses, ObjectList, Objects
 from preflight.model.samples import Categories
 from preflight.model.settings import Settings
@@ -30,10 +31,9 @@ def read_objects(
     dataset: Dataset, columns: ObjectColumns, labels: Categories | None, settings: Settings
 ) -> Objects:
     """What the names leave open is settled after the scan, by the images' sizes."""
-    packed = False
-    if columns.runs is not None:
-        tried = list(map(is_packed, filled_cells(dataset, columns.runs)))
-        packed = 2 * sum(tried) > len(tried)
+    packed = columns.runs is not None and mostly(
+        map(is_packed, filled_cells(dataset, columns.runs))
+    )
     coco = settings.rle_format == "coco" if settings.rle_format else packed
     found, formats = ObjectList(), columns.box_formats
     unread: dict[int, list[tuple[int, tuple[int, ...], str]]] = {}

@@ -1,7 +1,9 @@
 """Users' values inside messages."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from itertools import islice
+from typing import Any
 
 _LONGEST, _MOST = 60, 5
 _USER_AND_PASSWORD = re.compile(r"://[^/?#\s]*@")
@@ -10,8 +12,12 @@ _QUERY = re.compile(r"(://[^?\n]*)\?\S*")
 
 def quoted(values: Sequence[str]) -> str:
     """A short list, however many and however long the values are."""
-    shown = [f"'{cut_middle(redact(v[: _LONGEST * 20]), _LONGEST)}'" for v in values[:_MOST]]
-    return ", ".join(shown) + (f" and {len(values) - _MOST:,} more" if len(values) > _MOST else "")
+    return listed(values, _MOST, lambda v: f"'{cut_middle(redact(v[: _LONGEST * 20]), _LONGEST)}'")
+
+
+def listed(values: Collection[Any], limit: int, text: Callable[[Any], str] = str) -> str:
+    more = f" and {len(values) - limit:,} more" if len(values) > limit else ""
+    return ", ".join(map(text, islice(values, limit))) + more
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from preflight.model.advice import STOP_A_LOADER
 from preflight.model.summary import Batches, ImageBatches, ObjectCounts, RuleCount, Seen, Summary
-from preflight.model.wording import counted
+from preflight.model.wording import counted, listed
 from preflight.outputs.escaping import byte_size, last_part, percent, short_name
 
 
@@ -107,11 +107,6 @@ def _commonest(counts: Mapping[str, int], limit: int = 4) -> str:
         return next(iter(counts))
     ranked = sorted(counts.items(), key=lambda item: -item[1])
     return listed([f"{name or 'other'} ({count:,})" for name, count in ranked], limit)
-
-
-def listed(items: list[str], limit: int) -> str:
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + more
 
 
 def mask_shares(shares: Mapping[str, float], limit: int = 8) -> str:

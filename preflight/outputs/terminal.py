@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from preflight.model.result import Exported, Result
-from preflight.model.wording import counted
+from preflight.model.wording import counted, listed
 from preflight.outputs import sentences
 from preflight.outputs.escaping import printable, short_name, short_sentence
 from preflight.outputs.keywords import in_keywords
@@ -214,7 +214,7 @@ def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
         for label, (before, after) in sentences.class_totals(summary).items()
     ]
     if not (summary.objects and summary.objects.classes):
-        yield from screen.titled("classes", sentences.listed(classes, 5))
+        yield from screen.titled("classes", listed(classes, 5))
     if summary.objects:
         yield from screen.titled("objects", sentences.objects(summary.objects))
     yield from screen.titled("memory", sentences.memory_plan(summary))
@@ -239,7 +239,7 @@ def _whereabouts(
 def _export(screen: _Screen, exported: Exported | None) -> Iterator[str]:
     if exported:
         words = ("copy", "copies") if exported.copies else ("link",)
-        held = sentences.listed([counted(exported.originals, *words), *exported.written], 5)
+        held = listed([counted(exported.originals, *words), *exported.written], 5)
         yield from screen.titled("exported", f"{os.path.join(exported.folder, '')}: {held}")
         for note in exported.notes:
             yield from screen.wrapped(note, _INDENT)

@@ -1,6 +1,6 @@
 """The tables that rules read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -117,6 +117,13 @@ class Evidence:
         shared: dict[str, str] = {}
         texts = map(message, role.items[rows].tolist())
         return Hits(rows, [shared.setdefault(text, text) for text in texts], role)
+
+    def hits_of(self, role: Role, messages: Mapping[int, str]) -> Hits:
+        return self.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
+
+    def judged_pairs(self, role: Role, judged: Flags) -> Indices:
+        """The kept rows whose image and whose file of this role are both flagged."""
+        return np.flatnonzero(self.kept & judged[self.roles[0].items] & judged[role.items])
 
     def leave_out_skipped_rows(self) -> None:
         """A row with a skipped file is not known to be good, so it counts as not looked at."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
+from preflight.model.majority import mostly
 from preflight.model.samples import Role
 from preflight.model.wording import counted
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import Hits, Note, Outcome
+from preflight.rules.outcomes import Note, Outcome
 from preflight.rules.pairs import breaks_mask_values, value_list
 from preflight.rules.rule import Phase, rule
 
@@ -34,10 +35,6 @@ def _masks(data: Evidence, role: Role) -> Iterator[tuple[int, MaskValues]]:
                 yield item, mask
 
 
-def _hits(data: Evidence, role: Role, messages: Mapping[int, str]) -> Hits:
-    return data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
-
-
 def _is_picture(mask: MaskValues) -> bool:
     """It has no flat regions to speak of, as with a photo or a depth map."""
     return bool(
@@ -49,8 +46,7 @@ def _is_picture(mask: MaskValues) -> bool:
 
 def _holds_pictures(data: Evidence, role: Role) -> bool:
     """A folder or column named `gt` or `label` may hold the targets of a restoration task."""
-    flags = [_is_picture(mask) for _, mask in _masks(data, role)] if role.inferred else []
-    return 2 * sum(flags) > len(flags)
+    return role.inferred and mostly(_is_picture(mask) for _, mask in _masks(data, role))
 
 
 def _smearing(data: Evidence, item: int, mask: MaskValues) -> str:
@@ -90,7 +86,7 @@ def lossy_mask(data: Evidence) -> Iterator[Outcome]:
             for item, mask in _masks(data, role)
             if (cause := _smearing(data, item, mask))
         }
-        yield _hits(data, role, messages)
+        yield data.hits_of(role, messages)
 
 
 @rule(
@@ -110,7 +106,7 @@ def color_mask(data: Evidence) -> Iterator[Outcome]:
             if mask.colour_coded and (message := _colours(mask, bool(_smearing(data, item, mask))))
         }
         if messages and not _holds_pictures(data, role):
-            yield _hits(data, role, messages)
+            yield data.hits_of(role, messages)
 
 
 def _colours(mask: MaskValues, is_smeared: bool) -> str:
@@ -149,7 +145,7 @@ def empty_mask(data: Evidence) -> Iterator[Outcome]:
             if len(mask.values) == 1 and not mask.colour_coded
         }
         if 2 * len(messages) < len(data.whole_items(role)):
-            yield _hits(data, role, messages)
+            yield data.hits_of(role, messages)
     measures = data.facts.measures
     for role in data.roles_of("target"):
         items = data.whole_items(role)
@@ -157,7 +153,7 @@ def empty_mask(data: Evidence) -> Iterator[Outcome]:
         flat = items[measures["span"][items] == 0]
         if 2 * len(flat) < len(items):
             message = "Holds one value only, so training learns to answer with a flat picture."
-            yield _hits(data, role, dict.fromkeys(flat.tolist(), message))
+            yield data.hits_of(role, dict.fromkeys(flat.tolist(), message))
 
 
 @rule(
@@ -178,7 +174,7 @@ def odd_mask_values(data: Evidence) -> Iterator[Outcome]:
             and not (mask.colour_coded or _is_picture(mask) or _smearing(data, item, mask))
         }
         if len(held) >= _FEWEST_MASKS:
-            yield _hits(data, role, _odd_values(held))
+            yield data.hits_of(role, _odd_values(held))
 
 
 def _odd_values(held: Mapping[int, np.ndarray]) -> dict[int, str]:

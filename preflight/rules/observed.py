@@ -73,7 +73,7 @@ def internal_error(data: Evidence) -> Iterator[Outcome]:
     messages |= data.facts.observed.get(Observation.INTERNAL_ERROR, {})
     yield from reader_faults(data, "internal-error")
     for role in data.roles:
-        yield data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
+        yield data.hits_of(role, messages)
 
 
 def _negatives(data: Evidence, items: Indices) -> dict[int, str]:
@@ -124,7 +124,7 @@ def loader_risk(data: Evidence) -> Iterator[Outcome]:
             item: " ".join(risk[item] for risk in risks if item in risk)
             for item in itertools.chain(*risks)
         }
-        yield data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
+        yield data.hits_of(role, messages)
 
 
 @rule(

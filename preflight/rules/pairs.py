@@ -9,7 +9,7 @@ from preflight.model.findings import Severity
 from preflight.model.measures import FEATURES
 from preflight.model.samples import Indices, Role
 from preflight.model.volumes import volume_flags
-from preflight.model.wording import counted, redact
+from preflight.model.wording import counted, listed, redact
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
@@ -44,7 +44,7 @@ def mismatched_rows(data: Evidence, role: Role) -> Indices:
     image, records = data.roles[0], data.facts.records
     has_size = data.usable & (records["format"] != FEATURES.encode())
     usable = np.append(has_size, False)  # The last place takes NO_ITEM.
-    rows = np.flatnonzero(data.kept & usable[image.items] & usable[role.items])
+    rows = data.judged_pairs(role, usable)
     first, own, scale = image.items[rows], role.items[rows], _scale(data, role)
     differs = np.zeros(len(rows), bool)
     for side in (records["width"], records["height"]):
@@ -112,7 +112,7 @@ def mask_values(data: Evidence) -> Iterator[Outcome]:
                 mask = MaskValues.unpack(data.facts.mask_values[item])
                 if breaks_mask_values(data, mask):
                     messages[item] = _stray_values(mask, ~_allowed(data, mask))
-        yield data.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
+        yield data.hits_of(role, messages)
 
 
 def breaks_mask_values(data: Evidence, mask: MaskValues) -> bool:
@@ -126,9 +126,7 @@ def _allowed(data: Evidence, mask: MaskValues) -> np.ndarray:
 
 
 def value_list(values: np.ndarray, colour_coded: bool) -> str:
-    names = ", ".join(value_name(value, colour_coded) for value in values[:_SHOWN_VALUES])
-    more = f" and {len(values) - _SHOWN_VALUES:,} more" if len(values) > _SHOWN_VALUES else ""
-    return names + more
+    return listed(values, _SHOWN_VALUES, lambda value: value_name(value, colour_coded))
 
 
 def value_name(value: float, colour_coded: bool) -> str:
@@ -162,7 +160,7 @@ def pair_mismatch(data: Evidence) -> Iterator[Outcome]:
     # A nearly flat picture's signature is its noise. The last place takes NO_ITEM.
     telling = np.append(data.usable & (measures["contrast"] >= _LEAST_CONTRAST), False)
     for role in targets:
-        rows = np.flatnonzero(data.kept & telling[image.items] & telling[role.items])
+        rows = data.judged_pairs(role, telling)
         if len(rows) < _FEWEST_PAIRS:
             continue
         gaps = _unlikeness(measures["signature"], image.items[rows], role.items[rows])

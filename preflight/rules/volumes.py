@@ -39,7 +39,7 @@ def geometry_mismatch(data: Evidence) -> Iterator[Outcome]:
     shapes = facts.records[["width", "height", "frames"]]
     for role in data.roles_of("mask"):
         apart, mirrored = {}, {}
-        for row in np.flatnonzero(data.kept & judged[image.items] & judged[role.items]).tolist():
+        for row in data.judged_pairs(role, judged).tolist():
             items = int(image.items[row]), int(role.items[row])
             volume, mask = (Volume.unpack(facts.volumes[item]) for item in items)
             if shapes[items[0]] != shapes[items[1]] or volume.affine is None or mask.affine is None:

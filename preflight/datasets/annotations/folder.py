@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from preflight.datasets.image_folder import visible_folders
-from preflight.datasets.names import SPLIT_WORDS, names_image, words
+from preflight.datasets.names import names_image, words
 from preflight.items.container import Member
 from preflight.items.finder import Finder
 from preflight.items.listing import Listing
@@ -105,11 +105,6 @@ def without_suffix(path: str) -> str:
 
 def images_in(tree: Tree) -> list[str]:
     return [top + name for top in sorted(tree) for name in tree[top] if names_image(name)]
-
-
-def split_folder(folder: str) -> str:
-    """The innermost folder that is named as a split, as a plain folder's column gives it."""
-    return next((part for part in folder.split("/")[::-1] if part.lower() in SPLIT_WORDS), "")
 
 
 def split_named_in(path: str) -> str:

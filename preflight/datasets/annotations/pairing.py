@@ -9,10 +9,10 @@ from preflight.datasets.annotations.annotated_set import Origin
 from preflight.datasets.annotations.folder import (
     Tree,
     folder_of,
-    split_folder,
     split_named_in,
     without_suffix,
 )
+from preflight.datasets.class_folders import split_of
 from preflight.datasets.names import SPLIT_WORDS, is_like_masks, is_like_pictures, names_image
 from preflight.decode.labels import LARGEST_BYTES, parse_labels
 from preflight.model.annotations import LabelFile
@@ -30,7 +30,7 @@ class Pairs:
     present: set[str]  # Every label file in those folders.
 
     def splits(self) -> list[str]:
-        by_folder = {top: split_folder(top) for top in set(map(folder_of, self.images))}
+        by_folder = {top: split_of(top.split("/")) for top in set(map(folder_of, self.images))}
         return [by_folder[folder_of(image)] for image in self.images]
 
     def classes(self) -> list[str]:

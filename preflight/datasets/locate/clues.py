@@ -10,7 +10,8 @@ from itertools import compress, islice, product
 
 from preflight.datasets.locate.excerpt import Excerpt
 from preflight.datasets.locate.templates import STEM, Field, Template
-from preflight.datasets.locate.tree import Folder, Tree, Visit
+from preflight.datasets.locate.tree import Tree, Visit
+from preflight.datasets.mask_folders import Folder
 from preflight.datasets.names import split_extension
 
 Parts = tuple[str | Field, ...]

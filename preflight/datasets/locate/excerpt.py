@@ -11,6 +11,7 @@ from preflight.datasets.locate.templates import pad, tidy
 from preflight.datasets.names import names_image, split_extension
 from preflight.items.locations import is_url
 from preflight.model.dataset import Dataset
+from preflight.model.majority import mostly
 
 PROBED_ROWS = 200
 _FIRST_ROWS = 20
@@ -75,21 +76,17 @@ class Excerpt:
         return len(set(cells)) < len(cells)
 
     def holds_urls(self, column: int) -> bool:
-        return _mostly(list(map(is_url, self.filled(column))))
+        return mostly(map(is_url, self.filled(column)))
 
     def holds_folders(self, column: int) -> bool:
-        return _mostly(["/" in cell for cell in self.filled(column)])
+        return mostly("/" in cell for cell in self.filled(column))
 
     def holds_numbers(self, column: int) -> bool:
         """Whole ones, with or without an extension."""
-        return _mostly([split_extension(cell)[0].isdigit() for cell in self.filled(column)])
+        return mostly(split_extension(cell)[0].isdigit() for cell in self.filled(column))
 
     def holds_image_names(self, column: int) -> bool:
-        return _mostly(list(map(names_image, self.filled(column))))
-
-
-def _mostly(flags: list[bool]) -> bool:
-    return 2 * sum(flags) > len(flags)
+        return mostly(map(names_image, self.filled(column)))
 
 
 def _usable(cell: str) -> str:

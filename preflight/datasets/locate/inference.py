@@ -15,6 +15,7 @@ from preflight.datasets.names import id_likelihood, is_like_masks, telling_words
 from preflight.errors import PreflightError
 from preflight.items.locations import join
 from preflight.items.series import looks_like_slices
+from preflight.model.majority import mostly
 from preflight.model.samples import RoleKind
 from preflight.model.wording import shorten
 
@@ -141,7 +142,7 @@ def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
         if len(set(own)) < 2 * len(values):
             return False
         # In a table of boxes, the rows' own numbers and their coordinates name no picture.
-        is_text = 2 * sum(not _NUMBERS.fullmatch(cell) for cell in own) > len(own)
+        is_text = mostly(not _NUMBERS.fullmatch(cell) for cell in own)
         rank = id_likelihood(names[rival])
         return rank == 3 or (is_text and rank >= likelihood) or (are_codes and rank == 2)
 
@@ -207,8 +208,8 @@ def _only_repeats(search: Search, column: int, other: Placement) -> bool:
     if any(telling_words(excerpt.dataset.columns[each]) for each in (column, other.column)):
         return False
     names = (posixpath.basename(cell) for cell in excerpt.columns[other.column])
-    is_same = list(map(str.__eq__, names, excerpt.columns[column]))
-    return excerpt.holds_folders(other.column) and 2 * sum(is_same) > len(is_same)
+    is_same = map(str.__eq__, names, excerpt.columns[column])
+    return excerpt.holds_folders(other.column) and mostly(is_same)
 
 
 def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> list[Placement]:

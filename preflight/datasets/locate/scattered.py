@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Mapping
 
 from preflight.datasets.image_folder import is_hidden
-from preflight.datasets.locate.tree import Folder, Tree, holds_no_data
+from preflight.datasets.locate.tree import Tree, holds_no_data
+from preflight.datasets.mask_folders import Folder
 from preflight.datasets.names import SPLIT_WORDS, is_like_masks
 from preflight.errors import PreflightError
+from preflight.model.majority import mostly
 from preflight.model.wording import shorten
 
 _MAX_FOLDERS = 100_000
@@ -37,7 +39,7 @@ def find_homes(
         if listing is None or holds_no_data(listing):
             continue
         # A folder that repeats the names of the others is another set, such as a resized copy.
-        if 2 * sum(name in homes for name in listing.files) <= len(listing.files):
+        if not mostly(name in homes for name in listing.files):
             path = "/".join(folder)
             homes.update((name, path) for name in listing.files if name not in homes)
     return homes

@@ -17,6 +17,7 @@ from preflight.datasets.locate.ranking import (
 from preflight.datasets.locate.scattered import find_homes
 from preflight.datasets.locate.templates import Field, Template
 from preflight.datasets.locate.tree import Tree
+from preflight.model.majority import mostly
 from preflight.model.samples import RoleKind
 
 _WITNESSES = 100
@@ -80,9 +81,7 @@ class Search:
 
     def is_taken(self, candidate: Candidate, taken: Iterable[Placement]) -> bool:
         rows, paths = list(candidate.found), list(candidate.found.values())
-        return any(
-            2 * sum(map(str.__eq__, self.paths(other, rows), paths)) > len(rows) for other in taken
-        )
+        return any(mostly(map(str.__eq__, self.paths(other, rows), paths)) for other in taken)
 
     def untaken(self, candidates: list[Candidate], taken: Sequence[Placement]) -> list[Candidate]:
         return [each for each in candidates if not self.is_taken(each, taken)]

@@ -2,7 +2,8 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from preflight.datasets.locate.tree import Folder, Tree, Visit
+from preflight.datasets.locate.tree import Tree, Visit
+from preflight.datasets.mask_folders import Folder
 from preflight.items.locations import INSIDE, is_url
 from preflight.items.series import is_pattern, looks_like_slices, matches
 

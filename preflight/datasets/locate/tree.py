@@ -7,13 +7,12 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from preflight.datasets.image_folder import is_hidden
+from preflight.datasets.mask_folders import Folder
 from preflight.datasets.names import is_like_masks, is_like_pictures
 from preflight.items.listing import Listing
 from preflight.items.locations import INSIDE, is_url, join
 from preflight.items.own_outputs import EXPORT_RECORD
 from preflight.items.storage import Storage
-
-Folder = tuple[str, ...]  # The names on the way from the root.
 
 _MAX_LISTINGS = 300
 _MAX_ENTRIES = 3_000_000

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from preflight.model.result import Result
 from preflight.model.samples import NO_ITEM
 from preflight.model.summary import ClassCount, Summary
+from preflight.model.wording import listed
 from preflight.outputs.captions import told_apart
 from preflight.rules.shapes import mode_names, size_keys
 
@@ -112,9 +113,8 @@ def split_lines(result: Result) -> list[SplitLine]:
 
 def _commonest(values: NDArray[Any], text: Callable[[Any], str]) -> str:
     distinct, counts = np.unique(values, return_counts=True)
-    top = np.argsort(-counts, kind="stable")[:3]
-    shown = ", ".join(f"{text(distinct[n].item())} ({counts[n]:,})" for n in top)
-    return shown + f" and {len(distinct) - 3:,} more" * (len(distinct) > 3)
+    top = np.argsort(-counts, kind="stable")
+    return listed(top, 3, lambda n: f"{text(distinct[n].item())} ({counts[n]:,})")
 
 
 def cleaned_names(summary: Summary) -> list[str]:

@@ -15,7 +15,7 @@ from markupsafe import Markup, escape
 from preflight.model.findings import RuleText, Severity
 from preflight.model.previews import MOST_FLAGGED
 from preflight.model.result import Result
-from preflight.model.wording import counted
+from preflight.model.wording import counted, listed
 from preflight.outputs import colours, escaping, gallery, sentences
 from preflight.outputs.captions import captions
 from preflight.outputs.examples import examples, raised_rules, row_name
@@ -115,7 +115,7 @@ def _shortfalls(choice: Choice, listing: Listing) -> list[str]:
         rules = [f"{result.findings.rules[rule].name} ({n:,})" for rule, n in counts.most_common()]
         said.append(
             f"The page has room for pictures of {MOST_FLAGGED:,} flagged files, shared among the "
-            f"rules. Files without one: {sentences.listed(rules, 8)}. "
+            f"rules. Files without one: {listed(rules, 8)}. "
             "Files that you keep make room for them in the next run."
         )
     return said
