@@ -15,6 +15,8 @@ _Call = tuple[Future[Any], Callable[..., Any], tuple[Any, ...]]
 
 IN_FLIGHT = 32
 AHEAD_BYTES = 48 << 20
+_STACK_BYTES = 512 << 10  # The usual 8 MB each would take what `ulimit -v` leaves for pictures.
+_STACK_LOCK = threading.Lock()
 _SLOW_SECONDS = 0.0005
 _SLOW_IN_A_ROW = 3  # A busy machine delays a call now and then, and a slow disk every one.
 
@@ -39,13 +41,22 @@ class Overlap:
         """None where the system allows no thread: make the call when its turn comes."""
         if self._threads < IN_FLIGHT:
             with suppress(RuntimeError):
-                threading.Thread(target=_serve, args=(self._calls,), daemon=True).start()
+                _start_thread(self._calls)
                 self._threads += 1
         if not self._threads:
             return None
         future: Future[Value] = Future()
         self._calls.put((future, call, arguments))
         return future
+
+
+def _start_thread(calls: SimpleQueue[_Call | None]) -> None:
+    with _STACK_LOCK:
+        usual = threading.stack_size(_STACK_BYTES)
+        try:
+            threading.Thread(target=_serve, args=(calls,), daemon=True).start()
+        finally:
+            threading.stack_size(usual)
 
 
 def _serve(calls: SimpleQueue[_Call | None]) -> None:

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
@@ -58,6 +60,16 @@ def test_calls_overlap_once_they_wait_and_keep_their_order():
 
     names = list(map(str, range(3 + 8 * 5)))
     assert list(overlapped(call, names)) == names
+
+
+def test_the_threads_take_few_addresses():
+    code = (
+        "import psutil; from preflight.items.overlap import IN_FLIGHT, Overlap\n"
+        "size, overlap = lambda: psutil.Process().memory_info().vms, Overlap(); before = size()\n"
+        "[overlap.start(int).result() for _ in range(IN_FLIGHT)]; print(size() - before)"
+    )
+    as_in_a_worker = os.environ | {"MALLOC_ARENA_MAX": "1"}
+    assert int(subprocess.check_output([sys.executable, "-c", code], env=as_in_a_worker)) < 32 << 20
 
 
 def test_only_what_the_cache_does_not_hold_is_read_ahead(tmp_path, slow_disk):
