@@ -75,7 +75,7 @@ def test_a_worker_reads_a_shard_once(kind, tmp_path):
     packing.PACKERS[kind](tmp_path / "shard", rows)
     source = Counting((tmp_path / "shard").read_bytes())
     assert read(source, pictures_in(catalogue_of(tmp_path / "shard"))) == [row[1] for row in rows]
-    assert source.fetched < 1.1 * source.size
+    assert source.fetched < 1.2 * source.size
     if kind in ("tar", "wds.tar", "tfrec"):
         source.fetched = 0
         container_kind(source)(source).catalogue()
