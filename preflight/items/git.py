@@ -12,6 +12,7 @@ from functools import cache, cached_property
 
 from preflight.errors import PreflightError
 from preflight.items.locations import is_url, store_of
+from preflight.model.majority import mostly
 
 # Git, too, passes these on to a submodule.
 _SETTINGS = ("GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT")
@@ -77,7 +78,7 @@ class Git:
     def tracks_namesakes(self, paths: Sequence[str]) -> bool:
         """Whether most of these absent files lie in the repository, only in another folder."""
         names = set(map(os.path.basename, self._main.expected))
-        return 2 * sum(comparable(os.path.basename(path)) in names for path in paths) > len(paths)
+        return mostly(comparable(os.path.basename(path)) in names for path in paths)
 
     def _find_holder(self, folder: str) -> _Repository | None:
         if not _within(folder, self.top):

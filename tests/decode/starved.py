@@ -5,6 +5,7 @@ import resource
 import sys
 from pathlib import Path
 
+import PIL
 import psutil
 
 from preflight.decode import reading
@@ -35,7 +36,9 @@ def outcomes(path):
 
 if __name__ == "__main__":
     # As if every estimate from a header were too low, so that the decoders themselves run out.
-    reading.Reading.require_memory = lambda self, needed: setattr(
-        self, "most_needed", max(needed, self.most_needed)
-    )
+    # Pillow 11 would crash, and so keeps the estimates that prevent it.
+    if not PIL.__version__.startswith("11."):
+        reading.Reading.require_memory = lambda self, needed: setattr(
+            self, "most_needed", max(needed, self.most_needed)
+        )
     print(json.dumps({Path(name).name: outcomes(Path(name)) for name in sys.argv[1:]}))

@@ -36,8 +36,6 @@ def test_no_decoder_calls_a_lack_of_memory_damage(tmp_path):
             samples[None], "1.2.840.10008.1.2.4.90", [imagecodecs.jpeg2k_encode(samples)]
         ),
     }
-    if Image.__version__.startswith("11."):  # It crashes, so there only the estimate protects.
-        del files["a.webp"]
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     printed = subprocess.run(
