@@ -32,7 +32,6 @@ LABEL_REQUEST = Request(is_labels=True)
 _SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000
 # Short enough to share work well and lose little in a crash; long enough to hide a round trip.
 _LOCAL_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
-_FEW_ARE_NEW = 16  # One file in so many.
 _LAST_SECONDS = 0.06  # Batches shrink towards the end, but not to less work than this.
 # On a cluster the next batch may go to another worker, which would read the shard from its start.
 _WHOLE_SHARD, _SHARD_SECONDS = 100_000, 3600.0
@@ -90,7 +89,7 @@ class Pool:
         def step(runner: Runner, items: list[int], seconds: float, alone: bool = False) -> range:
             names, requests = [paths[item] for item in items], [codes[item] for item in items]
             known = self._cache.look_up(names, requests)
-            if len(items) - len(known) > len(items) // _FEW_ARE_NEW:
+            if 2 * len(known) < len(items):
                 self._needs_all = True
                 self._call_for_help.set()
             stamps = {position: entry.stamp for position, entry in known.items()}

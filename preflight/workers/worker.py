@@ -37,12 +37,16 @@ def main() -> None:
     threading.Thread(target=_listen, args=(inbound, inbox), daemon=True).start()
 
     from preflight.workers.scanner import Scanner
+    from preflight.workers.versions import DECODERS, installed_versions, source_digest
 
     sys.meta_path.insert(0, ImportPulse(heartbeat))
     gc.freeze()  # Collection was off for the imports, which make no garbage.
     gc.enable()
     os.dup2(null, 2)
 
+    if inbox.empty():  # The stamps will need these, and the parent is not waiting yet.
+        installed_versions(DECODERS)
+        source_digest()
     setup: Setup = inbox.get()
     scanner: Scanner | SampleScanner
     try:
