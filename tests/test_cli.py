@@ -10,6 +10,8 @@ import preflight
 from preflight.rules.registry import RULES
 from tests.support import COMMAND, photo_set, read_csv, run, write_csv
 
+pytestmark = pytest.mark.slow
+
 OUTPUTS = "cleaned.csv files.csv findings.csv grid.png rejected.csv report.html report.json"
 
 

@@ -18,6 +18,8 @@ from tests.support import (
     write_csv,
 )
 
+pytestmark = pytest.mark.slow
+
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
 
 
@@ -208,7 +210,6 @@ def test_for_git_a_member_is_its_archive(tmp_path):
     assert len(hook(project, "new.zip")[2]["untracked-file"]) == 1
 
 
-@pytest.mark.slow
 def test_the_hook_under_the_real_pre_commit(tmp_path):
     pytest.importorskip("pre_commit")
     source = tmp_path / "source"

@@ -5,6 +5,8 @@ import pytest
 
 from tests.support import REPOSITORY, SHARED, is_running, needs_shared, photo_set, wait_until
 
+pytestmark = pytest.mark.slow
+
 nbclient = pytest.importorskip("nbclient")
 nbformat = pytest.importorskip("nbformat")
 manager = pytest.importorskip("jupyter_client.manager")

@@ -5,10 +5,13 @@ import re
 import shlex
 
 import numpy as np
+import pytest
 import tifffile
 from PIL import Image, ImageOps
 
 from tests.support import REPOSITORY, picture, read_csv, run, save_picture, write_csv
+
+pytestmark = pytest.mark.slow
 
 
 def follow(heading, folder):

@@ -14,6 +14,8 @@ from preflight.model.job import Loader
 from tests.decode.support import dicom, encode, look, look_at, message, overwrite, rules, tiff
 from tests.support import REPOSITORY, picture, rows_by_rule, write_csv
 
+pytestmark = pytest.mark.slow
+
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
 
 

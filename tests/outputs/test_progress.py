@@ -62,7 +62,7 @@ def test_a_terminal_gets_one_line_that_fits_and_is_wiped(eager, monkeypatch, col
     assert b"\n" not in shown
     assert last.startswith(" 99% |")
     assert "999/1,000 files" in last
-    assert len(last.rstrip()) == (columns or 80) - 1
+    assert (columns or 80) - len(last.rstrip()) in (1, 2)  # It may be cut after a space.
     assert (wiped.strip(), prompt) == ("", "$")
     assert len(wiped) >= len(last.rstrip())
 

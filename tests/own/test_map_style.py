@@ -20,6 +20,8 @@ from preflight.model.own import NamedDataset
 from tests.own.datasets import Made, image, photo
 from tests.support import messages, rows_by_rule, run, save_picture
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):

@@ -12,6 +12,8 @@ from preflight.workers.own import parcel
 from tests.own.datasets import Made, Remembering
 from tests.support import messages
 
+pytestmark = pytest.mark.slow
+
 SAMPLE_BYTES = 300_000
 
 

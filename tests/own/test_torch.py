@@ -15,11 +15,12 @@ from preflight.rules.own import collation
 from tests.own.datasets import Made
 from tests.support import rows_by_rule
 
+pytestmark = pytest.mark.slow
+
 torch = pytest.importorskip("torch")
 data = torch.utils.data
 
 
-@pytest.mark.slow
 def test_the_planted_faults_are_named_and_the_rest_lasts_an_epoch():
     pixels = torch.rand(2000, 3, 16, 16)
 

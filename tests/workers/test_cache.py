@@ -28,6 +28,8 @@ from tests.support import (
     write_csv,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def cached(report):
     return report.summary["scan"]["cached"]

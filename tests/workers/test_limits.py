@@ -6,7 +6,10 @@ import pytest
 
 from tests.support import COMMAND, photo_set
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits"),
+]
 
 # The limit on processes does not bind root. This user may still read root's Python.
 UNUSED_USER = "setpriv --reuid 54321 --inh-caps +dac_read_search --ambient-caps +dac_read_search"

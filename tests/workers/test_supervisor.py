@@ -23,7 +23,7 @@ from tests.support import (
 )
 from tests.workers.misbehaving import LOADER
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")]
 
 
 def named_set(folder, names):

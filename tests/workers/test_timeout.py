@@ -17,6 +17,8 @@ from tests.decode.specimens import KINDS
 from tests.decode.support import Pulses, encode, look, look_at, overwrite, rules, tiff
 from tests.support import picture, rows_by_rule, write_csv
 
+pytestmark = pytest.mark.slow
+
 LOADER = f"{__name__}:load"
 
 

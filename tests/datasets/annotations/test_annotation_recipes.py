@@ -6,8 +6,12 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.datasets.annotations.support import lay_out, voc_files, voc_object, voc_xml
 from tests.support import REPOSITORY, read_csv, run
+
+pytestmark = pytest.mark.slow
 
 STREETS = REPOSITORY / "sample_data/streets"
 PLANTED = {

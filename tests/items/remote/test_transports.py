@@ -199,7 +199,7 @@ def test_an_overdue_batch_ends_with_what_was_asked_for(tmp_path, server):
     urls = [f"{server.url}/{n}" for n in range(50)]
 
     def found(locations):
-        return len(list(Finder({}).find_all(locations, (), lambda: True)))
+        return len(list(Finder({}, on_wait=lambda: None).find_all(locations, (), lambda: True)))
 
     assert found(urls) == len(server.requests) == 32
     assert found([f"{server.url}/slide", *urls]) == 1

@@ -9,6 +9,8 @@ import preflight
 from preflight.items.source import BLOCK_BYTES
 from tests.support import messages, photo_set, rows_by_rule, run, save_picture, tables, write_csv
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("aiohttp")
 
 

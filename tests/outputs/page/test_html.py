@@ -6,7 +6,7 @@ from preflight.outputs.page import html
 from preflight.outputs.triage import triage
 from tests.outputs.conftest import MARKUP, result_of
 
-pytestmark = pytest.mark.xdist_group("page")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("page")]
 
 NOTEBOOK = '<!DOCTYPE html><meta charset="utf-8"><body style="{}"><p id="outside">text</p>{}'
 

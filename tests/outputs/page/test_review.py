@@ -19,7 +19,7 @@ from tests.outputs.conftest import MARKUP, result_of
 from tests.outputs.test_drawing import extent, photos, with_objects  # noqa: F401
 from tests.support import REPOSITORY, read_csv, rows_by_rule, save_picture, write_csv
 
-pytestmark = pytest.mark.xdist_group("page")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("page")]
 
 SAMPLE = REPOSITORY / "sample_data" / "train.csv"
 
