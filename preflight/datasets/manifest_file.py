@@ -8,10 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from preflight.datasets.named import NOTHING_NAMED, Named
-from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES
 from preflight.errors import PreflightError, did_you_mean
 from preflight.items.locations import INSIDE, is_url, split_member
-from preflight.items.source import MemorySource, Source
+from preflight.items.source import MAX_WHOLE_BYTES, MemorySource, Source
 from preflight.items.storage import Storage
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
@@ -63,7 +62,7 @@ def open_manifest(
             source = MemorySource(_read_pipe(name, location), location)
             yield ManifestFile(name, None, source, encoding, storage)
             return
-        with storage.open(location, MAX_MANIFEST_BYTES) as opened:
+        with storage.open(location, MAX_WHOLE_BYTES) as opened:
             if split_member(location) and not is_url(location):  # Its folder lies in the store.
                 location = re.sub(f"{INSIDE}/?", f"{INSIDE}/", location, count=1)
             home = None if _STREAM.fullmatch(location) else location
@@ -102,5 +101,5 @@ def _open_without_waiting(path: str, flags: int) -> int:
 
 
 def _refuse_large(name: str, size: int) -> None:
-    if size > MAX_MANIFEST_BYTES:
+    if size > MAX_WHOLE_BYTES:
         raise PreflightError(f"{name} is over 2 GB, which is the limit for a manifest. Split it.")

@@ -1,8 +1,12 @@
 """Manifests and roots at URLs."""
 
+import gzip
+
 import fsspec
 import pytest
 
+from preflight.datasets import manifest_file
+from preflight.items.remote import web
 from tests.datasets.support import infer, locate, read, refusal, saved, touch, written
 from tests.items.remote.web_server import serving
 
@@ -38,6 +42,23 @@ def test_an_absent_manifest_is_named_without_its_signature(site):
     message = refusal(read, f"{site}/absent.csv?signature=secret")
     assert "absent.csv" in message
     assert "secret" not in message
+
+
+@pytest.mark.parametrize("sent", ["by range", "whole", "gzip", "without a length"])
+def test_one_size_limit_holds_on_disk_and_by_url(tmp_path, monkeypatch, sent):
+    for module in (manifest_file, web):
+        monkeypatch.setattr(module, "MAX_WHOLE_BYTES", len(LISTING))
+    with serving(tmp_path) as server:
+        server.ranges = sent == "by range"
+        for name, content in (("fits.csv", LISTING.encode()), ("over.csv", f"{LISTING}0".encode())):
+            (tmp_path / name).write_bytes(content)
+            server.scripts[name] = {
+                "gzip": [(200, gzip.compress(content, 9), {"Content-Encoding": "gzip"})],
+                "without a length": [(200, content, {"Content-Length": "", "Connection": "close"})],
+            }.get(sent)
+        for place in (tmp_path, server.url):
+            assert read(f"{place}/fits.csv").column(0) == IDS
+            assert "2 GB" in refusal(read, f"{place}/over.csv")
 
 
 def test_a_root_that_can_be_listed_is_searched(bucket, tmp_path):

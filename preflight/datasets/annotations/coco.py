@@ -29,9 +29,9 @@ from preflight.datasets.locate.roots import given_root
 from preflight.datasets.locate.templates import tidy
 from preflight.datasets.manifest_file import JSON_OBJECT, ManifestFile
 from preflight.datasets.names import is_like_pictures
-from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES
 from preflight.errors import PreflightError
 from preflight.items.locations import is_url, parent
+from preflight.items.source import MAX_WHOLE_BYTES
 from preflight.items.system_paths import absolute
 from preflight.model.annotations import Annotations, ScanLabels
 from preflight.model.dataset import ExportFile, Writer
@@ -183,7 +183,7 @@ def _first_part(
 ) -> list[_Part]:
     for path in paths:
         try:
-            content = folder.content(path, MAX_MANIFEST_BYTES)
+            content = folder.content(path, MAX_WHOLE_BYTES)
         except Failure:
             continue
         if not JSON_OBJECT.match(content):

@@ -15,8 +15,8 @@ from preflight.datasets.annotations.folder import Tree, folder_of, without_suffi
 from preflight.datasets.annotations.label_files import LabelFiles, dropped_positions, orphans
 from preflight.datasets.annotations.pairing import Pairs, pair_by_stem, template_flags
 from preflight.datasets.names import SPLIT_WORDS, names_image
-from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES
 from preflight.errors import PreflightError
+from preflight.items.source import MAX_WHOLE_BYTES
 from preflight.model.dataset import ExportFile, Writer
 from preflight.model.result import Result
 from preflight.model.wording import shorten
@@ -137,7 +137,7 @@ def _put_in_split(pairs: Pairs, splits: list[str], row: int, split: str, is_list
 
 def _lists(origin: Origin, top: str, files: list[str]) -> Iterator[tuple[str, list[str]]]:
     names = [name for name in files if name.endswith(".txt")]
-    contents = origin.folder.contents([top + name for name in names], MAX_MANIFEST_BYTES)
+    contents = origin.folder.contents([top + name for name in names], MAX_WHOLE_BYTES)
     for name, content in zip(names, contents, strict=True):
         if not isinstance(content, bytes):
             raise PreflightError(f"Cannot read {shorten(top + name)}. {content.message}")

@@ -11,9 +11,9 @@ from preflight.datasets.annotations.annotated_set import read_lines
 from preflight.datasets.annotations.data_yaml import DataYaml
 from preflight.datasets.annotations.folder import Folder, as_prefix, folder_of, images_in
 from preflight.datasets.names import names_image
-from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES
 from preflight.errors import PreflightError, did_you_mean
 from preflight.items.locations import is_url
+from preflight.items.source import MAX_WHOLE_BYTES
 from preflight.items.system_paths import absolute
 from preflight.model.objects import Fault
 from preflight.model.observations import Failure
@@ -144,7 +144,7 @@ class Splits:
 
     def _listed(self, path: str) -> list[str]:
         try:
-            content = self._folder.content(path, MAX_MANIFEST_BYTES)
+            content = self._folder.content(path, MAX_WHOLE_BYTES)
         except Failure as failure:
             raise PreflightError(f"Cannot read {shorten(path)}. {failure.message}") from None
         lines = [line.replace("\\", "/") for line in read_lines(content) if names_image(line)]

@@ -17,7 +17,6 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_MANIFEST_BYTES = 2 << 30
 MAX_CELL_SIZE = 64 << 20
 BLOCK_ROWS = 4096
 

@@ -15,10 +15,11 @@ import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
 from preflight.datasets.names import is_file_column, names_file
-from preflight.datasets.tables.cells import MAX_MANIFEST_BYTES, cell_text
+from preflight.datasets.tables.cells import cell_text
 from preflight.datasets.tables.delimited import DelimitedTable, compose
 from preflight.datasets.tables.header import HEAD_RECORDS, filled_width, find_top, is_blank
 from preflight.errors import PreflightError
+from preflight.items.source import MAX_WHOLE_BYTES
 from preflight.model.wording import shorten
 
 _WORKBOOK = "xl/workbook.xml"
@@ -45,7 +46,7 @@ def read_workbook(name: str, location: str | None, content: bytes) -> DelimitedT
 
 def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTable:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_MANIFEST_BYTES:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WHOLE_BYTES:
             raise PreflightError(f"{name} unpacks to over 2 GB, which is the limit. Split it.")
         about = archive.read(_WORKBOOK) if _WORKBOOK in archive.namelist() else b""
     if _STRICT in about:

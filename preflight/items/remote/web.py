@@ -12,11 +12,11 @@ from typing import IO, Any
 
 from preflight.items.local import MISSING
 from preflight.items.remote.transports import PIECE_BYTES, Reply, Sink, Transient, refusal
+from preflight.items.source import MAX_WHOLE_BYTES
 from preflight.model.observations import Failure, Observation
 
 # A server must deliver this much within each timeout, so that a trickle cannot hold the run.
 _PACE_BYTES = 16 << 10
-_LONGEST_UNANNOUNCED_BYTES = 2_000_000_000
 _ENDLESS = "The server sent 2 GB and no end. Correct the URL."
 _COMPRESSIONS = ("gzip", "x-gzip", "deflate", "br", "zstd")
 
@@ -90,14 +90,14 @@ class Web:
             if not response.headers["Content-Encoding"].lower().endswith("gzip"):
                 raise refusal("it insists on a Content-Encoding other than gzip")
             with tempfile.SpooledTemporaryFile(PIECE_BYTES) as packed:
-                await self._copy(response, packed.write, _LONGEST_UNANNOUNCED_BYTES)
+                await self._copy(response, packed.write, MAX_WHOLE_BYTES + 1)
                 return Reply(await _unpack(packed, sink), version, whole=True)
         size = response.content_length
         if known is None and size is not None and size > max(length, PIECE_BYTES):
             await self._copy(response, sink, length)  # A first look must not fetch a whole slide.
             return Reply(size, version)
-        received = await self._copy(response, sink, size or _LONGEST_UNANNOUNCED_BYTES)
-        if size is None and received >= _LONGEST_UNANNOUNCED_BYTES:
+        received = await self._copy(response, sink, size or MAX_WHOLE_BYTES + 1)
+        if size is None and received > MAX_WHOLE_BYTES:
             raise Failure(Observation.OVER_LIMIT, _ENDLESS)
         return Reply(received, version, whole=True)
 
@@ -123,7 +123,7 @@ async def _unpack(packed: IO[bytes], sink: Sink) -> int:
         with gzip.open(packed) as plain:
             while piece := plain.read(PIECE_BYTES):
                 sink(piece)
-                if plain.tell() >= _LONGEST_UNANNOUNCED_BYTES:
+                if plain.tell() > MAX_WHOLE_BYTES:
                     raise Failure(Observation.OVER_LIMIT, _ENDLESS)
                 await asyncio.sleep(0)  # The other reads have time limits to keep.
             return plain.tell()

@@ -63,7 +63,7 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_header(key, value)
         self.end_headers()
         self.server.sent.append(len(body))
-        self.close_connection = cut
+        self.close_connection |= cut
         self.wfile.write(body[: len(body) // 2] if cut else body)
 
     def handle(self):
