@@ -31,8 +31,8 @@ def kept_by_split(data: Evidence) -> dict[str, Flags]:
     "ragged-batch",
     Severity.WARNING,
     Phase.DATASET,
-    meaning="Most samples of your dataset, or results of your --loader function, differ in form. "
-    "With --batch-size: the kept files of a role differ in shape.",
+    meaning="The kept files of a role differ in shape (with --batch-size), or most samples of your "
+    "dataset or results of your --loader function differ in form.",
     why="Arrays of different shapes cannot be stacked, so the default collate function raises.",
     remedy="Resize, crop or pad to one shape, and convert to one mode, before batching.",
 )

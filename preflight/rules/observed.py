@@ -239,7 +239,7 @@ RULES = (
     _observed(
         Observation.STORAGE_ERROR,
         UNCHECKED,
-        meaning="The disk or the store failed: an I/O error, no first bytes in time, a refusal, or "
+        meaning="The disk or the store failed: an I/O error, a read that hangs, a refusal, or "
         "an outage that outlasted the retries. Also the rest of a stream that cannot go on.",
         why="The file may be fine, but its bytes did not arrive.",
         remedy="Check the disk, the network and your access, and run again.",

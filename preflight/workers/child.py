@@ -25,7 +25,7 @@ from preflight.items.locations import download_prefix
 from preflight.workers import HEARTBEAT_BYTES
 from preflight.workers.memory import private_bytes
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS, _IDLE_SECONDS = 0.02, 0.25
 _ENVIRONMENT = {
     # The workers are the parallelism; a library's own threads would only fight them.
     **dict.fromkeys(
@@ -60,6 +60,7 @@ class Fault(NamedTuple):
     kind: Literal["exit", "stall", "memory"]
     exit_code: int = 0
     note: str = ""  # The heartbeat's.
+    is_idle: bool = False  # Of a stall: it waits for something, and does not spin.
 
 
 def _start(scratch: IO[bytes], lifetime: ExitStack) -> subprocess.Popen[bytes]:
@@ -154,7 +155,12 @@ class Child:
             quiet = quiet + min(now - then, 0.5) if sign == last_sign else 0.0
             last_sign, then = sign, now
             if quiet > allowed:
-                return Fault("stall")
+                return Fault("stall", is_idle=self._is_idle())
+
+    def _is_idle(self) -> bool:
+        with suppress(psutil.Error):
+            return self._worker is not None and not self._worker.cpu_percent(_IDLE_SECONDS)
+        return False
 
     def _send(self, encoded: bytes) -> None:
         assert self._process.stdin

@@ -170,12 +170,8 @@ class Scanner:
         beat = self._heartbeat.beat
         if stamp and known and known.startswith(stamp) and known == stamp + source.digest(beat):
             return _NO_RECORD, stamp if settled else known, None
-        # The first bytes arrive in this stage, so that a silent disk is not blamed on a decoder.
-        small = source.size <= BLOCK_BYTES
-        if small:
+        if small := source.size <= BLOCK_BYTES:
             source.read_all()
-        else:
-            source.read_at(0, 1)
         self._heartbeat.enter(Stage.DECODE)
         decoded = _examine_safely(source, job)
         if source.failure:  # Whatever the decoder made of it, it says nothing of the pixels.

@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 
 import pytest
+import tifffile
 
 import preflight
 from preflight.decode.examine import examine
@@ -20,7 +21,7 @@ from tests.decode.support import job
 from tests.scans import save_series, scan
 from tests.support import photo_set, rows_by_rule, tables
 
-# The workers import it too. Files named "stuck" never open.
+# The workers import it too. Files named "stuck" never open, and large ones hang halfway.
 SLOW_MOUNT = """
 import os, time
 def slowed(call):
@@ -29,7 +30,8 @@ def slowed(call):
             time.sleep(600 if "stuck" in str(path) and call.__name__ == "open" else 0.003)
         return call(path, *arguments, **options)
     return slow
-os.stat, os.open = slowed(os.stat), slowed(os.open)
+os.stat, os.open, seek = slowed(os.stat), slowed(os.open), os.lseek
+os.lseek = lambda file, at, whence: time.sleep(600) if at > 4 << 20 else seek(file, at, whence)
 """
 
 
@@ -129,6 +131,7 @@ def test_members_are_told_from_files_with_one_listing(tmp_path, monkeypatch):
     assert split_member(f"{tmp_path}/a.zip::1.jpg") == (f"{tmp_path}/a.zip", "1.jpg")
 
 
+@pytest.mark.slow
 def test_a_slow_mount_gives_the_same_tables_and_a_hang_costs_one_file(tmp_path, monkeypatch):
     manifest = photo_set(tmp_path, 40)
     (tmp_path / "images/20.jpg").write_bytes(b"no picture")
@@ -142,7 +145,8 @@ def test_a_slow_mount_gives_the_same_tables_and_a_hang_costs_one_file(tmp_path, 
 
     (tmp_path / "images/12.jpg").rename(tmp_path / "images/12-stuck.jpg")
     save_series(tmp_path / "images/scan", scan(0), name="{}-stuck.dcm")
-    text = manifest.read_text().replace("12.jpg", "12-stuck.jpg")
+    tifffile.imwrite(tmp_path / "images/large.tif", shape=(4096, 4096), dtype="u1")
+    text = manifest.read_text().replace("12.jpg", "12-stuck.jpg").replace("35.jpg", "large.tif")
     manifest.write_text(text.replace("30.jpg", "scan"))
     report = preflight.check(manifest, workers=1, timeout=1, grid=0)
-    assert rows_by_rule(report) == {"storage-error": [12, 30], "not-an-image": [20]}
+    assert rows_by_rule(report) == {"storage-error": [12, 30, 35], "not-an-image": [20]}

@@ -3,6 +3,7 @@ import pytest
 import tifffile
 
 import preflight
+from preflight.outputs.page.html import render_page
 from tests.support import messages, save_picture, write_csv
 
 PICTURE_BYTES = 96 * 72 * 3
@@ -56,3 +57,10 @@ def test_batches_for_each_split_or_fold(folder, column, values, expected):
     assert {name: (entry["full"], entry["last"]) for name, entry in batches.items()} == expected
     assert len(messages(report, "last-batch")) == sum(last for _, last in expected.values())
     assert not messages(report, "ragged-batch")
+
+
+def test_the_pages_table_explains_ragged_files_as_files(folder):
+    page = render_page(check(folder, "box", [["0.png", 0], ["deep.tif", 0]], 2)._result)
+    (row,) = (line for line in page.splitlines() if 'data-rule="ragged-batch"' in line)
+    assert "kept files" in row
+    assert "your dataset" in row

@@ -46,7 +46,7 @@ def test_only_a_large_and_busy_decode_outlasts_the_timeout(tmp_path):
         picture(seed, (2000, 2000) if "loader" in name else (64, 64)).save(tmp_path / f"{name}.png")
     manifest = write_csv(tmp_path / "train.csv", ["path"], [[f"{name}.png"] for name in names])
     found = rows_by_rule(preflight.check(manifest, loader=LOADER, timeout=1, workers=2))
-    assert (found["timeout"], found["over-limit"]) == ([1, 2, 3], [4])
+    assert (found["storage-error"], found["timeout"], found["over-limit"]) == ([1], [2, 3], [4])
     assert "decoder-crash" not in found
 
 
