@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 
+import preflight
 from preflight.decode import reading
 from preflight.decode import tiff as tiff_format
 from preflight.decode.loaders import usual
@@ -23,7 +24,7 @@ from tests.decode.support import (
     tiff,
     true_counts,
 )
-from tests.support import picture
+from tests.support import picture, rows_by_rule
 
 RGB = np.asarray(picture(1))
 GRAY = RGB[..., 0]
@@ -221,3 +222,10 @@ def test_sparse_overviews_are_no_interrupted_writing(tile):
     decoded = look(content, "a.tif")
     assert (decoded.observed, decoded.levels, decoded.reduced.any()) == ([], 4, bool(tile))
     assert rules(look(content + bytes(999), "a.tif")) == {"truncated"}
+
+
+def test_a_wholly_sparse_picture_is_kept_as_blank(tmp_path):
+    (tmp_path / "a.tif").write_bytes(cloud_optimised([128, 64, 32, 16]))
+    report = preflight.check(tmp_path)
+    assert len(report.cleaned) == 1
+    assert rows_by_rule(report)["blank"] == [0]

@@ -75,6 +75,14 @@ def test_a_change_is_seen_under_the_old_size_and_time(tmp_path, settled):
     assert (rows_by_rule(report), cached(report)) == ({"not-an-image": [1]}, 2)
 
 
+def test_a_lack_of_memory_is_never_cached(tmp_path):
+    manifest = photo_set(tmp_path, 2, ".ppm")
+    (tmp_path / "images/1.ppm").write_bytes(b"P6 99999 99999 255 ...")
+    for hits in (0, 1):
+        report = preflight.check(manifest, memory_limit="1GB")
+        assert (rows_by_rule(report), cached(report)) == ({"over-limit": [1]}, hits)
+
+
 def test_a_new_version_of_a_decoder_scans_again(tmp_path, monkeypatch):
     manifest = photo_set(tmp_path, 2)
     preflight.check(manifest)

@@ -194,6 +194,12 @@ def test_probing_reading_and_listing_obey_the_timeout(server):
     assert server.tries["stall-bucket"] <= 2  # Making the client may use up the first try.
 
 
+def test_inference_obeys_the_timeout(tmp_path, server):
+    (manifest := tmp_path / "train.csv").write_text("path\nstall-a.jpg\n")
+    with pytest.raises(preflight.PreflightError, match="no answer in time"):
+        preflight.check(manifest, root=server.url, timeout=0.3)
+
+
 def test_an_overdue_batch_ends_with_what_was_asked_for(tmp_path, server):
     (tmp_path / "slide").write_bytes(bytes(BLOCK_BYTES + 1))
     urls = [f"{server.url}/{n}" for n in range(50)]
