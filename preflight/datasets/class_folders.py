@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from preflight.datasets.mask_folders import Folder, Lister
+from preflight.datasets.mask_folders import Lister
 from preflight.datasets.names import SPLIT_WORDS, is_like_pictures, is_split_folder, names_image
-from preflight.items.listing import Listing
+from preflight.items.listing import Listing, Trail
 from preflight.model.wording import counted, quoted
 
 
-def class_names(folders: Collection[Folder], root_name: str) -> dict[Folder, str]:
+def class_names(folders: Collection[Trail], root_name: str) -> dict[Trail, str]:
     """For each folder of pictures, its name if it is a class and otherwise nothing."""
     names = {folder: folder[-1] if folder else root_name for folder in folders}
     distinct = set(names.values())
@@ -31,7 +31,7 @@ def split_of(folder: Sequence[str]) -> str:
     return next((name for name in folder[::-1] if name.lower() in SPLIT_WORDS), "")
 
 
-def _families(folders: Collection[Folder]) -> dict[Folder, list[Folder]]:
+def _families(folders: Collection[Trail]) -> dict[Trail, list[Trail]]:
     families = defaultdict(list)
     for folder in filter(None, folders):
         families[folder[:-1]].append(folder)
@@ -39,11 +39,11 @@ def _families(folders: Collection[Folder]) -> dict[Folder, list[Folder]]:
 
 
 def find_strays(
-    classes: Mapping[Folder, str],
-    listings: Mapping[Folder, Listing],
-    accounted: Collection[Folder],
+    classes: Mapping[Trail, str],
+    listings: Mapping[Trail, Listing],
+    accounted: Collection[Trail],
     list_folders: Lister,
-) -> Iterator[tuple[Folder, str]]:
+) -> Iterator[tuple[Trail, str]]:
     """`accounted` has the folders with pictures, masks or a report, and all those above them."""
     named = [folder for folder, name in classes.items() if name]
     for parent, members in _families(named).items():
@@ -70,8 +70,8 @@ def _false_class(name: str, was_entered: bool) -> str:
 
 
 def _inside_class(
-    folder: Folder, listing: Listing, list_folders: Lister
-) -> Iterator[tuple[Folder, str]]:
+    folder: Trail, listing: Listing, list_folders: Lister
+) -> Iterator[tuple[Trail, str]]:
     if forks := [name for name in listing.files if name.startswith("._") and names_image(name)]:
         yield (
             folder,

@@ -9,14 +9,14 @@ from urllib.parse import unquote
 import numpy as np
 
 from preflight.datasets.class_folders import class_names, find_strays, split_of
-from preflight.datasets.mask_folders import Folder, MaskFolders, find_mask_folders
+from preflight.datasets.mask_folders import MaskFolders, find_mask_folders
 from preflight.datasets.names import names_image
 from preflight.datasets.tables.cells import csv_blocks
 from preflight.datasets.tables.delimited import DelimitedTable, Form
 from preflight.datasets.tables.dialects import Separated
 from preflight.datasets.tables.text_file import TextFile
 from preflight.errors import PreflightError
-from preflight.items.listing import Listing
+from preflight.items.listing import Listing, Trail
 from preflight.items.locations import inside, is_url, is_web, join, parent, split_member
 from preflight.items.own_outputs import own_outputs
 from preflight.items.storage import Storage
@@ -82,7 +82,7 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
-def visible_folders(_: Folder, listing: Listing) -> list[str]:
+def visible_folders(_: Trail, listing: Listing) -> list[str]:
     return [name for name in listing.folders if not is_hidden(name)]
 
 
@@ -92,8 +92,8 @@ class _Tree:
     def __init__(self, root: str, name: str, storage: Storage, is_on_disk: bool) -> None:
         self._root, self._storage = root, storage
         self._listings = dict(sorted(self._walk()))
-        self._filled: list[Folder] = []  # With pictures, masks or a report.
-        self.pictures: dict[Folder, list[str]] = {}
+        self._filled: list[Trail] = []  # With pictures, masks or a report.
+        self.pictures: dict[Trail, list[str]] = {}
         for folder, listing in self._listings.items():
             outputs = own_outputs(self._location(folder), listing, storage)
             files = (file for file in listing.files if names_image(file) and not is_hidden(file))
@@ -124,13 +124,13 @@ class _Tree:
         found = find_strays(self._classes, self._listings, accounted, self._list)
         return {"/".join(folder): message for folder, message in found}
 
-    def _location(self, folder: Folder) -> str:
+    def _location(self, folder: Trail) -> str:
         return join(self._root, "/".join(folder)) if folder else self._root
 
-    def _list(self, folders: list[Folder]) -> list[Listing | None]:
+    def _list(self, folders: list[Trail]) -> list[Listing | None]:
         return self._storage.list_folders(list(map(self._location, folders)))
 
-    def _weigh(self, file: Folder) -> int:
+    def _weigh(self, file: Trail) -> int:
         """Its size if it were compressed, going by its middle."""
         try:
             with self._storage.open(self._location(file), _HEAVIEST) as source:
@@ -140,7 +140,7 @@ class _Tree:
         except Failure:
             return 0
 
-    def _walk(self) -> Iterator[tuple[Folder, Listing]]:
+    def _walk(self) -> Iterator[tuple[Trail, Listing]]:
         for folder, listing in self._storage.walk(self._root, visible_folders):
             if listing is None:
                 name = shorten(self._location(folder))

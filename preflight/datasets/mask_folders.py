@@ -18,14 +18,13 @@ from preflight.datasets.names import (
     split_words,
     words,
 )
-from preflight.items.listing import Listing
+from preflight.items.listing import Listing, Trail
 from preflight.items.locations import INSIDE
 from preflight.model.majority import mostly
 
-Folder = tuple[str, ...]  # The names on the way from the root.
-Names = Mapping[Folder, Sequence[str]]  # Images, or a sample of them.
-Lister = Callable[[list[Folder]], list[Listing | None]]
-Scales = Callable[[Folder], int]  # What a file weighs when compressed, in bytes, or 0.
+Names = Mapping[Trail, Sequence[str]]  # Images, or a sample of them.
+Lister = Callable[[list[Trail]], list[Listing | None]]
+Scales = Callable[[Trail], int]  # What a file weighs when compressed, in bytes, or 0.
 Each = TypeVar("Each")
 
 PAIRED_SHARE = 0.8
@@ -62,20 +61,20 @@ class Swap:
     """A folder on the way to the images, and what stands in its place on the way to the masks."""
 
     depth: int
-    old: Folder  # Empty where the masks' folder lies among the images.
-    new: Folder
-    lacking: frozenset[Folder]  # Folders above `old` that are known to hold no masks.
+    old: Trail  # Empty where the masks' folder lies among the images.
+    new: Trail
+    lacking: frozenset[Trail]  # Folders above `old` that are known to hold no masks.
     rename: Renaming = Renaming()  # noqa: RUF009
     share: float = 0
 
-    def covers(self, folder: Folder) -> bool:
+    def covers(self, folder: Trail) -> bool:
         above, own = folder[: self.depth], folder[self.depth : self.depth + 1]
         return own == self.old and len(above) == self.depth and above not in self.lacking
 
-    def top(self, folder: Folder) -> Folder:
+    def top(self, folder: Trail) -> Trail:
         return folder[: self.depth] + self.new
 
-    def apply(self, folder: Folder) -> Folder:
+    def apply(self, folder: Trail) -> Trail:
         return self.top(folder) + folder[self.depth + 1 :]
 
 
@@ -106,7 +105,7 @@ class MaskFolders:
             return None
         return store + "../" * len(above) + "/".join((*swap.apply(folder), "")), swap.rename
 
-    def without_masks(self, folders: Mapping[Folder, Each]) -> dict[Folder, Each]:
+    def without_masks(self, folders: Mapping[Trail, Each]) -> dict[Trail, Each]:
         swaps = () if self.root_name else (*self.swaps, *self.rivals)
         tops = {swap.top(folder) for swap in swaps for folder in filter(swap.covers, folders)}
         return {
@@ -140,7 +139,7 @@ def find_mask_folders(
     return found and replace(found, root_name=root_name)
 
 
-def _from_above(folder: Folder, root_name: str) -> Folder:
+def _from_above(folder: Trail, root_name: str) -> Trail:
     return folder[1:] if folder[:1] == (root_name,) else ("..", *folder)
 
 
@@ -203,7 +202,7 @@ def _holds_photos(swap: Swap, images: Names, weigh: Scales) -> bool:
     return mostly(votes)
 
 
-def _covered(swap: Swap, images: Names) -> list[tuple[Folder, str]]:
+def _covered(swap: Swap, images: Names) -> list[tuple[Trail, str]]:
     return [(folder, name) for folder in filter(swap.covers, images) for name in images[folder]]
 
 
@@ -212,7 +211,7 @@ def _spread(items: Sequence[Each], count: int) -> Sequence[Each]:
 
 
 def _candidates(images: Names, list_folders: Lister) -> Iterator[Swap]:
-    below: defaultdict[Folder, set[Folder]] = defaultdict(set)
+    below: defaultdict[Trail, set[Trail]] = defaultdict(set)
     for folder in images:
         for depth in range(max(0, len(folder) - _LEVELS), len(folder) + 1):
             below[folder[:depth]].add(folder[depth : depth + 1])
@@ -287,7 +286,7 @@ def _endings(start: str, files: list[str]) -> Iterator[str]:
 
 
 def _may_be_a_class(
-    swap: Swap, rename: Renaming, folder: Folder, name: str, list_folders: Lister
+    swap: Swap, rename: Renaming, folder: Trail, name: str, list_folders: Lister
 ) -> bool:
     """hat/1.jpg and mask/1.jpg are photos of two classes."""
     extension = split_extension(rename(name))[1].lower()

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+Trail = tuple[str, ...]  # The names on the way to a folder.
+
 
 class Listing(NamedTuple):
     """Sorted names. Whatever is not a folder counts as a file, broken links included."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from preflight.errors import PreflightError
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import Container, Member
-from preflight.items.listing import Listing, list_members
+from preflight.items.listing import Listing, Trail, list_members
 from preflight.items.locations import inside, is_url, join, may_hold_colons, split_member, store_of
 from preflight.items.overlap import overlapped
 from preflight.items.source import Source
@@ -26,7 +26,6 @@ _LISTED_AT_ONCE = 4
 
 # What is in a store, why it does not open, or None where it is no store.
 Contents = Catalogue | Failure | None
-Names = tuple[str, ...]  # On the way to a folder.
 
 
 class Storage:
@@ -69,11 +68,11 @@ class Storage:
         return [self._listings[location] for location in locations]
 
     def walk(
-        self, top: str, inner: Callable[[Names, Listing], Iterable[str]]
-    ) -> Iterator[tuple[Names, Listing | None]]:
+        self, top: str, inner: Callable[[Trail, Listing], Iterable[str]]
+    ) -> Iterator[tuple[Trail, Listing | None]]:
         """Level by level, into the folders that `inner` names, and around no loop of links."""
         # Each folder comes with its real path, after the real paths of those above it.
-        level: dict[Names, Names] = {(): (top if is_url(top) else os.path.realpath(top),)}
+        level: dict[Trail, Trail] = {(): (top if is_url(top) else os.path.realpath(top),)}
         while level:
             places = [join(top, "/".join(folder)) if folder else top for folder in level]
             deeper = {}

@@ -11,10 +11,10 @@ from preflight.datasets.image_folder import visible_folders
 from preflight.datasets.names import names_image, words
 from preflight.items.container import Member
 from preflight.items.finder import Finder
-from preflight.items.listing import Listing
+from preflight.items.listing import Listing, Trail
 from preflight.items.locations import is_url, join, split_member
 from preflight.items.own_outputs import EXPORT_RECORD, own_outputs
-from preflight.items.storage import Names, Storage
+from preflight.items.storage import Storage
 from preflight.model.observations import Failure
 
 # The files of each folder. A folder's path ends with a slash, but for the top, which is empty.
@@ -54,10 +54,10 @@ class Folder:
     def tree(self, top: str = "") -> Tree:
         """Nearest first, without hidden files, earlier outputs, exports and loops of links."""
 
-        def is_export(folder: Names, listing: Listing) -> bool:
+        def is_export(folder: Trail, listing: Listing) -> bool:
             return bool(folder) and EXPORT_RECORD in listing.files
 
-        def inner(folder: Names, listing: Listing) -> list[str]:
+        def inner(folder: Trail, listing: Listing) -> list[str]:
             return [] if is_export(folder, listing) else visible_folders(folder, listing)
 
         tree: Tree = {}

@@ -10,9 +10,9 @@ from preflight.datasets.locate.excerpt import PROBED_ROWS, Excerpt
 from preflight.datasets.locate.placement import Placement
 from preflight.datasets.locate.search import Search
 from preflight.datasets.locate.templates import STEM, Field, Template
-from preflight.datasets.mask_folders import Folder, MaskFolders, find_mask_folders, split_store
+from preflight.datasets.mask_folders import MaskFolders, find_mask_folders, split_store
 from preflight.datasets.names import only_says_pictures
-from preflight.items.listing import Listing
+from preflight.items.listing import Listing, Trail
 from preflight.items.locations import INSIDE, is_url
 
 _RELATED_COLUMNS = 50
@@ -50,7 +50,7 @@ def _find(search: Search, paths: list[str]) -> MaskFolders | None:
     store = split_store(paths[0])[0] if paths else ""
     if not paths:
         return None
-    images: defaultdict[Folder, list[str]] = defaultdict(list)
+    images: defaultdict[Trail, list[str]] = defaultdict(list)
     for path in dict.fromkeys(paths):
         *folder, name = split_store(path)[1].split("/")
         images[tuple(folder)].append(name)
@@ -59,7 +59,7 @@ def _find(search: Search, paths: list[str]) -> MaskFolders | None:
     # Absolute paths into the root must not lead further out of it than relative ones.
     is_fenced = any(each[: len(top)] == top for each in images) and not only_says_pictures(top[-1])
 
-    def list_folders(folders: list[Folder]) -> list[Listing | None]:
+    def list_folders(folders: list[Trail]) -> list[Listing | None]:
         places = [(store, *folder) if store else folder for folder in folders]
         listings = search.tree.listings(places)
         return [

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 
 from preflight.datasets.image_folder import is_hidden
 from preflight.datasets.locate.tree import Tree, holds_no_data
-from preflight.datasets.mask_folders import Folder
 from preflight.datasets.names import SPLIT_WORDS, is_like_masks
 from preflight.errors import PreflightError
+from preflight.items.listing import Trail
 from preflight.model.majority import mostly
 from preflight.model.wording import shorten
 
@@ -15,9 +15,7 @@ _MAX_FOLDERS = 100_000
 _DIGITS = re.compile(r"\d+")
 
 
-def find_homes(
-    tree: Tree, main: Folder, rows_by_folder: Mapping[Folder, set[int]]
-) -> dict[str, str]:
+def find_homes(tree: Tree, main: Trail, rows_by_folder: Mapping[Trail, set[int]]) -> dict[str, str]:
     """The folder of each file name, if others beside `main` hold the files that it lacks."""
     in_main = rows_by_folder[main]
     others = [
@@ -45,11 +43,11 @@ def find_homes(
     return homes
 
 
-def _mask_names(folder: Folder) -> int:
+def _mask_names(folder: Trail) -> int:
     return sum(map(is_like_masks, folder))
 
 
-def _are_kin(one: Folder, other: Folder) -> bool:
+def _are_kin(one: Trail, other: Trail) -> bool:
     if len(one) > 1 and one[0] == other[0] != "..":
         return True
     if {SPLIT_WORDS.get(one[0].lower()), SPLIT_WORDS.get(other[0].lower())} == {"train", "val"}:
@@ -57,9 +55,9 @@ def _are_kin(one: Folder, other: Folder) -> bool:
     return _DIGITS.sub("0", "/".join(one)) == _DIGITS.sub("0", "/".join(other))
 
 
-def _like_folders(tree: Tree, seen: Collection[Folder]) -> list[Folder]:
+def _like_folders(tree: Tree, seen: Collection[Trail]) -> list[Trail]:
     """All folders that differ from the seen ones only where those differ from each other."""
-    folders: list[Folder] = [()]
+    folders: list[Trail] = [()]
     for names in map(set, zip(*seen, strict=True)):
         if len(names) == 1:
             folders = [(*folder, *names) for folder in folders]

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 
 from preflight.datasets.locate.tree import Tree, Visit
-from preflight.datasets.mask_folders import Folder
+from preflight.items.listing import Trail
 from preflight.items.locations import INSIDE, is_url
 from preflight.items.series import is_pattern, looks_like_slices, matches
 
@@ -48,6 +48,6 @@ class SeriesTree(Tree):
             yield visit._replace(files=[*visit.files, *named]) if holds_series else visit
 
 
-def _home(path: str) -> Folder:
+def _home(path: str) -> Trail:
     parts = tuple(path.split("/"))
     return parts[:-1] if is_pattern(path) else parts

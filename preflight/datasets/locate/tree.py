@@ -7,9 +7,8 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from preflight.datasets.image_folder import is_hidden
-from preflight.datasets.mask_folders import Folder
 from preflight.datasets.names import is_like_masks, is_like_pictures
-from preflight.items.listing import Listing
+from preflight.items.listing import Listing, Trail
 from preflight.items.locations import INSIDE, is_url, join
 from preflight.items.own_outputs import EXPORT_RECORD
 from preflight.items.storage import Storage
@@ -25,7 +24,7 @@ _TOOL_FOLDERS = frozenset(["node_modules", "site-packages"])
 
 
 class Visit(NamedTuple):
-    folder: Folder
+    folder: Trail
     files: list[str]
     is_extra: bool  # Only worth the time if too little was found before.
 
@@ -37,7 +36,7 @@ class Tree:
         self,
         storage: Storage,
         root: str,
-        start: Folder = (),
+        start: Trail = (),
         is_fallback: bool = False,
         enters_zips: bool = False,
     ) -> None:
@@ -51,10 +50,10 @@ class Tree:
         self._listings: dict[str, Listing | None] = {}
         self._answers: dict[str, bool] = {}
 
-    def listing(self, folder: Folder) -> Listing | None:
+    def listing(self, folder: Trail) -> Listing | None:
         return self.listings([folder])[folder]
 
-    def listings(self, folders: Iterable[Folder]) -> dict[Folder, Listing | None]:
+    def listings(self, folders: Iterable[Trail]) -> dict[Trail, Listing | None]:
         paths = {folder: "/".join(folder) for folder in folders}
         locations = [join(self.root, path) if path else self.root for path in paths.values()]
         self._listings.update(
@@ -92,7 +91,7 @@ class Tree:
     def walk(self, row_names: Container[str]) -> Iterator[Visit]:
         """Nearest folders first. Of many like folders a few are entered, and the rest come last."""
         pending = deque([(self.start, _FEW)])
-        passed_over: deque[Folder] = deque()
+        passed_over: deque[Trail] = deque()
         is_extra = False
         entries = 0
         for _ in range(_MAX_LISTINGS):

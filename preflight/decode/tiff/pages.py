@@ -122,17 +122,17 @@ class PageProof:
         self._held, self._held_samples = [], 0
 
     def _is_known(self, index: int, data: bytes) -> bool:
-        if data == self._glass:
-            return True
-        return (xxhash.xxh3_128_digest(data), self._segments.area(index)[2:]) in self._remembered
+        return data == self._glass or self._key(index, data) in self._remembered
+
+    def _key(self, index: int, data: bytes) -> tuple[bytes, tuple[int, int]]:
+        return xxhash.xxh3_128_digest(data), self._segments.area(index)[2:]
 
     def _decode(
         self, data: bytes, index: int, scale: int, block: Pixels | None = None
     ) -> Pixels | None:
         """Most of a slide is glass, often in tiles of the very same bytes: those decode once."""
         segments = self._segments
-        _, _, width, height = segments.area(index)
-        key = (xxhash.xxh3_128_digest(data), (width, height))
+        _, (width, height) = key = self._key(index, data)
         if key in self._remembered and not segments.page.jpegheader:
             if (width, height) == (segments.width, segments.height) and segments.kind == "tile":
                 self._glass = data
