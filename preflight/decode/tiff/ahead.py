@@ -12,7 +12,7 @@ from preflight.decode.tiff.segments import Segments
 Piece = tuple[int, bytes]  # A segment's index and its bytes.
 
 _MOST_THREADS = 8  # More would only wait for the interpreter.
-_PIECES_A_THREAD = 128
+_PIECES_A_THREAD = 512
 _MOST_BYTES = 64 << 20
 # Threads gain nothing on less compressed data, or on smaller segments.
 _LEAST_BYTES, _LEAST_SAMPLES = 1 << 20, 1 << 14
@@ -34,12 +34,12 @@ def decoded_ahead(
     is_large = segments.lengths.sum() >= _LEAST_BYTES and segments.size >= _LEAST_SAMPLES
     most = min(room, _MOST_THREADS) if is_large and segments.page.compression != 1 else 1
 
-    def decode(share: list[Piece]) -> dict[int, Pixels]:
+    def decode(waiting: Iterator[Piece]) -> dict[int, Pixels]:
         scratch, blocks = Reading(reading.source, reading.job, reading.suffix), {}
         scratch.vouch(True)
         own = segments.reporting_to(scratch)
         with suppress(Exception):
-            for index, data in share:
+            for index, data in waiting:
                 block = own.decode(data, index, scale)
                 if scratch.facts.observed or not scratch.pillow_loads:
                     break
@@ -53,9 +53,10 @@ def decoded_ahead(
                 yield *first, None
                 continue
             group = [first, *islice(pieces, min(count * _PIECES_A_THREAD, room) - 1)]
-            new = [piece for piece in group if not is_known(*piece)]
+            # The threads draw from one list, since cores are seldom equally quick.
+            new = iter([piece for piece in group if not is_known(*piece)])
             blocks: dict[int, Pixels] = {}
             with suppress(RuntimeError):  # The system allows no further thread.
-                for done in threads.map(decode, [new[n::count] for n in range(count)]):
+                for done in threads.map(decode, [new] * count):
                     blocks |= done
             yield from ((index, data, blocks.get(index)) for index, data in group)
