@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from preflight.model.facts import RECORD
 from preflight.model.findings import Severity
 from preflight.model.result import Result
 from preflight.model.review import GARBLED
@@ -30,6 +31,7 @@ MOST_ENTRIES = 300_000  # Of files, and of findings.
 MOST_BYTES = 10_000_000
 _CARD_LETTERS, _LONGEST = 44, 1000
 _KIND = ["format", "mode", "dtype", "channels", "frames", "levels", "mpp"]
+_PACKED_KIND = [(name, RECORD[name]) for name in _KIND]
 
 
 class Listing(NamedTuple):
@@ -57,7 +59,9 @@ def make_listing(lookup: Lookup, choice: Choice) -> Listing:
     most = MOST_ENTRIES
     while True:
         table, items = _chosen(choice, most)
-        text = json.dumps(shared | _columns(choice, table, items), separators=(",", ":"))
+        # A column becomes a list only as it is written, since a list takes far more memory.
+        columns = shared | _columns(choice, table, items)
+        text = json.dumps(columns, separators=(",", ":"), default=np.ndarray.tolist)
         data = base64.b64encode(zlib.compress(text.encode(), 1)).decode()
         digests = base64.b64encode(result.facts.records["digest"][items].tobytes()).decode()
         size = len(data) + len(digests)
@@ -116,23 +120,23 @@ def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, A
             "path": paths,
             "short": [short.get(path, "") for path in paths] if short else [],
             "saved": saved,
-            "gaps": np.diff(items, prepend=0).tolist(),  # From one item to the next.
-            **{name: records[name].tolist() for name in ("width", "height", "bytes")},
-            "found": records["found"].astype(np.uint8).tolist(),
-            "kind": _coded(records[_KIND].tolist(), _kind),
-            "role": choice.roles[items].tolist(),
+            "gaps": np.diff(items, prepend=0),  # From one item to the next.
+            **{name: records[name] for name in ("width", "height", "bytes")},
+            "found": records["found"].astype(np.uint8),
+            "kind": _coded(records[_KIND].astype(_PACKED_KIND), _kind),
+            "role": choice.roles[items],
             "partner": _offsets(entry_of[choice.partners[items]]),
-            "cluster": result.copy_clusters[items].tolist(),
-            "kept": kept[items].tolist(),
-            "leftOut": choice.left_out[items].astype(np.uint8).tolist(),
+            "cluster": result.copy_clusters[items],
+            "kept": kept[items],
+            "leftOut": choice.left_out[items].astype(np.uint8),
         },
         "findings": {
-            "entry": entries.tolist(),
-            **{name: table[name].tolist() for name in ("rule", "severity", "cluster")},
-            "line": _lines(result, table["row"]).tolist(),
-            "message": _coded(table["message"].tolist(), lambda n: _message(findings.messages[n])),
+            "entry": entries,
+            **{name: table[name] for name in ("rule", "severity", "cluster")},
+            "line": _lines(result, table["row"]),
+            "message": _coded(table["message"], lambda n: _message(findings.messages[n])),
             "object": _coded(
-                table["object"].tolist(),
+                table["object"],
                 lambda index: printable(objects.id_text(index)) if objects and index >= 0 else "",
             ),
         },
@@ -153,9 +157,9 @@ def _as_saved(cell: str) -> str:
     return spreadsheet_text(redact(cell))
 
 
-def _offsets(partners: Indices) -> list[int]:
+def _offsets(partners: Indices) -> Indices:
     """From each entry to its partner, or 0. They repeat, and so compress."""
-    return list(np.where(partners < 0, 0, partners - np.arange(len(partners))).tolist())
+    return np.where(partners < 0, 0, partners - np.arange(len(partners)))
 
 
 def _lines(result: Result, rows: Indices) -> Indices:
@@ -163,9 +167,10 @@ def _lines(result: Result, rows: Indices) -> Indices:
     return rows if lines is None else np.where(rows < 0, -1, lines[rows].astype(np.int64))
 
 
-def _coded(keys: list[Any], text: Callable[[Any], str]) -> dict[str, list[Any]]:
-    codes = {key: code for code, key in enumerate(dict.fromkeys(keys))}
-    return {"texts": list(map(text, codes)), "codes": list(map(codes.__getitem__, keys))}
+def _coded(keys: NDArray[Any], text: Callable[[Any], str]) -> dict[str, Any]:
+    packed = np.ascontiguousarray(keys).view(f"S{keys.itemsize}")  # Records sort slowly.
+    _, firsts, codes = np.unique(packed, return_index=True, return_inverse=True)
+    return {"texts": list(map(text, keys[firsts].tolist())), "codes": codes}
 
 
 def _kind(facts: tuple[Any, ...]) -> str:
@@ -217,10 +222,10 @@ class _Pairs:
             chosen = np.array([each[place] if place < len(each) else -1 for each in own])[codes]
             self._keys.append((entries << 32 | chosen)[chosen >= 0])
 
-    def columns(self) -> dict[str, list[Any]]:
+    def columns(self) -> dict[str, Any]:
         keys, short = np.unique(np.concatenate(self._keys)), told_apart(self._names, _CARD_LETTERS)
         return {
             "texts": [short[name] for name in self._names],
-            "gaps": np.diff(keys >> 32, prepend=0).tolist(),
-            "codes": (keys & 0xFFFFFFFF).tolist(),
+            "gaps": np.diff(keys >> 32, prepend=0),
+            "codes": keys & 0xFFFFFFFF,
         }
