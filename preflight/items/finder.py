@@ -69,7 +69,7 @@ class Finder:
         self._stores: dict[str, Container | Failure | None] = {}
         # A worker's supervisor ends a read that hangs. Without one, a thread is left behind on it.
         self._patience = None if on_wait else timeout
-        self._overlap = Overlap(is_needed=not on_wait)
+        self._overlap = Overlap(always=not on_wait)
 
     @cached_property
     def remote(self) -> Remote:
@@ -121,15 +121,19 @@ class Finder:
                 elif has_urls or self.is_slow:
                     reach = position + min(AHEAD_BYTES // (usual_size + 1), IN_FLIGHT)
                     for later in range(position + len(asked), min(reach, len(locations))):
+                        if not (has_urls or self.is_slow):
+                            break
                         asked[later] = ask_for(later)
                 started = time.perf_counter()
+                is_in_turn = not asked.get(position)
                 item = self._receive(location, asked.pop(position, None))
                 waited = time.perf_counter() - started
                 budget.release(position)
                 size = item.size if isinstance(item, Source) else 0
                 usual_size = (3 * usual_size + min(size, BLOCK_BYTES)) // 4
                 yield item
-                self._overlap.note(waited + item.waited if type(item) is LocalSource else waited)
+                if is_in_turn:
+                    self._overlap.note(waited + (item.waited if type(item) is LocalSource else 0))
                 del item
         finally:
             for future in filter(None, asked.values()):

@@ -19,6 +19,7 @@ _STACK_BYTES = 512 << 10  # The usual 8 MB each would take what `ulimit -v` leav
 _STACK_LOCK = threading.Lock()
 _SLOW_SECONDS = 0.0005
 _SLOW_IN_A_ROW = 3  # A busy machine delays a call now and then, and a slow disk every one.
+_CALLS_ON_TRUST = 2000  # Then one is timed again, or a short stall would slow a whole run.
 
 
 class Overlap:
@@ -27,18 +28,25 @@ class Overlap:
     Python's exit waits for the threads of a ThreadPoolExecutor, even for one on a dead mount.
     """
 
-    def __init__(self, is_needed: bool = False) -> None:
-        self.is_needed = is_needed
-        self._slow_calls = self._threads = 0
+    def __init__(self, always: bool = False) -> None:
+        self._always = always
+        self._slow_calls = self._calls_left = self._threads = 0
         self._calls: SimpleQueue[_Call | None] = SimpleQueue()
         self.close = weakref.finalize(self, self._calls.put, None)
 
+    @property
+    def is_needed(self) -> bool:
+        return self._always or self._calls_left > 0
+
     def note(self, waited: float) -> None:
+        """Only of a call made in turn, since one in a thread also waits for the interpreter."""
         self._slow_calls = self._slow_calls + 1 if waited > _SLOW_SECONDS else 0
-        self.is_needed |= self._slow_calls >= _SLOW_IN_A_ROW
+        if self._slow_calls >= _SLOW_IN_A_ROW:
+            self._calls_left = _CALLS_ON_TRUST
 
     def start(self, call: Callable[..., Value], *arguments: Any) -> Future[Value] | None:
         """None where the system allows no thread: make the call when its turn comes."""
+        self._calls_left -= 1
         if self._threads < IN_FLIGHT:
             with suppress(RuntimeError):
                 _start_thread(self._calls)
@@ -85,6 +93,8 @@ def overlapped(call: Callable[[str], Value], locations: Iterable[str]) -> Genera
                 if len(pending) >= IN_FLIGHT:
                     yield oldest()
                 continue
+            while pending:
+                yield oldest()
             started = time.perf_counter() - time.thread_time()
             value = call(location)
             overlap.note(time.perf_counter() - time.thread_time() - started)

@@ -10,7 +10,7 @@ import tifffile
 
 import preflight
 from preflight.decode.examine import examine
-from preflight.items import local
+from preflight.items import local, overlap
 from preflight.items.finder import Finder
 from preflight.items.locations import split_member
 from preflight.items.overlap import AHEAD_BYTES, overlapped
@@ -62,6 +62,26 @@ def test_calls_overlap_once_they_wait_and_keep_their_order():
 
     names = list(map(str, range(3 + 8 * 5)))
     assert list(overlapped(call, names)) == names
+
+
+@pytest.mark.parametrize(("slow_calls", "in_turn"), [(3, [0, 1, 2, 8]), (9, [0, 1, 2, 8, 14])])
+def test_the_disk_is_timed_again_after_a_while(tmp_path, monkeypatch, slow_calls, in_turn):
+    monkeypatch.setattr(overlap, "_CALLS_ON_TRUST", 5)
+    monkeypatch.setattr(overlap, "_SLOW_SECONDS", 0.1)
+    paths, stat_file, seen = files(tmp_path, 20), local.stat_file, []
+
+    def stat(path):
+        if threading.current_thread() is threading.main_thread():
+            seen.append(paths.index(path))
+            time.sleep(0.12 * (seen[-1] < slow_calls))
+        return stat_file(path)
+
+    monkeypatch.setattr(local, "stat_file", stat)
+    finder = Finder({}, on_wait=lambda: None)
+    for found in (finder.find_all(paths, ()), overlapped(local.LocalSource, paths)):
+        assert [source.name for source in found] == paths
+        assert seen == [*in_turn, *range(in_turn[-1] + 1, 20)]
+        seen.clear()
 
 
 def test_the_threads_take_few_addresses():
