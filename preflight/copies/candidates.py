@@ -85,6 +85,7 @@ class Candidates:
                     one, other = order[places[near]], order[places[near] + step]
                     _insert(closest, one, gaps[near] << 32 | other)
                     _insert(closest, other, gaps[near] << 32 | one)
+            del order, keys
         for entries in closest:
             found = np.flatnonzero(entries != _NOBODY)
             yield found, entries[found] & 0xFFFF_FFFF

@@ -55,7 +55,7 @@ def _is_only_shading(measures: Measures, items: Indices) -> Flags:
 def find_near_copies(records: NDArray[Any], measures: Measures, items: Indices) -> Indices:
     """For each of these files, the number of its group of copies, or -1 if it has none."""
     labels = np.full(len(items), -1, np.int32)
-    places = np.flatnonzero(_is_recognisable(measures)[items])
+    places = np.flatnonzero(_is_recognisable(measures)[items]).astype(np.int32)
     if len(places) > 1:
         leaders = _Search(records, measures, items[places]).leaders()
         grouped = np.bincount(leaders)[leaders] > 1

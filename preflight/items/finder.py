@@ -9,6 +9,7 @@ from collections.abc import Container as Positions
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from preflight.errors import PreflightError
@@ -120,10 +121,9 @@ class Finder:
                         return
                 elif has_urls or self.is_slow:
                     reach = position + min(AHEAD_BYTES // (usual_size + 1), IN_FLIGHT)
-                    for later in range(position + len(asked), min(reach, len(locations))):
-                        if not (has_urls or self.is_slow):
-                            break
-                        asked[later] = ask_for(later)
+                    ahead = range(position + len(asked), min(reach, len(locations)))
+                    ahead_while_slow = takewhile(lambda _: has_urls or self.is_slow, ahead)
+                    asked.update((later, ask_for(later)) for later in ahead_while_slow)
                 started = time.perf_counter()
                 is_in_turn = not asked.get(position)
                 item = self._receive(location, asked.pop(position, None))

@@ -68,7 +68,8 @@ class Evidence:
     def clusters(self) -> Clusters:
         images = [role.items for role in self.roles_of("image")]
         items = self.distinct(np.concatenate([*images, *(other.items for other in self.others)]))
-        return find_clusters(self.facts, items[self.usable[items]], self.samples)
+        items = items[self.usable[items]].astype(np.int32)  # The search is the peak of memory.
+        return find_clusters(self.facts, items, self.samples)
 
     @cached_property
     def placement(self) -> Placement:
