@@ -163,6 +163,22 @@ def test_a_parquet_file_whose_paths_resolve_stays_a_table(tmp_path):
     assert opened(tmp_path / "a.parquet", image=["thumb"]).columns[0] == "store"
 
 
+@pytest.mark.parametrize("write", ["to_parquet", "to_feather"])
+def test_lists_of_pictures_are_named_and_their_remedy_works(tmp_path, write):
+    def saved(frame):
+        getattr(frame, write)(path := tmp_path / "shard")
+        return path
+
+    cells = [[{"bytes": jpeg(n + k), "path": ""} for k in (0, 2)] for n in (0, 1)]
+    frame = pandas.DataFrame({"pages": cells, "answer": ["a", "b"]})
+    for named in ({}, {"image": ["pages"]}):
+        with pytest.raises(preflight.PreflightError, match=r"'pages'.*list of pictures"):
+            opened(saved(frame), **named)
+    (note,) = opened(saved(frame.assign(cover=jpeg(9)))).notes
+    assert "list of pictures" in note
+    assert len(opened(saved(frame.explode("pages", ignore_index=True)))) == 4
+
+
 def test_stores_that_pair_by_position_must_agree_in_length(tmp_path):
     packing.tfrecord(tmp_path / "small.tfrec", samples(7))
     packing.parquet(tmp_path / "large.parquet", samples(6))

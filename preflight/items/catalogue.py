@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from preflight.model.observations import Observation
+from preflight.model.wording import shorten
 
 HEADS, HEAD_LENGTH = 16, 132  # So many first bytes, of so many values, tell what a field holds.
+_MOST_NOTES = 8
 
 
 class Access(Enum):
@@ -56,6 +58,11 @@ class Catalogue:
     refused: Mapping[str, str] = field(default_factory=dict)  # Why these fields are not read.
     # A line of imports, then lines that read the kept `rows` of `store`. IMAGE stands for a column.
     recipe: str = ""
+
+    @property
+    def notes_and_refusals(self) -> list[str]:
+        said = [f"'{shorten(name, 40)}' is skipped. {why}" for name, why in self.refused.items()]
+        return [*self.notes, *said[:_MOST_NOTES]]
 
     def item(self, name: str, index: int) -> str:
         """The name that this record's field has, or would have."""

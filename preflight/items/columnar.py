@@ -20,6 +20,10 @@ from preflight.model.wording import counted, shorten
 
 _LONGEST_LIST = 4096  # In bytes a row. More are an embedding or raw pixels.
 _MOST_TRIED = 10_000  # Rows, in search of some that hold bytes.
+_IN_LISTS = (
+    "Each of its cells is a list of pictures, which is not read. "
+    "Give each picture a row, as pandas' explode does."
+)
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _PARQUET_RECIPE = """\
 import pandas, pyarrow.parquet
@@ -84,6 +88,12 @@ class _Columnar(Container):
         if self._pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0:
             kind = kind.field("bytes").type
         return str(kind).startswith(("binary", "large_binary", "fixed_size_binary"))
+
+    def _picture_lists(self) -> dict[str, str]:
+        """Why they are refused. Plain bytes in a list may be anything, so only structs count."""
+        items = {each.name: getattr(each.type, "value_type", None) for each in self._schema}
+        structs = {name: k for name, k in items.items() if k and self._pa.types.is_struct(k)}
+        return {name: _IN_LISTS for name, kind in structs.items() if self._is_blob(kind)}
 
     def _declared_pictures(self) -> set[str]:
         with suppress(ValueError, LookupError, TypeError, AttributeError):
@@ -155,7 +165,8 @@ class ParquetFile(_Columnar):
             if self._is_blob(kinds[name]) and self._has_bytes(name):
                 heads = None if name in declared else self._heads(name)
                 field.holds_pictures, field.heads = heads is None, heads or []
-        if not any(field.heads or field.holds_pictures for field in fields.values()):
+        refused = self._picture_lists()
+        if not (refused or any(field.heads or field.holds_pictures for field in fields.values())):
             return Catalogue()  # A table, such as the metadata beside the shards of img2dataset.
         faults = []
         for group, first in enumerate(self._firsts[:-1] if plain else ()):
@@ -177,6 +188,7 @@ class ParquetFile(_Columnar):
             is_shard=True,
             damage=faults[0].message if faults else "",
             faults=faults,
+            refused=refused,
             recipe=_PARQUET_RECIPE,
         )
 
@@ -294,6 +306,7 @@ class ArrowFile(_Columnar):
             is_shard=True,
             damage=damage.message if damage else "",
             faults=faults,
+            refused=self._picture_lists(),
             recipe=_ARROW_RECIPE if self._is_stream else _FEATHER_RECIPE,
         )
 

@@ -54,7 +54,7 @@ def read_stores(
         if idle := [shard.name for shard in shards.opened if shard.name not in with_rows]:
             dataset.notes.append(f"No picture was found in {quoted(idle)}.")
     catalogues = [shard.catalogue for shard in shards.opened]
-    dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes)
+    dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes_and_refusals)
     return dataset
 
 
@@ -74,9 +74,10 @@ def _as_records(shards: list[Shard], named: Named) -> Iterator[Shard]:
 def stays_a_table(shard: Shard, named: Named, storage: Storage) -> bool:
     """Of a Parquet file: unless it is the pictures that are named, paths that resolve win."""
     fields, pictures = shard.catalogue.fields, picture_fields([shard.catalogue])
+    refused = shard.catalogue.refused
     if named.image:
         blobs = [name for name, field in fields.items() if field.heads or field.holds_pictures]
-        return column_index(blobs, named.image[0]) is None
+        return column_index([*blobs, *refused], named.image[0]) is None
     cells = (each for field in fields.values() for each in (field.values or ())[:_PROBED_CELLS])
     paths = [
         cell for cell in cells if isinstance(cell, str) and names_image(cell) and "://" not in cell
@@ -84,7 +85,8 @@ def stays_a_table(shard: Shard, named: Named, storage: Storage) -> bool:
     roots = (
         [os.path.expanduser(named.root)] if named.root else [parent(shard.location), os.getcwd()]
     )
-    return not pictures or any(storage.files_exist([join(at, p) for at in roots for p in paths]))
+    places = [join(root, path) for root in roots for path in paths]
+    return not (pictures or refused) or any(storage.files_exist(places))
 
 
 def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -> Dataset:
@@ -199,6 +201,7 @@ class _Records:
         first = next((each for each in self._shards if each.catalogue.fields), self._shards[0])
         dataset.recipe = first.catalogue.recipe.replace('"IMAGE"', json.dumps(self._image))
         used = {part for each in fields for part in (each, *each.split(EITHER))}
+        used.update(first.catalogue.refused)  # Each of those has a note of its own.
         if skipped := [each for each in self._known if each and each not in used]:
             dataset.notes.append(f"These fields are skipped: {quoted(skipped)}.")
         return dataset
@@ -276,7 +279,7 @@ def _is_withheld(shard: Shard, name: str) -> bool:
 
 
 def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> PreflightError:
-    remedies = [*catalogue.notes]
+    remedies = catalogue.notes_and_refusals
     if any(fields):
         names = ", ".join(shorten(each, 40) for each in fields[:12])
         remedies.insert(0, f"Name it with --image. Its fields are: {names}.")

@@ -18,7 +18,6 @@ from preflight.model.wording import counted, shorten
 _LARGEST_SLAB = 256 << 20
 _MOST_RECORDS = 100_000_000
 _MOST_COLUMNS = 512  # With more arrays, there is one for each case.
-_MOST_NOTES = 8
 _HELD = 4  # A row's picture, masks and targets are read in turn.
 _COPIES = 3  # Of a record: as read, as a file, and as the decoder arranges it.
 
@@ -74,9 +73,6 @@ class ArrayStore(Container):
         if not shown:
             for name in array_fields.widest_features(shapes):
                 fields[name].holds_pictures = True
-        notes = [
-            f"'{shorten(name, 40)}' is skipped. {why.message}" for name, why in refused.items()
-        ]
         return Catalogue(
             fields={name: field for name, field in fields.items() if name in shapes},
             refused={name: why.message for name, why in refused.items()},
@@ -84,7 +80,6 @@ class ArrayStore(Container):
             is_one_sample=all(map(array_fields.is_one_picture, shown)),
             damage=damage,
             faults=faults,
-            notes=notes[:_MOST_NOTES],
             recipe=self.recipe,
         )
 
