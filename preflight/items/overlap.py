@@ -1,12 +1,14 @@
 """Overlap the waits for a server or a network mount. On a fast disk, threads would only cost."""
 
+import math
 import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from contextlib import closing, suppress
+from operator import length_hint
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -17,7 +19,7 @@ IN_FLIGHT = 32
 AHEAD_BYTES = 48 << 20
 _STACK_BYTES = 512 << 10  # The usual 8 MB each would take what `ulimit -v` leaves for pictures.
 _STACK_LOCK = threading.Lock()
-_SLOW_SECONDS = 0.0005
+_SLOW_SECONDS, _LOOK_SECONDS, _STUCK_SECONDS = 0.0005, 0.01, 0.1
 _SLOW_IN_A_ROW = 3  # A busy machine delays a call now and then, and a slow disk every one.
 _CALLS_ON_TRUST = 2000  # Then one is timed again, or a short stall would slow a whole run.
 
@@ -78,29 +80,35 @@ def _serve(calls: SimpleQueue[_Call | None]) -> None:
     calls.put(None)  # For the next thread.
 
 
-def overlapped(call: Callable[[str], Value], locations: Iterable[str]) -> Generator[Value]:
-    """As map, but once the calls have been seen to wait, the next ones are made meanwhile."""
-    pending: deque[tuple[str, Future[Value] | None]] = deque()
+def overlapped(
+    call: Callable[[str], Value], locations: Sequence[str], patience: float = math.inf
+) -> list[Value | None]:
+    """As map, in one thread or, once the calls wait, in many. None for a call that hangs."""
+    values: list[Value | None] = [None] * len(locations)
+    waiting = iter(range(len(locations)))
 
-    def oldest() -> Value:
-        location, asked = pending.popleft()
-        return asked.result() if asked else call(location)
+    def drain() -> None:
+        for place in waiting:
+            values[place] = call(locations[place])
 
     with closing(Overlap()) as overlap:
-        for location in locations:
-            if overlap.is_needed:
-                pending.append((location, overlap.start(call, location)))
-                if len(pending) >= IN_FLIGHT:
-                    yield oldest()
-                continue
-            while pending:
-                yield oldest()
-            started = time.perf_counter() - time.thread_time()
-            value = call(location)
-            overlap.note(time.perf_counter() - time.thread_time() - started)
-            yield value
-        while pending:
-            yield oldest()
+        if not (locations and (first := overlap.start(drain))):
+            drain()
+            return values
+        lanes, left, started, quiet = [first], len(locations), time.monotonic(), 0.0
+        try:
+            while quiet < patience and wait(lanes, _LOOK_SECONDS).not_done:
+                quiet = quiet + _LOOK_SECONDS if left == length_hint(waiting) else 0
+                left = length_hint(waiting)
+                is_slow = time.monotonic() - started > _SLOW_SECONDS * (len(locations) - left)
+                if len(lanes) == 1 and (is_slow or quiet > _STUCK_SECONDS):
+                    more = (overlap.start(drain) for _ in range(min(IN_FLIGHT - 1, left)))
+                    lanes += filter(None, more)
+        finally:
+            deque(waiting, 0)  # After Ctrl-C the threads must find nothing more to do.
+    for lane in filter(Future.done, lanes):
+        lane.result()
+    return values.copy()
 
 
 class Budget:

@@ -117,7 +117,9 @@ class Storage:
     # A cluster answers the calls below from a worker.
 
     def read_folders(self, locations: Sequence[str]) -> list[Listing | None]:
-        return list(overlapped(self._read_folder, locations))
+        # A sound mount may take minutes for one large folder, so this has no time limit.
+        first = list(map(self._read_folder, locations[:1]))
+        return first + overlapped(self._read_folder, locations[1:])
 
     def _read_folder(self, location: str) -> Listing | None:
         if is_url(location):
@@ -160,8 +162,10 @@ class Storage:
         asked = [each for each in locations if is_url(each) or split_member(each)]
         found = dict(zip(asked, self._probe(asked), strict=False))
         local = [each for each in locations if each not in found]
-        found.update(zip(local, overlapped(_is_no_folder, local), strict=True))
-        return [found[each] for each in locations]
+        answers = found | dict(
+            zip(local, overlapped(_is_no_folder, local, self.timeout), strict=True)
+        )
+        return [answers[each] is not False for each in locations]  # The scan reports what hangs.
 
     def _probe(self, locations: Sequence[str]) -> list[bool]:
         """A refusal says nothing either way, so it stops the run if no file was found at all."""

@@ -43,7 +43,8 @@ from preflight.workers.protocol import (
 )
 from preflight.workers.stamps import Stamper
 
-_SLOW_SECONDS = 1.0
+_WORTH_A_PREVIEW_SECONDS = 1.0  # Such a file is not decoded a second time.
+_MOUNT_BATCH_SECONDS = 1.0  # Each batch begins with a wait that nothing overlaps.
 _NO_RECORD = np.zeros(1, RECORD)[0].item()
 
 # The record, the stamp, and the facts; these are None where the cached ones still hold.
@@ -107,7 +108,8 @@ class Scanner:
                 if decoded is None:
                     unchanged.append(position)
                 else:
-                    keen = now - started > _SLOW_SECONDS or batch.paths[position] in batch.shown
+                    was_slow = now - started > _WORTH_A_PREVIEW_SECONDS
+                    keen = was_slow or batch.paths[position] in batch.shown
                     if rest := _extras(decoded, job, keen, batch.small_previews):
                         extras[position] = rest
                 del item, decoded  # Free the bytes and pixels before the next file's arrive.
@@ -125,8 +127,7 @@ class Scanner:
             _ = self._finder.remote
 
         def is_overdue() -> bool:
-            # Each batch begins with a wait that nothing overlaps, so there they last longer.
-            seconds = max(batch.seconds, _SLOW_SECONDS) if self._finder.is_slow else batch.seconds
+            seconds = max(batch.seconds, _MOUNT_BATCH_SECONDS if self._finder.is_slow else 0)
             return time.monotonic() - started > seconds
 
         def is_current(position: int, source: Source) -> bool:

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -33,6 +34,12 @@ def slowed(call):
 os.stat, os.open, seek = slowed(os.stat), slowed(os.open), os.lseek
 os.lseek = lambda file, at, whence: time.sleep(600) if at > 4 << 20 else seek(file, at, whence)
 """
+DEAD_FILE = """
+import os, time
+def dead(call):
+    return lambda path, **more: time.sleep(600) if "2.jpg" in str(path) else call(path, **more)
+os.stat, os.lstat = dead(os.stat), dead(os.lstat)
+"""
 
 
 @pytest.fixture
@@ -57,11 +64,20 @@ def test_calls_overlap_once_they_wait_and_keep_their_order():
     together = threading.Barrier(8, timeout=30)
 
     def call(name):
-        time.sleep(0.002) if int(name) < 3 else together.wait()
+        together.wait()
         return name
 
-    names = list(map(str, range(3 + 8 * 5)))
-    assert list(overlapped(call, names)) == names
+    names = list(map(str, range(8 * 5)))
+    assert overlapped(call, names) == names
+
+
+def test_a_call_that_hangs_costs_only_its_own_value_and_an_error_is_raised():
+    revived = threading.Event()
+    values = overlapped(lambda name: int(name or revived.wait(30)), ["1", "", "", "4"], 0.5)
+    revived.set()
+    assert values == [1, None, None, 4]
+    with pytest.raises(ValueError, match="three"):
+        overlapped(int, ["1", "2", "three"])
 
 
 @pytest.mark.parametrize(("slow_calls", "in_turn"), [(3, [0, 1, 2, 8]), (9, [0, 1, 2, 8, 14])])
@@ -77,11 +93,9 @@ def test_the_disk_is_timed_again_after_a_while(tmp_path, monkeypatch, slow_calls
         return stat_file(path)
 
     monkeypatch.setattr(local, "stat_file", stat)
-    finder = Finder({}, on_wait=lambda: None)
-    for found in (finder.find_all(paths, ()), overlapped(local.LocalSource, paths)):
-        assert [source.name for source in found] == paths
-        assert seen == [*in_turn, *range(in_turn[-1] + 1, 20)]
-        seen.clear()
+    found = Finder({}, on_wait=lambda: None).find_all(paths, ())
+    assert [source.name for source in found] == paths
+    assert seen == [*in_turn, *range(in_turn[-1] + 1, 20)]
 
 
 def test_the_threads_take_few_addresses():
@@ -143,6 +157,18 @@ def test_outside_a_worker_a_hang_costs_one_file_and_does_not_hold_up_the_exit(
     assert stuck[0].daemon
     stuck[0].join(30)
     assert not stuck[0].is_alive()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("given", ["train.csv", "images"])
+def test_a_file_whose_status_hangs_does_not_hold_up_inference(tmp_path, given):
+    photo_set(tmp_path, 4)
+    (tmp_path / "sitecustomize.py").write_text(DEAD_FILE)
+    call = [sys.executable, "-m", "preflight", "check", given, "--timeout", "1", "--format", "json"]
+    env = os.environ | {"PYTHONPATH": str(tmp_path)}
+    ended = subprocess.run(call, cwd=tmp_path, env=env, capture_output=True, timeout=100)
+    report = json.loads(ended.stdout)
+    assert (list(report["rules"]), report["rows"]["kept"]) == (["storage-error"], 3)
 
 
 def test_members_are_told_from_files_with_one_listing(tmp_path, monkeypatch):
