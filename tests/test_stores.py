@@ -7,6 +7,7 @@ import shlex
 
 import numpy
 import pandas
+import pyarrow.feather
 import pyarrow.parquet
 import pytest
 
@@ -18,6 +19,8 @@ from tests.items import packing
 from tests.items.packing import example, framed, jpeg, samples
 from tests.items.remote.web_server import serving
 from tests.support import REPOSITORY, SHARED, messages, needs_shared, read_csv, run, write_csv
+
+IMAGE = {"_type": "Image"}
 
 
 def errors(report):
@@ -163,20 +166,31 @@ def test_a_parquet_file_whose_paths_resolve_stays_a_table(tmp_path):
     assert opened(tmp_path / "a.parquet", image=["thumb"]).columns[0] == "store"
 
 
-@pytest.mark.parametrize("write", ["to_parquet", "to_feather"])
-def test_lists_of_pictures_are_named_and_their_remedy_works(tmp_path, write):
-    def saved(frame):
-        getattr(frame, write)(path := tmp_path / "shard")
-        return path
+def with_lists(path, write, feature, content, **columns):
+    kind = pyarrow.list_(pyarrow.struct({"bytes": pyarrow.binary()}))
+    table = pyarrow.table(
+        {"pages": pyarrow.array([[{"bytes": content}]], kind), "id": ["a"], **columns}
+    )
+    described = json.dumps({"info": {"features": {"pages": feature}}})
+    write(table.replace_schema_metadata({"huggingface": described}), path)
+    return path
 
-    cells = [[{"bytes": jpeg(n + k), "path": ""} for k in (0, 2)] for n in (0, 1)]
-    frame = pandas.DataFrame({"pages": cells, "answer": ["a", "b"]})
+
+@pytest.mark.parametrize("write", [pyarrow.parquet.write_table, pyarrow.feather.write_feather])
+@pytest.mark.parametrize("feature", [[IMAGE], {"_type": "List", "feature": IMAGE}])
+def test_lists_of_pictures_are_named_as_unread(tmp_path, write, feature):
+    path = with_lists(tmp_path / "shard", write, feature, jpeg(0))
     for named in ({}, {"image": ["pages"]}):
         with pytest.raises(preflight.PreflightError, match=r"'pages'.*list of pictures"):
-            opened(saved(frame), **named)
-    (note,) = opened(saved(frame.assign(cover=jpeg(9)))).notes
+            opened(path, **named)
+    (note,) = opened(with_lists(path, write, feature, jpeg(0), cover=[jpeg(1)])).notes
     assert "list of pictures" in note
-    assert len(opened(saved(frame.explode("pages", ignore_index=True)))) == 4
+
+
+@pytest.mark.parametrize(("item", "content"), [({"_type": "Audio"}, b"RIFF"), (IMAGE, None)])
+def test_other_lists_leave_a_table_a_table(tmp_path, item, content):
+    path = with_lists(tmp_path / "a.parquet", pyarrow.parquet.write_table, [item], content)
+    assert opened(path).columns == ["pages", "id"]
 
 
 def test_stores_that_pair_by_position_must_agree_in_length(tmp_path):

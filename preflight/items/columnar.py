@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
@@ -22,7 +23,7 @@ _LONGEST_LIST = 4096  # In bytes a row. More are an embedding or raw pixels.
 _MOST_TRIED = 10_000  # Rows, in search of some that hold bytes.
 _IN_LISTS = (
     "Each of its cells is a list of pictures, which is not read. "
-    "Give each picture a row, as pandas' explode does."
+    "Write a store with a row for each picture."
 )
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _PARQUET_RECIPE = """\
@@ -89,17 +90,12 @@ class _Columnar(Container):
             kind = kind.field("bytes").type
         return str(kind).startswith(("binary", "large_binary", "fixed_size_binary"))
 
-    def _picture_lists(self) -> dict[str, str]:
-        """Why they are refused. Plain bytes in a list may be anything, so only structs count."""
-        items = {each.name: getattr(each.type, "value_type", None) for each in self._schema}
-        structs = {name: k for name, k in items.items() if k and self._pa.types.is_struct(k)}
-        return {name: _IN_LISTS for name, kind in structs.items() if self._is_blob(kind)}
-
-    def _declared_pictures(self) -> set[str]:
+    def _declared(self, is_wanted: Callable[[object], bool]) -> list[str]:
+        """Columns by their feature in Hugging Face's metadata."""
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             features = json.loads(self._schema.metadata[b"huggingface"])["info"]["features"]
-            return {name for name, kind in features.items() if _is_image(kind)}
-        return set()
+            return [name for name, kind in features.items() if is_wanted(kind)]
+        return []
 
     def _add_values(self, fields: dict[str, Field], table: Any, count: int) -> None:
         """The next rows' columns that are no blobs. A struct gives one for each of its parts."""
@@ -119,6 +115,10 @@ class _Columnar(Container):
 
 def _is_image(feature: object) -> bool:
     return isinstance(feature, dict) and feature.get("_type") == "Image"
+
+
+def _lists_images(feature: Any) -> bool:
+    return any(map(_is_image, feature if isinstance(feature, list) else [feature.get("feature")]))
 
 
 def _bytes_of(value: Any) -> bytes | None:
@@ -158,14 +158,14 @@ class ParquetFile(_Columnar):
 
     def catalogue(self) -> Catalogue:
         kinds = dict(zip(self._schema.names, self._schema.types, strict=True))
-        declared = self._declared_pictures()
+        declared = self._declared(_is_image)
         fields = {name: Field() for name, kind in kinds.items() if "binary" in str(kind)}
         plain = [name for name in kinds if name not in fields]
         for name, field in fields.items():
             if self._is_blob(kinds[name]) and self._has_bytes(name):
                 heads = None if name in declared else self._heads(name)
                 field.holds_pictures, field.heads = heads is None, heads or []
-        refused = self._picture_lists()
+        refused = dict.fromkeys(filter(self._has_bytes, self._declared(_lists_images)), _IN_LISTS)
         if not (refused or any(field.heads or field.holds_pictures for field in fields.values())):
             return Catalogue()  # A table, such as the metadata beside the shards of img2dataset.
         faults = []
@@ -198,7 +198,7 @@ class ParquetFile(_Columnar):
         return any(
             not chunk.is_stats_set or chunk.statistics.null_count != chunk.num_values
             for chunk in chunks
-            if chunk.path_in_schema in (name, f"{name}.bytes")
+            if re.fullmatch(rf"{re.escape(name)}(\.(list\.\w+\.)?bytes)?", chunk.path_in_schema)
         )
 
     def _heads(self, name: str) -> list[bytes] | None:
@@ -283,7 +283,7 @@ class ArrowFile(_Columnar):
         if isinstance(self.source, LocalSource):  # Mapped, the pictures are never read.
             self._rewind(self._pa.memory_map(self.source.name))
         blobs = [field.name for field in self._schema if self._is_blob(field.type)]
-        declared = self._declared_pictures()
+        declared = self._declared(_is_image)
         fields, faults = {name: Field() for name in blobs}, []
         try:
             while self._advance():
@@ -306,7 +306,7 @@ class ArrowFile(_Columnar):
             is_shard=True,
             damage=damage.message if damage else "",
             faults=faults,
-            refused=self._picture_lists(),
+            refused=dict.fromkeys(self._declared(_lists_images), _IN_LISTS),
             recipe=_ARROW_RECIPE if self._is_stream else _FEATHER_RECIPE,
         )
 

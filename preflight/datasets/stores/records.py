@@ -77,7 +77,7 @@ def stays_a_table(shard: Shard, named: Named, storage: Storage) -> bool:
     refused = shard.catalogue.refused
     if named.image:
         blobs = [name for name, field in fields.items() if field.heads or field.holds_pictures]
-        return column_index([*blobs, *refused], named.image[0]) is None
+        return column_index(blobs, named.image[0]) is None and named.image[0] not in refused
     cells = (each for field in fields.values() for each in (field.values or ())[:_PROBED_CELLS])
     paths = [
         cell for cell in cells if isinstance(cell, str) and names_image(cell) and "://" not in cell
@@ -280,6 +280,7 @@ def _is_withheld(shard: Shard, name: str) -> bool:
 
 def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> PreflightError:
     remedies = catalogue.notes_and_refusals
+    fields = [each for each in fields if each not in catalogue.refused]
     if any(fields):
         names = ", ".join(shorten(each, 40) for each in fields[:12])
         remedies.insert(0, f"Name it with --image. Its fields are: {names}.")
