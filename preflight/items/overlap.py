@@ -41,7 +41,8 @@ class Overlap:
         return self._always or self._calls_left > 0
 
     def note(self, waited: float) -> None:
-        """Only of a call made in turn, since one in a thread also waits for the interpreter."""
+        """Calls that overlap tell nothing, since they also wait for the interpreter."""
+        self._calls_left -= 1
         self._slow_calls = self._slow_calls + 1 if waited > _SLOW_SECONDS else 0
         if self._slow_calls >= _SLOW_IN_A_ROW:
             self._calls_left = _CALLS_ON_TRUST
@@ -83,27 +84,33 @@ def _serve(calls: SimpleQueue[_Call | None]) -> None:
 def overlapped(
     call: Callable[[str], Value], locations: Sequence[str], patience: float = math.inf
 ) -> list[Value | None]:
-    """As map, in one thread or, once the calls wait, in many. None for a call that hangs."""
+    """As map, in one thread or, once the calls wait, in many.
+
+    A call that hangs gives None. If so many do that others cannot be made, it raises TimeoutError.
+    """
     values: list[Value | None] = [None] * len(locations)
     waiting = iter(range(len(locations)))
 
     def drain() -> None:
         for place in waiting:
+            started = time.perf_counter() - time.thread_time()
             values[place] = call(locations[place])
+            overlap.note(time.perf_counter() - time.thread_time() - started)
 
     with closing(Overlap()) as overlap:
         if not (locations and (first := overlap.start(drain))):
             drain()
             return values
-        lanes, left, started, quiet = [first], len(locations), time.monotonic(), 0.0
+        lanes, left, quiet = [first], len(locations), 0.0
         try:
             while quiet < patience and wait(lanes, _LOOK_SECONDS).not_done:
                 quiet = quiet + _LOOK_SECONDS if left == length_hint(waiting) else 0
                 left = length_hint(waiting)
-                is_slow = time.monotonic() - started > _SLOW_SECONDS * (len(locations) - left)
-                if len(lanes) == 1 and (is_slow or quiet > _STUCK_SECONDS):
+                if len(lanes) == 1 and (overlap.is_needed or quiet > _STUCK_SECONDS):
                     more = (overlap.start(drain) for _ in range(min(IN_FLIGHT - 1, left)))
                     lanes += filter(None, more)
+            if length_hint(waiting) and quiet >= patience:
+                raise TimeoutError
         finally:
             deque(waiting, 0)  # After Ctrl-C the threads must find nothing more to do.
     for lane in filter(Future.done, lanes):

@@ -117,9 +117,10 @@ class Storage:
     # A cluster answers the calls below from a worker.
 
     def read_folders(self, locations: Sequence[str]) -> list[Listing | None]:
+        if len(locations) == 1:  # A thread costs more than most listings.
+            return [self._read_folder(locations[0])]
         # A sound mount may take minutes for one large folder, so this has no time limit.
-        first = list(map(self._read_folder, locations[:1]))
-        return first + overlapped(self._read_folder, locations[1:])
+        return overlapped(self._read_folder, locations)
 
     def _read_folder(self, location: str) -> Listing | None:
         if is_url(location):
@@ -162,10 +163,15 @@ class Storage:
         asked = [each for each in locations if is_url(each) or split_member(each)]
         found = dict(zip(asked, self._probe(asked), strict=False))
         local = [each for each in locations if each not in found]
-        answers = found | dict(
-            zip(local, overlapped(_is_no_folder, local, self.timeout), strict=True)
-        )
-        return [answers[each] is not False for each in locations]  # The scan reports what hangs.
+        try:
+            answers = overlapped(_is_no_folder, local, self.timeout)
+        except TimeoutError:
+            raise PreflightError(
+                f"The disk of {local[0]} gives no answer. Check it, or raise --timeout."
+            ) from None
+        # The scan reports a file that hangs.
+        found.update(zip(local, (answer is not False for answer in answers), strict=True))
+        return [found[each] for each in locations]
 
     def _probe(self, locations: Sequence[str]) -> list[bool]:
         """A refusal says nothing either way, so it stops the run if no file was found at all."""

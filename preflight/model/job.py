@@ -25,6 +25,7 @@ class Stage(IntEnum):
     DECODE = 3
     LOADER = 4
     MEASURE = 5
+    STREAM = 6  # As DECODE, but the decoder also waits for further bytes.
 
 
 class Pulse(Protocol):

@@ -173,7 +173,7 @@ class Scanner:
             return _NO_RECORD, stamp if settled else known, None
         if small := source.size <= BLOCK_BYTES:
             source.read_all()
-        self._heartbeat.enter(Stage.DECODE)
+        self._heartbeat.enter(Stage.DECODE if small else Stage.STREAM)
         decoded = _examine_safely(source, job)
         if source.failure:  # Whatever the decoder made of it, it says nothing of the pixels.
             raise source.failure

@@ -268,8 +268,9 @@ def _blame(fault: Fault, stage: Stage, timeout: float) -> tuple[Observation, str
     what = (
         f"made no progress for {timeout:g} s" if stalled else f"died ({_ending(fault.exit_code)})"
     )
-    # A decoder waits for nothing but the file's further bytes.
-    if (stage == Stage.READ and stalled) or (stage == Stage.DECODE and fault.is_idle):
+    if stage == Stage.STREAM:
+        stage = Stage.READ if fault.is_idle else Stage.DECODE
+    if stage == Stage.READ and stalled:
         return Observation.STORAGE_ERROR, f"Reading it {what}. Check the disk, or raise --timeout."
     if stage in (Stage.IDLE, Stage.READ, Stage.MEASURE):
         outside = f"A worker {what} outside any decoder. The file may be fine. Please report this."

@@ -11,7 +11,7 @@ import tifffile
 
 import preflight
 from preflight.decode.examine import examine
-from preflight.items import local, overlap
+from preflight.items import local, overlap, storage
 from preflight.items.finder import Finder
 from preflight.items.locations import split_member
 from preflight.items.overlap import AHEAD_BYTES, overlapped
@@ -71,11 +71,27 @@ def test_calls_overlap_once_they_wait_and_keep_their_order():
     assert overlapped(call, names) == names
 
 
-def test_a_call_that_hangs_costs_only_its_own_value_and_an_error_is_raised():
+@pytest.mark.parametrize("waits", [False, True])
+def test_threads_join_once_calls_wait_however_many_were_quick(monkeypatch, waits):
+    monkeypatch.setattr(overlap, "_SLOW_SECONDS", 0.05)
+    monkeypatch.setattr(overlap, "_STUCK_SECONDS", 60)
+
+    def call(name):
+        time.sleep(0.06 if name else 0)
+        return threading.get_ident()
+
+    threads = set(overlapped(call, [""] * 2000 + ["slow"] * 20 * waits))
+    assert (len(threads) > 1) == waits
+
+
+def test_a_call_that_hangs_costs_only_its_own_value(tmp_path, monkeypatch):
     revived = threading.Event()
     values = overlapped(lambda name: int(name or revived.wait(30)), ["1", "", "", "4"], 0.5)
-    revived.set()
     assert values == [1, None, None, 4]
+    monkeypatch.setattr(storage, "_is_no_folder", lambda _: revived.wait(30))
+    with pytest.raises(preflight.PreflightError, match="gives no answer"):
+        Storage(timeout=0.5).files_exist(files(tmp_path, overlap.IN_FLIGHT + 1))
+    revived.set()
     with pytest.raises(ValueError, match="three"):
         overlapped(int, ["1", "2", "three"])
 

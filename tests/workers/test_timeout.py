@@ -29,7 +29,7 @@ def load(path):
     if "killed" in acts:
         os.kill(os.getpid(), signal.SIGKILL)
     if acts[0] != "loader":
-        heartbeat.enter(Stage.DECODE)
+        heartbeat.enter(Stage.STREAM if "endless" in acts else Stage.DECODE)
         heartbeat.expect(10**9 if acts[0] == "large" else 10**4)
     if "asleep" in acts:
         time.sleep(600)
@@ -46,7 +46,7 @@ def test_only_a_large_and_busy_decode_outlasts_the_timeout(tmp_path):
         picture(seed, (2000, 2000) if "loader" in name else (64, 64)).save(tmp_path / f"{name}.png")
     manifest = write_csv(tmp_path / "train.csv", ["path"], [[f"{name}.png"] for name in names])
     found = rows_by_rule(preflight.check(manifest, loader=LOADER, timeout=1, workers=2))
-    assert (found["storage-error"], found["timeout"], found["over-limit"]) == ([1], [2, 3], [4])
+    assert (found["timeout"], found["over-limit"]) == ([1, 2, 3], [4])
     assert "decoder-crash" not in found
 
 
