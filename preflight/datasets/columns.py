@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
+from unicodedata import normalize
 
 import numpy as np
 
@@ -65,7 +67,12 @@ def read_columns(dataset: Dataset, settings: Settings, samples: Samples) -> Samp
 
 
 def read_groups(dataset: Dataset, name: str | None) -> Categories | None:
-    return _categories(dataset, dataset.find_column(name), _NO_GROUP) if name else None
+    if not name:
+        return None
+    # macOS stores an accent apart from its letter. Names are also compared between manifests.
+    composed = partial(normalize, "NFC")
+    groups = _categories(dataset, dataset.find_column(name), _NO_GROUP, composed)
+    return replace(groups, names=list(map(composed, groups.names)))
 
 
 def _categories(
@@ -117,14 +124,18 @@ def _infer_labels(
     return None
 
 
+def _split_key(name: str) -> str:
+    return normalize("NFKC", name).casefold()
+
+
 def _read_splits(
     dataset: Dataset, stated: str | None, by_name: dict[str, int]
 ) -> Categories | None:
     if stated:
-        return _categories(dataset, dataset.find_column(stated), key=str.casefold)
+        return _categories(dataset, dataset.find_column(stated), key=_split_key)
     for name in (*_SPLITS, *_PERHAPS_SPLITS):
         if name in by_name:
-            splits = _categories(dataset, by_name[name], key=str.casefold)
+            splits = _categories(dataset, by_name[name], key=_split_key)
             plausible = name in _SPLITS or all(map(_SPLIT_VALUE.search, splits.names))
             if plausible and 0 < len(splits.names) <= _FEW:
                 return splits

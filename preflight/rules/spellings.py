@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from statistics import median
+from unicodedata import normalize
 
 _TIMES_AS_COMMON = 5
 _LONGEST = 60
@@ -17,7 +18,9 @@ def misspelt(counts: Mapping[str, int]) -> dict[str, str]:
     odd = {}
     for name in ranked:
         # The case of one or two letters may be the class itself, as in handwriting or chess.
-        plain = re.sub(r"(?<=\D)[\s_-]+|(?<=\d)[\s_-]+(?=\D)", "", name).casefold()
+        plain = re.sub(
+            r"(?<=\D)[\s_-]+|(?<=\d)[\s_-]+(?=\D)", "", normalize("NFKC", name)
+        ).casefold()
         if len(plain) > 2 and usual.setdefault(plain, name) != name:
             odd[name] = usual[plain]
     words = [name for name in usual.values() if not re.search(r"\d", name)]

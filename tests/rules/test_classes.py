@@ -111,3 +111,12 @@ def test_one_odd_label_among_copies_is_a_conflict(folder):
 def test_copies_agree_if_they_have_the_same_labels_in_any_order(folder, other, conflict):
     report = check(folder, ["cat|dog", other], None, [14, "twin"])
     assert ("label-conflict" in report.summary["rules"]) == conflict
+
+
+@pytest.mark.parametrize(("usual", "other"), [("caf\u00e9", "cafe\u0301"), ("val", "\uff56al")])
+def test_a_name_in_two_unicode_forms_is_one_split_and_an_odd_label(folder, usual, other):
+    names = [usual, usual, other, "test"]
+    report = check(folder, names, names)
+    assert rows_by_rule(report)["odd-label"] == [2]
+    assert list(report.summary["classes"]) == [usual, "test"]
+    assert any("The split is spelled" in note for note in report.summary["notes"])

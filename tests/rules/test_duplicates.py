@@ -96,3 +96,14 @@ def test_classes_before_and_after(folder):
         "train": {"cat": {"before": 1, "after": 1}, "dog": {"before": 1, "after": 0}},
         "val": {"cat": {"before": 2, "after": 1}},
     }
+
+
+def test_a_group_leaks_however_its_accents_are_encoded(folder):
+    composed, decomposed = "Zo\u00eb", "Zoe\u0308"
+    lines = f"a,train,{composed} c,val,{decomposed} d,val,Max"
+    report = check(folder, "id split patient", lines, group="patient")
+    assert rows_by_rule(report) == {"group-leak": [0, 1]}
+    other = write_csv(folder / "holdout.csv", ["id", "patient"], [["b", decomposed]])
+    options = {"against": other, "against_image": "{id}.png", "group": "patient"}
+    report = check(folder, "id patient", f"c,{composed} d,Max", **options)
+    assert rows_by_rule(report) == {"group-leak": [0]}
