@@ -66,7 +66,7 @@ def choose(search: Search, requests: Sequence[Request]) -> list[Choice]:
     for index, request in enumerate(requests):
         if isinstance(request.given, int):
             taken = [*settled.values(), *(choice.placement for choice in inferred)]
-            placed = (*(Choice(requests[at].kind, settled[at]) for at in settled), *inferred)
+            placed = [Choice(requests[at].kind, settled[at]) for at in sorted(settled)] + inferred
             settled[index] = _guess_again(search, request, placed) or _place_column(
                 search, request, request.given, taken
             )

@@ -125,3 +125,13 @@ def test_absolute_paths_lead_no_further_out_than_relative_ones(tmp_path, root, h
     for start in ("", f"{tmp_path}/{root}/"):
         manifest = build(tmp_path / root, "path", start + "{n}.jpg", ["{n}.jpg"])
         assert ("--mask" in infer(manifest).flags) == has_masks
+
+
+def test_printed_flags_guess_from_the_first_image_though_a_later_one_is_a_template(tmp_path):
+    touch(tmp_path, ["a/1.jpg", "a/2.png", "masks/1.png"])
+    manifest = tmp_path / "train.csv"
+    manifest.write_text("path,other\ngone/1.jpg,masks/1.png\na/2.png,1.png\n")
+    image = ["path", "a/{other.stem}.jpg"]
+    guessed = paths_by_role(locate(read(manifest), image=image))
+    assert guessed["mask"] == ["masks/1.png", ""]
+    assert paths_by_role(locate(read(manifest), image=image, mask=["path"])) == guessed
