@@ -85,7 +85,10 @@ def _guess(search: Search, choices: Sequence[Choice]) -> Placement | None:
 def _guess_again(search: Search, request: Request, choices: Sequence[Choice]) -> Placement | None:
     """Where no template can say a guess, the printed flag is --mask with the image's column."""
     is_images = any(each.placement.column == request.given for each in choices)
-    masks = _guess(search, choices) if request.kind == "mask" and is_images else None
+    if request.kind != "mask" or not is_images:
+        return None
+    # A target may be the same files, and is placed before the mask only if it is a template.
+    masks = _guess(search, choices) or _guess(search, [c for c in choices if c.kind != "target"])
     return masks if masks and not masks.is_template else None
 
 

@@ -127,7 +127,7 @@ def test_absolute_paths_lead_no_further_out_than_relative_ones(tmp_path, root, h
         assert ("--mask" in infer(manifest).flags) == has_masks
 
 
-def test_printed_flags_guess_from_the_first_image_though_a_later_one_is_a_template(tmp_path):
+def test_the_guess_is_the_same_though_a_later_role_is_a_template(tmp_path):
     touch(tmp_path, ["a/1.jpg", "a/2.png", "masks/1.png"])
     manifest = tmp_path / "train.csv"
     manifest.write_text("path,other\ngone/1.jpg,masks/1.png\na/2.png,1.png\n")
@@ -135,3 +135,7 @@ def test_printed_flags_guess_from_the_first_image_though_a_later_one_is_a_templa
     guessed = paths_by_role(locate(read(manifest), image=image))
     assert guessed["mask"] == ["masks/1.png", ""]
     assert paths_by_role(locate(read(manifest), image=image, mask=["path"])) == guessed
+    manifest.write_text("path,mask\na/1.jpg,masks/1.png\n/x/a/2.png,1.png\n")
+    for target in ("mask", "masks/{mask.stem}.png"):
+        layout = locate(read(manifest), image=["{path}"], mask=["path"], target=[target])
+        assert paths_by_role(layout)["mask"][0] == "masks/1.png"
