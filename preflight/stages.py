@@ -23,7 +23,7 @@ from preflight.model.surroundings import Surroundings
 from preflight.model.volumes import shown_slices
 from preflight.outputs import gallery, writing
 from preflight.outputs.progress import progress_bar
-from preflight.page_previews import with_late_previews, with_page_previews
+from preflight.previews import with_late_previews, with_previews
 from preflight.report import Report
 from preflight.rules.engine import judge
 from preflight.rules.evidence import Evidence
@@ -86,9 +86,7 @@ def run_stages(
         result = _judge(
             intake, settings, facts, surroundings, review, pool.workers, backend.available_bytes
         )
-        result = replace(result, previews=pool.previews(gallery.items_to_preview(result), facts))
-        if out:
-            result = with_page_previews(result, pool)
+        result = with_previews(result, pool, for_page=bool(out))
     late = partial(with_late_previews, settings=settings, setup=intake.setup, table=table)
     return Report(_timed(result, started), inputs, None if out else late)
 

@@ -1,9 +1,11 @@
 """Record stores from the command to the outputs."""
 
+import gzip
 import json
 import random
 import re
 import shlex
+from functools import partial
 
 import numpy
 import pandas
@@ -264,6 +266,18 @@ def test_shards_behind_a_url_and_on_a_cluster(tmp_path):
         spread = preflight.check(tmp_path / "a.tfrec", scheduler=client)
     assert errors(cold) == errors(warm) == errors(spread) == [("truncated", "a.tfrec::image/1")]
     assert warm.summary["scan"]["cached"] == 5 and "SECRET" not in str(cold.summary)
+
+
+def test_all_previews_take_one_pass_over_a_shard(tmp_path):
+    """The page shows more of the copies than the grid does."""
+    padded = [jpeg(n, (256, 256)) + random.Random(n).randbytes(100_000) for n in range(40)]
+    rows = [(f"{n}.jpg", padded[n // 2], 0) for n in range(80)]
+    packing.tfrecord(shard := tmp_path / "a.tfrec", rows, partial(gzip.compress, compresslevel=0))
+    with serving(tmp_path) as server:
+        flags = "--no-cache", "--workers", "1", "--grid", "8"
+        done = run("check", f"{server.url}/a.tfrec", *flags, cwd=tmp_path)
+    assert "duplicate" in done.stdout
+    assert sum(server.sent) < 3.3 * shard.stat().st_size  # The list, the scan and the previews.
 
 
 def follow(heading, folder):

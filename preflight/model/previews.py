@@ -1,6 +1,6 @@
 """The two sizes of preview. A file's facts, and so its entry in the cache, hold one at most."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 from preflight.model.facts import Facts
 
@@ -13,11 +13,11 @@ MOST_FLAGGED = 2000  # The flagged files of which the page shows a picture.
 MARK = b"small"
 
 
-def at_hand(facts: Facts, items: Iterable[int], small: bool) -> dict[int, bytes]:
+def at_hand(facts: Facts, is_small: Mapping[int, bool]) -> dict[int, bytes]:
     """Those that came with the facts and are large enough; empty where there can be none."""
-    held = ((item, facts.previews[item]) for item in items if item in facts.previews)
+    held = ((item, facts.previews[item]) for item in is_small if item in facts.previews)
     return {
         item: content.removesuffix(MARK)
         for item, content in held
-        if small or content == MARK or not content.endswith(MARK)
+        if is_small[item] or content == MARK or not content.endswith(MARK)
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import cast
@@ -27,7 +27,11 @@ with warnings.catch_warnings():
     warnings.filterwarnings("ignore", ".*joblib will operate in serial mode")
     import joblib
 
-PREVIEW_REQUESTS = (Request(preview_only=True), Request(is_mask=True, preview_only=True))
+PREVIEW_REQUESTS = tuple(
+    Request(is_mask, preview_only=True, small_preview=small)
+    for small in (False, True)
+    for is_mask in (False, True)
+)
 LABEL_REQUEST = Request(is_labels=True)
 _SMALLEST_BATCH, _LARGEST_BATCH = 64, 2000
 # Short enough to share work well and lose little in a crash; long enough to hide a round trip.
@@ -116,18 +120,20 @@ class Pool:
             step(self._runners[0], [item], self._seconds, alone=True)
         return collector.facts
 
-    def previews(self, items: Sequence[int], facts: Facts, small: bool = False) -> dict[int, bytes]:
-        """Decode a few files again to show them. This changes no verdict."""
+    def previews(self, is_small: Mapping[int, bool], facts: Facts) -> dict[int, bytes]:
+        """Decode these items again to show them. Each call may read a whole shard."""
         table = self._table
-        previews = at_hand(facts, items, small)
-        wanted = [item for item in items if item not in previews and facts.records["width"][item]]
+        previews = at_hand(facts, is_small)
+        wanted = sorted(is_small.keys() - previews.keys())
+
+        def code(item: int) -> int:
+            request = cast(Request, table.requests[table.request_codes[item]])
+            return len(table.requests) + 2 * is_small[item] + request.is_mask
 
         def step(runner: Runner, items: list[int], seconds: float) -> range:
-            requests = [cast(Request, table.requests[table.request_codes[item]]) for item in items]
-            codes = [len(table.requests) + request.is_mask for request in requests]
             paths = [table.paths[item] for item in items]
             slices = {table.paths[n]: facts.shown_slices[n] for n in items if n in facts.volumes}
-            batch = Batch(paths, codes, {}, seconds, True, small_previews=small, slices=slices)
+            batch = Batch(paths, list(map(code, items)), {}, seconds, True, slices=slices)
             answer = runner.run(batch, lambda _: None)
             for position, extras in answer.extras.items():
                 if extras.preview:

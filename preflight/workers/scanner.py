@@ -79,9 +79,9 @@ class Scanner:
                 tuple(map(self._loaders.__getitem__, specs)),
                 preview,
                 is_labels,
-                LEAST_SIDE if batch.small_previews else PREVIEW_SIDE,
+                LEAST_SIDE if small else PREVIEW_SIDE,
             )
-            for is_mask, specs, preview, is_labels in self._setup.requests
+            for is_mask, specs, preview, is_labels, small in self._setup.requests
         ]
         measurer = Measurer()
         records, stamps, unchanged, extras = [], [], [], {}
@@ -218,13 +218,14 @@ def _preview(decoded: Decoded, job: Job, keen: bool, small: bool) -> bytes:
     # A full preview that comes with the facts must be the very one that a second decode would give.
     is_same = decoded.fits_preview or min(decoded.width, decoded.height) >= LARGE_SIDE
     side = 0 if decoded.reduced is None else max(decoded.reduced.shape[:2])
-    if not job.preview_only:
-        if decoded.volume:  # Its row's mask chooses the slice.
-            return b""
-        if keen and is_same:
-            small = False
-        elif not (small and decoded.observed and (is_same or side >= LEAST_SIDE)):
-            return b""
+    if job.preview_only:
+        small = job.preview_side < PREVIEW_SIDE
+    elif decoded.volume:  # Its row's mask chooses the slice.
+        return b""
+    elif keen and is_same:
+        small = False
+    elif not (small and decoded.observed and (is_same or side >= LEAST_SIDE)):
+        return b""
     if content := encode_preview(decoded, job.is_mask, small):
         return content + MARK if small else content
     lasting = decoded.width and UNCACHEABLE.isdisjoint(dict(decoded.observed))

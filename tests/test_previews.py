@@ -1,7 +1,7 @@
 import pytest
 
 from preflight.model.facts import Facts
-from preflight.page_previews import _content
+from preflight.previews import _content
 
 
 @pytest.mark.parametrize(("name", "shared"), [("PNG", True), ("DICOM", False)])

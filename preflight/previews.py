@@ -1,4 +1,4 @@
-"""The pictures that only the page shows. They are made only where a page is written."""
+"""The pictures that the outputs show. Those for the page are made only where one is written."""
 
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -9,6 +9,7 @@ from preflight.model.facts import Facts
 from preflight.model.previews import at_hand
 from preflight.model.result import Result
 from preflight.model.settings import Settings
+from preflight.outputs.gallery import items_to_preview
 from preflight.outputs.page.choice import Choice
 from preflight.workers.cache import Cache, cache_folder
 from preflight.workers.launch import start_backend
@@ -16,26 +17,25 @@ from preflight.workers.pool import Pool
 from preflight.workers.protocol import Setup
 
 
-def with_page_previews(result: Result, pool: Pool) -> Result:
-    wanted = _Wanted(result)
-    full = pool.previews(wanted.full, result.facts)
-    return wanted.added(full | pool.previews(wanted.small, result.facts, small=True))
+def with_previews(result: Result, pool: Pool, for_page: bool) -> Result:
+    wanted = _Wanted(result, for_page)
+    return wanted.added(pool.previews(wanted.is_small, result.facts))
 
 
 def with_late_previews(
     result: Result, settings: Settings, setup: Setup, table: ItemTable
 ) -> Result:
     """For Report.write, when the check's workers have gone."""
-    wanted, facts = _Wanted(result), result.facts
-    known = at_hand(facts, wanted.full, small=False) | at_hand(facts, wanted.small, small=True)
-    if len(known) < len(wanted.full) + len(wanted.small):
+    wanted = _Wanted(result, for_page=True)
+    known = at_hand(result.facts, wanted.is_small)
+    if len(known) < len(wanted.is_small):
         # A cluster may have closed meanwhile. The page then has the pictures at hand.
         with (
             suppress(PreflightError),
             start_backend(settings) as backend,
             closing(Cache(cache_folder(settings.cache), setup)) as cache,
         ):
-            return with_page_previews(result, Pool(backend, setup, table, cache))
+            return with_previews(result, Pool(backend, setup, table, cache), for_page=True)
     return wanted.added(known)
 
 
@@ -53,19 +53,23 @@ def _content(facts: Facts, item: int) -> object:
 
 
 class _Wanted:
-    """What is still to be decoded. Of files with the same pixels, one stands for all."""
+    """What is still to be decoded. On the page, one file stands for all with the same pixels."""
 
-    def __init__(self, result: Result) -> None:
-        self._result, choice = result, Choice(result)
-        full, small = choice.previews()
-        firsts: dict[object, int] = {}
-        self._stand_ins = {
-            item: firsts.setdefault((_content(result.facts, item), choice.is_mask[item]), item)
-            for item in (*sorted(result.previews), *full, *small)
-        }
-        lacking = set(firsts.values()).difference(result.previews)
-        self.full = [item for item in full if item in lacking]
-        self.small = [item for item in small if item in lacking]
+    def __init__(self, result: Result, for_page: bool) -> None:
+        self._result = result
+        self._stand_ins: dict[int, int] = {}
+        is_small = dict.fromkeys(items_to_preview(result), False)
+        if for_page:
+            choice, firsts = Choice(result), dict[object, int]()
+            full, small = choice.previews()
+            self._stand_ins = {
+                item: firsts.setdefault((_content(result.facts, item), choice.is_mask[item]), item)
+                for item in (*is_small, *full, *small)
+            }
+            in_full = {*is_small, *full}
+            is_small |= {item: item not in in_full for item in firsts.values()}
+        lacking, widths = is_small.keys() - result.previews.keys(), result.facts.records["width"]
+        self.is_small = {item: is_small[item] for item in lacking if widths[item]}
 
     def added(self, made: dict[int, bytes]) -> Result:
         made = made | self._result.previews
