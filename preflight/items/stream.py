@@ -1,17 +1,19 @@
 """A store that is read from front to back, and may be compressed as a whole."""
 
 import bz2
-import gzip
 import lzma
 import re
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, BinaryIO
 
 from preflight.items.source import Source
 
 _STEP = 1 << 16
+_PIECE = 256 << 10  # As TensorFlow's buffers. With small pieces, threads only wait for each other.
 _EITHER_HEADER = 32 + zlib.MAX_WBITS
 
 
@@ -20,38 +22,44 @@ def _blocks(opener: Callable[[BinaryIO], Any], packed: BinaryIO) -> Iterator[byt
     return iter(partial(opener(packed).read1, _STEP), b"")
 
 
-def _zlib_blocks(packed: BinaryIO) -> Iterator[bytes]:
-    """Without the closing checksum, which would take the last block with it."""
-    packed.read(2)
-    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-    while not inflater.eof:
-        given = inflater.unconsumed_tail or packed.read(_STEP // 8)
-        if block := inflater.decompress(given, _STEP):
-            yield block
-        elif not given:
+def _pieces(packed: BinaryIO, as_tensorflow: bool = False) -> Iterator[bytes]:
+    """Of gzip or zlib. TensorFlow loses the piece in which the inflating or the checksum fails."""
+    inflater, given = zlib.decompressobj(_EITHER_HEADER), b""
+    while True:
+        before = inflater.copy()
+        try:
+            piece = inflater.decompress(given, _PIECE)
+        except zlib.error:
+            if not as_tensorflow and (piece := _up_to_damage(before, given)):
+                yield piece
+            raise
+        if piece:
+            yield piece
+        if inflater.eof:
+            given = inflater.unused_data or packed.read(_PIECE)
+            # Zeros may follow, since bsdtar pads what it writes to a pipe.
+            while given and not as_tensorflow and not (given := given.lstrip(b"\0")):
+                given = packed.read(_PIECE)
+            if not given:
+                return
+            inflater = zlib.decompressobj(_EITHER_HEADER)
+        elif not ((given := inflater.unconsumed_tail) or piece or (given := packed.read(_PIECE))):
             raise EOFError
 
 
-def _pieces(size: int, packed: BinaryIO) -> Iterator[bytes]:
-    """Of gzip or zlib. A piece in which the inflating or the checksum fails is lost whole."""
-    inflater, given = zlib.decompressobj(_EITHER_HEADER), b""
-    while True:
-        if piece := inflater.decompress(given, size):
-            yield piece
-        given = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-        if not piece and not (given := given or packed.read(size)):
-            break
-        if inflater.eof and given:
-            inflater = zlib.decompressobj(_EITHER_HEADER)
-    if not inflater.eof:
-        raise EOFError
+def _up_to_damage(inflater: Any, given: bytes) -> bytes:
+    piece = bytearray()
+    with suppress(zlib.error):
+        for at in range(len(given)):
+            piece += inflater.decompress(given[at : at + 1])
+    return bytes(piece)
 
 
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], Iterator[bytes]]]] = {
-    "GZIP": (rb"\x1f\x8b\x08", partial(_blocks, gzip.open)),
+    "GZIP": (rb"\x1f\x8b\x08", _pieces),
     "BZIP2": (rb"BZh[1-9]1AY&SY", partial(_blocks, bz2.open)),
     "XZ": (rb"\xfd7zXZ\0", partial(_blocks, lzma.open)),
-    "ZLIB": (rb"\x78[\x01\x5e\x9c\xda]", _zlib_blocks),
+    "ZLIB": (rb"\x78[\x01\x5e\x9c\xda]", _pieces),
 }
 
 
@@ -63,22 +71,22 @@ class Stream:
         self.on_progress: Callable[[], None] = lambda: None
         self.fault = ""  # What stopped the inflating, once that has happened.
         self._source = source
-        self._piece = 0
+        self._as_tensorflow = False
         head = source.read_at(0, 512)
         fitting = (name for name, (start, _) in _COMPRESSIONS.items() if re.match(start, head))
         self.compression = "" if is_plain(head) else next(fitting, "")
         self._rewind()
 
-    def inflate_in_pieces(self, size: int) -> None:
-        """From now on, get only as far as a reader with buffers of this size does."""
-        if self.compression in ("GZIP", "ZLIB") and size != self._piece:
-            self._piece = size
+    def inflate_as_tensorflow(self) -> None:
+        """From now on, get only as far as it does."""
+        if self.compression in ("GZIP", "ZLIB") and not self._as_tensorflow:
+            self._as_tensorflow = True
             self._rewind()
 
     def _rewind(self) -> None:
-        self._held, self._start = bytearray(), 0
-        if self._piece:
-            self._blocks = _pieces(self._piece, self._source.stream())
+        self._held, self._end = deque[tuple[int, memoryview]](), 0  # Blocks, with their offsets.
+        if self._as_tensorflow:
+            self._blocks = _pieces(self._source.stream(), as_tensorflow=True)
         elif self.compression:
             self._blocks = _COMPRESSIONS[self.compression][1](self._source.stream())
 
@@ -86,15 +94,17 @@ class Stream:
         """Fewer bytes at the end, and where the inflating fails."""
         if not self.compression:
             return self._source.read_at(offset, length)
-        if offset < self._start:
+        if self._held and offset < self._held[0][0]:
             self._rewind()
-        while self._start + len(self._held) < offset + length and (block := self._next_block()):
-            passed = min(max(offset - _STEP - self._start, 0), len(self._held))
-            del self._held[:passed]
-            self._start += passed
-            self._held += block
-        with memoryview(self._held) as held:
-            return bytes(held[offset - self._start : offset - self._start + length])
+        while self._end < offset + length and (block := self._next_block()):
+            while len(self._held) > 1 and self._held[1][0] <= offset - _STEP:
+                self._held.popleft()
+            self._held.append((self._end, memoryview(block)))
+            self._end += len(block)
+        end = offset + length
+        return b"".join(
+            block[max(offset - at, 0) : end - at] for at, block in self._held if at < end
+        )
 
     def reaches(self, end: int) -> bool:
         return bool(self.read_at(end - 1, 1)) if self.compression else end <= self._source.size
@@ -110,6 +120,7 @@ class Stream:
         except EOFError:
             self.fault = "is cut"
         except (OSError, zlib.error, lzma.LZMAError) as error:
-            self.fault = "fails its checksum" if " check" in str(error) else "does not inflate"
+            is_sum = str(error).endswith(("data check", "length check"))
+            self.fault = "fails its checksum" if is_sum else "does not inflate"
         self._blocks = iter(())
         return b""

@@ -20,7 +20,6 @@ from preflight.model.wording import counted, shorten
 _HEADER = struct.Struct("<QI")  # The length and its checksum. The data and theirs follow.
 _FRAME = _HEADER.size + 4
 _WINDOW = 4096
-_TENSORFLOWS_BUFFER = 256 << 10
 _LONGEST_NUMBERS = 4096  # In bytes. More are an embedding or raw pixels.
 _SUFFIX = re.compile(r"\.(tfrec|tfrecords?|records?)(-\d+-of-\d+)?(\.gz)?$")
 _RECIPE = """\
@@ -96,7 +95,7 @@ class TFRecordFile(Container):
 
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
         self._stream.on_progress = on_progress
-        self._stream.inflate_in_pieces(_TENSORFLOWS_BUFFER)
+        self._stream.inflate_as_tensorflow()
         name, index = split_index(member)
         if index is None:
             raise absent("A picture in a TFRecord file is named by feature and record: image/0")

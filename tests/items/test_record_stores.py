@@ -5,6 +5,7 @@ import io
 import random
 import sys
 import tarfile
+import zlib
 
 import pytest
 
@@ -15,6 +16,7 @@ from preflight.items.finder import container_kind
 from preflight.items.local import LocalSource
 from preflight.items.source import MemorySource
 from preflight.items.storage import Storage
+from preflight.items.stream import Stream
 from preflight.model.observations import Failure
 from tests.items import packing
 from tests.items.packing import example, framed, jpeg, samples
@@ -111,6 +113,33 @@ def test_a_bad_gzip_checksum_costs_the_records_in_tensorflows_last_buffer():
     whole = gzip.compress(gzip.decompress(b"".join(packed)))
     outcomes = read(MemorySource(whole[:-8] + bytes(4) + whole[-4:], "a"), items)
     assert outcomes == [*contents[:5], *["damaged-store"] * 2]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "damage"),
+    [
+        (lambda packed: packed + bytes(600_000), ""),
+        (lambda packed: packed + bytes(9) + gzip.compress(b""), ""),
+        (lambda packed: packed + b"garbage", "does not inflate"),
+        (lambda packed: packed[:-8] + bytes(4) + packed[-4:], "fails its checksum"),
+        (lambda packed: packed[:-4] + bytes(4), "fails its checksum"),
+        (lambda packed: packed[:-1], "is cut"),
+    ],
+)
+def test_the_end_of_a_gzipped_tar_costs_no_member(spoil, damage, tmp_path):
+    rows, path = samples(3), tmp_path / "a.tar.gz"
+    packing.tar(path, rows, "w:gz")
+    path.write_bytes(spoil(path.read_bytes()))
+    catalogue = catalogue_of(path)
+    assert damage in catalogue.damage and bool(damage) == bool(catalogue.damage)
+    assert read(LocalSource(str(path)), catalogue.members) == [row[1] for row in rows]
+
+
+def test_all_that_lies_before_the_damage_is_inflated():
+    packer, plain = zlib.compressobj(wbits=31), random.Random(0).randbytes(400_000)
+    packed = packer.compress(plain) + packer.flush(zlib.Z_FULL_FLUSH) + b"\xff" * 99
+    stream = Stream(MemorySource(packed, "a"), lambda _: False)
+    assert stream.read_at(0, 1 << 20) == plain and stream.fault == "does not inflate"
 
 
 def test_a_bad_page_of_parquet_costs_only_its_row_group(tmp_path):
