@@ -15,6 +15,7 @@ from preflight.items.source import BLOCK_BYTES, Source
 from preflight.model.observations import Failure, Observation
 
 _BLOCKS_HELD = 5
+_RUN_PER_GUESS = 4  # So at most a fifth of what is fetched goes unread.
 
 
 class RemoteSource(Source):
@@ -28,6 +29,7 @@ class RemoteSource(Source):
         self._reply: Reply | None = None
         self._head = b""
         self._blocks: dict[int, bytes] = {}  # By offset, the last used at the end.
+        self._run = range(0)  # The bytes that were last fetched in order.
         self._digests: dict[int, bytes] = {}
         self._copy: IO[bytes] | None = None  # The whole file, from a server that ignores ranges.
 
@@ -79,15 +81,26 @@ class RemoteSource(Source):
         return b"".join(self._block(at)[max(0, offset - at) : end - at] for at in starts)
 
     def _block(self, offset: int) -> bytes:
-        if (block := self._blocks.pop(offset, None)) is None:
-            block = self._head if offset == 0 else b""
-            if rest := min(self._block_bytes, self.size - offset) - len(block):
-                block += finish(start(self._request(offset + len(block), rest)), self._on_wait)
-            self._digests[offset] = xxhash.xxh3_128_digest(block)
-        self._blocks[offset] = block
-        if len(self._blocks) > _BLOCKS_HELD:
-            del self._blocks[next(iter(self._blocks))]
+        if offset not in self._blocks:
+            self._fetch_blocks(offset)
+        self._blocks[offset] = block = self._blocks.pop(offset)
         return block
+
+    def _fetch_blocks(self, offset: int) -> None:
+        """The longer a store has been read in order, the more of it comes with one request."""
+        step = self._block_bytes
+        first = self._run.start if offset == self._run.stop else offset
+        length = min(step + (offset - first) // (_RUN_PER_GUESS * step) * step, BLOCK_BYTES)
+        content = self._head if offset == 0 else b""
+        if rest := min(length, self.size - offset) - len(content):
+            content += finish(start(self._request(offset + len(content), rest)), self._on_wait)
+        self._run = range(first, offset + length)
+        for at in range(0, len(content), step):
+            self._blocks.pop(offset + at, None)
+            self._blocks[offset + at] = block = content[at : at + step]
+            self._digests[offset + at] = xxhash.xxh3_128_digest(block)
+        while len(self._blocks) >= _BLOCKS_HELD + len(content) / step:
+            del self._blocks[next(iter(self._blocks))]
 
     def _block_digest(self, offset: int) -> bytes:
         """What the decoder has read need not cross the network again."""

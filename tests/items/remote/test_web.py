@@ -1,11 +1,13 @@
 import threading
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
 import tifffile
 
 import preflight
+from preflight.items.remote.access import Remote
 from preflight.items.source import BLOCK_BYTES
 from tests.support import messages, photo_set, rows_by_rule, run, save_picture, tables, write_csv
 
@@ -110,6 +112,16 @@ def test_a_slide_is_read_by_range_and_once(tmp_path, server, ranges):
     if ranges:
         assert max(server.sent) <= BLOCK_BYTES
         assert server.tries["good.tif"] == 4  # The first bytes, and three blocks.
+
+
+def test_a_store_comes_in_growing_ranges_only_while_it_is_read_in_order(tmp_path, server):
+    (tmp_path / "shard").write_bytes(content := np.random.default_rng(0).bytes(30_000_000))
+    source = Remote({}, 60, lambda: None).open(f"{server.url}/shard")
+    source.read_sparingly()
+    assert b"".join(iter(partial(source.stream().read, 300_000), b"")) == content
+    assert sum(server.sent) == len(content) and len(server.sent) < 15
+    assert source.read_at(5_000_000, 9) == content[5_000_000:5_000_009]
+    assert server.sent[-1] == 1 << 20
 
 
 def test_what_was_read_ahead_outlasts_a_throttled_file(tmp_path, server):
