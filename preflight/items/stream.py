@@ -13,8 +13,13 @@ from typing import Any, BinaryIO
 from preflight.items.source import Source
 
 _STEP = 1 << 16
-_PIECE = 256 << 10  # As TensorFlow's buffers. With small pieces, threads only wait for each other.
-_EITHER_HEADER = 32 + zlib.MAX_WBITS
+_PIECE = 256 << 10  # Must equal TensorFlow's buffers, which decide where it stops.
+_ZLIB, _GZIP = zlib.MAX_WBITS, 16 + zlib.MAX_WBITS
+STRAY_BYTES = "has stray bytes at its end"
+
+
+class _StrayBytes(Exception):
+    pass
 
 
 def _blocks(opener: Callable[[BinaryIO], Any], packed: BinaryIO) -> Iterator[bytes]:
@@ -22,9 +27,9 @@ def _blocks(opener: Callable[[BinaryIO], Any], packed: BinaryIO) -> Iterator[byt
     return iter(partial(opener(packed).read1, _STEP), b"")
 
 
-def _pieces(packed: BinaryIO, as_tensorflow: bool = False) -> Iterator[bytes]:
+def _pieces(wbits: int, packed: BinaryIO, as_tensorflow: bool = False) -> Iterator[bytes]:
     """Of gzip or zlib. TensorFlow loses the piece in which the inflating or the checksum fails."""
-    inflater, given = zlib.decompressobj(_EITHER_HEADER), b""
+    inflater, given = zlib.decompressobj(wbits), b""
     while True:
         before = inflater.copy()
         try:
@@ -37,13 +42,14 @@ def _pieces(packed: BinaryIO, as_tensorflow: bool = False) -> Iterator[bytes]:
             yield piece
         if inflater.eof:
             given = inflater.unused_data or packed.read(_PIECE)
-            # Zeros may follow, since bsdtar pads what it writes to a pipe.
-            while given and not as_tensorflow and not (given := given.lstrip(b"\0")):
-                given = packed.read(_PIECE)
-            if not given:
+            if not given or wbits == _ZLIB:  # Only gzip has several members.
                 return
-            inflater = zlib.decompressobj(_EITHER_HEADER)
-        elif not ((given := inflater.unconsumed_tail) or piece or (given := packed.read(_PIECE))):
+            if not given.startswith(b"\x1f"):
+                raise _StrayBytes
+            inflater = zlib.decompressobj(wbits)
+        elif piece or inflater.unconsumed_tail:
+            given = inflater.unconsumed_tail
+        elif not (given := packed.read(_PIECE)):
             raise EOFError
 
 
@@ -55,11 +61,11 @@ def _up_to_damage(inflater: Any, given: bytes) -> bytes:
     return bytes(piece)
 
 
-_COMPRESSIONS: dict[str, tuple[bytes, Callable[[BinaryIO], Iterator[bytes]]]] = {
-    "GZIP": (rb"\x1f\x8b\x08", _pieces),
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Iterator[bytes]]]] = {
+    "GZIP": (rb"\x1f\x8b\x08", partial(_pieces, _GZIP)),
     "BZIP2": (rb"BZh[1-9]1AY&SY", partial(_blocks, bz2.open)),
     "XZ": (rb"\xfd7zXZ\0", partial(_blocks, lzma.open)),
-    "ZLIB": (rb"\x78[\x01\x5e\x9c\xda]", _pieces),
+    "ZLIB": (rb"\x78[\x01\x5e\x9c\xda]", partial(_pieces, _ZLIB)),
 }
 
 
@@ -85,10 +91,11 @@ class Stream:
 
     def _rewind(self) -> None:
         self._held, self._end = deque[tuple[int, memoryview]](), 0  # Blocks, with their offsets.
-        if self._as_tensorflow:
-            self._blocks = _pieces(self._source.stream(), as_tensorflow=True)
-        elif self.compression:
-            self._blocks = _COMPRESSIONS[self.compression][1](self._source.stream())
+        if self.compression:
+            inflate, packed = _COMPRESSIONS[self.compression][1], self._source.stream()
+            self._blocks = (
+                inflate(packed, as_tensorflow=True) if self._as_tensorflow else inflate(packed)
+            )
 
     def read_at(self, offset: int, length: int) -> bytes:
         """Fewer bytes at the end, and where the inflating fails."""
@@ -99,8 +106,10 @@ class Stream:
         while self._end < offset + length and (block := self._next_block()):
             while len(self._held) > 1 and self._held[1][0] <= offset - _STEP:
                 self._held.popleft()
-            self._held.append((self._end, memoryview(block)))
             self._end += len(block)
+            if self._held and len(self._held[-1][1]) < _STEP // 8:  # Gzip members may be tiny.
+                block = bytes(self._held.pop()[1]) + block
+            self._held.append((self._end - len(block), memoryview(block)))
         end = offset + length
         return b"".join(
             block[max(offset - at, 0) : end - at] for at, block in self._held if at < end
@@ -117,6 +126,8 @@ class Stream:
         self.on_progress()
         try:
             return next(self._blocks, b"")
+        except _StrayBytes:
+            self.fault = STRAY_BYTES
         except EOFError:
             self.fault = "is cut"
         except (OSError, zlib.error, lzma.LZMAError) as error:

@@ -10,7 +10,7 @@ from preflight.items.catalogue import Catalogue, RecordFault
 from preflight.items.container import Container, absent, damaged, require_room
 from preflight.items.locations import member_name
 from preflight.items.source import BLOCK_BYTES, MemorySource, Source, Stretch
-from preflight.items.stream import Stream
+from preflight.items.stream import STRAY_BYTES, Stream
 from preflight.items.webdataset import Grouping
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import shorten
@@ -75,7 +75,8 @@ class TarArchive(Container):
                 failure = self._cut_inside()
                 faults.append(RecordFault(record, name, failure.observation, failure.message))
         self._stream.finish()
-        fault = self._stream.fault
+        # No reader of tars minds stray bytes, and bsdtar pads what it writes to a pipe.
+        fault = "" if self._stream.fault == STRAY_BYTES else self._stream.fault
         damage = self._early_end or (fault and f"The compressed tar {fault}, at an unknown place")
         repeated = "Some names occur twice in a tar, and only the first of each is checked."
         archive = Catalogue(

@@ -119,8 +119,8 @@ def test_a_bad_gzip_checksum_costs_the_records_in_tensorflows_last_buffer():
     ("spoil", "damage"),
     [
         (lambda packed: packed + bytes(600_000), ""),
-        (lambda packed: packed + bytes(9) + gzip.compress(b""), ""),
-        (lambda packed: packed + b"garbage", "does not inflate"),
+        (lambda packed: packed + b"\n", ""),
+        (lambda packed: packed + gzip.compress(b""), ""),
         (lambda packed: packed[:-8] + bytes(4) + packed[-4:], "fails its checksum"),
         (lambda packed: packed[:-4] + bytes(4), "fails its checksum"),
         (lambda packed: packed[:-1], "is cut"),
@@ -133,6 +133,23 @@ def test_the_end_of_a_gzipped_tar_costs_no_member(spoil, damage, tmp_path):
     catalogue = catalogue_of(path)
     assert damage in catalogue.damage and bool(damage) == bool(catalogue.damage)
     assert read(LocalSource(str(path)), catalogue.members) == [row[1] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("compress", "after", "count", "damage"),
+    [
+        (gzip.compress, None, 4, ""),
+        (gzip.compress, bytes(100), 2, "stray bytes"),
+        (zlib.compress, None, 2, ""),
+        (zlib.compress, b"garbage", 2, ""),
+    ],
+)
+def test_what_follows_a_compressed_tfrecord_counts_as_in_tensorflow(compress, after, count, damage):
+    packed = compress(2 * framed(example({"image": jpeg(0)})))
+    source = MemorySource(packed + (after or packed), "a")
+    catalogue = container_kind(source)(source).catalogue()
+    assert catalogue.fields["image"].length == count
+    assert damage in catalogue.damage and bool(damage) == bool(catalogue.damage)
 
 
 def test_all_that_lies_before_the_damage_is_inflated():
