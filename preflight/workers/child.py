@@ -47,8 +47,8 @@ _ENVIRONMENT = {
     # Or glibc hands each picture's buffers back to the kernel, and faults them in for the next.
     "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
-    "ARROW_DEFAULT_MEMORY_POOL": "system",  # pyarrow's own would hold as much again.
     "MALLOC_ARENA_MAX": "1",  # Each further one takes 64 MB of what `ulimit -v` allows.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",  # pyarrow's own would hold as much again.
 }
 # Not multiprocessing, which would import the caller's script again.
 _BOOTSTRAP = (

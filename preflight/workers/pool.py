@@ -97,8 +97,8 @@ class Pool:
                 self._needs_all = True
                 self._call_for_help.set()
             stamps = {position: entry.stamp for position, entry in known.items()}
-            small = for_page and len(collector.facts.previews) < MOST_FLAGGED
-            batch = Batch(names, requests, stamps, seconds, alone, shown_paths, small)
+            flagged = for_page and len(collector.facts.previews) < MOST_FLAGGED
+            batch = Batch(names, requests, stamps, seconds, alone, shown_paths, flagged)
             answer = runner.run(batch, lambda done: collector.progress(runner, done))
             self._cache.save(batch, answer, known)
             if runner.has_more_memory_alone and not alone:
@@ -127,8 +127,9 @@ class Pool:
         wanted = sorted(is_small.keys() - previews.keys())
 
         def code(item: int) -> int:
-            request = cast(Request, table.requests[table.request_codes[item]])
-            return len(table.requests) + 2 * is_small[item] + request.is_mask
+            is_mask = cast(Request, table.requests[table.request_codes[item]]).is_mask
+            request = Request(is_mask, preview_only=True, small_preview=is_small[item])
+            return len(table.requests) + PREVIEW_REQUESTS.index(request)
 
         def step(runner: Runner, items: list[int], seconds: float) -> range:
             paths = [table.paths[item] for item in items]

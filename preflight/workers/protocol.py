@@ -76,7 +76,7 @@ class Batch(NamedTuple):
     seconds: float  # The worker starts no further file after so long; the rest go to others.
     alone: bool = False  # No other worker is busy, so this one may use all the memory.
     shown: Container[str] = ()  # Paths whose preview is likely to be wanted.
-    small_previews: bool = False  # The files with an observation bring one.
+    preview_flagged: bool = False  # The files with an observation bring a small preview.
     partner: int | None = None  # The sample with which a collate_fn must join each of these.
     slices: Mapping[str, int] = {}  # By path: the slice that a volume's preview shows.
 

@@ -110,7 +110,7 @@ class Scanner:
                 else:
                     was_slow = now - started > _WORTH_A_PREVIEW_SECONDS
                     keen = was_slow or batch.paths[position] in batch.shown
-                    if rest := _extras(decoded, job, keen, batch.small_previews):
+                    if rest := _extras(decoded, job, keen, batch.preview_flagged):
                         extras[position] = rest
                 del item, decoded  # Free the bytes and pixels before the next file's arrive.
                 started = now
@@ -214,7 +214,7 @@ def _record(decoded: Decoded, size: int, digest: bytes) -> tuple[Any, ...]:
     return (*shape, decoded.mpp, size, *names, digest, True, decoded.whole, decoded.orientation)
 
 
-def _preview(decoded: Decoded, job: Job, keen: bool, small: bool) -> bytes:
+def _preview(decoded: Decoded, job: Job, keen: bool, if_flagged: bool) -> bytes:
     # A full preview that comes with the facts must be the very one that a second decode would give.
     is_same = decoded.fits_preview or min(decoded.width, decoded.height) >= LARGE_SIDE
     side = 0 if decoded.reduced is None else max(decoded.reduced.shape[:2])
@@ -224,7 +224,9 @@ def _preview(decoded: Decoded, job: Job, keen: bool, small: bool) -> bytes:
         return b""
     elif keen and is_same:
         small = False
-    elif not (small and decoded.observed and (is_same or side >= LEAST_SIDE)):
+    elif if_flagged and decoded.observed and (is_same or side >= LEAST_SIDE):
+        small = True
+    else:
         return b""
     if content := encode_preview(decoded, job.is_mask, small):
         return content + MARK if small else content
@@ -232,8 +234,8 @@ def _preview(decoded: Decoded, job: Job, keen: bool, small: bool) -> bytes:
     return MARK if job.preview_only and lasting else b""
 
 
-def _extras(decoded: Decoded, job: Job, keen_on_preview: bool, small: bool) -> Extras | None:
-    preview = _preview(decoded, job, keen_on_preview, small)
+def _extras(decoded: Decoded, job: Job, keen_on_preview: bool, if_flagged: bool) -> Extras | None:
+    preview = _preview(decoded, job, keen_on_preview, if_flagged)
     if not (
         preview
         or decoded.observed

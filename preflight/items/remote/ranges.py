@@ -14,8 +14,7 @@ from preflight.items.remote.transports import PIECE_BYTES, Reply
 from preflight.items.source import BLOCK_BYTES, Source
 from preflight.model.observations import Failure, Observation
 
-_BLOCKS_HELD = 5
-_RUN_PER_GUESS = 4  # So at most a fifth of what is fetched goes unread.
+_OLD_BLOCKS_HELD = 4
 
 
 class RemoteSource(Source):
@@ -87,19 +86,20 @@ class RemoteSource(Source):
         return block
 
     def _fetch_blocks(self, offset: int) -> None:
-        """The longer a store has been read in order, the more of it comes with one request."""
+        """Where a store is read in order, a request goes ahead by a quarter of the run so far."""
         step = self._block_bytes
         first = self._run.start if offset == self._run.stop else offset
-        length = min(step + (offset - first) // (_RUN_PER_GUESS * step) * step, BLOCK_BYTES)
+        length = min(step + (offset - first) // (4 * step) * step, BLOCK_BYTES)
         content = self._head if offset == 0 else b""
         if rest := min(length, self.size - offset) - len(content):
             content += finish(start(self._request(offset + len(content), rest)), self._on_wait)
         self._run = range(first, offset + length)
-        for at in range(0, len(content), step):
+        starts = range(0, len(content), step)
+        for at in starts:
             self._blocks.pop(offset + at, None)
             self._blocks[offset + at] = block = content[at : at + step]
             self._digests[offset + at] = xxhash.xxh3_128_digest(block)
-        while len(self._blocks) >= _BLOCKS_HELD + len(content) / step:
+        while len(self._blocks) > _OLD_BLOCKS_HELD + len(starts):
             del self._blocks[next(iter(self._blocks))]
 
     def _block_digest(self, offset: int) -> bytes:
