@@ -110,12 +110,10 @@ def _infer_labels(
     usual += [name for name in by_name if name.endswith(_LABEL_ENDINGS)]
     # Beside the arrays x or x_train of a store, y or y_train holds the labels.
     twins = (_X.sub("y", dataset.columns[index]) for index in dataset.templates)
-    usual += [
-        n for n in map(plain_name, twins) if n in by_name and by_name[n] not in dataset.templates
-    ]
+    usual += [name for name in map(plain_name, twins) if name in by_name]
     if has_boxes:
         usual += [n for n in _OBJECT_LABELS if n in by_name and by_name[n] not in path_columns]
-    for name in usual:
+    for name in (each for each in usual if by_name[each] not in dataset.templates):
         labels = _categories(dataset, by_name[name])
         # Values that hardly repeat are measurements, ids or paths, not classes.
         most = len(dataset) // 2

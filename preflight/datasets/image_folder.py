@@ -26,6 +26,8 @@ from preflight.model.wording import shorten
 
 _COLUMNS = ["path", "label", "split"]
 ARCHIVE_COLUMNS = ["store", "index", *_COLUMNS]
+_SHARD_SUFFIXES = (".parquet", ".arrow", ".tar", ".tfrec", ".tfrecord", ".tfrecords")
+_PICTURES_A_SHARD = 10  # Fewer may only illustrate the README of the shards.
 _WEIGHED_BYTES, _HEAVIEST = 1 << 18, 1 << 27
 _SYSTEM_FOLDERS = frozenset(
     ["__MACOSX", "__pycache__", "lost+found", "$RECYCLE.BIN", "System Volume Information", "@eaDir"]
@@ -64,6 +66,11 @@ def read_folder(name: str, location: str, storage: Storage) -> ImageFolder:
     dataset.root = location
     if is_on_disk:  # No loader of folders reads anything else.
         dataset.strays = tree.strays()
+    if len(dataset) < _PICTURES_A_SHARD * len(shards := tree.shards()):
+        dataset.notes.append(
+            f"This is read as a folder of pictures, so stores such as {shorten(shards[0])} are not "
+            "checked. Give a store's own folder, or a quoted pattern of its shards."
+        )
     return dataset
 
 
@@ -112,6 +119,14 @@ class _Tree:
             label = self._classes[folder]
             split = split_of(folder[:-1] if label else folder)
             yield from (["/".join((*folder, file)), label, split] for file in files)
+
+    def shards(self) -> list[str]:
+        return [
+            "/".join((*folder, file))
+            for folder, listing in self._listings.items()
+            for file in listing.files
+            if file.endswith(_SHARD_SUFFIXES)
+        ]
 
     def unlabelled(self) -> Flags:
         """Per row: it lies in a split such as test/, which has no class folders at all."""

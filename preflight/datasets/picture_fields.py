@@ -4,10 +4,10 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from preflight.datasets.names import is_like_masks
+from preflight.datasets.names import is_like_masks, split_words
 from preflight.decode import formats
 from preflight.errors import PreflightError
-from preflight.items.catalogue import Catalogue, Field
+from preflight.items.catalogue import ONE_PICTURE_EACH, Catalogue, Field
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.wording import shorten
 
@@ -60,8 +60,12 @@ def choose_image(dataset_name: str, pictures: Iterable[str]) -> str:
     candidates = images_among(pictures)
     if len(candidates) > 1:
         flags = "".join(f"\n  --image {shlex.quote(shorten(name))}" for name in candidates[:12])
-        raise PreflightError(
-            f"Several fields of {dataset_name} hold pictures. Choose one or, if each row has "
-            f"several, give them all (as --image, --mask or --target):{flags}"
+        how = (
+            "Choose one or, if each row has several, give them all (as --image, --mask or --target)"
         )
+        if len({frozenset(split_words(name)) for name in candidates}) > 1:
+            how = "Check one split at a time"
+        elif len(candidates) > 12:
+            how = f"{ONE_PICTURE_EACH} Or choose one"
+        raise PreflightError(f"Several fields of {dataset_name} hold pictures. {how}:{flags}")
     return candidates[0]

@@ -11,6 +11,10 @@ from preflight.model.wording import shorten
 
 HEADS, HEAD_LENGTH = 16, 132  # So many first bytes, of so many values, tell what a field holds.
 _MOST_NOTES = 8
+ONE_PICTURE_EACH = (
+    "If each array is one picture, list them in a table, and give their places as in "
+    "--image 'data.h5::{id}' or --image '{file}::image'."
+)
 
 
 class Access(Enum):

@@ -34,15 +34,18 @@ for group in range(file.num_row_groups):
     if kept := [n - first for n in rows["index"] if first <= n < first + count]:
         records.append(file.read_row_group(group).take(kept))
     first += count"""
+# By slices, since take fails on the views that polars writes.
 _ARROW_RECIPE = """\
 import pandas, pyarrow
 reader, batches = pyarrow.ipc.open_stream(pyarrow.memory_map(store)), []
 while sum(map(len, batches)) <= rows["index"].max():
     batches.append(reader.read_next_batch())
-records = pyarrow.Table.from_batches(batches).take(rows["index"].tolist())"""
+table = pyarrow.Table.from_batches(batches)
+records = pyarrow.concat_tables(table.slice(n, 1) for n in rows["index"])"""
 _FEATHER_RECIPE = """\
 import pandas, pyarrow.feather
-records = pyarrow.feather.read_table(store).take(rows["index"].tolist())"""
+table = pyarrow.feather.read_table(store)
+records = pyarrow.concat_tables(table.slice(n, 1) for n in rows["index"])"""
 
 
 class _Columnar(Container):
@@ -63,7 +66,8 @@ class _Columnar(Container):
             message = "The column holds no bytes. Name the one with the pictures."
             raise Failure(Observation.NOT_AN_IMAGE, message)
         if (content := _bytes_of(self._value(name, index, on_progress))) is None:
-            raise absent("This row holds no bytes for the picture")
+            message = "This row holds no bytes, and paths are not followed. Embed its picture."
+            raise Failure(Observation.MISSING_FILE, message)
         require_room(len(content), memory_limit)
         return MemorySource(content, self._name_of(member))
 

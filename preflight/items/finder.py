@@ -24,7 +24,7 @@ from preflight.items.container import Container, EmptyStore, Member
 from preflight.items.local import LocalSource
 from preflight.items.locations import is_url, split_member
 from preflight.items.overlap import AHEAD_BYTES, IN_FLIGHT, Budget, Overlap
-from preflight.items.source import BLOCK_BYTES, Source
+from preflight.items.source import BLOCK_BYTES, LFS_POINTER, Source
 from preflight.items.tar_archive import TarArchive
 from preflight.items.tfrecord import TFRecordFile
 from preflight.items.zip_archive import ZipArchive
@@ -204,6 +204,9 @@ class Finder:
                     return EmptyStore(Observation.DAMAGED_STORE, message)
                 if not (kind := container_kind(source)):
                     return None
+                if source.read_at(0, len(LFS_POINTER)) == LFS_POINTER:
+                    message = "It is a Git LFS pointer. Run git lfs pull."
+                    return Failure(Observation.DAMAGED_STORE, message)
                 container = kind(source)
             except Failure as failure:
                 return None if failure.observation == Observation.MISSING_FILE else failure

@@ -18,6 +18,7 @@ from preflight.model.observations import Failure, Observation
 # A file up to this size is read in one piece; a larger one is read, and hashed, by blocks.
 BLOCK_BYTES = 8 << 20
 MAX_WHOLE_BYTES = 2 << 30  # Of what is taken in one piece: a manifest, or a body with no length.
+LFS_POINTER = b"version https://git-lfs"
 
 
 class Source(ABC):

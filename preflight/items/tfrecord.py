@@ -3,7 +3,7 @@
 import re
 import struct
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -27,6 +27,8 @@ import numpy, pandas, tensorflow as tf
 keep = numpy.bincount(rows["index"]) > 0
 records = tf.data.TFRecordDataset(store, "{}").take(len(keep)).enumerate()
 records = records.filter(lambda n, _: tf.gather(keep, n)).map(lambda _, each: each)"""
+_KINDS = {tf_example.BYTES: "bytes", tf_example.FLOATS: "floats", tf_example.INTEGERS: "integers"}
+_Kinds = dict[str, dict[int, "array[int]"]]  # For each feature, the records of each kind.
 
 
 class TFRecordFile(Container):
@@ -59,10 +61,16 @@ class TFRecordFile(Container):
         """The data's checksums are left to the workers, which read the pictures anyway."""
         table, start, count, faults = FieldTable(), 0, 0, []
         several: set[str] = set()
+        kinds: _Kinds = {}
         try:
             while (length := self._length(start, count)) is not None:
                 with suppress(ValueError):  # The worker says what is wrong with it.
-                    _list_features(self._view(start, length), length, table, count, several)
+                    data = self._view(start, length)
+                    for feature in tf_example.features(data, length):
+                        _list_feature(data, feature, table, count, several)
+                        if feature.kind and not table.is_full:
+                            own = kinds.setdefault(feature.name, {})
+                            own.setdefault(feature.kind, array("I")).append(count)
                 start += _FRAME + length
                 if not self._stream.reaches(start):
                     raise self._cut(count)
@@ -79,7 +87,7 @@ class TFRecordFile(Container):
             access=self._access_after(1 << 62 if self._stream.compression else self.source.size),
             is_shard=True,
             damage=damage,
-            faults=faults,
+            faults=[*faults, *_of_another_kind(kinds)],
             notes=[note.format(shorten(name, 40)) for name in sorted(several)],
             recipe=_RECIPE.format(self._stream.compression),
         )
@@ -180,29 +188,45 @@ def _is_header(head: bytes) -> bool:
     return head[8:12] == _masked(crc ^ 0xFFFFFFFF).to_bytes(4, "little")
 
 
-def _list_features(
-    data: tf_example.Buffer, length: int, table: FieldTable, record: int, several: set[str]
+def _of_another_kind(kinds: _Kinds) -> Iterator[RecordFault]:
+    """A pipeline states one type for a feature, and fails on any other."""
+    for name, records in kinds.items():
+        usual, *others = sorted(records, key=lambda kind: -len(records[kind]))
+        for kind in others:
+            message = (
+                f"It holds {_KINDS[kind]} where other records hold {_KINDS[usual]}, "
+                "so TensorFlow fails to parse it. Write it again."
+            )
+            for n in records[kind]:
+                yield RecordFault(n, f"{name}/{n}", Observation.CORRUPT, message)
+
+
+def _list_feature(
+    data: tf_example.Buffer,
+    feature: tf_example.Feature,
+    table: FieldTable,
+    record: int,
+    several: set[str],
 ) -> None:
-    for feature in tf_example.features(data, length):
-        size = feature.end - feature.start
-        values: list[Any]
-        if feature.kind != tf_example.BYTES:
-            if size > _LONGEST_NUMBERS:
-                table.put_bytes(feature.name, record)
-                continue
-            values = tf_example.numbers(data, feature)
-        else:
-            spans = tf_example.byte_strings(data, feature)
-            start, end = next(spans, (0, 0))
-            head = data[start : min(end, start + HEAD_LENGTH)]
-            values = [None]
-            if size <= LONGEST_TEXT and b"\0" not in head:
-                values = [as_text(data[a:b]) for a, b in tf_example.byte_strings(data, feature)]
-            if None in values:
-                table.put_bytes(feature.name, record, head)
-                several.update(feature.name for _ in islice(spans, 1))
-                continue
-        table.put(feature.name, record, values[0] if len(values) == 1 else values or "")
+    size = feature.end - feature.start
+    values: list[Any]
+    if feature.kind != tf_example.BYTES:
+        if size > _LONGEST_NUMBERS:
+            table.put_bytes(feature.name, record)
+            return
+        values = tf_example.numbers(data, feature)
+    else:
+        spans = tf_example.byte_strings(data, feature)
+        start, end = next(spans, (0, 0))
+        head = data[start : min(end, start + HEAD_LENGTH)]
+        values = [None]
+        if size <= LONGEST_TEXT and b"\0" not in head:
+            values = [as_text(data[a:b]) for a, b in tf_example.byte_strings(data, feature)]
+        if None in values:
+            table.put_bytes(feature.name, record, head)
+            several.update(feature.name for _ in islice(spans, 1))
+            return
+    table.put(feature.name, record, values[0] if len(values) == 1 else values or "")
 
 
 class _Window:

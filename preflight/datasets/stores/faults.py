@@ -1,6 +1,8 @@
 """What the catalogues show to be wrong, as findings on rows and on stores."""
 
+import re
 from collections.abc import Iterator, Sequence
+from statistics import mode
 
 from preflight.datasets.picture_fields import EITHER
 from preflight.datasets.stores.shards import Shard, Shards
@@ -30,6 +32,20 @@ def of_shards(shards: Shards) -> Iterator[StoreFault]:
             and not any(field.length for field in catalogue.fields.values())
         ):
             yield StoreFault(Observation.EMPTY_FILE, name, "It holds no record. Write it again.")
+    yield from _of_namesakes(shards.opened)
+
+
+def _of_namesakes(shards: list[Shard]) -> Iterator[StoreFault]:
+    """Their names differ only in numbers. A shard's recipe tells its kind and its compression."""
+    sets: dict[str, dict[str, str]] = {}
+    for name, _, catalogue in shards:
+        if catalogue.recipe and any(field.length for field in catalogue.fields.values()):
+            sets.setdefault(re.sub(r"\d+", "0", name), {})[name] = catalogue.recipe
+    message = "Its kind or compression is unlike its namesakes', so their reader fails on it."
+    for recipes in sets.values():
+        usual = mode(recipes.values())
+        for name in (name for name, recipe in recipes.items() if recipe != usual):
+            yield StoreFault(_DAMAGED, name, f"{message} Write it as they are.")
 
 
 def of_records(shard: Shard, first: int, count: int, image: str) -> Iterator[StoreFault]:

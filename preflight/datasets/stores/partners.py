@@ -4,12 +4,13 @@ import json
 import os
 from typing import NamedTuple
 
+from preflight.datasets.named import Named
 from preflight.datasets.picture_fields import images_among, items_of, picture_fields
 from preflight.datasets.stores.shards import Shard, from_root
 from preflight.datasets.tables.cells import cell_text
 from preflight.errors import PreflightError
 from preflight.items.catalogue import Field
-from preflight.items.locations import INSIDE, is_url, join, split_member
+from preflight.items.locations import INSIDE, is_url, join, split_member, store_of
 from preflight.items.storage import Storage
 from preflight.items.system_paths import absolute
 from preflight.model.observations import Failure
@@ -30,18 +31,33 @@ class Partner(NamedTuple):
         return own + ["" if self.holds_values else f"{stem}{index}" for index in beyond]
 
 
-def find_partner(text: str, for_values: bool, root: str, storage: Storage) -> Partner | None:
-    """STORE or STORE::FIELD, from the root or else from the current folder."""
-    store, name = split_member(text) or (text, None)
+def _places(store: str, root: str) -> list[str]:
+    """From the root, or else from the current folder."""
     store = os.path.expanduser(store)
-    for place in dict.fromkeys([join(os.path.expanduser(root), store), store]):
-        location = place if is_url(place) else absolute(place)
+    places = dict.fromkeys([join(os.path.expanduser(root), store), store])
+    return [place if is_url(place) else absolute(place) for place in places]
+
+
+def find_partner(text: str, for_values: bool, root: str, storage: Storage) -> Partner | None:
+    """STORE or STORE::FIELD."""
+    store, name = split_member(text) or (text, None)
+    for location in _places(store, root):
         (catalogue,) = storage.catalogues([location])
         if isinstance(catalogue, Failure) and not os.path.isdir(location):
             raise PreflightError(f"Cannot read {shorten(text)}. {catalogue.message}")
         if catalogue and not isinstance(catalogue, Failure):
             return _partner(Shard(from_root(location, root), location, catalogue), name, for_values)
     return None
+
+
+def without_partners(shards: list[Shard], named: Named, root: str) -> tuple[list[Shard], list[str]]:
+    """Beside images.npy, masks.npy gives no rows. Also the names of those that nothing reads."""
+    texts = filter(None, (*named.mask, *named.target, named.label))
+    partners = {place for text in texts for place in _places(store_of(text), root)}
+    free = [each for each in shards if each.location not in partners]
+    arrays = [each.name for each in free if "" in each.catalogue.fields]
+    masks = set(arrays).difference(images_among(arrays))
+    return [each for each in free if each.name not in masks] or shards, sorted(masks)
 
 
 def _partner(shard: Shard, name: str | None, for_values: bool) -> Partner:

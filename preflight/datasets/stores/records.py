@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 
@@ -14,24 +13,32 @@ from preflight.datasets.annotations.recognise import annotated_or
 from preflight.datasets.declared import BY_INDEX, FIRST_COLUMNS
 from preflight.datasets.image_folder import read_archive
 from preflight.datasets.named import Named
-from preflight.datasets.names import SPLIT_WORDS, names_image, split_words, words
-from preflight.datasets.picture_fields import EITHER, choose_image, items_of, picture_fields
+from preflight.datasets.names import names_image, split_words
+from preflight.datasets.picture_fields import (
+    EITHER,
+    choose_image,
+    items_of,
+    picture_fields,
+)
 from preflight.datasets.stores import faults
 from preflight.datasets.stores.boxes import with_objects
-from preflight.datasets.stores.partners import Partner, cells_of, find_partner
+from preflight.datasets.stores.partners import Partner, cells_of, find_partner, without_partners
 from preflight.datasets.stores.shards import Shard, Shards
+from preflight.datasets.stores.splits import is_withheld, split_of
 from preflight.datasets.tables.delimited import compose
 from preflight.errors import PreflightError
-from preflight.items.catalogue import Catalogue
+from preflight.items.catalogue import ONE_PICTURE_EACH, Catalogue
 from preflight.items.locations import inside, join, parent
 from preflight.items.storage import Storage
 from preflight.items.webdataset import as_samples
 from preflight.model.dataset import Dataset, column_index
 from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.observations import Observation
 from preflight.model.stores import StoreFault
 from preflight.model.wording import quoted, shorten
 
 _PROBED_CELLS = 20
+_NO_RAW_PIXELS = "Raw pixels are not read, only files such as JPEGs and PNGs."
 
 
 def read_stores(
@@ -42,7 +49,8 @@ def read_stores(
         raise PreflightError(
             f"Cannot read {name if len(shards.broken) == 1 else store}. {failure.message}"
         )
-    shards = shards._replace(opened=list(_as_records(shards.opened, named)))
+    own, set_aside = without_partners(shards.opened, named, named.root or shards.root)
+    shards = shards._replace(opened=list(_as_records(own, named)))
     if any(shard.catalogue.fields for shard in shards.opened):
         dataset = _Records(name, shards, named, storage).dataset(location)
     else:
@@ -53,6 +61,8 @@ def read_stores(
         with_rows = set(dataset.column(0))
         if idle := [shard.name for shard in shards.opened if shard.name not in with_rows]:
             dataset.notes.append(f"No picture was found in {quoted(idle)}.")
+    if set_aside:
+        dataset.notes.append(f"Skipped until named with --mask or --target: {quoted(set_aside)}.")
     catalogues = [shard.catalogue for shard in shards.opened]
     dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes_and_refusals)
     return dataset
@@ -67,7 +77,9 @@ def _as_records(shards: list[Shard], named: Named) -> Iterator[Shard]:
         own = shard.catalogue
         is_plain_tar = own.members and own.is_shard and not own.keys
         yield shard._replace(
-            catalogue=as_samples(own) if are_samples and is_plain_tar else with_objects(own)
+            catalogue=as_samples(own)
+            if are_samples and is_plain_tar
+            else with_objects(own, shard.name)
         )
 
 
@@ -159,6 +171,7 @@ class _Records:
             self._image = choose_image(name, unnamed)
         else:
             raise _no_pictures(name, catalogues[0], self._known)
+        self._shows_pictures = self._image in pictures
         self._pictures = list(dict.fromkeys([*pictures, *self._roles]))
         self._counts = [self._count(shard) for shard in self._shards]
         self._partners: dict[str, Partner] = {}
@@ -194,12 +207,24 @@ class _Records:
         rows = chain.from_iterable(self._rows(fields, splits))
         dataset = _compose(self._name, location, columns, rows)
         dataset.store_faults += self._faults()
-        withheld = [any(_is_withheld(each, name) for name in fields) for each in self._shards]
-        dataset.unlabelled_rows = np.flatnonzero(np.repeat(withheld, self._counts))
+        withheld = [any(is_withheld(each, name) for name in fields) for each in self._shards]
+        unlabelled = np.repeat(withheld, self._counts)
+        lost = (each for each in dataset.store_faults if each.rule == Observation.DAMAGED_STORE)
+        unlabelled[[each.row for each in lost if each.row >= 0]] = True
+        dataset.unlabelled_rows = np.flatnonzero(unlabelled)
         if self._image == "":
             dataset.templates[1] = BY_INDEX
         first = next((each for each in self._shards if each.catalogue.fields), self._shards[0])
-        dataset.recipe = first.catalogue.recipe.replace('"IMAGE"', json.dumps(self._image))
+        filled = (each for each, count in zip(self._shards, self._counts, strict=True) if count)
+        if len(recipes := {each.catalogue.recipe for each in filled}) == 1:
+            dataset.recipe = recipes.pop().replace('"IMAGE"', json.dumps(self._image))
+        if (
+            self._image
+            and first.catalogue.is_shard
+            and not first.catalogue.keys
+            and not self._shows_pictures
+        ):
+            dataset.notes.append(f"'{shorten(self._image, 40)}' holds no picture. {_NO_RAW_PIXELS}")
         used = {part for each in fields for part in (each, *each.split(EITHER))}
         used.update(first.catalogue.refused)  # Each of those has a note of its own.
         if skipped := [each for each in self._known if each and each not in used]:
@@ -232,7 +257,7 @@ class _Records:
 
     def _splits(self) -> list[str]:
         """From the names of the shards, where they tell several apart and no field does."""
-        splits = list(map(_split_of, self._shards))
+        splits = list(map(split_of, self._shards))
         is_telling = len(set(splits) - {""}) > 1 and column_index(self._known, "split") is None
         return splits if is_telling else []
 
@@ -243,7 +268,7 @@ class _Records:
             columns = [
                 items_of(own, name, count)
                 if name in self._pictures
-                else cells_of(None if _is_withheld(shard, name) else own.fields.get(name), count)
+                else cells_of(None if is_withheld(shard, name) else own.fields.get(name), count)
                 for name in fields
             ]
             columns += [[splits[place]] * count] if splits else []
@@ -258,24 +283,12 @@ class _Records:
             for name in dict.fromkeys([*self._roles, *filter(None, [self._label])]):
                 if name in shard.catalogue.fields and not shard.catalogue.keys:
                     yield from faults.of_counts(shard, name, count, first)
-            if self._label:
+            if self._label and not is_withheld(shard, self._label):
                 yield from faults.of_labels(shard, self._label, first, count)
             first += count
         for partner in self._partners.values():
             yield from faults.of_counts(partner.shard, partner.field, first)
             yield from faults.of_records(partner.shard, 0, first, partner.field)
-
-
-def _split_of(shard: Shard) -> str:
-    parts = re.findall(r"[a-z]+", shard.name.lower())
-    return next((each for each in parts[::-1] if each in SPLIT_WORDS), "")
-
-
-def _is_withheld(shard: Shard, name: str) -> bool:
-    """Hugging Face and TensorFlow Datasets give -1 for the labels that a test set keeps secret."""
-    field = shard.catalogue.fields.get(name)
-    is_blank = field and field.values and all(value == -1 for value in field.values)
-    return bool(is_blank) and "label" in words(name) and _split_of(shard).startswith("test")
 
 
 def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> PreflightError:
@@ -284,8 +297,10 @@ def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> Prefligh
     if any(fields):
         names = ", ".join(shorten(each, 40) for each in fields[:12])
         remedies.insert(0, f"Name it with --image. Its fields are: {names}.")
+    if catalogue.is_shard and not all(field.is_plain for field in catalogue.fields.values()):
+        remedies.append(_NO_RAW_PIXELS)
     if catalogue.is_one_sample and not catalogue.refused:
-        remedies.append("If its arrays are one picture each, list them in a table.")
+        remedies.append(ONE_PICTURE_EACH)
     return PreflightError(f"No field of {name} holds a picture for each row. {' '.join(remedies)}")
 
 

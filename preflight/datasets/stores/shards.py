@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from preflight.datasets.image_folder import is_hidden
 from preflight.items.arrays.folder import is_named_like_a_folder_store
 from preflight.items.catalogue import Catalogue
-from preflight.items.container import EmptyStore, damaged
+from preflight.items.container import EmptyStore, absent, damaged
 from preflight.items.locations import is_url, is_web, join, parent, store_of
 from preflight.items.storage import Storage
 from preflight.items.system_paths import absolute
@@ -25,6 +25,8 @@ _TRIED_OF_A_KIND, _MOST_KINDS = 8, 1000
 _COMPRESSED = (".gz", ".bz2", ".xz")
 # What Hugging Face's map, filter and shuffle leave beside the shards.
 _WORKING_FILE = re.compile(r"(.*/)?cache-[0-9a-f]{16}[^/]*\.arrow")
+# Beside this file, load_from_disk and TensorFlow Datasets ask for every shard of a set.
+_DESCRIPTION, _ONE_OF = "dataset_info.json", re.compile(r"(.*-)(\d{5})(-of-\d{5}(?:\.arrow)?)")
 
 
 class Shard(NamedTuple):
@@ -67,8 +69,24 @@ def matching(pattern: str, root: str | None, storage: Storage) -> Shards:
 
 
 def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
-    names = filterfalse(_WORKING_FILE.fullmatch, _matches(folder, "", ["**", "*"], storage))
-    return _among(folder, list(names), root, storage)
+    names = list(filterfalse(_WORKING_FILE.fullmatch, _matches(folder, "", ["**", "*"], storage)))
+    shards = _among(folder, names, root, storage)
+    for name, seen in _lacking(names):
+        shards.broken[name if root is None else from_root(join(folder, name), root)] = absent(seen)
+    return shards
+
+
+def _lacking(names: list[str]) -> Iterator[tuple[str, str]]:
+    """The first shard that each described set lacks. Any other may be a part that was chosen."""
+    described = {posixpath.dirname(n) for n in names if posixpath.basename(n) == _DESCRIPTION}
+    sets: dict[tuple[str, str], set[int]] = {}
+    for parts in filter(None, map(_ONE_OF.fullmatch, names)):
+        if posixpath.dirname(parts[0]) in described:
+            sets.setdefault((parts[1], parts[3]), set()).add(int(parts[2]))
+    for (start, end), found in sets.items():
+        if lacking := set(range(total := int(end[4:9]))) - found:
+            seen = f"Only {total - len(lacking):,} of the {total:,} shards of its set are here"
+            yield f"{start}{min(lacking):05}{end}", seen
 
 
 def _matches(top: str, folder: str, parts: Sequence[str], storage: Storage) -> Iterator[str]:

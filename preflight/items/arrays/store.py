@@ -8,8 +8,16 @@ import numpy as np
 
 from preflight.items.arrays import array_fields
 from preflight.items.arrays.array import NUMBERS, Array, Values
+from preflight.items.arrays.axes import axes_of
 from preflight.items.arrays.record import Record
-from preflight.items.catalogue import Access, Catalogue, Field, RecordFault, split_index
+from preflight.items.catalogue import (
+    ONE_PICTURE_EACH,
+    Access,
+    Catalogue,
+    Field,
+    RecordFault,
+    split_index,
+)
 from preflight.items.container import Container, absent, require_room
 from preflight.items.source import MemorySource, Source
 from preflight.model.observations import Failure, Observation
@@ -70,9 +78,10 @@ class ArrayStore(Container):
         if refused and not shapes:
             raise next(iter(refused.values()))
         shown = [each for name, each in shapes.items() if _shows(fields[name])]
-        if not shown:
-            for name in array_fields.widest_features(shapes):
-                fields[name].holds_pictures = True
+        features = [] if shown else array_fields.widest_features(shapes)
+        for name in features:
+            fields[name].holds_pictures = True
+        may_be_gray = any(name and axes_of(shapes[name]).is_picture for name in features)
         return Catalogue(
             fields={name: field for name, field in fields.items() if name in shapes},
             refused={name: why.message for name, why in refused.items()},
@@ -80,6 +89,8 @@ class ArrayStore(Container):
             is_one_sample=all(map(array_fields.is_one_picture, shown)),
             damage=damage,
             faults=faults,
+            notes=[f"Each line of an array is checked as features. {ONE_PICTURE_EACH}"]
+            * may_be_gray,
             recipe=self.recipe,
         )
 

@@ -1,0 +1,133 @@
+"""Stores as their usual writers lay them out."""
+
+import gzip
+import json
+
+import numpy
+import pyarrow.feather
+import pytest
+
+import preflight
+from preflight.datasets.object_cells import parse_boxes
+from tests.items import packing
+from tests.items.packing import example, framed, jpeg, samples
+from tests.support import save_picture
+from tests.test_stores import errors, opened
+
+
+def write_records(path, records):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(b"".join(framed(example({"image": jpeg(0)} | each)) for each in records))
+    return path
+
+
+def faults(dataset):
+    return [(each.rule, each.path, each.row) for each in dataset.store_faults]
+
+
+@pytest.mark.parametrize(
+    ("shard", "feature", "column", "first"),
+    [
+        ("a", "objects/bbox", "objects", [0.2, 0.1, 0.4, 0.3]),
+        ("a-train.tfrecord-00000-of-00001", "faces/bbox", "objects", [0.2, 0.1, 0.4, 0.3]),
+        ("a", "boxes", "boxes", [0.1, 0.2, 0.3, 0.4]),
+    ],
+)
+def test_a_flat_list_holds_several_boxes(shard, feature, column, first, tmp_path):
+    record = {feature: [0.1, 0.2, 0.3, 0.4, 0.5, 0.5, 0.9, 0.9], "objects/label": [3, 4]}
+    dataset = opened(write_records(tmp_path / shard, [record]))
+    one, other = parse_boxes(dataset.column(dataset.find_column(column))[0])
+    assert (one.values, other.values) == (first, [0.5, 0.5, 0.9, 0.9])
+    assert other.label == ("4" if feature == "objects/bbox" else None)
+
+
+def test_a_feature_of_another_type_rejects_its_record(tmp_path):
+    records = [{"class": each} for each in (0, 1.0, 1, b"cat", 0)]
+    assert faults(opened(write_records(tmp_path / "a", records))) == [
+        ("corrupt", "a::class/1", 1),
+        ("corrupt", "a::class/3", 3),
+    ]
+
+
+def test_only_namesakes_must_be_compressed_alike(tmp_path):
+    for name in ("train-0", "train-1", "train-2", "test-0"):
+        compress = gzip.compress if name in ("train-0", "test-0") else None
+        packing.tfrecord(tmp_path / f"{name}.tfrec", samples(1), compress)
+    dataset = opened(tmp_path)
+    assert faults(dataset) == [("damaged-store", "train-0.tfrec", -1)] and not dataset.recipe
+
+
+def test_a_described_set_needs_every_shard(tmp_path):
+    for number in (0, 2):
+        packing.arrow(tmp_path / f"data-0000{number}-of-00003.arrow", samples(1))
+    assert not faults(opened(tmp_path))
+    (tmp_path / "dataset_info.json").write_text(json.dumps({}))
+    assert faults(opened(tmp_path)) == [("missing-file", "data-00001-of-00003.arrow", -1)]
+
+
+def test_a_git_lfs_pointer_among_shards_is_named(tmp_path):
+    packing.parquet(tmp_path / "a.parquet", samples(1))
+    for name in ("b.parquet", "model.pt"):
+        (tmp_path / name).write_text("version https://git-lfs.github.com/spec/v1\n")
+    (fault,) = opened(tmp_path).store_faults
+    assert fault.path == "b.parquet" and "git lfs pull" in fault.message
+
+
+def test_shards_beside_a_picture_are_said_to_be_unchecked(tmp_path):
+    save_picture(tmp_path / "teaser.jpg", 0)
+    assert not opened(tmp_path).notes
+    packing.parquet(tmp_path / "train.parquet", samples(1))
+    assert "train.parquet are not checked" in opened(tmp_path).notes[0]
+
+
+@pytest.mark.parametrize("label", [None, "class"])
+def test_test_shards_may_lack_the_label(label, tmp_path):
+    write_records(tmp_path / "test/00.tfrec", [{}, {}])
+    write_records(tmp_path / "train/00.tfrec", [{"class": 1}, {}])
+    dataset = opened(tmp_path, label=label)
+    assert dataset.unlabelled_rows.tolist() == [0, 1]
+    assert faults(dataset) == [("missing-file", "train/00.tfrec::class/1", 3)] * bool(label)
+
+
+def test_the_record_at_a_cut_is_not_also_missing_its_label(tmp_path):
+    path = write_records(tmp_path / "a", [{"label": 0}, {"label": 1}])
+    path.write_bytes(path.read_bytes()[:-900])
+    assert opened(path).unlabelled_rows.tolist() == [1]
+
+
+def test_an_array_of_masks_in_the_folder_gives_no_rows(tmp_path):
+    for name in ("images", "masks", "hr"):
+        numpy.save(tmp_path / f"{name}.npy", numpy.zeros((2, 16, 16, 1), "u1"))
+    dataset = opened(tmp_path, target=["hr.npy"])
+    assert dataset.column(0) == ["images.npy"] * 2 and "'masks.npy'" in dataset.notes[0]
+    assert not opened(tmp_path, target=["hr.npy"], mask=["masks.npy"]).notes
+
+
+def test_an_array_that_may_be_one_picture_gets_a_hint_and_its_mask_is_no_class(tmp_path):
+    pixels = numpy.random.default_rng(0).integers(0, 2, (16, 16), "u1")
+    for name in "abc":
+        numpy.savez(tmp_path / f"{name}.npz", image=pixels, label=pixels)
+    report = preflight.check(tmp_path / "*.npz", grid=0)
+    assert "'{file}::image'" in str(report.summary["notes"]) and not errors(report)
+    assert "label/0" not in str(report.summary["classes"])
+
+
+def test_splits_are_not_offered_as_the_pictures_of_one_row(tmp_path):
+    numpy.savez(tmp_path / "a.npz", x_train=numpy.zeros((3, 9, 9)), x_test=numpy.zeros((2, 9, 9)))
+    with pytest.raises(preflight.PreflightError, match="one split at a time"):
+        opened(tmp_path / "a.npz")
+
+
+def test_raw_pixels_are_named_as_the_cause(tmp_path):
+    path = write_records(tmp_path / "a", [{"image": bytes(range(256))}])
+    with pytest.raises(preflight.PreflightError, match="Raw pixels"):
+        opened(path)
+    assert "Raw pixels" in opened(path, image=["image"]).notes[0]
+
+
+def test_the_recipe_reads_the_views_that_polars_writes(tmp_path):
+    pictures = pyarrow.array(list(map(jpeg, range(3))), pyarrow.binary_view())
+    pyarrow.feather.write_feather(pyarrow.table({"image": pictures}), tmp_path / "a")
+    names = {"store": str(tmp_path / "a"), "rows": {"index": [0, 2]}}
+    exec(opened(tmp_path / "a").recipe, names)
+    assert names["records"]["image"].to_pylist() == [jpeg(0), jpeg(2)]
