@@ -42,7 +42,7 @@ class TarArchive(Container):
         if not _is_header(self._stream.read_at(0, _BLOCK)):
             raise damaged("The tar is cut or broken at its start, so no member can be read")
         self._entries: dict[str, _Entry] = {}
-        self._repeated = 0
+        self._repeated: list[str] = []
         self._early_end = ""  # Why the list of members stops before the tar's closing block.
         self._unread = self._walk()
 
@@ -57,7 +57,8 @@ class TarArchive(Container):
             self._stream.on_progress()
             last = member_name(header.name)
             if last in self._entries:
-                self._repeated += 1
+                if header.isreg():  # GNU tar writes a file that it is given twice as a link.
+                    self._repeated.append(last)
             elif header.isreg() or header.issym() or header.islnk():
                 self._entries[last] = _entry(header, last)
                 yield last
@@ -67,7 +68,7 @@ class TarArchive(Container):
             self._early_end = f"The tar {fault or 'is cut'} after its member {shorten(last, 60)}"
 
     def catalogue(self) -> Catalogue:
-        samples, faults = Grouping(), []
+        samples, faults = Grouping(self.source.name), []
         for name in self._unread:
             start, size, link, _ = self._entries[name]
             record = samples.add(name, size, lambda: self._stream.read_at(start, size))  # noqa: B023
@@ -79,6 +80,9 @@ class TarArchive(Container):
         fault = "" if self._stream.fault == STRAY_BYTES else self._stream.fault
         damage = self._early_end or (fault and f"The compressed tar {fault}, at an unknown place")
         repeated = "Some names occur twice in a tar, and only the first of each is checked."
+        faults += [
+            RecordFault(-1, name, Observation.UNREADABLE_FILE, repeated) for name in self._repeated
+        ]
         archive = Catalogue(
             members=sorted(self._entries, key=lambda name: self._target(name).start),
             access=self._access_after(1 << 62 if self._stream.compression else 0),

@@ -5,13 +5,23 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from preflight.items.catalogue import Catalogue, RecordFault
+from preflight.items.catalogue import Catalogue, Field, RecordFault
 from preflight.items.fields import LONGEST_TEXT, FieldTable, as_text
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.observations import Observation
+from preflight.model.wording import shorten
 
 _NAME = re.compile(r"(?!__[^/]*__/)((?:.*/)?[^./]+)\.([^/]+)", re.DOTALL)
-_WHOLE_NUMBERS = ("cls", "cls2", "class", "count", "index", "inx", "id")  # To webdataset's decode.
+_SHARD_NAME = re.compile(r"(?i)(shard[^/]*|(?<!\d)0\d\d+)\.t[a-z.2]+$")
+_IMAGE_ARRAY = re.compile(r"(?i)(image|img|rgb)s?\.npy")
+_MASK = re.compile(r"(?i)(mask|seg)s?\.\w+")
+# What webdataset's decode takes each kind for. Its docstring lists more than its code.
+_WHOLE_NUMBERS = ("cls", "cls2", "index", "inx", "id")
+_DECODED: dict[str, tuple[str, Callable[[bytes], object]]] = {
+    **dict.fromkeys(_WHOLE_NUMBERS, ("a whole number", int)),
+    **dict.fromkeys(("txt", "text", "transcript"), ("UTF-8 text", bytes.decode)),
+    **dict.fromkeys(("json", "jsn"), ("JSON", json.loads)),
+}
 _NEVER_READ = ("pkl", "pickle", "pyd", "pth", "pt", "npy", "npz")
 _LONGEST_JSON = 1 << 20
 _RECIPE = """\
@@ -19,12 +29,23 @@ import pandas, posixpath, re, webdataset
 keys = {re.sub(r"\\.[^/]*$", "", name) for name in rows["IMAGE"]}
 records = webdataset.WebDataset(store, shardshuffle=False, handler=webdataset.warn_and_continue)
 records = records.select(lambda each, keys=keys: posixpath.normpath(each["__key__"]) in keys)"""
+_APART = (
+    "Members of one key do not lie together, so webdataset splits their sample. Pack the folder "
+    "again with tar --sort=name. If you only unpack the tar, no harm is done."
+)
+_TWICE = (
+    "{} occurs twice. In a row that stops webdataset, and further on it is a sample that is not "
+    "checked. Write the tar again, with a key of its own for each sample."
+)
 
 
 class Grouping:
     """Told each member as it passes, since a compressed tar cannot go back for the labels."""
 
-    def __init__(self) -> None:
+    def __init__(self, tar_name: str = "") -> None:
+        self._is_named_like_a_shard = bool(_SHARD_NAME.search(tar_name))
+        self._last_key = ""
+        self._is_apart = False
         self._records: dict[str, int] = {}
         self._with_several: set[int] = set()
         self._endings: set[str] = set()
@@ -38,6 +59,8 @@ class Grouping:
         key, ending = parts.groups()
         if key in self._records:
             self._with_several.add(self._records[key])
+            self._is_apart |= key != self._last_key
+        self._last_key = key
         record = self._records.setdefault(key, len(self._records))
         self._endings.add(ending)
         kind = ending.rpartition(".")[2].lower()
@@ -50,14 +73,15 @@ class Grouping:
             try:
                 self._add_value(ending, kind, record, content)
             except (ValueError, RecursionError):
-                what = "JSON" if kind == "json" else "a whole number"
+                what = _DECODED[kind][0]
                 message = f"It is not {what}, so webdataset fails to decode it. Write it again."
                 self._faults.append(RecordFault(record, name, Observation.CORRUPT, message))
         return record
 
     def _add_value(self, ending: str, kind: str, record: int, content: bytes) -> None:
         self._table.put(ending, record, "")
-        if kind == "json" and isinstance(parsed := json.loads(content), dict):
+        parsed = _DECODED[kind][1](content) if kind in _DECODED else None
+        if kind == "json" and isinstance(parsed, dict):
             self._table.hide(ending)
             for name, value in parsed.items():
                 is_short = not isinstance(value, list | dict) or len(str(value)) <= LONGEST_TEXT
@@ -68,8 +92,6 @@ class Grouping:
             self._table.put_bytes(ending, record, content)
         else:
             self._table.put(ending, record, text.strip())
-            if kind in _WHOLE_NUMBERS:
-                int(text)
 
     def describe(self, archive: Catalogue) -> Catalogue | None:
         """None for a plain tar. Nor do cat.1.jpg, cat.2.jpg and so on make one sample."""
@@ -80,13 +102,46 @@ class Grouping:
         return self.as_samples(archive)
 
     def as_samples(self, archive: Catalogue) -> Catalogue:
-        return replace(
+        samples = replace(
             archive,
-            fields=self._table.fields(len(self._records)),
+            fields=_with_image_arrays(self._table.fields(len(self._records))),
             keys=list(self._records),
             faults=[*archive.faults, *self._faults],
             recipe=_RECIPE,
         )
+        repeated = (
+            fault.item
+            for fault in archive.faults
+            if fault.observation == Observation.UNREADABLE_FILE and _NAME.fullmatch(fault.item)
+        )
+        if name := next(repeated, ""):
+            return _misread(samples, _TWICE.format(shorten(name, 60)))
+        if not self._is_apart:
+            return samples
+        if self._is_named_like_a_shard or "cls" in self._endings:
+            return _misread(samples, _APART)
+        # Pictures beside their annotations are packed like this every day, only to be unpacked.
+        return replace(samples, notes=[*samples.notes, _APART], recipe="")
+
+
+def _misread(samples: Catalogue, why: str) -> Catalogue:
+    """The samples are sound, so none is rejected, but no recipe gets them from webdataset."""
+    if samples.damage:
+        return replace(samples, recipe="")
+    # With a fault to explain the damage, a table that names single members is not blamed for it.
+    fault = RecordFault(-1, "", Observation.DAMAGED_STORE, why)
+    return replace(samples, damage=why, faults=[*samples.faults, fault], recipe="")
+
+
+def _with_image_arrays(fields: dict[str, Field]) -> dict[str, Field]:
+    """Beside a picture, an array is more likely its embedding, whatever its name."""
+    masks = list(filter(_MASK.fullmatch, fields))
+    others = (field for name, field in fields.items() if name not in masks)
+    images = list(filter(_IMAGE_ARRAY.fullmatch, fields))
+    if images and not any(field.holds_pictures or field.heads for field in others):
+        for name in (*images, *masks):
+            fields[name].holds_pictures |= name.lower().endswith(".npy")
+    return fields
 
 
 def as_samples(archive: Catalogue) -> Catalogue:
