@@ -194,10 +194,10 @@ RULES = (
     _observed(
         Observation.DAMAGED_STORE,
         ERROR,
-        meaning="The store that holds it is cut or broken, or its checksum fails. Where no record "
-        "can be blamed, the finding names the store.",
+        meaning="The store that holds it is cut, broken or packed so that its reader fails, or its "
+        "checksum fails. Where no record can be blamed, the finding names the store.",
         why="The store's reader raises when it comes to the damage, or ends early without a word.",
-        remedy="Copy or download the store again.",
+        remedy="Copy, download or pack the store again.",
     ),
     _observed(
         Observation.MIXED_SERIES,
