@@ -28,9 +28,13 @@ from preflight.items.locations import is_url, split_member
 from preflight.items.storage import Storage
 from preflight.items.system_paths import absolute
 from preflight.model.dataset import Dataset
+from preflight.model.extensions import has_image_extension
 from preflight.model.wording import shorten
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_IS_AN_IMAGE = (
+    "is an image (binary data), not a manifest. Give its folder, or a table that lists it"
+)
 _OTHER_FORMATS = {
     (
         b"\x1f\x8b",
@@ -39,9 +43,7 @@ _OTHER_FORMATS = {
         b"7z\xbc\xaf",
     ): "is compressed. Unpack it first",
     (b"\xd0\xcf\x11\xe0",): "is an old or encrypted Excel file. Save it as plain xlsx or CSV",
-    (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"): (
-        "is an image (binary data), not a manifest. Give its folder, or a table that lists it"
-    ),
+    (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"): _IS_AN_IMAGE,
     (b"version https://git-lfs",): "is a Git LFS pointer. Run git lfs pull",
     (b"<!DOCTYPE html", b"<!doctype html", b"<html"): "is a web page. Download the raw file",
 }
@@ -174,6 +176,10 @@ def _data_yaml(file: ManifestFile) -> Dataset | None:
 
 
 def _text(file: ManifestFile) -> Dataset:
+    # A NIfTI file is compressed by right, and many other formats have no signature below.
+    is_binary = file.starts_with(b"\x1f\x8b") or b"\0\0" in file.source.read_at(0, 512)
+    if is_binary and has_image_extension(file.source.name):
+        raise PreflightError(f"{file.name} {_IS_AN_IMAGE}.")
     for signatures, problem in _OTHER_FORMATS.items():
         if file.starts_with(signatures):
             raise PreflightError(f"{file.name} {problem}.")

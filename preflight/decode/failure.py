@@ -59,7 +59,8 @@ def reason(error: BaseException, *paths: str) -> str:
     text = str(error)[: 20 * _REASON_LENGTH]
     for path in filter(None, paths):
         text = text.replace(repr(path)[1:-1], "the file").replace(path, "the file")
-        if name := os.path.basename(path):
+        # A record's copy is named `image`, which the library may also use as a word.
+        if (name := os.path.basename(path)) and not name.isalpha():
             text = re.sub(rf"(?<![\w.]){re.escape(name)}(?!\w)", "the file", text)
     text = " ".join(_ADDRESS.sub("", _OBJECT.sub("", text)).split()).rstrip(".")
     if len(text) > _REASON_LENGTH:

@@ -169,3 +169,10 @@ def test_a_torchvision_that_decodes_nothing_is_bad_usage(monkeypatch):
     monkeypatch.setitem(sys.modules, "torchvision", without_decoders)
     with pytest.raises(PreflightError, match=r"decode_image.*TorchCodec"):
         make_loader(LoaderSpec("torchvision"))
+
+
+def test_a_word_is_not_taken_for_the_name_of_a_records_copy(load):
+    def fail(path):
+        raise ValueError(f"Unknown image file format in {path}")
+
+    assert "(Unknown image file format in the file)" in message(load(JPEG, "image", fail))

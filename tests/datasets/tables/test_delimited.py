@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.datasets.support import all_cells, read, refusal, saved, written
+from tests.scans import organ, save_nifti
 
 TWO = [["a.jpg", "1"], ["b.jpg", "2"]]
 NAMED = ["path", "label"]
@@ -292,3 +293,8 @@ def test_kept_and_rejected_rows_are_the_input_to_the_byte(tmp_path, drawn, codec
     rejected = [row for row in range(len(rows)) if row not in kept]
     assert written(manifest, kept) == (top + "".join(rows[row][0] for row in kept)).encode(codec)
     assert list(manifest.cells(np.array(rejected, int))) == [rows[row][1] for row in rejected]
+
+
+def test_a_volume_is_no_manifest_to_unpack(tmp_path):
+    for name in ("t.nii.gz", "t.nii"):
+        assert "is an image" in refusal(read, save_nifti(tmp_path / name, organ()))
