@@ -1,5 +1,6 @@
 """What is written under a picture."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from preflight.outputs.gallery import Strip, Tile, category
 from preflight.outputs.lookup import Lookup
 
 _CONTEXT = 2
+_RECORD = re.compile(r"(.+)::(?:.*/)?([0-9]{1,9})")
+_SHARD = re.compile(r"(.*?[-_/])([0-9]{1,6})(?:(?:-of-|\.)[^/]*)?")
 
 
 class Caption(NamedTuple):
@@ -32,7 +35,30 @@ def captions(lookup: Lookup, strips: list[Strip], longest_name: int) -> dict[Til
     uses = Counter(names.values())
     names = {path: name if uses[name] == 1 else path for path, name in names.items()}
     short = told_apart(names.values(), longest_name)
-    return {tile: each._replace(name=short[names[each.path]]) for tile, each in words.items()}
+    names = {path: short[name] for path, name in names.items()} | _records(names, longest_name)
+    return {tile: each._replace(name=names[each.path]) for tile, each in words.items()}
+
+
+def _records(paths: Iterable[str], limit: int) -> dict[str, str]:
+    """It takes the store and the whole index to find a record, while its role tells the field."""
+    found = [match for path in paths if (match := _RECORD.fullmatch(path))]
+    room = limit - max((len(f"::{match[2]}") for match in found), default=0)
+    stores = {match[1]: _by_number(match[1], room) for match in found}
+    if len(set(stores.values())) < len(stores):
+        stores = told_apart(stores, room)
+    return {
+        match[0]: printable(match[0])
+        if len(match[0]) <= limit
+        else f"{stores[match[1]]}::{match[2]}"
+        for match in found
+    }
+
+
+def _by_number(store: str, limit: int) -> str:
+    """A shard's number lies where a cut in the middle would lose it."""
+    if len(name := printable(store)) > limit and (shard := _SHARD.fullmatch(name)):
+        return f"{shard[1][: max(limit - len(shard[2]) - 1, 0)]}…{shard[2]}"
+    return cut_middle(name, limit, "…")
 
 
 def told_apart(texts: Iterable[str], limit: int) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """The findings as a person should meet them: the worst first, and each cause once."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from preflight.model.advice import STOP_A_LOADER, split_advice
 from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
 from preflight.model.samples import Indices
+from preflight.model.summary import RuleCount
 from preflight.outputs import sentences
 from preflight.outputs.examples import Example, examples, raised_rules
 
@@ -42,13 +43,17 @@ class Raised:
     remedies: int
     causes: int
     stops_training: bool
+    rank: tuple[int, ...]
 
 
 def triage(result: Result, limit: int) -> list[Raised]:
     table, rules = result.findings.table, result.findings.rules
     texts = raised_rules(result)
     rows = {text.name: table["row"][table["rule"] == rules.index(text)] for text in texts}
-    raised = {text.name: _raised(result, text, rows[text.name], limit) for text in texts}
+    raised, milder = {}, []
+    for text in texts:
+        raised[text.name], *rest = (_raised(*part, text, limit) for part in _parts(result, text))
+        milder += rest
     for name, causes in _IMPLIED_BY.items():
         if name in raised and raised[name].severity == "warning":
             covering = (c for c in causes if c in raised and np.isin(rows[name], rows[c]).all())
@@ -57,7 +62,20 @@ def triage(result: Result, limit: int) -> list[Raised]:
                     raised[cause], extent=f"{raised[cause].extent}, also {name}"
                 )
                 del raised[name]
-    return sorted(raised.values(), key=lambda rule: _rank(result, rule, rows[rule.name]))
+    return sorted([*raised.values(), *milder], key=lambda rule: rule.rank)
+
+
+def _parts(result: Result, text: RuleText) -> Iterator[tuple[Result, RuleCount]]:
+    """A rule's findings of each severity, the worst first, so that no kept row counts as lost."""
+    findings, counts = result.findings, result.summary.rules[text.name]
+    found = findings.table[findings.table["rule"] == findings.rules.index(text)]
+    # The spared copies of a rule that was made an error belong with the rejected ones.
+    severities = np.where(found["cluster"] >= 0, found["severity"].max(), found["severity"])
+    for severity in np.unique(severities)[::-1].tolist():
+        part = found[severities == severity]
+        rows, files = (int((np.unique(part[name]) >= 0).sum()) for name in ("row", "item"))
+        own = RuleCount(Severity(severity).label, rows, files, len(part), counts.examples)
+        yield replace(result, findings=replace(findings, table=part)), own
 
 
 def without_echoes(sightings: list[Sighting]) -> list[Sighting]:
@@ -72,14 +90,9 @@ def without_echoes(sightings: list[Sighting]) -> list[Sighting]:
     ]
 
 
-def _rank(result: Result, rule: Raised, rows: Indices) -> tuple[int, ...]:
-    severity, extent = -Severity[rule.severity.upper()], -result.summary.rules[rule.name].rows
-    if rule.stops_training:
-        return severity, 0, extent
-    if not _stands(result, rows):
-        return severity, 4, extent
-    tier = 1 if rule.name in _SPOIL_THE_SCORES else 3 if rule.name in _MINOR else 2
-    return severity, tier, extent
+def _tier(name: str, stands: bool) -> int:
+    """Among warnings that do not stop training."""
+    return 4 if not stands else 1 if name in _SPOIL_THE_SCORES else 3 if name in _MINOR else 2
 
 
 def _stands(result: Result, rows: Indices) -> bool:
@@ -87,8 +100,10 @@ def _stands(result: Result, rows: Indices) -> bool:
     return bool((rows < 0).any() or result.kept[rows].any())
 
 
-def _raised(result: Result, text: RuleText, rows: Indices, limit: int) -> Raised:
-    counts = result.summary.rules[text.name]
+def _raised(result: Result, counts: RuleCount, text: RuleText, limit: int) -> Raised:
+    stands = _stands(result, result.findings.table["row"])
+    stops_training = counts.severity != "warning" or (text.name in STOP_A_LOADER and stands)
+    tier = 0 if stops_training else _tier(text.name, stands)
     found = examples(result, text, _SEARCHED)
     # The spared copies of a rule that was made an error need no remedy of their own.
     sightings = [_sighting(text, each) for each in found if each.severity == found[0].severity]
@@ -102,7 +117,8 @@ def _raised(result: Result, text: RuleText, rows: Indices, limit: int) -> Raised
         list(dict.fromkeys([*remedies, *causes, *sightings]))[:limit],
         len(remedies),
         len(causes),
-        counts.severity != "warning" or (text.name in STOP_A_LOADER and _stands(result, rows)),
+        stops_training,
+        (-Severity[counts.severity.upper()], tier, -counts.rows),
     )
 
 

@@ -168,3 +168,13 @@ def test_a_flagged_file_is_marked_among_the_kept(result):
     words = captions(Lookup(result), gallery.sample(result), 20).values()
     marks = {each.name: (each.rules, each.severity) for each in words}
     assert (marks["boat_5.jpg"], marks["boat_6.jpg"]) == (("blurry", "warning"), ("", ""))
+
+
+def test_a_records_caption_keeps_its_shards_number_and_its_index(tmp_path):
+    for n, split in enumerate(["test", "test", "train", "train"]):
+        pictures = np.random.default_rng(n).integers(0, 255, (2, 8, 8), "u1")
+        np.savez(tmp_path / f"coon-{split}-set-0000{n % 2}-of-00002.npz", images=pictures)
+    result = result_of(preflight.check(tmp_path / "*.npz"))
+    names = {each.name for each in captions(Lookup(result), gallery.sample(result), 18).values()}
+    starts = ("coon-test", "coon-trai")
+    assert names == {f"{start}…0000{n}::{i}" for start in starts for n in (0, 1) for i in (0, 1)}

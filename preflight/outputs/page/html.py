@@ -123,7 +123,8 @@ def _shortfalls(choice: Choice, listing: Listing) -> list[str]:
 
 def _worst_first(result: Result) -> list[RuleText]:
     """As in the terminal. Those that only share another's line there come last."""
-    places = {rule.name: place for place, rule in enumerate(triage(result, 0))}
+    ranked = dict.fromkeys(rule.name for rule in triage(result, 0))
+    places = {name: place for place, name in enumerate(ranked)}
     return sorted(raised_rules(result), key=lambda rule: places.get(rule.name, len(places)))
 
 
