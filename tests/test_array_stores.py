@@ -134,3 +134,17 @@ def test_the_labels_of_another_split_are_no_column(tmp_path):
 def test_the_y_beside_an_x_is_the_label(tmp_path):
     np.savez(tmp_path / "a.npz", X_train=packing.pictures(3), y_train=[7, 7, 8])
     assert preflight.check(tmp_path / "a.npz").summary["classes"]["all"].keys() == {"7", "8"}
+
+
+@pytest.mark.parametrize(
+    ("classes", "axis", "dtype", "slices"),
+    [(2, -1, "u1", 1), (3, 1, "f4", 1), (4, -1, "?", 9), (21, -1, "u1", 1), (7, 1, "u1", 9)],
+)
+def test_a_mask_may_have_a_channel_for_each_class(tmp_path, classes, axis, dtype, slices):
+    images = packing.pictures(2 * slices)[..., 0].reshape(2, slices, 32, 40).squeeze()
+    ids = np.broadcast_to(np.arange(40) * classes // 40, images.shape)
+    masks = np.moveaxis(np.eye(classes, dtype=dtype)[ids], -1, axis)
+    np.savez(file := tmp_path / "a.npz", images=images, masks=masks, cut=masks[:, :, 1:])
+    options = {"image": "images", "mask": ["masks", "cut"], "mask_values": "0-1", "grid": 0}
+    report = preflight.check(file, **options)
+    assert found(report) == [("size-mismatch", f"a.npz::cut/{n}") for n in range(2)]

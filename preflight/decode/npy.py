@@ -11,6 +11,7 @@ from preflight.items.arrays.array import NUMBERS
 from preflight.items.arrays.axes import Axes, axes_of
 from preflight.items.arrays.npy import NpyArray
 from preflight.items.arrays.record import Record
+from preflight.measure.masks import channels_differ
 from preflight.model.measures import FEATURES
 from preflight.model.observations import Failure, Observation
 from preflight.model.volumes import Volume
@@ -51,12 +52,13 @@ def decode(reading: Reading) -> None:
             return
     check_finite(reading, frames)
     choice = SliceChoice(job, len(frames))
+    drawn = _class_ids(frames) if job.is_mask and _has_class_channels(frames) else frames
     if len(frames) > 1 and axes.shows_something and not job.preview_only:
-        for index, frame in enumerate(frames):
+        for index, frame in enumerate(drawn):
             choice.takes(index, frame)
         reading.facts.volume = Volume(choice.index).pack()
     if job.is_mask:
-        _keep_mask(reading, frames, choice.index)
+        _keep_mask(reading, frames, drawn[choice.index])
     elif axes.is_picture or (job.preview_only and axes.shows_something):
         # Only a picture's content is judged: one slice says little of a volume or of features.
         keep_frame(reading, frames[choice.index], _shown)
@@ -110,11 +112,25 @@ def _usual_floats(block: Pixels) -> Pixels:
     return block.astype(np.float32) if is_odd else block
 
 
-def _keep_mask(reading: Reading, frames: Pixels, shown: int) -> None:
-    """All slices are counted."""
+def _has_class_channels(frames: Pixels) -> bool:
+    """As a one-hot mask has. Colours take three channels, and values above 1."""
+    channels = frames.shape[3]
+    return channels > 1 and (channels == 2 or not frames.max() > 1) and channels_differ(frames)
+
+
+def _class_ids(frames: Pixels) -> Pixels:
+    """Each pixel's strongest channel, counted from 1 if the background has none."""
+    ids = np.stack([frame.argmax(axis=2, keepdims=True).astype(np.uint8) for frame in frames])
+    has_class = np.asarray(frames.any(axis=3, keepdims=True))
+    return ids if has_class.all() else ids + has_class
+
+
+def _keep_mask(reading: Reading, frames: Pixels, shown: Pixels) -> None:
+    """All slices are counted, and so are all channels that stand for classes."""
     picture = Picture(reading, frames.shape[2], frames.shape[1])
     for place, frame in enumerate(frames):
-        picture.count(_usual_floats(frame))
+        for part in np.split(frame, frame.shape[2] // shown.shape[2], axis=2):
+            picture.count(_usual_floats(part))
         reading.job.pulse.advance(place / len(frames))
-    picture.draw(_usual_floats(frames[shown]), 0, 0)
+    picture.draw(_usual_floats(shown), 0, 0)
     picture.finish()

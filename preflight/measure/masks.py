@@ -1,5 +1,6 @@
 """Count a mask's values exactly, block by block."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -135,13 +136,19 @@ class Tally:
         return MaskValues(values, counts, colour_coded, self._borders.result())
 
 
+def channels_differ(blocks: Iterable[Pixels]) -> bool:
+    """Whether a further channel of these (h, w, c) blocks adds anything to the first."""
+    channels = _Channels()
+    for block in blocks:
+        channels.compare(_planes(block))
+    return channels.colour_coded
+
+
 def ids_or_colours(mask: Pixels) -> Pixels:
     """A mask as (h, w) ids, or as RGB if it is colour-coded."""
     if mask.ndim == 2:
         return mask
-    channels = _Channels()
-    channels.compare(_planes(mask))
-    if not channels.colour_coded:
+    if not channels_differ([mask]):
         return np.ascontiguousarray(mask[..., 0])
     return np.ascontiguousarray(mask[..., [0, 1, 2] if mask.shape[2] > 2 else [0, 0, 0]])
 

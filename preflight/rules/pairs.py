@@ -18,6 +18,7 @@ from preflight.rules.volumes import pair_hits
 _SHOWN_VALUES = 6
 _LEAST_CONTRAST = 8  # Levels.
 _FEWEST_PAIRS = 4
+_MOST_CHANNELS = 4  # An array with more is read as a volume.
 _PAIRS_AT_ONCE = 8192
 # In one minus correlation: the most that copies differ by, and the least that a mismatch does.
 _COPIES_GAP, _LEAST_GAP = 0.03, 0.15
@@ -52,18 +53,30 @@ def mismatched_rows(data: Evidence, role: Role) -> Indices:
         differs |= np.abs(side[own] - side[first] * scale) >= 1
     slices, own_slices = records["frames"][first], records["frames"][own]
     fits = (own_slices == slices) | (np.abs(own_slices - slices * scale) < 1)
-    is_volume = volume_flags(data.facts)
+    is_volume, is_array = volume_flags(data.facts), np.isin(records["format"], [b"NPY", b"ARRAY"])
     # A flat target may be a projection of its volume, or a volume be made from a flat image.
     are_compared = is_volume[first] & is_volume[own]
     if role.kind == "mask":
         # An array's third axis may as well hold bands, whose mask is flat.
-        is_scan = is_volume[:-1] & ~np.isin(records["format"], [b"NPY", b"ARRAY"])
+        is_scan = is_volume[:-1] & ~is_array
         are_compared |= is_scan[first] | is_scan[own]
     differs |= are_compared & ~fits
     if role.kind == "mask":
         for at in np.flatnonzero(differs).tolist():
-            differs[at] = not _is_a_level(data, first[at], own[at])
+            is_by_class = is_array[own[at]] and _has_a_class_axis(data, first[at], own[at])
+            differs[at] = not (is_by_class or _is_a_level(data, first[at], own[at]))
     return rows[differs]
+
+
+def _has_a_class_axis(data: Evidence, image: int, mask: int) -> bool:
+    """Whether the mask has the image's shape, and before or after it an axis of many classes."""
+    shapes = data.facts.records[["frames", "height", "width"]]
+    (slices, height, width), own = shapes[image].item(), shapes[mask].item()
+    if mask not in data.facts.volumes or not slices:
+        return False
+    classes, rest = divmod(own[0], slices)
+    are_first = classes > _MOST_CHANNELS and not rest and own[1:] == (height, width)
+    return bool(are_first or own[:2] == (slices * height, width))
 
 
 def _scale(data: Evidence, role: Role) -> float:

@@ -47,3 +47,12 @@ def test_what_is_no_plain_picture_is_left_to_the_users_loader(content, alone, tm
     assert rules(look(content, "a.npy")) == alone
     (file := tmp_path / "a.npy").write_bytes(content)
     assert rules(look_at(file, loaders=(Loader("own", str),))) == {"loader-only"}
+
+
+def test_channels_of_classes_are_counted_as_stored_and_shown_as_ids():
+    ids = np.arange(72).reshape(8, 9) // 24
+    one_hot = np.eye(3, dtype="u1")[ids]
+    for mask, zeros, ones in ((one_hot, 144, 72), (one_hot[..., 1:], 96, 48)):
+        decoded = look(saved(mask), "a.npy", is_mask=True)
+        assert counts(decoded) == {0: zeros, 1: ones} and np.array_equal(decoded.reduced, ids)
+    assert look(saved(one_hot * 255), "a.npy", is_mask=True).mask_values.colour_coded
