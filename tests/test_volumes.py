@@ -54,6 +54,8 @@ def test_the_recipe_for_a_ct_series_with_its_mask(tmp_path):
         ("mask-values", "error", "masks/p5.nii.gz"),
         ("series-gap", "warning", "scans/p6"),
     }
+    for heading in (r"error +(.*): masks/p3", r"warning +(.*): masks/p2"):
+        assert re.findall(heading, done.stdout) == ["geometry-mismatch (1 row)"]
     exported = {path.relative_to(tmp_path / "kept") for path in tmp_path.glob("kept/*/*/*.dcm")}
     assert {path.parent.name for path in exported} == {"p0", "p1", "p2", "p6"}
     assert len(exported) == 20
@@ -149,3 +151,28 @@ def test_folders_of_slices_are_inferred(tmp_path):
         dataset = open_dataset(manifest, encoding=None, storage=Storage(), named=Named())
         layout = locate_files(dataset, root=None, image=(), mask=(), target=(), storage=Storage())
         assert [column.paths[0] for column in layout.path_columns][: len(paths)] == paths, header
+
+
+@pytest.mark.parametrize("channels", [[""], ["_0000", "_0001"]], ids=["Decathlon", "nnU-Net"])
+def test_labels_tr_holds_the_masks_of_images_tr(tmp_path, channels):
+    for n, folder in enumerate(["imagesTr", "imagesTr", "imagesTs"]):
+        for place, channel in enumerate(channels):
+            save_nifti(tmp_path / f"{folder}/c_00{n}{channel}.nii.gz", scan(n + 3 * place))
+    for n in range(2):
+        save_nifti(tmp_path / f"labelsTr/c_00{n}.nii.gz", organ(at=n))
+    report = preflight.check(tmp_path, grid=0, ignore=["near-duplicate"])
+    assert report.findings.empty and len(report.kept) == 3 * len(channels)
+    assert not report.summary["classes"]
+    result = report._result
+    masks = [result.paths[item] for item in result.roles[1].items[: 2 * len(channels)]]
+    assert masks == [f"labelsTr/c_00{n}.nii.gz" for n in range(2) for _ in channels]
+
+
+def test_only_a_volume_of_one_value_is_blank(tmp_path):
+    flat, speck, layers = np.zeros((3, 5, 80, 96), np.uint8)
+    speck[0, 7, 7], layers[3:] = 1, 1
+    volumes = [flat, speck, speck[:, :32, :32], layers, layers * np.int16(300)]
+    for n, volume in enumerate([*volumes, np.stack([flat, speck])]):
+        save_nifti(tmp_path / f"{n}.nii.gz", volume)
+    report = preflight.check(tmp_path, grid=0, ignore=["odd-size", "odd-mode"])
+    assert rows_by_rule(report) == {"blank": [0]}

@@ -41,7 +41,8 @@ def is_blank(measures: Measures) -> Flags:
     for part in chunks(len(pale)):
         glass[pale[part]] |= _is_only_shading(measures, pale[part])
     glass[glass] = np.ptp(measures["colour"][glass], axis=1) <= _GLASS_TINT
-    return measures["measured"] & (flat | glass) & (measures["tissue"] == 0) & ~measures["ids"]
+    holds_more = measures["ids"] | measures["varied"]
+    return measures["measured"] & (flat | glass) & (measures["tissue"] == 0) & ~holds_more
 
 
 def _is_only_shading(measures: Measures, items: Indices) -> Flags:

@@ -38,6 +38,8 @@ _LIGHTEST_PHOTO = 2000
 _PHOTO_SHARE, _PHOTO_SHARE_ACROSS_FORMATS = 0.4, 1.5
 _HEAD = re.compile(r"[^\W\d_]+[_.-]?(?=\d)|[^\W\d_]+[_.-]")
 _TAIL = re.compile(r"[_.-][^\W\d_][^_.-]*\Z")
+_CHANNEL = re.compile(r"_000\d\Z")  # nnU-Net has a file for each channel, and one mask for all.
+_ANY_CHANNEL = "_000?"
 _MASK_TAIL = re.compile(r"(?:[_. -]*[^\W\d_].*)?")
 _FOR_THE_EYE = frozenset(["color", "colour", "rgb", "vis", "viz", "overlay", "preview"])
 _BY_INSTANCE = frozenset(["instance", "object", "panoptic"])
@@ -52,8 +54,13 @@ class Renaming(NamedTuple):
     ending: str = ""  # With the extension.
 
     def __call__(self, name: str) -> str:
-        core = split_extension(name)[0].removeprefix(self.old_head).removesuffix(self.old_tail)
-        return self.head + core + self.ending
+        return self.head + self.core(split_extension(name)[0]) + self.ending
+
+    def core(self, stem: str) -> str:
+        stem = stem.removeprefix(self.old_head)
+        if self.old_tail == _ANY_CHANNEL:
+            return _CHANNEL.sub("", stem)
+        return stem.removesuffix(self.old_tail)
 
 
 @dataclass(frozen=True)
@@ -263,9 +270,10 @@ def _renamings(name: str, files: list[str]) -> Iterator[Renaming]:
     """Each way in which one of these files is named after the image."""
     stem = split_extension(name)[0]
     heads = {"", *(_match(_HEAD, file) for file in _spread(files, 3))}
+    tail = found[0] if (found := _TAIL.search(stem)) else ""
     for old_head in {"", _match(_HEAD, stem)}:
-        for old_tail in {"", tail[0] if (tail := _TAIL.search(stem)) else ""}:
-            core = stem.removeprefix(old_head).removesuffix(old_tail)
+        for old_tail in {"", _ANY_CHANNEL if _CHANNEL.search(stem) else tail}:
+            core = Renaming(old_head, old_tail).core(stem)
             for head in heads if core else ():
                 for ending in _endings(head + core, files):
                     yield Renaming(old_head, old_tail, head, ending)

@@ -110,6 +110,8 @@ def split_words(name: str) -> set[str]:
 
 def is_split_folder(name: str) -> bool:
     """As `val`, `test_images` and `train2017` are, and `test tube` is not."""
+    if name in ("imagesTr", "imagesTs"):  # Medical Decathlon's and nnU-Net's.
+        return True
     splits = split_words(name)
     rest = _folder_words(name) - splits - {"image", "img", "set", "data", "v"}
     return bool(splits) and all(map(str.isdigit, rest))

@@ -44,6 +44,7 @@ class _Picture(NamedTuple):
     hidden: float
     inverted: bool
     ids: bool  # Of a small picture, only that its format could hold them.
+    varied: bool
     checksum: int
 
 
@@ -88,11 +89,12 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
     hidden = hidden_share(reduced) if reduced.shape[2:] in ((2,), (4,)) and not slide else 0
     is_exact = not stretched and decoded.format not in LOSSY_FORMATS
     inverted, checksum = decoded.inverted, xxhash.xxh3_64_intdigest(reduced.ravel().data) >> 32
+    varied = decoded.varied
     if max(pixels.shape) <= MEASURE_SIDE and not slide:
-        traits = stretched, slide, 0, hidden, inverted, is_exact, checksum
+        traits = stretched, slide, 0, hidden, inverted, is_exact, varied, checksum
         return _Picture(place, pixels.copy(), None, *traits)
     sample = _colour_sample(pixels)
-    ids = is_exact and max(cv2.mean(sample)) < _HIGHEST_MEAN_ID and looks_like_ids(pixels)
+    ids = is_exact and max(cv2.mean(sample)) < _HIGHEST_MEAN_ID and looks_like_ids(pixels, varied)
     gray = gray_of(pixels)
     low, high = int(gray.min()), int(gray.max())
     darkest, lightest = (pixels.min(), pixels.max()) if pixels.ndim == 3 else (low, high)
@@ -100,7 +102,9 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
         sample = cv2.cvtColor(sample, cv2.COLOR_GRAY2RGB)
     tissue = tissue_share(pixels, gray) if slide else 0
     small, tones = thumbnail(gray, decoded), _Tones(darkest, lightest, low, high, sample)
-    return _Picture(place, small, tones, stretched, slide, tissue, hidden, inverted, ids, checksum)
+    return _Picture(
+        place, small, tones, stretched, slide, tissue, hidden, inverted, ids, varied, checksum
+    )
 
 
 def _colour_sample(pixels: Pixels) -> Pixels:
@@ -125,7 +129,7 @@ def _measure(pictures: list[_Picture]) -> NDArray[Any]:
     if known_tones[0] is None:
         measures["ids"] &= measures["colour"].max(axis=1) < _HIGHEST_MEAN_ID
         for place in np.flatnonzero(measures["ids"]).tolist():
-            measures["ids"][place] = looks_like_ids(pixels[place])
+            measures["ids"][place] = looks_like_ids(pixels[place], pictures[place].varied)
     # A picture in one colour, such as a blue stain, is much lighter than its gray.
     boost = tones.lightest / np.maximum(tones.lightest_gray, 1)
     measures["highlight"] = np.rint(_highlight(stack) * boost)

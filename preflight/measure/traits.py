@@ -49,12 +49,14 @@ def hidden_share(with_alpha: NDArray[Any]) -> float:
     return float(shows.sum() / clear.size) if shows.mean() > _MOST_BLEED else 0
 
 
-def looks_like_ids(pixels: Pixels) -> bool:
+def looks_like_ids(pixels: Pixels, is_slice: bool) -> bool:
     """Whether it is made of regions that each hold one number, as a mask is."""
     ids = ids_or_colours(pixels[:: max(len(pixels) // _SAMPLE_SIDE, 1)])
     if ids.ndim == 3:
         return False
     counts = np.bincount(ids.ravel())
+    if is_slice and np.count_nonzero(counts) <= _FEW_CLASSES:
+        return True  # It may cut only the tip of a region.
     steps = np.abs(np.diff(ids.astype(np.int16)))
     borders = np.count_nonzero(steps)
     # Specks of noise are all border, and the shading of a dark photo goes level by level.

@@ -97,4 +97,5 @@ class Decoded:
     mask_values: MaskValues | None = None
     labels: bytes = b""  # A packed LabelFile.
     volume: bytes = b""  # A packed Volume. Then `frames` are its slices, and one is `reduced`.
+    varied: bool = False  # It is a volume that holds several values, if not in that slice.
     observed: list[tuple[Observation, str]] = field(default_factory=list)  # With its message.

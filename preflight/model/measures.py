@@ -27,6 +27,7 @@ MEASURES = np.dtype(
         ("hidden", "<f2"),  # The share of the picture that has colour under clear pixels.
         ("inverted", "?"),  # It is stored with zero as white.
         ("ids", "?"),  # It is dark because it holds regions of class ids, like a mask.
+        ("varied", "?"),  # It is a slice of a volume that holds several values.
         ("edges", "<u2"),  # The steepest step between the thumbnail's pixels, in levels.
         ("fine_detail", "<u2"),  # The same for the pattern that changes with every pixel.
         ("floor", "<f4"),  # The level for which the signature's 0 stands.

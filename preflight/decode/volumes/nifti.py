@@ -181,13 +181,16 @@ def _check_slices(reading: Reading, header: _Header, stream: BinaryIO) -> None:
         picture.check_finite(reading, pixels)
         if job.is_mask:
             tally.add(pixels)
-        if number < header.slices and choice.takes(number, pixels):
+        if number >= header.slices:
+            choice.sees(pixels)
+        elif choice.takes(number, pixels):
             shown = pixels
         job.pulse.advance((number + 1) / total)
     assert shown is not None
     _keep(reading, shown)
     reading.facts.mask_values = tally.result() if job.is_mask else None
     reading.facts.volume = Volume(choice.index, header.affine).pack()
+    reading.facts.varied = choice.varied
 
 
 def _keep(reading: Reading, pixels: Pixels) -> None:

@@ -45,7 +45,7 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
             reading.facts = _windowed(check_file(source, job), tags[name], job)
         return
 
-    sizes, frames, channels, values = {}, 0, 0, None
+    sizes, frames, channels, values, varied = {}, 0, 0, None, False
     for index, (name, file) in enumerate(series.open_each(names)):
         with file as source:
             part = check_file(source, job)
@@ -56,7 +56,7 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
             else f" in {part.channels} channels" * (part.channels > 1)
         )
         frames, channels = frames + part.frames, channels + part.channels
-        values = _together(values, part.mask_values)
+        values, varied = _together(values, part.mask_values), varied or part.varied
         if not index or not part.volume:
             is_best = part.reduced is not None and choice.takes(index, part.reduced)
             if is_best or not index:
@@ -67,6 +67,7 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
     facts = reading.facts
     _require_alike({name: each.series for name, each in tags.items()}, sizes)
     facts.mask_values, facts.fits_preview, facts.whole = values, False, True
+    facts.varied = varied or choice.varied
     if facts.volume:
         facts.channels, facts.mode = channels, facts.mode if len(names) == 1 else ""
         return

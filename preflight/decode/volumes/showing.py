@@ -17,11 +17,20 @@ class SliceChoice:
     def __init__(self, job: Job, count: int) -> None:
         self._is_mask, self._middle = job.is_mask, count // 2
         self._best = (-1, 0)
+        self._first: Pixels | None = None
+        self.varied = False  # Whether the slices so far hold several values.
         # What a preview shows, unless a scan finds better.
         self.index = self._middle if job.shown_slice is None else min(job.shown_slice, count - 1)
 
+    def sees(self, pixels: Pixels) -> None:
+        """Enough for a slice that cannot be shown."""
+        if not self.varied:
+            self._first = pixels.flat[:1] if self._first is None else self._first
+            self.varied = _varies(pixels) or _varies(np.append(self._first, pixels.flat[0]))
+
     def takes(self, index: int, pixels: Pixels) -> bool:
         """Whether this slice is the best so far."""
+        self.sees(pixels)
         shown = np.count_nonzero(pixels) if self._is_mask else _varies(pixels)
         if (rank := (int(shown), -abs(index - self._middle))) <= self._best:
             return False
