@@ -148,3 +148,10 @@ def test_a_mask_may_have_a_channel_for_each_class(tmp_path, classes, axis, dtype
     options = {"image": "images", "mask": ["masks", "cut"], "mask_values": "0-1", "grid": 0}
     report = preflight.check(file, **options)
     assert found(report) == [("size-mismatch", f"a.npz::cut/{n}") for n in range(2)]
+
+
+def test_thinner_slices_are_no_classes(tmp_path):
+    images = packing.pictures(8)[None, ..., 0]
+    np.savez(tmp_path / "a.npz", images=images, masks=(images > 99).repeat(5, axis=1))
+    report = preflight.check(tmp_path / "a.npz", mask="masks", grid=0)
+    assert found(report) == [("size-mismatch", "a.npz::masks/0")]

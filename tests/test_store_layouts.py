@@ -26,19 +26,28 @@ def faults(dataset):
 
 
 @pytest.mark.parametrize(
-    ("shard", "feature", "column", "first"),
+    ("shard", "feature", "first", "read"),
     [
-        ("a", "objects/bbox", "objects", [0.2, 0.1, 0.4, 0.3]),
-        ("a-train.tfrecord-00000-of-00001", "faces/bbox", "objects", [0.2, 0.1, 0.4, 0.3]),
-        ("a", "boxes", "boxes", [0.1, 0.2, 0.3, 0.4]),
+        ("a", "objects/bbox", [0.1, 0.2, 0.3, 0.4], [0.2, 0.1, 0.4, 0.3]),
+        ("a.tfrecord-00000-of-00001", "faces/bbox", [0.1, 0.2, 0.3, 0.4], [0.2, 0.1, 0.4, 0.3]),
+        ("a", "boxes", [0.1, 0.2, 0.3, 0.4], None),
+        ("a", "objects/bbox", [0.5, 0.6, 0.3, 0.4], None),
+        ("a", "objects/bbox", [10.0, 20.0, 30.0, 40.0], None),
     ],
 )
-def test_a_flat_list_holds_several_boxes(shard, feature, column, first, tmp_path):
-    record = {feature: [0.1, 0.2, 0.3, 0.4, 0.5, 0.5, 0.9, 0.9], "objects/label": [3, 4]}
+def test_a_flat_list_holds_several_boxes(shard, feature, first, read, tmp_path):
+    record = {"num_boxes": 2, feature: [*first, 0.5, 0.5, 0.9, 0.9], "objects/label": [3, 4]}
     dataset = opened(write_records(tmp_path / shard, [record]))
-    one, other = parse_boxes(dataset.column(dataset.find_column(column))[0])
-    assert (one.values, other.values) == (first, [0.5, 0.5, 0.9, 0.9])
-    assert other.label == ("4" if feature == "objects/bbox" else None)
+    one, other = parse_boxes(dataset.column(dataset.find_column(feature))[0])
+    assert (one.values, other.values) == (read or first, [0.5, 0.5, 0.9, 0.9])
+    assert other.label == ("4" if read and feature == "objects/bbox" else None)
+    assert dataset.column(dataset.find_column("num_boxes")) == ["2"]
+
+
+def test_eight_numbers_in_a_store_with_nested_lists_are_no_two_boxes(tmp_path):
+    table = pyarrow.table({"image": [jpeg(0)], "bbox": [list(range(8))]})
+    pyarrow.feather.write_feather(table, tmp_path / "a")
+    assert json.loads(opened(tmp_path / "a").column(3)[0]) == list(range(8))
 
 
 def test_a_feature_of_another_type_rejects_its_record(tmp_path):
@@ -75,6 +84,7 @@ def test_a_git_lfs_pointer_among_shards_is_named(tmp_path):
 
 def test_shards_beside_a_picture_are_said_to_be_unchecked(tmp_path):
     save_picture(tmp_path / "teaser.jpg", 0)
+    packing.parquet(tmp_path / "metadata.parquet", samples(1))
     assert not opened(tmp_path).notes
     packing.parquet(tmp_path / "train.parquet", samples(1))
     assert "train.parquet are not checked" in opened(tmp_path).notes[0]
@@ -89,6 +99,15 @@ def test_test_shards_may_lack_the_label(label, tmp_path):
     assert faults(dataset) == [("missing-file", "train/00.tfrec::class/1", 3)] * bool(label)
 
 
+def test_a_test_set_that_has_labels_needs_them_in_every_shard(tmp_path):
+    write_records(tmp_path / "test-0", [{"label": 1}])
+    write_records(tmp_path / "test-1", [{}])
+    write_records(tmp_path / "train-0", [{"label": 1, "class_name": b"cat"}])
+    dataset = opened(tmp_path, label="label")
+    assert faults(dataset) == [("missing-file", "test-1::label/0", 1)]
+    assert not len(dataset.unlabelled_rows)
+
+
 def test_the_record_at_a_cut_is_not_also_missing_its_label(tmp_path):
     path = write_records(tmp_path / "a", [{"label": 0}, {"label": 1}])
     path.write_bytes(path.read_bytes()[:-900])
@@ -96,10 +115,10 @@ def test_the_record_at_a_cut_is_not_also_missing_its_label(tmp_path):
 
 
 def test_an_array_of_masks_in_the_folder_gives_no_rows(tmp_path):
-    for name in ("images", "masks", "hr"):
+    for name in ("with_mask", "masks", "hr"):
         numpy.save(tmp_path / f"{name}.npy", numpy.zeros((2, 16, 16, 1), "u1"))
     dataset = opened(tmp_path, target=["hr.npy"])
-    assert dataset.column(0) == ["images.npy"] * 2 and "'masks.npy'" in dataset.notes[0]
+    assert dataset.column(0) == ["with_mask.npy"] * 2 and "'masks.npy'" in dataset.notes[0]
     assert not opened(tmp_path, target=["hr.npy"], mask=["masks.npy"]).notes
 
 

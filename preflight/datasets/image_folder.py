@@ -1,6 +1,7 @@
 """A folder of images as a dataset, also inside an archive."""
 
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -26,7 +27,7 @@ from preflight.model.wording import shorten
 
 _COLUMNS = ["path", "label", "split"]
 ARCHIVE_COLUMNS = ["store", "index", *_COLUMNS]
-_SHARD_SUFFIXES = (".parquet", ".arrow", ".tar", ".tfrec", ".tfrecord", ".tfrecords")
+_SHARD = re.compile(r"(?!metadata\.).*\.(parquet|arrow|tar(\.gz)?|tfrec[\w-]*)")
 _PICTURES_A_SHARD = 10  # Fewer may only illustrate the README of the shards.
 _WEIGHED_BYTES, _HEAVIEST = 1 << 18, 1 << 27
 _SYSTEM_FOLDERS = frozenset(
@@ -125,7 +126,7 @@ class _Tree:
             "/".join((*folder, file))
             for folder, listing in self._listings.items()
             for file in listing.files
-            if file.endswith(_SHARD_SUFFIXES)
+            if _SHARD.fullmatch(file)
         ]
 
     def unlabelled(self) -> Flags:

@@ -25,6 +25,7 @@ from preflight.errors import PreflightError, install_hint
 from preflight.items.columnar import ParquetFile
 from preflight.items.finder import container_kind
 from preflight.items.locations import is_url, split_member
+from preflight.items.source import LFS_POINTER
 from preflight.items.storage import Storage
 from preflight.items.system_paths import absolute
 from preflight.model.dataset import Dataset
@@ -44,7 +45,7 @@ _OTHER_FORMATS = {
     ): "is compressed. Unpack it first",
     (b"\xd0\xcf\x11\xe0",): "is an old or encrypted Excel file. Save it as plain xlsx or CSV",
     (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"): _IS_AN_IMAGE,
-    (b"version https://git-lfs",): "is a Git LFS pointer. Run git lfs pull",
+    (LFS_POINTER,): "is a Git LFS pointer. Run git lfs pull",
     (b"<!DOCTYPE html", b"<!doctype html", b"<html"): "is a web page. Download the raw file",
 }
 

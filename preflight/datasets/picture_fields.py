@@ -12,12 +12,17 @@ from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.wording import shorten
 
 EITHER = ";"  # As in webdataset's to_tuple("jpg;png").
+_IMAGE_ARRAY = re.compile(r"(?i)(image|img|rgb)s?\.npy")
 
 
 def picture_fields(catalogues: Sequence[Catalogue]) -> list[str]:
     """Where no sample has both a jpg and a png, the two are one field."""
     fields = (each for catalogue in catalogues for each in catalogue.fields.items())
     names = list(dict.fromkeys(name for name, field in fields if _holds_pictures(field)))
+    if all(map(are_masks, names)):  # Beside a picture, an array is more likely its embedding.
+        arrays = [n for each in catalogues if each.keys for n in each.fields if n.endswith(".npy")]
+        if images := list(filter(_IMAGE_ARRAY.fullmatch, arrays)):
+            names = list(dict.fromkeys([*images, *names, *filter(are_masks, arrays)]))
     endings = [name for name in names if name.lower() in IMAGE_EXTENSIONS]
     if len(endings) < 2 or not all(_exclude_each_other(each, endings) for each in catalogues):
         return names

@@ -113,9 +113,14 @@ def _usual_floats(block: Pixels) -> Pixels:
 
 
 def _has_class_channels(frames: Pixels) -> bool:
-    """As a one-hot mask has. Colours take three channels, and values above 1."""
-    channels = frames.shape[3]
-    return channels > 1 and (channels == 2 or not frames.max() > 1) and channels_differ(frames)
+    """As a one-hot mask has. Colours take three channels, and any levels."""
+    if (channels := frames.shape[3]) == 1 or (channels > 2 and frames.max() > 1):
+        return False
+    are_shares = (
+        np.isin(each, (0, 1)).all() or np.allclose(each.sum(axis=2), 1, atol=0.01)
+        for each in frames
+    )
+    return (channels == 2 or all(are_shares)) and channels_differ(frames)
 
 
 def _class_ids(frames: Pixels) -> Pixels:

@@ -6,13 +6,14 @@ from preflight.decode.failure import Unknown, unread
 from preflight.decode.reading import Reading
 from preflight.items.arrays.store import ArrayStore
 from preflight.items.finder import container_kind
+from preflight.items.source import LFS_POINTER
 from preflight.model.observations import Failure, Observation
 
 _AGAIN = "Download the picture again, or remove the row."
 _UNPACK = "Unpack it, and list the pictures in it."
 _INSIDE = "Name a picture in it as STORE::ITEM, or check it as the manifest."
 _NOT_IMAGES = (
-    (rb"version https://git-lfs", "a Git LFS pointer", "Run git lfs pull."),
+    (LFS_POINTER, "a Git LFS pointer", "Run git lfs pull."),
     (rb"(\.\./)*\.?(git)?/annex/objects/", "a git-annex pointer", "Run git annex get."),
     (rb"\0\x05\x16\x07", "a macOS ._ file of metadata", "Remove the row."),
     (rb"\0\0\0\x01Bud1", "a macOS .DS_Store file", "Remove the row."),

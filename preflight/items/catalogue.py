@@ -53,6 +53,8 @@ class Catalogue:
     members: Sequence[str] = ()  # In the order in which they are read fastest.
     fields: Mapping[str, Field] = field(default_factory=dict)  # A lone array's has no name.
     keys: Sequence[str] = ()
+    kind: str = ""  # Where its reader must be told, as of a TFRecord's compression.
+    repeated: str = ""  # The first name that two members of a tar have.
     access: Access = Access.ANY
     is_shard: bool = False  # A cell that names the store stands for all its records.
     is_one_sample: bool = False  # Or labels. A folder of such files is no folder of shards.

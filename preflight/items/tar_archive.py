@@ -11,7 +11,7 @@ from preflight.items.container import Container, absent, damaged, require_room
 from preflight.items.locations import member_name
 from preflight.items.source import BLOCK_BYTES, MemorySource, Source, Stretch
 from preflight.items.stream import STRAY_BYTES, Stream
-from preflight.items.webdataset import Grouping
+from preflight.items.webdataset import Grouping, is_in_a_sample
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import shorten
 
@@ -42,7 +42,7 @@ class TarArchive(Container):
         if not _is_header(self._stream.read_at(0, _BLOCK)):
             raise damaged("The tar is cut or broken at its start, so no member can be read")
         self._entries: dict[str, _Entry] = {}
-        self._repeated: list[str] = []
+        self._repeated = ""
         self._early_end = ""  # Why the list of members stops before the tar's closing block.
         self._unread = self._walk()
 
@@ -57,8 +57,9 @@ class TarArchive(Container):
             self._stream.on_progress()
             last = member_name(header.name)
             if last in self._entries:
-                if header.isreg():  # GNU tar writes a file that it is given twice as a link.
-                    self._repeated.append(last)
+                # GNU tar writes a file that it is given twice as a link.
+                if header.isreg() and is_in_a_sample(last):
+                    self._repeated = self._repeated or last
             elif header.isreg() or header.issym() or header.islnk():
                 self._entries[last] = _entry(header, last)
                 yield last
@@ -80,15 +81,13 @@ class TarArchive(Container):
         fault = "" if self._stream.fault == STRAY_BYTES else self._stream.fault
         damage = self._early_end or (fault and f"The compressed tar {fault}, at an unknown place")
         repeated = "Some names occur twice in a tar, and only the first of each is checked."
-        faults += [
-            RecordFault(-1, name, Observation.UNREADABLE_FILE, repeated) for name in self._repeated
-        ]
         archive = Catalogue(
             members=sorted(self._entries, key=lambda name: self._target(name).start),
             access=self._access_after(1 << 62 if self._stream.compression else 0),
             is_shard=True,
             damage=damage and damaged(damage).message,
             faults=faults,
+            repeated=self._repeated,
             notes=[repeated] if self._repeated else [],
             recipe=_RECIPE,
         )

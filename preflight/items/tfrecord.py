@@ -84,6 +84,7 @@ class TFRecordFile(Container):
         note = "Only the first of the values of the feature '{}' is checked in each record."
         return Catalogue(
             fields=table.fields(count),
+            kind=f"TFRecord {self._stream.compression}",
             access=self._access_after(1 << 62 if self._stream.compression else self.source.size),
             is_shard=True,
             damage=damage,

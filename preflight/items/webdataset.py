@@ -5,16 +5,14 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from preflight.items.catalogue import Catalogue, Field, RecordFault
+from preflight.items.catalogue import Catalogue, RecordFault
 from preflight.items.fields import LONGEST_TEXT, FieldTable, as_text
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.observations import Observation
 from preflight.model.wording import shorten
 
 _NAME = re.compile(r"(?!__[^/]*__/)((?:.*/)?[^./]+)\.([^/]+)", re.DOTALL)
-_SHARD_NAME = re.compile(r"(?i)(shard[^/]*|(?<!\d)0\d\d+)\.t[a-z.2]+$")
-_IMAGE_ARRAY = re.compile(r"(?i)(image|img|rgb)s?\.npy")
-_MASK = re.compile(r"(?i)(mask|seg)s?\.\w+")
+_SHARD_NAME = re.compile(r"(?i)(shard[^/]*|[-/\\]0\d\d+)\.t[a-z.2]+$")
 # What webdataset's decode takes each kind for. Its docstring lists more than its code.
 _WHOLE_NUMBERS = ("cls", "cls2", "index", "inx", "id")
 _DECODED: dict[str, tuple[str, Callable[[bytes], object]]] = {
@@ -34,9 +32,13 @@ _APART = (
     "again with tar --sort=name. If you only unpack the tar, no harm is done."
 )
 _TWICE = (
-    "{} occurs twice. In a row that stops webdataset, and further on it is a sample that is not "
+    "{} occurs twice. Side by side, they stop webdataset; apart, the second is not "
     "checked. Write the tar again, with a key of its own for each sample."
 )
+
+
+def is_in_a_sample(member: str) -> bool:
+    return _NAME.fullmatch(member) is not None
 
 
 class Grouping:
@@ -104,18 +106,15 @@ class Grouping:
     def as_samples(self, archive: Catalogue) -> Catalogue:
         samples = replace(
             archive,
-            fields=_with_image_arrays(self._table.fields(len(self._records))),
+            fields=self._table.fields(len(self._records)),
             keys=list(self._records),
             faults=[*archive.faults, *self._faults],
             recipe=_RECIPE,
         )
-        repeated = (
-            fault.item
-            for fault in archive.faults
-            if fault.observation == Observation.UNREADABLE_FILE and _NAME.fullmatch(fault.item)
-        )
-        if name := next(repeated, ""):
-            return _misread(samples, _TWICE.format(shorten(name, 60)))
+        if archive.repeated:
+            return _misread(
+                replace(samples, notes=[]), _TWICE.format(shorten(archive.repeated, 60))
+            )
         if not self._is_apart:
             return samples
         if self._is_named_like_a_shard or "cls" in self._endings:
@@ -131,17 +130,6 @@ def _misread(samples: Catalogue, why: str) -> Catalogue:
     # With a fault to explain the damage, a table that names single members is not blamed for it.
     fault = RecordFault(-1, "", Observation.DAMAGED_STORE, why)
     return replace(samples, damage=why, faults=[*samples.faults, fault], recipe="")
-
-
-def _with_image_arrays(fields: dict[str, Field]) -> dict[str, Field]:
-    """Beside a picture, an array is more likely its embedding, whatever its name."""
-    masks = list(filter(_MASK.fullmatch, fields))
-    others = (field for name, field in fields.items() if name not in masks)
-    images = list(filter(_IMAGE_ARRAY.fullmatch, fields))
-    if images and not any(field.holds_pictures or field.heads for field in others):
-        for name in (*images, *masks):
-            fields[name].holds_pictures |= name.lower().endswith(".npy")
-    return fields
 
 
 def as_samples(archive: Catalogue) -> Catalogue:

@@ -49,13 +49,13 @@ def hidden_share(with_alpha: NDArray[Any]) -> float:
     return float(shows.sum() / clear.size) if shows.mean() > _MOST_BLEED else 0
 
 
-def looks_like_ids(pixels: Pixels, is_slice: bool) -> bool:
+def looks_like_ids(pixels: Pixels, is_from_varied_volume: bool) -> bool:
     """Whether it is made of regions that each hold one number, as a mask is."""
     ids = ids_or_colours(pixels[:: max(len(pixels) // _SAMPLE_SIDE, 1)])
     if ids.ndim == 3:
         return False
     counts = np.bincount(ids.ravel())
-    if is_slice and np.count_nonzero(counts) <= _FEW_CLASSES:
+    if is_from_varied_volume and np.count_nonzero(counts) <= _FEW_CLASSES:
         return True  # It may cut only the tip of a region.
     steps = np.abs(np.diff(ids.astype(np.int16)))
     borders = np.count_nonzero(steps)

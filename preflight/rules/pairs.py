@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preflight.items.arrays.axes import MOST_CHANNELS
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
 from preflight.model.measures import FEATURES
@@ -18,7 +19,6 @@ from preflight.rules.volumes import pair_hits
 _SHOWN_VALUES = 6
 _LEAST_CONTRAST = 8  # Levels.
 _FEWEST_PAIRS = 4
-_MOST_CHANNELS = 4  # An array with more is read as a volume.
 _PAIRS_AT_ONCE = 8192
 # In one minus correlation: the most that copies differ by, and the least that a mismatch does.
 _COPIES_GAP, _LEAST_GAP = 0.03, 0.15
@@ -75,7 +75,10 @@ def _has_a_class_axis(data: Evidence, image: int, mask: int) -> bool:
     if mask not in data.facts.volumes or not slices:
         return False
     classes, rest = divmod(own[0], slices)
-    are_first = classes > _MOST_CHANNELS and not rest and own[1:] == (height, width)
+    are_first = classes > MOST_CHANNELS and not rest and own[1:] == (height, width)
+    if are_first and slices > 1:  # Or it has thinner slices: only one class for each voxel tells.
+        found = MaskValues.unpack(data.facts.mask_values[mask])
+        are_first = found.counts[found.values != 0].sum() == slices * height * width
     return bool(are_first or own[:2] == (slices * height, width))
 
 

@@ -55,4 +55,5 @@ def test_channels_of_classes_are_counted_as_stored_and_shown_as_ids():
     for mask, zeros, ones in ((one_hot, 144, 72), (one_hot[..., 1:], 96, 48)):
         decoded = look(saved(mask), "a.npy", is_mask=True)
         assert counts(decoded) == {0: zeros, 1: ones} and np.array_equal(decoded.reduced, ids)
-    assert look(saved(one_hot * 255), "a.npy", is_mask=True).mask_values.colour_coded
+    for colours in (one_hot * 255, one_hot / 2):
+        assert look(saved(colours), "a.npy", is_mask=True).mask_values.colour_coded

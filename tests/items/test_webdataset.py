@@ -53,7 +53,9 @@ def test_members_that_lie_apart_blame_the_shard_and_no_row(name, ending, tmp_pat
     assert webdataset_reads(tmp_path / name, ending) is None
 
 
-@pytest.mark.parametrize("name", ["photos.tar", "voc2007.tar", "shards/2024-01-05.tar"])
+@pytest.mark.parametrize(
+    "name", ["photos.tar", "voc2007.tar", "sa_000020.tar", "shards/2024-01-05.tar"]
+)
 def test_a_tar_that_may_only_be_unpacked_gets_a_note(name, tmp_path):
     (tmp_path / "shards").mkdir()
     tar_of(tmp_path / name, [*apart("txt"), ("d.jpg", b""), ("d.txt", b"")])
@@ -119,7 +121,7 @@ def test_a_value_is_corrupt_if_webdataset_fails_to_decode_it(ending, content, is
     [
         ("image.npy embedding.npy", "--image image.npy"),
         ("image.npy mask.npy", "--image image.npy --mask mask.npy"),
-        ("img.npy seg.jpg", "--image img.npy --mask seg.jpg"),
+        ("img.npy segmentation.jpg", "--image img.npy --mask segmentation.jpg"),
         ("jpg image.npy embedding.npy mask.npy", "--image jpg"),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
 from preflight.items.catalogue import Catalogue, Field
 
@@ -11,42 +12,52 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 # TensorFlow's object detection tools, then Hugging Face.
 _TF_BOX, _TF_CLASSES = "image/object/bbox/", ("image/object/class/text", "image/object/class/label")
 _HF_BOX, _HF_CLASSES = "objects.bbox", ("objects.category", "objects.label", "objects.categories")
-# TensorFlow Datasets gives one flat list for each record: ymin, xmin, ymax and xmax of each box.
 _TFDS_SHARD, _TFDS_BOX = re.compile(r"\.tfrecord-\d+-of-\d+$"), "objects/bbox"
 _BOXES = re.compile(r"(.*[/._])?b?box(es)?", re.IGNORECASE)
 
 
 def with_objects(catalogue: Catalogue, shard_name: str) -> Catalogue:
     fields = dict(catalogue.fields)
-    plain = [name for name, field in fields.items() if field.is_plain]
-
-    def lists(*names: str) -> list[list[object]]:
-        """Of the first that the store has."""
-        values = next((fields[name].values for name in names if name in plain), None)
-        return list(map(_as_list, values or ()))
-
-    boxes = list(filter(_BOXES.fullmatch, plain))
+    if catalogue.kind.startswith("TFRecord"):  # It has no lists of lists.
+        for name in filter(_BOXES.fullmatch, fields):
+            is_tfds = name == _TFDS_BOX or _TFDS_SHARD.search(shard_name) is not None
+            labels = fields.get(name.rpartition("/")[0] + "/label", Field())
+            fields[name] = _unflattened(fields[name], labels, is_tfds)
+    lists = {
+        name: [_as_list(value) for value in field.values or ()]
+        for name, field in fields.items()
+        if field.is_plain and name.startswith(("image/object/", "objects."))
+    }
     used = [_TF_BOX + corner for corner in _CORNERS]
+    classes = next((lists[name] for name in (*_TF_CLASSES, *_HF_CLASSES) if name in lists), [])
     values: list[object]
-    if all(name in plain for name in used):
-        records = zip_longest(*map(lists, used), lists(*_TF_CLASSES), fillvalue=[])
+    if all(name in lists for name in used):
+        records = zip_longest(*(lists[name] for name in used), classes, fillvalue=[])
         values = [_by_corner(*record) for record in records]
-    elif _HF_BOX in plain and (classes := lists(*_HF_CLASSES)):
+    elif _HF_BOX in lists and classes:
         used = [_HF_BOX]
-        pairs = zip(lists(_HF_BOX), classes, strict=True)
-        values = [{"bbox": own, "label": labels} if own else "" for own, labels in pairs]
-    elif used := [n for n in boxes if n == _TFDS_BOX or _TFDS_SHARD.search(shard_name)][:1]:
-        classes = lists(used[0].removesuffix("bbox") + "label")
-        pairs = zip(flat := lists(*used), classes or [[]] * len(flat), strict=True)
-        values = [_by_corner(b[1::4], b[::4], b[3::4], b[2::4], labels) for b, labels in pairs]
+        pairs = zip(lists[_HF_BOX], classes, strict=True)
+        values = [{"bbox": boxes, "label": labels} if boxes else "" for boxes, labels in pairs]
     else:
-        for name in boxes:
-            fields[name] = replace(
-                fields[name], values=[*map(_in_fours, fields[name].values or ())]
-            )
         return replace(catalogue, fields=fields)
     others = {name: field for name, field in fields.items() if name not in used}
     return replace(catalogue, fields=others | {_COLUMN: Field(len(values), values, is_plain=True)})
+
+
+def _unflattened(field: Field, labels: Field, is_named_as_tfds: bool) -> Field:
+    flat = list(map(_as_list, field.values or ()))
+    if not (is_named_as_tfds and all(map(_are_tfds_boxes, flat))):
+        return replace(field, values=list(map(_in_fours, field.values or ())))
+    pairs = zip_longest(flat, map(_as_list, labels.values or ()), fillvalue=list[object]())
+    values = [_by_corner(b[1::4], b[::4], b[3::4], b[2::4], own) or "" for b, own in pairs]
+    return replace(field, values=list(values))
+
+
+def _are_tfds_boxes(flat: list[Any]) -> bool:
+    """TensorFlow Datasets writes only ymin, xmin, ymax and xmax, in order and from 0 to 1."""
+    if len(flat) % 4 or not all(isinstance(each, float) for each in flat):
+        return False
+    return all(0 <= flat[at] <= flat[at + 2] <= 1 for at in range(len(flat)) if at % 4 < 2)
 
 
 def _as_list(value: object) -> list[object]:
@@ -54,7 +65,6 @@ def _as_list(value: object) -> list[object]:
 
 
 def _in_fours(value: object) -> object:
-    """A TFRecord has no lists of lists, so several boxes follow each other."""
     if isinstance(value, list) and len(value) > 4 and isinstance(value[0], int | float):
         return value if len(value) % 4 else [value[at : at + 4] for at in range(0, len(value), 4)]
     return value

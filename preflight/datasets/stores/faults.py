@@ -36,15 +36,15 @@ def of_shards(shards: Shards) -> Iterator[StoreFault]:
 
 
 def _of_namesakes(shards: list[Shard]) -> Iterator[StoreFault]:
-    """Their names differ only in numbers. A shard's recipe tells its kind and its compression."""
+    """Their names differ only in numbers."""
     sets: dict[str, dict[str, str]] = {}
     for name, _, catalogue in shards:
-        if catalogue.recipe and any(field.length for field in catalogue.fields.values()):
-            sets.setdefault(re.sub(r"\d+", "0", name), {})[name] = catalogue.recipe
-    message = "Its kind or compression is unlike its namesakes', so their reader fails on it."
-    for recipes in sets.values():
-        usual = mode(recipes.values())
-        for name in (name for name, recipe in recipes.items() if recipe != usual):
+        if catalogue.kind and catalogue.fields:
+            sets.setdefault(re.sub(r"\d+", "0", name), {})[name] = catalogue.kind
+    message = "Its compression is not its namesakes', so their reader fails on it."
+    for kinds in sets.values():
+        usual = mode(kinds.values())
+        for name in (name for name, kind in kinds.items() if kind != usual):
             yield StoreFault(_DAMAGED, name, f"{message} Write it as they are.")
 
 

@@ -24,7 +24,7 @@ from preflight.datasets.stores import faults
 from preflight.datasets.stores.boxes import with_objects
 from preflight.datasets.stores.partners import Partner, cells_of, find_partner, without_partners
 from preflight.datasets.stores.shards import Shard, Shards
-from preflight.datasets.stores.splits import is_withheld, split_of
+from preflight.datasets.stores.splits import split_of, withheld_labels
 from preflight.datasets.tables.delimited import compose
 from preflight.errors import PreflightError
 from preflight.items.catalogue import ONE_PICTURE_EACH, Catalogue
@@ -174,6 +174,8 @@ class _Records:
         self._shows_pictures = self._image in pictures
         self._pictures = list(dict.fromkeys([*pictures, *self._roles]))
         self._counts = [self._count(shard) for shard in self._shards]
+        plain = [name for name in self._known if name not in self._pictures]
+        self._withheld = withheld_labels(self._shards, plain)
         self._partners: dict[str, Partner] = {}
         for text in [*texts, *filter(None, [named.label])]:
             if self._field(text) is None and "{" not in text:
@@ -207,8 +209,7 @@ class _Records:
         rows = chain.from_iterable(self._rows(fields, splits))
         dataset = _compose(self._name, location, columns, rows)
         dataset.store_faults += self._faults()
-        withheld = [any(is_withheld(each, name) for name in fields) for each in self._shards]
-        unlabelled = np.repeat(withheld, self._counts)
+        unlabelled = np.repeat(list(map(bool, self._withheld)), self._counts)
         lost = (each for each in dataset.store_faults if each.rule == Observation.DAMAGED_STORE)
         unlabelled[[each.row for each in lost if each.row >= 0]] = True
         dataset.unlabelled_rows = np.flatnonzero(unlabelled)
@@ -268,7 +269,9 @@ class _Records:
             columns = [
                 items_of(own, name, count)
                 if name in self._pictures
-                else cells_of(None if is_withheld(shard, name) else own.fields.get(name), count)
+                else cells_of(
+                    None if name in self._withheld[place] else own.fields.get(name), count
+                )
                 for name in fields
             ]
             columns += [[splits[place]] * count] if splits else []
@@ -278,12 +281,12 @@ class _Records:
 
     def _faults(self) -> Iterator[StoreFault]:
         first = 0
-        for shard, count in zip(self._shards, self._counts, strict=True):
+        for shard, count, withheld in zip(self._shards, self._counts, self._withheld, strict=True):
             yield from faults.of_records(shard, first, count, self._image or "")
             for name in dict.fromkeys([*self._roles, *filter(None, [self._label])]):
                 if name in shard.catalogue.fields and not shard.catalogue.keys:
                     yield from faults.of_counts(shard, name, count, first)
-            if self._label and not is_withheld(shard, self._label):
+            if self._label and self._label not in withheld:
                 yield from faults.of_labels(shard, self._label, first, count)
             first += count
         for partner in self._partners.values():

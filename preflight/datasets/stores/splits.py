@@ -4,6 +4,7 @@ import re
 
 from preflight.datasets.names import SPLIT_WORDS, words
 from preflight.datasets.stores.shards import Shard
+from preflight.items.catalogue import Field
 
 
 def split_of(shard: Shard) -> str:
@@ -11,9 +12,18 @@ def split_of(shard: Shard) -> str:
     return next((each for each in parts[::-1] if each in SPLIT_WORDS), "")
 
 
-def is_withheld(shard: Shard, name: str) -> bool:
-    """A test set leaves out the labels that it keeps secret, or gives -1 for each."""
-    field = shard.catalogue.fields.get(name)
-    is_blank = not field or (field.values and all(value == -1 for value in field.values))
-    is_label = name == "cls" or not words(name).isdisjoint(("label", "class", "target"))
-    return bool(is_blank) and is_label and split_of(shard).startswith("test")
+def withheld_labels(shards: list[Shard], names: list[str]) -> list[set[str]]:
+    """Per shard. A test set gives -1 for the labels that it keeps secret, or has none at all."""
+    labels = [n for n in names if n == "cls" or words(n) & {"label", "class", "target"}]
+    tests = {
+        each.name: each.catalogue.fields for each in shards if split_of(each).startswith("test")
+    }
+    is_bare = not any(name in fields for fields in tests.values() for name in labels)
+
+    def is_withheld(field: Field | None) -> bool:
+        return is_bare or bool(field and field.values and all(n == -1 for n in field.values))
+
+    return [
+        {name for name in labels if each.name in tests and is_withheld(tests[each.name].get(name))}
+        for each in shards
+    ]

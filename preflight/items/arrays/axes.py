@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-_MOST_CHANNELS = 4
+MOST_CHANNELS = 4
 _SHORTEST_SIDE = 8  # Less is a list of boxes or points, or a network's last features.
 
 
@@ -27,8 +27,8 @@ def axes_of(shape: tuple[int, ...]) -> Axes:
     while len(shape) > 3 and shape[0] == 1:
         shape = shape[1:]
     *before, height, width = (1, 1, *shape)
-    if len(shape) > 2 and width <= _MOST_CHANNELS:
+    if len(shape) > 2 and width <= MOST_CHANNELS:
         return Axes(math.prod(shape[:-3]), shape[-3], shape[-2], width)
-    if len(shape) > 2 and shape[0] <= _MOST_CHANNELS:
+    if len(shape) > 2 and shape[0] <= MOST_CHANNELS:
         return Axes(math.prod(shape[1:-2]), height, width, shape[0], channels_first=True)
     return Axes(math.prod(before), height, width, 1)
