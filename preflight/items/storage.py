@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import stat
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from preflight.errors import PreflightError
-from preflight.items.catalogue import Catalogue
+from preflight.items.catalogue import Access, Catalogue
 from preflight.items.container import Container, Member
 from preflight.items.listing import Listing, Trail, list_members
 from preflight.items.locations import inside, is_url, join, may_hold_colons, split_member, store_of
@@ -141,13 +143,20 @@ class Storage:
         return Listing(sorted(files), sorted(entry.name for entry in folders), links)
 
     def read_catalogues(self, stores: Sequence[str]) -> list[Contents]:
-        if len(stores) == 1:
-            return [self._read_catalogue(stores[0])]
+        """In turn, until one waits or inflates. Threads that only parse take thrice as long."""
+        found: list[Contents] = []
+        for store in takewhile(lambda each: not (is_url(each) or each.endswith("gz")), stores):
+            clock, work = time.perf_counter(), time.thread_time()
+            found.append(last := self._read_catalogue(store))
+            has_waited = time.perf_counter() - clock > 2 * (time.thread_time() - work)
+            if has_waited or (isinstance(last, Catalogue) and last.access == Access.IN_ORDER):
+                break
+        if len(rest := stores[len(found) :]) < 2:
+            return [*found, *map(self._read_catalogue, rest)]
         import joblib
 
-        # Waiting and inflating both leave the interpreter to other threads.
-        threads = joblib.Parallel(min(len(stores), _LISTED_AT_ONCE), backend="threading")
-        return list(threads(map(joblib.delayed(self._read_catalogue), stores)))
+        threads = joblib.Parallel(min(len(rest), _LISTED_AT_ONCE), backend="threading")
+        return [*found, *threads(map(joblib.delayed(self._read_catalogue), rest))]
 
     def _read_catalogue(self, store: str) -> Contents:
         with closing(self._finder()) as finder:
