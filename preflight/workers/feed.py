@@ -91,8 +91,8 @@ class Feed:
             return []
         self._owned[lane] = own
         # What is not handed out can still be shared.
-        share = len(own) if self._unowned else max(len(own) // (2 * self._lanes), 1)
-        count = min(most_in_order, len(own)) if own.in_order else min(most, share)
+        share = len(own) if self._unowned else max(len(own) // (2 * self._lanes), least, 1)
+        count = min(len(own), most_in_order if own.in_order else min(most, share))
         own.start += count
         return own.items[own.start - count : own.start].tolist()
 

@@ -52,3 +52,8 @@ def test_a_shard_that_cannot_seek_stays_with_one_lane_and_in_order(shards, rando
 def test_an_idle_lane_takes_the_far_half_of_a_shard_that_can_seek():
     feed = Feed([], 104, 2, [Run(range(104), False)])
     assert [feed.take(4, "a"), feed.take(4, "b")] == [[0, 1, 2, 3], [54, 55, 56, 57]]
+
+
+def test_batches_of_a_shard_shrink_no_further_than_those_of_files():
+    feed = Feed([], 20, 2, [Run(range(20), False)])
+    assert [len(feed.take(64, "a", least=8)) for _ in range(3)] == [8, 8, 4]
