@@ -116,7 +116,11 @@ _OF_THE_COMMAND = [
 ]
 
 
-@main.command(epilog=_EXAMPLES, params=[*_OF_THE_CHECK, *_OF_THE_COMMAND])
+@main.command(
+    epilog=_EXAMPLES,
+    params=[*_OF_THE_CHECK, *_OF_THE_COMMAND],
+    context_settings={"allow_extra_args": True},
+)
 @click.argument("manifest", required=False)
 @click.pass_context
 def check(context: click.Context, /, **values: Any) -> None:
@@ -132,6 +136,11 @@ def check(context: click.Context, /, **values: Any) -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     with _exit_on_failure(), _unwinding_on_signals():
+        if context.args:
+            raise PreflightError(
+                f"Name one manifest; '{context.args[0]}' is a second. "
+                "Put quotes around a pattern of shards, and around a path with spaces."
+            )
         fit_into_limits()
         options, inputs = _with_stored_settings(context, values)
         manifest, output_format = options.pop("manifest"), options.pop("format")

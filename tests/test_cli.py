@@ -69,6 +69,7 @@ def test_exit_statuses(folder, rows, flags, status):
         ("train.csv --image wrong/{path}", "Paths tried"),
         ("train.csv --out train.csv/out", "train.csv"),
         ("absent.csv", "absent.csv"),
+        ("a-0.tar a-1.tar", "quotes around a pattern"),
     ],
 )
 def test_bad_usage_is_one_message_and_writes_nothing(folder, arguments, words):
