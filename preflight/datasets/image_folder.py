@@ -5,7 +5,6 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from urllib.parse import unquote
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from preflight.datasets.tables.dialects import Separated
 from preflight.datasets.tables.text_file import TextFile
 from preflight.errors import PreflightError
 from preflight.items.listing import Listing, Trail
-from preflight.items.locations import inside, is_url, is_web, join, parent, split_member
+from preflight.items.locations import inside, is_url, join, split_member, split_name
 from preflight.items.own_outputs import own_outputs
 from preflight.items.storage import Storage
 from preflight.model.observations import Failure
@@ -77,12 +76,11 @@ def read_folder(name: str, location: str, storage: Storage) -> ImageFolder:
 
 def read_archive(name: str, location: str, storage: Storage) -> ImageFolder:
     """Its pictures as those of a folder, each with the store and its position there."""
-    address, mark, query = location.partition("?") if is_web(location) else (location, "", "")
-    store = os.path.basename(unquote(address) if is_web(location) else address)
+    root, store = split_name(location)
     tree = _Tree(inside(location), os.path.splitext(store)[0], storage, is_on_disk=False)
     rows = ([store, str(index), *cells] for index, cells in enumerate(tree.rows()))
     dataset = ImageFolder(name, location, chain([ARCHIVE_COLUMNS], rows), tree)
-    dataset.root = parent(location) + mark + query
+    dataset.root = root
     return dataset
 
 

@@ -24,6 +24,12 @@ def is_web(location: str) -> bool:
     return location[:8].lower().startswith(("http://", "https://"))
 
 
+def split_query(location: str) -> tuple[str, str]:
+    """The query keeps its mark. Only a web address has one."""
+    address, mark, query = location.partition("?") if is_web(location) else (location, "", "")
+    return address, mark + query
+
+
 def join(root: str, path: str) -> str:
     """Where a manifest's path points. An absolute path or a URL ignores the root."""
     if is_url(path):
@@ -31,8 +37,8 @@ def join(root: str, path: str) -> str:
     if not is_url(root):
         return os.path.join(root, path)
     if is_web(root):
-        base, mark, query = root.partition("?")
-        return _join_url(base, quote(path, errors="surrogateescape")) + mark + query
+        base, query = split_query(root)
+        return _join_url(base, quote(path, errors="surrogateescape")) + query
     return _join_url(root, path)
 
 
@@ -53,18 +59,23 @@ def parent(location: str) -> str:
     """The folder that holds a file or a folder."""
     if not is_url(location):
         return os.path.dirname(location)
-    scheme, _, rest = (location.partition("?")[0] if is_web(location) else location).partition(
-        "://"
-    )
+    scheme, _, rest = split_query(location)[0].partition("://")
     return f"{scheme}://{posixpath.dirname(rest.rstrip('/')) or rest}"
+
+
+def split_name(location: str) -> tuple[str, str]:
+    """A root and a name that join to this file again."""
+    address, query = split_query(location)
+    name = os.path.basename(unquote(address) if is_web(location) else address)
+    return parent(location) + query, name
 
 
 def split_member(location: str) -> tuple[str, str] | None:
     """The store and the member that a location names, unless a file really has that name."""
     if is_web(location):
-        address, mark, query = location.partition("?")
+        address, query = split_query(location)
         found = re.fullmatch(r"(\w+://[^/]*/.*?)(?:::|%3A%3A)(.*)", address, re.DOTALL)
-        return (found[1] + mark + query, member_name(unquote(found[2]))) if found else None
+        return (found[1] + query, member_name(unquote(found[2]))) if found else None
     store, inside, member = location.partition(INSIDE)
     if not inside or _CHAIN.match(location):
         return None
@@ -84,8 +95,8 @@ def may_hold_colons(folder: str) -> bool:
 
 def inside(store: str) -> str:
     """The top of a store, as a folder."""
-    address, mark, query = store.partition("?") if is_web(store) else (store, "", "")
-    return address + INSIDE + mark + query
+    address, query = split_query(store)
+    return address + INSIDE + query
 
 
 def member_name(path: str) -> str:

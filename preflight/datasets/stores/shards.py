@@ -10,16 +10,19 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from preflight.datasets.image_folder import is_hidden
+from preflight.errors import PreflightError
 from preflight.items.arrays.folder import is_named_like_a_folder_store
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import EmptyStore, absent, damaged
-from preflight.items.locations import is_url, is_web, join, parent, store_of
+from preflight.items.locations import is_url, is_web, join, split_name, split_query, store_of
 from preflight.items.storage import Storage
 from preflight.items.system_paths import absolute
 from preflight.model.observations import Failure
-from preflight.model.wording import natural_order
+from preflight.model.wording import natural_order, shorten
 
 _WILD = re.compile(r"[*?]|\[.+\]")
+_RANGE = re.compile(r"\{([0-9]{1,18})\.\.([0-9]{1,18})\}")  # As webdataset names its shards.
+_MOST_IN_RANGES = 100_000
 _DEEPEST = 4
 _TRIED_OF_A_KIND, _MOST_KINDS = 8, 1000
 _COMPRESSED = (".gz", ".bz2", ".xz")
@@ -42,38 +45,61 @@ class Shards(NamedTuple):
 
 
 def is_glob(location: str) -> bool:
-    return not is_web(location) and _first_wild(store_of(location)) is not None
+    return _first_wild(split_query(store_of(location))[0]) is not None
 
 
 def _first_wild(pattern: str) -> int | None:
-    """Of its parts. A name that really has such marks is no pattern, nor is any in a URL but *."""
+    """Of its parts. A name that really has such marks is no pattern. The web cannot be listed."""
     parts = pattern.replace(os.sep, "/").split("/")
     for place, part in enumerate(parts):
-        is_wild = "*" in part if is_url(pattern) else _WILD.search(part)
-        if is_wild and not os.path.lexists("/".join(parts[: place + 1])):
+        is_wild = "*" in part and not is_web(pattern) if is_url(pattern) else _WILD.search(part)
+        if (is_wild or _RANGE.search(part)) and not os.path.lexists("/".join(parts[: place + 1])):
             return place
     return None
 
 
 def one_store(location: str, root: str | None, storage: Storage) -> Shards:
-    address, mark, query = location.partition("?") if is_web(location) else (location, "", "")
-    name = os.path.basename(unquote(address) if is_web(location) else address)
-    return _open(parent(location) + mark + query, {name: location}, root, storage)
+    folder, name = split_name(location)
+    return _open(folder, {name: location}, root, storage)
 
 
 def matching(pattern: str, root: str | None, storage: Storage) -> Shards:
-    parts = pattern.replace(os.sep, "/").split("/")
-    first = _first_wild(pattern)
-    folder = "/".join(parts[:first]) or "/"
-    return _among(folder, list(_matches(folder, "", parts[first:], storage)), root, storage)
+    address, query = split_query(pattern)
+    parts, first = address.replace(os.sep, "/").split("/"), _first_wild(address)
+    folder, inner = ("/".join(parts[:first]) or "/") + query, "/".join(parts[first:])
+    names = _counted_out(unquote(inner) if is_web(pattern) else inner)
+    if is_glob(join(folder, names[0])):
+        matches = (
+            name for each in names for name in _matches(folder, "", each.split("/"), storage)
+        )
+        return _among(folder, list(dict.fromkeys(matches)), root, storage, {})
+    found = storage.files_exist([join(folder, name) for name in names])
+    lacking = {
+        name: "The range names this shard, but it is absent"
+        for name, is_file in zip(names, found, strict=True)
+        if not (is_file or is_named_like_a_folder_store(name))
+    }
+    return _among(folder, [name for name in names if name not in lacking], root, storage, lacking)
+
+
+def _counted_out(pattern: str) -> list[str]:
+    """Each name that its ranges stand for. A leading zero fixes the width, as in the shell."""
+    names = [""]
+    *pieces, ending = _RANGE.split(pattern)
+    for text, *ends in zip(*[iter(pieces)] * 3, strict=True):
+        low, high = sorted(map(int, ends))
+        if len(names) * (high - low + 1) > _MOST_IN_RANGES:
+            raise PreflightError(
+                f"{shorten(pattern)} names more than {_MOST_IN_RANGES:,} shards. Narrow the range."
+            )
+        width = max(map(len, ends)) if any(end[:-1].startswith("0") for end in ends) else 1
+        names = [f"{name}{text}{n:0{width}}" for name in names for n in range(low, high + 1)]
+    return [name + ending for name in names]
 
 
 def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
     names = list(filterfalse(_WORKING_FILE.fullmatch, _matches(folder, "", ["**", "*"], storage)))
-    shards = _among(folder, names, root, storage)
-    for name, seen in _lacking(names):
-        shards.broken[name if root is None else from_root(join(folder, name), root)] = absent(seen)
-    return shards
+    return _among(folder, names, root, storage, dict(_lacking(names)))
 
 
 def _lacking(names: list[str]) -> Iterator[tuple[str, str]]:
@@ -116,7 +142,9 @@ def _kind_of(name: str) -> str:
     return os.path.splitext(stem)[1] + ending if ending in _COMPRESSED else ending or plain
 
 
-def _among(folder: str, names: list[str], root: str | None, storage: Storage) -> Shards:
+def _among(
+    folder: str, names: list[str], root: str | None, storage: Storage, lacking: dict[str, str]
+) -> Shards:
     """Those of a kind of which some are stores. A README or an index beside them is none."""
     kinds: dict[str, list[str]] = {}
     for name in names:
@@ -129,7 +157,10 @@ def _among(folder: str, names: list[str], root: str | None, storage: Storage) ->
     found = zip(tried.values(), storage.catalogues(list(tried)), strict=True)
     wanted = {kind for kind, each in found if each and not isinstance(each, EmptyStore)}
     stores = {name: join(folder, name) for name in names if _kind_of(name) in wanted}
-    return _open(folder, stores, root, storage)
+    shards = _open(folder, stores, root, storage)
+    for name, seen in lacking.items():
+        shards.broken[name if root is None else from_root(join(folder, name), root)] = absent(seen)
+    return shards
 
 
 def _open(folder: str, stores: dict[str, str], root: str | None, storage: Storage) -> Shards:
