@@ -152,6 +152,9 @@ def test_a_mask_may_have_a_channel_for_each_class(tmp_path, classes, axis, dtype
 
 def test_thinner_slices_are_no_classes(tmp_path):
     images = packing.pictures(8)[None, ..., 0]
-    np.savez(tmp_path / "a.npz", images=images, masks=(images > 99).repeat(5, axis=1))
-    report = preflight.check(tmp_path / "a.npz", mask="masks", grid=0)
+    thinner = (images > 99).repeat(5, axis=1)
+    np.savez(
+        tmp_path / "a.npz", images=images, masks=thinner, multi=thinner.reshape(1, 5, 8, 32, 40)
+    )
+    report = preflight.check(tmp_path / "a.npz", mask=["masks", "multi"], grid=0)
     assert found(report) == [("size-mismatch", "a.npz::masks/0")]

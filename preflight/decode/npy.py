@@ -56,7 +56,8 @@ def decode(reading: Reading) -> None:
     if len(frames) > 1 and axes.shows_something and not job.preview_only:
         for index, frame in enumerate(drawn):
             choice.takes(index, frame)
-        reading.facts.volume = Volume(choice.index).pack()
+        first_axis = next(length for length in array.shape if length > 1)
+        reading.facts.volume = Volume(choice.index, first_axis=first_axis).pack()
     if job.is_mask:
         _keep_mask(reading, frames, drawn[choice.index])
     elif axes.is_picture or (job.preview_only and axes.shows_something):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from preflight.model.facts import Facts
 from preflight.model.samples import Role
 
-_HEAD = struct.Struct("<I?")
+_HEAD = struct.Struct("<I?I")
 
 
 class Volume(NamedTuple):
@@ -20,16 +20,17 @@ class Volume(NamedTuple):
     # From (column, row, slice, 1) to millimetres right, forward and up, in three rows.
     affine: NDArray[np.float64] | None = None
     is_series: bool = False  # Its slices are files, which a loader may stack from either end.
+    first_axis: int = 0  # The length of an array's, which may count classes and not slices.
 
     def pack(self) -> bytes:
         affine = b"" if self.affine is None else self.affine.astype("<f8").tobytes()
-        return _HEAD.pack(self.shown, self.is_series) + affine
+        return _HEAD.pack(self.shown, self.is_series, self.first_axis) + affine
 
     @classmethod
     def unpack(cls, packed: bytes) -> Volume:
-        shown, is_series = _HEAD.unpack_from(packed)
+        shown, is_series, first_axis = _HEAD.unpack_from(packed)
         numbers = np.frombuffer(packed, "<f8", offset=_HEAD.size)
-        return cls(shown, numbers.reshape(3, 4) if len(numbers) else None, is_series)
+        return cls(shown, numbers.reshape(3, 4) if len(numbers) else None, is_series, first_axis)
 
     def runs_against(self, other: Volume) -> bool:
         """Whether one is a series whose first slice is the other's last."""

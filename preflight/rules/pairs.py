@@ -9,7 +9,7 @@ from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
 from preflight.model.measures import FEATURES
 from preflight.model.samples import Indices, Role
-from preflight.model.volumes import volume_flags
+from preflight.model.volumes import Volume, volume_flags
 from preflight.model.wording import counted, listed, redact
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Outcome, Skipped
@@ -74,11 +74,8 @@ def _has_a_class_axis(data: Evidence, image: int, mask: int) -> bool:
     (slices, height, width), own = shapes[image].item(), shapes[mask].item()
     if mask not in data.facts.volumes or not slices:
         return False
-    classes, rest = divmod(own[0], slices)
-    are_first = classes > MOST_CHANNELS and not rest and own[1:] == (height, width)
-    if are_first and slices > 1:  # Or it has thinner slices: only one class for each voxel tells.
-        found = MaskValues.unpack(data.facts.mask_values[mask])
-        are_first = found.counts[found.values != 0].sum() == slices * height * width
+    classes = Volume.unpack(data.facts.volumes[mask]).first_axis
+    are_first = classes > MOST_CHANNELS and own == (classes * slices, height, width)
     return bool(are_first or own[:2] == (slices * height, width))
 
 
