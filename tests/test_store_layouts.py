@@ -44,6 +44,13 @@ def test_a_flat_list_holds_several_boxes(shard, feature, first, read, tmp_path):
     assert dataset.column(dataset.find_column("num_boxes")) == ["2"]
 
 
+def test_one_bad_box_does_not_change_how_the_others_are_read(tmp_path):
+    records = [{"objects/bbox": [0.1, 0.2, bottom, 0.4]} for bottom in (0.3, 1.5, 0.3)]
+    dataset = opened(write_records(tmp_path / "a", records))
+    boxes = map(parse_boxes, dataset.column(dataset.find_column("objects/bbox")))
+    assert [box.values for (box,) in boxes] == [[0.2, 0.1, 0.4, y] for y in (0.3, 1.5, 0.3)]
+
+
 def test_eight_numbers_in_a_store_with_nested_lists_are_no_two_boxes(tmp_path):
     table = pyarrow.table({"image": [jpeg(0)], "bbox": [list(range(8))]})
     pyarrow.feather.write_feather(table, tmp_path / "a")

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from preflight.items.catalogue import Catalogue, Field
+from preflight.model.majority import mostly
 
 _COLUMN = "objects"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -46,7 +47,7 @@ def with_objects(catalogue: Catalogue, shard_name: str) -> Catalogue:
 
 def _unflattened(field: Field, labels: Field, is_named_as_tfds: bool) -> Field:
     flat = list(map(_as_list, field.values or ()))
-    if not (is_named_as_tfds and all(map(_are_tfds_boxes, flat))):
+    if not (is_named_as_tfds and mostly(map(_are_tfds_boxes, filter(None, flat)))):
         return replace(field, values=list(map(_in_fours, field.values or ())))
     pairs = zip_longest(flat, map(_as_list, labels.values or ()), fillvalue=list[object]())
     values = [_by_corner(b[1::4], b[::4], b[3::4], b[2::4], own) or "" for b, own in pairs]
