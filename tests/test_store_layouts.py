@@ -106,6 +106,13 @@ def test_test_shards_may_lack_the_label(label, tmp_path):
     assert faults(dataset) == [("missing-file", "train/00.tfrec::class/1", 3)] * bool(label)
 
 
+def test_only_the_named_label_tells_whether_a_test_set_has_any(tmp_path):
+    write_records(tmp_path / "test-0", [{"target_size": 9}])
+    write_records(tmp_path / "train-0", [{"species": 1}])
+    dataset = opened(tmp_path, label="species")
+    assert not faults(dataset) and dataset.unlabelled_rows.tolist() == [0]
+
+
 def test_a_test_set_that_has_labels_needs_them_in_every_shard(tmp_path):
     write_records(tmp_path / "test-0", [{"label": 1}])
     write_records(tmp_path / "test-1", [{}])

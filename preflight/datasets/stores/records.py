@@ -175,7 +175,7 @@ class _Records:
         self._pictures = list(dict.fromkeys([*pictures, *self._roles]))
         self._counts = [self._count(shard) for shard in self._shards]
         plain = [name for name in self._known if name not in self._pictures]
-        self._withheld = withheld_labels(self._shards, plain)
+        self._withheld = withheld_labels(self._shards, plain, self._label)
         self._partners: dict[str, Partner] = {}
         for text in [*texts, *filter(None, [named.label])]:
             if self._field(text) is None and "{" not in text:

@@ -12,9 +12,10 @@ def split_of(shard: Shard) -> str:
     return next((each for each in parts[::-1] if each in SPLIT_WORDS), "")
 
 
-def withheld_labels(shards: list[Shard], names: list[str]) -> list[set[str]]:
+def withheld_labels(shards: list[Shard], names: list[str], named: str | None) -> list[set[str]]:
     """Per shard. A test set gives -1 for the labels that it keeps secret, or has none at all."""
-    labels = [n for n in names if n == "cls" or words(n) & {"label", "class", "target"}]
+    usual = [n for n in names if n == "cls" or words(n) & {"label", "class", "target"}]
+    labels = [named] if named else usual
     tests = {
         each.name: each.catalogue.fields for each in shards if split_of(each).startswith("test")
     }
