@@ -5,8 +5,7 @@ import os
 from typing import NamedTuple
 
 from preflight.datasets.named import Named
-from preflight.datasets.names import is_mask_folder
-from preflight.datasets.picture_fields import images_among, items_of, picture_fields
+from preflight.datasets.picture_fields import are_masks, images_among, items_of, picture_fields
 from preflight.datasets.stores.shards import Shard, from_root
 from preflight.datasets.tables.cells import cell_text
 from preflight.errors import PreflightError
@@ -57,7 +56,7 @@ def without_partners(shards: list[Shard], named: Named, root: str) -> tuple[list
     partners = {place for text in texts for place in _places(store_of(text), root)}
     free = [each for each in shards if each.location not in partners]
     arrays = [each.name for each in free if "" in each.catalogue.fields]
-    masks = [name for name in arrays if is_mask_folder(os.path.basename(name))]
+    masks = [name for name in arrays if are_masks(os.path.basename(name))]
     own = [each for each in free if each.name not in masks]
     return (own, masks) if own else (shards, [])
 
