@@ -128,7 +128,7 @@ def check(context: click.Context, /, **values: Any) -> None:
 
     MANIFEST is delimited text, Parquet, JSON Lines, xlsx, a COCO file, a YOLO data.yaml,
     or a folder or a zip of images, also in the layout of COCO, YOLO or Pascal VOC, or a store such
-    as a TFRecord file, a quoted glob of shards or a folder of them.
+    as a TFRecord file, a quoted glob or {0..9} range of shards or a folder of them.
 
     Sizes, modes, loaders and rules may repeat, and may name a role: --mode mask=L,P.
     """
@@ -138,7 +138,7 @@ def check(context: click.Context, /, **values: Any) -> None:
     with _exit_on_failure(), _unwinding_on_signals():
         if context.args:
             raise PreflightError(
-                f"Name one manifest; '{context.args[0]}' is a second. "
+                f"Unexpected extra argument: {context.args[0]}\n"
                 "Put quotes around a pattern of shards, and around a path with spaces."
             )
         fit_into_limits()

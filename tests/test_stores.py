@@ -142,31 +142,40 @@ def test_no_shard_is_passed_over_in_silence(tmp_path):
         ("a-{00..08}.tar", ["a-08.tar"], [f"a-0{n}.tar" for n in range(8)]),
         ("a-{9..10}.tar", ["a-10.tar"], ["a-9.tar"]),
         ("a-{0..1}{0..0}.tar", ["a-10.tar"], ["a-00.tar"]),
-        ("*-{10..19}.tar", ["a-10.tar", "b-12.tar"], []),
     ],
 )
 def test_a_range_names_its_shards_and_those_that_are_absent(tmp_path, pattern, found, lacking):
-    for name in ("a-08.tar", "a-10.tar", "b-12.tar"):
+    for name in ("a-08.tar", "a-10.tar"):
         packing.webdataset(tmp_path / name, samples(1))
     dataset = opened(tmp_path / pattern)
     assert dataset.column(0) == found
     assert [each[:2] for each in dataset.store_faults] == [("missing-file", n) for n in lacking]
 
 
-def test_a_range_reaches_shards_on_the_web(tmp_path):
+@pytest.mark.parametrize("has_root", [False, True])
+def test_a_range_reaches_shards_on_the_web(tmp_path, has_root):
     for n in (0, 2):
         packing.webdataset(tmp_path / f"a {n}.tar", samples(2, 2 * n))
     with serving(tmp_path) as server:
-        report = preflight.check(f"{server.url}/a%20{{0..2}}.tar?key=SECRET")
+        server.scripts["a 3.tar"] = [(403,)] * 9
+        root = f"{server.url}?key=SECRET" if has_root else None
+        report = preflight.check(f"{server.url}/a%20{{0..3}}.tar?key=SECRET", root=root)
     assert errors(report) == [("missing-file", "a 1.tar")]
+    assert "403" in messages(report, "storage-error")[0]
+    assert set(report.cleaned["store"]) == {"a 0.tar", "a 2.tar"}
     assert len(report.cleaned) == 4 and "SECRET" not in str(report.summary)
 
 
 @pytest.mark.parametrize(
     ("pattern", "words"),
-    [("a-{0..999}-{0..999}.tar", "more than 100,000 shards"), ("a-{0..3}.tar", "a-0.tar.*absent")],
+    [
+        ("a-{0..999}-{0..999}.tar", "more than 100,000 shards"),
+        ("a-{0..3}.tar", "a-0.tar.*no such store"),
+        ("*-{0..3}.tar", "mixes a range"),
+        ("{a,b}-{0..3}.tar", "mixes a range"),
+    ],
 )
-def test_a_range_that_is_too_long_or_names_nothing_is_refused(tmp_path, pattern, words):
+def test_a_range_that_cannot_be_read_is_refused(tmp_path, pattern, words):
     with pytest.raises(preflight.PreflightError, match=words):
         opened(tmp_path / pattern)
 

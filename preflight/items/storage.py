@@ -143,7 +143,7 @@ class Storage:
         return Listing(sorted(files), sorted(entry.name for entry in folders), links)
 
     def read_catalogues(self, stores: Sequence[str]) -> list[Contents]:
-        """In turn, until one waits or inflates. Threads that only parse take thrice as long."""
+        """In turn, until one waits or inflates. Threads that only parse take over twice as long."""
         found: list[Contents] = []
         for store in takewhile(lambda each: not (is_url(each) or each.endswith("gz")), stores):
             clock, work = time.perf_counter(), time.thread_time()

@@ -23,6 +23,7 @@ from preflight.model.wording import natural_order, shorten
 _WILD = re.compile(r"[*?]|\[.+\]")
 _RANGE = re.compile(r"\{([0-9]{1,18})\.\.([0-9]{1,18})\}")  # As webdataset names its shards.
 _MOST_IN_RANGES = 100_000
+_NO_STORE = damaged("It is no store, unlike its namesakes")
 _DEEPEST = 4
 _TRIED_OF_A_KIND, _MOST_KINDS = 8, 1000
 _COMPRESSED = (".gz", ".bz2", ".xz")
@@ -52,7 +53,7 @@ def _first_wild(pattern: str) -> int | None:
     """Of its parts. A name that really has such marks is no pattern. The web cannot be listed."""
     parts = pattern.replace(os.sep, "/").split("/")
     for place, part in enumerate(parts):
-        is_wild = "*" in part and not is_web(pattern) if is_url(pattern) else _WILD.search(part)
+        is_wild = ("*" in part and not is_web(pattern)) if is_url(pattern) else _WILD.search(part)
         if (is_wild or _RANGE.search(part)) and not os.path.lexists("/".join(parts[: place + 1])):
             return place
     return None
@@ -67,19 +68,17 @@ def matching(pattern: str, root: str | None, storage: Storage) -> Shards:
     address, query = split_query(pattern)
     parts, first = address.replace(os.sep, "/").split("/"), _first_wild(address)
     folder, inner = ("/".join(parts[:first]) or "/") + query, "/".join(parts[first:])
-    names = _counted_out(unquote(inner) if is_web(pattern) else inner)
-    if is_glob(join(folder, names[0])):
-        matches = (
-            name for each in names for name in _matches(folder, "", each.split("/"), storage)
+    if not _RANGE.search(inner):
+        return _among(folder, list(_matches(folder, "", parts[first:], storage)), root, storage)
+    if _WILD.search(inner) or "{" in _RANGE.sub("", inner):
+        raise PreflightError(
+            f"{shorten(inner)} mixes a range with another pattern. Give a glob, or ranges alone."
         )
-        return _among(folder, list(dict.fromkeys(matches)), root, storage, {})
-    found = storage.files_exist([join(folder, name) for name in names])
-    lacking = {
-        name: "The range names this shard, but it is absent"
-        for name, is_file in zip(names, found, strict=True)
-        if not (is_file or is_named_like_a_folder_store(name))
-    }
-    return _among(folder, [name for name in names if name not in lacking], root, storage, lacking)
+    names = _counted_out(unquote(inner) if is_web(pattern) else inner)
+    stores = {name: join(folder, name) for name in names}
+    return _open(
+        folder, stores, root, storage, absent("The range names it, but there is no such store")
+    )
 
 
 def _counted_out(pattern: str) -> list[str]:
@@ -99,7 +98,10 @@ def _counted_out(pattern: str) -> list[str]:
 
 def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
     names = list(filterfalse(_WORKING_FILE.fullmatch, _matches(folder, "", ["**", "*"], storage)))
-    return _among(folder, names, root, storage, dict(_lacking(names)))
+    shards = _among(folder, names, root, storage)
+    for name, seen in _lacking(names):
+        shards.broken[name if root is None else from_root(join(folder, name), root)] = absent(seen)
+    return shards
 
 
 def _lacking(names: list[str]) -> Iterator[tuple[str, str]]:
@@ -142,9 +144,7 @@ def _kind_of(name: str) -> str:
     return os.path.splitext(stem)[1] + ending if ending in _COMPRESSED else ending or plain
 
 
-def _among(
-    folder: str, names: list[str], root: str | None, storage: Storage, lacking: dict[str, str]
-) -> Shards:
+def _among(folder: str, names: list[str], root: str | None, storage: Storage) -> Shards:
     """Those of a kind of which some are stores. A README or an index beside them is none."""
     kinds: dict[str, list[str]] = {}
     for name in names:
@@ -157,13 +157,16 @@ def _among(
     found = zip(tried.values(), storage.catalogues(list(tried)), strict=True)
     wanted = {kind for kind, each in found if each and not isinstance(each, EmptyStore)}
     stores = {name: join(folder, name) for name in names if _kind_of(name) in wanted}
-    shards = _open(folder, stores, root, storage)
-    for name, seen in lacking.items():
-        shards.broken[name if root is None else from_root(join(folder, name), root)] = absent(seen)
-    return shards
+    return _open(folder, stores, root, storage)
 
 
-def _open(folder: str, stores: dict[str, str], root: str | None, storage: Storage) -> Shards:
+def _open(
+    folder: str,
+    stores: dict[str, str],
+    root: str | None,
+    storage: Storage,
+    if_none: Failure = _NO_STORE,
+) -> Shards:
     shards = Shards(folder, [], {})
     found = storage.catalogues(list(stores.values()))
     for (name, location), contents in zip(stores.items(), found, strict=True):
@@ -171,13 +174,16 @@ def _open(folder: str, stores: dict[str, str], root: str | None, storage: Storag
         if isinstance(contents, Catalogue):
             shards.opened.append(Shard(name, location, contents))
         else:
-            shards.broken[name] = contents or damaged("It is no store, unlike its namesakes")
+            shards.broken[name] = contents or if_none
     return shards
 
 
 def from_root(location: str, root: str) -> str:
     """Whole, where it lies outside the root."""
     if is_url(root):
-        return location.removeprefix(root.rstrip("/") + "/")
+        address, top = split_query(location)[0], split_query(root)[0].rstrip("/") + "/"
+        if not address.startswith(top):
+            return location
+        return unquote(address.removeprefix(top)) if is_web(root) else address.removeprefix(top)
     inner = location.removeprefix(os.path.join(absolute(os.path.expanduser(root)), ""))
     return inner.replace(os.sep, "/")
