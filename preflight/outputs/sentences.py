@@ -48,6 +48,7 @@ def verdict(summary: Summary) -> str:
     return {
         "ok": f"No errors; {all_kept}.",
         "warning": f"No errors, only warnings; {all_kept}.",
+        "unchecked": f"A part of the dataset could not be checked, but {all_kept}.",
     }.get(worst_severity(summary), f"The dataset as a whole has errors, but {all_kept}.")
 
 

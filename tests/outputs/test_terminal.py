@@ -136,6 +136,12 @@ def test_users_text_cannot_steer_the_terminal(odd_text_report, quiet):
     [
         (0, 0, None, "No errors; all 1,000 rows are kept."),
         (0, 0, "warning", "No errors, only warnings; all 1,000 rows are kept."),
+        (
+            0,
+            0,
+            "unchecked",
+            "A part of the dataset could not be checked, but all 1,000 rows are kept.",
+        ),
         (0, 0, "error", "The dataset as a whole has errors, but all 1,000 rows are kept."),
         (1, 0, "error", "1 of 1,000 rows has errors; 999 are kept."),
         (2, 2, "unchecked", "2 of 1,000 rows could not be checked; 998 are kept."),
