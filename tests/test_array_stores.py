@@ -158,3 +158,13 @@ def test_thinner_slices_are_no_classes(tmp_path):
     )
     report = preflight.check(tmp_path / "a.npz", mask=["masks", "multi"], grid=0)
     assert found(report) == [("size-mismatch", "a.npz::masks/0")]
+
+
+def test_multi_hot_labels_count_for_each_class(tmp_path):
+    np.savez(tmp_path / "a.npz", x=packing.pictures(3), y=[[1, 0, 1], [0, 0, 0], [0, 0, 1]])
+    report = preflight.check(tmp_path / "a.npz", classes=3)
+    assert not errors(report) and "missing-label" not in dict(found(report))
+    assert {name: each["total"] for name, each in report.summary["classes"]["all"].items()} == {
+        "0": 1,
+        "2": 2,
+    }

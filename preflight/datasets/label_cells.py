@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+_FLAGS = frozenset(["0", "1", "0.0", "1.0"])
 _LIST = re.compile(r"\[.*\]|\(.*,.*\)", re.DOTALL)
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"]+)""")
 
@@ -12,7 +13,15 @@ def split_labels(cells: list[str], stated: Collection[str]) -> list[tuple[str, .
     separators = ["|", *(each for each in ";, " if _is_written_with(each, cells))]
     known = frozenset(stated)
     parts = [_labels(cell, separators, known) for cell in cells]
+    if _are_multi_hot(parts) and known != {"0", "1"}:
+        return [tuple(str(n) for n, flag in enumerate(part) if float(flag)) for part in parts]
     return parts if any(part != (cell,) for part, cell in zip(parts, cells, strict=True)) else None
+
+
+def _are_multi_hot(parts: list[tuple[str, ...]]) -> bool:
+    """Two might be the labels 0 and 1, but no list of labels repeats one."""
+    lengths = set(map(len, parts))
+    return len(lengths) == 1 and lengths.pop() > 2 and all(map(_FLAGS.issuperset, parts))
 
 
 def _split(cell: str, separator: str) -> tuple[str, ...]:
