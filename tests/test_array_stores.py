@@ -168,3 +168,12 @@ def test_multi_hot_labels_count_for_each_class(tmp_path):
         "0": 1,
         "2": 2,
     }
+
+
+@pytest.mark.parametrize("axis", [1, -1])
+def test_a_flat_mask_fits_a_picture_of_many_bands(tmp_path, axis):
+    images = packing.pictures(2)[..., [0, 1, 2] * 4]
+    masks = (images[..., 0] > 99).astype("u1")
+    np.savez(file := tmp_path / "a.npz", x=np.moveaxis(images, -1, axis), m=masks, cut=masks[:, 1:])
+    report = preflight.check(file, image="x", mask=["m", "cut"], grid=0)
+    assert found(report) == [("size-mismatch", f"a.npz::cut/{n}") for n in range(2)]

@@ -63,8 +63,10 @@ def mismatched_rows(data: Evidence, role: Role) -> Indices:
     differs |= are_compared & ~fits
     if role.kind == "mask":
         for at in np.flatnonzero(differs).tolist():
-            is_by_class = is_array[own[at]] and _has_a_class_axis(data, first[at], own[at])
-            differs[at] = not (is_by_class or _is_a_level(data, first[at], own[at]))
+            pair = data, first[at], own[at]
+            is_by_class = is_array[own[at]] and _has_a_class_axis(*pair)
+            has_bands = is_array[first[at]] and _has_its_bands_last(*pair)
+            differs[at] = not (is_by_class or has_bands or _is_a_level(*pair))
     return rows[differs]
 
 
@@ -77,6 +79,12 @@ def _has_a_class_axis(data: Evidence, image: int, mask: int) -> bool:
     classes = Volume.unpack(data.facts.volumes[mask]).first_axis
     are_first = classes > MOST_CHANNELS and own == (classes * slices, height, width)
     return bool(are_first or own[:2] == (slices * height, width))
+
+
+def _has_its_bands_last(data: Evidence, image: int, mask: int) -> bool:
+    """With more than four, such an image is read as a volume whose slices are its rows."""
+    shapes = data.facts.records[["frames", "height", "width"]]
+    return bool(shapes[mask].item() == (1, *shapes[image].item()[:2]))
 
 
 def _scale(data: Evidence, role: Role) -> float:
