@@ -7,6 +7,7 @@ import zarr
 
 import preflight
 from tests.items import array_packing as packing
+from tests.items.packing import jpeg
 from tests.support import write_csv
 from tests.test_stores import errors, follow, opened
 
@@ -177,3 +178,9 @@ def test_a_flat_mask_fits_a_picture_of_many_bands(tmp_path, axis):
     np.savez(file := tmp_path / "a.npz", x=np.moveaxis(images, -1, axis), m=masks, cut=masks[:, 1:])
     report = preflight.check(file, image="x", mask=["m", "cut"], grid=0)
     assert found(report) == [("size-mismatch", f"a.npz::cut/{n}") for n in range(2)]
+
+
+def test_padded_files_are_decoded(tmp_path):
+    files = [jpeg(0), jpeg(1)[:-600], jpeg(2)]
+    np.save(tmp_path / "a.npy", np.array([list(each.ljust(9000, b"\0")) for each in files], "u1"))
+    assert [path for _, path in errors(preflight.check(tmp_path / "a.npy"))] == ["a.npy::1"]
