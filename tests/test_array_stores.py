@@ -165,7 +165,7 @@ def test_multi_hot_labels_count_for_each_class(tmp_path):
     np.savez(tmp_path / "a.npz", x=packing.pictures(3), y=[[1, 0, 1], [0, 0, 0], [0, 0, 1]])
     report = preflight.check(tmp_path / "a.npz", classes=3)
     assert not errors(report) and "missing-label" not in dict(found(report))
-    assert {name: each["total"] for name, each in report.summary["classes"]["all"].items()} == {
+    assert {name: each["kept"] for name, each in report.summary["classes"]["all"].items()} == {
         "0": 1,
         "2": 2,
     }
@@ -184,3 +184,19 @@ def test_padded_files_are_decoded(tmp_path):
     files = [jpeg(0), jpeg(1)[:-600], jpeg(2)]
     np.save(tmp_path / "a.npy", np.array([list(each.ljust(9000, b"\0")) for each in files], "u1"))
     assert [path for _, path in errors(preflight.check(tmp_path / "a.npy"))] == ["a.npy::1"]
+
+
+@pytest.mark.parametrize("dtype", ["f8", "?"])
+@pytest.mark.parametrize("label", ["y", "y.npy"])
+def test_labels_may_lie_across(tmp_path, label, dtype):
+    labels = np.array([[0, 1, 1]], dtype)
+    np.savez(tmp_path / "a.npz", x=packing.pictures(3), y=labels)
+    np.save(tmp_path / "y.npy", labels)
+    dataset = opened(tmp_path / "a.npz", label=label)
+    first, *others = dataset.column(dataset.find_column(label))
+    assert not dataset.store_faults and first != others[0] == others[1]
+
+
+def test_a_single_record_keeps_its_list(tmp_path):
+    np.savez(tmp_path / "a.npz", x=packing.pictures(1), box=[[1, 2, 9, 9]])
+    assert opened(tmp_path / "a.npz").column(3) == ["[1, 2, 9, 9]"]

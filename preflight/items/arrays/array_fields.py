@@ -71,6 +71,15 @@ def fill(field: Field, array: Array) -> dict[int, Failure]:
     return faults
 
 
+def labels_across(array: Array | None) -> list[object]:
+    """Of the shape (1, N), as MATLAB's columns arrive. Fractions are one record's features."""
+    with suppress(Failure):
+        if array and array.shape[1] <= _MOST_VALUES:
+            (row,) = array.read(0, 1, lambda: None)
+            return list(row.tolist()) if np.array_equal(row, row.round()) else []
+    return []
+
+
 def _heads(array: Array) -> list[bytes]:
     """None for text. Records are tried far apart, in case the first chunk is damaged."""
     heads = []

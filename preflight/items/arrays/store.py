@@ -78,6 +78,7 @@ class ArrayStore(Container):
                 faults = [RecordFault(n, "", e.observation, e.message) for n, e in lost.items()]
         if refused and not shapes:
             raise next(iter(refused.values()))
+        self._turn_labels(fields, shapes)
         shown = [each for name, each in shapes.items() if _shows(fields[name])]
         features = [] if shown else array_fields.widest_features(shapes)
         for name in features:
@@ -94,6 +95,14 @@ class ArrayStore(Container):
             * may_be_gray,
             recipe=self.recipe,
         )
+
+    def _turn_labels(self, fields: dict[str, Field], shapes: dict[str, tuple[int, ...]]) -> None:
+        """Beside a single picture, an array of the shape (1, N) is that picture's own."""
+        if all(field.length != 1 for field in fields.values() if _shows(field)):
+            for name in [name for name, shape in shapes.items() if shape[:-1] == (1,)]:
+                if values := array_fields.labels_across(self._find(name)):
+                    shapes[name] = (len(values),)
+                    fields[name] = Field(len(values), values, is_plain=True)
 
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
         name, array, index = self._locate(member)
