@@ -200,3 +200,10 @@ def test_labels_may_lie_across(tmp_path, label, dtype):
 def test_a_single_record_keeps_its_list(tmp_path):
     np.savez(tmp_path / "a.npz", x=packing.pictures(1), box=[[1, 2, 9, 9]])
     assert opened(tmp_path / "a.npz").column(3) == ["[1, 2, 9, 9]"]
+
+
+def test_an_array_of_nearly_the_same_length_is_pointed_out(tmp_path):
+    arrays = {"labels": range(5), "class_names": ["a", "b"], "test_ids": range(7)}
+    np.savez(tmp_path / "a.npz", x=packing.pictures(6), **arrays)
+    _, note = opened(tmp_path / "a.npz").notes
+    assert note.startswith("a.npz has 6 rows, but 'labels' has 5.")

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 
 import numpy as np
 
@@ -35,9 +35,10 @@ from preflight.model.dataset import Dataset, column_index
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.observations import Observation
 from preflight.model.stores import StoreFault
-from preflight.model.wording import quoted, shorten
+from preflight.model.wording import counted, quoted, shorten
 
 _PROBED_CELLS = 20
+_MOST_NEAR_MISSES = 3
 _NO_RAW_PIXELS = "Raw pixels are not read, only files such as JPEGs and PNGs."
 
 
@@ -230,7 +231,19 @@ class _Records:
         used.update(first.catalogue.refused)  # Each of those has a note of its own.
         if skipped := [each for each in self._known if each and each not in used]:
             dataset.notes.append(f"These fields are skipped: {quoted(skipped)}.")
+            dataset.notes += islice(self._near_misses(skipped), _MOST_NEAR_MISSES)
         return dataset
+
+    def _near_misses(self, skipped: list[str]) -> Iterator[str]:
+        """An array of nearly the pictures' length may be their partner, and out of step."""
+        own = [name for name in skipped if split_words(name) == split_words(self._image or "")]
+        for shard, count in zip(self._shards, self._counts, strict=True):
+            for name in filter(shard.catalogue.fields.__contains__, own):
+                if 0 < abs((length := shard.catalogue.fields[name].length) - count) < count / 2:
+                    yield (
+                        f"{shorten(shard.name)} has {counted(count, 'row')}, but {quoted([name])} has {length:,}. "
+                        "If they belong together, they are out of step: name it with --label, --mask or --target."
+                    )
 
     def _shown_fields(self) -> list[str]:
         """Those of another length or another split count only if they are named."""
