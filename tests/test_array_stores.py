@@ -207,3 +207,19 @@ def test_an_array_of_nearly_the_same_length_is_pointed_out(tmp_path):
     np.savez(tmp_path / "a.npz", x=packing.pictures(6), **arrays)
     _, note = opened(tmp_path / "a.npz").notes
     assert note.startswith("a.npz has 6 rows, but 'labels' has 5.")
+
+
+def test_stores_that_give_no_rows_are_named(tmp_path):
+    np.save(tmp_path / "X.npy", packing.pictures(2))
+    np.save(tmp_path / "Y.npy", packing.pictures(2))
+    np.save(tmp_path / "labels.npy", [0, 1])
+    for manifest in (tmp_path, tmp_path / "*.npy"):
+        dataset = opened(manifest)
+        assert dataset.column(0) == ["X.npy"] * 2 and "'Y.npy', 'labels.npy'" in dataset.notes[0]
+
+
+def test_the_store_of_another_split_does_not_lack_the_named_array(tmp_path):
+    for split in ("train", "test"):
+        np.savez(tmp_path / f"{split}.npz", **{f"{split}_x": packing.pictures(2)})
+    dataset = opened(tmp_path, image=["train_x"])
+    assert dataset.column(0) == ["train.npz"] * 2 and "'test.npz'" in dataset.notes[0]

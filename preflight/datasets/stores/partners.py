@@ -5,6 +5,7 @@ import os
 from typing import NamedTuple
 
 from preflight.datasets.named import Named
+from preflight.datasets.names import split_words, words
 from preflight.datasets.picture_fields import are_masks, images_among, items_of, picture_fields
 from preflight.datasets.stores.shards import Shard, from_root
 from preflight.datasets.tables.cells import cell_text
@@ -55,10 +56,20 @@ def without_partners(shards: list[Shard], named: Named, root: str) -> tuple[list
     texts = filter(None, (*named.mask, *named.target, named.label))
     partners = {place for text in texts for place in _places(store_of(text), root)}
     free = [each for each in shards if each.location not in partners]
-    arrays = [each.name for each in free if "" in each.catalogue.fields]
-    masks = [name for name in arrays if are_masks(os.path.basename(name))]
-    own = [each for each in free if each.name not in masks]
-    return (own, masks) if own else (shards, [])
+    idle = {each.name: None for each in free if _waits_to_be_named(each, named)}
+    own = [each for each in free if each.name not in idle]
+    return (own, list(idle)) if own else (shards, [])
+
+
+def _waits_to_be_named(shard: Shard, named: Named) -> bool:
+    """It holds masks, targets or labels, or the arrays of another split than the one named."""
+    catalogue, name = shard.catalogue, os.path.basename(shard.name)
+    if "" in catalogue.fields and (are_masks(name) or "y" in words(name)):
+        return True
+    image = "".join(named.image[:1])
+    if image in catalogue.fields or catalogue.is_shard:
+        return False
+    return catalogue.is_one_sample or len(split_words(image) ^ split_words(name)) > 1
 
 
 def _partner(shard: Shard, name: str | None, for_values: bool) -> Partner:

@@ -63,7 +63,9 @@ def read_stores(
         if idle := [shard.name for shard in shards.opened if shard.name not in with_rows]:
             dataset.notes.append(f"No picture was found in {quoted(idle)}.")
     if set_aside:
-        dataset.notes.append(f"Skipped until named with --mask or --target: {quoted(set_aside)}.")
+        dataset.notes.append(
+            f"These stores are skipped: {quoted(set_aside)}. Name one that pairs with the rows as --mask, --target or --label."
+        )
     catalogues = [shard.catalogue for shard in shards.opened]
     dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes_and_refusals)
     return dataset
