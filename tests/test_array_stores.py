@@ -223,3 +223,10 @@ def test_the_store_of_another_split_does_not_lack_the_named_array(tmp_path):
         np.savez(tmp_path / f"{split}.npz", **{f"{split}_x": packing.pictures(2)})
     dataset = opened(tmp_path, image=["train_x"])
     assert dataset.column(0) == ["train.npz"] * 2 and "'test.npz'" in dataset.notes[0]
+
+
+def test_a_group_for_each_case_gets_the_hint_about_a_table(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["case0/image"] = file["case1/image"] = packing.pictures(2)
+    with pytest.raises(preflight.PreflightError, match="list them in a table"):
+        opened(tmp_path / "a.h5")

@@ -71,7 +71,7 @@ def choose_image(dataset_name: str, pictures: Iterable[str]) -> str:
         )
         if len({frozenset(split_words(name)) for name in candidates}) > 1:
             how = "Check one split at a time"
-        elif len(candidates) > 12:
+        elif len(candidates) > 12 or len({name.rpartition("/")[2] for name in candidates}) == 1:
             how = f"{ONE_PICTURE_EACH} Or choose one"
         raise PreflightError(f"Several fields of {dataset_name} hold pictures. {how}:{flags}")
     return candidates[0]
