@@ -18,6 +18,10 @@ from preflight.model.wording import shorten
 _BLOCK = tarfile.BLOCKSIZE
 _LONGEST_HEADER = 1 << 20
 _MOST_LINKS = 8
+_SEQUEL = (
+    "Another tar follows the end of a tar. It is not checked, and most readers do not see it. "
+    "Join tars with tar --concatenate, not cat."
+)
 _RECIPE = """\
 import itertools, pandas, posixpath, tarfile
 names = set(rows["IMAGE"])
@@ -44,6 +48,7 @@ class TarArchive(Container):
         self._entries: dict[str, _Entry] = {}
         self._repeated = ""
         self._early_end = ""  # Why the list of members stops before the tar's closing block.
+        self._has_sequel = False
         self._unread = self._walk()
 
     @staticmethod
@@ -67,6 +72,9 @@ class TarArchive(Container):
         if closing != bytes(_BLOCK):
             fault = self._stream.fault or ("has a bad header" if len(closing) == _BLOCK else "")
             self._early_end = f"The tar {fault or 'is cut'} after its member {shorten(last, 60)}"
+        # Writers fill up their last record of 20 blocks.
+        after = end + 2 * _BLOCK + -(end + 2 * _BLOCK) % tarfile.RECORDSIZE
+        self._has_sequel = not self._early_end and _is_header(self._stream.read_at(after, _BLOCK))
 
     def catalogue(self) -> Catalogue:
         samples, faults = Grouping(self.source.name), []
@@ -88,7 +96,7 @@ class TarArchive(Container):
             damage=damage and damaged(damage).message,
             faults=faults,
             repeated=self._repeated,
-            notes=[repeated] if self._repeated else [],
+            notes=[repeated] * bool(self._repeated) + [_SEQUEL] * self._has_sequel,
             recipe=_RECIPE,
         )
         return samples.describe(archive) or replace(

@@ -231,3 +231,11 @@ def test_a_short_run_of_the_fuzzer(tmp_path):
     specimens = fuzzer.specimens(tmp_path)
     outcomes = {fuzzer.try_one(random.Random(seed), specimens) for seed in range(300)}
     assert outcomes == {"refused", "damaged", "whole"}
+
+
+@pytest.mark.parametrize("kind", ["tar", "tar.gz"])
+def test_tars_that_were_joined_with_cat_get_a_note(kind, tmp_path):
+    packing.PACKERS[kind](path := tmp_path / "a", samples(2))
+    assert not catalogue_of(path).notes
+    path.write_bytes(path.read_bytes() * 2)
+    assert "Another tar follows" in catalogue_of(path).notes[0]
