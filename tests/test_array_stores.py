@@ -165,7 +165,7 @@ def test_multi_hot_labels_count_for_each_class(tmp_path):
     np.savez(tmp_path / "a.npz", x=packing.pictures(3), y=[[1, 0, 1], [0, 0, 0], [0, 0, 1]])
     report = preflight.check(tmp_path / "a.npz", classes=3)
     assert not errors(report) and "missing-label" not in dict(found(report))
-    assert {name: each["kept"] for name, each in report.summary["classes"]["all"].items()} == {
+    assert {name: each["after"] for name, each in report.summary["classes"]["all"].items()} == {
         "0": 1,
         "2": 2,
     }
@@ -230,3 +230,9 @@ def test_a_group_for_each_case_gets_the_hint_about_a_table(tmp_path):
         file["case0/image"] = file["case1/image"] = packing.pictures(2)
     with pytest.raises(preflight.PreflightError, match="list them in a table"):
         opened(tmp_path / "a.h5")
+
+
+def test_a_short_last_shard_is_no_single_picture(tmp_path):
+    for n, count in enumerate([9, 3]):
+        np.save(tmp_path / f"part-{n}.npy", packing.pictures(count)[..., 0])
+    assert len(opened(tmp_path)) == 12

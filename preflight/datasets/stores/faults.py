@@ -1,11 +1,10 @@
 """What the catalogues show to be wrong, as findings on rows and on stores."""
 
-import re
 from collections.abc import Iterator, Sequence
 from statistics import mode
 
 from preflight.datasets.picture_fields import EITHER
-from preflight.datasets.stores.shards import Shard, Shards
+from preflight.datasets.stores.shards import Shard, Shards, set_of
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import EmptyStore
 from preflight.items.locations import INSIDE, join, named_stores, split_member
@@ -36,11 +35,10 @@ def of_shards(shards: Shards) -> Iterator[StoreFault]:
 
 
 def _of_namesakes(shards: list[Shard]) -> Iterator[StoreFault]:
-    """Their names differ only in numbers."""
     sets: dict[str, dict[str, str]] = {}
     for name, _, catalogue in shards:
         if catalogue.kind and catalogue.fields:
-            sets.setdefault(re.sub(r"\d+", "0", name), {})[name] = catalogue.kind
+            sets.setdefault(set_of(name), {})[name] = catalogue.kind
     message = "Its compression is not its namesakes', so their reader fails on it."
     for kinds in sets.values():
         usual = mode(kinds.values())

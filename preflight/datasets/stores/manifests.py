@@ -40,8 +40,9 @@ def read_shard_folder(name: str, folder: str, named: Named, storage: Storage) ->
     found = shards.in_folder(folder, named.root, storage)
     if found.opened and all(each.catalogue.is_one_sample for each in found.opened):
         raise PreflightError(
-            f"{name} holds no file with an image's extension, and each store, such as {shorten(found.opened[0].name)}, "
-            "has one picture at most. List them in a table, and give --image '{file}', or '{file}::image' for an array inside."
+            f"{name} holds no file with an image's extension, and each store, such as "
+            f"{shorten(found.opened[0].name)}, has one picture at most. List them in a table, "
+            "and give --image '{file}', or '{file}::image' for an array inside."
         )
     return (
         read_stores(name, folder, found, named, storage) if found.opened or found.broken else None

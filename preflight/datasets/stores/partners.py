@@ -7,7 +7,7 @@ from typing import NamedTuple
 from preflight.datasets.named import Named
 from preflight.datasets.names import split_words, words
 from preflight.datasets.picture_fields import are_masks, images_among, items_of, picture_fields
-from preflight.datasets.stores.shards import Shard, from_root
+from preflight.datasets.stores.shards import Shard, from_root, set_of
 from preflight.datasets.tables.cells import cell_text
 from preflight.errors import PreflightError
 from preflight.items.catalogue import Field
@@ -56,20 +56,22 @@ def without_partners(shards: list[Shard], named: Named, root: str) -> tuple[list
     texts = filter(None, (*named.mask, *named.target, named.label))
     partners = {place for text in texts for place in _places(store_of(text), root)}
     free = [each for each in shards if each.location not in partners]
-    idle = {each.name: None for each in free if _waits_to_be_named(each, named)}
+    sets = {set_of(each.name) for each in free if not each.catalogue.is_one_sample}
+    idle = {each.name: None for each in free if _waits_to_be_named(each, named, sets)}
     own = [each for each in free if each.name not in idle]
     return (own, list(idle)) if own else (shards, [])
 
 
-def _waits_to_be_named(shard: Shard, named: Named) -> bool:
+def _waits_to_be_named(shard: Shard, named: Named, sets: set[str]) -> bool:
     """It holds masks, targets or labels, or the arrays of another split than the one named."""
     catalogue, name = shard.catalogue, os.path.basename(shard.name)
     if "" in catalogue.fields and (are_masks(name) or "y" in words(name)):
         return True
-    image = "".join(named.image[:1])
-    if image in catalogue.fields or catalogue.is_shard:
+    if catalogue.is_shard or not catalogue.fields.keys().isdisjoint(named.image):
         return False
-    return catalogue.is_one_sample or len(split_words(image) ^ split_words(name)) > 1
+    if catalogue.is_one_sample:  # A last shard of three gray pictures looks like one in colour.
+        return set_of(shard.name) not in sets
+    return any(len(split_words(image) ^ split_words(name)) > 1 for image in named.image)
 
 
 def _partner(shard: Shard, name: str | None, for_values: bool) -> Partner:

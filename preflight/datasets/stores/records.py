@@ -64,7 +64,8 @@ def read_stores(
             dataset.notes.append(f"No picture was found in {quoted(idle)}.")
     if set_aside:
         dataset.notes.append(
-            f"These stores are skipped: {quoted(set_aside)}. Name one that pairs with the rows as --mask, --target or --label."
+            f"These stores are skipped: {quoted(set_aside)}. "
+            "Name one that pairs with the rows as --mask, --target or --label."
         )
     catalogues = [shard.catalogue for shard in shards.opened]
     dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes_and_refusals)
@@ -243,8 +244,9 @@ class _Records:
             for name in filter(shard.catalogue.fields.__contains__, own):
                 if 0 < abs((length := shard.catalogue.fields[name].length) - count) < count / 2:
                     yield (
-                        f"{shorten(shard.name)} has {counted(count, 'row')}, but {quoted([name])} has {length:,}. "
-                        "If they belong together, they are out of step: name it with --label, --mask or --target."
+                        f"{shorten(shard.name)} has {counted(count, 'row')}, but {quoted([name])} "
+                        f"has {length:,}. If they belong together, they are out of step: "
+                        "name it with --label, --mask or --target."
                     )
 
     def _shown_fields(self) -> list[str]:

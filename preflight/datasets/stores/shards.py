@@ -137,9 +137,14 @@ def _numbers_in_order(name: str) -> list[tuple[bool, int, str]]:
     return list(map(natural_order, re.split(r"([0-9]+)", name)))
 
 
+def set_of(name: str) -> str:
+    """What namesakes share: all but their numbers."""
+    return re.sub(r"[0-9]+", "0", name)
+
+
 def _kind_of(name: str) -> str:
     """Shards of one set share an ending or, without one, all but their numbers."""
-    plain = re.sub(r"[0-9]+", "0", posixpath.basename(name))
+    plain = set_of(posixpath.basename(name))
     stem, ending = os.path.splitext(plain)
     return os.path.splitext(stem)[1] + ending if ending in _COMPRESSED else ending or plain
 
