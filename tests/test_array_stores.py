@@ -184,6 +184,8 @@ def test_padded_files_are_decoded(tmp_path):
     files = [jpeg(0), jpeg(1)[:-600], jpeg(2)]
     np.save(tmp_path / "a.npy", np.array([list(each.ljust(9000, b"\0")) for each in files], "u1"))
     assert [path for _, path in errors(preflight.check(tmp_path / "a.npy"))] == ["a.npy::1"]
+    np.savez(tmp_path / "a.npz", x=np.load(tmp_path / "a.npy"), masks=packing.pictures(3))
+    assert opened(tmp_path / "a.npz").column(2)[0] == "x/0"
 
 
 @pytest.mark.parametrize("dtype", ["f8", "?"])

@@ -26,7 +26,6 @@ from preflight.model.wording import counted, shorten
 _LARGEST_SLAB = 256 << 20
 _MOST_RECORDS = 100_000_000
 _MOST_COLUMNS = 512  # With more arrays, there is one for each case.
-_PADDED_FILES = (b"\xff\xd8\xff\xe0", b"\xff\xd8\xff\xe1", b"\xff\xd8\xff\xdb", b"\x89PNG")
 _HELD = 4  # A row's picture, masks and targets are read in turn.
 _COPIES = 3  # Of a record: as read, as a file, and as the decoder arranges it.
 
@@ -117,8 +116,7 @@ class ArrayStore(Container):
         if array.dtype.kind not in NUMBERS and array.shape[1:] == (1,) and index is not None:
             values = values[0]
         may_be_features = index is not None and array.dtype.kind in NUMBERS
-        content = array_fields.as_file(values)
-        if content is not None and (not may_be_features or content.startswith(_PADDED_FILES)):
+        if (content := array_fields.as_file(values, may_be_features)) is not None:
             return MemorySource(content, self._name_of(member))
         if (values := np.asarray(values)).dtype.kind not in NUMBERS:
             message = "The array holds neither numbers nor encoded pictures. Name another."
