@@ -238,3 +238,10 @@ def test_a_short_last_shard_is_no_single_picture(tmp_path):
     for n, count in enumerate([9, 3]):
         np.save(tmp_path / f"part-{n}.npy", packing.pictures(count)[..., 0])
     assert len(opened(tmp_path)) == 12
+
+
+def test_a_row_past_the_labels_has_one_finding(tmp_path):
+    np.savez(tmp_path / "a.npz", x=packing.pictures(3), y=[0, 0])
+    assert found(preflight.check(tmp_path / "a.npz", label="y")) == [
+        ("count-mismatch", "a.npz::y/2")
+    ]

@@ -34,7 +34,7 @@ from preflight.items.webdataset import as_samples
 from preflight.model.dataset import Dataset, column_index
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.observations import Observation
-from preflight.model.stores import StoreFault
+from preflight.model.stores import COUNT_MISMATCH, StoreFault
 from preflight.model.wording import counted, quoted, shorten
 
 _PROBED_CELLS = 20
@@ -214,7 +214,11 @@ class _Records:
         dataset = _compose(self._name, location, columns, rows)
         dataset.store_faults += self._faults()
         unlabelled = np.repeat(list(map(bool, self._withheld)), self._counts)
-        lost = (each for each in dataset.store_faults if each.rule == Observation.DAMAGED_STORE)
+        lost = (
+            each
+            for each in dataset.store_faults
+            if each.rule in (Observation.DAMAGED_STORE, COUNT_MISMATCH)
+        )
         unlabelled[[each.row for each in lost if each.row >= 0]] = True
         dataset.unlabelled_rows = np.flatnonzero(unlabelled)
         if self._image == "":
