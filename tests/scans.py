@@ -30,7 +30,7 @@ def save_nifti(path, volume, affine=AFFINE, kind=nibabel.Nifti1Image):
     return path
 
 
-def save_slice(path, pixels, depth, series="1.2.3.4"):
+def save_slice(path, pixels, depth, series="1.2.3.4", **more):
     path.parent.mkdir(parents=True, exist_ok=True)
     tags = {
         "SeriesInstanceUID": series,
@@ -38,7 +38,7 @@ def save_slice(path, pixels, depth, series="1.2.3.4"):
         "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
         "PixelSpacing": [0.75, 0.5],
     }
-    path.write_bytes(dicom(pixels[None], **tags))
+    path.write_bytes(dicom(pixels[None], **tags | more))
 
 
 def save_series(folder, volume, depths=None, name="{}.dcm"):

@@ -74,7 +74,7 @@ class Series(Source):
         for name, file in self.open_each([n for n in self.files if n not in self._digests]):
             with file as source:
                 self.take_in(name, source, on_block)
-        return xxhash.xxh3_128_digest(b"".join(sorted(self._digests.values())))
+        return xxhash.xxh3_128_digest(b"".join(sorted(self._digests[n] for n in self.files)))
 
     def _fetch(self, offset: int, length: int) -> bytes:
         return b""

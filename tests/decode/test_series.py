@@ -10,7 +10,7 @@ from preflight.items.series import find_series, matches
 from preflight.items.storage import Storage
 from preflight.model.job import Loader
 from preflight.model.volumes import Volume
-from tests.decode.support import counts, dicom, job, message, rules, true_counts
+from tests.decode.support import DAMAGE, counts, dicom, job, message, rules, true_counts
 from tests.scans import AFFINE, organ, save_nifti, save_series, save_slice, scan
 
 PYDICOMS = Path(pydicom.__file__).parent / "data/test_files/dicomdirtests"
@@ -91,3 +91,32 @@ def test_a_built_in_loader_gets_each_file_and_the_users_the_folder(tmp_path):
     loaders = [Loader("any", lambda path: seen.append(path) or 1, flag) for flag in (True, False)]
     assert not look(save_series(tmp_path, scan(0, 2)), loaders=loaders).observed
     assert seen == [str(tmp_path / "0.dcm"), str(tmp_path / "1.dcm"), str(tmp_path)]
+
+
+def save_without_pixels(path, sop_class):
+    dataset = pydicom.Dataset()
+    dataset.SOPClassUID, dataset.SOPInstanceUID, dataset.SeriesInstanceUID = sop_class, "1.5", "1.6"
+    dataset.save_as(path, implicit_vr=True, little_endian=True, enforce_file_format=True)
+
+
+@pytest.mark.parametrize(
+    "sop_class",
+    [pydicom.uid.RTStructureSetStorage, pydicom.uid.BasicTextSRStorage, "1.3.12.2.1107.5.9.1"],
+)
+def test_objects_that_hold_no_image_are_passed_over(sop_class, tmp_path):
+    save_without_pixels(tmp_path / "RS.dcm", sop_class)
+    assert rules(look(tmp_path)) == {"not-an-image"}
+    loaders = [Loader("pydicom", lambda path: pydicom.dcmread(path).pixel_array, True)]
+    decoded = look(save_series(tmp_path, scan(0)), loaders=loaders)
+    assert decoded.whole and not decoded.observed and decoded.frames == 5
+
+
+@pytest.mark.parametrize("sop_class", [pydicom.uid.CTImageStorage, "1.2.3.99"])
+def test_a_slice_cut_anywhere_is_not_passed_over(sop_class, tmp_path):
+    for depth in range(2):
+        save_slice(tmp_path / f"{depth}.dcm", scan(0)[0, :2, :2], depth, SOPClassUID=sop_class)
+    content = (tmp_path / "1.dcm").read_bytes()
+    for length in range(132, len(content)):
+        (tmp_path / "1.dcm").write_bytes(content[:length])
+        decoded = look(tmp_path)
+        assert rules(decoded) <= DAMAGE | {"not-an-image"} and "1.dcm" in message(decoded), length

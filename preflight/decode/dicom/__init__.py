@@ -78,6 +78,16 @@ def _read_header(reading: Reading) -> tuple[Dataset, BinaryIO]:
         return dataset, getattr(dataset, "buffer", None) or stream
 
 
+def sop_class(dataset: Dataset) -> str:
+    """Its name or, of a private class, its UID."""
+    uid = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
+    return str(getattr(uid, "name", ""))
+
+
+def promises_pixels(dataset: Dataset) -> bool:
+    return "Rows" in dataset or "Image" in sop_class(dataset) or not dataset
+
+
 def _pixel_element(dataset: Dataset, stream: BinaryIO) -> tuple[str, str, int | None]:
     """The element's keyword, its VR, and its length unless it is encapsulated."""
     _, is_little = dataset.original_encoding
@@ -86,8 +96,8 @@ def _pixel_element(dataset: Dataset, stream: BinaryIO) -> tuple[str, str, int | 
     group, element = struct.unpack(f"{order}HH", head[:4].ljust(4, b"\0"))
     if len(head) < 8 or group != _PIXEL_GROUP or element not in _PIXEL_ELEMENTS:
         with library_call(lambda _: corrupt("Its DICOM header is damaged")):
-            kind = getattr(dataset.file_meta.get("MediaStorageSOPClassUID"), "name", "")
-        if "Rows" in dataset or "Image" in kind or not dataset:
+            is_cut = promises_pixels(dataset)
+        if is_cut:
             raise truncated("The file ends before its pixel data")
         raise Failure(
             Observation.NOT_AN_IMAGE,

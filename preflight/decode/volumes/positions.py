@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from preflight.decode.canvas import Pixels
-from preflight.decode.dicom import named_stream
+from preflight.decode.dicom import named_stream, promises_pixels, sop_class
 from preflight.items.source import Source
 
 _LONG_STEP, _SHORT_STEP = 1.5, 0.1  # Times the median.
@@ -21,6 +21,8 @@ class Tags(NamedTuple):
     """Empty where a file does not say."""
 
     series: str = ""
+    sop_class: str = ""
+    is_image: bool = True
     number: tuple[float, ...] = ()
     position: tuple[float, ...] = ()
     directions: tuple[float, ...] = ()  # Along a row, then down a column.
@@ -44,13 +46,28 @@ def read_tags(source: Source) -> Tags:
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         import pydicom
 
-        wanted: list[Any] = ["SeriesInstanceUID", *_LENGTHS]
+        wanted: list[Any] = ["SeriesInstanceUID", "SOPClassUID", "Rows", *_LENGTHS]
         header = pydicom.dcmread(
             named_stream(source), stop_before_pixels=True, force=True, specific_tags=wanted
         )
         numbers = (_numbers(header, *each) for each in _LENGTHS.items())
-        return Tags(str(header.get("SeriesInstanceUID") or ""), *numbers)
+        series = str(header.get("SeriesInstanceUID") or "")
+        return Tags(series, sop_class(header), promises_pixels(header), *numbers)
     return Tags()
+
+
+def only_slices(tags: dict[str, Tags]) -> dict[str, Tags]:
+    """Without reports, plans and contours, unless there is nothing else.
+
+    A damaged slice may seem to hold no image too. But it has the class of the other slices, or
+    its header does not read as far as its series.
+    """
+    classes = {each.sop_class for each in tags.values() if each.is_image}
+    return {
+        name: each
+        for name, each in tags.items()
+        if not classes or each.sop_class in classes or not (each.series and each.sop_class)
+    }
 
 
 def _numbers(header: Any, keyword: str, length: int) -> tuple[float, ...]:

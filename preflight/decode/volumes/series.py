@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from preflight.decode.reading import Reading
-from preflight.decode.volumes.positions import Stacking, Tags, read_tags
+from preflight.decode.volumes.positions import Stacking, Tags, only_slices, read_tags
 from preflight.decode.volumes.showing import SliceChoice, tissue_window
 from preflight.items.series import Series
 from preflight.items.source import Source
@@ -35,6 +35,8 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
             tags[name] = read_tags(source) if is_dicom else Tags()
         job.pulse.advance(0)
     job.pulse.enter(Stage.DECODE)
+    tags = only_slices(tags)
+    series.files = {name: series.files[name] for name in tags}  # For loaders and the digest too.
     stacking = Stacking(tags)
     names, choice = stacking.names, SliceChoice(job, len(tags))
     if job.preview_only:
