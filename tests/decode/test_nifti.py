@@ -96,3 +96,26 @@ def test_what_cannot_be_read_is_left_to_the_users_loader(tmp_path, monkeypatch):
     decoded = look_at(NIBABELS / "anatomical.nii")
     assert rules(decoded) == {"missing-codec"} and "'stores' extra" in message(decoded)
     assert rules(look_at(NIBABELS / "anatomical.nii", loaders=loaders)) == {"loader-only"}
+
+
+def scaled(volume, dtype):
+    return nibabel.Nifti1Image(volume.T.astype(float), np.eye(4), dtype=dtype).to_bytes()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "i4"])
+@pytest.mark.parametrize("top", [1, 2, 3, 13, 117])
+def test_scaled_ids_count_as_meant_and_are_a_risk_where_a_cast_changes_them(dtype, top):
+    ids = np.arange(3 * 8 * 9).reshape(3, 8, 9) % (top + 1)
+    content = scaled(ids, dtype)
+    decoded = look(content, "a.nii", is_mask=True)
+    assert counts(decoded) == true_counts(ids)
+    survives = np.array_equal(
+        nibabel.Nifti1Image.from_bytes(content).get_fdata().astype(int).T, ids
+    )
+    assert rules(decoded) == (set() if survives else {"loader-risk"})
+    assert np.array_equal(look(content, "a.nii", is_mask=True, preview_only=True).reduced, ids[1])
+
+
+def test_scaled_fractions_are_not_taken_for_ids():
+    decoded = look(scaled(np.array([[[0, 0.5, 0.98, 1]]]), "u1"), "a.nii", is_mask=True)
+    assert len(counts(decoded)) == 4 and not decoded.observed

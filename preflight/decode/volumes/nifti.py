@@ -33,6 +33,7 @@ from preflight.model.volumes import Volume
 
 _MOST_PLANES = 2_000_000
 _WORKING_BYTES = 40  # For each sample of one slice, while it is scaled and counted.
+_ID_TOLERANCES = 0.001, 0.25  # The least is for a slope that was rounded to 32 bits.
 _CIFTI_INTENTS = range(3000, 3100)
 _FIRST_VERSION_BYTES, _SECOND_VERSION_BYTES = 348, 540
 
@@ -153,7 +154,7 @@ def _refused(why: str) -> Failure:
     return Unknown(Observation.CORRUPT, corrupt(f"Its NIfTI header is damaged ({why})").message)
 
 
-def _next_slice(header: _Header, stream: BinaryIO, number: int) -> Pixels:
+def _next_slice(reading: Reading, header: _Header, stream: BinaryIO, number: int) -> Pixels:
     content = stream.read(header.slice_bytes)
     if len(content) < header.slice_bytes:
         raise truncated(f"It holds {number:,} of its {header.slices * header.channels:,} slices")
@@ -162,14 +163,32 @@ def _next_slice(header: _Header, stream: BinaryIO, number: int) -> Pixels:
     pixels = pixels.astype(header.dtype.newbyteorder("="), copy=False)
     if (header.slope, header.intercept) != (1, 0):
         pixels = pixels * np.float64(header.slope) + header.intercept
+        if reading.job.is_mask and pixels.dtype.kind == "f":
+            return _meant_ids(reading, pixels, header.slope)
     return np.abs(pixels) if pixels.dtype.kind == "c" else pixels
+
+
+def _meant_ids(reading: Reading, pixels: Pixels, step: float) -> Pixels:
+    """nibabel spreads floats over an integer type, so ids come back up to half a step off."""
+    ids: Pixels = np.rint(pixels) + 0  # Which turns -0 into 0.
+    if not np.abs(pixels - ids).max() <= np.clip(0.51 * abs(step), *_ID_TOLERANCES):
+        return pixels
+    if (is_short := np.trunc(pixels) != ids).any() and not reading.job.loaders:
+        value = float(pixels[is_short][0])
+        reading.note(
+            Observation.LOADER_RISK,
+            f"Its header's scaling makes the id {round(value)} read as {value}, which astype(int) "
+            f"and long() turn into {int(value)}. Round it when you load, or save it from an "
+            "integer array.",
+        )
+    return ids
 
 
 def _show_slice(reading: Reading, header: _Header, stream: BinaryIO) -> None:
     index = SliceChoice(reading.job, header.slices).index
     reading.job.pulse.expect(index * header.slice_bytes)
     stream.seek(header.offset + index * header.slice_bytes)
-    _keep(reading, _next_slice(header, stream, index))
+    _keep(reading, _next_slice(reading, header, stream, index))
 
 
 def _check_slices(reading: Reading, header: _Header, stream: BinaryIO) -> None:
@@ -177,7 +196,7 @@ def _check_slices(reading: Reading, header: _Header, stream: BinaryIO) -> None:
     choice, tally, shown = SliceChoice(job, header.slices), Tally(), None
     stream.seek(header.offset)
     for number in range(total):
-        pixels = _next_slice(header, stream, number)
+        pixels = _next_slice(reading, header, stream, number)
         picture.check_finite(reading, pixels)
         if job.is_mask:
             tally.add(pixels)
