@@ -1,5 +1,6 @@
 """From an open file to its facts: choose the decoder, prove the pixels, run the loaders."""
 
+import os
 from collections.abc import Iterator
 
 from preflight.decode import formats, shortage
@@ -14,6 +15,7 @@ from preflight.model.job import Decoded, Job, Loader, Stage
 from preflight.model.observations import Failure, Observation
 
 _WITH_COMPANIONS = (".mrxs", ".vms", ".vmu")
+_OTHER_HALF = {".img": ".hdr", ".hdr": ".img", ".mhd": ".raw"}
 # A decoder that runs out of memory can bring these about.
 _DOUBTFUL = (Observation.CORRUPT, Observation.GARBLED, Observation.MISSING_CODEC)
 
@@ -43,6 +45,8 @@ def examine(source: Source, job: Job) -> Decoded:
 
 def companions(path: str) -> list[str]:
     """The other local files that belong to this one."""
+    if half := _OTHER_HALF.get(path[-4:]):
+        return [absolute(other)] if os.path.isfile(other := path[:-4] + half) else []
     if not path[-5:].lower().endswith(_WITH_COMPANIONS):
         return []
     from preflight.decode import vendor_slides

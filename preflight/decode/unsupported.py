@@ -26,6 +26,7 @@ _NOT_IMAGES = (
 _UNREAD = (
     (rb"PK\x03\x04.{26}[ -~]{1,200}?\.npy", "a NumPy .npz archive", ""),
     (rb".{344}ni1\0|....ni2\0", "the header of a two-file NIfTI volume", "nibabel"),
+    (rb"\x5c\x01\0\0|\0\0\x01\x5c", "the header of an Analyze volume", "nibabel"),
     (rb"NRRD000", "an NRRD volume", "pynrrd"),
     (rb"ObjectType *= *Image", "a MetaImage volume", "SimpleITK"),
     (rb".{208}MAP ", "an MRC volume", "mrcfile"),
@@ -54,7 +55,14 @@ _UNREAD = (
     (rb"%!PS|\xc5\xd0\xd3\xc6", "a PostScript drawing", "Ghostscript"),
     (rb"(\xef\xbb\xbf)?\s*(<.*)?<svg", "an SVG drawing", "cairosvg"),
 )
-_ARCHIVES = rb"PK\x03\x04|\x1f\x8b|BZh|\xfd7zXZ|7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd|.{257}ustar"
+_COMPRESSED = rb"\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd"
+_ARCHIVES = _COMPRESSED + rb"|PK\x03\x04|7z\xbc\xaf|Rar!|.{257}ustar"
+# The same, where the first bytes say too little: they count only with the end of the name.
+_UNREAD_BY_NAME = (
+    (r"\.(img|raw|zraw|rec|brik)", b"", "raw data, whose header may be another file", ""),
+    (r"\.mg[hz]", rb"\0\0\0\x01|\x1f\x8b", "a FreeSurfer volume", "nibabel"),
+    (r"(?<!\.tar)\.(gz|bz2|xz|zst|svgz)", _COMPRESSED, "a compressed file", ""),
+)
 _ZERO_SCAN_BYTES = 1 << 20
 
 
@@ -69,6 +77,10 @@ def recognise(head: bytes) -> Failure | None:
 
 
 def unknown(reading: Reading, head: bytes) -> Failure:
+    name = reading.source.name.lower()
+    for ending, signature, what, library in _UNREAD_BY_NAME:
+        if re.search(f"{ending}$", name) and re.match(signature, head):
+            return unread(what, library)
     if not reading.source.read_at(0, _ZERO_SCAN_BYTES).strip(b"\0"):
         extent = "holds only" if reading.source.size <= _ZERO_SCAN_BYTES else "starts with 1 MB of"
         seen = f"It {extent} zeros, as after a copy that was interrupted."

@@ -7,6 +7,7 @@ import nibabel
 import numpy as np
 import pytest
 
+from preflight.decode.examine import companions
 from preflight.model.job import Loader
 from preflight.model.volumes import Volume
 from tests.decode.support import counts, look, look_at, message, overwrite, rules, true_counts
@@ -119,3 +120,29 @@ def test_scaled_ids_count_as_meant_and_are_a_risk_where_a_cast_changes_them(dtyp
 def test_scaled_fractions_are_not_taken_for_ids():
     decoded = look(scaled(np.array([[[0, 0.5, 0.98, 1]]]), "u1"), "a.nii", is_mask=True)
     assert len(counts(decoded)) == 4 and not decoded.observed
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (nibabel.Nifti1Pair, "a.img"),
+        (nibabel.Nifti1Pair, "a.img.gz"),
+        (nibabel.AnalyzeImage, "a.img"),
+        (nibabel.Nifti1Image, "a.nii.bz2"),
+        (nibabel.MGHImage, "a.mgz"),
+        (nibabel.MGHImage, "a.mgh"),
+    ],
+)
+def test_nibabels_other_formats_are_unchecked_and_no_errors(kind, name, tmp_path):
+    for volume in (scan(0), organ(), organ() * 0):
+        save_nifti(tmp_path / name, volume, kind=kind)
+        for path in tmp_path.iterdir():
+            assert rules(look_at(path)) == {"missing-codec"}, path
+            assert rules(look_at(path, loaders=[Loader("mine", nibabel.load)])) == {"loader-only"}
+    assert rules(look(b"<html>", name)) == {"not-an-image"}
+
+
+def test_a_header_file_goes_with_its_voxels(tmp_path):
+    path = save_nifti(tmp_path / "a.img", scan(0), kind=nibabel.Nifti1Pair)
+    assert companions(str(path)) == [str(tmp_path / "a.hdr")]
+    assert companions(str(tmp_path / "b.img")) == []
