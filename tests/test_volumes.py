@@ -176,3 +176,13 @@ def test_only_a_volume_of_one_value_is_blank(tmp_path):
         save_nifti(tmp_path / f"{n}.nii.gz", volume)
     report = preflight.check(tmp_path, grid=0, ignore=["odd-size", "odd-mode"])
     assert rows_by_rule(report) == {"blank": [0]}
+
+
+def test_a_mask_is_not_left_with_the_blame_for_a_localizer(tmp_path):
+    save_series(tmp_path / "p0", scan(0))
+    across = [1, 0, 0, 0, 0, -1]
+    save_slice(tmp_path / "p0/scout.dcm", scan(1)[0], 0, ImageOrientationPatient=across)
+    save_nifti(tmp_path / "p0.nii", organ())
+    report = preflight.check(ids(tmp_path, 1), image="{id}", mask="{id}.nii")
+    assert rows_by_rule(report) == {"size-mismatch": [0], "series-gap": [0]}
+    assert "scout.dcm is not parallel" in messages(report, "size-mismatch")[0]

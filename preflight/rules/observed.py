@@ -303,9 +303,9 @@ RULES = (
         Observation.SERIES_GAP,
         WARNING,
         meaning="A slice of a DICOM series is missing or repeated: a step is over 1.5 or under 0.1 "
-        "times the median.",
+        "times the median. Or a few slices are not parallel to the rest.",
         why="Stacked slices are taken to be evenly spaced, so the anatomy is cut or stretched.",
-        remedy="Fetch the missing slices, remove the repeats, or resample by position.",
+        remedy="Mend each series as its message says, or resample by position.",
     ),
     _observed(
         Observation.NON_FINITE,

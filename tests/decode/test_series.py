@@ -120,3 +120,28 @@ def test_a_slice_cut_anywhere_is_not_passed_over(sop_class, tmp_path):
         (tmp_path / "1.dcm").write_bytes(content[:length])
         decoded = look(tmp_path)
         assert rules(decoded) <= DAMAGE | {"not-an-image"} and "1.dcm" in message(decoded), length
+
+
+def turned(degrees):
+    angle = np.radians(degrees)
+    return {"ImageOrientationPatient": [1, 0, 0, 0, *np.round([np.cos(angle), np.sin(angle)], 6)]}
+
+
+@pytest.mark.parametrize("depths", [[0, 1, 2, 3], [0, 1, 2, 5]])
+def test_a_localizer_is_named_and_hides_no_gap(depths, tmp_path):
+    save_series(tmp_path, scan(0, 4), depths)
+    save_slice(tmp_path / "00.dcm", scan(0)[0], 1, **turned(90))
+    decoded = look(tmp_path)
+    assert decoded.whole and rules(decoded) == {"series-gap"} and decoded.frames == 5
+    assert message(decoded).startswith("00.dcm is not parallel")
+    assert ("6 mm apart" in message(decoded)) == (5 in depths)
+
+
+@pytest.mark.parametrize(
+    "angles",
+    [range(0, 180, 20), range(14), np.arange(9) / 10, [0, 0, 0, 0, 0, 15, 15, 15], [0, 90]],
+)
+def test_series_that_turn_are_not_judged(angles, tmp_path):
+    for index, angle in enumerate(angles):
+        save_slice(tmp_path / f"{index}.dcm", scan(0, 1)[0], index**2, **turned(angle))
+    assert not look(tmp_path).observed

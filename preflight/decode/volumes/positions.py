@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from preflight.decode.dicom import named_stream, promises_pixels, sop_class
 from preflight.items.source import Source
 
 _LONG_STEP, _SHORT_STEP = 1.5, 0.1  # Times the median.
-_SAME_DIRECTION = 0.01
+_SAME_DIRECTION, _OTHER_DIRECTION = 0.01, 0.1
+_MOST_STRAYS = 0.25  # With a greater share, the series is radial, or several stacks.
 _SAME_PLACE = 1e-4  # Millimetres.
 _TO_NIFTI_AXES = np.array([[-1], [-1], [1]])  # DICOM counts towards the left and the back.
 
@@ -85,11 +87,23 @@ class Stacking:
         self._tags = tags
         self._depths = _depths(tags)
         numbered = sorted(tags, key=lambda name: tags[name].number)
-        self.names = sorted(numbered, key=self._depths.__getitem__) if self._depths else numbered
+        self.names = sorted(numbered, key=lambda name: self._depths.get(name, np.inf))
 
     def gap(self) -> str:
-        """The first slice that is missing or repeated, in words."""
-        steps = np.diff([self._depths[name] for name in self.names] if self._depths else [])
+        """What keeps a stack of parallel slices from being a regular grid, in words."""
+        return " ".join(filter(None, (self._strays(), self._odd_step())))
+
+    def _strays(self) -> str:
+        if not self._depths or not (strays := self.names[len(self._depths) :]):
+            return ""
+        more = f" In all, {len(strays):,} are not." if len(strays) > 1 else ""
+        return (
+            f"{strays[0]} is not parallel to the other slices, as with a localizer.{more} "
+            "Move such files out."
+        )
+
+    def _odd_step(self) -> str:
+        steps = np.diff(sorted(self._depths.values()))
         if not len(steps) or (len(steps) > 1 and steps.max() < _SAME_PLACE):
             return ""  # Slices that all lie at one place are a film.
         usual = float(np.median(steps))
@@ -119,11 +133,15 @@ class Stacking:
 
 
 def _depths(tags: Mapping[str, Tags]) -> dict[str, float]:
-    """Empty unless all the slices have a position and are parallel."""
+    """Of the parallel slices. Empty unless all have a position, and few lie across the rest."""
     if not all(each.position and each.directions for each in tags.values()):
         return {}
     directions = np.array([each.directions for each in tags.values()])
     normals = np.cross(directions[:, :3], directions[:, 3:])
+    is_stray = np.abs(normals - np.median(normals, axis=0)).max(axis=1) > _OTHER_DIRECTION
+    if is_stray.mean() > _MOST_STRAYS:
+        return {}
+    normals = normals[~is_stray]
     if np.ptp(normals, axis=0).max() > _SAME_DIRECTION or not normals.any():
         return {}
-    return {name: float(normals[0] @ each.position) for name, each in tags.items()}
+    return {name: float(normals[0] @ tags[name].position) for name in compress(tags, ~is_stray)}
