@@ -66,11 +66,21 @@ def test_monochrome1_is_inverted_with_its_window(dtype):
     assert ((decoded.reduced - black) / (white - black)).tolist() == [[1, 0.5, 0]]
 
 
-def test_a_file_that_starts_like_a_tiff_or_without_a_preamble():
+def test_a_file_that_starts_like_a_tiff():
+    decoded = look(b"II*\0" + dicom(RGB[None])[4:], "a.dcm")
+    assert (decoded.format, decoded.observed) == ("DICOM", [])
+
+
+def test_without_its_preamble_or_its_syntax_a_file_is_whole_but_stops_pydicom():
     content = dicom(RGB[None])
-    for variant in (b"II*\0" + content[4:], content[132:]):
+    bare = content[144 + int.from_bytes(content[140:144], "little") :]
+    with pytest.raises(AttributeError, match="Transfer Syntax"):
+        _ = pydicom.dcmread(io.BytesIO(bare), force=True).pixel_array
+    for variant in (content[132:], bare):
         decoded = look(variant, "a.dcm")
-        assert (decoded.format, decoded.observed) == ("DICOM", [])
+        assert decoded.whole and rules(decoded) == {"loader-risk"}
+        assert "force=True" in message(decoded)
+        assert ("transfer syntax" in message(decoded)) == (variant is bare)
 
 
 def test_no_message_holds_a_patient_tag():

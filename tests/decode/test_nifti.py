@@ -51,7 +51,15 @@ def test_what_only_the_end_of_the_gzip_stream_tells():
     packed = gzip.compress(plain(scan(0)))
     assert rules(look(overwrite(packed, len(packed) - 8, b"abcd"), "a.nii.gz")) == {"garbled"}
     assert rules(look(packed + b"junk", "a.nii.gz")) == {"blemish"}
-    assert rules(look(packed, "a.nii")) == {"wrong-extension"}
+
+
+def test_a_name_that_belies_the_compression_stops_nibabel(tmp_path):
+    whole = plain(scan(0))
+    for content, name in ((whole, "a.nii.gz"), (gzip.compress(whole), "a.nii")):
+        (path := tmp_path / name).write_bytes(content)
+        assert rules(look_at(path)) == {"wrong-extension", "loader-risk"}
+        assert rules(look_at(path, loaders=[Loader("mine", nibabel.load)])) == {"loader-failed"}
+        assert rules(look_at(path, loaders=[Loader("mine", len)])) == {"wrong-extension"}
 
 
 def test_all_slices_are_counted_and_the_fullest_is_shown():

@@ -49,7 +49,7 @@ def decode(reading: Reading) -> None:
         samples = described.width * described.height * described.samples
         reading.reserve(described.frame_bytes * 8, samples)
         _decode_frames(reading, dataset, described, pixel_data.frames(reading, described, stream))
-        pixel_data.note_risk(reading, described)
+        pixel_data.note_risk(reading, dataset, described)
 
 
 def named_stream(source: Source) -> BinaryIO:

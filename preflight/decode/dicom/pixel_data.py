@@ -219,8 +219,20 @@ def _as_declared(frame: Pixels, described: Description) -> Pixels:
     return frame << spare >> spare
 
 
-def note_risk(reading: Reading, described: Description) -> None:
-    if reading.job.loaders or described.length is not None:
+def note_risk(reading: Reading, dataset: Dataset, described: Description) -> None:
+    if not reading.job.loaders and (risks := " ".join(_risks(dataset, described))):
+        reading.note(Observation.LOADER_RISK, risks)
+
+
+def _risks(dataset: Dataset, described: Description) -> Iterator[str]:
+    if dataset.preamble is None:
+        yield "It has no DICOM preamble, so pydicom's dcmread fails. Pass force=True."
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        yield (
+            "It states no transfer syntax, so pydicom's pixel_array fails. Set "
+            "file_meta.TransferSyntaxUID when you load."
+        )
+    if described.length is not None:
         return
     try:
         plugins = get_decoder(described.syntax).available_plugins
@@ -228,8 +240,7 @@ def note_risk(reading: Reading, described: Description) -> None:
         plugins = ()
     is_deep_jpeg = described.syntax in uid.JPEGTransferSyntaxes and described.bits > 8
     if not plugins or (is_deep_jpeg and tuple(plugins) == ("pillow",)):
-        reading.note(
-            Observation.LOADER_RISK,
+        yield (
             "pydicom has no decoder installed for its compression, so pixel_array fails. Install "
-            "one of pydicom's plugins, or name your loader with --loader.",
+            "one of pydicom's plugins, or name your loader with --loader."
         )

@@ -78,6 +78,11 @@ def decode(reading: Reading) -> None:
             f"It is named {reading.suffix} but is {'' if is_packed else 'not '}compressed, and "
             "nibabel goes by the name. Rename it.",
         )
+        if not reading.job.loaders:
+            right = ".nii.gz" if is_packed else ".nii"
+            reading.note(
+                Observation.LOADER_RISK, f"nibabel.load fails on it. Rename it to {right}."
+            )
 
 
 def _make_room(reading: Reading, header: _Header) -> None:
