@@ -145,3 +145,19 @@ def test_series_that_turn_are_not_judged(angles, tmp_path):
     for index, angle in enumerate(angles):
         save_slice(tmp_path / f"{index}.dcm", scan(0, 1)[0], index**2, **turned(angle))
     assert not look(tmp_path).observed
+
+
+@pytest.mark.parametrize(
+    ("depths", "thicknesses", "advice"),
+    [
+        ([0, 0, 0, 1, 1, 1, 2, 2], [2] * 8, "Load them as separate volumes."),
+        ([0, 1, 2, 3, 5, 7], [2, 2, 2, 2, 4, 4], "differ in thickness. Resample by position."),
+        ([0, 1, 2, 3, 4, 6, 10], [2] * 5 + [4] * 2, "5.dcm and 6.dcm lie 8 mm apart"),
+        ([0, 1, 2, 3, 5, 7], [4] * 6, "Fetch what is missing"),
+        ([0, 1, 1, 2], [2] * 4, "Remove the repeated slice."),
+    ],
+)
+def test_the_advice_fits_the_cause_of_odd_steps(depths, thicknesses, advice, tmp_path):
+    for index, (depth, thickness) in enumerate(zip(depths, thicknesses, strict=True)):
+        save_slice(tmp_path / f"{index}.dcm", scan(0, 1)[0], depth, SliceThickness=thickness)
+    assert rules(decoded := look(tmp_path)) == {"series-gap"} and advice in message(decoded)

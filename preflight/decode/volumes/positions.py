@@ -31,6 +31,7 @@ class Tags(NamedTuple):
     spacing: tuple[float, ...] = ()  # Between rows, then between columns.
     slope: tuple[float, ...] = ()
     intercept: tuple[float, ...] = ()
+    thickness: tuple[float, ...] = ()
 
 
 _LENGTHS = {
@@ -40,6 +41,7 @@ _LENGTHS = {
     "PixelSpacing": 2,
     "RescaleSlope": 1,
     "RescaleIntercept": 1,
+    "SliceThickness": 1,
 }
 
 
@@ -106,20 +108,35 @@ class Stacking:
         steps = np.diff(sorted(self._depths.values()))
         if not len(steps) or (len(steps) > 1 and steps.max() < _SAME_PLACE):
             return ""  # Slices that all lie at one place are a film.
+        places = np.cumsum(np.append(0, steps >= _SAME_PLACE))
+        if places[-1] and (phases := int(np.median(np.bincount(places)))) > 1:
+            return (
+                f"{phases:,} slices lie at the same place, all through the series, as with phases, "
+                "echoes or copies. Load them as separate volumes."
+            )
         usual = float(np.median(steps))
         is_short = steps < max(_SHORT_STEP * usual, _SAME_PLACE)
         is_long = (steps > _LONG_STEP * usual) & (usual >= _SAME_PLACE)
         if not len(odd := np.flatnonzero(is_short | is_long)):
             return ""
-        at = odd[0]
+        faults = odd[is_short[odd] | ~self._follow_thickness(steps)[odd]]
+        at = faults[0] if len(faults) else odd[0]
         pair = f"{self.names[at]} and {self.names[at + 1]}"
-        more = f" In all, {len(odd):,} steps are odd." if len(odd) > 1 else ""
+        more = f" In all, {len(faults):,} steps are odd." if len(faults) > 1 else ""
         if is_short[at]:
             return f"{pair} lie at the same place.{more} Remove the repeated slice."
-        return (
-            f"{pair} lie {steps[at]:.4g} mm apart, while the usual step is {usual:.4g} mm.{more} "
-            "Fetch what is missing, or resample by position."
+        seen = f"{pair} lie {steps[at]:.4g} mm apart, while the usual step is {usual:.4g} mm"
+        if len(faults):
+            return f"{seen}.{more} Fetch what is missing, or resample by position."
+        return f"{seen}, since the slices differ in thickness. Resample by position."
+
+    def _follow_thickness(self, steps: Pixels) -> Pixels:
+        """For each step, whether it is no longer than usual for slices that thick."""
+        stated = np.array(
+            [sum(self._tags[name].thickness) for name in self.names[: len(steps) + 1]]
         )
+        shares = steps / np.maximum(stated[:-1], stated[1:]) if stated.min() > 0 else steps
+        return np.asarray(shares <= _LONG_STEP * np.median(shares))
 
     def affine(self) -> Pixels | None:
         """None unless the slices lie on one regular grid."""
