@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 
+import h5py
 import numpy as np
 import pytest
 from PIL import Image
@@ -186,3 +187,15 @@ def test_a_mask_is_not_left_with_the_blame_for_a_localizer(tmp_path):
     report = preflight.check(ids(tmp_path, 1), image="{id}", mask="{id}.nii")
     assert rows_by_rule(report) == {"size-mismatch": [0], "series-gap": [0]}
     assert "scout.dcm is not parallel" in messages(report, "size-mismatch")[0]
+
+
+@pytest.mark.parametrize("suffix", ["h5", "npz"])
+def test_a_table_of_stores_is_told_a_template_that_works(suffix, tmp_path):
+    for n in range(2):
+        np.savez(tmp_path / f"p{n}.npz", image=scan(n))
+        with h5py.File(tmp_path / f"p{n}.h5", "w") as file:
+            file["image"] = scan(n)
+    manifest = write_csv(tmp_path / "train.csv", ["file"], [[f"p{n}.{suffix}"] for n in range(2)])
+    said = messages(preflight.check(manifest), "missing-codec")[0]
+    template = re.search(r"\{file\}::\w+", said)[0]
+    assert preflight.check(manifest, image=template).kept == [0, 1]

@@ -2,7 +2,7 @@
 
 import re
 
-from preflight.decode.failure import Unknown, unread
+from preflight.decode.failure import Unknown, Unread, unread
 from preflight.decode.reading import Reading
 from preflight.items.arrays.store import ArrayStore
 from preflight.items.finder import container_kind
@@ -22,15 +22,21 @@ _NOT_IMAGES = (
     (rb'\s*\[?\s*\{\s*"', "JSON text", _AGAIN),
     (rb"data:image/|/9j/4|iVBORw0KGgo", "Base64 text", "Decode it to bytes."),
 )
+_NAMED_ARRAYS = (
+    (rb"PK\x03\x04.{26}[ -~]{1,200}?\.npy", "a NumPy .npz archive"),
+    (rb"\x89HDF\r\n", "an HDF5 file"),
+)
+_NAME_ONE = (
+    "whose arrays are checked only by name. Name one, as in --image '{file}::image' for a column "
+    "'file' and an array 'image', or pass --loader module:function."
+)
 # What it is, and the library that usually loads it.
 _UNREAD = (
-    (rb"PK\x03\x04.{26}[ -~]{1,200}?\.npy", "a NumPy .npz archive", ""),
     (rb".{344}ni1\0|....ni2\0", "the header of a two-file NIfTI volume", "nibabel"),
     (rb"\x5c\x01\0\0|\0\0\x01\x5c", "the header of an Analyze volume", "nibabel"),
     (rb"NRRD000", "an NRRD volume", "pynrrd"),
     (rb"ObjectType *= *Image", "a MetaImage volume", "SimpleITK"),
     (rb".{208}MAP ", "an MRC volume", "mrcfile"),
-    (rb"\x89HDF\r\n", "an HDF5 file", "h5py"),
     (rb"CDF[\x01\x02\x05]", "a NetCDF file", "netCDF4"),
     (rb"MATLAB \d", "a MATLAB file", "scipy"),
     (rb"\x76\x2f\x31\x01", "an OpenEXR picture", "OpenEXR"),
@@ -70,6 +76,9 @@ def recognise(head: bytes) -> Failure | None:
     for signature, what, remedy in _NOT_IMAGES:
         if re.match(signature, head, re.DOTALL):
             return Failure(Observation.NOT_AN_IMAGE, f"This is {what}, not an image. {remedy}")
+    for signature, what in _NAMED_ARRAYS:
+        if re.match(signature, head, re.DOTALL):
+            return Unread(what, _NAME_ONE)
     for signature, what, library in _UNREAD:
         if re.match(signature, head, re.DOTALL):
             return unread(what, library)
