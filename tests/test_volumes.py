@@ -15,6 +15,7 @@ from preflight.datasets.locate.layout import locate_files
 from preflight.datasets.named import Named
 from preflight.datasets.opening import open_dataset
 from preflight.items.storage import Storage
+from tests.decode.support import dicom
 from tests.scans import AFFINE, organ, save_nifti, save_series, save_slice, scan
 from tests.support import REPOSITORY, messages, read_csv, rows_by_rule, run, write_csv
 
@@ -199,3 +200,21 @@ def test_a_table_of_stores_is_told_a_template_that_works(suffix, tmp_path):
     said = messages(preflight.check(manifest), "missing-codec")[0]
     template = re.search(r"\{file\}::\w+", said)[0]
     assert preflight.check(manifest, image=template).kept == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("image", "shown"), [("whole", 3), ("parts", 3), ("whole/0.dcm", 0)], ids=str
+)
+def test_frames_of_a_dicom_file_show_the_slice_that_the_mask_does(image, shown, tmp_path):
+    frames = np.stack([np.full((32, 40), 50 * n, np.uint8) for n in range(5)])
+    files = {"whole/0.dcm": frames, "parts/0.dcm": frames[:2], "parts/1.dcm": frames[2:]}
+    for name, part in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(dicom(part))
+    save_nifti(tmp_path / "m.nii", organ(at=3))
+    manifest = write_csv(tmp_path / "train.csv", ["image", "mask"], [[image, "m.nii"]])
+    result = preflight.check(manifest, image="{image}", mask="{mask}")._result
+    picture, mask = (
+        np.array(Image.open(io.BytesIO(result.previews[role.items[0]]))) for role in result.roles
+    )
+    assert np.array_equal(picture, frames[shown]) and np.array_equal(mask, organ(at=3)[shown])

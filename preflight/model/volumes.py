@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -58,4 +59,10 @@ def shown_slices(roles: Sequence[Role], facts: Facts) -> dict[int, int]:
             if counts[lead] == counts[item]:
                 chosen, last = volumes[lead].shown, int(counts[item]) - 1
                 shown[item] = last - chosen if volumes[item].runs_against(volumes[lead]) else chosen
+    # A stack that is no volume shows only its first frame, so its row's volumes must follow.
+    frames = np.append(counts, 0)
+    for stack, role in permutations(roles, 2):
+        follows = flags[role.items] & ~flags[stack.items]
+        follows &= frames[role.items] == frames[stack.items]
+        shown.update(dict.fromkeys(role.items[follows].tolist(), 0))
     return shown

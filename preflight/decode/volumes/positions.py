@@ -32,6 +32,7 @@ class Tags(NamedTuple):
     slope: tuple[float, ...] = ()
     intercept: tuple[float, ...] = ()
     thickness: tuple[float, ...] = ()
+    frames: tuple[float, ...] = ()
 
 
 _LENGTHS = {
@@ -42,6 +43,7 @@ _LENGTHS = {
     "RescaleSlope": 1,
     "RescaleIntercept": 1,
     "SliceThickness": 1,
+    "NumberOfFrames": 1,
 }
 
 

@@ -1,9 +1,11 @@
 """Many files as one volume. Each gets every check that it would get alone."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -39,9 +41,14 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
     series.files = {name: series.files[name] for name in tags}  # For loaders and the digest too.
     stacking = Stacking(tags)
     names, choice = stacking.names, SliceChoice(job, len(tags))
+    starts = [0, *accumulate(max(int(sum(tags[name].frames)), 1) for name in names)]
     if job.preview_only:
+        shown = SliceChoice(job, starts[-1]).index
         # Files that are volumes themselves are its channels, and the first one shows.
-        name = names[0 if names[0].lower().endswith((".nii", ".nii.gz")) else choice.index]
+        at = 0 if names[0].lower().endswith((".nii", ".nii.gz")) else bisect(starts, shown) - 1
+        name = names[at]
+        if tags[name].frames:
+            job = replace(job, shown_slice=shown - starts[at])
         ((_, file),) = series.open_each([name])
         with file as source:
             reading.facts = _windowed(check_file(source, job), tags[name], job)
@@ -75,7 +82,7 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
         return
     reading.count_frames(frames)
     is_flat = frames == len(names)  # A file of several frames gives only its first one's place.
-    facts.volume = Volume(choice.index, stacking.affine() if is_flat else None, True).pack()
+    facts.volume = Volume(starts[choice.index], stacking.affine() if is_flat else None, True).pack()
     if is_flat and (gap := stacking.gap()):
         reading.note(Observation.SERIES_GAP, gap)
 
