@@ -154,3 +154,22 @@ def test_a_header_file_goes_with_its_voxels(tmp_path):
     path = save_nifti(tmp_path / "a.img", scan(0), kind=nibabel.Nifti1Pair)
     assert companions(str(path)) == [str(tmp_path / "a.hdr")]
     assert companions(str(tmp_path / "b.img")) == []
+
+
+@pytest.mark.parametrize(
+    "channels",
+    [
+        [organ() == value for value in (0, 1, 2)],
+        [organ() == value for value in (1, 2)],
+        [organ() == value for value in range(9)],
+        [organ() * 2, organ()],
+    ],
+    ids=["one-hot", "no background", "many classes", "ids over time"],
+)
+def test_a_mask_with_channels_is_drawn_as_its_classes(channels):
+    content = gzip.compress(plain(np.array(channels, np.uint8)))
+    assert Volume.unpack(look(content, "a.nii.gz", is_mask=True).volume).shown == 1
+    ids = channels[0] if channels[0].max() > 1 else organ()
+    for index in (1, 4):
+        drawn = look(content, "a.nii.gz", is_mask=True, preview_only=True, shown_slice=index)
+        assert np.array_equal(drawn.reduced, ids[index])

@@ -191,9 +191,32 @@ def _meant_ids(reading: Reading, pixels: Pixels, step: float) -> Pixels:
 
 def _show_slice(reading: Reading, header: _Header, stream: BinaryIO) -> None:
     index = SliceChoice(reading.job, header.slices).index
-    reading.job.pulse.expect(index * header.slice_bytes)
-    stream.seek(header.offset + index * header.slice_bytes)
-    _keep(reading, _next_slice(reading, header, stream, index))
+    reading.job.pulse.expect(header.slices * header.slice_bytes)
+
+    def in_each_channel() -> Iterator[Pixels]:
+        for number in range(index, header.slices * header.channels, header.slices):
+            stream.seek(header.offset + number * header.slice_bytes)
+            yield _next_slice(reading, header, stream, number)
+            reading.job.pulse.beat()
+
+    planes = in_each_channel()
+    _keep(reading, _class_ids(planes) if _may_hold_classes(reading, header) else next(planes))
+
+
+def _may_hold_classes(reading: Reading, header: _Header) -> bool:
+    return reading.job.is_mask and header.channels > 1
+
+
+def _class_ids(planes: Iterator[Pixels]) -> Pixels:
+    """Each pixel's strongest channel, counted from 1 if the background has none."""
+    first = strongest = next(planes)
+    ids = np.zeros(first.shape, np.int32)
+    for channel, plane in enumerate(planes, 1):
+        ids[plane > strongest] = channel
+        strongest = np.maximum(strongest, plane)
+    if strongest.max() > 1:  # They hold ids already, as for each moment of a heartbeat.
+        return first
+    return ids if strongest.all() else ids + (strongest > 0)
 
 
 def _check_slices(reading: Reading, header: _Header, stream: BinaryIO) -> None:
@@ -205,7 +228,11 @@ def _check_slices(reading: Reading, header: _Header, stream: BinaryIO) -> None:
         picture.check_finite(reading, pixels)
         if job.is_mask:
             tally.add(pixels)
-        if number >= header.slices:
+        if _may_hold_classes(reading, header):
+            # The background may have a channel too, and the corner tells it.
+            if choice.takes(number % header.slices, pixels != pixels[0, 0]):
+                shown = pixels
+        elif number >= header.slices:
             choice.sees(pixels)
         elif choice.takes(number, pixels):
             shown = pixels
