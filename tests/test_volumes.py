@@ -203,16 +203,18 @@ def test_a_table_of_stores_is_told_a_template_that_works(suffix, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("image", "shown"), [("whole", 3), ("parts", 3), ("whole/0.dcm", 0)], ids=str
+    ("images", "shown"),
+    [(["whole"], 3), (["parts"], 3), (["whole/0.dcm"], 0), (["parts", "whole/0.dcm"], 0)],
 )
-def test_frames_of_a_dicom_file_show_the_slice_that_the_mask_does(image, shown, tmp_path):
+def test_frames_of_a_dicom_file_show_the_slice_that_the_mask_does(images, shown, tmp_path):
     frames = np.stack([np.full((32, 40), 50 * n, np.uint8) for n in range(5)])
     files = {"whole/0.dcm": frames, "parts/0.dcm": frames[:2], "parts/1.dcm": frames[2:]}
     for name, part in files.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(dicom(part))
     save_nifti(tmp_path / "m.nii", organ(at=3))
-    manifest = write_csv(tmp_path / "train.csv", ["image", "mask"], [[image, "m.nii"]])
+    rows = [[image, "m.nii"] for image in images]
+    manifest = write_csv(tmp_path / "train.csv", ["image", "mask"], rows)
     result = preflight.check(manifest, image="{image}", mask="{mask}")._result
     picture, mask = (
         np.array(Image.open(io.BytesIO(result.previews[role.items[0]]))) for role in result.roles

@@ -52,17 +52,17 @@ def shown_slices(roles: Sequence[Role], facts: Facts) -> dict[int, int]:
     flags, counts = volume_flags(facts), facts.records["frames"]
     volumes = {item: Volume.unpack(facts.volumes[item]) for item in facts.volumes}
     shown = {item: volume.shown for item, volume in volumes.items()}
-    leader = next((role for role in roles if role.kind == "mask"), roles[0])
-    for role in roles:
-        rows = np.flatnonzero(flags[leader.items] & flags[role.items])[::-1]
-        for lead, item in zip(leader.items[rows].tolist(), role.items[rows].tolist(), strict=True):
-            if counts[lead] == counts[item]:
-                chosen, last = volumes[lead].shown, int(counts[item]) - 1
-                shown[item] = last - chosen if volumes[item].runs_against(volumes[lead]) else chosen
     # A stack that is no volume shows only its first frame, so its row's volumes must follow.
     frames = np.append(counts, 0)
     for stack, role in permutations(roles, 2):
         follows = flags[role.items] & ~flags[stack.items]
         follows &= frames[role.items] == frames[stack.items]
         shown.update(dict.fromkeys(role.items[follows].tolist(), 0))
+    leader = next((role for role in roles if role.kind == "mask"), roles[0])
+    for role in roles:
+        rows = np.flatnonzero(flags[leader.items] & flags[role.items])[::-1]
+        for lead, item in zip(leader.items[rows].tolist(), role.items[rows].tolist(), strict=True):
+            if counts[lead] == counts[item]:
+                chosen, last = shown[lead], int(counts[item]) - 1
+                shown[item] = last - chosen if volumes[item].runs_against(volumes[lead]) else chosen
     return shown
