@@ -65,7 +65,7 @@ _COMPRESSED = rb"\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd"
 _ARCHIVES = _COMPRESSED + rb"|PK\x03\x04|7z\xbc\xaf|Rar!|.{257}ustar"
 # The same, where the first bytes say too little: they count only with the end of the name.
 _UNREAD_BY_NAME = (
-    (r"\.(img|raw|zraw|rec|brik)", b"", "raw data, whose header may be another file", ""),
+    (r"\.(img|raw|zraw|rec|brik)", b"", "a file of raw voxels or pixels", ""),
     (r"\.mg[hz]", rb"\0\0\0\x01|\x1f\x8b", "a FreeSurfer volume", "nibabel"),
     (r"(?<!\.tar)\.(gz|bz2|xz|zst|svgz)", _COMPRESSED, "a compressed file", ""),
 )

@@ -151,7 +151,7 @@ def test_series_that_turn_are_not_judged(angles, tmp_path):
     ("depths", "thicknesses", "advice"),
     [
         ([0, 0, 0, 1, 1, 1, 2, 2], [2] * 8, "Load them as separate volumes."),
-        ([0, 1, 2, 3, 5, 7], [2, 2, 2, 2, 4, 4], "differ in thickness. Resample by position."),
+        ([0, 1, 2, 3, 5, 7], [2, 2, 2, 2, 4, 4], "differ in thickness. Load it resampled"),
         ([0, 1, 2, 3, 4, 6, 10], [2] * 5 + [4] * 2, "5.dcm and 6.dcm lie 8 mm apart"),
         ([0, 1, 2, 3, 5, 7], [4] * 6, "Fetch what is missing"),
         ([0, 1, 1, 2], [2] * 4, "Remove the repeated slice."),

@@ -130,7 +130,7 @@ class Stacking:
         seen = f"{pair} lie {steps[at]:.4g} mm apart, while the usual step is {usual:.4g} mm"
         if len(faults):
             return f"{seen}.{more} Fetch what is missing, or resample by position."
-        return f"{seen}, since the slices differ in thickness. Resample by position."
+        return f"{seen}, since the slices differ in thickness. Load it resampled by position."
 
     def _follow_thickness(self, steps: Pixels) -> Pixels:
         """For each step, whether it is no longer than usual for slices that thick."""
