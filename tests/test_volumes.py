@@ -186,8 +186,8 @@ def test_a_mask_is_not_left_with_the_blame_for_a_localizer(tmp_path):
     save_slice(tmp_path / "p0/scout.dcm", scan(1)[0], 0, ImageOrientationPatient=across)
     save_nifti(tmp_path / "p0.nii", organ())
     report = preflight.check(ids(tmp_path, 1), image="{id}", mask="{id}.nii")
-    assert rows_by_rule(report) == {"size-mismatch": [0], "series-gap": [0]}
-    assert "scout.dcm is not parallel" in messages(report, "size-mismatch")[0]
+    assert rows_by_rule(report) == {"size-mismatch": [0], "loader-risk": [0]}
+    assert "scout.dcm is not parallel" in messages(report, "loader-risk")[0]
 
 
 @pytest.mark.parametrize("suffix", ["h5", "npz"])

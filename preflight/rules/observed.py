@@ -303,7 +303,7 @@ RULES = (
         Observation.SERIES_GAP,
         WARNING,
         meaning="A slice of a DICOM series is missing or repeated: a step is over 1.5 or under 0.1 "
-        "times the median. Or a few slices are not parallel to the rest.",
+        "times the median.",
         why="Stacked slices are taken to be evenly spaced, so the anatomy is cut or stretched.",
         remedy="Mend each series as its message says, or resample by position.",
     ),

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.findings import Severity
-from preflight.model.observations import Observation
 from preflight.model.samples import Role
 from preflight.model.settings import for_role
 from preflight.model.volumes import Volume, volume_flags
@@ -72,16 +71,7 @@ def pair_hits(data: Evidence, role: Role, messages: Mapping[int, str]) -> Iterat
         if for_role(data.settings.loader, each.name):
             is_mild |= data.facts.records["format"][each.items[rows]] == b"NIFTI"
     for part, default in ((rows[~is_mild], None), (rows[is_mild], Severity.WARNING)):
-        said = [messages[row] + _series_fault(data, role, row) for row in part.tolist()]
-        yield Hits(part, said, role, default=default)
-
-
-def _series_fault(data: Evidence, role: Role, row: int) -> str:
-    """A slice too many or too few makes a right mask seem wrong."""
-    image, own = data.roles[0].items[row], role.items[row]
-    gap = data.facts.observed.get(Observation.SERIES_GAP, {}).get(image)
-    frames = data.facts.records["frames"]
-    return f" But first see to the image: {gap}" if gap and frames[image] != frames[own] else ""
+        yield Hits(part, [messages[row] for row in part.tolist()], role, default=default)
 
 
 def _agree(one: Affine, other: Affine, tolerance: Affine) -> bool:

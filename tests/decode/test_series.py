@@ -128,13 +128,12 @@ def turned(degrees):
 
 
 @pytest.mark.parametrize("depths", [[0, 1, 2, 3], [0, 1, 2, 5]])
-def test_a_localizer_is_named_and_hides_no_gap(depths, tmp_path):
+def test_a_localizer_is_named_before_gaps_are_judged(depths, tmp_path):
     save_series(tmp_path, scan(0, 4), depths)
     save_slice(tmp_path / "00.dcm", scan(0)[0], 1, **turned(90))
     decoded = look(tmp_path)
-    assert decoded.whole and rules(decoded) == {"series-gap"} and decoded.frames == 5
+    assert decoded.whole and rules(decoded) == {"loader-risk"} and decoded.frames == 5
     assert message(decoded).startswith("00.dcm is not parallel")
-    assert ("6 mm apart" in message(decoded)) == (5 in depths)
 
 
 @pytest.mark.parametrize(

@@ -93,20 +93,18 @@ class Stacking:
         numbered = sorted(tags, key=lambda name: tags[name].number)
         self.names = sorted(numbered, key=lambda name: self._depths.get(name, np.inf))
 
-    def gap(self) -> str:
-        """What keeps a stack of parallel slices from being a regular grid, in words."""
-        return " ".join(filter(None, (self._strays(), self._odd_step())))
-
-    def _strays(self) -> str:
+    def strays(self) -> str:
+        """The few slices that lie across the rest, in words."""
         if not self._depths or not (strays := self.names[len(self._depths) :]):
             return ""
         more = f" In all, {len(strays):,} are not." if len(strays) > 1 else ""
         return (
-            f"{strays[0]} is not parallel to the other slices, as with a localizer.{more} "
-            "Move such files out."
+            f"{strays[0]} is not parallel to the other slices, as with a localizer, but a loader "
+            f"stacks it too.{more} Move such files out."
         )
 
-    def _odd_step(self) -> str:
+    def gap(self) -> str:
+        """What keeps a stack of parallel slices from being a regular grid, in words."""
         steps = np.diff(sorted(self._depths.values()))
         if not len(steps) or (len(steps) > 1 and steps.max() < _SAME_PLACE):
             return ""  # Slices that all lie at one place are a film.
@@ -143,7 +141,7 @@ class Stacking:
     def affine(self) -> Pixels | None:
         """None unless the slices lie on one regular grid."""
         first, last = self._tags[self.names[0]], self._tags[self.names[-1]]
-        if len(self._depths) < 2 or not first.spacing or self.gap():
+        if len(self._depths) < 2 or not first.spacing or self.strays() or self.gap():
             return None
         along, down = np.reshape(first.directions, (2, 3))
         step = np.subtract(last.position, first.position) / (len(self.names) - 1)

@@ -83,7 +83,9 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
     reading.count_frames(frames)
     is_flat = frames == len(names)  # A file of several frames gives only its first one's place.
     facts.volume = Volume(starts[choice.index], stacking.affine() if is_flat else None, True).pack()
-    if is_flat and (gap := stacking.gap()):
+    if strays := stacking.strays():
+        reading.note(Observation.LOADER_RISK, strays)
+    elif is_flat and (gap := stacking.gap()):
         reading.note(Observation.SERIES_GAP, gap)
 
 
