@@ -151,7 +151,10 @@ def value_list(values: np.ndarray, colour_coded: bool) -> str:
 
 
 def value_name(value: float, colour_coded: bool) -> str:
-    return f"#{int(value):06x}" if colour_coded else f"{value:.10g}"
+    if colour_coded:
+        return f"#{int(value):06x}"
+    name = f"{value:.10g}"
+    return str(value) if name.isdigit() and value % 1 else name  # Or 1.9999999999 would read as 2.
 
 
 def _stray_values(mask: MaskValues, stray: np.ndarray) -> str:

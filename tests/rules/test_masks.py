@@ -6,6 +6,7 @@ import preflight
 from preflight.datasets.image_folder import read_folder
 from preflight.items.storage import Storage
 from preflight.rules.masks import _odd_values
+from preflight.rules.pairs import value_name
 from tests.datasets.support import options_of
 from tests.support import messages, picture, rows_by_rule, save_picture, write_csv
 
@@ -142,3 +143,8 @@ def test_class_ids_go_with_the_photos_among_other_kinds_of_files(tmp_path, folde
     found = read_folder("set", str(tmp_path), Storage()).masks
     paired = {name: found.mask_of(f"{name}/0.png") for name in folders}
     assert {name: path for name, path in paired.items() if path} == pairs
+
+
+def test_a_value_that_is_nearly_an_id_is_not_printed_as_one():
+    names = [value_name(value, False) for value in (2.0, 0.5, 1.99999999995)]
+    assert names == ["2", "0.5", "1.99999999995"]
