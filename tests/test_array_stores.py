@@ -215,9 +215,23 @@ def test_stores_that_give_no_rows_are_named(tmp_path):
     np.save(tmp_path / "X.npy", packing.pictures(2))
     np.save(tmp_path / "Y.npy", packing.pictures(2))
     np.save(tmp_path / "labels.npy", [0, 1])
-    for manifest in (tmp_path, tmp_path / "*.npy"):
-        dataset = opened(manifest)
-        assert dataset.column(0) == ["X.npy"] * 2 and "'Y.npy', 'labels.npy'" in dataset.notes[0]
+    dataset = opened(tmp_path)
+    assert dataset.column(0) == ["X.npy"] * 2 and "'Y.npy', 'labels.npy'" in dataset.notes[0]
+    np.save(tmp_path / "Z.npy", packing.pictures(2))
+    assert len(opened(tmp_path)) == 6
+
+
+def test_named_labels_give_no_rows_beside_features(tmp_path):
+    np.save(tmp_path / "X.npy", np.zeros((4, 20)))
+    np.save(tmp_path / "y.npy", range(4))
+    assert opened(tmp_path / "*.npy", label="y.npy").column(0) == ["X.npy"] * 4
+
+
+def test_labels_do_not_hide_a_broken_store(tmp_path):
+    (tmp_path / "images.npy").touch()
+    np.save(tmp_path / "labels.npy", range(4))
+    with pytest.raises(preflight.PreflightError, match="has no bytes"):
+        opened(tmp_path)
 
 
 def test_the_store_of_another_split_does_not_lack_the_named_array(tmp_path):
@@ -237,6 +251,7 @@ def test_a_group_for_each_case_gets_the_hint_about_a_table(tmp_path):
 def test_a_short_last_shard_is_no_single_picture(tmp_path):
     for n, count in enumerate([9, 3]):
         np.save(tmp_path / f"part-{n}.npy", packing.pictures(count)[..., 0])
+    np.save(tmp_path / "part-2.npy", range(12))
     assert len(opened(tmp_path)) == 12
 
 

@@ -29,10 +29,10 @@ _MASK_WORDS = _word_set("mask label seg segmentation annotation gt groundtruth t
 _MASK_FOLDER_WORDS = _MASK_WORDS | _word_set(
     "ann anno annot labelmap segmap semantic instance panoptic"
 )
-# Beside "mask", these name a class of photos.
-WORN_MASK_WORDS = _word_set("with without no non not wear wearing worn incorrect")
-# Of a folder, these say that it holds something else than ids.
-_NOT_MASK_WORDS = WORN_MASK_WORDS | _word_set("depth disp disparity flow normal")
+# Of a folder, these say that it holds something else than ids, or photos of a class.
+_NOT_MASK_WORDS = _word_set(
+    "depth disp disparity flow normal with without no non not wear wearing worn incorrect"
+)
 _MASK_HINT = re.compile("|".join(_MASK_FOLDER_WORDS), re.IGNORECASE)
 _SPLIT_AND_MORE = re.compile(r"(train|val|test)(annot|mask|label|seg|gt|image|img|set|data)")
 _CLASS_WORDS = _word_set("label class category target split fold grade score")

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from preflight.datasets.names import WORN_MASK_WORDS, is_like_masks, split_words, words
+from preflight.datasets.names import is_like_masks, split_words
 from preflight.decode import formats
 from preflight.errors import PreflightError
 from preflight.items.catalogue import ONE_PICTURE_EACH, Catalogue, Field
@@ -52,8 +52,7 @@ def items_of(catalogue: Catalogue, name: str, count: int) -> list[str]:
 
 
 def are_masks(name: str) -> bool:
-    is_named_so = is_like_masks(name) or re.search(r"(?i)mask|segm", name) is not None
-    return is_named_so and WORN_MASK_WORDS.isdisjoint(words(name))
+    return is_like_masks(name) or bool(re.search(r"(?i)mask|segm", name))
 
 
 def images_among(pictures: Iterable[str]) -> list[str]:

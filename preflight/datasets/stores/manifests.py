@@ -7,7 +7,6 @@ from preflight.datasets.stores.records import read_stores, stays_a_table
 from preflight.errors import PreflightError
 from preflight.items.storage import Storage
 from preflight.model.dataset import Dataset
-from preflight.model.wording import shorten
 
 
 def read_store(file: ManifestFile) -> Dataset:
@@ -38,12 +37,12 @@ def read_glob(name: str, pattern: str, named: Named, storage: Storage) -> Datase
 
 def read_shard_folder(name: str, folder: str, named: Named, storage: Storage) -> Dataset | None:
     found = shards.in_folder(folder, named.root, storage)
-    if found.opened and all(each.catalogue.is_one_sample for each in found.opened):
+    if found.opened or found.broken:
+        return read_stores(name, folder, found, named, storage)
+    if found.set_aside:
         raise PreflightError(
-            f"{name} holds no file with an image's extension, and each store, such as "
-            f"{shorten(found.opened[0].name)}, has one picture at most. List them in a table, "
-            "and give --image '{file}', or '{file}::image' for an array inside."
+            f"{name} holds no file with an image's extension, and no store of many pictures. "
+            "Name one store or, if each is one sample, list them in a table and give "
+            "--image '{file}', or '{file}::image' for an array inside."
         )
-    return (
-        read_stores(name, folder, found, named, storage) if found.opened or found.broken else None
-    )
+    return None

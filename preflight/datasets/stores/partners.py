@@ -5,9 +5,9 @@ import os
 from typing import NamedTuple
 
 from preflight.datasets.named import Named
-from preflight.datasets.names import split_words, words
-from preflight.datasets.picture_fields import are_masks, images_among, items_of, picture_fields
-from preflight.datasets.stores.shards import Shard, from_root, set_of
+from preflight.datasets.names import is_mask_folder, split_words, words
+from preflight.datasets.picture_fields import images_among, items_of, picture_fields
+from preflight.datasets.stores.shards import Shard, Shards, from_root
 from preflight.datasets.tables.cells import cell_text
 from preflight.errors import PreflightError
 from preflight.items.catalogue import Field
@@ -51,27 +51,28 @@ def find_partner(text: str, for_values: bool, root: str, storage: Storage) -> Pa
     return None
 
 
-def without_partners(shards: list[Shard], named: Named, root: str) -> tuple[list[Shard], list[str]]:
+def without_partners(shards: Shards, named: Named) -> tuple[list[Shard], list[str]]:
     """Beside images.npy, masks.npy gives no rows. Also the names of those that nothing reads."""
     texts = filter(None, (*named.mask, *named.target, named.label))
+    root = named.root or shards.root
     partners = {place for text in texts for place in _places(store_of(text), root)}
-    free = [each for each in shards if each.location not in partners]
-    sets = {set_of(each.name) for each in free if not each.catalogue.is_one_sample}
-    idle = {each.name: None for each in free if _waits_to_be_named(each, named, sets)}
-    own = [each for each in free if each.name not in idle]
-    return (own, list(idle)) if own else (shards, [])
+    free = [each for each in shards.opened if each.location not in partners]
+    are_x_and_y = all(words(os.path.basename(each.name)) & {"x", "y"} for each in free)
+    own = [each for each in free if not _waits_to_be_named(each, named, are_x_and_y)] or free
+    used = partners.union(each.location for each in own)
+    idle = [each.name for each in (*free, *shards.set_aside) if each.location not in used]
+    return own or shards.opened, idle
 
 
-def _waits_to_be_named(shard: Shard, named: Named, sets: set[str]) -> bool:
-    """It holds masks, targets or labels, or the arrays of another split than the one named."""
-    catalogue, name = shard.catalogue, os.path.basename(shard.name)
-    if "" in catalogue.fields and (are_masks(name) or "y" in words(name)):
-        return True
-    if catalogue.is_shard or not catalogue.fields.keys().isdisjoint(named.image):
-        return False
-    if catalogue.is_one_sample:  # A last shard of three gray pictures looks like one in colour.
-        return set_of(shard.name) not in sets
-    return any(len(split_words(image) ^ split_words(name)) > 1 for image in named.image)
+def _waits_to_be_named(shard: Shard, named: Named, are_x_and_y: bool) -> bool:
+    """It holds masks or targets, or the arrays of another split than the one named."""
+    fields, name = shard.catalogue.fields, os.path.basename(shard.name)
+    if "" in fields:
+        return is_mask_folder(name) or (are_x_and_y and "y" in words(name))
+    return not shard.catalogue.is_shard and any(
+        image not in fields and len(split_words(image) ^ split_words(name)) > 1
+        for image in named.image
+    )
 
 
 def _partner(shard: Shard, name: str | None, for_values: bool) -> Partner:

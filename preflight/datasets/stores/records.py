@@ -50,7 +50,7 @@ def read_stores(
         raise PreflightError(
             f"Cannot read {name if len(shards.broken) == 1 else store}. {failure.message}"
         )
-    own, set_aside = without_partners(shards.opened, named, named.root or shards.root)
+    own, set_aside = without_partners(shards, named)
     shards = shards._replace(opened=list(_as_records(own, named)))
     if any(shard.catalogue.fields for shard in shards.opened):
         dataset = _Records(name, shards, named, storage).dataset(location)

@@ -43,6 +43,7 @@ class Shards(NamedTuple):
     root: str
     opened: list[Shard]
     broken: dict[str, Failure]  # By name.
+    set_aside: Sequence[Shard] = ()  # In a folder: labels, features and single pictures.
 
 
 def is_glob(location: str) -> bool:
@@ -101,7 +102,18 @@ def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
     shards = _among(folder, names, root, storage)
     for name, seen in _lacking(names):
         shards.broken[name if root is None else from_root(join(folder, name), root)] = absent(seen)
-    return shards
+    sets = {set_of(each.name) for each in shards.opened if not each.catalogue.is_one_sample}
+
+    def is_shard(store: Shard) -> bool:
+        """A last shard of three gray pictures looks like one picture in colour."""
+        fields = store.catalogue.fields.values()
+        shows = any(field.holds_pictures and not field.is_plain for field in fields)
+        return not store.catalogue.is_one_sample or (shows and set_of(store.name) in sets)
+
+    return shards._replace(
+        opened=list(filter(is_shard, shards.opened)),
+        set_aside=list(filterfalse(is_shard, shards.opened)),
+    )
 
 
 def _lacking(names: list[str]) -> Iterator[tuple[str, str]]:
