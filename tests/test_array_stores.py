@@ -189,19 +189,18 @@ def test_padded_files_are_decoded(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["f8", "?"])
-@pytest.mark.parametrize("label", ["y", "y.npy"])
-def test_labels_may_lie_across(tmp_path, label, dtype):
-    labels = np.array([[0, 1, 1]], dtype)
-    np.savez(tmp_path / "a.npz", x=packing.pictures(3), y=labels)
-    np.save(tmp_path / "y.npy", labels)
-    dataset = opened(tmp_path / "a.npz", label=label)
-    first, *others = dataset.column(dataset.find_column(label))
+def test_labels_may_lie_across(tmp_path, dtype):
+    np.savez(tmp_path / "a.npz", x=packing.pictures(3), y=np.array([[0, 1, 1]], dtype))
+    dataset = opened(tmp_path / "a.npz", label="y")
+    first, *others = dataset.column(dataset.find_column("y"))
     assert not dataset.store_faults and first != others[0] == others[1]
 
 
 def test_a_single_record_keeps_its_list(tmp_path):
     np.savez(tmp_path / "a.npz", x=packing.pictures(1), box=[[1, 2, 9, 9]])
     assert opened(tmp_path / "a.npz").column(3) == ["[1, 2, 9, 9]"]
+    np.save(tmp_path / "a.npy", np.ones((1, 784), "u1"))
+    assert len(opened(tmp_path / "a.npy")) == 1
 
 
 def test_an_array_of_nearly_the_same_length_is_pointed_out(tmp_path):

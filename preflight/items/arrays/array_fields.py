@@ -78,12 +78,11 @@ def fill(field: Field, array: Array) -> dict[int, Failure]:
     return faults
 
 
-def labels_across(array: Array | None) -> list[object]:
-    """Of the shape (1, N), as MATLAB's columns arrive. Fractions are one record's features."""
+def first_record(array: Array) -> list[object]:
+    """Empty if it is damaged or too long for cells."""
     with suppress(Failure):
-        if array and array.shape[1] <= _MOST_VALUES:
-            (row,) = array.read(0, 1, lambda: None)
-            return list(row.tolist()) if np.array_equal(row, row.round()) else []
+        if array.shape[1] <= _MOST_VALUES:
+            return _cells(array.read(0, 1, lambda: None)[0])
     return []
 
 

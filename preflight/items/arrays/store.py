@@ -96,12 +96,12 @@ class ArrayStore(Container):
         )
 
     def _turn_labels(self, fields: dict[str, Field], shapes: dict[str, tuple[int, ...]]) -> None:
-        """Beside a single picture, an array of the shape (1, N) is that picture's own."""
-        if all(field.length != 1 for field in fields.values() if _shows(field)):
-            for name in [name for name, shape in shapes.items() if shape[:-1] == (1,)]:
-                if values := array_fields.labels_across(self._find(name)):
-                    shapes[name] = (len(values),)
-                    fields[name] = Field(len(values), values, is_plain=True)
+        """Of the shape (1, N) beside N records, as MATLAB's columns arrive."""
+        across = {(1, field.length) for field in fields.values() if field.length > 1}
+        for name in [name for name, shape in shapes.items() if shape in across]:
+            if (array := self._find(name)) and (values := array_fields.first_record(array)):
+                shapes[name] = (len(values),)
+                fields[name] = Field(len(values), values, is_plain=True)
 
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
         name, array, index = self._locate(member)
