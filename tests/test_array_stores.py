@@ -181,10 +181,10 @@ def test_a_flat_mask_fits_a_picture_of_many_bands(tmp_path, axis):
 
 
 def test_padded_files_are_decoded(tmp_path):
-    files = [jpeg(0), jpeg(1)[:-600], jpeg(2)]
+    files = [jpeg(0), jpeg(1)[:-600], jpeg(2), b"<html>"]
     np.save(tmp_path / "a.npy", np.array([list(each.ljust(9000, b"\0")) for each in files], "u1"))
-    assert [path for _, path in errors(preflight.check(tmp_path / "a.npy"))] == ["a.npy::1"]
-    np.savez(tmp_path / "a.npz", x=np.load(tmp_path / "a.npy"), masks=packing.pictures(3))
+    assert preflight.check(tmp_path / "a.npy").kept == [0, 2]
+    np.savez(tmp_path / "a.npz", x=np.load(tmp_path / "a.npy"), masks=packing.pictures(4))
     assert opened(tmp_path / "a.npz").column(2)[0] == "x/0"
 
 

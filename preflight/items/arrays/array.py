@@ -4,19 +4,22 @@ import math
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from preflight.items.container import damaged
-from preflight.items.source import Source
+from preflight.items.source import BLOCK_BYTES, Source
+from preflight.model.majority import mostly
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import shorten
 
 Values = NDArray[Any]
 NUMBERS = "biufc"  # Kinds of dtype.
+_ROWS_TRIED = 5
 
 
 class Array(ABC):
@@ -49,6 +52,15 @@ class Array(ABC):
     @property
     def record_bytes(self) -> int:
         return math.prod(self.shape[1:]) * self.dtype.itemsize
+
+    @cached_property
+    def holds_padded_files(self) -> bool:
+        """JPEGs or PNGs, filled up to one length. Other rows of uint8 are features."""
+        with suppress(Failure):
+            if self.dtype == np.uint8 and len(self.shape) == 2 and self.shape[1] <= BLOCK_BYTES:
+                rows = self.read(0, min(self.length, _ROWS_TRIED), lambda: None)
+                return mostly(row[:3].tobytes() in (b"\xff\xd8\xff", b"\x89PN") for row in rows)
+        return False
 
 
 def pickled() -> Failure:

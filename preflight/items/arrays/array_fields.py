@@ -16,23 +16,20 @@ from preflight.model.observations import Failure, Observation
 _MOST_IN_A_CELL = 128
 _MOST_VALUES = 20_000_000
 _RECORDS_AT_ONCE = 4096
-_JPEG_OR_PNG = (b"\xff\xd8\xff\xe0", b"\xff\xd8\xff\xe1", b"\xff\xd8\xff\xdb", b"\x89PNG")
 
 
-def as_file(record: object, may_be_features: bool) -> bytes | None:
-    """Bytes, or one axis of uint8, are an encoded file. Padded to one length, they must show it."""
+def as_file(record: object) -> bytes | None:
+    """Bytes, or one axis of uint8, are an encoded file."""
     if isinstance(record, np.ndarray):
-        if record.ndim != 1 or record.dtype != np.uint8:
-            return None
-        is_file = not may_be_features or record[:4].tobytes() in _JPEG_OR_PNG
-        return record.tobytes() if is_file else None
+        return record.tobytes() if record.ndim == 1 and record.dtype == np.uint8 else None
     if isinstance(record, np.void):
         return None if record.dtype.names else record.tobytes()
     return bytes(record) if isinstance(record, bytes) else None
 
 
 def has_pictures(array: Array) -> bool:
-    return array.dtype.kind in NUMBERS and axes_of(array.shape[1:]).shows_something
+    shows = array.dtype.kind in NUMBERS and axes_of(array.shape[1:]).shows_something
+    return shows or array.holds_padded_files
 
 
 def is_one_picture(shape: tuple[int, ...]) -> bool:
@@ -54,10 +51,7 @@ def widest_features(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
 def fill(field: Field, array: Array) -> dict[int, Failure]:
     """Gives the field its values or its heads. Returns the records whose values are damaged."""
     width = math.prod(array.shape[1:])
-    may_be_padded = (
-        array.dtype == np.uint8 and array.shape[1:] == (width,) and width > _MOST_IN_A_CELL
-    )
-    if may_be_padded or (array.dtype.kind in "OSV" and width == 1):
+    if array.dtype.kind in "OSV" and width == 1:
         field.heads = _heads(array)
     is_small = width <= _MOST_IN_A_CELL and width * array.length <= _MOST_VALUES
     if field.heads or not is_small or array.record_bytes > LONGEST_TEXT or has_pictures(array):
@@ -91,11 +85,7 @@ def _heads(array: Array) -> list[bytes]:
     heads = []
     for index in range(0, array.length, array.length // HEADS + 1):
         with suppress(Failure):
-            records, are_numbers = (
-                array.read(index, index + 1, lambda: None),
-                array.dtype.kind in NUMBERS,
-            )
-            content = as_file(records[0] if are_numbers else records.flat[0], are_numbers)
+            content = as_file(array.read(index, index + 1, lambda: None).flat[0])
             if content and (len(content) > LONGEST_TEXT or as_text(content) is None):
                 heads.append(content[:HEAD_LENGTH])
     return heads

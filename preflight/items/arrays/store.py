@@ -115,8 +115,10 @@ class ArrayStore(Container):
         values = records if index is None and array.shape else records[0]
         if array.dtype.kind not in NUMBERS and array.shape[1:] == (1,) and index is not None:
             values = values[0]
-        may_be_features = index is not None and array.dtype.kind in NUMBERS
-        if (content := array_fields.as_file(values, may_be_features)) is not None:
+        is_features = (
+            index is not None and array.dtype.kind in NUMBERS and not array.holds_padded_files
+        )
+        if not is_features and (content := array_fields.as_file(values)) is not None:
             return MemorySource(content, self._name_of(member))
         if (values := np.asarray(values)).dtype.kind not in NUMBERS:
             message = "The array holds neither numbers nor encoded pictures. Name another."
