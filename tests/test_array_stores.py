@@ -259,3 +259,10 @@ def test_a_row_past_the_labels_has_one_finding(tmp_path):
     assert found(preflight.check(tmp_path / "a.npz", label="y")) == [
         ("count-mismatch", "a.npz::y/2")
     ]
+
+
+def test_the_labels_of_three_boxes_are_not_multi_hot(tmp_path):
+    boxes = [[[1, 1, 9, 9], [2, 12, 19, 20], [20, 3, 30, 9]]] * 2
+    np.savez(tmp_path / "a.npz", x=packing.pictures(2), boxes=boxes, labels=[[1, 1, 1], [0, 1, 0]])
+    report = preflight.check(tmp_path / "a.npz", box_format="xyxy")
+    assert report.summary["classes"]["all"].keys() == {"0", "1"}

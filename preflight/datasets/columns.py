@@ -51,7 +51,9 @@ def read_columns(dataset: Dataset, settings: Settings, samples: Samples) -> Samp
     else:
         labels = _categories(dataset, label)
     if labels and not labels.are_folders:
-        labels = replace(labels, parts=split_labels(labels.names, settings.classes or ()))
+        are_of_objects = bool(found.boxes) or found.runs is not None
+        parts = split_labels(labels.names, settings.classes or (), are_of_objects)
+        labels = replace(labels, parts=parts)
     size_columns, objects = _size_columns(by_name), samples.objects
     if objects is None and (found.boxes or found.runs is not None):
         sizes = size_columns and declared_sizes(dataset, size_columns)

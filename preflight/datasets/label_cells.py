@@ -8,12 +8,15 @@ _LIST = re.compile(r"\[.*\]|\(.*,.*\)", re.DOTALL)
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"]+)""")
 
 
-def split_labels(cells: list[str], stated: Collection[str]) -> list[tuple[str, ...]] | None:
+def split_labels(
+    cells: list[str], stated: Collection[str], are_of_objects: bool = False
+) -> list[tuple[str, ...]] | None:
     """The labels in each of a column's distinct cells, or None if each holds one."""
     separators = ["|", *(each for each in ";, " if _is_written_with(each, cells))]
     known = frozenset(stated)
     parts = [_labels(cell, separators, known) for cell in cells]
-    if _are_multi_hot(parts) and known != {"0", "1"}:
+    # Flags have three places or more, so two stated classes show that the values are meant.
+    if not are_of_objects and known != {"0", "1"} and _are_multi_hot(parts):
         return [tuple(str(n) for n, flag in enumerate(part) if float(flag)) for part in parts]
     return parts if any(part != (cell,) for part, cell in zip(parts, cells, strict=True)) else None
 
