@@ -92,8 +92,8 @@ def test_a_loader_that_runs_out_of_memory_has_not_failed(tmp_path, error):
 
 def test_a_large_picture_under_a_strange_name_is_not_junk():
     content = encode(picture(1, (900, 900)), "PPM")
-    assert rules(look(content, "a.img", memory_limit=1 << 20)) == {"over-limit"}
-    assert rules(look(content[:99], "a.img", memory_limit=1 << 20)) == {"not-an-image"}
+    assert rules(look(content, "a.dat", memory_limit=1 << 20)) == {"over-limit"}
+    assert rules(look(content[:99], "a.dat", memory_limit=1 << 20)) == {"not-an-image"}
 
 
 def test_a_limit_of_libheif_is_no_lack_of_memory():
