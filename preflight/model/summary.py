@@ -1,7 +1,12 @@
 """The content of report.json. A field's name is its key there, and one that is None is left out."""
 
 from dataclasses import dataclass, is_dataclass
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.model.findings import Severity
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,12 @@ class RuleCount:
     files: int
     findings: int
     examples: list[str]
+
+    @classmethod
+    def of(cls, found: NDArray[Any], examples: list[str]) -> Self:
+        """From some rows of the table of findings."""
+        rows, files = (int((np.unique(found[name]) >= 0).sum()) for name in ("row", "item"))
+        return cls(Severity(found["severity"].max()).label, rows, files, len(found), examples)
 
 
 @dataclass(frozen=True)

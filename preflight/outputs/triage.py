@@ -73,8 +73,7 @@ def _parts(result: Result, text: RuleText) -> Iterator[tuple[Result, RuleCount]]
     severities = np.where(found["cluster"] >= 0, found["severity"].max(), found["severity"])
     for severity in np.unique(severities)[::-1].tolist():
         part = found[severities == severity]
-        rows, files = (int((np.unique(part[name]) >= 0).sum()) for name in ("row", "item"))
-        own = RuleCount(Severity(severity).label, rows, files, len(part), counts.examples)
+        own = RuleCount.of(part, counts.examples)
         yield replace(result, findings=replace(findings, table=part)), own
 
 

@@ -53,13 +53,7 @@ def rule_counts(data: Evidence, findings: Findings) -> dict[str, RuleCount]:
             for code in found["message"][:_EXAMPLES]
             if code in findings.folders
         ]
-        counts[findings.rules[index].name] = RuleCount(
-            severity=Severity(found["severity"].max()).label,
-            rows=len(np.unique(found["row"][found["row"] >= 0])),
-            files=len(named),
-            findings=len(found),
-            examples=list(map(redact, examples)),
-        )
+        counts[findings.rules[index].name] = RuleCount.of(found, list(map(redact, examples)))
     return dict(sorted(counts.items(), key=lambda item: -Severity[item[1].severity.upper()]))
 
 
