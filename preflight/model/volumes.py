@@ -49,6 +49,8 @@ def volume_flags(facts: Facts) -> NDArray[np.bool_]:
 
 def shown_slices(roles: Sequence[Role], facts: Facts) -> dict[int, int]:
     """By item. The volumes of a row all show the slice that its first mask chose."""
+    if not facts.volumes:
+        return {}
     flags, counts = volume_flags(facts), facts.records["frames"]
     volumes = {item: Volume.unpack(facts.volumes[item]) for item in facts.volumes}
     shown = {item: volume.shown for item, volume in volumes.items()}
