@@ -50,12 +50,12 @@ def read_columns(dataset: Dataset, settings: Settings, samples: Samples) -> Samp
         labels = _infer_labels(dataset, by_name, path_columns, bool(found.boxes))
     else:
         labels = _categories(dataset, label)
+    has_objects = bool(found.boxes) or found.runs is not None
     if labels and not labels.are_folders:
-        are_of_objects = bool(found.boxes) or found.runs is not None
-        parts = split_labels(labels.names, settings.classes or (), are_of_objects)
+        parts = split_labels(labels.names, settings.classes or (), has_objects)
         labels = replace(labels, parts=parts)
     size_columns, objects = _size_columns(by_name), samples.objects
-    if objects is None and (found.boxes or found.runs is not None):
+    if objects is None and has_objects:
         sizes = size_columns and declared_sizes(dataset, size_columns)
         objects = replace(read_objects(dataset, found, labels, settings), declared_sizes=sizes)
     return replace(

@@ -9,6 +9,7 @@ import pytest
 import preflight
 from tests.items.packing import jpeg, tar_of
 from tests.support import messages, picture, write_csv
+from tests.test_stores import errors
 
 
 def members(keys, ending="cls", content=b"1"):
@@ -18,11 +19,6 @@ def members(keys, ending="cls", content=b"1"):
 
 def apart(ending):
     return sorted(members("abc", ending), key=lambda member: member[0][2:])
-
-
-def errors(report):
-    found = report.findings[report.findings["severity"] == "error"]
-    return sorted(zip(found["rule"], found["path"], strict=True))
 
 
 def notes(report):
