@@ -1,6 +1,7 @@
 """Record stores from the command to the outputs."""
 
 import gzip
+import html
 import json
 import random
 import re
@@ -69,7 +70,9 @@ def test_the_summarys_lines_read_the_kept_records_which_can_be_checked_again(
     report = preflight.check(f"a.{kind}")
     report.write(".")
     scope = {}
-    exec(report.summary["notes"][-1].partition("\n")[2], scope)
+    exec(code := report.summary["notes"][-1].partition("\n")[2], scope)
+    for page in ((tmp_path / "report.html").read_text(), report._repr_html_()):
+        assert html.unescape(re.search(r"<pre[^>]*>(.*?)</pre>", page, re.DOTALL)[1]) == code + "\n"
     pictures = {
         "tar.gz": list,
         "wds.tar": lambda records: [each["jpg"] for each in records],

@@ -24,7 +24,7 @@ _NEVER_READ = ("pkl", "pickle", "pyd", "pth", "pt", "npy", "npz")
 _LONGEST_JSON = 1 << 20
 _RECIPE = """\
 import pandas, posixpath, re, webdataset
-keys = {re.sub(r"\\.[^/]*$", "", name) for name in rows["IMAGE"]}
+keys = {re.sub("[.][^/]*$", "", name) for name in rows["IMAGE"]}
 records = webdataset.WebDataset(store, shardshuffle=False, handler=webdataset.warn_and_continue)
 records = records.select(lambda each, keys=keys: posixpath.normpath(each["__key__"]) in keys)"""
 _APART = (
