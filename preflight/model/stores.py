@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 COUNT_MISMATCH = "count-mismatch"
+UNREAD_DATA = "unread-data"
+UNREAD_LABELS = "unread-labels"
 
 
 class StoreFault(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from preflight.items.locations import INSIDE
 from preflight.model.findings import Severity
 from preflight.model.observations import Observation
-from preflight.model.stores import COUNT_MISMATCH, StoreFault
+from preflight.model.stores import COUNT_MISMATCH, UNREAD_DATA, UNREAD_LABELS, StoreFault
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Outcome
 from preflight.rules.rule import Phase, rule
@@ -61,4 +61,29 @@ def count_mismatch(data: Evidence) -> Iterator[Outcome]:
     return iter(())  # The engine adds every rule's store_faults, and this rule has no others.
 
 
-RULES = (count_mismatch,)
+@rule(
+    UNREAD_DATA,
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="preflight saw data that it did not check. One finding for each file.",
+    why="A fault in that data can still stop training.",
+    remedy="Check it as the message says. If you do not train on it, nothing is needed.",
+)
+def unread_data(data: Evidence) -> Iterator[Outcome]:
+    return iter(())  # Readers list these among the dataset's store_faults.
+
+
+@rule(
+    UNREAD_LABELS,
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="Files share the images' names or list them, and preflight did not read them. "
+    "One finding for each file or folder.",
+    why="Labels that were not read may be missing, wrong or out of step with the images.",
+    remedy="Name them with the flag that the message gives.",
+)
+def unread_labels(data: Evidence) -> Iterator[Outcome]:
+    return iter(())  # Readers list these among the dataset's store_faults.
+
+
+RULES = (count_mismatch, unread_data, unread_labels)
