@@ -52,6 +52,10 @@ def join_all(root: str, paths: Iterable[str]) -> Iterator[str]:
 
 def _join_url(root: str, path: str) -> str:
     scheme, _, rest = root.partition("://")
+    if is_web(root):  # No ".." may lead to another server, which would get the root's query.
+        host, _, folder = rest.partition("/")
+        below_host = posixpath.normpath("/" + f"{folder}/{path}".lstrip("/"))
+        return f"{scheme}://{host}{below_host}".removesuffix("/")
     return f"{scheme}://{posixpath.normpath(f'{rest}/{path}')}"
 
 
