@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from preflight.items.remote.servers import with_named_servers
 from preflight.model.settings import Settings, parse_settings
 from preflight.outputs.keywords import errors_in_keywords
 from preflight.workers.launch import start_backend
@@ -97,8 +99,17 @@ def run(
 ) -> Report:
     """Refuse before the scan the folders that writing and exporting would refuse after it."""
     started = time.monotonic()
+    settings = _with_named_servers(source, settings)
     with start_backend(settings) as backend:
         # The workers start meanwhile, which hides a third of a second of imports.
         from preflight.stages import run_stages
 
         return run_stages(source, settings, backend, out, inputs, export, started)
+
+
+def _with_named_servers(source: object, settings: Settings) -> Settings:
+    """Allow credentials for the servers of the URLs that the user typed."""
+    locations = [source, settings.root, settings.reviewed, settings.annotations, *settings.against]
+    templates = [*settings.image, *settings.mask, *settings.target, *settings.against_image]
+    options = with_named_servers(settings.storage_options, [*locations, *templates])
+    return replace(settings, storage_options=options)

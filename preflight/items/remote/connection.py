@@ -33,11 +33,13 @@ class Connections:
     def to(self, url: str) -> Connection:
         host = "/".join(url.split("/", 3)[:3])
         if host not in self._by_host:
-            transport = Web if is_web(url) else Bucket
-            self._by_host[host] = Connection(
-                transport(filesystem(url, self._options), self._timeout)
-            )
+            self._by_host[host] = Connection(self._transport(url))
         return self._by_host[host]
+
+    def _transport(self, url: str) -> Web | Bucket:
+        if is_web(url):
+            return Web(url, self._options, self._timeout)
+        return Bucket(filesystem(url, self._options), self._timeout)
 
 
 class Connection:

@@ -5,21 +5,11 @@ from typing import Any, NamedTuple
 
 from preflight.errors import PreflightError, install_hint
 from preflight.items.locations import is_web
+from preflight.items.remote.servers import options_for
 from preflight.items.remote.web_session import open_session
 from preflight.model.observations import Failure, Observation
 
 PIECE_BYTES = 1 << 20
-# Options meant for a bucket must not reach the web server that holds the manifest.
-_WEB_OPTIONS = (
-    "headers",
-    "client_kwargs",
-    "get_client",
-    "auth",
-    "ssl",
-    "proxy",
-    "cookies",
-    "params",
-)
 
 Sink = Callable[[bytes], object]
 
@@ -49,11 +39,11 @@ def filesystem(url: str, options: Mapping[str, Any]) -> Any:
         raise PreflightError(
             "ftp:// is not supported. Download the files, or serve them over HTTP."
         )
+    options = options_for(url, options)
     try:
         import fsspec
 
         if is_web(url):
-            options = {key: value for key, value in options.items() if key in _WEB_OPTIONS}
             return fsspec.filesystem("http", **{"get_client": open_session, **options})
         options = {"use_listings_cache": False, **options}
         if protocol not in ("s3", "s3a"):

@@ -3,15 +3,25 @@
 import asyncio
 import gzip
 import re
+import string
 import tempfile
 import time
 import zlib
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import IO, Any
+from urllib.parse import quote
 
 from preflight.items.local import MISSING
-from preflight.items.remote.transports import PIECE_BYTES, Reply, Sink, Transient, refusal
+from preflight.items.remote.servers import how_to_name, withheld_options
+from preflight.items.remote.transports import (
+    PIECE_BYTES,
+    Reply,
+    Sink,
+    Transient,
+    filesystem,
+    refusal,
+)
 from preflight.items.source import MAX_WHOLE_BYTES
 from preflight.model.observations import Failure, Observation
 
@@ -19,14 +29,24 @@ from preflight.model.observations import Failure, Observation
 _PACE_BYTES = 16 << 10
 _ENDLESS = "The server sent 2 GB and no end. Correct the URL."
 _COMPRESSIONS = ("gzip", "x-gzip", "deflate", "br", "zstd")
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MOST_REDIRECTS = 10
 
 
 class Web:
     """Uses fsspec's session, but not its calls: they report 403, 429 and 503 as "not found"."""
 
-    def __init__(self, system: Any, timeout: float) -> None:
-        self._system = system
+    def __init__(self, url: str, options: Mapping[str, Any], timeout: float) -> None:
+        self._options = options
         self._timeout = timeout
+        self._systems: dict[bool, Any] = {}  # By whether credentials are withheld.
+        self._system_for(url)  # A missing library is said at once.
+
+    def _system_for(self, url: str) -> Any:
+        withholds = bool(withheld_options(url, self._options))
+        if withholds not in self._systems:
+            self._systems[withholds] = filesystem(url, self._options)
+        return self._systems[withholds]
 
     async def get(
         self, url: str, start: int, length: int, sink: Sink, known: Reply | None
@@ -56,23 +76,50 @@ class Web:
             raise refusal(type(error).__name__) from None
 
     async def _ask(self, url: str, headers: dict[str, str]) -> Any:
-        import aiohttp
+        """Follow redirects here, since aiohttp would take credentials to the next server."""
         from yarl import URL
 
-        options = dict(self._system.kwargs)
+        # Quoting an already valid URL again would break its signature.
+        address = URL(url, encoded=url.isascii() and " " not in url)
+        for redirects in range(_MOST_REDIRECTS):
+            response = await self._ask_once(address, headers, is_redirect=redirects > 0)
+            if response.status not in _REDIRECTS or "Location" not in response.headers:
+                return response
+            response.release()
+            address = _redirected(address, response.headers["Location"])
+        raise refusal("too many redirects")
+
+    async def _ask_once(self, address: Any, headers: dict[str, str], is_redirect: bool) -> Any:
+        import aiohttp
+
+        system = self._system_for(str(address))
+        options = dict(system.kwargs)
         options["headers"] = (
             dict(options.get("headers") or {}) | headers | {"Accept-Encoding": "identity"}
         )
         options["auto_decompress"] = False  # aiohttp takes a cut gzip stream for a whole one.
-        session = await self._system.set_session()
-        # Quoting an already valid URL again would break its signature.
-        address = URL(url, encoded=url.isascii() and " " not in url)
-        request = session.get(address, timeout=aiohttp.ClientTimeout(), **options)
+        if is_redirect:
+            options.pop("params", None)  # The server has written the whole query.
+        session = await system.set_session()
+        request = session.get(
+            address, timeout=aiohttp.ClientTimeout(), allow_redirects=False, **options
+        )
         return await asyncio.wait_for(request, self._timeout)
+
+    def _check_access(self, response: Any) -> None:
+        """Explain a refusal that may be due to withheld credentials. Some servers refuse by 404."""
+        url = str(response.url)
+        if response.status not in (401, 403, 404) or not withheld_options(url, self._options):
+            return
+        if response.status == 404:
+            raise Failure(Observation.MISSING_FILE, f"No such file. {how_to_name(url)}")
+        message = f"The store refused it (HTTP {response.status}). {how_to_name(url)}"
+        raise Failure(Observation.STORAGE_ERROR, message)
 
     async def _receive(
         self, response: Any, start: int, length: int, sink: Sink, known: Reply | None
     ) -> Reply:
+        self._check_access(response)
         _check_status(response.status, response.headers)
         tag = response.headers.get("ETag", "")
         version = "" if tag.startswith("W/") else tag  # A weak tag may outlive a change.
@@ -111,6 +158,20 @@ class Web:
                     paced = received
                     deadline.reschedule(asyncio.get_running_loop().time() + self._timeout)
         return received
+
+
+def _redirected(address: Any, location: str) -> Any:
+    """The next address, as the server sent it, so that a signed URL stays valid."""
+    from yarl import URL
+
+    # A careless server redirects to a name with spaces or accents, which no request may hold.
+    quoted = quote(location, safe=string.punctuation, errors="surrogateescape")
+    target = address.join(URL(quoted, encoded=True))
+    if target.scheme not in ("http", "https"):
+        raise refusal("it redirects to no web address")
+    if target.origin() == address.origin() and address.user and not target.user:
+        return target.with_user(address.user).with_password(address.password)
+    return target
 
 
 def _is_compressed(response: Any) -> bool:
