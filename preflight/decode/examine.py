@@ -98,7 +98,7 @@ def _load(reading: Reading) -> None:
             usual.hold_to_pillow(reading)
         if not reading.specialist:
             usual.note_risks(reading)
-    if usual.is_huge(reading) and not reading.specialist:
+    if not reading.specialist:
         usual.note_huge(reading)
 
 

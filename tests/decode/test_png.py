@@ -146,6 +146,16 @@ def test_a_giant_is_kept_and_shown_in_little_memory():
     assert pulse.fractions == sorted(pulse.fractions) and pulse.fractions[-1] == 1
 
 
+@pytest.mark.parametrize(("height", "is_flagged"), [(7456, False), (7457, True)])
+def test_a_picture_is_huge_from_the_size_at_which_pillow_warns(height, is_flagged):
+    width = 12_000
+    assert (width * height > Image.MAX_IMAGE_PIXELS) == is_flagged
+    rows = zlib.compress(bytes(1 + width // 8) * height, 1)
+    decoded = look(png(width, height, rows, 1, 0), "a.png")
+    said = dict(decoded.observed).get("huge-image", "")
+    assert ("Pillow warns" in said) == is_flagged
+
+
 def test_an_interlaced_giant_keeps_its_proportions(monkeypatch):
     monkeypatch.setattr(png_module, "_IN_ONE_PIECE", 0)
     content = png(37, 29, zlib.compress(png_rows(SAMPLES, 8, True)), interlaced=True)

@@ -14,7 +14,7 @@ from preflight.model.observations import Failure, Observation
 
 EVERYDAY_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".avif"})
 
-_PILLOW_PIXELS = 178_956_970  # It warns at half of this, and raises beyond it.
+_PILLOW_WARNS, _PILLOW_REFUSES = 89_478_485, 178_956_970  # Pixels.
 _OPENCV_SIDE = 1_000_000  # libpng's limit, a little under OpenCV's own.
 _SHALLOW = ("uint8", "int8", "bool")
 # Trying a loader only for a warning is not worth more memory than this many pixels take.
@@ -27,8 +27,9 @@ class _Refusal(Exception):
 
 
 def is_huge(reading: Reading) -> bool:
+    """Whether Pillow or OpenCV may refuse it for its size alone."""
     width, height = reading.facts.width, reading.facts.height
-    return width * height > _PILLOW_PIXELS or width > _OPENCV_SIDE or height > _OPENCV_SIDE
+    return width * height > _PILLOW_REFUSES or width > _OPENCV_SIDE or height > _OPENCV_SIDE
 
 
 def rule_out_shortage(reading: Reading) -> None:
@@ -38,12 +39,20 @@ def rule_out_shortage(reading: Reading) -> None:
 
 
 def note_huge(reading: Reading) -> None:
-    if reading.facts.width * reading.facts.height > _PILLOW_PIXELS:
-        seen = f"It has more than {_PILLOW_PIXELS:,} pixels, so Pillow refuses it by default"
-        remedy = "Shrink or tile it, or set Image.MAX_IMAGE_PIXELS = None"
-    else:
+    pixels = reading.facts.width * reading.facts.height
+    remedy = "Shrink or tile it, or set Image.MAX_IMAGE_PIXELS = None"
+    if pixels > _PILLOW_REFUSES:
+        seen = f"It has more than {_PILLOW_REFUSES:,} pixels, so Pillow refuses it by default"
+    elif is_huge(reading):
         seen = f"A side is over {_OPENCV_SIDE:,} pixels, so OpenCV may refuse it"
         remedy = "Shrink or tile it"
+    elif pixels > _PILLOW_WARNS:
+        seen = (
+            f"It has more than {_PILLOW_WARNS:,} pixels, so Pillow warns of a decompression bomb "
+            "when it loads it"
+        )
+    else:
+        return
     reading.note(Observation.HUGE_IMAGE, f"{seen}. {remedy}.")
 
 
