@@ -172,7 +172,7 @@ def batch_plan(summary: Summary, limit: int) -> Iterator[str]:
         if by_images := batches.by_images:
             text += "; " + _batches(by_images.images, "image", by_images, plan.batch_size or 0)
         if batches.batch_bytes:
-            text += f". A batch takes {byte_size(batches.batch_bytes)}"
+            text += f". A batch takes at most {byte_size(batches.batch_bytes)}"
         yield f"{text}." if split == "all" else f"{split}: {text}."
     if len(splits) > limit:
         yield f"report.json has {counted(len(splits) - limit, 'more split')}."

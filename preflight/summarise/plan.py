@@ -83,5 +83,6 @@ def _batches(
     for name, rows in kept_by_split(data).items():
         count, images = int(rows.sum()), len(data.distinct(data.roles[0].items[rows]))
         by_images = ImageBatches(images, *divmod(images, batch_size)) if images < count else None
-        batch_bytes = int(row_bytes[rows].max(initial=0)) * batch_size
+        largest_rows = np.sort(row_bytes[rows])[-batch_size:]
+        batch_bytes = int(largest_rows.sum())
         yield name, Batches(count, *divmod(count, batch_size), batch_bytes, by_images)

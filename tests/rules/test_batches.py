@@ -31,8 +31,9 @@ def test_memory_counts_each_kept_file_once_and_batches_count_rows_and_images(fol
     assert plan["float32_bytes"] == 4 * (2 * PICTURE_BYTES + 40_000)
     assert (plan["largest_decoded_bytes"], plan["largest_path"]) == (80_000, "deep.tif")
     by_images = {"images": 3, "full": 1, "last": 0}
+    largest = 80_000 + 2 * PICTURE_BYTES
     assert plan["batches"] == {
-        "all": {"rows": 4, "full": 1, "last": 1, "batch_bytes": 240_000, "by_images": by_images}
+        "all": {"rows": 4, "full": 1, "last": 1, "batch_bytes": largest, "by_images": by_images}
     }
     assert "96x72x3 and 200x200x1" in messages(report, "ragged-batch")[0]
     assert len(messages(report, "last-batch")) == 1

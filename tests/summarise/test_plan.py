@@ -42,3 +42,12 @@ def test_a_file_beyond_the_memory_is_named(mixed):
     sentence = sentences.memory_plan(replace(summary, plan=plan))
     assert "too little for photo.png alone" in sentence
     assert "batch by batch" not in sentence
+
+
+@pytest.mark.parametrize(("batch_size", "pixels"), [(2, 1600 + 900), (64, 1600 + 900 + 400)])
+def test_a_batch_takes_at_most_its_largest_rows(tmp_path, batch_size, pixels):
+    for side in (30, 40, 20):
+        save_picture(tmp_path / f"{side}.png", side, (side, side))
+    report = preflight.check(tmp_path, batch_size=batch_size, workers=1, grid=0)
+    assert report.summary["plan"]["batches"]["all"]["batch_bytes"] == 3 * pixels
+    assert "A batch takes at most" in " ".join(repr(report).split())
