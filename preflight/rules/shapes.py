@@ -43,6 +43,21 @@ def _mode_text(data: Evidence, item: int) -> str:
     return record["mode"].decode() or f"{record['channels']} x {record['dtype'].decode()}"
 
 
+def _how_to_resize(role: Role) -> str:
+    if role.kind == "mask":
+        return "Resize it by nearest neighbour, which keeps its ids."
+    return "Resize it."
+
+
+def _how_to_convert(role: Role) -> str:
+    """Pillow's convert() suits a picture, but changes ids and clips deep values."""
+    if role.kind == "mask":
+        return "Save it again in that mode, with the same class ids as the other masks."
+    if role.kind == "target":
+        return "Save it again in that mode, with its values on the same scale as the others."
+    return "Convert it."
+
+
 def _stated_sizes(data: Evidence, role: Role) -> dict[str, Size]:
     stated = {name: for_role(getattr(data.settings, name), role.name) for name in _LIMITS}
     return {name: size for name, size in stated.items() if size}
@@ -67,8 +82,8 @@ def odd_ones(items: Indices, values: NDArray[Any]) -> tuple[Indices, int]:
     remedy="Resize the images, or change the expectation.",
 )
 def wrong_size(data: Evidence) -> Iterator[Outcome]:
-    def message(wanted: str, item: int) -> str:
-        return f"Is {data.size_text(item)}, {wanted}. Resize it."
+    def message(role: Role, wanted: str, item: int) -> str:
+        return f"Is {data.size_text(item)}, {wanted}. {_how_to_resize(role)}"
 
     widths, heights = data.facts.records["width"], data.facts.records["height"]
     for role in data.roles:
@@ -76,7 +91,8 @@ def wrong_size(data: Evidence) -> Iterator[Outcome]:
         for name, (width, height) in _stated_sizes(data, role).items():
             breaks, words = _LIMITS[name]
             wrong = breaks(widths[items], width) | breaks(heights[items], height)
-            yield data.hits(role, items[wrong], partial(message, f"{words} {width}x{height}"))
+            wanted = f"{words} {width}x{height}"
+            yield data.hits(role, items[wrong], partial(message, role, wanted))
             items = items[~wrong]
 
 
@@ -86,17 +102,18 @@ def wrong_size(data: Evidence) -> Iterator[Outcome]:
     Phase.EXPECTATION,
     meaning="The mode is none of those that --mode allows.",
     why="Another number of channels breaks normalisation and batching.",
-    remedy='Convert the images, on disk or with .convert("RGB") when you load.',
+    remedy='Convert images on disk, or with .convert("RGB") when you load. '
+    "Save masks again with their class ids.",
 )
 def wrong_mode(data: Evidence) -> Iterator[Outcome]:
-    def message(wanted: str, item: int) -> str:
-        return f"Is {_mode_text(data, item)}, not {wanted}. Convert it."
+    def message(role: Role, wanted: str, item: int) -> str:
+        return f"Is {_mode_text(data, item)}, not {wanted}. {_how_to_convert(role)}"
 
     for role in data.roles:
         if modes := for_role(data.settings.mode, role.name):
             items = data.whole_items(role)
             allowed = np.isin(data.facts.records["mode"][items], [mode.encode() for mode in modes])
-            yield data.hits(role, items[~allowed], partial(message, " or ".join(modes)))
+            yield data.hits(role, items[~allowed], partial(message, role, " or ".join(modes)))
 
 
 @rule(
@@ -108,8 +125,9 @@ def wrong_mode(data: Evidence) -> Iterator[Outcome]:
     remedy="Resize when you load, or reject them with --size.",
 )
 def odd_size(data: Evidence) -> Iterator[Outcome]:
-    def message(usual: int, item: int) -> str:
-        return f"Is {data.size_text(item)}, while most are {data.size_text(usual)}. Resize it."
+    def message(role: Role, usual: int, item: int) -> str:
+        seen = f"Is {data.size_text(item)}, while most are {data.size_text(usual)}."
+        return f"{seen} {_how_to_resize(role)}"
 
     for role in data.roles:
         if not _stated_sizes(data, role):
@@ -117,7 +135,7 @@ def odd_size(data: Evidence) -> Iterator[Outcome]:
             odd, usual = odd_ones(items, size_keys(data.facts.records, items))
             if role is not data.roles[0] and _leaves_it_to_size_mismatch(data, role):
                 odd = np.setdiff1d(odd, role.items[mismatched_rows(data, role)])
-            yield data.hits(role, odd, partial(message, usual))
+            yield data.hits(role, odd, partial(message, role, usual))
 
 
 def _leaves_it_to_size_mismatch(data: Evidence, role: Role) -> bool:
@@ -131,17 +149,19 @@ def _leaves_it_to_size_mismatch(data: Evidence, role: Role) -> bool:
     Phase.EXPECTATION,
     meaning="No mode was stated, at least 90% of a role's files share one, and this file differs.",
     why="One gray or transparent image among colour ones breaks a batch.",
-    remedy='Convert when you load, as with .convert("RGB"), or reject them with --mode.',
+    remedy='Convert images when you load, as with .convert("RGB"). '
+    "Save masks again with their class ids. Or reject them with --mode.",
 )
 def odd_mode(data: Evidence) -> Iterator[Outcome]:
-    def message(usual: int, item: int) -> str:
-        return f"Is {_mode_text(data, item)}, while most are {_mode_text(data, usual)}. Convert it."
+    def message(role: Role, usual: int, item: int) -> str:
+        seen = f"Is {_mode_text(data, item)}, while most are {_mode_text(data, usual)}."
+        return f"{seen} {_how_to_convert(role)}"
 
     for role in data.roles:
         if not for_role(data.settings.mode, role.name):
             items = data.whole_items(role)
             odd, usual = odd_ones(items, mode_names(data.facts.records, items))
-            yield data.hits(role, odd, partial(message, usual))
+            yield data.hits(role, odd, partial(message, role, usual))
 
 
 RULES = (wrong_size, wrong_mode, odd_size, odd_mode)

@@ -148,3 +148,12 @@ def test_class_ids_go_with_the_photos_among_other_kinds_of_files(tmp_path, folde
 def test_a_value_that_is_nearly_an_id_is_not_printed_as_one():
     names = [value_name(value, False) for value in (2.0, 0.5, 1.99999999995)]
     assert names == ["2", "0.5", "1.99999999995"]
+
+
+@pytest.mark.parametrize(("rule", "mode"), [("odd-mode", None), ("wrong-mode", "mask=L")])
+def test_a_mask_of_another_mode_gets_advice_for_a_mask(tmp_path, rule, mode):
+    masks = [discs([1, 2]).convert("RGB"), *[discs([1, 2])] * 10]
+    report = preflight.check(paired_set(tmp_path, masks), mode=mode, grid=0)
+    assert "same class ids" in messages(report, rule)[0]
+    assert "same class ids" in " ".join(repr(report).split())
+    assert "convert(" not in repr(report)

@@ -29,7 +29,8 @@ _REMEDIES = {
     "storage-error": "Mend the failure at which the stream ended, and run again.",
     "empty-box": "Leave out such boxes after your transforms. torchvision's detectors stop on one.",
     "wrong-size": "Resize the samples in your transforms, or change the expectation.",
-    "wrong-mode": 'Convert the samples as you load them, as with .convert("RGB").',
+    "wrong-mode": 'Convert images as you load them, as with .convert("RGB"). '
+    "Give masks one class id for each pixel.",
     "unknown-class": "Correct the labels, or add the class to --classes.",
 }
 
