@@ -23,6 +23,7 @@ _RAMP_VALUES = 3  # A line drawn between regions is a ramp of one value.
 _SMOOTH_RAMPS, _RINGING_RAMPS = 0.3, 0.08
 _RINGING_VALUES = 20
 _FEWEST_MASKS = 8
+_GRAY_STEP = 16  # Values this far apart were chosen to be seen, and are no class numbers.
 _RARE, _VERY_RARE = 0.1, 0.01  # Shares of the masks.
 
 
@@ -175,6 +176,31 @@ def odd_mask_values(data: Evidence) -> Iterator[Outcome]:
         }
         if len(held) >= _FEWEST_MASKS:
             yield data.hits_of(role, _odd_values(held))
+        if not data.settings.mask_values:
+            yield from _gray_levels(role, held)
+
+
+def _gray_levels(role: Role, held: Mapping[int, np.ndarray]) -> Iterator[Note]:
+    """One note where the masks were saved to be looked at, as with 0 and 255. No row is odd."""
+    spaced = [values for values in held.values() if _are_far_apart(values)]
+    if 2 * len(spaced) <= len(held):
+        return
+    levels = np.unique(np.concatenate(spaced))
+    if not _are_far_apart(levels):
+        return
+    if len(levels) == 2 and levels[0] == 0:
+        advice = "Use mask > 0 when you load them."
+    else:
+        advice = "Map them to 0, 1, 2 and so on when you load them."
+    yield Note(
+        f"The {role.name} files hold the values {value_list(levels, False)}, not class ids that "
+        f'count from 0. Cross entropy stops with "Target {levels[-1]:.10g} is out of bounds". '
+        f"{advice}"
+    )
+
+
+def _are_far_apart(values: np.ndarray) -> bool:
+    return len(values) > 1 and bool(np.diff(values).min() >= _GRAY_STEP)
 
 
 def _odd_values(held: Mapping[int, np.ndarray]) -> dict[int, str]:

@@ -157,3 +157,21 @@ def test_a_mask_of_another_mode_gets_advice_for_a_mask(tmp_path, rule, mode):
     assert "same class ids" in messages(report, rule)[0]
     assert "same class ids" in " ".join(repr(report).split())
     assert "convert(" not in repr(report)
+
+
+@pytest.mark.parametrize(
+    ("ids", "stated", "advice"),
+    [
+        ([255], None, ["Use mask > 0"]),
+        ([128, 255], None, ["Map them to 0, 1, 2"]),
+        ([1, 255], None, []),
+        ([255], "0,255", []),
+    ],
+)
+def test_masks_that_all_hold_gray_levels_get_one_note(tmp_path, ids, stated, advice):
+    manifest = paired_set(tmp_path, [discs(ids), discs(ids), discs(ids), discs([])])
+    report = preflight.check(manifest, mask_values=stated, grid=0)
+    notes = [note for note in report.summary["notes"] if "Target 255 is out of bounds" in note]
+    assert len(notes) == len(advice)
+    assert all(words in note for words, note in zip(advice, notes, strict=True))
+    assert rows_by_rule(report) == {"empty-mask": [3]}
