@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from preflight.items.locations import is_url, join_all
 from preflight.model.observations import Observation
 from preflight.workers.protocol import Answer, Batch, Extras, Setup
+from preflight.workers.versions import source_digest
 
 LIMIT_BYTES = 2_000_000_000
 _FILE_NAME = "facts-1.sqlite"
@@ -58,9 +59,8 @@ class Cache:
         self._limit = limit
         self._today = int(time.time() // 86400)
         # A stated memory limit is part of the key, so that it holds for a cached file too.
-        # So is an entry's layout, since other releases share the file.
         self._prefixes = [
-            xxhash.xxh3_64_digest(repr((request, setup.memory_limit, _LENGTHS.format)).encode())
+            xxhash.xxh3_64_digest(repr((request, setup.memory_limit)).encode())
             if request.cacheable
             else None
             for request in setup.requests
@@ -119,7 +119,7 @@ class Cache:
                 self._disconnect()  # Or every batch would wait for the lock again.
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 self._disconnect()
-                for ending in ("", "-journal", "-wal", "-shm"):
+                for ending in ("", "-journal"):
                     with suppress(OSError):
                         os.unlink(f"{self._path}{ending}")
 
@@ -213,23 +213,24 @@ def _pack(key: bytes, entry: Entry) -> bytes:
     rest = (json.dumps(entry.extras[0]).encode(), *entry.extras[1:]) if entry.extras else (b"",) * 6
     parts = (entry.stamp, entry.record, entry.measures, *rest)
     body = _LENGTHS.pack(*map(len, parts)) + b"".join(parts)
-    return xxhash.xxh3_64_digest(key + body) + body
+    return _checksum(key, body) + body
+
+
+def _checksum(key: bytes, body: bytes) -> bytes:
+    """It covers preflight's source, so an entry that other code wrote counts as damaged."""
+    return xxhash.xxh3_64_digest(source_digest().encode() + key + body)
 
 
 def _unpack(key: bytes, packed: object, is_recent: bool) -> Entry | None:
     if not isinstance(packed, bytes):
         return None
     body = packed[_CHECKSUM_BYTES:]
-    if packed[:_CHECKSUM_BYTES] != xxhash.xxh3_64_digest(key + body):
+    if packed[:_CHECKSUM_BYTES] != _checksum(key, body):
         return None
     edges = accumulate(_LENGTHS.unpack_from(body), initial=_LENGTHS.size)
     stamp, record, measures, observed, *rest = [body[start:end] for start, end in pairwise(edges)]
     extras = None
     if observed:
-        # Another release shares the cache, and may have observed what this one has no name for.
-        try:
-            seen = [(Observation(name), message) for name, message in json.loads(observed)]
-        except ValueError:
-            return None
+        seen = [(Observation(name), message) for name, message in json.loads(observed)]
         extras = Extras(seen, *rest)
     return Entry(stamp, record, measures, extras, is_recent)

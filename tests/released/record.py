@@ -30,7 +30,6 @@ def record(scratch):
     large = shutil.ignore_patterns("report.html", "grid.png")  # No program reads these.
     shutil.copytree(paired / "out", WRITTEN / "paired", ignore=large)
     shutil.copytree(plain / "preflight-report", WRITTEN / "plain", ignore=large)
-    shutil.copytree(scratch / "cache", WRITTEN / "cache")
     (WRITTEN / "rules.txt").write_text(run("rules", cwd=scratch).stdout)
 
 

@@ -14,7 +14,7 @@ import preflight
 from preflight.model.facts import RECORD
 from preflight.model.measures import MEASURES
 from preflight.workers.cache import Cache
-from preflight.workers.protocol import Answer, Batch, Request, Setup
+from preflight.workers.protocol import Answer, Batch, Extras, Request, Setup
 from tests.support import (
     COMMAND,
     SHARED,
@@ -143,13 +143,24 @@ def test_a_locked_or_unusable_cache_fails_no_run(tmp_path):
 def test_the_cache_needs_no_memory_shared_between_hosts(tmp_path):
     setup = Setup("/data", (Request(),), 60, None, True)
     answer = Answer(0, [b"stamp"], np.zeros(1, RECORD), np.zeros(1, MEASURES), {}, [])
-    Cache(tmp_path, setup).close()
-    with closing(sqlite3.connect(database(tmp_path))) as earlier_release:
-        earlier_release.execute("PRAGMA journal_mode = WAL")
     with closing(Cache(tmp_path, setup)) as cache:
         cache.save(Batch(["a.jpg"], [0], {}, 1), answer, {})
         assert len(cache.look_up(["a.jpg"], [0])) == 1
         assert not [*tmp_path.glob("*-wal"), *tmp_path.glob("*-shm")]
+
+
+def test_an_entry_that_other_code_wrote_is_never_read_and_is_replaced(tmp_path, monkeypatch):
+    setup = Setup("/data", (Request(),), 60, None, True)
+    batch = Batch(["a.jpg"], [0], {}, 1)
+    answer = Answer(0, [b"stamp"], np.zeros(1, RECORD), np.zeros(1, MEASURES), {}, [])
+    strange = answer._replace(extras={0: Extras([("no-such-observation", "")])})
+    with monkeypatch.context() as patch, closing(Cache(tmp_path, setup)) as cache:
+        patch.setattr("preflight.workers.cache.source_digest", lambda: "other")
+        cache.save(batch, strange, {})
+    with closing(Cache(tmp_path, setup)) as cache:
+        assert cache.look_up(["a.jpg"], [0]) == {}
+        cache.save(batch, answer, {})
+        assert cache.look_up(["a.jpg"], [0])[0].extras is None
 
 
 def test_two_runs_at_once_agree(tmp_path):
