@@ -16,13 +16,14 @@ class Phase(IntEnum):
     """
 
     EXPECTATION = 0  # Of one file or one row.
-    GROUP_LEAK = 1  # Before SPLIT_LEAK, whose spared copy it could otherwise drop.
-    SPLIT_LEAK = 2
-    CONFLICT = 3
-    REPEAT = 4
-    DUPLICATE = 5
-    NEAR_DUPLICATE = 6
-    DATASET = 7
+    REVIEW = 1  # After EXPECTATION, so that the one row it keeps of a file is a sound one.
+    GROUP_LEAK = 2  # Before SPLIT_LEAK, whose spared copy it could otherwise drop.
+    SPLIT_LEAK = 3
+    CONFLICT = 4
+    REPEAT = 5
+    DUPLICATE = 6
+    NEAR_DUPLICATE = 7
+    DATASET = 8
 
 
 Judge = Callable[[Evidence], Iterable[Outcome]]
