@@ -45,7 +45,10 @@ def test_a_single_line_about_an_index_is_no_header(tmp_path):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        (b"path,decision\na.jpg,keep\nb.jpg,maybe\n", "Line 3 .* 'maybe'. Write keep or drop"),
+        (
+            b"path,decision\na.jpg,keep\nb.jpg,maybe\n",
+            "Line 3 .* 'maybe'. Write keep, keep-one or drop",
+        ),
         (b"path,label\na.jpg,cat\n", "path,decision,rule,digest"),
         (b"a.jpg\nb.jpg\n", "path,decision,rule,digest"),
     ],
@@ -121,3 +124,110 @@ def test_the_hook_is_quiet_about_what_the_settings_accept(tmp_path):
     (tmp_path / "r.csv").write_text("images/0.jpg,keep\nimages/1.jpg,keep\nimages,keep\n")
     done = run("check", "--quiet", "--no-write", cwd=tmp_path / "images")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def reviewed_check(source, folder, lines, **options):
+    reviewed = write_csv(folder / "decided.csv", Decision._fields, lines)
+    return preflight.check(source, reviewed=reviewed, **options)
+
+
+def review_notes(report):
+    return [note for note in report.summary["notes"] if "review" in note or "decision" in note]
+
+
+@pytest.fixture
+def listed_twice(tmp_path):
+    """0.jpg has a repeated row, and 1.jpg is in two splits, with two different rows in each."""
+    photo_set(tmp_path, 3)
+    rows = [(0, "train", "a"), (0, "train", "a"), (0, "train", "b"), (2, "val", "a")]
+    rows += [(1, "train", "a"), (1, "train", "b"), (1, "val", "a"), (1, "val", "b")]
+    cells = [[f"images/{number}.jpg", split, remark] for number, split, remark in rows]
+    return write_csv(tmp_path / "train.csv", ["path", "split", "remark"], cells)
+
+
+@pytest.mark.parametrize(
+    ("rule", "kept"),
+    [
+        ("", [0, 2, 3, 6, 7]),
+        ("repeated-row", [0, 2, 3, 4, 5, 6, 7]),
+        ("split-leak", [0, 1, 2, 3, 6, 7]),
+    ],
+)
+def test_keep_one_drops_only_the_surplus_rows(tmp_path, listed_twice, rule, kept):
+    lines = [[f"images/{number}.jpg", "keep-one", rule, ""] for number in range(3)]
+    report = reviewed_check(listed_twice, tmp_path, lines)
+    assert report.kept == kept
+    assert rule not in rows_by_rule(report)
+    assert not review_notes(report)
+
+
+def test_keep_one_spares_a_row_that_has_no_error(tmp_path):
+    photo_set(tmp_path, 2)
+    rows = [["images/0.jpg", "train"], ["images/0.jpg", "val", "ragged"], ["images/1.jpg", "val"]]
+    manifest = write_csv(tmp_path / "train.csv", ["path", "split"], rows)
+    report = reviewed_check(manifest, tmp_path, [["images/0.jpg", "keep-one", "", ""]])
+    assert report.kept == [0, 2]
+
+
+def test_keep_one_for_another_rule_is_noted(tmp_path, listed_twice):
+    report = reviewed_check(listed_twice, tmp_path, [["images/0.jpg", "keep-one", "duplicate", ""]])
+    assert len(report.kept) == 8
+    assert any("Ignored 'keep-one' for 'duplicate'" in note for note in report.summary["notes"])
+
+
+def test_the_run_says_when_a_file_listed_twice_loses_every_row(tmp_path, listed_twice):
+    lines = [[f"images/{number}.jpg", "drop", "", ""] for number in range(3)]
+    (note,) = review_notes(reviewed_check(listed_twice, tmp_path, lines))
+    assert "2 files listed more than once: 'images/0.jpg', 'images/1.jpg'" in note
+
+
+def test_the_run_says_when_a_picture_loses_every_copy_even_under_quiet(tmp_path):
+    manifest = photo_set(tmp_path, 5)
+    for original, copy in ((0, 1), (2, 3)):
+        shutil.copy(tmp_path / f"images/{original}.jpg", tmp_path / f"images/{copy}.jpg")
+    lines = [[f"images/{number}.jpg", "drop", "", ""] for number in (0, 1, 2)]
+    (note,) = review_notes(reviewed_check(manifest, tmp_path, lines))
+    assert "no copy is left of 1 picture: 'images/0.jpg'." in note
+    done = run("check", "train.csv", "--reviewed", "decided.csv", "--quiet", cwd=tmp_path)
+    assert "no copy is left" in done.stdout + done.stderr
+
+    held_out = write_csv(tmp_path / "held.csv", ["path"], [["images/0.jpg"]])
+    assert not review_notes(reviewed_check(manifest, tmp_path, lines, against=held_out))
+
+
+def test_a_drop_of_a_missing_file_lapses_when_it_is_restored(tmp_path):
+    manifest = photo_set(tmp_path, 3)
+    (tmp_path / "images/1.jpg").unlink()
+    lines = [["images/1.jpg", "drop", "", "missing"]]
+    assert rows_by_rule(reviewed_check(manifest, tmp_path, lines))["dropped-by-review"] == [1]
+    save_picture(tmp_path / "images/1.jpg", 1)
+    report = reviewed_check(manifest, tmp_path, lines)
+    assert report.kept == [0, 1, 2]
+    assert "1 decision lapsed" in review_notes(report)[0]
+
+
+def test_a_keep_on_a_yolo_label_file_without_an_image_is_followed(tmp_path):
+    source = yolo_set_with_an_orphan(tmp_path / "set")
+    findings = preflight.check(source).findings
+    (path,) = findings.loc[findings["rule"] == "orphan-annotation", "path"]
+    report = reviewed_check(source, tmp_path, [[path, "keep", "orphan-annotation", ""]])
+    assert "orphan-annotation" not in report.summary["rules"]
+    assert not review_notes(report)
+
+
+def yolo_set_with_an_orphan(folder):
+    for seed, split in enumerate(("train", "val")):
+        save_picture(folder / f"images/{split}/a.jpg", seed)
+        (folder / "labels" / split).mkdir(parents=True)
+        (folder / f"labels/{split}/a.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    (folder / "labels/train/orphan.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    (folder / "data.yaml").write_text("train: images/train\nval: images/val\nnames: [cat]\n")
+    return folder / "data.yaml"
+
+
+def test_keep_one_chooses_the_first_of_two_splits_of_equal_rank(tmp_path):
+    photo_set(tmp_path, 2)
+    rows = [["images/0.jpg", "a"], ["images/0.jpg", "b"], ["images/1.jpg", "b"]]
+    manifest = write_csv(tmp_path / "train.csv", ["path", "split"], rows)
+    lines = [["images/0.jpg", "keep-one", "", ""]]
+    assert reviewed_check(manifest, tmp_path, lines, split="split").kept == [0, 2]

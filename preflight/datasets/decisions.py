@@ -15,9 +15,20 @@ from preflight.datasets.tables.text_file import TextFile
 from preflight.errors import PreflightError
 from preflight.items.locations import is_url
 from preflight.items.storage import Storage
-from preflight.model.dataset import column_index
+from preflight.model.dataset import Dataset, column_index
 from preflight.model.facts import Facts
-from preflight.model.review import DROP, ELSEWHERE, KEEP, Decision, Review, path_ending
+from preflight.model.review import (
+    DROP,
+    ELSEWHERE,
+    KEEP,
+    KEEP_ONE,
+    MISSING,
+    Decision,
+    Review,
+    path_ending,
+)
+from preflight.model.samples import Samples
+from preflight.model.surroundings import Surroundings
 from preflight.model.wording import redact, shorten
 
 _FORM = "Its columns are path,decision,rule,digest; the last two may be left out."
@@ -61,7 +72,7 @@ def _decisions(table: DelimitedTable) -> Iterator[Decision]:
         if not _is_decision([path, word]):
             raise PreflightError(
                 f"Line {line} of {table.name} has the decision '{shorten(word, 40)}'. "
-                "Write keep or drop, and put quotes around a path that holds a comma."
+                "Write keep, keep-one or drop, and put quotes around a path that holds a comma."
             )
         for rule in rules.lower().replace(",", " ").split() or [""]:
             yield Decision(path, word.strip().lower(), rule, digest.strip().lower())
@@ -72,7 +83,17 @@ def _starts_without_header(table: DelimitedTable, records: list[tuple[int, list[
 
 
 def _is_decision(cells: Sequence[str]) -> bool:
-    return len(cells) > 1 and cells[1].strip().lower() in (KEEP, DROP)
+    return len(cells) > 1 and cells[1].strip().lower() in (KEEP, KEEP_ONE, DROP)
+
+
+def paths_outside_rows(dataset: Dataset, samples: Samples, surroundings: Surroundings) -> set[str]:
+    """List the folders and files that a finding may name, although they are no row's item."""
+    paths = {each.folder for each in surroundings.unlisted}
+    paths.update(dataset.strays)
+    paths.update(fault.path for fault in dataset.store_faults)
+    if samples.objects is not None:
+        paths.update(fault.path for fault in samples.objects.faults)
+    return paths - {""}
 
 
 def match_decisions(
@@ -80,14 +101,16 @@ def match_decisions(
     root: str,
     paths: Sequence[str],
     facts: Facts,
-    folders: Iterable[str],
+    other_paths: Iterable[str],
 ) -> Review:
-    """The folders are those that a finding may name in place of a file."""
+    """The other paths are those that a finding may name in place of an item."""
     if not decisions:
         return Review()
-    index = _Index(decisions, root, [*enumerate(paths), *((each, each) for each in folders)])
+    others = [(path, path) for path in sorted(other_paths)]
+    index = _Index(decisions, root, [*enumerate(paths), *others])
     standing, lapsed, unmatched, dropped = [], [], [], set()
     kept: dict[int | str, set[str]] = defaultdict(set)
+    kept_once: dict[int, set[str]] = defaultdict(set)
     for decision in decisions:
         named = index.find(decision.path)
         same = {each: path for each, path in named.items() if _fits(decision.digest, each, facts)}
@@ -100,15 +123,27 @@ def match_decisions(
             standing.append(decision._replace(path=path))
             if decision.decision == KEEP:
                 kept[subject].add(decision.rule)
+            elif isinstance(subject, int) and decision.decision == KEEP_ONE:
+                kept_once[subject].add(decision.rule)
             elif isinstance(subject, int):
                 dropped.add(subject)
-    distinct = tuple(dict.fromkeys(standing))
-    return Review(distinct, tuple(lapsed), tuple(unmatched), frozenset(dropped), dict(kept))
+    return Review(
+        standing=tuple(dict.fromkeys(standing)),
+        lapsed=tuple(lapsed),
+        unmatched=tuple(unmatched),
+        dropped=frozenset(dropped),
+        kept=dict(kept),
+        kept_once=dict(kept_once),
+    )
 
 
 def _fits(digest: str, subject: int | str, facts: Facts) -> bool:
     """A file that was not read is not known to have changed."""
-    actual = facts.records["digest"][subject].hex() if isinstance(subject, int) else ""
+    if isinstance(subject, str):
+        return True
+    if digest == MISSING:
+        return not facts.records["found"][subject]
+    actual = facts.records["digest"][subject].hex()
     # numpy leaves off a digest's trailing zero bytes.
     return not digest or not actual or digest.rstrip("0") == actual.rstrip("0")
 

@@ -8,6 +8,9 @@ from preflight.model.findings import Severity
 from preflight.model.wording import redact
 
 KEEP, DROP = "keep", "drop"
+KEEP_ONE = "keep-one"  # The file stays, and the rows that repeat it go.
+REPEATED_ROW, SPLIT_LEAK = "repeated-row", "split-leak"  # The rules that KEEP_ONE can settle.
+MISSING = "missing"  # In place of a digest: the file was not there.
 GARBLED = "garbled"  # The one error that a look at the picture can overrule.
 ELSEWHERE = ".../"  # On the page, stands for the folders of a path outside the root.
 
@@ -21,9 +24,9 @@ class Decision(NamedTuple):
     """One line of the file that --reviewed reads."""
 
     path: str
-    decision: str  # KEEP or DROP.
+    decision: str  # KEEP, KEEP_ONE or DROP.
     rule: str = ""  # Blank for every rule that can be kept.
-    digest: str = ""  # Lower-case hex of the item's digest; blank for any content.
+    digest: str = ""  # Lower-case hex of the item's digest, or MISSING; blank for any content.
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,13 @@ class Review:
     lapsed: tuple[Decision, ...] = ()
     unmatched: tuple[Decision, ...] = ()  # Some of the standing ones.
     dropped: frozenset[int] = frozenset()
-    # By item, or by the path of a folder: the rules that were kept.
+    # By item, or by a path that is in no row: the rules that were kept.
     kept: Mapping[int | str, set[str]] = field(default_factory=dict)
+    # By item: the rules of its KEEP_ONE decisions.
+    kept_once: Mapping[int, set[str]] = field(default_factory=dict)
+
+    def items_kept_once(self, rule: str) -> list[int]:
+        return [item for item, rules in self.kept_once.items() if rules & {rule, ""}]
 
     def accepts(self, subject: int | str, rule: str, severity: int) -> bool:
         can_be_kept = severity == Severity.WARNING or rule == GARBLED

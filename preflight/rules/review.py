@@ -6,26 +6,128 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.copies.clusters import first_equal
+from preflight.datasets.columns import sparing_order
 from preflight.model.findings import Findings, Severity
-from preflight.model.review import GARBLED, KEEP, Decision, Review
+from preflight.model.review import (
+    GARBLED,
+    KEEP,
+    KEEP_ONE,
+    REPEATED_ROW,
+    SPLIT_LEAK,
+    Decision,
+    Review,
+)
+from preflight.model.samples import Categories, Flags, Indices, Role
 from preflight.model.wording import counted, quoted
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import Outcome
+from preflight.rules.outcomes import Hits, Outcome
 from preflight.rules.rule import Phase, rule
 
 
 @rule(
     "dropped-by-review",
     Severity.ERROR,
-    Phase.EXPECTATION,
+    Phase.REVIEW,
     meaning="The file of --reviewed says to drop this file.",
     why="Someone looked at it, and decided against training on it.",
     remedy="Train on the cleaned manifest, or take the decisions out of the reviewed file.",
 )
 def dropped_by_review(data: Evidence) -> Iterator[Outcome]:
-    items = np.fromiter(data.review.dropped, np.int64)
+    review = data.review
+    if not review.dropped and not review.kept_once:
+        return
+    dropped = list(review.dropped.difference(data.surroundings.skipped))
+    left = data.kept.copy()
     for role in data.roles:
-        yield data.hits(role, items, lambda _: "It was dropped in review.")
+        rows = _rows_naming(role, dropped, data.samples.checked)
+        left[rows] = False
+        yield Hits(rows, "It was dropped in review.", role)
+    # The row that stays is chosen among those that nothing else has rejected.
+    for role in data.roles_of("image"):
+        rows = _rows_in_other_splits(data, role, review.items_kept_once(SPLIT_LEAK), left)
+        left[rows] = False
+        yield Hits(rows, "This row was dropped in review. The file stays in another split.", role)
+    for role in data.roles:
+        rows = _repeats(data, _rows_naming(role, review.items_kept_once(REPEATED_ROW), left))
+        left[rows] = False
+        yield Hits(rows, "This repeat was dropped in review. The first such row stays.", role)
+
+
+def _rows_naming(role: Role, items: Sequence[int], among: Flags) -> Indices:
+    return np.flatnonzero(np.isin(role.items, items) & among)
+
+
+def _repeats(data: Evidence, rows: Indices) -> Indices:
+    """Return those of the rows that equal an earlier one in every cell."""
+    if data.dataset is None or len(np.unique(data.roles[0].items[rows])) == len(rows):
+        return rows[:0]
+    firsts = first_equal(data.dataset.row_digests()[rows])
+    return rows[firsts != np.arange(len(rows))]
+
+
+def split_ranks(splits: Categories) -> Indices:
+    """Give each split a rank of its own. A file in several splits stays in the lowest."""
+    order = np.argsort(sparing_order(splits), kind="stable")
+    return np.argsort(order)
+
+
+def _rows_in_other_splits(
+    data: Evidence, role: Role, items: Sequence[int], among: Flags
+) -> Indices:
+    """Return the files' rows outside the split that --error split-leak would keep each in."""
+    splits = data.split_codes()
+    ranks = split_ranks(splits)
+    among = among & (splits.codes >= 0)
+    # A file may be the first image of one row and the second image of another.
+    best_rank = np.full(len(data.paths), np.iinfo(np.int64).max)
+    for image_role in data.roles_of("image"):
+        rows = _rows_naming(image_role, items, among)
+        np.minimum.at(best_rank, image_role.items[rows], ranks[splits.codes[rows]])
+    rows = _rows_naming(role, items, among)
+    return rows[ranks[splits.codes[rows]] > best_rank[role.items[rows]]]
+
+
+def lost_picture_notes(data: Evidence) -> Iterator[str]:
+    """Say where a review took every copy or every row, when one was probably meant to stay."""
+    if not data.review.dropped or data.sampled:
+        return
+    dropped = list(data.review.dropped)
+    is_dropped = np.any([np.isin(role.items, dropped) for role in data.roles], axis=0)
+    images = data.roles_of("image")
+    gone = data.distinct(np.concatenate([role.items[is_dropped] for role in images]))
+    # A picture that is also in a manifest of --against was meant to leave this one.
+    staying = [role.items[data.kept] for role in images] + [other.items for other in data.others]
+    left = data.distinct(np.concatenate(staying))
+    gone = np.setdiff1d(gone, left)
+
+    clusters = data.clusters.same_picture
+    copies = gone[clusters[gone] >= 0]
+    lost = copies[~np.isin(clusters[copies], clusters[left])]
+    if len(lost):
+        _, firsts = np.unique(clusters[lost], return_index=True)
+        paths = [data.paths[item] for item in lost[firsts].tolist()]
+        yield (
+            f"After the review, no copy is left of {counted(len(paths), 'picture')}: "
+            f"{quoted(paths)}. To keep one, click 'Keep this one' in report.html."
+        )
+    if repeated := _listed_twice(data, gone[clusters[gone] < 0].tolist()):
+        paths = [data.paths[item] for item in repeated]
+        yield (
+            f"The review drops every row of {counted(len(paths), 'file')} listed more than once: "
+            f"{quoted(paths)}. To keep one row, change the decision to {KEEP_ONE}."
+        )
+
+
+def _listed_twice(data: Evidence, items: Sequence[int]) -> list[int]:
+    """Return the readable files among these that have a repeated row, or are in two splits."""
+    readable = [item for item in items if data.usable[item]]
+    found: set[int] = set()
+    for role in data.roles_of("image"):
+        repeats = _repeats(data, _rows_naming(role, readable, data.samples.checked))
+        leaks = _rows_in_other_splits(data, role, readable, data.samples.checked)
+        found.update(role.items[repeats].tolist(), role.items[leaks].tolist())
+    return sorted(found)
 
 
 def without_accepted(review: Review, name: str, found: NDArray[Any]) -> NDArray[Any]:
@@ -48,6 +150,12 @@ def review_notes(data: Evidence, findings: Findings) -> Iterator[str]:
     keeps = [each for each in review.standing if each.decision == KEEP]
     if unknown := [each.rule for each in keeps if each.rule not in names]:
         yield f"Ignored 'keep' for {quoted(list(dict.fromkeys(unknown)))}: no rule has that name."
+    once_rules = [each.rule for each in review.standing if each.decision == KEEP_ONE]
+    if unfit := sorted(set(once_rules) - {REPEATED_ROW, SPLIT_LEAK, ""}):
+        yield (
+            f"Ignored '{KEEP_ONE}' for {quoted(unfit)}: it is for {REPEATED_ROW} and {SPLIT_LEAK}. "
+            "Among copies in different files, drop the others."
+        )
     if refused := _refused(data, findings):
         yield (
             f"Ignored 'keep' for {quoted(refused)}: only warnings and {GARBLED} can be kept, "
@@ -64,11 +172,12 @@ def _refused(data: Evidence, findings: Findings) -> list[str]:
     kept, table = data.review.kept, findings.table
     items = [subject for subject in kept if isinstance(subject, int)]
     errors = table[(table["severity"] > Severity.WARNING) & np.isin(table["item"], items)]
-    refused = [
-        data.paths[item]
-        for item, index in zip(errors["item"].tolist(), errors["rule"].tolist(), strict=True)
-        if kept[item] & {findings.rules[index].name, ""}
-    ]
+    refused = []
+    for item, index in zip(errors["item"].tolist(), errors["rule"].tolist(), strict=True):
+        name = findings.rules[index].name
+        is_surplus_row = name == dropped_by_review.text.name and item not in data.review.dropped
+        if kept[item] & {name, ""} and not is_surplus_row:
+            refused.append(data.paths[item])
     return list(dict.fromkeys(refused))
 
 
