@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from preflight.datasets.decisions import match_decisions, read_decisions
+from preflight.datasets.decisions import match_decisions, paths_outside_rows, read_decisions
 from preflight.errors import PreflightError
 from preflight.intake import Intake, take_in
 from preflight.items.folder_survey import survey
@@ -81,8 +81,8 @@ def run_stages(
         pool = Pool(backend, intake.setup, table, cache)
         intake = _with_objects(intake, settings, pool)
         facts, surroundings = _gather_facts(intake, settings, pool, backend.storage, bool(out))
-        folders = [each.folder for each in surroundings.unlisted]
-        review = match_decisions(decisions, table.root, table.paths, facts, folders)
+        other_paths = paths_outside_rows(intake.dataset, intake.samples, surroundings)
+        review = match_decisions(decisions, table.root, table.paths, facts, other_paths)
         result = _judge(
             intake, settings, facts, surroundings, review, pool.workers, backend.available_bytes
         )

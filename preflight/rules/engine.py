@@ -16,7 +16,7 @@ from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
 from preflight.rules.own.selection import for_dataset
 from preflight.rules.readings import settle
 from preflight.rules.registry import RULES
-from preflight.rules.review import review_notes, without_accepted
+from preflight.rules.review import lost_picture_notes, review_notes, without_accepted
 from preflight.rules.rule import Phase
 from preflight.rules.staged import skipped_note, staged_failures
 from preflight.rules.stores import store_faults
@@ -51,7 +51,7 @@ def judge(data: Evidence) -> Judgement:
             for outcome in chain(rule.judge(data), *further):
                 ledger.record(index, outcome)
         data.kept = data.samples.checked & ~ledger.rejected
-    urgent = []
+    urgent = list(lost_picture_notes(data))
     if skipped := data.surroundings.skipped:
         urgent.append(skipped_note(len(skipped)))
         data.leave_out_skipped_rows()
