@@ -160,3 +160,11 @@ def test_the_advice_fits_the_cause_of_odd_steps(depths, thicknesses, advice, tmp
     for index, (depth, thickness) in enumerate(zip(depths, thicknesses, strict=True)):
         save_slice(tmp_path / f"{index}.dcm", scan(0, 1)[0], depth, SliceThickness=thickness)
     assert rules(decoded := look(tmp_path)) == {"series-gap"} and advice in message(decoded)
+
+
+@pytest.mark.parametrize("sop_class", [pydicom.uid.RTDoseStorage, pydicom.uid.SegmentationStorage])
+def test_a_dose_or_a_segmentation_is_no_slice_of_the_scan(sop_class, tmp_path):
+    save_slice(tmp_path / "RD.dcm", scan(1)[0, :9, :9], 0, series="1.9", SOPClassUID=sop_class)
+    assert look(tmp_path).whole
+    decoded = look(save_series(tmp_path, scan(0)))
+    assert decoded.whole and not decoded.observed and decoded.frames == 5

@@ -17,6 +17,13 @@ _SAME_DIRECTION, _OTHER_DIRECTION = 0.01, 0.1
 _MOST_STRAYS = 0.25  # With a greater share, the series is radial, or several stacks.
 _SAME_PLACE = 1e-4  # Millimetres.
 _TO_NIFTI_AXES = np.array([[-1], [-1], [1]])  # DICOM counts towards the left and the back.
+# These hold pixels, but are no slices of the scan that they lie beside.
+_DRAWN_ON_A_SCAN = {
+    "RT Dose Storage",
+    "Segmentation Storage",
+    "Label Map Segmentation Storage",
+    "Parametric Map Storage",
+}
 
 
 class Tags(NamedTuple):
@@ -63,12 +70,14 @@ def read_tags(source: Source) -> Tags:
 
 
 def only_slices(tags: dict[str, Tags]) -> dict[str, Tags]:
-    """Without reports, plans and contours, unless there is nothing else.
+    """Without reports, plans, contours, doses and segmentations, unless there is nothing else.
 
     A damaged slice may seem to hold no image too. But it has the class of the other slices, or
     its header does not read as far as its series.
     """
     classes = {each.sop_class for each in tags.values() if each.is_image}
+    if classes - _DRAWN_ON_A_SCAN - {""}:
+        classes -= _DRAWN_ON_A_SCAN
     return {
         name: each
         for name, each in tags.items()
