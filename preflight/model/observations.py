@@ -30,6 +30,7 @@ class Observation(StrEnum):
     HUGE_IMAGE = "huge-image"
     NON_FINITE = "non-finite"
     UNWRITTEN_CHUNK = "unwritten-chunk"
+    UNREAD_DATA = "unread-data"
     TORN = "torn"
     SERIES_GAP = "series-gap"
     DEPTH_RISK = "loader-risk/depth"  # Its part about bit depth, which is expected of a target.
@@ -48,6 +49,7 @@ REMARKS = frozenset(
         Observation.NON_FINITE,
         Observation.SERIES_GAP,
         Observation.UNWRITTEN_CHUNK,
+        Observation.UNREAD_DATA,
     }
 )
 # These say nothing lasting about the item.
