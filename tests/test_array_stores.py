@@ -266,3 +266,58 @@ def test_the_labels_of_three_boxes_are_not_multi_hot(tmp_path):
     np.savez(tmp_path / "a.npz", x=packing.pictures(2), boxes=boxes, labels=[[1, 1, 1], [0, 1, 0]])
     report = preflight.check(tmp_path / "a.npz", box_format="xyxy")
     assert report.summary["classes"]["all"].keys() == {"0", "1"}
+
+
+def test_labels_that_were_never_written_are_no_class_0(tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["images"] = packing.pictures(6)
+        file.create_dataset("labels", (6,), "i4", chunks=(2,))[:4] = [0, 0, 1, 1]
+        file.create_dataset("spare", (6,), "i4")
+    with h5py.File(tmp_path / "y.h5", "w") as file:
+        file.create_dataset("y", (6,), "i4")
+    unwritten = [("unwritten-chunk", f"a.h5::labels/{n}") for n in (4, 5)]
+    assert found(preflight.check(path, grid=0)) == unwritten
+    partners = [fault[:2] for fault in opened(path, label="y.h5").store_faults]
+    assert partners[2:] == [("unwritten-chunk", f"y.h5::y/{n}") for n in range(6)]
+
+
+def test_zarr_labels_may_be_a_run_of_class_0(tmp_path):
+    group = zarr.open_group(tmp_path / "a.zarr", mode="w")
+    group.create_array("images", data=packing.pictures(4))
+    group.create_array("labels", data=np.array([0, 0, 1, 1]), chunks=(2,))
+    assert not opened(tmp_path / "a.zarr").store_faults
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("version", [2, 3])
+def test_consolidated_metadata_must_be_current(version, tmp_path):
+    group = zarr.open_group(path := tmp_path / "a.zarr", mode="w", zarr_format=version)
+    images = group.create_array("train/images", data=packing.pictures(2))
+    zarr.consolidate_metadata(path)
+    assert not opened(path).store_faults
+    images.append(packing.pictures(1))
+    assert len(zarr.open_group(path)["train/images"][:]) == 2
+    (fault,) = opened(path).store_faults
+    assert fault.rule == "damaged-store" and "'train/images'" in fault.message
+
+
+def test_the_rest_of_an_npy_that_was_saved_to_twice_is_named(tmp_path):
+    for name, values in {"x.npy": packing.pictures(2), "one.npy": packing.pictures(1)[0]}.items():
+        with (tmp_path / name).open("wb") as file:
+            np.save(file, values)
+            np.save(file, values)
+    write_csv(tmp_path / "files.csv", ["path"], [["one.npy"]])
+    write_csv(tmp_path / "records.csv", ["path"], [["x.npy::0"]])
+    for manifest, store in {
+        "x.npy": "x.npy",
+        "files.csv": "one.npy",
+        "records.csv": "x.npy",
+    }.items():
+        assert found(preflight.check(tmp_path / manifest, grid=0)) == [("unread-data", store)]
+
+
+def test_records_beyond_the_header_of_an_npy_are_named(tmp_path):
+    np.save(path := tmp_path / "x.npy", packing.pictures(2))
+    path.write_bytes(path.read_bytes() + packing.pictures(1).tobytes())
+    (fault,) = opened(path).store_faults
+    assert fault.rule == "unread-data" and "3,840 bytes follow" in fault.message

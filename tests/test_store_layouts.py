@@ -164,3 +164,49 @@ def test_the_recipe_reads_the_views_that_polars_writes(tmp_path):
     names = {"store": str(tmp_path / "a"), "rows": {"index": [0, 2]}}
     exec(opened(tmp_path / "a").recipe, names)
     assert names["records"]["image"].to_pylist() == [jpeg(0), jpeg(2)]
+
+
+def test_an_unused_feature_of_another_type_keeps_its_record(tmp_path):
+    path = write_records(tmp_path / "a", [{"age": each} for each in (30, 41.5, 52)])
+    assert faults(opened(path)) == [("loader-risk", "a::age/1", 1)]
+    assert faults(opened(path, label="age")) == [("corrupt", "a::age/1", 1)]
+
+
+def boxes_by_corner(count):
+    corners = {"xmin": 0.1, "ymin": 0.1, "xmax": 0.5, "ymax": 0.5}
+    return {f"image/object/bbox/{name}": [value] * count for name, value in corners.items()}
+
+
+@pytest.mark.parametrize(
+    ("boxes", "feature"),
+    [
+        (boxes_by_corner(2), "image/object/class/label"),
+        ({"objects/bbox": [0.1, 0.1, 0.5, 0.5] * 2}, "objects/label"),
+        ({"boxes": [1.0, 1.0, 9.0, 9.0] * 2}, "classes"),
+    ],
+)
+def test_each_box_needs_one_class(boxes, feature, tmp_path):
+    records = [boxes | {feature: [1] * count} for count in (2, 1, 2, 3, 2)]
+    assert faults(opened(write_records(tmp_path / "a", records))) == [
+        ("count-mismatch", f"a::{feature}/{n}", n) for n in (1, 3)
+    ]
+
+
+def test_a_label_of_the_picture_is_not_held_against_its_boxes(tmp_path):
+    records = [{"boxes": [1.0, 1.0, 9.0, 9.0] * count, "label": 1} for count in (1, 1, 1, 2)]
+    assert not faults(opened(write_records(tmp_path / "a", records)))
+
+
+@pytest.mark.parametrize("newer_is_cut", [True, False])
+def test_the_last_member_of_a_name_counts(newer_is_cut, tmp_path):
+    older, newer = (jpeg(1), jpeg(1)[:400]) if newer_is_cut else (jpeg(1)[:400], jpeg(1))
+    members = [("1.jpg", older), ("2.jpg", jpeg(2)), ("1.jpg", newer)]
+    packing.tar_of(tmp_path / "a.tar", members)
+    report = preflight.check(tmp_path / "a.tar", grid=0)
+    assert [path for _, path in errors(report)] == (["a.tar::1.jpg"] if newer_is_cut else [])
+    names = {"store": tmp_path / "a.tar", "rows": {"path": ["1.jpg"]}}
+    exec(opened(tmp_path / "a.tar").recipe, names)
+    assert list(names["records"]) == [newer]
+    names["archive"].close()
+    packing.tar_of(tmp_path / "a.tgz", members, "w:gz")
+    assert faults(opened(tmp_path / "a.tgz")) == [("unread-data", "a.tgz", -1)]

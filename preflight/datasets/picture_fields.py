@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 
-from preflight.datasets.names import is_like_masks, split_words
+from preflight.datasets.names import is_like_masks, split_words, words
 from preflight.decode import formats
 from preflight.errors import PreflightError
 from preflight.items.catalogue import ONE_PICTURE_EACH, Catalogue, Field
@@ -12,6 +12,8 @@ from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.wording import shorten
 
 EITHER = ";"  # As in webdataset's to_tuple("jpg;png").
+_LABEL_WORDS = {"class", "classe", "cls", "category", "target", "y", "box", "boxe", "bbox", "bboxe"}
+_ABOUT_LABELS = {"name", "map", "weight", "count", "num", "size", "format"}  # As in class_names.
 _IMAGE_ARRAY = re.compile(r"(?i)(image|img|rgb)s?\.npy")
 
 
@@ -53,6 +55,14 @@ def items_of(catalogue: Catalogue, name: str, count: int) -> list[str]:
 
 def are_masks(name: str) -> bool:
     return is_like_masks(name) or bool(re.search(r"(?i)mask|segm", name))
+
+
+def are_labels(name: str) -> bool:
+    """Whether a field or a store is named like classes, boxes or masks."""
+    found = words(name)
+    if found & _ABOUT_LABELS:
+        return False
+    return are_masks(name) or bool(found & _LABEL_WORDS)
 
 
 def images_among(pictures: Iterable[str]) -> list[str]:

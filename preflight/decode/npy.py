@@ -81,6 +81,8 @@ def _describe(reading: Reading) -> NpyArray:
         raise unread("a NumPy .npy array of text, dates or named fields")
     if not array.length * array.record_bytes:
         raise Unknown(Observation.NOT_AN_IMAGE, "The array holds no values. Save it again.")
+    if surplus := array.surplus():
+        reading.note(Observation.UNREAD_DATA, surplus)
     return array
 
 

@@ -6,7 +6,6 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from preflight.model.observations import Observation
 from preflight.model.wording import shorten
 
 HEADS, HEAD_LENGTH = 16, 132  # So many first bytes, of so many values, tell what a field holds.
@@ -42,8 +41,9 @@ class RecordFault(NamedTuple):
 
     record: int
     item: str
-    observation: Observation
+    rule: str
     message: str
+    field: str = ""  # If set, the fault harms only a loader that reads this field.
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ class Catalogue:
     damage: str = ""  # Why the usual reader does not get through it, or gets wrong bytes.
     faults: Sequence[RecordFault] = ()
     notes: Sequence[str] = ()
+    unread: Sequence[str] = ()  # What it holds beyond its items, and how to check that.
     refused: Mapping[str, str] = field(default_factory=dict)  # Why these fields are not read.
     # A line of imports, then lines that read the kept `rows` of `store`. IMAGE stands for a column.
     recipe: str = ""

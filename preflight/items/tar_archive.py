@@ -2,12 +2,14 @@
 
 import posixpath
 import tarfile
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from preflight.items.catalogue import Catalogue, RecordFault
 from preflight.items.container import Container, absent, damaged, require_room
+from preflight.items.local import LocalSource
 from preflight.items.locations import member_name
 from preflight.items.source import BLOCK_BYTES, MemorySource, Source, Stretch
 from preflight.items.stream import STRAY_BYTES, Stream
@@ -18,9 +20,14 @@ from preflight.model.wording import shorten
 _BLOCK = tarfile.BLOCKSIZE
 _LONGEST_HEADER = 1 << 20
 _MOST_LINKS = 8
+_LONGEST_PADDING = 4 << 20
 _SEQUEL = (
-    "Another tar follows the end of a tar. It is not checked, and most readers do not see it. "
+    "Another tar follows the end of this one. It is not checked, and most readers do not see it. "
     "Join tars with tar --concatenate, not cat."
+)
+_NEWER_MEMBERS = (
+    "Some names, such as {}, occur twice. Readers give the last member of a name, but only the "
+    "first is checked here. Unpack the tar, and check the folder."
 )
 _RECIPE = """\
 import itertools, pandas, posixpath, tarfile
@@ -28,6 +35,11 @@ names = set(rows["IMAGE"])
 archive = tarfile.open(store, "r|*")
 kept = (each for each in archive if posixpath.normpath(each.name) in names)
 records = (archive.extractfile(each).read() for each in itertools.islice(kept, len(names)))"""
+_RECIPE_IF_REPEATED = """\
+import pandas, posixpath, tarfile
+archive = tarfile.open(store)
+members = {posixpath.normpath(each.name): each for each in archive}
+records = (archive.extractfile(members[name]).read() for name in rows["IMAGE"])"""
 
 
 class _Entry(NamedTuple):
@@ -38,7 +50,11 @@ class _Entry(NamedTuple):
 
 
 class TarArchive(Container):
-    """Headers are read only as far as the member that is asked for."""
+    """Of members with one name the last counts, as for tar -x and tarfile.
+
+    Finding it takes all headers. In a compressed or remote tar that would double the reading,
+    so there the first counts, and headers are read only as far as the member that is asked for.
+    """
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
@@ -48,7 +64,8 @@ class TarArchive(Container):
         self._entries: dict[str, _Entry] = {}
         self._repeated = ""
         self._early_end = ""  # Why the list of members stops before the tar's closing block.
-        self._has_sequel = False
+        self._end = 0  # Of the last member.
+        self._last_counts = isinstance(source, LocalSource) and not self._stream.compression
         self._unread = self._walk()
 
     @staticmethod
@@ -65,6 +82,8 @@ class TarArchive(Container):
                 # GNU tar writes a file that it is given twice as a link.
                 if header.isreg() and is_in_a_sample(last):
                     self._repeated = self._repeated or last
+                if header.isreg() and self._last_counts:
+                    self._entries[last] = _entry(header, last)
             elif header.isreg() or header.issym() or header.islnk():
                 self._entries[last] = _entry(header, last)
                 yield last
@@ -72,9 +91,16 @@ class TarArchive(Container):
         if closing != bytes(_BLOCK):
             fault = self._stream.fault or ("has a bad header" if len(closing) == _BLOCK else "")
             self._early_end = f"The tar {fault or 'is cut'} after its member {shorten(last, 60)}"
-        # Writers fill up their last record of 20 blocks.
-        after = end + 2 * _BLOCK + -(end + 2 * _BLOCK) % tarfile.RECORDSIZE
-        self._has_sequel = not self._early_end and _is_header(self._stream.read_at(after, _BLOCK))
+        self._end = end
+
+    def _has_sequel(self) -> bool:
+        """Whether another tar follows the zeros, of which each writer adds its own number."""
+        for offset in range(self._end, self._end + _LONGEST_PADDING, tarfile.RECORDSIZE):
+            padding = self._stream.read_at(offset, tarfile.RECORDSIZE)
+            zeros = len(padding) - len(padding.lstrip(b"\0"))
+            if zeros < tarfile.RECORDSIZE:
+                return _is_header(self._stream.read_at(offset + zeros, _BLOCK))
+        return False
 
     def catalogue(self) -> Catalogue:
         samples, faults = Grouping(self.source.name), []
@@ -84,11 +110,15 @@ class TarArchive(Container):
             if not link and not self._stream.reaches(start + size):
                 failure = self._cut_inside()
                 faults.append(RecordFault(record, name, failure.observation, failure.message))
+        unread = []
+        if self._repeated and not self._last_counts:
+            unread.append(_NEWER_MEMBERS.format(shorten(self._repeated, 60)))
+        if not self._early_end and self._has_sequel():
+            unread.append(_SEQUEL)
         self._stream.finish()
         # No reader of tars minds stray bytes, and bsdtar pads what it writes to a pipe.
         fault = "" if self._stream.fault == STRAY_BYTES else self._stream.fault
         damage = self._early_end or (fault and f"The compressed tar {fault}, at an unknown place")
-        repeated = "Some names occur twice in a tar, and only the first of each is checked."
         archive = Catalogue(
             members=sorted(self._entries, key=lambda name: self._target(name).start),
             access=self._access_after(1 << 62 if self._stream.compression else 0),
@@ -96,8 +126,8 @@ class TarArchive(Container):
             damage=damage and damaged(damage).message,
             faults=faults,
             repeated=self._repeated,
-            notes=[repeated] * bool(self._repeated) + [_SEQUEL] * self._has_sequel,
-            recipe=_RECIPE,
+            unread=unread,
+            recipe=_RECIPE_IF_REPEATED if self._repeated else _RECIPE,
         )
         return samples.describe(archive) or replace(
             archive, faults=[fault._replace(record=-1) for fault in faults]
@@ -105,6 +135,8 @@ class TarArchive(Container):
 
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
         self._stream.on_progress = on_progress
+        if self._last_counts:
+            deque(self._unread, maxlen=0)
         if not self._find(member):
             if self._early_end:
                 raise damaged(f"{self._early_end}, so this one is lost")

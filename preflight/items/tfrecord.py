@@ -199,7 +199,7 @@ def _of_another_kind(kinds: _Kinds) -> Iterator[RecordFault]:
                 "so TensorFlow fails to parse it. Write it again."
             )
             for n in records[kind]:
-                yield RecordFault(n, f"{name}/{n}", Observation.CORRUPT, message)
+                yield RecordFault(n, f"{name}/{n}", Observation.CORRUPT, message, name)
 
 
 def _list_feature(

@@ -32,7 +32,7 @@ _APART = (
     "again with tar --sort=name. If you only unpack the tar, no harm is done."
 )
 _TWICE = (
-    "{} occurs twice. Side by side, they stop webdataset; apart, the second is not "
+    "{} occurs twice. Side by side, they stop webdataset; apart, only one of them is "
     "checked. Write the tar again, with a key of its own for each sample."
 )
 
@@ -77,7 +77,9 @@ class Grouping:
             except (ValueError, RecursionError):
                 what = _DECODED[kind][0]
                 message = f"It is not {what}, so webdataset fails to decode it. Write it again."
-                self._faults.append(RecordFault(record, name, Observation.CORRUPT, message))
+                # A class or a JSON holds the labels. A loader may well leave the others undecoded.
+                field = "" if kind in ("cls", "json") else ending
+                self._faults.append(RecordFault(record, name, Observation.CORRUPT, message, field))
         return record
 
     def _add_value(self, ending: str, kind: str, record: int, content: bytes) -> None:
@@ -112,9 +114,7 @@ class Grouping:
             recipe=_RECIPE,
         )
         if archive.repeated:
-            return _misread(
-                replace(samples, notes=[]), _TWICE.format(shorten(archive.repeated, 60))
-            )
+            return _misread(samples, _TWICE.format(shorten(archive.repeated, 60)))
         if not self._is_apart:
             return samples
         if self._is_named_like_a_shard or "cls" in self._endings:

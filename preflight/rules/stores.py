@@ -18,6 +18,8 @@ def store_faults(data: Evidence, name: str) -> Iterator[Outcome]:
     listed = data.dataset.store_faults if data.dataset else ()
     if not (faults := [fault for fault in listed if fault.rule == name]):
         return
+    if name in (UNREAD_DATA, UNREAD_LABELS):
+        faults = _one_for_each_file(faults)
     damaged = data.observed(Observation.DAMAGED_STORE)
     explained = np.any([np.isin(role.items, damaged) for role in data.roles], axis=0)
     blamed = {data.paths[item].partition(INSIDE)[0] for item in damaged.tolist()}
@@ -29,6 +31,17 @@ def store_faults(data: Evidence, name: str) -> Iterator[Outcome]:
             continue
         if fault.row < 0 or (data.kept[fault.row] and not explained[fault.row]):
             yield DatasetHit(fault.message + _consequence(data, fault), fault.path, row=fault.row)
+
+
+def _one_for_each_file(faults: list[StoreFault]) -> list[StoreFault]:
+    messages: dict[str, list[str]] = {}
+    for fault in faults:
+        messages.setdefault(fault.path, []).append(fault.message)
+    rule_name = faults[0].rule
+    return [
+        StoreFault(rule_name, path, " ".join(dict.fromkeys(texts)))
+        for path, texts in messages.items()
+    ]
 
 
 def _consequence(data: Evidence, fault: StoreFault) -> str:
@@ -53,7 +66,8 @@ def unpartnered(data: Evidence) -> set[str]:
     Severity.ERROR,
     Phase.EXPECTATION,
     meaning="Stores or fields that pair by position differ in length, or a table with {#} differs "
-    "from its store. Rows without a partner are rejected.",
+    "from its store, or a record has more or fewer classes than boxes. Rows without a "
+    "partner are rejected.",
     why="The last batch fails, and from wherever the extra record lies, every pair is wrong.",
     remedy="Write both again from one list of files.",
 )
@@ -70,7 +84,10 @@ def count_mismatch(data: Evidence) -> Iterator[Outcome]:
     remedy="Check it as the message says. If you do not train on it, nothing is needed.",
 )
 def unread_data(data: Evidence) -> Iterator[Outcome]:
-    return iter(())  # Readers list these among the dataset's store_faults.
+    """Reports what workers saw. Readers list theirs among the dataset's store_faults."""
+    if messages := data.facts.observed.get(Observation.UNREAD_DATA):
+        for role in data.roles:
+            yield data.hits_of(role, messages)
 
 
 @rule(

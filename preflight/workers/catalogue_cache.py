@@ -8,7 +8,6 @@ from pathlib import Path
 from preflight.items.catalogue import Access, Catalogue, Field, RecordFault
 from preflight.items.container import Container
 from preflight.items.locations import inside
-from preflight.model.observations import Observation
 from preflight.workers.cache import Cache, Entry
 from preflight.workers.protocol import Request, Setup
 
@@ -73,8 +72,5 @@ def _unpack(packed: bytes) -> Catalogue:
     for name, field in plain["fields"].items():
         plain["fields"][name] = Field(**field | {"heads": list(map(bytes.fromhex, field["heads"]))})
     plain["access"] = Access[plain["access"]]
-    plain["faults"] = [
-        RecordFault(record, item, Observation(seen), message)
-        for record, item, seen, message in plain["faults"]
-    ]
+    plain["faults"] = [RecordFault(*fault) for fault in plain["faults"]]
     return Catalogue(**plain)

@@ -234,8 +234,15 @@ def test_a_short_run_of_the_fuzzer(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["tar", "tar.gz"])
-def test_tars_that_were_joined_with_cat_get_a_note(kind, tmp_path):
+def test_tars_that_were_joined_with_cat_are_seen(kind, tmp_path):
     packing.PACKERS[kind](path := tmp_path / "a", samples(2))
-    assert not catalogue_of(path).notes
+    assert not catalogue_of(path).unread
     path.write_bytes(path.read_bytes() * 2)
-    assert "Another tar follows" in catalogue_of(path).notes[0]
+    assert "Another tar follows" in catalogue_of(path).unread[0]
+
+
+@pytest.mark.parametrize("zero_blocks", [2, 3, 126])
+def test_a_joined_tar_is_seen_after_any_padding(zero_blocks, tmp_path):
+    packing.tar_of(path := tmp_path / "a", [("a.jpg", b"?" * 512)])
+    path.write_bytes((path.read_bytes()[:1024] + bytes(512 * zero_blocks)) * 2)
+    assert "Another tar follows" in catalogue_of(path).unread[0]

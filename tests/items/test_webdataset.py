@@ -80,7 +80,7 @@ def test_a_repeated_key_blames_the_shard_and_no_row(keys, read, tmp_path):
 
 def test_a_repeated_key_among_bare_pictures_counts_once_they_are_samples(tmp_path):
     tar_of(tmp_path / "a.tar", members("abb")[::2])
-    assert "occur twice" in notes(preflight.check(tmp_path / "a.tar"))
+    assert preflight.check(tmp_path / "a.tar").ok
     assert errors(preflight.check(tmp_path / "a.tar", image="jpg")) == [("damaged-store", "a.tar")]
 
 
@@ -107,8 +107,9 @@ def test_what_webdataset_passes_over_may_repeat_and_lie_between(tmp_path):
 )
 def test_a_value_is_corrupt_if_webdataset_fails_to_decode_it(ending, content, is_sound, tmp_path):
     tar_of(tmp_path / "a.tar", [*members("ab", ending)[:-1], (f"b.{ending}", content)])
-    report = preflight.check(tmp_path / "a.tar")
-    assert errors(report) == ([] if is_sound else [("corrupt", f"a.tar::b.{ending}")])
+    report = preflight.check(tmp_path / "a.tar", label=ending)
+    corrupt = [path for rule, path in errors(report) if rule == "corrupt"]
+    assert corrupt == ([] if is_sound else [f"a.tar::b.{ending}"])
     assert webdataset_reads(tmp_path / "a.tar", ending) == (2 if is_sound else None)
 
 
@@ -127,3 +128,9 @@ def test_an_array_is_the_image_only_where_no_picture_is(endings, flags, tmp_path
     tar_of(tmp_path / "a.tar", [(f"a.{each}", contents[each[-3:]]) for each in endings.split()])
     found = preflight.check(tmp_path / "a.tar").summary["flags"]
     assert " ".join(found).partition(" --warn")[0] == flags
+
+
+def test_a_text_that_is_no_label_keeps_its_row(tmp_path):
+    tar_of(tmp_path / "a.tar", [*members("ab", "txt")[:-1], ("b.txt", "café".encode("latin-1"))])
+    report = preflight.check(tmp_path / "a.tar")
+    assert report.kept == [0, 1] and "not UTF-8" in messages(report, "loader-risk")[0]

@@ -25,6 +25,6 @@ def test_an_unchanged_shard_is_listed_once(kind, tmp_path):
 
     calls = []
     cold, warm = listed("1"), listed("1")
-    assert str(vars(warm)) == str(vars(cold)).replace("=()", "=[]").replace(": ()", ": []")
+    assert vars(warm) == {name: [] if each == () else each for name, each in vars(cold).items()}
     listed("2")
     assert calls == ["1", "2"]

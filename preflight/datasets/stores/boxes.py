@@ -1,12 +1,16 @@
 """Gather the fields that hold a record's boxes and their classes into one, as a table has it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from preflight.items.catalogue import Catalogue, Field
+from preflight.datasets.picture_fields import are_labels
+from preflight.items.catalogue import Catalogue, Field, RecordFault
 from preflight.model.majority import mostly
+from preflight.model.stores import COUNT_MISMATCH
+from preflight.model.wording import shorten
 
 _COLUMN = "objects"
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -18,6 +22,7 @@ _BOXES = re.compile(r"(.*[/._])?b?box(es)?", re.IGNORECASE)
 
 
 def with_objects(catalogue: Catalogue, shard_name: str) -> Catalogue:
+    catalogue = replace(catalogue, faults=list(_with_box_faults(catalogue)))
     fields = dict(catalogue.fields)
     if catalogue.kind.startswith("TFRecord"):  # It has no lists of lists.
         for name in filter(_BOXES.fullmatch, fields):
@@ -43,6 +48,52 @@ def with_objects(catalogue: Catalogue, shard_name: str) -> Catalogue:
         return replace(catalogue, fields=fields)
     others = {name: field for name, field in fields.items() if name not in used}
     return replace(catalogue, fields=others | {_COLUMN: Field(len(values), values, is_plain=True)})
+
+
+def _with_box_faults(catalogue: Catalogue) -> Iterator[RecordFault]:
+    """The shard's faults, then the records whose boxes and classes differ in number."""
+    for fault in catalogue.faults:
+        # The corners' fields lose their names below, and are always read.
+        yield fault._replace(field="") if fault.field.startswith(_TF_BOX) else fault
+    plain = {name: field for name, field in catalogue.fields.items() if field.is_plain}
+    is_flat = catalogue.kind.startswith("TFRecord")
+    if _TF_BOX + "xmin" in plain:
+        corners = [_lengths(plain[_TF_BOX + each]) for each in _CORNERS if _TF_BOX + each in plain]
+        box_counts = list(map(max, zip(*corners, strict=True)))
+        for name in filter(plain.__contains__, _TF_CLASSES):
+            yield from _uneven(box_counts, name, plain[name])
+    elif is_flat:
+        for box_name in filter(_BOXES.fullmatch, plain):
+            box_counts = [length // 4 for length in _lengths(plain[box_name])]
+            for name in filter(are_labels, plain):
+                if _is_per_box(box_counts, _lengths(plain[name])):
+                    yield from _uneven(box_counts, name, plain[name])
+    elif _HF_BOX in plain:
+        for name in filter(plain.__contains__, _HF_CLASSES):
+            yield from _uneven(_lengths(plain[_HF_BOX]), name, plain[name])
+
+
+def _lengths(field: Field) -> list[int]:
+    return [len(_as_list(value)) for value in field.values or ()]
+
+
+def _is_per_box(box_counts: list[int], label_counts: list[int]) -> bool:
+    """Only records with several boxes tell a label for each box from one for the picture."""
+    pairs = zip(box_counts, label_counts, strict=True)
+    return mostly(boxes == labels for boxes, labels in pairs if boxes > 1)
+
+
+def _uneven(box_counts: list[int], name: str, classes: Field) -> Iterator[RecordFault]:
+    class_counts = _lengths(classes)
+    if not any(class_counts):  # Writers leave a list empty that they have no use for.
+        return
+    for record, (boxes, count) in enumerate(zip(box_counts, class_counts, strict=True)):
+        if boxes != count:
+            message = (
+                f"Its boxes ({boxes:,}) and their classes in '{shorten(name, 40)}' ({count:,}) "
+                "differ in number. Write the record again, with one class for each box."
+            )
+            yield RecordFault(record, f"{name}/{record}", COUNT_MISMATCH, message)
 
 
 def _unflattened(field: Field, labels: Field, is_named_as_tfds: bool) -> Field:

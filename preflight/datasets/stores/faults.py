@@ -1,6 +1,6 @@
 """What the catalogues show to be wrong, as findings on rows and on stores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from statistics import mode
 
 from preflight.datasets.picture_fields import EITHER
@@ -10,7 +10,7 @@ from preflight.items.container import EmptyStore
 from preflight.items.locations import INSIDE, join, named_stores, split_member
 from preflight.items.storage import Storage
 from preflight.model.observations import Observation
-from preflight.model.stores import COUNT_MISMATCH, StoreFault
+from preflight.model.stores import COUNT_MISMATCH, UNREAD_DATA, StoreFault
 from preflight.model.wording import counted, shorten
 
 _DAMAGED = Observation.DAMAGED_STORE
@@ -23,6 +23,7 @@ def of_shards(shards: Shards) -> Iterator[StoreFault]:
             Observation.EMPTY_FILE if is_empty else failure.observation, name, failure.message
         )
     for name, _, catalogue in shards.opened:
+        yield from of_unread(name, catalogue)
         if catalogue.damage:
             yield StoreFault(_DAMAGED, name, catalogue.damage)
         elif (
@@ -32,6 +33,11 @@ def of_shards(shards: Shards) -> Iterator[StoreFault]:
         ):
             yield StoreFault(Observation.EMPTY_FILE, name, "It holds no record. Write it again.")
     yield from _of_namesakes(shards.opened)
+
+
+def of_unread(store: str, catalogue: Catalogue) -> Iterator[StoreFault]:
+    for message in catalogue.unread:
+        yield StoreFault(UNREAD_DATA, store, message)
 
 
 def _of_namesakes(shards: list[Shard]) -> Iterator[StoreFault]:
@@ -46,19 +52,29 @@ def _of_namesakes(shards: list[Shard]) -> Iterator[StoreFault]:
             yield StoreFault(_DAMAGED, name, f"{message} Write it as they are.")
 
 
-def of_records(shard: Shard, first: int, count: int, image: str) -> Iterator[StoreFault]:
-    for record, item, observation, message in shard.catalogue.faults:
-        if 0 <= record < count:
-            item = item or shard.catalogue.item(image.partition(EITHER)[0], record)
-            yield StoreFault(observation, shard.name + INSIDE + item, message, first + record)
+def of_records(
+    shard: Shard, first: int, count: int, image: str, used: Collection[str]
+) -> Iterator[StoreFault]:
+    """A fault in a field beyond the image and the used ones rejects no row."""
+    for record, item, rule, message, field in shard.catalogue.faults:
+        if not 0 <= record < count:
+            continue
+        if field and field != image and field not in used:
+            if not shard.catalogue.is_shard:
+                continue  # In a group of arrays, it may belong to other rows than these.
+            rule = Observation.LOADER_RISK
+            message += " No harm is done if your loader does not decode this field."
+        item = item or shard.catalogue.item(image.partition(EITHER)[0], record)
+        yield StoreFault(rule, shard.name + INSIDE + item, message, first + record)
 
 
 def of_labels(shard: Shard, label: str, first: int, count: int) -> Iterator[StoreFault]:
     catalogue = shard.catalogue
     field = catalogue.fields.get(label)
     message = f"The record has no '{shorten(label, 40)}'. Write it again, or leave it out."
+    explained = {fault.record for fault in catalogue.faults if fault.field == label}
     for index in range(min(count, field.length) if field else count):
-        if not (field and field.has(index)):
+        if not (field and field.has(index)) and index not in explained:
             path = shard.name + INSIDE + catalogue.item(label, index)
             if catalogue.damage and catalogue.keys and index == count - 1:
                 yield StoreFault(_DAMAGED, path, catalogue.damage, first + index)
@@ -90,5 +106,7 @@ def of_named_stores(root: str, paths: Sequence[str], storage: Storage) -> Iterat
     for name, found in zip(stores, storage.catalogues(list(stores.values())), strict=True):
         if not isinstance(found, Catalogue):
             continue
-        if found.damage and all(fault.observation != _DAMAGED for fault in found.faults):
+        yield from of_unread(name, found)
+        is_explained = any(fault.rule == _DAMAGED and not fault.field for fault in found.faults)
+        if found.damage and not is_explained:
             yield StoreFault(_DAMAGED, name, found.damage)

@@ -16,6 +16,7 @@ from preflight.datasets.named import Named
 from preflight.datasets.names import names_image, split_words
 from preflight.datasets.picture_fields import (
     EITHER,
+    are_labels,
     choose_image,
     items_of,
     picture_fields,
@@ -138,7 +139,9 @@ def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -
         dataset.notes.append(
             f"The annotations in {shorten(first.name)} are not checked. Name one archive at a time."
         )
-    dataset.recipe = first.catalogue.recipe.replace("IMAGE", "path")
+    # The lines for a tar that repeats a name also fit the others.
+    fitting = next((each for each in archives if each.catalogue.repeated), first)
+    dataset.recipe = fitting.catalogue.recipe.replace("IMAGE", "path")
     return dataset
 
 
@@ -212,7 +215,7 @@ class _Records:
         ]
         rows = chain.from_iterable(self._rows(fields, splits))
         dataset = _compose(self._name, location, columns, rows)
-        dataset.store_faults += self._faults()
+        dataset.store_faults += self._faults(fields)
         unlabelled = np.repeat(list(map(bool, self._withheld)), self._counts)
         lost = (
             each
@@ -300,10 +303,11 @@ class _Records:
             yield zip(repeat(shard.name), map(str, range(count)), *columns)
             first += count
 
-    def _faults(self) -> Iterator[StoreFault]:
+    def _faults(self, shown: list[str]) -> Iterator[StoreFault]:
+        used = {*self._roles, self._label or "", *filter(are_labels, shown)}
         first = 0
         for shard, count, withheld in zip(self._shards, self._counts, self._withheld, strict=True):
-            yield from faults.of_records(shard, first, count, self._image or "")
+            yield from faults.of_records(shard, first, count, self._image or "", used)
             for name in dict.fromkeys([*self._roles, *filter(None, [self._label])]):
                 if name in shard.catalogue.fields and not shard.catalogue.keys:
                     yield from faults.of_counts(shard, name, count, first)
@@ -312,7 +316,8 @@ class _Records:
             first += count
         for partner in self._partners.values():
             yield from faults.of_counts(partner.shard, partner.field, first)
-            yield from faults.of_records(partner.shard, 0, first, partner.field)
+            yield from faults.of_records(partner.shard, 0, first, partner.field, ())
+            yield from faults.of_unread(partner.shard.name, partner.shard.catalogue)
 
 
 def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> PreflightError:

@@ -11,7 +11,7 @@ import numpy as np
 
 from preflight.datasets.columns import read_columns
 from preflight.datasets.names import is_like_pictures, names_file, names_image
-from preflight.datasets.picture_fields import images_among, items_of, picture_fields
+from preflight.datasets.picture_fields import are_labels, images_among, items_of, picture_fields
 from preflight.datasets.stores import faults
 from preflight.datasets.stores.shards import Shard
 from preflight.items.catalogue import Catalogue
@@ -109,10 +109,14 @@ def _pictures(catalogue: Catalogue) -> list[str]:
 
 
 def _faults(shard: Shard, row: int) -> Iterator[StoreFault]:
+    yield from faults.of_unread(shard.name, shard.catalogue)
     if shard.catalogue.damage:
         yield StoreFault(Observation.DAMAGED_STORE, shard.name, shard.catalogue.damage, row)
     else:
-        yield from (each._replace(row=row) for each in faults.of_records(shard, 0, 1 << 62, ""))
+        fields = shard.catalogue.fields
+        used = {*picture_fields([shard.catalogue]), *filter(are_labels, fields)}
+        for fault in faults.of_records(shard, 0, 1 << 62, "", used):
+            yield fault._replace(row=row)
 
 
 class RecordRows(Dataset):

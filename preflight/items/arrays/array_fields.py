@@ -16,6 +16,11 @@ from preflight.model.observations import Failure, Observation
 _MOST_IN_A_CELL = 128
 _MOST_VALUES = 20_000_000
 _RECORDS_AT_ONCE = 4096
+_UNWRITTEN = Failure(
+    Observation.UNWRITTEN_CHUNK,
+    "This value lies in a chunk that was never written, so it reads as the fill value, mostly 0. "
+    "Write or copy the store again, or leave the record out.",
+)
 
 
 def as_file(record: object) -> bytes | None:
@@ -49,7 +54,7 @@ def widest_features(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
 
 
 def fill(field: Field, array: Array) -> dict[int, Failure]:
-    """Gives the field its values or its heads. Returns the records whose values are damaged."""
+    """Gives the field its values or its heads. Returns the records with doubtful values."""
     width = math.prod(array.shape[1:])
     if array.dtype.kind in "OSV" and width == 1:
         field.heads = _heads(array)
@@ -62,7 +67,11 @@ def fill(field: Field, array: Array) -> dict[int, Failure]:
     edges = sorted({*range(0, array.length, step), array.cut_at, array.length})
     for start, stop in pairwise(edges):
         try:
-            values += _cells(array.read(start, stop, lambda: None))
+            records = array.read(start, stop, lambda: None)
+            # Where the writer omits such chunks, they are just a run of class 0.
+            if records.size and not array.omits_fill and array.is_unwritten(start, records):
+                faults.update(dict.fromkeys(range(start, stop), _UNWRITTEN))
+            values += _cells(records)
         except Failure as failure:
             if failure.observation != Observation.DAMAGED_STORE:
                 raise

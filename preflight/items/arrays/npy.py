@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib import format as npy_format
 
 from preflight.items.arrays.array import Array, Values, library_call, pickled, sizes
 from preflight.items.arrays.store import ArrayStore
+from preflight.items.catalogue import Catalogue
 from preflight.items.container import damaged, suffix
 from preflight.items.source import BLOCK_BYTES, Source
 from preflight.model.observations import Failure, Observation
@@ -45,6 +47,24 @@ class NpyArray(Array):
         if (held := source.size - self._start) < self.length * self.record_bytes:
             self.cut_at = 0 if self._is_fortran else held // self.record_bytes
             self.damage = damaged(f"The file is cut in record {self.cut_at}").message
+
+    def surplus(self) -> str:
+        """What the file holds after the array that numpy.load gives, in words."""
+        end = self._start + self.length * self.record_bytes
+        extra_bytes = self._source.size - end
+        if extra_bytes <= 0:
+            return ""
+        if self._source.read_at(end, len(npy_format.MAGIC_PREFIX)) == npy_format.MAGIC_PREFIX:
+            return (
+                "The file was saved to more than once. Only its first array is checked, and "
+                "numpy.load(path) gives only that one. Save each array to a file of its own."
+            )
+        if extra_bytes < self.record_bytes:
+            return ""
+        return (
+            f"{extra_bytes:,} bytes follow the array that its header describes. They are not "
+            "checked, and numpy.load does not give them. Save the whole array again."
+        )
 
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:
         if self.damage and stop > self.cut_at:
@@ -85,6 +105,10 @@ class NpyFile(ArrayStore):
     def recognises(source: Source) -> bool:
         head = source.read_at(0, 6)
         return head == npy_format.MAGIC_PREFIX or (suffix(source) == ".npy" and head[:2] != b"PK")
+
+    def catalogue(self) -> Catalogue:
+        surplus = self._array.surplus()
+        return replace(super().catalogue(), unread=[surplus] if surplus else [])
 
     def _find(self, name: str) -> Array | None:
         return None if name else self._array

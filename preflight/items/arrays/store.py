@@ -72,9 +72,12 @@ class ArrayStore(Container):
                 continue
             shapes[name] = array.shape if array.dtype.kind in NUMBERS else ()
             share_chunks = share_chunks or array.chunks[:1] > (1,)
-            damage = damage or array.damage or next((each.message for each in lost.values()), "")
-            if not name:  # In a group, the array may belong to other rows than those checked.
-                faults = [RecordFault(n, "", e.observation, e.message) for n, e in lost.items()]
+            damage = damage or array.damage
+            for record, fault in lost.items():
+                item = f"{name}/{record}" if name else ""
+                faults.append(RecordFault(record, item, fault.observation, fault.message, name))
+                if fault.observation == Observation.DAMAGED_STORE:
+                    damage = damage or fault.message
         if refused and not shapes:
             raise next(iter(refused.values()))
         self._turn_labels(fields, shapes)

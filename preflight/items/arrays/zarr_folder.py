@@ -3,19 +3,27 @@
 import json
 import posixpath
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from preflight.items.arrays.array import Array, outside, pickled
 from preflight.items.arrays.folder import ZARR_MARKERS, Folder, FolderStore
+from preflight.items.catalogue import Catalogue
 from preflight.items.container import needs
 from preflight.items.locations import member_name
 from preflight.items.source import Source
 from preflight.model.observations import Failure, Observation
+from preflight.model.wording import shorten
 
 _RECIPE = """\
 import pandas, zarr
 array = zarr.open_array(store, path="IMAGE", mode="r")
 records = map(array.__getitem__, rows["index"])"""
+_LAYOUT_KEYS = ("shape", "dtype", "data_type", "chunks", "chunk_grid")
+_STALE = (
+    "The group's consolidated metadata are out of date for '{}', so zarr.open misses records or "
+    "misreads them. Run zarr.consolidate_metadata on it."
+)
 
 
 class ZarrFolder(FolderStore):
@@ -33,6 +41,25 @@ class ZarrFolder(FolderStore):
     @staticmethod
     def recognises(source: Source) -> bool:
         return isinstance(source, Folder) and source.marker in ZARR_MARKERS
+
+    def catalogue(self) -> Catalogue:
+        catalogue = super().catalogue()
+        if catalogue.damage:
+            return catalogue
+        stale = self._first_stale([*catalogue.fields])
+        return catalogue if stale is None else replace(catalogue, damage=_STALE.format(stale))
+
+    def _first_stale(self, names: list[str]) -> str | None:
+        """An array that the group's consolidated metadata describe wrongly, or not at all."""
+        consolidated = None if "" in names else self._consolidated()
+        if consolidated is None:
+            return None
+        for name in names:
+            listed = consolidated.get(name, {})
+            actual = self._array_description(name) or {}
+            if any(listed.get(key) != actual.get(key) for key in _LAYOUT_KEYS):
+                return shorten(name, 40)
+        return None
 
     def _array_description(self, name: str) -> dict[str, Any] | None:
         found = self._folder.description(posixpath.join(name, self._file))
@@ -56,14 +83,24 @@ class ZarrFolder(FolderStore):
 
     def _consolidated_names(self) -> list[str]:
         """Where folders cannot be listed, as on the web."""
+        if (consolidated := self._consolidated()) is None:
+            message = "The zarr group cannot be listed. Run zarr.consolidate_metadata on it."
+            raise Failure(Observation.UNREADABLE_FILE, message)
+        return list(consolidated)
+
+    def _consolidated(self) -> dict[str, dict[str, Any]] | None:
+        """The group's own copies of its arrays' descriptions, if it keeps any."""
         is_old = self._file == ".zarray"
         found: Any = self._folder.description(".zmetadata" if is_old else self._file)
         try:
-            names = (found if is_old else found["consolidated_metadata"])["metadata"].keys()
+            entries = (found if is_old else found["consolidated_metadata"])["metadata"]
+            return {
+                member_name(posixpath.dirname(name) if is_old else name): {**description}
+                for name, description in entries.items()
+                if not is_old or posixpath.basename(name) == self._file
+            }
         except (LookupError, TypeError, AttributeError):
-            message = "The zarr group cannot be listed. Run zarr.consolidate_metadata on it."
-            raise Failure(Observation.UNREADABLE_FILE, message) from None
-        return [member_name(posixpath.dirname(name) if is_old else name) for name in names]
+            return None
 
     def _find(self, name: str) -> Array | None:
         if self._folder.leads_outside(name):
