@@ -251,6 +251,8 @@ def _echo(text: str) -> None:
 
 
 def _exit_status(result: Result, fail_on: str) -> int:
+    if result.facts.loads.was_interrupted:
+        return INTERRUPTED
     if fail_on == "never":
         return OK
     if result.findings.has_unchecked:

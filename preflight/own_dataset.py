@@ -32,6 +32,7 @@ from preflight.workers.own.pool import SamplePool
 from preflight.workers.protocol import DatasetSpec, Request, Setup
 
 _MOST_SMALL = 200
+_HOW_TO_STOP = "Ctrl-C stops and reports"
 _NAMES = ("str", "str_", "PosixPath", "WindowsPath", "DirEntry")
 _MOST_ROWS = 50_000_000
 _OPTIONS = frozenset(
@@ -107,11 +108,12 @@ class OwnRun:
     def _follow(self) -> tuple[Facts, Flags]:
         settings, length = self.settings, self.pool.traits.length
         expected = min(filter(None, (length, settings.sample)), default=None)
-        with progress_bar(expected, settings.progress, "samples") as on_progress:
+        with progress_bar(expected, settings.progress, "samples", _HOW_TO_STOP) as on_progress:
             facts = self.pool.follow(settings.sample, settings.grid, on_progress)
         count = len(facts.records)
         if facts.loads.cut_at and length and expected:
-            rest = dict.fromkeys(range(count, expected), cut_short(count))
+            message = cut_short(count, facts.loads.was_interrupted)
+            rest = dict.fromkeys(range(count, expected), message)
             facts.observed[Observation.STORAGE_ERROR] = rest
             count += len(rest)
         total = max(count, min(length or 0, _MOST_ROWS)) if count == settings.sample else count

@@ -99,7 +99,8 @@ class Loads:
         self.boxes: dict[int, Boxes] = {}
         self.previews: dict[int, tuple[bytes, ...]] = {}
         self.scan_seconds = 0.0
-        self.cut_at: int | None = None  # The rows that a stream gave, if a failure ended it.
+        self.cut_at: int | None = None  # The rows that a stream gave, if it was ended early.
+        self.was_interrupted = False  # Ctrl-C ended it, and no failure.
         self._codes: dict[tuple[str, Structure], int] = {}
         self._fields: dict[Field, Field] = {}
         self._texts: dict[str, str] = {}
@@ -189,5 +190,7 @@ def item_name(index: int) -> str:
     return f"[{index}]"
 
 
-def cut_short(rows: int) -> str:
+def cut_short(rows: int, was_interrupted: bool) -> str:
+    if was_interrupted:
+        return f"You stopped the stream after [{rows - 1}], so the rest is unchecked."
     return f"The stream cannot go on after its failure at [{rows - 1}], so the rest is unchecked."

@@ -59,9 +59,12 @@ def _columns() -> int:
 
 @contextmanager
 def progress_bar(
-    total: int | None, shown: bool, noun: str = "files"
+    total: int | None, shown: bool, noun: str = "files", how_to_stop: str = ""
 ) -> Iterator[Callable[[float, int], None]]:
-    """Gives a function to call with the items done and those that failed. A stream has no total."""
+    """Gives a function to call with the items done and those that failed.
+
+    A stream has no total, or may run past it. Then no end is in sight, and `how_to_stop` is shown.
+    """
     if not (shown and total != 0 and sys.stderr):
         yield lambda done, errors: None
         return
@@ -86,11 +89,14 @@ def progress_bar(
 
     def update(done: float, errors: int) -> None:
         done = max(done, bar.n)  # A batch that is tried again takes nothing back.
+        postfix = f"errors: {errors:,}"
+        if how_to_stop and (not total or done > total):
+            postfix += f". {how_to_stop}"
         if total:
             done = min(done, total)
             # Rounded down, so that 100% means done.
             bar.set_description_str(f"{int(100 * done / total):3}%", refresh=False)
-        bar.set_postfix_str(f"errors: {errors:,}", refresh=False)
+        bar.set_postfix_str(postfix, refresh=False)
         bar.update(done - bar.n)
 
     try:

@@ -129,10 +129,10 @@ class Supervisor:
         assert self._traits
         return self._traits
 
-    def follow(self, task: Follow) -> Iterator[Loaded]:
+    def follow(self, task: Follow, on_wait: Callable[[], None] = lambda: None) -> Iterator[Loaded]:
         """Each sample of a stream. A fault ends it, since a second try may meet another order."""
         child, heartbeat = self._ready_child()
-        patience, limit = self._patience(heartbeat, lambda _: None), self._limits[True]
+        patience, limit = self._patience(heartbeat, lambda _: on_wait()), self._limits[True]
         reply, due = child.ask(task, patience, limit), 0.0
         while isinstance(reply, Loaded):
             yield reply

@@ -1,5 +1,10 @@
 import itertools
+import json
+import os
 import re
+import signal
+import subprocess
+import sys
 import time
 
 import pytest
@@ -97,6 +102,48 @@ def test_a_while_true_is_endless_only_without_a_way_out():
 
 def test_progress_shows_without_a_total(capsys, monkeypatch):
     monkeypatch.setattr("preflight.outputs.progress._LOG_SECONDS", 0)
-    with progress_bar(None, True, "samples") as update:
+    with progress_bar(None, True, "samples", "Ctrl-C stops") as update:
         update(1200, 3)
-    assert re.search(r"1,200 samples, .*errors: 3", capsys.readouterr().err)
+    assert re.search(r"1,200 samples, .*errors: 3. Ctrl-C stops", capsys.readouterr().err)
+
+
+ENDLESS = """
+import itertools, numpy, time
+
+def make():
+    for position, value in enumerate(itertools.cycle([1, 2])):
+        if position == {stalls_at}:
+            time.sleep(600)
+        yield numpy.full((8, 8, 3), value, "uint8")
+"""
+# The command, with a line of progress for each sample.
+SHOWING_PROGRESS = (
+    "from preflight import cli; from preflight.outputs import progress; "
+    "progress._LOG_SECONDS = 0; cli.main()"
+)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize("stalls_at", [None, 20])
+def test_an_interrupt_gives_the_report_of_an_endless_stream_so_far(tmp_path, stalls_at):
+    (tmp_path / "endless.py").write_text(ENDLESS.format(stalls_at=stalls_at))
+    with subprocess.Popen(
+        [sys.executable, "-c", SHOWING_PROGRESS, "check", "--dataset", "endless:make"],
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test runner in the background hands down an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        progress = next(line for line in process.stderr if line.startswith("20 samples"))
+        process.send_signal(signal.SIGINT)
+        summary, _ = process.communicate(timeout=60)
+    assert "Ctrl-C stops and reports" in progress
+    assert process.returncode == 130
+    assert "No errors" not in summary
+    assert "so the rest is unchecked" in summary
+    report = json.loads((tmp_path / "preflight-report/report.json").read_text())
+    assert report["ok"] is False
+    assert report["rows"]["kept"] >= 20
+    assert report["rules"]["storage-error"]["severity"] == "unchecked"

@@ -26,7 +26,8 @@ _REMEDIES = {
     "decoder-crash": f"Replace the files that these samples read, {_LEAVE_OUT}",
     "timeout": "Find what these samples wait for or, if they are only slow, raise --timeout.",
     "over-limit": "Raise --memory-limit, or load less at once.",
-    "storage-error": "Mend the failure at which the stream ended, and run again.",
+    "storage-error": "Fix what ended the stream, and run again. "
+    "If it has no end, check its start with --sample 1000.",
     "empty-box": "Leave out such boxes after your transforms. torchvision's detectors stop on one.",
     "wrong-size": "Resize the samples in your transforms, or change the expectation.",
     "wrong-mode": 'Convert images as you load them, as with .convert("RGB"). '
@@ -73,9 +74,9 @@ def _rest_of_stream(judge: Judge, data: Evidence) -> Iterator[Outcome]:
     """Of a stream that states no length, the rest has no rows."""
     yield from judge(data)
     if (reached := data.facts.loads.cut_at) and reached == data.samples.checked.sum():
-        yield DatasetHit(cut_short(reached))
+        yield DatasetHit(cut_short(reached, data.facts.loads.was_interrupted))
 
 
 def stream_notice(data: Evidence) -> Iterator[str]:
     if reached := data.facts.loads.cut_at:
-        yield cut_short(reached)
+        yield cut_short(reached, data.facts.loads.was_interrupted)

@@ -18,6 +18,7 @@ from preflight.workers.backend import Backend, Runner, memory_share
 from preflight.workers.cache import Cache
 from preflight.workers.collector import Collector, OnScanProgress
 from preflight.workers.feed import Feed
+from preflight.workers.own.interrupt import Interrupted, deferred_interrupt
 from preflight.workers.pool import Pool
 from preflight.workers.protocol import Answer, Batch, Follow, Loaded, Setup
 from preflight.workers.supervisor import Supervisor
@@ -85,20 +86,30 @@ class SamplePool(Pool):
             first = enumerate(supervisor.follow(Follow(_CANDIDATES, None, 0)))
             self._partner = _usual({row: each.loads[0] for row, each in first if each.loads})
         collector = Collector(0, on_progress)
+        facts = collector.facts
         started = time.monotonic()
         failures: list[Loaded] = []  # Since the last sample.
-        for loaded in supervisor.follow(Follow(most, self._partner, _SHOWN_OF_A_STREAM * grid)):
-            failures.append(loaded)
-            if loaded.loads:
-                while failures:
-                    collector.append(supervisor, failures.pop(0))
+        task = Follow(most, self._partner, _SHOWN_OF_A_STREAM * grid)
+        try:
+            with deferred_interrupt() as raise_if_pressed:
+                for loaded in supervisor.follow(task, raise_if_pressed):
+                    failures.append(loaded)
+                    while loaded.loads and failures:
+                        collector.append(supervisor, failures.pop(0))
+                    raise_if_pressed()
+        except Interrupted:
+            supervisor.close()
+            if not (collector.done or failures):
+                raise KeyboardInterrupt from None
+            facts.loads.was_interrupted = True
         reached = collector.done + len(failures)
         is_complete = not failures or reached in (most, self.traits.length)
+        if facts.loads.was_interrupted:
+            is_complete = False
         # A reader that is stuck on one record repeats its error for ever.
         is_stuck = not is_complete and all(each == failures[0] for each in failures)
         for loaded in failures[:1] if is_stuck else failures:
             collector.append(supervisor, loaded)
-        facts = collector.facts
         facts.records = np.zeros(collector.done, facts.records.dtype)
         facts.loads.cut_at = None if is_complete else collector.done
         facts.loads.scan_seconds = time.monotonic() - started
