@@ -55,7 +55,7 @@ def shown_slices(roles: Sequence[Role], facts: Facts) -> dict[int, int]:
     volumes = {item: Volume.unpack(facts.volumes[item]) for item in facts.volumes}
     shown = {item: volume.shown for item, volume in volumes.items()}
     # A stack that is no volume shows only its first frame, so its row's volumes must follow.
-    frames = np.append(counts, 0)
+    frames = np.pad(counts, (0, 1))  # The last place takes NO_ITEM.
     for stack, role in permutations(roles, 2):
         follows = flags[role.items] & ~flags[stack.items]
         follows &= frames[role.items] == frames[stack.items]
