@@ -1,6 +1,7 @@
 """From a frame's stored samples to its facts: the reduced picture and a mask's values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -47,6 +48,20 @@ class Picture:
         facts.reduced = ids_or_colours(reduced) if self._reading.job.is_mask else reduced
         if self.tally:
             facts.mask_values = self.tally.result()
+            self._reading.tally = self.tally
+
+
+@contextmanager
+def further_frames(reading: Reading) -> Iterator[Callable[[Pixels], None]]:
+    """Gives a function that adds a block of a later frame to a mask's values."""
+
+    def count(block: Pixels) -> None:
+        if reading.tally:
+            reading.tally.add(_as_ids(block))
+
+    yield count
+    if reading.tally:
+        reading.facts.mask_values = reading.tally.result()
 
 
 def _as_ids(block: Pixels) -> Pixels:

@@ -3,6 +3,7 @@
 from preflight.decode import shortage
 from preflight.decode.failure import over_limit
 from preflight.items.source import Source
+from preflight.measure.masks import Tally
 from preflight.model.job import Decoded, Job
 from preflight.model.observations import Failure, Observation
 
@@ -22,6 +23,7 @@ class Reading:
     palette_keeps_ids = False  # Each index has the gray of the same number.
     # A tiny file with the trait on which OpenCV may trip, to try in place of a large one.
     stand_in = b""
+    tally: Tally | None = None  # Of a mask, once its first frame is counted.
     most_needed = 0  # The largest amount of memory that a step has asked for.
 
     def __init__(self, source: Source, job: Job, suffix: str) -> None:

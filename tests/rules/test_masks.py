@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageDraw
 
 import preflight
@@ -8,6 +9,7 @@ from preflight.items.storage import Storage
 from preflight.rules.masks import _odd_values
 from preflight.rules.pairs import value_name
 from tests.datasets.support import options_of
+from tests.decode.support import dicom
 from tests.support import messages, picture, rows_by_rule, save_picture, write_csv
 
 
@@ -175,3 +177,18 @@ def test_masks_that_all_hold_gray_levels_get_one_note(tmp_path, ids, stated, adv
     assert len(notes) == len(advice)
     assert all(words in note for words, note in zip(advice, notes, strict=True))
     assert rows_by_rule(report) == {"empty-mask": [3]}
+
+
+@pytest.mark.parametrize("suffix", ["tif", "dcm"])
+def test_the_values_of_a_stack_are_counted_on_every_frame(tmp_path, suffix):
+    for row, last_id in enumerate([1, 9]):
+        stack = np.array([discs([]), discs([1]), discs([last_id])])
+        if suffix == "tif":
+            tifffile.imwrite(tmp_path / f"{row}.tif", stack, photometric="minisblack")
+        else:
+            (tmp_path / f"{row}.dcm").write_bytes(dicom(stack))
+        save_picture(tmp_path / f"{row}.png", row)
+    manifest = write_csv(tmp_path / "train.csv", ["id"], [[0], [1]])
+    report = preflight.check(manifest, image="{id}.png", mask=f"{{id}}.{suffix}", mask_values="0-1")
+    assert rows_by_rule(report)["mask-values"] == [1]
+    assert list(report.summary["mask_values"]["mask"]) == ["0", "1", "9"]

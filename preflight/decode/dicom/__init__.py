@@ -117,14 +117,17 @@ def _decode_frames(
     reading: Reading, dataset: Dataset, described: Description, frames: Iterator[tuple[Pixels, str]]
 ) -> None:
     done, shown = 0, min((reading.job.shown_slice or 0) + 1, described.frames)
-    for done, (frame, colours) in enumerate(frames, 1):
-        picture.check_finite(reading, frame)
-        if done == shown:
-            picture.keep_frame(reading, frame, partial(_show, dataset, described, colours))
-            reading.facts.window = None if reading.job.is_mask else _window(dataset, described)
-        if done == (shown if reading.job.preview_only else described.frames):
-            return
-        reading.job.pulse.advance(done / described.frames)
+    with picture.further_frames(reading) as count:
+        for done, (frame, colours) in enumerate(frames, 1):
+            picture.check_finite(reading, frame)
+            if done == shown:
+                picture.keep_frame(reading, frame, partial(_show, dataset, described, colours))
+                reading.facts.window = None if reading.job.is_mask else _window(dataset, described)
+            else:
+                count(frame)
+            if done == (shown if reading.job.preview_only else described.frames):
+                return
+            reading.job.pulse.advance(done / described.frames)
     raise truncated(f"It holds {done} of its {described.frames} frames")
 
 

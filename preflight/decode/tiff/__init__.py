@@ -11,7 +11,7 @@ from preflight.decode import shortage
 from preflight.decode.canvas import CANVAS_SIDE, Pixels
 from preflight.decode.exif import note_orientation
 from preflight.decode.failure import corrupt, library_call, truncated, unread
-from preflight.decode.picture import Picture
+from preflight.decode.picture import Picture, further_frames
 from preflight.decode.reading import Reading
 from preflight.decode.tiff import photometric
 from preflight.decode.tiff.directories import Directories, open_tiff
@@ -125,12 +125,25 @@ class _Proof:
         shown = self._further_channels()
         if job.preview_only:
             return
-        for entry in layout.others[shown:]:
-            self._page(entry, f" of page {entry.number + 1}", self._damage)
+        self._further_pages(layout.others[shown:])
         if self._damage.bad:
             raise self._damage.failure()
         for entry in layout.extras:
             self._extra(entry)
+
+    def _further_pages(self, entries: list[Entry]) -> None:
+        """A mask's values are also counted on each page that is shaped like its first."""
+        first = self._layout.levels[0]
+        shape = (first.width, first.height, first.samples)
+        with further_frames(self._reading) as count:
+
+            def receive(block: Pixels, x: int, y: int) -> None:
+                count(block)
+
+            for entry in entries:
+                is_frame = (entry.width, entry.height, entry.samples) == shape
+                receiver = receive if self._reading.tally and is_frame else None
+                self._page(entry, f" of page {entry.number + 1}", self._damage, receiver)
 
     def _further_channels(self) -> int:
         """Draw the pages that hold green and blue, and tell how many that were."""
