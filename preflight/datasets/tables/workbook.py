@@ -19,7 +19,9 @@ from preflight.datasets.tables.cells import cell_text
 from preflight.datasets.tables.delimited import DelimitedTable, compose
 from preflight.datasets.tables.header import HEAD_RECORDS, filled_width, find_top, is_blank
 from preflight.errors import PreflightError
+from preflight.items.locations import INSIDE
 from preflight.items.source import MAX_WHOLE_BYTES
+from preflight.model.stores import UNREAD_DATA, StoreFault
 from preflight.model.wording import shorten
 
 _WORKBOOK = "xl/workbook.xml"
@@ -64,7 +66,7 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTab
             if unsaved := sheet.unsaved_formulas(content, 1):
                 raise PreflightError(_about_formulas(name, unsaved))
         raise PreflightError(f"{name} is empty. Give a manifest that lists the images.")
-    sheet = next((sheet for sheet in sheets if _lists_files(sheet.head)), sheets[0])
+    sheet, *unread = [each for each in sheets if _lists_files(each.head)] or sheets[:1]
     titles, has_header = find_top([record for _, record in sheet.head])
     body = [*sheet.head[titles:], *sheet.rest]
     unsaved = sheet.unsaved_formulas(content, body[0][0] if has_header else 1)
@@ -82,7 +84,16 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTab
         dataset.notes.append(
             f"{_about_formulas(name, unsaved)} Until then they read as blank or 0."
         )
+    dataset.store_faults += [_unread_sheet(name, sheet.title, each.title) for each in unread]
     return dataset
+
+
+def _unread_sheet(name: str, read: str, unread: str) -> StoreFault:
+    message = (
+        f"Only the sheet '{read}' was checked, and the cleaned manifest holds no other. "
+        f"The sheet '{unread}' lists files too. Save it as a file of its own, and check that."
+    )
+    return StoreFault(UNREAD_DATA, f"{name}{INSIDE}{unread}", message)
 
 
 def _about_formulas(name: str, unsaved: dict[int, str]) -> str:
@@ -97,7 +108,7 @@ class _Sheet:
     """The filled rows with their numbers: the first few at once, the rest on demand."""
 
     def __init__(self, sheet: Any, stand_ins: tuple[int | None, ...]) -> None:
-        self._title = sheet.title
+        self.title = sheet.title
         self._maybe_unsaved: set[tuple[int, int]] = set()
         self.rest = self._filled_records(sheet, stand_ins)
         self.head = list(islice(self.rest, HEAD_RECORDS))
@@ -119,7 +130,7 @@ class _Sheet:
         """The first in each column. openpyxl gives values or formulas, so this reads again."""
         firsts: dict[int, str] = {}
         if self._maybe_unsaved:
-            sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[self._title]
+            sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[self.title]
             for cell in chain.from_iterable(islice(_rows(sheet), first_row - 1, None)):
                 if cell.data_type == "f" and (cell.row, cell.column) in self._maybe_unsaved:
                     firsts.setdefault(cell.column, cell.coordinate)

@@ -15,7 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import preflight
 from tests.datasets.support import all_cells, read, refusal, saved, touch, written
+from tests.support import messages, save_picture
 
 
 def test_dataframe_cells_of_every_type():
@@ -149,6 +151,21 @@ def test_workbook_with_a_cover_sheet_a_title_and_empty_rows(tmp_path):
     assert all_cells(manifest) == [["7", "2024-01-02"], ["007", "-x, y"], ["9", ""]]
     assert (manifest.lines.tolist(), manifest.empty_lines) == ([4, 6, 7], 1)
     assert (written(manifest, [1]), manifest.suffix) == (b'id,day\n007,"-x, y"\n', ".csv")
+
+
+def test_a_further_sheet_that_lists_files_is_reported_as_unread(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on this export"])
+    for seed, split in enumerate(("train", "val")):
+        save_picture(tmp_path / f"{split}/1.png", seed)
+        sheet = book.create_sheet(split)
+        sheet.append(["path"])
+        sheet.append([f"{split}/1.png"])
+    book.save(tmp_path / "all.xlsx")
+    report = preflight.check(tmp_path / "all.xlsx", workers=1, grid=0)
+    assert report.cleaned["path"].tolist() == ["train/1.png"]
+    (message,) = messages(report, "unread-data")
+    assert "'val' lists files too" in message
 
 
 def test_folder_gives_paths_labels_and_splits(tmp_path):
