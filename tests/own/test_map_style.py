@@ -253,3 +253,23 @@ def test_the_command_takes_a_module_in_the_current_folder(tmp_path):
     done = run("check", "--dataset", "train:Squares", cwd=tmp_path)
     assert (done.returncode, "[2]" in done.stdout, "train.py:5" in done.stdout) == (1, True, True)
     assert sorted(os.listdir(tmp_path)) == ["preflight-report", "train.py"]
+
+
+def test_a_plugin_that_the_script_registered_in_pillow_reaches_the_workers(tmp_path, monkeypatch):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    Image.init()
+    for registry in ("OPEN", "SAVE", "SAVE_ALL", "EXTENSION", "MIME", "ID"):
+        monkeypatch.setattr(Image, registry, getattr(Image, registry).copy())
+    pillow_heif.register_heif_opener()
+    path = tmp_path / "photo.heic"
+    Image.new("RGB", (64, 48), "teal").save(path)
+
+    class Photos:
+        def __len__(self):
+            return 2
+
+        def __getitem__(self, index):
+            return np.asarray(Image.open(path))
+
+    report = preflight.check(Photos(), workers=1, grid=0)
+    assert (report.ok, report.kept) == (True, [0, 1])

@@ -6,7 +6,6 @@ import importlib
 import inspect
 import itertools
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import reduce
@@ -18,6 +17,7 @@ from preflight.model.loads import Collation, Traits
 from preflight.model.own import FOR_PATHS, NamedDataset, descends_from, is_map_style, is_table
 from preflight.workers.own import parcel
 from preflight.workers.own.blame import raised
+from preflight.workers.own.pillow_state import PillowState
 
 _AS_A_FUNCTION = (
     "Pass a function that builds it, and each worker will call that:\n"
@@ -25,8 +25,6 @@ _AS_A_FUNCTION = (
     "      return MyDataset(...)  # Open files, and make locks and pipelines, in here.\n"
     "  preflight.check(make_dataset)"
 )
-# A script sets these once, and the forked workers of its DataLoader inherit them.
-_PILLOW_SETTINGS = {"PIL.Image": "MAX_IMAGE_PIXELS", "PIL.ImageFile": "LOAD_TRUNCATED_IMAGES"}
 _KERAS_BATCHES = (("keras", "PyDataset"), ("keras", "Sequence"), ("tf_keras", "Sequence"))
 _TF_ENDLESS = -1
 _WAYS_OUT = {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS"}
@@ -71,14 +69,9 @@ def send(given: object, name: str, folder: Path) -> bool:
 
     A function runs alone at first: it may prepare files, fill the memory, or give a stream.
     """
-    settings = {
-        module: getattr(sys.modules[module], setting)
-        for module, setting in _PILLOW_SETTINGS.items()
-        if module in sys.modules
-    }
     try:
         batching = _batching(given)
-        copied_bytes = parcel.pack((batching, settings), folder)
+        copied_bytes = parcel.pack((batching, PillowState.of_this_process()), folder)
     except Exception as error:  # Pickling runs the user's own code, which may raise anything.
         if isinstance(error, OSError) and error.errno:
             raise PreflightError(
@@ -99,15 +92,14 @@ class OwnDataset:
         self._name = name
         gc.disable()  # Unpacking imports the framework, which makes objects and no garbage.
         try:
-            self._sent, settings = parcel.unpack(folder)
+            self._sent, pillow_state = parcel.unpack(folder)
         except (Exception, SystemExit) as error:
             raise PreflightError(
                 f"{name} cannot be rebuilt in a worker: it {raised(error)}. {_AS_A_FUNCTION}"
             ) from error
         gc.freeze()
         gc.enable()
-        for module, value in settings.items():
-            setattr(importlib.import_module(module), _PILLOW_SETTINGS[module], value)
+        pillow_state.restore()
         try:
             self._batching = self._build()
             self.traits = self._traits()
