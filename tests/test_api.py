@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageFile
 
 import preflight
-from tests.support import photo_set, read_csv, rows_by_rule
+from tests.support import photo_set, read_csv, rows_by_rule, write_csv
 
 
 def test_the_public_names():
@@ -79,3 +79,12 @@ def test_a_samples_cleaned_rows_come_with_a_warning(tmp_path):
     report = preflight.check(photo_set(tmp_path, 5), sample=2)
     with pytest.warns(UserWarning, match="3 row.* outside the sample"):
         assert len(report.cleaned) == 2
+
+
+@pytest.mark.parametrize(("other", "is_missing"), [("crack", False), ("1", True)])
+def test_a_class_named_none_is_no_missing_value_in_the_cleaned_frame(tmp_path, other, is_missing):
+    photo_set(tmp_path, 2)
+    rows = [["images/0.jpg", "None"], ["images/1.jpg", other]]
+    manifest = write_csv(tmp_path / "train.csv", ["path", "label"], rows)
+    labels = preflight.check(manifest, workers=1, grid=0).cleaned["label"]
+    assert labels.isna().tolist() == [is_missing, False]

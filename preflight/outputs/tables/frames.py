@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from preflight.datasets.tables.delimited import DelimitedTable
 from preflight.model.result import Result
 from preflight.model.summary import plain
 from preflight.model.wording import redact
@@ -17,6 +18,8 @@ from preflight.outputs.tables import parts
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MISSING_TO_PANDAS = frozenset({"None", "NA", "N/A", "n/a", "null", "NULL"})
 
 
 def findings_frame(result: Result) -> pd.DataFrame:
@@ -41,11 +44,24 @@ def _frame(parts: Iterable[parts.Columns]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
+def text_columns(result: Result) -> frozenset[int]:
+    """The columns that pandas must not interpret: paths, and labels with a class such as None."""
+    dataset, samples = result.dataset, result.samples
+    if not isinstance(dataset, DelimitedTable) or not samples.labels:
+        return samples.path_columns
+    names = set(samples.labels.names)
+    # Among numbers, such a word marks a missing value.
+    has_words = any(name[0].isalpha() for name in names - _MISSING_TO_PANDAS)
+    if has_words and names & _MISSING_TO_PANDAS:
+        return samples.path_columns | {dataset.find_column(samples.labels.column)}
+    return samples.path_columns
+
+
 def rejected_frame(result: Result) -> pd.DataFrame:
     import pandas as pd
 
     dataset, rows = result.dataset, parts.rejected_rows(result)
-    frame = dataset.frame(rows, result.samples.path_columns)
+    frame = dataset.frame(rows, text_columns(result))
     frame = frame.rename(columns=parts.earlier_reasons(list(frame.columns)))
     added: dict[str, list[str]] = {}
     if surplus := parts.surplus_columns(result):
