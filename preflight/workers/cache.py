@@ -77,7 +77,7 @@ class Cache:
 
     def _open(self) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(self._path, _BUSY_SECONDS, check_same_thread=False)
+        database = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, check_same_thread=False)
         try:
             # Entries carry checksums, so a power cut needs no fsync to be harmless.
             # Not WAL, whose shared memory does not reach the other hosts of a network home.
