@@ -58,6 +58,7 @@ class Catalogue:
     access: Access = Access.ANY
     is_shard: bool = False  # A cell that names the store stands for all its records.
     is_one_sample: bool = False  # Or labels. A folder of such files is no folder of shards.
+    has_single_picture: bool = False  # One of its arrays is shaped like a picture with channels.
     damage: str = ""  # Why the usual reader does not get through it, or gets wrong bytes.
     faults: Sequence[RecordFault] = ()
     notes: Sequence[str] = ()

@@ -33,6 +33,9 @@ def of_shards(shards: Shards) -> Iterator[StoreFault]:
         ):
             yield StoreFault(Observation.EMPTY_FILE, name, "It holds no record. Write it again.")
     yield from _of_namesakes(shards.opened)
+    message = "preflight does not read this kind of store. Unpack it, or check your own dataset."
+    for name in shards.unreadable:
+        yield StoreFault(UNREAD_DATA, name, message)
 
 
 def of_unread(store: str, catalogue: Catalogue) -> Iterator[StoreFault]:

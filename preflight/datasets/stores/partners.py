@@ -51,8 +51,8 @@ def find_partner(text: str, for_values: bool, root: str, storage: Storage) -> Pa
     return None
 
 
-def without_partners(shards: Shards, named: Named) -> tuple[list[Shard], list[str]]:
-    """Beside images.npy, masks.npy gives no rows. Also the names of those that nothing reads."""
+def without_partners(shards: Shards, named: Named) -> tuple[list[Shard], list[Shard]]:
+    """Beside images.npy, masks.npy gives no rows. Also those that nothing reads."""
     texts = filter(None, (*named.mask, *named.target, named.label))
     root = named.root or shards.root
     partners = {place for text in texts for place in _places(store_of(text), root)}
@@ -60,7 +60,7 @@ def without_partners(shards: Shards, named: Named) -> tuple[list[Shard], list[st
     are_x_and_y = all(words(os.path.basename(each.name)) & {"x", "y"} for each in free)
     own = [each for each in free if not _waits_to_be_named(each, named, are_x_and_y)] or free
     used = partners.union(each.location for each in own)
-    idle = [each.name for each in (*free, *shards.set_aside) if each.location not in used]
+    idle = [each for each in (*free, *shards.set_aside) if each.location not in used]
     return own or shards.opened, idle
 
 

@@ -2,8 +2,12 @@
 
 import json
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice, repeat
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -17,27 +21,30 @@ from preflight.datasets.names import names_image, split_words
 from preflight.datasets.picture_fields import (
     EITHER,
     are_labels,
+    are_masks,
     choose_image,
     items_of,
     picture_fields,
 )
-from preflight.datasets.stores import faults
+from preflight.datasets.stores import faults, unchecked
 from preflight.datasets.stores.boxes import with_objects
 from preflight.datasets.stores.partners import Partner, cells_of, find_partner, without_partners
 from preflight.datasets.stores.shards import Shard, Shards
 from preflight.datasets.stores.splits import split_of, withheld_labels
 from preflight.datasets.tables.delimited import compose
 from preflight.errors import PreflightError
-from preflight.items.catalogue import ONE_PICTURE_EACH, Catalogue
+from preflight.items.catalogue import ONE_PICTURE_EACH, Catalogue, Field
 from preflight.items.locations import inside, join, parent
 from preflight.items.storage import Storage
 from preflight.items.webdataset import as_samples
 from preflight.model.dataset import Dataset, column_index
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.observations import Observation
-from preflight.model.stores import COUNT_MISMATCH, StoreFault
+from preflight.model.stores import COUNT_MISMATCH, UNREAD_LABELS, StoreFault
 from preflight.model.wording import counted, quoted, shorten
 
+_PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _PROBED_CELLS = 20
 _MOST_NEAR_MISSES = 3
 _NO_RAW_PIXELS = "Raw pixels are not read, only files such as JPEGs and PNGs."
@@ -59,18 +66,26 @@ def read_stores(
         dataset = _read_archives(name, location, shards, storage)
     dataset.root = dataset.root or shards.root
     dataset.store_faults += faults.of_shards(shards)
-    if len(shards.opened) > 1:
-        with_rows = set(dataset.column(0))
-        if idle := [shard.name for shard in shards.opened if shard.name not in with_rows]:
-            dataset.notes.append(f"No picture was found in {quoted(idle)}.")
-    if set_aside:
-        dataset.notes.append(
-            f"These stores are skipped: {quoted(set_aside)}. "
-            "Name one that pairs with the rows as --mask, --target or --label."
-        )
+    _account_for_stores(dataset, shards.opened, set_aside)
     catalogues = [shard.catalogue for shard in shards.opened]
     dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes_and_refusals)
     return dataset
+
+
+def _account_for_stores(dataset: Dataset, shards: list[Shard], set_aside: list[Shard]) -> None:
+    """Says which stores give no rows, and warns of those that hold pictures or labels."""
+    row_counts = Counter(dataset.column(0)) if len(shards) > 1 else {shards[0].name: len(dataset)}
+    for shard in shards:
+        dataset.store_faults += unchecked.of_archive(shard, gives_rows=shard.name in row_counts)
+    if idle := [shard.name for shard in shards if shard.name not in row_counts]:
+        dataset.notes.append(f"No picture was found in {quoted(idle)}.")
+    if set_aside:
+        dataset.notes.append(
+            f"These stores are skipped: {quoted([each.name for each in set_aside])}. "
+            "Name one that pairs with the rows as --mask, --target or --label."
+        )
+        counts = {len(dataset), *row_counts.values()}
+        dataset.store_faults += unchecked.of_set_aside(set_aside, counts)
 
 
 def _as_records(shards: list[Shard], named: Named) -> Iterator[Shard]:
@@ -84,8 +99,21 @@ def _as_records(shards: list[Shard], named: Named) -> Iterator[Shard]:
         yield shard._replace(
             catalogue=as_samples(own)
             if are_samples and is_plain_tar
-            else with_objects(own, shard.name)
+            else with_objects(_with_partitions(own, shard.name), shard.name)
         )
+
+
+def _with_partitions(catalogue: Catalogue, shard_name: str) -> Catalogue:
+    """In label=cat/part-0.parquet, the folder stands for a column that the file leaves out."""
+    partitions = _PARTITION.findall(shard_name)
+    if not partitions or not catalogue.is_shard or not catalogue.fields:
+        return catalogue
+    fields = dict(catalogue.fields)
+    count = max(field.length for field in fields.values())
+    for name, value in partitions:
+        cell = "" if value == _NULL_PARTITION else unquote(value)
+        fields.setdefault(name, Field(count, [cell] * count, is_plain=True))
+    return replace(catalogue, fields=fields)
 
 
 def stays_a_table(shard: Shard, named: Named, storage: Storage) -> bool:
@@ -136,9 +164,8 @@ def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -
     if (annotated := annotated_or(lambda: dataset, origin)) is not dataset:
         if len(archives) == 1:
             return annotated
-        dataset.notes.append(
-            f"The annotations in {shorten(first.name)} are not checked. Name one archive at a time."
-        )
+        message = "Its annotations are not checked. Name one archive at a time."
+        dataset.store_faults.append(StoreFault(UNREAD_LABELS, first.name, message))
     # The lines for a tar that repeats a name also fit the others.
     fitting = next((each for each in archives if each.catalogue.repeated), first)
     dataset.recipe = fitting.catalogue.recipe.replace("IMAGE", "path")
@@ -180,6 +207,7 @@ class _Records:
             raise _no_pictures(name, catalogues[0], self._known)
         self._shows_pictures = self._image in pictures
         self._pictures = list(dict.fromkeys([*pictures, *self._roles]))
+        self._checked = self._checked_fields(named)
         self._counts = [self._count(shard) for shard in self._shards]
         plain = [name for name in self._known if name not in self._pictures]
         self._withheld = withheld_labels(self._shards, plain, self._label)
@@ -195,6 +223,15 @@ class _Records:
             return text
         index = column_index(self._known, text)
         return None if index is None else self._known[index]
+
+    def _checked_fields(self, named: Named) -> set[str]:
+        """The fields of pictures that have a role, and the stated label."""
+        checked = [*self._roles, self._image or "", self._label or ""]
+        if not named.image and not named.mask:
+            checked += filter(are_masks, self._pictures)
+        if any("{" in text for text in (*named.image, *named.mask, *named.target)):
+            checked += self._pictures  # A template may name any of them.
+        return {part for name in checked for part in (name, *name.split(EITHER))}
 
     def _count(self, shard: Shard) -> int:
         """A record that is cut may be all that is known of a shard."""
@@ -249,7 +286,8 @@ class _Records:
         own = [name for name in skipped if split_words(name) == split_words(self._image or "")]
         for shard, count in zip(self._shards, self._counts, strict=True):
             for name in filter(shard.catalogue.fields.__contains__, own):
-                if 0 < abs((length := shard.catalogue.fields[name].length) - count) < count / 2:
+                length = shard.catalogue.fields[name].length
+                if length != count and unchecked.is_near(length, count):
                     yield (
                         f"{shorten(shard.name)} has {counted(count, 'row')}, but {quoted([name])} "
                         f"has {length:,}. If they belong together, they are out of step: "
@@ -305,8 +343,12 @@ class _Records:
 
     def _faults(self, shown: list[str]) -> Iterator[StoreFault]:
         used = {*self._roles, self._label or "", *filter(are_labels, shown)}
+        # A mask of another length is no column, and so gets no role.
+        columns = {part for name in shown for part in (name, *name.split(EITHER))}
+        checked = self._checked & columns
         first = 0
         for shard, count, withheld in zip(self._shards, self._counts, self._withheld, strict=True):
+            yield from unchecked.of_fields(shard, count, self._image or "", checked)
             yield from faults.of_records(shard, first, count, self._image or "", used)
             for name in dict.fromkeys([*self._roles, *filter(None, [self._label])]):
                 if name in shard.catalogue.fields and not shard.catalogue.keys:

@@ -9,11 +9,14 @@ from itertools import filterfalse
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from preflight.datasets.image_folder import is_hidden
+from preflight.datasets.image_folder import is_hidden, visible_folders
+from preflight.datasets.store_names import is_named_like_a_shard, is_unreadable_store
+from preflight.datasets.stores.folders import is_folder_store
 from preflight.errors import PreflightError
 from preflight.items.arrays.folder import is_named_like_a_folder_store
 from preflight.items.catalogue import Catalogue
 from preflight.items.container import EmptyStore, absent, damaged
+from preflight.items.listing import Listing, Trail
 from preflight.items.locations import is_url, is_web, join, split_name, split_query, store_of
 from preflight.items.storage import Storage
 from preflight.items.system_paths import absolute
@@ -44,6 +47,7 @@ class Shards(NamedTuple):
     opened: list[Shard]
     broken: dict[str, Failure]  # By name.
     set_aside: Sequence[Shard] = ()  # In a folder: labels, features and single pictures.
+    unreadable: Sequence[str] = ()  # The names of stores of a kind that preflight does not read.
 
 
 def is_glob(location: str) -> bool:
@@ -98,7 +102,7 @@ def _counted_out(pattern: str) -> list[str]:
 
 
 def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
-    names = list(filterfalse(_WORKING_FILE.fullmatch, _matches(folder, "", ["**", "*"], storage)))
+    names = list(filterfalse(_WORKING_FILE.fullmatch, _all_below(folder, storage)))
     shards = _among(folder, names, root, storage)
     for name, seen in _lacking(names):
         shards.broken[name if root is None else from_root(join(folder, name), root)] = absent(seen)
@@ -114,6 +118,28 @@ def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
         opened=list(filter(is_shard, shards.opened)),
         set_aside=list(filterfalse(is_shard, shards.opened)),
     )
+
+
+def _all_below(top: str, storage: Storage) -> list[str]:
+    """The files at any depth, and the folders that are stores. Those of a folder come together."""
+    found: list[tuple[Trail, str]] = []
+
+    def is_store(folder: Trail) -> bool:
+        location = join(top, "/".join(folder))
+        return is_named_like_a_folder_store(location) or is_folder_store(location, storage)
+
+    def plain_folders(folder: Trail, listing: Listing) -> Iterator[str]:
+        for name in visible_folders(folder, listing):
+            if is_store((*folder, name)):
+                found.append((folder, name))
+            else:
+                yield name
+
+    for folder, listing in storage.walk(top, plain_folders):
+        if listing:
+            found.extend((folder, name) for name in listing.files if not is_hidden(name))
+    found.sort(key=lambda each: (list(map(_numbers_in_order, each[0])), _numbers_in_order(each[1])))
+    return ["/".join((*folder, name)) for folder, name in found]
 
 
 def _lacking(names: list[str]) -> Iterator[tuple[str, str]]:
@@ -173,8 +199,14 @@ def _among(folder: str, names: list[str], root: str | None, storage: Storage) ->
     }
     found = zip(tried.values(), storage.catalogues(list(tried)), strict=True)
     wanted = {kind for kind, each in found if each and not isinstance(each, EmptyStore)}
-    stores = {name: join(folder, name) for name in names if _kind_of(name) in wanted}
-    return _open(folder, stores, root, storage)
+    # An empty file has no content to tell its kind by.
+    stores = {
+        name: join(folder, name)
+        for name in names
+        if _kind_of(name) in wanted or (wanted and is_named_like_a_shard(name))
+    }
+    unreadable = [name for name in names if name not in stores and is_unreadable_store(name)]
+    return _open(folder, stores, root, storage)._replace(unreadable=unreadable)
 
 
 def _open(

@@ -21,7 +21,8 @@ from preflight.model.dataset import Dataset
 from preflight.model.observations import Observation
 from preflight.model.samples import Flags, Indices, Layout, Samples
 from preflight.model.settings import Settings
-from preflight.model.stores import StoreFault
+from preflight.model.stores import UNREAD_LABELS, StoreFault
+from preflight.model.wording import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,11 +111,15 @@ def _pictures(catalogue: Catalogue) -> list[str]:
 
 def _faults(shard: Shard, row: int) -> Iterator[StoreFault]:
     yield from faults.of_unread(shard.name, shard.catalogue)
+    pictures = picture_fields([shard.catalogue])
+    if masks := sorted(set(pictures) - set(images_among(pictures))):
+        message = f"The masks in {quoted(masks)} are not checked. Give the shards as the manifest."
+        yield StoreFault(UNREAD_LABELS, shard.name, message)
     if shard.catalogue.damage:
         yield StoreFault(Observation.DAMAGED_STORE, shard.name, shard.catalogue.damage, row)
     else:
         fields = shard.catalogue.fields
-        used = {*picture_fields([shard.catalogue]), *filter(are_labels, fields)}
+        used = {*pictures, *filter(are_labels, fields)}
         for fault in faults.of_records(shard, 0, 1 << 62, "", used):
             yield fault._replace(row=row)
 

@@ -91,6 +91,7 @@ class ArrayStore(Container):
             refused={name: why.message for name, why in refused.items()},
             access=self._access(share_chunks),
             is_one_sample=all(map(array_fields.is_one_picture, shown)),
+            has_single_picture=any(map(array_fields.is_one_picture, shapes.values())),
             damage=damage,
             faults=faults,
             notes=[f"Each line of an array is checked as features. {ONE_PICTURE_EACH}"]
