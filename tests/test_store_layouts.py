@@ -92,9 +92,15 @@ def test_a_git_lfs_pointer_among_shards_is_named(tmp_path):
 def test_shards_beside_a_picture_are_said_to_be_unchecked(tmp_path):
     save_picture(tmp_path / "teaser.jpg", 0)
     packing.parquet(tmp_path / "metadata.parquet", samples(1))
-    assert not opened(tmp_path).notes
+    packing.tar_of(tmp_path / "download.tar", [("teaser.jpg", jpeg(0))])
+    numpy.save(tmp_path / "mean.npy", numpy.zeros((16, 16, 3)))
+    assert not faults(opened(tmp_path))
     packing.parquet(tmp_path / "train.parquet", samples(1))
-    assert "train.parquet are not checked" in opened(tmp_path).notes[0]
+    packing.tfrecord(tmp_path / "val-00000-of-00001", samples(1))
+    numpy.save(tmp_path / "x.npy", numpy.zeros((2, 16, 16, 3)))
+    assert sorted(faults(opened(tmp_path))) == [
+        ("unread-data", name, -1) for name in ("train.parquet", "val-00000-of-00001", "x.npy")
+    ]
 
 
 @pytest.mark.parametrize("label", [None, "class"])

@@ -1,7 +1,6 @@
 """A folder of images as a dataset, also inside an archive."""
 
 import os
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -11,6 +10,7 @@ import numpy as np
 from preflight.datasets.class_folders import class_names, find_strays, split_of
 from preflight.datasets.mask_folders import MaskFolders, find_mask_folders
 from preflight.datasets.names import names_image
+from preflight.datasets.stores_beside_pictures import unchecked_stores
 from preflight.datasets.tables.cells import csv_blocks
 from preflight.datasets.tables.delimited import DelimitedTable, Form
 from preflight.datasets.tables.dialects import Separated
@@ -26,8 +26,6 @@ from preflight.model.wording import shorten
 
 _COLUMNS = ["path", "label", "split"]
 ARCHIVE_COLUMNS = ["store", "index", *_COLUMNS]
-_SHARD = re.compile(r"(?!metadata\.).*\.(parquet|arrow|tar(\.gz)?|tfrec[\w-]*)")
-_PICTURES_A_SHARD = 10  # Fewer may only illustrate the README of the shards.
 _WEIGHED_BYTES, _HEAVIEST = 1 << 18, 1 << 27
 _SYSTEM_FOLDERS = frozenset(
     ["__MACOSX", "__pycache__", "lost+found", "$RECYCLE.BIN", "System Volume Information", "@eaDir"]
@@ -66,11 +64,7 @@ def read_folder(name: str, location: str, storage: Storage) -> ImageFolder:
     dataset.root = location
     if is_on_disk:  # No loader of folders reads anything else.
         dataset.strays = tree.strays()
-    if len(dataset) < _PICTURES_A_SHARD * len(shards := tree.shards()):
-        dataset.notes.append(
-            f"This is read as a folder of pictures, so stores such as {shorten(shards[0])} are not "
-            "checked. Give a store's own folder, or a quoted pattern of its shards."
-        )
+    dataset.store_faults += unchecked_stores(location, tree.files(), len(dataset), storage)
     return dataset
 
 
@@ -119,12 +113,11 @@ class _Tree:
             split = split_of(folder[:-1] if label else folder)
             yield from (["/".join((*folder, file)), label, split] for file in files)
 
-    def shards(self) -> list[str]:
+    def files(self) -> list[str]:
         return [
             "/".join((*folder, file))
             for folder, listing in self._listings.items()
             for file in listing.files
-            if _SHARD.fullmatch(file)
         ]
 
     def unlabelled(self) -> Flags:
