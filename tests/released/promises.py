@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tests.support import read_csv
 
-WRITTEN = Path(__file__).parent / "written"
+WRITTEN = Path(__file__).parent / "written"  # By release bb6f2a8.
+WRITTEN_LATER = WRITTEN / "38ee742"
 TABLES = ("rejected", "findings", "files")
 # The keys of these follow the installed libraries and the default warnings, which may change.
 _OPEN_KEYS = ("report.rules", "report.skipped", "report.versions")
@@ -52,10 +53,10 @@ def assert_every_option_took_effect(out, servers, but=()):
     assert_same_shape(ours["classes"], released["classes"], "report.classes")
     assert ours["plan"]["batches"].keys() == released["plan"]["batches"].keys()
     assert "unlisted-file" not in ours["rules"]
-    assert _findings(out) >= _findings(WRITTEN / "paired")
+    assert findings_in(out) >= findings_in(WRITTEN / "paired")
 
 
-def _findings(folder):
+def findings_in(folder):
     """Without the messages, which may change, and those about the whole set."""
     columns = ("row", "line", "role", "path", "rule", "severity")
     found = read_csv(folder / "findings.csv")

@@ -26,7 +26,8 @@ def record(scratch):
     runs.append(run("check", "train.tsv", cwd=plain))
     for done in runs:
         assert done.returncode == 1, done.stderr
-    shutil.rmtree(WRITTEN, ignore_errors=True)
+    for name in ("paired", "plain"):
+        shutil.rmtree(WRITTEN / name, ignore_errors=True)
     large = shutil.ignore_patterns("report.html", "grid.png")  # No program reads these.
     shutil.copytree(paired / "out", WRITTEN / "paired", ignore=large)
     shutil.copytree(plain / "preflight-report", WRITTEN / "plain", ignore=large)

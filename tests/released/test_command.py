@@ -13,6 +13,7 @@ from tests.released.datasets import every_flag, make_plain_set
 from tests.released.promises import (
     TABLES,
     WRITTEN,
+    WRITTEN_LATER,
     assert_every_option_took_effect,
     assert_same_shape,
     assert_starts_with_released_columns,
@@ -95,10 +96,14 @@ def severities(listing):
     }
 
 
-def test_rules_keep_their_names_and_default_severities(tmp_path):
-    released = severities((WRITTEN / "rules.txt").read_text())
-    assert len(released) == 48
+@pytest.mark.parametrize(("release", "count"), [(WRITTEN, 48), (WRITTEN_LATER, 81)])
+def test_rules_keep_their_names_and_default_severities(tmp_path, release, count):
+    released = severities((release / "rules.txt").read_text())
+    assert len(released) == count
     ours = severities(run("rules", cwd=tmp_path).stdout)
+    # NaN in an image stops training, so this warning may be an error. It keeps its name.
+    del released["non-finite"]
+    assert ours["non-finite"] in ("Errors", "Warnings")
     assert {rule: ours.get(rule) for rule in released} == released
 
 
