@@ -83,3 +83,4 @@ class Samples:
     groups: Categories | None = None
     declared_size: tuple[int, int] | None = None  # The dataset's columns of width and height.
     objects: Objects | None = None  # They lie on the first role's image.
+    sample_of_row: Indices | None = None  # Where a record's pictures are judged as several rows.

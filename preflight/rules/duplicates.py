@@ -50,7 +50,9 @@ def _copies(data: Evidence, cluster_of: Indices) -> Members:
     if len(members.rows) and not data.is_ignored("placeholder", data.roles[0]):
         pictures = data.clusters.same_picture[members.items]
         members = members.where(~np.isin(pictures, list(_placeholders(data))))
-    within_row = first_equal(members.rows << 32 | members.clusters)
+    sample_of_row = data.samples.sample_of_row
+    samples = members.rows if sample_of_row is None else sample_of_row[members.rows]
+    within_row = first_equal(samples << 32 | members.clusters)
     most_in_a_row = np.zeros(len(cluster_of) + 1, np.int64)
     np.maximum.at(most_in_a_row, members.clusters, distinct_per_key(within_row, members.items))
     items = distinct_per_key(members.clusters, members.items)
