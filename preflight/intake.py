@@ -99,12 +99,11 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     )
     samples = read_columns(dataset, settings, Samples(roles, checked, path_columns))
     records = None
-    if unfolded:
-        records = record_rows(
-            dataset, samples, unfolded, table.add(unfolded.paths, requests[0]), settings
-        )
-    elif not dataset.recipe:
+    if not dataset.recipe and not (unfolded and unfolded.has_shards):
         dataset.store_faults += faults.of_named_stores(table.root, table.paths, storage)
+    if unfolded:
+        record_items = list(map(table.add, unfolded.paths, requests))
+        records = record_rows(dataset, samples, unfolded, record_items, settings)
     own_items = len(table.paths)
     others, locations = [], [dataset.location]
     for other in map(

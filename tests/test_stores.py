@@ -228,13 +228,18 @@ def with_lists(path, write, feature, content, **columns):
 
 @pytest.mark.parametrize("write", [pyarrow.parquet.write_table, pyarrow.feather.write_feather])
 @pytest.mark.parametrize("feature", [[IMAGE], {"_type": "List", "feature": IMAGE}])
-def test_lists_of_pictures_are_named_as_unread(tmp_path, write, feature):
-    path = with_lists(tmp_path / "shard", write, feature, jpeg(0))
-    for named in ({}, {"image": ["pages"]}):
-        with pytest.raises(preflight.PreflightError, match=r"'pages'.*list of pictures"):
-            opened(path, **named)
-    (note,) = opened(with_lists(path, write, feature, jpeg(0), cover=[jpeg(1)])).notes
-    assert "list of pictures" in note
+def test_a_declared_list_of_pictures_is_the_image(tmp_path, write, feature):
+    path = with_lists(tmp_path / "shard", write, feature, b"<html>")
+    assert opened(path).column(2) == ["pages/0"]
+
+
+@pytest.mark.parametrize("write", [pyarrow.parquet.write_table, pyarrow.feather.write_feather])
+def test_nested_pictures_are_named_as_unread(tmp_path, write):
+    table = pyarrow.table({"cover": [jpeg(0)], "views": [{"left": {"bytes": jpeg(1)}}]})
+    described = json.dumps({"info": {"features": {"views": {"left": IMAGE}}}})
+    write(table.replace_schema_metadata({"huggingface": described}), tmp_path / "a")
+    (fault,) = opened(tmp_path / "a").store_faults
+    assert fault.rule == "unread-data" and "'views'" in fault.message
 
 
 @pytest.mark.parametrize(("item", "content"), [({"_type": "Audio"}, b"RIFF"), (IMAGE, None)])

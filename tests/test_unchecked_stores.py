@@ -58,10 +58,10 @@ def test_stores_of_labels_are_warned_of_until_they_are_named(tmp_path):
     np.save(tmp_path / "classes.npy", ["cat", "dog"])
     np.save(tmp_path / "embeddings.npy", np.ones((6, 300)))
     assert warned(tmp_path) == []
-    np.save(tmp_path / "breeds.npy", [0, 1] * 3)
+    np.save(tmp_path / "animals.npy", [0, 1] * 3)
     np.save(tmp_path / "masks.npy", pictures(6)[..., 0])
-    assert warned(tmp_path) == [("unread-labels", "breeds.npy"), ("unread-labels", "masks.npy")]
-    assert warned(tmp_path, label="breeds.npy", mask=["masks.npy"]) == []
+    assert warned(tmp_path) == [("unread-labels", "animals.npy"), ("unread-labels", "masks.npy")]
+    assert warned(tmp_path, label="animals.npy", mask=["masks.npy"]) == []
 
 
 def test_single_pictures_beside_a_store_are_warned_of(tmp_path):

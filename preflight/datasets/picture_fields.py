@@ -12,7 +12,10 @@ from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.wording import shorten
 
 EITHER = ";"  # As in webdataset's to_tuple("jpg;png").
-_LABEL_WORDS = {"class", "classe", "cls", "category", "target", "y", "box", "boxe", "bbox", "bboxe"}
+_LABEL_WORDS = words(
+    "class classes cls category categories target y breed species diagnosis grade "
+    "box boxes bbox bboxes"
+)
 _ABOUT_LABELS = {"name", "map", "weight", "count", "num", "size", "format"}  # As in class_names.
 _IMAGE_ARRAY = re.compile(r"(?i)(image|img|rgb)s?\.npy")
 

@@ -1,6 +1,7 @@
 """What a store says of itself, without its pictures."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -10,6 +11,7 @@ from preflight.model.wording import shorten
 
 HEADS, HEAD_LENGTH = 16, 132  # So many first bytes, of so many values, tell what a field holds.
 _MOST_NOTES = 8
+_POSITION = re.compile(r"(.*)\[([0-9]{1,9})\]", re.DOTALL)
 ONE_PICTURE_EACH = (
     "If each array is one picture, list them in a table, and give their places as in "
     "--image 'data.h5::{id}' or --image '{file}::image'."
@@ -31,6 +33,7 @@ class Field:
     is_plain: bool = False  # The values are numbers, text or short lists, and fit into cells.
     holds_pictures: bool = False  # If the store cannot say, the heads do.
     heads: list[bytes] = field(default_factory=list)
+    has_bytes: bool = True  # False if its records only give the paths of their pictures.
 
     def has(self, index: int) -> bool:
         return index < self.length and (self.values is None or self.values[index] is not None)
@@ -53,6 +56,8 @@ class Catalogue:
     members: Sequence[str] = ()  # In the order in which they are read fastest.
     fields: Mapping[str, Field] = field(default_factory=dict)  # A lone array's has no name.
     keys: Sequence[str] = ()
+    picture_counts: Mapping[str, int] = field(default_factory=dict)  # Of the items with several.
+    files: Mapping[str, str] = field(default_factory=dict)  # The paths of items without bytes.
     kind: str = ""  # Where its reader must be told, as of a TFRecord's compression.
     repeated: str = ""  # The first name that two members of a tar have.
     access: Access = Access.ANY
@@ -78,9 +83,16 @@ class Catalogue:
             return f"{self.keys[index]}.{name}"
         return f"{name}/{index}" if name else str(index)
 
+    def pictures_of(self, item: str) -> list[str]:
+        """The item of each picture in a record's field."""
+        name, _, index = item.rpartition("/")
+        positions = range(1, self.picture_counts.get(item, 1))
+        return [item, *(f"{with_position(name, each)}/{index}" for each in positions)]
+
     def holds(self, item: str) -> bool:
         """A damaged store may have held anything."""
         name, index = split_index(item)
+        name, _ = split_position(name, self.fields)
         is_record = index is not None and name in self.fields and self.fields[name].has(index)
         is_record = is_record or item in self.refused or name in self.refused
         return is_record or item in self._places or item in self.fields or bool(self.damage)
@@ -102,3 +114,14 @@ def split_index(item: str) -> tuple[str, int | None]:
     name, _, last = item.rpartition("/")
     is_index = last.isascii() and last.isdigit() and len(last) < 19
     return (name, int(last)) if is_index else (item, None)
+
+
+def with_position(name: str, position: int) -> str:
+    """`pages[2]` is the third picture in the field `pages`, and plain `pages` the first."""
+    return f"{name}[{position}]" if position else name
+
+
+def split_position(name: str, fields: Container[str]) -> tuple[str, int]:
+    """The reverse of with_position, unless a field really has such a name."""
+    parts = None if name in fields else _POSITION.fullmatch(name)
+    return (parts[1], int(parts[2])) if parts else (name, 0)

@@ -11,19 +11,29 @@ from contextlib import contextmanager, suppress
 from itertools import accumulate
 from typing import Any
 
-from preflight.items.catalogue import HEAD_LENGTH, HEADS, Catalogue, Field, RecordFault, split_index
+from preflight.items.catalogue import (
+    HEAD_LENGTH,
+    HEADS,
+    Catalogue,
+    Field,
+    RecordFault,
+    split_index,
+    split_position,
+    with_position,
+)
 from preflight.items.container import Container, absent, damaged, needs, require_room, suffix
 from preflight.items.fields import LONGEST_TEXT
 from preflight.items.local import LocalSource
 from preflight.items.source import MemorySource, Source
+from preflight.model.extensions import has_image_extension
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import counted, shorten
 
 _LONGEST_LIST = 4096  # In bytes a row. More are an embedding or raw pixels.
 _MOST_TRIED = 10_000  # Rows, in search of some that hold bytes.
-_IN_LISTS = (
-    "Each of its cells is a list of pictures, which is not read. "
-    "Write a store with a row for each picture."
+_NESTED = (
+    "Its pictures lie inside a struct or a list of lists, where they are not read. "
+    "Give them a column of their own."
 )
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _PARQUET_RECIPE = """\
@@ -57,16 +67,19 @@ class _Columnar(Container):
             raise needs(what, "tables", "pyarrow") from None
         self._pa = pyarrow
         self._schema: Any = None
+        self._picture_counts: dict[str, int] = {}
+        self._files: dict[str, str] = {}
 
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
         name, index = split_index(member)
+        name, position = split_position(name, self._schema.names)
         if index is None or name not in self._schema.names:
             raise absent(f"No column is named '{shorten(name, 40)}' (as in image/0, for row 0)")
         if not self._is_blob(self._schema.field(self._schema.names.index(name)).type):
             message = "The column holds no bytes. Name the one with the pictures."
             raise Failure(Observation.NOT_AN_IMAGE, message)
-        if (content := _bytes_of(self._value(name, index, on_progress))) is None:
-            message = "This row holds no bytes, and paths are not followed. Embed its picture."
+        if (content := _bytes_of(self._value(name, index, on_progress), position)) is None:
+            message = "This row holds no picture's bytes. Write it again, or leave it out."
             raise Failure(Observation.MISSING_FILE, message)
         require_room(len(content), memory_limit)
         return MemorySource(content, self._name_of(member))
@@ -90,9 +103,28 @@ class _Columnar(Container):
         return self._pa.Table.from_batches([batch])  # pyarrow.table would import pandas.
 
     def _is_blob(self, kind: Any) -> bool:
+        """Whether a cell of this type holds one encoded file, or a list of them."""
+        if _is_list(kind):
+            kind = kind.value_type
         if self._pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0:
             kind = kind.field("bytes").type
         return str(kind).startswith(("binary", "large_binary", "fixed_size_binary"))
+
+    def _note_cells(self, name: str, field: Field, cells: Any, first_row: int) -> None:
+        """Finds the cells that hold several pictures, and the pictures that are only a path."""
+        for row, cell in enumerate(cells, first_row):
+            entries = _entries(cell)
+            if len(entries) > 1:
+                self._picture_counts[f"{name}/{row}"] = len(entries)
+            for position, entry in enumerate(entries):
+                if path := _path_without_bytes(entry):
+                    self._files[f"{with_position(name, position)}/{row}"] = path
+                    field.holds_pictures = field.holds_pictures or has_image_extension(path)
+
+    def _nested_pictures(self) -> list[str]:
+        declared = self._declared(_has_image)
+        columns = (column for column in self._schema if column.name in declared)
+        return [column.name for column in columns if not self._is_blob(column.type)]
 
     def _declared(self, is_wanted: Callable[[object], bool]) -> list[str]:
         """Columns by their feature in Hugging Face's metadata."""
@@ -117,17 +149,37 @@ class _Columnar(Container):
                 field.values += [""] * (count - len(field.values)) + values
 
 
-def _is_image(feature: object) -> bool:
-    return isinstance(feature, dict) and feature.get("_type") == "Image"
+def _has_image(feature: object) -> bool:
+    if isinstance(feature, dict):
+        return feature.get("_type") == "Image" or any(map(_has_image, feature.values()))
+    return isinstance(feature, list) and any(map(_has_image, feature))
 
 
-def _lists_images(feature: Any) -> bool:
-    return any(map(_is_image, feature if isinstance(feature, list) else [feature.get("feature")]))
+def _is_list(kind: Any) -> bool:
+    return str(kind).startswith(("list", "large_list", "fixed_size_list"))
 
 
-def _bytes_of(value: Any) -> bytes | None:
-    held = value.as_py()
+def _has_paths(kind: Any) -> bool:
+    return str(kind).startswith("struct") and kind.get_field_index("path") >= 0
+
+
+def _entries(cell: Any) -> Any:
+    """The pictures of a cell, each as bytes or as a struct."""
+    if not cell.is_valid:
+        return []
+    return cell.values if _is_list(cell.type) else [cell]
+
+
+def _bytes_of(cell: Any, position: int = 0) -> bytes | None:
+    entries = _entries(cell)
+    held = entries[position].as_py() if position < len(entries) else None
     return held["bytes"] if isinstance(held, dict) else held
+
+
+def _path_without_bytes(entry: Any) -> str:
+    if not entry.is_valid or not _has_paths(entry.type) or entry["bytes"].is_valid:
+        return ""
+    return str(entry["path"].as_py() or "")
 
 
 def _settle(fields: dict[str, Field], count: int) -> dict[str, Field]:
@@ -155,6 +207,7 @@ class ParquetFile(_Columnar):
             self._groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]
         self._firsts = [0, *accumulate(group.num_rows for group in self._groups)]
         self._cursors: dict[str, tuple[int, int, Iterator[Any]]] = {}  # Group, next row, rows.
+        self._last_cells: dict[str, tuple[int, Any]] = {}  # A cell may hold several pictures.
 
     @staticmethod
     def recognises(source: Source) -> bool:
@@ -162,14 +215,13 @@ class ParquetFile(_Columnar):
 
     def catalogue(self) -> Catalogue:
         kinds = dict(zip(self._schema.names, self._schema.types, strict=True))
-        declared = self._declared(_is_image)
+        declared = self._declared(_has_image)
         fields = {name: Field() for name, kind in kinds.items() if "binary" in str(kind)}
         plain = [name for name in kinds if name not in fields]
         for name, field in fields.items():
-            if self._is_blob(kinds[name]) and self._has_bytes(name):
-                heads = None if name in declared else self._heads(name)
-                field.holds_pictures, field.heads = heads is None, heads or []
-        refused = dict.fromkeys(filter(self._has_bytes, self._declared(_lists_images)), _IN_LISTS)
+            if self._is_blob(kinds[name]):
+                self._describe_blobs(name, kinds[name], field, name in declared)
+        refused = dict.fromkeys(filter(self._has_bytes, self._nested_pictures()), _NESTED)
         if not (refused or any(field.heads or field.holds_pictures for field in fields.values())):
             return Catalogue()  # A table, such as the metadata beside the shards of img2dataset.
         faults = []
@@ -192,18 +244,51 @@ class ParquetFile(_Columnar):
             is_shard=True,
             damage=faults[0].message if faults else "",
             faults=faults,
+            picture_counts=self._picture_counts,
+            files=self._files,
             refused=refused,
             recipe=_PARQUET_RECIPE,
         )
 
+    def _describe_blobs(self, name: str, kind: Any, field: Field, is_declared: bool) -> None:
+        """A row group's pictures are read only for their number, or if some are absent."""
+        field.has_bytes = self._has_bytes(name)
+        if field.has_bytes:
+            heads = None if is_declared else self._heads(name)
+            field.holds_pictures, field.heads = heads is None, heads or []
+        rows_at_once = 1 if field.has_bytes else 1024
+        for group, row in enumerate(self._firsts[:-1]):
+            if not (_is_list(kind) or (_has_paths(kind) and self._lacks_bytes(name, group))):
+                continue
+            try:
+                with self._reading(f"Row group {group} is damaged"):
+                    batches = self._file.iter_batches(
+                        rows_at_once, [group], [name], use_threads=False
+                    )
+                    for batch in batches:
+                        self._note_cells(name, field, batch.column(name), row)
+                        row += len(batch)
+            except Failure as failure:
+                if failure.observation != Observation.DAMAGED_STORE:  # Workers report that.
+                    raise
+
+    def _chunks_of_bytes(self, name: str, group: int) -> list[Any]:
+        metadata = self._groups[group]
+        leaf = re.compile(rf"{re.escape(name)}(\.list\.\w+|\.(.*\.)?bytes)?")
+        chunks = map(metadata.column, range(metadata.num_columns))
+        return [chunk for chunk in chunks if leaf.fullmatch(chunk.path_in_schema)]
+
     def _has_bytes(self, name: str) -> bool:
         """Hugging Face leaves them out where the pictures are files."""
-        chunks = (group.column(n) for group in self._groups for n in range(group.num_columns))
         return any(
             not chunk.is_stats_set or chunk.statistics.null_count != chunk.num_values
-            for chunk in chunks
-            if re.fullmatch(rf"{re.escape(name)}(\.(list\.\w+\.)?bytes)?", chunk.path_in_schema)
+            for group in range(len(self._groups))
+            for chunk in self._chunks_of_bytes(name, group)
         )
+
+    def _lacks_bytes(self, name: str, group: int) -> bool:
+        chunks = self._chunks_of_bytes(name, group)
+        return any(not chunk.is_stats_set or chunk.statistics.null_count for chunk in chunks)
 
     def _heads(self, name: str) -> list[bytes] | None:
         """None where they are damaged, which the workers are then to find."""
@@ -223,6 +308,9 @@ class ParquetFile(_Columnar):
     def _value(self, name: str, index: int, on_progress: Callable[[], None]) -> Any:
         if index >= self._firsts[-1]:
             raise absent(f"The file ends after {counted(self._firsts[-1], 'row')}")
+        last_index, last_cell = self._last_cells.get(name, (-1, None))
+        if last_index == index:
+            return last_cell
         group = bisect_right(self._firsts, index) - 1
         held, at, rows = self._cursors.pop(name, (-1, 0, iter(())))
         with self._reading(f"Row group {group} is damaged, at or before this row"):
@@ -235,7 +323,9 @@ class ParquetFile(_Columnar):
                     raise ValueError("fewer rows than stated")
                 on_progress()
             self._cursors[name] = group, index + 1, rows
-            return batch.column(name)[0]  # type: ignore[union-attr]
+            cell = batch.column(name)[0]  # type: ignore[union-attr]
+        self._last_cells[name] = index, cell
+        return cell
 
 
 class ArrowFile(_Columnar):
@@ -287,7 +377,7 @@ class ArrowFile(_Columnar):
         if isinstance(self.source, LocalSource):  # Mapped, the pictures are never read.
             self._rewind(self._pa.memory_map(self.source.name))
         blobs = [field.name for field in self._schema if self._is_blob(field.type)]
-        declared = self._declared(_is_image)
+        declared = self._declared(_has_image)
         fields, faults = {name: Field() for name in blobs}, []
         try:
             while self._advance():
@@ -297,7 +387,11 @@ class ArrowFile(_Columnar):
                     field = fields[name]
                     held = map(_bytes_of, table[name][: HEADS - len(field.heads)])
                     field.heads += [content[:HEAD_LENGTH] for content in held if content]
-                    field.holds_pictures = name in declared and bool(field.heads)
+                    field.holds_pictures |= name in declared and bool(field.heads)
+                    cells = self._batch.column(name)
+                    lacks_bytes = _has_paths(cells.type) and cells.field("bytes").null_count
+                    if _is_list(cells.type) or lacks_bytes:
+                        self._note_cells(name, field, cells, self._first)
             damage = self._early_end()
         except Failure as failure:
             if not self._first or failure.observation != Observation.DAMAGED_STORE:
@@ -310,7 +404,9 @@ class ArrowFile(_Columnar):
             is_shard=True,
             damage=damage.message if damage else "",
             faults=faults,
-            refused=dict.fromkeys(self._declared(_lists_images), _IN_LISTS),
+            picture_counts=self._picture_counts,
+            files=self._files,
+            refused=dict.fromkeys(self._nested_pictures(), _NESTED),
             recipe=_ARROW_RECIPE if self._is_stream else _FEATHER_RECIPE,
         )
 

@@ -5,11 +5,16 @@ import struct
 from array import array
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 from preflight.items import tf_example
-from preflight.items.catalogue import HEAD_LENGTH, Catalogue, RecordFault, split_index
+from preflight.items.catalogue import (
+    HEAD_LENGTH,
+    Catalogue,
+    RecordFault,
+    split_index,
+    split_position,
+)
 from preflight.items.container import Container, absent, damaged, needs, require_room
 from preflight.items.fields import LONGEST_TEXT, FieldTable, as_text
 from preflight.items.source import BLOCK_BYTES, MemorySource, Source
@@ -46,6 +51,7 @@ class TFRecordFile(Container):
             raise damaged("The TFRecord file is cut or broken at its start")
         self._starts = array("Q", [0])  # Of each record whose checksum holds, and of the next.
         self._held = -1, b""
+        self._spans: dict[str, list[tuple[int, int]]] = {}  # Of the held record's features.
         self._first_bad = ""
 
     def _is_void(self) -> bool:
@@ -60,14 +66,14 @@ class TFRecordFile(Container):
     def catalogue(self) -> Catalogue:
         """The data's checksums are left to the workers, which read the pictures anyway."""
         table, start, count, faults = FieldTable(), 0, 0, []
-        several: set[str] = set()
+        picture_counts: dict[str, int] = {}
         kinds: _Kinds = {}
         try:
             while (length := self._length(start, count)) is not None:
                 with suppress(ValueError):  # The worker says what is wrong with it.
                     data = self._view(start, length)
                     for feature in tf_example.features(data, length):
-                        _list_feature(data, feature, table, count, several)
+                        _list_feature(data, feature, table, count, picture_counts)
                         if feature.kind and not table.is_full:
                             own = kinds.setdefault(feature.name, {})
                             own.setdefault(feature.kind, array("I")).append(count)
@@ -81,7 +87,6 @@ class TFRecordFile(Container):
                 raise
             faults.append(RecordFault(count, "", failure.observation, damage := failure.message))
             count += 1
-        note = "Only the first of the values of the feature '{}' is checked in each record."
         return Catalogue(
             fields=table.fields(count),
             kind=f"TFRecord {self._stream.compression}",
@@ -89,7 +94,7 @@ class TFRecordFile(Container):
             is_shard=True,
             damage=damage,
             faults=[*faults, *_of_another_kind(kinds)],
-            notes=[note.format(shorten(name, 40)) for name in sorted(several)],
+            picture_counts=picture_counts,
             recipe=_RECIPE.format(self._stream.compression),
         )
 
@@ -110,18 +115,22 @@ class TFRecordFile(Container):
             raise absent("A picture in a TFRecord file is named by feature and record: image/0")
         data = self._record(index, memory_limit)
         try:
-            found = {each.name: each for each in tf_example.features(data, len(data))}.get(name)
-            is_bytes = found and found.kind == tf_example.BYTES
-            span = next(tf_example.byte_strings(data, found), None) if found and is_bytes else None
+            features = {each.name: each for each in tf_example.features(data, len(data))}
+            feature_name, position = split_position(name, features)
+            found = features.get(feature_name)
+            if found and found.kind == tf_example.BYTES and feature_name not in self._spans:
+                self._spans[feature_name] = list(tf_example.byte_strings(data, found))
         except ValueError:
             message = "The record is no tf.train.Example. Write it again."
             raise Failure(Observation.NOT_AN_IMAGE, message) from None
         if found and found.kind > tf_example.BYTES:
             message = "The feature holds numbers, not an encoded picture. Name another."
             raise Failure(Observation.NOT_AN_IMAGE, message)
-        if not span:
+        spans = self._spans.get(feature_name, [])
+        if position >= len(spans):
             raise absent(f"The record has no feature '{shorten(name, 40)}'")
-        return MemorySource(data[span[0] : span[1]], self._name_of(member))
+        start, end = spans[position]
+        return MemorySource(data[start:end], self._name_of(member))
 
     def _record(self, index: int, memory_limit: int) -> bytes:
         while self._held[0] != index:
@@ -141,7 +150,7 @@ class TFRecordFile(Container):
             if is_new:
                 self._starts.append(self._starts[at] + _FRAME + length)
             if at == index:
-                self._held = index, data
+                self._held, self._spans = (index, data), {}
         return self._held[1]
 
     def _verified(self, index: int, length: int, step: int) -> bytes:
@@ -207,7 +216,7 @@ def _list_feature(
     feature: tf_example.Feature,
     table: FieldTable,
     record: int,
-    several: set[str],
+    picture_counts: dict[str, int],
 ) -> None:
     size = feature.end - feature.start
     values: list[Any]
@@ -225,7 +234,8 @@ def _list_feature(
             values = [as_text(data[a:b]) for a, b in tf_example.byte_strings(data, feature)]
         if None in values:
             table.put_bytes(feature.name, record, head)
-            several.update(feature.name for _ in islice(spans, 1))
+            if further := sum(1 for _ in spans):
+                picture_counts[f"{feature.name}/{record}"] = 1 + further
             return
     table.put(feature.name, record, values[0] if len(values) == 1 else values or "")
 

@@ -118,7 +118,8 @@ def _with_partitions(catalogue: Catalogue, shard_name: str) -> Catalogue:
 
 def stays_a_table(shard: Shard, named: Named, storage: Storage) -> bool:
     """Of a Parquet file: unless it is the pictures that are named, paths that resolve win."""
-    fields, pictures = shard.catalogue.fields, picture_fields([shard.catalogue])
+    fields = {name: field for name, field in shard.catalogue.fields.items() if field.has_bytes}
+    pictures = [name for name in picture_fields([shard.catalogue]) if name in fields]
     refused = shard.catalogue.refused
     if named.image:
         blobs = [name for name, field in fields.items() if field.heads or field.holds_pictures]

@@ -25,7 +25,7 @@ def of_fields(shard: Shard, count: int, image: str, used: Collection[str]) -> It
     catalogue = shard.catalogue
     pictures = picture_fields([catalogue])
     split = split_words(image)
-    for name in (*catalogue.fields, *catalogue.refused):
+    for name in dict.fromkeys([*catalogue.fields, *catalogue.refused]):
         if not name or name in used or (split and split_words(name) - split):
             continue
         if name in catalogue.refused:
