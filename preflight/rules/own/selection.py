@@ -26,7 +26,7 @@ _REMEDIES = {
     "decoder-crash": f"Replace the files that these samples read, {_LEAVE_OUT}",
     "timeout": "Find what these samples wait for or, if they are only slow, raise --timeout.",
     "over-limit": "Raise --memory-limit, or load less at once.",
-    "storage-error": "Fix what ended the stream, and run again. "
+    "storage-error": "Remove what ended the stream, and run again. "
     "If it has no end, check its start with --sample 1000.",
     "empty-box": "Leave out such boxes after your transforms. torchvision's detectors stop on one.",
     "wrong-size": "Resize the samples in your transforms, or change the expectation.",
