@@ -231,3 +231,10 @@ def test_keep_one_chooses_the_first_of_two_splits_of_equal_rank(tmp_path):
     manifest = write_csv(tmp_path / "train.csv", ["path", "split"], rows)
     lines = [["images/0.jpg", "keep-one", "", ""]]
     assert reviewed_check(manifest, tmp_path, lines, split="split").kept == [0, 2]
+
+
+def test_a_drop_beside_a_repeated_row_of_the_findings_leaves_one(tmp_path, listed_twice):
+    lines = [["images/0.jpg", word, "repeated-row", ""] for word in ("keep", "drop")]
+    report = reviewed_check(listed_twice, tmp_path, lines)
+    assert report.kept == [0, 2, 3, 4, 5, 6, 7]
+    assert not review_notes(report)

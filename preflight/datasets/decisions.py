@@ -23,6 +23,7 @@ from preflight.model.review import (
     KEEP,
     KEEP_ONE,
     MISSING,
+    REPEATED_ROW,
     Decision,
     Review,
     path_ending,
@@ -75,7 +76,11 @@ def _decisions(table: DelimitedTable) -> Iterator[Decision]:
                 "Write keep, keep-one or drop, and put quotes around a path that holds a comma."
             )
         for rule in rules.lower().replace(",", " ").split() or [""]:
-            yield Decision(path, word.strip().lower(), rule, digest.strip().lower())
+            decision = word.strip().lower()
+            # In findings.csv, a drop beside a repeated row means that row, and not the file.
+            if decision == DROP and rule == REPEATED_ROW:
+                decision = KEEP_ONE
+            yield Decision(path, decision, rule, digest.strip().lower())
 
 
 def _starts_without_header(table: DelimitedTable, records: list[tuple[int, list[str]]]) -> bool:
