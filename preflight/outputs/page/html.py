@@ -25,6 +25,7 @@ from preflight.outputs.page.choice import Choice
 from preflight.outputs.page.embedding import Embedder
 from preflight.outputs.page.listing import Listing, make_listing
 from preflight.outputs.page.privacy import shareable
+from preflight.outputs.page.script import page_script
 from preflight.outputs.triage import triage
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -41,7 +42,7 @@ def render_page(result: Result) -> str:
     listing = make_listing(lookup, choice)
     room = _PAGE_BYTES - len(listing.data) - len(listing.digests)
     embedder = Embedder(lookup, flagged + sample, 256, room, more=result.previews)
-    script = (_TEMPLATES / "review.js").read_text("utf-8")
+    script = page_script()
     return _render(
         "page.html",
         lookup,

@@ -24,7 +24,7 @@ from preflight.outputs.colours import PALETTE
 from preflight.outputs.escaping import printable, short_name, short_sentence, spreadsheet_text
 from preflight.outputs.examples import row_name
 from preflight.outputs.lookup import Lookup
-from preflight.outputs.page import overlays
+from preflight.outputs.page import deciding, overlays
 from preflight.outputs.page.choice import Choice, fair_order
 
 MOST_ENTRIES = 300_000  # Of files, and of findings.
@@ -43,6 +43,7 @@ class Listing(NamedTuple):
 
 def make_listing(lookup: Lookup, choice: Choice) -> Listing:
     result = lookup.result
+    has_reviewed = bool(result.summary.settings.get("reviewed"))
     shared = {
         "scenes": overlays.scenes(lookup),
         "legends": overlays.mask_legends(result),
@@ -53,7 +54,11 @@ def make_listing(lookup: Lookup, choice: Choice) -> Listing:
         "roles": [[role.name, role.kind] for role in result.roles],
         "lineWord": "row" if result.dataset.lines is None else "line",
         "given": [list(map(_as_saved, each)) for each in result.decisions],
-        "givenKey": _key(bool(result.summary.settings.get("reviewed")), result.decisions),
+        "hasReviewed": has_reviewed,
+        "hasUnreadFile": deciding.has_unread_file(result),
+        "splitOrder": deciding.split_order(result),
+        # Browsers hold people's decisions under these two keys, so they must not change.
+        "givenKey": _key(has_reviewed, result.decisions),
         "key": _key(result.root, result.dataset.name),
     }
     most = MOST_ENTRIES
@@ -140,6 +145,7 @@ def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, A
                 lambda index: printable(objects.id_text(index)) if objects and index >= 0 else "",
             ),
         },
+        "sparedSplits": deciding.spared_splits(result, table, entries),
         **_memberships(result, entry_of, others),
     }
 

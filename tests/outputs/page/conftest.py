@@ -1,25 +1,15 @@
-import shutil
 from functools import cache
 
 import pytest
 
-QUIET_BROWSER = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
+from tests.outputs.page.driving import chromium
 
 
 @pytest.fixture(scope="package")
 def browser():
     """One for the xdist group "page". Playwright's event loop must end before other tests run."""
-    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
-    program = next(filter(None, found), None) or pytest.skip("needs Chromium")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
+    with chromium() as launched:
         yield launched
-        launched.close()
 
 
 @pytest.fixture(scope="package")

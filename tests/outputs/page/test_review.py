@@ -16,6 +16,7 @@ from preflight.outputs.colours import FAULT, class_colour, mask_colour
 from preflight.outputs.page import listing
 from preflight.outputs.page.html import render_page
 from tests.outputs.conftest import MARKUP, result_of
+from tests.outputs.page.driving import answer, card, names, saved, wait_until_stored
 from tests.outputs.test_drawing import extent, photos, with_objects  # noqa: F401
 from tests.support import REPOSITORY, read_csv, rows_by_rule, save_picture, write_csv
 
@@ -27,29 +28,6 @@ SAMPLE = REPOSITORY / "sample_data" / "train.csv"
 @pytest.fixture
 def page(visit, sample_report):
     return visit(render_page(result_of(sample_report)))
-
-
-def names(page, within="#cards"):
-    titles = page.locator(f"{within} .frame").evaluate_all("all => all.map(one => one.title)")
-    return [title.rpartition("/")[2] for title in titles]
-
-
-def card(page, name):
-    return page.locator("#cards .card", has=page.locator(f'[title$="{name}"]'))
-
-
-def saved(page, folder):
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as(path := folder / download.value.suggested_filename)
-    return path
-
-
-def wait_until_stored(page):
-    """The browser stores in the background. What a second tab sees has arrived."""
-    with page.context.new_page() as other:
-        other.goto(page.url)
-        other.get_by_text(page.inner_text("#tally"), exact=True).wait_for()
 
 
 def large_picture(page):
@@ -149,6 +127,7 @@ def test_a_saved_review_changes_the_next_run_and_loses_no_decision(visit, page, 
     card(page, "tree_6.jpg").locator(".frame").focus()
     page.keyboard.press("d")
     page.click("#drop-all")
+    answer(page, "Drop every copy")
     page.keyboard.press("u")
     page.select_option("#rule", "near-duplicate")
     page.click("#keep-all")
@@ -188,7 +167,7 @@ def test_a_saved_review_changes_the_next_run_and_loses_no_decision(visit, page, 
     page.click("#cards .frame")
     page.keyboard.press("k")
     page.keyboard.press("Escape")
-    second = read_csv(saved(page, tmp_path))
+    second = read_csv(saved(page, tmp_path, answering="Leave them out"))
     assert [tuple(line.values())[:3] for line in second if line not in first] == [
         ("images/boat_5.jpg", "keep", "blurry"),
         ("images/gone.jpg", "keep", "'=1+1"),
@@ -215,6 +194,7 @@ def test_odd_names_survive_the_trip_and_no_outside_path_shows(visit, tmp_path):
     page = visit(markup)
     assert page.locator("#cards").get_by_text(".../y/same.png", exact=True).count() == 1
     page.keyboard.press("Shift+D")
+    answer(page, "Drop every copy")
     report = preflight.check(manifest, reviewed=saved(page, tmp_path), **options)
     assert rows_by_rule(report)["dropped-by-review"][: len(paths)] == list(range(len(paths)))
     assert not any("decision" in note for note in report.summary["notes"])
@@ -225,6 +205,7 @@ def test_a_decision_in_the_browser_lapses_when_the_file_changes(visit, tmp_path)
         save_picture(tmp_path / "set" / f"{name}.png", 0)
     page = visit(render_page(result_of(preflight.check(tmp_path / "set"))))
     page.click("#drop-all")
+    answer(page, "Drop every copy")
     wait_until_stored(page)
     shutil.copy(tmp_path / "set/a.png", tmp_path / "set/c.png")
     save_picture(tmp_path / "set/b.png", 1)
