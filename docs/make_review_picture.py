@@ -60,8 +60,7 @@ def photograph(report: Path) -> None:
         page.wait_for_selector("main.ready")
         page.fill("#search", "_24")
         page.select_option("#severity", "warning")
-        page.locator("#cards [value=keep]").nth(3).click()
-        page.locator("#cards [value=drop]").nth(4).click()
+        page.locator("#cards [value=alone]").first.click()
         page.evaluate("document.getElementById('review').scrollIntoView(); scrollBy(0, -12)")
         page.screenshot(path=DOCS / "review.png")
 
