@@ -20,6 +20,7 @@ from preflight import __version__
 from preflight.api import run
 from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
+from preflight.items.locations import is_url
 from preflight.model.own import NamedDataset
 from preflight.model.settings import OPTIONS, flag, parse_settings
 from preflight.outputs.escaping import printable
@@ -96,8 +97,11 @@ _OF_THE_COMMAND = [
     _option(
         "--out", "DIR", "Where outputs go. [default: preflight-report]", default="preflight-report"
     ),
-    _option("--export", "DIR", "Lay out the kept files there, as links, with their manifest."),
-    _option("--export-copies", "", "Export copies in place of links.", is_flag=True),
+    _option("--export", "DIR", "Copy the kept files there, with their manifest."),
+    _option(
+        "--export-links", "", "Export links. Saving over one changes the original.", is_flag=True
+    ),
+    _option("--export-copies", "", "Export copies, which is the default.", is_flag=True),
     _option("--no-write", "", "Write no output file.", is_flag=True),
     _option(
         "--format",
@@ -159,16 +163,18 @@ def check(context: click.Context, /, **values: Any) -> None:
         options["cache"] = False if options.pop("no_cache") else cache_dir
         options["progress"] = not quiet
         folder = None if options.pop("no_write") else out
-        copies = options.pop("export_copies")
-        export = _export_folder(options.pop("export"), copies, folder)
+        links, copies = options.pop("export_links"), options.pop("export_copies")
+        if links and copies:
+            raise PreflightError("Choose --export-links or --export-copies, not both.")
+        export = _export_folder(options.pop("export"), links or copies, folder)
         report = run(manifest, parse_settings(options), folder, inputs, export)
-        exported = _hand_over(report, folder, export, copies)
+        exported = _hand_over(report, folder, export, copies=not links)
         _print(report._result, folder, exported, output_format, quiet)
     context.exit(_exit_status(report._result, options["fail_on"]))
 
 
-def _export_folder(typed: str | None, copies: bool, out: Path | None) -> Path | None:
-    if typed is None and not copies:
+def _export_folder(typed: str | None, is_needed: bool, out: Path | None) -> Path | None:
+    if typed is None and not is_needed:
         return None
     if not typed:
         raise PreflightError("Name the folder of the export, as in --export clean.")
@@ -216,6 +222,10 @@ def _with_stored_settings(
             if value not in choices:
                 allowed = " or ".join(str(choice).lower() for choice in choices)
                 raise PreflightError(f"In {path}, '{option.opts[0][2:]}' must be {allowed}.")
+    # A team commits its settings before anyone has saved a decision.
+    reviewed = stored.get("reviewed")
+    if reviewed and not is_url(reviewed) and not os.path.lexists(reviewed):
+        del stored["reviewed"]
     return values | merge(stored, flags), [str(path.absolute())] if path else []
 
 

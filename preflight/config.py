@@ -11,6 +11,12 @@ from preflight.model.option_values import named_rules
 from preflight.model.settings import SEVERITY_CHOICES
 
 _PATHS = ("manifest", "root", "against", "out", "cache_dir", "reviewed", "export")
+_OPPOSITES = (
+    ("out", "no_write"),
+    ("cache_dir", "no_cache"),
+    ("export_links", "export_copies"),
+    ("export_copies", "export_links"),
+)
 # The names that preflight.check has for these options.
 _SYNONYMS = {"storage_options": "storage_option"}
 
@@ -76,7 +82,7 @@ def merge(stored: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]
         merged[name] = [
             f"{role}={rule}" if role else rule for role, rule in standing + chosen[name]
         ]
-    for flag, opposite in (("out", "no_write"), ("cache_dir", "no_cache")):
+    for flag, opposite in _OPPOSITES:
         if flag in flags and opposite not in flags:
             merged.pop(opposite, None)
     return merged

@@ -3,17 +3,20 @@
 import os
 import random
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
 
+from preflight.datasets.annotations.folder import Folder
 from preflight.datasets.columns import read_columns, read_groups
+from preflight.datasets.companions import find_companions, unread_labels
 from preflight.datasets.locate.layout import locate_files
 from preflight.datasets.locate.refusals import NoFilesFound
 from preflight.datasets.named import Named
-from preflight.datasets.names import is_like_masks
+from preflight.datasets.names import case_of, is_like_masks
 from preflight.datasets.opening import open_dataset
 from preflight.datasets.stores import faults
 from preflight.datasets.stores.numbered import locate_numbered
@@ -98,6 +101,11 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         for column, request in zip(layout.path_columns, requests, strict=True)
     )
     samples = read_columns(dataset, settings, Samples(roles, checked, path_columns))
+    samples = replace(samples, cases=_cases(layout))
+    if samples.labels is None and samples.objects is None and not dataset.annotations:
+        roles = tuple(replace(role, is_only_label=role.kind == "mask") for role in roles)
+        samples = replace(samples, roles=roles)
+    _add_unread_labels(dataset, layout, storage)
     records = None
     if not dataset.recipe and not (unfolded and unfolded.has_shards):
         dataset.store_faults += faults.of_named_stores(table.root, table.paths, storage)
@@ -105,14 +113,14 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         record_items = list(map(table.add, unfolded.paths, requests))
         records = record_rows(dataset, samples, unfolded, record_items, settings)
     own_items = len(table.paths)
-    others, locations = [], [dataset.location]
+    others, locations = [], [dataset.location, *(join(layout.root, p) for p in dataset.used)]
     for other in map(
         partial(read, named=Named(settings.root, settings.against_image)), settings.against
     ):
         theirs = locate(other, image=settings.against_image, mask=(), target=())
         items = _add_images(table, theirs, requests[0])
         others.append(Other(other.name, items, _group_names(other, settings.group)))
-        locations.append(other.location)
+        locations += [other.location, *(join(theirs.root, path) for path in other.used)]
         dataset.notes.extend(other.notes)
     git_flag = "--git" if settings.git else "--staged"
     git = Git(table.root, git_flag) if settings.git or settings.staged else None
@@ -131,7 +139,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     inputs = [location for location in locations if location and not is_url(location)]
     return Intake(
         dataset,
-        layout.flags or dataset.flags,
+        [*(layout.flags or dataset.flags), *_lenient_flags(layout, roles)],
         samples,
         others,
         table,
@@ -143,6 +151,41 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         staged,
         records,
     )
+
+
+def _cases(layout: Layout) -> Indices | None:
+    paths, top = layout.path_columns[0].paths, os.path.basename(layout.root)
+    if not any("_0000." in path for path in paths):
+        return None
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(case_of(f"{top}/{path}"), len(numbers)) for path in paths])
+
+
+def _add_unread_labels(dataset: Dataset, layout: Layout, storage: Storage) -> None:
+    if dataset.expects_masks and len(layout.path_columns) == 1:
+        dataset.issues.append(dataset.expects_masks)
+    prefix = dataset.folder_prefix
+    if prefix is None or layout.root != dataset.root:
+        return
+    folder = Folder(join(layout.root, prefix) if prefix else layout.root, storage.here())
+    images = {path.removeprefix(prefix) for path in layout.path_columns[0].paths}
+    others = chain(dataset.used, *(column.paths for column in layout.path_columns[1:]))
+    used = images.union(path.removeprefix(prefix) for path in others)
+    said = tuple(f"/{issue.path}" for issue in dataset.issues)
+    for issue in unread_labels(find_companions(folder, folder.tree(), images, used), prefix):
+        if not f"/{issue.path}".endswith(said):
+            dataset.issues.append(issue)
+
+
+def _lenient_flags(layout: Layout, roles: tuple[Role, ...]) -> list[str]:
+    """A role that the user names is judged more strictly than one that was inferred."""
+    lenient = []
+    for column, role in zip(layout.path_columns, roles, strict=True):
+        if role.optional and not role.is_only_label:
+            lenient += [f"{role.name}=empty-path", f"{role.name}=size-mismatch"]
+        elif role.guessed and not all(column.paths):
+            lenient.append(f"{role.name}=empty-path")
+    return ["--warn", ",".join(lenient)] if lenient else []
 
 
 def _locate_in_clone(dataset: Dataset, root: str | None, storage: Storage, **roles: Any) -> Layout:

@@ -142,10 +142,11 @@ class Report:
         with errors_in_keywords():
             write_outputs(self._result, Path(out).expanduser(), self._inputs)
 
-    def export(self, dir: str | os.PathLike[str], copies: bool = False) -> None:
-        """Lay out the kept files and the cleaned manifest in this folder, as links or as copies.
+    def export(self, dir: str | os.PathLike[str], copies: bool = True) -> None:
+        """Lay out the kept files and the cleaned manifest in this folder, as copies or as links.
 
-        The folder must be new, empty or an earlier export. Otherwise it raises PreflightError.
+        The folder must be new, empty or an earlier export of the same dataset. Otherwise it raises
+        PreflightError.
         """
         from preflight.outputs.export.writing import write_export
 

@@ -47,6 +47,7 @@ def run_stages(
 ) -> Report:
     for name in settings.severities:
         find_rule(name)
+    inputs = [*inputs, *settings.input_files]
     if is_own_dataset(source):
         return Report(
             _timed(_check_own_dataset(source, settings, backend, out, export), started),
@@ -73,10 +74,13 @@ def run_stages(
         )
     _check_drop(intake, settings, export)
     if export:
-        from preflight.outputs.export.writing import check_exportable
+        from preflight.outputs.export.writing import check_exportable, refuse_sample
 
-        own_paths = table.paths[: intake.own_items]
-        check_exportable(export, intake.dataset, table.root, own_paths, bool(settings.sample))
+        refuse_sample(bool(settings.sample))
+
+        check_exportable(
+            export, intake.dataset, intake.samples, table.root, table.paths[: intake.own_items]
+        )
     with closing(Cache(cache_folder(settings.cache), intake.setup)) as cache:
         pool = Pool(backend, intake.setup, table, cache)
         intake = _with_objects(intake, settings, pool)

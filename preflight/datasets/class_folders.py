@@ -1,10 +1,16 @@
 """Which folders of a tree are classes, and what ImageFolder and Keras would trip on there."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 
 from preflight.datasets.mask_folders import Lister
-from preflight.datasets.names import SPLIT_WORDS, is_like_pictures, is_split_folder, names_image
+from preflight.datasets.names import (
+    is_like_pictures,
+    is_split_folder,
+    names_image,
+    split_of,
+    without_split,
+)
 from preflight.items.listing import Listing, Trail
 from preflight.model.wording import counted, quoted
 
@@ -15,20 +21,44 @@ def class_names(folders: Collection[Trail], root_name: str) -> dict[Trail, str]:
     distinct = set(names.values())
     if len(names) == 1 or (len(distinct) == 1 and is_like_pictures(distinct.pop())):
         return dict.fromkeys(names, "")
+    named_as_splits = _split_folders(folders)
     for siblings in _families(folders).values():
-        splits = [folder for folder in siblings if is_split_folder(folder[-1])]
+        splits = [folder for folder in siblings if folder in named_as_splits]
+        is_in_a_split = any(siblings[0][:end] in named_as_splits for end in range(len(siblings[0])))
         # Beside bus/ and car/, train/ holds trains.
-        is_class = len(splits) == 1 and len(siblings) > (1 if split_of(splits[0][:-1]) else 2)
-        if not (is_class and splits[0][-1].lower() == "train"):
+        is_class = len(splits) == 1 and len(siblings) > (1 if is_in_a_split else 2)
+        if not (is_class and splits[0][-1].lower() in ("train", "trains")):
             names.update(dict.fromkeys(splits, ""))
     if () in names and is_split_folder(root_name):
         names[()] = ""
     return names
 
 
-def split_of(folder: Sequence[str]) -> str:
-    """The innermost folder that is named as a split."""
-    return next((name for name in folder[::-1] if name.lower() in SPLIT_WORDS), "")
+def folder_splits(folders: Collection[Trail], classes: Mapping[Trail, str]) -> dict[Trail, str]:
+    """For each folder, the innermost split on the way to it, or nothing."""
+    named = _split_folders(folders)
+    splits = {}
+    for folder in folders:
+        depth = len(folder) - 1 if classes.get(folder) else len(folder)
+        on_the_way = (folder[:end] for end in range(depth, 0, -1))
+        splits[folder] = next((named[each] for each in on_the_way if each in named), "")
+    return splits
+
+
+def _split_folders(folders: Collection[Trail]) -> dict[Trail, str]:
+    """Those on the way to these folders that are splits. `valid` keeps its own spelling."""
+    on_the_way = {folder[:end] for folder in folders for end in range(1, len(folder) + 1)}
+    kinds = {folder: split_of(folder[-1]) for folder in on_the_way if split_of(folder[-1])}
+    # A name such as seg_train is a split only beside a twin such as seg_test.
+    twins = defaultdict(set)
+    for folder, kind in kinds.items():
+        twins[folder[:-1], without_split(folder[-1])].add(kind)
+    splits = {}
+    for folder, kind in kinds.items():
+        name = folder[-1]
+        if is_split_folder(name) or len(twins[folder[:-1], without_split(name)]) > 1:
+            splits[folder] = kind if without_split(name) else name
+    return splits
 
 
 def _families(folders: Collection[Trail]) -> dict[Trail, list[Trail]]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from preflight.datasets.box_names import plain_name
 from preflight.datasets.label_cells import split_labels
+from preflight.datasets.names import split_of
 from preflight.datasets.object_columns import find_object_columns
 from preflight.datasets.table_objects import read_objects
 from preflight.model.dataset import Dataset
@@ -177,6 +178,14 @@ def are_folds(splits: Categories) -> bool:
         return True
     numbered = all(re.fullmatch(r"-?\d+", name) for name in splits.names)
     return numbered and len(splits.names) > 2 and "partition" not in splits.column.lower()
+
+
+def rows_of_split(samples: Samples, kind: str) -> Indices:
+    """The rows of the splits whose names say train, val or test."""
+    if samples.splits is None:
+        return np.empty(0, np.int64)
+    codes = [code for code, name in enumerate(samples.splits.names) if split_of(name) == kind]
+    return np.flatnonzero(np.isin(samples.splits.codes, codes))
 
 
 def sparing_order(splits: Categories) -> list[int]:

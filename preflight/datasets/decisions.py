@@ -94,7 +94,7 @@ def _is_decision(cells: Sequence[str]) -> bool:
 def paths_outside_rows(dataset: Dataset, samples: Samples, surroundings: Surroundings) -> set[str]:
     """List the folders and files that a finding may name, although they are no row's item."""
     paths = {each.folder for each in surroundings.unlisted}
-    paths.update(dataset.strays)
+    paths.update(issue.path for issue in dataset.issues)
     paths.update(fault.path for fault in dataset.store_faults)
     if samples.objects is not None:
         paths.update(fault.path for fault in samples.objects.faults)

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from preflight.datasets.class_folders import class_names, find_strays, split_of
+from preflight.datasets.class_folders import class_names, find_strays, folder_splits
 from preflight.datasets.mask_folders import MaskFolders, find_mask_folders
 from preflight.datasets.names import names_image
 from preflight.datasets.stores_beside_pictures import unchecked_stores
@@ -20,6 +20,7 @@ from preflight.items.listing import Listing, Trail
 from preflight.items.locations import inside, is_url, join, split_member, split_name
 from preflight.items.own_outputs import own_outputs
 from preflight.items.storage import Storage
+from preflight.model.issues import Issue
 from preflight.model.observations import Failure
 from preflight.model.samples import Flags
 from preflight.model.wording import shorten
@@ -39,6 +40,7 @@ class NoPictures(PreflightError):
 class ImageFolder(DelimitedTable):
     """Held as the CSV that its cleaned form will be."""
 
+    kind = "a folder of images"
     labels_are_folders = True
 
     def __init__(
@@ -63,7 +65,8 @@ def read_folder(name: str, location: str, storage: Storage) -> ImageFolder:
     dataset = ImageFolder(name, location, chain([_COLUMNS], tree.rows()), tree)
     dataset.root = location
     if is_on_disk:  # No loader of folders reads anything else.
-        dataset.strays = tree.strays()
+        dataset.issues += tree.strays()
+        dataset.loader_folders = [""]
     dataset.store_faults += unchecked_stores(location, tree.files(), len(dataset), storage)
     return dataset
 
@@ -108,9 +111,9 @@ class _Tree:
         self._classes = class_names(self.pictures, name)
 
     def rows(self) -> Iterator[list[str]]:
+        splits = folder_splits(self.pictures, self._classes)
         for folder, files in self.pictures.items():
-            label = self._classes[folder]
-            split = split_of(folder[:-1] if label else folder)
+            label, split = self._classes[folder], splits[folder]
             yield from (["/".join((*folder, file)), label, split] for file in files)
 
     def files(self) -> list[str]:
@@ -126,10 +129,10 @@ class _Tree:
         flags = [not name and folder not in parents for folder, name in self._classes.items()]
         return np.repeat(np.array(flags, bool), list(map(len, self.pictures.values())))
 
-    def strays(self) -> dict[str, str]:
+    def strays(self) -> list[Issue]:
         accounted = {folder[:end] for folder in self._filled for end in range(len(folder) + 1)}
         found = find_strays(self._classes, self._listings, accounted, self._list)
-        return {"/".join(folder): message for folder, message in found}
+        return [Issue("stray-entry", message, "/".join(folder)) for folder, message in found]
 
     def _location(self, folder: Trail) -> str:
         return join(self._root, "/".join(folder)) if folder else self._root

@@ -1,5 +1,6 @@
 """The file that a dataset is read from: on a disk, behind a URL, in a store or in a pipe."""
 
+import json
 import os
 import re
 import stat
@@ -45,6 +46,12 @@ class ManifestFile:
         """A character for each byte. Unlike `content`, it leaves no second copy in the source."""
         _refuse_large(self.name, self.source.size)
         return self.source.read_at(0, self.source.size).decode("latin-1")
+
+
+def starts_as_object(content: bytes) -> bool:
+    """Whether it may be a JSON object, in any encoding that JSON allows."""
+    head = content[:4096]
+    return head.decode(json.detect_encoding(head), "ignore").lstrip().startswith("{")
 
 
 def suffix_of(location: str) -> str:

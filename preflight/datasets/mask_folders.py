@@ -10,6 +10,7 @@ from itertools import chain, takewhile
 from typing import NamedTuple, TypeVar
 
 from preflight.datasets.names import (
+    CHANNEL_ENDING,
     is_like_pictures,
     is_mask_folder,
     names_image,
@@ -20,7 +21,9 @@ from preflight.datasets.names import (
 )
 from preflight.items.listing import Listing, Trail
 from preflight.items.locations import INSIDE
+from preflight.model.issues import Issue
 from preflight.model.majority import mostly
+from preflight.model.stores import UNREAD_LABELS
 
 Names = Mapping[Trail, Sequence[str]]  # Images, or a sample of them.
 Lister = Callable[[list[Trail]], list[Listing | None]]
@@ -38,7 +41,6 @@ _LIGHTEST_PHOTO = 2000
 _PHOTO_SHARE, _PHOTO_SHARE_ACROSS_FORMATS = 0.4, 1.5
 _HEAD = re.compile(r"[^\W\d_]+[_.-]?(?=\d)|[^\W\d_]+[_.-]")
 _TAIL = re.compile(r"[_.-][^\W\d_][^_.-]*\Z")
-_CHANNEL = re.compile(r"_000\d\Z")  # nnU-Net has a file for each channel, and one mask for all.
 _ANY_CHANNEL = "_000?"
 _MASK_TAIL = re.compile(r"(?:[_. -]*[^\W\d_].*)?")
 _FOR_THE_EYE = frozenset(["color", "colour", "rgb", "vis", "viz", "overlay", "preview"])
@@ -59,7 +61,7 @@ class Renaming(NamedTuple):
     def core(self, stem: str) -> str:
         stem = stem.removeprefix(self.old_head)
         if self.old_tail == _ANY_CHANNEL:
-            return _CHANNEL.sub("", stem)
+            return CHANNEL_ENDING.sub("", stem)
         return stem.removesuffix(self.old_tail)
 
 
@@ -121,9 +123,10 @@ class MaskFolders:
             if tops.isdisjoint(folder[:end] for end in range(len(folder) + 1))
         }
 
-    def notes(self) -> Iterator[str]:
-        if names := sorted({"/".join((*swap.new, "")) for swap in self.rivals}):
-            yield f"Not checked: the masks in {', '.join(names[:_FEW])}. Name them with --mask."
+    def unread(self) -> Iterator[Issue]:
+        message = "These masks pair with the images too, and were not read. Name them with --mask."
+        for name in sorted({"/".join(swap.new) for swap in self.rivals}):
+            yield Issue(UNREAD_LABELS, message, name)
 
 
 def split_store(path: str) -> tuple[str, str]:
@@ -272,7 +275,7 @@ def _renamings(name: str, files: list[str]) -> Iterator[Renaming]:
     heads = {"", *(_match(_HEAD, file) for file in _spread(files, 3))}
     tail = found[0] if (found := _TAIL.search(stem)) else ""
     for old_head in {"", _match(_HEAD, stem)}:
-        for old_tail in {"", _ANY_CHANNEL if _CHANNEL.search(stem) else tail}:
+        for old_tail in {"", _ANY_CHANNEL if CHANNEL_ENDING.search(stem) else tail}:
             core = Renaming(old_head, old_tail).core(stem)
             for head in heads if core else ():
                 for ending in _endings(head + core, files):

@@ -20,6 +20,12 @@ SPLIT_WORDS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 
+SPLITS = ("train", "val", "test")
+CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+_DECATHLON_FOLDERS = {"imagesTr": "train", "imagesVal": "val", "imagesTs": "test"}
+# These mean other things too, so they count only in a name that has no plainer word.
+_OTHER_WORDS_FOR_VAL = _word_set("dev eval evaluation holdout")
+CHANNEL_ENDING = re.compile(r"_000\d\Z")  # nnU-Net has a file for each channel of a case.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
 _PICTURE_WORDS = _word_set(
     "image img photo picture pic slide scan frame tile file filename filepath fname path"
@@ -108,9 +114,40 @@ def split_words(name: str) -> set[str]:
     return _folder_words(name) & set(SPLIT_WORDS.values())
 
 
+def split_of(name: str) -> str:
+    """train, val or test, if the name speaks of just one of them."""
+    if name in _DECATHLON_FOLDERS:
+        return _DECATHLON_FOLDERS[name]
+    found = split_words(name)
+    if not found and words(name) & _OTHER_WORDS_FOR_VAL:
+        return "val"
+    return found.pop() if len(found) == 1 else ""
+
+
+def split_in_path(path: str) -> str:
+    """The split of the innermost name that speaks of any."""
+    for name in reversed(path.split("/")):
+        if split_of(name) or split_words(name):
+            return split_of(name)
+    return ""
+
+
+def without_split(name: str) -> frozenset[str]:
+    """The words that `seg_train` and `seg_test` share."""
+    return frozenset(_folder_words(name) - {*SPLITS, *_OTHER_WORDS_FOR_VAL})
+
+
+def case_of(path: str) -> str:
+    """What the files of one nnU-Net case share. Any other path is a case of its own."""
+    folder, _, name = path.rpartition("/")
+    if folder.rpartition("/")[2].rpartition(":")[2] not in _DECATHLON_FOLDERS:
+        return path
+    return f"{folder}/{CHANNEL_ENDING.sub('', split_extension(name)[0])}"
+
+
 def is_split_folder(name: str) -> bool:
     """As `val`, `test_images` and `train2017` are, and `test tube` is not."""
-    if name in ("imagesTr", "imagesTs"):  # Medical Decathlon's and nnU-Net's.
+    if name in _DECATHLON_FOLDERS:
         return True
     splits = split_words(name)
     rest = _folder_words(name) - splits - {"image", "img", "set", "data", "v"}

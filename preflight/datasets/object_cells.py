@@ -37,6 +37,10 @@ def is_blank(cell: str) -> bool:
     return len(cell) < 20 and cell.strip().lower() in _BLANKS
 
 
+def parse_number(cell: str, has_decimal_commas: bool) -> float:
+    return float(cell.replace(",", ".") if has_decimal_commas else cell)
+
+
 def _structure(cell: str) -> Any:
     """JSON, or the literals of Python, of which nothing is run."""
     try:

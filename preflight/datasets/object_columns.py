@@ -1,7 +1,9 @@
 """Which columns of a table hold boxes and run-length masks."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,13 +15,16 @@ from preflight.datasets.object_cells import (
     is_blank,
     is_packed,
     parse_boxes,
+    parse_number,
     parse_runs,
 )
 from preflight.datasets.tables.cells import numbered_columns
 from preflight.errors import PreflightError
 from preflight.model.dataset import Dataset, column_index
+from preflight.model.issues import Issue
 from preflight.model.majority import mostly
 from preflight.model.settings import Settings
+from preflight.model.stores import UNREAD_LABELS
 from preflight.model.wording import quoted, shorten
 
 _BOX_CELL = re.compile(r".*(?:box|boxes|boxesstring)(?:xyxy|xywh|cxcywh)?n?")
@@ -56,7 +61,7 @@ def find_object_columns(
             "them. Name the column with --rle."
         )
     if not found.boxes and runs is None:
-        dataset.notes += _unread_notes(dataset, free)
+        dataset.issues += _unread_columns(dataset, free)
     return found._replace(
         surely_boxes=found.surely_boxes or bool(settings.box_format),
         runs=runs,
@@ -68,13 +73,15 @@ def _is_retinanet(dataset: Dataset, free: dict[int, str]) -> bool:
     return dataset.columns == numbered_columns(6) and 0 not in free
 
 
-def _unread_notes(dataset: Dataset, free: dict[int, str]) -> Iterator[str]:
+def _unread_columns(dataset: Dataset, free: dict[int, str]) -> Iterator[Issue]:
     for index, name in free.items():
         named = _ANNOTATION_NAME.fullmatch(plain_name(name))
         if named and _mostly(dataset, index, lambda cell: re.search(r"\d", cell) is not None):
-            yield (
+            yield Issue(
+                UNREAD_LABELS,
                 f"The column {quoted([name])} was not understood as boxes or run lengths, so "
-                "nothing checks it. If it holds them, name it with --boxes or --rle."
+                "nothing checks it. If it holds them, name it with --boxes or --rle.",
+                os.path.basename(dataset.name),
             )
             return
 
@@ -93,9 +100,10 @@ def _named_boxes(dataset: Dataset, typed: str) -> ObjectColumns:
 
 
 def _infer_boxes(dataset: Dataset, free: dict[int, str]) -> ObjectColumns:
+    is_number = partial(_is_number, dataset)
     if named := find_box(list(free.values())):
         indices = tuple(list(free)[position] for position in named.positions)
-        if all(_mostly(dataset, index, _is_number, if_blank=True) for index in indices):
+        if all(_mostly(dataset, index, is_number, if_blank=True) for index in indices):
             return ObjectColumns(indices, named.formats, named.surely)
     for index, name in free.items():
         surely = bool(_BOX_CELL.fullmatch(plain_name(name)))
@@ -104,7 +112,7 @@ def _infer_boxes(dataset: Dataset, free: dict[int, str]) -> ObjectColumns:
             return ObjectColumns((index,), tuple(formats[:1]))
         if name == "label" and _mostly(dataset, index, lambda cell: LABEL_STUDIO_KEY in cell):
             return ObjectColumns((index,))
-    if _is_retinanet(dataset, free) and all(_mostly(dataset, i, _is_number) for i in _RETINANET):
+    if _is_retinanet(dataset, free) and all(_mostly(dataset, i, is_number) for i in _RETINANET):
         return ObjectColumns(_RETINANET, surely_boxes=False)
     return ObjectColumns()
 
@@ -138,8 +146,8 @@ def _mostly(
     return mostly(verdicts) if verdicts else if_blank
 
 
-def _is_number(cell: str) -> bool:
-    return isinstance(float(cell), float)
+def _is_number(dataset: Dataset, cell: str) -> bool:
+    return isinstance(parse_number(cell, dataset.has_decimal_commas), float)
 
 
 def _is_boxes(cell: str) -> bool:

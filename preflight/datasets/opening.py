@@ -9,10 +9,10 @@ from functools import partial
 from preflight.datasets.declared import declare_items
 from preflight.datasets.image_folder import NoPictures, read_folder
 from preflight.datasets.manifest_file import (
-    JSON_OBJECT,
     YAML_SUFFIXES,
     ManifestFile,
     open_manifest,
+    starts_as_object,
     suffix_of,
 )
 from preflight.datasets.named import NOTHING_NAMED, Named
@@ -92,19 +92,21 @@ def _read_location(typed: str, encoding: str | None, storage: Storage, named: Na
         return read_folder_store(name, location.rstrip("/"), named, storage)
     may_be_folder = not (is_url(location) and suffix_of(location))  # This spares a request.
     if os.path.isdir(location) or (may_be_folder and storage.list_folder(location)):
-        return _read_any_folder(name, location.rstrip("/") or "/", named, storage)
+        return _read_any_folder(name, location.rstrip("/") or "/", named, encoding, storage)
     with open_manifest(name, location, encoding, storage) as opened:
         file = replace(opened, named=named)
         return next(dataset for read in _READERS if (dataset := read(file)) is not None)
 
 
-def _read_any_folder(name: str, location: str, named: Named, storage: Storage) -> Dataset:
+def _read_any_folder(
+    name: str, location: str, named: Named, encoding: str | None, storage: Storage
+) -> Dataset:
     from preflight.datasets.annotations.annotated_set import Origin
     from preflight.datasets.annotations.folder import Folder
     from preflight.datasets.annotations.recognise import annotated_or
     from preflight.datasets.stores.manifests import read_shard_folder
 
-    origin = Origin(name, location, Folder(location, storage))
+    origin = Origin(name, location, Folder(location, storage), encoding=encoding)
     try:
         return annotated_or(partial(read_folder, name, location, storage), origin)
     except NoPictures:
@@ -161,7 +163,7 @@ def _store(file: ManifestFile) -> Dataset | None:
 
 
 def _coco(file: ManifestFile) -> Dataset | None:
-    if file.suffix in (".jsonl", ".ndjson") or not JSON_OBJECT.match(file.source.read_at(0, 4096)):
+    if file.suffix in (".jsonl", ".ndjson") or not starts_as_object(file.source.read_at(0, 4096)):
         return None
     from preflight.datasets.annotations.coco import read_coco_file
 

@@ -29,6 +29,8 @@ _AGREEMENT = 0.95
 
 
 class IndexTable(Dataset):
+    kind = "your own dataset"
+
     def __init__(self, name: str, length: int) -> None:
         super().__init__(name, None, ".csv")
         self.columns = ["index"]
@@ -51,7 +53,7 @@ class IndexTable(Dataset):
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         handle.writelines(csv_blocks(chain([self.columns], self.cells(rows))))
 
-    def export_files(self, result: object) -> NoReturn:
+    def export_files(self, result: object, move: object) -> NoReturn:
         raise PreflightError(NO_FILES)
 
 

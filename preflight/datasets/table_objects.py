@@ -12,6 +12,7 @@ from preflight.datasets.object_cells import (
     is_blank,
     is_packed,
     parse_boxes,
+    parse_number,
     parse_runs,
 )
 from preflight.datasets.object_columns import ObjectColumns, filled_cells, spell_columns
@@ -89,7 +90,10 @@ def _boxes(dataset: Dataset, columns: tuple[int, ...]) -> Iterator[list[CellBox]
             yield []
             continue
         try:
-            yield parse_boxes(cells[0]) if len(cells) == 1 else [CellBox(list(map(float, cells)))]
+            if len(cells) == 1:
+                yield parse_boxes(cells[0])
+            else:
+                yield [CellBox([parse_number(cell, dataset.has_decimal_commas) for cell in cells])]
         except ValueError:
             yield [_UNREAD]
 

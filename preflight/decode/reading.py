@@ -20,6 +20,7 @@ class Reading:
     pillow_misreads = opencv_misreads = true_reader = ""
     # A slide or a DICOM file, which nobody expects Pillow or OpenCV to load.
     specialist = False
+    nan_is_no_data = False  # As a GeoTIFF may declare.
     palette_keeps_ids = False  # Each index has the gray of the same number.
     # A tiny file with the trait on which OpenCV may trip, to try in place of a large one.
     stand_in = b""

@@ -13,6 +13,20 @@ STOP_A_LOADER = {
     "overhang": "Clip the boxes when you load.",
     "annotation-risk": "Each message names the loader.",
 }
+# These may stop training too. Their own remedies say what to do.
+STOP_A_STEP = frozenset(
+    [
+        *("missing-label", "color-mask", "lossy-mask", "odd-mask-values"),
+        *("memory-growth", "ragged-batch", "last-batch"),
+    ]
+)
+# Any other error would stop training if it were lowered to a warning.
+HARMLESS_IF_KEPT = frozenset(
+    [
+        *("garbled", "dropped-by-review", "untracked-file", "non-finite", "geometry-mismatch"),
+        *("wrong-size", "wrong-mode", "wrong-resolution"),
+    ]
+)
 
 # Any verb is known by the object that follows it. These may also stand before a noun or a command.
 _IMPERATIVES = (

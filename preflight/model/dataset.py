@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,7 +14,8 @@ import xxhash
 from numpy.typing import NDArray
 
 from preflight.errors import PreflightError, did_you_mean
-from preflight.model.samples import Indices
+from preflight.model.issues import Issue
+from preflight.model.samples import Flags, Indices
 from preflight.model.stores import StoreFault
 from preflight.model.wording import shorten
 
@@ -25,6 +28,9 @@ if TYPE_CHECKING:
 _POSITION = re.compile(r"col([1-9][0-9]{0,5})")
 
 Writer = Callable[["Result", BinaryIO], None]
+Move = Callable[[str], str]  # From an original's absolute path to that of its copy in an export.
+# Loaders look for a table under one of these names: Hugging Face's, and Roboflow's.
+_LOADERS_NAME = re.compile(r"metadata\.\w+|_[\w.]+")
 
 
 class ExportFile(NamedTuple):
@@ -37,6 +43,7 @@ class ExportFile(NamedTuple):
 class Dataset(ABC):
     """Seen as a table of text cells. Rows count from 0, and empty lines are not rows."""
 
+    kind = "a table"  # Completes "read as".
     labels_are_folders = False
 
     def __init__(self, name: str, location: str | None, suffix: str) -> None:
@@ -56,7 +63,15 @@ class Dataset(ABC):
         self.annotations: Annotations | None = None  # Its objects, unless cells hold them.
         self.notes: list[str] = []  # What the summary must say about how it was read.
         self.unlabelled_rows: Indices = np.empty(0, np.int64)  # In a split that has no classes.
-        self.strays: dict[str, str] = {}  # By path: how a loader of folders would trip on it.
+        self.issues: list[Issue] = []
+        self.expects_masks: Issue | None = None  # To raise unless masks or targets are named.
+        self.labels_source = ""  # The files that its objects came from, for people to read.
+        self.used: list[str] = []  # The other files that its reader read, spelled as items are.
+        self.loader_folders: list[str] = []  # Those in which its loader reads all, at any depth.
+        self.has_decimal_commas = False
+        self.has_other_task = False  # Its annotations are captions or segments, and no objects.
+        # Set where it is a whole folder or archive: what the paths of its items start with.
+        self.folder_prefix: str | None = None
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -77,18 +92,49 @@ class Dataset(ABC):
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         """Write the dataset in its own format with only these rows, which are ascending."""
 
+    def to_bytes(self, rows: Indices) -> bytes:
+        handle = io.BytesIO()
+        self.write_rows(rows, handle)
+        return handle.getvalue()
+
     def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
         """As write_rows, with each row's number in a last column of this name."""
         raise PreflightError(f"{self.name} cannot be paired by {{#}}. List its images in a table.")
+
+    def write_moved_rows(
+        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
+    ) -> None:
+        """As write_rows, with the paths in these columns changed."""
+        self.write_rows(rows, handle)
+
+    def notices(self, kept: Flags) -> Iterator[str]:
+        """What the verdict must add about its cleaned form."""
+        return iter(())
 
     def cleaned_outputs(self) -> dict[str, Writer]:
         """What stands for the dataset without its rejected rows. Each name starts `cleaned.`."""
         return {f"cleaned{self.suffix}": self._write_kept_rows}
 
-    def export_files(self, result: Result) -> Iterator[ExportFile]:
+    def export_files(self, result: Result, move: Move) -> Iterator[ExportFile]:
         """What makes the kept items a whole dataset: its manifest, and any label files."""
-        yield from (ExportFile(*output) for output in self.cleaned_outputs().items())
-        yield from self.annotations.export_files(result) if self.annotations else ()
+
+        def write(result: Result, handle: BinaryIO) -> None:
+            rows = np.flatnonzero(result.kept)
+            if any(map(os.path.isabs, result.paths[: result.own_items])):
+                self.write_moved_rows(rows, result.samples.path_columns, move, handle)
+            else:
+                self.write_rows(rows, handle)
+
+        for name in self.export_names(f"cleaned{self.suffix}"):
+            yield ExportFile(name, write)
+        if self.annotations:
+            yield from self.annotations.export_files(result)
+
+    def export_names(self, cleaned: str) -> list[str]:
+        """The cleaned manifest's name, and the manifest's own if a loader looks for that."""
+        own = os.path.basename(self.location or "")
+        is_same_form = os.path.splitext(own)[1].lower() == os.path.splitext(cleaned)[1]
+        return [cleaned, own] if is_same_form and _LOADERS_NAME.fullmatch(own) else [cleaned]
 
     def _write_kept_rows(self, result: Result, handle: BinaryIO) -> None:
         self.write_rows(np.flatnonzero(result.kept), handle)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from preflight.model.objects import Floats, Integers, Objects, Ragged
 
-_FIRST_SIDEWAYS_ORIENTATION = 5
+FIRST_SIDEWAYS_ORIENTATION = 5
 _BATCH_CHARACTERS = 1 << 16
 _MOST_CHARACTERS = 12  # Of one packed count, which then fills 60 bits.
 
@@ -23,7 +23,7 @@ class Frames(NamedTuple):
 
 
 def is_sideways(records: NDArray[Any]) -> NDArray[np.bool_]:
-    return np.asarray(records["orientation"] >= _FIRST_SIDEWAYS_ORIENTATION)
+    return np.asarray(records["orientation"] >= FIRST_SIDEWAYS_ORIENTATION)
 
 
 def frames(objects: Objects, records: NDArray[Any]) -> Frames:

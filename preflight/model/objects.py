@@ -45,6 +45,7 @@ class Conventions:
     trusts_size: bool = False  # So a wrong declared size is an error.
     limits: tuple[float, float] | None = None  # Of a box's four values as written.
     min_side: int = 0  # The loader leaves out a smaller image.
+    keypoints: tuple[int, int] = (0, 0)  # YOLO's kpt_shape.
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Guesses:
     maybe_no_boxes: str = ""  # Inferred columns whose names mean other things too.
     flags: Sequence[str] = ()  # They reproduce the reading.
     doubts: Mapping[str, str] = field(default_factory=dict)  # Why a "box" or a "run" only warns.
+    # Despite a doubt, these objects are faulty under every reading.
+    surely_faulty: NDArray[np.bool_] | None = None
 
 
 class Fault(NamedTuple):

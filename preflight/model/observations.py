@@ -33,6 +33,7 @@ class Observation(StrEnum):
     UNREAD_DATA = "unread-data"
     TORN = "torn"
     SERIES_GAP = "series-gap"
+    EXPECTED_NAN = "non-finite/expected"  # The file declares it, or the user's loader replaces it.
     DEPTH_RISK = "loader-risk/depth"  # Its part about bit depth, which is expected of a target.
 
 
@@ -47,6 +48,7 @@ REMARKS = frozenset(
         Observation.TORN,
         Observation.HUGE_IMAGE,
         Observation.NON_FINITE,
+        Observation.EXPECTED_NAN,
         Observation.SERIES_GAP,
         Observation.UNWRITTEN_CHUNK,
         Observation.UNREAD_DATA,

@@ -203,6 +203,12 @@ def column_list(flag: str, value: Any) -> str:
     return ",".join(texts(flag, value))
 
 
+class ClassFile(tuple[str, ...]):
+    """Class names that came from a file, which no output may replace."""
+
+    path = ""
+
+
 def classes(flag: str, value: Any) -> tuple[str, ...]:
     """A list, a count, or a file with one name a line."""
     if not isinstance(value, str | os.PathLike | numbers.Number) and hasattr(value, "__iter__"):
@@ -210,7 +216,9 @@ def classes(flag: str, value: Any) -> tuple[str, ...]:
     elif (typed := text(flag, value)).strip().isdecimal():
         names = list(map(str, range(whole_number(1, 1_000_000)(flag, typed))))
     elif os.path.isfile(typed) or re.fullmatch(r"[^,]*\.(txt|names|csv|labels)", typed):
-        names = _class_file(flag, typed)
+        from_file = ClassFile(classes(flag, _class_file(flag, typed)))
+        from_file.path = os.path.abspath(typed)
+        return from_file
     else:
         names = typed.split(",")
     if not (distinct := tuple(dict.fromkeys(filter(None, map(str.strip, names))))):

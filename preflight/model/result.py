@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
-from preflight.model.findings import Findings
+from preflight.model.findings import Findings, Severity
 from preflight.model.review import Decision
 from preflight.model.samples import Flags, Indices, Role, Samples
 from preflight.model.summary import Summary
@@ -35,6 +35,12 @@ class Result:
     @property
     def roles(self) -> tuple[Role, ...]:
         return self.samples.roles
+
+    @property
+    def keeps_rows_with_warnings(self) -> bool:
+        table = self.findings.table
+        rows = table["row"][(table["severity"] == Severity.WARNING) & (table["row"] >= 0)]
+        return bool(self.kept[rows].any())
 
 
 class Exported(NamedTuple):

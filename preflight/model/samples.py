@@ -32,7 +32,7 @@ class PathColumn:
     columns: tuple[int, ...]  # The manifest's columns that the paths are made from.
     inferred: bool  # The user did not name this role.
     optional: bool  # A further inferred column, in which a blank cell is only a warning.
-    guessed: bool = False  # Masks that nothing names but their folder. They only ever warn.
+    guessed: bool = False  # Masks that nothing names but their folder.
     misspellings: tuple[Misspelling, ...] = ()
 
 
@@ -56,6 +56,7 @@ class Role:
     optional: bool = False
     guessed: bool = False
     misspellings: tuple[Misspelling, ...] = ()
+    is_only_label: bool = False  # Training needs these masks, however they were found.
 
 
 @dataclass(frozen=True)
@@ -84,3 +85,4 @@ class Samples:
     declared_size: tuple[int, int] | None = None  # The dataset's columns of width and height.
     objects: Objects | None = None  # They lie on the first role's image.
     sample_of_row: Indices | None = None  # Where a record's pictures are judged as several rows.
+    cases: Indices | None = None  # Per row. Rows that share a number are channels of one sample.

@@ -1,5 +1,6 @@
 """The options of one check. Each is declared here, and its flag follows from that."""
 
+import os
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields
@@ -176,6 +177,12 @@ class Settings:
     )
     progress: bool = _option(True, parse.switch)
     fail_on: str | None = _option(None, parse.text)
+
+    @property
+    def input_files(self) -> list[str]:
+        """The files that options name."""
+        files = [os.path.abspath(os.path.expanduser(self.reviewed))] if self.reviewed else []
+        return [*files, self.classes.path] if isinstance(self.classes, parse.ClassFile) else files
 
     @cached_property
     def severities(self) -> dict[str, dict[str, str]]:

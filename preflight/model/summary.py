@@ -17,6 +17,7 @@ class RowCounts:
     unchecked: int
     empty_lines: int
     in_manifest: int
+    dropped: int = 0  # The rejected rows that a review dropped.
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,10 @@ class Summary:
     rows: RowCounts
     scan: Scan
     rules: dict[str, RuleCount]
+    read_as: str
+    splits: dict[str, int]  # The rows of each, before cleaning.
+    unread: list[str]  # The paths behind unread-labels.
+    may_stop: list[str]  # The rules whose warnings would stop a usual training run.
     notices: list[str]
     notes: list[str]
     seen: dict[str, Seen]  # By role, as is mask_values.

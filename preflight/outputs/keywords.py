@@ -14,6 +14,7 @@ _NAMES = {flag(name): name for name in OPTIONS if name not in ("staged", "fail_o
 _OTHERWISE = {
     "--export": "report.export()",
     "--export-copies": "copies=True",
+    "--export-links": "copies=False",
     "--no-cache": "cache=False",
     "--cache-dir": "cache=",
     "--storage-option": "storage_options=",

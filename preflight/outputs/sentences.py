@@ -6,8 +6,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from preflight.model.advice import STOP_A_LOADER
-from preflight.model.summary import Batches, ImageBatches, ObjectCounts, RuleCount, Seen, Summary
+from preflight.model.stores import UNREAD_DATA, UNREAD_LABELS
+from preflight.model.summary import (
+    Batches,
+    ImageBatches,
+    ObjectCounts,
+    RowCounts,
+    RuleCount,
+    Seen,
+    Summary,
+)
 from preflight.model.wording import counted, listed
 from preflight.outputs.escaping import byte_size, last_part, percent, short_name
 
@@ -27,15 +35,9 @@ def headline(summary: Summary) -> str:
 
 def verdict(summary: Summary) -> str:
     rows = summary.rows
-    total, unchecked = counted(rows.total, "row"), rows.unchecked
-    faulty = rows.rejected - unchecked
-    kept = f"{rows.kept:,} {'is' if rows.kept == 1 else 'are'} kept"
-    if faulty:
-        errors = f"{faulty:,} of {total} {'has' if faulty == 1 else 'have'} errors"
-        more = f" and {unchecked:,} could not be checked" if unchecked else ""
-        return f"{errors}{more}; {kept}."
-    if unchecked:
-        return f"{unchecked:,} of {total} could not be checked; {kept}."
+    total = counted(rows.total, "row")
+    if rows.rejected:
+        return f"{_rejected(rows)}; {rows.kept:,} {'is' if rows.kept == 1 else 'are'} kept."
     all_kept = f"all {total} are kept" if rows.total != 1 else "the only row is kept"
     if rows.total < rows.in_manifest:
         all_kept = f"{rows.total:,} of {counted(rows.in_manifest, 'row')} checked and kept"
@@ -43,13 +45,30 @@ def verdict(summary: Summary) -> str:
         dropped = found.total - found.kept
         verb = "has errors and is" if dropped == 1 else "have errors and are"
         return f"{dropped:,} of {counted(found.total, 'object')} {verb} dropped; {all_kept}."
-    if worst_severity(summary) == "warning" and not summary.rules.keys().isdisjoint(STOP_A_LOADER):
-        return f"Training may still stop, although {all_kept}."
+    if worst_severity(summary) == "warning":
+        if summary.may_stop:
+            return f"Training may still stop, although {all_kept}."
+        if UNREAD_LABELS in summary.rules:
+            return f"Some labels were not read, so they are not checked; {all_kept}."
+        if UNREAD_DATA in summary.rules:
+            return f"Some data was not checked; {all_kept}."
     return {
         "ok": f"No errors; {all_kept}.",
         "warning": f"No errors, only warnings; {all_kept}.",
         "unchecked": f"A part of the dataset could not be checked, but {all_kept}.",
     }.get(worst_severity(summary), f"The dataset as a whole has errors, but {all_kept}.")
+
+
+def _rejected(rows: RowCounts) -> str:
+    faulty = rows.rejected - rows.unchecked - rows.dropped
+    fates = [
+        (faulty, "has errors", "have errors"),
+        (rows.unchecked, "could not be checked", "could not be checked"),
+        (rows.dropped, "was dropped in review", "were dropped in review"),
+    ]
+    (count, fate), *others = [(n, one if n == 1 else many) for n, one, many in fates if n]
+    clauses = [f"{count:,} of {counted(rows.total, 'row')} {fate}"]
+    return " and ".join(clauses + [f"{count:,} {fate}" for count, fate in others])
 
 
 def sample_notice(summary: Summary) -> str:

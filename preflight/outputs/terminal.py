@@ -14,7 +14,7 @@ from preflight.outputs.escaping import printable, short_name, short_sentence
 from preflight.outputs.keywords import in_keywords
 from preflight.outputs.triage import Raised, Sighting, triage, without_echoes
 
-SCREEN_LINES = 40
+SCREEN_LINES = 42
 _INDENT = 11  # The longest severity, and two spaces.
 _EXAMPLES, _QUIET_EXAMPLES = 3, 10
 _LONGEST = 600
@@ -116,6 +116,7 @@ def _verdict(screen: _Screen, result: Result) -> Iterator[str]:
     summary = result.summary
     for line in screen.wrapped(sentences.headline(summary)):
         yield screen.styled(line, sentences.worst_severity(summary))
+    yield from screen.titled("read as", summary.read_as)
     for notice in [sentences.sample_notice(summary)] * result.sampled + summary.notices:
         yield from screen.wrapped(notice)
 

@@ -12,10 +12,14 @@ from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
 from preflight.model.samples import Indices
 from preflight.model.summary import RuleCount
+from preflight.model.wording import counted
 from preflight.outputs import sentences
 from preflight.outputs.examples import Example, examples, raised_rules
 
-_SPOIL_THE_SCORES = ("split-leak", "group-leak", "label-conflict", "class-lost", "class-gap")
+_SPOIL_THE_SCORES = (
+    *("unread-labels", "unread-data"),
+    *("split-leak", "group-leak", "label-conflict", "class-lost", "class-gap"),
+)
 _MINOR = (
     *("duplicate", "near-duplicate", "repeated-row", "unlisted-file"),
     *("dark", "bright", "blurry", "odd-aspect", "blemish", "loader-only"),
@@ -101,7 +105,9 @@ def _stands(result: Result, rows: Indices) -> bool:
 
 def _raised(result: Result, counts: RuleCount, text: RuleText, limit: int) -> Raised:
     stands = _stands(result, result.findings.table["row"])
-    stops_training = counts.severity != "warning" or (text.name in STOP_A_LOADER and stands)
+    may_stop = text.name in result.summary.may_stop
+    # The verdict says enough of an error that was lowered.
+    stops_training = counts.severity != "warning" or (may_stop and text.name in STOP_A_LOADER)
     tier = 0 if stops_training else _tier(text.name, stands)
     found = examples(result, text, _SEARCHED)
     # The spared copies of a rule that was made an error need no remedy of their own.
@@ -111,7 +117,7 @@ def _raised(result: Result, counts: RuleCount, text: RuleText, limit: int) -> Ra
     return Raised(
         text.name,
         counts.severity,
-        sentences.extent(counts),
+        _extent(result, counts) if may_stop else sentences.extent(counts),
         counts.files or counts.findings,
         list(dict.fromkeys([*remedies, *causes, *sightings]))[:limit],
         len(remedies),
@@ -119,6 +125,15 @@ def _raised(result: Result, counts: RuleCount, text: RuleText, limit: int) -> Ra
         stops_training,
         (-Severity[counts.severity.upper()], tier, -counts.rows),
     )
+
+
+def _extent(result: Result, counts: RuleCount) -> str:
+    """The verdict counts the kept rows, so where some went, this gives that number too."""
+    rows = np.unique(result.findings.table["row"])
+    kept = int(result.kept[rows[rows >= 0]].sum())
+    if counts.severity == "warning" and kept < counts.rows:
+        return f"{counted(kept, 'kept row')}, {counts.rows - kept:,} rejected"
+    return sentences.extent(counts)
 
 
 def _firsts(sightings: list[Sighting], text: Callable[[Sighting], str]) -> list[Sighting]:

@@ -50,7 +50,7 @@ def check_inputs_safe(
     """
     names = output_names(cleaned, sampled)
     if any(os.path.lexists(out / name) for name in names):
-        endings = tuple(names)
+        endings = (*names, *_earlier_outputs(out))
         listed = [join(root, path) for path in paths if path.lower().endswith(endings)]
         _refuse_to_replace(out, names, [*inputs, *listed])
 
@@ -67,7 +67,7 @@ def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]
             handles = {name: opened.enter_context((stage / name).open("wb")) for name in names}
             _write_all(result, handles)
         # Before the renames: where case is ignored, a stale name may also be a new one.
-        for name in set(stale).difference(_inputs_among(folder, stale, suspects)):
+        for name in stale:
             with suppress(OSError):
                 (folder / name).unlink()
         if not set(names).issubset(earlier):
@@ -143,19 +143,33 @@ def _inputs_among(folder: Path, names: list[str], inputs: Sequence[str]) -> list
 
 
 def _refuse_to_replace(folder: Path, names: list[str], inputs: Sequence[str]) -> None:
-    if own := _inputs_among(folder, names, inputs):
+    """The one check for all that a run writes or removes in this folder."""
+    earlier = _earlier_outputs(folder)
+    if own := _inputs_among(folder, [*names, *earlier], inputs):
         raise PreflightError(
-            f"The output {folder / own[0]} would replace an input of this run. "
-            "Choose another folder with --out."
+            f"The outputs would replace or remove {folder / own[0]}, an input of this run. "
+            "Move it out of that folder, or choose another folder with --out."
+        )
+    if _holds_decisions(folder / "findings.csv"):
+        raise PreflightError(
+            f"{folder / 'findings.csv'} holds your decisions, and the outputs would replace it. "
+            "Move it out of that folder, and name it with --reviewed."
         )
     _refuse_folders(folder, names)
-    earlier = _earlier_outputs(folder)
     if foreign := [n for n in names if n not in earlier and os.path.lexists(folder / n)]:
         raise PreflightError(
             f"The outputs would replace {', '.join(foreign)} in {os.path.abspath(folder)}, which "
             "no earlier report of preflight lists. Choose another folder with --out, or move "
             f"{'it' if len(foreign) == 1 else 'them'} away."
         )
+
+
+def _holds_decisions(findings: Path) -> bool:
+    """The manual lets people add that column. A spreadsheet may save it as UTF-16."""
+    if not findings.is_file():
+        return False
+    with findings.open("rb") as handle:
+        return b"decision" in handle.readline(4096).replace(b"\0", b"").lower()
 
 
 def _refuse_folders(folder: Path, names: Iterable[str]) -> None:

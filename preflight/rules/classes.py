@@ -210,7 +210,8 @@ def _numbering(names: list[str]) -> Iterator[Outcome]:
         yield DatasetHit(
             f"The {count:,} labels run from {least} to {most}{gap}"
             f"{f' and {more:,} more' if more > 0 else ''}, but a model with {count:,} outputs "
-            f"takes 0 to {count - 1}. Renumber them, or state them with --classes."
+            f"takes 0 to {count - 1}. Renumber them, or state them with --classes.",
+            if_kept="Number the labels from 0 when you load.",
         )
 
 

@@ -1,15 +1,18 @@
 """Run the rules in phases, and apply severities and sparing."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.model.advice import HARMLESS_IF_KEPT, STOP_A_LOADER, STOP_A_STEP
 from preflight.model.findings import FINDING, Findings, Severity
 from preflight.model.option_values import EVERY_ROLE
-from preflight.model.samples import NO_ITEM
+from preflight.model.samples import NO_ITEM, Indices
 from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
@@ -25,6 +28,15 @@ _CHOICES = {"error": Severity.ERROR, "warn": Severity.WARNING, "ignore": Severit
 _STANDS_FOR = {"placeholder": ("duplicate", "label-conflict")}
 
 
+class Hazard(NamedTuple):
+    """Warnings of one rule that would stop a usual training run."""
+
+    rule: str
+    role: str
+    way_out: str
+    rows: int  # Kept ones. None at all where it is about the whole dataset.
+
+
 @dataclass
 class Judgement:
     findings: Findings
@@ -33,6 +45,7 @@ class Judgement:
     # The flags that keep the verdict once a guessed role is named.
     flags: list[str] = field(default_factory=list)
     urgent_notes: list[str] = field(default_factory=list)
+    hazards: list[Hazard] = field(default_factory=list)
 
 
 def judge(data: Evidence) -> Judgement:
@@ -47,9 +60,12 @@ def judge(data: Evidence) -> Judgement:
             if choices.get(EVERY_ROLE) == "ignore" and set(choices.values()) == {"ignore"}:
                 ledger.skipped[rule.text.name] = "ignored"
                 continue
-            further = (find(data, rule.text.name) for find in (staged_failures, store_faults))
+            further = (
+                find(data, rule.text.name) for find in (staged_failures, store_faults, _issues)
+            )
             for outcome in chain(rule.judge(data), *further):
                 ledger.record(index, outcome)
+        ledger.reject_whole_samples(phase)
         data.kept = data.samples.checked & ~ledger.rejected
     urgent = list(lost_picture_notes(data))
     if skipped := data.surroundings.skipped:
@@ -58,7 +74,13 @@ def judge(data: Evidence) -> Judgement:
     findings = ledger.findings()
     flags = ["--warn", ",".join(ledger.softened)] if ledger.softened else []
     notes = [*ledger.notes, *urgent, *review_notes(data, findings)]
-    return Judgement(findings, notes, ledger.skipped, flags, urgent)
+    return Judgement(findings, notes, ledger.skipped, flags, urgent, ledger.hazards())
+
+
+def _issues(data: Evidence, rule: str) -> Iterator[DatasetHit]:
+    for issue in data.dataset.issues if data.dataset else ():
+        if issue.rule == rule:
+            yield DatasetHit(issue.message, issue.path, default=issue.severity)
 
 
 class _Ledger:
@@ -68,7 +90,8 @@ class _Ledger:
         self.notes: list[str] = []
         self.skipped: dict[str, str] = {}
         self.softened: dict[str, None] = {}  # As in mask=missing-file.
-        self._guessed = {role.name for role in data.roles if role.guessed}
+        self._guessed = {r.name for r in data.roles if r.guessed and not r.is_only_label}
+        self._hazards: dict[tuple[str, str, str], list[Indices]] = defaultdict(list)
         self._data = data
         self._parts: list[NDArray[Any]] = [np.zeros(0, FINDING)]
         self._messages: list[str] = []
@@ -78,7 +101,7 @@ class _Ledger:
         match outcome:
             case Hits() if len(outcome.rows):
                 self._add_hits(rule, outcome)
-            case DatasetHit() if severity := self._severity(rule, outcome.role, None):
+            case DatasetHit() if severity := self._severity(rule, outcome.role, outcome.default):
                 subject = outcome.folder or outcome.item
                 if self._data.review.accepts(subject, RULES[rule].text.name, severity):
                     return
@@ -89,6 +112,7 @@ class _Ledger:
                 entry = (outcome.row, -1, outcome.item, rule, severity, len(self._messages), -1, -1)
                 self._parts.append(np.array([entry], FINDING))
                 self._messages.append(outcome.message)
+                self._note_hazard(self._parts[-1], outcome.role, outcome.if_kept)
             case Note():
                 self.notes.append(outcome.text)
             case Skipped():
@@ -105,6 +129,7 @@ class _Ledger:
         choice = for_role(choices, role) or inherited
         # A guess rejects no row, unless the user's choice is about that very role.
         is_guess = role in self._guessed and role not in choices
+        is_guess &= RULES[rule].phase != Phase.REVIEW  # A decision is no guess.
         if is_guess and (_CHOICES[choice] if choice else text.severity) > Severity.WARNING:
             self.softened[f"{role}={text.name}"] = None
             return Severity.WARNING
@@ -131,28 +156,57 @@ class _Ledger:
         self._messages.extend(codes)
         part = without_accepted(self._data.review, RULES[rule].text.name, part)
         failed = part[part["severity"] > Severity.WARNING]
-        if hits.objects is not None and len(failed):
-            failed = self._with_their_images(failed)
+        if hits.objects is not None and self._data.settings.drop == "object":
+            failed = self._drop_objects(failed)
         self.rejected[failed["row"]] = True
         self._parts.append(part)
+        if hits.stops:
+            self._note_hazard(part, hits.role.name if hits.role else EVERY_ROLE, hits.if_kept)
 
-    def _with_their_images(self, failed: NDArray[Any]) -> NDArray[Any]:
-        """Those findings on annotations that reject a row, and one for each other row they take."""
+    def _drop_objects(self, failed: NDArray[Any]) -> NDArray[Any]:
+        """Returns those of the findings that reject their row all the same."""
         data = self._data
-        if data.settings.drop == "object":
-            data.dropped_objects[failed["object"][failed["object"] >= 0]] = True
-            # In a table, only its row can go. Elsewhere a row is the image, which stays.
-            return failed[failed["object"] < 0] if data.placement.conventions.name else failed
-        items, firsts = np.unique(failed["item"], return_index=True)
-        taken = data.kept & np.isin(data.roles[0].items, items[items != NO_ITEM])
-        taken[failed["row"]] = False
-        others = failed[firsts[np.searchsorted(items, data.roles[0].items[taken])]]
-        causes, codes = np.unique(others["message"], return_inverse=True)
-        others["row"], others["object"] = np.flatnonzero(taken), -1
-        others["message"] = len(self._messages) + codes
-        self._messages += [f"{self._messages[c]} Its image goes with all its rows." for c in causes]
-        self._parts.append(others)
-        return np.concatenate([failed, others])
+        data.dropped_objects[failed["object"][failed["object"] >= 0]] = True
+        # In a table, only its row can go. Elsewhere a row is the image, which stays.
+        return failed[failed["object"] < 0] if data.placement.conventions.name else failed
+
+    def reject_whole_samples(self, phase: Phase) -> None:
+        """Each further row of a sample that lost one gets a copy of that row's first error."""
+        samples, ending = _samples_of_rows(self._data, phase)
+        if samples is None or not self.rejected.any():
+            return
+        table = np.concatenate(self._parts)
+        errors = table[(table["severity"] > Severity.WARNING) & (table["row"] >= 0)]
+        errors = errors[self.rejected[errors["row"]] & (samples[errors["row"]] != NO_ITEM)]
+        faulty, firsts = np.unique(samples[errors["row"]], return_index=True)
+        taken = self._data.samples.checked & ~self.rejected & np.isin(samples, faulty)
+        copies = errors[firsts[np.searchsorted(faulty, samples[taken])]]
+        causes, codes = np.unique(copies["message"], return_inverse=True)
+        copies["row"], copies["object"] = np.flatnonzero(taken), -1
+        copies["message"] = len(self._messages) + codes
+        self._messages += [f"{self._messages[cause]} {ending}" for cause in causes]
+        self._parts.append(copies)
+        self.rejected |= taken
+
+    def _note_hazard(self, found: NDArray[Any], role: str, if_kept: str) -> None:
+        warnings = found[found["severity"] == Severity.WARNING]
+        if not len(warnings):
+            return
+        text = RULES[warnings["rule"][0]].text
+        is_lowered = text.severity == Severity.ERROR and text.name not in HARMLESS_IF_KEPT
+        if if_kept or is_lowered or text.name in STOP_A_LOADER or text.name in STOP_A_STEP:
+            way_out = if_kept or STOP_A_LOADER.get(text.name, "")
+            self._hazards[text.name, role if is_lowered else "", way_out].append(warnings["row"])
+
+    def hazards(self) -> list[Hazard]:
+        """Those that cleaning leaves in the dataset."""
+        kept, standing = self._data.kept, []
+        for (rule, role, way_out), parts in self._hazards.items():
+            rows = np.unique(np.concatenate(parts))
+            count = int(kept[rows[rows >= 0]].sum())
+            if count or (rows[0] < 0 and kept.any()):
+                standing.append(Hazard(rule, role, way_out, count))
+        return standing
 
     def findings(self) -> Findings:
         table = np.concatenate(self._parts)
@@ -161,3 +215,16 @@ class _Ledger:
         return Findings(
             table[order], tuple(rule.text for rule in self.rules), self._messages, self._folders
         )
+
+
+def _samples_of_rows(data: Evidence, phase: Phase) -> tuple[Indices | None, str]:
+    """Per row, a number that the rows of one sample share; and why they go together."""
+    samples = data.samples
+    if samples.cases is not None:
+        return samples.cases, "Its case goes with all its channels."
+    has_objects = samples.objects is not None and data.settings.drop == "image"
+    has_masks = len(data.roles) > 1 and all(role.kind == "mask" for role in data.roles[1:])
+    # Later phases part the rows of an image on purpose, as to keep one of two equal rows.
+    if phase == Phase.EXPECTATION and (has_objects or has_masks):
+        return data.roles[0].items, "Its image goes with all its rows."
+    return None, ""

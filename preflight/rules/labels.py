@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preflight.datasets.columns import rows_of_split
 from preflight.model.findings import Severity
 from preflight.model.objects import NO_CLASS
 from preflight.model.wording import counted, quoted
@@ -19,7 +20,7 @@ NO_SPLIT = "(no split)"
     "missing-label",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="The label is blank.",
+    meaning="The label is blank. An error where the training split has no labels at all.",
     why="pandas reads it as NaN, which fails in the loss or becomes a class of its own.",
     remedy="Fill in the labels, or drop the rows with --error missing-label.",
 )
@@ -30,7 +31,16 @@ def missing_label(data: Evidence) -> Iterator[Outcome]:
             blank &= np.isin(np.arange(len(blank)), objects.rows[objects.classes == NO_CLASS])
         rows = np.flatnonzero(blank)
         rows = np.setdiff1d(rows, data.dataset.unlabelled_rows) if data.dataset else rows
-        yield Hits(rows, f"The column {quoted([labels.column])} is blank. Fill it in.")
+        message = f"The column {quoted([labels.column])} is blank. Fill it in."
+        in_test = np.isin(rows, rows_of_split(data.samples, "test"))
+        yield Hits(rows[~in_test], message)
+        yield Hits(rows[in_test], message, stops=False)
+        training = rows_of_split(data.samples, "train")
+        if objects is None and len(training) and (labels.codes[training] < 0).all():
+            message = (
+                "No row of the training split has a label, so there is nothing to learn. Add them."
+            )
+            yield DatasetHit(message, default=Severity.ERROR)
     else:
         yield Skipped("needs --label")
 

@@ -8,7 +8,7 @@ import numpy as np
 from preflight.datasets.columns import sparing_order
 from preflight.model.findings import Severity
 from preflight.model.samples import NO_ITEM, Flags, Indices
-from preflight.model.wording import counted, quoted
+from preflight.model.wording import quoted
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Note, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
@@ -73,11 +73,7 @@ def split_leak(data: Evidence) -> Iterator[Outcome]:
 
     elsewhere = []
     for other in data.others:
-        items = data.distinct(other.items)
-        elsewhere.append(pictures(items))
-        if unread := np.count_nonzero(~data.usable[items]):
-            count = counted(int(unread), "file")
-            yield Note(f"Copies cannot be sought for {count} of {other.name} that did not decode.")
+        elsewhere.append(pictures(data.distinct(other.items)))
     images = data.roles_of("image")
     grid = np.stack([role.items for role in images], axis=1)
     rows, roles = np.nonzero((grid != NO_ITEM) & data.kept[:, None])

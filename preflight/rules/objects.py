@@ -1,10 +1,13 @@
 """Rules about boxes, polygons and run-length masks, whatever format they came in."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from preflight.copies.clusters import first_equal
+from preflight.datasets.columns import rows_of_split
+from preflight.datasets.names import split_in_path
 from preflight.model.findings import Severity
 from preflight.model.objects import NO_ROW, Objects
 from preflight.model.observations import Observation
@@ -45,8 +48,16 @@ def object_hits(
     indices = np.arange(len(objects))[chosen]
     indices = indices[np.append(data.kept, False)[objects.rows[indices]]]
     messages = [f"{describe(data, index)} {fault(index)}" for index in indices.tolist()]
-    default = Severity.WARNING if doubt in objects.guesses.doubts else None
-    return Hits(objects.rows[indices], messages, data.roles[0], default=default, objects=indices)
+    hits = Hits(objects.rows[indices], messages, data.roles[0], objects=indices)
+    return _unless_doubted(hits, objects) if doubt in objects.guesses.doubts else hits
+
+
+def _unless_doubted(hits: Hits, objects: Objects) -> Hits:
+    """Only an object that is faulty under every reading keeps its rule's severity."""
+    sure = objects.guesses.surely_faulty
+    if sure is None or hits.objects is None or not sure[hits.objects].any():
+        return replace(hits, default=Severity.WARNING)
+    return replace(hits, spared=~sure[hits.objects])
 
 
 def reader_faults(data: Evidence, name: str) -> Iterator[Outcome]:
@@ -60,9 +71,8 @@ def reader_faults(data: Evidence, name: str) -> Iterator[Outcome]:
         absent = data.facts.observed.get(Observation.MISSING_FILE, {})
         faults = [fault for fault in faults if data.roles[0].items[fault.row] not in absent]
     rows, indices = np.array([(f.row, f.object) for f in faults], np.int64).reshape(-1, 2).T
-    default = Severity.WARNING if objects is not None and objects.guesses.doubts else None
-    messages = [fault.message for fault in faults]
-    yield Hits(rows, messages, data.roles[0], default=default, objects=indices)
+    hits = Hits(rows, [fault.message for fault in faults], data.roles[0], objects=indices)
+    yield _unless_doubted(hits, objects) if objects is not None and objects.guesses.doubts else hits
 
 
 def _object_rule(name: str, severity: Severity, **texts: str) -> Callable[[_ObjectJudge], Rule]:
@@ -228,13 +238,33 @@ orphan_annotation = _reader_rule(
     remedy="Restore the images, or correct their names.",
 )
 
-missing_annotation = _reader_rule(
+
+@_object_rule(
     "missing-annotation",
     Severity.WARNING,
-    meaning="An image has no label file. An empty file is a background image, and no finding.",
+    meaning="An image has no label file. An empty file is a background image, and no finding. "
+    "An error where the training split has no object at all.",
     why="Ultralytics trains on it as background, whatever it shows; VOC loaders raise.",
     remedy="Label the images, or drop them with --error missing-annotation.",
 )
+def missing_annotation(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+    dataset, objects = data.dataset, placement.objects
+    if not dataset or not dataset.annotations or data.sampled:
+        return
+    if dataset.has_other_task or dataset.expects_masks:
+        return
+    if data.samples.splits:
+        training = rows_of_split(data.samples, "train")
+    elif split_in_path(dataset.name) == "test":
+        return
+    else:
+        training = np.arange(len(data.kept))
+    if len(training) and not np.isin(objects.rows, training).any():
+        message = (
+            f"None of the {counted(len(training), 'training image')} has an object, so a loader "
+            "stops or learns only background. Restore the labels, or correct their folder's name."
+        )
+        yield DatasetHit(message, default=Severity.ERROR)
 
 
 @_object_rule(

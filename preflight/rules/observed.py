@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -146,6 +147,25 @@ def multi_frame(data: Evidence) -> Iterator[Outcome]:
             )
 
 
+@rule(
+    "non-finite",
+    ERROR,
+    Phase.EXPECTATION,
+    meaning="The image, or what your own code returns, holds NaN or infinity. Only a warning in a "
+    "target, where the file declares NaN as its no-data value, and where your --loader function "
+    "replaces them.",
+    why="One such value makes the loss NaN.",
+    remedy="Replace those values when you load, for example with numpy.nan_to_num.",
+)
+def non_finite(data: Evidence) -> Iterator[Outcome]:
+    observed = data.facts.observed
+    for role in data.roles:
+        hits = data.hits_of(role, observed.get(Observation.NON_FINITE, {}))
+        yield replace(hits, default=WARNING) if role.kind == "target" else hits
+        expected = data.hits_of(role, observed.get(Observation.EXPECTED_NAN, {}))
+        yield replace(expected, default=WARNING)
+
+
 RULES = (
     missing_file,
     _observed(
@@ -260,13 +280,6 @@ RULES = (
         remedy="Convert or rename the files.",
     ),
     _observed(
-        Observation.EXIF_ROTATION,
-        WARNING,
-        meaning="An orientation tag asks for the picture to be turned or mirrored.",
-        why="OpenCV obeys the tag and Pillow mostly does not, so boxes and masks may not line up.",
-        remedy="Save the files upright, for example with ImageOps.exif_transpose.",
-    ),
-    _observed(
         Observation.BLEMISH,
         WARNING,
         meaning="The file breaks its format's rules (padding, broken EXIF, a slide's damaged label "
@@ -307,13 +320,7 @@ RULES = (
         why="Stacked slices are taken to be evenly spaced, so the anatomy is cut or stretched.",
         remedy="Mend each series as its message says, or resample by position.",
     ),
-    _observed(
-        Observation.NON_FINITE,
-        WARNING,
-        meaning="The image, or what your own code returns, holds NaN or infinity.",
-        why="One such value makes the loss NaN.",
-        remedy="Replace those values when you load, for example with numpy.nan_to_num.",
-    ),
+    non_finite,
     _observed(
         Observation.UNWRITTEN_CHUNK,
         WARNING,

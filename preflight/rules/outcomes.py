@@ -19,6 +19,8 @@ class Hits:
     spared: Flags | None = None  # Rows that keep only a warning when the rule is an error.
     default: Severity | None = None  # Replaces the rule's default; the user's choice still wins.
     objects: Indices | None = None  # For a finding on annotations: per row, its object or -1.
+    if_kept: str = ""  # The way out, where these would stop training although the rule does not.
+    stops: bool = True  # False where these would not, although the rule does.
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class DatasetHit:
     item: int = NO_ITEM
     role: str = EVERY_ROLE  # Whose severity holds.
     row: int = -1  # Without one, it rejects nothing.
+    default: Severity | None = None
+    if_kept: str = ""
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,11 @@ import numpy as np
 from preflight.items.arrays.axes import MOST_CHANNELS
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
+from preflight.model.geometry import FIRST_SIDEWAYS_ORIENTATION
 from preflight.model.measures import FEATURES
-from preflight.model.samples import Indices, Role
+from preflight.model.observations import Observation
+from preflight.model.samples import Flags, Indices, Role
+from preflight.model.settings import for_role
 from preflight.model.volumes import Volume, volume_flags
 from preflight.model.wording import counted, listed, redact
 from preflight.rules.evidence import Evidence
@@ -31,7 +34,7 @@ _TIMES_USUAL = 25
     Phase.EXPECTATION,
     meaning="The files of a row differ in size, or volumes in their number of slices. A target is "
     "--scale times the image, and a slide's mask may match any of its levels. Only a warning for "
-    "a role that was inferred, and for NIfTI files with a --loader.",
+    "an inferred role that training can do without, and for NIfTI files with a --loader.",
     why="A joint crop fails or, worse, pairs pixels that do not belong together.",
     remedy="Export the files again at matching sizes.",
 )
@@ -51,6 +54,15 @@ def mismatched_rows(data: Evidence, role: Role) -> Indices:
     for side in (records["width"], records["height"]):
         # A fractional scale may be rounded either way.
         differs |= np.abs(side[own] - side[first] * scale) >= 1
+    # A loader that turns just one of the two makes a mask fit that was drawn on the turned photo.
+    is_turned = _is_sideways_once_loaded(data, image, first) ^ _is_sideways_once_loaded(
+        data, role, own
+    )
+    sizes = records[["width", "height"]]
+    is_transposed = (sizes["width"][own] == sizes["height"][first] * scale) & (
+        sizes["height"][own] == sizes["width"][first] * scale
+    )
+    differs &= ~(is_turned & is_transposed)
     slices, own_slices = records["frames"][first], records["frames"][own]
     fits = (own_slices == slices) | (np.abs(own_slices - slices * scale) < 1)
     is_volume, is_array = volume_flags(data.facts), np.isin(records["format"], [b"NPY", b"ARRAY"])
@@ -68,6 +80,66 @@ def mismatched_rows(data: Evidence, role: Role) -> Indices:
             has_bands = is_array[first[at]] and _has_its_bands_last(*pair)
             differs[at] = not (is_by_class or has_bands or _is_a_level(*pair))
     return rows[differs]
+
+
+def _turns_once_loaded(data: Evidence, role: Role, items: Indices) -> Indices:
+    """The EXIF turn that a named loader applies to each. Partners take the image's loader."""
+    loaders = data.settings.loader
+    named = for_role(loaders, role.name) or for_role(loaders, data.roles[0].name) or ()
+    records = data.facts.records
+    applies = np.full(len(items), "opencv" in named)
+    if "pillow" in named:
+        applies |= records["format"][items] == b"TIFF"
+    return np.where(applies, records["orientation"][items], 0)
+
+
+def _is_sideways_once_loaded(data: Evidence, role: Role, items: Indices) -> Flags:
+    return _turns_once_loaded(data, role, items) >= FIRST_SIDEWAYS_ORIENTATION
+
+
+@rule(
+    "exif-rotation",
+    Severity.WARNING,
+    Phase.EXPECTATION,
+    meaning="An orientation tag asks for the picture to be turned or mirrored. An error where "
+    "your --loader turns an image and not its mask or target.",
+    why="OpenCV obeys the tag and Pillow mostly does not, so boxes and masks may not line up.",
+    remedy="Save the files upright, for example with ImageOps.exif_transpose.",
+)
+def exif_rotation(data: Evidence) -> Iterator[Outcome]:
+    messages = data.facts.observed.get(Observation.EXIF_ROTATION)
+    if not messages:
+        return
+    may_part, is_parted = _parted_rows(data)
+    way_out = "Load each image and its mask with one library that turns neither, or both."
+    for role in data.roles:
+        rows = data.hits_of(role, messages).rows
+        errors = rows[is_parted[rows]]
+        said = "Your loader obeys its orientation tag, so it and its partner do not fit."
+        yield Hits(errors, said, role, default=Severity.ERROR)
+        for chosen, if_kept in ((may_part & ~is_parted, way_out), (~may_part, "")):
+            own = rows[chosen[rows]]
+            yield Hits(
+                own, [messages[item] for item in role.items[own].tolist()], role, if_kept=if_kept
+            )
+
+
+def _parted_rows(data: Evidence) -> tuple[Flags, Flags]:
+    """Rows whose image and partner some loader turns apart, and those that a named one does."""
+    image, records = data.roles[0], data.facts.records
+    may_part, is_parted = np.zeros((2, len(data.kept)), bool)
+    for role in data.roles[len(data.roles_of("image")) :]:
+        rows = data.judged_pairs(role, np.append(data.usable, False))
+        first, own = image.items[rows], role.items[rows]
+        differs = records["orientation"][first] != records["orientation"][own]
+        fits_as_stored = (
+            np.abs(records["width"][own] - records["width"][first] * _scale(data, role)) < 1
+        )
+        turned_apart = _turns_once_loaded(data, image, first) != _turns_once_loaded(data, role, own)
+        is_parted[rows] |= differs & fits_as_stored & turned_apart
+        if not for_role(data.settings.loader, image.name):
+            may_part[rows] |= differs
+    return may_part | is_parted, is_parted
 
 
 def _has_a_class_axis(data: Evidence, image: int, mask: int) -> bool:
@@ -211,4 +283,4 @@ def _unlikeness(signatures: np.ndarray, ones: Indices, others: Indices) -> np.nd
     return np.concatenate([1 - (unit(ones[p]) * unit(others[p])).sum(axis=1) for p in parts])
 
 
-RULES = (size_mismatch, mask_values, pair_mismatch)
+RULES = (size_mismatch, exif_rotation, mask_values, pair_mismatch)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from preflight.model.findings import Severity
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import DatasetHit, Hits, Outcome
+from preflight.rules.outcomes import Hits, Outcome
 from preflight.rules.rule import Phase, rule
 
 
@@ -34,8 +34,7 @@ def path_spelling(data: Evidence) -> Iterator[Outcome]:
     remedy="Move these entries out of the tree.",
 )
 def stray_entry(data: Evidence) -> Iterator[Outcome]:
-    for path, message in data.dataset.strays.items() if data.dataset else ():
-        yield DatasetHit(message, path)
+    return iter(())  # The reader of folders finds these.
 
 
 RULES = (path_spelling, stray_entry)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from preflight.model.objects import Guesses, Objects
+from preflight.model.samples import Flags
 from preflight.model.settings import BOX_FORMATS, RUN_FORMATS
 from preflight.rules.evidence import Evidence
 from preflight.rules.placement import Placement
@@ -32,8 +33,11 @@ def settle(data: Evidence) -> None:
         data.samples = replace(data.samples, objects=None)
         return
     doubts, flags = {}, list(guesses.flags)
+    surely_faulty = None
     if objects.has_box.any():
         placement, doubt = _settle_boxes(placement, guesses)
+        if doubt and not guesses.maybe_no_boxes:
+            surely_faulty = _faulty_in_every_format(placement, guesses)
         if doubt:
             doubts["box"] = doubt
         elif guesses.box_formats:
@@ -51,8 +55,19 @@ def settle(data: Evidence) -> None:
             flags += ["--rle-format", run_format]
     if "box" in doubts and guesses.maybe_no_boxes and "--boxes" in flags:
         del flags[flags.index("--boxes") : flags.index("--boxes") + 2]  # Typed, it is no guess.
-    settled = replace(placement.objects, guesses=Guesses(flags=flags, doubts=doubts))
+    settled = replace(
+        placement.objects, guesses=Guesses(flags=flags, doubts=doubts, surely_faulty=surely_faulty)
+    )
     data.samples = replace(data.samples, objects=settled)
+
+
+def _faulty_in_every_format(placement: Placement, guesses: Guesses) -> Flags:
+    readings = [placement.read_as(box_format=each) for each in guesses.box_formats]
+    share = placement.misfit_share
+    if share > _MOST:  # The images may have been resized, so only the box itself tells.
+        return np.all([each.empty | ~each.well_formed for each in readings], axis=0)
+    fitting = [each for each in readings if each.misfit_share <= share + _RIVAL_MARGIN]
+    return np.all([each.empty | each.off_image | ~each.well_formed for each in fitting], axis=0)
 
 
 def _turned_to_fit(data: Evidence, objects: Objects) -> Objects:

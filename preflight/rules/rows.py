@@ -25,7 +25,7 @@ _ABOUT_UNLISTED = (
     Severity.ERROR,
     Phase.EXPECTATION,
     meaning="A cell that names a file is blank. "
-    "Only a warning in a further column that was inferred.",
+    "Only a warning in an inferred column that training can do without.",
     why="pandas reads it as NaN, and joining that to a folder raises TypeError.",
     remedy="Fill in the cells, or drop the rows.",
 )
@@ -35,7 +35,13 @@ def empty_path(data: Evidence) -> Iterator[Outcome]:
             continue
         rows = np.flatnonzero(data.kept & (role.items == NO_ITEM))
         message = f"The cell that names the {role.name} is blank. Fill it in."
-        yield Hits(rows, message, role, default=Severity.WARNING if role.optional else None)
+        is_optional = np.full(len(rows), role.optional)
+        if role.optional and role.is_only_label:  # A test split often has no masks at all.
+            splits = data.split_codes().codes
+            is_optional = ~np.isin(splits[rows], splits[role.items != NO_ITEM])
+        yield Hits(rows[~is_optional], message, role)
+        stops = not role.is_only_label
+        yield Hits(rows[is_optional], message, role, default=Severity.WARNING, stops=stops)
 
 
 @rule(

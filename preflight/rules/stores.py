@@ -6,7 +6,7 @@ import numpy as np
 
 from preflight.items.locations import INSIDE
 from preflight.model.findings import Severity
-from preflight.model.observations import Observation
+from preflight.model.observations import REMARKS, Observation
 from preflight.model.stores import COUNT_MISMATCH, UNREAD_DATA, UNREAD_LABELS, StoreFault
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Outcome
@@ -88,6 +88,17 @@ def unread_data(data: Evidence) -> Iterator[Outcome]:
     if messages := data.facts.observed.get(Observation.UNREAD_DATA):
         for role in data.roles:
             yield data.hits_of(role, messages)
+    yield from _failures_in_other_manifests(data)
+
+
+def _failures_in_other_manifests(data: Evidence) -> Iterator[DatasetHit]:
+    failures = [seen for kind, seen in data.facts.observed.items() if kind not in REMARKS]
+    for other in data.others:
+        items = data.distinct(other.items)
+        for item in items[~data.usable[items]].tolist():
+            cause = next((messages[item] for messages in failures if item in messages), "")
+            message = f"It is in {other.name} and did not decode, so no leak can show. {cause}"
+            yield DatasetHit(message, item=item)
 
 
 @rule(
@@ -97,7 +108,7 @@ def unread_data(data: Evidence) -> Iterator[Outcome]:
     meaning="Files share the images' names or list them, and preflight did not read them. "
     "One finding for each file or folder.",
     why="Labels that were not read may be missing, wrong or out of step with the images.",
-    remedy="Name them with the flag that the message gives.",
+    remedy="Check them in a run of their own. If you do not train on them: --ignore unread-labels",
 )
 def unread_labels(data: Evidence) -> Iterator[Outcome]:
     return iter(())  # Readers list these among the dataset's store_faults.

@@ -27,8 +27,8 @@ _RESAMPLE = "Resample the mask onto the image's grid or, if only its header is w
     Severity.ERROR,
     Phase.EXPECTATION,
     meaning="A volume and its mask agree in shape but not in spacing, orientation or origin. Only "
-    "a warning for a role that was inferred, for NIfTI files with a --loader, and for a mask that "
-    "mirrors a DICOM series' rows or columns but lies at the same place.",
+    "a warning for inferred masks beside a class, for NIfTI files with a --loader, and for a "
+    "mask that mirrors a DICOM series' rows or columns but lies at the same place.",
     why="Loaders that resample move the mask off its organ or refuse the pair, and the others "
     "may pair voxels that do not belong together.",
     remedy="Resample the masks onto their images' grids, or copy the images' headers.",
@@ -66,7 +66,7 @@ def geometry_mismatch(data: Evidence) -> Iterator[Outcome]:
 def pair_hits(data: Evidence, role: Role, messages: Mapping[int, str]) -> Iterator[Hits]:
     """Warnings for an inferred role, and for a NIfTI file that the user's loader may resample."""
     rows = np.fromiter(messages, np.int64)
-    is_mild = np.full(len(rows), role.inferred)
+    is_mild = np.full(len(rows), role.inferred and not role.is_only_label)
     for each in (data.roles[0], role):
         if for_role(data.settings.loader, each.name):
             is_mild |= data.facts.records["format"][each.items[rows]] == b"NIFTI"

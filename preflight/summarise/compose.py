@@ -9,6 +9,7 @@ from preflight.decode.loaders.named import distributions
 from preflight.intake import Intake, loader_name
 from preflight.model.findings import Severity
 from preflight.model.settings import SEVERITY_CHOICES
+from preflight.model.stores import UNREAD_LABELS
 from preflight.model.summary import Scan, Summary, plain
 from preflight.model.wording import redact
 from preflight.outputs.writing import output_names
@@ -19,6 +20,7 @@ from preflight.summarise import counts, stores
 from preflight.summarise.objects import object_counts, object_notices
 from preflight.summarise.own import sample_notes, sample_summary
 from preflight.summarise.plan import make_plan, plan_notes
+from preflight.summarise.read_as import read_as
 from preflight.workers.protocol import is_custom
 from preflight.workers.versions import DECODERS, installed_versions
 
@@ -39,10 +41,15 @@ def summarise(
         rows=counts.row_counts(data, findings),
         scan=Scan(len(data.paths), data.facts.cached, 0.0, workers),
         rules=counts.rule_counts(data, findings),
+        read_as=redact(read_as(intake.dataset, data)),
+        splits=counts.split_counts(data),
+        unread=counts.paths_of(data, findings, UNREAD_LABELS),
+        may_stop=list(dict.fromkeys(hazard.rule for hazard in judgement.hazards)),
         notices=[
             *(stream_notice(data) if sample else object_notices(data)),
             *stores.notices(data, findings),
-            *counts.notices(data, findings),
+            *counts.notices(data, judgement),
+            *(() if data.sampled else intake.dataset.notices(data.kept)),
         ],
         notes=[
             *intake.dataset.notes,

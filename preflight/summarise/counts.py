@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.model.advice import STOP_A_LOADER
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Findings, Severity
 from preflight.model.labelling import Labelling, of_labels
 from preflight.model.observations import Observation
 from preflight.model.samples import Role
+from preflight.model.stores import UNREAD_DATA, UNREAD_LABELS
 from preflight.model.summary import ClassCount, RowCounts, RuleCount, Seen
-from preflight.model.wording import counted, natural_order, redact
+from preflight.model.wording import counted, natural_order, quoted, redact
+from preflight.rules.engine import Hazard, Judgement
 from preflight.rules.evidence import Evidence
 from preflight.rules.labels import NO_SPLIT
 from preflight.rules.pairs import value_name
@@ -27,6 +28,7 @@ def row_counts(data: Evidence, findings: Findings) -> RowCounts:
     table = findings.table
     in_error = np.unique(table["row"][(table["severity"] == Severity.ERROR) & (table["row"] >= 0)])
     total, kept = int(data.samples.checked.sum()), int(data.kept.sum())
+    dropped = _of_rule(findings, "dropped-by-review")
     return RowCounts(
         total=total,
         kept=kept,
@@ -34,6 +36,9 @@ def row_counts(data: Evidence, findings: Findings) -> RowCounts:
         unchecked=total - kept - int((~data.kept[in_error]).sum()),
         empty_lines=data.dataset.empty_lines if data.dataset else 0,
         in_manifest=len(data.samples.checked),
+        dropped=int(
+            (~data.kept[np.unique(dropped["row"][dropped["severity"] == Severity.ERROR])]).sum()
+        ),
     )
 
 
@@ -57,19 +62,50 @@ def rule_counts(data: Evidence, findings: Findings) -> dict[str, RuleCount]:
     return dict(sorted(counts.items(), key=lambda item: -Severity[item[1].severity.upper()]))
 
 
-def notices(data: Evidence, findings: Findings) -> Iterator[str]:
+def split_counts(data: Evidence) -> dict[str, int]:
+    splits = data.samples.splits
+    if splits is None:
+        return {}
+    codes = splits.codes[data.samples.checked]
+    counts = np.bincount(codes[codes >= 0], minlength=len(splits.names))
+    return dict(zip(splits.names, counts.tolist(), strict=True))
+
+
+def paths_of(data: Evidence, findings: Findings, rule: str) -> list[str]:
+    paths = (
+        data.paths[item] if item >= 0 else findings.folders.get(message, "")
+        for item, message in _of_rule(findings, rule)[["item", "message"]].tolist()
+    )
+    return list(dict.fromkeys(map(redact, filter(None, paths))))
+
+
+def _hazard_notice(data: Evidence, hazard: Hazard) -> str:
+    rule, role, way_out, rows = hazard
+    if not rows:
+        return f"A usual loader may still fail on this dataset ({rule}). {way_out}".rstrip()
+    is_worth_keeping = 2 * rows > data.kept.sum() or rule == "path-spelling"
+    if role.startswith("mask"):
+        return f"Training on the masks would stop at {counted(rows, 'kept row')} ({rule})."
+    if not is_worth_keeping:
+        way_out = f"To reject them: --error {rule}"
+    return f"A usual loader may still fail on {counted(rows, 'kept row')} ({rule}). {way_out}"
+
+
+def notices(data: Evidence, judgement: Judgement) -> Iterator[str]:
     """What the verdict alone would leave unsaid."""
-    for name in (rule.name for rule in findings.rules if rule.name in STOP_A_LOADER):
-        how_to_load = STOP_A_LOADER[name]
-        rows = np.unique(_of_rule(findings, name)["row"])
-        if len(rows) and rows[0] < 0 and data.kept.any():  # A finding about no row.
-            yield f"A usual loader may still fail on this dataset ({name}). {how_to_load}"
-        elif count := int(data.kept[rows].sum()):
-            is_worth_keeping = 2 * count > data.kept.sum() or name == "path-spelling"
-            way_out = how_to_load if is_worth_keeping else f"To reject them: --error {name}"
-            yield (
-                f"A usual loader may still fail on {counted(count, 'kept row')} ({name}). {way_out}"
-            )
+    findings = judgement.findings
+    unexplained = []
+    for hazard in judgement.hazards:
+        if hazard.way_out or hazard.role.startswith("mask"):
+            yield _hazard_notice(data, hazard)
+        else:
+            unexplained.append(hazard.rule)
+    if unexplained:
+        yield f"These warnings may stop training: {', '.join(dict.fromkeys(unexplained))}."
+    if paths := paths_of(data, findings, UNREAD_LABELS):
+        yield f"Labels that were not read: {quoted(paths)}."
+    if paths := paths_of(data, findings, UNREAD_DATA):
+        yield f"Not checked in full: {quoted(paths)}."
     garbled = _of_rule(findings, "garbled")
     for index, role in enumerate(data.roles):
         items = garbled["item"][

@@ -9,7 +9,11 @@ from tests.datasets.support import read, touch
         {"": ","},
         {"holiday": ","},
         {"train": ",train", "val": ",val"},
-        {"test_images": ",", "train2017": ","},
+        {"test_images": ",test", "train2017": ",train"},
+        {"seg_train/cat": "cat,train", "seg_test/cat": "cat,test", "seg_test/dog": "dog,test"},
+        {"imagesTr": ",train", "imagesTs": ",test"},
+        {"train/cat": "cat,train", "eval/cat": "cat,eval"},
+        {"ann": "ann,", "dev": "dev,", "trains": "trains,"},
         {"train/images": ",train", "val/images": ",val"},
         {"train/train": ",train", "test/test": ",test"},
         {"train/cat": "cat,train", "val/cat": "cat,val"},
@@ -40,11 +44,13 @@ def test_strays_are_what_a_loader_of_folders_would_meet(tmp_path):
         "train/dog/.ipynb_checkpoints/1-checkpoint.jpg",
     ]
     touch(tmp_path, ["train/cat/1.jpg", "train/dog/1.jpg", *harmless, *strays])
-    assert list(read(tmp_path).strays) == [path.rpartition("/")[0] for path in strays]
+    assert [issue.path for issue in read(tmp_path).issues] == [
+        path.rpartition("/")[0] for path in strays
+    ]
 
 
 @pytest.mark.parametrize("folders", [["photos"], ["train", "val"], ["images", "depth"]])
 def test_without_classes_nothing_is_a_stray(tmp_path, folders):
     touch(tmp_path, [f"{each}/{name}" for each in folders for name in ("1.jpg", "._1.jpg")])
     touch(tmp_path, ["scripts/train.py"])
-    assert read(tmp_path).strays == {}
+    assert read(tmp_path).issues == []

@@ -89,6 +89,8 @@ def test_the_flags_keep_further_columns_as_lenient_as_inference_was(tmp_path):
     save_picture(tmp_path / "m/1.png", 1, (48, 36), mode="L")
     rows = ["a/0.jpg,m/0.png", "a/1.jpg,m/1.png", "a/2.jpg,", "a/3.jpg,m/3.png"]
     (tmp_path / "train.csv").write_text("\n".join(["image,mask", *rows]))
+    assert check_twice(tmp_path / "train.csv").kept == [0]  # The masks are its only labels.
+    (tmp_path / "train.csv").write_text("\n".join(["image,mask,label", *(f"{r},a" for r in rows)]))
     report = check_twice(tmp_path / "train.csv")
     found = rows_by_rule(report)
     assert (found["size-mismatch"], found["empty-path"], found["missing-file"]) == ([1], [2], [3])

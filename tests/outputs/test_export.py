@@ -134,7 +134,7 @@ def test_a_failure_at_any_step_leaves_the_folder_as_it_was(
     for fatal in range(1, 20):  # noqa: B007
         calls.clear()
         try:
-            report.export(out)
+            report.export(out, copies=False)
             break
         except preflight.PreflightError as error:
             assert "Free some space" in str(error)
@@ -189,7 +189,7 @@ def test_an_annotated_set_loses_its_bad_object_in_the_export_alone(tmp_path):
     before = state(tmp_path)
     for _ in range(2):  # The second check must not take the export for more data.
         report = check(tmp_path, drop="object")
-        report.export(tmp_path / "clean")
+        report.export(tmp_path / "clean", copies=False)
         assert (report.kept, report.summary["objects"]["total"]) == ([0, 1], 3)
     labels = sorted((tmp_path / "clean/labels/train").iterdir())
     assert [(path.read_text(), path.is_symlink()) for path in labels] == [
@@ -228,7 +228,7 @@ def test_the_command_exports_and_says_which_class_folder_is_lost(pets, tmp_path)
     (tmp_path / "r.csv").write_text("dog/2.jpg,drop\n")
     done = run("check", pets, "--export", "clean", "--reviewed", "r.csv", cwd=tmp_path)
     assert done.returncode == 1
-    assert "clean/: 2 links, cleaned.csv" in done.stdout
+    assert "clean/: 2 copies, cleaned.csv" in done.stdout
     assert "no file of 'dog'" in done.stdout
 
 

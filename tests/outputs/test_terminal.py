@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import preflight
-from preflight.model.advice import STOP_A_LOADER, split_advice
+from preflight.model.advice import split_advice
 from preflight.model.summary import Batches, ImageBatches, ObjectCounts, RowCounts, RuleCount
 from preflight.outputs import sentences, terminal
 from tests.outputs.conftest import result_of
@@ -74,13 +74,6 @@ def test_an_inferred_label_is_shown_although_the_settings_record_it(sample_repor
     assert "inferred   --label breed" in render(sample_report, changes)
 
 
-@pytest.mark.parametrize("name", STOP_A_LOADER)
-def test_the_verdict_is_no_all_clear_while_a_loader_would_stop(sample_report, name):
-    rows, rules = RowCounts(9, 9, 0, 0, 0, 9), {name: RuleCount("warning", 1, 1, 1, [])}
-    summary = replace(result_of(sample_report).summary, rows=rows, rules=rules)
-    assert sentences.verdict(summary) == "Training may still stop, although all 9 rows are kept."
-
-
 def test_a_flag_stays_on_one_line_with_its_value(sample_report):
     for width in range(40, 70):
         notice = "A usual loader may still fail. To reject them: --error loader-risk"
@@ -110,7 +103,9 @@ def test_flags_are_quoted_and_never_wrapped(sample_report):
 
 
 def test_notices_follow_the_verdict(sample_report):
-    assert render(sample_report, {"notices": ["Mind this."]}).splitlines()[1] == "Mind this."
+    lines = render(sample_report, {"notices": ["Mind this."]}).splitlines()
+    read_as = "a table: 35 rows with mask; 5 classes from 'label'; train 26, val 9"
+    assert lines[1:3] == [f"read as    {read_as}", "Mind this."]
 
 
 def test_quiet_shows_only_what_fails_the_run(sample_report):
@@ -151,7 +146,7 @@ def test_users_text_cannot_steer_the_terminal(odd_text_report, quiet):
 def test_verdict(sample_report, rejected, unchecked, severity, sentence):
     rows = RowCounts(1000, 1000 - rejected, rejected, unchecked, 0, 1000)
     rules = {"rule": RuleCount(severity, 1, 1, 1, [])} if severity else {}
-    summary = replace(result_of(sample_report).summary, rows=rows, rules=rules)
+    summary = replace(result_of(sample_report).summary, rows=rows, rules=rules, may_stop=[])
     assert sentences.verdict(summary) == sentence
 
 

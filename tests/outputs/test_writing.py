@@ -152,11 +152,11 @@ def test_inputs_are_refused_before_the_scan(earlier):
     writing.check_inputs_safe(
         earlier, ["cleaned.csv"], [f"{root}/train.csv"], root, ["other/grid.png"]
     )
-    with pytest.raises(preflight.PreflightError, match=r"cleaned\.csv would replace an input"):
+    with pytest.raises(preflight.PreflightError, match=r"cleaned\.csv, an input of this run"):
         writing.check_inputs_safe(
             earlier, ["cleaned.csv"], [f"{earlier}/../out/cleaned.csv"], root, []
         )
-    with pytest.raises(preflight.PreflightError, match=r"grid\.png would replace an input"):
+    with pytest.raises(preflight.PreflightError, match=r"grid\.png, an input of this run"):
         writing.check_inputs_safe(earlier, ["cleaned.csv"], [], root, ["a.png", "out/grid.png"])
 
 
@@ -165,18 +165,18 @@ def test_an_image_listed_through_a_link_is_not_replaced(earlier, tmp_path):
     (tmp_path / "cat.png").symlink_to(save_picture(earlier / "grid.png", 0))
     report = preflight.check(write_csv(tmp_path / "train.csv", ["path"], [["cat.png"]]))
     before = contents(earlier)
-    with pytest.raises(preflight.PreflightError, match=r"grid\.png would replace an input"):
+    with pytest.raises(preflight.PreflightError, match=r"grid\.png, an input of this run"):
         report.write(earlier)
     assert contents(earlier) == before
 
 
 def test_only_listed_stale_outputs_are_removed(result, earlier, tmp_path):
-    others = ["cleaned.txt", "cleaned.jsonl", "notes.txt", "../cleaned.tsv"]
+    others = ["cleaned.txt", "notes.txt", "../cleaned.tsv"]
     for name in ["cleaned.tsv", *others]:
         (earlier / name).write_text("earlier")
     listed = ["cleaned.tsv", *others[1:], str(tmp_path / "cleaned.tsv")]
     list_outputs(earlier, [*NAMES, *listed])
-    writing.write_outputs(result, earlier, [str(earlier / "cleaned.jsonl")])
+    writing.write_outputs(result, earlier, [])
     assert not (earlier / "cleaned.tsv").exists()
     assert all((earlier / name).exists() for name in others)
 
@@ -260,7 +260,7 @@ def test_files_are_told_apart_where_every_inode_is_0(earlier, tmp_path, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(os, "stat", without_inode)
         writing.check_inputs_safe(earlier, ["cleaned.csv"], [f"{tmp_path}/train.csv"], "", [])
-        with pytest.raises(preflight.PreflightError, match="would replace an input"):
+        with pytest.raises(preflight.PreflightError, match="an input of this run"):
             writing.check_inputs_safe(
                 earlier, ["cleaned.csv"], [f"{earlier}/../out/cleaned.csv"], "", []
             )

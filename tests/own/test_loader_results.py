@@ -5,7 +5,7 @@ from tests.own.datasets import image
 from tests.support import messages, photo_set, rows_by_rule
 
 
-def test_what_a_loader_returns_gets_the_same_rules_as_warnings(tmp_path):
+def test_what_a_loader_returns_gets_the_rules_for_samples(tmp_path):
     kept = []
 
     def load(path):
@@ -24,7 +24,7 @@ def test_what_a_loader_returns_gets_the_same_rules_as_warnings(tmp_path):
         "over-limit": [5],
     }
     assert "CUDA out of memory" in messages(report, "over-limit")[0]
-    assert (report.summary["rows"]["kept"], len(messages(report, "memory-growth"))) == (39, 1)
+    assert (report.summary["rows"]["kept"], len(messages(report, "memory-growth"))) == (38, 1)
 
 
 def test_it_gives_the_plan_the_size_of_a_file_that_only_it_reads(tmp_path):

@@ -101,9 +101,7 @@ def test_rules_keep_their_names_and_default_severities(tmp_path, release, count)
     released = severities((release / "rules.txt").read_text())
     assert len(released) == count
     ours = severities(run("rules", cwd=tmp_path).stdout)
-    # NaN in an image stops training, so this warning may be an error. It keeps its name.
-    del released["non-finite"]
-    assert ours["non-finite"] in ("Errors", "Warnings")
+    released["non-finite"] = "Errors"  # CHANGELOG.md gives the upgrade step.
     assert {rule: ours.get(rule) for rule in released} == released
 
 

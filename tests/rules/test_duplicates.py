@@ -82,7 +82,7 @@ def test_another_manifest_raises_only_leaks_and_is_not_counted(folder):
     assert "holdout.csv" in messages(report, "split-leak")[0]
     assert (report.summary["rows"]["total"], report.summary["rows"]["kept"]) == (4, 2)
     assert len(report.files) == 4
-    assert any("1 file" in note for note in report.summary["notes"])
+    assert report.summary["notices"] == ["Not checked in full: 'gone.png'."]
 
 
 def test_classes_before_and_after(folder):

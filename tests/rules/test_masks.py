@@ -81,13 +81,19 @@ def test_which_values_are_odd(usual, rare, count):
     assert list(_odd_values(held)) == list(range(count))
 
 
-def test_guessed_masks_only_warn_and_the_flags_keep_that(tmp_path):
+def test_guessed_masks_beside_a_class_only_warn_and_the_flags_keep_that(tmp_path):
     manifest = paired_set(tmp_path, [discs([1]).crop((0, 0, 50, 50)), *[discs([1])] * 8, discs([])])
     (tmp_path / "masks/1.png").unlink()
     (tmp_path / "masks/2.png").write_bytes((tmp_path / "masks/2.png").read_bytes()[:90])
     wanted = {"size-mismatch": [0], "missing-file": [1], "truncated": [2], "empty-mask": [9]}
+    alone = preflight.check(manifest)
+    assert (rows_by_rule(alone), alone.kept) == (wanted, list(range(3, 10)))
+    header, *lines = manifest.read_text().splitlines()
+    manifest.write_text("\n".join([f"{header},grade", *(f"{line},low" for line in lines)]))
     report = preflight.check(manifest, error="empty-mask")
     assert (rows_by_rule(report), report.ok) == (wanted, True)
+    assert "Training may still stop" in repr(report)
+    assert "Training on the masks would stop at 1 kept row (truncated)." in repr(report)
     again = preflight.check(manifest, error="empty-mask", **options_of(report.summary["flags"]))
     assert (rows_by_rule(again), again.ok) == (wanted, True)
     assert preflight.check(manifest, error="mask=truncated").summary["rows"]["kept"] == 9

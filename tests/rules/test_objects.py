@@ -105,16 +105,15 @@ def test_the_printed_flags_reproduce_a_file_without_a_header(folder):
     assert "2 of 9 rows have errors" in first.stdout
 
 
-def test_two_formats_that_fit_reject_nothing(folder):
+def test_two_formats_that_fit_reject_only_what_is_faulty_in_both(folder):
     rows = [[f"{n}.png", f"[{10 + n}, 10, 30, 30]"] for n in range(7)] + [
         ["7.png", "[9, 9, 0, 9]"],
         ["7.png", "[9]"],
+        ["0.png", "[20, 9, 10, 30]"],
     ]
     report = check(folder, ["path", "bbox"], rows)
-    assert (report.summary["ok"], rows_by_rule(report)) == (
-        True,
-        {"empty-box": [7], "bad-annotation": [8]},
-    )
+    assert report.kept == [0, 1, 2, 3, 4, 5, 6, 9]
+    assert rows_by_rule(report)["bad-annotation"] == [8]
     assert "--box-format xywh" in report.summary["notices"][0]
     assert "--box-format" not in report.summary["flags"]
 
@@ -171,7 +170,7 @@ def test_a_turned_photo_is_taken_the_way_its_boxes_fit(tmp_path):
 def test_a_column_that_is_not_understood_is_named(folder):
     summary = check(folder, ["path", "bbox"], [["0.png", "[1, 2, 3, 4, 0.9]"]]).summary
     assert "objects" not in summary
-    assert any("'bbox' was not understood" in note for note in summary["notes"])
+    assert summary["rules"].keys() == {"unread-labels"}
 
 
 def test_a_format_without_its_column_is_refused(folder):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO
 
+import numpy as np
+
 from preflight.datasets.annotations.folder import Folder
 from preflight.datasets.image_folder import ARCHIVE_COLUMNS
 from preflight.datasets.tables.cells import csv_blocks
@@ -12,7 +14,7 @@ from preflight.datasets.tables.delimited import DelimitedTable, Form
 from preflight.datasets.tables.dialects import Separated
 from preflight.datasets.tables.text_file import TextFile
 from preflight.items.locations import INSIDE, is_url
-from preflight.model.dataset import ExportFile
+from preflight.model.dataset import ExportFile, Move
 from preflight.model.result import Result
 
 
@@ -25,6 +27,7 @@ class Origin:
     folder: Folder
     store: str = ""  # Its file name, if the manifest is a store. The folder is then its top.
     store_root: str = ""  # Where that name starts from.
+    encoding: str | None = None  # Of its text files, if the user stated it.
 
     @property
     def root(self) -> str:
@@ -51,18 +54,27 @@ class AnnotatedSet(DelimitedTable):
         super().__init__(text, origin.location, ".csv", Form(Separated(), 0, has_header=True))
         self.lines = None
         self.origin, self.images = origin, images
+        self.labels_path = ""  # From the folder: the file or folder that its labels came from.
         self.root = origin.root
         if not any(map(is_url, images)):  # Those are followed only once the user names them.
             self.image = "{store}" + INSIDE + "{path}" if origin.store else "{path}"
 
-    def export_files(self, result: Result) -> Iterator[ExportFile]:
-        yield ExportFile(self.origin.item("cleaned.csv"), self._write_kept_rows)
+    def export_files(self, result: Result, move: Move) -> Iterator[ExportFile]:
+        def write(result: Result, handle: BinaryIO) -> None:
+            paths = [self.find_column("path")]
+            self.write_moved_rows(np.flatnonzero(result.kept), paths, move, handle)
+
+        yield ExportFile(self.origin.item("cleaned.csv"), write)
         if self.annotations:
             yield from self.annotations.export_files(result)
 
 
 def write_lines(lines: Iterable[str], handle: BinaryIO) -> None:
     handle.writelines(f"{line}\n".encode("utf-8", "surrogateescape") for line in lines)
+
+
+def decoded(name: str, content: bytes, encoding: str | None) -> str:
+    return TextFile(name, content, encoding).lines().read() if content else ""
 
 
 def read_lines(content: bytes) -> list[str]:

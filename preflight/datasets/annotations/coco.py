@@ -1,41 +1,44 @@
 """COCO: one JSON file, or a folder with one for each split."""
 
+import io
+import json
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 from typing import BinaryIO
 
 import numpy as np
 
 from preflight.datasets.annotations.annotated_set import AnnotatedSet, Origin
-from preflight.datasets.annotations.coco_file import CONVENTIONS, CocoFile
+from preflight.datasets.annotations.coco_file import CocoFile
 from preflight.datasets.annotations.folder import (
-    SPLITS,
     Folder,
     Tree,
+    Unread,
     as_prefix,
     folder_of,
-    split_named_in,
     without_suffix,
 )
 from preflight.datasets.annotations.joining import join_objects
 from preflight.datasets.annotations.json_text import InvalidJson
 from preflight.datasets.locate.roots import given_root
 from preflight.datasets.locate.templates import tidy
-from preflight.datasets.manifest_file import JSON_OBJECT, ManifestFile
-from preflight.datasets.names import is_like_pictures
+from preflight.datasets.manifest_file import JSON_OBJECT, ManifestFile, starts_as_object
+from preflight.datasets.names import SPLITS, is_like_masks, is_like_pictures, split_in_path
 from preflight.errors import PreflightError
 from preflight.items.locations import is_url, parent
 from preflight.items.source import MAX_WHOLE_BYTES
 from preflight.items.system_paths import absolute
 from preflight.model.annotations import Annotations, ScanLabels
-from preflight.model.dataset import ExportFile, Writer
-from preflight.model.objects import Fault, ObjectList, Objects
+from preflight.model.dataset import ExportFile, Move, Writer
+from preflight.model.majority import mostly
+from preflight.model.objects import Fault, Objects
 from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.samples import Flags
@@ -58,6 +61,10 @@ class _Part:
     path: str = ""  # Its own, in a folder of several.
     split: str = ""
 
+    def image_paths(self) -> list[str]:
+        names = self.file.file_names
+        return [name if is_url(name) else posixpath.join(self.images, name) for name in names]
+
 
 @dataclass(frozen=True)
 class _Read(Annotations):
@@ -67,38 +74,52 @@ class _Read(Annotations):
         return self.table
 
 
-def only_fault(message: str) -> Annotations:
-    found = ObjectList()
-    found.fault("bad-annotation", message)
-    return _Read(found.finish(CONVENTIONS))
-
-
 class CocoSet(AnnotatedSet):
-    def __init__(self, origin: Origin, parts: list[_Part], faults: Sequence[Fault] = ()) -> None:
-        images = [
-            name if is_url(name) else posixpath.join(part.images, name)
-            for part in parts
-            for name in part.file.file_names
-        ]
+    kind = "COCO"
+
+    def __init__(self, origin: Origin, parts: list[_Part], further: Sequence[str] = ()) -> None:
+        """`further` files describe the same images for another task, and are only exported."""
+        images = [path for part in parts for path in part.image_paths()]
         super().__init__(origin, images, [p.split for p in parts for _ in p.file.file_names])
-        self._parts = parts
+        self._parts, self._further = parts, further
         named = [(part.file.name, part.file.objects) for part in parts]
-        self.annotations = self._own = _Read(join_objects(named, faults))
+        self.annotations = self._own = _Read(join_objects(named, ()))
         self.notes += [note for part in parts for note in part.file.notes]
+        self.labels_path = parts[0].path
+        self.labels_source = " and ".join(part.file.name for part in parts)
+        self.has_other_task = any(part.file.has_other_task for part in parts)
 
     def cleaned_outputs(self) -> dict[str, Writer]:
-        several = len(self._parts) > 1
-        names = (
-            f"cleaned.{part.split}.json" if several else "cleaned.json" for part in self._parts
-        )
-        files = {name: partial(self._write, index) for index, name in enumerate(names)}
-        return files | super().cleaned_outputs()
-
-    def export_files(self, result: Result) -> Iterator[ExportFile]:
-        yield from super().export_files(result)
+        files_in_split = Counter(part.split for part in self._parts)
+        outputs: dict[str, Writer] = {}
         for index, part in enumerate(self._parts):
-            path = self.origin.item(part.path or "cleaned.json")
-            yield ExportFile(path, partial(self._write, index))
+            if len(self._parts) == 1:
+                name = "cleaned.json"
+            elif part.split and files_in_split[part.split] == 1:
+                name = f"cleaned.{part.split}.json"
+            else:
+                name = "cleaned." + re.sub(r"[^\w.-]", "_", part.path)
+            outputs[name] = partial(self._write, index)
+        return outputs | super().cleaned_outputs()
+
+    def export_files(self, result: Result, move: Move) -> Iterator[ExportFile]:
+        yield from super().export_files(result, move)
+        for index, part in enumerate(self._parts):
+            write = partial(self._write, index)
+            if any(map(os.path.isabs, part.file.file_names)):
+                write = partial(_write_moved, write, move)
+            for path in [part.path] if part.path else self.export_names("cleaned.json"):
+                yield ExportFile(self.origin.item(path), write)
+        for path in self._further:
+            yield ExportFile(self.origin.item(path), partial(self._write_further, path))
+
+    def _write_further(self, path: str, result: Result, handle: BinaryIO) -> None:
+        part = _read_part(self.origin, path)
+        if part is None:
+            raise PreflightError(f"{shorten(path)} has changed. Check the dataset again.")
+        kept = set(tidy(list(compress(self.images, result.kept.tolist()))))
+        rows = np.array([image in kept for image in tidy(part.image_paths())], bool)
+        part.file.write(rows, None, handle)
 
     def _write(self, index: int, result: Result, handle: BinaryIO) -> None:
         files = [part.file for part in self._parts]
@@ -110,8 +131,17 @@ class CocoSet(AnnotatedSet):
         files[index].write(rows[index], objects, handle)
 
 
+def _write_moved(write: Writer, move: Move, result: Result, handle: BinaryIO) -> None:
+    cleaned = io.BytesIO()
+    write(result, cleaned)
+    document = json.loads(cleaned.getvalue())
+    for image in document["images"]:
+        image["file_name"] = move(image["file_name"])
+    handle.write(json.dumps(document).encode())
+
+
 def read_coco_file(file: ManifestFile) -> AnnotatedSet | None:
-    coco = CocoFile(file.name, file.latin_text())
+    coco = CocoFile(file.name, file.latin_text(), file.encoding)
     if not coco.read():
         return None
     home = parent(file.location) if file.location else os.getcwd()
@@ -143,31 +173,112 @@ def read_coco_file(file: ManifestFile) -> AnnotatedSet | None:
 
 
 def read_coco_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
-    by_split: dict[str, list[str]] = {}
-    for top, files in tree.items():
-        names = [name for name in files if name.lower().endswith(".json")]
-        for name in names if len(names) <= _MOST_FILES else filter(_is_named_coco, names):
-            by_split.setdefault(split_named_in(top + name), []).append(top + name)
-    parts: list[_Part] = []
-    broken: list[str] = []
-    notes: list[str] = []
-    for split in (*SPLITS, ""):
-        paths = sorted(by_split.get(split, ()), key=_preference)[:_MOST_FILES]
-        if split or not parts:
-            parts += _first_part(origin.folder, paths, split, broken, notes)
-    if not any(len(part.file.objects) for part in parts):
-        if broken:
-            raise InvalidJson(broken[0])
-        if notes:
-            raise PreflightError(notes[0])
+    files = _CocoFiles(origin)
+    files.read(sorted(_json_files(tree), key=_preference))
+    if not any(len(part.file.objects) for part in files.parts):
+        if files.refusals:
+            raise max(files.refusals, key=lambda refusal: refusal.stops_loaders)
         return None
-    dataset = CocoSet(origin, parts, [Fault("bad-annotation", message) for message in broken])
-    dataset.notes += notes
-    read = (
+    order = (*SPLITS, "")
+    parts = sorted(files.parts, key=lambda part: order.index(part.split))
+    dataset = CocoSet(origin, parts, files.further)
+    dataset.issues += [each.issue(origin.item(each.path)) for each in files.refusals]
+    dataset.used += [origin.item(part.path) for part in parts]
+    dataset.used += map(origin.item, [*files.further, *(each.path for each in files.refusals)])
+    roots = (
         f"{part.file.name} (--root {shorten(part.images.rstrip('/') or '.')})" for part in parts
     )
-    dataset.notes.append(f"Read as COCO, from {' and '.join(read)}.")
+    dataset.labels_source = " and ".join(roots)
     return dataset
+
+
+def _json_files(tree: Tree) -> Iterator[str]:
+    for top, files in tree.items():
+        names = [name for name in files if name.lower().endswith(".json")]
+        if len(names) > _MOST_FILES:
+            names = list(filter(_is_named_coco, names))
+        yield from (top + name for name in names if not name.startswith("cleaned."))
+
+
+class _CocoFiles:
+    """Sorts a folder's JSON files into those that give rows, and those that do not."""
+
+    def __init__(self, origin: Origin) -> None:
+        self.parts: list[_Part] = []
+        self.further: list[str] = []
+        self.refusals: list[Unread] = []
+        self._origin = origin
+        self._listed: set[str] = set()
+
+    def read(self, paths: list[str]) -> None:
+        """First one file for each split, since only those may share images: that is a leak."""
+        by_split: dict[str, list[str]] = {split: [] for split in (*SPLITS, "")}
+        for path in paths:
+            by_split[split_in_path(path)].append(path)
+        for split, waiting in by_split.items():
+            del waiting[_MOST_FILES:]
+            while split and waiting and not any(part.split == split for part in self.parts):
+                self._add(waiting.pop(0), may_repeat=True)
+        for path in chain.from_iterable(by_split.values()):
+            self._add(path, may_repeat=False)
+
+    def _add(self, path: str, may_repeat: bool) -> None:
+        try:
+            part = _read_part(self._origin, path)
+        except Unread as refusal:
+            self.refusals.append(refusal)
+            return
+        if part is None:
+            return
+        images = part.image_paths()
+        if may_repeat or not mostly(image in self._listed for image in images):
+            self.parts.append(part)
+            self._listed.update(images)
+            return
+        self.further.append(path)
+        if len(part.file.objects):
+            message = (
+                "It holds further annotations of the same images, which were not checked. "
+                "Check it as the manifest, in a run of its own."
+            )
+            self.refusals.append(Unread(message, path))
+
+
+def _read_part(origin: Origin, path: str) -> _Part | None:
+    """None for JSON of another kind. Raises Unread for a COCO file that gives no rows."""
+    folder, name, split = origin.folder, shorten(path), split_in_path(path)
+    is_expected = _is_named_coco(path) or (bool(split) and is_like_masks(folder_of(path)))
+    try:
+        content = folder.content(path, MAX_WHOLE_BYTES)
+    except Failure as failure:
+        if is_expected:
+            raise Unread(f"{name} cannot be read. {failure.message}", path, True) from None
+        return None
+    if not starts_as_object(content):
+        if is_expected and not content.lstrip().startswith(b"["):
+            problem = "is not JSON" if content.strip() else "is empty"
+            raise Unread(f"{name} {problem}. Copy or export it again.", path, True)
+        return None
+    is_coco = bool(_FIRST_KEY.match(content))
+    try:
+        file = CocoFile(name, content.decode("latin-1"), origin.encoding)
+        del content
+        if not file.read():
+            return None
+    except InvalidJson as error:
+        if is_coco:
+            raise Unread(str(error), path, True) from None
+        return None
+    except PreflightError:  # Exports write a file even for a split with no image.
+        return None
+    tops = _image_folders(folder, folder_of(path), path, may_rise="/" in path)
+    images = _find_images(folder, file, list(tops))
+    if images is not None:
+        return _Part(file, images, path, split)
+    if len(file.objects):  # One download often has the annotations of every split.
+        message = "None of its images lies near it, so it was not read. Check it with --root."
+        raise Unread(message, path)
+    return None
 
 
 def _is_named_coco(path: str) -> bool:
@@ -178,47 +289,17 @@ def _preference(path: str) -> tuple[bool, bool, int, str]:
     return bool(_OTHER_TASKS.search(path)), not _is_named_coco(path), path.count("/"), path
 
 
-def _first_part(
-    folder: Folder, paths: list[str], split: str, broken: list[str], notes: list[str]
-) -> list[_Part]:
-    for path in paths:
-        try:
-            content = folder.content(path, MAX_WHOLE_BYTES)
-        except Failure:
-            continue
-        if not JSON_OBJECT.match(content):
-            continue
-        is_coco = bool(_FIRST_KEY.match(content))
-        file = CocoFile(shorten(path), content.decode("latin-1"))
-        del content
-        try:
-            if not file.read():
-                continue
-        except PreflightError as error:
-            if is_coco:  # Exports write a file even for a split with no image.
-                (broken if isinstance(error, InvalidJson) else notes).append(str(error))
-                return []
-            continue
-        tops = _image_folders(folder, folder_of(path), path, may_rise="/" in path)
-        if (images := _find_images(folder, file, list(tops))) is not None:
-            return [_Part(file, images, path, split)]
-        if len(file.objects):  # One download often has the annotations of every split.
-            notes.append(f"{file.name} was left out, since none of its images lies near it.")
-            return []
-    return []
-
-
 def _image_folders(folder: Folder, home: str, path: str, may_rise: bool) -> Iterator[str]:
     """Likeliest first. Splits often number their images alike, so no other split's is tried."""
-    stem, split = without_suffix(path.rpartition("/")[2]), split_named_in(path)
+    stem, split = without_suffix(path.rpartition("/")[2]), split_in_path(path)
     ending = stem.rpartition("_")[2]
 
     def inner(top: str, wanted: Sequence[str]) -> list[str]:
         listing = folder.listing(top)
         names = listing.folders if listing else wanted
-        fitting = (n for n in names if not split or split_named_in(n) in ("", split))
+        fitting = (n for n in names if not split or split_in_path(n) in ("", split))
         likely = [n for n in fitting if n in wanted or is_like_pictures(n)]
-        likely.sort(key=lambda name: (name not in (stem, ending), not split_named_in(name)))
+        likely.sort(key=lambda name: (name not in (stem, ending), not split_in_path(name)))
         return [f"{top}{name}/" for name in likely[:_MOST_FOLDERS]]
 
     for base in (home, as_prefix(posixpath.normpath(home + ".."))) if may_rise else (home,):

@@ -1,5 +1,6 @@
 """One COCO file: its images, and its annotations as objects."""
 
+import codecs
 import json
 import math
 import re
@@ -10,6 +11,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from preflight.datasets.annotations.annotated_set import decoded
 from preflight.datasets.annotations.json_text import BOM, JsonText
 from preflight.errors import PreflightError
 from preflight.model.objects import (
@@ -38,12 +40,20 @@ _RISKS = {
     "has keypoints that are not finite triples": "detectron2 stops on them, or learns NaN",
 }
 _NO_OUTLINE, _NO_BOX, _TURNED_BOX = "has no segmentation", "has no bbox", "has 5 values in its bbox"
+_BLOCK = 1 << 20
 
 _Size = tuple[float, float] | None
 
 
 class CocoFile:
-    def __init__(self, name: str, text: str) -> None:
+    def __init__(self, name: str, text: str, encoding: str | None = None) -> None:
+        """The text has a character for each byte."""
+        self._is_utf8 = _is_utf8(text)
+        if not self._is_utf8:
+            text = decoded(name, text.encode("latin-1"), encoding).encode().decode("latin-1")
+        self.has_other_task = False
+        self._bare: list[int] = []  # Annotations that describe nothing.
+        self._turned: dict[int, list[Any]] = {}  # The five values of each oriented box.
         self.name = name
         self.file_names: list[str] = []
         self.notes: list[str] = []
@@ -112,6 +122,7 @@ class CocoFile:
             box, outline = get("bbox"), get("segmentation")
             if category is None and box is None and outline is None:  # Such as a caption.
                 self._indices.append(NO_OBJECT)
+                self._bare.append(number)
                 continue
             label = str(category) if type(category) is int else self._label(number, category)
             if type(box) is not list or len(box) != 4:
@@ -147,6 +158,7 @@ class CocoFile:
             self._traits[_NO_BOX].append(number)
         elif isinstance(box, list) and len(box) == 5:
             self._traits[_TURNED_BOX].append(number)
+            self._turned[number] = box
         else:
             self._problems.append((number, f"has the bbox {_shown(box)}, which is not 4 numbers"))
 
@@ -170,12 +182,14 @@ class CocoFile:
         self._judge_ids(by_id)
         self._judge_traits()
         self._judge_mask_sizes(sizes)
+        self._judge_turned_boxes(sizes)
+        self._judge_form()
+        if 2 * len(self._bare) <= len(self._ids):
+            self._problems += [(n, "has neither a bbox nor a category_id") for n in self._bare]
         for number, problem in self._problems:
             self._fault("bad-annotation", number, problem)
-        if self._json.text.startswith(BOM):
-            message = f"{self.name} starts with a byte-order mark, on which pycocotools stops."
-            self._found.fault("annotation-risk", message)
         if len(self._ids) and not is_object.any():
+            self.has_other_task = True
             self.notes.append(f"The annotations of {self.name} hold no box or outline to check.")
         ids = self._ids if is_object.all() else [self._ids[n] for n in np.flatnonzero(is_object)]
         return self._found.finish(
@@ -192,6 +206,33 @@ class CocoFile:
         name = f"Entry {number} of annotations" if own is None else f"Annotation {_shown(own)}"
         if row != NO_ROW:
             self._found.fault(rule, f"{name} {problem}.", row, self._indices[number])
+
+    def _judge_form(self) -> None:
+        if self._json.text.startswith(BOM):
+            message = f"{self.name} starts with a byte-order mark, on which pycocotools stops."
+            self._found.fault("annotation-risk", message)
+        if not self._is_utf8:
+            message = (
+                f"{self.name} is not UTF-8, so pycocotools stops. Use the cleaned file, which is."
+            )
+            self._found.fault("bad-annotation", message)
+        for key in self._json.not_lists:
+            message = f"In {self.name}, {key} is not a list, so pycocotools stops. Write it as one."
+            self._found.fault("bad-annotation", message)
+
+    def _judge_turned_boxes(self, sizes: Floats) -> None:
+        """Tools differ on the corner and the angle, so only what fits no reading is a fault."""
+        for number, box in self._turned.items():
+            x, y, width, height, angle = map(_side, box)
+            if math.isnan(x + y + width + height + angle):
+                self._problems.append((number, f"has the bbox {_shown(box)}, which is not finite"))
+            elif width <= 0 or height <= 0:
+                self._fault("empty-box", number, f"has the bbox {_shown(box)}, which has no area")
+            elif self._rows[number] != NO_ROW:
+                place, reach = np.array([x, y]), math.hypot(width, height)
+                if (place < -reach).any() or (place > sizes[self._rows[number]] + reach).any():
+                    problem = f"has the bbox {_shown(box)}, which lies outside its image"
+                    self._fault("outside-image", number, problem)
 
     def _judge_images(self, sizes: Floats) -> None:
         counts = Counter(self._image_ids)
@@ -223,8 +264,17 @@ class CocoFile:
 
     def _judge_ids(self, by_id: dict[Hashable, int]) -> None:
         totals = np.bincount(self._images, minlength=len(self._codes))
+        by_text = {str(own): own for own in by_id}
         for own, code in self._codes.items():
-            if own not in by_id:
+            if own not in by_id and str(own) in by_text:
+                other = by_text[str(own)]
+                message = (
+                    f"Its id is {_shown(other)}, but its annotations have the image_id "
+                    f"{_shown(own)}. One is text and one a number, so loaders find no objects. "
+                    "Write both as numbers."
+                )
+                self._found.fault("bad-annotation", message, by_id[other])
+            elif own not in by_id:
                 count = counted(int(totals[code]), "annotation")
                 whose = "no image_id" if own is None else f"the image_id {_shown(own)}"
                 message = f"No image in {self.name} fits {count} with {whose}."
@@ -263,6 +313,19 @@ class CocoFile:
             else:
                 for number in numbers:
                     self._fault("annotation-risk", number, f"{trait}, so {why}")
+
+
+def _is_utf8(text: str) -> bool:
+    """In blocks, since a second copy of a large file would double the peak of memory."""
+    if "\0" in text[:4]:  # UTF-16 or UTF-32.
+        return False
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for start in () if text.isascii() else range(0, len(text), _BLOCK):
+            decoder.decode(text[start : start + _BLOCK].encode("latin-1"))
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _counts(value: object) -> list[int] | bytes:

@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
+from preflight.datasets.annotations.annotated_set import decoded
 from preflight.errors import PreflightError
 from preflight.model.wording import shorten
 
@@ -12,10 +14,10 @@ _MOST_CLASSES = 1_000_000
 _NOTHING = ("", "~", "null", "Null", "NULL")
 _SPLIT_KEYS = {"train": "train", "val": "val", "validation": "val", "valid": "val", "test": "test"}
 _PASSED_ON = (
-    *("kpt_shape", "flip_idx", "kpt_oks_sigmas", "channels"),
+    *("kpt_shape", "kpt_names", "flip_idx", "kpt_oks_sigmas", "channels"),
     *("masks_dir", "label_mapping", "depth_scale", "max_depth"),
 )
-_LONGEST_VALUE = 200
+_LONGEST_VALUE, _MOST_VALUES = 200, 100_000
 _FORM = "It needs train, val and names, as in 'train: images/train'."
 _SIGNS = (rb"(?:[Tt]rain|[Vv]al|[Vv]alidation)", rb"(?:names|nc)")
 
@@ -34,8 +36,8 @@ def looks_like_data_yaml(content: bytes) -> bool:
     return all(re.search(rb"(?m)(?:^|[{,])\W{0,4}" + key + rb"\W?\s*:", content) for key in _SIGNS)
 
 
-def parse_data_yaml(name: str, content: bytes) -> DataYaml:
-    document = _load(name, content)
+def parse_data_yaml(name: str, content: bytes, encoding: str | None = None) -> DataYaml:
+    document = _load(name, content, encoding)
     # CVAT writes its subsets' own names, such as Train.
     keys = {key.lower(): key for key in document} if isinstance(document, dict) else {}
     if keys.keys().isdisjoint(_SPLIT_KEYS):
@@ -51,7 +53,9 @@ def parse_data_yaml(name: str, content: bytes) -> DataYaml:
                 raise PreflightError(f"In {name}, {key} must be a path or a list of paths.")
             data.splits.setdefault(split, value)
     for split, known in (("train", {"train"}), ("val", {"val", "validation"})):
-        if known.isdisjoint(given):
+        # The run that wrote these lists has said already that it had no images for val.
+        is_cleaned = split == "val" and str(given.get("train")).startswith("cleaned.")
+        if known.isdisjoint(given) and not is_cleaned:
             hint = " Rename that split's key." * (split in data.splits)
             data.problems.append(f"{name} has no {split}, which Ultralytics requires.{hint}")
     _read_classes(name, given, data)
@@ -60,14 +64,14 @@ def parse_data_yaml(name: str, content: bytes) -> DataYaml:
     return data
 
 
-def _load(name: str, content: bytes) -> Any:
+def _load(name: str, content: bytes, encoding: str | None) -> Any:
     import yaml  # It takes 20 ms, which other manifests need not wait for.
 
     if len(content) >= LARGEST_BYTES:
         raise PreflightError(f"{name} is over 4 MB, which is the limit for YAML. {_FORM}")
     try:
         # This loader builds only text, lists and mappings, whatever the tags say.
-        return yaml.load(content.decode("utf-8-sig", "replace"), yaml.BaseLoader)
+        return yaml.load(decoded(name, content, encoding), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"Line {mark.line + 1} of {name}" if mark else name
@@ -126,8 +130,11 @@ def _read_keypoints(name: str, given: dict[str, Any], data: DataYaml) -> None:
 
 def _is_flat(value: Any) -> bool:
     """Aliases can make anything deeper, or longer, enormous."""
-    parts = value.values() if isinstance(value, dict) else _texts(value) or [value]
-    return all(isinstance(part, str) and len(part) <= _LONGEST_VALUE for part in parts)
+    groups = value.values() if isinstance(value, dict) else [value]
+    parts = chain.from_iterable(each if isinstance(each, list) else [each] for each in groups)
+    first = list(islice(parts, _MOST_VALUES))
+    are_short = all(isinstance(part, str) and len(part) <= _LONGEST_VALUE for part in first)
+    return are_short and len(first) < _MOST_VALUES
 
 
 def _typed(value: Any) -> Any:

@@ -8,19 +8,32 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from preflight.datasets.image_folder import visible_folders
-from preflight.datasets.names import names_image, words
+from preflight.datasets.names import names_image
+from preflight.errors import PreflightError
 from preflight.items.container import Member
 from preflight.items.finder import Finder
 from preflight.items.listing import Listing, Trail
 from preflight.items.locations import is_url, join, split_member
 from preflight.items.own_outputs import EXPORT_RECORD, own_outputs
 from preflight.items.storage import Storage
+from preflight.model.issues import Issue
 from preflight.model.observations import Failure
+from preflight.model.stores import UNREAD_LABELS
 
 # The files of each folder. A folder's path ends with a slash, but for the top, which is empty.
 Tree = dict[str, list[str]]
 
-SPLITS = ("train", "val", "test")
+
+class Unread(PreflightError):
+    """Annotations that cannot be used. In a folder, the images are checked all the same."""
+
+    def __init__(self, message: str, path: str = "", stops_loaders: bool = False) -> None:
+        super().__init__(message)
+        self.path, self.stops_loaders = path, stops_loaders
+
+    def issue(self, path: str) -> Issue:
+        rule = "bad-annotation" if self.stops_loaders else UNREAD_LABELS
+        return Issue(rule, " ".join(str(self).split()), path)
 
 
 @dataclass(frozen=True)
@@ -105,10 +118,3 @@ def without_suffix(path: str) -> str:
 
 def images_in(tree: Tree) -> list[str]:
     return [top + name for top in sorted(tree) for name in tree[top] if names_image(name)]
-
-
-def split_named_in(path: str) -> str:
-    """train, val or test, if the innermost name that speaks of splits speaks of just one."""
-    named = (words(part).intersection(SPLITS) for part in path.split("/")[::-1])
-    found = next(filter(None, named), set())
-    return found.pop() if len(found) == 1 else ""

@@ -31,6 +31,7 @@ class JsonText:
 
     def __init__(self, name: str, text: str) -> None:
         self._name, self.text = name, text
+        self.not_lists: list[str] = []  # The wanted keys that hold something else.
         self._at = 0
         self._spans: dict[str, tuple[array[int], array[int]]] = {}
         self._decode = json.JSONDecoder().raw_decode
@@ -96,6 +97,7 @@ class JsonText:
             if key in readers and self.text.startswith("[", self._at):
                 readers[key](self._entries(key))
             else:
+                self.not_lists += [key] if key in readers else []
                 _, self._at = self._decode(self.text, self._at)
             has_more = self._skip(_COMMA)
         self._close("}")

@@ -62,8 +62,10 @@ class LabelFiles(Annotations):
         found.faults += self.faults
         sizes = np.full((len(self.paths), 2), np.nan)
         add: Callable[[int, str, LabelFile], None] = partial(_add_voc, found)
+        conventions = _CONVENTIONS[format]
         if format == "YOLO":
             keypoints = self.keypoints or yolo_objects.infer_keypoints(files())
+            conventions = replace(conventions, keypoints=keypoints)
             add = (yolo := yolo_objects.YoloObjects(found, keypoints, self.classes)).add
         for row in rows:
             item, name = items[self.paths[row]], shorten(self.paths[row])
@@ -83,7 +85,7 @@ class LabelFiles(Annotations):
         if format == "YOLO":
             yolo.finish()
         return found.finish(
-            _CONVENTIONS[format],
+            conventions,
             declared_classes=self.classes,
             declared_sizes=sizes if format == "VOC" else None,
         )
@@ -113,6 +115,8 @@ def named_label_files(dataset: Dataset, text: str, root: str, storage: Storage) 
     )
     paths = row_paths(dataset, placement, root, storage)
     own = dataset.annotations
+    dataset.used += paths
+    dataset.labels_source = text
     dataset.flags = [] if "--annotations" in dataset.flags else dataset.flags
     if isinstance(own, LabelFiles) and own.paths == paths:
         return own

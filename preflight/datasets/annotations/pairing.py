@@ -1,5 +1,6 @@
 """Find the label files of a folder's images, which share their stems."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,11 +10,16 @@ from preflight.datasets.annotations.annotated_set import Origin
 from preflight.datasets.annotations.folder import (
     Tree,
     folder_of,
-    split_named_in,
     without_suffix,
 )
-from preflight.datasets.class_folders import split_of
-from preflight.datasets.names import SPLIT_WORDS, is_like_masks, is_like_pictures, names_image
+from preflight.datasets.class_folders import folder_splits
+from preflight.datasets.names import (
+    SPLIT_WORDS,
+    is_like_masks,
+    is_like_pictures,
+    names_image,
+    split_in_path,
+)
 from preflight.decode.labels import LARGEST_BYTES, parse_labels
 from preflight.model.annotations import LabelFile
 
@@ -30,8 +36,14 @@ class Pairs:
     present: set[str]  # Every label file in those folders.
 
     def splits(self) -> list[str]:
-        by_folder = {top: split_of(top.split("/")) for top in set(map(folder_of, self.images))}
-        return [by_folder[folder_of(image)] for image in self.images]
+        trails = {top: tuple(top.split("/")[:-1]) for top in set(map(folder_of, self.images))}
+        splits = folder_splits(trails.values(), {})
+        return [splits[trails[folder_of(image)]] for image in self.images]
+
+    def labels_folder(self) -> str:
+        """The innermost folder that holds all the label files."""
+        common = os.path.commonprefix([label for label in self.labels if label])  # noqa: RUF071
+        return folder_of(common).rstrip("/") or "."
 
     def classes(self) -> list[str]:
         """A class folder tree may have boxes too."""
@@ -92,7 +104,7 @@ def _holds_masks(top: str, names: list[str]) -> bool:
 
 def _holds_previews(top: str, names: list[str], labelled: set[str]) -> bool:
     """Tools draw the labels on copies of the images. A split may merely number its own alike."""
-    is_named = split_named_in(top) or any(map(is_like_pictures, top.split("/")))
+    is_named = split_in_path(top) or any(map(is_like_pictures, top.split("/")))
     return not is_named and labelled.issuperset(map(without_suffix, names))
 
 
@@ -120,20 +132,20 @@ def _label_folders(pictures: Tree, stems: dict[str, dict[str, str]]) -> dict[str
             if 2 * shared.get(top, 0) < len(own):  # A few stray files beside the images.
                 shared.pop(top, None)
             if any(shared.values()):
-                split = split_named_in(top)
-                homes[top] = max(shared, key=lambda at: (shared[at], split_named_in(at) == split))
+                split = split_in_path(top)
+                homes[top] = max(shared, key=lambda at: (shared[at], split_in_path(at) == split))
     return homes
 
 
 def _candidates(top: str, named: dict[str, set[str]]) -> Iterator[str]:
     """Nearest first. images/train/ gives labels/train/, then labels/."""
-    parts, split = top.split("/")[:-1], split_named_in(top)
+    parts, split = top.split("/")[:-1], split_in_path(top)
     for depth in range(len(parts), -1, -1):
         above = "".join(part + "/" for part in parts[:depth])
         for name in sorted(named.get(above, ()), key=lambda name: (name != "labels", name)):
             for below in (parts[depth + 1 :], parts[depth:], []):
                 home = above + "".join(part + "/" for part in (name, *below))
-                if not split or split_named_in(home) in ("", split):
+                if not split or split_in_path(home) in ("", split):
                     yield home
 
 

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Callable
 
 from preflight.datasets.annotations.annotated_set import AnnotatedSet, Origin
-from preflight.datasets.annotations.coco import only_fault, read_coco_folder
-from preflight.datasets.annotations.folder import Tree, folder_of, images_in, split_named_in
-from preflight.datasets.annotations.json_text import InvalidJson
+from preflight.datasets.annotations.coco import read_coco_folder
+from preflight.datasets.annotations.folder import Tree, Unread, folder_of, images_in
 from preflight.datasets.annotations.voc import read_voc_folder
 from preflight.datasets.annotations.yolo import read_yaml_folder, read_yolo_folder
 from preflight.datasets.locate.templates import tidy
-from preflight.datasets.names import is_like_masks
-from preflight.errors import PreflightError
+from preflight.datasets.names import is_like_masks, split_in_path
 from preflight.model.dataset import Dataset
+from preflight.model.issues import Issue
+from preflight.model.stores import UNREAD_DATA
 from preflight.model.wording import counted, shorten
 
 # The first that gives a dataset wins.
@@ -27,22 +27,22 @@ _READERS: tuple[Callable[[Origin, Tree], AnnotatedSet | None], ...] = (
 def annotated_or(read_plain: Callable[[], Dataset], origin: Origin) -> Dataset:
     """Where annotations cannot be read, the images can still be checked."""
     tree = origin.folder.tree()
-    notes, broken = [], ""
+    refusals: list[Unread] = []
+    dataset: Dataset | None = None
     for read in _READERS:
         try:
-            if (dataset := read(origin, tree)) and dataset.image:
-                _account_for_the_rest(dataset, tree)
+            annotated = read(origin, tree)
+            if annotated and annotated.image:
+                _account_for_the_rest(annotated, tree)
+                dataset = annotated
                 break
-        except InvalidJson as error:
-            broken = str(error)
-        except PreflightError as error:
-            notes.append(f"Not read as annotations: {' '.join(str(error).split())}")
-    else:
-        plain = read_plain()
-        plain.notes += notes
-        plain.annotations = only_fault(broken) if broken else None
-        return plain
-    dataset.notes += [*notes, f"Not read as annotations: {broken}"] if broken else notes
+        except Unread as refusal:
+            refusals.append(refusal)
+    if dataset is None:
+        dataset = read_plain()
+    dataset.issues += [each.issue(origin.item(each.path)) for each in refusals]
+    dataset.used += [origin.item(each.path) for each in refusals]
+    dataset.folder_prefix = origin.item("/")[:-1]
     return dataset
 
 
@@ -52,16 +52,29 @@ def _account_for_the_rest(dataset: AnnotatedSet, tree: Tree) -> None:
     rest = [image for image in images if image not in listed]
     covered = len(images) - len(rest)
     counts = Counter(map(folder_of, rest))
-    unlabelled = {top for top in counts if split_named_in(top) == "test"}
-    unlabelled |= {top for top in counts if any(map(is_like_masks, top.split("/")[-3:]))}
+    unlabelled = {top for top in counts if split_in_path(top) == "test"}
+    unlabelled |= set(filter(_holds_masks, counts))
     if rest and (not covered or sum(counts[top] for top in counts.keys() - unlabelled) > covered):
-        raise PreflightError(
-            f"{dataset.notes[-1].removeprefix('Read as ').rstrip('.')}, which covers only "
-            f"{counted(covered, 'image')} here. Name that file or its folder to check it."
+        raise Unread(
+            f"It is {dataset.kind}, and covers only {counted(covered, 'image')} here, so it was "
+            "not read. Name that file or its folder to check it.",
+            dataset.labels_path,
         )
     used = set(map(folder_of, listed))  # In those, the rest is reported as unlisted.
-    if rest := [image for image in rest if folder_of(image) not in used]:
+    left_out = [top for top in counts if top not in used and not _holds_masks(top)]
+    for top in filter(split_in_path, left_out):
+        message = (
+            f"No annotation names the {counted(counts[top], 'image')} here, so they are neither "
+            "checked nor exported. Check this folder in a run of its own."
+        )
+        dataset.issues.append(Issue(UNREAD_DATA, message, dataset.origin.item(top.rstrip("/"))))
+    others = {top for top in left_out if not split_in_path(top)}
+    if rest := [image for image in rest if folder_of(image) in others]:
         dataset.notes.append(
             f"Not part of it, and not checked: {counted(len(rest), 'image')} in other folders, "
             f"such as {shorten(rest[0])}."
         )
+
+
+def _holds_masks(top: str) -> bool:
+    return any(map(is_like_masks, top.split("/")[-3:]))

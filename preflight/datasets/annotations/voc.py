@@ -11,15 +11,13 @@ from preflight.datasets.annotations.annotated_set import (
     read_lines,
     write_lines,
 )
-from preflight.datasets.annotations.folder import Tree, folder_of, without_suffix
+from preflight.datasets.annotations.folder import Tree, Unread, folder_of, without_suffix
 from preflight.datasets.annotations.label_files import LabelFiles, dropped_positions, orphans
 from preflight.datasets.annotations.pairing import Pairs, pair_by_stem, template_flags
 from preflight.datasets.names import SPLIT_WORDS, names_image
-from preflight.errors import PreflightError
 from preflight.items.source import MAX_WHOLE_BYTES
-from preflight.model.dataset import ExportFile, Writer
+from preflight.model.dataset import ExportFile, Move, Writer
 from preflight.model.result import Result
-from preflight.model.wording import shorten
 
 _SETS_FOLDER = re.compile(r"(.*/|)ImageSets/Main/", re.IGNORECASE)
 _WITH_PRESENCE = re.compile(r".*\s(?:1|0|-1)")  # As in dog_val.txt, which is no image set.
@@ -33,6 +31,8 @@ class _ImageSet(NamedTuple):
 
 
 class VocSet(AnnotatedSet):
+    kind = "Pascal VOC"
+
     def __init__(self, origin: Origin, pairs: Pairs, tree: Tree) -> None:
         splits = pairs.splits()
         self._sets = list(_image_sets(origin, tree, pairs, splits))
@@ -43,14 +43,16 @@ class VocSet(AnnotatedSet):
         paths = list(map(origin.item, pairs.labels))
         self.annotations = LabelFiles(paths, origin.folder.storage, "VOC", faults=orphans(stray))
         self.flags = template_flags(origin, pairs, splits, ".xml")
-        self.notes.append("Read as Pascal VOC.")
+        self.labels_path = self.labels_source = pairs.labels_folder()
+        self.used = [origin.item(path) for path in pairs.present]
+        self.used += [origin.item(each.path) for each in self._sets if each.path]
 
     def cleaned_outputs(self) -> dict[str, Writer]:
         sets = {_cleaned_name(each): partial(self._write_set, each, False) for each in self._sets}
         return sets | super().cleaned_outputs()
 
-    def export_files(self, result: Result) -> Iterator[ExportFile]:
-        yield from super().export_files(result)
+    def export_files(self, result: Result, move: Move) -> Iterator[ExportFile]:
+        yield from super().export_files(result, move)
         for each in self._sets:
             path = self.origin.item(each.path or _cleaned_name(each))
             yield ExportFile(path, partial(self._write_set, each, True))
@@ -140,7 +142,7 @@ def _lists(origin: Origin, top: str, files: list[str]) -> Iterator[tuple[str, li
     contents = origin.folder.contents([top + name for name in names], MAX_WHOLE_BYTES)
     for name, content in zip(names, contents, strict=True):
         if not isinstance(content, bytes):
-            raise PreflightError(f"Cannot read {shorten(top + name)}. {content.message}")
+            raise Unread(f"It cannot be read. {content.message}", top + name)
         lines = read_lines(content)
         if not all(map(_WITH_PRESENCE.fullmatch, lines)):
             yield name.removesuffix(".txt"), lines

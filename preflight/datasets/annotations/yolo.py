@@ -13,14 +13,14 @@ from preflight.datasets.annotations import data_yaml
 from preflight.datasets.annotations.annotated_set import (
     AnnotatedSet,
     Origin,
-    read_lines,
+    decoded,
     write_lines,
 )
 from preflight.datasets.annotations.data_yaml import DataYaml
 from preflight.datasets.annotations.folder import (
-    SPLITS,
     Folder,
     Tree,
+    Unread,
     as_prefix,
     folder_of,
     without_suffix,
@@ -31,27 +31,35 @@ from preflight.datasets.annotations.yolo_objects import NO_KEYPOINTS
 from preflight.datasets.annotations.yolo_splits import Splits, label_folder
 from preflight.datasets.locate.roots import given_root
 from preflight.datasets.manifest_file import YAML_SUFFIXES, ManifestFile
-from preflight.datasets.names import SPLIT_WORDS
+from preflight.datasets.names import CLASS_LISTS, SPLIT_WORDS, SPLITS, split_of
 from preflight.errors import PreflightError
 from preflight.items.locations import join, parent
 from preflight.items.system_paths import absolute
 from preflight.model.annotations import LabelFile
-from preflight.model.dataset import ExportFile, Writer
+from preflight.model.dataset import ExportFile, Move, Writer
+from preflight.model.issues import Issue
 from preflight.model.objects import Fault
 from preflight.model.observations import Failure
 from preflight.model.result import Result
+from preflight.model.samples import Flags
+from preflight.model.stores import UNREAD_LABELS
 from preflight.model.wording import redact, shorten
 
-_CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
-_NOT_LABELS = {*_CLASS_LISTS, *(f"{word}.txt" for word in (*SPLIT_WORDS, "trainval", "license"))}
+_NOT_LABELS = {*CLASS_LISTS, *(f"{n}.txt" for n in (*SPLIT_WORDS, "trainval", "license", "labels"))}
 _ENDINGS = tuple(
     f".{ending}"
     for ending in "avif bmp heic heif jp2 jpeg jpg mpo png tif tiff webp".split()  # noqa: SIM905
 )
 _MOST_YAMLS = 30
+_NO_VAL = (
+    "There is no validation split, so cleaned.yaml has no val, which Ultralytics requires. Move "
+    "about a fifth of the lines of cleaned.train.txt to val.txt, and add 'val: val.txt'."
+)
 
 
 class YoloSet(AnnotatedSet):
+    kind = "YOLO"
+
     def __init__(
         self, origin: Origin, pairs: Pairs, splits: list[str], data: DataYaml, faults: list[Fault]
     ) -> None:
@@ -60,8 +68,13 @@ class YoloSet(AnnotatedSet):
         self.flags = template_flags(origin, pairs, splits, ".txt")
         has_labels = any(pairs.labels)
         self._lists: dict[str, list[int]] = {}
+        kinds = {split: split_of(split) for split in set(splits)}
+        # Beside a training split, images in no split may be held out on purpose.
+        unnamed = "other" if "train" in kinds.values() else "train"
+        self.labels_path = self.labels_source = pairs.labels_folder()
+        self.used = [origin.item(path) for path in pairs.present]
         for row, split in enumerate(splits):
-            own = SPLIT_WORDS.get(split.lower(), "train")
+            own = kinds[split] or unnamed
             if own == "test" or pairs.labels[row] or not has_labels:
                 self._lists.setdefault(own, []).append(row)
         stray = filter(_may_be_label, sorted(pairs.present.difference(pairs.labels)))
@@ -77,8 +90,22 @@ class YoloSet(AnnotatedSet):
     def cleaned_outputs(self) -> dict[str, Writer]:
         return self._manifests(is_export=False) | super().cleaned_outputs()
 
-    def export_files(self, result: Result) -> Iterator[ExportFile]:
-        yield from super().export_files(result)
+    def notices(self, kept: Flags) -> Iterator[str]:
+        filled = self._filled_lists(kept)
+        if "train" not in filled:
+            yield "No training image is left, so cleaned.yaml has no train."
+        elif "val" not in filled:
+            yield _NO_VAL
+        if "other" in filled:
+            yield (
+                "Images in no split are listed in cleaned.other.txt, which cleaned.yaml leaves out."
+            )
+
+    def _filled_lists(self, kept: Flags) -> list[str]:
+        return [name for name, rows in self._lists.items() if kept[rows].any()]
+
+    def export_files(self, result: Result, move: Move) -> Iterator[ExportFile]:
+        yield from super().export_files(result, move)
         yield ExportFile(self.origin.item("data.yaml"), self._write_yaml)
         for name, write in self._manifests(is_export=True).items():
             yield ExportFile(self.origin.item(name), write)
@@ -104,22 +131,21 @@ class YoloSet(AnnotatedSet):
     def _write_yaml(self, result: Result, handle: BinaryIO) -> None:
         import yaml
 
-        filled = [s for s in SPLITS if s in self._lists and result.kept[self._lists[s]].any()]
-        first = next(iter(filled or self._lists), "train")
-        lists = {split: f"cleaned.{split}.txt" for split in filled}
-        for split in ("train", "val"):
-            if split not in lists:
-                lists[split] = f"cleaned.{first}.txt"
-                write_lines([f"# No image is left for {split}, so {first} stands in."], handle)
+        filled = self._filled_lists(result.kept)
+        lists = {split: f"cleaned.{split}.txt" for split in SPLITS if split in filled}
         names = self._data.names or _numbered_classes(result)
         document = {**lists, "names": dict(enumerate(names)), **self._data.passed_on}
+        objects = result.samples.objects
+        if objects is not None and objects.conventions.keypoints != NO_KEYPOINTS:
+            document.setdefault("kpt_shape", list(objects.conventions.keypoints))
         handle.write(
             yaml.safe_dump(document, sort_keys=False, allow_unicode=True, encoding="utf-8")
         )
 
 
 def read_data_yaml(file: ManifestFile) -> AnnotatedSet | None:
-    data = data_yaml.parse_data_yaml(file.name, file.source.read_at(0, data_yaml.LARGEST_BYTES))
+    content = file.source.read_at(0, data_yaml.LARGEST_BYTES)
+    data = data_yaml.parse_data_yaml(file.name, content, file.encoding)
     if file.named.root:
         data.path = ""
     home = parent(file.location) if file.location else os.getcwd()
@@ -137,10 +163,15 @@ def read_yaml_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
     for path, content in zip(paths, contents, strict=True):
         if isinstance(content, bytes) and data_yaml.looks_like_data_yaml(content):
             try:
-                data = data_yaml.parse_data_yaml(shorten(path), content)
-                return _from_yaml(origin, shorten(path), folder_of(path), data, may_move=False)
+                data = data_yaml.parse_data_yaml(shorten(path), content, origin.encoding)
+                dataset = _from_yaml(origin, shorten(path), folder_of(path), data, may_move=False)
             except PreflightError as refusal:
-                refusals.append(refusal)
+                refusals.append(Unread(str(refusal), path))
+                continue
+            dataset.labels_path = path
+            dataset.labels_source += f" and {path}"
+            dataset.used.append(origin.item(path))
+            return dataset
     if refusals:
         raise refusals[0]
     return None
@@ -164,10 +195,8 @@ def read_yolo_folder(origin: Origin, tree: Tree) -> AnnotatedSet | None:
         for top, home in homes.items()
         if (usual := label_folder(origin.folder, top)) != home
     ]
-    data = DataYaml(names=_listed_classes(origin.folder, tree, set(homes.values())))
-    dataset = YoloSet(origin, pairs, pairs.splits(), data, faults[:1])
-    dataset.notes.append("Read as YOLO.")
-    return dataset
+    data = DataYaml(names=_listed_classes(origin, tree, set(homes.values())))
+    return YoloSet(origin, pairs, pairs.splits(), data, faults[:1])
 
 
 def _from_yaml(origin: Origin, name: str, home: str, data: DataYaml, may_move: bool) -> YoloSet:
@@ -200,14 +229,18 @@ def _from_yaml(origin: Origin, name: str, home: str, data: DataYaml, may_move: b
     data.keypoints = data.keypoints or NO_KEYPOINTS
     faults = [*(Fault("bad-annotation", problem) for problem in data.problems), *found.faults]
     dataset = YoloSet(origin, pairs, found.splits, data, faults)
+    dataset.loader_folders = list(map(folder.at, found.whole_folders))
+    dataset.used += [
+        origin.item(path) if origin.folder == folder else folder.at(path) for path in found.lists
+    ]
     if has_maps and not any(labels):
-        dataset.notes.append(
-            f"{name} is for masks or depth maps, which are checked and exported only where "
-            "--mask or --target names them."
+        dataset.expects_masks = Issue(
+            UNREAD_LABELS,
+            f"{name} is for masks or depth maps, which were neither checked nor exported. "
+            "Name them with --mask or --target.",
+            str(data.passed_on.get("masks_dir", name)),
         )
-    if name != origin.name:
-        dataset.notes.append(f"Read as YOLO, from {name}.")
-    elif origin.folder != folder:
+    if origin.folder != folder:
         dataset.notes.append(f"The splits lie in {shorten(origin.root, 300)}.")
     return dataset
 
@@ -254,14 +287,15 @@ def _may_be_label(path: str) -> bool:
     return name not in _NOT_LABELS and not name.startswith(("readme", "cleaned."))
 
 
-def _listed_classes(folder: Folder, tree: Tree, homes: set[str]) -> list[str] | None:
+def _listed_classes(origin: Origin, tree: Tree, homes: set[str]) -> list[str] | None:
     """Labelling tools leave a list in each folder, and the longest is the latest."""
     tops = [top for top in tree if any(home.startswith(top) for home in homes)][:_MOST_YAMLS]
     lists = []
-    for path in (top + name for top in tops for name in _CLASS_LISTS[:-1] if name in tree[top]):
+    for path in (top + name for top in tops for name in CLASS_LISTS if name in tree[top]):
         with suppress(Failure):
-            content = folder.content(path, data_yaml.LARGEST_BYTES)
-            lists.append(read_lines(content.decode("utf-8", "replace").encode()))
+            content = origin.folder.content(path, data_yaml.LARGEST_BYTES)
+            lines = decoded(shorten(path), content, origin.encoding).splitlines()
+            lists.append(list(filter(None, map(str.strip, lines))))
     return max(lists, key=len, default=None) or None
 
 

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from preflight.datasets.annotations.annotated_set import read_lines
 from preflight.datasets.annotations.data_yaml import DataYaml
 from preflight.datasets.annotations.folder import Folder, as_prefix, folder_of, images_in
-from preflight.datasets.names import names_image
+from preflight.datasets.names import names_image, split_in_path
 from preflight.errors import PreflightError, did_you_mean
 from preflight.items.locations import is_url
 from preflight.items.source import MAX_WHOLE_BYTES
@@ -41,8 +41,11 @@ class Splits:
         self.images: list[str] = []
         self.splits: list[str] = []
         self.whole_folders: list[str] = []  # Those that a split takes every image of.
+        self.lists: list[str] = []  # The files that list a split's images.
         self.faults: list[Fault] = []
         self._name, self._folder, self._home = name, folder, home
+        own = ([each] if isinstance(each, str) else each for each in data.splits.values())
+        self._sources = list(islice(chain.from_iterable(own), _PROBED_LINES))
         self.base = self._find_base(data, stays_home)
         for split, sources in data.splits.items():
             for source in [sources] if isinstance(sources, str) else dict.fromkeys(sources):
@@ -70,12 +73,10 @@ class Splits:
             usual.append(as_prefix(self._from_current_folder(path)))
         near = [as_prefix(_plain(self._home, path)), self._home]
         near = [base for base in near if not (stays_home and os.path.isabs(base))]
-        own = ([each] if isinstance(each, str) else each for each in data.splits.values())
-        sources = list(islice(chain.from_iterable(own), _PROBED_LINES))
         bases = (
             base
             for base in (near + usual if stays_home else usual + near)
-            if any(self._exists(_plain(base, each.removeprefix("../"))) for each in sources)
+            if any(self._exists(_plain(base, each.removeprefix("../"))) for each in self._sources)
         )
         base = next(bases, usual[0] if usual else self._home)
         # Whoever writes `path: .` trains from the file's folder.
@@ -93,7 +94,7 @@ class Splits:
         said = f"{split} names {shorten(source)}"
         path = self._resolve(said, source, in_list)
         if path is None:
-            self._fault(rule, f"{said}, which does not exist.{self._near(source)}")
+            self._fault(rule, f"{said}, which does not exist.{self._near(source, split)}")
             return []
         if self._folder.listing(path) is None:
             images = [path] if names_image(path) else self._listed(path)
@@ -128,11 +129,14 @@ class Splits:
     def _own_name(self) -> str:
         return os.path.basename(self._folder.at(self._home))
 
-    def _near(self, source: str) -> str:
+    def _near(self, source: str, split: str) -> str:
+        """Never another split's folder, since that advice would validate on training images."""
         tree = self._folder.tree(self._home) if len(source) < 300 else {}
         lists = (top + name for top in list(tree)[:1] for name in tree[top][:1000])
         paths = [*(top[:-1] for top in list(tree)[:1000]), *lists]
-        return did_you_mean(source, (path.removeprefix(self._home) for path in paths))
+        taken = {_plain(self.base, each) for each in self._sources}
+        free = (path.removeprefix(self._home) for path in paths if path not in taken)
+        return did_you_mean(source, (path for path in free if split_in_path(path) in ("", split)))
 
     def _past_links(self, top: str) -> str:
         """Ultralytics resolves a split's links first, which may lead it to other labels."""
@@ -147,6 +151,7 @@ class Splits:
             content = self._folder.content(path, MAX_WHOLE_BYTES)
         except Failure as failure:
             raise PreflightError(f"Cannot read {shorten(path)}. {failure.message}") from None
+        self.lists.append(path)
         lines = [line.replace("\\", "/") for line in read_lines(content) if names_image(line)]
         if url := next(filter(is_url, lines), None):
             raise PreflightError(f"{shorten(path)} lists {shorten(url)}, but YOLO reads no URL.")

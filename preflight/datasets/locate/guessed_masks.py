@@ -33,7 +33,7 @@ def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -
     paths = few.paths(masks, rows)
     if not any(paths) or any(set(paths) & set(few.paths(each, rows)) - {""} for each in others):
         return None
-    dataset.notes.extend(note for note in folders.notes() if note not in dataset.notes)
+    dataset.issues.extend(each for each in folders.unread() if each not in dataset.issues)
     if template := _template(few.excerpt, image, rows, paths):
         plain = Placement(template, image.column)
         every = search.excerpt.probed_rows(image.column, len(dataset))

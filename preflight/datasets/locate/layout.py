@@ -70,8 +70,6 @@ def locate_files(
     if guessed:
         choices = [replace(each, guessed=each.kind == "mask") for each in choices]
     columns = list(_path_columns(dataset, choices, tree.root, storage))
-    if any(column.guessed and not all(column.paths) for column in columns):
-        flags += ["--warn", "mask=empty-path"]
     return Layout(tree.root, columns, flags)
 
 
@@ -119,11 +117,6 @@ def _search(
 def _flags(choices: list[Choice], dataset: Dataset) -> Iterator[str]:
     for choice in choices:
         yield from (f"--{choice.kind}", choice.placement.spell(dataset.columns))
-    # A role that the user names is judged more strictly than one that was inferred.
-    further = [name for name, choice in _named(choices) if choice.optional]
-    lenient = [f"{name}={rule}" for name in further for rule in ("empty-path", "size-mismatch")]
-    if lenient:
-        yield from ("--warn", ",".join(lenient))
 
 
 def _is_default_root(

@@ -167,6 +167,8 @@ def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -
             return annotated
         message = "Its annotations are not checked. Name one archive at a time."
         dataset.store_faults.append(StoreFault(UNREAD_LABELS, first.name, message))
+    if len(archives) > 1:
+        dataset.folder_prefix = None
     # The lines for a tar that repeats a name also fit the others.
     fitting = next((each for each in archives if each.catalogue.repeated), first)
     dataset.recipe = fitting.catalogue.recipe.replace("IMAGE", "path")
@@ -177,7 +179,7 @@ def _compose(
     name: str, location: str, columns: list[str], rows: Iterator[Sequence[str]]
 ) -> Dataset:
     dataset = compose(name, location, chain([columns], rows), has_header=True)
-    dataset.lines = None
+    dataset.lines, dataset.kind = None, "the records of a store"
     return dataset
 
 

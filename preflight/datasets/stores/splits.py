@@ -2,14 +2,16 @@
 
 import re
 
-from preflight.datasets.names import SPLIT_WORDS, words
+from preflight.datasets.names import SPLIT_WORDS, split_in_path, words
 from preflight.datasets.stores.shards import Shard
 from preflight.items.catalogue import Field
 
 
 def split_of(shard: Shard) -> str:
     parts = re.findall(r"[a-z]+", shard.name.lower())
-    return next((each for each in parts[::-1] if each in SPLIT_WORDS), "")
+    kind = split_in_path(shard.name)
+    # As for a folder, `validation` keeps its own spelling.
+    return next((each for each in parts[::-1] if SPLIT_WORDS.get(each) == kind), kind)
 
 
 def withheld_labels(shards: list[Shard], names: list[str], named: str | None) -> list[set[str]]:

@@ -7,7 +7,7 @@ import io
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -62,6 +62,12 @@ def csv_blocks(records: Iterable[Sequence[str]]) -> Iterator[bytes]:
         if not text.isascii():
             text = _SURROGATE_OF_NO_BYTE.sub("\ufffd", text)
         yield text.encode("utf-8", "surrogateescape")
+
+
+def moved_cells(
+    cells: list[str], columns: Collection[int], move: Callable[[str], str]
+) -> list[str]:
+    return [move(cell) if index in columns else cell for index, cell in enumerate(cells)]
 
 
 def text_series(cells: list[str]) -> pd.Series[Any]:

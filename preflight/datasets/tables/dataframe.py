@@ -7,8 +7,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from preflight.datasets.tables.cells import BLOCK_ROWS, cell_text, csv_blocks
-from preflight.model.dataset import Dataset
+from preflight.datasets.tables.cells import BLOCK_ROWS, cell_text, csv_blocks, moved_cells
+from preflight.model.dataset import Dataset, Move
 from preflight.model.samples import Indices
 
 
@@ -47,6 +47,12 @@ class FrameTable(Dataset):
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         for block in csv_blocks(chain([self.columns], self.cells(rows))):
             handle.write(block)
+
+    def write_moved_rows(
+        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
+    ) -> None:
+        moved = (moved_cells(cells, columns, move) for cells in self.cells(rows))
+        handle.writelines(csv_blocks(chain([self.columns], moved)))
 
     def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
         numbered = ([*cells, str(row)] for row, cells in zip(rows, self.cells(rows), strict=True))

@@ -17,6 +17,7 @@ import numpy as np
 from preflight.datasets.tables.cells import (
     csv_blocks,
     has_stray_bytes,
+    moved_cells,
     numbered_columns,
     text_series,
 )
@@ -30,6 +31,7 @@ from preflight.datasets.tables.dialects import (
 from preflight.datasets.tables.header import HEAD_RECORDS, filled_width, find_top, is_blank
 from preflight.datasets.tables.text_file import TextFile, TextTable
 from preflight.errors import PreflightError
+from preflight.model.dataset import Move
 from preflight.model.samples import Indices
 
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ class DelimitedTable(TextTable):
     def __init__(self, text: TextFile, location: str | None, suffix: str, form: Form) -> None:
         super().__init__(text, location, suffix)
         self._dialect, self._has_header = form.dialect, form.has_header
+        self.has_decimal_commas = self._separator != ","
         with large_cells():
             self._index_rows(form)
 
@@ -107,10 +110,23 @@ class DelimitedTable(TextTable):
     def _joined_rows(self) -> Iterator[str]:
         return self._pick(np.arange(len(self)), "\0".join)
 
+    @property
+    def _separator(self) -> str:
+        if isinstance(self._dialect, Separated):
+            return self._dialect.separator
+        return " " if isinstance(self._dialect, Spaced) else ","
+
+    def write_moved_rows(
+        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
+    ) -> None:
+        self.write_rows(rows[:0], handle)
+        for cells in self.cells(rows):
+            line = io.StringIO()
+            csv.writer(line, delimiter=self._separator).writerow(moved_cells(cells, columns, move))
+            handle.write(self.text.encode(line.getvalue().removesuffix("\r\n") + "\n"))
+
     def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
-        mark = getattr(
-            self._dialect, "separator", " " if isinstance(self._dialect, Spaced) else ","
-        )
+        mark = self._separator
         top = self.text.decode(self.text.content[: self._preamble_end])
         self._write_extended(top, (mark + name) * self._has_header, handle)
         for (row, text), width in zip(self._row_texts(rows), self._pick(rows, len), strict=True):

@@ -12,6 +12,7 @@ import numpy as np
 from preflight.datasets.tables.cells import MAX_CELL_SIZE, cell_text, has_stray_bytes, text_series
 from preflight.datasets.tables.text_file import TextFile, TextTable
 from preflight.errors import PreflightError
+from preflight.model.dataset import Move
 from preflight.model.samples import Indices
 
 if TYPE_CHECKING:
@@ -46,11 +47,19 @@ class JsonLinesTable(TextTable):
         try:
             record = json.loads(line)
         except (ValueError, RecursionError) as error:
+            self._refuse_one_document()
             cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too long"
             raise PreflightError(f"{where} is not valid JSON ({cause}). {_FORM}") from error
         if not isinstance(record, dict):
             raise PreflightError(f"{where} is not a JSON object. {_FORM}")
         return record
+
+    def _refuse_one_document(self) -> None:
+        try:
+            json.loads(self.text.lines().read())
+        except (ValueError, RecursionError):
+            return
+        raise PreflightError(f"{self.name} is valid JSON, but neither COCO nor JSON Lines. {_FORM}")
 
     def _records(self, rows: Indices) -> Iterator[dict[str, Any]]:
         for lines in self._line_blocks(rows):
@@ -62,6 +71,17 @@ class JsonLinesTable(TextTable):
     def column(self, index: int) -> list[str]:
         key = self.columns[index]
         return [_text(record.get(key)) for record in self._records(np.arange(len(self)))]
+
+    def write_moved_rows(
+        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
+    ) -> None:
+        self.write_rows(rows[:0], handle)
+        keys = [self.columns[index] for index in columns]
+        for record in self._records(rows):
+            for key in keys:
+                if isinstance(record.get(key), str):
+                    record[key] = move(record[key])
+            handle.write(self.text.encode(json.dumps(record) + "\n"))
 
     def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
         self.write_rows(rows[:0], handle)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from preflight.datasets.tables.cells import BLOCK_ROWS, MAX_CELL_SIZE, cell_text, text_series
 from preflight.datasets.tables.pandas_metadata import store_range_index, without_index
 from preflight.errors import PreflightError
-from preflight.model.dataset import Dataset
+from preflight.model.dataset import Dataset, Move
 from preflight.model.samples import Indices
 from preflight.model.wording import shorten
 
@@ -88,6 +88,22 @@ class ParquetTable(Dataset):
 
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         _write(_select(self._whole, rows), handle)
+
+    def write_moved_rows(
+        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
+    ) -> None:
+        def moved(value: object) -> object:
+            if isinstance(value, dict):  # Hugging Face's form, with bytes and a path.
+                return {key: moved(each) for key, each in value.items()}
+            return move(value) if isinstance(value, str) else value
+
+        table = _select(self._whole, rows)
+        for index in columns:
+            place = table.column_names.index(self.columns[index])
+            field = table.field(place)
+            values = list(map(moved, table.column(place).to_pylist()))
+            table = table.set_column(place, field, pa.array(values, field.type))
+        _write(table, handle)
 
     def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
         _write(_select(self._whole, rows).append_column(name, pa.array(rows)), handle)

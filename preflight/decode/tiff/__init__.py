@@ -31,6 +31,9 @@ _WHITE = 255
 _ALIGNMENT_BYTES = 256
 
 
+_GDAL_NO_DATA = 42113
+
+
 def decode(reading: Reading) -> None:
     if reading.suffix in _RAW_SUFFIXES or reading.source.read_at(8, 3) == b"CR\x02":
         reading.facts.format = ""
@@ -78,6 +81,7 @@ def _describe(reading: Reading, page: TiffPage, layout: Layout) -> None:
     if layout.is_slide or page.is_ome or page.is_tiled:
         facts.mpp = micrometres_per_pixel(page)
     reading.specialist = layout.is_slide
+    reading.nan_is_no_data = "nan" in str(page.tags.valueof(_GDAL_NO_DATA)).lower()
     if isinstance(orientation := page.tags.valueof(_ORIENTATION), int):
         note_orientation(reading, int(orientation))
         if orientation in _QUARTER_TURNS and facts.width != facts.height:

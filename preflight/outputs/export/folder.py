@@ -21,6 +21,7 @@ class Occupants:
     ours: dict[str, str]  # The stamp of each file that an export wrote, and that is unchanged.
     others: list[str]
     stages: list[Path]  # What killed exports left.
+    dataset: str | None = None  # The mark of the dataset that they came from, if it was recorded.
 
 
 def stamp(path: Path | str) -> str:
@@ -30,10 +31,10 @@ def stamp(path: Path | str) -> str:
     return f"{status.st_size} bytes at {status.st_mtime_ns}"
 
 
-def write_record(folder: Path, stamps: Stamps) -> None:
+def write_record(folder: Path, stamps: Stamps, dataset: str | None = None) -> None:
     # Made anew: a link to an original of the same name would lead the writing there.
     with open(folder / RECORD, "x", encoding="ascii") as handle:
-        json.dump({"files": stamps}, handle)
+        json.dump({"files": stamps, "dataset": dataset}, handle)
 
 
 def occupants(folder: Path) -> Occupants:
@@ -43,7 +44,7 @@ def occupants(folder: Path) -> Occupants:
     entries = [each for each in entries if each not in stages]
     if not entries:
         return Occupants({}, [], stages)
-    recorded = _read_record(folder)
+    recorded, dataset = _read_record(folder)
     ours, others = {}, []
     # Only what is met here is believed, so no record can lead to a file outside the folder.
     for place in _files(folder, (each.name for each in entries if each.name != RECORD)):
@@ -51,17 +52,17 @@ def occupants(folder: Path) -> Occupants:
             ours[place] = now
         else:
             others.append(place)
-    return Occupants(ours, others, stages)
+    return Occupants(ours, others, stages, dataset)
 
 
 def _is_stage(path: Path) -> bool:
     return not path.is_symlink() and os.path.isfile(path / RECORD)
 
 
-def _read_record(folder: Path) -> set[tuple[str, str]]:
+def _read_record(folder: Path) -> tuple[set[tuple[str, str]], str | None]:
     try:
         listed = json.loads((folder / RECORD).read_bytes() if (folder / RECORD).is_file() else "")
-        return {(place, mark) for place, mark in listed["files"]}
+        return {(place, mark) for place, mark in listed["files"]}, listed.get("dataset")
     except (ValueError, LookupError, TypeError, RecursionError):
         raise PreflightError(
             f"Cannot export to {folder}: it holds files, and is no earlier export. "
@@ -87,7 +88,9 @@ def in_the_way(path: Path) -> PreflightError:
     )
 
 
-def move_in(new: Path, stamps: Stamps, folder: Path, earlier: Occupants) -> None:
+def move_in(
+    new: Path, stamps: Stamps, dataset: str | None, folder: Path, earlier: Occupants
+) -> None:
     """Put the files of `new`, which lies in a stage, in place of the earlier export's.
 
     Any failure moves everything back. Even after a kill, the record knows every file for ours.
@@ -98,7 +101,7 @@ def move_in(new: Path, stamps: Stamps, folder: Path, earlier: Occupants) -> None
             undo.callback(os.replace, shutil.copy(folder / RECORD, stage), folder / RECORD)
         else:
             undo.callback((folder / RECORD).unlink, missing_ok=True)
-        write_record(new, [*earlier.ours.items(), *stamps])
+        write_record(new, [*earlier.ours.items(), *stamps], dataset)
         os.replace(new / RECORD, folder / RECORD)
         moves: list[tuple[str, str]] = []
         undo.callback(_move_back, moves)
@@ -108,7 +111,7 @@ def move_in(new: Path, stamps: Stamps, folder: Path, earlier: Occupants) -> None
         for source, target in _merge(new, folder):
             moves.append((source, target))
             os.rename(source, target)
-        write_record(new, stamps)
+        write_record(new, stamps, dataset)
         os.replace(new / RECORD, folder / RECORD)
         undo.pop_all()
     for leftover in earlier.stages:

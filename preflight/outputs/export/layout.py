@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -16,10 +18,11 @@ from preflight.items.locations import is_url, split_member
 from preflight.items.series import find_series, is_pattern
 from preflight.items.storage import Storage
 from preflight.items.zip_archive import ZipArchive
-from preflight.model.dataset import Writer
+from preflight.model.dataset import ExportFile, Writer
 from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.wording import quoted, shorten
+from preflight.outputs.export.companions import CompanionFiles
 from preflight.outputs.kept_files import kept_items
 
 
@@ -31,6 +34,7 @@ class Contents:
     written: dict[str, Writer]
     notes: list[str]
     archive: str  # The zip of which the originals are members, if they are.
+    sizes: dict[str, int]  # Of all the dataset's own items, rejected ones too, by their places.
 
 
 def archive_of(root: str, paths: Iterable[str]) -> str:
@@ -61,11 +65,22 @@ def _is_in_zip(location: str) -> bool:
     return False
 
 
-def plan_contents(result: Result) -> Contents:
-    root, found = result.root, result.facts.records["found"][: result.own_items]
-    present = [result.paths[item] for item in np.flatnonzero(found).tolist()]
+def plan_contents(result: Result, folder: Path) -> Contents:
+    root, records = result.root, result.facts.records[: result.own_items]
+    present = [result.paths[item] for item in np.flatnonzero(records["found"]).tolist()]
     kept = [result.paths[item] for item in kept_items(result)]
-    beside = list(result.dataset.export_files(result))
+    archive_of(root, present)  # It refuses URLs before anything is listed.
+
+    def move(path: str) -> str:
+        """Called as the manifests are written, when the places are known."""
+        is_ours = os.path.isabs(path) and isinstance(places, _Places) and places.holds(path)
+        return os.path.join(os.path.abspath(folder), places.of(path)) if is_ours else path
+
+    beside = list(result.dataset.export_files(result, move))
+    companions = CompanionFiles(result, [file.path for file in beside])
+    beside += companions.files
+    emptied = _emptied_class_folders(result, present, kept)
+    beside += [ExportFile(f"{each}/.keep", _write_nothing) for each in emptied]
     linked = [file.path for file in beside if file.write is None]
     places: _Places | _Members
     if archive := archive_of(root, [*present, *linked]):
@@ -83,7 +98,26 @@ def plan_contents(result: Result) -> Contents:
                 f"Cannot export {shorten(path)}: another file has the same place in the export. "
                 "Rename it, or write its path without '..'."
             )
-    return Contents(originals, written, list(_notes(places.of, present, kept)), archive)
+    notes = [*_notes(places.of, present, kept, emptied), *companions.notes]
+    sizes = dict(
+        zip(map(places.of, present), records["bytes"][records["found"]].tolist(), strict=True)
+    )
+    return Contents(originals, written, notes, archive, sizes)
+
+
+def _emptied_class_folders(result: Result, present: list[str], kept: list[str]) -> list[str]:
+    """Those of a class that another split still has. Without them, the splits' numbers differ."""
+    labels = result.samples.labels
+    if not (labels and labels.are_folders):
+        return []
+    remaining = set(map(os.path.dirname, kept))
+    classes = set(map(os.path.basename, remaining)).intersection(labels.names)
+    emptied = set(map(os.path.dirname, present)) - remaining
+    return sorted(folder for folder in emptied if os.path.basename(folder) in classes)
+
+
+def _write_nothing(result: Result, handle: BinaryIO) -> None:
+    pass
 
 
 def _files_of(root: str, path: str) -> list[str]:
@@ -114,6 +148,9 @@ class _Places:
             self._start = _common(folders)  # The root of a DataFrame is only the current folder.
         folders |= {"", *map(os.path.dirname, written)}
         self._top = _common(os.path.join(self._start, folder) for folder in folders)
+
+    def holds(self, path: str) -> bool:
+        return not self.of(path).startswith(os.pardir + os.sep)
 
     def of(self, path: str) -> str:
         folder, name = os.path.split(path)
@@ -156,13 +193,18 @@ def _common(folders: Iterable[str]) -> str:
         ) from None
 
 
-def _notes(place_of: Callable[[str], str], present: list[str], kept: list[str]) -> Iterator[str]:
-    remaining = {os.path.dirname(place_of(path)) for path in kept}
+def _notes(
+    place_of: Callable[[str], str], present: list[str], kept: list[str], emptied: list[str]
+) -> Iterator[str]:
+    if emptied:
+        yield (
+            f"No image is left in {quoted(list(map(place_of, emptied)))}. The folder stays, so "
+            "that all splits number their classes alike. Give ImageFolder allow_empty=True."
+        )
+    remaining = {os.path.dirname(place_of(path)) for path in kept}.union(map(place_of, emptied))
     own = {os.path.dirname(place_of(path)) for path in present}
     if lost := sorted(own - remaining - {""}):
         yield (
             f"The export has no file of {quoted(lost)}. If a folder is a class, that class is "
             "lost there, and the later class numbers shift."
         )
-    if any(map(os.path.isabs, kept)):
-        yield "Absolute paths in the exported manifest still name the originals."

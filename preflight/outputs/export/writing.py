@@ -8,34 +8,50 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import xxhash
+
 from preflight.errors import PreflightError
 from preflight.items.local import LocalSource
 from preflight.items.zip_archive import ZipArchive
 from preflight.model.dataset import Dataset
+from preflight.model.extensions import has_image_extension
+from preflight.model.majority import mostly
 from preflight.model.observations import Failure
 from preflight.model.result import Exported, Result
+from preflight.model.samples import Samples
 from preflight.model.wording import counted, quoted, shorten
+from preflight.outputs.escaping import byte_size
 from preflight.outputs.export import folder as destination
 from preflight.outputs.export.layout import Contents, archive_of, plan_contents
 from preflight.outputs.staging import lies_in, staged
 
 
+def refuse_sample(sampled: bool) -> None:
+    if sampled:
+        raise PreflightError("A sample cannot be exported. Check every row, without --sample.")
+
+
 def check_exportable(
-    folder: Path, dataset: Dataset, root: str, paths: Iterable[str], sampled: bool
+    folder: Path, dataset: Dataset, samples: Samples, root: str, paths: Sequence[str]
 ) -> None:
     """All that can be refused before the scan."""
     archive_of(root, paths)
     with _explained(folder):
-        _refuse_misuse(folder, dataset, root, sampled)
-        destination.occupants(folder)
+        _refuse_inputs_inside(folder, map(os.path.realpath, filter(None, [root, dataset.location])))
+        earlier = destination.occupants(folder)
+        _refuse_loaders_folders(folder, dataset, samples, root, paths)
+        if earlier.ours and earlier.dataset not in (None, _mark(dataset)):
+            raise _of_another_dataset(folder)
         with staged(folder):
             pass
 
 
 def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[str]) -> Exported:
+    refuse_sample(result.sampled)
+    own_paths, mark = result.paths[: result.own_items], _mark(result.dataset)
+    check_exportable(folder, result.dataset, result.samples, result.root, own_paths)
     with _explained(folder):
-        _refuse_misuse(folder, result.dataset, result.root, result.sampled)
-        contents = plan_contents(result)
+        contents = plan_contents(result, folder)
         earlier = destination.occupants(folder)
         read = [os.path.realpath(archive)] if (archive := contents.archive) else []
         _refuse_inputs_inside(
@@ -44,15 +60,19 @@ def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[st
         for place in earlier.others:
             if place in contents.originals or place in contents.written:
                 raise destination.in_the_way(folder / place)
+        if not _has_the_same_pictures(folder, earlier, contents):
+            raise _of_another_dataset(folder)
         is_new = not os.path.lexists(folder)
         with staged(folder.parent if is_new else folder) as stage:
             destination.write_record(stage, [])  # By this, a later export knows the stage for ours.
+            if copies or archive:
+                _refuse_too_large(folder, stage, contents)
             stamps = _fill(stage / "new", contents, result, copies)
             if is_new:
-                destination.write_record(stage / "new", stamps)
+                destination.write_record(stage / "new", stamps, mark)
                 os.rename(stage / "new", folder)
             else:
-                destination.move_in(stage / "new", stamps, folder, earlier)
+                destination.move_in(stage / "new", stamps, mark, folder, earlier)
     notes = contents.notes
     if others := sorted(earlier.others):
         count = counted(len(others), "file")
@@ -61,17 +81,65 @@ def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[st
     return Exported(folder, len(contents.originals), copies, list(contents.written), notes)
 
 
-def _refuse_misuse(folder: Path, dataset: Dataset, root: str, sampled: bool) -> None:
-    if sampled:
-        raise PreflightError("A sample cannot be exported. Check every row, without --sample.")
-    # Loaders of annotated sets read the folders that they know, and ImageFolder reads them all.
-    tree = None if dataset.annotations else dataset.location
-    if tree and os.path.isdir(tree) and lies_in(folder, tree):
+def _mark(dataset: Dataset) -> str | None:
+    """Stands for the dataset's place, which an export that is passed on should not give away."""
+    location = dataset.location and os.fsencode(os.path.realpath(dataset.location))
+    return xxhash.xxh3_64_hexdigest(location) if location else None
+
+
+def _has_the_same_pictures(
+    folder: Path, earlier: destination.Occupants, contents: Contents
+) -> bool:
+    """A path may hold another dataset by now. Where no path is known, the sizes must agree too."""
+
+    def is_ours(place: str) -> bool:
+        if place not in contents.sizes:  # It may be a slice of a series.
+            return place in contents.originals or os.path.dirname(place) in contents.sizes
+        if earlier.dataset or not os.path.exists(folder / place):
+            return True
+        return os.path.getsize(folder / place) == contents.sizes[place]
+
+    pictures = list(filter(has_image_extension, earlier.ours))
+    return not pictures or mostly(map(is_ours, pictures))
+
+
+def _of_another_dataset(folder: Path) -> PreflightError:
+    return PreflightError(
+        f"Cannot export to {folder}: it holds the export of another dataset. "
+        "Name another folder, or delete that one."
+    )
+
+
+def _refuse_too_large(folder: Path, stage: Path, contents: Contents) -> None:
+    if contents.archive:
+        needed = sum(contents.sizes.get(place, 0) for place in contents.originals)
+    else:
+        needed = sum(map(os.path.getsize, contents.originals.values()))
+    free = shutil.disk_usage(stage).free
+    if needed > free:
+        way_out = "" if contents.archive else ", or export links with --export-links"
         raise PreflightError(
-            f"Cannot export to {folder}: it lies in the dataset's own folder, where loaders would "
-            "read it as more data. Name a folder beside that one."
+            f"Cannot export to {folder}: the copies take {byte_size(needed)}, and "
+            f"{byte_size(free)} is free. Free some space{way_out}."
         )
-    _refuse_inputs_inside(folder, map(os.path.realpath, filter(None, [root, dataset.location])))
+
+
+def _refuse_loaders_folders(
+    folder: Path, dataset: Dataset, samples: Samples, root: str, paths: Sequence[str]
+) -> None:
+    """Loaders read all that lies below a folder of images, or beside a folder of one class."""
+    tops = set(map(os.path.dirname, paths))
+    classes = set(samples.labels.names) if samples.labels else set()
+    tops |= {os.path.dirname(top) for top in tops if os.path.basename(top) in classes}
+    tops -= {"", root}  # Beside a manifest and its images is where people put things.
+    for top in (*dataset.loader_folders, *tops):
+        place = os.path.join(root, top)
+        if lies_in(folder, place) and os.path.isdir(place):
+            raise PreflightError(
+                f"Cannot export to {folder}: it lies in the dataset's own folder "
+                f"{shorten(place, 300)}, where loaders would read it as more data. "
+                "Name a folder beside that one."
+            )
 
 
 def _refuse_inputs_inside(folder: Path, real_paths: Iterable[str]) -> None:
@@ -129,7 +197,7 @@ def _link(original: str, path: str) -> None:
         if error.errno not in (errno.EPERM, errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):
             raise
         raise PreflightError(
-            f"Cannot make links there ({error.strerror}). Export with --export-copies."
+            f"Cannot make links there ({error.strerror}). Export copies, without --export-links."
         ) from error
 
 

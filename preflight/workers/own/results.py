@@ -51,6 +51,11 @@ class LoaderResults:
             return None
         if message and Observation.NON_FINITE not in dict(decoded.observed):
             decoded.observed.append((Observation.NON_FINITE, message))
+        elif not message:
+            decoded.observed[:] = [
+                (Observation.EXPECTED_NAN if seen == Observation.NON_FINITE else seen, text)
+                for seen, text in decoded.observed
+            ]
         return Loaded(loads=[loads[0]._replace(memory=self._memory.count_sample()), *loads[1:]])
 
     def is_worn_out(self, room: int) -> bool:

@@ -144,7 +144,8 @@ def test_splits_that_disagree_on_categories(tmp_path):
         ([{}, {}, {"category_id": ...}], [("bad-annotation", 2)]),
         ([{"segmentation": {"size": [WIDTH, HEIGHT], "counts": [6912]}}], [("bad-annotation", 0)]),
         ([{"segmentation": {"size": [HEIGHT, WIDTH], "counts": "0a"}}], [("bad-annotation", 0)]),
-        ([{}, {}, {"image_id": "3"}], [("orphan-annotation", -1)]),
+        ([{}, {}, {"image_id": "3"}], [("bad-annotation", 2)]),
+        ([{}, {}, {"image_id": 9}], [("orphan-annotation", -1)]),
     ],
 )
 def test_what_only_the_reader_sees(tmp_path, changes, rules):
@@ -205,7 +206,8 @@ def test_a_split_that_was_not_downloaded_is_no_error(tmp_path):
     files = coco_files(SOUND, "annotations/instances_val2017.json", "val2017/")
     lay_out(tmp_path, files | {"annotations/instances_train2017.json": json.dumps(SOUND)})
     assert (column(read(tmp_path), "split"), faults_of(tmp_path)) == (["val", "val"], [])
-    assert "instances_train2017.json was left out" in read(tmp_path).notes[0]
+    unread = [(issue.rule, issue.path) for issue in read(tmp_path).issues]
+    assert unread == [("unread-labels", "annotations/instances_train2017.json")]
 
 
 def test_a_folders_cut_file_is_an_error_and_its_images_are_still_checked(tmp_path):
@@ -222,7 +224,7 @@ def test_file_names_from_another_machine(tmp_path, server):
         image["file_name"] = server + image["file_name"]
     dataset = read(lay_out(tmp_path, files | {"result.json": json.dumps(document)}))
     assert column(dataset, "path") == ["images/1.jpg", "images/2.jpg"]
-    assert dataset.notes == ["Read as COCO, from result.json (--root images)."]
+    assert dataset.labels_source == "result.json (--root images)"
     assert rules_of(tmp_path) == rules_of(tmp_path / "result.json") == [("annotation-risk", -1)]
 
 

@@ -35,7 +35,7 @@ def test_a_folder_stays_plain_images(tmp_path, files, note):
     dataset = read(lay_out(tmp_path, PHOTOS | files))
     assert dataset.annotations is None
     assert set(column(dataset, "path")) >= set(PHOTOS)
-    assert [note in each for each in dataset.notes] == [True] * bool(note)
+    assert [note in each.message for each in dataset.issues] == [True] * bool(note)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,6 @@ def test_unlabelled_folders_are_still_checked_and_masks_are_no_rows(tmp_path):
     dataset = read(lay_out(tmp_path, files | {"SegmentationClass/1.png": ""}))
     assert column(dataset, "path") == ["JPEGImages/1.jpg", "test/9.jpg"]
     assert dataset.annotations.paths == ["Annotations/1.xml", ""]
-    assert "not checked: 1 image" in dataset.notes[-1]
 
 
 def test_class_folders_with_boxes_keep_their_labels(tmp_path):
@@ -77,7 +76,10 @@ def test_class_folders_with_boxes_keep_their_labels(tmp_path):
 def test_previews_of_the_labelled_images_are_no_rows(tmp_path, other, is_row):
     files = PHOTOS | {other: "", "Annotations/1.xml": voc_xml(), "Annotations/2.xml": voc_xml()}
     dataset = read(lay_out(tmp_path, files))
-    assert (other in column(dataset, "path"), other in dataset.notes[-1]) == (is_row, not is_row)
+    assert (other in column(dataset, "path"), other in "".join(dataset.notes)) == (
+        is_row,
+        not is_row,
+    )
 
 
 def test_the_annotations_in_a_folders_zips_are_read_or_named(tmp_path):
@@ -85,9 +87,9 @@ def test_the_annotations_in_a_folders_zips_are_read_or_named(tmp_path):
     shutil.make_archive(tmp_path / "set/a", "zip", files)
     assert read(tmp_path / "set").annotations.paths == ["a.zip::1.xml"]
     shutil.make_archive(tmp_path / "set/b", "zip", files)
-    assert "annotations in a.zip are not checked" in read(tmp_path / "set").notes[-1]
+    assert [(i.rule, i.path) for i in read(tmp_path / "set").issues] == [("unread-labels", "a.zip")]
 
 
 def test_a_folders_truth_is_read_before_a_models_predictions(tmp_path):
     files = coco_files(coco_document({}), "dets.json") | coco_files(coco_document({}), "gts.json")
-    assert "from gts.json" in read(lay_out(tmp_path, files)).notes[-1]
+    assert read(lay_out(tmp_path, files)).labels_path == "gts.json"

@@ -46,7 +46,7 @@ def test_a_bad_line_costs_only_its_image_or_itself(tmp_path):
     report.export(tmp_path / "export")
     report.write(tmp_path / "out")
     assert (tmp_path / "export/labels/train/0.txt").read_bytes() == (good + BOX_LINE).encode()
-    assert (tmp_path / "export/labels/train/6.txt").is_symlink()
+    assert (tmp_path / "export/labels/train/6.txt").read_bytes() == good.encode()
     assert (len(read(tmp_path / "export")), len(read(tmp_path / "out/cleaned.yaml"))) == (9, 4)
 
 

@@ -86,14 +86,14 @@ def test_in_a_folder_masks_are_no_rows_and_test_images_have_none(tmp_path):
         "image": ["test/0.png", "test/1.png", "train/0.png", "train/1.png"],
         "mask": ["", "", "masks/0.png", "masks/1.png"],
     }
-    assert layout.flags[2:] == ["--mask", "path", "--warn", "mask=empty-path"]
+    assert layout.flags[2:] == ["--mask", "path"]
 
 
-def test_a_second_folder_of_masks_is_named_in_a_note(tmp_path):
+def test_a_second_folder_of_masks_is_unread(tmp_path):
     touch(tmp_path, [f"{each}/1.png" for each in ("images", "masks", "masks_color")])
     folder = read(tmp_path)
     assert paths_by_role(locate(folder)) == {"image": ["images/1.png"], "mask": ["masks/1.png"]}
-    assert "masks_color/" in folder.notes[0]
+    assert [(each.rule, each.path) for each in folder.issues] == [("unread-labels", "masks_color")]
 
 
 def test_masks_inside_a_zip(tmp_path):

@@ -1,0 +1,122 @@
+"""What a loader needs beside the images comes along, without the samples that were rejected."""
+
+import json
+import posixpath
+from collections.abc import Collection
+from functools import partial
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from preflight.datasets.annotations.folder import Folder, Tree, folder_of
+from preflight.datasets.companions import (
+    Companions,
+    as_table,
+    file_names_in,
+    find_companions,
+    naming_column,
+)
+from preflight.datasets.names import case_of, names_image, split_in_path
+from preflight.errors import PreflightError
+from preflight.items.locations import join
+from preflight.items.source import MAX_WHOLE_BYTES
+from preflight.items.storage import Storage
+from preflight.model.dataset import ExportFile
+from preflight.model.observations import Failure
+from preflight.model.result import Result
+from preflight.model.wording import shorten
+
+# In these, every list holds whole cases, and these keys count the lists.
+_DECATHLON, _COUNTS = "dataset.json", {"numTraining": "train", "numTest": "test"}
+
+
+class CompanionFiles:
+    def __init__(self, result: Result, exported: Collection[str]) -> None:
+        """`exported` has the files that the dataset's own reader hands over."""
+        self.files: list[ExportFile] = []
+        self.notes: list[str] = []
+        prefix = result.dataset.folder_prefix or ""
+        self._folder = Folder(join(result.root, prefix) if prefix else result.root, Storage())
+        paths = [path.removeprefix(prefix) for path in result.paths[: result.own_items]]
+        items = result.roles[0].items
+        images = {paths[item] for item in np.unique(items[items >= 0]).tolist()}
+        self._kept = {paths[item] for item in items[result.kept & (items >= 0)].tolist()}
+        used = {*paths, *(path.removeprefix(prefix) for path in (*exported, *result.dataset.used))}
+        is_whole_folder = result.dataset.folder_prefix is not None
+        tree = self._folder.tree() if is_whole_folder else self._folders_of(images)
+        self._found: Companions = find_companions(self._folder, tree, images, used)
+        for path, owners in self._found.sidecars.items():
+            if not self._kept.isdisjoint(owners):
+                self.files.append(ExportFile(prefix + path))
+        lists = self._found.lists if is_whole_folder else []
+        for path in (*lists, *self._found.descriptions):
+            content = self._cleaned(path)
+            self.files.append(ExportFile(prefix + path, partial(_write, content)))
+            if any(self._is_rejected(name, path) for name in file_names_in(content)):
+                self.notes.append(f"{shorten(path)} still names images that were left out.")
+
+    def _folders_of(self, images: Collection[str]) -> Tree:
+        """A manifest says nothing of other folders, or of the pictures that it leaves out."""
+        tree = {}
+        for top in set(map(folder_of, images)):
+            if listing := self._folder.listing(top):
+                tree[top] = [name for name in listing.files if not names_image(name)]
+        return tree
+
+    def _is_rejected(self, cell: str, listed_in: str) -> bool:
+        images = self._found.images.named_by(cell, listed_in)
+        return bool(images) and self._kept.isdisjoint(images)
+
+    def _cleaned(self, path: str) -> bytes:
+        try:
+            content = self._folder.content(path, MAX_WHOLE_BYTES)
+        except Failure as failure:
+            raise PreflightError(f"Cannot export {shorten(path)}. {failure.message}") from None
+        if path.lower().endswith(".json"):
+            return self._cleaned_json(path, content)
+        table = as_table(path, content) if path in self._found.lists else None
+        column = None if table is None else naming_column(table, path, self._found.images)
+        if table is None or column is None:
+            return content
+        rejected = [self._is_rejected(cell, path) for cell in table.column(column)]
+        return table.to_bytes(np.flatnonzero(~np.array(rejected)))
+
+    def _cleaned_json(self, path: str, content: bytes) -> bytes:
+        try:
+            document = json.loads(content)
+            cleaned = self._pruned(document, path)
+        except (ValueError, RecursionError):
+            return content
+        if posixpath.basename(path) == _DECATHLON and isinstance(cleaned, dict):
+            own = [image for image in self._kept if image.startswith(folder_of(path))]
+            for key, split in _COUNTS.items():
+                if key in cleaned:
+                    cleaned[key] = len({case_of(i) for i in own if split_in_path(i) == split})
+        return content if cleaned == document else json.dumps(cleaned, indent=2).encode()
+
+    def _pruned(self, value: Any, path: str) -> Any:
+        """A bare name in a list stays, since another list may pair with it by position."""
+        if isinstance(value, dict):
+            return {
+                key: self._pruned(each, path)
+                for key, each in value.items()
+                if not self._names_rejected([key], path)
+                and not (isinstance(each, dict) and self._names_rejected(each.values(), path))
+            }
+        if isinstance(value, list):
+            return [self._pruned(each, path) for each in value if not self._goes(each, path)]
+        return value
+
+    def _goes(self, entry: Any, path: str) -> bool:
+        if not isinstance(entry, dict):
+            return posixpath.basename(path) == _DECATHLON and self._names_rejected([entry], path)
+        lists = (each if isinstance(each, list) else [each] for each in entry.values())
+        return any(self._names_rejected(values, path) for values in lists)
+
+    def _names_rejected(self, values: Collection[Any], path: str) -> bool:
+        names = (each for each in values if isinstance(each, str) and names_image(each))
+        return any(self._is_rejected(name, path) for name in names)
+
+
+def _write(content: bytes, _: Result, handle: BinaryIO) -> None:
+    handle.write(content)
