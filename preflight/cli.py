@@ -22,7 +22,7 @@ from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
 from preflight.items.locations import is_url
 from preflight.model.own import NamedDataset
-from preflight.model.settings import OPTIONS, flag, parse_settings
+from preflight.model.settings import OPTIONS, Subject, flag, parse_settings
 from preflight.outputs.escaping import printable
 from preflight.outputs.staging import lies_in
 from preflight.workers.limits import exhaustion_in, explain_exhaustion, fit_into_limits
@@ -76,18 +76,48 @@ def main() -> None:
     """Check every image in a manifest before you train on it."""
 
 
-def _option(name: str, metavar: str, text: str, **more: Any) -> click.Option:
-    return click.Option([name], metavar=metavar or None, help=text, **more)
+class _SubjectOption(click.Option):
+    subject: Subject
+
+
+class _GroupedHelpCommand(click.Command):
+    """A command whose --help lists the options under their subjects."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [each for each in self.params if isinstance(each, _SubjectOption)]
+        for subject in Subject:
+            lines = [each.get_help_record(ctx) for each in options if each.subject is subject]
+            with formatter.section(subject.value):
+                formatter.write_dl([line for line in lines if line], col_max=22)
+
+
+def _option(subject: Subject, name: str, metavar: str, text: str, **more: Any) -> click.Option:
+    option = _SubjectOption([name], metavar=metavar or None, help=text, **more)
+    option.subject = subject
+    return option
 
 
 _OF_THE_CHECK = [
-    _option(flag(name), each.metavar, each.help, multiple=each.repeats, is_flag=not each.metavar)
+    _option(
+        each.subject,
+        flag(name),
+        each.metavar,
+        each.help,
+        multiple=each.repeats,
+        is_flag=not each.metavar,
+    )
     for name, each in OPTIONS.items()
     if each.help
 ]
 _OF_THE_COMMAND = [
-    _option("--dataset", "MODULE:NAME", "Check your own dataset, or a function that returns it."),
     _option(
+        Subject.FILES,
+        "--dataset",
+        "MODULE:NAME",
+        "Check your own dataset, or a function that returns it.",
+    ),
+    _option(
+        Subject.SEVERITY,
         "--fail-on",
         "",
         "What gives exit status 1. [default: error]",
@@ -95,32 +125,55 @@ _OF_THE_COMMAND = [
         default="error",
     ),
     _option(
-        "--out", "DIR", "Where outputs go. [default: preflight-report]", default="preflight-report"
+        Subject.OUTPUTS,
+        "--out",
+        "DIR",
+        "Where outputs go. [default: preflight-report]",
+        default="preflight-report",
     ),
-    _option("--export", "DIR", "Copy the kept files there, with their manifest."),
+    _option(Subject.OUTPUTS, "--export", "DIR", "Copy the kept files there, with their manifest."),
     _option(
-        "--export-links", "", "Export links. Saving over one changes the original.", is_flag=True
+        Subject.OUTPUTS,
+        "--export-links",
+        "",
+        "Export links. Saving over one changes the original.",
+        is_flag=True,
     ),
-    _option("--export-copies", "", "Export copies, which is the default.", is_flag=True),
-    _option("--no-write", "", "Write no output file.", is_flag=True),
     _option(
+        Subject.OUTPUTS, "--export-copies", "", "Export copies, which is the default.", is_flag=True
+    ),
+    _option(Subject.OUTPUTS, "--no-write", "", "Write no output file.", is_flag=True),
+    _option(
+        Subject.OUTPUTS,
         "--format",
         "",
         "Print the summary, or report.json. [default: text]",
         type=click.Choice(["text", "json"]),
         default="text",
     ),
-    _option("--quiet", "", "Print only errors and their remedies.", is_flag=True),
-    _option("--cache-dir", "DIR", "[default: PREFLIGHT_CACHE_DIR, or your cache folder]"),
-    _option("--no-cache", "", "Neither read nor write the cache.", is_flag=True),
+    _option(Subject.OUTPUTS, "--quiet", "", "Print only errors and their remedies.", is_flag=True),
     _option(
-        "--storage-option", "KEY=VALUE", "Passed to fsspec, and never recorded.", multiple=True
+        Subject.RUNNING,
+        "--cache-dir",
+        "DIR",
+        "[default: PREFLIGHT_CACHE_DIR, or your cache folder]",
     ),
-    _option("--config", "FILE", "Settings. [default: [tool.preflight] in pyproject.toml]"),
+    _option(Subject.RUNNING, "--no-cache", "", "Neither read nor write the cache.", is_flag=True),
+    _option(
+        Subject.RUNNING,
+        "--storage-option",
+        "KEY=VALUE",
+        "Passed to fsspec, and never recorded.",
+        multiple=True,
+    ),
+    _option(
+        Subject.TEAMS, "--config", "FILE", "Settings. [default: [tool.preflight] in pyproject.toml]"
+    ),
 ]
 
 
 @main.command(
+    cls=_GroupedHelpCommand,
     epilog=_EXAMPLES,
     params=[*_OF_THE_CHECK, *_OF_THE_COMMAND],
     context_settings={"allow_extra_args": True},
@@ -134,6 +187,7 @@ def check(context: click.Context, /, **values: Any) -> None:
     or a folder or a zip of images, also in the layout of COCO, YOLO or Pascal VOC, or a store such
     as a TFRecord file, a quoted glob or {0..9} range of shards or a folder of them.
 
+    T is a column's name, or a template such as 'images/{id}.jpg'.
     Sizes, modes, loaders and rules may repeat, and may name a role: --mode mask=L,P.
     """
     # The tables hold no cycles. Collecting rarely, and not at the exit, saves a tenth of a second.

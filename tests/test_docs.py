@@ -7,7 +7,6 @@ import shutil
 import pytest
 
 import preflight
-from preflight import cli
 from tests.support import REPOSITORY, run
 
 README = (REPOSITORY / "README.md").read_text(encoding="utf-8")
@@ -26,9 +25,7 @@ def test_the_rule_reference_is_generated_from_the_code():
     assert page("rules.md") == runpy.run_path(REPOSITORY / "docs/make_rules.py")["render"]()
 
 
-def test_every_flag_and_keyword_is_documented():
-    flags = [option.opts[0] for option in cli.check.params if option.opts[0].startswith("--")]
-    assert [flag for flag in flags if f"`{flag}" not in page("usage.md")] == []
+def test_every_keyword_is_documented():
     keywords = list(inspect.signature(preflight.check).parameters)[1:]
     assert [name for name in keywords if f"`{name}`" not in page("notebooks.md")] == []
 
@@ -63,3 +60,17 @@ def test_the_readmes_examples_run(monkeypatch):
     exec(cell, names)
     assert 0 < len(names["train"]) < len(names["df"])
     assert list(names["train"].index) == list(range(len(names["train"])))
+
+
+def test_the_help_lists_the_documented_flags_by_subject():
+    shown = run("check", "--help", cwd=REPOSITORY).stdout
+    listed = re.findall(r"^  (--[\w-]+)", shown, re.MULTILINE)
+    assert sorted(listed) == sorted(re.findall(r"`(--[\w-]+)", options_tables()))
+    splits = shown.partition("\nSplits and leaks:\n")[2].partition("\n\n")[0]
+    assert ("--against" in splits, "--out" in splits) == (True, False)
+
+
+def options_tables():
+    """The first column of the tables of options."""
+    section = page("usage.md").partition("\n## Options\n")[2].partition("\n## ")[0]
+    return "\n".join(re.findall(r"^\| (`--.*?) \| ", section, re.MULTILINE))

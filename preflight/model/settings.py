@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields
+from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,17 +19,33 @@ RUN_FORMATS = ("pairs", "relative", "coco")
 SEVERITY_CHOICES = ("error", "warn", "ignore")
 
 
+class Subject(Enum):
+    """The headings under which --help lists the options, in order."""
+
+    FILES = "What to check"
+    EXPECTED = "What the files must be like"
+    LABELS = "Labels and objects"
+    SPLITS = "Splits and leaks"
+    SEVERITY = "Errors and warnings"
+    OUTPUTS = "Outputs"
+    RUNNING = "Speed, cache and servers"
+    TEAMS = "Settings and Git"
+
+
 class Option(NamedTuple):
+    subject: Subject
     parser: Parser
     metavar: str  # Empty for a switch.
     help: str  # Empty where the command has flags of its own for it.
     repeats: bool
 
 
-def _option(default: Any, parser: Parser, metavar: str = "", help: str = "") -> Any:
-    """One whose default is a collection may repeat."""
+def _option(
+    subject: Subject, default: Any, parser: Parser, metavar: str = "", help: str = ""
+) -> Any:
+    """Declare an option. It may repeat if its default is a collection."""
     repeats = isinstance(default, tuple | dict)
-    metadata = {"option": Option(parser, metavar, help, repeats)}
+    metadata = {"option": Option(subject, parser, metavar, help, repeats)}
     return field(default_factory=lambda: copy(default), metadata=metadata)
 
 
@@ -37,45 +54,64 @@ class Settings:
     """The dictionaries are keyed by a role's name or kind; see for_role."""
 
     root: str | None = _option(
+        Subject.FILES,
         None,
         parse.text,
         "DIR",
         "Base of relative paths, or a URL. [default: the manifest's folder]",
     )
     image: tuple[str, ...] = _option(
+        Subject.FILES,
         (),
         parse.texts,
         "T",
         "A column, or a template such as 'images/{id}.jpg'. [default: inferred]",
     )
-    mask: tuple[str, ...] = _option((), parse.texts, "T", "The row's mask, which holds class ids.")
+    mask: tuple[str, ...] = _option(
+        Subject.FILES, (), parse.texts, "T", "The row's mask, which holds class ids."
+    )
     target: tuple[str, ...] = _option(
-        (), parse.texts, "T", "The row's target, which holds continuous values."
+        Subject.FILES, (), parse.texts, "T", "The row's target, which holds continuous values."
     )
     scale: float = _option(
-        1, parse.positive_number, "N", "Targets are N times the image's size. [default: 1]"
+        Subject.EXPECTED,
+        1,
+        parse.positive_number,
+        "N",
+        "Targets are N times the image's size. [default: 1]",
     )
-    size: dict[str, Size] = _option({}, parse.sizes, "WxH", "The size that images must have.")
+    size: dict[str, Size] = _option(
+        Subject.EXPECTED, {}, parse.sizes, "WxH", "The size that images must have."
+    )
     min_size: dict[str, Size] = _option(
-        {}, parse.sizes, "WxH", "The least size that images may have."
+        Subject.EXPECTED, {}, parse.sizes, "WxH", "The least size that images may have."
     )
     max_size: dict[str, Size] = _option(
-        {}, parse.sizes, "WxH", "The greatest size that images may have."
+        Subject.EXPECTED, {}, parse.sizes, "WxH", "The greatest size that images may have."
     )
     mode: dict[str, list[str]] = _option(
-        {}, parse.modes, "RGB,L", "Modes that images may have, in Pillow's names."
+        Subject.EXPECTED, {}, parse.modes, "RGB,L", "Modes that images may have, in Pillow's names."
     )
     min_levels: int | None = _option(
-        None, parse.whole_number(1), "N", "The fewest levels that slides may have."
+        Subject.EXPECTED,
+        None,
+        parse.whole_number(1),
+        "N",
+        "The fewest levels that slides may have.",
     )
     mpp: tuple[float, float] | None = _option(
-        None, parse.number_range, "0.2-0.55", "Micrometres per pixel that slides may have."
+        Subject.EXPECTED,
+        None,
+        parse.number_range,
+        "0.2-0.55",
+        "Micrometres per pixel that slides may have.",
     )
     # Ranges, both ends included.
     mask_values: tuple[tuple[int, int], ...] = _option(
-        (), parse.value_ranges, "0-5,255", "Values that masks may hold."
+        Subject.EXPECTED, (), parse.value_ranges, "0-5,255", "Values that masks may hold."
     )
     loader: dict[str, list[str | Callable[[str], object]]] = _option(
+        Subject.EXPECTED,
         {},
         parse.loaders,
         "NAME",
@@ -83,89 +119,148 @@ class Settings:
         "torchvision or module:function.",
     )
     repeat: int = _option(
-        1, parse.whole_number(1), "N", "Load each sample of --dataset with N seeds. [default: 1]"
+        Subject.FILES,
+        1,
+        parse.whole_number(1),
+        "N",
+        "Load each sample of --dataset with N seeds. [default: 1]",
     )
-    label: str | None = _option(None, parse.text, "COL", "The class. [default: inferred]")
+    label: str | None = _option(
+        Subject.LABELS, None, parse.text, "COL", "The class. [default: inferred]"
+    )
     classes: tuple[str, ...] | None = _option(
+        Subject.LABELS,
         None,
         parse.classes,
         "cat,dog",
         "The classes that may occur: a list, a count, or a file with one name a line.",
     )
     boxes: str | None = _option(
+        Subject.LABELS,
         None,
         parse.column_list,
         "COLS",
         "Four columns, or one that holds a box or a list of boxes. [default: inferred]",
     )
     box_format: str | None = _option(
+        Subject.LABELS,
         None,
         parse.one_of(*BOX_FORMATS),
         "FORMAT",
         "xyxy, xywh or cxcywh, with n at the end for fractions. [default: inferred]",
     )
-    rle: str | None = _option(None, parse.text, "COL", "Run-length masks. [default: inferred]")
+    rle: str | None = _option(
+        Subject.LABELS, None, parse.text, "COL", "Run-length masks. [default: inferred]"
+    )
     rle_format: str | None = _option(
-        None, parse.one_of(*RUN_FORMATS), "FORMAT", "pairs, relative or coco. [default: inferred]"
+        Subject.LABELS,
+        None,
+        parse.one_of(*RUN_FORMATS),
+        "FORMAT",
+        "pairs, relative or coco. [default: inferred]",
     )
     drop: str = _option(
+        Subject.LABELS,
         "image",
         parse.one_of("image", "object"),
         "WHAT",
         "What an object's error removes: image or object. [default: image]",
     )
     annotations: str | None = _option(
-        None, parse.text, "T", "The row's YOLO text file or Pascal VOC XML file."
+        Subject.LABELS, None, parse.text, "T", "The row's YOLO text file or Pascal VOC XML file."
     )
-    split: str | None = _option(None, parse.text, "COL", "The split or fold. [default: inferred]")
+    split: str | None = _option(
+        Subject.SPLITS, None, parse.text, "COL", "The split or fold. [default: inferred]"
+    )
     group: str | None = _option(
-        None, parse.text, "COL", "The patient or scene, which must stay in one split."
+        Subject.SPLITS,
+        None,
+        parse.text,
+        "COL",
+        "The patient or scene, which must stay in one split.",
     )
     against: tuple[Any, ...] = _option(
-        (), parse.several, "MANIFEST", "Another manifest to look for leaks against."
+        Subject.SPLITS, (), parse.several, "MANIFEST", "Another manifest to look for leaks against."
     )
     against_image: tuple[str, ...] = _option(
-        (), parse.texts, "T", "Its images. [default: inferred]"
+        Subject.SPLITS, (), parse.texts, "T", "Its images. [default: inferred]"
     )
-    batch_size: int | None = _option(None, parse.whole_number(1), "N", "Add the batch plan.")
+    batch_size: int | None = _option(
+        Subject.OUTPUTS, None, parse.whole_number(1), "N", "Add the batch plan."
+    )
     # Pairs of role and rule.
     error: tuple[tuple[str, str], ...] = _option(
-        (), parse.named_rules, "RULE", "Make these rules errors, which reject their rows."
+        Subject.SEVERITY,
+        (),
+        parse.named_rules,
+        "RULE",
+        "Make these rules errors, which reject their rows.",
     )
     warn: tuple[tuple[str, str], ...] = _option(
-        (), parse.named_rules, "RULE", "Make these rules warnings."
+        Subject.SEVERITY, (), parse.named_rules, "RULE", "Make these rules warnings."
     )
     ignore: tuple[tuple[str, str], ...] = _option(
-        (), parse.named_rules, "RULE", "Switch these rules off."
+        Subject.SEVERITY, (), parse.named_rules, "RULE", "Switch these rules off."
     )
     reviewed: str | None = _option(
-        None, parse.text, "FILE", "A CSV of decisions to keep or drop files: path,decision."
+        Subject.SEVERITY,
+        None,
+        parse.text,
+        "FILE",
+        "A CSV of decisions to keep or drop files: path,decision.",
     )
     grid: int = _option(
-        64, parse.whole_number(0, 1000), "N", "Thumbnails in the sample. [default: 64]"
+        Subject.OUTPUTS,
+        64,
+        parse.whole_number(0, 1000),
+        "N",
+        "Thumbnails in the sample. [default: 64]",
     )
     seed: int = _option(
-        0, parse.whole_number(0), "N", "Seed of the thumbnails and of --sample. [default: 0]"
+        Subject.OUTPUTS,
+        0,
+        parse.whole_number(0),
+        "N",
+        "Seed of the thumbnails and of --sample. [default: 0]",
     )
     sample: int | None = _option(
-        None, parse.whole_number(1), "N", "A quick look at N rows; writes no cleaned manifest."
+        Subject.RUNNING,
+        None,
+        parse.whole_number(1),
+        "N",
+        "A quick look at N rows; writes no cleaned manifest.",
     )
     workers: int | None = _option(
-        None, parse.whole_number(1), "N", "Worker processes. [default: one for each core]"
+        Subject.RUNNING,
+        None,
+        parse.whole_number(1),
+        "N",
+        "Worker processes. [default: one for each core]",
     )
     timeout: float = _option(
-        60, parse.positive_number, "S", "Seconds without progress on one file. [default: 60]"
+        Subject.RUNNING,
+        60,
+        parse.positive_number,
+        "S",
+        "Seconds without progress on one file. [default: 60]",
     )
     memory_limit: int | None = _option(
-        None, parse.byte_count, "2GB", "Memory for each worker. [default: a share of what is free]"
+        Subject.RUNNING,
+        None,
+        parse.byte_count,
+        "2GB",
+        "Memory for each worker. [default: a share of what is free]",
     )
-    cache: bool | str = _option(True, parse.cache)
-    scheduler: Any = _option(None, parse.as_given, "ADDRESS", "Run on a Dask cluster.")
-    storage_options: Mapping[str, Any] = _option({}, parse.storage_options)
+    cache: bool | str = _option(Subject.RUNNING, True, parse.cache)
+    scheduler: Any = _option(
+        Subject.RUNNING, None, parse.as_given, "ADDRESS", "Run on a Dask cluster."
+    )
+    storage_options: Mapping[str, Any] = _option(Subject.RUNNING, {}, parse.storage_options)
     git: bool = _option(
-        False, parse.switch, "", "Reject files that Git neither tracks nor ignores."
+        Subject.TEAMS, False, parse.switch, "", "Reject files that Git neither tracks nor ignores."
     )
     staged: bool = _option(
+        Subject.TEAMS,
         False,
         parse.switch,
         "",
@@ -173,10 +268,10 @@ class Settings:
         "and skip absent files that Git ignores.",
     )
     encoding: str | None = _option(
-        None, parse.text, "NAME", "The manifest's encoding, where it cannot be told."
+        Subject.FILES, None, parse.text, "NAME", "The manifest's encoding, where it cannot be told."
     )
-    progress: bool = _option(True, parse.switch)
-    fail_on: str | None = _option(None, parse.text)
+    progress: bool = _option(Subject.OUTPUTS, True, parse.switch)
+    fail_on: str | None = _option(Subject.SEVERITY, None, parse.text)
 
     @property
     def input_files(self) -> list[str]:
