@@ -76,7 +76,9 @@ def _is_retinanet(dataset: Dataset, free: dict[int, str]) -> bool:
 def _unread_columns(dataset: Dataset, free: dict[int, str]) -> Iterator[Issue]:
     for index, name in free.items():
         named = _ANNOTATION_NAME.fullmatch(plain_name(name))
-        if named and _mostly(dataset, index, lambda cell: re.search(r"\d", cell) is not None):
+        # One number under `box` counts boxes, or numbers them.
+        numbers = re.compile(r"\d" if plain_name(name).startswith("x") else r"\d[^\d.]+\d")
+        if named and mostly(map(bool, map(numbers.search, filled_cells(dataset, index)))):
             yield Issue(
                 UNREAD_LABELS,
                 f"The column {quoted([name])} was not understood as boxes or run lengths, so "

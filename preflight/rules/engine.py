@@ -224,6 +224,7 @@ def _samples_of_rows(data: Evidence, phase: Phase) -> tuple[Indices | None, str]
         return samples.cases, "Its case goes with all its channels."
     has_objects = samples.objects is not None and data.settings.drop == "image"
     has_masks = len(data.roles) > 1 and all(role.kind == "mask" for role in data.roles[1:])
+    has_masks &= samples.sample_of_row is None  # Those rows are joined again afterwards.
     # Later phases part the rows of an image on purpose, as to keep one of two equal rows.
     if phase == Phase.EXPECTATION and (has_objects or has_masks):
         return data.roles[0].items, "Its image goes with all its rows."

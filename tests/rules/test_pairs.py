@@ -61,11 +61,14 @@ def test_a_severity_for_one_role_makes_masks_optional(folder):
     assert check(folder, warn="image=missing-file").summary["rows"]["kept"] == 5
 
 
-def test_an_inferred_mask_only_warns_of_a_blank_or_another_size(folder):
+def test_inferred_masks_that_are_the_only_labels_are_judged_as_named_ones(folder):
     rows = [[f"images/{n}.png", f"masks/{n}.png" if n != 3 else ""] for n in range(4)]
     report = preflight.check(write_csv(folder / "both.csv", ["image", "mask"], rows))
     assert rows_by_rule(report) == {"size-mismatch": [2], "empty-path": [3]}
-    assert report.ok
+    assert report.kept == [0, 1]
+    rows = [[*row, "train" if row[1] else "test"] for row in rows]
+    report = preflight.check(write_csv(folder / "both.csv", ["image", "mask", "split"], rows))
+    assert report.kept == [0, 1, 3]  # A split without masks needs none.
 
 
 def test_a_loader_runs_on_its_role_alone(folder):

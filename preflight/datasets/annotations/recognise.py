@@ -68,7 +68,7 @@ def _account_for_the_rest(dataset: AnnotatedSet, tree: Tree) -> None:
             "checked nor exported. Check this folder in a run of its own."
         )
         dataset.issues.append(Issue(UNREAD_DATA, message, dataset.origin.item(top.rstrip("/"))))
-    others = {top for top in left_out if not split_in_path(top)}
+    others = {top for top in counts if top not in used and not split_in_path(top)}
     if rest := [image for image in rest if folder_of(image) in others]:
         dataset.notes.append(
             f"Not part of it, and not checked: {counted(len(rest), 'image')} in other folders, "

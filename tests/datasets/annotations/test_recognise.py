@@ -87,7 +87,8 @@ def test_the_annotations_in_a_folders_zips_are_read_or_named(tmp_path):
     shutil.make_archive(tmp_path / "set/a", "zip", files)
     assert read(tmp_path / "set").annotations.paths == ["a.zip::1.xml"]
     shutil.make_archive(tmp_path / "set/b", "zip", files)
-    assert [(i.rule, i.path) for i in read(tmp_path / "set").issues] == [("unread-labels", "a.zip")]
+    (fault,) = read(tmp_path / "set").store_faults
+    assert (fault.rule, fault.path) == ("unread-labels", "a.zip")
 
 
 def test_a_folders_truth_is_read_before_a_models_predictions(tmp_path):
