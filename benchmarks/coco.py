@@ -18,8 +18,8 @@ KINDS = ("polygons", "boxes", "masks")
 READERS = {
     "json.load": ("import json", "json.load(open(path))"),
     "preflight": (
-        "from preflight.datasets.opening import open_dataset\n"
-        "from preflight.items.storage import Storage",
+        "from preflight.readers.opening import open_dataset\n"
+        "from preflight.storage.storage import Storage",
         "open_dataset(path, encoding=None, storage=Storage())",
     ),
 }

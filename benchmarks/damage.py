@@ -23,9 +23,9 @@ from PIL import Image, ImageDraw, ImageOps
 
 from preflight.decode.examine import examine
 from preflight.decode.jpeg import torn
-from preflight.items.local import LocalSource
 from preflight.measure.signatures import Measurer
 from preflight.model.job import Job
+from preflight.storage.local import LocalSource
 
 CAMERA_PHOTOS = 40
 TIMING_ROUNDS = 10

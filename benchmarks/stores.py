@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.timing import Cost, describe, measure, ratio
-from tests.items.packing import PACKERS
+from tests.storage.packing import PACKERS
 
 
 def rows(photos: list[bytes], numbers: range) -> Iterator[tuple[str, bytes, int]]:

@@ -26,8 +26,8 @@ from preflight.model.samples import Role, Samples
 from preflight.model.settings import Settings
 from preflight.rules.engine import judge
 from preflight.rules.evidence import Evidence
-from tests.datasets.annotations import support
-from tests.datasets.support import read
+from tests.readers.annotations import support
+from tests.readers.support import read
 
 MASKS = [{"size": [72, 96], "counts": counts} for counts in ([12, 900, 6000], "<Tl0`k5")]
 COCO = support.coco_document({}, *({"segmentation": mask} for mask in MASKS))

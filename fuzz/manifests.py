@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from preflight.datasets.locate.layout import locate_files
-from preflight.datasets.opening import open_dataset
 from preflight.errors import PreflightError
-from preflight.items.storage import Storage
+from preflight.infer.paths.layout import locate_files
+from preflight.readers.opening import open_dataset
+from preflight.storage.storage import Storage
 
 TABLE = pd.DataFrame({"id": ["1", "2", "é 3"], "label": ["a", "b,c", "a"], "n": [1.0, None, 2.5]})
 FILES = ["a/1.jpg", "a/2.png", "a/é 3.jpg", "masks/1.png", "b/a/2_x.jpg", "1/p.png", "{/id.jpg"]

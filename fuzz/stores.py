@@ -21,12 +21,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflight.items.arrays.folder import BCOLZ_MARKER, Folder
-from preflight.items.container import absent
-from preflight.items.finder import container_kind
-from preflight.items.source import MemorySource, Source
 from preflight.model.observations import Failure
-from tests.items import array_packing, packing
+from preflight.storage.arrays.folder import BCOLZ_MARKER, Folder
+from preflight.storage.container import absent
+from preflight.storage.finder import container_kind
+from preflight.storage.source import MemorySource, Source
+from tests.storage import array_packing, packing
 
 PICTURE = packing.jpeg(0, (8, 8))
 WILD = [b"\xff" * 10, b"\x80" * 12, b"\0" * 8, b"\xff\xff\xff\xff\x0f", b"77777777777", b"-1"]

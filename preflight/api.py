@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from preflight.items.remote.servers import with_named_servers
 from preflight.model.settings import Settings, parse_settings
 from preflight.outputs.keywords import errors_in_keywords
+from preflight.storage.remote.servers import with_named_servers
 from preflight.workers.launch import start_backend
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def run(
     settings = _with_named_servers(source, settings)
     with start_backend(settings) as backend:
         # The workers start meanwhile, which hides a third of a second of imports.
-        from preflight.stages import run_stages
+        from preflight.pipeline import run_stages
 
         return run_stages(source, settings, backend, out, inputs, export, started)
 

@@ -20,11 +20,11 @@ from preflight import __version__
 from preflight.api import run
 from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
-from preflight.items.locations import is_url
-from preflight.model.own import NamedDataset
+from preflight.model.python_dataset import NamedDataset
 from preflight.model.settings import OPTIONS, Subject, flag, parse_settings
 from preflight.outputs.escaping import printable
 from preflight.outputs.staging import lies_in
+from preflight.storage.locations import is_url
 from preflight.workers.limits import exhaustion_in, explain_exhaustion, fit_into_limits
 
 if TYPE_CHECKING:

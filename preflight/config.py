@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from preflight.errors import PreflightError, did_you_mean
-from preflight.items.locations import is_url
 from preflight.model.option_values import named_rules
 from preflight.model.settings import SEVERITY_CHOICES
+from preflight.storage.locations import is_url
 
 _PATHS = ("manifest", "root", "against", "out", "cache_dir", "reviewed", "export")
 _OPPOSITES = (

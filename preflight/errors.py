@@ -1,10 +1,16 @@
 """The error for bad usage, and the hints that its messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from preflight.message import Message, Piece
 
 
 class PreflightError(Exception):
     """The check could not run: bad usage, or a manifest that cannot be read."""
+
+    def __init__(self, *parts: Piece, remedy: Piece | Sequence[Piece] = ()) -> None:
+        self.message = Message(*parts, remedy=remedy)
+        super().__init__(str(self.message))
 
 
 def did_you_mean(typed: str, choices: Iterable[str]) -> str:

@@ -10,30 +10,30 @@ from typing import Any, cast
 
 import numpy as np
 
-from preflight.datasets.annotations.folder import Folder
-from preflight.datasets.columns import read_columns, read_groups
-from preflight.datasets.companions import find_companions, unread_labels
-from preflight.datasets.locate.layout import locate_files
-from preflight.datasets.locate.refusals import NoFilesFound
-from preflight.datasets.named import Named
-from preflight.datasets.names import case_of, is_like_masks
-from preflight.datasets.opening import open_dataset
-from preflight.datasets.stores import faults
-from preflight.datasets.stores.numbered import locate_numbered
-from preflight.datasets.stores.whole_shards import RecordRows, record_rows, unfold
 from preflight.errors import PreflightError
-from preflight.items.git import Git
-from preflight.items.item_table import ItemTable
-from preflight.items.locations import is_url, join, parent, store_of
-from preflight.items.staged import WithIgnoredFiles, unlisted_staged
-from preflight.items.storage import Storage
-from preflight.items.system_paths import absolute
+from preflight.infer.columns import read_columns, read_groups
+from preflight.infer.paths.layout import locate_files
+from preflight.infer.paths.refusals import NoFilesFound
 from preflight.model.dataset import Dataset
 from preflight.model.job import LoaderSpec
 from preflight.model.samples import Flags, Indices, Layout, PathColumn, Role, Samples
 from preflight.model.settings import Settings, for_role
+from preflight.model.vocabulary import case_of, is_like_masks
 from preflight.model.wording import redact
+from preflight.readers.annotations.folder import Folder
+from preflight.readers.companions import find_companions, unread_labels
+from preflight.readers.named import Named
+from preflight.readers.opening import open_dataset
+from preflight.readers.stores import faults
+from preflight.readers.stores.numbered import locate_numbered
+from preflight.readers.stores.whole_shards import RecordRows, record_rows, unfold
 from preflight.rules.evidence import Other
+from preflight.storage.git import Git
+from preflight.storage.item_table import ItemTable
+from preflight.storage.locations import is_url, join, parent, store_of
+from preflight.storage.staged import WithIgnoredFiles, unlisted_staged
+from preflight.storage.storage import Storage
+from preflight.storage.system_paths import absolute
 from preflight.workers.pool import LABEL_REQUEST, PREVIEW_REQUESTS
 from preflight.workers.protocol import Request, Setup
 
@@ -47,7 +47,7 @@ class Intake:
     samples: Samples
     others: list[Other]
     table: ItemTable
-    own_items: int
+    manifest_item_count: int
     setup: Setup
     inputs: list[str]  # The manifests' own paths, which no output may replace.
     git: Git | None
@@ -57,7 +57,7 @@ class Intake:
 
     def require_files(self, missing: Collection[int]) -> None:
         """A wrong root is said once, not once for each row."""
-        self._require(self.dataset.name, range(self.own_items), missing, "--image")
+        self._require(self.dataset.name, range(self.manifest_item_count), missing, "--image")
         for other in self.others:
             items = np.unique(other.items[other.items >= 0]).tolist()
             self._require(other.name, items, missing, "--against-image")
@@ -86,7 +86,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     dataset = read(source, named=Named(settings.root, label=settings.label, **typed))
     dataset, layout = locate_numbered(dataset, typed, locate, storage)
     if settings.annotations:
-        from preflight.datasets.annotations.label_files import named_label_files
+        from preflight.readers.annotations.label_files import named_label_files
 
         dataset.annotations = named_label_files(dataset, settings.annotations, layout.root, storage)
     _check_roles(settings, layout)
@@ -112,7 +112,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
     if unfolded:
         record_items = list(map(table.add, unfolded.paths, requests))
         records = record_rows(dataset, samples, unfolded, record_items, settings)
-    own_items = len(table.paths)
+    manifest_item_count = len(table.paths)
     others, locations = [], [dataset.location, *(join(layout.root, p) for p in dataset.used)]
     for other in map(
         partial(read, named=Named(settings.root, settings.against_image)), settings.against
@@ -143,7 +143,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         samples,
         others,
         table,
-        own_items,
+        manifest_item_count,
         setup,
         inputs,
         git,

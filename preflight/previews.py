@@ -4,13 +4,13 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from preflight.errors import PreflightError
-from preflight.items.item_table import ItemTable
 from preflight.model.facts import Facts
 from preflight.model.previews import at_hand
 from preflight.model.result import Result
 from preflight.model.settings import Settings
 from preflight.outputs.gallery import items_to_preview
 from preflight.outputs.page.choice import Choice
+from preflight.storage.item_table import ItemTable
 from preflight.workers.cache import Cache, cache_folder
 from preflight.workers.launch import start_backend
 from preflight.workers.pool import Pool

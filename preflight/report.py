@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from preflight.items.locations import is_url, join
 from preflight.model.observations import Observation
 from preflight.model.result import Result
 from preflight.model.samples import Role
@@ -21,6 +20,7 @@ from preflight.outputs.keywords import errors_in_keywords, in_keywords_html
 from preflight.outputs.tables import frames
 from preflight.outputs.terminal import render_summary
 from preflight.outputs.writing import write_outputs
+from preflight.storage.locations import is_url, join
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ import pytest
 import zarr
 
 import preflight
-from tests.items import array_packing as packing
-from tests.items.packing import jpeg
+from tests.storage import array_packing as packing
+from tests.storage.packing import jpeg
 from tests.support import write_csv
 from tests.test_stores import errors, follow, opened
 
@@ -94,7 +94,7 @@ def test_a_folder_of_single_arrays_is_no_folder_of_shards(tmp_path):
 def test_folder_stores_are_cached_and_spread(tmp_path):
     from distributed import Client
 
-    from tests.items.remote.web_server import serving
+    from tests.storage.remote.web_server import serving
 
     packing.zarr(tmp_path / "a.zarr", packing.pictures(4))
     (tmp_path / "a.zarr/c/1/0/0/0").write_bytes(b"cut")

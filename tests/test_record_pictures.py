@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 import preflight
-from tests.items import packing
-from tests.items.packing import example, framed, jpeg
+from tests.storage import packing
+from tests.storage.packing import example, framed, jpeg
 from tests.support import write_csv
 from tests.test_array_stores import found
 from tests.test_store_layouts import boxes_by_corner

@@ -3,12 +3,12 @@ import shutil
 import pytest
 
 import preflight
-from preflight.datasets.decisions import match_decisions, read_decisions
 from preflight.errors import PreflightError
-from preflight.items.storage import Storage
 from preflight.model.facts import Facts
 from preflight.model.review import Decision
 from preflight.outputs.escaping import spreadsheet_text
+from preflight.readers.decisions import match_decisions, read_decisions
+from preflight.storage.storage import Storage
 from tests.support import REPOSITORY, photo_set, rows_by_rule, run, save_picture, write_csv
 
 BOTH = [Decision("a b.jpg", "keep"), Decision("é/2.jpg", "drop")]

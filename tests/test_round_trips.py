@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import preflight
-from tests.datasets.annotations.support import BOX_LINE, coco_document, lay_out, voc_xml
+from tests.readers.annotations.support import BOX_LINE, coco_document, lay_out, voc_xml
 from tests.support import read_csv
 from tests.test_safe_defaults import save_mask
 

@@ -12,7 +12,7 @@ import yaml
 from PIL import Image
 
 import preflight
-from tests.datasets.annotations.support import (
+from tests.readers.annotations.support import (
     BOX_LINE,
     coco_document,
     coco_files,

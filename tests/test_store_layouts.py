@@ -8,9 +8,9 @@ import pyarrow.feather
 import pytest
 
 import preflight
-from preflight.datasets.object_cells import parse_boxes
-from tests.items import packing
-from tests.items.packing import example, framed, jpeg, samples
+from preflight.infer.object_cells import parse_boxes
+from tests.storage import packing
+from tests.storage.packing import example, framed, jpeg, samples
 from tests.support import save_picture
 from tests.test_stores import errors, opened
 

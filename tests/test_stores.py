@@ -15,12 +15,12 @@ import pyarrow.parquet
 import pytest
 
 import preflight
-from preflight.datasets.named import Named
-from preflight.datasets.opening import open_dataset
-from preflight.items.storage import Storage
-from tests.items import packing
-from tests.items.packing import example, framed, jpeg, samples
-from tests.items.remote.web_server import serving
+from preflight.readers.named import Named
+from preflight.readers.opening import open_dataset
+from preflight.storage.storage import Storage
+from tests.storage import packing
+from tests.storage.packing import example, framed, jpeg, samples
+from tests.storage.remote.web_server import serving
 from tests.support import REPOSITORY, SHARED, messages, needs_shared, read_csv, run, write_csv
 
 IMAGE = {"_type": "Image"}

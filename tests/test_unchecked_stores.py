@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import preflight
-from tests.items import array_packing, packing
-from tests.items.array_packing import pictures
-from tests.items.packing import jpeg, samples
+from tests.storage import array_packing, packing
+from tests.storage.array_packing import pictures
+from tests.storage.packing import jpeg, samples
 from tests.support import write_csv
 from tests.test_array_stores import found
 from tests.test_store_layouts import write_records

@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 
 import preflight
-from preflight.datasets.locate.layout import locate_files
-from preflight.datasets.named import Named
-from preflight.datasets.opening import open_dataset
-from preflight.items.storage import Storage
+from preflight.infer.paths.layout import locate_files
+from preflight.readers.named import Named
+from preflight.readers.opening import open_dataset
+from preflight.storage.storage import Storage
 from tests.decode.support import dicom
 from tests.scans import AFFINE, organ, save_nifti, save_series, save_slice, scan
 from tests.support import REPOSITORY, messages, read_csv, rows_by_rule, run, write_csv

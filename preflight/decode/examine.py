@@ -8,11 +8,11 @@ from preflight.decode.failure import Unknown, Unread, reason
 from preflight.decode.loaders import usual
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.series import decode_series
-from preflight.items.series import Series
-from preflight.items.source import BLOCK_BYTES, Source
-from preflight.items.system_paths import absolute
 from preflight.model.job import Decoded, Job, Loader, Stage
 from preflight.model.observations import Failure, Observation
+from preflight.storage.series import Series
+from preflight.storage.source import BLOCK_BYTES, Source
+from preflight.storage.system_paths import absolute
 
 _WITH_COMPANIONS = (".mrxs", ".vms", ".vmu")
 _OTHER_HALF = {".img": ".hdr", ".hdr": ".img", ".mhd": ".raw"}

@@ -7,14 +7,14 @@ from preflight.decode.failure import Unknown, Unread, truncated, unread
 from preflight.decode.picture import Picture, check_finite, from_bits, keep_frame, pillow_mode
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.showing import SliceChoice, tissue_window
-from preflight.items.arrays.array import NUMBERS
-from preflight.items.arrays.axes import Axes, axes_of
-from preflight.items.arrays.npy import NpyArray
-from preflight.items.arrays.record import Record
 from preflight.measure.masks import channels_differ
 from preflight.model.measures import FEATURES
 from preflight.model.observations import Failure, Observation
 from preflight.model.volumes import Volume
+from preflight.storage.arrays.array import NUMBERS
+from preflight.storage.arrays.axes import Axes, axes_of
+from preflight.storage.arrays.npy import NpyArray
+from preflight.storage.arrays.record import Record
 
 _COPIES = 2  # As read, and with its channels last.
 

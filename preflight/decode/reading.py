@@ -2,10 +2,10 @@
 
 from preflight.decode import shortage
 from preflight.decode.failure import over_limit
-from preflight.items.source import Source
 from preflight.measure.masks import Tally
 from preflight.model.job import Decoded, Job
 from preflight.model.observations import Failure, Observation
+from preflight.storage.source import Source
 
 MAX_FRAMES = 100_000
 

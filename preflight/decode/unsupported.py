@@ -4,10 +4,10 @@ import re
 
 from preflight.decode.failure import Unknown, Unread, unread
 from preflight.decode.reading import Reading
-from preflight.items.arrays.store import ArrayStore
-from preflight.items.finder import container_kind
-from preflight.items.source import LFS_POINTER
 from preflight.model.observations import Failure, Observation
+from preflight.storage.arrays.store import ArrayStore
+from preflight.storage.finder import container_kind
+from preflight.storage.source import LFS_POINTER
 
 _AGAIN = "Download the picture again, or remove the row."
 _UNPACK = "Unpack it, and list the pictures in it."

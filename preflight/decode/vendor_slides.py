@@ -13,8 +13,8 @@ from preflight.decode.failure import Unread, corrupt, library_call, not_installe
 from preflight.decode.picture import Picture
 from preflight.decode.reading import Reading
 from preflight.errors import install_hint
-from preflight.items.local import LocalSource
 from preflight.model.observations import Failure
+from preflight.storage.local import LocalSource
 
 _REGION_SIDE = 1024
 # A failed handle stays in error, so each bad region costs a new opening of the slide.

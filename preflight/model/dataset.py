@@ -120,7 +120,7 @@ class Dataset(ABC):
 
         def write(result: Result, handle: BinaryIO) -> None:
             rows = np.flatnonzero(result.kept)
-            if any(map(os.path.isabs, result.paths[: result.own_items])):
+            if any(map(os.path.isabs, result.paths[: result.manifest_item_count])):
                 self.write_moved_rows(rows, result.samples.path_columns, move, handle)
             else:
                 self.write_rows(rows, handle)

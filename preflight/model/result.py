@@ -18,7 +18,9 @@ class Result:
     samples: Samples
     root: str
     paths: list[str]  # Per distinct item, as the dataset names it. Redact a URL before showing it.
-    own_items: int  # The first so many items are the dataset's; the rest come from --against.
+    manifest_item_count: (
+        int  # The first so many items are the dataset's; the rest come from --against.
+    )
     facts: Facts
     findings: Findings
     copy_clusters: Indices  # Per item, its cluster number or -1. Includes items of --against.

@@ -173,7 +173,7 @@ def _other_copies(result: Result, rule: RuleText, example: Example) -> Indices:
     copies = np.column_stack([table["item"], table["row"]])
     if rule.name != "split-leak":  # The only rule that looks at the files of --against.
         return copies
-    foreign = np.flatnonzero(result.copy_clusters[result.own_items :] == example.cluster)
+    foreign = np.flatnonzero(result.copy_clusters[result.manifest_item_count :] == example.cluster)
     return np.vstack(
-        [np.column_stack([foreign + result.own_items, np.full_like(foreign, -1)]), copies]
+        [np.column_stack([foreign + result.manifest_item_count, np.full_like(foreign, -1)]), copies]
     )

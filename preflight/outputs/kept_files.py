@@ -4,11 +4,11 @@ import os
 
 import numpy as np
 
-from preflight.items.locations import is_url, join
-from preflight.items.series import find_series
-from preflight.items.storage import Storage
-from preflight.items.system_paths import absolute
 from preflight.model.result import Result
+from preflight.storage.locations import is_url, join
+from preflight.storage.series import find_series
+from preflight.storage.storage import Storage
+from preflight.storage.system_paths import absolute
 
 
 def kept_items(result: Result) -> list[int]:
@@ -24,7 +24,7 @@ class KeptFiles:
     def __init__(self, result: Result) -> None:
         self._root = result.root
         self._real_folders: dict[str, str] = {}  # No functools.cache: a Report may be pickled.
-        locations = [self._located(path) for path in result.paths[: result.own_items]]
+        locations = [self._located(path) for path in result.paths[: result.manifest_item_count]]
         kept = [locations[item] for item in kept_items(result)]
         for item in filter(result.facts.volumes.__contains__, kept_items(result)):
             location = locations[item]

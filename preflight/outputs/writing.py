@@ -13,12 +13,12 @@ from typing import BinaryIO
 import numpy as np
 
 from preflight.errors import PreflightError
-from preflight.items.locations import join
-from preflight.items.own_outputs import INDEX, listed_outputs
-from preflight.items.storage import Storage
 from preflight.model.result import Result
 from preflight.outputs.staging import staged
 from preflight.outputs.tables import csv_files, frames
+from preflight.storage.locations import join
+from preflight.storage.previous_outputs import INDEX, listed_outputs
+from preflight.storage.storage import Storage
 
 SAMPLE_FOLDER = "sample"
 _COMPOSED = ("rejected.csv", "findings.csv", "files.csv", INDEX, "report.html", "grid.png")

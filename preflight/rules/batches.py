@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from preflight.datasets.columns import are_folds
+from preflight.infer.columns import are_folds
 from preflight.model.findings import Severity
 from preflight.model.samples import Flags
 from preflight.model.wording import counted, natural_order, quoted
 from preflight.rules.evidence import Evidence
 from preflight.rules.labels import NO_SPLIT
 from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
-from preflight.rules.own.batching import ragged_results
-from preflight.rules.own.sources import sources
+from preflight.rules.python_dataset.batching import ragged_results
+from preflight.rules.python_dataset.sources import sources
 from preflight.rules.rule import Phase, rule
 from preflight.rules.shapes import size_keys
 

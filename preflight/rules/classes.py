@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
-from preflight.datasets.columns import are_folds, sparing_order
 from preflight.errors import did_you_mean
+from preflight.infer.columns import are_folds, sparing_order
 from preflight.model.findings import Severity
 from preflight.model.labelling import Labelling, whole_number
 from preflight.model.wording import counted, natural_order, quoted, shorten

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflight.copies.clusters import first_equal
+from preflight.duplicates.clusters import first_equal
 from preflight.model.findings import Severity
 from preflight.model.samples import Flags, Indices
 from preflight.model.wording import quoted

@@ -14,9 +14,10 @@ from preflight.model.findings import FINDING, Findings, Severity
 from preflight.model.option_values import EVERY_ROLE
 from preflight.model.samples import NO_ITEM, Indices
 from preflight.model.settings import for_role
+from preflight.readers.stores.whole_shards import RecordRows
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
-from preflight.rules.own.selection import for_dataset
+from preflight.rules.python_dataset.selection import for_dataset
 from preflight.rules.readings import settle
 from preflight.rules.registry import RULES
 from preflight.rules.review import lost_picture_notes, review_notes, without_accepted
@@ -224,7 +225,8 @@ def _samples_of_rows(data: Evidence, phase: Phase) -> tuple[Indices | None, str]
         return samples.cases, "Its case goes with all its channels."
     has_objects = samples.objects is not None and data.settings.drop == "image"
     has_masks = len(data.roles) > 1 and all(role.kind == "mask" for role in data.roles[1:])
-    has_masks &= samples.sample_of_row is None  # Those rows are joined again afterwards.
+    if isinstance(data.dataset, RecordRows):  # Those rows are joined afterwards.
+        return None, ""
     # Later phases part the rows of an image on purpose, as to keep one of two equal rows.
     if phase == Phase.EXPECTATION and (has_objects or has_masks):
         return data.roles[0].items, "Its image goes with all its rows."

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from preflight.copies.clusters import Clusters, find_clusters
+from preflight.duplicates.clusters import Clusters, find_clusters
 from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
 from preflight.model.findings import Severity

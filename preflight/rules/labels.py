@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preflight.datasets.columns import rows_of_split
+from preflight.infer.columns import rows_of_split
 from preflight.model.findings import Severity
 from preflight.model.objects import NO_CLASS
 from preflight.model.wording import counted, quoted

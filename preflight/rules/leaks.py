@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflight.datasets.columns import sparing_order
+from preflight.infer.columns import sparing_order
 from preflight.model.findings import Severity
 from preflight.model.samples import NO_ITEM, Flags, Indices
 from preflight.model.wording import quoted

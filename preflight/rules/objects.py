@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from preflight.copies.clusters import first_equal
-from preflight.datasets.columns import rows_of_split
-from preflight.datasets.names import split_in_path
+from preflight.duplicates.clusters import first_equal
+from preflight.infer.columns import rows_of_split
 from preflight.model.findings import Severity
 from preflight.model.objects import NO_ROW, Objects
 from preflight.model.observations import Observation
 from preflight.model.samples import Flags, Indices
+from preflight.model.vocabulary import split_in_path
 from preflight.model.wording import counted, quoted, shorten
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped

@@ -20,7 +20,7 @@ from preflight.rules import (
     stores,
     volumes,
 )
-from preflight.rules.own import selection
+from preflight.rules.python_dataset import selection
 from preflight.rules.rule import Rule
 
 _FAMILIES = (

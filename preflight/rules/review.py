@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.copies.clusters import first_equal
-from preflight.datasets.columns import sparing_order
+from preflight.duplicates.clusters import first_equal
+from preflight.infer.columns import sparing_order
 from preflight.model.findings import Findings, Severity
 from preflight.model.review import (
     GARBLED,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preflight.datasets.columns import declared_sizes
+from preflight.infer.columns import declared_sizes
 from preflight.model.findings import Severity
 from preflight.model.geometry import is_sideways
 from preflight.model.samples import NO_ITEM

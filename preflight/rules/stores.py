@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preflight.items.locations import INSIDE
 from preflight.model.findings import Severity
 from preflight.model.observations import REMARKS, Observation
 from preflight.model.stores import COUNT_MISMATCH, UNREAD_DATA, UNREAD_LABELS, StoreFault
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Outcome
 from preflight.rules.rule import Phase, rule
+from preflight.storage.locations import INSIDE
 
 
 def store_faults(data: Evidence, name: str) -> Iterator[Outcome]:

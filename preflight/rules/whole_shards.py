@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.datasets.stores.whole_shards import RecordRows, renumbered
 from preflight.model.samples import Samples
+from preflight.readers.stores.whole_shards import RecordRows, renumbered
 from preflight.rules.engine import Judgement, judge
 from preflight.rules.evidence import Evidence
 

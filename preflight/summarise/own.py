@@ -7,7 +7,7 @@ import numpy as np
 
 from preflight.model.loads import Field, Loads, item_name
 from preflight.model.summary import Failures, SampleField, SampleSummary, SlowSample
-from preflight.rules.own.collation import describe
+from preflight.rules.python_dataset.collation import describe
 
 _SLOWEST, _EXAMPLES, _NOTED, _NOTED_FIELDS = 5, 5, 5, 8
 # Worth a note: slower than both.

@@ -3,11 +3,11 @@
 import textwrap
 from collections.abc import Iterator
 
-from preflight.items.locations import INSIDE
 from preflight.model.findings import Findings
 from preflight.model.observations import Observation
 from preflight.model.wording import quoted, redact
 from preflight.rules.evidence import Evidence
+from preflight.storage.locations import INSIDE
 
 _LOOP = 'for store, rows in pandas.read_csv("cleaned.csv", dtype={"store": str}).groupby("store"):'
 

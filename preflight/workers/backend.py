@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from preflight.items.storage import Storage
+    from preflight.storage.storage import Storage
     from preflight.workers.protocol import Answer, Batch, Setup
     from preflight.workers.supervisor import OnProgress
 

@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import xxhash
 from numpy.typing import NDArray
 
-from preflight.items.locations import is_url, join_all
 from preflight.model.observations import Observation
+from preflight.storage.locations import is_url, join_all
 from preflight.workers.protocol import Answer, Batch, Extras, Setup
 from preflight.workers.versions import source_digest
 

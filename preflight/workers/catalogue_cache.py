@@ -5,9 +5,9 @@ import threading
 import zlib
 from pathlib import Path
 
-from preflight.items.catalogue import Access, Catalogue, Field, RecordFault
-from preflight.items.container import Container
-from preflight.items.locations import inside
+from preflight.storage.catalogue import Access, Catalogue, Field, RecordFault
+from preflight.storage.container import Container
+from preflight.storage.locations import inside
 from preflight.workers.cache import Cache, Entry
 from preflight.workers.protocol import Request, Setup
 

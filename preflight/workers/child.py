@@ -21,7 +21,7 @@ from typing import IO, Any, Literal, NamedTuple
 import psutil
 
 from preflight.errors import PreflightError
-from preflight.items.locations import download_prefix
+from preflight.storage.locations import download_prefix
 from preflight.workers import HEARTBEAT_BYTES
 from preflight.workers.memory import private_bytes
 

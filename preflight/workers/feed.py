@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from preflight.items.locations import join_all
-from preflight.items.order import Run
+from preflight.storage.locations import join_all
+from preflight.storage.order import Run
 
 _LARGE_BYTES = 4 << 20
 _WORTH_A_JUMP = 16

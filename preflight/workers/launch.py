@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from preflight.items.storage import Storage
 from preflight.model.settings import Settings
+from preflight.storage.storage import Storage
 from preflight.workers.backend import Backend, Runner, memory_share
 from preflight.workers.child import Child
 from preflight.workers.memory import available_memory

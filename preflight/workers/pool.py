@@ -10,11 +10,11 @@ from contextlib import suppress
 from itertools import chain
 from typing import cast
 
-from preflight.items.item_table import ItemTable
-from preflight.items.locations import is_url
-from preflight.items.order import Order, reading_order
 from preflight.model.facts import Facts
 from preflight.model.previews import MARK, MOST_FLAGGED, at_hand
+from preflight.storage.item_table import ItemTable
+from preflight.storage.locations import is_url
+from preflight.storage.order import Order, reading_order
 from preflight.workers.backend import Backend, Runner
 from preflight.workers.cache import Cache
 from preflight.workers.collector import Collector, OnScanProgress
@@ -49,7 +49,7 @@ class Pool:
         self._label_code = len(table.requests) + len(PREVIEW_REQUESTS)
         url = next(filter(is_url, chain([table.root], table.paths)), None)
         if url and backend.is_local:
-            from preflight.items.remote.transports import filesystem
+            from preflight.storage.remote.transports import filesystem
 
             filesystem(url, setup.storage_options)  # A missing library is said once, and now.
         self._runners = backend.runners(setup, table.paths)

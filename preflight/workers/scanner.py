@@ -17,20 +17,19 @@ from preflight.decode.examine import examine
 from preflight.decode.failure import reason
 from preflight.decode.labels import examine_labels
 from preflight.decode.loaders.named import make_loader
-from preflight.items.container import Member
-from preflight.items.finder import Finder
-from preflight.items.locations import is_url, join, join_all
-from preflight.items.series import series_instead
-from preflight.items.source import BLOCK_BYTES, Source
-from preflight.items.storage import Storage
 from preflight.measure.previews import encode_preview
 from preflight.measure.signatures import Measurer
 from preflight.model.facts import RECORD
 from preflight.model.job import LARGE_SIDE, PREVIEW_SIDE, Decoded, Job, Loader, LoaderSpec, Stage
 from preflight.model.observations import UNCACHEABLE, Failure, Observation
 from preflight.model.previews import LEAST_SIDE, MARK
+from preflight.storage.container import Member
+from preflight.storage.finder import Finder
+from preflight.storage.locations import is_url, join, join_all
+from preflight.storage.series import series_instead
+from preflight.storage.source import BLOCK_BYTES, Source
+from preflight.storage.storage import Storage
 from preflight.workers.import_time import call_with_untimed_imports
-from preflight.workers.own.results import LoaderResults
 from preflight.workers.protocol import (
     OUT_OF_MEMORY,
     Answer,
@@ -41,6 +40,7 @@ from preflight.workers.protocol import (
     Task,
     is_custom,
 )
+from preflight.workers.python_dataset.results import LoaderResults
 from preflight.workers.stamps import Stamper
 
 _WORTH_A_PREVIEW_SECONDS = 1.0  # Such a file is not decoded a second time.

@@ -11,9 +11,9 @@ import xxhash
 
 from preflight.decode.examine import companions
 from preflight.decode.loaders.named import distributions
-from preflight.items.local import LocalSource, is_readable
-from preflight.items.series import Series
-from preflight.items.source import Source
+from preflight.storage.local import LocalSource, is_readable
+from preflight.storage.series import Series
+from preflight.storage.source import Source
 from preflight.workers.versions import DECODERS, installed_versions, source_digest
 
 if TYPE_CHECKING:

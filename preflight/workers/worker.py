@@ -54,7 +54,7 @@ def main() -> None:
             sys.path.insert(0, os.getcwd())
             sys.dont_write_bytecode = True  # No __pycache__ appears in the user's folder.
         if setup.dataset:
-            from preflight.workers.own.scanner import SampleScanner
+            from preflight.workers.python_dataset.scanner import SampleScanner
 
             scanner = SampleScanner(setup.dataset, heartbeat, send)
             ready = Ready(traits=scanner.traits)

@@ -7,9 +7,9 @@ import zlib
 import numpy as np
 
 from preflight.decode.examine import examine
-from preflight.items.local import LocalSource
-from preflight.items.source import Source
 from preflight.model.job import Job
+from preflight.storage.local import LocalSource
+from preflight.storage.source import Source
 
 DAMAGE = {"truncated", "corrupt", "garbled"}
 REJECTED = DAMAGE | {"empty-file", "not-an-image", "loader-failed"}

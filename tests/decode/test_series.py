@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 from preflight.decode.examine import examine
-from preflight.items.series import find_series, matches
-from preflight.items.storage import Storage
 from preflight.model.job import Loader
 from preflight.model.volumes import Volume
+from preflight.storage.series import find_series, matches
+from preflight.storage.storage import Storage
 from tests.decode.support import DAMAGE, counts, dicom, job, message, rules, true_counts
 from tests.scans import AFFINE, organ, save_nifti, save_series, save_slice, scan
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import preflight
-from preflight.items.own_outputs import EXPORT_RECORD as RECORD
+from preflight.storage.previous_outputs import EXPORT_RECORD as RECORD
 from tests.support import photo_set, read_csv, run, save_picture
 
 KEPT = ["cat/0.jpg", "cat/1.jpg", "dog/2.jpg"]

@@ -4,12 +4,12 @@ import tifffile
 from PIL import Image, ImageDraw
 
 import preflight
-from preflight.datasets.image_folder import read_folder
-from preflight.items.storage import Storage
+from preflight.readers.image_folder import read_folder
 from preflight.rules.masks import _odd_values
 from preflight.rules.pairs import value_name
-from tests.datasets.support import options_of
+from preflight.storage.storage import Storage
 from tests.decode.support import dicom
+from tests.readers.support import options_of
 from tests.support import messages, picture, rows_by_rule, save_picture, write_csv
 
 

@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from preflight.items.finder import container_kind
+from preflight.storage.finder import container_kind
 from preflight.workers.catalogue_cache import CatalogueCache
-from tests.items import packing
-from tests.items.test_record_stores import Counting
+from tests.storage import packing
+from tests.storage.test_record_stores import Counting
 
 
 @pytest.mark.parametrize("kind", packing.PACKERS)

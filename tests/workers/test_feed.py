@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from preflight.items.order import Run
+from preflight.storage.order import Run
 from preflight.workers.feed import Feed
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import preflight
-from preflight.items.local import LocalSource
 from preflight.model.job import Job
+from preflight.storage.local import LocalSource
 from preflight.workers import scanner
 from tests.support import messages, photo_set, rows_by_rule, save_picture, write_csv
 

@@ -17,8 +17,8 @@ from preflight.decode.canvas import Pixels
 from preflight.decode.failure import corrupt, library_call, not_installed, truncated
 from preflight.decode.reading import Reading
 from preflight.errors import install_hint
-from preflight.items.source import Source
 from preflight.model.observations import Failure, Observation
+from preflight.storage.source import Source
 
 if TYPE_CHECKING:
     from pydicom import Dataset

@@ -2,10 +2,10 @@
 
 from preflight.decode.labels.voc_xml import parse_voc
 from preflight.decode.labels.yolo_text import parse_yolo
-from preflight.items.source import BLOCK_BYTES, Source
 from preflight.model.annotations import LabelFile
 from preflight.model.job import Decoded
 from preflight.model.observations import Observation
+from preflight.storage.source import BLOCK_BYTES, Source
 
 LARGEST_BYTES = 8 * BLOCK_BYTES
 

@@ -9,8 +9,8 @@ import numpy as np
 from preflight.decode import shortage
 from preflight.decode.failure import library_call, reason
 from preflight.decode.reading import Reading
-from preflight.items.locations import download_prefix
 from preflight.model.observations import Failure, Observation
+from preflight.storage.locations import download_prefix
 
 EVERYDAY_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".avif"})
 

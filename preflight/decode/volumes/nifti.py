@@ -26,10 +26,10 @@ from preflight.decode.failure import (
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.showing import SliceChoice, tissue_window
 from preflight.errors import install_hint
-from preflight.items.source import BLOCK_BYTES
 from preflight.measure.masks import Tally
 from preflight.model.observations import Failure, Observation
 from preflight.model.volumes import Volume
+from preflight.storage.source import BLOCK_BYTES
 
 _MOST_PLANES = 2_000_000
 _WORKING_BYTES = 40  # For each sample of one slice, while it is scaled and counted.

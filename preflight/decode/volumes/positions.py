@@ -10,7 +10,7 @@ import numpy as np
 
 from preflight.decode.canvas import Pixels
 from preflight.decode.dicom import named_stream, promises_pixels, sop_class
-from preflight.items.source import Source
+from preflight.storage.source import Source
 
 _LONG_STEP, _SHORT_STEP = 1.5, 0.1  # Times the median.
 _SAME_DIRECTION, _OTHER_DIRECTION = 0.01, 0.1

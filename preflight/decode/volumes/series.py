@@ -12,13 +12,13 @@ import numpy as np
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.positions import Stacking, Tags, only_slices, read_tags
 from preflight.decode.volumes.showing import SliceChoice, tissue_window
-from preflight.items.series import Series
-from preflight.items.source import Source
 from preflight.model.extensions import DICOM_START
 from preflight.model.facts import Borders, MaskValues
 from preflight.model.job import Decoded, Job, Stage
 from preflight.model.observations import Failure, Observation
 from preflight.model.volumes import Volume
+from preflight.storage.series import Series
+from preflight.storage.source import Source
 
 CheckFile = Callable[[Source, Job], Decoded]
 

@@ -8,23 +8,23 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from preflight.datasets.annotations.folder import Folder, Tree, folder_of
-from preflight.datasets.companions import (
+from preflight.errors import PreflightError
+from preflight.model.dataset import ExportFile
+from preflight.model.observations import Failure
+from preflight.model.result import Result
+from preflight.model.vocabulary import case_of, names_image, split_in_path
+from preflight.model.wording import shorten
+from preflight.readers.annotations.folder import Folder, Tree, folder_of
+from preflight.readers.companions import (
     Companions,
     as_table,
     file_names_in,
     find_companions,
     naming_column,
 )
-from preflight.datasets.names import case_of, names_image, split_in_path
-from preflight.errors import PreflightError
-from preflight.items.locations import join
-from preflight.items.source import MAX_WHOLE_BYTES
-from preflight.items.storage import Storage
-from preflight.model.dataset import ExportFile
-from preflight.model.observations import Failure
-from preflight.model.result import Result
-from preflight.model.wording import shorten
+from preflight.storage.locations import join
+from preflight.storage.source import MAX_WHOLE_BYTES
+from preflight.storage.storage import Storage
 
 # In these, every list holds whole cases, and these keys count the lists.
 _DECATHLON, _COUNTS = "dataset.json", {"numTraining": "train", "numTest": "test"}
@@ -37,7 +37,7 @@ class CompanionFiles:
         self.notes: list[str] = []
         prefix = result.dataset.folder_prefix or ""
         self._folder = Folder(join(result.root, prefix) if prefix else result.root, Storage())
-        paths = [path.removeprefix(prefix) for path in result.paths[: result.own_items]]
+        paths = [path.removeprefix(prefix) for path in result.paths[: result.manifest_item_count]]
         items = result.roles[0].items
         images = {paths[item] for item in np.unique(items[items >= 0]).tolist()}
         self._kept = {paths[item] for item in items[result.kept & (items >= 0)].tolist()}

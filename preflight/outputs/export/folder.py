@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from preflight.errors import PreflightError
-from preflight.items.own_outputs import EXPORT_RECORD as RECORD
 from preflight.model.wording import shorten
+from preflight.storage.previous_outputs import EXPORT_RECORD as RECORD
 
 # The record lists each exported file with its stamp, by which one that the user changed is known.
 Stamps = list[tuple[str, str]]

@@ -12,18 +12,18 @@ import numpy as np
 
 from preflight.decode.examine import companions
 from preflight.errors import PreflightError
-from preflight.items.container import Member
-from preflight.items.finder import Finder
-from preflight.items.locations import is_url, split_member
-from preflight.items.series import find_series, is_pattern
-from preflight.items.storage import Storage
-from preflight.items.zip_archive import ZipArchive
 from preflight.model.dataset import ExportFile, Writer
 from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.wording import quoted, shorten
 from preflight.outputs.export.companions import CompanionFiles
 from preflight.outputs.kept_files import kept_items
+from preflight.storage.container import Member
+from preflight.storage.finder import Finder
+from preflight.storage.locations import is_url, split_member
+from preflight.storage.series import find_series, is_pattern
+from preflight.storage.storage import Storage
+from preflight.storage.zip_archive import ZipArchive
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _is_in_zip(location: str) -> bool:
 
 
 def plan_contents(result: Result, folder: Path) -> Contents:
-    root, records = result.root, result.facts.records[: result.own_items]
+    root, records = result.root, result.facts.records[: result.manifest_item_count]
     present = [result.paths[item] for item in np.flatnonzero(records["found"]).tolist()]
     kept = [result.paths[item] for item in kept_items(result)]
     archive_of(root, present)  # It refuses URLs before anything is listed.

@@ -11,8 +11,6 @@ from pathlib import Path
 import xxhash
 
 from preflight.errors import PreflightError
-from preflight.items.local import LocalSource
-from preflight.items.zip_archive import ZipArchive
 from preflight.model.dataset import Dataset
 from preflight.model.extensions import has_image_extension
 from preflight.model.majority import mostly
@@ -24,6 +22,8 @@ from preflight.outputs.escaping import byte_size
 from preflight.outputs.export import folder as destination
 from preflight.outputs.export.layout import Contents, archive_of, plan_contents
 from preflight.outputs.staging import lies_in, staged
+from preflight.storage.local import LocalSource
+from preflight.storage.zip_archive import ZipArchive
 
 
 def refuse_sample(sampled: bool) -> None:
@@ -48,7 +48,7 @@ def check_exportable(
 
 def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[str]) -> Exported:
     refuse_sample(result.sampled)
-    own_paths, mark = result.paths[: result.own_items], _mark(result.dataset)
+    own_paths, mark = result.paths[: result.manifest_item_count], _mark(result.dataset)
     check_exportable(folder, result.dataset, result.samples, result.root, own_paths)
     with _explained(folder):
         contents = plan_contents(result, folder)

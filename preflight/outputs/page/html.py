@@ -105,9 +105,9 @@ def _shortfalls(choice: Choice, listing: Listing) -> list[str]:
             f"This page lists {listing.findings:,} of {len(table):,} findings, shared among the "
             "rules. findings.csv has them all."
         )
-    if listing.files < result.own_items:
+    if listing.files < result.manifest_item_count:
         said.append(
-            f"The search reaches {listing.files:,} of {result.own_items:,} files. "
+            f"The search reaches {listing.files:,} of {result.manifest_item_count:,} files. "
             "files.csv has them all."
         )
     table = table[choice.left_out[table["item"]]]

@@ -88,11 +88,15 @@ def _chosen(choice: Choice, most: int) -> tuple[NDArray[Any], Indices]:
         table = table[np.sort(fair_order(table)[:most])]
     listed = np.zeros(len(result.paths) + 1, bool)
     listed[table["item"]] = listed[list(result.previews)] = True
-    listed[result.own_items : NO_ITEM] |= result.copy_clusters[result.own_items :] >= 0
+    listed[result.manifest_item_count : NO_ITEM] |= (
+        result.copy_clusters[result.manifest_item_count :] >= 0
+    )
     # A file whose findings are left out would pass for a sound one.
     sound = ~listed
     sound[flagged] = False
-    listed[np.flatnonzero(sound[: result.own_items])[: max(most - listed.sum(), 0)]] = True
+    listed[np.flatnonzero(sound[: result.manifest_item_count])[: max(most - listed.sum(), 0)]] = (
+        True
+    )
     return table, np.flatnonzero(listed[:NO_ITEM])
 
 
@@ -114,7 +118,7 @@ def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, A
         if not (_is_plain(path) and path[:1].isalnum()):
             saved[entry], paths[entry] = _as_saved(path), short_name(path, _LONGEST)
     saved |= dict.fromkeys(entry for (_, folder), entry in others.items() if not folder)
-    saved |= dict.fromkeys(np.flatnonzero(items >= result.own_items).tolist())
+    saved |= dict.fromkeys(np.flatnonzero(items >= result.manifest_item_count).tolist())
     short = told_apart((path for path in paths if len(path) > _CARD_LETTERS), _CARD_LETTERS)
     records, objects = result.facts.records[items], result.samples.objects
     kept = np.zeros(len(entry_of), np.uint8)

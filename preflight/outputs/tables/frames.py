@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from preflight.datasets.tables.delimited import DelimitedTable
 from preflight.model.result import Result
 from preflight.model.summary import plain
 from preflight.model.wording import redact
 from preflight.outputs.escaping import encodable
 from preflight.outputs.tables import parts
+from preflight.readers.tables.delimited import DelimitedTable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -86,7 +86,7 @@ def file_parts(result: Result, clean: Clean) -> Iterator[Columns]:
         bits = int.from_bytes(packed, "little")
         return " ".join(rule.name for index, rule in enumerate(rules) if bits >> index & 1)
 
-    for part in _parts(result.own_items):
+    for part in _parts(result.manifest_item_count):
         records = result.facts.records[part]
         yield {
             "path": [clean(redact(path)) for path in result.paths[part]],

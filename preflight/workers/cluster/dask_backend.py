@@ -10,9 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 from preflight.errors import PreflightError
-from preflight.items.listing import Listing
-from preflight.items.locations import is_url, join, store_of
-from preflight.items.storage import Contents, Storage
+from preflight.storage.listing import Listing
+from preflight.storage.locations import is_url, join, store_of
+from preflight.storage.storage import Contents, Storage
 from preflight.workers.backend import Runner
 from preflight.workers.cluster import node
 from preflight.workers.cluster.link import Cluster

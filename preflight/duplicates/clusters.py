@@ -1,0 +1,92 @@
+"""Group the files that hold one picture."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.duplicates.compare import Comparer
+from preflight.duplicates.group import find_near_copies, is_blank
+from preflight.model.facts import Facts
+from preflight.model.samples import Categories, Flags, Indices, Samples
+
+
+class Clusters(NamedTuple):
+    """Per item, or -1 for a file without a copy. The last place takes NO_ITEM."""
+
+    same_bytes: Indices  # The first file with these bytes.
+    same_picture: Indices  # A number from 1, in the order of first appearance.
+
+
+def find_clusters(facts: Facts, items: Indices, samples: Samples | None = None) -> Clusters:
+    items = items[~is_blank(facts.measures)[items]]
+    originals = items[first_equal(facts.records["digest"][items])]
+    distinct = items[originals == items]
+    near = np.asarray(find_near_copies(facts.records, facts.measures, distinct))
+
+    picture = np.full(len(facts.records) + 1, -1, np.int32)
+    picture[distinct] = np.where(near >= 0, distinct[first_equal(near)], distinct)
+    picture[items] = picture[originals]
+    if samples and samples.groups:
+        alike = _is_shared(picture[items])
+        members, contents = items[alike], originals[alike]
+        stays = np.isin(
+            contents, contents[~_mere_neighbours(facts, samples, members, picture[members])]
+        )
+        contents[stays] = contents[stays][first_equal(picture[members[stays]])]
+        picture[members] = contents
+    same_bytes = np.full_like(picture, -1)
+    same_bytes[items] = np.where(_is_shared(originals), originals, -1)
+    copies = items[_is_shared(picture[items])]
+    same_picture = np.full_like(picture, -1)
+    same_picture[copies] = np.unique(picture[copies], return_inverse=True)[1] + 1
+    return Clusters(same_bytes, same_picture)
+
+
+def _mere_neighbours(facts: Facts, samples: Samples, items: Indices, pictures: Indices) -> Flags:
+    """Slices or frames of one group look alike by nature, so one of a series stands for all.
+
+    A series shares its group, size and format. The file that stays is the one most like the
+    rest of its cluster. A cluster that may be a leak loses none.
+    """
+    groups = _codes(facts, samples, samples.groups)[items]
+    splits = _codes(facts, samples, samples.splits)[items]
+    may_leak = (splits < 0) | (splits != splits[first_equal(pictures)])
+    traits = [facts.records[name][items] for name in ("width", "height", "format")]
+    series = first_equal(
+        np.rec.fromarrays([pictures, np.where(groups < 0, ~items, groups), *traits])
+    )
+
+    # Each cluster's first series is compared with another of its series, and the rest with it.
+    partners = first_equal(pictures)
+    is_first = series == partners
+    strays = np.arange(len(items))
+    strays[partners[~is_first]] = np.flatnonzero(~is_first)
+    partners[is_first] = strays[partners[is_first]]
+    order = np.argsort(
+        Comparer(facts.records, facts.measures).distances(items, items[partners]), kind="stable"
+    )
+    leaves = np.empty(len(items), bool)
+    leaves[order] = first_equal(series[order]) != np.arange(len(items))
+    return leaves & ~np.isin(pictures, pictures[may_leak])
+
+
+def _codes(facts: Facts, samples: Samples, column: Categories | None) -> Indices:
+    """Per item, or -1 where its rows differ, leave it blank, or are those of another manifest."""
+    codes = column.codes if column else np.zeros(len(samples.checked), np.int64)
+    lowest = np.full(len(facts.records) + 1, np.iinfo(np.int64).max)  # The last takes NO_ITEM.
+    highest = np.full_like(lowest, -1)
+    for role in samples.roles:
+        np.minimum.at(lowest, role.items, codes)
+        np.maximum.at(highest, role.items, codes)
+    return np.where(lowest == highest, lowest, -1)
+
+
+def first_equal(values: NDArray[Any]) -> Indices:
+    """For each value, the position of the first one equal to it."""
+    _, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return firsts[inverse]
+
+
+def _is_shared(labels: Indices) -> NDArray[np.bool_]:
+    return np.bincount(labels)[labels] > 1

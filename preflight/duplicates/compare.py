@@ -1,0 +1,198 @@
+"""Decide whether two pictures are copies of one another.
+
+The distance between two pictures is that between their spectra, each of length 1. Unrelated photos
+are about 1.2 apart, but pages of one book or scans of one organ can be ten times as close. So the
+distance that a copy may have depends on how crowded the set is around it.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.duplicates.spectra import (
+    MIRRORS,
+    TRANSPOSED,
+    Floats,
+    chunks,
+    dot,
+    length,
+    oriented,
+    product,
+    spectra,
+    unit,
+    zoom_spectra,
+)
+from preflight.model.measures import LOSSY_FORMATS, Measures
+from preflight.model.samples import Flags, Indices
+
+FARTHEST = 0.45  # No copy is farther off than this, even before its edit is allowed for.
+
+# How far lossy compression moves a spectrum of true levels, by the picture's shorter side.
+_NOISE_BY_SIDE = {32: 200.0, 96: 70.0, 256: 50.0}
+_MOST_NOISE = 0.2
+_LOSSY_FORMATS = [name.encode() for name in LOSSY_FORMATS]
+
+_CROWD_SAMPLE = 256
+_CROWD_RANK = 8  # High enough to look past a picture's own copies.
+_UNKNOWN_CROWD = 1.1  # That of unrelated photos.
+_LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.09, 0.8: 0.1, 1.1: 0.2}
+# Brightening burns out highlights, which no smooth curve undoes.
+_BRIGHTENED_LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.165, 0.8: 0.18, 1.1: 0.36}
+_MOST_ZOOM = 0.045
+_MOST_CONTRAST_RATIO = 2
+# Two axes across the line of grays.
+_TINT = np.array([[1, -1, 0] / np.sqrt(2), [1, 1, -2] / np.sqrt(6)], np.float32).T
+_FAINT_TINT = 8
+_HUE_NOISE = 4
+_MOST_HUE_TURN = 0.3  # In radians.
+_MOST_BRIGHTENING = 0.35
+_LEVEL_NOISE = 2
+
+
+class Comparer:
+    """Compares files pair by pair."""
+
+    def __init__(self, records: NDArray[Any], measures: Measures) -> None:
+        self._records = records
+        self._measures = measures
+        self._signatures = measures["signature"]
+        self._crowd = np.zeros(len(measures), np.float32)  # Zero until it is needed.
+        self._sample = np.zeros((0, len(TRANSPOSED)), np.float32)
+
+    def survey(self, items: Indices) -> None:
+        """Take these files as the crowd that copies must stand out from."""
+        chosen = np.random.default_rng(0).choice(items, min(len(items), _CROWD_SAMPLE), False)
+        self._sample = unit(spectra(self._signatures[chosen]))
+        self._crowd[:] = 0
+
+    def copies(self, first: Indices, second: Indices, slack: float = 1) -> Flags:
+        """Which pairs differ by no more than a light edit would explain."""
+        copies = np.zeros(len(first), bool)
+        for part in chunks(len(first)):
+            one, other = first[part], second[part]
+            distance, orientations, strength = self._align(one, other)
+            possible = (distance <= FARTHEST * slack) & self._agree_in_tone(one, other)
+            close = distance <= self._noise(one, other, strength) * slack
+            unsure = possible & ~close
+            close[unsure] = self._within_limit(
+                one[unsure], distance[unsure] / slack, _LIMIT_BY_CROWD
+            )
+            if (unsure := possible & ~close).any():
+                close[unsure] = self._edited(
+                    one[unsure], other[unsure], orientations[unsure], slack
+                )
+            copies[part] = possible & close
+        return copies
+
+    def distances(self, first: Indices, second: Indices) -> Floats:
+        distances = np.zeros(len(first), np.float32)
+        for part in chunks(len(first)):
+            distances[part] = self._align(first[part], second[part])[0]
+        return distances
+
+    def _align(self, first: Indices, second: Indices) -> tuple[Floats, Indices, Floats]:
+        """The least distance, the second's orientation for it, and the first's length."""
+        one, other = (spectra(self._signatures[items]) for items in (first, second))
+        fits = np.hstack([(one * other) @ MIRRORS.T, (one * other[:, TRANSPOSED]) @ MIRRORS.T])
+        strength = length(one)
+        return _distance(fits.max(axis=1) / strength / length(other)), fits.argmax(axis=1), strength
+
+    def _noise(self, first: Indices, second: Indices, strength: Floats) -> Floats:
+        """The distance that compression alone explains. It is large for small, faint pictures."""
+        pair = np.array([first, second])
+        side = np.minimum(self._records["width"][pair], self._records["height"][pair])
+        lossy = np.isin(self._records["format"][pair], _LOSSY_FORMATS)
+        noise = (_looked_up(side, _NOISE_BY_SIDE) * lossy).max(axis=0)
+        return np.minimum(noise / (strength * self._measures["contrast"][first] / 255), _MOST_NOISE)
+
+    def _agree_in_tone(self, first: Indices, second: Indices) -> Flags:
+        """One shape in two colours is two pictures, but a picture made gray is a copy."""
+        pair = np.array([first, second])
+        contrast, colour = self._measures["contrast"][pair], self._measures["colour"][pair]
+        tint = colour @ _TINT
+        strength = np.hypot(tint[..., 0], tint[..., 1])
+        shift = np.hypot(*(tint[0] - tint[1]).T)
+        hue = (strength.min(axis=0) < 1) | (shift < _FAINT_TINT + strength.max(axis=0) / 2)
+        hue &= ~_recoloured(self._measures["subject"][pair] @ _TINT, colour.mean(axis=2))
+        return hue & (contrast.max(axis=0) < _MOST_CONTRAST_RATIO * contrast.min(axis=0))
+
+    def _edited(
+        self, first: Indices, second: Indices, orientations: Indices, slack: float
+    ) -> Flags:
+        one = self._signatures[first].astype(np.float32)
+        other = oriented(self._signatures[second], orientations).astype(np.float32)
+        left = _unexplained(one, other) / slack
+        lit = _brightened(self._levels(first, one), self._levels(second, other))
+        edited = self._within_limit(first, left, _LIMIT_BY_CROWD)
+        edited[lit] = self._within_limit(first[lit], left[lit], _BRIGHTENED_LIMIT_BY_CROWD)
+        return edited
+
+    def _within_limit(self, items: Indices, distance: Floats, limits: dict[float, float]) -> Flags:
+        within = distance <= min(limits.values())
+        if (unsure := ~within & (distance <= max(limits.values()))).any():
+            crowd = self._crowd_around(items[unsure])
+            within[unsure] = distance[unsure] <= _looked_up(crowd, limits)
+        return within
+
+    def _levels(self, items: Indices, cells: Floats) -> Floats:
+        floor, contrast = (self._measures[name][items, None] for name in ("floor", "contrast"))
+        return floor + cells.reshape(len(cells), -1) * (contrast / 255)
+
+    def _crowd_around(self, items: Indices) -> Floats:
+        """The distance within which a few of the sampled pictures lie."""
+        if not len(self._sample):
+            return np.full(len(items), _UNKNOWN_CROWD)
+        new = np.unique(items[self._crowd[items] == 0])
+        own = unit(spectra(self._signatures[new]))
+        fits = np.full((len(new), len(self._sample)), -1, np.float32)
+        sample = np.ascontiguousarray(self._sample.T)
+        for terms in (own, own[:, TRANSPOSED]):
+            for signs in MIRRORS:
+                np.maximum(fits, product(terms * signs, sample), out=fits)
+        if len(self._sample) > _CROWD_RANK:
+            rank = -1 - _CROWD_RANK
+            self._crowd[new] = _distance(np.partition(fits, rank, axis=1)[:, rank])
+        else:  # Of a handful the farthest tells, if it is surely no copy.
+            farthest = _distance(fits.min(axis=1))
+            self._crowd[new] = np.where(farthest > FARTHEST, farthest, _UNKNOWN_CROWD)
+        return self._crowd[items]
+
+
+def _recoloured(tints: Floats, levels: Floats) -> Flags:
+    """Whether the hue turns. Its strength may change, as when an outline bleeds into a sprite."""
+    usual = np.sqrt(length(tints[0]) * length(tints[1]))
+    turn = usual * length(unit(tints[0]) - unit(tints[1]))
+    burnt = np.ptp(levels, axis=0) / 3  # Brightening clips one channel before the others.
+    return np.asarray(turn > _HUE_NOISE + burnt + _MOST_HUE_TURN * usual)
+
+
+def _looked_up(values: NDArray[Any], table: dict[Any, float]) -> Floats:
+    return np.interp(values, list(table), list(table.values()))
+
+
+def _distance(correlation: Floats) -> Floats:
+    return np.sqrt(np.maximum(2 - 2 * correlation, 0))
+
+
+def _unexplained(one: Floats, other: Floats) -> Floats:
+    """The distance that is left once a slight crop and a bend in the tone curve are allowed."""
+    gap = unit(spectra(one)) - unit(spectra(other))
+    mean = (one + other) / 510
+    shape = spectra(mean)
+    zoom = zoom_spectra(mean) / length(shape)[:, None]
+    gap -= np.clip(dot(gap, zoom) / length(zoom) ** 2, -_MOST_ZOOM, _MOST_ZOOM)[:, None] * zoom
+    shape, bend = unit(shape), unit(spectra(mean * mean))
+    bend -= dot(bend, shape)[:, None] * shape
+    for direction in (shape, unit(bend)):
+        gap -= dot(gap, direction)[:, None] * direction
+    return length(gap)
+
+
+def _brightened(one: Floats, other: Floats) -> Flags:
+    """Whether one picture of each pair is lighter all over, by about the same factor or less."""
+    rise = (other - one).mean(axis=1, keepdims=True)
+    gain, darker = (other - one) * np.sign(rise), np.where(rise > 0, one, other)
+    least = gain.min(axis=1)
+    excess = (gain - _MOST_BRIGHTENING * darker).max(axis=1) - np.maximum(least, 0)
+    return (np.abs(rise[:, 0]) > _LEVEL_NOISE) & (np.maximum(-least, excess) < _LEVEL_NOISE)

@@ -1,0 +1,142 @@
+"""Group the files that hold the same picture."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preflight.duplicates.candidates import Candidates
+from preflight.duplicates.compare import Comparer
+from preflight.duplicates.spectra import chunks
+from preflight.model.measures import Measures
+from preflight.model.samples import Flags, Indices
+
+# In levels from 0 to 255. A flat picture may still have some noise.
+_FLAT_CONTRAST = 2
+_FLAT_SPAN = 2
+_NOISE_SPAN = 24
+_DARKEST_GLASS = 128
+_GLASS_TINT = 30
+# For a tile of glass, which nothing but its pixels tells from a photo.
+_DARKEST_TILE = 170
+_DUST_SPAN = 48
+
+_LEAST_TISSUE = 0.002  # With less, a slide's signature shows only how its glass is lit.
+_WORTH_ANOTHER_SORT = 0.05
+_WORTH_ANOTHER_SEARCH = 0.3
+_LEADER_SLACK = 2  # Two copies may each be a whole edit away from their original.
+_JOINING_ROUNDS = 8
+
+
+def is_blank(measures: Measures) -> Flags:
+    span, contrast = measures["span"], measures["contrast"]
+    # Noise averages out and goes both ways. Faint stars on black do only the first.
+    noise = (contrast <= _FLAT_CONTRAST) & (span <= 4 * measures["floor"])
+    flat = (span <= _FLAT_SPAN) | noise & (4 * contrast <= span) & (span <= _NOISE_SPAN)
+    glass = measures["slide"] & (measures["floor"] >= _DARKEST_GLASS)
+    pale = np.flatnonzero((measures["floor"] >= _DARKEST_TILE) & (span <= _DUST_SPAN) & ~flat)
+    for part in chunks(len(pale)):
+        glass[pale[part]] |= _is_only_shading(measures, pale[part])
+    glass[glass] = np.ptp(measures["colour"][glass], axis=1) <= _GLASS_TINT
+    holds_more = measures["ids"] | measures["varied"]
+    return measures["measured"] & (flat | glass) & (measures["tissue"] == 0) & ~holds_more
+
+
+def _is_only_shading(measures: Measures, items: Indices) -> Flags:
+    """Uneven light changes steadily from cell to cell, and even a washed-out subject does not."""
+    cells = measures["signature"][items].astype(np.int16)
+    down, across = (np.abs(np.diff(cells, 2, axis)).max(axis=(1, 2)) for axis in (1, 2))
+    contrast = measures["contrast"][items]
+    return np.asarray(np.maximum(down, across) * contrast / 255 <= _FLAT_CONTRAST)
+
+
+def find_near_copies(records: NDArray[Any], measures: Measures, items: Indices) -> Indices:
+    """For each of these files, the number of its group of copies, or -1 if it has none."""
+    labels = np.full(len(items), -1, np.int32)
+    places = np.flatnonzero(_is_recognisable(measures)[items]).astype(np.int32)
+    if len(places) > 1:
+        leaders = _Search(records, measures, items[places]).leaders()
+        grouped = np.bincount(leaders)[leaders] > 1
+        labels[places[grouped]] = np.unique(leaders[grouped], return_inverse=True)[1]
+    return labels
+
+
+def _is_recognisable(measures: Measures) -> Flags:
+    mostly_glass = measures["slide"] & (measures["tissue"] < _LEAST_TISSUE)
+    return (measures["contrast"] > _FLAT_CONTRAST) & ~mostly_glass & ~is_blank(measures)
+
+
+class _Search:
+    """Groups join only if their leaders are alike, so a chain of small steps makes no giant."""
+
+    def __init__(self, records: NDArray[Any], measures: Measures, items: Indices) -> None:
+        self._files = items
+        self._comparer = Comparer(records, measures)
+        self._candidates = Candidates(measures["signature"], items)
+        self._leader = np.arange(len(items), dtype=np.int32)
+
+    def leaders(self) -> Indices:
+        """For each picture, the one that stands for its group."""
+        self._repeat(self._merge_runs, _WORTH_ANOTHER_SORT)
+        # Many copies hide each other's other neighbours, and pass for a crowd until merged.
+        self._repeat(self._merge_candidates, _WORTH_ANOTHER_SEARCH)
+        return self._leader
+
+    def _repeat(self, merge: Callable[[Indices, int], None], worthwhile: float) -> None:
+        """Merge leaders for as long as that takes away more than this share of them."""
+        before = math.inf
+        for attempt in itertools.count():
+            leaders = np.flatnonzero(self._leader == np.arange(len(self._leader))).astype(np.int32)
+            if not 1 < len(leaders) < before * (1 - worthwhile):
+                return
+            before = len(leaders)
+            self._comparer.survey(self._files[leaders])
+            merge(leaders, attempt)
+
+    def _merge_runs(self, leaders: Indices, attempt: int) -> None:
+        """Leave one of each heap of all but equal pictures, so that a heap costs little."""
+        heads, followers = self._candidates.runs(leaders, attempt)
+        copies = self._comparer.copies(self._files[heads], self._files[followers])
+        self._follow(followers[copies], heads[copies])
+
+    def _merge_candidates(self, leaders: Indices, _attempt: int) -> None:
+        for pairs in self._candidates.candidates(leaders):
+            first, second = self._apart(*pairs)
+            copies = self._comparer.copies(self._files[first], self._files[second])
+            self._join(first[copies], second[copies])
+
+    def _apart(self, first: Indices, second: Indices) -> tuple[Indices, Indices]:
+        """One pair for each two groups that these pairs link."""
+        low, high = np.sort([self._leader[first], self._leader[second]], axis=0)
+        _, chosen = np.unique(low.astype(np.int64) << 32 | high, return_index=True)
+        chosen = chosen[low[chosen] != high[chosen]]
+        return first[chosen], second[chosen]
+
+    def _join(self, first: Indices, second: Indices) -> None:
+        """Join the groups of these pairs, which are known to be copies."""
+        random = np.random.default_rng(0)
+        for _ in range(_JOINING_ROUNDS):
+            first, second = self._apart(first, second)
+            if not len(first):
+                return
+            # In one round a group either follows one other or is followed, never both.
+            rank = random.permutation(len(self._leader))
+            one, other = self._leader[first], self._leader[second]
+            swap = rank[one] < rank[other]
+            follower, head = np.where(swap, other, one), np.where(swap, one, other)
+            ready = np.flatnonzero(~np.isin(head, follower))
+            tried = ready[np.unique(follower[ready], return_index=True)[1]]
+            alike = (one == first)[tried] & (other == second)[tried]
+            unproven = tried[~alike]
+            alike[~alike] = self._comparer.copies(
+                self._files[one[unproven]], self._files[other[unproven]], _LEADER_SLACK
+            )
+            self._follow(follower[tried[alike]], head[tried[alike]])
+            first, second = np.delete(first, tried), np.delete(second, tried)
+
+    def _follow(self, followers: Indices, heads: Indices) -> None:
+        self._leader[followers] = heads
+        self._leader = self._leader[self._leader]

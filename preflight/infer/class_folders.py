@@ -1,0 +1,118 @@
+"""Which folders of a tree are classes, and what ImageFolder and Keras would trip on there."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+
+from preflight.infer.mask_folders import Lister
+from preflight.model.vocabulary import (
+    is_like_pictures,
+    is_split_folder,
+    names_image,
+    split_of,
+    without_split,
+)
+from preflight.model.wording import counted, quoted
+from preflight.storage.listing import Listing, Trail
+
+
+def class_names(folders: Collection[Trail], root_name: str) -> dict[Trail, str]:
+    """For each folder of pictures, its name if it is a class and otherwise nothing."""
+    names = {folder: folder[-1] if folder else root_name for folder in folders}
+    distinct = set(names.values())
+    if len(names) == 1 or (len(distinct) == 1 and is_like_pictures(distinct.pop())):
+        return dict.fromkeys(names, "")
+    named_as_splits = _split_folders(folders)
+    for siblings in _families(folders).values():
+        splits = [folder for folder in siblings if folder in named_as_splits]
+        is_in_a_split = any(siblings[0][:end] in named_as_splits for end in range(len(siblings[0])))
+        # Beside bus/ and car/, train/ holds trains.
+        is_class = len(splits) == 1 and len(siblings) > (1 if is_in_a_split else 2)
+        if not (is_class and splits[0][-1].lower() in ("train", "trains")):
+            names.update(dict.fromkeys(splits, ""))
+    if () in names and is_split_folder(root_name):
+        names[()] = ""
+    return names
+
+
+def folder_splits(folders: Collection[Trail], classes: Mapping[Trail, str]) -> dict[Trail, str]:
+    """For each folder, the innermost split on the way to it, or nothing."""
+    named = _split_folders(folders)
+    splits = {}
+    for folder in folders:
+        depth = len(folder) - 1 if classes.get(folder) else len(folder)
+        on_the_way = (folder[:end] for end in range(depth, 0, -1))
+        splits[folder] = next((named[each] for each in on_the_way if each in named), "")
+    return splits
+
+
+def _split_folders(folders: Collection[Trail]) -> dict[Trail, str]:
+    """Those on the way to these folders that are splits. `valid` keeps its own spelling."""
+    on_the_way = {folder[:end] for folder in folders for end in range(1, len(folder) + 1)}
+    kinds = {folder: split_of(folder[-1]) for folder in on_the_way if split_of(folder[-1])}
+    # A name such as seg_train is a split only beside a twin such as seg_test.
+    twins = defaultdict(set)
+    for folder, kind in kinds.items():
+        twins[folder[:-1], without_split(folder[-1])].add(kind)
+    splits = {}
+    for folder, kind in kinds.items():
+        name = folder[-1]
+        if is_split_folder(name) or len(twins[folder[:-1], without_split(name)]) > 1:
+            splits[folder] = kind if without_split(name) else name
+    return splits
+
+
+def _families(folders: Collection[Trail]) -> dict[Trail, list[Trail]]:
+    families = defaultdict(list)
+    for folder in filter(None, folders):
+        families[folder[:-1]].append(folder)
+    return families
+
+
+def find_strays(
+    classes: Mapping[Trail, str],
+    listings: Mapping[Trail, Listing],
+    accounted: Collection[Trail],
+    list_folders: Lister,
+) -> Iterator[tuple[Trail, str]]:
+    """`accounted` has the folders with pictures, masks or a report, and all those above them."""
+    named = [folder for folder, name in classes.items() if name]
+    for parent, members in _families(named).items():
+        # images/ beside depth/ is no tree of classes.
+        if len(members) < 2 or 2 * sum(is_like_pictures(m[-1]) for m in members) >= len(members):
+            continue
+        for name in listings[parent].folders:
+            if (*parent, name) not in accounted:
+                yield (*parent, name), _false_class(name, (*parent, name) in listings)
+        for folder in members:
+            yield from _inside_class(folder, listings[folder], list_folders)
+
+
+def _false_class(name: str, was_entered: bool) -> str:
+    if was_entered and not name.startswith("."):
+        return (
+            "This class folder holds no image. ImageFolder raises FileNotFoundError, and Keras "
+            "counts a class that has no sample."
+        )
+    return (
+        "ImageFolder takes this folder for a class. It raises FileNotFoundError if it finds no "
+        "image there, and otherwise the class numbers shift."
+    )
+
+
+def _inside_class(
+    folder: Trail, listing: Listing, list_folders: Lister
+) -> Iterator[tuple[Trail, str]]:
+    if forks := [name for name in listing.files if name.startswith("._") and names_image(name)]:
+        yield (
+            folder,
+            f"Holds {counted(len(forks), 'metadata file')} of macOS: {quoted(forks)}. ImageFolder "
+            "and Keras take such a file for an image, and raise when they reach it.",
+        )
+    hidden = [(*folder, name) for name in listing.folders if name.startswith(".")]
+    for inner, found in zip(hidden, list_folders(hidden), strict=True):
+        if found and (count := sum(map(names_image, found.files))):
+            images = counted(count, "image")
+            yield (
+                inner,
+                f"ImageFolder and Keras load the {images} in this hidden folder, unchecked.",
+            )

@@ -1,0 +1,136 @@
+"""The boxes and the run lengths in one cell. What does not parse raises ValueError."""
+
+import ast
+import json
+import re
+import warnings
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from preflight.infer.box_names import find_box
+from preflight.model.objects import packed_counts
+
+_BLANKS = frozenset(["", "nan", "na", "n/a", "<na>", "none", "null", "[]", "no_box"])
+_BOX_KEYS = ("bbox", "box", "boxes", "bboxes")
+LABEL_STUDIO_KEY = "rectanglelabels"
+_CLASS_KEYS = (
+    *("label", "labels", "class", "class_name", "category", "category_id", "name"),
+    LABEL_STUDIO_KEY,
+)
+# How numpy and torch print what a DataFrame's cell holds.
+_WRAPPER = re.compile(r"\b(?:np\.\w+|array|tensor)(?=\()|,\s*dtype=[\w.]+")
+_NOT_FINITE = re.compile(r"(?<=[\s,\[(:])(-?(?:nan|inf))(?=\s*[,\])}])")
+_GROUP_END = re.compile(r"[;|\])]")
+_BETWEEN_NUMBERS = re.compile(r"[\s,\[\]()]+")
+_named_box = lru_cache(64)(find_box)
+
+Runs = list[int] | bytes
+
+
+class CellBox(NamedTuple):
+    values: list[float] | None  # None for an entry that is no four numbers.
+    label: str | None = None
+    formats: tuple[str, ...] = ()  # Those that its keys allow.
+
+
+def is_blank(cell: str) -> bool:
+    return len(cell) < 20 and cell.strip().lower() in _BLANKS
+
+
+def parse_number(cell: str, has_decimal_commas: bool) -> float:
+    return float(cell.replace(",", ".") if has_decimal_commas else cell)
+
+
+def _structure(cell: str) -> Any:
+    """JSON, or the literals of Python, of which nothing is run."""
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError):
+        literal = _NOT_FINITE.sub(r"'\1'", _WRAPPER.sub("", cell))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(literal)
+    except (SyntaxError, TypeError, RecursionError, MemoryError) as error:
+        raise ValueError("no literal") from error
+
+
+def _words(text: str) -> list[str]:
+    return list(filter(None, _BETWEEN_NUMBERS.split(text)))
+
+
+def parse_boxes(cell: str) -> list[CellBox]:
+    cell = cell.strip()
+    if is_blank(cell):
+        return []
+    try:
+        value = _structure(cell) if cell[0] in "[({" else None
+    except ValueError:
+        if "{" in cell:
+            raise
+        value = None
+    if value is None:
+        value = list(filter(None, map(_words, _GROUP_END.split(cell))))
+    if isinstance(value, dict):
+        boxes, labels = _pick(value, _BOX_KEYS), _pick(value, _CLASS_KEYS)
+        if not _is_list_of_boxes(boxes):
+            return [_box(value)]
+        if isinstance(labels, list) and len(labels) == len(boxes):
+            return [_box(box, label) for box, label in zip(boxes, labels, strict=True)]
+        value = boxes
+    return list(map(_box, value if _is_list_of_boxes(value) else [value]))
+
+
+def _is_list_of_boxes(value: Any) -> bool:
+    return isinstance(value, list | tuple) and (
+        not value or isinstance(value[0], list | tuple | dict)
+    )
+
+
+def _pick(entry: dict[Any, Any], keys: tuple[str, ...]) -> Any:
+    return next((entry[key] for key in keys if key in entry), None)
+
+
+def _box(entry: Any, label: Any = None) -> CellBox:
+    formats: tuple[str, ...] = ()
+    in_percent = isinstance(entry, dict) and LABEL_STUDIO_KEY in entry
+    if isinstance(entry, dict):
+        label, inner = _pick(entry, _CLASS_KEYS), _pick(entry, _BOX_KEYS)
+        label = next(iter(label), None) if isinstance(label, list) else label
+        entry = entry if inner is None else inner
+    if isinstance(entry, dict) and (named := _named_box(tuple(map(str, entry)))):
+        held = list(entry.values())
+        entry, formats = [held[position] for position in named.positions], named.formats
+    try:
+        is_four = isinstance(entry, list | tuple) and len(entry) == 4
+        values = list(map(float, entry)) if is_four else None
+    except (TypeError, ValueError, OverflowError):
+        values = None
+    if values and in_percent:
+        values, formats = [value / 100 for value in values], ("xywh",)
+    return CellBox(values, None if label is None else str(label), formats)
+
+
+def is_packed(cell: str) -> bool:
+    """Whether it is COCO's: a mapping with `counts`, or a packed string."""
+    cell = cell.strip()
+    if "counts" in cell and "{" in cell[:2]:
+        return True
+    return not is_blank(cell) and re.fullmatch(r"(?=.*[^\d\[\]])[0-o]+", cell) is not None
+
+
+def parse_runs(cell: str, coco: bool) -> list[Runs]:
+    """The numbers, or the packed text, of each mask in the cell."""
+    cell = cell.strip()
+    if is_blank(cell) or cell in ("-1", "-1.0"):
+        return []
+    if not coco or not (is_packed(cell) or cell.isdecimal()):
+        return [list(map(int, _words(cell)))]
+    if "{" not in cell:
+        return [packed_counts(cell)]
+    value = _structure(cell)
+    try:
+        found = [mask["counts"] for mask in (value if isinstance(value, list) else [value])]
+        found = [each.decode() if isinstance(each, bytes) else each for each in found]
+        return [packed_counts(c) if isinstance(c, str) else list(map(int, c)) for c in found]
+    except (TypeError, KeyError, OverflowError) as error:
+        raise ValueError("no counts") from error

@@ -1,0 +1,178 @@
+"""Which columns of a table hold boxes and run-length masks."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.infer.box_names import find_box, plain_name
+from preflight.infer.object_cells import (
+    LABEL_STUDIO_KEY,
+    is_blank,
+    is_packed,
+    parse_boxes,
+    parse_number,
+    parse_runs,
+)
+from preflight.model.dataset import Dataset, column_index
+from preflight.model.issues import Issue
+from preflight.model.majority import mostly
+from preflight.model.settings import Settings
+from preflight.model.stores import UNREAD_LABELS
+from preflight.model.wording import quoted, shorten
+from preflight.readers.tables.cells import numbered_columns
+
+_BOX_CELL = re.compile(r".*(?:box|boxes|boxesstring)(?:xyxy|xywh|cxcywh)?n?")
+_PERHAPS_BOX_CELL = ("annotation", "annotations", "objects")
+_RUN_CELL = re.compile(r"(?:mask)?rles?(?:mask|counts)?|.+[_ ]rle|encodedpixels")
+_PERHAPS_RUN_CELL = ("segmentation", "encoding", "annotation", "mask", "counts")
+_ANNOTATION_NAME = re.compile(r"b?box(?:es)?|xmin|xcenter|encodedpixels|rle|polygons?")
+_CELLS_TRIED = 200
+_RETINANET = (1, 2, 3, 4)  # keras-retinanet has no header: path,x1,y1,x2,y2,class.
+
+
+class ObjectColumns(NamedTuple):
+    boxes: tuple[int, ...] = ()  # None, one or four.
+    box_formats: tuple[str, ...] = ()  # Those that the names allow; empty if they say nothing.
+    surely_boxes: bool = True
+    runs: int | None = None
+    label: int | None = None  # Where the layout settles it.
+
+
+def find_object_columns(
+    dataset: Dataset, settings: Settings, path_columns: Collection[int]
+) -> ObjectColumns:
+    free = {i: name for i, name in enumerate(dataset.columns) if i not in path_columns}
+    found = _named_boxes(dataset, settings.boxes) if settings.boxes else _infer_boxes(dataset, free)
+    runs = dataset.find_column(settings.rle) if settings.rle else _infer_runs(dataset, free)
+    if settings.box_format and not found.boxes:
+        raise PreflightError(
+            f"--box-format is about a table's boxes, but {dataset.name} has no column of them. "
+            "Name the columns with --boxes."
+        )
+    if settings.rle_format and runs is None:
+        raise PreflightError(
+            f"--rle-format is about a table's run lengths, but {dataset.name} has no column of "
+            "them. Name the column with --rle."
+        )
+    if not found.boxes and runs is None:
+        dataset.issues += _unread_columns(dataset, free)
+    return found._replace(
+        surely_boxes=found.surely_boxes or bool(settings.box_format),
+        runs=runs,
+        label=5 if found.boxes == _RETINANET and _is_retinanet(dataset, free) else None,
+    )
+
+
+def _is_retinanet(dataset: Dataset, free: dict[int, str]) -> bool:
+    return dataset.columns == numbered_columns(6) and 0 not in free
+
+
+def _unread_columns(dataset: Dataset, free: dict[int, str]) -> Iterator[Issue]:
+    for index, name in free.items():
+        named = _ANNOTATION_NAME.fullmatch(plain_name(name))
+        # One number under `box` counts boxes, or numbers them.
+        numbers = re.compile(r"\d" if plain_name(name).startswith("x") else r"\d[^\d.]+\d")
+        if named and mostly(map(bool, map(numbers.search, filled_cells(dataset, index)))):
+            yield Issue(
+                UNREAD_LABELS,
+                f"The column {quoted([name])} was not understood as boxes or run lengths, so "
+                "nothing checks it. If it holds them, name it with --boxes or --rle.",
+                os.path.basename(dataset.name),
+            )
+            return
+
+
+def _named_boxes(dataset: Dataset, typed: str) -> ObjectColumns:
+    names = [typed] if column_index(dataset.columns, typed) is not None else typed.split(",")
+    if len(names) not in (1, 4):
+        raise PreflightError(
+            "--boxes takes four columns, or one that holds a box or a list of boxes, "
+            f"not '{shorten(typed)}'."
+        )
+    indices = tuple(map(dataset.find_column, names))
+    if named := find_box([dataset.columns[index] for index in indices]):
+        return ObjectColumns(tuple(indices[at] for at in named.positions), named.formats)
+    return ObjectColumns(indices)
+
+
+def _infer_boxes(dataset: Dataset, free: dict[int, str]) -> ObjectColumns:
+    is_number = partial(_is_number, dataset)
+    if named := find_box(list(free.values())):
+        indices = tuple(list(free)[position] for position in named.positions)
+        if all(_mostly(dataset, index, is_number, if_blank=True) for index in indices):
+            return ObjectColumns(indices, named.formats, named.surely)
+    for index, name in free.items():
+        surely = bool(_BOX_CELL.fullmatch(plain_name(name)))
+        if (surely or plain_name(name) in _PERHAPS_BOX_CELL) and _mostly(dataset, index, _is_boxes):
+            formats = re.findall("xyxy|cxcywh|xywh", plain_name(name))
+            return ObjectColumns((index,), tuple(formats[:1]))
+        if name == "label" and _mostly(dataset, index, lambda cell: LABEL_STUDIO_KEY in cell):
+            return ObjectColumns((index,))
+    if _is_retinanet(dataset, free) and all(_mostly(dataset, i, is_number) for i in _RETINANET):
+        return ObjectColumns(_RETINANET, surely_boxes=False)
+    return ObjectColumns()
+
+
+def _infer_runs(dataset: Dataset, free: dict[int, str]) -> int | None:
+    for index, name in free.items():
+        surely = any(map(_RUN_CELL.fullmatch, (name.strip().lower(), plain_name(name))))
+        if surely or plain_name(name) in _PERHAPS_RUN_CELL:
+            test = _is_runs if surely else _is_surely_runs
+            if _mostly(dataset, index, test, if_blank=surely):
+                return index
+    return None
+
+
+def filled_cells(dataset: Dataset, index: int) -> Iterator[str]:
+    cells = (record[index] for record in dataset.cells(np.arange(len(dataset))))
+    filled = (cell for cell in cells if not is_blank(cell) and cell.strip() != "-1")
+    return islice(filled, _CELLS_TRIED)
+
+
+def _mostly(
+    dataset: Dataset, index: int, test: Callable[[str], bool], if_blank: bool = False
+) -> bool:
+    def passes(cell: str) -> bool:
+        try:
+            return test(cell)
+        except ValueError:
+            return False
+
+    verdicts = list(map(passes, filled_cells(dataset, index)))
+    return mostly(verdicts) if verdicts else if_blank
+
+
+def _is_number(dataset: Dataset, cell: str) -> bool:
+    return isinstance(parse_number(cell, dataset.has_decimal_commas), float)
+
+
+def _is_boxes(cell: str) -> bool:
+    return all(box.values for box in parse_boxes(cell))
+
+
+def _is_runs(cell: str) -> bool:
+    return all(len(runs) > 1 for runs in parse_runs(cell, is_packed(cell)))
+
+
+def _is_surely_runs(cell: str) -> bool:
+    """Under a name such as `segmentation`, a word is no packed string and a list is a polygon."""
+    if is_packed(cell):
+        return ("{" in cell or not cell.replace("_", "").isalnum()) and _is_runs(cell)
+    return "," not in cell and "[" not in cell and len(parse_runs(cell, False)[0]) > 3
+
+
+def spell_columns(dataset: Dataset, indices: tuple[int, ...]) -> str:
+    """As --boxes and --rle take them. A name that would not lead back is given by position."""
+    names = {index: dataset.columns[index].strip() for index in indices}
+    return ",".join(
+        name
+        if name and "," not in name and column_index(dataset.columns, name) == index
+        else f"col{index + 1}"
+        for index, name in names.items()
+    )

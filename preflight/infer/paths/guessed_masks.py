@@ -1,0 +1,99 @@
+"""Masks that no column and no flag names, in a folder beside the images."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from preflight.infer.mask_folders import MaskFolders, find_mask_folders, split_store
+from preflight.infer.paths.excerpt import PROBED_ROWS, Excerpt
+from preflight.infer.paths.placement import Placement
+from preflight.infer.paths.search import Search
+from preflight.infer.paths.templates import STEM, Field, Template
+from preflight.model.vocabulary import only_says_pictures
+from preflight.readers.image_folder import ImageFolder
+from preflight.storage.listing import Listing, Trail
+from preflight.storage.locations import INSIDE, is_url
+
+_RELATED_COLUMNS = 50
+
+
+def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -> Placement | None:
+    """Their placement, unless another role has those files."""
+    dataset = search.excerpt.dataset
+    if dataset.image:  # Its format says what belongs to a row.
+        return None
+    # The whole excerpt is not worth reading for a set without masks.
+    few = Search(Excerpt(dataset, 2 * PROBED_ROWS), search.tree)
+    rows = few.excerpt.probed_rows(image.column, 2 * PROBED_ROWS)
+    folders = _find(few, few.paths(image, rows))
+    if not folders:
+        return None
+    masks = replace(image, masks=folders)
+    paths = few.paths(masks, rows)
+    if not any(paths) or any(set(paths) & set(few.paths(each, rows)) - {""} for each in others):
+        return None
+    dataset.issues.extend(each for each in folders.unread() if each not in dataset.issues)
+    if template := _template(few.excerpt, image, rows, paths):
+        plain = Placement(template, image.column)
+        every = search.excerpt.probed_rows(image.column, len(dataset))
+        if search.paths(plain, every) == search.paths(masks, every):
+            return plain
+    return masks
+
+
+def _find(search: Search, paths: list[str]) -> MaskFolders | None:
+    if isinstance(dataset := search.excerpt.dataset, ImageFolder):
+        return dataset.masks  # Its reader had to know, since masks are no rows.
+    root = search.tree.root
+    paths = [path for path in paths if path and not is_url(path)]
+    store = split_store(paths[0])[0] if paths else ""
+    if not paths:
+        return None
+    images: defaultdict[Trail, list[str]] = defaultdict(list)
+    for path in dict.fromkeys(paths):
+        *folder, name = split_store(path)[1].split("/")
+        images[tuple(folder)].append(name)
+
+    top = tuple(root.replace("\\", "/").rstrip("/").split("/"))
+    # Absolute paths into the root must not lead further out of it than relative ones.
+    is_fenced = any(each[: len(top)] == top for each in images) and not only_says_pictures(top[-1])
+
+    def list_folders(folders: list[Trail]) -> list[Listing | None]:
+        places = [(store, *folder) if store else folder for folder in folders]
+        listings = search.tree.listings(places)
+        return [
+            None if is_fenced and p and top[: len(p)] == p != top else listings[p] for p in places
+        ]
+
+    is_plain = not (store or INSIDE in root or is_url(root) or posixpath.isabs(paths[0]))
+    return find_mask_folders(images, list_folders, top[-1] if is_plain else "")
+
+
+def _template(
+    excerpt: Excerpt, image: Placement, rows: list[int], paths: list[str]
+) -> Template | None:
+    """Read all the paths from the left, taking a column wherever each goes on with its cell."""
+    own = [part for part in image.template.parts if isinstance(part, Field)]
+    columns = dict.fromkeys([image.column, *range(min(len(excerpt.columns), _RELATED_COLUMNS))])
+    fields = [*own, *(Field(column, each) for column in columns for each in ((), (STEM,)))]
+    cells = excerpt.cells({field.column for field in fields}, rows)
+    texts = {
+        field: values
+        for field in fields
+        if all(values := field.apply(cells[field.column]))
+        and (len(set(values)) > 1 or field.column == image.column)
+    }
+    parts: list[str | Field] = []
+    while any(paths):
+        fitting = (field for field in texts if all(map(str.startswith, paths, texts[field])))
+        if field := max(fitting, key=lambda field: sum(map(len, texts[field])), default=None):
+            parts.append(field)
+            paths = list(map(str.removeprefix, paths, texts[field]))
+        elif len({path[:1] for path in paths}) == 1 and paths[0][0] != "*":
+            parts.append(paths[0][0])
+            paths = [path[1:] for path in paths]
+        else:
+            return None
+    template = Template.joining(parts)
+    return template if image.column in template.columns else None

@@ -1,0 +1,283 @@
+"""Decide which columns name a row's files, and in which roles."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from preflight.errors import PreflightError
+from preflight.infer.paths.guessed_masks import guess_masks
+from preflight.infer.paths.placement import Placement
+from preflight.infer.paths.ranking import Candidate
+from preflight.infer.paths.search import Search
+from preflight.infer.paths.templates import Template
+from preflight.model.majority import mostly
+from preflight.model.samples import RoleKind
+from preflight.model.vocabulary import id_likelihood, is_like_masks, telling_words
+from preflight.model.wording import shorten
+from preflight.storage.locations import join
+from preflight.storage.series import looks_like_slices
+
+KINDS: tuple[RoleKind, ...] = ("image", "mask", "target")
+
+_MAX_ID_COLUMNS = 8
+_MAX_PATH_COLUMNS = 64
+_SHOWN_CANDIDATES = 12
+_FEW_CLASSES = 2
+_NUMBERS = re.compile(r"[-+0-9.,;e()\[\] ]+")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A role that the user named, by a template or by the index of a column."""
+
+    kind: RoleKind
+    given: Template | int
+
+
+@dataclass(frozen=True)
+class Choice:
+    kind: RoleKind
+    placement: Placement
+    inferred: bool = False
+    optional: bool = False
+    guessed: bool = False
+
+
+class NotFound(Exception):
+    """No file under this root; another root may have them."""
+
+    def __init__(self, request: Request | None) -> None:
+        super().__init__(request)
+        self.request = request  # None if it was the image to infer.
+
+
+def choose(search: Search, requests: Sequence[Request]) -> list[Choice]:
+    """Every role's placement: images first, then masks, then targets."""
+    settled = {
+        index: Placement(request.given, request.given.columns[0])
+        for index, request in enumerate(requests)
+        if isinstance(request.given, Template)
+    }
+    inferred: list[Choice] = []
+    if not any(request.kind == "image" for request in requests):
+        inferred = _infer(search, list(settled.values()), requests)
+    for index, request in enumerate(requests):
+        if isinstance(request.given, int):
+            taken = [*settled.values(), *(choice.placement for choice in inferred)]
+            placed = [Choice(requests[at].kind, settled[at]) for at in sorted(settled)] + inferred
+            settled[index] = _guess_again(search, request, placed) or _place_column(
+                search, request, request.given, taken
+            )
+    named = [Choice(request.kind, settled[index]) for index, request in enumerate(requests)]
+    choices = [*named, *inferred]
+    if not any(choice.kind == "mask" for choice in choices) and (masks := _guess(search, choices)):
+        choices.append(Choice("mask", masks, inferred=True, guessed=True))
+    return sorted(choices, key=lambda choice: KINDS.index(choice.kind))
+
+
+def _guess(search: Search, choices: Sequence[Choice]) -> Placement | None:
+    image = next((choice.placement for choice in choices if choice.kind == "image"), None)
+    return image and guess_masks(search, image, [choice.placement for choice in choices])
+
+
+def _guess_again(search: Search, request: Request, choices: Sequence[Choice]) -> Placement | None:
+    """Where no template can say a guess, the printed flag is --mask with the image's column."""
+    is_images = any(each.placement.column == request.given for each in choices)
+    if request.kind != "mask" or not is_images:
+        return None
+    # A target may be the same files, and is placed before the mask only if it is a template.
+    masks = _guess(search, choices) or _guess(search, [c for c in choices if c.kind != "target"])
+    return masks if masks and not masks.is_template else None
+
+
+def likely_columns(search: Search) -> list[int]:
+    """The columns that may name local files, the likeliest first."""
+    excerpt = search.excerpt
+    names = excerpt.dataset.columns
+
+    def likelihood(column: int) -> tuple[bool, int]:
+        return excerpt.holds_image_names(column), id_likelihood(names[column])
+
+    usable = (each for each in range(len(names)) if excerpt.filled(each))
+    local = (column for column in usable if not excerpt.holds_urls(column))
+    return sorted(local, key=likelihood, reverse=True)
+
+
+def _place_column(
+    search: Search, request: Request, column: int, taken: list[Placement]
+) -> Placement:
+    excerpt = search.excerpt
+    if excerpt.holds_urls(column):
+        return Placement.as_written(column)
+    if not _holds_classes(search, column):
+        candidates = search.best(column, request.kind, taken)
+        if candidates:
+            return _only(search, candidates, request.kind)
+    # Masks that are all absent are findings, since the images may still be checked.
+    if request.kind != "image" and excerpt.holds_image_names(column):
+        return Placement.as_written(column)
+    raise NotFound(request)
+
+
+def _holds_classes(search: Search, column: int) -> bool:
+    """The classes 0 and 1 would otherwise seem to name the files 0.png and 1.png."""
+    excerpt = search.excerpt
+    if id_likelihood(excerpt.dataset.columns[column]) or excerpt.holds_image_names(column):
+        return False
+    return excerpt.repeats(column) and not excerpt.holds_folders(column)
+
+
+def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
+    """Whatever its name: a few values that repeat, while another column tells the rows apart."""
+    excerpt = search.excerpt
+    names, cells = excerpt.dataset.columns, excerpt.filled(column)
+    values, likelihood = set(cells), id_likelihood(names[column])
+    if likelihood == 3 or 2 * len(values) > len(cells) or excerpt.holds_folders(column):
+        return False
+    are_codes = all(value.isdecimal() and int(value[:9]) <= len(values) for value in values)
+    if are_codes and likelihood < 2 and len(values) <= _FEW_CLASSES:
+        return True
+
+    def identifies(rival: int) -> bool:
+        own = excerpt.filled(rival)
+        if len(set(own)) < 2 * len(values):
+            return False
+        # In a table of boxes, the rows' own numbers and their coordinates name no picture.
+        is_text = mostly(not _NUMBERS.fullmatch(cell) for cell in own)
+        rank = id_likelihood(names[rival])
+        return rank == 3 or (is_text and rank >= likelihood) or (are_codes and rank == 2)
+
+    return any(map(identifies, rivals))
+
+
+def _infer(search: Search, taken: list[Placement], requests: Sequence[Request]) -> list[Choice]:
+    excerpt = search.excerpt
+    named = {request.given for request in requests if isinstance(request.given, int)}
+    likely = likely_columns(search)
+    of_paths = [each for each in likely if excerpt.holds_image_names(each)]
+    of_ids = [each for each in likely if each not in of_paths and not _holds_classes(search, each)]
+    of_ids = [each for each in of_ids if not _seems_labels(search, each, of_ids[:_MAX_ID_COLUMNS])]
+    # Columns with folders come first: a column of bare names often only repeats one of them.
+    free = [column for column in of_paths if column not in named][:_MAX_PATH_COLUMNS]
+    free.sort(key=lambda column: (not excerpt.holds_folders(column), column))
+    of_masks = [each for each in free if is_like_masks(excerpt.dataset.columns[each])]
+    images = _place_all(search, [each for each in free if each not in of_masks], "image", taken)
+    if not images:
+        # Where a column plainly names the images, a column of numbers must not stand in for it.
+        least = 2 if len(free) > len(of_masks) else 0
+        names = excerpt.dataset.columns
+        of_ids = [each for each in of_ids if id_likelihood(names[each]) >= least]
+        images = _place_ids(search, [each for each in of_ids if each not in named], taken)
+    if not images:  # The user's mask column, or one named like it, may name the image too.
+        for column in [*sorted(named & set(likely)), *of_masks]:
+            images = images or _place_all(search, [column], "image", taken)
+    if not images:
+        raise NotFound(None)
+    masks = _place_all(search, of_masks, "mask", [*taken, *images])
+    first, *further = sorted(images, key=lambda placement: placement.column)
+    return [
+        Choice("image", first, inferred=True),
+        *(Choice("image", each, inferred=True, optional=True) for each in further),
+        *(Choice("mask", each, inferred=True, optional=True) for each in masks),
+    ]
+
+
+def _place_all(
+    search: Search, columns: list[int], kind: RoleKind, taken: list[Placement]
+) -> list[Placement]:
+    """Every one of these columns that names files which no other role has."""
+    placed: list[Placement] = []
+    for column in columns:
+        if any(_only_repeats(search, column, other) for other in placed):
+            continue
+        others = [*taken, *placed]
+        candidates = search.best(column, kind, [])
+        fresh = search.untaken(candidates, others)
+        if candidates and not fresh and kind == "image" and not placed:
+            # As with `--mask masks/{name}` and the column `name`, the image may be a namesake.
+            fresh = search.best(column, kind, others)
+        if fresh:
+            placed.append(_only(search, fresh, kind))
+        elif kind == "mask" and not candidates:  # Training would stop at the first of them.
+            placed.append(Placement.as_written(column))
+    return placed
+
+
+def _only_repeats(search: Search, column: int, other: Placement) -> bool:
+    """Whether it is the `filename` beside a `path`, and not the `left` beside a `right`."""
+    excerpt = search.excerpt
+    if any(telling_words(excerpt.dataset.columns[each]) for each in (column, other.column)):
+        return False
+    names = (posixpath.basename(cell) for cell in excerpt.columns[other.column])
+    is_same = map(str.__eq__, names, excerpt.columns[column])
+    return excerpt.holds_folders(other.column) and mostly(is_same)
+
+
+def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> list[Placement]:
+    """The one column of ids that identifies the picture. Numbers of any kind can seem to."""
+    names = search.excerpt.dataset.columns
+    found: list[Candidate] = []
+    for likelihood in (3, 2, 1, 0):
+        peers = [column for column in columns if id_likelihood(names[column]) == likelihood]
+        rivals = [
+            candidate
+            for column in peers[:_MAX_ID_COLUMNS]
+            for candidate in search.best(column, "image", taken)
+        ]
+        most = max((each.files for each in rivals), default=0)
+        # A less likely column must find far more than chance would give it.
+        if most > 10 * max((each.files for each in found), default=0):
+            found = [each for each in rivals if 2 * each.files > most]
+        if any(each.share > 0.5 for each in found) or (found and likelihood == 1):
+            break
+    # Without telling names, ids differ from classes in that they do not repeat.
+    unique = [each for each in found if not search.excerpt.repeats(each.placement.column)]
+    if any(each.files == max(other.files for other in found) for each in unique):
+        found = unique
+    distinct: list[Candidate] = []
+    for candidate in sorted(found, key=lambda each: (each.fit, -each.files)):
+        is_rival = not distinct or candidate.fit == distinct[0].fit
+        if is_rival and not search.is_taken(candidate, [each.placement for each in distinct]):
+            distinct.append(candidate)
+    return [_only(search, distinct, "image")] if distinct else []
+
+
+def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placement:
+    if len(candidates) == 1:
+        return candidates[0].placement
+    flags = sorted(f"--{kind} {_spell_apart(search, each.placement)}" for each in candidates)
+    shown = "".join(f"\n  {flag}" for flag in flags[:_SHOWN_CANDIDATES])
+    more = len(flags) - _SHOWN_CANDIDATES
+    raise PreflightError(
+        f"Several sets of files fit the rows of {search.excerpt.dataset.name}. Choose one or, if "
+        f"each row has several files, give them all (as --image, --mask or --target):{shown}"
+        + (f"\n  and {more} more" if more > 0 else "")
+        + _series_hint(search, candidates, kind)
+    )
+
+
+def _series_hint(search: Search, candidates: list[Candidate], kind: RoleKind) -> str:
+    """Slices that are numbered alike in each row's folder tie with each other."""
+    columns = search.excerpt.dataset.columns
+    parts = [each.placement.spell(columns).rpartition("/") for each in candidates]
+    folders = {folder for folder, _, _ in parts}
+    if len(folders) > 1 or "{" not in parts[0][0] or not looks_like_slices(p[2] for p in parts):
+        return ""
+    return f"\nIf they are the slices of one scan: --{kind} {_quote(folders.pop())}"
+
+
+def _spell_apart(search: Search, placement: Placement) -> str:
+    """Arguments that choose this one of several placements, which a bare column would not."""
+    argument = placement.spell(search.excerpt.dataset.columns)
+    start = placement.template.parts[0]
+    if not placement.is_template and isinstance(start, str) and "/" in start:
+        folders = placement.homes.values() or [start.rpartition("/")[0]]
+        root = join(search.tree.root, posixpath.commonpath(list(set(folders))))
+        return f"{_quote(argument)} --root {_quote(root)}"
+    return _quote(argument)
+
+
+def _quote(argument: str) -> str:
+    return shlex.quote(shorten(argument, 300))

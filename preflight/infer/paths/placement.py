@@ -1,0 +1,80 @@
+"""The rule that gives each row's file for one role."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from preflight.infer.mask_folders import MaskFolders
+from preflight.infer.paths.templates import Cells, Field, Template, pad, spell_column, tidy
+
+Exist = Callable[[Sequence[str]], list[bool]]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A template, and what inference found that no template can say."""
+
+    template: Template
+    column: int  # The one that identifies the file.
+    dropped: str = ""  # Leading folders of the cells that are not on disk.
+    extensions: tuple[str, ...] = ()  # The template's own, then the others that some files have.
+    homes: Mapping[str, str] = field(default_factory=dict, compare=False)  # Folder by file name.
+    width: int = 0  # To which the column's numbers are padded with zeros on disk.
+    masks: MaskFolders | None = None  # The files meant are the masks of the template's files.
+
+    @classmethod
+    def as_written(cls, column: int) -> Placement:
+        return cls(Template((Field(column),)), column)
+
+    @property
+    def is_template(self) -> bool:
+        is_more = self.dropped or self.homes or self.width or self.masks
+        return not is_more and len(self.extensions) <= 1
+
+    def spell(self, columns: Sequence[str]) -> str:
+        """An argument that gives this placement. A bare column is inferred again, to this end."""
+        if self.is_template:
+            return self.template.spell(columns)
+        return spell_column(self.column, columns)
+
+    def paths(self, cells: Cells, exist: Exist) -> list[str]:
+        """A row whose file is absent gets the path that most files' pattern gives it."""
+        if self.width:
+            cells = {**cells, self.column: pad(cells[self.column], self.width)}
+        paths = self._fill(cells)
+        if self.homes:
+            paths = [path and self._at_home(path) for path in paths]
+        elif len(self.extensions) > 1:
+            self._try_other_extensions(paths, exist)
+        return list(map(self.masks.mask_of, paths)) if self.masks else paths
+
+    def _fill(self, cells: Cells) -> list[str]:
+        if not self.dropped:
+            return tidy(self.template.fill(cells))
+        written = tidy(list(cells[self.column]))
+        rests = [cell.removeprefix(self.dropped) for cell in written]
+        paths = tidy(self.template.fill({**cells, self.column: rests}))
+        rows = zip(written, rests, paths, strict=True)
+        return [cell if cell == rest else path for cell, rest, path in rows]
+
+    def _at_home(self, path: str) -> str:
+        name = path.rpartition("/")[2]
+        for extension in self.extensions or ("",):
+            other = self._swap(name, extension) if extension else name
+            if other in self.homes:
+                return f"{self.homes[other]}/{other}"
+        return path
+
+    def _try_other_extensions(self, paths: list[str], exist: Exist) -> None:
+        absent = [row for row, path in enumerate(paths) if path]
+        for extension in self.extensions:
+            tried = [self._swap(paths[row], extension) for row in absent]
+            outcomes = list(zip(absent, tried, exist(tried), strict=True))
+            absent = [row for row, _, found in outcomes if not found]
+            for row, path, found in outcomes:
+                if found:
+                    paths[row] = path
+
+    def _swap(self, path: str, extension: str) -> str:
+        return path.removesuffix(self.extensions[0]) + extension

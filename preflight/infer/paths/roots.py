@@ -1,0 +1,85 @@
+"""The folders that relative paths may start from."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from preflight.errors import PreflightError, did_you_mean
+from preflight.infer.paths.excerpt import Excerpt
+from preflight.infer.paths.templates import Field, Template, tidy
+from preflight.infer.paths.tree import Tree
+from preflight.model.dataset import Dataset
+from preflight.model.wording import shorten
+from preflight.storage.locations import inside, is_url, parent
+from preflight.storage.storage import Storage
+from preflight.storage.system_paths import absolute
+
+# A manifest in a folder of such a name has its images beside that folder.
+_LIST_FOLDER = re.compile(
+    r"/(?:annotation|label|list|split|fold|meta|metadata|manifest|csv)s?$|/imagesets(?:/[^/]+)?$",
+    re.IGNORECASE,
+)
+
+
+def given_root(root: str, storage: Storage) -> str:
+    if is_url(root):
+        return root
+    location = absolute(os.path.expanduser(root))
+    name = os.path.basename(location)
+    # Smaller, as a rule, than the root's own listing.
+    above = storage.list_folder(parent(location))
+    if (above and name in above.folders) or storage.list_folder(location) is not None:
+        return location
+    if storage.members(location) is not None:
+        return inside(location)
+    hint = did_you_mean(shorten(name), above.folders[:5000] if above else [])
+    raise PreflightError(
+        f"The root {shorten(root, 300)} is not a folder.{hint} "
+        "Give --root the folder that the manifest's paths start from."
+    )
+
+
+def default_roots(dataset: Dataset) -> list[str]:
+    """The manifest's folder, then the current one."""
+    if dataset.location is None:
+        return [os.getcwd()]
+    if dataset.root:
+        return [dataset.root]
+    return list(dict.fromkeys([parent(dataset.location), os.getcwd()]))
+
+
+def order_roots(trees: list[Tree], excerpt: Excerpt, templates: Sequence[Template]) -> list[Tree]:
+    """The root under which more files exist comes first. Without templates, paths in cells tell."""
+    if len(trees) == 1:
+        return trees
+    templates = templates or [
+        Template((Field(column),))
+        for column in range(len(excerpt.columns))
+        if excerpt.holds_folders(column) and excerpt.holds_image_names(column)
+    ]
+    paths = [
+        path
+        for template in templates
+        for path in tidy(
+            template.fill(excerpt.cells(template.columns, excerpt.probed_rows(template.columns[0])))
+        )
+    ]
+    first, second = trees
+    found = sum(first.exist(paths))
+    return trees if 2 * found > len(paths) or found >= sum(second.exist(paths)) else trees[::-1]
+
+
+def trees_to_search(ordered: list[Tree], dataset: Dataset, storage: Storage) -> list[Tree]:
+    """Where inference looks when the user gave no root."""
+    if dataset.location is None or dataset.root:
+        return ordered
+    home = parent(dataset.location)
+    trees = [
+        tree if tree.root == home else Tree(storage, tree.root, is_fallback=True)
+        for tree in ordered
+    ]
+    if list_folder := _LIST_FOLDER.search(home.replace("\\", "/")):
+        trees.append(Tree(storage, home, ("..",) * list_folder[0].count("/"), is_fallback=True))
+    # A download that was never unpacked. Last, so that it never ties with an unpacked copy.
+    trees.append(Tree(storage, home, enters_zips=True))
+    return trees

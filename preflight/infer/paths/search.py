@@ -1,0 +1,184 @@
+"""Find where one column's files are under one root."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+
+from preflight.infer.paths.clues import Clue, Clues, Fit, is_absolute
+from preflight.infer.paths.excerpt import Excerpt
+from preflight.infer.paths.placement import Placement
+from preflight.infer.paths.ranking import (
+    Candidate,
+    best_of,
+    drop_special_cases,
+    merge_extensions,
+)
+from preflight.infer.paths.scattered import find_homes
+from preflight.infer.paths.templates import Field, Template
+from preflight.infer.paths.tree import Tree
+from preflight.model.majority import mostly
+from preflight.model.samples import RoleKind
+
+_WITNESSES = 100
+_MAX_GUESSES = 24
+_TELLING_LENGTH = 8
+
+
+class Search:
+    def __init__(self, excerpt: Excerpt, tree: Tree) -> None:
+        self.excerpt = excerpt
+        self.tree = tree
+        self._clues = Clues(excerpt, tree)
+
+    def paths(self, placement: Placement, rows: Sequence[int]) -> list[str]:
+        return placement.paths(
+            self.excerpt.cells(placement.template.columns, rows), self.tree.exist
+        )
+
+    def best(self, column: int, kind: RoleKind, taken: Sequence[Placement]) -> list[Candidate]:
+        """The best places for a column's files, other than the taken ones. Several are a tie."""
+        plain = self._best(column, kind, taken)
+        share = max((each.share for each in plain), default=0)
+        if share == 1 or not self.excerpt.holds_numbers(column):
+            return plain
+        if not (width := self._clues.padded_width(column)):
+            return plain
+        padded = Search(self.excerpt.padded(column, width), self.tree)._best(column, kind, [])
+        better = [replace(c, placement=replace(c.placement, width=width)) for c in padded]
+        # A fuller folder does not stand in for the one that the cells name as they are.
+        folders = {folder for each in plain for folder in each.folders}
+        better = [c for c in better if c.share > share and (not plain or c.folders & folders)]
+        return self.untaken(better, taken) or plain
+
+    def _best(self, column: int, kind: RoleKind, taken: Sequence[Placement]) -> list[Candidate]:
+        written = self.as_written(column)
+        candidates = self.untaken(written, taken)
+        if candidates and (self.excerpt.holds_folders(column) or candidates[0].share > 0.5):
+            return candidates
+        clues = self._clues.close(column)
+        candidates = self.untaken(self._candidates(column, clues), taken) or candidates
+        if not any(
+            each.share > 0.5 and bool(each.mask_names) == (kind == "mask") for each in candidates
+        ):
+            loose = self._clues.loose(column)
+            # A written folder counts, unless the path is the image's and its mask is wanted.
+            is_borrowed = kind != "image" and any(each.column == column for each in taken)
+            if self.excerpt.holds_folders(column) and not is_borrowed:
+                cells = self.excerpt.columns[column]
+                loose = [clue for clue in loose if is_absolute(cells[clue.row])]
+            if loose:
+                clues += loose
+                candidates = self.untaken(self._candidates(column, clues), taken) or candidates
+        dataset = self.excerpt.dataset
+        return best_of(candidates, kind, dataset.columns[column], dataset.name)
+
+    def as_written(self, column: int) -> list[Candidate]:
+        """The cells as they stand, if they name any file. This needs no listing."""
+        template = Template.joining([*(f"{name}/" for name in self.tree.start), Field(column)])
+        rows = self.excerpt.probed_rows(column)
+        return self._try([(Placement(template, column), Fit.WHOLE)], rows)
+
+    def is_taken(self, candidate: Candidate, taken: Iterable[Placement]) -> bool:
+        rows, paths = list(candidate.found), list(candidate.found.values())
+        return any(mostly(map(str.__eq__, self.paths(other, rows), paths)) for other in taken)
+
+    def untaken(self, candidates: list[Candidate], taken: Sequence[Placement]) -> list[Candidate]:
+        return [each for each in candidates if not self.is_taken(each, taken)]
+
+    def _try(self, guesses: list[tuple[Placement, Fit]], rows: Sequence[int]) -> list[Candidate]:
+        paths = [self.paths(placement, rows) for placement, _ in guesses]
+        self.tree.exist(list(chain.from_iterable(paths)))  # One round trip for them all.
+        candidates = []
+        for (placement, fit), tried in zip(guesses, paths, strict=True):
+            outcomes = zip(rows, tried, self.tree.exist(tried), strict=True)
+            if found := {row: path for row, path, exists in outcomes if exists}:
+                candidates.append(Candidate(placement, fit, found, len(rows)))
+        return candidates
+
+    def _candidates(self, column: int, clues: list[Clue]) -> list[Candidate]:
+        rows = sorted({*self.excerpt.probed_rows(column), *_witnesses(clues)})
+        tried = set(rows)
+        clues = [clue for clue in clues if clue.row in tried]
+        votes: Counter[tuple[Template, str, Fit]] = Counter()
+        extensions = defaultdict(set)
+        for clue in _thin(clues):
+            for template in self._clues.templates(clue, column):
+                votes[template, clue.dropped, clue.fit] += 1
+                extensions[template, clue.dropped].add(clue.extension)
+        guesses = [
+            (_placement(template, column, dropped, extension), fit)
+            for (template, dropped, fit), _ in votes.most_common(_MAX_GUESSES)
+            for extension in sorted(extensions[template, dropped])
+        ]
+        candidates = merge_extensions(self._try(guesses, rows))
+        cells = {self.excerpt.columns[column][row] for row in rows}
+        candidates = drop_special_cases([c for c in candidates if not self._is_chance(c, cells)])
+        return drop_special_cases(self._with_scattered(candidates, clues, rows))
+
+    def _is_chance(self, candidate: Candidate, cells: set[str]) -> bool:
+        """Small numbers occur in all kinds of file names, as in the dog_1.jpg of another set."""
+        if 2 * candidate.files > len(cells):
+            return False
+        is_loose = candidate.fit > Fit.STEM
+        is_far = is_loose or min(candidate.found.values()).count("/") > 1
+        is_unrelated = self.tree.is_fallback and is_far and max(map(len, cells)) < _TELLING_LENGTH
+        return is_unrelated or (is_loose and candidate.files < 2)
+
+    def _with_scattered(
+        self, candidates: list[Candidate], clues: list[Clue], rows: list[int]
+    ) -> list[Candidate]:
+        """Widen each candidate that has only a part of the files to the folders with the rest."""
+        # Where cells choose the folder, a file that lies in another is misplaced.
+        if any(
+            len(each.folders) > 1 and len(each.placement.template.columns) > 1
+            for each in candidates
+        ):
+            return candidates
+        widened: list[Candidate] = []
+        for candidate in candidates:
+            if not any(candidate.found.items() <= each.found.items() for each in widened):
+                placement = self._widen(candidate, clues)
+                widened += self._try([(placement, candidate.fit)], rows) if placement else []
+        return [*candidates, *widened]
+
+    def _widen(self, candidate: Candidate, clues: list[Clue]) -> Placement | None:
+        folders = {row: tuple(path.split("/")[:-1]) for row, path in candidate.found.items()}
+        own = next((clue for clue in clues if folders.get(clue.row) == clue.folder), None)
+        if own is None or not own.field or not own.folder:
+            return None
+        alike = [c for c in clues if (c.fit, c.before, c.after) == (own.fit, own.before, own.after)]
+        if len(candidate.folders) > 1 and 2 * len(folders) > len({clue.row for clue in alike}):
+            return None  # The id itself chooses the folder.
+        rows_by_folder = defaultdict(set)
+        for clue in alike:
+            rows_by_folder[clue.folder].add(clue.row)
+        homes = find_homes(self.tree, own.folder, rows_by_folder)
+        extensions = candidate.placement.extensions
+        if extensions:
+            extensions += tuple(sorted({clue.extension for clue in alike} - {"", *extensions}))
+        return replace(candidate.placement, homes=homes, extensions=extensions) if homes else None
+
+
+def _placement(template: Template, column: int, dropped: str, extension: str) -> Placement:
+    whole = Template.joining([*template.parts, extension])
+    return Placement(whole, column, dropped, (extension,) if extension else ())
+
+
+def _witnesses(clues: list[Clue]) -> list[int]:
+    """Some rows from every folder and extension seen, so that rare ones are tried too."""
+    groups = defaultdict(list)
+    for clue in clues:
+        groups[clue.folder, clue.extension].append(clue.row)
+    rounds = zip_longest(*(rows[:3] for rows in sorted(groups.values(), key=len)))
+    return [row for rows in rounds for row in rows if row is not None][:_WITNESSES]
+
+
+def _thin(clues: list[Clue]) -> Iterable[Clue]:
+    """A few clues of one form say as much as hundreds."""
+    counts: Counter[object] = Counter()
+    for clue in clues:
+        form = clue.folder, clue.before, clue.after, clue.extension, clue.dropped
+        counts[form] += 1
+        if counts[form] <= 8:
+            yield clue

@@ -1,0 +1,156 @@
+"""A bounded look at the folders under a root."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict, deque
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from preflight.model.vocabulary import is_like_masks, is_like_pictures
+from preflight.readers.image_folder import is_hidden
+from preflight.storage.listing import Listing, Trail
+from preflight.storage.locations import INSIDE, is_url, join
+from preflight.storage.previous_outputs import EXPORT_RECORD
+from preflight.storage.storage import Storage
+
+_MAX_LISTINGS = 300
+_MAX_ENTRIES = 3_000_000
+_MAX_UNLIKE_FOLDERS = 40
+_FEW = 6  # Folders entered of many like ones.
+_FEWER = 2  # The same, inside one of those.
+_DIGITS = re.compile(r"\d+")
+_CODE = re.compile(r"[0-9a-f]{1,3}|.|[0-9a-f.-]{8,}")
+_TOOL_FOLDERS = frozenset(["node_modules", "site-packages"])
+
+
+class Visit(NamedTuple):
+    folder: Trail
+    files: list[str]
+    is_extra: bool  # Only worth the time if too little was found before.
+
+
+class Tree:
+    """Asks the store nothing twice, since each question may be a round trip."""
+
+    def __init__(
+        self,
+        storage: Storage,
+        root: str,
+        start: Trail = (),
+        is_fallback: bool = False,
+        enters_zips: bool = False,
+    ) -> None:
+        self.root = root
+        self.start = start
+        # A fallback may be a home folder, with other datasets further down.
+        self.is_fallback = is_fallback
+        self._depth = 2 + len(start) if is_fallback else 7
+        self._storage = storage
+        self._enters_zips = enters_zips
+        self._listings: dict[str, Listing | None] = {}
+        self._answers: dict[str, bool] = {}
+
+    def listing(self, folder: Trail) -> Listing | None:
+        return self.listings([folder])[folder]
+
+    def listings(self, folders: Iterable[Trail]) -> dict[Trail, Listing | None]:
+        paths = {folder: "/".join(folder) for folder in folders}
+        locations = [join(self.root, path) if path else self.root for path in paths.values()]
+        self._listings.update(
+            zip(paths.values(), self._storage.list_folders(locations), strict=True)
+        )
+        return {folder: self._listings[path] for folder, path in paths.items()}
+
+    def exist(self, paths: Sequence[str]) -> list[bool]:
+        """URLs in cells are never probed: the user has not named them yet."""
+        unknown = []
+        for path in dict.fromkeys(paths):
+            if path in self._answers:
+                continue
+            folder, slash, name = path.rpartition("/")
+            listing = self._listings.get(folder or slash)
+            if not path or is_url(path):
+                self._answers[path] = False
+            elif listing and INSIDE not in name:
+                place = bisect_left(listing.files, name)
+                self._answers[path] = listing.files[place : place + 1] == [name]
+            else:
+                unknown.append(path)
+        if unknown:
+            found = self._storage.files_exist([join(self.root, path) for path in unknown])
+            self._answers.update(zip(unknown, found, strict=True))
+        return [self._answers[path] for path in paths]
+
+    def _zips(self) -> list[str]:
+        files = listing.files if self._enters_zips and (listing := self.listing(())) else []
+        return [name + INSIDE for name in files if name.lower().endswith(".zip")]
+
+    def broken_zips(self) -> list[str]:
+        return [name.removesuffix(INSIDE) for name in self._zips() if not self.listing((name,))]
+
+    def walk(self, row_names: Container[str]) -> Iterator[Visit]:
+        """Nearest folders first. Of many like folders a few are entered, and the rest come last."""
+        pending = deque([(self.start, _FEW)])
+        passed_over: deque[Trail] = deque()
+        is_extra = False
+        entries = 0
+        for _ in range(_MAX_LISTINGS):
+            if not pending and passed_over:
+                is_extra = True
+                pending.append((passed_over.popleft(), _FEWER))
+            if not pending or entries > _MAX_ENTRIES:
+                return
+            folder, few = pending.popleft()
+            listing = self.listing(folder)
+            if listing is None or (folder != self.start and holds_no_data(listing)):
+                continue
+            entries += len(listing.files) + len(listing.folders)
+            yield Visit(folder, listing.files, is_extra)
+            if len(folder) - len(self.start) < self._depth:
+                names = [name for name in listing.folders if _may_hold_data(name)]
+                if self._enters_zips and folder == self.start:
+                    names = self._zips()
+                chosen = dict(_choose_folders(names, row_names, few))
+                pending += [((*folder, name), _FEWER if chosen[name] else few) for name in chosen]
+                rest = sorted(set(names) - set(chosen), key=lambda n: (n not in row_names, n))
+                passed_over += [(*folder, name) for name in rest[:_MAX_LISTINGS]]
+
+
+def _may_hold_data(name: str) -> bool:
+    # A template cannot spell a star.
+    return not is_hidden(name) and name not in _TOOL_FOLDERS and "*" not in name
+
+
+def holds_no_data(listing: Listing) -> bool:
+    """An export holds the same files again, which would tie with the originals."""
+    return "pyvenv.cfg" in listing.files or EXPORT_RECORD in listing.files
+
+
+def _choose_folders(
+    names: list[str], row_names: Container[str], few: int
+) -> Iterator[tuple[str, bool]]:
+    """Each folder to enter, and whether it stands for many others."""
+    families = defaultdict(list)
+    for name in names:
+        families[_family(name, row_names)].append(name)
+    chosen = []
+    for members in families.values():
+        if len(members) > max(few, 4):
+            named = [name for name in members if name in row_names] or members
+            chosen += [(name, True) for name in named[:few]]
+        else:
+            chosen += [(name, False) for name in members]
+    if len(chosen) <= _MAX_UNLIKE_FOLDERS:
+        yield from chosen
+        return
+    chosen.sort(key=lambda choice: not (is_like_pictures(choice[0]) or is_like_masks(choice[0])))
+    yield from ((name, True) for name, _ in chosen[: _MAX_UNLIKE_FOLDERS * few // _FEW])
+
+
+def _family(name: str, row_names: Container[str]) -> str:
+    if _CODE.fullmatch(name):
+        return "/code"
+    if _DIGITS.search(name):
+        return _DIGITS.sub("0", name)
+    is_class = name in row_names and not is_like_pictures(name) and not is_like_masks(name)
+    return "/class" if is_class else name

@@ -1,0 +1,198 @@
+"""Read the file of --reviewed, and find the items that its lines are about."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.model.dataset import Dataset, column_index
+from preflight.model.facts import Facts
+from preflight.model.review import (
+    DROP,
+    ELSEWHERE,
+    KEEP,
+    KEEP_ONE,
+    MISSING,
+    REPEATED_ROW,
+    Decision,
+    Review,
+    path_ending,
+)
+from preflight.model.samples import Samples
+from preflight.model.surroundings import Surroundings
+from preflight.model.wording import redact, shorten
+from preflight.readers.manifest_file import open_manifest
+from preflight.readers.tables.delimited import DelimitedTable, read_delimited
+from preflight.readers.tables.text_file import TextFile
+from preflight.storage.locations import is_url
+from preflight.storage.storage import Storage
+
+_FORM = "Its columns are path,decision,rule,digest; the last two may be left out."
+_BEFORE_FORMULA = re.compile(r"\A'(?=[\t\r]|\s*[=+\-@])")
+_ESCAPED_BYTE = re.compile(r"\\x([0-9a-f]{2})")
+
+
+def read_decisions(typed: str | None, storage: Storage) -> list[Decision]:
+    """A line with a blank decision is undecided, so findings.csv with one more column will do."""
+    if typed is None:
+        return []
+    name = shorten(typed, 300)
+    location = typed if is_url(typed) else os.path.expanduser(typed)
+    if not is_url(location) and not os.path.exists(location):
+        raise PreflightError(f"--reviewed names {name}, which does not exist.")
+    with open_manifest(name, location, None, storage) as file:
+        content = file.content()
+    if not content.strip():
+        return []
+    text = TextFile(name, content, None)
+    text.refuse_binary()
+    return list(_decisions(read_delimited(text, None, ".csv")))
+
+
+def _decisions(table: DelimitedTable) -> Iterator[Decision]:
+    places = [column_index(table.columns, field) for field in Decision._fields]
+    lines = [] if table.lines is None else table.lines.tolist()
+    records = list(zip(lines, table.cells(np.arange(len(table))), strict=True))
+    if None in places[:2]:
+        if not _starts_without_header(table, records):
+            raise PreflightError(f"{table.name} is no list of decisions for --reviewed. {_FORM}")
+        places = list(range(len(Decision._fields)))
+        if _is_decision(table.columns):  # It was taken for a header.
+            records.insert(0, (1, table.columns))
+    for line, cells in records:
+        path, word, rules, digest = (
+            cells[place] if place is not None and place < len(cells) else "" for place in places
+        )
+        if not word.strip():
+            continue
+        if not _is_decision([path, word]):
+            raise PreflightError(
+                f"Line {line} of {table.name} has the decision '{shorten(word, 40)}'. "
+                "Write keep, keep-one or drop, and put quotes around a path that holds a comma."
+            )
+        for rule in rules.lower().replace(",", " ").split() or [""]:
+            decision = word.strip().lower()
+            # In findings.csv, a drop beside a repeated row means that row, and not the file.
+            if decision == DROP and rule == REPEATED_ROW:
+                decision = KEEP_ONE
+            yield Decision(path, decision, rule, digest.strip().lower())
+
+
+def _starts_without_header(table: DelimitedTable, records: list[tuple[int, list[str]]]) -> bool:
+    return _is_decision(table.columns) or (bool(records) and _is_decision(records[0][1]))
+
+
+def _is_decision(cells: Sequence[str]) -> bool:
+    return len(cells) > 1 and cells[1].strip().lower() in (KEEP, KEEP_ONE, DROP)
+
+
+def paths_outside_rows(dataset: Dataset, samples: Samples, surroundings: Surroundings) -> set[str]:
+    """List the folders and files that a finding may name, although they are no row's item."""
+    paths = {each.folder for each in surroundings.unlisted}
+    paths.update(issue.path for issue in dataset.issues)
+    paths.update(fault.path for fault in dataset.store_faults)
+    if samples.objects is not None:
+        paths.update(fault.path for fault in samples.objects.faults)
+    return paths - {""}
+
+
+def match_decisions(
+    decisions: Sequence[Decision],
+    root: str,
+    paths: Sequence[str],
+    facts: Facts,
+    other_paths: Iterable[str],
+) -> Review:
+    """The other paths are those that a finding may name in place of an item."""
+    if not decisions:
+        return Review()
+    others = [(path, path) for path in sorted(other_paths)]
+    index = _Index(decisions, root, [*enumerate(paths), *others])
+    standing, lapsed, unmatched, dropped = [], [], [], set()
+    kept: dict[int | str, set[str]] = defaultdict(set)
+    kept_once: dict[int, set[str]] = defaultdict(set)
+    for decision in decisions:
+        named = index.find(decision.path)
+        same = {each: path for each, path in named.items() if _fits(decision.digest, each, facts)}
+        if not named:
+            unmatched.append(decision._replace(path=_unescaped(decision.path)))
+            standing.append(unmatched[-1])
+        elif not same:
+            lapsed.append(decision)
+        for subject, path in same.items():
+            standing.append(decision._replace(path=path))
+            if decision.decision == KEEP:
+                kept[subject].add(decision.rule)
+            elif isinstance(subject, int) and decision.decision == KEEP_ONE:
+                kept_once[subject].add(decision.rule)
+            elif isinstance(subject, int):
+                dropped.add(subject)
+    return Review(
+        standing=tuple(dict.fromkeys(standing)),
+        lapsed=tuple(lapsed),
+        unmatched=tuple(unmatched),
+        dropped=frozenset(dropped),
+        kept=dict(kept),
+        kept_once=dict(kept_once),
+    )
+
+
+def _fits(digest: str, subject: int | str, facts: Facts) -> bool:
+    """A file that was not read is not known to have changed."""
+    if isinstance(subject, str):
+        return True
+    if digest == MISSING:
+        return not facts.records["found"][subject]
+    actual = facts.records["digest"][subject].hex()
+    # numpy leaves off a digest's trailing zero bytes.
+    return not digest or not actual or digest.rstrip("0") == actual.rstrip("0")
+
+
+class _Index:
+    """Finds a path as the outputs print it, or as a person types it. Its exact spelling wins."""
+
+    def __init__(
+        self, decisions: Sequence[Decision], root: str, subjects: Iterable[tuple[int | str, str]]
+    ) -> None:
+        self._root = redact(root).replace("\\", "/").rstrip("/") + "/"
+        self._found: dict[str, dict[int | str, str]] = {
+            self._plain(text): {} for each in decisions for text in _readings(each.path)
+        }
+        depths = {text.count("/") for text in self._found if text.startswith(ELSEWHERE)}
+        for subject, path in subjects:
+            for text in (path, *(path_ending(path, depth) for depth in depths)):
+                if (alike := self._found.get(self._plain(text))) is not None:
+                    alike[subject] = path
+
+    def find(self, typed: str) -> dict[int | str, str]:
+        for text in _readings(typed):
+            if alike := self._found[self._plain(text)]:
+                return {subject: path for subject, path in alike.items() if path == text} or alike
+        return {}
+
+    def _plain(self, path: str) -> str:
+        path = redact(path).strip().replace("\\", "/").removeprefix(self._root)
+        if "./" in path or "//" in path or path.endswith("/"):
+            path = posixpath.normpath(path)
+        return unicodedata.normalize("NFC", path)
+
+
+def _readings(cell: str) -> tuple[str, str]:
+    return cell, _unescaped(cell)
+
+
+def _unescaped(cell: str) -> str:
+    """Undoes what makes the tables safe in a spreadsheet."""
+
+    def character(match: re.Match[str]) -> str:
+        code = int(match[1], 16)
+        if 0x20 <= code < 0x7F:  # Never escaped, so this is a Windows path such as a\x64.png.
+            return match[0]
+        return chr(code if code < 0x80 else 0xDC00 + code)
+
+    return _ESCAPED_BYTE.sub(character, _BEFORE_FORMULA.sub("", cell))

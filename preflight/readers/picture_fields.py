@@ -1,0 +1,89 @@
+"""Which fields of a store hold its pictures."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from preflight.decode import formats
+from preflight.errors import PreflightError
+from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.vocabulary import is_like_masks, split_words, words
+from preflight.model.wording import shorten
+from preflight.storage.catalogue import ONE_PICTURE_EACH, Catalogue, Field
+
+EITHER = ";"  # As in webdataset's to_tuple("jpg;png").
+_LABEL_WORDS = words(
+    "class classes cls category categories target y breed species diagnosis grade "
+    "box boxes bbox bboxes"
+)
+_ABOUT_LABELS = {"name", "map", "weight", "count", "num", "size", "format"}  # As in class_names.
+_IMAGE_ARRAY = re.compile(r"(?i)(image|img|rgb)s?\.npy")
+
+
+def picture_fields(catalogues: Sequence[Catalogue]) -> list[str]:
+    """Where no sample has both a jpg and a png, the two are one field."""
+    fields = (each for catalogue in catalogues for each in catalogue.fields.items())
+    names = list(dict.fromkeys(name for name, field in fields if _holds_pictures(field)))
+    if all(map(are_masks, names)):  # Beside a picture, an array is more likely its embedding.
+        arrays = [n for each in catalogues if each.keys for n in each.fields if n.endswith(".npy")]
+        if images := list(filter(_IMAGE_ARRAY.fullmatch, arrays)):
+            names = list(dict.fromkeys([*images, *names, *filter(are_masks, arrays)]))
+    endings = [name for name in names if name.lower() in IMAGE_EXTENSIONS]
+    if len(endings) < 2 or not all(_exclude_each_other(each, endings) for each in catalogues):
+        return names
+    return [EITHER.join(endings), *(name for name in names if name not in endings)]
+
+
+def _holds_pictures(field: Field) -> bool:
+    return field.holds_pictures or any(formats.identify(head, "").name for head in field.heads)
+
+
+def _exclude_each_other(catalogue: Catalogue, names: list[str]) -> bool:
+    fields = [catalogue.fields[name] for name in names if name in catalogue.fields]
+    records = range(len(catalogue.keys))
+    return bool(records) and all(sum(field.has(n) for field in fields) <= 1 for n in records)
+
+
+def items_of(catalogue: Catalogue, name: str, count: int) -> list[str]:
+    """The name that the field has in each record, or would have."""
+    if not catalogue.keys or EITHER not in name:
+        return [catalogue.item(name, index) for index in range(count)]
+    first, *_ = names = name.split(EITHER)
+    fields = {each: catalogue.fields[each] for each in names if each in catalogue.fields}
+    return [
+        catalogue.item(next((each for each in fields if fields[each].has(index)), first), index)
+        for index in range(count)
+    ]
+
+
+def are_masks(name: str) -> bool:
+    return is_like_masks(name) or bool(re.search(r"(?i)mask|segm", name))
+
+
+def are_labels(name: str) -> bool:
+    """Whether a field or a store is named like classes, boxes or masks."""
+    found = words(name)
+    if found & _ABOUT_LABELS:
+        return False
+    return are_masks(name) or bool(found & _LABEL_WORDS)
+
+
+def images_among(pictures: Iterable[str]) -> list[str]:
+    """Those not named like masks, if there are any."""
+    names = list(pictures)
+    return [name for name in names if not are_masks(name)] or names
+
+
+def choose_image(dataset_name: str, pictures: Iterable[str]) -> str:
+    candidates = images_among(pictures)
+    if len(candidates) > 1:
+        flags = "".join(f"\n  --image {shlex.quote(shorten(name))}" for name in candidates[:12])
+        how = (
+            "Choose one or, if each row has several, give them all (as --image, --mask or --target)"
+        )
+        if len({frozenset(split_words(name)) for name in candidates}) > 1:
+            how = "Check one split at a time"
+        elif len(candidates) > 12 or len({name.rpartition("/")[2] for name in candidates}) == 1:
+            how = f"{ONE_PICTURE_EACH} Or choose one"
+        raise PreflightError(f"Several fields of {dataset_name} hold pictures. {how}:{flags}")
+    return candidates[0]

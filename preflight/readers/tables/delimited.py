@@ -1,0 +1,231 @@
+"""Delimited text: CSV and its kin."""
+
+from __future__ import annotations
+
+import csv
+import io
+from array import array
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, count, islice
+from operator import itemgetter
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeVar
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.model.dataset import Move
+from preflight.model.samples import Indices
+from preflight.readers.tables.cells import (
+    csv_blocks,
+    has_stray_bytes,
+    moved_cells,
+    numbered_columns,
+    text_series,
+)
+from preflight.readers.tables.dialects import (
+    Dialect,
+    Separated,
+    Spaced,
+    choose_dialect,
+    large_cells,
+)
+from preflight.readers.tables.header import HEAD_RECORDS, filled_width, find_top, is_blank
+from preflight.readers.tables.text_file import TextFile, TextTable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
+
+_HEAD_LINES = 2000
+_HEAD_LINE_LENGTH = 2000
+
+
+class Form(NamedTuple):
+    dialect: Dialect
+    first_line: int  # Of the header or, without one, of the rows.
+    has_header: bool
+
+
+class DelimitedTable(TextTable):
+    def __init__(self, text: TextFile, location: str | None, suffix: str, form: Form) -> None:
+        super().__init__(text, location, suffix)
+        self._dialect, self._has_header = form.dialect, form.has_header
+        self.has_decimal_commas = self._separator != ","
+        with large_cells():
+            self._index_rows(form)
+
+    def _index_rows(self, form: Form) -> None:
+        line = body_line = form.first_line
+        first_lines, end_lines, ragged = array("I"), array("I"), array("I")
+        other_widths: set[int] = set()
+        try:
+            records = _with_end_lines(self._dialect, self.text.lines(line), line)
+            if form.has_header:
+                self.columns, body_line = next(records)
+                line = body_line
+            header_width = len(self.columns)
+            for record, end in records:
+                if not (record and record[0].strip()) and is_blank(record):
+                    self.empty_lines += 1
+                else:
+                    if len(record) != header_width:
+                        other_widths.add(len(record))
+                        if form.has_header and filled_width(record) > header_width:
+                            ragged.append(len(first_lines))
+                    first_lines.append(line)
+                    end_lines.append(end)
+                line = end
+        except csv.Error as error:
+            raise PreflightError(_explain(error, self.name, line + 1)) from error
+        self.columns = self.columns or numbered_columns(max(other_widths, default=0))
+        self._is_even = other_widths <= {len(self.columns)}
+        self.ragged_rows = np.array(ragged, np.int64)
+        self._set_rows(body_line, np.array(first_lines, np.int64), np.array(end_lines, np.int64))
+
+    def _pick(self, rows: Indices, pick: Callable[[list[str]], T]) -> Iterator[T]:
+        """Something of each row. Its cells are let go at once, which spares the collector."""
+
+        def blocks() -> Iterator[list[T]]:
+            for lines in self._line_blocks(rows):
+                with large_cells():
+                    block = list(map(pick, self._dialect.parse(lines)))
+                yield block
+
+        return chain.from_iterable(blocks())
+
+    def cells(self, rows: Indices) -> Iterator[list[str]]:
+        return self._pick(rows, list if self._is_even else partial(_fit, len(self.columns)))
+
+    def column(self, index: int) -> list[str]:
+        return self._column(np.arange(len(self)), index)
+
+    def _column(self, rows: Indices, index: int) -> list[str]:
+        if self._is_even:
+            return list(self._pick(rows, itemgetter(index)))
+        return list(self._pick(rows, lambda record: record[index] if index < len(record) else ""))
+
+    def _joined_rows(self) -> Iterator[str]:
+        return self._pick(np.arange(len(self)), "\0".join)
+
+    @property
+    def _separator(self) -> str:
+        if isinstance(self._dialect, Separated):
+            return self._dialect.separator
+        return " " if isinstance(self._dialect, Spaced) else ","
+
+    def write_moved_rows(
+        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
+    ) -> None:
+        self.write_rows(rows[:0], handle)
+        for cells in self.cells(rows):
+            line = io.StringIO()
+            csv.writer(line, delimiter=self._separator).writerow(moved_cells(cells, columns, move))
+            handle.write(self.text.encode(line.getvalue().removesuffix("\r\n") + "\n"))
+
+    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
+        mark = self._separator
+        top = self.text.decode(self.text.content[: self._preamble_end])
+        self._write_extended(top, (mark + name) * self._has_header, handle)
+        for (row, text), width in zip(self._row_texts(rows), self._pick(rows, len), strict=True):
+            marks = mark * (1 + max(len(self.columns) - width, 0))
+            self._write_extended(text, f"{marks}{row}", handle)
+
+    def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
+        import pandas as pd
+
+        width = len(self.columns)
+        records = self._pick(rows, itemgetter(slice(width)))
+        content = b"".join(csv_blocks(chain([self.columns], records)))
+        frame = pd.read_csv(
+            io.BytesIO(content),
+            encoding_errors="replace",
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+        has_any_stray = has_stray_bytes(content.decode("utf-8", "surrogateescape"))
+        for index in range(width) if has_any_stray else text_columns:
+            cells = self._column(rows, index)
+            if index in text_columns or has_stray_bytes("".join(cells)):
+                frame[frame.columns[index]] = text_series(cells)
+        return frame
+
+
+def read_delimited(text: TextFile, location: str | None, suffix: str) -> DelimitedTable:
+    with large_cells():
+        form = _find_form(text)
+    return DelimitedTable(text, location, suffix, form)
+
+
+def compose(
+    name: str, location: str | None, records: Iterable[Sequence[str]], has_header: bool
+) -> DelimitedTable:
+    """A manifest from a source that is not text, held as the CSV that its cleaned form will be."""
+    text = TextFile(name, b"".join(csv_blocks(records)), "utf-8")
+    return DelimitedTable(text, location, ".csv", Form(Separated(), 0, has_header))
+
+
+def _find_form(text: TextFile) -> Form:
+    lines = list(map(_abridge, islice(text.lines(), _HEAD_LINES)))
+    dialect = choose_dialect([line for line in lines if not line.isspace()][:HEAD_RECORDS])
+    head: list[list[str]] = []
+    spans: list[range] = []
+    start = 0
+    with suppress(csv.Error):  # The strict pass reports it, with its line.
+        for record, end in _with_end_lines(dialect, lines, 0, strict=False):
+            if not is_blank(record) and len(head) < HEAD_RECORDS:
+                head.append(record)
+                spans.append(range(start, end))
+            start = end
+    if not head:
+        return Form(dialect, 0, has_header=False)
+    titles, has_header = find_top(head)
+    if has_header:
+        return Form(dialect, spans[titles].start, has_header)
+    return Form(dialect, spans[titles - 1].stop if titles else 0, has_header)
+
+
+def _abridge(line: str) -> str:
+    """A line without the middle of its giant cells, such as run-length masks."""
+    if len(line) <= _HEAD_LINE_LENGTH:
+        return line
+    keep = _HEAD_LINE_LENGTH // 2
+    middle = line[keep:-keep]
+    return line[:keep] + '"' * (middle.count('"') % 2) + line[-keep:]
+
+
+def _with_end_lines(
+    dialect: Dialect, lines: Iterable[str], first_line: int, strict: bool = True
+) -> Iterator[tuple[list[str], int]]:
+    """Each record with the line after it; a quoted cell may span several."""
+    end = first_line
+
+    def counted() -> Iterator[str]:
+        nonlocal end
+        for line, end in zip(lines, count(first_line + 1)):  # noqa: B007
+            yield line
+
+    for record in dialect.parse(counted(), strict):
+        yield record, end
+
+
+def _fit(width: int, record: list[str]) -> list[str]:
+    if len(record) < width:
+        return record + [""] * (width - len(record))
+    return record[: max(width, filled_width(record))]
+
+
+def _explain(error: csv.Error, name: str, line: int) -> str:
+    if "field limit" in str(error):
+        return (
+            f"Line {line} of {name} has a cell over 64 MB, which is the limit. "
+            "Look for a quote that is never closed, or move that column to another file."
+        )
+    if "end of data" in str(error):
+        return f'Line {line} of {name} opens a quote (") that is never closed. Close or remove it.'
+    return (
+        f"Line {line} of {name} is badly quoted: text follows a closing quote. "
+        'Close each quoted cell, and write a quote inside one twice ("").'
+    )

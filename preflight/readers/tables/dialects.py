@@ -1,0 +1,147 @@
+"""How a line of text falls into cells, and which way fits a file."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.vocabulary import is_file_column, is_usual_column, names_file
+from preflight.readers.tables.cells import MAX_CELL_SIZE
+from preflight.readers.tables.header import MAX_TITLE_RECORDS, commonest, is_blank
+
+_STATED_SEPARATOR = re.compile(r"sep=([,;|\t])")  # A first line that Excel understands.
+_TOKEN = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
+_LEADING_FILE = re.compile(
+    rf'([^"].{{0,1000}}?\.(?:{"|".join(sorted(IMAGE_EXTENSIONS))}))(?!\S)', re.IGNORECASE
+)
+
+
+@contextmanager
+def large_cells() -> Iterator[None]:
+    """The csv module's limit is global, so the caller gets theirs back."""
+    previous = csv.field_size_limit(MAX_CELL_SIZE)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(previous)
+
+
+@dataclass(frozen=True)
+class Separated:
+    """Cells between separators, quoted as in CSV."""
+
+    separator: str = ","
+    padded: bool = False  # A space stands between the separator and an opening quote.
+
+    def parse(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
+        return csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
+        )
+
+
+@dataclass(frozen=True)
+class OneColumn:
+    """A list of names, in which nobody quotes the comma of `Paris, May.jpg`."""
+
+    def parse(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
+        for record in csv.reader(lines, strict=strict):
+            is_one_name = len(record) > 1 and names_file(record[-1]) and not names_file(record[0])
+            yield [",".join(record)] if is_one_name else record
+
+
+@dataclass(frozen=True)
+class Spaced:
+    """A list such as `cats/1.jpg 0`."""
+
+    file_first: bool  # Then spaces before the first extension belong to the file's name.
+
+    def parse(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
+        for line in lines:
+            cells = line.split()
+            if cells and ('"' in line or (self.file_first and not names_file(cells[0]))):
+                cells = self._split_with_care(line.strip())
+            if len(line) > MAX_CELL_SIZE and max(map(len, cells), default=0) > MAX_CELL_SIZE:
+                raise csv.Error("field larger than field limit")
+            yield cells
+
+    def _split_with_care(self, line: str) -> list[str]:
+        name = _LEADING_FILE.match(line) if self.file_first else None
+        rest = [quoted or bare for quoted, bare in _TOKEN.findall(line, name.end() if name else 0)]
+        return [name[1], *rest] if name else rest
+
+
+Dialect = Separated | OneColumn | Spaced
+
+
+def choose_dialect(lines: Sequence[str]) -> Dialect:
+    """The dialect of a file that starts with these lines."""
+    if lines and (stated := _STATED_SEPARATOR.fullmatch(lines[0].strip("\r\n"))):
+        return Separated(stated[1])
+    as_csv = _records(Separated(), lines)
+    if not as_csv:
+        return Separated()
+    # Rarer separators come first and win a tie: commas also occur inside numbers and lists.
+    candidates = [Separated(mark, padded) for mark in "\t;|," for padded in (False, True)]
+    best = max(candidates, key=lambda dialect: _fitness(_records(dialect, lines)))
+    has_header, sets_files_apart, share = _fitness(_records(best, lines))
+    if has_header:
+        return best
+    if any(len(record) == 1 and is_file_column(record[0]) for record in as_csv[:MAX_TITLE_RECORDS]):
+        return OneColumn()
+    if sets_files_apart:
+        return best
+    spaced = _spaced_dialect(lines, others_fit=share >= 0.5)
+    return spaced or (best if share >= 0.5 else _sparse_dialect(as_csv))
+
+
+def _sparse_dialect(as_csv: list[list[str]]) -> Dialect:
+    """Most lines have one cell: either a list of names, or a header above rows that end early."""
+    return Separated() if len(as_csv[0]) > 1 and not names_file(as_csv[0][-1]) else OneColumn()
+
+
+def _records(dialect: Dialect, lines: Sequence[str]) -> list[list[str]]:
+    records: list[list[str]] = []
+    with suppress(csv.Error):  # The strict pass over the whole file reports it, with its line.
+        records.extend(cells for cells in dialect.parse(lines, False) if not is_blank(cells))
+    return records
+
+
+def _fitness(records: list[list[str]]) -> tuple[bool, bool, float]:
+    """Whether it shows a header, whether it sets file names apart, and how even its rows are."""
+    split = [record for record in records if len(record) > 1]
+    if not split:
+        return False, False, 0
+    width = commonest(map(len, split))
+    has_header = False
+    for record in records[: MAX_TITLE_RECORDS + 1]:
+        if len(record) > 1 and any(map(names_file, record)):
+            break
+        if len(record) > 1 and any(is_usual_column(cell[:100]) for cell in record[:100]):
+            has_header = record is records[0] or 2 * len(split) >= len(records)
+            break
+    with_files = sum(any(map(names_file, record[:100])) for record in split)
+    even = sum(len(record) == width for record in split) + len(split)
+    return has_header, 2 * with_files > len(records), even / (2 * len(records))
+
+
+def _spaced_dialect(lines: Sequence[str], others_fit: bool) -> Spaced | None:
+    """None unless the spaces part cells, as they do not in `my photo.jpg`."""
+    records = _records(Spaced(file_first=False), lines)
+    records = [record for record in records if not record[0].startswith("#")]
+    split = [record for record in records if len(record) > 1]
+    if 2 * len(split) <= len(records):
+        return None
+    inner = [record for record in split if any(map(names_file, record[:-1]))]
+    if 2 * len(inner) >= len(split):
+        places = {list(map(names_file, record)).index(True) for record in inner}
+        return Spaced(file_first=0 in places or len(places) > 1)
+    width = commonest(map(len, split))
+    if others_fit or sum(len(record) == width for record in split) < 0.9 * len(split):
+        return None
+    has_header = len(records[0]) == width and all(map(is_usual_column, records[0]))
+    is_numbered = all(record[0].isdigit() for record in split)
+    if has_header or is_numbered or not any(names_file(record[-1]) for record in split):
+        return Spaced(file_first=False)
+    return None

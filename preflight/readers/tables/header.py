@@ -1,0 +1,141 @@
+"""Tell a table's title, header and first row apart."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from preflight.model.vocabulary import is_file_column, is_usual_column, names_file
+
+Record = Sequence[str]
+
+HEAD_RECORDS = 200
+MAX_TITLE_RECORDS = 30
+
+_NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?")
+_WORD = re.compile(r"\w+")
+_DIGITS = re.compile(r"\d+")
+_MISSING = frozenset(["", "na", "n/a", "nan", "null", "none", "-", "?"])
+_COMPARED_COLUMNS = 40
+_COMPARED_LENGTH = 300
+
+
+class Top(NamedTuple):
+    titles: int  # Records above the header or, without one, above the first row.
+    has_header: bool
+
+
+def is_blank(record: Record) -> bool:
+    return not "".join(record).strip()
+
+
+def filled_width(record: Record) -> int:
+    """The count of cells up to the last filled one."""
+    return next((end for end in range(len(record), 0, -1) if record[end - 1].strip()), 0)
+
+
+def commonest(values: Iterable[int]) -> int:
+    """The larger one on a tie, since titles are narrower than rows."""
+    return max(Counter(values).items(), key=lambda item: item[::-1])[0]
+
+
+def find_top(head: Sequence[Record]) -> Top:
+    """Judge the first records of a table, none of which is blank."""
+    records = [[cell.strip()[-_COMPARED_LENGTH:] for cell in record] for record in head]
+    first = range(min(len(records), MAX_TITLE_RECORDS + 1))
+    lead = list(takewhile(lambda index: not _is_row(records, index), first))
+    length = commonest(map(len, records))
+    width = max(commonest(map(filled_width, records)), min(2, length))
+    plain = [index for index in lead if not _is_comment(records[index], length)]
+    wide = [index for index in plain if filled_width(records[index]) >= width]
+    named = [index for index in plain if any(map(is_usual_column, records[index]))]
+    several = [index for index in plain if sum(map(bool, records[index])) > 1]
+    has_rows = len(lead) < len(records)
+    is_list_of_files = width == 1 and has_rows and names_file(records[len(lead)][0])
+    from_best_to_worst = (
+        [0] if len(records[0]) == 1 and width == 1 and is_file_column(records[0][0]) else [],
+        [index for index in named if index in wide],
+        [index for index in named if index in several],
+        [index for index in first if _is_header_below_notes(records, index)],
+        [index for index in wide if is_list_of_files and _WORD.fullmatch(records[index][0])],
+        wide,
+        named,
+        several[-1:] if has_rows else lead,
+    )
+    for candidates in from_best_to_worst:
+        if candidates:
+            return Top(candidates[0], True)
+    return Top(len(lead), False)
+
+
+def _is_comment(record: Record, length: int) -> bool:
+    """`# path,label`, as numpy writes it, is a header all the same."""
+    names = (cell.lstrip("# ") for cell in record)
+    is_header = len(record) == length and (record[0] == "#" or any(map(is_usual_column, names)))
+    return record[0].startswith("#") and not is_header
+
+
+def _is_header_below_notes(records: Sequence[Record], index: int) -> bool:
+    """A plain header counts even below lines that could be rows, such as `Version,2`."""
+    record = records[index]
+    width = filled_width(record)
+    return (
+        sum(map(bool, record)) > 1
+        and not record[0].startswith("#")
+        and any(map(is_file_column, record[:_COMPARED_COLUMNS]))
+        and all(filled_width(r) < width or not any(map(names_file, r)) for r in records[:index])
+        and index + 1 < len(records)
+        and False in _verdicts(records, index)
+        and _is_row(records, index + 1)
+    )
+
+
+def _is_row(records: Sequence[Record], index: int) -> bool:
+    """Whether a record is like those below it. Without evidence it is not, as pandas assumes."""
+    filled = [cell for cell in records[index] if cell]
+    if filled[0].startswith("# ") or filled[0] == "#":
+        return False
+    if any(map(names_file, filled)):
+        return True
+    if index + 1 == len(records):
+        return any(map(_NUMBER.fullmatch, filled)) and not any(map(is_usual_column, filled))
+    verdicts = _verdicts(records, index)
+    return True in verdicts and False not in verdicts
+
+
+def _verdicts(records: Sequence[Record], index: int) -> list[bool | None]:
+    below = records[index + 1 :]
+    return [
+        _fits(cell, [other[column] for other in below if column < len(other)], index == 0)
+        for column, cell in enumerate(records[index][:_COMPARED_COLUMNS])
+    ]
+
+
+def _fits(cell: str, column: list[str], is_first: bool) -> bool | None:
+    """Whether a cell is of a kind with the column below it; None if that does not show."""
+    if is_first and is_usual_column(cell) and cell not in column:
+        return False
+    # The header may still be to come, or come again where files were joined end to end.
+    column = [each for each in column if each.lower() not in _MISSING and not is_usual_column(each)]
+    if cell.lower() in _MISSING or not column:
+        return None
+    if cell in column:
+        return True
+
+    def mostly(hits: Iterable[object]) -> bool:
+        return sum(map(bool, hits)) >= 0.8 * len(column)
+
+    if mostly(map(names_file, column)):
+        return " " not in cell and "." in cell[1:] and not is_usual_column(cell)
+    if mostly(map(_NUMBER.fullmatch, column)):
+        return _NUMBER.fullmatch(cell) is not None
+    if mostly("/" in other or "\\" in other for other in column):
+        return "/" in cell or "\\" in cell
+    if not _DIGITS.search(cell):
+        return False if mostly(map(_DIGITS.search, column)) else None
+    shapes = {_DIGITS.sub("0", other) for other in column}
+    if _DIGITS.sub("0", cell) not in shapes and is_usual_column(cell.rstrip("0123456789")):
+        return False
+    alike = _DIGITS.sub("0", cell) in shapes or mostly(len(other) == len(cell) for other in column)
+    return True if alike or (" " not in cell and mostly(map(_DIGITS.search, column))) else None

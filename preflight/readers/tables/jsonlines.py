@@ -1,0 +1,109 @@
+"""JSON Lines: one object a line."""
+
+from __future__ import annotations
+
+import json
+from array import array
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.model.dataset import Move
+from preflight.model.samples import Indices
+from preflight.readers.tables.cells import MAX_CELL_SIZE, cell_text, has_stray_bytes, text_series
+from preflight.readers.tables.text_file import TextFile, TextTable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MAX_KEYS = 5000  # Each is a column, so file names as keys would make the table quadratic.
+_FORM = 'JSON Lines has one whole object on each line, such as {"path": "cat.jpg"}.'
+
+
+class JsonLinesTable(TextTable):
+    def __init__(self, text: TextFile, location: str | None, suffix: str) -> None:
+        super().__init__(text, location, suffix)
+        keys: dict[str, Any] = {}
+        row_lines = array("I")
+        for number, line in enumerate(text.lines()):
+            record = {} if line.isspace() else self._parse(line, number + 1)
+            keys.update(record)
+            if len(keys) > _MAX_KEYS:
+                raise PreflightError(f"{self.name} has over {_MAX_KEYS:,} different keys. {_FORM}")
+            if any(_text(value).strip() for value in record.values()):
+                row_lines.append(number)
+            else:
+                self.empty_lines += 1
+        self.columns = list(keys)
+        first_lines = np.array(row_lines, np.int64)
+        self._set_rows(0, first_lines, first_lines + 1)
+
+    def _parse(self, line: str, number: int) -> dict[str, Any]:
+        where = f"Line {number} of {self.name}"
+        if len(line) > MAX_CELL_SIZE:
+            raise PreflightError(f"{where} is over 64 MB, which is the limit. {_FORM}")
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            self._refuse_one_document()
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too long"
+            raise PreflightError(f"{where} is not valid JSON ({cause}). {_FORM}") from error
+        if not isinstance(record, dict):
+            raise PreflightError(f"{where} is not a JSON object. {_FORM}")
+        return record
+
+    def _refuse_one_document(self) -> None:
+        try:
+            json.loads(self.text.lines().read())
+        except (ValueError, RecursionError):
+            return
+        raise PreflightError(f"{self.name} is valid JSON, but neither COCO nor JSON Lines. {_FORM}")
+
+    def _records(self, rows: Indices) -> Iterator[dict[str, Any]]:
+        for lines in self._line_blocks(rows):
+            yield from json.loads(f"[{','.join(lines)}]")
+
+    def cells(self, rows: Indices) -> Iterator[list[str]]:
+        return ([_text(record.get(key)) for key in self.columns] for record in self._records(rows))
+
+    def column(self, index: int) -> list[str]:
+        key = self.columns[index]
+        return [_text(record.get(key)) for record in self._records(np.arange(len(self)))]
+
+    def write_moved_rows(
+        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
+    ) -> None:
+        self.write_rows(rows[:0], handle)
+        keys = [self.columns[index] for index in columns]
+        for record in self._records(rows):
+            for key in keys:
+                if isinstance(record.get(key), str):
+                    record[key] = move(record[key])
+            handle.write(self.text.encode(json.dumps(record) + "\n"))
+
+    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
+        self.write_rows(rows[:0], handle)
+        for row, text in self._row_texts(rows):
+            self._write_extended(text, f', "{name}": {row}', handle, before="}")
+
+    def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
+        import pandas as pd
+
+        records = list(self._records(rows))
+        series = {}
+        for index, key in enumerate(self.columns):
+            values = [record.get(key) for record in records]
+            if index in text_columns:
+                series[index] = text_series(list(map(_text, values)))
+            else:
+                is_odd = any(isinstance(value, str) and has_stray_bytes(value) for value in values)
+                series[index] = pd.Series(values, dtype=object if is_odd else None)
+        return pd.DataFrame(series).set_axis(pd.Index(text_series(self.columns)), axis="columns")
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return cell_text(value)

@@ -1,0 +1,149 @@
+"""Parquet, through pyarrow."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from preflight.errors import PreflightError
+from preflight.model.dataset import Dataset, Move
+from preflight.model.samples import Indices
+from preflight.model.wording import shorten
+from preflight.readers.tables.cells import BLOCK_ROWS, MAX_CELL_SIZE, cell_text, text_series
+from preflight.readers.tables.pandas_metadata import store_range_index, without_index
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Arrow's times reach further, and are finer, than those of Python and pandas.
+_CANNOT_CONVERT = (pa.ArrowException, ValueError, OverflowError, TypeError, LookupError)
+
+
+class ParquetTable(Dataset):
+    def __init__(self, name: str, location: str | None, suffix: str, content: bytes) -> None:
+        super().__init__(name, location, suffix)
+        try:
+            self._whole = store_range_index(self._read(content))
+            self._whole.validate(full=True)
+            self._table = without_index(self._whole)
+            self.columns = self._table.column_names
+        except (pa.ArrowException, OSError, ValueError) as error:
+            raise PreflightError(
+                f"{name} cannot be read as Parquet ({shorten(str(error).strip(), 200)}). "
+                "Save or download it again."
+            ) from error
+
+    def _read(self, content: bytes) -> pa.Table:
+        """Spark's INT96 times are read as nanoseconds, which wrap outside 1677 to 2262."""
+        file = pq.ParquetFile(pa.BufferReader(content))
+        table = file.read()
+        if not any(column.physical_type == "INT96" for column in file.schema):
+            return table
+        coarse = pq.ParquetFile(pa.BufferReader(content), coerce_int96_timestamp_unit="us").read()
+        for index, field in enumerate(coarse.schema):
+            try:
+                coarse.column(index).cast(table.field(index).type)
+            except pa.ArrowInvalid:
+                table = table.set_column(index, field, coarse.column(index))
+                self.notes.append(
+                    f"The column '{shorten(field.name, 40)}' has dates that nanoseconds cannot "
+                    "reach, so its times are kept to the microsecond."
+                )
+        return table
+
+    def __len__(self) -> int:
+        return self._table.num_rows if self.columns else 0
+
+    def column(self, index: int) -> list[str]:
+        return _texts(self._table.column(index))
+
+    def cells(self, rows: Indices) -> Iterator[list[str]]:
+        for start in range(0, len(rows), BLOCK_ROWS):
+            block = _select(self._table, rows[start : start + BLOCK_ROWS])
+            yield from map(list, zip(*map(_texts, block.columns), strict=True))
+
+    def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
+        table = _select(self._table, rows)
+        frame = self._to_pandas(table)
+        for index in text_columns:
+            texts = text_series(_texts(table.column(index)))
+            frame.isetitem(index, texts)  # type: ignore[arg-type]
+        return frame
+
+    def _to_pandas(self, table: pa.Table) -> pd.DataFrame:
+        with suppress(*_CANNOT_CONVERT):  # pandas cannot read back every dtype that it records.
+            return table.to_pandas()
+        try:
+            return table.replace_schema_metadata().to_pandas()
+        except _CANNOT_CONVERT as error:
+            raise PreflightError(
+                f"pandas cannot hold a value of {self.name} ({shorten(str(error), 200)}). "
+                "Use report.write, and read the cleaned manifest with pyarrow."
+            ) from error
+
+    def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
+        _write(_select(self._whole, rows), handle)
+
+    def write_moved_rows(
+        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
+    ) -> None:
+        def moved(value: object) -> object:
+            if isinstance(value, dict):  # Hugging Face's form, with bytes and a path.
+                return {key: moved(each) for key, each in value.items()}
+            return move(value) if isinstance(value, str) else value
+
+        table = _select(self._whole, rows)
+        for index in columns:
+            place = table.column_names.index(self.columns[index])
+            field = table.field(place)
+            values = list(map(moved, table.column(place).to_pylist()))
+            table = table.set_column(place, field, pa.array(values, field.type))
+        _write(table, handle)
+
+    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
+        _write(_select(self._whole, rows).append_column(name, pa.array(rows)), handle)
+
+
+def _write(table: pa.Table, handle: BinaryIO) -> None:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(table, buffer)
+    handle.write(buffer.getvalue())
+
+
+def _select(table: pa.Table, rows: Indices) -> pa.Table:
+    if not len(rows):
+        return table.slice(0, 0)
+    first, last = int(rows[0]), int(rows[-1])
+    wanted = np.zeros(last + 1 - first, bool)
+    wanted[np.asarray(rows) - first] = True
+    try:
+        return table.slice(first, len(wanted)).filter(wanted)
+    except pa.ArrowNotImplementedError:  # String views can only be sliced.
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        return pa.concat_tables(table.slice(int(run[0]), len(run)) for run in runs)
+
+
+def _texts(column: pa.ChunkedArray) -> list[str]:
+    try:
+        return _converted(column)
+    except _CANNOT_CONVERT:
+        if len(column) != 1:
+            return [_texts(column.slice(row, 1))[0] for row in range(len(column))]
+        printed = column.combine_chunks().to_string(window=MAX_CELL_SIZE, skip_new_lines=True)
+        return [printed.removeprefix("[").removesuffix("]") if column[0].is_valid else ""]
+
+
+def _converted(column: pa.ChunkedArray) -> list[str]:
+    if pa.types.is_struct(column.type) and [each.name for each in column.type] == ["bytes", "path"]:
+        column = column.flatten()[1]  # Hugging Face's form for a picture that is a file.
+    # As text, a float32 is 0.1 and not 0.10000000149; and a date need not fit Python's range.
+    if pa.types.is_float32(column.type):
+        return list(map(cell_text, column.to_numpy()))
+    if pa.types.is_temporal(column.type) or pa.types.is_integer(column.type):
+        column = column.cast(pa.string())
+    return list(map(cell_text, column.to_pylist()))

@@ -1,0 +1,37 @@
+"""Will it last an epoch?"""
+
+from collections.abc import Iterator
+
+from preflight.model.findings import Severity
+from preflight.rules.evidence import Evidence
+from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
+from preflight.rules.python_dataset.sources import NEEDS_CODE
+from preflight.rules.rule import Phase, rule
+from preflight.samples.growth import steady_growth
+
+
+@rule(
+    "memory-growth",
+    Severity.WARNING,
+    Phase.DATASET,
+    meaning="Memory rises with each sample that your dataset or --loader function loads, and does "
+    "not level off. Gives the bytes a sample, and the sample at which this machine would be full.",
+    why="Training runs well for some thousand samples, and then the system kills it.",
+    remedy="Keep no loaded sample in a list, a dictionary or an unbounded cache. To skip bad "
+    "samples, use Subset(dataset, report.kept) and no wrapper.",
+)
+def memory_growth(data: Evidence) -> Iterator[Outcome]:
+    loads = data.facts.loads
+    if not loads.memory:
+        yield Skipped("no sample was loaded" if loads.traits else NEEDS_CODE)
+        return
+    # A worker that saw fewer samples may not have filled a cache.
+    readings = max(loads.memory.values(), key=lambda each: each[-1])
+    if growth := steady_growth(readings):
+        full, total = int(loads.available_bytes / growth), len(data.samples.checked)
+        when = "within the first epoch" if full < total else f"and an epoch has {total:,}"
+        yield DatasetHit(
+            f"Memory rises by {growth:,.0f} bytes a sample, and had not levelled off after "
+            f"{readings[-1][0]:,} samples in one worker. This machine would be full at about "
+            f"sample {full:,}, {when}."
+        )

@@ -1,0 +1,86 @@
+"""What a store is: one file that holds many items."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from preflight.errors import install_hint
+from preflight.model.observations import Failure, Observation
+from preflight.storage.catalogue import Access, Catalogue
+from preflight.storage.local import LocalSource
+from preflight.storage.locations import INSIDE
+from preflight.storage.source import Source
+
+_CHEAP_TO_PASS = 256 << 20  # So many bytes are still in the system's cache for a second reader.
+
+
+class Container(ABC):
+    """Opening one that is broken raises Failure.
+
+    Opening must be cheap, since a worker does it even where the cache has every fact.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    @staticmethod
+    @abstractmethod
+    def recognises(source: Source) -> bool:
+        """From the first bytes or, where damage may have taken those, from the suffix."""
+
+    @abstractmethod
+    def catalogue(self) -> Catalogue:
+        """Read once in a run, before the scan. It passes over the pictures where it can."""
+
+    @abstractmethod
+    def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
+        """The member's bytes, once whatever checksum the store has for them holds."""
+
+    def files_of(self, member: str) -> Iterator[Source]:
+        """While these are unchanged, so is the member."""
+        yield self.source
+
+    def _name_of(self, member: str) -> str:
+        return self.source.name + INSIDE + member
+
+    def _access_after(self, passed_bytes: int) -> Access:
+        """For a store in which a jump means reading up to so many bytes."""
+        is_cheap = isinstance(self.source, LocalSource) and passed_bytes <= _CHEAP_TO_PASS
+        return Access.STRETCHES if is_cheap else Access.IN_ORDER
+
+
+class Member(NamedTuple):
+    container: Container
+    name: str
+
+
+class EmptyStore(Failure):
+    """A file without bytes, where a store was expected."""
+
+
+def suffix(source: Source) -> str:
+    return os.path.splitext(source.name)[1].lower()
+
+
+def damaged(seen: str) -> Failure:
+    return Failure(Observation.DAMAGED_STORE, f"{seen}. Copy or download it again.")
+
+
+def absent(seen: str) -> Failure:
+    return Failure(Observation.MISSING_FILE, f"{seen}. Restore it, or correct the path.")
+
+
+def needs(what: str, extra: str, package: str) -> Failure:
+    message = f"Reading {what} needs {package}. {install_hint(extra, package)}"
+    return Failure(Observation.MISSING_CODEC, message)
+
+
+def require_room(size: int, memory_limit: int) -> None:
+    """Decoders seek, so what cannot be read in place is held whole."""
+    if size > memory_limit:
+        raise Failure(
+            Observation.OVER_LIMIT,
+            f"It inflates to {size / 1e6:,.0f} MB, more than may be held in memory. "
+            "Unpack the store, or raise --memory-limit.",
+        )

@@ -1,0 +1,60 @@
+"""The distinct files that the rows name."""
+
+import os
+from array import array
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+
+import numpy as np
+
+from preflight.model.samples import NO_ITEM, Indices
+from preflight.storage.system_paths import absolute
+
+
+class ItemTable:
+    """A file that many rows name appears once, unless their roles ask different work of it."""
+
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.paths: list[str] = []
+        self.requests: list[Hashable] = []
+        self.request_codes = array("H")  # Per item, an index into requests.
+        self._by_request: list[dict[str, int]] = []
+        self._root_prefix = os.path.join(root, "")
+        self._plain_folder = cache(absolute)
+
+    def add(
+        self, paths: Sequence[str], request: Hashable, rebase: Callable[[str], str] | None = None
+    ) -> Indices:
+        """The file of each path. rebase makes a path from another root stand on its own."""
+        if request not in self.requests:
+            self.requests.append(request)
+            self._by_request.append({})
+        code = self.requests.index(request)
+        known, before = self._by_request[code], len(self.paths)
+        items = array("i")
+        for cell in paths:
+            if not cell:
+                items.append(NO_ITEM)
+                continue
+            path = self._plainest(rebase(cell)) if rebase else cell
+            item = known.setdefault(self._plainest(path), len(self.paths))
+            if item == len(self.paths):
+                self.paths.append(path)
+            items.append(item)
+        self.request_codes.extend([code] * (len(self.paths) - before))
+        return np.frombuffer(items, np.intc)
+
+    def seal(self) -> None:
+        """Free the look-up tables, once every path is added."""
+        self._by_request.clear()
+        self._plain_folder.cache_clear()
+
+    def _plainest(self, path: str) -> str:
+        """One spelling for a.jpg, ./a.jpg and the absolute path of the same file."""
+        if "./" in path or "//" in path:
+            if "://" in path or "://" in self.root:
+                return path
+            folder, name = os.path.split(os.path.join(self.root, path))
+            path = os.path.join(self._plain_folder(folder), name)
+        return path.removeprefix(self._root_prefix) or path

@@ -1,0 +1,135 @@
+"""One request to S3, or to another store of fsspec."""
+
+import asyncio
+import errno
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+from preflight.model.observations import Failure, Observation
+from preflight.storage.listing import Listing
+from preflight.storage.local import MISSING
+from preflight.storage.remote.transports import PIECE_BYTES, Reply, Sink, Transient, refusal
+
+# Their libraries share one socket or file among all calls.
+_ONE_CALL_AT_A_TIME = {"sftp", "ssh", "smb", "tar", "libarchive"}
+_LISTING_SECONDS = 600  # Where a whole listing is one call. A million keys take 1000 requests.
+_VERSION_MARKS = ("ETag", "etag", "VersionId", "generation", "md5Hash", "sha", "blob_id")
+
+
+Persist = Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]]
+
+
+def _verdict(error: Exception) -> Failure | Transient:
+    """Whether an error of a store's library is worth another try."""
+    name = type(error).__name__
+    if getattr(error, "errno", None) == errno.EBUSY or (status := _status_of(error)) == 429:
+        return Transient("throttled", throttled=True)
+    if 400 <= status < 500 and status != 408:
+        return refusal(f"HTTP {status}")
+    if isinstance(error, PermissionError | TypeError | ValueError) or "Credential" in name:
+        return refusal(name)
+    return Transient(name)
+
+
+def _status_of(error: Exception) -> int:
+    """The HTTP status behind it, or 0."""
+    if isinstance(error, OSError) and str(error).startswith("Forbidden"):  # gcsfs
+        return 403
+    if isinstance(response := getattr(error.__cause__, "response", None), dict):  # s3fs
+        return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
+    codes = (getattr(error, name, None) for name in ("status_code", "status", "code"))
+    return next((code for code in codes if isinstance(code, int)), 0)
+
+
+class Bucket:
+    """S3, and whatever else fsspec knows."""
+
+    def __init__(self, system: Any, timeout: float) -> None:
+        self._system = system
+        self._timeout = timeout
+        protocols = [system.protocol] if isinstance(system.protocol, str) else system.protocol
+        self._is_s3 = "s3" in protocols
+        is_serial = not system.async_impl and not _ONE_CALL_AT_A_TIME.isdisjoint(protocols)
+        # The thread keeps out even a call that has timed out. Waiting for a turn is not timed.
+        self._threads = ThreadPoolExecutor(1) if is_serial else None
+        self._turn = asyncio.Lock() if is_serial else nullcontext()
+
+    async def _call(self, method: str, url: str, **keywords: Any) -> Any:
+        return await self._run(self._timeout, method, self._system._strip_protocol(url), **keywords)
+
+    async def _run(self, seconds: float, method: str, subject: str, **keywords: Any) -> Any:
+        system = self._system
+        try:
+            async with self._turn, asyncio.timeout(seconds):
+                if system.async_impl:
+                    return await getattr(system, f"_{method}")(subject, **keywords)
+                work = partial(getattr(system, method), subject, **keywords)
+                return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        except (FileNotFoundError, NotADirectoryError):
+            raise Failure(Observation.MISSING_FILE, MISSING) from None
+        except TimeoutError:
+            raise
+        except Exception as error:  # Each store's library has its own.
+            raise _verdict(error) from None
+
+    async def list_folder(self, url: str, persist: Persist) -> Listing | None:
+        """None where it is no folder."""
+        own = self._system._strip_protocol(url)
+        if self._is_s3:
+            entries = await self._list_pages(own, persist)
+        else:
+            found = await persist(partial(self._run, _LISTING_SECONDS, "ls", own, detail=True))
+            entries = [(entry["name"], entry["type"] == "directory") for entry in found]
+        files: set[str] = set()
+        folders: set[str] = set()
+        for path, is_folder in entries:
+            if path.strip("/") != own.strip("/"):
+                (folders if is_folder else files).add(path.rstrip("/").rpartition("/")[2])
+        # An empty folder is at most a key that ends in a slash, as S3's console makes them.
+        if not (files or folders or any(path.endswith("/") for path, _ in entries)):
+            info = {} if self._is_s3 else await persist(partial(self._call, "info", url))
+            if info.get("type") != "directory":
+                return None
+        return Listing(sorted(files), sorted(folders))
+
+    async def _list_pages(self, path: str, persist: Persist) -> list[tuple[str, bool]]:
+        """Each page has its own time limit and tries, so one fault does not undo the rest."""
+        bucket, _, key = path.partition("/")
+        query = {"Bucket": bucket, "Prefix": key and f"{key}/", "Delimiter": "/"}
+        ask = partial(self._run, self._timeout, "call_s3", "list_objects_v2", **self._system.req_kw)
+        entries: list[tuple[str, bool]] = []
+        while True:
+            page = await persist(partial(ask, **query))
+            entries += [(f"{bucket}/{e['Prefix']}", True) for e in page.get("CommonPrefixes", ())]
+            entries += [(f"{bucket}/{e['Key']}", False) for e in page.get("Contents", ())]
+            if not page.get("NextContinuationToken"):
+                return entries
+            query["ContinuationToken"] = page["NextContinuationToken"]
+
+    async def get(
+        self, url: str, start: int, length: int, sink: Sink, known: Reply | None
+    ) -> Reply:
+        if known is None:
+            info = await self._call("info", url)
+            if info["type"] == "directory":
+                raise Failure(
+                    Observation.UNREADABLE_FILE, "This is a folder, not a file. Correct the path."
+                )
+            marks = (str(info[key]) for key in _VERSION_MARKS if info.get(key))
+            known = Reply(int(info["size"]), " ".join(marks))
+        end = min(start + length, known.size)
+        # In pieces, so that the timeout is on progress and not on a whole block.
+        spans = [(at, min(at + PIECE_BYTES, end)) for at in range(start, end, PIECE_BYTES)]
+        pieces = await asyncio.gather(
+            *(self._call("cat_file", url, start=a, end=b) for a, b in spans)
+        )
+        if sum(map(len, pieces)) < end - start:
+            raise Transient("the answer was cut short")
+        if sum(map(len, pieces)) > end - start:  # Unpacked on the way, so its size is unknown.
+            raise refusal("it sent another range")
+        for piece in pieces:
+            sink(piece)
+        return known

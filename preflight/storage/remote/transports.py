@@ -1,0 +1,65 @@
+"""What web servers and buckets share: their answers, and the making of a client."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from preflight.errors import PreflightError, install_hint
+from preflight.model.observations import Failure, Observation
+from preflight.storage.locations import is_web
+from preflight.storage.remote.servers import options_for
+from preflight.storage.remote.web_session import open_session
+
+PIECE_BYTES = 1 << 20
+
+Sink = Callable[[bytes], object]
+
+
+class Transient(Exception):
+    """Worth another try. Its text never holds a URL or a library's message: they carry secrets."""
+
+    def __init__(self, what: str, throttled: bool = False, wait: float = 0) -> None:
+        super().__init__(what)
+        self.throttled = throttled
+        self.wait = wait
+
+
+class Reply(NamedTuple):
+    size: int
+    version: str  # Empty unless the store gives a mark that changes with the content.
+    whole: bool = False  # The server ignored the range, and the sink got the whole file.
+
+
+def refusal(what: str) -> Failure:
+    return Failure(Observation.STORAGE_ERROR, f"The store refused it ({what}). Check your access.")
+
+
+def filesystem(url: str, options: Mapping[str, Any]) -> Any:
+    protocol = url.partition("://")[0].lower()
+    if "ftp" in protocol.split("::"):  # fsspec reports any error of FTP as "not found".
+        raise PreflightError(
+            "ftp:// is not supported. Download the files, or serve them over HTTP."
+        )
+    options = options_for(url, options)
+    try:
+        import fsspec
+
+        if is_web(url):
+            return fsspec.filesystem("http", **{"get_client": open_session, **options})
+        options = {"use_listings_cache": False, **options}
+        if protocol not in ("s3", "s3a"):
+            return fsspec.core.url_to_fs(url, **options)[0]
+        # The retries of botocore and of s3fs would each multiply with ours.
+        config = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 32}
+        config |= {"connect_timeout": None, "read_timeout": None}  # --timeout alone decides.
+        options["config_kwargs"] = config | dict(options.get("config_kwargs", {}))
+        system = fsspec.core.url_to_fs(url, **options)[0]
+        system.retries = 1
+        return system
+    except ImportError as error:
+        hint = install_hint("remote", "fsspec aiohttp s3fs")
+        raise PreflightError(f"{protocol}:// needs a library: {error}. {hint}") from None
+    except Exception as error:  # Each store's library has its own.
+        raise PreflightError(
+            f"Cannot use {protocol}:// ({type(error).__name__}). "
+            "Check the URL and --storage-option."
+        ) from None

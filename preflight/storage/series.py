@@ -1,0 +1,162 @@
+"""The files of one volume: a folder of DICOM files, or what a `*` in a last part matches."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import cast
+
+import xxhash
+
+from preflight.model.extensions import DICOM_START, IMAGE_EXTENSIONS
+from preflight.model.observations import Failure, Observation
+from preflight.storage.finder import Finder
+from preflight.storage.locations import is_url, is_web, join, parent, split_member
+from preflight.storage.source import Source
+from preflight.storage.storage import Storage
+
+_DICOM_NAME = re.compile(r".+\.(dcm|dicom|ima)", re.IGNORECASE | re.DOTALL)
+_NUMBERED = re.compile(r"[^.]*\d[^.]*|.*\.\d+", re.DOTALL)  # As IM0001, or a UID.
+_NO_FILE = (Observation.MISSING_FILE, Observation.UNREADABLE_FILE)
+
+
+class Series(Source):
+    """It has no bytes of its own. Its files are looked at one at a time."""
+
+    def __init__(self, location: str, files: dict[str, str], finder: Finder) -> None:
+        self.name, self.size = location, 0
+        self.files = files  # Locations by name.
+        self._finder = finder
+        self._digests: dict[str, bytes] = {}
+
+    def open_each(
+        self, names: Sequence[str], to_read: bool = True
+    ) -> Iterator[tuple[str, AbstractContextManager[Source]]]:
+        """Each file in turn, while the next ones come from a server or a slow disk."""
+        places = [self.files[name] for name in names]
+        with closing(self._finder.find_all(places, () if to_read else range(len(names)))) as items:
+            for name, item in zip(names, items, strict=True):
+                yield name, self._opened(name, cast("Source | Failure", item))
+
+    @contextmanager
+    def _opened(self, name: str, item: Source | Failure) -> Iterator[Source]:
+        """Whatever fails meanwhile names the file."""
+        try:
+            if isinstance(item, Failure):
+                raise item
+            with closing(item):
+                yield item
+            if item.failure:
+                raise item.failure
+        except Failure as failure:
+            cause = (isinstance(item, Source) and item.failure) or failure
+            cause.message = f"{name}: {cause.message}"
+            if cause.observation == Observation.STORAGE_ERROR:
+                self.failure = cause
+            raise cause from None
+
+    def sources(self) -> Iterator[Source]:
+        """For their stamps or their paths, so no content is read ahead."""
+        for _, file in self.open_each(list(self.files), to_read=False):
+            with file as source:
+                yield source
+
+    def take_in(self, name: str, source: Source, on_block: Callable[[], None]) -> None:
+        """Count a file while it is open anyway."""
+        if name not in self._digests:
+            self._digests[name] = source.digest(on_block)
+            self.size += source.size
+        on_block()
+
+    def digest(self, on_block: Callable[[], None]) -> bytes:
+        for name, file in self.open_each([n for n in self.files if n not in self._digests]):
+            with file as source:
+                self.take_in(name, source, on_block)
+        return xxhash.xxh3_128_digest(b"".join(sorted(self._digests[n] for n in self.files)))
+
+    def _fetch(self, offset: int, length: int) -> bytes:
+        return b""
+
+    def local_path(self) -> str:
+        return self.name
+
+
+def matches(pattern: str, names: Iterable[str]) -> list[str]:
+    """Only the star is special, and as in a shell it matches no hidden file."""
+    pieces = pattern.split("*")
+    # Atomic groups, or a cell of many stars would take for ever.
+    middle = "".join(f"(?>.*?{re.escape(piece)})" for piece in pieces[1:-1])
+    match = re.compile(f"{re.escape(pieces[0])}{middle}.*{re.escape(pieces[-1])}", re.DOTALL)
+    return [name for name in names if match.fullmatch(name) and not name.startswith(".")]
+
+
+def is_pattern(location: str) -> bool:
+    return "*" in os.path.basename(location)
+
+
+def _candidates(location: str, storage: Storage) -> tuple[str, list[str]]:
+    """A folder, and the names in it that the location may mean."""
+    if is_web(location) or split_member(location):
+        return location, []
+    folder, pattern = location, "*"
+    if is_pattern(location):
+        folder, pattern = parent(location), os.path.basename(location)
+    listing = storage.read_folders([folder])[0]
+    return folder, matches(pattern, listing.files) if listing else []
+
+
+def looks_like_slices(names: Iterable[str]) -> bool:
+    return any(_DICOM_NAME.fullmatch(name) or _NUMBERED.fullmatch(name) for name in names)
+
+
+def series_instead(
+    failure: Failure, location: str, storage: Storage, finder: Finder
+) -> Series | None:
+    """The series at a location that did not open as a file."""
+    # A listing for each absent file would double the round trips. Only a bucket's folder is absent.
+    is_absent = failure.observation == Observation.MISSING_FILE and not is_pattern(location)
+    may_be_folder = is_url(location) and not _has_picture_name(location)
+    if failure.observation not in _NO_FILE or (is_absent and not may_be_folder):
+        return None
+    return find_series(location, storage, finder)
+
+
+def find_series(location: str, storage: Storage, finder: Finder | None = None) -> Series | None:
+    finder = finder or Finder(storage.options, storage.timeout)
+    folder, names = _candidates(location, storage)
+    places = {name: join(folder, name) for name in sorted(names, key=_by_numbers)}
+    chosen = _dicom_files(places, finder)
+    if not chosen and is_pattern(location):
+        chosen = set(names)
+    files = {name: place for name, place in places.items() if name in chosen}
+    return Series(location, files, finder) if files else None
+
+
+def _by_numbers(name: str) -> str:
+    """Puts slice_2 before slice_10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
+def _has_picture_name(name: str) -> bool:
+    return name.rpartition(".")[2].lower() in IMAGE_EXTENSIONS
+
+
+def _dicom_files(places: dict[str, str], finder: Finder) -> set[str]:
+    """Numbered files count together, so that one which lost its start is not passed over."""
+
+    def is_dicom(name: str) -> bool:
+        try:
+            with closing(cast(Source, finder.find(places[name]))) as source:
+                return re.match(DICOM_START, source.read_at(0, 132), re.DOTALL) is not None
+        except Failure as failure:
+            if failure.observation in _NO_FILE:
+                return False
+            raise
+
+    named = set(filter(_DICOM_NAME.fullmatch, places))
+    numbered = [name for name in places if name not in named and _NUMBERED.fullmatch(name)]
+    others = places.keys() - named - set(numbered) - {"DICOMDIR", "DIRFILE"}
+    named.update(name for name in others if not _has_picture_name(name) and is_dicom(name))
+    return named.union(numbered) if any(map(is_dicom, numbered)) else named

@@ -1,0 +1,141 @@
+"""One open file, as the decoders see it."""
+
+import io
+import os
+import re
+import shutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any, BinaryIO
+
+import xxhash
+
+from preflight.model.observations import Failure, Observation
+from preflight.storage.locations import download_prefix
+
+# A file up to this size is read in one piece; a larger one is read, and hashed, by blocks.
+BLOCK_BYTES = 8 << 20
+MAX_WHOLE_BYTES = 2 << 30  # Of what is taken in one piece: a manifest, or a body with no length.
+LFS_POINTER = b"version https://git-lfs"
+
+
+class Source(ABC):
+    """A seekable file. A failed read raises Failure, never OSError."""
+
+    name: str  # The path, or the URL without its query; its suffix is the file's extension.
+    size: int
+    version: str = ""  # What a server changes with the content, such as an ETag.
+    # A failed read. Decoders may take it for damage, so the worker looks here.
+    failure: Failure | None = None
+    _content: bytes | None = None
+    _folder: str | None = None
+
+    @abstractmethod
+    def _fetch(self, offset: int, length: int) -> bytes: ...
+
+    def local_path(self) -> str:
+        """For libraries that need a path: a temporary copy, which keeps the extension."""
+        name = (
+            "image" + re.sub(r"[^\w.]", "_", "".join(PurePosixPath(self.name).suffixes[-2:]))[-40:]
+        )
+        try:
+            if self._folder is None:
+                self._folder = tempfile.mkdtemp(prefix=download_prefix(os.getpid()))
+                with open(os.path.join(self._folder, name), "wb") as copy:
+                    shutil.copyfileobj(self.stream(), copy, BLOCK_BYTES)
+        except OSError as error:
+            message = f"Cannot keep a temporary copy ({error.strerror}). Free some space."
+            self.failure = Failure(Observation.STORAGE_ERROR, message)
+            raise self.failure from error
+        return os.path.join(self._folder, name)
+
+    def close(self) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def read_sparingly(self) -> None:  # noqa: B027
+        """Only scattered parts will be read, so fetching far ahead would be wasted."""
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        """Fewer bytes only at the end of the file, so a header's wild claim allocates nothing."""
+        if self.failure:  # A decoder that carries on would wait for the storage again and again.
+            raise self.failure
+        if length <= 0 or not 0 <= offset < self.size:
+            return b""
+        if self._content is not None:
+            return self._content[offset : offset + length]
+        try:
+            return self._fetch(offset, min(length, self.size - offset))
+        except Failure as failure:
+            self.failure = failure
+            raise
+
+    def read_all(self) -> bytes:
+        """The whole file, read once. Ask only after checking that its size fits in memory."""
+        if self._content is None:
+            self._content = self.read_at(0, self.size)
+        return self._content
+
+    def stream(self) -> BinaryIO:
+        """A new reader at the start of the file."""
+        if self._content is not None:
+            return io.BytesIO(self._content)
+        return io.BufferedReader(_Cursor(self))
+
+    def digest(self, on_block: Callable[[], None]) -> bytes:
+        if self.size <= BLOCK_BYTES:
+            return xxhash.xxh3_128_digest(self.read_all())
+        whole = xxhash.xxh3_128()
+        for offset in range(0, self.size, BLOCK_BYTES):
+            whole.update(self._block_digest(offset))
+            on_block()
+        return whole.digest()
+
+    def _block_digest(self, offset: int) -> bytes:
+        return xxhash.xxh3_128_digest(self.read_at(offset, BLOCK_BYTES))
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._source.size)[whence]
+        if position < 0:
+            raise ValueError("negative seek position")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._source.read_at(self._position, min(len(buffer), BLOCK_BYTES))
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
+
+
+class MemorySource(Source):
+    def __init__(self, content: bytes, name: str) -> None:
+        self.name, self.size, self._content = name, len(content), content
+
+    def _fetch(self, offset: int, length: int) -> bytes:
+        return self.read_all()[offset : offset + length]
+
+
+class Stretch(Source):
+    """A part of a file, read in place."""
+
+    def __init__(self, whole: Source, start: int, size: int, name: str) -> None:
+        self.name, self.size = name, size
+        self._whole, self._start = whole, start
+
+    def _fetch(self, offset: int, length: int) -> bytes:
+        return self._whole.read_at(self._start + offset, length)

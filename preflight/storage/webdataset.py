@@ -1,0 +1,141 @@
+"""The members of a tar as the samples of a WebDataset: those that share a key are one record."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.observations import Observation
+from preflight.model.wording import shorten
+from preflight.storage.catalogue import Catalogue, RecordFault
+from preflight.storage.fields import LONGEST_TEXT, FieldTable, as_text
+
+_NAME = re.compile(r"(?!__[^/]*__/)((?:.*/)?[^./]+)\.([^/]+)", re.DOTALL)
+_SHARD_NAME = re.compile(r"(?i)(shard[^/]*|[-/\\]0\d\d+)\.t[a-z.2]+$")
+# What webdataset's decode takes each kind for. Its docstring lists more than its code.
+_WHOLE_NUMBERS = ("cls", "cls2", "index", "inx", "id")
+_DECODED: dict[str, tuple[str, Callable[[bytes], object]]] = {
+    **dict.fromkeys(_WHOLE_NUMBERS, ("a whole number", int)),
+    **dict.fromkeys(("txt", "text", "transcript"), ("UTF-8 text", bytes.decode)),
+    **dict.fromkeys(("json", "jsn"), ("JSON", json.loads)),
+}
+_NEVER_READ = ("pkl", "pickle", "pyd", "pth", "pt", "npy", "npz")
+_LONGEST_JSON = 1 << 20
+_RECIPE = """\
+import pandas, posixpath, re, webdataset
+keys = {re.sub("[.][^/]*$", "", name) for name in rows["IMAGE"]}
+records = webdataset.WebDataset(store, shardshuffle=False, handler=webdataset.warn_and_continue)
+records = records.select(lambda each, keys=keys: posixpath.normpath(each["__key__"]) in keys)"""
+_APART = (
+    "Members of one key do not lie together, so webdataset splits their sample. Pack the folder "
+    "again with tar --sort=name. If you only unpack the tar, no harm is done."
+)
+_TWICE = (
+    "{} occurs twice. Side by side, they stop webdataset; apart, only one of them is "
+    "checked. Write the tar again, with a key of its own for each sample."
+)
+
+
+def is_in_a_sample(member: str) -> bool:
+    return _NAME.fullmatch(member) is not None
+
+
+class Grouping:
+    """Told each member as it passes, since a compressed tar cannot go back for the labels."""
+
+    def __init__(self, tar_name: str = "") -> None:
+        self._is_named_like_a_shard = bool(_SHARD_NAME.search(tar_name))
+        self._last_key = ""
+        self._is_apart = False
+        self._records: dict[str, int] = {}
+        self._with_several: set[int] = set()
+        self._endings: set[str] = set()
+        self._table = FieldTable()
+        self._faults: list[RecordFault] = []
+
+    def add(self, name: str, size: int, read: Callable[[], bytes]) -> int:
+        """The number of its record, or -1."""
+        if self._table.is_full or not (parts := _NAME.fullmatch(name)):
+            return -1
+        key, ending = parts.groups()
+        if key in self._records:
+            self._with_several.add(self._records[key])
+            self._is_apart |= key != self._last_key
+        self._last_key = key
+        record = self._records.setdefault(key, len(self._records))
+        self._endings.add(ending)
+        kind = ending.rpartition(".")[2].lower()
+        most = _LONGEST_JSON if kind == "json" else LONGEST_TEXT
+        if kind in IMAGE_EXTENSIONS or kind in _NEVER_READ or size > most:
+            self._table.put_bytes(ending, record).holds_pictures = kind in IMAGE_EXTENSIONS
+        elif len(content := read()) < size:
+            self._table.put(ending, record, "")
+        else:
+            try:
+                self._add_value(ending, kind, record, content)
+            except (ValueError, RecursionError):
+                what = _DECODED[kind][0]
+                message = f"It is not {what}, so webdataset fails to decode it. Write it again."
+                # A class or a JSON holds the labels. A loader may well leave the others undecoded.
+                field = "" if kind in ("cls", "json") else ending
+                self._faults.append(RecordFault(record, name, Observation.CORRUPT, message, field))
+        return record
+
+    def _add_value(self, ending: str, kind: str, record: int, content: bytes) -> None:
+        self._table.put(ending, record, "")
+        parsed = _DECODED[kind][1](content) if kind in _DECODED else None
+        if kind == "json" and isinstance(parsed, dict):
+            self._table.hide(ending)
+            for name, value in parsed.items():
+                is_short = not isinstance(value, list | dict) or len(str(value)) <= LONGEST_TEXT
+                column = f"{ending}.{name}" if name in self._endings else name
+                if is_short and not self._table.is_crowded(column):
+                    self._table.put(column, record, "" if value is None else value)
+        elif (text := as_text(content)) is None:
+            self._table.put_bytes(ending, record, content)
+        else:
+            self._table.put(ending, record, text.strip())
+
+    def describe(self, archive: Catalogue) -> Catalogue | None:
+        """None for a plain tar. Nor do cat.1.jpg, cat.2.jpg and so on make one sample."""
+        count = len(self._records)
+        numbered = sum(bool(re.search(r"\d", ending)) for ending in self._endings)
+        if 2 * len(self._with_several) <= count or numbered > max(count, 1) or self._table.is_full:
+            return None
+        return self.as_samples(archive)
+
+    def as_samples(self, archive: Catalogue) -> Catalogue:
+        samples = replace(
+            archive,
+            fields=self._table.fields(len(self._records)),
+            keys=list(self._records),
+            faults=[*archive.faults, *self._faults],
+            recipe=_RECIPE,
+        )
+        if archive.repeated:
+            return _misread(samples, _TWICE.format(shorten(archive.repeated, 60)))
+        if not self._is_apart:
+            return samples
+        if self._is_named_like_a_shard or "cls" in self._endings:
+            return _misread(samples, _APART)
+        # Pictures beside their annotations are packed like this every day, only to be unpacked.
+        return replace(samples, notes=[*samples.notes, _APART], recipe="")
+
+
+def _misread(samples: Catalogue, why: str) -> Catalogue:
+    """The samples are sound, so none is rejected, but no recipe gets them from webdataset."""
+    if samples.damage:
+        return replace(samples, recipe="")
+    # With a fault to explain the damage, a table that names single members is not blamed for it.
+    fault = RecordFault(-1, "", Observation.DAMAGED_STORE, why)
+    return replace(samples, damage=why, faults=[*samples.faults, fault], recipe="")
+
+
+def as_samples(archive: Catalogue) -> Catalogue:
+    """A tar whose samples hold nothing but their pictures looks like any other."""
+    samples = Grouping()
+    for name in archive.members:
+        if name.rpartition(".")[2].lower() in IMAGE_EXTENSIONS:
+            samples.add(name, 0, bytes)
+    return samples.as_samples(archive)

@@ -1,0 +1,75 @@
+"""The members of a zip."""
+
+import io
+import struct
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from preflight.model.observations import Failure, Observation
+from preflight.storage.catalogue import Catalogue
+from preflight.storage.container import Container, absent, damaged, require_room, suffix
+from preflight.storage.locations import member_name
+from preflight.storage.source import BLOCK_BYTES, MemorySource, Source, Stretch
+
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_LOCAL_HEADER = struct.Struct("<26x2H")  # It ends with the lengths of the name and the extras.
+_RECIPE = 'import pandas, zipfile\nrecords = map(zipfile.ZipFile(store).read, rows["IMAGE"])'
+
+
+class ZipArchive(Container):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        with self._reading("The zip is cut or broken, so none of its members can be read"):
+            self._zip = zipfile.ZipFile(source.stream())
+        entries = sorted(self._zip.infolist(), key=lambda entry: entry.header_offset)
+        self._entries = {
+            _name(entry): entry for entry in entries if not entry.filename.endswith(("/", "\\"))
+        }
+
+    @staticmethod
+    def recognises(source: Source) -> bool:
+        return source.read_at(0, 4) in (b"PK\x03\x04", b"PK\x05\x06") or suffix(source) == ".zip"
+
+    def catalogue(self) -> Catalogue:
+        return Catalogue(list(self._entries), recipe=_RECIPE)
+
+    def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
+        if not (entry := self._entries.get(member)):
+            raise absent("The zip has no such member")
+        if entry.flag_bits & _ENCRYPTED:
+            raise Failure(Observation.UNREADABLE_FILE, "It needs a password. Unpack the zip first.")
+        in_place = entry.compress_type == zipfile.ZIP_STORED and entry.file_size > BLOCK_BYTES
+        require_room(0 if in_place else entry.file_size, memory_limit)
+        content = io.BytesIO()
+        with self._reading("Its bytes in the zip are damaged"), self._zip.open(entry) as reader:
+            while block := reader.read(BLOCK_BYTES):  # The checksum is compared at the end.
+                content.write(b"" if in_place else block)
+                on_progress()
+        name = self._name_of(member)
+        if not in_place:
+            return MemorySource(content.getvalue(), name)
+        lengths = _LOCAL_HEADER.unpack(self.source.read_at(entry.header_offset, _LOCAL_HEADER.size))
+        start = entry.header_offset + _LOCAL_HEADER.size + sum(lengths)
+        return Stretch(self.source, start, entry.file_size, name)
+
+    @contextmanager
+    def _reading(self, damage: str) -> Iterator[None]:
+        try:
+            yield
+        except (Failure, MemoryError):
+            raise
+        except NotImplementedError as error:
+            message = "Python does not read this zip's compression, such as Deflate64. Unpack it."
+            raise Failure(Observation.MISSING_CODEC, message) from error
+        except Exception as error:  # zipfile passes on whatever its decompressors raise.
+            raise damaged(damage) from error
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 without the mark for it, which zipfile takes for cp437."""
+    name = entry.filename
+    if not entry.flag_bits & _UTF8_NAME:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return member_name(name)

@@ -1,0 +1,62 @@
+"""Record what the user's code returned."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from preflight.model.job import Decoded
+from preflight.model.loads import Load
+from preflight.model.observations import Observation
+from preflight.samples.fields import Described, describe
+from preflight.workers.protocol import Loaded
+from preflight.workers.python_dataset.memory_log import MemoryLog
+
+
+def load_of(described: Described, seconds: float) -> Load:
+    ranges = [end for span in described.ranges.values() for end in span]
+    return Load(described.structure, ranges, seconds, os.getpid())
+
+
+def non_finite(described: Described) -> str:
+    return f"NaN or infinity in {', '.join(list(dict.fromkeys(described.non_finite))[:3])}"
+
+
+class LoaderResults:
+    """What the user's loader functions returned for one file after another."""
+
+    def __init__(self) -> None:
+        self._loads: list[Load] = []
+        self._non_finite = ""
+        self._memory = MemoryLog()
+
+    def call(self, name: str, load: Callable[[str], object], path: str) -> object:
+        started = time.perf_counter()
+        result = load(path)
+        seconds = time.perf_counter() - started
+        if result is None:
+            return None
+        with suppress(Exception):  # The loader passed, and only warnings rest on this.
+            described = describe(result, is_gentle=True)
+            self._loads.append(load_of(described, seconds)._replace(loader=name))
+            if described.non_finite:
+                self._non_finite = f"The loader {name} returns {non_finite(described)}."
+        return result
+
+    def take(self, decoded: Decoded | None) -> Loaded | None:
+        """Since the last take. What is not finite joins the file's own observations."""
+        loads, message = self._loads, self._non_finite
+        self._loads, self._non_finite = [], ""
+        if not loads or not decoded:
+            return None
+        if message and Observation.NON_FINITE not in dict(decoded.observed):
+            decoded.observed.append((Observation.NON_FINITE, message))
+        elif not message:
+            decoded.observed[:] = [
+                (Observation.EXPECTED_NAN if seen == Observation.NON_FINITE else seen, text)
+                for seen, text in decoded.observed
+            ]
+        return Loaded(loads=[loads[0]._replace(memory=self._memory.count_sample()), *loads[1:]])
+
+    def is_worn_out(self, room: int) -> bool:
+        return self._memory.is_worn_out(room)

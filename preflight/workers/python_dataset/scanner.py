@@ -1,0 +1,248 @@
+"""Inside a worker: load samples of the user's dataset, and turn them into facts."""
+
+import copy
+import random
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from preflight.decode import shortage
+from preflight.measure.masks import Tally
+from preflight.model.facts import RECORD
+from preflight.model.job import Stage
+from preflight.model.loads import Load, Structure, context
+from preflight.model.measures import MEASURES
+from preflight.model.observations import Observation
+from preflight.samples import showing
+from preflight.samples.fields import Described, describe
+from preflight.samples.parts import parts_of
+from preflight.workers.import_time import call_with_untimed_imports
+from preflight.workers.protocol import (
+    Answer,
+    DatasetSpec,
+    Extras,
+    Follow,
+    Heartbeat,
+    Loaded,
+    Task,
+)
+from preflight.workers.python_dataset import blame
+from preflight.workers.python_dataset.memory_log import MemoryLog
+from preflight.workers.python_dataset.results import load_of, non_finite
+from preflight.workers.python_dataset.source import OwnDataset
+
+_END = object()
+_NO_PARTNER = object()
+_MOST_FAILURES_IN_A_ROW = 100
+_MOST_ODD_PREVIEWS = 64
+
+
+class SampleScanner:
+    def __init__(
+        self, spec: DatasetSpec, heartbeat: Heartbeat, send: Callable[[object], None]
+    ) -> None:
+        self._spec, self._heartbeat, self._send = spec, heartbeat, send
+        sys.argv = [spec.name]  # For a module that parses its flags as it is imported.
+        self._opened = blame.OpenedFiles(heartbeat.set_note)
+        _seed_all(spec.seed % (1 << 32))  # So that a random split is the same in every worker.
+        self._dataset = OwnDataset(spec.name, Path(spec.folder))
+        self.traits = self._dataset.traits
+        self._memory = MemoryLog()
+        self._is_warm = self.traits.is_stream
+        self._partner: object = _NO_PARTNER
+        self._known: set[Structure] = set()
+
+    def scan(self, task: Task | Follow) -> Answer | Follow:
+        if isinstance(task, Follow):
+            return self._follow(task)
+        batch, loaded, is_worn_out = task.batch, {}, False
+        deadline = time.monotonic() + batch.seconds
+        for position, path in enumerate(batch.paths):
+            self._heartbeat.begin(position, Stage.LOADER)
+            self._find_partner(batch.partner)
+            loaded[position] = self._sample(int(path[1:-1]), path in batch.shown)
+            is_worn_out = self._memory.is_worn_out(task.memory)
+            if is_worn_out or time.monotonic() > deadline:
+                break
+        self._heartbeat.begin(0, Stage.MEASURE)
+        records = np.zeros(len(loaded), RECORD)
+        records["whole"] = [bool(each.loads) for each in loaded.values()]
+        measures = np.zeros(len(loaded), MEASURES)
+        extras = {
+            position: Extras(each.observed, mask_values=each.mask_values)
+            for position, each in loaded.items()
+            if each.observed or each.mask_values
+        }
+        return Answer(0, [b""] * len(loaded), records, measures, extras, [], loaded, is_worn_out)
+
+    def _follow(self, task: Follow) -> Follow:
+        """Send each sample's facts at once, since a stream cannot be asked for one again."""
+        self._heartbeat.begin(0, Stage.IMPORT)
+        self._find_partner(task.partner)
+        _seed_all(self._seed(0, 0))
+        stream: Iterator[object] | None = None
+        seen: set[Structure] = set()
+        failures = 0
+
+        def advance() -> object:
+            nonlocal stream
+            if stream is None:
+                stream = iter(())  # It ends, should the next line raise.
+                stream = self._dataset.from_the_start()
+            return next(stream, _END)
+
+        def is_shown(position: int, described: Described) -> bool:
+            is_new = described.structure not in seen and len(seen) < _MOST_ODD_PREVIEWS
+            if is_new:
+                seen.add(described.structure)
+            return is_new or position < task.shown
+
+        for position in islice(count(), task.most):
+            self._heartbeat.begin(position, Stage.LOADER)
+            if (loaded := self._load(advance, None, partial(is_shown, position))) is None:
+                break
+            self._send(self._with_memory(loaded))
+            failures = 0 if loaded.loads else failures + 1
+            if failures == _MOST_FAILURES_IN_A_ROW:
+                break
+        return task
+
+    def _seed(self, index: int, turn: int) -> int:
+        return xxhash.xxh32_intdigest(b"%d %d %d" % (self._spec.seed, index, turn))
+
+    def _sample(self, index: int, is_shown: bool) -> Loaded:
+        merged = Loaded()
+        for turn in range(self._spec.repeat):
+            seed = self._seed(index, turn)
+            loaded = self._seeded(index, seed, is_shown and not turn)
+            if not self._is_warm and loaded.loads:
+                # The first call pays for lazy imports, and would pass for the slowest sample.
+                self._is_warm = True
+                for again in self._seeded(index, seed, False).loads:
+                    loaded = loaded._replace(
+                        loads=[loaded.loads[0]._replace(seconds=again.seconds)]
+                    )
+            if not loaded.loads:
+                return loaded
+            merged = Loaded(
+                merged.observed or loaded.observed,
+                mask_values=merged.mask_values or loaded.mask_values,
+                loads=[*merged.loads, *loaded.loads],
+            )
+        return self._with_memory(merged)
+
+    def _seeded(self, index: int, seed: int, is_shown: bool) -> Loaded:
+        _seed_all(seed)
+        told = seed if self._spec.repeat > 1 else None
+        loaded = self._load(lambda: self._dataset[index], told, lambda _: is_shown)
+        assert loaded is not None
+        return loaded
+
+    def _with_memory(self, loaded: Loaded) -> Loaded:
+        if loaded.loads and (reading := self._memory.count_sample()):
+            first, *rest = loaded.loads
+            return loaded._replace(loads=[first._replace(memory=reading), *rest])
+        return loaded
+
+    def _load(
+        self, get: Callable[[], object], seed: int | None, is_shown: Callable[[Described], bool]
+    ) -> Loaded | None:
+        """None at the end of a stream."""
+        self._opened.begin(seed)
+        self._heartbeat.enter(Stage.LOADER)
+        started = time.perf_counter()
+        try:
+            sample = call_with_untimed_imports(get, self._heartbeat)
+            seconds = time.perf_counter() - started
+            if sample is _END:
+                return None
+            if sample is None:
+                return self._failure("returned None", "None returned", seed)
+            described = describe(sample)
+        except BaseException as error:
+            try:
+                shortage.raise_if_reported(error)
+            except MemoryError:
+                # Its words tell a GPU's memory, or an absurd size, from the worker's limit.
+                message = f"Loading it {blame.raised(error)}.{context(self._opened.sentence, seed)}"
+                return Loaded([(Observation.OVER_LIMIT, message)])
+            self._opened.add_named_in(error)
+            return self._failure(blame.raised(error), blame.cause(error), seed)
+        load = load_of(described, seconds)._replace(seed=seed, opened=self._opened.sentence)
+        loaded = self._facts(described, load, is_shown(described))
+        if self._dataset.collate and (said := self._collate_error(sample, load.structure)):
+            loaded = loaded._replace(loads=[loaded.loads[0]._replace(collate_error=said)])
+        return loaded
+
+    def _failure(self, what: str, cause: str, seed: int | None) -> Loaded:
+        message = f"Loading it {what}.{context(self._opened.beyond(what), seed)}"
+        return Loaded([(Observation.LOADER_FAILED, message)], cause=cause)
+
+    def _facts(self, described: Described, load: Load, is_shown: bool) -> Loaded:
+        parts, mask_values = parts_of(load.structure), b""
+        load = load._replace(
+            label=showing.label(described, parts), boxes=showing.boxes(described, parts)
+        )
+        if is_shown:
+            with suppress(Exception):  # The parts are guesses, and a picture changes no verdict.
+                load = load._replace(previews=showing.previews(described, parts))
+        if self._spec.counts_masks and parts.is_mask:
+            tally = Tally()
+            tally.add(showing.mask_ids(described, parts))
+            mask_values = tally.result().pack()
+        observed = []
+        if described.non_finite:
+            message = f"It holds {non_finite(described)}.{context(load.opened, load.seed)}"
+            observed.append((Observation.NON_FINITE, message))
+        return Loaded(observed, mask_values=mask_values, loads=[load])
+
+    def _find_partner(self, index: int | None) -> None:
+        """A usual sample, with which the user's collate_fn must join every other."""
+        if index is not None and self._partner is _NO_PARTNER:
+            _seed_all(self._seed(0 if self.traits.is_stream else index, 0))
+            with suppress(Exception):  # Then each is joined with itself.
+                self._partner = (
+                    next(islice(self._dataset.from_the_start(), index, None))
+                    if self.traits.is_stream
+                    else self._dataset[index]
+                )
+            self._heartbeat.enter(Stage.LOADER)
+
+    def _collate_error(self, sample: object, structure: Structure) -> str:
+        assert self._dataset.collate
+        is_alone = self._partner is _NO_PARTNER
+        pair = [sample, sample if is_alone else self._partner]
+        # What comes first in a batch often decides, so a new structure is tried in both places.
+        batches = [pair] if is_alone or structure in self._known else [pair, pair[::-1]]
+        self._heartbeat.enter(Stage.LOADER)
+        try:
+            for batch in [[sample]] if self.traits.batch_size == 1 else batches:
+                self._dataset.collate(list(map(_spare_copy, batch)))
+        except BaseException as error:
+            return blame.raised(error)
+        if not is_alone and len(self._known) < _MOST_ODD_PREVIEWS:
+            self._known.add(structure)
+        return ""
+
+
+def _spare_copy(sample: Any) -> Any:
+    """A collate_fn may take its samples apart."""
+    try:
+        return copy.deepcopy(sample)
+    except Exception:
+        return sample
+
+
+def _seed_all(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed is far slower.

@@ -1,0 +1,227 @@
+"""The user's dataset, whatever its kind: what the parent sends, and what a worker makes of it."""
+
+import dis
+import gc
+import importlib
+import inspect
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from preflight.errors import PreflightError, did_you_mean
+from preflight.model.loads import Collation, Traits
+from preflight.model.python_dataset import (
+    FOR_PATHS,
+    NamedDataset,
+    descends_from,
+    is_map_style,
+    is_table,
+)
+from preflight.workers.python_dataset import parcel
+from preflight.workers.python_dataset.blame import raised
+from preflight.workers.python_dataset.pillow_state import PillowState
+
+_AS_A_FUNCTION = (
+    "Pass a function that builds it, and each worker will call that:\n"
+    "  def make_dataset():\n"
+    "      return MyDataset(...)  # Open files, and make locks and pipelines, in here.\n"
+    "  preflight.check(make_dataset)"
+)
+_KERAS_BATCHES = (("keras", "PyDataset"), ("keras", "Sequence"), ("tf_keras", "Sequence"))
+_TF_ENDLESS = -1
+_WAYS_OUT = {"RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS"}
+_LIGHT_BYTES = 100_000_000
+
+
+class _Batching(NamedTuple):
+    """What counts of a DataLoader. The whole may hold running workers, and cannot be sent."""
+
+    dataset: Any
+    collation: Collation = "unknown"
+    collate: Callable[[list[Any]], object] | None = None  # Unless it is torch's.
+    batch_size: int | None = None
+    drop_last: bool = False
+    has_workers: bool = False
+    init_worker: Callable[[int], object] | None = None
+
+
+def _batching(given: Any) -> _Batching:
+    if isinstance(given, _Batching):
+        return given
+    if not descends_from(given, "torch", "DataLoader"):
+        return _Batching(given)
+    from torch.utils.data import default_collate
+
+    collation: Collation = "default" if given.collate_fn is default_collate else "custom"
+    if given.batch_sampler is None:
+        collation = "none"
+    return _Batching(
+        given.dataset,
+        collation,
+        given.collate_fn if collation == "custom" else None,
+        getattr(given.batch_sampler, "batch_size", None),
+        getattr(given.batch_sampler, "drop_last", False),
+        given.num_workers > 0,
+        given.worker_init_fn,
+    )
+
+
+def send(given: object, name: str, folder: Path) -> bool:
+    """Returns whether any number of workers may unpack it at once.
+
+    A function runs alone at first: it may prepare files, fill the memory, or give a stream.
+    """
+    try:
+        batching = _batching(given)
+        copied_bytes = parcel.pack((batching, PillowState.of_this_process()), folder)
+    except Exception as error:  # Pickling runs the user's own code, which may raise anything.
+        if isinstance(error, OSError) and error.errno:
+            raise PreflightError(
+                f"{name} cannot be written to {folder.parent} for the workers: {error.strerror}. "
+                f"Set TMPDIR to a folder with room. Or:\n{_AS_A_FUNCTION}"
+            ) from error
+        or_paths = f"\n{FOR_PATHS}" * isinstance(given, Iterator)  # As from Path.glob.
+        raise PreflightError(
+            f"{name} cannot be sent to the workers ({error}). {_AS_A_FUNCTION}{or_paths}"
+        ) from error
+    return is_map_style(batching.dataset) and copied_bytes < _LIGHT_BYTES
+
+
+class OwnDataset:
+    """Inside a worker."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self._name = name
+        gc.disable()  # Unpacking imports the framework, which makes objects and no garbage.
+        try:
+            self._sent, pillow_state = parcel.unpack(folder)
+        except (Exception, SystemExit) as error:
+            raise PreflightError(
+                f"{name} cannot be rebuilt in a worker: it {raised(error)}. {_AS_A_FUNCTION}"
+            ) from error
+        gc.freeze()
+        gc.enable()
+        pillow_state.restore()
+        try:
+            self._batching = self._build()
+            self.traits = self._traits()
+            self._become_a_worker()
+        except PreflightError:
+            raise
+        except SystemExit as error:
+            raise PreflightError(
+                f"{name} exits before it gives a dataset. Put its module's script under "
+                "if __name__ == '__main__'."
+            ) from error
+        except Exception as error:
+            raise PreflightError(
+                f"Before any sample was loaded, {name} {raised(error)}."
+            ) from error
+        self.collate = self._batching.collate
+        self._is_spent = False
+
+    def __getitem__(self, index: int) -> object:
+        return self._batching.dataset[index]
+
+    def from_the_start(self) -> Iterator[object]:
+        if self._is_spent:
+            self._batching = self._build()
+        self._is_spent = isinstance(self._batching.dataset, Iterator)
+        return iter(self._batching.dataset)
+
+    def _build(self) -> _Batching:
+        made = self._sent.dataset
+        if isinstance(made, NamedDataset):
+            made = _imported(made.name)
+        if _is_a_recipe(made):
+            made = made()
+        is_manifest = isinstance(made, str | bytes | dict) or is_table(made)
+        if is_manifest or not (is_map_style(made) or isinstance(made, Iterable)):
+            raise PreflightError(
+                f"{self._name} gives {type(made).__name__}, which is no dataset. Give one with "
+                "__len__ and __getitem__, a DataLoader, or an iterable of samples."
+            )
+        if type(made) is tuple and any(map(_is_a_class_of_dataset, made)):
+            raise PreflightError(f"{self._name} gives several datasets. Check one at a time.")
+        return self._sent if made is self._sent.dataset else _batching(made)
+
+    def _traits(self) -> Traits:
+        batching, dataset = self._batching, self._batching.dataset
+        length, is_stream = None, not is_map_style(dataset)
+        is_keras = any(descends_from(dataset, *each) for each in _KERAS_BATCHES)
+        with suppress(*[TypeError, NotImplementedError] * is_stream):
+            length = len(dataset)
+        return Traits(
+            os.getpid(),
+            length,
+            is_stream,
+            is_stream and never_ends(dataset),
+            is_keras,
+            batching.collation,
+            batching.batch_size,
+            batching.drop_last,
+            _class_names(dataset),
+        )
+
+    def _become_a_worker(self) -> None:
+        """As the only worker of the DataLoader, since datasets open their files in that role."""
+        if self._batching.has_workers:
+            from torch.utils.data._utils import worker
+
+            dataset = self._batching.dataset
+            worker._worker_info = worker.WorkerInfo(id=0, num_workers=1, seed=0, dataset=dataset)
+            if self._batching.init_worker:
+                self._batching.init_worker(0)
+
+
+def never_ends(stream: Any) -> bool:
+    if descends_from(stream, "tensorflow", "DatasetV2"):
+        return bool(stream.cardinality() == _TF_ENDLESS)
+    code = getattr(stream, "gi_code", None) or getattr(stream.__iter__, "__code__", None)
+    if code and code.co_flags & inspect.CO_GENERATOR:
+        # The compiler leaves out the return after a `while True` that nothing breaks.
+        return _WAYS_OUT.isdisjoint(each.opname for each in dis.get_instructions(code))
+    return isinstance(stream, itertools.cycle | itertools.count)
+
+
+def _is_a_recipe(given: object) -> bool:
+    return isinstance(given, type) or (
+        callable(given) and not is_map_style(given) and not isinstance(given, Iterable)
+    )
+
+
+def _is_a_class_of_dataset(value: object) -> bool:
+    return type(value).__name__.endswith(("Dataset", "DataLoader", "Subset", "Folder"))
+
+
+def _imported(name: str) -> object:
+    module_name, _, attribute = name.rpartition(":")
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if not f"{module_name}.".startswith(f"{error.name}."):
+            raise
+        raise PreflightError(
+            f"No module is named {module_name}. Write --dataset module:name, for a module in the "
+            "current folder or an installed one, without '.py'."
+        ) from None
+    try:
+        return reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        hint = did_you_mean(attribute, dir(module))
+        raise PreflightError(f"The module {module_name} has no '{attribute}'.{hint}") from None
+
+
+def _class_names(dataset: Any) -> tuple[str, ...]:
+    """Those of torchvision's and Hugging Face's datasets, unless their numbers are changed."""
+    while descends_from(dataset, "torch", "Subset"):
+        dataset = dataset.dataset
+    names = vars(dataset).get("classes") if hasattr(dataset, "__dict__") else None
+    if descends_from(dataset, "datasets", "Dataset"):
+        names = getattr(dataset.features.get("label"), "names", None)
+    is_plain = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+    return tuple(names or ()) if is_plain and not getattr(dataset, "target_transform", None) else ()

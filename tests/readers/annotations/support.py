@@ -1,0 +1,106 @@
+"""Small annotated sets, and a way to read their objects without starting workers."""
+
+import json
+
+import numpy as np
+
+from preflight.decode.labels import examine_labels
+from preflight.model.facts import Facts
+from preflight.model.observations import Failure
+from preflight.storage.locations import join
+from preflight.storage.storage import Storage
+from tests.readers.support import read
+from tests.support import save_picture
+
+WIDTH, HEIGHT = 96, 72
+BOX_LINE = "0 0.5 0.5 0.25 0.25\n"
+YAML = "train: images/train\nval: images/val\nnames: [cat, dog]\n"
+
+
+def lay_out(folder, files):
+    """None stands for a picture that is unlike the others."""
+    for seed, (name, content) in enumerate(files.items()):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            save_picture(path, seed)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def yolo_files(train=(BOX_LINE,) * 2, val=(BOX_LINE,), yaml=YAML):
+    files = {"data.yaml": yaml} if yaml else {}
+    for split, labels in (("train", train), ("val", val)):
+        for number, label in enumerate(labels):
+            files[f"images/{split}/{number}.jpg"] = None
+            if label is not None:
+                files[f"labels/{split}/{number}.txt"] = label
+    return files
+
+
+def voc_object(name="cat", box=(10, 10, 40, 30), first=""):
+    corners = zip(("xmin", "ymin", "xmax", "ymax"), box, strict=False)
+    inner = "".join(f"<{tag}>{value}</{tag}>" for tag, value in corners)
+    return f"<object>{first}<name>{name}</name><bndbox>{inner}</bndbox></object>"
+
+
+def voc_xml(*objects, size=(WIDTH, HEIGHT)):
+    sides = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>"
+    return "\n".join(["<annotation>", sides, *(objects or [voc_object()]), "</annotation>\n"])
+
+
+def voc_files(xmls, **sets):
+    files = {f"ImageSets/Main/{name}.txt": "\n".join(lines) for name, lines in sets.items()}
+    for number, xml in enumerate(xmls):
+        files[f"JPEGImages/{number}.jpg"] = None
+        if xml is not None:
+            files[f"Annotations/{number}.xml"] = xml
+    return files
+
+
+def coco_document(*changes):
+    """An image with one sound annotation for each mapping, which changes it; ... removes a key."""
+    sound = {"category_id": 1, "bbox": [10, 10, 30, 20], "area": 600, "iscrowd": 0}
+    sound["segmentation"] = [[10, 10, 40, 10, 40, 30]]
+    entries = [{"id": n, "image_id": n, **sound, **each} for n, each in enumerate(changes, 1)]
+    return {
+        "images": [
+            {"id": n, "file_name": f"{n}.jpg", "width": WIDTH, "height": HEIGHT}
+            for n in range(1, len(changes) + 1)
+        ],
+        "annotations": [{k: v for k, v in each.items() if v is not ...} for each in entries],
+        "categories": [{"id": 1, "name": "cat"}, {"id": 3, "name": "dog"}],
+    }
+
+
+def coco_files(document, path="coco.json", images=""):
+    pictures = {images + image["file_name"]: None for image in document["images"]}
+    return {path: json.dumps(document), **pictures}
+
+
+def objects_of(dataset):
+    def scan(paths):
+        facts = Facts.blank(len(paths))
+        for item, path in enumerate(paths):
+            try:
+                with Storage().open(join(dataset.root, path), 1 << 20) as source:
+                    facts.labels[item] = examine_labels(source).labels
+            except Failure as failure:
+                facts.observed.setdefault(failure.observation, {})[item] = failure.message
+        return facts
+
+    return dataset.annotations.objects(np.ones(len(dataset), bool), scan)
+
+
+def faults_of(source):
+    """What the reader alone finds: the rule, the row and the message."""
+    return [(f.rule, f.row, f.message) for f in objects_of(read(source)).faults]
+
+
+def rules_of(source):
+    return sorted(fault[:2] for fault in faults_of(source))
+
+
+def column(dataset, name):
+    return dataset.column(dataset.find_column(name))
