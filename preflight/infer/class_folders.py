@@ -12,10 +12,10 @@ from preflight.model.vocabulary import (
     without_split,
 )
 from preflight.model.wording import counted, quoted
-from preflight.storage.listing import Listing, Trail
+from preflight.storage.listing import Listing, PathParts
 
 
-def class_names(folders: Collection[Trail], root_name: str) -> dict[Trail, str]:
+def class_names(folders: Collection[PathParts], root_name: str) -> dict[PathParts, str]:
     """For each folder of pictures, its name if it is a class and otherwise nothing."""
     names = {folder: folder[-1] if folder else root_name for folder in folders}
     distinct = set(names.values())
@@ -34,7 +34,9 @@ def class_names(folders: Collection[Trail], root_name: str) -> dict[Trail, str]:
     return names
 
 
-def folder_splits(folders: Collection[Trail], classes: Mapping[Trail, str]) -> dict[Trail, str]:
+def folder_splits(
+    folders: Collection[PathParts], classes: Mapping[PathParts, str]
+) -> dict[PathParts, str]:
     """For each folder, the innermost split on the way to it, or nothing."""
     named = _split_folders(folders)
     splits = {}
@@ -45,7 +47,7 @@ def folder_splits(folders: Collection[Trail], classes: Mapping[Trail, str]) -> d
     return splits
 
 
-def _split_folders(folders: Collection[Trail]) -> dict[Trail, str]:
+def _split_folders(folders: Collection[PathParts]) -> dict[PathParts, str]:
     """Those on the way to these folders that are splits. `valid` keeps its own spelling."""
     on_the_way = {folder[:end] for folder in folders for end in range(1, len(folder) + 1)}
     kinds = {folder: split_of(folder[-1]) for folder in on_the_way if split_of(folder[-1])}
@@ -61,7 +63,7 @@ def _split_folders(folders: Collection[Trail]) -> dict[Trail, str]:
     return splits
 
 
-def _families(folders: Collection[Trail]) -> dict[Trail, list[Trail]]:
+def _families(folders: Collection[PathParts]) -> dict[PathParts, list[PathParts]]:
     families = defaultdict(list)
     for folder in filter(None, folders):
         families[folder[:-1]].append(folder)
@@ -69,11 +71,11 @@ def _families(folders: Collection[Trail]) -> dict[Trail, list[Trail]]:
 
 
 def find_strays(
-    classes: Mapping[Trail, str],
-    listings: Mapping[Trail, Listing],
-    accounted: Collection[Trail],
+    classes: Mapping[PathParts, str],
+    listings: Mapping[PathParts, Listing],
+    accounted: Collection[PathParts],
     list_folders: Lister,
-) -> Iterator[tuple[Trail, str]]:
+) -> Iterator[tuple[PathParts, str]]:
     """`accounted` has the folders with pictures, masks or a report, and all those above them."""
     named = [folder for folder, name in classes.items() if name]
     for parent, members in _families(named).items():
@@ -100,8 +102,8 @@ def _false_class(name: str, was_entered: bool) -> str:
 
 
 def _inside_class(
-    folder: Trail, listing: Listing, list_folders: Lister
-) -> Iterator[tuple[Trail, str]]:
+    folder: PathParts, listing: Listing, list_folders: Lister
+) -> Iterator[tuple[PathParts, str]]:
     if forks := [name for name in listing.files if name.startswith("._") and names_image(name)]:
         yield (
             folder,

@@ -22,12 +22,12 @@ from preflight.model.vocabulary import (
     split_words,
     words,
 )
-from preflight.storage.listing import Listing, Trail
+from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import INSIDE
 
-Names = Mapping[Trail, Sequence[str]]  # Images, or a sample of them.
-Lister = Callable[[list[Trail]], list[Listing | None]]
-Scales = Callable[[Trail], int]  # What a file weighs when compressed, in bytes, or 0.
+Names = Mapping[PathParts, Sequence[str]]  # Images, or a sample of them.
+Lister = Callable[[list[PathParts]], list[Listing | None]]
+Scales = Callable[[PathParts], int]  # What a file weighs when compressed, in bytes, or 0.
 Each = TypeVar("Each")
 
 PAIRED_SHARE = 0.8
@@ -70,20 +70,20 @@ class Swap:
     """A folder on the way to the images, and what stands in its place on the way to the masks."""
 
     depth: int
-    old: Trail  # Empty where the masks' folder lies among the images.
-    new: Trail
-    lacking: frozenset[Trail]  # Folders above `old` that are known to hold no masks.
+    old: PathParts  # Empty where the masks' folder lies among the images.
+    new: PathParts
+    lacking: frozenset[PathParts]  # Folders above `old` that are known to hold no masks.
     rename: Renaming = Renaming()  # noqa: RUF009
     share: float = 0
 
-    def covers(self, folder: Trail) -> bool:
+    def covers(self, folder: PathParts) -> bool:
         above, own = folder[: self.depth], folder[self.depth : self.depth + 1]
         return own == self.old and len(above) == self.depth and above not in self.lacking
 
-    def top(self, folder: Trail) -> Trail:
+    def top(self, folder: PathParts) -> PathParts:
         return folder[: self.depth] + self.new
 
-    def apply(self, folder: Trail) -> Trail:
+    def apply(self, folder: PathParts) -> PathParts:
         return self.top(folder) + folder[self.depth + 1 :]
 
 
@@ -114,7 +114,7 @@ class MaskFolders:
             return None
         return store + "../" * len(above) + "/".join((*swap.apply(folder), "")), swap.rename
 
-    def without_masks(self, folders: Mapping[Trail, Each]) -> dict[Trail, Each]:
+    def without_masks(self, folders: Mapping[PathParts, Each]) -> dict[PathParts, Each]:
         swaps = () if self.root_name else (*self.swaps, *self.rivals)
         tops = {swap.top(folder) for swap in swaps for folder in filter(swap.covers, folders)}
         return {
@@ -149,7 +149,7 @@ def find_mask_folders(
     return found and replace(found, root_name=root_name)
 
 
-def _from_above(folder: Trail, root_name: str) -> Trail:
+def _from_above(folder: PathParts, root_name: str) -> PathParts:
     return folder[1:] if folder[:1] == (root_name,) else ("..", *folder)
 
 
@@ -212,7 +212,7 @@ def _holds_photos(swap: Swap, images: Names, weigh: Scales) -> bool:
     return mostly(votes)
 
 
-def _covered(swap: Swap, images: Names) -> list[tuple[Trail, str]]:
+def _covered(swap: Swap, images: Names) -> list[tuple[PathParts, str]]:
     return [(folder, name) for folder in filter(swap.covers, images) for name in images[folder]]
 
 
@@ -221,7 +221,7 @@ def _spread(items: Sequence[Each], count: int) -> Sequence[Each]:
 
 
 def _candidates(images: Names, list_folders: Lister) -> Iterator[Swap]:
-    below: defaultdict[Trail, set[Trail]] = defaultdict(set)
+    below: defaultdict[PathParts, set[PathParts]] = defaultdict(set)
     for folder in images:
         for depth in range(max(0, len(folder) - _LEVELS), len(folder) + 1):
             below[folder[:depth]].add(folder[depth : depth + 1])
@@ -297,7 +297,7 @@ def _endings(start: str, files: list[str]) -> Iterator[str]:
 
 
 def _may_be_a_class(
-    swap: Swap, rename: Renaming, folder: Trail, name: str, list_folders: Lister
+    swap: Swap, rename: Renaming, folder: PathParts, name: str, list_folders: Lister
 ) -> bool:
     """hat/1.jpg and mask/1.jpg are photos of two classes."""
     extension = split_extension(rename(name))[1].lower()

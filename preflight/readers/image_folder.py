@@ -20,7 +20,7 @@ from preflight.readers.tables.cells import csv_blocks
 from preflight.readers.tables.delimited import DelimitedTable, Form
 from preflight.readers.tables.dialects import Separated
 from preflight.readers.tables.text_file import TextFile
-from preflight.storage.listing import Listing, Trail
+from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import inside, is_url, join, split_member, split_name
 from preflight.storage.previous_outputs import previous_outputs
 from preflight.storage.storage import Storage
@@ -85,7 +85,7 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
-def visible_folders(_: Trail, listing: Listing) -> list[str]:
+def visible_folders(_: PathParts, listing: Listing) -> list[str]:
     return [name for name in listing.folders if not is_hidden(name)]
 
 
@@ -95,8 +95,8 @@ class _Tree:
     def __init__(self, root: str, name: str, storage: Storage, is_on_disk: bool) -> None:
         self._root, self._storage = root, storage
         self._listings = dict(sorted(self._walk()))
-        self._filled: list[Trail] = []  # With pictures, masks or a report.
-        self.pictures: dict[Trail, list[str]] = {}
+        self._filled: list[PathParts] = []  # With pictures, masks or a report.
+        self.pictures: dict[PathParts, list[str]] = {}
         for folder, listing in self._listings.items():
             outputs = previous_outputs(self._location(folder), listing, storage)
             files = (file for file in listing.files if names_image(file) and not is_hidden(file))
@@ -134,13 +134,13 @@ class _Tree:
         found = find_strays(self._classes, self._listings, accounted, self._list)
         return [Issue("stray-entry", message, "/".join(folder)) for folder, message in found]
 
-    def _location(self, folder: Trail) -> str:
+    def _location(self, folder: PathParts) -> str:
         return join(self._root, "/".join(folder)) if folder else self._root
 
-    def _list(self, folders: list[Trail]) -> list[Listing | None]:
+    def _list(self, folders: list[PathParts]) -> list[Listing | None]:
         return self._storage.list_folders(list(map(self._location, folders)))
 
-    def _weigh(self, file: Trail) -> int:
+    def _weigh(self, file: PathParts) -> int:
         """Its size if it were compressed, going by its middle."""
         try:
             with self._storage.open(self._location(file), _HEAVIEST) as source:
@@ -150,7 +150,7 @@ class _Tree:
         except Failure:
             return 0
 
-    def _walk(self) -> Iterator[tuple[Trail, Listing]]:
+    def _walk(self) -> Iterator[tuple[PathParts, Listing]]:
         for folder, listing in self._storage.walk(self._root, visible_folders):
             if listing is None:
                 name = shorten(self._location(folder))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-Trail = tuple[str, ...]  # The names on the way to a folder.
+PathParts = tuple[str, ...]  # The names on the way to a folder.
 
 
 class Listing(NamedTuple):

@@ -15,7 +15,7 @@ from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
 from preflight.storage.catalogue import Access, Catalogue
 from preflight.storage.container import Container, Member
-from preflight.storage.listing import Listing, Trail, list_members
+from preflight.storage.listing import Listing, PathParts, list_members
 from preflight.storage.locations import (
     inside,
     is_url,
@@ -77,11 +77,11 @@ class Storage:
         return [self._listings[location] for location in locations]
 
     def walk(
-        self, top: str, inner: Callable[[Trail, Listing], Iterable[str]]
-    ) -> Iterator[tuple[Trail, Listing | None]]:
+        self, top: str, inner: Callable[[PathParts, Listing], Iterable[str]]
+    ) -> Iterator[tuple[PathParts, Listing | None]]:
         """Level by level, into the folders that `inner` names, and around no loop of links."""
         # Each folder comes with its real path, after the real paths of those above it.
-        level: dict[Trail, Trail] = {(): (top if is_url(top) else os.path.realpath(top),)}
+        level: dict[PathParts, PathParts] = {(): (top if is_url(top) else os.path.realpath(top),)}
         while level:
             places = [join(top, "/".join(folder)) if folder else top for folder in level]
             deeper = {}

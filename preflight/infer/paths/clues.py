@@ -12,7 +12,7 @@ from preflight.infer.paths.excerpt import Excerpt
 from preflight.infer.paths.templates import STEM, Field, Template
 from preflight.infer.paths.tree import Tree, Visit
 from preflight.model.vocabulary import split_extension
-from preflight.storage.listing import Trail
+from preflight.storage.listing import PathParts
 
 Parts = tuple[str | Field, ...]
 
@@ -44,7 +44,7 @@ class Fit(IntEnum):
 class Clue:
     row: int  # In the excerpt.
     fit: Fit
-    folder: Trail  # Without the folders that the cell itself gives.
+    folder: PathParts  # Without the folders that the cell itself gives.
     before: str
     field: Field | None
     after: str
@@ -143,11 +143,11 @@ class Clues:
         return [Field(index) for index, cells in columns if text and cells[row] == text][:4]
 
     @cached_property
-    def _survey(self) -> tuple[list[Visit], list[tuple[Trail, str]]]:
+    def _survey(self) -> tuple[list[Visit], list[tuple[PathParts, str]]]:
         """The folders that were listed, and their files that some cell names."""
         names = self._excerpt.names
         visits: list[Visit] = []
-        named: list[tuple[Trail, str]] = []
+        named: list[tuple[PathParts, str]] = []
         for visit in self._tree.walk(names):
             if visit.is_extra and len(named) >= _ENOUGH_FILES:
                 break
@@ -162,7 +162,7 @@ class Clues:
         return visits, named
 
     @cached_property
-    def _split_files(self) -> list[tuple[Trail, str, str, list[tuple[int, int]]]]:
+    def _split_files(self) -> list[tuple[PathParts, str, str, list[tuple[int, int]]]]:
         """Some files of every folder, with the stretches of their names that may be an id."""
         visits, _ = self._survey
         share = min(_LOOSE_FILES_PER_FOLDER, 2 * _LOOSE_FILES // (len(visits) + 1))
@@ -176,7 +176,7 @@ class Clues:
                     split.append((folder, stem, extension, _spans(stem, self._excerpt.names)))
         return split
 
-    def _guessed_files(self, column: int) -> list[tuple[Trail, str]]:
+    def _guessed_files(self, column: int) -> list[tuple[PathParts, str]]:
         cells = list(dict.fromkeys(self._excerpt.filled(column)))
         for some in (cells[:4], cells[4:_GUESSED_ROWS]):
             paths = [
@@ -194,7 +194,7 @@ def is_absolute(cell: str) -> bool:
     return _ABSOLUTE.match(cell) is not None
 
 
-def _align(cell: str, row: int, column: int, folder: Trail, extension: str) -> Clue | None:
+def _align(cell: str, row: int, column: int, folder: PathParts, extension: str) -> Clue | None:
     """Match the folders in a cell with those on disk, from the right."""
     written = cell.split("/")[:-1]
     shared = 0

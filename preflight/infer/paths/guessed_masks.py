@@ -12,7 +12,7 @@ from preflight.infer.paths.search import Search
 from preflight.infer.paths.templates import STEM, Field, Template
 from preflight.model.vocabulary import only_says_pictures
 from preflight.readers.image_folder import ImageFolder
-from preflight.storage.listing import Listing, Trail
+from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import INSIDE, is_url
 
 _RELATED_COLUMNS = 50
@@ -50,7 +50,7 @@ def _find(search: Search, paths: list[str]) -> MaskFolders | None:
     store = split_store(paths[0])[0] if paths else ""
     if not paths:
         return None
-    images: defaultdict[Trail, list[str]] = defaultdict(list)
+    images: defaultdict[PathParts, list[str]] = defaultdict(list)
     for path in dict.fromkeys(paths):
         *folder, name = split_store(path)[1].split("/")
         images[tuple(folder)].append(name)
@@ -59,7 +59,7 @@ def _find(search: Search, paths: list[str]) -> MaskFolders | None:
     # Absolute paths into the root must not lead further out of it than relative ones.
     is_fenced = any(each[: len(top)] == top for each in images) and not only_says_pictures(top[-1])
 
-    def list_folders(folders: list[Trail]) -> list[Listing | None]:
+    def list_folders(folders: list[PathParts]) -> list[Listing | None]:
         places = [(store, *folder) if store else folder for folder in folders]
         listings = search.tree.listings(places)
         return [

@@ -9,13 +9,15 @@ from preflight.model.majority import mostly
 from preflight.model.vocabulary import SPLIT_WORDS, is_like_masks
 from preflight.model.wording import shorten
 from preflight.readers.image_folder import is_hidden
-from preflight.storage.listing import Trail
+from preflight.storage.listing import PathParts
 
 _MAX_FOLDERS = 100_000
 _DIGITS = re.compile(r"\d+")
 
 
-def find_homes(tree: Tree, main: Trail, rows_by_folder: Mapping[Trail, set[int]]) -> dict[str, str]:
+def find_homes(
+    tree: Tree, main: PathParts, rows_by_folder: Mapping[PathParts, set[int]]
+) -> dict[str, str]:
     """The folder of each file name, if others beside `main` hold the files that it lacks."""
     in_main = rows_by_folder[main]
     others = [
@@ -43,11 +45,11 @@ def find_homes(tree: Tree, main: Trail, rows_by_folder: Mapping[Trail, set[int]]
     return homes
 
 
-def _mask_names(folder: Trail) -> int:
+def _mask_names(folder: PathParts) -> int:
     return sum(map(is_like_masks, folder))
 
 
-def _are_kin(one: Trail, other: Trail) -> bool:
+def _are_kin(one: PathParts, other: PathParts) -> bool:
     if len(one) > 1 and one[0] == other[0] != "..":
         return True
     if {SPLIT_WORDS.get(one[0].lower()), SPLIT_WORDS.get(other[0].lower())} == {"train", "val"}:
@@ -55,9 +57,9 @@ def _are_kin(one: Trail, other: Trail) -> bool:
     return _DIGITS.sub("0", "/".join(one)) == _DIGITS.sub("0", "/".join(other))
 
 
-def _like_folders(tree: Tree, seen: Collection[Trail]) -> list[Trail]:
+def _like_folders(tree: Tree, seen: Collection[PathParts]) -> list[PathParts]:
     """All folders that differ from the seen ones only where those differ from each other."""
-    folders: list[Trail] = [()]
+    folders: list[PathParts] = [()]
     for names in map(set, zip(*seen, strict=True)):
         if len(names) == 1:
             folders = [(*folder, *names) for folder in folders]

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 
 from preflight.infer.paths.tree import Tree, Visit
-from preflight.storage.listing import Trail
+from preflight.storage.listing import PathParts
 from preflight.storage.locations import INSIDE, is_url
 from preflight.storage.series import is_pattern, looks_like_slices, matches
 
@@ -48,6 +48,6 @@ class SeriesTree(Tree):
             yield visit._replace(files=[*visit.files, *named]) if holds_series else visit
 
 
-def _home(path: str) -> Trail:
+def _home(path: str) -> PathParts:
     parts = tuple(path.split("/"))
     return parts[:-1] if is_pattern(path) else parts

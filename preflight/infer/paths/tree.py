@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from preflight.model.vocabulary import is_like_masks, is_like_pictures
 from preflight.readers.image_folder import is_hidden
-from preflight.storage.listing import Listing, Trail
+from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import INSIDE, is_url, join
 from preflight.storage.previous_outputs import EXPORT_RECORD
 from preflight.storage.storage import Storage
@@ -24,7 +24,7 @@ _TOOL_FOLDERS = frozenset(["node_modules", "site-packages"])
 
 
 class Visit(NamedTuple):
-    folder: Trail
+    folder: PathParts
     files: list[str]
     is_extra: bool  # Only worth the time if too little was found before.
 
@@ -36,7 +36,7 @@ class Tree:
         self,
         storage: Storage,
         root: str,
-        start: Trail = (),
+        start: PathParts = (),
         is_fallback: bool = False,
         enters_zips: bool = False,
     ) -> None:
@@ -50,10 +50,10 @@ class Tree:
         self._listings: dict[str, Listing | None] = {}
         self._answers: dict[str, bool] = {}
 
-    def listing(self, folder: Trail) -> Listing | None:
+    def listing(self, folder: PathParts) -> Listing | None:
         return self.listings([folder])[folder]
 
-    def listings(self, folders: Iterable[Trail]) -> dict[Trail, Listing | None]:
+    def listings(self, folders: Iterable[PathParts]) -> dict[PathParts, Listing | None]:
         paths = {folder: "/".join(folder) for folder in folders}
         locations = [join(self.root, path) if path else self.root for path in paths.values()]
         self._listings.update(
@@ -91,7 +91,7 @@ class Tree:
     def walk(self, row_names: Container[str]) -> Iterator[Visit]:
         """Nearest folders first. Of many like folders a few are entered, and the rest come last."""
         pending = deque([(self.start, _FEW)])
-        passed_over: deque[Trail] = deque()
+        passed_over: deque[PathParts] = deque()
         is_extra = False
         entries = 0
         for _ in range(_MAX_LISTINGS):

@@ -15,7 +15,7 @@ from preflight.model.vocabulary import names_image
 from preflight.readers.image_folder import visible_folders
 from preflight.storage.container import Member
 from preflight.storage.finder import Finder
-from preflight.storage.listing import Listing, Trail
+from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import is_url, join, split_member
 from preflight.storage.previous_outputs import EXPORT_RECORD, previous_outputs
 from preflight.storage.storage import Storage
@@ -67,10 +67,10 @@ class Folder:
     def tree(self, top: str = "") -> Tree:
         """Nearest first, without hidden files, earlier outputs, exports and loops of links."""
 
-        def is_export(folder: Trail, listing: Listing) -> bool:
+        def is_export(folder: PathParts, listing: Listing) -> bool:
             return bool(folder) and EXPORT_RECORD in listing.files
 
-        def inner(folder: Trail, listing: Listing) -> list[str]:
+        def inner(folder: PathParts, listing: Listing) -> list[str]:
             return [] if is_export(folder, listing) else visible_folders(folder, listing)
 
         tree: Tree = {}

@@ -18,7 +18,7 @@ from preflight.readers.stores.folders import is_folder_store
 from preflight.storage.arrays.folder import is_named_like_a_folder_store
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.container import EmptyStore, absent, damaged
-from preflight.storage.listing import Listing, Trail
+from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import is_url, is_web, join, split_name, split_query, store_of
 from preflight.storage.storage import Storage
 from preflight.storage.system_paths import absolute
@@ -122,13 +122,13 @@ def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
 
 def _all_below(top: str, storage: Storage) -> list[str]:
     """The files at any depth, and the folders that are stores. Those of a folder come together."""
-    found: list[tuple[Trail, str]] = []
+    found: list[tuple[PathParts, str]] = []
 
-    def is_store(folder: Trail) -> bool:
+    def is_store(folder: PathParts) -> bool:
         location = join(top, "/".join(folder))
         return is_named_like_a_folder_store(location) or is_folder_store(location, storage)
 
-    def plain_folders(folder: Trail, listing: Listing) -> Iterator[str]:
+    def plain_folders(folder: PathParts, listing: Listing) -> Iterator[str]:
         for name in visible_folders(folder, listing):
             if is_store((*folder, name)):
                 found.append((folder, name))
