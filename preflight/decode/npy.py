@@ -8,11 +8,11 @@ from preflight.decode.picture import Picture, check_finite, from_bits, keep_fram
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.showing import SliceChoice, tissue_window
 from preflight.measure.masks import channels_differ
+from preflight.model.axes import Axes, axes_of
 from preflight.model.measures import FEATURES
 from preflight.model.observations import Failure, Observation
 from preflight.model.volumes import Volume
 from preflight.storage.arrays.array import NUMBERS
-from preflight.storage.arrays.axes import Axes, axes_of
 from preflight.storage.arrays.npy import NpyArray
 from preflight.storage.arrays.record import Record
 

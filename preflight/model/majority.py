@@ -1,9 +1,20 @@
 """The vote by which a column, a folder or a role is judged as a whole."""
 
 from collections.abc import Iterable
+from typing import SupportsFloat
+
+
+def over_half(part: SupportsFloat, total: SupportsFloat) -> bool:
+    """The part is more than half of the total. A tie is not enough, and neither is 0 of 0."""
+    return 2 * float(part) > float(total)
+
+
+def at_least_half(part: SupportsFloat, total: SupportsFloat) -> bool:
+    """The part is half of the total or more. A tie is enough, and so is 0 of 0."""
+    return 2 * float(part) >= float(total)
 
 
 def mostly(flags: Iterable[bool]) -> bool:
-    """Over half are true. A tie is not enough, and so neither is an empty vote."""
+    """Over half of the flags are true."""
     votes = list(flags)
-    return 2 * sum(votes) > len(votes)
+    return over_half(sum(votes), len(votes))

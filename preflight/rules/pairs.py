@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preflight.model.axes import MOST_CHANNELS
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
 from preflight.model.geometry import FIRST_SIDEWAYS_ORIENTATION
@@ -17,7 +18,6 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
 from preflight.rules.volumes import pair_hits
-from preflight.storage.arrays.axes import MOST_CHANNELS
 
 _SHOWN_VALUES = 6
 _LEAST_CONTRAST = 8  # Levels.

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import zarr
 
+from preflight.model.axes import axes_of
 from preflight.model.observations import Failure
-from preflight.storage.arrays.axes import axes_of
 from preflight.storage.finder import Finder
 from preflight.storage.storage import Storage
 from preflight.workers.catalogue_cache import CatalogueCache

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from preflight.model.axes import axes_of
 from preflight.model.observations import Failure, Observation
 from preflight.storage.arrays.array import NUMBERS, Array, Values
-from preflight.storage.arrays.axes import axes_of
 from preflight.storage.catalogue import HEAD_LENGTH, HEADS, Field
 from preflight.storage.fields import LONGEST_TEXT, as_text
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from preflight.model.axes import axes_of
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import counted, shorten
 from preflight.storage.arrays import array_fields
 from preflight.storage.arrays.array import NUMBERS, Array, Values
-from preflight.storage.arrays.axes import axes_of
 from preflight.storage.arrays.record import Record
 from preflight.storage.catalogue import (
     ONE_PICTURE_EACH,
