@@ -14,7 +14,7 @@ class PreflightError(Exception):
 
 
 def did_you_mean(typed: str, choices: Iterable[str]) -> str:
-    """A sentence with a leading space that names the closest choice, or nothing."""
+    """Suggest the closest choice, in a sentence with a leading space. Empty if none is close."""
     import difflib
 
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -14,6 +14,7 @@ from preflight.errors import PreflightError
 from preflight.infer.columns import read_columns, read_groups
 from preflight.infer.paths.layout import locate_files
 from preflight.infer.paths.refusals import NoFilesFound
+from preflight.message import Option
 from preflight.model.dataset import Dataset
 from preflight.model.job import LoaderSpec
 from preflight.model.samples import Flags, Indices, Layout, PathColumn, Role, Samples
@@ -122,7 +123,7 @@ def take_in(source: Any, settings: Settings, storage: Storage) -> Intake:
         others.append(Other(other.name, items, _group_names(other, settings.group)))
         locations += [other.location, *(join(theirs.root, path) for path in other.used)]
         dataset.notes.extend(other.notes)
-    git_flag = "--git" if settings.git else "--staged"
+    git_flag = Option("git" if settings.git else "staged", True)
     git = Git(table.root, git_flag) if settings.git or settings.staged else None
     listed_items = len(table.paths)
     staged = _add_staged(table, git, roles, requests) if git and settings.staged else {}
@@ -205,7 +206,7 @@ def _locate_in_clone(dataset: Dataset, root: str | None, storage: Storage, **rol
     except NoFilesFound:
         pass
     try:
-        return locate(storage=WithIgnoredFiles(Git(base, "--staged"), base))
+        return locate(storage=WithIgnoredFiles(Git(base, Option("staged", True)), base))
     except NoFilesFound as error:
         advice = "If Git ignores the images, only such a template can tell which files to skip."
         raise PreflightError(f"{error}\n{advice}") from None

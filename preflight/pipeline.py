@@ -12,7 +12,7 @@ from preflight.errors import PreflightError
 from preflight.intake import Intake, take_in
 from preflight.model.facts import Facts
 from preflight.model.observations import Observation
-from preflight.model.python_dataset import NO_FILES, is_own_dataset
+from preflight.model.python_dataset import NO_FILES, is_python_dataset
 from preflight.model.result import Result
 from preflight.model.review import Review
 from preflight.model.settings import Settings
@@ -48,7 +48,7 @@ def run_stages(
     for name in settings.severities:
         find_rule(name)
     inputs = [*inputs, *settings.input_files]
-    if is_own_dataset(source):
+    if is_python_dataset(source):
         return Report(
             _timed(_check_own_dataset(source, settings, backend, out, export), started),
             inputs,

@@ -1,6 +1,6 @@
-"""The endings by which a file's name says that it is an image."""
+"""The file extensions of images."""
 
-# Of Pillow's rarer endings, those that other kinds of file have too (.im, .msp, .rgb) are left out.
+# Rare extensions of Pillow's that other kinds of file use too (.im, .msp, .rgb) are left out.
 IMAGE_EXTENSIONS = frozenset(
     "jpg jpeg jpe jfif mpo jls png apng gif bmp dib webp avif avifs "  # noqa: SIM905
     "heic heics heif heifs hif jxl jp2 j2k j2c jpc jpx jpf "
@@ -19,4 +19,6 @@ def has_image_extension(name: str) -> bool:
     stem, _, last = name.lower().rpartition(".")
     if last == "blp" and stem.rpartition("/")[2].startswith("__"):  # A chunk of a bcolz array.
         return False
-    return bool(stem) and (last in IMAGE_EXTENSIONS or (last == "gz" and stem.endswith(".nii")))
+    if last == "gz":
+        return stem.endswith(".nii")
+    return bool(stem) and last in IMAGE_EXTENSIONS

@@ -1,17 +1,19 @@
-"""An option's value, from a flag's text or the natural Python value."""
+"""Parsers for the values of options. Each takes a flag's text or the natural Python value."""
 
 import json
 import math
 import numbers
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from preflight.errors import PreflightError, did_you_mean
+from preflight.message import FilePath, Option
 
 Size = tuple[int, int]
-Parser = Callable[[str, Any], Any]  # Takes the flag, for its messages, and the value.
+Parser = Callable[[Option, Any], Any]  # Takes the option, for its messages, and the value.
 
 ROLE_KINDS = ("image", "mask", "target")
 EVERY_ROLE = ""
@@ -25,115 +27,118 @@ _BYTE_UNITS = {
 }
 
 
-def _refuse(flag: str, wanted: str, value: object, hint: str = "") -> PreflightError:
-    return PreflightError(f"{flag} takes {wanted}, not {repr(value)[:80]}.{hint}")
+def _bad_value(option: Option, wanted: str, value: object, hint: str = "") -> PreflightError:
+    return PreflightError(option, f" takes {wanted}, not {repr(value)[:80]}.{hint}")
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
 
 
-def text(flag: str, value: Any) -> str:
+def text(option: Option, value: Any) -> str:
     # A DataFrame's columns may be numbered.
     if not isinstance(value, str | os.PathLike | numbers.Integral) or value == "":
-        raise _refuse(flag, "text", value)
+        raise _bad_value(option, "text", value)
     return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
-def texts(flag: str, value: Any) -> tuple[str, ...]:
-    return tuple(text(flag, item) for item in _listed(value))
+def texts(option: Option, value: Any) -> tuple[str, ...]:
+    return tuple(text(option, item) for item in _as_list(value))
 
 
 def whole_number(least: int, most: float = math.inf) -> Parser:
-    def parse(flag: str, value: Any) -> int:
+    def parse(option: Option, value: Any) -> int:
         if not re.fullmatch(r"[0-9]{1,18}", str(value).strip()) or int(value) < least:
-            raise _refuse(flag, f"a whole number of at least {least}", value)
+            raise _bad_value(option, f"a whole number of at least {least}", value)
         if int(value) > most:
-            raise _refuse(flag, f"at most {most:,}", value)
+            raise _bad_value(option, f"at most {most:,}", value)
         return int(value)
 
     return parse
 
 
-def positive_number(flag: str, value: Any) -> float:
+def positive_number(option: Option, value: Any) -> float:
     try:
         number = float(value)
     except (TypeError, ValueError):
         number = math.nan
     if not 0 < number < math.inf:
-        raise _refuse(flag, "a number above 0", value)
+        raise _bad_value(option, "a number above 0", value)
     return int(number) if number.is_integer() else number
 
 
-def number_range(flag: str, value: Any) -> tuple[float, float]:
+def number_range(option: Option, value: Any) -> tuple[float, float]:
     try:
         low, high = map(float, value.split("-") if isinstance(value, str) else value)
     except (TypeError, ValueError):
         low = high = math.nan
     if not 0 < low <= high:
-        raise _refuse(flag, "a rising range above 0, such as 0.2-0.55", value)
+        raise _bad_value(option, "a rising range above 0, such as 0.2-0.55", value)
     return low, high
 
 
-def byte_count(flag: str, value: Any) -> int:
+def byte_count(option: Option, value: Any) -> int:
     match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *([a-z]*)", str(value).strip().lower())
     if not match or match[2] not in _BYTE_UNITS or not float(match[1]):
-        raise _refuse(flag, "an amount such as 2GB or 512MB", value)
+        raise _bad_value(option, "an amount such as 2GB or 512MB", value)
     return math.ceil(float(match[1]) * _BYTE_UNITS[match[2]])
 
 
-def switch(flag: str, value: Any) -> bool:
+def switch(option: Option, value: Any) -> bool:
     if value not in (True, False):
-        raise _refuse(flag, "true or false", value)
+        raise _bad_value(option, "true or false", value)
     return bool(value)
 
 
-def cache(flag: str, value: Any) -> bool | str:
-    return value if isinstance(value, bool) else text(flag, value)
+def cache(option: Option, value: Any) -> bool | str:
+    return value if isinstance(value, bool) else text(option, value)
 
 
-def storage_options(flag: str, value: Any) -> dict[str, Any]:
+def storage_options(option: Option, value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping):
         return dict(value)
     options: dict[str, Any] = {}
-    for item in _listed(value):
+    for item in _as_list(value):
         key, equals, typed = str(item).partition("=")
         if not equals or not key:  # The value may be a secret, so the message leaves it out.
-            raise PreflightError("--storage-option takes KEY=VALUE.")
-        try:
-            # Digits stay text, because a key or a password may consist of them.
-            structured = typed.startswith(("{", "[")) or typed.lower() in ("true", "false")
-            options[key] = (
-                json.loads(typed if typed[0] in "{[" else typed.lower()) if structured else typed
-            )
-        except ValueError:
-            options[key] = typed
+            raise PreflightError(option, " takes KEY=VALUE.")
+        options[key] = _storage_value(typed)
     return options
 
 
-def _role(flag: str, name: str) -> str:
+def _storage_value(typed: str) -> Any:
+    """Read booleans, lists and objects as JSON. Digits stay text, since they may be a password."""
+    if typed.lower() in ("true", "false"):
+        return typed.lower() == "true"
+    if typed.startswith(("{", "[")):
+        with suppress(ValueError):
+            return json.loads(typed)
+    return typed
+
+
+def _role(option: Option, name: str) -> str:
     role = name.strip().lower()
     if not _ROLE.fullmatch(role):
-        raise _refuse(
-            flag, "image, mask or target before '='", name, did_you_mean(role, ROLE_KINDS)
+        raise _bad_value(
+            option, "image, mask or target before '='", name, did_you_mean(role, ROLE_KINDS)
         )
     return role
 
 
-def _scoped(flag: str, value: Any, default_role: str) -> Iterator[tuple[str, Any]]:
-    """Each item with its role. In "mask=L,P" the role holds for the rest of the list."""
+def _by_role(option: Option, value: Any, default_role: str) -> Iterator[tuple[str, Any]]:
+    """Yield each item with its role. In "mask=L,P" the role holds for the rest of the list."""
     if isinstance(value, Mapping):
         for role, items in value.items():
-            yield from _scoped(flag, items, _role(flag, str(role)))
+            yield from _by_role(option, items, _role(option, str(role)))
     elif isinstance(value, str):
         role = default_role
         for part in filter(None, map(str.strip, value.split(","))):
             name, equals, item = part.rpartition("=")
-            role = _role(flag, name) if equals else role
+            role = _role(option, name) if equals else role
             yield role, item.strip()
     elif isinstance(value, list | tuple | set | frozenset) and not _is_numbers(value):
         for item in value:
-            yield from _scoped(flag, item, default_role)
+            yield from _by_role(option, item, default_role)
     else:
         yield default_role, value
 
@@ -142,65 +147,70 @@ def _is_numbers(items: Any) -> bool:
     return bool(items) and all(isinstance(item, numbers.Number) for item in items)
 
 
-def sizes(flag: str, value: Any) -> dict[str, Size]:
+def sizes(option: Option, value: Any) -> dict[str, Size]:
     by_role: dict[str, Size] = {}
-    for role, item in _scoped(flag, value, "image"):
-        typed = "x".join(map(str, _listed(item)))
+    for role, item in _by_role(option, value, "image"):
+        typed = "x".join(map(str, _as_list(item)))
         match = re.fullmatch(r"([1-9]\d{0,9}) *[xX\N{MULTIPLICATION SIGN}] *([1-9]\d{0,9})", typed)
         if not match:
-            raise _refuse(flag, "a width and a height, such as 640x480", value)
+            raise _bad_value(option, "a width and a height, such as 640x480", value)
         size = (int(match[1]), int(match[2]))
         if by_role.setdefault(role, size) != size:
-            raise PreflightError(f"{flag} gives two sizes for the role {role}. Keep one.")
+            raise PreflightError(
+                option, f" gives two sizes for the role {role}.", remedy="Keep one."
+            )
     return by_role
 
 
-def modes(flag: str, value: Any) -> dict[str, list[str]]:
+def modes(option: Option, value: Any) -> dict[str, list[str]]:
     by_role: dict[str, list[str]] = {}
-    for role, item in _scoped(flag, value, "image"):
-        if (mode := str(item)) not in MODES:
-            hint = did_you_mean("L" if mode.lower().startswith(("gray", "grey")) else mode, MODES)
-            raise _refuse(flag, f"Pillow's modes ({', '.join(MODES)})", item, hint)
+    for role, item in _by_role(option, value, "image"):
+        mode = str(item)
+        if mode not in MODES:
+            means_gray = mode.lower().startswith(("gray", "grey"))
+            hint = did_you_mean("L" if means_gray else mode, MODES)
+            raise _bad_value(option, f"Pillow's modes ({', '.join(MODES)})", item, hint)
         by_role.setdefault(role, []).append(mode)
     return by_role
 
 
-def loaders(flag: str, value: Any) -> dict[str, list[Any]]:
+def loaders(option: Option, value: Any) -> dict[str, list[Any]]:
     by_role: dict[str, list[Any]] = {}
-    for role, item in _scoped(flag, value, "image"):
+    for role, item in _by_role(option, value, "image"):
         if not isinstance(item, str) and not callable(item):
-            raise _refuse(flag, "a loader's name or a function", item)
+            raise _bad_value(option, "a loader's name or a function", item)
         by_role.setdefault(role, []).append(item)
     return by_role
 
 
-def value_ranges(flag: str, value: Any) -> tuple[tuple[int, int], ...]:
+def value_ranges(option: Option, value: Any) -> tuple[tuple[int, int], ...]:
     if isinstance(value, range) and value and value.step == 1:
         return ((value[0], value[-1]),)
     if not isinstance(value, str) and hasattr(value, "__iter__"):
-        return tuple(span for item in value for span in value_ranges(flag, item))
+        return tuple(span for item in value for span in value_ranges(option, item))
     ranges = []
     for part in str(value).split(","):
         match = re.fullmatch(r"(-?\d{1,18})(?: *- *(-?\d{1,18}))?", part.strip())
         if not match or int(match[2] or match[1]) < int(match[1]):
-            raise _refuse(flag, "values and rising ranges, such as 0-5,255", value)
+            raise _bad_value(option, "values and rising ranges, such as 0-5,255", value)
         ranges.append((int(match[1]), int(match[2] or match[1])))
     return tuple(ranges)
 
 
 def one_of(*choices: str) -> Parser:
-    def parse(flag: str, value: Any) -> str:
-        if (choice := str(value).strip().lower()) not in choices:
-            raise _refuse(
-                flag, f"one of {', '.join(choices)}", value, did_you_mean(choice, choices)
+    def parse(option: Option, value: Any) -> str:
+        choice = str(value).strip().lower()
+        if choice not in choices:
+            raise _bad_value(
+                option, f"one of {', '.join(choices)}", value, did_you_mean(choice, choices)
             )
         return choice
 
     return parse
 
 
-def column_list(flag: str, value: Any) -> str:
-    return ",".join(texts(flag, value))
+def column_list(option: Option, value: Any) -> str:
+    return ",".join(texts(option, value))
 
 
 class ClassFile(tuple[str, ...]):
@@ -209,43 +219,52 @@ class ClassFile(tuple[str, ...]):
     path = ""
 
 
-def classes(flag: str, value: Any) -> tuple[str, ...]:
-    """A list, a count, or a file with one name a line."""
+def classes(option: Option, value: Any) -> tuple[str, ...]:
+    """Parse class names, given as a list, a count, or a file with one name on each line."""
     if not isinstance(value, str | os.PathLike | numbers.Number) and hasattr(value, "__iter__"):
-        names = list(map(str, value))
-    elif (typed := text(flag, value)).strip().isdecimal():
-        names = list(map(str, range(whole_number(1, 1_000_000)(flag, typed))))
-    elif os.path.isfile(typed) or re.fullmatch(r"[^,]*\.(txt|names|csv|labels)", typed):
-        from_file = ClassFile(classes(flag, _class_file(flag, typed)))
+        return _distinct_classes(option, value, map(str, value))
+    typed = text(option, value)
+    if typed.strip().isdecimal():
+        count = whole_number(1, 1_000_000)(option, typed)
+        return tuple(str(number) for number in range(count))
+    if os.path.isfile(typed) or re.fullmatch(r"[^,]*\.(txt|names|csv|labels)", typed):
+        from_file = ClassFile(classes(option, _read_class_file(option, typed)))
         from_file.path = os.path.abspath(typed)
         return from_file
-    else:
-        names = typed.split(",")
-    if not (distinct := tuple(dict.fromkeys(filter(None, map(str.strip, names))))):
-        raise _refuse(flag, "a list of classes, their count or a file of names", value)
+    return _distinct_classes(option, value, typed.split(","))
+
+
+def _distinct_classes(option: Option, value: Any, names: Iterable[str]) -> tuple[str, ...]:
+    distinct = tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
+    if not distinct:
+        raise _bad_value(option, "a list of classes, their count or a file of names", value)
     return distinct
 
 
-def _class_file(flag: str, path: str) -> list[str]:
+def _read_class_file(option: Option, path: str) -> list[str]:
     try:
         with open(path, encoding="utf-8-sig") as handle:
-            lines = list(filter(None, map(str.strip, handle)))
+            lines = [line.strip() for line in handle if line.strip()]
     except (OSError, ValueError) as error:
         raise PreflightError(
-            f"{flag} cannot read {path}. Give a UTF-8 text file with one name a line."
+            option,
+            " cannot read ",
+            FilePath(path),
+            ".",
+            remedy="Give a UTF-8 text file with one name on each line.",
         ) from error
     numbered = all(re.fullmatch(r".+,\d+", line) for line in lines)  # As keras-retinanet has it.
     return [line.rpartition(",")[0] for line in lines] if numbered else lines
 
 
-def named_rules(flag: str, value: Any) -> list[tuple[str, str]]:
-    """The (role, rule) pairs of --error, --warn or --ignore."""
-    return [(role, str(rule)) for role, rule in _scoped(flag, value, EVERY_ROLE)]
+def named_rules(option: Option, value: Any) -> list[tuple[str, str]]:
+    """Parse the (role, rule) pairs of --error, --warn or --ignore."""
+    return [(role, str(rule)) for role, rule in _by_role(option, value, EVERY_ROLE)]
 
 
-def several(_: str, value: Any) -> tuple[Any, ...]:
-    return tuple(_listed(value))
+def several(_: Option, value: Any) -> tuple[Any, ...]:
+    return tuple(_as_list(value))
 
 
-def as_given(_: str, value: Any) -> Any:
+def as_given(_: Option, value: Any) -> Any:
     return value

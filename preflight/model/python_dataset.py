@@ -7,8 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from preflight.errors import PreflightError
+from preflight.message import Message, Option
 
-NO_FILES = "Your own dataset has indices, and no files to export. Use Subset(dataset, report.kept)."
+NO_FILES = Message(
+    "Your own dataset has indices, and no files to export.",
+    remedy="Use Subset(dataset, report.kept).",
+)
 FOR_PATHS = "For a list of paths, pass pd.DataFrame({'path': paths})."
 _TABLE_LIBRARIES = ("pandas", "polars", "pyarrow", "dask")
 _PLAIN_LIBRARIES = {"builtins", "collections", "itertools", "numpy"}
@@ -17,7 +21,7 @@ _NO_DATASETS = (str, bytes, bytearray, os.PathLike, Mapping, MappingView, Set, i
 
 @dataclass(frozen=True)
 class NamedDataset:
-    """Of --dataset. Only the workers import it."""
+    """A dataset given as module:name. Only the workers import it."""
 
     name: str
 
@@ -25,7 +29,8 @@ class NamedDataset:
         module, _, attribute = str(self.name).rpartition(":")
         if not module or not attribute or module.startswith("."):
             raise PreflightError(
-                f"--dataset takes module:name, such as train:make_dataset, not '{self.name}'."
+                Option("dataset"),
+                f" takes module:name, such as train:make_dataset, not '{self.name}'.",
             )
 
 
@@ -51,14 +56,14 @@ def is_table(value: object) -> bool:
 
 
 def is_plain(source: object) -> bool:
-    """Whether it only holds or passes on its values, and so loads nothing."""
+    """Whether the source is a plain container or iterator, which runs no loading code."""
     return _packages(source) <= _PLAIN_LIBRARIES and not callable(source)
 
 
-def is_own_dataset(source: Any) -> bool:
+def is_python_dataset(source: Any) -> bool:
     if is_table(source) or isinstance(source, _NO_DATASETS):
         return False
-    # Of samples, unless of paths.
+    # A sequence holds samples, unless it holds paths.
     if isinstance(source, list | tuple) or "numpy" in _packages(source):
         has_any = getattr(source, "ndim", 1) and len(source)
         return bool(has_any) and not isinstance(source[0], str | os.PathLike)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from preflight.errors import PreflightError
+from preflight.message import Option
 from preflight.model import option_values as parse
 from preflight.model.option_values import EVERY_ROLE, Parser, Size
 
@@ -32,7 +33,9 @@ class Subject(Enum):
     TEAMS = "Settings and Git"
 
 
-class Option(NamedTuple):
+class OptionSpec(NamedTuple):
+    """How an option is parsed, and how --help lists it."""
+
     subject: Subject
     parser: Parser
     metavar: str  # Empty for a switch.
@@ -45,13 +48,13 @@ def _option(
 ) -> Any:
     """Declare an option. It may repeat if its default is a collection."""
     repeats = isinstance(default, tuple | dict)
-    metadata = {"option": Option(subject, parser, metavar, help, repeats)}
+    metadata = {"option": OptionSpec(subject, parser, metavar, help, repeats)}
     return field(default_factory=lambda: copy(default), metadata=metadata)
 
 
 @dataclass(frozen=True, repr=False)  # The storage options hold credentials.
 class Settings:
-    """The dictionaries are keyed by a role's name or kind; see for_role."""
+    """The parsed options. The dictionaries are keyed by a role's name or kind; see for_role."""
 
     root: str | None = _option(
         Subject.FILES,
@@ -84,10 +87,10 @@ class Settings:
         Subject.EXPECTED, {}, parse.sizes, "WxH", "The size that images must have."
     )
     min_size: dict[str, Size] = _option(
-        Subject.EXPECTED, {}, parse.sizes, "WxH", "The least size that images may have."
+        Subject.EXPECTED, {}, parse.sizes, "WxH", "The smallest size that images may have."
     )
     max_size: dict[str, Size] = _option(
-        Subject.EXPECTED, {}, parse.sizes, "WxH", "The greatest size that images may have."
+        Subject.EXPECTED, {}, parse.sizes, "WxH", "The largest size that images may have."
     )
     mode: dict[str, list[str]] = _option(
         Subject.EXPECTED, {}, parse.modes, "RGB,L", "Modes that images may have, in Pillow's names."
@@ -133,7 +136,7 @@ class Settings:
         None,
         parse.classes,
         "cat,dog",
-        "The classes that may occur: a list, a count, or a file with one name a line.",
+        "The classes that may occur: a list, a count, or a file with one name per line.",
     )
     boxes: str | None = _option(
         Subject.LABELS,
@@ -287,11 +290,17 @@ class Settings:
             for role, rule in getattr(self, choice):
                 earlier = severities.setdefault(rule, {}).setdefault(role, choice)
                 if earlier != choice:
-                    raise PreflightError(f"--{earlier} and --{choice} both name {rule}. Keep one.")
+                    raise PreflightError(
+                        Option(earlier),
+                        " and ",
+                        Option(choice),
+                        f" both name {rule}.",
+                        remedy="Keep one.",
+                    )
         return severities
 
 
-OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+OPTIONS: dict[str, OptionSpec] = {each.name: each.metadata["option"] for each in fields(Settings)}
 
 
 def flag(name: str) -> str:
@@ -299,15 +308,19 @@ def flag(name: str) -> str:
 
 
 def for_role(by_role: Mapping[str, Value], role: str) -> Value | None:
-    """The most specific entry: for mask2, that of mask2, of mask, or of every role."""
+    """Return the most specific entry: for mask2, that of mask2, of mask, or of every role."""
     keys = (role, role.rstrip("0123456789"), EVERY_ROLE)
     return next((by_role[key] for key in keys if key in by_role), None)
 
 
 def parse_settings(options: Mapping[str, Any]) -> Settings:
-    """An option that is None keeps its default."""
-    given = {name: value for name, value in options.items() if value is not None}
-    settings = Settings(**{name: OPTIONS[name].parser(flag(name), given[name]) for name in given})
+    """Check and convert the options. One that is None keeps its default."""
+    parsed = {
+        name: OPTIONS[name].parser(Option(name), value)
+        for name, value in options.items()
+        if value is not None
+    }
+    settings = Settings(**parsed)
     if settings.against_image and not settings.against:
-        raise PreflightError("--against-image needs --against.")
+        raise PreflightError(Option("against_image"), " needs ", Option("against"), ".")
     return settings

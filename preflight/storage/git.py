@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Foreign, Option
 from preflight.model.majority import mostly
 from preflight.storage.locations import is_url, store_of
 
@@ -21,20 +22,23 @@ _SETTINGS = ("GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT")
 class Git:
     """The repository of the root, with its submodules and the clones inside it."""
 
-    def __init__(self, root: str, flag: str) -> None:
+    def __init__(self, root: str, option: Option) -> None:
+        """`option` is what asked for Git, and is named in the errors."""
         if is_url(root):
-            raise PreflightError(f"{flag} needs local files, but --root is a URL.")
+            raise PreflightError(option, " needs local files, but ", Option("root"), " is a URL.")
         self._root = root
         self._real_folder = cache(os.path.realpath)
         self._holder = cache(self._find_holder)
         try:
             self._main = _repository_for(next(filter(os.path.isdir, upwards(store_of(root)))))
         except FileNotFoundError as error:
-            message = f"{flag} needs the git command, which is not installed."
-            raise PreflightError(message) from error
+            raise PreflightError(
+                option, " needs the git command, which is not installed."
+            ) from error
         except _NoRepository:
-            message = f"{flag} needs a Git repository, and {root} is in none."
-            raise PreflightError(message) from None
+            raise PreflightError(
+                option, " needs a Git repository, and ", FilePath(root), " is in none."
+            ) from None
         self.top = self._main.top
 
     def place(self, path: str) -> str:
@@ -129,7 +133,8 @@ class _Repository:
     def _places(self, command: str, *arguments: str, given: bytes = b"") -> list[str]:
         done = _git(self.top, self.environment, command, "-z", *arguments, given=given)
         if done.returncode not in (0, 1):  # 1 is check-ignore's "none".
-            raise PreflightError(f"git {command} failed: {os.fsdecode(done.stderr).strip()}")
+            said = os.fsdecode(done.stderr).strip()
+            raise PreflightError(f"git {command} failed: ", Foreign(said))
         names = filter(None, os.fsdecode(done.stdout).split("\0"))
         return [os.path.join(self.top, name.replace("/", os.sep)) for name in names]
 
@@ -153,7 +158,7 @@ def _discover(folder: str, environment: Mapping[str, str]) -> _Repository:
     if done.returncode:
         said = os.fsdecode(done.stderr).strip().removeprefix("fatal: ").replace("\t", "  ")
         kind = _NoRepository if said.startswith("not a git repository") else PreflightError
-        raise kind(f"Git cannot be asked about {folder}: {said}")
+        raise kind("Git cannot be asked about ", FilePath(folder), ": ", Foreign(said))
     return _Repository(os.path.realpath(os.fsdecode(done.stdout).rstrip("\n")), environment)
 
 

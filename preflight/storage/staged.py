@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath
 from preflight.model.extensions import has_image_extension
 from preflight.model.wording import shorten
 from preflight.storage.git import Git, comparable, upwards
@@ -44,7 +45,9 @@ def _refuse_changed(place: str, changed: set[str]) -> None:
     """The working tree is what gets checked, so it would vouch for other bytes."""
     if place in changed:
         raise PreflightError(
-            f"{shorten(place, 300)} differs from what is staged. Run git add on it."
+            FilePath(shorten(place, 300)),
+            " differs from what is staged.",
+            remedy="Run git add on it.",
         )
 
 
