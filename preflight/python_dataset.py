@@ -11,6 +11,7 @@ import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.intake import Intake, choose_rows
+from preflight.message import Message
 from preflight.model.facts import Facts
 from preflight.model.job import LoaderSpec
 from preflight.model.loads import NO_NUMBERS, Loads, cut_short, item_name
@@ -113,7 +114,7 @@ class OwnRun:
         count = len(facts.records)
         if facts.loads.cut_at and length and expected:
             message = cut_short(count, facts.loads.was_interrupted)
-            rest = dict.fromkeys(range(count, expected), message)
+            rest = dict.fromkeys(range(count, expected), Message(message))
             facts.observed[Observation.STORAGE_ERROR] = rest
             count += len(rest)
         total = max(count, min(length or 0, _MOST_ROWS)) if count == settings.sample else count

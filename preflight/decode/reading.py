@@ -3,6 +3,7 @@
 from preflight.decode import shortage
 from preflight.decode.failure import over_limit
 from preflight.measure.masks import Tally
+from preflight.message import Text
 from preflight.model.job import Decoded, Job
 from preflight.model.observations import Failure, Observation
 from preflight.storage.source import Source
@@ -47,7 +48,7 @@ class Reading:
     def vouch(self, ordinary: bool) -> None:
         self.pillow_loads = self.opencv_loads = ordinary
 
-    def note(self, observation: Observation, message: str) -> None:
+    def note(self, observation: Observation, message: Text) -> None:
         """A warning. The first one of each kind stands."""
         if all(observation != noted for noted, _ in self.facts.observed):
             self.facts.observed.append((observation, message))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Message
 from preflight.model.loads import Loads
 from preflight.model.measures import Measures
 from preflight.model.observations import NOT_WORTH_A_PREVIEW, Observation
@@ -74,8 +75,8 @@ class Facts:
 
     records: NDArray[Any]
     measures: Measures
-    # What the workers observed: observation -> item -> message.
-    observed: dict[Observation, dict[int, str]] = field(default_factory=dict)
+    # What the workers observed: observation -> item -> message. Equal ones are one object.
+    observed: dict[Observation, dict[int, Message]] = field(default_factory=dict)
     level_sizes: Spill = field(default_factory=Spill)  # A pyramid's (width, height) pairs as <u4.
     mask_values: Spill = field(default_factory=Spill)  # Packed MaskValues.
     previews: Spill = field(default_factory=Spill)  # Those that came with the facts.

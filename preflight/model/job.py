@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from preflight.message import Text
 from preflight.model.facts import MaskValues
 from preflight.model.observations import Observation
 
@@ -98,4 +99,4 @@ class Decoded:
     labels: bytes = b""  # A packed LabelFile.
     volume: bytes = b""  # A packed Volume. Then `frames` are its slices, and one is `reduced`.
     varied: bool = False  # It is a volume that holds several values, if not in that slice.
-    observed: list[tuple[Observation, str]] = field(default_factory=list)  # With its message.
+    observed: list[tuple[Observation, Text]] = field(default_factory=list)  # With its message.

@@ -1,6 +1,9 @@
 """What a worker can observe about an item."""
 
+from collections.abc import Sequence
 from enum import StrEnum
+
+from preflight.message import Message, Piece
 
 
 class Observation(StrEnum):
@@ -80,7 +83,9 @@ NOT_WORTH_A_PREVIEW = frozenset(
 class Failure(Exception):
     """The one finding of an item whose bytes cannot be had, or do not decode."""
 
-    def __init__(self, observation: Observation, message: str) -> None:
-        super().__init__(observation, message)
+    def __init__(
+        self, observation: Observation, *parts: Piece, remedy: Piece | Sequence[Piece] = ()
+    ) -> None:
         self.observation = observation
-        self.message = message
+        self.message = Message(*parts, remedy=remedy)
+        super().__init__(observation, self.message)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from preflight.duplicates.clusters import Clusters, find_clusters
+from preflight.message import Text
 from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
 from preflight.model.findings import Severity
@@ -110,16 +111,16 @@ class Evidence:
         items = self.distinct(role.items[self.kept])
         return items[self.usable[items]]
 
-    def hits(self, role: Role, items: Indices, message: Callable[[int], str]) -> Hits:
+    def hits(self, role: Role, items: Indices, message: Callable[[int], Text]) -> Hits:
         """A finding on each kept row that names one of these files, with that file's message."""
         flags = self._flags(items)
         flags[self._skipped] = False
         rows = np.flatnonzero(flags[role.items] & self.kept & (role.items != NO_ITEM))
         shared: dict[str, str] = {}
-        texts = map(message, role.items[rows].tolist())
+        texts = map(str, map(message, role.items[rows].tolist()))
         return Hits(rows, [shared.setdefault(text, text) for text in texts], role)
 
-    def hits_of(self, role: Role, messages: Mapping[int, str]) -> Hits:
+    def hits_of(self, role: Role, messages: Mapping[int, Text]) -> Hits:
         return self.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
 
     def judged_pairs(self, role: Role, judged: Flags) -> Indices:

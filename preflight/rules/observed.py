@@ -1,11 +1,12 @@
 """Rules about one file, from what its worker observed."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from preflight.message import Text
 from preflight.model.findings import Severity
 from preflight.model.observations import REMARKS, Observation
 from preflight.model.samples import Indices
@@ -47,7 +48,7 @@ def missing_file(data: Evidence) -> Iterator[Outcome]:
     def message(item: int) -> str:
         if near := data.surroundings.near_matches.get(item):
             return f"No such file, but there is {near}. Rename it, or correct the path."
-        return data.facts.observed[Observation.MISSING_FILE][item]
+        return str(data.facts.observed[Observation.MISSING_FILE][item])
 
     items = data.observed(Observation.MISSING_FILE)
     if beyond := unpartnered(data):
@@ -70,7 +71,7 @@ def internal_error(data: Evidence) -> Iterator[Outcome]:
     for observation in set(Observation) - REMARKS:
         unexplained[data.observed(observation)] = False
     silent = "preflight did not decode it, and cannot say why. Please report this."
-    messages = dict.fromkeys(np.flatnonzero(unexplained).tolist(), silent)
+    messages: dict[int, Text] = dict.fromkeys(np.flatnonzero(unexplained).tolist(), silent)
     messages |= data.facts.observed.get(Observation.INTERNAL_ERROR, {})
     yield from reader_faults(data, "internal-error")
     for role in data.roles:
@@ -113,7 +114,7 @@ def _hidden_colours(data: Evidence, items: Indices) -> dict[int, str]:
 )
 def loader_risk(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles:
-        risks = [data.facts.observed.get(Observation.LOADER_RISK, {})]
+        risks: list[Mapping[int, Text]] = [data.facts.observed.get(Observation.LOADER_RISK, {})]
         if role.kind != "target":
             risks.append(data.facts.observed.get(Observation.DEPTH_RISK, {}))
         # The user's own function is trusted to see to these, while no built-in loader does.
@@ -122,7 +123,7 @@ def loader_risk(data: Evidence) -> Iterator[Outcome]:
             items = data.whole_items(role)
             risks += [_negatives(data, items), _hidden_colours(data, items)]
         messages = {
-            item: " ".join(risk[item] for risk in risks if item in risk)
+            item: " ".join(str(risk[item]) for risk in risks if item in risk)
             for item in itertools.chain(*risks)
         }
         yield data.hits_of(role, messages)

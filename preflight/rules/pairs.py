@@ -120,7 +120,10 @@ def exif_rotation(data: Evidence) -> Iterator[Outcome]:
         for chosen, if_kept in ((may_part & ~is_parted, way_out), (~may_part, "")):
             own = rows[chosen[rows]]
             yield Hits(
-                own, [messages[item] for item in role.items[own].tolist()], role, if_kept=if_kept
+                own,
+                [str(messages[item]) for item in role.items[own].tolist()],
+                role,
+                if_kept=if_kept,
             )
 
 

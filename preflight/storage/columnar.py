@@ -236,7 +236,9 @@ class ParquetFile(_Columnar):
                 if failure.observation != Observation.DAMAGED_STORE:
                     raise
                 rows = range(first, self._firsts[group + 1])
-                faults += [RecordFault(n, "", failure.observation, failure.message) for n in rows]
+                faults += [
+                    RecordFault(n, "", failure.observation, str(failure.message)) for n in rows
+                ]
         largest = max((group.total_byte_size for group in self._groups), default=0)
         return Catalogue(
             fields=_settle(fields, self._firsts[-1]),
@@ -397,12 +399,12 @@ class ArrowFile(_Columnar):
             if not self._first or failure.observation != Observation.DAMAGED_STORE:
                 raise
             damage = failure
-            faults.append(RecordFault(self._first, "", failure.observation, failure.message))
+            faults.append(RecordFault(self._first, "", failure.observation, str(failure.message)))
         return Catalogue(
             fields=_settle(fields, self._first + len(faults)),
             access=self._access_after(self.source.size),
             is_shard=True,
-            damage=damage.message if damage else "",
+            damage=str(damage.message) if damage else "",
             faults=faults,
             picture_counts=self._picture_counts,
             files=self._files,

@@ -10,6 +10,7 @@ from typing import cast
 
 import xxhash
 
+from preflight.message import Message
 from preflight.model.extensions import DICOM_START, IMAGE_EXTENSIONS
 from preflight.model.observations import Failure, Observation
 from preflight.storage.finder import Finder
@@ -52,7 +53,7 @@ class Series(Source):
                 raise item.failure
         except Failure as failure:
             cause = (isinstance(item, Source) and item.failure) or failure
-            cause.message = f"{name}: {cause.message}"
+            cause.message = Message(f"{name}: ", cause.message)
             if cause.observation == Observation.STORAGE_ERROR:
                 self.failure = cause
             raise cause from None

@@ -109,7 +109,7 @@ class TarArchive(Container):
             record = samples.add(name, size, lambda: self._stream.read_at(start, size))  # noqa: B023
             if not link and not self._stream.reaches(start + size):
                 failure = self._cut_inside()
-                faults.append(RecordFault(record, name, failure.observation, failure.message))
+                faults.append(RecordFault(record, name, failure.observation, str(failure.message)))
         unread = []
         if self._repeated and not self._last_counts:
             unread.append(_NEWER_MEMBERS.format(shorten(self._repeated, 60)))
@@ -123,7 +123,7 @@ class TarArchive(Container):
             members=sorted(self._entries, key=lambda name: self._target(name).start),
             access=self._access_after(1 << 62 if self._stream.compression else 0),
             is_shard=True,
-            damage=damage and damaged(damage).message,
+            damage=damage and str(damaged(damage).message),
             faults=faults,
             repeated=self._repeated,
             unread=unread,

@@ -81,11 +81,13 @@ class TFRecordFile(Container):
                 if not self._stream.reaches(start):
                     raise self._cut(count)
                 count += 1
-            damage = self._stream.fault and damaged(f"The file {self._stream.fault}").message
+            damage = self._stream.fault and str(damaged(f"The file {self._stream.fault}").message)
         except Failure as failure:
             if failure.observation != Observation.DAMAGED_STORE:
                 raise
-            faults.append(RecordFault(count, "", failure.observation, damage := failure.message))
+            faults.append(
+                RecordFault(count, "", failure.observation, damage := str(failure.message))
+            )
             count += 1
         return Catalogue(
             fields=table.fields(count),

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 import xxhash
 from numpy.typing import NDArray
 
+from preflight.message import Message, Text
 from preflight.model.observations import Observation
 from preflight.storage.locations import is_url, join_all
 from preflight.workers.protocol import Answer, Batch, Extras, Setup
@@ -210,7 +212,9 @@ def _news(answer: Answer, known: dict[int, Entry]) -> Iterator[tuple[int, Entry]
 
 
 def _pack(key: bytes, entry: Entry) -> bytes:
-    rest = (json.dumps(entry.extras[0]).encode(), *entry.extras[1:]) if entry.extras else (b"",) * 6
+    rest = (b"",) * len(Extras._fields)
+    if entry.extras:
+        rest = (_pack_observed(entry.extras.observed), *entry.extras[1:])
     parts = (entry.stamp, entry.record, entry.measures, *rest)
     body = _LENGTHS.pack(*map(len, parts)) + b"".join(parts)
     return _checksum(key, body) + body
@@ -231,6 +235,14 @@ def _unpack(key: bytes, packed: object, is_recent: bool) -> Entry | None:
     stamp, record, measures, observed, *rest = [body[start:end] for start, end in pairwise(edges)]
     extras = None
     if observed:
-        seen = [(Observation(name), message) for name, message in json.loads(observed)]
-        extras = Extras(seen, *rest)
+        extras = Extras(_unpack_observed(observed), *rest)
     return Entry(stamp, record, measures, extras, is_recent)
+
+
+def _pack_observed(observed: Sequence[tuple[Observation, Text]]) -> bytes:
+    return json.dumps([(name, Message.of(text).pack()) for name, text in observed]).encode()
+
+
+@lru_cache(maxsize=1024)  # Many files share one message.
+def _unpack_observed(packed: bytes) -> tuple[tuple[Observation, Message], ...]:
+    return tuple((Observation(name), Message.unpack(text)) for name, text in json.loads(packed))

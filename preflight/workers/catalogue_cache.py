@@ -4,7 +4,9 @@ import json
 import threading
 import zlib
 from pathlib import Path
+from typing import Any
 
+from preflight.message import Message
 from preflight.storage.catalogue import Access, Catalogue, Field, RecordFault
 from preflight.storage.container import Container
 from preflight.storage.locations import inside
@@ -13,6 +15,7 @@ from preflight.workers.protocol import Request, Setup
 
 _SETUP = Setup("", (Request(),), timeout=0, memory_limit=None, caching=True)
 _MANY_ARRAYS = 1000
+_MESSAGE_KEY = "\0message"  # No field of a store has such a name.
 
 
 class _Entries(Cache):
@@ -63,12 +66,20 @@ def _pack(catalogue: Catalogue) -> bytes:
         for name, field in catalogue.fields.items()
     }
     plain = vars(catalogue) | {"fields": fields, "access": catalogue.access.name}
-    return zlib.compress(json.dumps(plain, default=str).encode(), 1)
+    return zlib.compress(json.dumps(plain, default=_to_json).encode(), 1)
+
+
+def _to_json(value: object) -> object:
+    return {_MESSAGE_KEY: value.pack()} if isinstance(value, Message) else str(value)
+
+
+def _from_json(plain: dict[str, Any]) -> object:
+    return Message.unpack(plain[_MESSAGE_KEY]) if _MESSAGE_KEY in plain else plain
 
 
 def _unpack(packed: bytes) -> Catalogue:
     """The stamp covers preflight's own source, so the names are today's."""
-    plain = json.loads(zlib.decompress(packed))
+    plain = json.loads(zlib.decompress(packed), object_hook=_from_json)
     for name, field in plain["fields"].items():
         plain["fields"][name] = Field(**field | {"heads": list(map(bytes.fromhex, field["heads"]))})
     plain["access"] = Access[plain["access"]]

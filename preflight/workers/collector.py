@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Message, Text
 from preflight.model.facts import Facts
 from preflight.model.observations import Observation
 from preflight.workers.backend import Runner
@@ -30,7 +31,7 @@ class Collector:
         self.done = 0
         self._failed = 0
         self._in_progress: dict[Runner, float] = {}
-        self._messages: dict[str, str] = {}
+        self._messages: dict[Text, Message] = {}
         self._lock = threading.Lock()
         self._on_progress = on_progress
 
@@ -85,10 +86,12 @@ class Collector:
         self.done += 1
         self.progress(runner, 0)
 
-    def _observe(self, item: int, observed: Sequence[tuple[Observation, str]]) -> None:
-        for observation, message in observed:
-            shared = self._messages.setdefault(message, message)
-            self.facts.observed.setdefault(observation, {})[item] = shared
+    def _observe(self, item: int, observed: Sequence[tuple[Observation, Text]]) -> None:
+        for observation, text in observed:
+            message = self._messages.get(text)
+            if message is None:
+                message = self._messages[text] = Message.of(text)
+            self.facts.observed.setdefault(observation, {})[item] = message
 
     def _add_extras(self, item: int, extras: Extras) -> None:
         facts = self.facts

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Message, Text
 from preflight.model.facts import RECORD
 from preflight.model.job import LoaderSpec, Stage
 from preflight.model.loads import Load, Traits
@@ -65,7 +66,7 @@ class Setup:
 
 
 class Ready(NamedTuple):
-    refusal: str | None = None  # Why the worker cannot do what the setup asks.
+    refusal: Message | None = None  # Why the worker cannot do what the setup asks.
     traits: Traits | None = None
 
 
@@ -102,7 +103,7 @@ class Follow(NamedTuple):
 class Loaded(NamedTuple):
     """What the user's own code made of one sample or file. It is never cached."""
 
-    observed: Sequence[tuple[Observation, str]] = ()
+    observed: Sequence[tuple[Observation, Text]] = ()
     loads: Sequence[Load] = ()  # Empty if it failed.
     cause: str = ""  # What its failure shares with equal ones.
     mask_values: bytes = b""
@@ -111,7 +112,7 @@ class Loaded(NamedTuple):
 class Extras(NamedTuple):
     """The facts that have no fixed width. Most files have none."""
 
-    observed: Sequence[tuple[Observation, str]] = ()
+    observed: Sequence[tuple[Observation, Text]] = ()
     level_sizes: bytes = b""
     mask_values: bytes = b""
     preview: bytes = b""
@@ -132,7 +133,7 @@ class Answer(NamedTuple):
     is_worn_out: bool = False  # The user's code keeps so much that a new worker should take over.
 
     @classmethod
-    def failure(cls, position: int, observation: Observation, message: str) -> Answer:
+    def failure(cls, position: int, observation: Observation, message: Text) -> Answer:
         records = np.zeros(1, RECORD)
         records["found"] = True
         extras = {0: Extras([(observation, message)])}

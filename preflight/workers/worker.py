@@ -61,7 +61,7 @@ def main() -> None:
         else:
             scanner, ready = Scanner(setup, heartbeat), Ready()
     except PreflightError as refusal:
-        send(Ready(str(refusal)))
+        send(Ready(refusal.message))
         os._exit(0)
     send(ready)
     if sys.platform != "linux":

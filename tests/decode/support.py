@@ -72,7 +72,7 @@ def rules(decoded):
 
 def message(decoded):
     ((_, text),) = decoded.observed
-    return text
+    return str(text)
 
 
 def counts(decoded):

@@ -39,4 +39,6 @@ def test_a_damaged_file_gets_a_verdict(kind):
         damaged = overwrite(content, at, chance.randbytes(chance.choice((1, 2, 16))))
         decoded = look(damaged, kind.name, is_mask=at % 3 == 0, memory_limit=20 << 20)
         assert decoded.reduced is not None if decoded.whole else len(decoded.observed) == 1
-        assert all(kind.name not in text and len(text) < 400 for _, text in decoded.observed)
+        assert all(
+            kind.name not in str(text) and len(str(text)) < 400 for _, text in decoded.observed
+        )

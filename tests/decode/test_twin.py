@@ -41,7 +41,7 @@ def test_the_message_blames_the_loaders_that_are_wrong_and_no_other(tmp_path, dt
 
     for order, packing, big in itertools.product("<>", (None, "lzw"), (False, True)):
         tifffile.imwrite(path, written, byteorder=order, compression=packing, bigtiff=big, **colour)
-        said = " ".join(text for _, text in look_at(path).observed)
+        said = " ".join(str(text) for _, text in look_at(path).observed)
         assert ("Pillow " not in said) == is_right(pillow, stored), (order, packing, big, said)
         assert ("OpenCV " not in said) == is_right(opencv, stored), (order, packing, big, said)
         assert "clips" not in said or is_right(pillow, stored)

@@ -140,7 +140,7 @@ def test_pickles_are_refused(tmp_path):
     file = tmp_path / "a.zarr/.zarray"
     file.write_text(json.dumps({**json.loads(file.read_text()), "filters": [{"id": "pickle"}]}))
     for name in ("a.npy", "a.npz", "a.bc", "a.zarr"):
-        assert "pickle" in catalogue(tmp_path / name).message
+        assert "pickle" in str(catalogue(tmp_path / name).message)
         assert verdicts(tmp_path / name, ["x/0" if name == "a.npz" else 0]) == ["not-an-image"]
 
 
@@ -192,7 +192,7 @@ def test_a_missing_library_is_named(name, library, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.delitem(sys.modules, "preflight.storage.arrays.zarr_array", raising=False)
     failure = catalogue(tmp_path / name)
-    assert failure.observation == "missing-codec" and "pip install" in failure.message
+    assert failure.observation == "missing-codec" and "pip install" in str(failure.message)
 
 
 @pytest.mark.parametrize(("name", "part"), [("2.zarr", "1.0.0.0"), ("a.bc", "data/__1.blp")])

@@ -224,7 +224,7 @@ def test_a_missing_library_is_named(kind, module, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     failure = catalogue_of(tmp_path / "a")
     assert failure.observation == "missing-codec"
-    assert f"pip install {module.replace('_', '-')}" in failure.message
+    assert f"pip install {module.replace('_', '-')}" in str(failure.message)
 
 
 def test_a_short_run_of_the_fuzzer(tmp_path):

@@ -20,7 +20,7 @@ def of_shards(shards: Shards) -> Iterator[StoreFault]:
     for name, failure in shards.broken.items():
         is_empty = isinstance(failure, EmptyStore)
         yield StoreFault(
-            Observation.EMPTY_FILE if is_empty else failure.observation, name, failure.message
+            Observation.EMPTY_FILE if is_empty else failure.observation, name, str(failure.message)
         )
     for name, _, catalogue in shards.opened:
         yield from of_unread(name, catalogue)

@@ -46,7 +46,7 @@ class NpyArray(Array):
         self.read_together = self.length if self._is_fortran else 1
         if (held := source.size - self._start) < self.length * self.record_bytes:
             self.cut_at = 0 if self._is_fortran else held // self.record_bytes
-            self.damage = damaged(f"The file is cut in record {self.cut_at}").message
+            self.damage = str(damaged(f"The file is cut in record {self.cut_at}").message)
 
     def surplus(self) -> str:
         """What the file holds after the array that numpy.load gives, in words."""

@@ -68,16 +68,18 @@ class ArrayStore(Container):
                     raise
                 refused[name] = failure
                 if failure.observation == Observation.DAMAGED_STORE:
-                    damage = damage or failure.message
+                    damage = damage or str(failure.message)
                 continue
             shapes[name] = array.shape if array.dtype.kind in NUMBERS else ()
             share_chunks = share_chunks or array.chunks[:1] > (1,)
             damage = damage or array.damage
             for record, fault in lost.items():
                 item = f"{name}/{record}" if name else ""
-                faults.append(RecordFault(record, item, fault.observation, fault.message, name))
+                faults.append(
+                    RecordFault(record, item, fault.observation, str(fault.message), name)
+                )
                 if fault.observation == Observation.DAMAGED_STORE:
-                    damage = damage or fault.message
+                    damage = damage or str(fault.message)
         if refused and not shapes:
             raise next(iter(refused.values()))
         self._turn_labels(fields, shapes)
@@ -88,7 +90,7 @@ class ArrayStore(Container):
         may_be_gray = any(name and axes_of(shapes[name]).is_picture for name in features)
         return Catalogue(
             fields={name: field for name, field in fields.items() if name in shapes},
-            refused={name: why.message for name, why in refused.items()},
+            refused={name: str(why.message) for name, why in refused.items()},
             access=self._access(share_chunks),
             is_one_sample=all(map(array_fields.is_one_picture, shown)),
             has_single_picture=any(map(array_fields.is_one_picture, shapes.values())),

@@ -55,7 +55,7 @@ def fetch(url, timeout=60, **options):
 def failure(url, **options):
     with pytest.raises(Failure) as caught:
         fetch(url, **options)
-    return caught.value.message
+    return str(caught.value.message)
 
 
 @pytest.mark.parametrize(
