@@ -4,10 +4,17 @@ import os
 from collections.abc import Iterator
 
 from preflight.decode import formats, shortage
-from preflight.decode.failure import Unknown, Unread, reason
+from preflight.decode.failure import (
+    COPY_AGAIN,
+    Unknown,
+    Unread,
+    in_brackets,
+    reason,
+)
 from preflight.decode.loaders import usual
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.series import decode_series
+from preflight.message import Message, Text
 from preflight.model.job import Decoded, Job, Loader, Stage
 from preflight.model.observations import Failure, Observation
 from preflight.storage.series import Series
@@ -75,7 +82,7 @@ def _decode(reading: Reading) -> None:
         decode_series(reading, source, _check_slice)
         return
     if not source.size:
-        raise Failure(Observation.EMPTY_FILE, "The file has no bytes. Copy or download it again.")
+        raise Failure(Observation.EMPTY_FILE, "The file has no bytes.", remedy=COPY_AGAIN)
     start = source.read_all() if source.size <= BLOCK_BYTES else source.read_at(0, 4096)
     known = formats.identify(start[: formats.HEAD_BYTES], reading.suffix)
     reading.facts.format = known.name
@@ -86,7 +93,8 @@ def _decode(reading: Reading) -> None:
         reading.note(
             Observation.WRONG_EXTENSION,
             f"It is named {reading.suffix} but holds {reading.facts.format}, and some loaders go "
-            "by the name or refuse that format. Convert or rename it.",
+            "by the name or refuse that format.",
+            remedy="Convert or rename it.",
         )
 
 
@@ -118,9 +126,11 @@ def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
         if unread:
             raise
         return False
-    message = (
-        f"This is {unread or 'an unknown format'}, which preflight cannot check, but your loader "
-        "loads it. Damage that the loader lets pass goes unseen."
+    message = Message(
+        "This is ",
+        unread or "an unknown format",
+        ", which preflight cannot check, but your loader loads it. Any damage that your loader "
+        "accepts is not detected.",
     )
     reading.facts.observed = [(Observation.LOADER_ONLY, message)]
     return True
@@ -142,15 +152,28 @@ def _run_named_loaders(reading: Reading) -> None:
         reading.job.pulse.enter(Stage.LOADER)
         if loader.is_built_in:  # It is a decoder, while a user's function may be spinning.
             reading.job.pulse.expect(facts.width * facts.height * facts.channels * facts.frames)
-        try:
-            outcome = "returned None" if loader.load(path) is None else ""
-        except SystemExit:
-            outcome = "tried to exit"
-        except BaseException as error:
-            shortage.raise_if_reported(error)
-            said, kind = reason(error, path), type(error).__name__
-            outcome = f"raised {kind}" if said == kind else f"raised {kind} ({said})"
-        if outcome:
+        problem = _loader_problem(loader, path)
+        if problem:
             usual.rule_out_shortage(reading)
-            message = f"The loader {loader.name} {outcome}. Convert the file, or change the loader."
-            raise Failure(Observation.LOADER_FAILED, message)
+            raise Failure(
+                Observation.LOADER_FAILED,
+                f"The loader {loader.name} ",
+                problem,
+                ".",
+                remedy="Convert the file, or change the loader.",
+            )
+
+
+def _loader_problem(loader: Loader, path: str) -> Text:
+    """What the loader did instead of returning a result, or "" if it returned one."""
+    try:
+        return "returned None" if loader.load(path) is None else ""
+    except SystemExit:
+        return "tried to exit"
+    except BaseException as error:
+        shortage.raise_if_reported(error)
+        detail = reason(error, path)
+        kind = type(error).__name__
+        if detail == kind:
+            return f"raised {kind}"
+        return Message(f"raised {kind}", in_brackets(detail))

@@ -62,5 +62,6 @@ def note_orientation(reading: Reading, orientation: int) -> None:
         reading.note(
             Observation.EXIF_ROTATION,
             f"Its orientation tag ({orientation}) asks for it to be {_TURNS[orientation]}, which "
-            "some loaders do and others do not. Save it upright, or use one loader throughout.",
+            "some loaders do and others do not.",
+            remedy="Save it upright, or use one loader throughout.",
         )

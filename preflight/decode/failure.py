@@ -2,11 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from preflight.decode import shortage
+from preflight.message import Foreign, Message, Option, Piece, Text
 from preflight.model.observations import Failure, Observation
+
+COPY_AGAIN = "Copy or download it again."
+LOOK_AND_REPLACE = "Look at it, and replace it with a good copy."
 
 _REASON_LENGTH = 200
 _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+|\b0x[0-9A-Fa-f]{9,}")
@@ -14,53 +18,66 @@ _OBJECT = re.compile(r" ?<(?:_io|tifffile)\.[^>]*>")
 
 
 class Unread(Failure):
-    """A format that may well be whole, but that no decoder here reads."""
+    """The file may be whole, but no decoder here reads its format."""
 
-    def __init__(self, what: str, rest: str) -> None:
-        super().__init__(Observation.MISSING_CODEC, f"This is {what}, {rest}")
+    def __init__(self, what: Text, why: str, remedy: Piece | Sequence[Piece] = ()) -> None:
+        super().__init__(Observation.MISSING_CODEC, "This is ", what, f", {why}", remedy=remedy)
         self.what = what
 
 
 class Unknown(Failure):
-    """Content that nothing here knows. The user's loader may."""
+    """No decoder here recognises the content, but the user's loader may."""
 
 
-def truncated(seen: str) -> Failure:
-    return Failure(Observation.TRUNCATED, f"{seen}. Copy or download it again.")
+def truncated(*seen: Piece) -> Failure:
+    return Failure(Observation.TRUNCATED, *seen, ".", remedy=COPY_AGAIN)
 
 
-def corrupt(seen: str) -> Failure:
-    return Failure(Observation.CORRUPT, f"{seen}. Replace it with a good copy.")
+def corrupt(*seen: Piece) -> Failure:
+    return Failure(Observation.CORRUPT, *seen, ".", remedy="Replace it with a good copy.")
 
 
-def garbled(seen: str) -> Failure:
-    return Failure(Observation.GARBLED, f"{seen}. Look at it, and replace it with a good copy.")
+def garbled(*seen: Piece) -> Failure:
+    return Failure(Observation.GARBLED, *seen, ".", remedy=LOOK_AND_REPLACE)
 
 
 def over_limit(seen: str) -> Failure:
-    return Failure(Observation.OVER_LIMIT, f"{seen}. Check it by other means, or leave it out.")
+    remedy = "Check it by other means, or leave it out."
+    return Failure(Observation.OVER_LIMIT, f"{seen}.", remedy=remedy)
 
 
-def unread(what: str, library: str = "") -> Failure:
+def unread(what: Text, library: str = "") -> Failure:
     install = f"install {library} and " if library else ""
-    return Unread(
-        what,
-        f"which preflight does not read. To check it, {install}name the "
-        "function that loads it with --loader module:function.",
+    remedy = Message(
+        f"To check it, {install}name the function that loads it with ",
+        Option("loader", "module:function"),
+        ".",
     )
+    return Unread(what, "which preflight does not read.", remedy)
 
 
-def not_installed(what: str, hint: str) -> Failure:
-    return Unread(what, f"and its decoder is not installed. {hint}")
+def rare_kind(format_name: str, detail: str) -> Failure:
+    """A library knows the format, but says that it does not support this variant."""
+    return unread(Message(f"a rare kind of {format_name}", in_brackets(detail)))
+
+
+def not_installed(what: str, remedy: Text) -> Failure:
+    return Unread(what, "and its decoder is not installed.", remedy)
+
+
+def in_brackets(detail: str) -> Message:
+    """A library's own words, to put at the end of a sentence."""
+    return Message(" (", Foreign(detail), ")")
 
 
 def reason(error: BaseException, *paths: str) -> str:
-    """A library's words, without what differs from file to file or from run to run."""
+    """An error's text without paths and addresses, so that equal errors read the same."""
     text = str(error)[: 20 * _REASON_LENGTH]
     for path in filter(None, paths):
         text = text.replace(repr(path)[1:-1], "the file").replace(path, "the file")
+        name = os.path.basename(path)
         # A record's copy is named `image`, which the library may also use as a word.
-        if (name := os.path.basename(path)) and not name.isalpha():
+        if name and not name.isalpha():
             text = re.sub(rf"(?<![\w.]){re.escape(name)}(?!\w)", "the file", text)
     text = " ".join(_ADDRESS.sub("", _OBJECT.sub("", text)).split()).rstrip(".")
     if len(text) > _REASON_LENGTH:

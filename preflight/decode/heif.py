@@ -7,12 +7,13 @@ import numpy as np
 from preflight.decode import shortage
 from preflight.decode.failure import (
     corrupt,
+    in_brackets,
     library_call,
     not_installed,
     over_limit,
+    rare_kind,
     reason,
     truncated,
-    unread,
 )
 from preflight.decode.isobmff import require_whole_boxes
 from preflight.decode.picture import keep_frame, pillow_mode
@@ -54,11 +55,11 @@ def decode(reading: Reading) -> None:
 
 
 def _verdict(error: Exception, where: str = "") -> Failure:
-    said = reason(error)
-    if "security limit" in said.lower():
-        return over_limit("It passes one of libheif's limits")
-    if said.startswith("Unsupported") or "No decoding plugin" in said:
-        return unread(f"a rare kind of HEIF ({said})")
-    if "end of file" in said.lower():
+    detail = reason(error)
+    if "security limit" in detail.lower():
+        return over_limit("It exceeds one of libheif's limits")
+    if detail.startswith("Unsupported") or "No decoding plugin" in detail:
+        return rare_kind("HEIF", detail)
+    if "end of file" in detail.lower():
         return truncated(f"The file ends before the pixels{where} do")
-    return corrupt(f"The HEIF data{where} does not decode ({said})")
+    return corrupt(f"The HEIF data{where} does not decode", in_brackets(detail))

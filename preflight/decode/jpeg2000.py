@@ -4,7 +4,14 @@ import struct
 
 import numpy as np
 
-from preflight.decode.failure import corrupt, library_call, reason, truncated, unread
+from preflight.decode.failure import (
+    corrupt,
+    in_brackets,
+    library_call,
+    rare_kind,
+    reason,
+    truncated,
+)
 from preflight.decode.isobmff import boxes
 from preflight.decode.picture import keep_frame
 from preflight.decode.pillow import decode_frames
@@ -56,7 +63,7 @@ def _decode_many_bands(reading: Reading, width: int, height: int, bands: int) ->
 
 
 def _verdict(error: Exception) -> Failure:
-    said = reason(error)
+    detail = reason(error)
     if isinstance(error, NotImplementedError):
-        return unread(f"a rare kind of JPEG2000 ({said})")
-    return corrupt(f"The JPEG2000 data does not decode ({said})")
+        return rare_kind("JPEG2000", detail)
+    return corrupt("The JPEG2000 data does not decode", in_brackets(detail))

@@ -3,7 +3,12 @@
 import numpy as np
 
 from preflight.decode.canvas import Pixels
-from preflight.decode.failure import Unknown, Unread, truncated, unread
+from preflight.decode.failure import (
+    Unknown,
+    Unread,
+    truncated,
+    unread,
+)
 from preflight.decode.picture import Picture, check_finite, from_bits, keep_frame, pillow_mode
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.showing import SliceChoice, tissue_window
@@ -28,7 +33,7 @@ def decode(reading: Reading) -> None:
     is_plain = axes.is_picture and needed <= job.memory_limit
     # Only the loader knows what other axes mean, or which part of so much it takes.
     if job.loaders and not is_plain and not isinstance(source, Record):
-        raise Unread("a NumPy .npy array that is no plain picture", "so it is not checked.")
+        raise Unread("a NumPy .npy array that is not a plain picture", "so it is not checked.")
     if array.damage:
         raise Unknown(Observation.TRUNCATED, truncated("It ends before its values do").message)
     reading.reserve(needed, needed // array.dtype.itemsize)
@@ -45,8 +50,8 @@ def decode(reading: Reading) -> None:
     if _is_unwritten(reading):
         reading.note(
             Observation.UNWRITTEN_CHUNK,
-            "It lies in a chunk that was never written, so it reads as the fill value. "
-            "Write or copy the store again, or leave the record out.",
+            "It lies in a chunk that was never written, so it reads as the fill value.",
+            remedy="Write or copy the store again, or leave the record out.",
         )
         if not job.preview_only:
             return
@@ -80,7 +85,9 @@ def _describe(reading: Reading) -> NpyArray:
     if array.dtype.kind not in NUMBERS:
         raise unread("a NumPy .npy array of text, dates or named fields")
     if not array.length * array.record_bytes:
-        raise Unknown(Observation.NOT_AN_IMAGE, "The array holds no values. Save it again.")
+        raise Unknown(
+            Observation.NOT_AN_IMAGE, "The array holds no values.", remedy="Save it again."
+        )
     if surplus := array.surplus():
         reading.note(Observation.UNREAD_DATA, surplus)
     return array

@@ -85,13 +85,16 @@ def check_finite(reading: Reading, block: Pixels) -> None:
     if block.dtype.kind not in "fc" or np.isfinite(block).all():
         return
     if reading.nan_is_no_data and not np.isinf(block).any():
-        message = "It holds NaN, which it declares as its no-data value. Mask those pixels."
-        reading.note(Observation.EXPECTED_NAN, message)
+        reading.note(
+            Observation.EXPECTED_NAN,
+            "It holds NaN, which it declares as its no-data value.",
+            remedy="Mask those pixels.",
+        )
     else:
         reading.note(
             Observation.NON_FINITE,
-            "It holds NaN or infinite values, which spread to the loss. Replace or mask them "
-            "when loading.",
+            "It holds NaN or infinite values, which spread to the loss.",
+            remedy="Replace or mask them when loading.",
         )
 
 

@@ -1,9 +1,12 @@
 """One file on its way through a decoder."""
 
+import math
+from collections.abc import Sequence
+
 from preflight.decode import shortage
 from preflight.decode.failure import over_limit
 from preflight.measure.masks import Tally
-from preflight.message import Text
+from preflight.message import Message, Option, Piece
 from preflight.model.job import Decoded, Job
 from preflight.model.observations import Failure, Observation
 from preflight.storage.source import Source
@@ -48,23 +51,29 @@ class Reading:
     def vouch(self, ordinary: bool) -> None:
         self.pillow_loads = self.opencv_loads = ordinary
 
-    def note(self, observation: Observation, message: Text) -> None:
-        """A warning. The first one of each kind stands."""
+    def note(
+        self, observation: Observation, *seen: Piece, remedy: Piece | Sequence[Piece] = ()
+    ) -> None:
+        """Record a warning, unless the file already has one of this kind."""
         if all(observation != noted for noted, _ in self.facts.observed):
-            self.facts.observed.append((observation, message))
+            self.facts.observed.append((observation, Message(*seen, remedy=remedy)))
 
-    def blemish(self, seen: str) -> None:
+    def blemish(self, *seen: Piece) -> None:
+        """Record a fault that leaves the pixels unharmed."""
         self.note(
             Observation.BLEMISH,
-            f"{seen}, but the pixels are whole. Save it again if a tool objects.",
+            *seen,
+            ", but the pixels are whole.",
+            remedy="Save it again if a tool objects.",
         )
 
     def require_memory(self, needed: int) -> None:
         if needed > self.job.memory_limit:
+            megabytes = math.ceil(needed / 10**6)
             raise Failure(
                 Observation.OVER_LIMIT,
-                f"Checking it needs about {-(-needed // 10**6):,} MB, more than a worker may use. "
-                "If its header is right, raise --memory-limit.",
+                f"Checking it needs about {megabytes:,} MB, more than a worker may use.",
+                remedy=["If its header is right, raise ", Option("memory_limit"), "."],
             )
         if needed > self.most_needed:
             shortage.require_available(needed)  # Some decoders crash when an allocation fails.

@@ -21,9 +21,9 @@ def raise_if_reported(error: BaseException | None) -> None:
         if error is None:
             return
         # An OSError quotes its file, which may have any name.
-        said = str(getattr(error, "strerror", None) or error)
-        if isinstance(error, MemoryError) or (_WORDS.search(said) and _OWN_LIMIT not in said):
-            raise MemoryError(said) from error
+        detail = str(getattr(error, "strerror", None) or error)
+        if isinstance(error, MemoryError) or (_WORDS.search(detail) and _OWN_LIMIT not in detail):
+            raise MemoryError(detail) from error
         error = error.__cause__ or error.__context__
 
 

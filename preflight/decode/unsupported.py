@@ -2,8 +2,14 @@
 
 import re
 
-from preflight.decode.failure import Unknown, Unread, unread
+from preflight.decode.failure import (
+    COPY_AGAIN,
+    Unknown,
+    Unread,
+    unread,
+)
 from preflight.decode.reading import Reading
+from preflight.message import Message, Option
 from preflight.model.observations import Failure, Observation
 from preflight.storage.arrays.store import ArrayStore
 from preflight.storage.finder import container_kind
@@ -26,9 +32,12 @@ _NAMED_ARRAYS = (
     (rb"PK\x03\x04.{26}[ -~]{1,200}?\.npy", "a NumPy .npz archive"),
     (rb"\x89HDF\r\n", "an HDF5 file"),
 )
-_NAME_ONE = (
-    "whose arrays are checked only by name. Name one, as in --image '{file}::image' for a column "
-    "'file' and an array 'image', or pass --loader module:function."
+_NAME_ONE = Message(
+    "Name one, as in ",
+    Option("image", "{file}::image"),
+    " for a column 'file' and an array 'image', or pass ",
+    Option("loader", "module:function"),
+    ".",
 )
 # What it is, and the library that usually loads it.
 _UNREAD = (
@@ -75,10 +84,12 @@ _ZERO_SCAN_BYTES = 1 << 20
 def recognise(head: bytes) -> Failure | None:
     for signature, what, remedy in _NOT_IMAGES:
         if re.match(signature, head, re.DOTALL):
-            return Failure(Observation.NOT_AN_IMAGE, f"This is {what}, not an image. {remedy}")
+            return Failure(
+                Observation.NOT_AN_IMAGE, f"This is {what}, not an image.", remedy=remedy
+            )
     for signature, what in _NAMED_ARRAYS:
         if re.match(signature, head, re.DOTALL):
-            return Unread(what, _NAME_ONE)
+            return Unread(what, "whose arrays are checked only by name.", _NAME_ONE)
     for signature, what, library in _UNREAD:
         if re.match(signature, head, re.DOTALL):
             return unread(what, library)
@@ -93,14 +104,18 @@ def unknown(reading: Reading, head: bytes) -> Failure:
     if not reading.source.read_at(0, _ZERO_SCAN_BYTES).strip(b"\0"):
         extent = "holds only" if reading.source.size <= _ZERO_SCAN_BYTES else "starts with 1 MB of"
         seen = f"It {extent} zeros, as after a copy that was interrupted."
-        return Failure(Observation.NOT_AN_IMAGE, f"{seen} Copy or download it again.")
+        return Failure(Observation.NOT_AN_IMAGE, seen, remedy=COPY_AGAIN)
     kind = None if head.startswith(b"PK") else container_kind(reading.source)
     if kind and not issubclass(kind, ArrayStore):  # Under their names, a loader may read anything.
         kind(reading.source)  # It says so if it is damaged, or if its library is absent.
-        return Unknown(Observation.NOT_AN_IMAGE, f"This is an archive, not an image. {_INSIDE}")
+        return Unknown(
+            Observation.NOT_AN_IMAGE, "This is an archive, not an image.", remedy=_INSIDE
+        )
     if re.match(_ARCHIVES, head, re.DOTALL):
-        return Unknown(Observation.NOT_AN_IMAGE, f"This is an archive, not an image. {_UNPACK}")
+        return Unknown(
+            Observation.NOT_AN_IMAGE, "This is an archive, not an image.", remedy=_UNPACK
+        )
     if not re.search(rb"[\0-\x08\x0e-\x1a]", head) and head.isascii():
-        return Unknown(Observation.NOT_AN_IMAGE, f"This is text, not an image. {_AGAIN}")
+        return Unknown(Observation.NOT_AN_IMAGE, "This is text, not an image.", remedy=_AGAIN)
     seen = f"It starts with the bytes {head[:4].hex(' ')}, like no known image format."
-    return Unknown(Observation.NOT_AN_IMAGE, f"{seen} {_AGAIN}")
+    return Unknown(Observation.NOT_AN_IMAGE, seen, remedy=_AGAIN)

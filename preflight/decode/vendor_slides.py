@@ -9,10 +9,19 @@ from typing import Any
 import numpy as np
 
 from preflight.decode.canvas import CANVAS_SIDE, Pixels
-from preflight.decode.failure import Unread, corrupt, library_call, not_installed, reason, unread
+from preflight.decode.failure import (
+    Unread,
+    corrupt,
+    in_brackets,
+    library_call,
+    not_installed,
+    reason,
+    unread,
+)
 from preflight.decode.picture import Picture
 from preflight.decode.reading import Reading
 from preflight.errors import install_hint
+from preflight.message import Message
 from preflight.model.observations import Failure
 from preflight.storage.local import LocalSource
 
@@ -46,8 +55,11 @@ def decode(reading: Reading) -> None:
         hint = install_hint("slides", "openslide-python openslide-bin")
         raise not_installed(f"a slide in the {name} format", hint) from error
     if name in _IN_SEVERAL_FILES and not isinstance(reading.source, LocalSource):
-        advice = "whose files OpenSlide reads only from a disk. Check a local, unpacked copy."
-        raise Unread(f"a slide in the {name} format", advice)
+        raise Unread(
+            f"a slide in the {name} format",
+            "whose files OpenSlide reads only from a disk.",
+            remedy="Check a local, unpacked copy.",
+        )
     reading.specialist = True
     slide = _Slide(reading, openslide)
     try:
@@ -60,7 +72,7 @@ class _Slide:
     def __init__(self, reading: Reading, openslide: Any) -> None:
         self._reading, self._openslide = reading, openslide
         self._path = reading.source.local_path()
-        self._bad: list[str] = []
+        self._bad: list[Message] = []
         self.handle = self._open()
         self._sizes = tuple(self.handle.level_dimensions)
         self._downsamples = self.handle.level_downsamples
@@ -82,7 +94,7 @@ class _Slide:
         # Most CZI files are microscope stacks, or use a compression that OpenSlide lacks.
         if name == "CZI":
             return unread("a CZI file that OpenSlide does not open", "pylibCZIrw")
-        return corrupt(f"OpenSlide cannot open it ({self._reason(error)})")
+        return corrupt("OpenSlide cannot open it", in_brackets(self._reason(error)))
 
     def _reason(self, error: Exception) -> str:
         stem = os.path.splitext(self._path)[0]
@@ -121,7 +133,8 @@ class _Slide:
         try:
             return self.handle.read_region(origin, level, (width, height))
         except self._openslide.OpenSlideError as error:
-            self._bad.append(f"on level {level}, at x={x}, y={y} ({self._reason(error)})")
+            place = f"on level {level}, at x={x}, y={y}"
+            self._bad.append(Message(place, in_brackets(self._reason(error))))
         if len(self._bad) == _MOST_BAD_REGIONS:
             raise self._failure(f"{_MOST_BAD_REGIONS} or more")
         self.handle.close()
@@ -131,7 +144,7 @@ class _Slide:
     def _failure(self, count: str) -> Failure:
         verb = "is" if count == "1" else "are"
         regions = f"{count} of its regions of {_REGION_SIDE} pixels {verb} damaged"
-        return corrupt(f"{regions}; the first is {self._bad[0]}")
+        return corrupt(f"{regions}; the first is ", self._bad[0])
 
 
 def _flatten(region: Any, is_mask: bool) -> Pixels:

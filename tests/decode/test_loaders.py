@@ -102,7 +102,7 @@ def test_a_pickled_function():
     ("name", "said"),
     [
         ("pilow", "Did you mean 'pillow'"),
-        ("absent_module:load", "No module named 'absent_module'"),
+        ("absent_module:load", "No module is named absent_module"),
         ("json:laods", "Did you mean 'loads'"),
         ("os:sep", "not a function"),
         ("exits:load", "exits while it is imported"),

@@ -152,7 +152,7 @@ def test_a_picture_is_huge_from_the_size_at_which_pillow_warns(height, is_flagge
     assert (width * height > Image.MAX_IMAGE_PIXELS) == is_flagged
     rows = zlib.compress(bytes(1 + width // 8) * height, 1)
     decoded = look(png(width, height, rows, 1, 0), "a.png")
-    said = dict(decoded.observed).get("huge-image", "")
+    said = str(dict(decoded.observed).get("huge-image", ""))
     assert ("Pillow warns" in said) == is_flagged
 
 

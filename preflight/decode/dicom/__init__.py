@@ -101,7 +101,8 @@ def _pixel_element(dataset: Dataset, stream: BinaryIO) -> tuple[str, str, int | 
             raise truncated("The file ends before its pixel data")
         raise Failure(
             Observation.NOT_AN_IMAGE,
-            "This DICOM file holds no pixels, like a report or a plan. Remove the row.",
+            "This DICOM file holds no pixels, like a report or a plan.",
+            remedy="Remove the row.",
         )
     # The element itself is the better witness: some files misstate their encoding.
     vr = (

@@ -12,11 +12,20 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import as_pixel_options
 
 from preflight.decode.canvas import Pixels
-from preflight.decode.failure import corrupt, garbled, library_call, reason, truncated, unread
+from preflight.decode.failure import (
+    corrupt,
+    garbled,
+    in_brackets,
+    library_call,
+    reason,
+    truncated,
+    unread,
+)
 from preflight.decode.jpeg import markers, strict
 from preflight.decode.jpeg.strict import JpegDamage
 from preflight.decode.picture import pillow_mode
 from preflight.decode.reading import Reading
+from preflight.message import Message, Option, joined
 from preflight.model.observations import Failure, Observation
 
 _FLOATS = {"FloatPixelData": "float32", "DoubleFloatPixelData": "float64"}
@@ -166,7 +175,7 @@ def _decode(
     reading: Reading, described: Description, data: bytes, number: int
 ) -> tuple[Pixels, str]:
     def verdict(error: Exception) -> Failure:
-        return corrupt(f"Frame {number} does not decode ({reason(error)})")
+        return corrupt(f"Frame {number} does not decode", in_brackets(reason(error)))
 
     colours = described.colours
     if described.syntax in _CODECS:
@@ -180,7 +189,8 @@ def _decode(
         except JpegDamage as damage:
             if damage.pixels is None:
                 raise verdict(damage) from damage
-            raise garbled(f"The JPEG data of frame {number} is damaged ({damage.said})") from damage
+            seen = f"The JPEG data of frame {number} is damaged"
+            raise garbled(seen, in_brackets(damage.detail)) from damage
     shape = (described.height, described.width, described.samples)
     if frame.shape == (shape[2], *shape[:2]) != shape:
         frame = np.moveaxis(frame, 0, -1)
@@ -220,17 +230,24 @@ def _as_declared(frame: Pixels, described: Description) -> Pixels:
 
 
 def note_risk(reading: Reading, dataset: Dataset, described: Description) -> None:
-    if not reading.job.loaders and (risks := " ".join(_risks(dataset, described))):
-        reading.note(Observation.LOADER_RISK, risks)
+    """Warn if pydicom, called in the usual way, would fail on this whole file."""
+    if reading.job.loaders:
+        return
+    risks = list(_risks(dataset, described))
+    if risks:
+        remedy = joined(" ", (Message(*risk.remedy) for risk in risks))
+        reading.note(Observation.LOADER_RISK, joined(" ", risks), remedy=remedy)
 
 
-def _risks(dataset: Dataset, described: Description) -> Iterator[str]:
+def _risks(dataset: Dataset, described: Description) -> Iterator[Message]:
     if dataset.preamble is None:
-        yield "It has no DICOM preamble, so pydicom's dcmread fails. Pass force=True."
+        yield Message(
+            "It has no DICOM preamble, so pydicom's dcmread fails.", remedy="Pass force=True."
+        )
     if not dataset.file_meta.get("TransferSyntaxUID"):
-        yield (
-            "It states no transfer syntax, so pydicom's pixel_array fails. Set "
-            "file_meta.TransferSyntaxUID when you load."
+        yield Message(
+            "It states no transfer syntax, so pydicom's pixel_array fails.",
+            remedy="Set file_meta.TransferSyntaxUID when you load.",
         )
     if described.length is not None:
         return
@@ -240,7 +257,11 @@ def _risks(dataset: Dataset, described: Description) -> Iterator[str]:
         plugins = ()
     is_deep_jpeg = described.syntax in uid.JPEGTransferSyntaxes and described.bits > 8
     if not plugins or (is_deep_jpeg and tuple(plugins) == ("pillow",)):
-        yield (
-            "pydicom has no decoder installed for its compression, so pixel_array fails. Install "
-            "one of pydicom's plugins, or name your loader with --loader."
+        yield Message(
+            "pydicom has no decoder installed for its compression, so pixel_array fails.",
+            remedy=[
+                "Install one of pydicom's plugins, or name your loader with ",
+                Option("loader"),
+                ".",
+            ],
         )

@@ -4,6 +4,7 @@ from preflight.decode.exif import check_exif
 from preflight.decode.failure import (
     corrupt,
     garbled,
+    in_brackets,
     library_call,
     over_limit,
     reason,
@@ -122,8 +123,10 @@ def _verdict(data: bytes, damage: JpegDamage) -> Failure:
     if markers.is_cut(data):
         return truncated(_CUT)
     if damage.pixels is None:
-        return corrupt(f"Its JPEG data does not decode ({damage.said})")
-    return garbled(f"Loaders return a picture, but its JPEG data is damaged ({damage.said})")
+        return corrupt("Its JPEG data does not decode", in_brackets(damage.detail))
+    return garbled(
+        "Loaders return a picture, but its JPEG data is damaged", in_brackets(damage.detail)
+    )
 
 
 def _check_further_pictures(reading: Reading, data: bytes, picture_index: int) -> None:

@@ -87,14 +87,14 @@ def without_padding(data: bytes, complaint: Callable[[bytes], str]) -> bytes | N
         return _STARVED in complaint(trimmed(count))
 
     for _ in range(_MOST_LOOKALIKES):
-        said = complaint(trimmed(len(runs)))
-        if _STARVED not in said:
+        detail = complaint(trimmed(len(runs)))
+        if _STARVED not in detail:
             break
         needy = bisect_left(range(1, len(runs)), True, key=starves)
         kept[needy] += 1
         if kept[needy] > min(_LONGEST_LOOKALIKE, runs[needy][1] - runs[needy][0]):
             return None
-    if said:
+    if detail:
         return None
     mended = trimmed(len(runs))
     longest = max(range(len(runs)), key=lambda run: runs[run][1] - runs[run][0])

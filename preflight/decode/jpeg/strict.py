@@ -9,11 +9,12 @@ import simplejpeg
 
 from preflight.decode import shortage
 from preflight.decode.canvas import Pixels
-from preflight.decode.failure import library_call, reason
+from preflight.decode.failure import in_brackets, library_call, reason
 from preflight.decode.jpeg import markers
 from preflight.decode.jpeg.markers import Header
 from preflight.decode.jpeg.mending import mend_segments, without_padding
 from preflight.decode.reading import Reading
+from preflight.message import Message
 
 _DCT = markers.SEQUENTIAL | {markers.PROGRESSIVE, markers.ARITHMETIC_PROGRESSIVE}
 _HUFFMAN = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGRESSIVE, markers.LOSSLESS})
@@ -22,9 +23,9 @@ _STDERR_LOCK = threading.Lock()
 
 
 class JpegDamage(Exception):
-    def __init__(self, said: str, pixels: Pixels | None = None) -> None:
-        super().__init__(said)
-        self.said = said.removeprefix("Corrupt JPEG data: ")
+    def __init__(self, detail: str, pixels: Pixels | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail.removeprefix("Corrupt JPEG data: ")
         self.pixels = pixels  # What a lenient decoder makes of it, if anything.
 
 
@@ -63,16 +64,16 @@ def decode_plain(reading: Reading, data: bytes, header: Header, scale: int) -> P
     try:
         return _decode(data, header, scale)
     except JpegDamage as damage:
-        first = damage.said
+        first = damage.detail
     reading.vouch(False)
     mended, fault = mend_segments(data, header)
     try:
         pixels = _decode_padded(reading, mended, header, scale)
     except JpegDamage as damage:
         # A marker faked by damage makes the mended stream a worse witness than the file.
-        said, shown = (damage.said, mended) if mended.endswith(markers.END) else (first, data)
-        raise JpegDamage(said, _leniently(shown, header, scale)) from damage
-    reading.blemish(fault or f"libjpeg objects to its metadata ({first})")
+        detail, shown = (damage.detail, mended) if mended.endswith(markers.END) else (first, data)
+        raise JpegDamage(detail, _leniently(shown, header, scale)) from damage
+    reading.blemish(fault or Message("libjpeg objects to its metadata", in_brackets(first)))
     return pixels
 
 
@@ -109,13 +110,13 @@ def _decode_padded(reading: Reading, data: bytes, header: Header, scale: int) ->
         try:
             _decode(trial, header, scale)
         except JpegDamage as damage:
-            return damage.said
+            return damage.detail
         return ""
 
     try:
         return _decode(data, header, scale)
     except JpegDamage as damage:
-        bare = without_padding(data, complaint) if "extraneous bytes" in damage.said else None
+        bare = without_padding(data, complaint) if "extraneous bytes" in damage.detail else None
         if bare is None:
             raise
     reading.blemish("It has padding after its coded data")

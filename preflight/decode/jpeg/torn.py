@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from preflight.decode.canvas import Pixels
+from preflight.decode.failure import LOOK_AND_REPLACE
 from preflight.decode.jpeg import strict
 from preflight.decode.jpeg.markers import Header
 from preflight.decode.reading import Reading
@@ -77,8 +78,8 @@ def note_tear(reading: Reading, data: bytes, header: Header, glance: Pixels, sca
     if tear:
         reading.note(
             Observation.TORN,
-            f"From the block at x={tear.x}, y={tear.y} onward, the picture {tear.change}. Look at "
-            "it, and replace it with a good copy.",
+            f"From the block at x={tear.x}, y={tear.y} onward, the picture {tear.change}.",
+            remedy=LOOK_AND_REPLACE,
         )
 
 

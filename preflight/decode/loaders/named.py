@@ -5,11 +5,12 @@ import os
 import pickle
 import tempfile
 from collections.abc import Callable
-from functools import reduce
 from typing import Any, NamedTuple
 
-from preflight.decode.failure import reason
+from preflight.decode.failure import in_brackets, reason
+from preflight.decode.loaders.user_code import import_named
 from preflight.errors import PreflightError, did_you_mean, install_hint
+from preflight.message import Text
 from preflight.model.job import Loader, LoaderSpec
 
 Load = Callable[[str], object]
@@ -133,45 +134,45 @@ def distributions(name: str) -> tuple[str, ...]:
 def make_loader(spec: LoaderSpec) -> Loader:
     if spec.pickled is None and spec.name not in _BUILT_IN and ":" not in spec.name:
         raise PreflightError(
-            f"Unknown loader '{spec.name}'.{did_you_mean(spec.name, _BUILT_IN)} "
-            f"Name one of {', '.join(_BUILT_IN)}, or your own as module:function."
+            f"Unknown loader '{spec.name}'.{did_you_mean(spec.name, _BUILT_IN)}",
+            remedy=f"Name one of {', '.join(_BUILT_IN)}, or your own as module:function.",
         )
     # It records Pillow as installed, before the loader's module can change it.
     importlib.import_module("preflight.decode.loaders.stock_pillow")
-    if (pickled := spec.pickled) is not None:
-        advice = "What it uses must be importable in a new Python process."
-        return Loader(spec.name, _importing(spec, lambda: pickle.loads(pickled), advice))
-    if built_in := _BUILT_IN.get(spec.name):
-        return Loader(spec.name, _importing(spec, built_in.prepare, built_in.install), True)
+    pickled = spec.pickled
+    if pickled is not None:
+        remedy = "Make sure that all it uses can be imported in a new Python process."
+        return Loader(spec.name, _importing(spec, lambda: pickle.loads(pickled), remedy))
+    if spec.name in _BUILT_IN:
+        built_in = _BUILT_IN[spec.name]
+        load = _importing(spec, built_in.prepare, built_in.install)
+        return Loader(spec.name, load, is_built_in=True)
     return Loader(spec.name, _users_function(spec))
 
 
 def _users_function(spec: LoaderSpec) -> Load:
-    module_name, _, function_name = spec.name.rpartition(":")
-    advice = "Write module:function, for a module in the current folder or an installed one."
-    module = _importing(spec, lambda: importlib.import_module(module_name), advice)
-    try:
-        function = reduce(getattr, function_name.split("."), module)
-    except AttributeError:
-        hint = did_you_mean(function_name, dir(module))
-        raise PreflightError(
-            f"The module {module_name} has no '{function_name}' to use as a loader.{hint}"
-        ) from None
+    remedy = "Write module:function, for a module in the current folder or an installed one."
+    function = _importing(spec, lambda: import_named(spec.name, "loader"), remedy)
     if not callable(function):
         raise PreflightError(f"The loader {spec.name} is not a function that takes a path.")
     return function
 
 
-def _importing(spec: LoaderSpec, step: Callable[[], Any], advice: str) -> Any:
+def _importing(spec: LoaderSpec, step: Callable[[], Any], remedy: Text) -> Any:
+    """Run a step that imports the loader, and report its errors as bad usage."""
     try:
         return step()
+    except PreflightError:
+        raise
     except SystemExit as error:
         raise PreflightError(
-            f"The loader {spec.name} exits while it is imported. Put its module's script under "
-            "if __name__ == '__main__'."
+            f"The loader {spec.name} exits while it is imported.",
+            remedy="Put its module's script under if __name__ == '__main__'.",
         ) from error
     except Exception as error:
         raise PreflightError(
-            f"The loader {spec.name} cannot be imported ({type(error).__name__}: {reason(error)}). "
-            f"{advice}"
+            f"The loader {spec.name} cannot be imported",
+            in_brackets(f"{type(error).__name__}: {reason(error)}"),
+            ".",
+            remedy=remedy,
         ) from error

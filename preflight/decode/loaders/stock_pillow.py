@@ -7,7 +7,14 @@ from typing import BinaryIO
 
 from PIL import Image, ImageFile, UnidentifiedImageError
 
-from preflight.decode.failure import corrupt, library_call, reason, truncated, unread
+from preflight.decode.failure import (
+    corrupt,
+    in_brackets,
+    library_call,
+    rare_kind,
+    reason,
+    truncated,
+)
 from preflight.decode.reading import Reading
 from preflight.model.observations import Failure, Observation
 
@@ -51,12 +58,12 @@ def open_image(reading: Reading, formats: Sequence[str]) -> ImageFile.ImageFile:
 
 
 def verdict(reading: Reading, error: Exception, where: str = "") -> Failure:
-    name, said = reading.facts.format or "image", reason(error)
+    name, detail = reading.facts.format or "image", reason(error)
     if isinstance(error, UnidentifiedImageError):
         failure = corrupt(f"Its {name} header is damaged")
         return Unidentified(failure.observation, failure.message)
-    if isinstance(error, NotImplementedError) or any(sign in said.lower() for sign in _NOT_READ):
-        return unread(f"a rare kind of {name} ({said})")
-    if isinstance(error, EOFError) or any(sign in said.lower() for sign in _ENDS_EARLY):
+    if isinstance(error, NotImplementedError) or any(sign in detail.lower() for sign in _NOT_READ):
+        return rare_kind(name, detail)
+    if isinstance(error, EOFError) or any(sign in detail.lower() for sign in _ENDS_EARLY):
         return truncated(f"The file ends before the pixels{where} do")
-    return corrupt(f"The {name} data{where} does not decode ({said})")
+    return corrupt(f"The {name} data{where} does not decode", in_brackets(detail))

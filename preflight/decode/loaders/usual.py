@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from preflight.decode import shortage
-from preflight.decode.failure import library_call, reason
+from preflight.decode.failure import in_brackets, library_call, reason
 from preflight.decode.reading import Reading
+from preflight.message import Message, Option, Text
 from preflight.model.observations import Failure, Observation
 from preflight.storage.locations import download_prefix
 
@@ -19,7 +20,7 @@ _OPENCV_SIDE = 1_000_000  # libpng's limit, a little under OpenCV's own.
 _SHALLOW = ("uint8", "int8", "bool")
 # Trying a loader only for a warning is not worth more memory than this many pixels take.
 _LARGEST_TRIAL = 1 << 24
-_CONVERT = "Convert it, or name your loader with --loader"
+_CONVERT = Message("Convert it, or name your loader with ", Option("loader"), ".")
 
 
 class _Refusal(Exception):
@@ -53,48 +54,71 @@ def note_huge(reading: Reading) -> None:
         )
     else:
         return
-    reading.note(Observation.HUGE_IMAGE, f"{seen}. {remedy}.")
+    reading.note(Observation.HUGE_IMAGE, f"{seen}.", remedy=f"{remedy}.")
 
 
 def hold_to_pillow(reading: Reading) -> None:
     """A file with an everyday name must load in Pillow."""
     facts = reading.facts
-    if said := _pillow_refusal(reading, header_only=is_huge(reading)):
+    refusal = _pillow_refusal(reading, header_only=is_huge(reading))
+    if refusal:
         depth = " of over 8 bits" if (facts.format, facts.dtype) == ("JPEG", "uint16") else ""
         what = f"this {facts.format} file{depth}" if facts.format else "it"
         raise Failure(
             Observation.LOADER_FAILED,
-            f"Pillow cannot load {what} ({said}). Convert it, or name the loader that you train "
-            "with in --loader.",
+            f"Pillow cannot load {what}",
+            in_brackets(refusal),
+            ".",
+            remedy=_CONVERT,
         )
     reading.pillow_loads = True
 
 
 def note_risks(reading: Reading) -> None:
-    facts = reading.facts
-    deep = facts.dtype not in _SHALLOW
-    pillow, opencv = _refusals(reading, deep)
-    # Pillow has no mode for such samples, while OpenCV reads them unchanged.
-    about_depth = deep and not facts.mode and facts.channels in (1, 3, 4)
-    pillow_risk = reading.pillow_misreads or (pillow and not about_depth)
-    pillow, opencv = pillow or reading.pillow_misreads, opencv or reading.opencv_misreads
-    seen = [" and ".join(filter(None, (pillow, opencv)))]
-    if deep and facts.channels == 1:
-        losses = [] if pillow else ["Pillow's convert('RGB') clips them at 255"]
-        losses += [] if opencv else ["cv2.imread cuts them to 8 bits or fails"]
-        seen += [f"Its samples are {facts.dtype}: {', and '.join(losses)}"] if losses else []
-    if any(seen):
-        unchanged = deep and not opencv and facts.channels in (1, 3, 4)
-        reader = reading.true_reader or ("cv2.IMREAD_UNCHANGED" if unchanged else "")
-        seen += [f"Load it with {reader}" if reader else _CONVERT]
-        observation = Observation.LOADER_RISK if pillow_risk or opencv else Observation.DEPTH_RISK
-        reading.note(observation, ". ".join(filter(None, seen)) + ".")
-    if reading.job.is_mask and facts.mode in ("P", "PA") and not reading.palette_keeps_ids:
+    """Warn if Pillow or OpenCV would refuse the file or return wrong values."""
+    _note_wrong_loads(reading)
+    is_palette_mask = reading.job.is_mask and reading.facts.mode in ("P", "PA")
+    if is_palette_mask and not reading.palette_keeps_ids:
         reading.note(
             Observation.LOADER_RISK,
-            "OpenCV and TensorFlow turn this palette mask's ids into colours. Load it with "
-            "np.array(Image.open(path)), without convert().",
+            "OpenCV and TensorFlow turn this palette mask's ids into colours.",
+            remedy="Load it with np.array(Image.open(path)), without convert().",
         )
+
+
+def _note_wrong_loads(reading: Reading) -> None:
+    facts = reading.facts
+    deep = facts.dtype not in _SHALLOW
+    pillow_refusal, opencv_refusal = _refusals(reading, deep)
+    pillow = pillow_refusal or reading.pillow_misreads
+    opencv = opencv_refusal or reading.opencv_misreads
+
+    sentences = []
+    if pillow or opencv:
+        sentences.append(" and ".join(filter(None, (pillow, opencv))))
+    if deep and facts.channels == 1:
+        losses = []
+        if not pillow:
+            losses.append("Pillow's convert('RGB') clips them at 255")
+        if not opencv:
+            losses.append("cv2.imread cuts them to 8 bits or fails")
+        if losses:
+            sentences.append(f"Its samples are {facts.dtype}: {', and '.join(losses)}")
+    if not sentences:
+        return
+
+    opencv_keeps_depth = deep and not opencv and facts.channels in (1, 3, 4)
+    remedy: Text = _CONVERT
+    if reading.true_reader:
+        remedy = f"Load it with {reading.true_reader}."
+    elif opencv_keeps_depth:
+        remedy = "Load it with cv2.IMREAD_UNCHANGED."
+
+    # Pillow has no mode for some deep samples, and that refusal is only about depth.
+    lacks_a_mode = opencv_keeps_depth and not facts.mode
+    is_broken = opencv or reading.pillow_misreads or (pillow_refusal and not lacks_a_mode)
+    observation = Observation.LOADER_RISK if is_broken else Observation.DEPTH_RISK
+    reading.note(observation, ". ".join(sentences) + ".", remedy=remedy)
 
 
 def _refusals(reading: Reading, deep: bool) -> tuple[str, str]:

@@ -20,7 +20,12 @@ from imagecodecs import (
 
 from preflight.decode import shortage
 from preflight.decode.canvas import Pixels
-from preflight.decode.failure import corrupt, reason, truncated
+from preflight.decode.failure import (
+    corrupt,
+    in_brackets,
+    reason,
+    truncated,
+)
 from preflight.decode.png.chunks import (
     CHANNELS,
     END,
@@ -108,8 +113,10 @@ class Inflater:
                 parts.append(self._stream.decompress(packed, wanted))
             except zlib.error as error:
                 shortage.raise_if_reported(error)
-                said = reason(error).rpartition(": ")[2]
-                raise corrupt(f"The pixel data{self._where} does not inflate ({said})") from error
+                detail = reason(error).rpartition(": ")[2]
+                raise corrupt(
+                    f"The pixel data{self._where} does not inflate", in_brackets(detail)
+                ) from error
             if not (packed or parts[-1]):
                 break
             wanted -= len(parts[-1])

@@ -8,7 +8,13 @@ import tifffile
 from tifffile import TiffFile, TiffPage
 
 from preflight.decode.exif import TYPE_SIZES
-from preflight.decode.failure import corrupt, library_call, reason, truncated
+from preflight.decode.failure import (
+    corrupt,
+    in_brackets,
+    library_call,
+    reason,
+    truncated,
+)
 from preflight.decode.reading import Reading
 from preflight.model.observations import Failure
 
@@ -42,7 +48,7 @@ def open_tiff(reading: Reading) -> TiffFile:
         (tags,) = struct.unpack_from(order + "HQ"[big], count)
         if tags <= _MOST_TAGS and first + tags * (20 if big else 12) + 6 > source.size:
             return truncated("The file ends within its first TIFF directory")
-        return corrupt(f"Its TIFF directory is damaged ({reason(error, source.name)})")
+        return corrupt("Its TIFF directory is damaged", in_brackets(reason(error, source.name)))
 
     stream = source.stream()
     with library_call(verdict):
@@ -78,8 +84,8 @@ class Directories:
 
     def read(self, offset: int) -> TiffPage:
         def verdict(error: Exception) -> Failure:
-            said = reason(error, self._reading.source.name)
-            return corrupt(f"One of its TIFF directories is damaged ({said})")
+            detail = reason(error, self._reading.source.name)
+            return corrupt("One of its TIFF directories is damaged", in_brackets(detail))
 
         if offset == self._tiff.pages.first.offset:
             return self._tiff.pages.first

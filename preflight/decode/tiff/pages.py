@@ -7,11 +7,17 @@ import numpy as np
 import xxhash
 
 from preflight.decode.canvas import Pixels
-from preflight.decode.failure import corrupt, garbled, truncated
+from preflight.decode.failure import (
+    corrupt,
+    garbled,
+    in_brackets,
+    truncated,
+)
 from preflight.decode.picture import check_finite
 from preflight.decode.reading import Reading
 from preflight.decode.tiff.ahead import decoded_ahead
 from preflight.decode.tiff.segments import BadSegment, Segments
+from preflight.message import Message
 from preflight.model.observations import Failure, Observation
 
 # Takes a block at the page's scale, and its left and top at that scale.
@@ -30,7 +36,7 @@ class Damage:
 
     observation: Observation = _GRAVITY[0]
     first: str = ""
-    said: str = ""
+    detail: str = ""
     kind: str = ""
     bad: int = 0
     total: int = 0
@@ -40,7 +46,7 @@ class Damage:
         count = f"{several} {'is' if self.bad == 1 else 'are'}"
         if self.observation == Observation.TRUNCATED:
             return truncated(f"The file ends early: {count} lost; the first is {self.first}")
-        seen = f"{count} damaged; the first is {self.first} ({self.said})"
+        seen = Message(f"{count} damaged; the first is {self.first}", in_brackets(self.detail))
         return garbled(seen) if self.observation == Observation.GARBLED else corrupt(seen)
 
 
@@ -163,4 +169,4 @@ class PageProof:
             x, y, _, _ = segments.area(index)
             place = f"x={x}, y={y}" if segments.kind == "tile" else f"row {y}"
             damage.first = f"{segments.kind} {index}{self._where}, at {place}"
-            damage.said, damage.kind = bad.said or "it lies past the end", segments.kind
+            damage.detail, damage.kind = bad.detail or "it lies past the end", segments.kind

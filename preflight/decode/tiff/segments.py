@@ -27,16 +27,16 @@ _BAND_BYTES = 4 << 20
 
 
 class BadSegment(Exception):
-    def __init__(self, observation: Observation, said: str, pixels: Pixels | None = None) -> None:
-        super().__init__(observation, said)
-        self.observation, self.said, self.pixels = observation, said, pixels
+    def __init__(self, observation: Observation, detail: str, pixels: Pixels | None = None) -> None:
+        super().__init__(observation, detail)
+        self.observation, self.detail, self.pixels = observation, detail, pixels
 
 
 def _plainly(error: Exception) -> str:
-    said = reason(error)
-    if "reshape" in said or "INSUFFICIENT_SPACE" in said:
+    detail = reason(error)
+    if "reshape" in detail or "INSUFFICIENT_SPACE" in detail:
         return "it decodes to the wrong size"
-    return "its compressed data is invalid" if "BAD_DATA" in said else said
+    return "its compressed data is invalid" if "BAD_DATA" in detail else detail
 
 
 class Segments:
@@ -147,7 +147,7 @@ class Segments:
             return self._decode_jpeg(data, index, scale)
         except JpegDamage as damage:
             observation = Observation.CORRUPT if damage.pixels is None else Observation.GARBLED
-            raise BadSegment(observation, damage.said, damage.pixels) from damage
+            raise BadSegment(observation, damage.detail, damage.pixels) from damage
 
     def _decode_cut(self, data: bytes, index: int) -> Pixels:
         _, _, _, height = self.area(index)

@@ -13,9 +13,11 @@ import numpy as np
 from preflight.decode import picture
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import (
+    COPY_AGAIN,
     Unknown,
     corrupt,
     garbled,
+    in_brackets,
     library_call,
     not_installed,
     over_limit,
@@ -72,17 +74,23 @@ def decode(reading: Reading) -> None:
         _check_slices(reading, header, stream)
         if is_packed:
             _read_to_the_checksum(reading, stream)
-    if reading.suffix == (".nii" if is_packed else ".nii.gz"):
+    _note_wrong_suffix(reading, is_packed)
+
+
+def _note_wrong_suffix(reading: Reading, is_packed: bool) -> None:
+    right, wrong = (".nii.gz", ".nii") if is_packed else (".nii", ".nii.gz")
+    if reading.suffix != wrong:
+        return
+    state = "compressed" if is_packed else "not compressed"
+    reading.note(
+        Observation.WRONG_EXTENSION,
+        f"It is named {wrong} but is {state}, and nibabel goes by the name.",
+        remedy="Rename it.",
+    )
+    if not reading.job.loaders:
         reading.note(
-            Observation.WRONG_EXTENSION,
-            f"It is named {reading.suffix} but is {'' if is_packed else 'not '}compressed, and "
-            "nibabel goes by the name. Rename it.",
+            Observation.LOADER_RISK, "nibabel.load fails on it.", remedy=f"Rename it to {right}."
         )
-        if not reading.job.loaders:
-            right = ".nii.gz" if is_packed else ".nii"
-            reading.note(
-                Observation.LOADER_RISK, f"nibabel.load fails on it. Rename it to {right}."
-            )
 
 
 def _make_room(reading: Reading, header: _Header) -> None:
@@ -105,7 +113,7 @@ def _gzip_verdicts() -> Iterator[None]:
     except EOFError as error:
         raise truncated("The file ends within its compressed data") from error
     except (zlib.error, gzip.BadGzipFile) as error:
-        raise corrupt(f"Its compressed data is damaged ({reason(error)})") from error
+        raise corrupt("Its compressed data is damaged", in_brackets(reason(error))) from error
 
 
 def _read_header(stream: BinaryIO) -> _Header:
@@ -127,8 +135,8 @@ def _read_header(stream: BinaryIO) -> _Header:
     if len(start) < length and length in stated:
         raise truncated("The file ends within its NIfTI header")
     if not is_second and start[344:348] not in (b"n+1\0", b"ni1\0"):
-        message = "It is named like a NIfTI volume, but holds none. Copy or download it again."
-        raise Unknown(Observation.NOT_AN_IMAGE, message)
+        seen = "It is named like a NIfTI volume, but is not one."
+        raise Unknown(Observation.NOT_AN_IMAGE, seen, remedy=COPY_AGAIN)
     stream.seek(0)
     with library_call(verdict):
         header = (nibabel.Nifti2Header if is_second else nibabel.Nifti1Header).from_fileobj(stream)
@@ -155,8 +163,9 @@ def _read_header(stream: BinaryIO) -> _Header:
 
 
 def _refused(why: str) -> Failure:
-    """A loader of the user's may be more lenient than nibabel."""
-    return Unknown(Observation.CORRUPT, corrupt(f"Its NIfTI header is damaged ({why})").message)
+    """The verdict on a bad header. The user's loader may be more lenient than nibabel."""
+    failure = corrupt("Its NIfTI header is damaged", in_brackets(why))
+    return Unknown(failure.observation, failure.message)
 
 
 def _next_slice(reading: Reading, header: _Header, stream: BinaryIO, number: int) -> Pixels:
@@ -183,8 +192,8 @@ def _meant_ids(reading: Reading, pixels: Pixels, step: float) -> Pixels:
         reading.note(
             Observation.LOADER_RISK,
             f"Its header's scaling makes the id {round(value)} read as {value}, which astype(int) "
-            f"and long() turn into {int(value)}. Round it when you load, or save it from an "
-            "integer array.",
+            f"and long() turn into {int(value)}.",
+            remedy="Round it when you load, or save it from an integer array.",
         )
     return ids
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from preflight.decode.canvas import Pixels
 from preflight.decode.dicom import named_stream, promises_pixels, sop_class
+from preflight.message import Message
 from preflight.storage.source import Source
 
 _LONG_STEP, _SHORT_STEP = 1.5, 0.1  # Times the median.
@@ -102,42 +103,54 @@ class Stacking:
         numbered = sorted(tags, key=lambda name: tags[name].number)
         self.names = sorted(numbered, key=lambda name: self._depths.get(name, np.inf))
 
-    def strays(self) -> str:
-        """The few slices that lie across the rest, in words."""
-        if not self._depths or not (strays := self.names[len(self._depths) :]):
-            return ""
-        more = f" In all, {len(strays):,} are not." if len(strays) > 1 else ""
-        return (
+    def strays(self) -> Message | None:
+        """A warning if a few slices are not parallel to the rest."""
+        strays = self.names[len(self._depths) :]
+        if not self._depths or not strays:
+            return None
+        more = f" In all, {len(strays):,} are not parallel." if len(strays) > 1 else ""
+        return Message(
             f"{strays[0]} is not parallel to the other slices, as with a localizer, but a loader "
-            f"stacks it too.{more} Move such files out."
+            f"stacks it too.{more}",
+            remedy="Move such files out.",
         )
 
-    def gap(self) -> str:
-        """What keeps a stack of parallel slices from being a regular grid, in words."""
+    def gap(self) -> Message | None:
+        """A warning if the parallel slices are not evenly spaced."""
         steps = np.diff(sorted(self._depths.values()))
         if not len(steps) or (len(steps) > 1 and steps.max() < _SAME_PLACE):
-            return ""  # Slices that all lie at one place are a film.
+            return None  # Slices that all lie at one place are a film.
         places = np.cumsum(np.append(0, steps >= _SAME_PLACE))
-        if places[-1] and (phases := int(np.median(np.bincount(places)))) > 1:
-            return (
+        phases = int(np.median(np.bincount(places)))
+        if places[-1] and phases > 1:
+            return Message(
                 f"{phases:,} slices lie at the same place, all through the series, as with phases, "
-                "echoes or copies. Load them as separate volumes."
+                "echoes or copies.",
+                remedy="Load them as separate volumes.",
             )
         usual = float(np.median(steps))
         is_short = steps < max(_SHORT_STEP * usual, _SAME_PLACE)
         is_long = (steps > _LONG_STEP * usual) & (usual >= _SAME_PLACE)
-        if not len(odd := np.flatnonzero(is_short | is_long)):
-            return ""
+        odd = np.flatnonzero(is_short | is_long)
+        if not len(odd):
+            return None
         faults = odd[is_short[odd] | ~self._follow_thickness(steps)[odd]]
         at = faults[0] if len(faults) else odd[0]
         pair = f"{self.names[at]} and {self.names[at + 1]}"
         more = f" In all, {len(faults):,} steps are odd." if len(faults) > 1 else ""
         if is_short[at]:
-            return f"{pair} lie at the same place.{more} Remove the repeated slice."
+            return Message(
+                f"{pair} lie at the same place.{more}", remedy="Remove the repeated slice."
+            )
         seen = f"{pair} lie {steps[at]:.4g} mm apart, while the usual step is {usual:.4g} mm"
         if len(faults):
-            return f"{seen}.{more} Fetch what is missing, or resample by position."
-        return f"{seen}, since the slices differ in thickness. Load it resampled by position."
+            return Message(
+                f"{seen}.{more}", remedy="Fetch what is missing, or resample by position."
+            )
+        return Message(
+            f"{seen}, since the slices differ in thickness.",
+            remedy="Load it resampled by position.",
+        )
 
     def _follow_thickness(self, steps: Pixels) -> Pixels:
         """For each step, whether it is no longer than usual for slices that thick."""

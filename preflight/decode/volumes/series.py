@@ -72,7 +72,7 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
                 chosen = _windowed(part, tags[name], job)
                 reading.facts = replace(chosen, observed=reading.facts.observed, whole=False)
         for observation, message in part.observed:
-            reading.note(observation, f"{name}: {message}")
+            reading.note(observation, f"{name}: ", message)
     facts = reading.facts
     _require_alike({name: each.series for name, each in tags.items()}, sizes)
     facts.mask_values, facts.fits_preview, facts.whole = values, False, True
@@ -111,14 +111,16 @@ def _require_alike(series: Mapping[str, str], sizes: Mapping[str, str]) -> None:
     if odd := odd_one(series):
         raise Failure(
             Observation.MIXED_SERIES,
-            f"Its files belong to {len(set(series.values())):,} series: {odd[0]} to another than "
-            f"{odd[1]}. Give each series a folder of its own.",
+            f"Its files belong to {len(set(series.values())):,} series: {odd[0]} is not in the "
+            f"same one as {odd[1]}.",
+            remedy="Give each series a folder of its own.",
         )
     if odd := odd_one(sizes):
         raise Failure(
             Observation.MIXED_SERIES,
             f"{odd[0]} is {sizes[odd[0]]}, while {odd[1]} is {sizes[odd[1]]}, so they cannot be "
-            "stacked. Move the odd files out.",
+            "stacked.",
+            remedy="Move the odd files out.",
         )
 
 

@@ -2,17 +2,16 @@
 
 import dis
 import gc
-import importlib
 import inspect
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from preflight.errors import PreflightError, did_you_mean
+from preflight.decode.loaders.user_code import import_named
+from preflight.errors import PreflightError
 from preflight.model.loads import Collation, Traits
 from preflight.model.python_dataset import (
     FOR_PATHS,
@@ -136,7 +135,7 @@ class OwnDataset:
     def _build(self) -> _Batching:
         made = self._sent.dataset
         if isinstance(made, NamedDataset):
-            made = _imported(made.name)
+            made = import_named(made.name, "dataset")
         if _is_a_recipe(made):
             made = made()
         is_manifest = isinstance(made, str | bytes | dict) or is_table(made)
@@ -196,24 +195,6 @@ def _is_a_recipe(given: object) -> bool:
 
 def _is_a_class_of_dataset(value: object) -> bool:
     return type(value).__name__.endswith(("Dataset", "DataLoader", "Subset", "Folder"))
-
-
-def _imported(name: str) -> object:
-    module_name, _, attribute = name.rpartition(":")
-    try:
-        module = importlib.import_module(module_name)
-    except ModuleNotFoundError as error:
-        if not f"{module_name}.".startswith(f"{error.name}."):
-            raise
-        raise PreflightError(
-            f"No module is named {module_name}. Write --dataset module:name, for a module in the "
-            "current folder or an installed one, without '.py'."
-        ) from None
-    try:
-        return reduce(getattr, attribute.split("."), module)
-    except AttributeError:
-        hint = did_you_mean(attribute, dir(module))
-        raise PreflightError(f"The module {module_name} has no '{attribute}'.{hint}") from None
 
 
 def _class_names(dataset: Any) -> tuple[str, ...]:
