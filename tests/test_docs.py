@@ -1,7 +1,6 @@
 import inspect
 import re
 import runpy
-import shlex
 import shutil
 
 import pytest
@@ -10,7 +9,7 @@ import preflight
 from tests.support import REPOSITORY, run
 
 README = (REPOSITORY / "README.md").read_text(encoding="utf-8")
-PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]
+PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")]
 
 
 def page(name):
@@ -30,10 +29,23 @@ def test_every_keyword_is_documented():
     assert [name for name in keywords if f"`{name}`" not in page("notebooks.md")] == []
 
 
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (path.parent / target).exists()] == []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", path.read_text(encoding="utf-8")):
+        name, _, anchor = link.partition("#")
+        target = path.parent / name if name else path
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_links_every_page():
+    pages = [path.relative_to(REPOSITORY).as_posix() for path in PAGES]
+    assert [name for name in pages if name.startswith("docs/") and f"({name})" not in README] == []
 
 
 def test_ci_calls_the_readmes_test_command():
@@ -45,15 +57,13 @@ def test_the_readme_shows_the_real_output(tmp_path, monkeypatch):
     shutil.copytree(REPOSITORY / "sample_data", tmp_path / "sample_data")
     monkeypatch.setenv("COLUMNS", "100")
     shown = re.search(r"\$ preflight (.*)\n((?:.*\n)*?)memory ", README)
+    assert f".venv/bin/preflight {shown[1]} " in blocks("sh")[0]
     done = run(*shown[1].split(), cwd=tmp_path)
     assert done.returncode == 1
     assert done.stdout.startswith(shown[2])
 
 
-def test_the_readmes_examples_run(monkeypatch):
-    (command,) = (block for block in blocks("sh") if block.startswith("preflight"))
-    done = run(*shlex.split(command)[1:], "--no-write", cwd=REPOSITORY)
-    assert (done.returncode, "batches of 8" in done.stdout) == (1, True)
+def test_the_readmes_notebook_cell_runs(monkeypatch):
     (cell,) = (block for block in blocks("python") if "%pip" not in block)
     monkeypatch.chdir(REPOSITORY)
     names = {}
