@@ -5,17 +5,23 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
+from preflight.message import Message, Option
 from preflight.model.wording import shorten
 
 HEADS, HEAD_LENGTH = 16, 132  # So many first bytes, of so many values, tell what a field holds.
 _MOST_NOTES = 8
 _POSITION = re.compile(r"(.*)\[([0-9]{1,9})\]", re.DOTALL)
-ONE_PICTURE_EACH = (
-    "If each array is one picture, list them in a table, and give their places as in "
-    "--image 'data.h5::{id}' or --image '{file}::image'."
+ONE_PICTURE_EACH = Message(
+    "If each array is one picture, list them in a table, and give their places as in ",
+    Option("image", "data.h5::{id}"),
+    " or ",
+    Option("image", "{file}::image"),
+    ".",
 )
+NO_DAMAGE = Message()  # It is false.
 
 
 class Access(Enum):
@@ -45,7 +51,7 @@ class RecordFault(NamedTuple):
     record: int
     item: str
     rule: str
-    message: str
+    message: Message
     field: str = ""  # If set, the fault harms only a loader that reads this field.
 
 
@@ -64,18 +70,21 @@ class Catalogue:
     is_shard: bool = False  # A cell that names the store stands for all its records.
     is_one_sample: bool = False  # Or labels. A folder of such files is no folder of shards.
     has_single_picture: bool = False  # One of its arrays is shaped like a picture with channels.
-    damage: str = ""  # Why the usual reader does not get through it, or gets wrong bytes.
+    damage: Message = NO_DAMAGE  # Why the usual reader stops early, or gets wrong bytes.
     faults: Sequence[RecordFault] = ()
-    notes: Sequence[str] = ()
-    unread: Sequence[str] = ()  # What it holds beyond its items, and how to check that.
-    refused: Mapping[str, str] = field(default_factory=dict)  # Why these fields are not read.
+    notes: Sequence[Message] = ()
+    unread: Sequence[Message] = ()  # What it holds beyond its items, and how to check that.
+    refused: Mapping[str, Message] = field(default_factory=dict)  # Why these fields are not read.
     # A line of imports, then lines that read the kept `rows` of `store`. IMAGE stands for a column.
     recipe: str = ""
 
     @property
-    def notes_and_refusals(self) -> list[str]:
-        said = [f"'{shorten(name, 40)}' is skipped. {why}" for name, why in self.refused.items()]
-        return [*self.notes, *said[:_MOST_NOTES]]
+    def notes_and_refusals(self) -> list[Message]:
+        refusals = [
+            Message(f"'{shorten(name, 40)}' is skipped. ", why)
+            for name, why in islice(self.refused.items(), _MOST_NOTES)
+        ]
+        return [*self.notes, *refusals]
 
     def item(self, name: str, index: int) -> str:
         """The name that this record's field has, or would have."""

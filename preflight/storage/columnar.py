@@ -11,12 +11,14 @@ from contextlib import contextmanager, suppress
 from itertools import accumulate
 from typing import Any
 
+from preflight.message import Message
 from preflight.model.extensions import has_image_extension
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import counted, shorten
 from preflight.storage.catalogue import (
     HEAD_LENGTH,
     HEADS,
+    NO_DAMAGE,
     Catalogue,
     Field,
     RecordFault,
@@ -24,16 +26,24 @@ from preflight.storage.catalogue import (
     split_position,
     with_position,
 )
-from preflight.storage.container import Container, absent, damaged, needs, require_room, suffix
+from preflight.storage.container import (
+    Container,
+    absent,
+    damaged,
+    needs,
+    no_codec,
+    require_room,
+    suffix,
+)
 from preflight.storage.fields import LONGEST_TEXT
 from preflight.storage.local import LocalSource
 from preflight.storage.source import MemorySource, Source
 
 _LONGEST_LIST = 4096  # In bytes a row. More are an embedding or raw pixels.
 _MOST_TRIED = 10_000  # Rows, in search of some that hold bytes.
-_NESTED = (
-    "Its pictures lie inside a struct or a list of lists, where they are not read. "
-    "Give them a column of their own."
+_NESTED = Message(
+    "Its pictures lie inside a struct or a list of lists, where they are not read.",
+    remedy="Give them a column of their own.",
 )
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _PARQUET_RECIPE = """\
@@ -76,11 +86,17 @@ class _Columnar(Container):
         if index is None or name not in self._schema.names:
             raise absent(f"No column is named '{shorten(name, 40)}' (as in image/0, for row 0)")
         if not self._is_blob(self._schema.field(self._schema.names.index(name)).type):
-            message = "The column holds no bytes. Name the one with the pictures."
-            raise Failure(Observation.NOT_AN_IMAGE, message)
+            raise Failure(
+                Observation.NOT_AN_IMAGE,
+                "The column holds no bytes.",
+                remedy="Name the one with the pictures.",
+            )
         if (content := _bytes_of(self._value(name, index, on_progress), position)) is None:
-            message = "This row holds no picture's bytes. Write it again, or leave it out."
-            raise Failure(Observation.MISSING_FILE, message)
+            raise Failure(
+                Observation.MISSING_FILE,
+                "This row holds no picture's bytes.",
+                remedy="Write it again, or leave it out.",
+            )
         require_room(len(content), memory_limit)
         return MemorySource(content, self._name_of(member))
 
@@ -95,8 +111,7 @@ class _Columnar(Container):
             if self.source.failure or isinstance(error, MemoryError):
                 raise self.source.failure or MemoryError from error
             if isinstance(error, NotImplementedError):
-                message = f"pyarrow cannot read it ({shorten(str(error))}). Update pyarrow."
-                raise Failure(Observation.MISSING_CODEC, message) from error
+                raise no_codec("pyarrow", error, "Update pyarrow.") from error
             raise damaged(damage) from error
 
     def _as_table(self, batch: Any) -> Any:
@@ -236,15 +251,13 @@ class ParquetFile(_Columnar):
                 if failure.observation != Observation.DAMAGED_STORE:
                     raise
                 rows = range(first, self._firsts[group + 1])
-                faults += [
-                    RecordFault(n, "", failure.observation, str(failure.message)) for n in rows
-                ]
+                faults += [RecordFault(n, "", failure.observation, failure.message) for n in rows]
         largest = max((group.total_byte_size for group in self._groups), default=0)
         return Catalogue(
             fields=_settle(fields, self._firsts[-1]),
             access=self._access_after(largest),
             is_shard=True,
-            damage=faults[0].message if faults else "",
+            damage=faults[0].message if faults else NO_DAMAGE,
             faults=faults,
             picture_counts=self._picture_counts,
             files=self._files,
@@ -399,12 +412,12 @@ class ArrowFile(_Columnar):
             if not self._first or failure.observation != Observation.DAMAGED_STORE:
                 raise
             damage = failure
-            faults.append(RecordFault(self._first, "", failure.observation, str(failure.message)))
+            faults.append(RecordFault(self._first, "", failure.observation, failure.message))
         return Catalogue(
             fields=_settle(fields, self._first + len(faults)),
             access=self._access_after(self.source.size),
             is_shard=True,
-            damage=str(damage.message) if damage else "",
+            damage=damage.message if damage else NO_DAMAGE,
             faults=faults,
             picture_counts=self._picture_counts,
             files=self._files,

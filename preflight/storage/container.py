@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from preflight.errors import install_hint
+from preflight.message import Foreign, Option
 from preflight.model.observations import Failure, Observation
+from preflight.model.wording import shorten
 from preflight.storage.catalogue import Access, Catalogue
 from preflight.storage.local import LocalSource
 from preflight.storage.locations import INSIDE
@@ -64,16 +66,26 @@ def suffix(source: Source) -> str:
 
 
 def damaged(seen: str) -> Failure:
-    return Failure(Observation.DAMAGED_STORE, f"{seen}. Copy or download it again.")
+    return Failure(Observation.DAMAGED_STORE, f"{seen}.", remedy="Copy or download it again.")
 
 
 def absent(seen: str) -> Failure:
-    return Failure(Observation.MISSING_FILE, f"{seen}. Restore it, or correct the path.")
+    return Failure(Observation.MISSING_FILE, f"{seen}.", remedy="Restore it, or correct the path.")
 
 
 def needs(what: str, extra: str, package: str) -> Failure:
-    message = f"Reading {what} needs {package}. {install_hint(extra, package)}"
-    return Failure(Observation.MISSING_CODEC, message)
+    return Failure(
+        Observation.MISSING_CODEC,
+        f"Reading {what} needs {package}.",
+        remedy=install_hint(extra, package),
+    )
+
+
+def no_codec(library: str, error: object, remedy: str) -> Failure:
+    said = Foreign(shorten(str(error)))
+    return Failure(
+        Observation.MISSING_CODEC, f"{library} cannot read it (", said, ").", remedy=remedy
+    )
 
 
 def require_room(size: int, memory_limit: int) -> None:
@@ -81,6 +93,6 @@ def require_room(size: int, memory_limit: int) -> None:
     if size > memory_limit:
         raise Failure(
             Observation.OVER_LIMIT,
-            f"It inflates to {size / 1e6:,.0f} MB, more than may be held in memory. "
-            "Unpack the store, or raise --memory-limit.",
+            f"It inflates to {size / 1e6:,.0f} MB, more than may be held in memory.",
+            remedy=["Unpack the store, or raise ", Option("memory_limit"), "."],
         )

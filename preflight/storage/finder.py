@@ -13,6 +13,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from preflight.errors import PreflightError
+from preflight.message import Option
 from preflight.model.observations import Failure, Observation
 from preflight.storage.arrays.bcolz import BcolzArray
 from preflight.storage.arrays.folder import open_file_or_folder
@@ -21,7 +22,7 @@ from preflight.storage.arrays.npy import NpyFile
 from preflight.storage.arrays.npz import NpzFile
 from preflight.storage.arrays.zarr_folder import ZarrFolder
 from preflight.storage.columnar import ArrowFile, ParquetFile
-from preflight.storage.container import Container, EmptyStore, Member
+from preflight.storage.container import Container, EmptyStore, Member, damaged
 from preflight.storage.local import LocalSource
 from preflight.storage.locations import is_url, split_member
 from preflight.storage.overlap import AHEAD_BYTES, IN_FLIGHT, Budget, Overlap
@@ -151,12 +152,15 @@ class Finder:
                 return self.remote.wait_for(asked)
             if wait([asked], self._patience).done:
                 return asked.result()
-            message = "Reading it made no progress. Check the disk, or raise --timeout."
-            return Failure(Observation.STORAGE_ERROR, message)
+            return Failure(
+                Observation.STORAGE_ERROR,
+                "Reading it made no progress.",
+                remedy=["Check the disk, or raise ", Option("timeout"), "."],
+            )
         except Failure as failure:
             return failure
         except PreflightError as error:  # One odd cell in a column of URLs.
-            return Failure(Observation.STORAGE_ERROR, str(error))
+            return Failure(Observation.STORAGE_ERROR, error.message)
 
     def find(self, location: str) -> Source | Member:
         if not (held := self._holder(location)):
@@ -200,13 +204,17 @@ class Finder:
                 cleanup.callback(source.close)
                 source.read_sparingly()
                 if not source.size:
-                    message = "The store has no bytes. Copy or download it again."
-                    return EmptyStore(Observation.DAMAGED_STORE, message)
+                    return EmptyStore(
+                        Observation.DAMAGED_STORE, damaged("The store has no bytes").message
+                    )
                 if not (kind := container_kind(source)):
                     return None
                 if source.read_at(0, len(LFS_POINTER)) == LFS_POINTER:
-                    message = "It is a Git LFS pointer. Run git lfs pull."
-                    return Failure(Observation.DAMAGED_STORE, message)
+                    return Failure(
+                        Observation.DAMAGED_STORE,
+                        "It is a Git LFS pointer.",
+                        remedy="Run git lfs pull.",
+                    )
                 container = kind(source)
             except Failure as failure:
                 return None if failure.observation == Observation.MISSING_FILE else failure

@@ -6,6 +6,7 @@ import stat
 import time
 from contextlib import closing
 
+from preflight.message import FilePath, Message
 from preflight.model.observations import Failure, Observation
 from preflight.storage.source import Source
 
@@ -21,7 +22,7 @@ _KINDS = {
 }
 _AS_OPEN_DOES = os.access in os.supports_effective_ids
 _FAST_BYTES_A_SECOND = 5e8
-MISSING = "No such file. Restore it, or correct the path."
+MISSING = Message("No such file.", remedy="Restore it, or correct the path.")
 
 
 def stat_file(path: str) -> os.stat_result:
@@ -33,9 +34,14 @@ def stat_file(path: str) -> os.stat_result:
     except ValueError as error:  # A NUL or a lone surrogate, which no file name holds.
         raise Failure(Observation.MISSING_FILE, MISSING) from error
     if not stat.S_ISREG(status.st_mode):
-        kind = _KINDS.get(stat.S_IFMT(status.st_mode), "something special")
-        raise Failure(Observation.UNREADABLE_FILE, f"This is {kind}, not a file. Correct the path.")
+        raise not_a_file(_KINDS.get(stat.S_IFMT(status.st_mode), "something special"))
     return status
+
+
+def not_a_file(kind: str) -> Failure:
+    return Failure(
+        Observation.UNREADABLE_FILE, f"This is {kind}, not a file.", remedy="Correct the path."
+    )
 
 
 def is_readable(path: str) -> bool:
@@ -46,23 +52,34 @@ def is_readable(path: str) -> bool:
 def _explain(path: str, error: OSError) -> Failure:
     if error.errno == errno.ELOOP:
         return Failure(
-            Observation.UNREADABLE_FILE, "A loop of links. Point the link at a real file."
+            Observation.UNREADABLE_FILE, "A loop of links.", remedy="Point the link at a real file."
         )
     if error.errno in _ABSENT and os.path.islink(path):
-        message = f"A broken link to {os.readlink(path)}. Restore its target."
-        return Failure(Observation.UNREADABLE_FILE, message)
+        target = FilePath(os.readlink(path))
+        return Failure(
+            Observation.UNREADABLE_FILE,
+            "A broken link to ",
+            target,
+            ".",
+            remedy="Restore its target.",
+        )
     if error.errno in _ABSENT:
         return Failure(Observation.MISSING_FILE, MISSING)
     if isinstance(error, PermissionError):
         return Failure(
-            Observation.UNREADABLE_FILE, "No permission to read it. Change its permissions."
+            Observation.UNREADABLE_FILE,
+            "No permission to read it.",
+            remedy="Change its permissions.",
         )
     return _disk_failure(error)
 
 
 def _disk_failure(error: OSError) -> Failure:
-    message = f"The disk failed to give its bytes ({error.strerror}). Check the disk and run again."
-    return Failure(Observation.STORAGE_ERROR, message)
+    return Failure(
+        Observation.STORAGE_ERROR,
+        f"The disk failed to give its bytes ({error.strerror}).",
+        remedy="Check the disk and run again.",
+    )
 
 
 class LocalSource(Source):

@@ -46,8 +46,11 @@ class Source(ABC):
                 with open(os.path.join(self._folder, name), "wb") as copy:
                     shutil.copyfileobj(self.stream(), copy, BLOCK_BYTES)
         except OSError as error:
-            message = f"Cannot keep a temporary copy ({error.strerror}). Free some space."
-            self.failure = Failure(Observation.STORAGE_ERROR, message)
+            self.failure = Failure(
+                Observation.STORAGE_ERROR,
+                f"Cannot keep a temporary copy ({error.strerror}).",
+                remedy="Free some space.",
+            )
             raise self.failure from error
         return os.path.join(self._folder, name)
 

@@ -11,6 +11,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message, Option
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
 from preflight.storage.catalogue import Access, Catalogue
@@ -183,7 +184,10 @@ class Storage:
             answers = overlapped(_is_no_folder, local, self.timeout)
         except TimeoutError:
             raise PreflightError(
-                f"The disk of {local[0]} gives no answer. Check it, or raise --timeout."
+                "The disk of ",
+                FilePath(local[0]),
+                " gives no answer.",
+                remedy=["Check it, or raise ", Option("timeout"), "."],
             ) from None
         # The scan reports a file that hangs.
         found.update(zip(local, (answer is not False for answer in answers), strict=True))
@@ -206,7 +210,9 @@ class Storage:
                 else:
                     answers.append(False)
                     if item.observation == Observation.STORAGE_ERROR:
-                        refusal = refusal or f"Cannot look for {redact(location)}. {item.message}"
+                        refusal = refusal or Message(
+                            "Cannot look for ", FilePath(redact(location)), ". ", item.message
+                        )
                         if len(answers) > _REFUSALS_BORNE and not any(answers):
                             break
         if refusal and not any(answers):

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from preflight.message import Message
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import shorten
-from preflight.storage.catalogue import Catalogue, RecordFault
+from preflight.storage.catalogue import NO_DAMAGE, Catalogue, RecordFault
 from preflight.storage.container import Container, absent, damaged, require_room
 from preflight.storage.local import LocalSource
 from preflight.storage.locations import member_name
@@ -21,13 +22,9 @@ _BLOCK = tarfile.BLOCKSIZE
 _LONGEST_HEADER = 1 << 20
 _MOST_LINKS = 8
 _LONGEST_PADDING = 4 << 20
-_SEQUEL = (
-    "Another tar follows the end of this one. It is not checked, and most readers do not see it. "
-    "Join tars with tar --concatenate, not cat."
-)
-_NEWER_MEMBERS = (
-    "Some names, such as {}, occur twice. Readers give the last member of a name, but only the "
-    "first is checked here. Unpack the tar, and check the folder."
+_SECOND_TAR = Message(
+    "Another tar follows the end of this one. It is not checked, and most readers do not see it.",
+    remedy="Join tars with tar --concatenate, not cat.",
 )
 _RECIPE = """\
 import itertools, pandas, posixpath, tarfile
@@ -93,7 +90,7 @@ class TarArchive(Container):
             self._early_end = f"The tar {fault or 'is cut'} after its member {shorten(last, 60)}"
         self._end = end
 
-    def _has_sequel(self) -> bool:
+    def _has_second_tar(self) -> bool:
         """Whether another tar follows the zeros, of which each writer adds its own number."""
         for offset in range(self._end, self._end + _LONGEST_PADDING, tarfile.RECORDSIZE):
             padding = self._stream.read_at(offset, tarfile.RECORDSIZE)
@@ -109,21 +106,18 @@ class TarArchive(Container):
             record = samples.add(name, size, lambda: self._stream.read_at(start, size))  # noqa: B023
             if not link and not self._stream.reaches(start + size):
                 failure = self._cut_inside()
-                faults.append(RecordFault(record, name, failure.observation, str(failure.message)))
+                faults.append(RecordFault(record, name, failure.observation, failure.message))
         unread = []
         if self._repeated and not self._last_counts:
-            unread.append(_NEWER_MEMBERS.format(shorten(self._repeated, 60)))
-        if not self._early_end and self._has_sequel():
-            unread.append(_SEQUEL)
+            unread.append(_unchecked_repeats(self._repeated))
+        if not self._early_end and self._has_second_tar():
+            unread.append(_SECOND_TAR)
         self._stream.finish()
-        # No reader of tars minds stray bytes, and bsdtar pads what it writes to a pipe.
-        fault = "" if self._stream.fault == STRAY_BYTES else self._stream.fault
-        damage = self._early_end or (fault and f"The compressed tar {fault}, at an unknown place")
         archive = Catalogue(
             members=sorted(self._entries, key=lambda name: self._target(name).start),
             access=self._access_after(1 << 62 if self._stream.compression else 0),
             is_shard=True,
-            damage=damage and str(damaged(damage).message),
+            damage=self._damage(),
             faults=faults,
             repeated=self._repeated,
             unread=unread,
@@ -132,6 +126,14 @@ class TarArchive(Container):
         return samples.describe(archive) or replace(
             archive, faults=[fault._replace(record=-1) for fault in faults]
         )
+
+    def _damage(self) -> Message:
+        if self._early_end:
+            return damaged(self._early_end).message
+        # No reader of tars minds stray bytes, and bsdtar pads what it writes to a pipe.
+        if self._stream.fault in ("", STRAY_BYTES):
+            return NO_DAMAGE
+        return damaged(f"The compressed tar {self._stream.fault}, at an unknown place").message
 
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
         self._stream.on_progress = on_progress
@@ -143,10 +145,15 @@ class TarArchive(Container):
             raise absent("The tar has no such member")
         start, size, link, is_sparse = self._target(member)
         if link:
-            message = f"A link to {shorten(link)}, which the tar lacks. Pack it with --dereference."
-            raise Failure(Observation.UNREADABLE_FILE, message)
+            raise Failure(
+                Observation.UNREADABLE_FILE,
+                f"A link to {shorten(link)}, which the tar lacks.",
+                remedy="Pack it with tar --dereference.",
+            )
         if is_sparse:
-            raise Failure(Observation.MISSING_CODEC, "It is stored sparse. Unpack the tar first.")
+            raise Failure(
+                Observation.MISSING_CODEC, "It is stored sparse.", remedy="Unpack the tar first."
+            )
         if not self._stream.compression:
             if not self._stream.reaches(start + size):
                 raise self._cut_inside()
@@ -169,6 +176,14 @@ class TarArchive(Container):
 
     def _cut_inside(self) -> Failure:
         return damaged(f"The tar {self._stream.fault or 'is cut'} inside this member")
+
+
+def _unchecked_repeats(name: str) -> Message:
+    return Message(
+        f"Some names, such as {shorten(name, 60)}, occur twice. Readers give the last member of a "
+        "name, but only the first is checked here.",
+        remedy="Unpack the tar, and check the folder.",
+    )
 
 
 def _is_header(block: bytes) -> bool:

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from preflight.message import Message
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import counted, shorten
 from preflight.storage import tf_example
 from preflight.storage.catalogue import (
     HEAD_LENGTH,
+    NO_DAMAGE,
     Catalogue,
     RecordFault,
     split_index,
@@ -68,6 +70,7 @@ class TFRecordFile(Container):
         table, start, count, faults = FieldTable(), 0, 0, []
         picture_counts: dict[str, int] = {}
         kinds: _Kinds = {}
+        damage = NO_DAMAGE
         try:
             while (length := self._length(start, count)) is not None:
                 with suppress(ValueError):  # The worker says what is wrong with it.
@@ -81,13 +84,13 @@ class TFRecordFile(Container):
                 if not self._stream.reaches(start):
                     raise self._cut(count)
                 count += 1
-            damage = self._stream.fault and str(damaged(f"The file {self._stream.fault}").message)
+            if self._stream.fault:
+                damage = damaged(f"The file {self._stream.fault}").message
         except Failure as failure:
             if failure.observation != Observation.DAMAGED_STORE:
                 raise
-            faults.append(
-                RecordFault(count, "", failure.observation, damage := str(failure.message))
-            )
+            damage = failure.message
+            faults.append(RecordFault(count, "", failure.observation, damage))
             count += 1
         return Catalogue(
             fields=table.fields(count),
@@ -123,11 +126,17 @@ class TFRecordFile(Container):
             if found and found.kind == tf_example.BYTES and feature_name not in self._spans:
                 self._spans[feature_name] = list(tf_example.byte_strings(data, found))
         except ValueError:
-            message = "The record is no tf.train.Example. Write it again."
-            raise Failure(Observation.NOT_AN_IMAGE, message) from None
+            raise Failure(
+                Observation.NOT_AN_IMAGE,
+                "The record is no tf.train.Example.",
+                remedy="Write it again.",
+            ) from None
         if found and found.kind > tf_example.BYTES:
-            message = "The feature holds numbers, not an encoded picture. Name another."
-            raise Failure(Observation.NOT_AN_IMAGE, message)
+            raise Failure(
+                Observation.NOT_AN_IMAGE,
+                "The feature holds numbers, not an encoded picture.",
+                remedy="Name another.",
+            )
         spans = self._spans.get(feature_name, [])
         if position >= len(spans):
             raise absent(f"The record has no feature '{shorten(name, 40)}'")
@@ -205,9 +214,10 @@ def _of_another_kind(kinds: _Kinds) -> Iterator[RecordFault]:
     for name, records in kinds.items():
         usual, *others = sorted(records, key=lambda kind: -len(records[kind]))
         for kind in others:
-            message = (
+            message = Message(
                 f"It holds {_KINDS[kind]} where other records hold {_KINDS[usual]}, "
-                "so TensorFlow fails to parse it. Write it again."
+                "so TensorFlow fails to parse it.",
+                remedy="Write it again.",
             )
             for n in records[kind]:
                 yield RecordFault(n, f"{name}/{n}", Observation.CORRUPT, message, name)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from preflight.message import Message
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.observations import Observation
 from preflight.model.wording import shorten
@@ -27,13 +28,10 @@ import pandas, posixpath, re, webdataset
 keys = {re.sub("[.][^/]*$", "", name) for name in rows["IMAGE"]}
 records = webdataset.WebDataset(store, shardshuffle=False, handler=webdataset.warn_and_continue)
 records = records.select(lambda each, keys=keys: posixpath.normpath(each["__key__"]) in keys)"""
-_APART = (
-    "Members of one key do not lie together, so webdataset splits their sample. Pack the folder "
-    "again with tar --sort=name. If you only unpack the tar, no harm is done."
-)
-_TWICE = (
-    "{} occurs twice. Side by side, they stop webdataset; apart, only one of them is "
-    "checked. Write the tar again, with a key of its own for each sample."
+_APART = Message(
+    "Members of one key do not lie together, so webdataset splits their sample.",
+    remedy="Pack the folder again with tar --sort=name. "
+    "If you only unpack the tar, no harm is done.",
 )
 
 
@@ -76,7 +74,9 @@ class Grouping:
                 self._add_value(ending, kind, record, content)
             except (ValueError, RecursionError):
                 what = _DECODED[kind][0]
-                message = f"It is not {what}, so webdataset fails to decode it. Write it again."
+                message = Message(
+                    f"It is not {what}, so webdataset fails to decode it.", remedy="Write it again."
+                )
                 # A class or a JSON holds the labels. A loader may well leave the others undecoded.
                 field = "" if kind in ("cls", "json") else ending
                 self._faults.append(RecordFault(record, name, Observation.CORRUPT, message, field))
@@ -114,7 +114,7 @@ class Grouping:
             recipe=_RECIPE,
         )
         if archive.repeated:
-            return _misread(samples, _TWICE.format(shorten(archive.repeated, 60)))
+            return _misread(samples, _occurs_twice(archive.repeated))
         if not self._is_apart:
             return samples
         if self._is_named_like_a_shard or "cls" in self._endings:
@@ -123,7 +123,15 @@ class Grouping:
         return replace(samples, notes=[*samples.notes, _APART], recipe="")
 
 
-def _misread(samples: Catalogue, why: str) -> Catalogue:
+def _occurs_twice(name: str) -> Message:
+    return Message(
+        f"{shorten(name, 60)} occurs twice. Side by side, they stop webdataset; apart, only one "
+        "of them is checked.",
+        remedy="Write the tar again, with a key of its own for each sample.",
+    )
+
+
+def _misread(samples: Catalogue, why: Message) -> Catalogue:
     """The samples are sound, so none is rejected, but no recipe gets them from webdataset."""
     if samples.damage:
         return replace(samples, recipe="")

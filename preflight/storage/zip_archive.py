@@ -38,7 +38,9 @@ class ZipArchive(Container):
         if not (entry := self._entries.get(member)):
             raise absent("The zip has no such member")
         if entry.flag_bits & _ENCRYPTED:
-            raise Failure(Observation.UNREADABLE_FILE, "It needs a password. Unpack the zip first.")
+            raise Failure(
+                Observation.UNREADABLE_FILE, "It needs a password.", remedy="Unpack the zip first."
+            )
         in_place = entry.compress_type == zipfile.ZIP_STORED and entry.file_size > BLOCK_BYTES
         require_room(0 if in_place else entry.file_size, memory_limit)
         content = io.BytesIO()
@@ -60,8 +62,11 @@ class ZipArchive(Container):
         except (Failure, MemoryError):
             raise
         except NotImplementedError as error:
-            message = "Python does not read this zip's compression, such as Deflate64. Unpack it."
-            raise Failure(Observation.MISSING_CODEC, message) from error
+            raise Failure(
+                Observation.MISSING_CODEC,
+                "Python does not read this zip's compression, such as Deflate64.",
+                remedy="Unpack it.",
+            ) from error
         except Exception as error:  # zipfile passes on whatever its decompressors raise.
             raise damaged(damage) from error
 

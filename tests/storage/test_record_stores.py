@@ -131,7 +131,7 @@ def test_the_end_of_a_gzipped_tar_costs_no_member(spoil, damage, tmp_path):
     packing.tar(path, rows, "w:gz")
     path.write_bytes(spoil(path.read_bytes()))
     catalogue = catalogue_of(path)
-    assert damage in catalogue.damage and bool(damage) == bool(catalogue.damage)
+    assert damage in str(catalogue.damage) and bool(damage) == bool(catalogue.damage)
     assert read(LocalSource(str(path)), catalogue.members) == [row[1] for row in rows]
 
 
@@ -149,7 +149,7 @@ def test_what_follows_a_compressed_tfrecord_counts_as_in_tensorflow(compress, af
     source = MemorySource(packed + (after or packed), "a")
     catalogue = container_kind(source)(source).catalogue()
     assert catalogue.fields["image"].length == count
-    assert damage in catalogue.damage and bool(damage) == bool(catalogue.damage)
+    assert damage in str(catalogue.damage) and bool(damage) == bool(catalogue.damage)
 
 
 def test_all_that_lies_before_the_damage_is_inflated():
@@ -238,11 +238,11 @@ def test_tars_that_were_joined_with_cat_are_seen(kind, tmp_path):
     packing.PACKERS[kind](path := tmp_path / "a", samples(2))
     assert not catalogue_of(path).unread
     path.write_bytes(path.read_bytes() * 2)
-    assert "Another tar follows" in catalogue_of(path).unread[0]
+    assert "Another tar follows" in catalogue_of(path).unread[0].seen()
 
 
 @pytest.mark.parametrize("zero_blocks", [2, 3, 126])
 def test_a_joined_tar_is_seen_after_any_padding(zero_blocks, tmp_path):
     packing.tar_of(path := tmp_path / "a", [("a.jpg", b"?" * 512)])
     path.write_bytes((path.read_bytes()[:1024] + bytes(512 * zero_blocks)) * 2)
-    assert "Another tar follows" in catalogue_of(path).unread[0]
+    assert "Another tar follows" in catalogue_of(path).unread[0].seen()

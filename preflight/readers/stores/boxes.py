@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
+from preflight.message import Message
 from preflight.model.majority import mostly
 from preflight.model.stores import COUNT_MISMATCH
 from preflight.model.wording import shorten
@@ -89,9 +90,10 @@ def _uneven(box_counts: list[int], name: str, classes: Field) -> Iterator[Record
         return
     for record, (boxes, count) in enumerate(zip(box_counts, class_counts, strict=True)):
         if boxes != count:
-            message = (
+            message = Message(
                 f"Its boxes ({boxes:,}) and their classes in '{shorten(name, 40)}' ({count:,}) "
-                "differ in number. Write the record again, with one class for each box."
+                "differ in number.",
+                remedy="Write the record again, with one class for each box.",
             )
             yield RecordFault(record, f"{name}/{record}", COUNT_MISMATCH, message)
 

@@ -25,7 +25,7 @@ def of_shards(shards: Shards) -> Iterator[StoreFault]:
     for name, _, catalogue in shards.opened:
         yield from of_unread(name, catalogue)
         if catalogue.damage:
-            yield StoreFault(_DAMAGED, name, catalogue.damage)
+            yield StoreFault(_DAMAGED, name, str(catalogue.damage))
         elif (
             catalogue.is_shard
             and not catalogue.members
@@ -40,7 +40,7 @@ def of_shards(shards: Shards) -> Iterator[StoreFault]:
 
 def of_unread(store: str, catalogue: Catalogue) -> Iterator[StoreFault]:
     for message in catalogue.unread:
-        yield StoreFault(UNREAD_DATA, store, message)
+        yield StoreFault(UNREAD_DATA, store, str(message))
 
 
 def _of_namesakes(shards: list[Shard]) -> Iterator[StoreFault]:
@@ -59,7 +59,8 @@ def of_records(
     shard: Shard, first: int, count: int, image: str, used: Collection[str]
 ) -> Iterator[StoreFault]:
     """A fault in a field beyond the image and the used ones rejects no row."""
-    for record, item, rule, message, field in shard.catalogue.faults:
+    for record, item, rule, said, field in shard.catalogue.faults:
+        message = str(said)
         if not 0 <= record < count:
             continue
         if field and field != image and field not in used:
@@ -80,7 +81,7 @@ def of_labels(shard: Shard, label: str, first: int, count: int) -> Iterator[Stor
         if not (field and field.has(index)) and index not in explained:
             path = shard.name + INSIDE + catalogue.item(label, index)
             if catalogue.damage and catalogue.keys and index == count - 1:
-                yield StoreFault(_DAMAGED, path, catalogue.damage, first + index)
+                yield StoreFault(_DAMAGED, path, str(catalogue.damage), first + index)
             else:
                 yield StoreFault(Observation.MISSING_FILE, path, message, first + index)
 
@@ -112,4 +113,4 @@ def of_named_stores(root: str, paths: Sequence[str], storage: Storage) -> Iterat
         yield from of_unread(name, found)
         is_explained = any(fault.rule == _DAMAGED and not fault.field for fault in found.faults)
         if found.damage and not is_explained:
-            yield StoreFault(_DAMAGED, name, found.damage)
+            yield StoreFault(_DAMAGED, name, str(found.damage))

@@ -68,7 +68,9 @@ def read_stores(
     dataset.store_faults += faults.of_shards(shards)
     _account_for_stores(dataset, shards.opened, set_aside)
     catalogues = [shard.catalogue for shard in shards.opened]
-    dataset.notes += dict.fromkeys(note for each in catalogues for note in each.notes_and_refusals)
+    dataset.notes += dict.fromkeys(
+        str(note) for each in catalogues for note in each.notes_and_refusals
+    )
     return dataset
 
 
@@ -366,7 +368,7 @@ class _Records:
 
 
 def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> PreflightError:
-    remedies = catalogue.notes_and_refusals
+    remedies = list(map(str, catalogue.notes_and_refusals))
     fields = [each for each in fields if each not in catalogue.refused]
     if any(fields):
         names = ", ".join(shorten(each, 40) for each in fields[:12])
@@ -374,7 +376,7 @@ def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> Prefligh
     if catalogue.is_shard and not all(field.is_plain for field in catalogue.fields.values()):
         remedies.append(_NO_RAW_PIXELS)
     if catalogue.is_one_sample and not catalogue.refused:
-        remedies.append(ONE_PICTURE_EACH)
+        remedies.append(str(ONE_PICTURE_EACH))
     return PreflightError(f"No field of {name} holds a picture for each row. {' '.join(remedies)}")
 
 

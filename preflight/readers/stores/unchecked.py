@@ -45,7 +45,7 @@ def _of_refused(shard: Shard, name: str) -> Iterator[StoreFault]:
     if are_labels(name):
         yield StoreFault(UNREAD_LABELS, shard.name, message)
     # Most pickles beside the pictures are only names or settings.
-    elif why != str(pickled().message) or words(name) & _PICTURE_WORDS:
+    elif why != pickled().message or words(name) & _PICTURE_WORDS:
         yield StoreFault(UNREAD_DATA, shard.name, message)
 
 

@@ -168,7 +168,7 @@ def _faults(shard: Shard, row: int) -> Iterator[StoreFault]:
         message = f"The masks in {quoted(masks)} are not checked. Give the shards as the manifest."
         yield StoreFault(UNREAD_LABELS, shard.name, message)
     if shard.catalogue.damage:
-        yield StoreFault(Observation.DAMAGED_STORE, shard.name, shard.catalogue.damage, row)
+        yield StoreFault(Observation.DAMAGED_STORE, shard.name, str(shard.catalogue.damage), row)
     else:
         fields = shard.catalogue.fields
         used = {*pictures, *filter(are_labels, fields)}

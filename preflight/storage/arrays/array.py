@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Option
 from preflight.model.majority import mostly
 from preflight.model.observations import Failure, Observation
-from preflight.model.wording import shorten
+from preflight.storage.catalogue import NO_DAMAGE
 from preflight.storage.container import damaged
 from preflight.storage.source import BLOCK_BYTES, Source
 
@@ -30,7 +31,7 @@ class Array(ABC):
     chunks: tuple[int, ...] = ()  # What is decoded in one piece, if records are not read singly.
     read_together = 1  # So many records cost no more than one, although there are no chunks.
     omits_fill = False  # Its writer leaves out a chunk that holds nothing but the fill value.
-    damage = ""  # What shows without reading it.
+    damage = NO_DAMAGE  # What shows without reading it.
     cut_at = 0  # With such damage, the first record that is lost.
 
     @abstractmethod
@@ -64,28 +65,26 @@ class Array(ABC):
 
 
 def pickled() -> Failure:
-    message = (
-        "It holds pickled Python objects, and loading a pickle can run any code. "
-        "Save it as plain numbers or text."
+    return Failure(
+        Observation.NOT_AN_IMAGE,
+        "It holds pickled Python objects, and loading a pickle can run any code.",
+        remedy="Save it as plain numbers or text.",
     )
-    return Failure(Observation.NOT_AN_IMAGE, message)
 
 
 def outside(seen: str) -> Failure:
-    message = f"{seen}, which preflight does not follow. Name the store that holds the values."
-    return Failure(Observation.UNREADABLE_FILE, message)
+    return Failure(
+        Observation.UNREADABLE_FILE,
+        f"{seen}, which preflight does not follow.",
+        remedy="Name the store that holds the values.",
+    )
 
 
-def bad_chunk(start: int, chunks: tuple[int, ...], fault: str = "is cut or broken") -> Failure:
-    """The same words for all records of the chunk."""
+def bad_chunk(start: int, chunks: tuple[int, ...], fault: str = "is cut or broken") -> str:
+    """Describe a damaged chunk, in the same words for all its records."""
     if not chunks:
-        return damaged(f"The array {fault}")
-    return damaged(f"The chunk that starts at record {start - start % chunks[0]} {fault}")
-
-
-def no_codec(library: str, error: object, remedy: str) -> Failure:
-    message = f"{library} cannot read it ({shorten(str(error), 120)}). {remedy}"
-    return Failure(Observation.MISSING_CODEC, message)
+        return f"The array {fault}"
+    return f"The chunk that starts at record {start - start % chunks[0]} {fault}"
 
 
 def sizes(stated: Any, least: int = 0) -> tuple[int, ...]:
@@ -95,15 +94,19 @@ def sizes(stated: Any, least: int = 0) -> tuple[int, ...]:
 
 
 @contextmanager
-def library_call(source: Source, verdict: Failure) -> Iterator[None]:
-    """These libraries pass on whatever their parsers and decompressors raise."""
+def damaged_on_error(source: Source, damage: str) -> Iterator[None]:
+    """Report any error as this damage. The libraries pass on whatever their parsers raise."""
     try:
         yield
     except Failure:
         raise
     except MemoryError as error:
-        message = "Reading it needs more memory than a worker may use. Raise --memory-limit."
-        raise Failure(Observation.OVER_LIMIT, message) from error
+        raise Failure(
+            Observation.OVER_LIMIT,
+            "Reading it needs more memory than a worker may use.",
+            remedy=["Raise ", Option("memory_limit"), "."],
+        ) from error
     except Exception as error:
-        traceback.clear_frames(error.__traceback__)  # A verdict is kept; their handles must not be.
-        raise source.failure or verdict from error
+        # The failure is kept for long, and must not keep the library's handles open.
+        traceback.clear_frames(error.__traceback__)
+        raise source.failure or damaged(damage) from error

@@ -18,8 +18,8 @@ _MOST_VALUES = 20_000_000
 _RECORDS_AT_ONCE = 4096
 _UNWRITTEN = Failure(
     Observation.UNWRITTEN_CHUNK,
-    "This value lies in a chunk that was never written, so it reads as the fill value, mostly 0. "
-    "Write or copy the store again, or leave the record out.",
+    "This value lies in a chunk that was never written, so it reads as the fill value, mostly 0.",
+    remedy="Write or copy the store again, or leave the record out.",
 )
 
 

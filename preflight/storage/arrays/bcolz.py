@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from preflight.storage.arrays import blosc
-from preflight.storage.arrays.array import Array, Values, bad_chunk, library_call, pickled, sizes
+from preflight.storage.arrays.array import (
+    Array,
+    Values,
+    bad_chunk,
+    damaged_on_error,
+    pickled,
+    sizes,
+)
 from preflight.storage.arrays.folder import BCOLZ_MARKER, Folder, FolderStore
 from preflight.storage.container import damaged
 from preflight.storage.source import Source
@@ -36,7 +43,7 @@ records = map(array.__getitem__, rows["index"])"""
 class _Carray(Array):
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        with library_call(folder, damaged("The bcolz array's meta folder is broken")):
+        with damaged_on_error(folder, "The bcolz array's meta folder is broken"):
             stated = (folder.description(BCOLZ_MARKER) or {})["shape"]
             storage = folder.description(_STORAGE) or {}
             self.shape = sizes([stated] if isinstance(stated, int) else stated)
@@ -66,10 +73,10 @@ class _Carray(Array):
         from imagecodecs import blosc_decode
 
         if not (part := self._folder.part(_chunk_name(number))):
-            raise bad_chunk(first, self.chunks, "is absent")
+            raise damaged(bad_chunk(first, self.chunks, "is absent"))
         least = min(self.chunks[0], self.length - first) * self.record_bytes
         most = self.chunks[0] * self.record_bytes
-        with library_call(part, bad_chunk(first, self.chunks)):
+        with damaged_on_error(part, bad_chunk(first, self.chunks)):
             packed = part.read_at(_PACK_HEADER, most + _BLOSC_OVERHEAD)
             if not least <= blosc.unpacked_size(packed) <= most:
                 raise ValueError("another size than stated")

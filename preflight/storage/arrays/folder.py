@@ -7,9 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from preflight.model.observations import Failure, Observation
-from preflight.storage.arrays.array import library_call
+from preflight.storage.arrays.array import damaged_on_error
 from preflight.storage.arrays.store import ArrayStore
-from preflight.storage.container import damaged
 from preflight.storage.locations import is_url, join, member_name
 from preflight.storage.source import Source
 
@@ -92,7 +91,7 @@ class Folder(Source):
     def description(self, name: str) -> dict[str, Any] | None:
         if not (part := self.part(name)):
             return None
-        with library_call(part, damaged(f"The store's file {os.path.basename(name)} is broken")):
+        with damaged_on_error(part, f"The store's file {os.path.basename(name)} is broken"):
             return {**json.loads(part.read_at(0, _LONGEST_DESCRIPTION))}
 
     def folders(self, name: str) -> list[str] | None:

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from preflight.storage.arrays.array import Array, Values, bad_chunk, library_call, no_codec, outside
+from preflight.storage.arrays.array import Array, Values, bad_chunk, damaged_on_error, outside
 from preflight.storage.arrays.store import ArrayStore
-from preflight.storage.container import damaged, needs, suffix
+from preflight.storage.container import needs, no_codec, suffix
 from preflight.storage.locations import member_name
 from preflight.storage.source import Source
 
@@ -36,7 +36,7 @@ records = map(array.__getitem__, rows["index"])"""
         with suppress(ImportError):
             import hdf5plugin  # noqa: F401  It registers further filters.
         self._h5py = h5py
-        with library_call(source, damaged("The HDF5 file is cut or broken, and does not open")):
+        with damaged_on_error(source, "The HDF5 file is cut or broken, and does not open"):
             self._file = h5py.File(source.stream(), "r")
         # HDF5 crashes if it has to let go of a Python stream once the interpreter has ended.
         weakref.finalize(self, self._file.close)
@@ -48,12 +48,12 @@ records = map(array.__getitem__, rows["index"])"""
 
     def _names(self) -> Iterable[str]:
         names: list[str] = []
-        with library_call(self.source, damaged(_BROKEN)):
+        with damaged_on_error(self.source, _BROKEN):
             self._file.visit_links(names.append)
         return [name for name in names if isinstance(name, str)]
 
     def _find(self, name: str) -> Array | None:
-        with library_call(self.source, damaged(_BROKEN)):
+        with damaged_on_error(self.source, _BROKEN):
             node = self._node(name, _MOST_SOFT_LINKS)
             if not isinstance(node, self._h5py.Dataset):
                 return None
@@ -93,13 +93,13 @@ class _Dataset(Array):
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:
         if code := self._absent_filter:
             raise no_codec("h5py", f"it lacks filter {code}", "Run: pip install hdf5plugin")
-        with library_call(self._source, bad_chunk(start, self.chunks)):
+        with damaged_on_error(self._source, bad_chunk(start, self.chunks)):
             if self._dataset.shape:
                 return self._dataset[start:stop]
             return self._dataset[...][start:stop] if self.shape else self._dataset[...][None]
 
     def is_unwritten(self, start: int, records: Values) -> bool:
-        with library_call(self._source, bad_chunk(start, self.chunks)):
+        with damaged_on_error(self._source, bad_chunk(start, self.chunks)):
             if not self.chunks:
                 return not self._dataset.id.get_storage_size()
             step = self.chunks[0]

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib import format as npy_format
 
+from preflight.message import Message
 from preflight.model.observations import Failure, Observation
-from preflight.storage.arrays.array import Array, Values, library_call, pickled, sizes
+from preflight.storage.arrays.array import Array, Values, damaged_on_error, pickled, sizes
 from preflight.storage.arrays.store import ArrayStore
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.container import damaged, suffix
@@ -30,7 +31,7 @@ records = map(array.__getitem__, rows["index"])"""
 class NpyArray(Array):
     def __init__(self, source: Source) -> None:
         self._source = source
-        with library_call(source, damaged("The .npy header is cut or broken")):
+        with damaged_on_error(source, "The .npy header is cut or broken"):
             stream = source.stream()
             is_first = npy_format.read_magic(stream)[0] == 1
             read = (
@@ -46,24 +47,26 @@ class NpyArray(Array):
         self.read_together = self.length if self._is_fortran else 1
         if (held := source.size - self._start) < self.length * self.record_bytes:
             self.cut_at = 0 if self._is_fortran else held // self.record_bytes
-            self.damage = str(damaged(f"The file is cut in record {self.cut_at}").message)
+            self.damage = damaged(f"The file is cut in record {self.cut_at}").message
 
-    def surplus(self) -> str:
-        """What the file holds after the array that numpy.load gives, in words."""
+    def surplus(self) -> Message | None:
+        """Describe what the file holds after the array that numpy.load gives, if anything."""
         end = self._start + self.length * self.record_bytes
         extra_bytes = self._source.size - end
         if extra_bytes <= 0:
-            return ""
+            return None
         if self._source.read_at(end, len(npy_format.MAGIC_PREFIX)) == npy_format.MAGIC_PREFIX:
-            return (
+            return Message(
                 "The file was saved to more than once. Only its first array is checked, and "
-                "numpy.load(path) gives only that one. Save each array to a file of its own."
+                "numpy.load(path) gives only that one.",
+                remedy="Save each array to a file of its own.",
             )
         if extra_bytes < self.record_bytes:
-            return ""
-        return (
+            return None
+        return Message(
             f"{extra_bytes:,} bytes follow the array that its header describes. They are not "
-            "checked, and numpy.load does not give them. Save the whole array again."
+            "checked, and numpy.load does not give them.",
+            remedy="Save the whole array again.",
         )
 
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable, Iterable
 
 from preflight.model.observations import Failure
-from preflight.storage.arrays.array import Array, Values, library_call
+from preflight.storage.arrays.array import Array, Values, damaged_on_error
 from preflight.storage.arrays.npy import NpyArray
 from preflight.storage.arrays.store import ArrayStore
 from preflight.storage.catalogue import Access
@@ -22,7 +22,7 @@ class NpzFile(ArrayStore):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        with library_call(source, damaged("The .npz file is cut or broken, and does not open")):
+        with damaged_on_error(source, "The .npz file is cut or broken, and does not open"):
             self._zip = zipfile.ZipFile(source.stream())
         self._entries = {
             member_name(entry.filename.removesuffix(".npy")): entry
@@ -53,11 +53,11 @@ class _Inflated(Source):
     def __init__(self, whole: Source, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> None:
         self.name, self.size, self._whole = entry.filename, entry.file_size, whole
         self.on_progress: Callable[[], None] = lambda: None
-        with library_call(whole, damaged(_DAMAGE)):
+        with damaged_on_error(whole, _DAMAGE):
             self._reader = archive.open(entry)
 
     def _fetch(self, offset: int, length: int) -> bytes:
-        with library_call(self._whole, damaged(_DAMAGE)):
+        with damaged_on_error(self._whole, _DAMAGE):
             if offset < self._reader.tell():
                 self._reader.seek(0)
             # Not by seek, which may give up the checksum.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from preflight.message import Message
 from preflight.model.axes import axes_of
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import counted, shorten
@@ -13,6 +14,7 @@ from preflight.storage.arrays import array_fields
 from preflight.storage.arrays.array import NUMBERS, Array, Values
 from preflight.storage.arrays.record import Record
 from preflight.storage.catalogue import (
+    NO_DAMAGE,
     ONE_PICTURE_EACH,
     Access,
     Catalogue,
@@ -28,6 +30,7 @@ _MOST_RECORDS = 100_000_000
 _MOST_COLUMNS = 512  # With more arrays, there is one for each case.
 _HELD = 4  # A row's picture, masks and targets are read in turn.
 _COPIES = 3  # Of a record: as read, as a file, and as the decoder arranges it.
+_AS_FEATURES = Message("Each line of an array is checked as features.", remedy=ONE_PICTURE_EACH)
 
 
 class ArrayStore(Container):
@@ -53,14 +56,17 @@ class ArrayStore(Container):
         # Not the arrays themselves: there may be one for each picture, and an open one is large.
         shapes: dict[str, tuple[int, ...]] = {}
         refused: dict[str, Failure] = {}
-        damage, faults, share_chunks = "", [], False
+        damage, faults, share_chunks = NO_DAMAGE, [], False
         for name, field in fields.items():
             try:
                 if not (array := self._find(name)):
                     continue
                 if array.length > _MOST_RECORDS:
-                    message = f"It states over {_MOST_RECORDS:,} records, the limit. Split it."
-                    raise Failure(Observation.OVER_LIMIT, message)
+                    raise Failure(
+                        Observation.OVER_LIMIT,
+                        f"It states over {_MOST_RECORDS:,} records, the limit.",
+                        remedy="Split it.",
+                    )
                 field.length, field.holds_pictures = array.length, array_fields.has_pictures(array)
                 lost = array_fields.fill(field, array) if len(fields) <= _MOST_COLUMNS else {}
             except Failure as failure:
@@ -68,18 +74,16 @@ class ArrayStore(Container):
                     raise
                 refused[name] = failure
                 if failure.observation == Observation.DAMAGED_STORE:
-                    damage = damage or str(failure.message)
+                    damage = damage or failure.message
                 continue
             shapes[name] = array.shape if array.dtype.kind in NUMBERS else ()
             share_chunks = share_chunks or array.chunks[:1] > (1,)
             damage = damage or array.damage
             for record, fault in lost.items():
                 item = f"{name}/{record}" if name else ""
-                faults.append(
-                    RecordFault(record, item, fault.observation, str(fault.message), name)
-                )
+                faults.append(RecordFault(record, item, fault.observation, fault.message, name))
                 if fault.observation == Observation.DAMAGED_STORE:
-                    damage = damage or str(fault.message)
+                    damage = damage or fault.message
         if refused and not shapes:
             raise next(iter(refused.values()))
         self._turn_labels(fields, shapes)
@@ -90,14 +94,13 @@ class ArrayStore(Container):
         may_be_gray = any(name and axes_of(shapes[name]).is_picture for name in features)
         return Catalogue(
             fields={name: field for name, field in fields.items() if name in shapes},
-            refused={name: str(why.message) for name, why in refused.items()},
+            refused={name: why.message for name, why in refused.items()},
             access=self._access(share_chunks),
             is_one_sample=all(map(array_fields.is_one_picture, shown)),
             has_single_picture=any(map(array_fields.is_one_picture, shapes.values())),
             damage=damage,
             faults=faults,
-            notes=[f"Each line of an array is checked as features. {ONE_PICTURE_EACH}"]
-            * may_be_gray,
+            notes=[_AS_FEATURES] if may_be_gray else [],
             recipe=self.recipe,
         )
 
@@ -127,8 +130,11 @@ class ArrayStore(Container):
         if not is_features and (content := array_fields.as_file(values)) is not None:
             return MemorySource(content, self._name_of(member))
         if (values := np.asarray(values)).dtype.kind not in NUMBERS:
-            message = "The array holds neither numbers nor encoded pictures. Name another."
-            raise Failure(Observation.NOT_AN_IMAGE, message)
+            raise Failure(
+                Observation.NOT_AN_IMAGE,
+                "The array holds neither numbers nor encoded pictures.",
+                remedy="Name another.",
+            )
         is_unwritten = bool(values.size) and array.is_unwritten(index or 0, records)
         return Record(values, self._name_of(member), is_unwritten, array.omits_fill)
 

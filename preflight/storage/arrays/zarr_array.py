@@ -13,9 +13,9 @@ from zarr.abc.store import OffsetByteRequest, RangeByteRequest, SuffixByteReques
 from zarr.storage import MemoryStore, StorePath
 
 from preflight.storage.arrays import blosc
-from preflight.storage.arrays.array import Array, Values, bad_chunk, library_call, no_codec, sizes
+from preflight.storage.arrays.array import Array, Values, bad_chunk, damaged_on_error, sizes
 from preflight.storage.arrays.folder import Folder
-from preflight.storage.container import damaged
+from preflight.storage.container import damaged, no_codec
 
 
 class _Parts(MemoryStore):
@@ -60,7 +60,7 @@ class ZarrArray(Array):
             if description.keys() >= {"shape", "zarr_format"}:
                 raise no_codec("zarr", error, "Install its codec, or update zarr.") from error
             raise damaged(f"The store's file {file} is broken") from error
-        with library_call(folder, damaged(f"The store's file {file} is broken")):
+        with damaged_on_error(folder, f"The store's file {file} is broken"):
             self.shape, self.dtype = sizes(self._array.shape), self._array.dtype
             self.chunks = sizes(self._array.chunks, least=1)
             self._file_shape = sizes(self._array.shards or self.chunks, least=1)
@@ -86,7 +86,7 @@ class ZarrArray(Array):
         return self._read(self._array, start, stop)
 
     def _read(self, array: Any, start: int, stop: int) -> Values:
-        with library_call(self._folder, bad_chunk(start, self.chunks)):
+        with damaged_on_error(self._folder, bad_chunk(start, self.chunks)):
             return array[start:stop] if self.shape else np.asarray(array[...])[None]
 
     def is_unwritten(self, start: int, records: Values) -> bool:

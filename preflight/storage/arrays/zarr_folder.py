@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from preflight.message import Message
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import shorten
 from preflight.storage.arrays.array import Array, outside, pickled
@@ -20,10 +21,6 @@ import pandas, zarr
 array = zarr.open_array(store, path="IMAGE", mode="r")
 records = map(array.__getitem__, rows["index"])"""
 _LAYOUT_KEYS = ("shape", "dtype", "data_type", "chunks", "chunk_grid")
-_STALE = (
-    "The group's consolidated metadata are out of date for '{}', so zarr.open misses records or "
-    "misreads them. Run zarr.consolidate_metadata on it."
-)
 
 
 class ZarrFolder(FolderStore):
@@ -47,7 +44,14 @@ class ZarrFolder(FolderStore):
         if catalogue.damage:
             return catalogue
         stale = self._first_stale([*catalogue.fields])
-        return catalogue if stale is None else replace(catalogue, damage=_STALE.format(stale))
+        if stale is None:
+            return catalogue
+        damage = Message(
+            f"The group's consolidated metadata are out of date for '{stale}', so zarr.open "
+            "misses records or misreads them.",
+            remedy="Run zarr.consolidate_metadata on it.",
+        )
+        return replace(catalogue, damage=damage)
 
     def _first_stale(self, names: list[str]) -> str | None:
         """An array that the group's consolidated metadata describe wrongly, or not at all."""
@@ -84,8 +88,11 @@ class ZarrFolder(FolderStore):
     def _consolidated_names(self) -> list[str]:
         """Where folders cannot be listed, as on the web."""
         if (consolidated := self._consolidated()) is None:
-            message = "The zarr group cannot be listed. Run zarr.consolidate_metadata on it."
-            raise Failure(Observation.UNREADABLE_FILE, message)
+            raise Failure(
+                Observation.UNREADABLE_FILE,
+                "The zarr group cannot be listed.",
+                remedy="Run zarr.consolidate_metadata on it.",
+            )
         return list(consolidated)
 
     def _consolidated(self) -> dict[str, dict[str, Any]] | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from preflight.model.observations import Failure, Observation
 from preflight.storage.listing import Listing
-from preflight.storage.local import MISSING
+from preflight.storage.local import MISSING, not_a_file
 from preflight.storage.remote.transports import PIECE_BYTES, Reply, Sink, Transient, refusal
 
 # Their libraries share one socket or file among all calls.
@@ -115,9 +115,7 @@ class Bucket:
         if known is None:
             info = await self._call("info", url)
             if info["type"] == "directory":
-                raise Failure(
-                    Observation.UNREADABLE_FILE, "This is a folder, not a file. Correct the path."
-                )
+                raise not_a_file("a folder")
             marks = (str(info[key]) for key in _VERSION_MARKS if info.get(key))
             known = Reply(int(info["size"]), " ".join(marks))
         end = min(start + length, known.size)

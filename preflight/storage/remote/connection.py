@@ -67,7 +67,9 @@ class Connection:
             if attempt >= most or self._failures_in_a_row >= _OUTAGE:
                 self._failures_in_a_row += 1
                 raise Failure(
-                    Observation.STORAGE_ERROR, f"The store failed ({fault}). Run again later."
+                    Observation.STORAGE_ERROR,
+                    f"The store failed ({fault}).",
+                    remedy="Run again later.",
                 )
             # Jitter keeps the reads in flight from all coming back at once.
             back_off = _FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * _JITTER.uniform(1, 1.5)

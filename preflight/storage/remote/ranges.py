@@ -60,7 +60,9 @@ class RemoteSource(Source):
             reply, body = await self._connection.persist(attempt)
             if self._reply and self._reply[:2] != reply[:2]:
                 raise Failure(
-                    Observation.STORAGE_ERROR, "It changed while it was being read. Run again."
+                    Observation.STORAGE_ERROR,
+                    "It changed while it was being read.",
+                    remedy="Run again.",
                 )
             self._reply, self.size = reply, reply.size
             self.version = reply.version and f"{reply.version} {reply.size}"

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from preflight.errors import PreflightError
+from preflight.message import Message, Option
 from preflight.storage.locations import is_url, is_web
 
 SERVERS = "servers"  # The one storage option that is preflight's own.
@@ -30,7 +31,10 @@ def with_named_servers(options: Mapping[str, Any], typed: Iterable[object]) -> M
     listed = options.get(SERVERS, [])
     names = listed.split(",") if isinstance(listed, str) else listed
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
-        raise PreflightError(f"Write it as --storage-option {SERVERS}=a.example.org,b.example.org")
+        example = Option("storage_options", f"{SERVERS}=a.example.org,b.example.org")
+        raise PreflightError(
+            f"'{SERVERS}' must be a list of host names.", remedy=["Write it as ", example]
+        )
     names = [name.strip() for name in names]
     if _EVERY_SERVER in names:
         return {**options, SERVERS: [_EVERY_SERVER]}
@@ -84,8 +88,9 @@ def options_for(url: str, options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if key in keys}
 
 
-def how_to_name(url: str) -> str:
-    return (
-        "Your storage options go only to servers that you name. "
-        f"Add --storage-option {SERVERS}={server_of(url)} if you trust that server."
+def how_to_name(url: str) -> Message:
+    option = Option("storage_options", f"{SERVERS}={server_of(url)}")
+    return Message(
+        "Your storage options go only to servers that you name.",
+        remedy=["Add ", option, " if you trust that server."],
     )

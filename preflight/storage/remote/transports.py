@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from preflight.errors import PreflightError, install_hint
+from preflight.message import Foreign, Option
 from preflight.model.observations import Failure, Observation
 from preflight.storage.locations import is_web
 from preflight.storage.remote.servers import options_for
@@ -30,14 +31,16 @@ class Reply(NamedTuple):
 
 
 def refusal(what: str) -> Failure:
-    return Failure(Observation.STORAGE_ERROR, f"The store refused it ({what}). Check your access.")
+    return Failure(
+        Observation.STORAGE_ERROR, f"The store refused it ({what}).", remedy="Check your access."
+    )
 
 
 def filesystem(url: str, options: Mapping[str, Any]) -> Any:
     protocol = url.partition("://")[0].lower()
     if "ftp" in protocol.split("::"):  # fsspec reports any error of FTP as "not found".
         raise PreflightError(
-            "ftp:// is not supported. Download the files, or serve them over HTTP."
+            "ftp:// is not supported.", remedy="Download the files, or serve them over HTTP."
         )
     options = options_for(url, options)
     try:
@@ -57,9 +60,11 @@ def filesystem(url: str, options: Mapping[str, Any]) -> Any:
         return system
     except ImportError as error:
         hint = install_hint("remote", "fsspec aiohttp s3fs")
-        raise PreflightError(f"{protocol}:// needs a library: {error}. {hint}") from None
+        raise PreflightError(
+            f"{protocol}:// needs a library: ", Foreign(str(error)), ".", remedy=hint
+        ) from None
     except Exception as error:  # Each store's library has its own.
         raise PreflightError(
-            f"Cannot use {protocol}:// ({type(error).__name__}). "
-            "Check the URL and --storage-option."
+            f"Cannot use {protocol}:// ({type(error).__name__}).",
+            remedy=["Check the URL and ", Option("storage_options"), "."],
         ) from None

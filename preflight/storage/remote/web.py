@@ -12,6 +12,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import IO, Any
 from urllib.parse import quote
 
+from preflight.message import Message
 from preflight.model.observations import Failure, Observation
 from preflight.storage.local import MISSING
 from preflight.storage.remote.servers import how_to_name, withheld_options
@@ -27,7 +28,7 @@ from preflight.storage.source import MAX_WHOLE_BYTES
 
 # A server must deliver this much within each timeout, so that a trickle cannot hold the run.
 _PACE_BYTES = 16 << 10
-_ENDLESS = "The server sent 2 GB and no end. Correct the URL."
+_ENDLESS = Message("The server sent 2 GB and no end.", remedy="Correct the URL.")
 _COMPRESSIONS = ("gzip", "x-gzip", "deflate", "br", "zstd")
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REDIRECTS = 10
@@ -112,9 +113,9 @@ class Web:
         if response.status not in (401, 403, 404) or not withheld_options(url, self._options):
             return
         if response.status == 404:
-            raise Failure(Observation.MISSING_FILE, f"No such file. {how_to_name(url)}")
-        message = f"The store refused it (HTTP {response.status}). {how_to_name(url)}"
-        raise Failure(Observation.STORAGE_ERROR, message)
+            raise Failure(Observation.MISSING_FILE, "No such file. ", how_to_name(url))
+        refused = f"The store refused it (HTTP {response.status}). "
+        raise Failure(Observation.STORAGE_ERROR, refused, how_to_name(url))
 
     async def _receive(
         self, response: Any, start: int, length: int, sink: Sink, known: Reply | None
