@@ -1,7 +1,10 @@
 import os
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests import in_process
 
 settings.register_profile(
     "seeded",
@@ -11,6 +14,16 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+_NEED_PROCESSES = ("processes", "slow", "frameworks")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A hook and not a fixture, so that it also holds for fixtures of a wider scope."""
+    needs_processes = any(map(item.get_closest_marker, _NEED_PROCESSES))
+    with nullcontext() if needs_processes else in_process.enabled():
+        return (yield)
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,8 @@ import psutil
 import pytest
 from PIL import Image
 
+from tests import in_process
+
 REPOSITORY = Path(__file__).resolve().parents[1]
 SHARED = REPOSITORY.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the public data in ../shared")
@@ -55,7 +57,9 @@ def photo_set(folder, count, suffix=".jpg"):
 
 
 def run(*arguments, cwd, **options):
-    """Run the real command."""
+    """Run the command: in this process, unless the test's marks or the options need another."""
+    if in_process.is_enabled() and not options:
+        return in_process.run_command(list(map(str, arguments)), cwd)
     call = [*COMMAND, *map(str, arguments)]
     return subprocess.run(call, cwd=cwd, capture_output=True, text=True, timeout=180, **options)
 
