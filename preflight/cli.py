@@ -363,7 +363,7 @@ def _exit_on_failure() -> Iterator[None]:
     except Exception as error:
         # Python's own exit status, 1, would claim that a cleaned manifest is ready.
         if refusal := exhaustion_in(error):
-            _stop(f"Error: {printable(explain_exhaustion(refusal))}")
+            _stop(f"Error: {printable(str(explain_exhaustion(refusal)))}")
         if isinstance(error, PreflightError | OSError):
             _stop("Error: " + "\n".join(map(printable, str(error).split("\n"))))
         import traceback

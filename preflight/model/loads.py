@@ -3,17 +3,20 @@
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import FilePath, Message, Piece, Text, joined
 from preflight.model.samples import Indices
 from preflight.model.spill import Spill
 
 Kind = Literal["dict", "list", "tensor", "array", "number", "text", "picture", "other"]
 Collation = Literal["unknown", "default", "custom", "none"]
 NO_NUMBERS = "no numbers in it"  # A flaw.
+MOST_NAMED_FILES = 3  # A message names so many of the files that a load opened.
+_SharedText = TypeVar("_SharedText", bound=Text)
 
 
 class Field(NamedTuple):
@@ -57,10 +60,10 @@ class Load(NamedTuple):
     memory: tuple[int, int] | None = None  # The samples that the worker has loaded, and its bytes.
     loader: str = ""  # Empty for a dataset.
     seed: int | None = None  # Only where a sample is loaded several times.
-    opened: str = ""  # A sentence that names the data files.
+    opened: tuple[str, ...] = ()  # The first few data files that it opened.
     label: str | None = None
     boxes: Boxes | None = None
-    collate_error: str = ""  # What the DataLoader's own collate_fn made of it.
+    collate_error: Text = ""  # What the DataLoader's own collate_fn made of it.
     previews: tuple[bytes, ...] = ()  # Of its image, and of its mask or target.
 
 
@@ -92,7 +95,7 @@ class Loads:
         # By loader and path: the loads that have the field, and their lowest and highest values.
         self.ranges: dict[tuple[str, str], tuple[array[int], array[float]]] = {}
         self.memory: dict[int, list[tuple[int, int]]] = {}  # By worker.
-        self.collate_errors: dict[int, str] = {}  # By load.
+        self.collate_errors: dict[int, Text] = {}  # By load.
         self.opened = Spill()  # By item, as are those below.
         self.causes: dict[int, str] = {}  # What a failure shares with equal ones.
         self.labels: dict[int, str] = {}
@@ -103,7 +106,7 @@ class Loads:
         self.was_interrupted = False  # Ctrl-C ended it, and no failure.
         self._codes: dict[tuple[str, Structure], int] = {}
         self._fields: dict[Field, Field] = {}
-        self._texts: dict[str, str] = {}
+        self._texts: dict[Text, Any] = {}
 
     def __len__(self) -> int:
         return len(self.items)
@@ -134,7 +137,7 @@ class Loads:
         self.add_memory(load)
         if is_first:
             if load.opened:
-                self.opened[item] = load.opened.encode()
+                self.opened[item] = "\n".join(load.opened).encode()
             if load.label is not None:
                 self.labels[item] = self._shared(load.label)
             self.add_shown(item, load)
@@ -150,8 +153,10 @@ class Loads:
         if load.boxes:
             self.boxes[item] = load.boxes
 
-    def _shared(self, text: str) -> str:
-        return self._texts.setdefault(text, text)
+    def _shared(self, text: _SharedText) -> _SharedText:
+        """Return an equal text that is stored already, to save memory."""
+        shared: _SharedText = self._texts.setdefault(text, text)
+        return shared
 
     def _code(self, load: Load) -> int:
         if (code := self._codes.get((load.loader, load.structure))) is None:
@@ -175,15 +180,22 @@ class Loads:
         ]
         return self.structures[codes[np.bincount(codes)[codes].argmax()]]
 
-    def context(self, load: int) -> str:
-        """The sentences that end a message about this load."""
+    def context(self, load: int) -> Message:
+        """Return the sentences that end a message about this load."""
         item, seed = self.items[load], self.seeds[load]
-        opened = self.opened[item].decode() if item in self.opened else ""
+        opened = self.opened[item].decode().split("\n") if item in self.opened else []
         return context(opened, None if seed < 0 else seed)
 
 
-def context(opened: str, seed: int | None) -> str:
-    return (f" {opened}" if opened else "") + ("" if seed is None else f" The seed was {seed}.")
+def context(opened: Sequence[str], seed: int | None) -> Message:
+    """Name the files that a load opened, and its seed. Each sentence begins with a space."""
+    parts: list[Piece] = []
+    if opened:
+        paths = joined(", ", map(FilePath, opened[:MOST_NAMED_FILES]))
+        parts += [" It reads ", paths, " and more." if len(opened) > MOST_NAMED_FILES else "."]
+    if seed is not None:
+        parts.append(f" The seed was {seed}.")
+    return Message(*parts)
 
 
 def item_name(index: int) -> str:

@@ -21,6 +21,7 @@ from typing import IO, Any, Literal, NamedTuple
 import psutil
 
 from preflight.errors import PreflightError
+from preflight.message import Foreign
 from preflight.storage.locations import download_prefix
 from preflight.workers import HEARTBEAT_BYTES
 from preflight.workers.memory import private_bytes
@@ -57,11 +58,16 @@ _BOOTSTRAP = (
 )
 
 
-class Fault(NamedTuple):
+# Returns the worker's latest sign of life, and the seconds for which that may stay the same.
+StallCheck = Callable[[], tuple[object, float]]
+
+
+class WorkerLoss(NamedTuple):
+    """Why a worker gave no reply: it exited, it stalled, or it used too much memory."""
+
     kind: Literal["exit", "stall", "memory"]
     exit_code: int = 0
-    note: str = ""  # The heartbeat's.
-    is_idle: bool = False  # Of a stall: it waits for something, and does not spin.
+    is_idle: bool = False  # The stalled worker waits for something, and uses no processor time.
 
 
 def _start(scratch: IO[bytes], lifetime: ExitStack) -> subprocess.Popen[bytes]:
@@ -91,7 +97,7 @@ def _start(scratch: IO[bytes], lifetime: ExitStack) -> subprocess.Popen[bytes]:
 
 
 class Child:
-    """Starting one needs no numpy, so that it can start while the parent still imports."""
+    """A worker process. It needs no numpy to start, so it starts while the parent imports."""
 
     def __init__(self) -> None:
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -104,7 +110,9 @@ class Child:
             threading.Thread(target=self._start_and_listen, args=(started,), daemon=True).start()
             self._process = started.result()
         except (OSError, RuntimeError) as error:
-            raise PreflightError(f"Cannot start a worker process: {error}.") from error
+            raise PreflightError(
+                "Cannot start a worker process: ", Foreign(str(error)), "."
+            ) from error
 
     def _start_and_listen(self, started: Future[subprocess.Popen[bytes]]) -> None:
         # Not in the main thread, where Ctrl-C could come between the start and its record.
@@ -125,38 +133,36 @@ class Child:
             process.wait()
         self._inbox.put(None)
 
-    def ask(
-        self, message: object, patience: Callable[[], tuple[object, float]], memory: int
-    ) -> Any:
-        """The worker's reply, or a Fault.
-
-        patience gives a sign of life, and the seconds for which that may stay the same.
-        """
+    def ask(self, message: object, stall_check: StallCheck, memory: int) -> Any:
+        """Send a message, and return the worker's reply or a WorkerLoss."""
         # A frozen worker reads nothing, and a write to its full pipe would never return.
         threading.Thread(target=self._send, args=(pickle.dumps(message),), daemon=True).start()
-        return self.wait(patience, memory)
+        return self.wait(stall_check, memory)
 
-    def wait(self, patience: Callable[[], tuple[object, float]], memory: int) -> Any:
-        """A further reply to the last message."""
+    def wait(self, stall_check: StallCheck, memory: int) -> Any:
+        """Return a further reply to the last message, or a WorkerLoss."""
         last_sign, quiet, then = None, 0.0, time.monotonic()
         while True:
             with suppress(queue.Empty):
-                if (reply := self._inbox.get(timeout=_POLL_SECONDS)) is not None:
+                reply = self._inbox.get(timeout=_POLL_SECONDS)
+                if reply is not None:
                     return reply
-            if (code := self._process.poll()) is not None:
+            code = self._process.poll()
+            if code is not None:
                 with suppress(queue.Empty):  # It may have answered just before it went.
-                    if (reply := self._inbox.get(timeout=0.1)) is not None:
+                    reply = self._inbox.get(timeout=0.1)
+                    if reply is not None:
                         return reply
-                return Fault("exit", code)
+                return WorkerLoss("exit", code)
             if self.resident_bytes() > memory:
-                return Fault("memory")
-            sign, allowed = patience()
+                return WorkerLoss("memory")
+            sign, stall_timeout = stall_check()
             now = time.monotonic()
             # A long gap means that this process was suspended, which is not the file's doing.
             quiet = quiet + min(now - then, 0.5) if sign == last_sign else 0.0
             last_sign, then = sign, now
-            if quiet > allowed:
-                return Fault("stall", is_idle=self._is_idle())
+            if quiet > stall_timeout:
+                return WorkerLoss("stall", is_idle=self._is_idle())
 
     def _is_idle(self) -> bool:
         with suppress(psutil.Error):
@@ -178,7 +184,7 @@ class Child:
             return 0
 
     def last_words(self) -> str:
-        """The last line that the worker printed while it started."""
+        """Return the last line that the worker printed while it started."""
         self.scratch.seek(HEARTBEAT_BYTES)
         lines = self.scratch.read().decode(errors="replace").strip().splitlines()
         return lines[-1] if lines else ""

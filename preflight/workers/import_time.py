@@ -9,7 +9,7 @@ from preflight.model.job import Stage
 from preflight.workers.protocol import Heartbeat
 
 
-class ImportPulse:
+class ImportHeartbeat:
     """For sys.meta_path: decoders are imported on first use, and each module is progress."""
 
     def __init__(self, heartbeat: Heartbeat) -> None:

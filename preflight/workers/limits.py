@@ -7,6 +7,7 @@ import os
 import sys
 
 from preflight.errors import PreflightError
+from preflight.message import Foreign, Message, Option
 
 # With less, libraries abort or hang while they load, and no handler gets a word in.
 _LEAST_KILOBYTES = {"-v": 400_000, "-d": 220_000}
@@ -17,7 +18,7 @@ _EXHAUSTED_WORDS = ("can't start new thread", "failed to map segment", "Failed t
 
 
 def _limits() -> dict[str, int]:
-    """Those that are set, by the flags and in the units of `ulimit`."""
+    """Return the limits that are set, by the flags and in the units of `ulimit`."""
     if sys.platform == "win32":
         return {}
     import resource
@@ -28,15 +29,16 @@ def _limits() -> dict[str, int]:
         "-u": (resource.RLIMIT_NPROC, 1),
         "-n": (resource.RLIMIT_NOFILE, 1),
     }
-    return {
-        flag: limit // unit
-        for flag, (kind, unit) in kinds.items()
-        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY
-    }
+    limits = {}
+    for flag, (kind, unit) in kinds.items():
+        limit, _ = resource.getrlimit(kind)
+        if limit != resource.RLIM_INFINITY:
+            limits[flag] = limit // unit
+    return limits
 
 
 def fit_into_limits() -> None:
-    """For the command, which owns its process. Call it before numpy is imported."""
+    """Tune the command's own process to its limits. Call this before numpy is imported."""
     # OpenBLAS starts a thread for each core, and raises SIGINT if it may not.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     limits = _limits()
@@ -44,7 +46,8 @@ def fit_into_limits() -> None:
         if limits.get(flag, least) < least:
             raise PreflightError(
                 f"'ulimit {flag} {limits[flag]}' leaves too little memory to load the image "
-                f"libraries. Raise it to {least} or more."
+                "libraries.",
+                remedy=f"Raise it to {least} or more.",
             )
     if sys.platform == "linux":
         _tune_glibc("-v" in limits)
@@ -62,7 +65,7 @@ def _tune_glibc(has_few_addresses: bool) -> None:
 
 
 def exhaustion_in(error: BaseException | None) -> BaseException | None:
-    """The system's refusal of memory, a thread, a process or a file that led to this error."""
+    """Find the system's refusal of memory, a thread, a process or a file behind this error."""
     if (
         error is None
         or isinstance(error, MemoryError)
@@ -73,10 +76,13 @@ def exhaustion_in(error: BaseException | None) -> BaseException | None:
     return exhaustion_in(error.__context__)
 
 
-def explain_exhaustion(error: BaseException) -> str:
+def explain_exhaustion(error: BaseException) -> Message:
     limits = " ".join(f"{flag} {limit}" for flag, limit in _limits().items())
+    current = f" (now: ulimit {limits})" if limits else ""
     cause = (str(error).strip() or "out of memory").splitlines()[-1].rstrip(".")
-    return (
-        f"The system allows too little memory, or too few processes or open files ({cause}). "
-        f"Lower --workers, or raise the limit{f' (now: ulimit {limits})' if limits else ''}."
+    return Message(
+        "The system allows too little memory, or too few processes or open files (",
+        Foreign(cause),
+        ").",
+        remedy=["Lower ", Option("workers"), f", or raise the limit{current}."],
     )

@@ -11,16 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.message import Message, Text
+from preflight.message import Message, Option, Text
 from preflight.model.facts import RECORD
 from preflight.model.job import LoaderSpec, Stage
-from preflight.model.loads import Load, Traits
+from preflight.model.loads import Load, Traits, context
 from preflight.model.measures import MEASURES
 from preflight.model.observations import Observation
 from preflight.workers import HEARTBEAT_BYTES
 
 LONGEST_PIECE_SECONDS = 3600  # The most extra time for a picture that decodes in one piece.
-OUT_OF_MEMORY = "Checking it needs more memory than a worker may use. Raise --memory-limit."
+OUT_OF_MEMORY = Message(
+    "Checking it needs more memory than a worker may use.",
+    remedy=["Raise ", Option("memory_limit"), "."],
+)
 
 
 class Request(NamedTuple):
@@ -130,7 +133,7 @@ class Answer(NamedTuple):
     extras: dict[int, Extras]  # By position from `first`, as is `unchanged`.
     unchanged: list[int]  # Not decoded, because the cached facts still hold.
     loaded: Mapping[int, Loaded] = {}  # By position from `first`.
-    is_worn_out: bool = False  # The user's code keeps so much that a new worker should take over.
+    needs_restart: bool = False  # The user's code keeps so much that a new worker should take over.
 
     @classmethod
     def failure(cls, position: int, observation: Observation, message: Text) -> Answer:
@@ -161,7 +164,7 @@ class Heartbeat:
         self._beats = shared[:8].cast("Q")
         self._cells = shared[8:24].cast("I")  # Position, stage, pid and cores.
         self._amounts = shared[24:32].cast("f")  # Fraction and samples.
-        self._note = shared[32:]  # Text, up to a zero.
+        self._note = shared[32:]  # Lines of text, up to a zero byte: the seed, then the paths.
         self._pid = os.getpid()
 
     def begin(self, position: int, stage: Stage) -> None:
@@ -190,13 +193,16 @@ class Heartbeat:
     def cores(self) -> int:
         return self._cells[3]
 
-    def set_note(self, text: str) -> None:
-        """What a message should add if the worker gets no further."""
+    def set_load_context(self, opened: Sequence[str], seed: int | None) -> None:
+        """Record what a message should add if the user's code gets no further."""
+        text = "\n".join(["" if seed is None else str(seed), *opened])
         encoded = text.encode()[: len(self._note) - 1] + b"\0"
         self._note[: len(encoded)] = encoded
 
-    def note(self) -> str:
-        return bytes(self._note).partition(b"\0")[0].decode(errors="ignore")
+    def load_context(self) -> Message:
+        text = bytes(self._note).partition(b"\0")[0].decode(errors="ignore")
+        seed, *opened = text.split("\n")
+        return context(opened, int(seed) if seed.isdecimal() else None)
 
     def read(self) -> Status:
         fraction, samples = self._amounts

@@ -19,6 +19,7 @@ from preflight.decode.labels import examine_labels
 from preflight.decode.loaders.named import make_loader
 from preflight.measure.previews import encode_preview
 from preflight.measure.signatures import Measurer
+from preflight.message import Foreign, Message
 from preflight.model.facts import RECORD
 from preflight.model.job import LARGE_SIDE, PREVIEW_SIDE, Decoded, Job, Loader, LoaderSpec, Stage
 from preflight.model.observations import UNCACHEABLE, Failure, Observation
@@ -85,7 +86,7 @@ class Scanner:
         ]
         measurer = Measurer()
         records, stamps, unchanged, extras = [], [], [], {}
-        loaded, is_worn_out = {}, False
+        loaded, needs_restart = {}, False
         started = time.monotonic()
         with closing(self._items(batch)) as items:
             for position, request in enumerate(batch.requests):
@@ -114,11 +115,11 @@ class Scanner:
                         extras[position] = rest
                 del item, decoded  # Free the bytes and pixels before the next file's arrive.
                 started = now
-                if results and (is_worn_out := self._results.is_worn_out(task.memory)):
+                if results and (needs_restart := self._results.needs_restart(task.memory)):
                     break
         heartbeat.begin(0, Stage.MEASURE)
         table = np.array(records, RECORD)
-        return Answer(0, stamps, table, measurer.take(), extras, unchanged, loaded, is_worn_out)
+        return Answer(0, stamps, table, measurer.take(), extras, unchanged, loaded, needs_restart)
 
     def _items(self, batch: Batch) -> Generator[Source | Member | Failure]:
         locations = list(join_all(self._setup.root, batch.paths))
@@ -194,14 +195,17 @@ def _examine_safely(source: Source, job: Job) -> Decoded:
     try:
         return examine_labels(source) if job.is_labels else examine(source, job)
     except MemoryError as error:  # Its words tell a GPU's memory from the worker's limit.
-        said = f"Memory ran out ({reason(error)}). " if str(error) else ""
-        return Decoded(observed=[(Observation.OVER_LIMIT, said + OUT_OF_MEMORY)])
+        message = OUT_OF_MEMORY
+        if str(error):
+            message = Message("Memory ran out (", Foreign(reason(error)), "). ", OUT_OF_MEMORY)
+        return Decoded(observed=[(Observation.OVER_LIMIT, message)])
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
-        message = (
+        message = Message(
             f"preflight itself failed on this file ({type(error).__name__} at {place}). "
-            "The file may be fine. Please report this."
+            "The file may be fine.",
+            remedy="Please report this.",
         )
         return Decoded(observed=[(Observation.INTERNAL_ERROR, message)])
 

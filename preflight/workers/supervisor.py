@@ -11,10 +11,11 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from preflight.errors import PreflightError
+from preflight.message import Foreign, Message, Option
 from preflight.model.job import Stage
 from preflight.model.loads import Traits
 from preflight.model.observations import Observation
-from preflight.workers.child import Child, Fault
+from preflight.workers.child import Child, StallCheck, WorkerLoss
 from preflight.workers.protocol import (
     LONGEST_PIECE_SECONDS,
     OUT_OF_MEMORY,
@@ -42,7 +43,7 @@ class Stopped(Exception):
     """The run ended while this batch was in progress."""
 
 
-class _Effort:
+class _ProcessorTime:
     """A decode in one piece gives no sign of life, so for a while its processor time counts."""
 
     def __init__(self) -> None:
@@ -62,7 +63,7 @@ class _Effort:
 
 
 class Cores:
-    """The workers that are busy share them, so that one large slide keeps them all at work."""
+    """The busy workers share the cores, so that one large slide can keep them all at work."""
 
     def __init__(self, count: int) -> None:
         self._count = count
@@ -70,7 +71,8 @@ class Cores:
 
     @contextmanager
     def used(self) -> Iterator[None]:
-        self._busy.add(user := object())
+        user = object()
+        self._busy.add(user)
         try:
             yield
         finally:
@@ -81,6 +83,8 @@ class Cores:
 
 
 class Supervisor:
+    """Runs batches in one worker, and replaces that worker when it is lost."""
+
     def __init__(
         self,
         setup: Setup,
@@ -97,63 +101,69 @@ class Supervisor:
         self._heartbeat: Heartbeat | None = None
         self._traits: Traits | None = None
         self.idle_bytes = 0
-        self.was_worn_out = False
+        self.was_restarted = False
         self._start_seconds = max(IMPORT_SECONDS, setup.timeout)
         self._closed = False
         self._lock = threading.Lock()
 
     def share_among(self, sharers: int) -> None:
-        """Without a stated limit, so many split the share of memory."""
-        stated = self._setup.memory_limit
-        self._limits = (stated or self._share // sharers, stated or self._share)
+        """Set how many workers split the memory, which counts unless a limit is stated."""
+        self._sharers = sharers
+
+    def _memory_limit(self, alone: bool) -> int:
+        if self._setup.memory_limit:
+            return self._setup.memory_limit
+        return self._share if alone else self._share // self._sharers
 
     @property
     def has_more_memory_alone(self) -> bool:
-        return self._limits[0] < self._limits[1]
+        return self._memory_limit(alone=False) < self._memory_limit(alone=True)
 
     def run(self, batch: Batch, on_progress: OnProgress) -> Answer:
-        """The facts of at least one file of the batch."""
-        reply, status = self._attempt(batch, on_progress)
+        """Return the facts of at least one file of the batch."""
+        reply, heartbeat = self._attempt(batch, on_progress)
         if isinstance(reply, Answer):
             return reply
-        # The worker may have been killed from outside, or worn out by earlier files.
-        suspect = status.position
-        reply, status = self._attempt(batch.only(suspect), lambda _: on_progress(0))
+        # The worker may have been killed from outside, or earlier files may have filled it.
+        suspect = heartbeat.read().position
+        reply, heartbeat = self._attempt(batch.only(suspect), lambda _: on_progress(0))
         if isinstance(reply, Answer):
             return reply._replace(first=suspect)
-        return Answer.failure(suspect, *self._blame(reply, status.stage))
+        return Answer.failure(suspect, *self._blame(reply, heartbeat))
 
     def traits(self) -> Traits:
-        """Of the user's own dataset. This starts the worker."""
+        """Start the worker, and return what it sees of the user's dataset."""
         self._ready_child()
         assert self._traits
         return self._traits
 
     def follow(self, task: Follow, on_wait: Callable[[], None] = lambda: None) -> Iterator[Loaded]:
-        """Each sample of a stream. A fault ends it, since a second try may meet another order."""
+        """Yield each sample of a stream. There is no second try, which may meet another order."""
         child, heartbeat = self._ready_child()
-        patience, limit = self._patience(heartbeat, lambda _: on_wait()), self._limits[True]
-        reply, due = child.ask(task, patience, limit), 0.0
+        stall_check = self._stall_check(heartbeat, lambda _: on_wait())
+        limit = self._memory_limit(alone=True)
+        reply = child.ask(task, stall_check, limit)
+        next_look = 0.0
         while isinstance(reply, Loaded):
             yield reply
-            if time.monotonic() > due:  # A quick stream leaves the child no pause to look.
-                due = time.monotonic() + _STREAM_LOOK_SECONDS
+            if time.monotonic() > next_look:  # A quick stream leaves Child.wait no pause to look.
+                next_look = time.monotonic() + _STREAM_LOOK_SECONDS
                 if child.resident_bytes() > limit:
-                    reply = Fault("memory")
+                    reply = WorkerLoss("memory")
                     break
-            reply = child.wait(patience, limit)
-        if isinstance(reply, Fault):
-            fault, stage = reply._replace(note=heartbeat.note()), heartbeat.read().stage
+            reply = child.wait(stall_check, limit)
+        if isinstance(reply, WorkerLoss):
             self._discard_child()
-            yield Loaded([self._blame(fault, stage)])
+            yield Loaded([self._blame(reply, heartbeat)])
 
-    def _blame(self, fault: Fault, stage: Stage) -> tuple[Observation, str]:
+    def _blame(self, loss: WorkerLoss, heartbeat: Heartbeat) -> tuple[Observation, Message]:
         if self._setup.dataset:
-            return _blame_sample(fault, self._setup.timeout)
-        return _blame(fault, stage, self._setup.timeout)
+            observation, message = _blame_sample(loss, self._setup.timeout)
+            return observation, Message(message, heartbeat.load_context())
+        return _blame_file(loss, heartbeat.read().stage, self._setup.timeout)
 
     def close(self) -> None:
-        """Safe from any thread, also while a batch runs."""
+        """End the worker. Any thread may call this, also while a batch runs."""
         self._closed = True
         self._discard_child()
 
@@ -163,36 +173,35 @@ class Supervisor:
             if child:
                 child.kill()
 
-    def _attempt(self, batch: Batch, on_progress: OnProgress) -> tuple[Answer | Fault, Status]:
+    def _attempt(
+        self, batch: Batch, on_progress: OnProgress
+    ) -> tuple[Answer | WorkerLoss, Heartbeat]:
         with self._cores.used():
             child, heartbeat = self._ready_child()
             heartbeat.begin(0, Stage.IDLE)
-            patience, limit = self._patience(heartbeat, on_progress), self._limits[batch.alone]
-            reply = child.ask(Task(batch, max(0, limit - self.idle_bytes)), patience, limit)
-        status = heartbeat.read()
-        if isinstance(reply, Fault):
-            reply = reply._replace(note=heartbeat.note())
+            limit = self._memory_limit(batch.alone)
+            task = Task(batch, max(0, limit - self.idle_bytes))
+            reply = child.ask(task, self._stall_check(heartbeat, on_progress), limit)
+        if isinstance(reply, WorkerLoss):
             self._discard_child()
-        elif reply.is_worn_out:
-            self.was_worn_out = True
+        elif reply.needs_restart:
+            self.was_restarted = True
             self._discard_child()
-        return reply, status
+        return reply, heartbeat
 
-    def _patience(
-        self, heartbeat: Heartbeat, on_progress: OnProgress
-    ) -> Callable[[], tuple[object, float]]:
-        effort = _Effort()
+    def _stall_check(self, heartbeat: Heartbeat, on_progress: OnProgress) -> StallCheck:
+        processor_time = _ProcessorTime()
 
-        def patience() -> tuple[object, float]:
+        def stall_check() -> tuple[object, float]:
             status = heartbeat.read()
             heartbeat.grant(self._cores.share())
             on_progress(status.position + min(status.fraction, 1))
-            allowed = self._setup.timeout
+            stall_timeout = self._setup.timeout
             if status.stage == Stage.IMPORT:
-                allowed = max(allowed, IMPORT_SECONDS)
-            return (status, effort.spent(status)), allowed
+                stall_timeout = max(stall_timeout, IMPORT_SECONDS)
+            return (status, processor_time.spent(status)), stall_timeout
 
-        return patience
+        return stall_check
 
     def _ready_child(self, attempts: int = 2) -> tuple[Child, Heartbeat]:
         with self._lock:
@@ -208,7 +217,7 @@ class Supervisor:
             if self._closed:
                 raise Stopped
             last_words = child.last_words()
-        if isinstance(reply, Fault):
+        if isinstance(reply, WorkerLoss):
             self._discard_child()
             if reply.kind == "exit" and attempts > 1:
                 return self._ready_child(attempts - 1)
@@ -219,20 +228,26 @@ class Supervisor:
         if self._setup.memory_limit and self.idle_bytes >= self._setup.memory_limit:
             raise PreflightError(
                 f"A worker takes {self.idle_bytes / 1e6:.0f} MB before it opens any file, "
-                "which is "
-                f"more than --memory-limit ({self._setup.memory_limit:,} bytes). Raise the limit."
+                "which is more than ",
+                Option("memory_limit"),
+                f" ({self._setup.memory_limit:,} bytes).",
+                remedy="Raise the limit.",
             )
         self._heartbeat, self._traits = heartbeat, reply.traits
         return child, heartbeat
 
-    def _why_not_started(self, fault: Fault, last_words: str) -> str:
+    def _why_not_started(self, loss: WorkerLoss, last_words: str) -> Message:
         names = {spec.name for request in self._setup.requests for spec in request.loaders}
-        doing = f"importing the loader {', '.join(sorted(names))}" if names else "starting"
         if self._setup.dataset:
             doing = f"building {self._setup.dataset.name}"
-        if fault.kind == "stall":
-            return f"A worker was still {doing} after {self._start_seconds:g} seconds."
-        return f"A worker ended ({_ending(fault.exit_code)}) while {doing}. {last_words}".strip()
+        elif names:
+            doing = f"importing the loader {', '.join(sorted(names))}"
+        else:
+            doing = "starting"
+        if loss.kind == "stall":
+            return Message(f"A worker was still {doing} after {self._start_seconds:g} seconds.")
+        ended = Message(f"A worker ended ({_ending(loss.exit_code)}) while {doing}.")
+        return Message(ended, " ", Foreign(last_words)) if last_words else ended
 
 
 def _ending(exit_code: int) -> str:
@@ -242,46 +257,59 @@ def _ending(exit_code: int) -> str:
         return f"exit status {exit_code}"
 
 
-def _blame_sample(fault: Fault, timeout: float) -> tuple[Observation, str]:
-    if fault.kind == "memory":
-        return Observation.OVER_LIMIT, OUT_OF_MEMORY + fault.note
-    if fault.kind == "stall":
-        return Observation.TIMEOUT, f"Loading it made no progress for {timeout:g} s.{fault.note}"
-    if (ending := _ending(fault.exit_code)) == "SIGKILL":
-        killed = "The system killed the worker on it, as it does when memory runs out."
-        return Observation.OVER_LIMIT, killed + fault.note
-    is_exit = 0 <= fault.exit_code <= 255
-    observation = Observation.LOADER_FAILED if is_exit else Observation.DECODER_CRASH
-    return observation, f"Loading it ended the worker ({ending}).{fault.note}"
+def _was_chosen(exit_code: int) -> bool:
+    """Tell an exit from a crash. On Windows a crash is an exit status too, but far higher."""
+    return 0 <= exit_code <= 255
 
 
-def _blame(fault: Fault, stage: Stage, timeout: float) -> tuple[Observation, str]:
-    """What to say of a file that failed twice."""
-    if fault.kind == "memory":
+def _blame_sample(loss: WorkerLoss, timeout: float) -> tuple[Observation, Message]:
+    """Say why a sample of the user's dataset cost a worker."""
+    if loss.kind == "memory":
         return Observation.OVER_LIMIT, OUT_OF_MEMORY
-    if _ending(fault.exit_code) == "SIGKILL":  # No crash ends so.
-        return Observation.OVER_LIMIT, (
-            "The system killed the worker on it, twice, as it does when memory runs out. "
-            "Free some memory, or lower --workers."
+    if loss.kind == "stall":
+        return Observation.TIMEOUT, Message(f"Loading it made no progress for {timeout:g} s.")
+    ending = _ending(loss.exit_code)
+    if ending == "SIGKILL":
+        killed = "The system killed the worker on it, as it does when memory runs out."
+        return Observation.OVER_LIMIT, Message(killed)
+    message = Message(f"Loading it ended the worker ({ending}).")
+    if _was_chosen(loss.exit_code):
+        return Observation.LOADER_FAILED, message
+    return Observation.DECODER_CRASH, message
+
+
+def _blame_file(loss: WorkerLoss, stage: Stage, timeout: float) -> tuple[Observation, Message]:
+    """Say why a file cost two workers in a row."""
+    if loss.kind == "memory":
+        return Observation.OVER_LIMIT, OUT_OF_MEMORY
+    ending = _ending(loss.exit_code)
+    if ending == "SIGKILL":  # No crash ends with this signal.
+        return Observation.OVER_LIMIT, Message(
+            "The system killed the worker on it, twice, as it does when memory runs out.",
+            remedy=["Free some memory, or lower ", Option("workers"), "."],
         )
-    stalled = fault.kind == "stall"
-    what = (
-        f"made no progress for {timeout:g} s" if stalled else f"died ({_ending(fault.exit_code)})"
-    )
+    stalled = loss.kind == "stall"
+    what = f"made no progress for {timeout:g} s" if stalled else f"died ({ending})"
     if stage == Stage.STREAM:
-        stage = Stage.READ if fault.is_idle else Stage.DECODE
+        stage = Stage.READ if loss.is_idle else Stage.DECODE
     if stage == Stage.READ and stalled:
-        return Observation.STORAGE_ERROR, f"Reading it {what}. Check the disk, or raise --timeout."
+        return Observation.STORAGE_ERROR, Message(
+            f"Reading it {what}.", remedy=["Check the disk, or raise ", Option("timeout"), "."]
+        )
     if stage in (Stage.IDLE, Stage.READ, Stage.MEASURE):
-        outside = f"A worker {what} outside any decoder. The file may be fine. Please report this."
-        return Observation.INTERNAL_ERROR, outside
+        return Observation.INTERNAL_ERROR, Message(
+            f"A worker {what} outside any decoder. The file may be fine.",
+            remedy="Please report this.",
+        )
     who = "The decoder" if stage == Stage.DECODE else "The loader"
     if stalled:
-        return Observation.TIMEOUT, f"{who} {what}, twice. Replace the file, or raise --timeout."
-    # On Windows a crash is an exit status too, but far above those that programs choose.
-    if stage != Stage.DECODE and 0 <= fault.exit_code <= 255:
-        return (
-            Observation.LOADER_FAILED,
-            f"The loader exited with status {fault.exit_code}. Mend the loader.",
+        return Observation.TIMEOUT, Message(
+            f"{who} {what}, twice.", remedy=["Replace the file, or raise ", Option("timeout"), "."]
         )
-    return Observation.DECODER_CRASH, f"{who} {what} on it, twice. Replace the file."
+    if stage != Stage.DECODE and _was_chosen(loss.exit_code):
+        return Observation.LOADER_FAILED, Message(
+            f"The loader exited with status {loss.exit_code}.", remedy="Fix the loader."
+        )
+    return Observation.DECODER_CRASH, Message(
+        f"{who} {what} on it, twice.", remedy="Replace the file."
+    )

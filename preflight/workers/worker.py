@@ -14,7 +14,7 @@ import time
 from typing import IO, Any
 
 from preflight.errors import PreflightError
-from preflight.workers.import_time import ImportPulse
+from preflight.workers.import_time import ImportHeartbeat
 from preflight.workers.protocol import LONGEST_PIECE_SECONDS, Heartbeat, Ready, Setup, is_custom
 
 _ORPHAN_GRACE_SECONDS = LONGEST_PIECE_SECONDS + 10
@@ -39,7 +39,7 @@ def main() -> None:
     from preflight.workers.scanner import Scanner
     from preflight.workers.versions import DECODERS, installed_versions, source_digest
 
-    sys.meta_path.insert(0, ImportPulse(heartbeat))
+    sys.meta_path.insert(0, ImportHeartbeat(heartbeat))
     gc.freeze()  # Collection was off for the imports, which make no garbage.
     gc.enable()
     os.dup2(null, 2)

@@ -8,7 +8,7 @@ import pytest
 import preflight
 from preflight.samples.growth import steady_growth
 from preflight.workers.memory import private_bytes
-from preflight.workers.python_dataset import parcel
+from preflight.workers.python_dataset import serialization
 from tests.python_dataset.datasets import Made, Remembering
 from tests.support import messages
 
@@ -81,8 +81,8 @@ def test_views_and_mapped_files_arrive_as_they_were_and_are_not_copied(tmp_path)
     mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
     plain = np.arange(600.0).reshape(20, 30)
     sent = [mapped, mapped[10:20, ::2], plain[::-1], plain.T, plain[3:9], plain.astype(">f4")]
-    parcel.pack(sent, tmp_path)
-    for got, wanted in zip(parcel.unpack(tmp_path), sent, strict=True):
+    serialization.pack(sent, tmp_path)
+    for got, wanted in zip(serialization.unpack(tmp_path), sent, strict=True):
         assert np.array_equal(got, wanted)
         assert (got.strides, got.dtype) == (wanted.strides, wanted.dtype)
     assert sum((tmp_path / name).stat().st_size for name in ("objects", "arrays")) < 50_000

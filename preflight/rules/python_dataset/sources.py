@@ -28,7 +28,7 @@ class Source:
         """From messages by load. Of an item's several loads, the first counts."""
         loads = self.data.facts.loads
         by_item = {
-            loads.items[load]: messages[load] + loads.context(load)
+            loads.items[load]: messages[load] + str(loads.context(load))
             for load in sorted(messages, reverse=True)
         }
         # A sample's loads are kept by its row.

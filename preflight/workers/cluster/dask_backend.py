@@ -16,13 +16,13 @@ from preflight.storage.storage import Contents, Storage
 from preflight.workers.backend import Runner
 from preflight.workers.cluster import node
 from preflight.workers.cluster.link import Cluster
-from preflight.workers.cluster.node import Assignment, blind_message
+from preflight.workers.cluster.node import Assignment, cannot_see_files
 from preflight.workers.memory import available_memory
 from preflight.workers.protocol import Answer, Batch, Setup
 from preflight.workers.supervisor import OnProgress
 from preflight.workers.versions import source_digest
 
-_PROBED_FILES, _WITNESSES = 200, 5
+_PROBED_FILES, _KNOWN_FILES = 200, 5
 
 
 class ClusterStorage(Storage):
@@ -37,7 +37,7 @@ class ClusterStorage(Storage):
         self._worker = worker
 
     def here(self) -> Storage:
-        """What it has listed of a store, no worker need read again."""
+        """Return the client's own storage, which shares the catalogues with this one."""
         local = Storage(self.options, self.timeout)
         local._catalogues, local.lister = self._catalogues, self.lister
         return local
@@ -87,7 +87,7 @@ class DaskBackend:
         self.available_bytes = available_memory()
         self._workers = workers
         self._run: str | None = None
-        self._cluster = Cluster(scheduler, patience=timeout)
+        self._cluster = Cluster(scheduler, timeout)
         try:
             first = next(iter(self._cluster.threads()))
             self._require_preflight()
@@ -99,15 +99,15 @@ class DaskBackend:
 
     def _require_preflight(self) -> None:
         digests = self._cluster.everywhere(source_digest)
-        if wrong := sorted(at for at, digest in digests.items() if digest != source_digest()):
-            fault = (
-                "lack preflight"
-                if digests[wrong[0]] is None
-                else "have another version of preflight"
-            )
+        wrong = sorted(address for address, digest in digests.items() if digest != source_digest())
+        if wrong:
+            if digests[wrong[0]] is None:
+                problem = "lack preflight"
+            else:
+                problem = "have another version of preflight"
             raise PreflightError(
-                f"{len(wrong)} of {len(digests)} Dask workers, such as {wrong[0]}, {fault}. "
-                "Install the same version on every worker."
+                f"{len(wrong)} of {len(digests)} Dask workers, such as {wrong[0]}, {problem}.",
+                remedy="Install the same version on every worker.",
             )
 
     def runners(self, setup: Setup, paths: Sequence[str]) -> list[Runner]:
@@ -116,21 +116,22 @@ class DaskBackend:
         by_host: Counter[str] = Counter()
         for address, count in threads.items():
             by_host[address.rpartition(":")[0]] += count
-        witnesses = self._witnesses(setup.root, paths)
-        assignment = Assignment(self._run, setup, max(by_host.values()), witnesses)
+        known_files = self._known_files(setup.root, paths)
+        assignment = Assignment(self._run, setup, max(by_host.values()), known_files)
         count = max(1, min(self._workers or by_host.total(), by_host.total(), len(paths)))
         return [ClusterRunner(self._cluster, assignment) for _ in range(count)]
 
-    def _witnesses(self, root: str, paths: Sequence[str]) -> list[str]:
-        """A worker that cannot see the files would call them all missing."""
+    def _known_files(self, root: str, paths: Sequence[str]) -> list[str]:
+        """Return a few files that exist. Refuse workers that would call them all missing."""
         probes = [store_of(join(root, path)) for path in paths[:: len(paths) // _PROBED_FILES + 1]]
         probes = [location for location in probes if not is_url(location)]
         seen = self._cluster.everywhere(node.visible, probes)
-        witnesses = max(node.visible(probes), *filter(None, seen.values()), [], key=len)
-        if witnesses and (blind := sorted(at for at, own in seen.items() if not own)):
+        known_files = max(node.visible(probes), *filter(None, seen.values()), [], key=len)
+        blind = sorted(address for address, files in seen.items() if not files)
+        if known_files and blind:
             who = f"{len(blind)} of {len(seen)} Dask workers, such as {blind[0]},"
-            raise PreflightError(blind_message(who, witnesses[0]))
-        return witnesses[:_WITNESSES]
+            raise PreflightError(cannot_see_files(who, known_files[0]))
+        return known_files[:_KNOWN_FILES]
 
     def __enter__(self) -> DaskBackend:
         return self
@@ -142,8 +143,8 @@ class DaskBackend:
             ending.join(1)  # A frozen worker must not hold up Ctrl-C.
         self._cluster.close()
         if isinstance(error, PreflightError) and not self._run and self._storage.unseen:
-            blind = blind_message("The Dask workers", self._storage.unseen[0])
-            raise PreflightError(f"{blind}\n{error}") from None
+            blind = cannot_see_files("The Dask workers", self._storage.unseen[0])
+            raise PreflightError(*blind.parts, " ", *blind.remedy, "\n", error.message) from None
 
     def _end_run(self) -> None:
         with suppress(PreflightError):

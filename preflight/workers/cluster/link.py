@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from preflight.errors import PreflightError, install_hint
+from preflight.message import FilePath, Foreign, Option
 from preflight.model.wording import redact
 from preflight.workers.supervisor import Stopped
 
@@ -30,40 +31,41 @@ def _relay() -> Callable[[bytes], tuple[bool, bytes]]:
             return True, pickle.dumps(function(*arguments))
         except Exception as error:
             is_ours = type(error).__name__ == "PreflightError"
-            text = str(error) if is_ours else f"A Dask worker failed: {error!r}."
-            return False, text.encode(errors="backslashreplace")
+            return False, pickle.dumps(error if is_ours else repr(error))
 
     return relay
 
 
 class Cluster:
-    def __init__(self, scheduler: Any, patience: float) -> None:
+    def __init__(self, scheduler: Any, timeout: float) -> None:
         try:
             import distributed
         except ImportError:
             hint = install_hint("dask", "distributed")
-            raise PreflightError(f"--scheduler needs Dask. {hint}") from None
+            raise PreflightError(Option("scheduler"), " needs Dask.", remedy=hint) from None
         self.stopped = threading.Event()
-        self._patience = max(patience, _CONNECT_SECONDS)
-        self._is_own = isinstance(scheduler, str)
-        if not self._is_own and not isinstance(scheduler, distributed.Client):
-            raise PreflightError("scheduler takes an address or a Dask Client.")
+        self._stall_timeout = max(timeout, _CONNECT_SECONDS)
+        self._owns_client = isinstance(scheduler, str)
+        if not self._owns_client and not isinstance(scheduler, distributed.Client):
+            raise PreflightError(Option("scheduler"), " takes an address or a Dask Client.")
         self._demand: Any = None
         self.client = scheduler
-        if self._is_own:
+        if self._owns_client:
             try:
                 self.client = distributed.Client(
                     scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
                 )
             except Exception as error:  # Dask's errors have no common class.
                 raise PreflightError(
-                    f"Cannot reach a Dask scheduler at {redact(scheduler)} "
-                    f"({type(error).__name__}). Check the address, and that it is running."
+                    "Cannot reach a Dask scheduler at ",
+                    FilePath(redact(scheduler)),
+                    f" ({type(error).__name__}).",
+                    remedy="Check the address, and that it is running.",
                 ) from None
 
     def threads(self) -> dict[str, int]:
-        """By worker's address, once there is a worker."""
-        deadline = time.monotonic() + self._patience
+        """Wait for a worker, and return the number of threads by worker's address."""
+        deadline = time.monotonic() + self._stall_timeout
         while not self.stopped.is_set():
             if threads := self._ask(self.client.nthreads):
                 return dict(sorted(threads.items()))
@@ -72,8 +74,8 @@ class Cluster:
             self._demand = self._demand or self._ask(self.client.submit, int, key=key)
             if time.monotonic() > deadline:
                 raise PreflightError(
-                    f"The Dask scheduler has had no worker for {self._patience:g} s. "
-                    "Start some with 'dask worker'."
+                    f"The Dask scheduler has had no worker for {self._stall_timeout:g} s.",
+                    remedy="Start some with 'dask worker'.",
                 )
             time.sleep(0.2)
         raise Stopped
@@ -85,11 +87,11 @@ class Cluster:
         except (OSError, CancelledError, RuntimeError):
             pass
         raise PreflightError(
-            "The connection to the Dask scheduler is lost. Check that it is running."
+            "The connection to the Dask scheduler is lost.", remedy="Check that it is running."
         )
 
     def everywhere(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
-        """By worker's address, the function's result, or None where it failed."""
+        """Call a function on every worker. Return the results by address, None for a failure."""
         payload = pickle.dumps((function, arguments))
         replies = self._ask(self.client.run, _relay(), payload, on_error="ignore")
         return {
@@ -97,7 +99,7 @@ class Cluster:
         }
 
     def call(self, function: Callable[..., Any], *arguments: Any, **placement: Any) -> Any:
-        """Dask gives a lost worker's task to another, so this outlasts the loss."""
+        """Call a function on one worker. If that worker is lost, Dask chooses another."""
         from distributed import KilledWorker
 
         payload = pickle.dumps((function, arguments))
@@ -108,12 +110,15 @@ class Cluster:
                 self._wait_for(future)
                 with suppress(KilledWorker):
                     ok, body = self._ask(future.result)
-                    if not ok:
-                        raise PreflightError(body.decode())
-                    return pickle.loads(body)
+                    result = pickle.loads(body)
+                    if ok:
+                        return result
+                    if isinstance(result, PreflightError):
+                        raise result
+                    raise PreflightError("A Dask worker failed: ", Foreign(result), ".")
             finally:
                 future.release()
-        raise PreflightError("Dask workers keep dying. Look at their logs.")
+        raise PreflightError("Dask workers keep dying.", remedy="Look at their logs.")
 
     def _wait_for(self, future: Any) -> None:
         done = threading.Event()
@@ -125,6 +130,6 @@ class Cluster:
         self.stopped.set()
         if self._demand:
             self._demand.release()
-        if self._is_own:
+        if self._owns_client:
             with suppress(Exception):
                 self.client.close(timeout=1)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message, Option
 from preflight.workers.backend import memory_share
 from preflight.workers.memory import available_memory
 from preflight.workers.protocol import Answer, Batch, Setup
@@ -19,20 +20,28 @@ _IDLE_SECONDS = 60
 
 
 class Assignment(NamedTuple):
+    """What a Dask worker needs to know of a run. It comes with every batch."""
+
     run: str
     setup: Setup
     sharers: int  # The most threads on one host.
-    witnesses: list[str]  # Files known to exist. A worker that sees none must not judge.
+    known_files: list[str]  # Files known to exist. A worker that sees none must not judge.
 
 
 def visible(locations: Sequence[str]) -> list[str]:
     return [location for location in locations if os.path.lexists(location)]
 
 
-def blind_message(who: str, witness: str) -> str:
-    return (
-        f"{who} cannot see the files, such as {witness}. "
-        "Give every worker the same path to them, or put them in a store that --root names."
+def cannot_see_files(who: str, example: str) -> Message:
+    return Message(
+        f"{who} cannot see the files, such as ",
+        FilePath(example),
+        ".",
+        remedy=[
+            "Give every worker the same path to them, or put them in a store that ",
+            Option("root"),
+            " names.",
+        ],
     )
 
 
@@ -49,11 +58,12 @@ _LOCK = threading.Lock()
 
 
 def run_batch(assignment: Assignment, batch: Batch) -> Answer:
-    witnesses = assignment.witnesses
+    known_files = assignment.known_files
     with _LOCK:
-        if not (run := _RUNS.get(assignment.run)):
-            if witnesses and not visible(witnesses):
-                raise PreflightError(blind_message("A Dask worker that joined", witnesses[0]))
+        run = _RUNS.get(assignment.run)
+        if run is None:
+            if known_files and not visible(known_files):
+                raise PreflightError(cannot_see_files("A Dask worker that joined", known_files[0]))
             run = _RUNS[assignment.run] = _Run()
             threading.Thread(target=_end_when_idle, args=(assignment.run, run), daemon=True).start()
         if not run.idle:

@@ -5,14 +5,15 @@ import site
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from preflight.decode.failure import reason
+from preflight.message import Foreign, Message
 from preflight.model.extensions import IMAGE_EXTENSIONS
-from preflight.model.loads import context
+from preflight.model.loads import MOST_NAMED_FILES
 from preflight.model.wording import shorten
 
 _PACKAGE = os.path.join(Path(__file__).parents[2], "")
@@ -27,55 +28,65 @@ _LIBRARIES = tuple(
 )
 _NO_DATA = (*_LIBRARIES, _PACKAGE, "/proc/", "/sys/", "/dev/", "/etc/")
 _CODE = (".py", ".pyc", ".so", ".pyd")
-_MOST_FILES, _LONGEST_PATH = 3, 160
+_LONGEST_PATH = 160
 
 
 def _frames(error: BaseException) -> list[tuple[FrameType, int]]:
-    """The user's own, or else those of libraries. The innermost is last."""
+    """Return the frames of the user's code, or else those of libraries. The innermost is last."""
     frames = [
         (frame, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not frame.f_code.co_filename.startswith((_PACKAGE, "<frozen"))
     ]
-    return [
-        each for each in frames if not each[0].f_code.co_filename.startswith(_LIBRARIES)
-    ] or frames
+    user_frames = [
+        (frame, line)
+        for frame, line in frames
+        if not frame.f_code.co_filename.startswith(_LIBRARIES)
+    ]
+    return user_frames or frames
 
 
-def place(error: BaseException) -> str:
-    """With a leading space, or nothing."""
-    if not (frames := _frames(error)):
+def _place(error: BaseException) -> str:
+    """Say where the error was raised, with a leading space. Empty if that is unknown."""
+    frames = _frames(error)
+    if not frames:
         return ""
-    code, line = frames[-1][0].f_code, frames[-1][1]
-    file = os.path.basename(code.co_filename)
+    frame, line = frames[-1]
+    code = frame.f_code
     if "ipykernel" in code.co_filename or "<ipython" in code.co_filename:
         return f" at line {line} of its cell, in {code.co_name}"
-    return f" at {shorten(file)}:{line}, in {code.co_name}"
+    return f" at {shorten(os.path.basename(code.co_filename))}:{line}, in {code.co_name}"
 
 
 def cause(error: BaseException) -> str:
-    """What equal failures share."""
-    return f"{type(error).__name__}{place(error)}"
+    """Return the error's type and place, by which equal failures are grouped."""
+    return f"{type(error).__name__}{_place(error)}"
 
 
-def raised(error: BaseException) -> str:
+def raised(error: BaseException) -> Message:
+    """Say what the user's code did, as in "raised KeyError (3) at data.py:12, in load"."""
     if isinstance(error, SystemExit):
-        return f"tried to exit{place(error)}"
-    said, kind = shorten(reason(error), 240), type(error).__name__
-    return f"raised {kind}{'' if said == kind else f' ({said})'}{place(error)}"
+        return Message(f"tried to exit{_place(error)}")
+    kind = type(error).__name__
+    said = shorten(reason(error), 240)
+    if said == kind:
+        return Message(f"raised {kind}{_place(error)}")
+    return Message(f"raised {kind} (", Foreign(said), f"){_place(error)}")
 
 
 class OpenedFiles:
-    """Python reports each open(). Native libraries do not, so the commonest one is wrapped."""
+    """Records the first few data files that one load opens.
 
-    def __init__(self, on_change: Callable[[str], None]) -> None:
+    Python reports each open(). Native libraries do not, so the commonest one is wrapped.
+    """
+
+    def __init__(self, on_change: Callable[[Sequence[str], int | None], None]) -> None:
         import cv2
 
-        self._paths: list[str] = []
-        self._more = False
-        self._on_change = on_change
-        self.sentence = ""
+        self.paths: tuple[str, ...] = ()  # Shortened, as a message shows them.
+        self._full_paths: list[str] = []
         self._seed: int | None = None
+        self._on_change = on_change
         sys.addaudithook(self._audit)
         imread = cv2.imread
 
@@ -86,36 +97,35 @@ class OpenedFiles:
         cv2.imread = watched_imread
 
     def begin(self, seed: int | None) -> None:
-        self._paths, self._more, self._seed = [], False, seed
-        self._tell("")
+        self.paths = ()
+        self._full_paths = []
+        self._seed = seed
+        self._on_change(self.paths, seed)
 
     def add_named_in(self, error: BaseException) -> None:
-        """A file that a native library opened is still named by a variable of the user's."""
-        for frame, _ in [] if self._paths else _frames(error):
+        """Look in the user's variables for a file that a native library opened."""
+        if self.paths:
+            return
+        for frame, _ in _frames(error):
             for value in list(frame.f_locals.values()):
                 suffix = os.path.splitext(value)[1] if isinstance(value, str | Path) else ""
                 if suffix[1:].lower() in IMAGE_EXTENSIONS:
                     self._add(value)
 
-    def beyond(self, said: str) -> str:
-        """The sentence, unless these words name the files already."""
-        return "" if all(path in said for path in self._paths) else self.sentence
+    def are_named_in(self, text: str) -> bool:
+        return all(path in text for path in self._full_paths[:MOST_NAMED_FILES])
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             self._add(arguments[0])
 
     def _add(self, path: object) -> None:
-        if self._more or not isinstance(path, str | bytes | os.PathLike):
+        # One more than is named tells the message to say "and more".
+        if len(self.paths) > MOST_NAMED_FILES or not isinstance(path, str | bytes | os.PathLike):
             return
         name = os.fsdecode(path)
-        if name in self._paths or name.endswith(_CODE) or name.startswith(_NO_DATA):
+        if name in self._full_paths or name.endswith(_CODE) or name.startswith(_NO_DATA):
             return
-        self._more = len(self._paths) == _MOST_FILES
-        self._paths += [] if self._more else [name]
-        names = ", ".join(shorten(each, _LONGEST_PATH) for each in self._paths)
-        self._tell(f"It reads {names}{' and more' * self._more}.")
-
-    def _tell(self, sentence: str) -> None:
-        self.sentence = sentence
-        self._on_change(context(sentence, self._seed))
+        self._full_paths.append(name)
+        self.paths += (shorten(name, _LONGEST_PATH),)
+        self._on_change(self.paths, self._seed)

@@ -29,7 +29,7 @@ class MemoryLog:
             gc.freeze()  # Or each collection would walk the framework and the dataset.
         return self._count, used
 
-    def is_worn_out(self, room: int) -> bool:
+    def needs_restart(self, room: int) -> bool:
         """Whether a new worker should take over, since this one keeps so much."""
         if self._count <= _WARM_UP:
             return False

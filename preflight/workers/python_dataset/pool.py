@@ -152,7 +152,7 @@ class SamplePool(Pool):
         if not longest or not steady_growth(longest, _SUSPECT_RISE):
             return
         supervisor, seen = self._supervisors[0], longest[-1][0]
-        if seen >= _LONGEST_WATCH or any(each.was_worn_out for each in self._supervisors):
+        if seen >= _LONGEST_WATCH or any(each.was_restarted for each in self._supervisors):
             return
         worker = supervisor.traits().worker
         rows = np.unique(np.array(loads.items)[np.array(loads.workers) != worker]).tolist()
@@ -166,7 +166,7 @@ class SamplePool(Pool):
             readings = loads.memory.get(worker, [(0, 0)])
             count = readings[-1][0]
             is_level = count > seen and not steady_growth(readings, _SUSPECT_RISE)
-            if is_level or answer.is_worn_out or count >= _LONGEST_WATCH:
+            if is_level or answer.needs_restart or count >= _LONGEST_WATCH:
                 return
 
 

@@ -58,5 +58,5 @@ class LoaderResults:
             ]
         return Loaded(loads=[loads[0]._replace(memory=self._memory.count_sample()), *loads[1:]])
 
-    def is_worn_out(self, room: int) -> bool:
-        return self._memory.is_worn_out(room)
+    def needs_restart(self, room: int) -> bool:
+        return self._memory.needs_restart(room)

@@ -16,6 +16,7 @@ import xxhash
 
 from preflight.decode import shortage
 from preflight.measure.masks import Tally
+from preflight.message import Message, Text
 from preflight.model.facts import RECORD
 from preflight.model.job import Stage
 from preflight.model.loads import Load, Structure, context
@@ -37,7 +38,7 @@ from preflight.workers.protocol import (
 from preflight.workers.python_dataset import blame
 from preflight.workers.python_dataset.memory_log import MemoryLog
 from preflight.workers.python_dataset.results import load_of, non_finite
-from preflight.workers.python_dataset.source import OwnDataset
+from preflight.workers.python_dataset.source import PythonDataset
 
 _END = object()
 _NO_PARTNER = object()
@@ -51,9 +52,9 @@ class SampleScanner:
     ) -> None:
         self._spec, self._heartbeat, self._send = spec, heartbeat, send
         sys.argv = [spec.name]  # For a module that parses its flags as it is imported.
-        self._opened = blame.OpenedFiles(heartbeat.set_note)
+        self._opened = blame.OpenedFiles(heartbeat.set_load_context)
         _seed_all(spec.seed % (1 << 32))  # So that a random split is the same in every worker.
-        self._dataset = OwnDataset(spec.name, Path(spec.folder))
+        self._dataset = PythonDataset(spec.name, Path(spec.folder))
         self.traits = self._dataset.traits
         self._memory = MemoryLog()
         self._is_warm = self.traits.is_stream
@@ -63,14 +64,14 @@ class SampleScanner:
     def scan(self, task: Task | Follow) -> Answer | Follow:
         if isinstance(task, Follow):
             return self._follow(task)
-        batch, loaded, is_worn_out = task.batch, {}, False
+        batch, loaded, needs_restart = task.batch, {}, False
         deadline = time.monotonic() + batch.seconds
         for position, path in enumerate(batch.paths):
             self._heartbeat.begin(position, Stage.LOADER)
             self._find_partner(batch.partner)
             loaded[position] = self._sample(int(path[1:-1]), path in batch.shown)
-            is_worn_out = self._memory.is_worn_out(task.memory)
-            if is_worn_out or time.monotonic() > deadline:
+            needs_restart = self._memory.needs_restart(task.memory)
+            if needs_restart or time.monotonic() > deadline:
                 break
         self._heartbeat.begin(0, Stage.MEASURE)
         records = np.zeros(len(loaded), RECORD)
@@ -81,7 +82,7 @@ class SampleScanner:
             for position, each in loaded.items()
             if each.observed or each.mask_values
         }
-        return Answer(0, [b""] * len(loaded), records, measures, extras, [], loaded, is_worn_out)
+        return Answer(0, [b""] * len(loaded), records, measures, extras, [], loaded, needs_restart)
 
     def _follow(self, task: Follow) -> Follow:
         """Send each sample's facts at once, since a stream cannot be asked for one again."""
@@ -172,18 +173,20 @@ class SampleScanner:
                 shortage.raise_if_reported(error)
             except MemoryError:
                 # Its words tell a GPU's memory, or an absurd size, from the worker's limit.
-                message = f"Loading it {blame.raised(error)}.{context(self._opened.sentence, seed)}"
+                ending = context(self._opened.paths, seed)
+                message = Message("Loading it ", blame.raised(error), ".", ending)
                 return Loaded([(Observation.OVER_LIMIT, message)])
             self._opened.add_named_in(error)
             return self._failure(blame.raised(error), blame.cause(error), seed)
-        load = load_of(described, seconds)._replace(seed=seed, opened=self._opened.sentence)
+        load = load_of(described, seconds)._replace(seed=seed, opened=self._opened.paths)
         loaded = self._facts(described, load, is_shown(described))
         if self._dataset.collate and (said := self._collate_error(sample, load.structure)):
             loaded = loaded._replace(loads=[loaded.loads[0]._replace(collate_error=said)])
         return loaded
 
-    def _failure(self, what: str, cause: str, seed: int | None) -> Loaded:
-        message = f"Loading it {what}.{context(self._opened.beyond(what), seed)}"
+    def _failure(self, what: Text, cause: str, seed: int | None) -> Loaded:
+        opened = () if self._opened.are_named_in(str(what)) else self._opened.paths
+        message = Message("Loading it ", what, ".", context(opened, seed))
         return Loaded([(Observation.LOADER_FAILED, message)], cause=cause)
 
     def _facts(self, described: Described, load: Load, is_shown: bool) -> Loaded:
@@ -200,7 +203,7 @@ class SampleScanner:
             mask_values = tally.result().pack()
         observed = []
         if described.non_finite:
-            message = f"It holds {non_finite(described)}.{context(load.opened, load.seed)}"
+            message = Message(f"It holds {non_finite(described)}.", context(load.opened, load.seed))
             observed.append((Observation.NON_FINITE, message))
         return Loaded(observed, mask_values=mask_values, loads=[load])
 
@@ -216,7 +219,7 @@ class SampleScanner:
                 )
             self._heartbeat.enter(Stage.LOADER)
 
-    def _collate_error(self, sample: object, structure: Structure) -> str:
+    def _collate_error(self, sample: object, structure: Structure) -> Text:
         assert self._dataset.collate
         is_alone = self._partner is _NO_PARTNER
         pair = [sample, sample if is_alone else self._partner]

@@ -6,12 +6,12 @@ import inspect
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from preflight.decode.loaders.user_code import import_named
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Foreign
 from preflight.model.loads import Collation, Traits
 from preflight.model.python_dataset import (
     FOR_PATHS,
@@ -20,7 +20,7 @@ from preflight.model.python_dataset import (
     is_map_style,
     is_table,
 )
-from preflight.workers.python_dataset import parcel
+from preflight.workers.python_dataset import serialization
 from preflight.workers.python_dataset.blame import raised
 from preflight.workers.python_dataset.pillow_state import PillowState
 
@@ -37,7 +37,7 @@ _LIGHT_BYTES = 100_000_000
 
 
 class _Batching(NamedTuple):
-    """What counts of a DataLoader. The whole may hold running workers, and cannot be sent."""
+    """The parts of a DataLoader that matter. The whole may hold workers, and cannot be sent."""
 
     dataset: Any
     collation: Collation = "unknown"
@@ -70,37 +70,44 @@ def _batching(given: Any) -> _Batching:
 
 
 def send(given: object, name: str, folder: Path) -> bool:
-    """Returns whether any number of workers may unpack it at once.
+    """Write the dataset for the workers, and return whether all may unpack it at once.
 
     A function runs alone at first: it may prepare files, fill the memory, or give a stream.
     """
     try:
         batching = _batching(given)
-        copied_bytes = parcel.pack((batching, PillowState.of_this_process()), folder)
+        copied_bytes = serialization.pack((batching, PillowState.of_this_process()), folder)
     except Exception as error:  # Pickling runs the user's own code, which may raise anything.
         if isinstance(error, OSError) and error.errno:
             raise PreflightError(
-                f"{name} cannot be written to {folder.parent} for the workers: {error.strerror}. "
-                f"Set TMPDIR to a folder with room. Or:\n{_AS_A_FUNCTION}"
+                f"{name} cannot be written to ",
+                FilePath(str(folder.parent)),
+                f" for the workers: {error.strerror}.",
+                remedy=f"Set TMPDIR to a folder with room. Or:\n{_AS_A_FUNCTION}",
             ) from error
-        or_paths = f"\n{FOR_PATHS}" * isinstance(given, Iterator)  # As from Path.glob.
+        remedy = [_AS_A_FUNCTION]
+        if isinstance(given, Iterator):  # As from Path.glob.
+            remedy += ["\n", FOR_PATHS]
         raise PreflightError(
-            f"{name} cannot be sent to the workers ({error}). {_AS_A_FUNCTION}{or_paths}"
+            f"{name} cannot be sent to the workers (", Foreign(str(error)), ").", remedy=remedy
         ) from error
     return is_map_style(batching.dataset) and copied_bytes < _LIGHT_BYTES
 
 
-class OwnDataset:
-    """Inside a worker."""
+class PythonDataset:
+    """The user's dataset, as a worker rebuilds it."""
 
     def __init__(self, name: str, folder: Path) -> None:
         self._name = name
         gc.disable()  # Unpacking imports the framework, which makes objects and no garbage.
         try:
-            self._sent, pillow_state = parcel.unpack(folder)
+            self._sent, pillow_state = serialization.unpack(folder)
         except (Exception, SystemExit) as error:
             raise PreflightError(
-                f"{name} cannot be rebuilt in a worker: it {raised(error)}. {_AS_A_FUNCTION}"
+                f"{name} cannot be rebuilt in a worker: it ",
+                raised(error),
+                ".",
+                remedy=_AS_A_FUNCTION,
             ) from error
         gc.freeze()
         gc.enable()
@@ -113,12 +120,12 @@ class OwnDataset:
             raise
         except SystemExit as error:
             raise PreflightError(
-                f"{name} exits before it gives a dataset. Put its module's script under "
-                "if __name__ == '__main__'."
+                f"{name} exits before it gives a dataset.",
+                remedy="Put its module's script under if __name__ == '__main__'.",
             ) from error
         except Exception as error:
             raise PreflightError(
-                f"Before any sample was loaded, {name} {raised(error)}."
+                f"Before any sample was loaded, {name} ", raised(error), "."
             ) from error
         self.collate = self._batching.collate
         self._is_spent = False
@@ -136,38 +143,44 @@ class OwnDataset:
         made = self._sent.dataset
         if isinstance(made, NamedDataset):
             made = import_named(made.name, "dataset")
-        if _is_a_recipe(made):
+        if _is_factory(made):
             made = made()
         is_manifest = isinstance(made, str | bytes | dict) or is_table(made)
         if is_manifest or not (is_map_style(made) or isinstance(made, Iterable)):
             raise PreflightError(
-                f"{self._name} gives {type(made).__name__}, which is no dataset. Give one with "
-                "__len__ and __getitem__, a DataLoader, or an iterable of samples."
+                f"{self._name} gives {type(made).__name__}, which is not a dataset.",
+                remedy="Give one with __len__ and __getitem__, a DataLoader, "
+                "or an iterable of samples.",
             )
-        if type(made) is tuple and any(map(_is_a_class_of_dataset, made)):
-            raise PreflightError(f"{self._name} gives several datasets. Check one at a time.")
+        if type(made) is tuple and any(map(_is_named_like_a_dataset, made)):
+            raise PreflightError(
+                f"{self._name} gives several datasets.", remedy="Check one at a time."
+            )
         return self._sent if made is self._sent.dataset else _batching(made)
 
     def _traits(self) -> Traits:
         batching, dataset = self._batching, self._batching.dataset
         length, is_stream = None, not is_map_style(dataset)
         is_keras = any(descends_from(dataset, *each) for each in _KERAS_BATCHES)
-        with suppress(*[TypeError, NotImplementedError] * is_stream):
+        try:
             length = len(dataset)
+        except (TypeError, NotImplementedError):
+            if not is_stream:
+                raise
         return Traits(
-            os.getpid(),
-            length,
-            is_stream,
-            is_stream and never_ends(dataset),
-            is_keras,
-            batching.collation,
-            batching.batch_size,
-            batching.drop_last,
-            _class_names(dataset),
+            worker=os.getpid(),
+            length=length,
+            is_stream=is_stream,
+            is_endless=is_stream and never_ends(dataset),
+            is_batched=is_keras,
+            collation=batching.collation,
+            batch_size=batching.batch_size,
+            drop_last=batching.drop_last,
+            classes=_class_names(dataset),
         )
 
     def _become_a_worker(self) -> None:
-        """As the only worker of the DataLoader, since datasets open their files in that role."""
+        """Act as the DataLoader's only worker, since datasets open their files in that role."""
         if self._batching.has_workers:
             from torch.utils.data._utils import worker
 
@@ -187,22 +200,23 @@ def never_ends(stream: Any) -> bool:
     return isinstance(stream, itertools.cycle | itertools.count)
 
 
-def _is_a_recipe(given: object) -> bool:
+def _is_factory(given: object) -> bool:
     return isinstance(given, type) or (
         callable(given) and not is_map_style(given) and not isinstance(given, Iterable)
     )
 
 
-def _is_a_class_of_dataset(value: object) -> bool:
+def _is_named_like_a_dataset(value: object) -> bool:
     return type(value).__name__.endswith(("Dataset", "DataLoader", "Subset", "Folder"))
 
 
 def _class_names(dataset: Any) -> tuple[str, ...]:
-    """Those of torchvision's and Hugging Face's datasets, unless their numbers are changed."""
+    """Return the classes of a torchvision or Hugging Face dataset, unless it renumbers them."""
     while descends_from(dataset, "torch", "Subset"):
         dataset = dataset.dataset
     names = vars(dataset).get("classes") if hasattr(dataset, "__dict__") else None
     if descends_from(dataset, "datasets", "Dataset"):
         names = getattr(dataset.features.get("label"), "names", None)
-    is_plain = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
-    return tuple(names or ()) if is_plain and not getattr(dataset, "target_transform", None) else ()
+    if not isinstance(names, list | tuple) or getattr(dataset, "target_transform", None):
+        return ()
+    return tuple(names) if all(isinstance(name, str) for name in names) else ()
