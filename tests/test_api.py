@@ -38,6 +38,7 @@ def test_a_dataframe_keeps_its_dtypes_and_index_and_nothing_is_written(tmp_path,
     assert Image.open("out/grid.png").tobytes() == report.grid().tobytes()
 
 
+@pytest.mark.processes
 def test_the_callers_global_state_neither_sways_the_check_nor_changes(tmp_path, monkeypatch):
     manifest = photo_set(tmp_path, 3)
     cut = tmp_path / "images/1.jpg"

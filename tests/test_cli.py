@@ -10,8 +10,6 @@ import preflight
 from preflight.rules.registry import RULES
 from tests.support import COMMAND, photo_set, read_csv, run, write_csv
 
-pytestmark = pytest.mark.slow
-
 OUTPUTS = "cleaned.csv files.csv findings.csv grid.png rejected.csv report.html report.json"
 
 
@@ -21,6 +19,7 @@ def folder(tmp_path):
     return tmp_path
 
 
+@pytest.mark.processes
 def test_the_main_job(folder):
     (folder / "images/1.jpg").unlink()
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}
@@ -46,7 +45,7 @@ def test_the_main_job(folder):
         (["gone.jpg", "array.npy"], "", 3),
         (["array.npy"], "--fail-on never", 0),
         (["array.npy"], "--error missing-codec", 1),
-        (["array.npy"], "--loader numpy:fromfile --ignore loader-only", 0),
+        (["array.npy"], "--loader os.path:getsize --ignore loader-only", 0),
         ([], "--batch-size 3 --error last-batch", 1),
     ],
 )
@@ -117,6 +116,7 @@ def test_a_sample_checks_seeded_rows_and_leaves_the_full_report_alone(folder):
     assert (folder / "out/report.json").read_bytes() == full
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_bar_with_rate_time_left_and_errors(folder):
     (folder / "images/0.jpg").write_bytes(b"")
@@ -133,6 +133,7 @@ def test_a_terminal_gets_a_bar_with_rate_time_left_and_errors(folder):
         assert words in shown
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a shell and /dev/full")
 @pytest.mark.parametrize(
     ("line", "status"),

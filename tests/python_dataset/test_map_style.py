@@ -20,8 +20,6 @@ from preflight.model.python_dataset import NamedDataset
 from tests.python_dataset.datasets import Made, image, photo
 from tests.support import messages, rows_by_rule, run, save_picture
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
@@ -67,6 +65,7 @@ def planted(tmp_path_factory):
     return preflight.check(dataset, workers=2, timeout=4, memory_limit="150MB", progress=False)
 
 
+@pytest.mark.slow
 def test_each_fault_names_its_index_and_costs_no_other(planted):
     assert rows_by_rule(planted) == {
         "loader-failed": [3, 4, 10, 11, 12, 13],
@@ -77,11 +76,12 @@ def test_each_fault_names_its_index_and_costs_no_other(planted):
         "odd-range": [40],
         "non-finite": [41],
     }
-    rejected = [3, 4, 10, 11, 12, 13, 20, 21, 22, 23, 30, 31, 32]
+    rejected = [3, 4, 10, 11, 12, 13, 20, 21, 22, 23, 30, 31, 32, 41]
     assert planted.rejected["index"].tolist() == rejected
     assert planted.findings["path"].tolist()[:2] == ["[3]", "[4]"]
 
 
+@pytest.mark.slow
 def test_a_message_gives_the_exception_the_line_and_the_files(planted):
     unknown, _, none, absent, cut, _ = messages(planted, "loader-failed")
     assert re.search(r"KeyError \('dog3'\) at test_map_style.py:\d+, in unknown_label", unknown)
@@ -93,6 +93,7 @@ def test_a_message_gives_the_exception_the_line_and_the_files(planted):
     assert "1x16x16 in sample[0], while most have" in messages(planted, "odd-sample")[0]
 
 
+@pytest.mark.slow
 def test_the_summary_has_the_fields_the_speed_and_equal_failures(planted):
     sample = planted.summary["sample"]
     assert sample["fields"]["sample[1]"] == {
@@ -108,10 +109,11 @@ def test_the_summary_has_the_fields_the_speed_and_equal_failures(planted):
     assert "2 samples fail alike, with KeyError" in repr(planted)
 
 
+@pytest.mark.slow
 def test_the_outputs_are_written(planted, tmp_path):
     planted.write(tmp_path)
     assert (tmp_path / "cleaned.csv").read_text().startswith("index\n0\n1\n2\n5\n")
-    assert json.loads((tmp_path / "report.json").read_text())["rows"]["kept"] == 187
+    assert json.loads((tmp_path / "report.json").read_text())["rows"]["kept"] == 186
     assert "odd-sample" in planted._repr_html_()
     with pytest.raises(preflight.PreflightError, match="no files to export"):
         planted.export(tmp_path / "export")

@@ -28,8 +28,6 @@ from tests.support import (
     write_csv,
 )
 
-pytestmark = pytest.mark.slow
-
 
 def cached(report):
     return report.summary["scan"]["cached"]
@@ -83,6 +81,7 @@ def test_a_lack_of_memory_is_never_cached(tmp_path):
         assert (rows_by_rule(report), cached(report)) == ({"over-limit": [1]}, hits)
 
 
+@pytest.mark.processes
 def test_a_new_version_of_a_decoder_scans_again(tmp_path, monkeypatch):
     manifest = photo_set(tmp_path, 2)
     preflight.check(manifest)
@@ -163,6 +162,7 @@ def test_an_entry_that_other_code_wrote_is_never_read_and_is_replaced(tmp_path, 
         assert cache.look_up(["a.jpg"], [0])[0].extras is None
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_agree(tmp_path):
     manifest = photo_set(tmp_path, 30)
     calls = [[*COMMAND, "check", manifest, "--quiet", "--out", tmp_path / out] for out in "ab"]
@@ -170,6 +170,7 @@ def test_two_runs_at_once_agree(tmp_path):
     assert tables(tmp_path / "a") == tables(tmp_path / "b")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
 def test_a_killed_run_resumes(tmp_path):
     original = save_picture(tmp_path / "original.png", 0, (1500, 1500)).read_bytes()
@@ -204,6 +205,7 @@ def test_the_cache_keeps_to_its_limit_and_keeps_what_is_new(tmp_path):
         assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= limit
 
 
+@pytest.mark.processes
 @needs_shared
 def test_a_second_run_on_the_raccoons_is_cached_and_identical(tmp_path):
     manifest = SHARED / "data/raccoon/raccoon_labels.csv"

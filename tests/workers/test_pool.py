@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import tifffile
 
 import preflight
@@ -7,6 +8,7 @@ from preflight.workers.child import Child
 from tests.support import photo_set, picture, save_picture, tables
 
 
+@pytest.mark.processes
 def test_outputs_depend_on_neither_the_workers_nor_how_previews_arrive(tmp_path):
     data = tmp_path / "data"
     sizes = [(32, 32), (300, 200), (640, 480), (2044, 1000), (2048, 1536)]
@@ -24,6 +26,7 @@ def test_outputs_depend_on_neither_the_workers_nor_how_previews_arrive(tmp_path)
     assert tables(tmp_path / "second pass") == tables(tmp_path / "cached") == expected
 
 
+@pytest.mark.processes
 def test_a_short_warm_run_starts_one_worker(tmp_path, monkeypatch):
     started = []
     start = Child.__init__

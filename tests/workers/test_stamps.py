@@ -29,6 +29,7 @@ def test_a_cached_file_is_unreadable_once_its_group_is_left(tmp_path):
     assert check("--clear-groups") == (["unreadable-file"], 1)
 
 
+@pytest.mark.processes
 def test_a_cached_file_is_held_to_opencvs_limit_of_today(tmp_path, monkeypatch):
     pytest.importorskip("cv2")
     manifest = photo_set(tmp_path, 1)

@@ -12,7 +12,7 @@ import pytest
 import preflight
 from preflight.decode.loaders.named import make_loader
 from preflight.model.job import Loader, LoaderSpec, Stage
-from preflight.workers.import_time import ImportPulse
+from preflight.workers.import_time import ImportHeartbeat
 from tests.decode.specimens import KINDS
 from tests.decode.support import Pulses, encode, look, look_at, overwrite, rules, tiff
 from tests.support import picture, rows_by_rule, write_csv
@@ -25,7 +25,7 @@ LOADER = f"{__name__}:load"
 def load(path):
     """Acts as its file's name says. A decoder that is slow at will does not exist."""
     acts = os.path.basename(path).removesuffix(".png").split("-")
-    heartbeat = next(each._heartbeat for each in sys.meta_path if type(each) is ImportPulse)
+    heartbeat = next(each._heartbeat for each in sys.meta_path if type(each) is ImportHeartbeat)
     if "killed" in acts:
         os.kill(os.getpid(), signal.SIGKILL)
     if acts[0] != "loader":
