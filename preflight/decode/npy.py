@@ -12,7 +12,7 @@ from preflight.decode.failure import (
 from preflight.decode.picture import Picture, check_finite, from_bits, keep_frame, pillow_mode
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.showing import SliceChoice, tissue_window
-from preflight.measure.masks import channels_differ
+from preflight.measure.masks import OneHot, channels_differ
 from preflight.model.axes import Axes, axes_of
 from preflight.model.measures import FEATURES
 from preflight.model.observations import Failure, Observation
@@ -134,10 +134,9 @@ def _has_class_channels(frames: Pixels) -> bool:
 
 
 def _class_ids(frames: Pixels) -> Pixels:
-    """Each pixel's strongest channel, counted from 1 if the background has none."""
-    ids = np.stack([frame.argmax(axis=2, keepdims=True).astype(np.uint8) for frame in frames])
-    has_class = np.asarray(frames.any(axis=3, keepdims=True))
-    return ids if has_class.all() else ids + has_class
+    """One channel of ids for frames that have a channel for each class."""
+    planes = np.moveaxis(frames, 3, 0)
+    return OneHot(planes).class_ids()[..., None]
 
 
 def _keep_mask(reading: Reading, frames: Pixels, shown: Pixels) -> None:

@@ -29,7 +29,7 @@ from preflight.model.samples import Indices
 Words = NDArray[np.uint64]
 
 _SORTS = 16
-_WINDOW = 4  # Each picture meets this many that follow it in each sort.
+_WINDOW = 4  # Each picture is compared with this many that follow it in each sort.
 _CANDIDATES = 3
 _RUN_DISTANCE = 0.1
 _MOST_DIFFERENT_BITS = 14
@@ -45,49 +45,49 @@ _UPPER = sorted(
 # Terms that trade places in a transpose are neighbours, so a transpose swaps neighbouring bits.
 _KEY_TERMS = np.column_stack([_UPPER, TRANSPOSED[_UPPER]]).ravel()
 _EVEN_BITS = np.uint64(0x5555_5555_5555_5555)
-_NOBODY = np.iinfo(np.int64).max
+_NO_ENTRY = np.iinfo(np.int64).max
 
 
 class Candidates:
-    """Pictures are known here by their place in `files`."""
+    """Proposes pairs of pictures. A picture is known here by its position in `items`."""
 
     def __init__(self, signatures: NDArray[Any], items: Indices) -> None:
         self._signs = np.empty((2, len(items)), np.uint64)  # The positive terms, and the negative.
         # The terms' sizes, which no orientation changes. Copies have close profiles.
         self._profiles = np.empty((len(items), len(_KEY_TERMS)), np.uint8)
         sample = items[:: -(-len(items) // _TYPICAL_SAMPLE)]
-        telling = _without_typical(signatures[sample]).take(_KEY_TERMS, axis=1)
+        to_key_terms = _without_typical(signatures[sample]).take(_KEY_TERMS, axis=1)
         for part in chunks(len(items)):
-            terms = product(unit(spectra(signatures[items[part]])), telling)
+            terms = product(unit(spectra(signatures[items[part]])), to_key_terms)
             self._signs[:, part] = _packed(terms > _DEAD_ZONE), _packed(terms < -_DEAD_ZONE)
             sizes = np.minimum(np.abs(terms) * _PROFILE_SCALE + 0.5, 255).astype(np.uint8)
             upper, lower = sizes[:, 0::2], sizes[:, 1::2]
             self._profiles[part] = np.hstack([np.maximum(upper, lower), np.minimum(upper, lower)])
 
     def runs(self, pictures: Indices, sort: int) -> tuple[Indices, Indices]:
-        """Where one sort gives a run of very close pictures: its first, with each of the rest."""
+        """Find runs of very close pictures in one sort, and pair each with its run's first."""
         order, keys = self._sorted(pictures, sort)
         follows = np.zeros(len(order), bool)
-        for places, gaps in self._meetings(order, keys, 1):
+        for places, gaps in self._neighbours(order, keys, 1):
             follows[places + 1] = gaps <= _as_gap(_RUN_DISTANCE)
         heads = np.maximum.accumulate(np.where(follows, 0, np.arange(len(order))))
         return order[heads[follows]], order[follows]
 
     def candidates(self, pictures: Indices) -> Iterator[tuple[Indices, Indices]]:
-        """Each picture with the closest that it met, then with the second closest, and so on."""
+        """Pair each picture with its closest neighbour, then with the second closest, and so on."""
         # An entry is a gap in its high half and a picture in its low half, so that entries sort.
-        closest = np.full((_CANDIDATES, len(self._profiles)), _NOBODY)
+        closest = np.full((_CANDIDATES, len(self._profiles)), _NO_ENTRY)
         for sort in range(_SORTS):
             order, keys = self._sorted(pictures, sort)
             for step in range(1, _WINDOW + 1):
-                for places, gaps in self._meetings(order, keys, step):
+                for places, gaps in self._neighbours(order, keys, step):
                     near = gaps <= _as_gap(FARTHEST)
                     one, other = order[places[near]], order[places[near] + step]
                     _insert(closest, one, gaps[near] << 32 | other)
                     _insert(closest, other, gaps[near] << 32 | one)
             del order, keys
         for entries in closest:
-            found = np.flatnonzero(entries != _NOBODY)
+            found = np.flatnonzero(entries != _NO_ENTRY)
             yield found, entries[found] & 0xFFFF_FFFF
 
     def _sorted(self, pictures: Indices, sort: int) -> tuple[Indices, Words]:
@@ -101,15 +101,18 @@ class Candidates:
         for part in chunks(len(pictures), _BLOCK):
             positive, negative = (_moved(words[pictures[part]], moves) for words in self._signs)
             for flip in flips:
-                key = positive & ~flip | negative & flip
-                transposed = (key & _EVEN_BITS) << 1 | (key >> 1) & _EVEN_BITS
+                key = (positive & ~flip) | (negative & flip)
+                transposed = ((key & _EVEN_BITS) << 1) | ((key >> 1) & _EVEN_BITS)
                 keys[part] = np.maximum(keys[part], np.maximum(key, transposed))
         # The place replaces the last bits: a plain sort is faster than argsort, and ties are fixed.
         place_bits = np.uint64((1 << len(pictures).bit_length()) - 1)
-        places = np.sort(keys & ~place_bits | np.arange(len(keys), dtype=np.uint64)) & place_bits
-        return pictures[places.view(np.int64)], keys[places.view(np.int64)]
+        places = (keys & ~place_bits) | np.arange(len(keys), dtype=np.uint64)
+        places.sort()
+        places &= place_bits
+        order = places.view(np.int64)
+        return pictures[order], keys[order]
 
-    def _meetings(
+    def _neighbours(
         self, order: Indices, keys: Words, step: int
     ) -> Iterator[tuple[Indices, NDArray[np.int64]]]:
         """Places whose key is like the one `step` further on, and the gaps between the profiles."""
@@ -157,4 +160,4 @@ def _insert(closest: NDArray[np.int64], pictures: Indices, entries: NDArray[np.i
     for rank in closest:
         held = rank[pictures]
         rank[pictures] = np.minimum(held, entries)
-        entries = np.where(held == entries, _NOBODY, np.maximum(held, entries))
+        entries = np.where(held == entries, _NO_ENTRY, np.maximum(held, entries))

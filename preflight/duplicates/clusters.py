@@ -1,4 +1,4 @@
-"""Group the files that hold one picture."""
+"""Cluster the files that have the same bytes, and those that hold the same picture."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from preflight.model.samples import Categories, Flags, Indices, Samples
 
 
 class Clusters(NamedTuple):
-    """Per item, or -1 for a file without a copy. The last place takes NO_ITEM."""
+    """Each item's cluster, or -1 if it has no copy. The last entry is for NO_ITEM."""
 
     same_bytes: Indices  # The first file with these bytes.
     same_picture: Indices  # A number from 1, in the order of first appearance.
@@ -28,13 +28,12 @@ def find_clusters(facts: Facts, items: Indices, samples: Samples | None = None) 
     picture[distinct] = np.where(near >= 0, distinct[first_equal(near)], distinct)
     picture[items] = picture[originals]
     if samples and samples.groups:
-        alike = _is_shared(picture[items])
-        members, contents = items[alike], originals[alike]
-        stays = np.isin(
-            contents, contents[~_mere_neighbours(facts, samples, members, picture[members])]
+        in_cluster = _is_shared(picture[items])
+        members = items[in_cluster]
+        picture[members] = _without_neighbours(
+            facts, samples, members, originals[in_cluster], picture[members]
         )
-        contents[stays] = contents[stays][first_equal(picture[members[stays]])]
-        picture[members] = contents
+
     same_bytes = np.full_like(picture, -1)
     same_bytes[items] = np.where(_is_shared(originals), originals, -1)
     copies = items[_is_shared(picture[items])]
@@ -43,36 +42,45 @@ def find_clusters(facts: Facts, items: Indices, samples: Samples | None = None) 
     return Clusters(same_bytes, same_picture)
 
 
-def _mere_neighbours(facts: Facts, samples: Samples, items: Indices, pictures: Indices) -> Flags:
-    """Slices or frames of one group look alike by nature, so one of a series stands for all.
+def _without_neighbours(
+    facts: Facts, samples: Samples, items: Indices, originals: Indices, pictures: Indices
+) -> Indices:
+    """New cluster labels, in which a mere neighbour stays only with files of the same bytes."""
+    is_neighbour = _mere_neighbours(facts, samples, items, pictures)
+    stays = np.isin(originals, originals[~is_neighbour])
+    labels = originals.copy()
+    labels[stays] = originals[stays][first_equal(pictures[stays])]
+    return labels
 
-    A series shares its group, size and format. The file that stays is the one most like the
-    rest of its cluster. A cluster that may be a leak loses none.
+
+def _mere_neighbours(facts: Facts, samples: Samples, items: Indices, pictures: Indices) -> Flags:
+    """Which items are in their cluster only because slices or frames of one group look alike.
+
+    A series shares its group, size and format. One file of each series stays: the one most like
+    the rest of its cluster. A cluster that may be a leak loses no file.
     """
     groups = _codes(facts, samples, samples.groups)[items]
     splits = _codes(facts, samples, samples.splits)[items]
     may_leak = (splits < 0) | (splits != splits[first_equal(pictures)])
     traits = [facts.records[name][items] for name in ("width", "height", "format")]
-    series = first_equal(
-        np.rec.fromarrays([pictures, np.where(groups < 0, ~items, groups), *traits])
-    )
+    groups = np.where(groups < 0, ~items, groups)  # An item without a group is alone in its own.
+    series = first_equal(np.rec.fromarrays([pictures, groups, *traits]))
 
     # Each cluster's first series is compared with another of its series, and the rest with it.
     partners = first_equal(pictures)
     is_first = series == partners
-    strays = np.arange(len(items))
-    strays[partners[~is_first]] = np.flatnonzero(~is_first)
-    partners[is_first] = strays[partners[is_first]]
-    order = np.argsort(
-        Comparer(facts.records, facts.measures).distances(items, items[partners]), kind="stable"
-    )
+    other_series = np.arange(len(items))
+    other_series[partners[~is_first]] = np.flatnonzero(~is_first)
+    partners[is_first] = other_series[partners[is_first]]
+    distances = Comparer(facts.records, facts.measures).distances(items, items[partners])
+    order = np.argsort(distances, kind="stable")
     leaves = np.empty(len(items), bool)
     leaves[order] = first_equal(series[order]) != np.arange(len(items))
     return leaves & ~np.isin(pictures, pictures[may_leak])
 
 
 def _codes(facts: Facts, samples: Samples, column: Categories | None) -> Indices:
-    """Per item, or -1 where its rows differ, leave it blank, or are those of another manifest."""
+    """Each item's code in a column, or -1 if its rows differ, are blank, or are not checked."""
     codes = column.codes if column else np.zeros(len(samples.checked), np.int64)
     lowest = np.full(len(facts.records) + 1, np.iinfo(np.int64).max)  # The last takes NO_ITEM.
     highest = np.full_like(lowest, -1)

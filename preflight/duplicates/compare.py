@@ -60,8 +60,8 @@ class Comparer:
         self._crowd = np.zeros(len(measures), np.float32)  # Zero until it is needed.
         self._sample = np.zeros((0, len(TRANSPOSED)), np.float32)
 
-    def survey(self, items: Indices) -> None:
-        """Take these files as the crowd that copies must stand out from."""
+    def sample_crowd(self, items: Indices) -> None:
+        """Sample these files, to learn how alike the unrelated pictures of this set are."""
         chosen = np.random.default_rng(0).choice(items, min(len(items), _CROWD_SAMPLE), False)
         self._sample = unit(spectra(self._signatures[chosen]))
         self._crowd[:] = 0
@@ -78,7 +78,8 @@ class Comparer:
             close[unsure] = self._within_limit(
                 one[unsure], distance[unsure] / slack, _LIMIT_BY_CROWD
             )
-            if (unsure := possible & ~close).any():
+            unsure = possible & ~close
+            if unsure.any():
                 close[unsure] = self._edited(
                     one[unsure], other[unsure], orientations[unsure], slack
                 )
@@ -92,11 +93,12 @@ class Comparer:
         return distances
 
     def _align(self, first: Indices, second: Indices) -> tuple[Floats, Indices, Floats]:
-        """The least distance, the second's orientation for it, and the first's length."""
+        """Each pair's least distance, the orientation that gives it, and the first's strength."""
         one, other = (spectra(self._signatures[items]) for items in (first, second))
         fits = np.hstack([(one * other) @ MIRRORS.T, (one * other[:, TRANSPOSED]) @ MIRRORS.T])
         strength = length(one)
-        return _distance(fits.max(axis=1) / strength / length(other)), fits.argmax(axis=1), strength
+        correlation = fits.max(axis=1) / strength / length(other)
+        return _distance(correlation), fits.argmax(axis=1), strength
 
     def _noise(self, first: Indices, second: Indices, strength: Floats) -> Floats:
         """The distance that compression alone explains. It is large for small, faint pictures."""
@@ -104,18 +106,21 @@ class Comparer:
         side = np.minimum(self._records["width"][pair], self._records["height"][pair])
         lossy = np.isin(self._records["format"][pair], _LOSSY_FORMATS)
         noise = (_looked_up(side, _NOISE_BY_SIDE) * lossy).max(axis=0)
-        return np.minimum(noise / (strength * self._measures["contrast"][first] / 255), _MOST_NOISE)
+        signal = strength * self._measures["contrast"][first] / 255
+        return np.minimum(noise / signal, _MOST_NOISE)
 
     def _agree_in_tone(self, first: Indices, second: Indices) -> Flags:
-        """One shape in two colours is two pictures, but a picture made gray is a copy."""
+        """Which pairs have about the same hue and contrast. A gray copy agrees with any hue."""
         pair = np.array([first, second])
         contrast, colour = self._measures["contrast"][pair], self._measures["colour"][pair]
         tint = colour @ _TINT
         strength = np.hypot(tint[..., 0], tint[..., 1])
         shift = np.hypot(*(tint[0] - tint[1]).T)
-        hue = (strength.min(axis=0) < 1) | (shift < _FAINT_TINT + strength.max(axis=0) / 2)
-        hue &= ~_recoloured(self._measures["subject"][pair] @ _TINT, colour.mean(axis=2))
-        return hue & (contrast.max(axis=0) < _MOST_CONTRAST_RATIO * contrast.min(axis=0))
+        one_is_gray = strength.min(axis=0) < 1
+        same_tint = shift < _FAINT_TINT + strength.max(axis=0) / 2
+        recoloured = _recoloured(self._measures["subject"][pair] @ _TINT, colour.mean(axis=2))
+        same_contrast = contrast.max(axis=0) < _MOST_CONTRAST_RATIO * contrast.min(axis=0)
+        return (one_is_gray | same_tint) & ~recoloured & same_contrast
 
     def _edited(
         self, first: Indices, second: Indices, orientations: Indices, slack: float
@@ -130,7 +135,8 @@ class Comparer:
 
     def _within_limit(self, items: Indices, distance: Floats, limits: dict[float, float]) -> Flags:
         within = distance <= min(limits.values())
-        if (unsure := ~within & (distance <= max(limits.values()))).any():
+        unsure = ~within & (distance <= max(limits.values()))
+        if unsure.any():
             crowd = self._crowd_around(items[unsure])
             within[unsure] = distance[unsure] <= _looked_up(crowd, limits)
         return within
@@ -153,7 +159,7 @@ class Comparer:
         if len(self._sample) > _CROWD_RANK:
             rank = -1 - _CROWD_RANK
             self._crowd[new] = _distance(np.partition(fits, rank, axis=1)[:, rank])
-        else:  # Of a handful the farthest tells, if it is surely no copy.
+        else:  # With so few pictures, use the farthest, if it is surely not a copy.
             farthest = _distance(fits.min(axis=1))
             self._crowd[new] = np.where(farthest > FARTHEST, farthest, _UNKNOWN_CROWD)
         return self._crowd[items]
@@ -181,7 +187,8 @@ def _unexplained(one: Floats, other: Floats) -> Floats:
     mean = (one + other) / 510
     shape = spectra(mean)
     zoom = zoom_spectra(mean) / length(shape)[:, None]
-    gap -= np.clip(dot(gap, zoom) / length(zoom) ** 2, -_MOST_ZOOM, _MOST_ZOOM)[:, None] * zoom
+    best_zoom = np.clip(dot(gap, zoom) / length(zoom) ** 2, -_MOST_ZOOM, _MOST_ZOOM)
+    gap -= best_zoom[:, None] * zoom
     shape, bend = unit(shape), unit(spectra(mean * mean))
     bend -= dot(bend, shape)[:, None] * shape
     for direction in (shape, unit(bend)):
@@ -192,7 +199,8 @@ def _unexplained(one: Floats, other: Floats) -> Floats:
 def _brightened(one: Floats, other: Floats) -> Flags:
     """Whether one picture of each pair is lighter all over, by about the same factor or less."""
     rise = (other - one).mean(axis=1, keepdims=True)
-    gain, darker = (other - one) * np.sign(rise), np.where(rise > 0, one, other)
+    gain = (other - one) * np.sign(rise)
+    darker = np.where(rise > 0, one, other)
     least = gain.min(axis=1)
     excess = (gain - _MOST_BRIGHTENING * darker).max(axis=1) - np.maximum(least, 0)
     return (np.abs(rise[:, 0]) > _LEVEL_NOISE) & (np.maximum(-least, excess) < _LEVEL_NOISE)

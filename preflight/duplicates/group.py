@@ -1,4 +1,4 @@
-"""Group the files that hold the same picture."""
+"""Group near copies by their signatures. Blank pictures are left out, since all look alike."""
 
 import itertools
 import math
@@ -32,10 +32,13 @@ _JOINING_ROUNDS = 8
 
 
 def is_blank(measures: Measures) -> Flags:
+    """Which items are one flat colour, faint noise, or the empty glass of a slide."""
     span, contrast = measures["span"], measures["contrast"]
     # Noise averages out and goes both ways. Faint stars on black do only the first.
-    noise = (contrast <= _FLAT_CONTRAST) & (span <= 4 * measures["floor"])
-    flat = (span <= _FLAT_SPAN) | noise & (4 * contrast <= span) & (span <= _NOISE_SPAN)
+    averages_out = (contrast <= _FLAT_CONTRAST) & (4 * contrast <= span)
+    goes_both_ways = span <= 4 * measures["floor"]
+    noise = averages_out & goes_both_ways & (span <= _NOISE_SPAN)
+    flat = (span <= _FLAT_SPAN) | noise
     glass = measures["slide"] & (measures["floor"] >= _DARKEST_GLASS)
     pale = np.flatnonzero((measures["floor"] >= _DARKEST_TILE) & (span <= _DUST_SPAN) & ~flat)
     for part in chunks(len(pale)):
@@ -46,7 +49,7 @@ def is_blank(measures: Measures) -> Flags:
 
 
 def _is_only_shading(measures: Measures, items: Indices) -> Flags:
-    """Uneven light changes steadily from cell to cell, and even a washed-out subject does not."""
+    """Which items change smoothly from cell to cell, as uneven light does and no subject does."""
     cells = measures["signature"][items].astype(np.int16)
     down, across = (np.abs(np.diff(cells, 2, axis)).max(axis=(1, 2)) for axis in (1, 2))
     contrast = measures["contrast"][items]
@@ -58,7 +61,7 @@ def find_near_copies(records: NDArray[Any], measures: Measures, items: Indices) 
     labels = np.full(len(items), -1, np.int32)
     places = np.flatnonzero(_is_recognisable(measures)[items]).astype(np.int32)
     if len(places) > 1:
-        leaders = _Search(records, measures, items[places]).leaders()
+        leaders = _CopySearch(records, measures, items[places]).leaders()
         grouped = np.bincount(leaders)[leaders] > 1
         labels[places[grouped]] = np.unique(leaders[grouped], return_inverse=True)[1]
     return labels
@@ -69,8 +72,11 @@ def _is_recognisable(measures: Measures) -> Flags:
     return (measures["contrast"] > _FLAT_CONTRAST) & ~mostly_glass & ~is_blank(measures)
 
 
-class _Search:
-    """Groups join only if their leaders are alike, so a chain of small steps makes no giant."""
+class _CopySearch:
+    """Merges pictures into groups, each with one picture as its leader.
+
+    Groups join only if their leaders are alike, so small steps cannot chain into one huge group.
+    """
 
     def __init__(self, records: NDArray[Any], measures: Measures, items: Indices) -> None:
         self._files = items
@@ -93,22 +99,22 @@ class _Search:
             if not 1 < len(leaders) < before * (1 - worthwhile):
                 return
             before = len(leaders)
-            self._comparer.survey(self._files[leaders])
+            self._comparer.sample_crowd(self._files[leaders])
             merge(leaders, attempt)
 
     def _merge_runs(self, leaders: Indices, attempt: int) -> None:
-        """Leave one of each heap of all but equal pictures, so that a heap costs little."""
+        """Merge runs of almost equal pictures first, so that many copies of one cost little."""
         heads, followers = self._candidates.runs(leaders, attempt)
         copies = self._comparer.copies(self._files[heads], self._files[followers])
         self._follow(followers[copies], heads[copies])
 
     def _merge_candidates(self, leaders: Indices, _attempt: int) -> None:
         for pairs in self._candidates.candidates(leaders):
-            first, second = self._apart(*pairs)
+            first, second = self._distinct_links(*pairs)
             copies = self._comparer.copies(self._files[first], self._files[second])
             self._join(first[copies], second[copies])
 
-    def _apart(self, first: Indices, second: Indices) -> tuple[Indices, Indices]:
+    def _distinct_links(self, first: Indices, second: Indices) -> tuple[Indices, Indices]:
         """One pair for each two groups that these pairs link."""
         low, high = np.sort([self._leader[first], self._leader[second]], axis=0)
         _, chosen = np.unique(low.astype(np.int64) << 32 | high, return_index=True)
@@ -119,14 +125,15 @@ class _Search:
         """Join the groups of these pairs, which are known to be copies."""
         random = np.random.default_rng(0)
         for _ in range(_JOINING_ROUNDS):
-            first, second = self._apart(first, second)
+            first, second = self._distinct_links(first, second)
             if not len(first):
                 return
             # In one round a group either follows one other or is followed, never both.
             rank = random.permutation(len(self._leader))
             one, other = self._leader[first], self._leader[second]
             swap = rank[one] < rank[other]
-            follower, head = np.where(swap, other, one), np.where(swap, one, other)
+            follower = np.where(swap, other, one)
+            head = np.where(swap, one, other)
             ready = np.flatnonzero(~np.isin(head, follower))
             tried = ready[np.unique(follower[ready], return_index=True)[1]]
             alike = (one == first)[tried] & (other == second)[tried]

@@ -19,7 +19,7 @@ _CELLS = np.arange(SIGNATURE_SIDE) - (SIGNATURE_SIDE - 1) / 2
 
 
 def _cosines() -> Floats:
-    """The outermost cells are left out: what a crop brings into them cannot be foretold."""
+    """The cosine basis. It leaves out the outermost cells, which a crop changes in any way."""
     inner = SIGNATURE_SIDE - 2
     waves = np.cos(np.pi * _ORDERS[:, None] * (np.arange(inner) + 0.5) / inner)
     waves /= np.linalg.norm(waves, axis=1, keepdims=True)
@@ -66,7 +66,7 @@ def zoom_spectra(cells: Floats) -> Floats:
 
 
 def product(rows: Floats, matrix: Floats) -> Floats:
-    """rows @ matrix, in pieces too small for BLAS to use threads, which would only spin."""
+    """Multiply in pieces so small that BLAS starts no threads, which would only burn time."""
     whole = len(rows) - len(rows) % _PIECE
     pieces = rows[:whole].reshape(-1, _PIECE, len(matrix)) @ matrix
     return np.vstack([pieces.reshape(whole, matrix.shape[1]), rows[whole:] @ matrix])
@@ -77,7 +77,7 @@ def dot(first: Floats, second: Floats) -> Floats:
 
 
 def length(rows: Floats) -> Floats:
-    """Never zero, so that it can divide."""
+    """The length of each row. It is never zero, so it is safe to divide by."""
     return np.sqrt(dot(rows, rows)) + np.float32(1e-6)
 
 
@@ -86,10 +86,16 @@ def unit(rows: Floats) -> Floats:
 
 
 def oriented(cells: NDArray[Any], orientations: NDArray[Any]) -> NDArray[Any]:
-    """Orientations 0 to 3 are those of MIRRORS; 4 to 7 are the same after a transpose."""
+    """Turn each signature. Orientations 0 to 3 are the MIRRORS, and 4 to 7 transpose first."""
     turned = np.empty_like(cells)
     for orientation in range(8):
         chosen = orientations == orientation
-        some = cells[chosen].transpose(0, 2, 1) if orientation & 4 else cells[chosen]
-        turned[chosen] = some[:, :: -1 if orientation & 2 else 1, :: -1 if orientation & 1 else 1]
+        some = cells[chosen]
+        if orientation & 4:
+            some = some.transpose(0, 2, 1)
+        if orientation & 2:
+            some = some[:, ::-1]
+        if orientation & 1:
+            some = some[:, :, ::-1]
+        turned[chosen] = some
     return turned

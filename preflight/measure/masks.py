@@ -1,6 +1,6 @@
-"""Count a mask's values exactly, block by block."""
+"""Count a mask's values exactly, block by block, and turn its pixels into class ids."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,10 @@ _ENOUGH_RAMP_VALUES = 64
 
 
 class _Histogram:
-    """A value dropped from the middle can never return to an end, so kept counts stay exact."""
+    """Counts values. Of very many, it keeps only the lowest and the highest.
+
+    A value dropped from the middle can never return to an end, so the kept counts stay exact.
+    """
 
     def __init__(self) -> None:
         self._parts: list[tuple[Pixels, Counts]] = []
@@ -34,27 +37,47 @@ class _Histogram:
             self._length = len(self._parts[0][0])
 
     def merged(self) -> tuple[Pixels, Counts]:
-        values, places = np.unique(np.concatenate([v for v, _ in self._parts]), return_inverse=True)
-        counts = np.zeros(len(values), np.int64)
-        np.add.at(counts, places, np.concatenate([c for _, c in self._parts]))
-        middle = slice(_KEPT_AT_EACH_END, -_KEPT_AT_EACH_END)
-        return np.delete(values, middle), np.delete(counts, middle)
+        return _merge_histograms(self._parts)
+
+
+def _merge_histograms(histograms: Sequence[tuple[Pixels, Counts]]) -> tuple[Pixels, Counts]:
+    all_values = np.concatenate([values for values, _ in histograms])
+    all_counts = np.concatenate([counts for _, counts in histograms])
+    values, places = np.unique(all_values, return_inverse=True)
+    counts = np.zeros(len(values), np.int64)
+    np.add.at(counts, places, all_counts)
+    middle = slice(_KEPT_AT_EACH_END, -_KEPT_AT_EACH_END)
+    return np.delete(values, middle), np.delete(counts, middle)
+
+
+def merge_mask_values(one: MaskValues | None, other: MaskValues | None) -> MaskValues | None:
+    """The values of two masks together, as for the slices of one volume."""
+    if one is None or other is None:
+        return one or other
+    values, counts = _merge_histograms([(one.values, one.counts), (other.values, other.counts)])
+    borders = Borders(
+        pixels=one.borders.pixels + other.borders.pixels,
+        steps=one.borders.steps + other.borders.steps,
+        ramps=one.borders.ramps + other.borders.ramps,
+        ramp_values=max(one.borders.ramp_values, other.borders.ramp_values),
+    )
+    return MaskValues(values, counts, one.colour_coded or other.colour_coded, borders)
 
 
 class _Channels:
-    """Whether each further channel has so far been empty, equal to the first, or opaque."""
+    """Tracks why each channel after the first is redundant: it is empty, equal, or opaque."""
 
     def __init__(self) -> None:
-        self._ways: dict[int, set[str]] = {}
+        self._redundancies: dict[int, set[str]] = {}
 
     def compare(self, planes: Pixels) -> list[set[str]]:
-        found = [self._ways_of(planes, channel) for channel in range(1, len(planes))]
-        for channel, ways in enumerate(found):
-            self._ways[channel] = self._ways.get(channel, ways) & ways
+        found = [self._redundancies_of(planes, channel) for channel in range(1, len(planes))]
+        for channel, reasons in enumerate(found):
+            self._redundancies[channel] = self._redundancies.get(channel, reasons) & reasons
         return found
 
     @staticmethod
-    def _ways_of(planes: Pixels, channel: int) -> set[str]:
+    def _redundancies_of(planes: Pixels, channel: int) -> set[str]:
         plane = planes[channel]
         full = np.iinfo(plane.dtype).max if plane.dtype.kind in "iu" else 1
         is_alpha = len(planes) in (2, 4) and channel == len(planes) - 1
@@ -63,15 +86,15 @@ class _Channels:
             "equal": np.array_equal(plane, planes[0]),
             "opaque": is_alpha and (plane == full).all(),
         }
-        return {way for way, holds in tests.items() if holds}
+        return {name for name, holds in tests.items() if holds}
 
     @property
     def colour_coded(self) -> bool:
-        return not all(self._ways.values())
+        return not all(self._redundancies.values())
 
 
-class _Borders:
-    """Follows some rows from left to right."""
+class _BorderCounter:
+    """Counts the steps and the ramps between values, along a sample of the rows."""
 
     def __init__(self) -> None:
         self._pixels = self._steps = self._ramps = 0
@@ -83,8 +106,11 @@ class _Borders:
         rows = block[:: -(-len(block) // _ROWS_SEARCHED)]
         if rows.ndim == 3:
             rows = np.nan_to_num(rows[..., :3]).sum(axis=2, dtype=np.float64)
-        rises, falls = rows[:, 1:] > rows[:, :-1], rows[:, 1:] < rows[:, :-1]
-        ramps = rows[:, 1:-1][(rises[:, 1:] & rises[:, :-1]) | (falls[:, 1:] & falls[:, :-1])]
+        rises = rows[:, 1:] > rows[:, :-1]
+        falls = rows[:, 1:] < rows[:, :-1]
+        rises_twice = rises[:, 1:] & rises[:, :-1]
+        falls_twice = falls[:, 1:] & falls[:, :-1]
+        ramps = rows[:, 1:-1][rises_twice | falls_twice]
         self._pixels += rows.size
         self._steps += int(np.count_nonzero(rises | falls))
         self._ramps += len(ramps)
@@ -95,14 +121,16 @@ class _Borders:
 
 
 class Tally:
+    """Counts the values of one mask, which may arrive in many blocks."""
+
     def __init__(self) -> None:
         self._first = _Histogram()
         self._colours = _Histogram()
         self._channels = _Channels()
-        self._borders = _Borders()
+        self._borders = _BorderCounter()
 
     def add(self, block: Pixels) -> None:
-        """A block shaped (h, w) or (h, w, c)."""
+        """Count a block shaped (h, w) or (h, w, c)."""
         if block.shape[2:] in ((), (1,), (3,)) and not block.any():  # Most of a slide's mask.
             self.add_zeros(block.shape[0] * block.shape[1])
             return
@@ -112,7 +140,7 @@ class Tally:
         self._borders.add(block)
 
     def add_zeros(self, pixels: int) -> None:
-        """An empty area, which says nothing about how the channels relate."""
+        """Count an empty area. It says nothing about how the channels relate."""
         for histogram in (self._first, self._colours):
             histogram.add(np.zeros(1), np.array([pixels]))
 
@@ -121,11 +149,13 @@ class Tally:
         self._first.add(values, counts)
         if len(planes) == 1:
             return
-        ways = self._channels.compare(planes)[:2]
+        reasons = self._channels.compare(planes)[:2]
         if len(planes) == 2:
             self._colours.add(_pack(values, values, values), counts)
-        elif all(ways):  # The colours follow from the first channel, which spares a sort.
-            green, blue = (values if "equal" in way else np.zeros_like(values) for way in ways)
+        elif all(reasons):  # The colours follow from the first channel, which spares a sort.
+            zeros = np.zeros_like(values)
+            green = values if "equal" in reasons[0] else zeros
+            blue = values if "equal" in reasons[1] else zeros
             self._colours.add(_pack(values, green, blue), counts)
         else:
             self._colours.add(*_count(_pack(planes[0], planes[1], planes[2])))
@@ -150,7 +180,42 @@ def ids_or_colours(mask: Pixels) -> Pixels:
         return mask
     if not channels_differ([mask]):
         return np.ascontiguousarray(mask[..., 0])
-    return np.ascontiguousarray(mask[..., [0, 1, 2] if mask.shape[2] > 2 else [0, 0, 0]])
+    channels = [0, 1, 2] if mask.shape[2] > 2 else [0, 0, 0]
+    return np.ascontiguousarray(mask[..., channels])
+
+
+class OneHot:
+    """A mask with one plane for each class. Only one plane is held at a time."""
+
+    def __init__(self, planes: Iterable[Pixels]) -> None:
+        remaining = iter(planes)
+        self.first_plane = strongest = next(remaining)
+        is_set = strongest != 0
+        numbers = np.ones(strongest.shape, np.uint8)
+        for number, plane in enumerate(remaining, 2):
+            numbers = numbers.astype(np.min_scalar_type(number), copy=False)
+            numbers[plane > strongest] = number
+            strongest = np.maximum(strongest, plane)
+            is_set |= plane != 0
+        self.highest_value = strongest.max()
+        # Each pixel's strongest plane, counted from 1. It is 0 where no plane is set.
+        self.plane_numbers: Pixels = numbers * is_set
+
+    def class_ids(self) -> Pixels:
+        """Each pixel's class. If the planes cover every pixel, the first is the background, 0."""
+        numbers = self.plane_numbers
+        return numbers - 1 if numbers.all() else numbers
+
+
+def ids_as_bytes(ids: Pixels) -> NDArray[np.uint8]:
+    """One byte for each id, the same in a mask's preview and in its legend.
+
+    Ids that do not fit become 1 to 254, so that none looks like the background or like 255.
+    """
+    values = np.nan_to_num(ids.real.astype(np.float64), posinf=255, neginf=255)
+    values = np.where(values < 0, np.floor(values), np.ceil(values))
+    fits = (values >= 0) & (values <= 255)
+    return np.where(fits, values, (values - 1) % 254 + 1).astype(np.uint8)
 
 
 def _planes(block: Pixels) -> Pixels:

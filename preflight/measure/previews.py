@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.measure.mask_ids import folded
+from preflight.measure.masks import ids_as_bytes
 from preflight.measure.to_8bit import (
     Pixels,
     blend,
@@ -26,20 +26,23 @@ _CHECKERS_ACROSS = 24
 
 
 def encode_preview(decoded: Decoded, is_mask: bool, small: bool = False) -> bytes | None:
-    """A PNG or a JPEG. That of a mask holds ids, not colours to show."""
+    """The preview as a PNG or a JPEG. A mask's preview holds ids, not colours to show."""
     if decoded.reduced is None or not decoded.reduced.size:
         return None
     side = SMALL_SIDE if small else FULL_SIDE
     if is_mask:
         return _png(_mask(decoded.reduced, side))
     picture = _image(decoded.reduced, decoded.window, side)
-    if max(picture.shape[:2]) <= _LOSSLESS_SIDE and not (small and picture.size > SMALL_BYTES):
+    is_over_budget = small and picture.size > SMALL_BYTES
+    if max(picture.shape[:2]) <= _LOSSLESS_SIDE and not is_over_budget:
         return _png(picture)
     if not small:
         return _jpeg(picture, _FULL_QUALITY)
-    while len(content := _jpeg(picture, _SMALL_QUALITY)) > SMALL_BYTES:
+    content = _jpeg(picture, _SMALL_QUALITY)
+    while len(content) > SMALL_BYTES:
         side = int(max(picture.shape[:2]) * (0.9 * SMALL_BYTES / len(content)) ** 0.5)
         picture = _shrunk(picture, side)
+        content = _jpeg(picture, _SMALL_QUALITY)
     return content
 
 
@@ -63,7 +66,7 @@ def _fitted(pixels: NDArray[Any], side: int) -> tuple[int, int]:
 
 
 def _shrunk(pixels: Pixels, side: int) -> Pixels:
-    """By halves and then linearly, which is several times quicker than by areas at any ratio."""
+    """Shrink by halves and then linearly. That is several times faster than averaging areas."""
     size = _fitted(pixels, side)
     while pixels.shape[1] >= 2 * size[0] and pixels.shape[0] >= 2 * size[1]:
         half = pixels.shape[1] // 2, pixels.shape[0] // 2
@@ -74,16 +77,19 @@ def _shrunk(pixels: Pixels, side: int) -> Pixels:
 def _image(reduced: NDArray[Any], window: tuple[float, float] | None, side: int) -> Pixels:
     pixels, alpha = split_alpha(reduced)
     if window or pixels.dtype != np.uint8:
-        pixels = stretch(pixels, *(window or _shown_range(pixels)))
+        black, white = window or _shown_range(pixels)
+        pixels = stretch(pixels, black, white)
     if alpha is not None:
         pixels = blend(pixels, opacity(alpha), _checkerboard(pixels))
     return _shrunk(pixels, side)
 
 
 def _shown_range(samples: NDArray[Any]) -> tuple[float, float]:
-    low, high = own_range(samples, PREVIEW_SIDE, reach=1)
+    low, high = own_range(samples, PREVIEW_SIDE, tolerance=1)
     if low == high and low > 0:  # One value has no range, so show it on its type's.
-        return 0, float(np.iinfo(samples.dtype).max) if samples.dtype.kind in "iu" else max(low, 1)
+        if samples.dtype.kind in "iu":
+            return 0, float(np.iinfo(samples.dtype).max)
+        return 0, max(low, 1)
     return low, high
 
 
@@ -100,6 +106,8 @@ def _mask(reduced: NDArray[Any], side: int) -> Pixels:
     rows = (2 * np.arange(height) + 1) * reduced.shape[0] // (2 * height)
     columns = (2 * np.arange(width) + 1) * reduced.shape[1] // (2 * width)
     ids, _ = split_alpha(reduced[rows[:, None], columns])
-    if ids.dtype != np.uint8:
-        ids = stretch(ids, 0, full_range(ids)[1]) if ids.ndim == 3 else folded(ids)
-    return ids
+    if ids.dtype == np.uint8:
+        return ids
+    if ids.ndim == 3:  # It is colour-coded.
+        return stretch(ids, 0, full_range(ids)[1])
+    return ids_as_bytes(ids)

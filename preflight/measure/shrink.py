@@ -1,12 +1,21 @@
 """Reduce a decoded picture to the small gray one on which it is measured."""
 
+import math
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.measure.to_8bit import Pixels, blend, opacity, own_range, split_alpha, stretch
+from preflight.measure.to_8bit import (
+    Pixels,
+    blend,
+    gray_of,
+    opacity,
+    own_range,
+    split_alpha,
+    stretch,
+)
 from preflight.model.job import MEASURE_SIDE, Decoded
 
 _ROW_STEP = MEASURE_SIDE // 2
@@ -32,14 +41,14 @@ def visible(reduced: NDArray[Any]) -> Pixels:
     return max(on_white, on_black, key=lambda blended: int(np.ptp(gray_of(blended))))
 
 
-def gray_of(pixels: Pixels) -> Pixels:
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
-
-
 def thumbnail(gray: Pixels, decoded: Decoded) -> Pixels:
-    """One of a few shapes, so that they stack, in which a row is no coarser than a column."""
+    """Shrink to one of a few shapes, so that thumbnails can be stacked.
+
+    A row is never coarser than a column.
+    """
     height, width = gray.shape
-    rows = min(max(_ROW_STEP * -(-2 * height // width), MEASURE_SIDE), _MOST_ROWS, height)
+    proportional_rows = _ROW_STEP * math.ceil(2 * height / width)
+    rows = min(max(proportional_rows, MEASURE_SIDE), _MOST_ROWS, height)
     columns = min(width, MEASURE_SIDE)
     is_jpeg = decoded.format == "JPEG"
     filled_x = _filled(width, decoded.width) if is_jpeg else 1
@@ -49,7 +58,8 @@ def thumbnail(gray: Pixels, decoded: Decoded) -> Pixels:
     while width >= 4 * columns and height >= 4 * rows:
         width, height = width // 2, height // 2
         gray = cv2.resize(gray, (width, height), interpolation=cv2.INTER_LINEAR)
-    fx, fy = min(columns / width / filled_x, 1), min(rows / height / filled_y, 1)
+    fx = min(columns / width / filled_x, 1)
+    fy = min(rows / height / filled_y, 1)
     return cv2.resize(gray, None, fx=fx, fy=fy, interpolation=cv2.INTER_AREA)[:rows, :columns]
 
 
@@ -59,4 +69,6 @@ def _filled(reduced: int, stored: int) -> float:
     Left in, that would shift a mirrored copy's signature as much as a crop does.
     """
     scale = max(round(stored / reduced), 1)
-    return stored / scale / reduced if -(-stored // scale) == reduced else 1
+    if math.ceil(stored / scale) != reduced:
+        return 1
+    return stored / scale / reduced

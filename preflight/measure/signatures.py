@@ -1,4 +1,4 @@
-"""Boil each decoded picture down to a few numbers and a signature."""
+"""Reduce each decoded picture to a few numbers and a signature."""
 
 from collections import defaultdict
 from functools import lru_cache
@@ -9,8 +9,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from preflight.measure.shrink import gray_of, thumbnail, visible
-from preflight.measure.to_8bit import Pixels
+from preflight.measure.shrink import thumbnail, visible
+from preflight.measure.to_8bit import Pixels, gray_of
 from preflight.measure.traits import hidden_share, looks_like_ids, tissue_share
 from preflight.model.job import MEASURE_SIDE, Decoded
 from preflight.model.measures import LOSSY_FORMATS, MEASURES, SIGNATURE_SIDE, SLIDE_FORMATS
@@ -24,7 +24,7 @@ _CELL_SIGMA = 0.6
 
 
 class _Tones(NamedTuple):
-    """What must be seen before a picture is reduced. Of one picture, or arrays for a stack."""
+    """Levels that shrinking would lose. They are numbers for one picture, or arrays for a stack."""
 
     darkest: Any
     lightest: Any
@@ -33,27 +33,32 @@ class _Tones(NamedTuple):
     sample: Any  # Of its pixels.
 
 
-class _Picture(NamedTuple):
-    place: int
-    pixels: Pixels
-    tones: _Tones | None  # None for a small picture, which waits with all its pixels.
-    # The measures of the same names:
+class _Traits(NamedTuple):
+    """Each field is copied to the measure of the same name."""
+
     stretched: bool
     slide: bool
     tissue: float
     hidden: float
     inverted: bool
-    ids: bool  # Of a small picture, only that its format could hold them.
+    ids: bool  # For a small picture, it only means that the format could hold ids.
     varied: bool
     checksum: int
 
 
+class _ReducedPicture(NamedTuple):
+    place: int  # In the batch.
+    pixels: Pixels
+    tones: _Tones | None  # None for a small picture, which waits with all its pixels.
+    traits: _Traits
+
+
 class Measurer:
-    """Measures a batch. No picture sways the measures of another in its stack."""
+    """Measures a batch in stacks. A picture's measures do not depend on the others."""
 
     def __init__(self) -> None:
         self._count = 0
-        self._waiting: dict[tuple[Any, ...], list[_Picture]] = defaultdict(list)
+        self._waiting: dict[tuple[Any, ...], list[_ReducedPicture]] = defaultdict(list)
         self._done: list[tuple[list[int], NDArray[Any]]] = []
 
     def add(self, decoded: Decoded | None) -> None:
@@ -68,7 +73,7 @@ class Measurer:
             self._finish(kind)
 
     def take(self) -> NDArray[Any]:
-        """One entry for each call of add since the last take."""
+        """Return the measures of all that was added since the last call, in the same order."""
         for kind in list(self._waiting):
             self._finish(kind)
         measures = np.zeros(self._count, MEASURES)
@@ -82,29 +87,49 @@ class Measurer:
         self._done.append(([picture.place for picture in pictures], _measure(pictures)))
 
 
-def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _Picture:
-    """All that needs the picture as it arrived, after which it can be let go."""
-    pixels, stretched = visible(reduced), reduced.dtype != np.uint8
-    slide = decoded.levels > 1 or decoded.format in SLIDE_FORMATS
-    hidden = hidden_share(reduced) if reduced.shape[2:] in ((2,), (4,)) and not slide else 0
-    is_exact = not stretched and decoded.format not in LOSSY_FORMATS
-    inverted, checksum = decoded.inverted, xxhash.xxh3_64_intdigest(reduced.ravel().data) >> 32
-    varied = decoded.varied
-    if max(pixels.shape) <= MEASURE_SIDE and not slide:
-        traits = stretched, slide, 0, hidden, inverted, is_exact, varied, checksum
-        return _Picture(place, pixels.copy(), None, *traits)
-    sample = _colour_sample(pixels)
-    ids = is_exact and max(cv2.mean(sample)) < _HIGHEST_MEAN_ID and looks_like_ids(pixels, varied)
-    gray = gray_of(pixels)
-    low, high = int(gray.min()), int(gray.max())
-    darkest, lightest = (pixels.min(), pixels.max()) if pixels.ndim == 3 else (low, high)
-    if sample.ndim == 2:
-        sample = cv2.cvtColor(sample, cv2.COLOR_GRAY2RGB)
-    tissue = tissue_share(pixels, gray) if slide else 0
-    small, tones = thumbnail(gray, decoded), _Tones(darkest, lightest, low, high, sample)
-    return _Picture(
-        place, small, tones, stretched, slide, tissue, hidden, inverted, ids, varied, checksum
+def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _ReducedPicture:
+    """Take the measures that need the picture as it was decoded, so that it can be freed."""
+    pixels = visible(reduced)
+    is_stretched = reduced.dtype != np.uint8
+    is_slide = decoded.levels > 1 or decoded.format in SLIDE_FORMATS
+    has_alpha = reduced.shape[2:] in ((2,), (4,))
+    holds_ids = not is_stretched and decoded.format not in LOSSY_FORMATS
+    tissue = 0.0
+
+    if max(pixels.shape) <= MEASURE_SIDE and not is_slide:
+        small = pixels.copy()
+        tones = None
+    else:
+        sample = _colour_sample(pixels)
+        if holds_ids:
+            is_dark = max(cv2.mean(sample)) < _HIGHEST_MEAN_ID
+            holds_ids = is_dark and looks_like_ids(pixels, decoded.varied)
+        gray = gray_of(pixels)
+        if is_slide:
+            tissue = tissue_share(pixels, gray)
+        small = thumbnail(gray, decoded)
+        tones = _tones(pixels, gray, sample)
+
+    traits = _Traits(
+        stretched=is_stretched,
+        slide=is_slide,
+        tissue=tissue,
+        hidden=hidden_share(reduced) if has_alpha and not is_slide else 0,
+        inverted=decoded.inverted,
+        ids=holds_ids,
+        varied=decoded.varied,
+        checksum=xxhash.xxh3_64_intdigest(reduced.ravel().data) >> 32,
     )
+    return _ReducedPicture(place, small, tones, traits)
+
+
+def _tones(pixels: Pixels, gray: Pixels, sample: Pixels) -> _Tones:
+    darkest_gray = int(gray.min())
+    lightest_gray = int(gray.max())
+    if pixels.ndim == 3:
+        return _Tones(pixels.min(), pixels.max(), darkest_gray, lightest_gray, sample)
+    rgb_sample = cv2.cvtColor(sample, cv2.COLOR_GRAY2RGB)
+    return _Tones(darkest_gray, lightest_gray, darkest_gray, lightest_gray, rgb_sample)
 
 
 def _colour_sample(pixels: Pixels) -> Pixels:
@@ -112,24 +137,28 @@ def _colour_sample(pixels: Pixels) -> Pixels:
     return cv2.resize(picked, (_SAMPLE_SIDE,) * 2, interpolation=cv2.INTER_LINEAR)
 
 
-def _measure(pictures: list[_Picture]) -> NDArray[Any]:
+def _measure(pictures: list[_ReducedPicture]) -> NDArray[Any]:
     measures = np.zeros(len(pictures), MEASURES)
-    _, pixels, known_tones, *traits = zip(*pictures, strict=True)
-    stack = np.array(pixels)
-    if known_tones[0] is None:
+    stack = np.array([picture.pixels for picture in pictures])
+    known_tones = [picture.tones for picture in pictures if picture.tones]
+    are_small = not known_tones
+    if are_small:
         stack, tones = _gray_and_tones(stack)
     else:
-        tones = _Tones(*map(np.array, zip(*known_tones, strict=True)))
+        tone_columns = zip(*known_tones, strict=True)
+        tones = _Tones(*map(np.array, tone_columns))
     measures["measured"] = True
-    for name, values in zip(_Picture._fields[-len(traits) :], traits, strict=True):
+    trait_columns = zip(*(picture.traits for picture in pictures), strict=True)
+    for name, values in zip(_Traits._fields, trait_columns, strict=True):
         measures[name] = values
     measures["darkest"] = tones.darkest
     measures["span"] = tones.lightest_gray - tones.darkest_gray
     measures["colour"], measures["subject"] = _colours(tones.sample)
-    if known_tones[0] is None:
+    if are_small:
         measures["ids"] &= measures["colour"].max(axis=1) < _HIGHEST_MEAN_ID
         for place in np.flatnonzero(measures["ids"]).tolist():
-            measures["ids"][place] = looks_like_ids(pixels[place], pictures[place].varied)
+            picture = pictures[place]
+            measures["ids"][place] = looks_like_ids(picture.pixels, picture.traits.varied)
     # A picture in one colour, such as a blue stain, is much lighter than its gray.
     boost = tones.lightest / np.maximum(tones.lightest_gray, 1)
     measures["highlight"] = np.rint(_highlight(stack) * boost)
@@ -140,9 +169,16 @@ def _measure(pictures: list[_Picture]) -> NDArray[Any]:
 
 def _gray_and_tones(stack: Pixels) -> tuple[Pixels, _Tones]:
     rows = stack.reshape(len(stack), -1, *stack.shape[3:])  # Each picture as one row of pixels.
-    gray, samples = gray_of(rows), stack.reshape(len(stack), -1)
-    extremes = samples.min(axis=1), samples.max(axis=1), gray.min(axis=1), gray.max(axis=1)
-    return gray.reshape(stack.shape[:3]), _Tones(*extremes, stack)
+    gray = gray_of(rows)
+    samples = stack.reshape(len(stack), -1)
+    tones = _Tones(
+        darkest=samples.min(axis=1),
+        lightest=samples.max(axis=1),
+        darkest_gray=gray.min(axis=1),
+        lightest_gray=gray.max(axis=1),
+        sample=stack,
+    )
+    return gray.reshape(stack.shape[:3]), tones
 
 
 def _colours(samples: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -1,5 +1,6 @@
 """Bring samples of any type to 8-bit levels."""
 
+import math
 from typing import Any
 
 import cv2
@@ -24,6 +25,17 @@ def split_alpha(pixels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any] | None
     return pixels[..., :3], pixels[..., 3]
 
 
+def gray_of(pixels: Pixels) -> Pixels:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+
+
+def subsample(pixels: NDArray[Any], side: int) -> NDArray[Any]:
+    """A view of evenly spaced rows and columns: at least `side` of each, if there are so many."""
+    down = max(pixels.shape[0] // side, 1)
+    across = max(pixels.shape[1] // side, 1)
+    return pixels[::down, ::across]
+
+
 def full_range(samples: NDArray[Any]) -> tuple[float, float]:
     """The lowest and the highest finite value."""
     low, high = float(samples.real.min()), float(samples.real.max())
@@ -33,20 +45,24 @@ def full_range(samples: NDArray[Any]) -> tuple[float, float]:
     return full_range(finite) if finite.size else (0.0, 0.0)
 
 
-def own_range(samples: NDArray[Any], sample_side: int, reach: float) -> tuple[float, float]:
+def own_range(samples: NDArray[Any], sample_side: int, tolerance: float) -> tuple[float, float]:
     """The range without the hot pixels and no-data marks that would flatten the picture.
 
-    An end is dropped if it lies over `reach` times as far from the other values as they spread.
+    An extreme is dropped if it is further from the other values than `tolerance` times their span.
     """
     low, high = full_range(samples)
-    down, across = (max(side // sample_side, 1) for side in samples.shape[:2])
-    values = samples[::down, ::across].real.astype(np.float64)
+    values = subsample(samples, sample_side).real.astype(np.float64)
     values = np.sort(values[(values > low) & (values < high)])
-    if values.size:
-        skipped = -(-values.size // _OUTLIER_RARITY) - 1
-        black, white = float(values[skipped]), float(values[-1 - skipped])
-        if far := reach * (white - black):
-            return (black if black - low > far else low), (white if high - white > far else high)
+    if not values.size:
+        return low, high
+    skipped = math.ceil(values.size / _OUTLIER_RARITY) - 1
+    inner_low = float(values[skipped])
+    inner_high = float(values[-1 - skipped])
+    too_far = tolerance * (inner_high - inner_low)
+    if too_far and inner_low - low > too_far:
+        low = inner_low
+    if too_far and high - inner_high > too_far:
+        high = inner_high
     return low, high
 
 
@@ -69,7 +85,7 @@ def stretch(samples: NDArray[Any], black: float, white: float) -> Pixels:
 
 
 def opacity(alpha: NDArray[Any]) -> Pixels:
-    """Deep alpha is taken on its own range too: 12 bits are often stored in 16."""
+    """Alpha in 8 bits. Deeper alpha is scaled by its highest value: 16 bits often hold 12."""
     return alpha if alpha.dtype == np.uint8 else stretch(alpha, 0, full_range(alpha)[1])
 
 

@@ -1,4 +1,4 @@
-"""What only a few pictures have, and only their own pixels show."""
+"""Measures for special pictures: tissue on a slide, colour under alpha, and class ids."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.measure.masks import ids_or_colours
-from preflight.measure.to_8bit import Pixels, full_range, stretch
+from preflight.measure.to_8bit import Pixels, full_range, stretch, subsample
 
 _SAMPLE_SIDE = 128
 _STAIN_LEVELS = 12
@@ -18,24 +18,24 @@ _MOST_BORDERS = 0.12
 _FEW_CLASSES = 5
 
 
-def _sampled(pixels: NDArray[Any]) -> NDArray[Any]:
-    down, across = (max(side // _SAMPLE_SIDE, 1) for side in pixels.shape[:2])
-    return pixels[::down, ::across]
-
-
 def tissue_share(pixels: Pixels, gray: Pixels) -> float:
-    """Glass may be tinted and unevenly lit, but it has neither stains nor deep shadows."""
-    found = np.abs(gray.astype(np.int16) - int(np.median(gray[::4, ::4]))) > _SHADOW_LEVELS
+    """The share of a slide that is tissue.
+
+    Glass may be tinted and unevenly lit, but it has neither stains nor deep shadows.
+    """
+    glass_level = int(np.median(gray[::4, ::4]))
+    found = np.abs(gray.astype(np.int16) - glass_level) > _SHADOW_LEVELS
     if pixels.ndim == 3:
         for channel in (0, 2):
             tint = pixels[..., channel].astype(np.int16) - pixels[..., 1]
-            found |= np.abs(tint - int(np.median(tint[::4, ::4]))) > _STAIN_LEVELS
+            glass_tint = int(np.median(tint[::4, ::4]))
+            found |= np.abs(tint - glass_tint) > _STAIN_LEVELS
     return float(found.mean())
 
 
 def hidden_share(with_alpha: NDArray[Any]) -> float:
-    """The share of the picture that is clear, and holds more than one plain gray."""
-    sample = _sampled(with_alpha)
+    """The share of the picture that is fully transparent but has colour or detail."""
+    sample = subsample(with_alpha, _SAMPLE_SIDE)
     clear = sample[..., -1] == 0
     if clear.all() or not clear.any():  # An alpha channel of zeros is unused, and hides nothing.
         return 0
@@ -50,7 +50,7 @@ def hidden_share(with_alpha: NDArray[Any]) -> float:
 
 
 def looks_like_ids(pixels: Pixels, is_from_varied_volume: bool) -> bool:
-    """Whether it is made of regions that each hold one number, as a mask is."""
+    """Whether the picture is made of regions that each hold one number, as a mask is."""
     ids = ids_or_colours(pixels[:: max(len(pixels) // _SAMPLE_SIDE, 1)])
     if ids.ndim == 3:
         return False

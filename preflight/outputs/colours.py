@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflight.measure.mask_ids import folded
+from preflight.measure.masks import ids_as_bytes
 from preflight.model.objects import NO_CLASS
 from preflight.model.result import Result
 from preflight.outputs.escaping import percent
@@ -95,5 +95,7 @@ def _value_colour(value: str) -> Colour | None:
     if value.startswith("#"):
         red, green, blue = bytes.fromhex(value[1:])
         return (red, green, blue) if red or green or blue else None
-    byte = int(value) if value.isdigit() and int(value) < 256 else folded(np.array(float(value)))
+    byte = (
+        int(value) if value.isdigit() and int(value) < 256 else ids_as_bytes(np.array(float(value)))
+    )
     return mask_colour(int(byte)) if byte else None

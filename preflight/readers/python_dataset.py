@@ -93,7 +93,8 @@ def _record(field: Field | None) -> NDArray[Any]:
     record = np.zeros(1, RECORD)
     record["whole"] = True
     if field and (found := axes(field)):
-        record["height"], record["width"], record["channels"] = found[:3]
+        record["height"], record["width"] = found.size
+        record["channels"] = found.channels
         record["frames"] = record["levels"] = 1
         record["mode"] = field.mode or _MODES.get(found.channels, "")
         record["format"] = field.type.encode("ascii", "replace")

@@ -14,14 +14,20 @@ from numpy.typing import NDArray
 from preflight.model.loads import NO_NUMBERS, Field, Kind, Structure
 from preflight.model.wording import shorten
 
-_LONG_LIST, _MOST_FIELDS, _DEEPEST = 16, 512, 12
-_LEAST_MASK, _GLANCE, _MOST_IDS = 64, 512, 24
+_LONG_LIST = 16  # The items of a longer list are described together, as one field.
+_MOST_FIELDS = 512
+_DEEPEST = 12
+_LEAST_MASK_PIXELS = 64
+_SAMPLED_PIXELS = 512
+_MOST_IDS = 24
 _NO_RANGE = (math.nan, math.nan)
 _PYTHON_NUMBERS = {bool: "bool", int: "int64", float: "float64"}
 
 
 @dataclass
 class Described:
+    """The fields of one sample, with their ranges and values."""
+
     is_gentle: bool = False
     ranges: dict[Field, tuple[float, float]] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)  # By path, as they came.
@@ -33,9 +39,9 @@ class Described:
 
 
 def describe(sample: object, *, is_gentle: bool = False) -> Described:
-    """A lazy sample, such as an opened Pillow image, is loaded here and may raise.
+    """List a sample's fields. A lazy value, such as a Pillow image, is loaded and may raise.
 
-    Gently, neither that nor a mapped file is read, and they get no range.
+    With `is_gentle`, lazy images and mapped files are not read, and they get no range.
     """
     described = Described(is_gentle)
     _walk(described, "", sample, 0)
@@ -43,7 +49,7 @@ def describe(sample: object, *, is_gentle: bool = False) -> Described:
 
 
 def as_array(value: Any) -> NDArray[Any]:
-    """Without a copy where that can be had."""
+    """The value as a numpy array, without a copy if possible."""
     if _is_instance(value, "torch", "Tensor"):
         value = value.detach()
         try:
@@ -54,7 +60,7 @@ def as_array(value: Any) -> NDArray[Any]:
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
-    """A library that nobody imported made no value, and is not imported for the question."""
+    """Like isinstance, but imports nothing: a library that is not loaded made no value."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
@@ -85,17 +91,21 @@ def _walk_list(found: Described, path: str, values: Sequence[Any], depth: int) -
         for index, value in enumerate(values):
             _walk(found, f"{path}[{index}]", value, depth)
         return
-    if len(types := set(map(type, values))) == 1 and (only := types.pop()) in _PYTHON_NUMBERS:
-        with suppress(OverflowError):  # Ends stand for all, and NaN passes to both.
-            numbers = np.array(values, _PYTHON_NUMBERS[only])
-            values = [only(numbers.min()), only(numbers.max())]
+    item_type = type(values[0])
+    if item_type in _PYTHON_NUMBERS and len(set(map(type, values))) == 1:
+        # The lowest and the highest number stand for all. A NaN becomes both.
+        with suppress(OverflowError):
+            numbers = np.array(values, _PYTHON_NUMBERS[item_type])
+            values = [item_type(numbers.min()), item_type(numbers.max())]
     for value in values:
         _walk(found, f"{path}[*]", value, depth)
 
 
 def _add(found: Described, field: Field, span: tuple[float, float] = _NO_RANGE) -> None:
     low, high = found.ranges.get(field, _NO_RANGE)
-    found.ranges[field] = (min(low, span[0]), max(high, span[1])) if low <= high else span
+    if low <= high:  # The field has a range already. This is false for NaN.
+        span = min(low, span[0]), max(high, span[1])
+    found.ranges[field] = span
 
 
 def _add_number(found: Described, path: str, value: Any) -> None:
@@ -107,11 +117,13 @@ def _add_number(found: Described, path: str, value: Any) -> None:
         size = 8
     fits = not isinstance(value, int) or -(1 << 63) <= value < 1 << 63
     flaw = "" if fits and dtype != "uint64" else "beyond int64"
-    field = Field(path, "number", name, (), dtype, "", flaw, size)
+    field = Field(path, "number", name, dtype=dtype, flaw=flaw, bytes=size)
     number = float(value.real) if fits else 0.0
-    if not math.isfinite(number):
+    if math.isfinite(number):
+        _add(found, field, (number, number))
+    else:
         found.non_finite.append(field.name)
-    _add(found, field, (number, number) if math.isfinite(number) else _NO_RANGE)
+        _add(found, field)
 
 
 def _add_picture(found: Described, path: str, image: Any) -> None:
@@ -129,7 +141,7 @@ def _add_other(found: Described, path: str, value: Any) -> None:
     name = "None" if value is None else type(value).__name__
     is_array = kind == "tensor" or isinstance(value, np.ndarray)
     try:
-        # TensorFlow's tensors have the one, and JAX's the other.
+        # TensorFlow's tensors have numpy(), and JAX's have __array_namespace__().
         if not (is_array or hasattr(value, "numpy") or hasattr(value, "__array_namespace__")):
             raise TypeError(name)
         values = as_array(value)
@@ -157,7 +169,7 @@ def _flaw(values: NDArray[Any]) -> str:
 
 @cache
 def _dtype_name(dtype: np.dtype[Any]) -> str:
-    """numpy works it out anew each time, in Python."""
+    """The name of a dtype. It is cached because numpy builds it in Python on every call."""
     return "str" if dtype.kind in "SU" else dtype.name
 
 
@@ -179,8 +191,8 @@ def _add_array(found: Described, field: Field, values: NDArray[Any], is_read: bo
 
 
 def _holds_ids(values: NDArray[Any]) -> bool:
-    if values.ndim < 2 or values.size < _LEAST_MASK:
+    if values.ndim < 2 or values.size < _LEAST_MASK_PIXELS:
         return False
-    some = values.flat[:: values.size // _GLANCE | 1]  # A glance rules out a photograph.
+    some = values.flat[:: values.size // _SAMPLED_PIXELS | 1]  # Enough to rule out a photo.
     is_few = (some == np.rint(some)).all() and len(np.unique(some)) <= _MOST_IDS
     return bool(is_few and (values == np.rint(values)).all())

@@ -11,15 +11,18 @@ _EVEN_SHARE = 0.3  # Of the mean slope, which every stretch must reach.
 
 
 def steady_growth(readings: Sequence[tuple[int, int]], least_rise: int = _LEAST_RISE) -> float:
-    """Bytes a sample, or 0. The readings are one worker's counts of samples, and its bytes.
+    """The bytes by which memory grows with each sample, or 0 if it does not grow steadily.
 
-    Only their later half counts, and there the lowest of each stretch, since what a sample
-    holds for a moment can only add.
+    Each reading is the number of samples that one worker has loaded, and its memory in bytes.
+    Only the later half counts, and in it the lowest reading of each stretch, because memory
+    that a sample holds for a moment can only raise a reading.
     """
-    later = np.array([each for each in readings if 2 * each[0] >= readings[-1][0]])
+    halfway = readings[-1][0] / 2 if readings else 0
+    later = np.array([each for each in readings if each[0] >= halfway])
     if len(later) < _WINDOWS:
         return 0
-    lowest = [part[part[:, 1].argmin()] for part in np.array_split(later, _WINDOWS)]
+    stretches = np.array_split(later, _WINDOWS)
+    lowest = [stretch[stretch[:, 1].argmin()] for stretch in stretches]
     samples, rises = np.diff(lowest, axis=0).T
     slope = float(rises.sum() / samples.sum())
     # A cache that fills within the last stretch shows only after its lowest reading.

@@ -1,10 +1,11 @@
-"""Tell a sample's image, mask, label and boxes by their names and shapes."""
+"""Find a sample's image, mask, label and boxes by their names and shapes."""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from preflight.model.axes import Axes, axes_of_picture
 from preflight.model.loads import NO_NUMBERS, Field, Structure
 
 _IMAGE = re.compile(r"im(age|g)?s?$|pixel|^x$|^input|^lr$")
@@ -12,18 +13,14 @@ _MASK = re.compile(r"mask|seg")
 _LABEL = re.compile(r"^(labels?|targets?|class(es|_ids?|_labels)?|category(_ids?)?|cls|y)$")
 _BOXES = re.compile(r"box")
 _KEY = re.compile(r"\['([^']*)'\]$")
+_INTEGER_TYPES = ("int", "uint", "bool")
 _LEAST_SIDE = 2
 _BOX_WIDTHS = (4, 5, 6)  # With a class, and with a score or the image's number.
 
 
-class Axes(NamedTuple):
-    height: int
-    width: int
-    channels: int
-    channels_first: bool
-
-
 class Parts(NamedTuple):
+    """Which field of a sample has which role."""
+
     image: Field | None = None
     second: Field | None = None  # The mask or the target.
     is_mask: bool = False
@@ -33,58 +30,65 @@ class Parts(NamedTuple):
 
 
 def axes(field: Field) -> Axes | None:
-    """Those of a picture. Of a batch or a clip, those of its first picture."""
-    shape = field.shape[1:] if len(field.shape) == 4 and field.shape[0] else field.shape
-    if not field.is_array or len(shape) not in (2, 3) or not field.bytes:
+    """The field's axes if it is a picture. A batch or a clip gives those of its first picture."""
+    if not field.is_array or not field.bytes or field.flaw == NO_NUMBERS:
         return None
-    if field.flaw == NO_NUMBERS:
+    shape = field.shape
+    if len(shape) == 4:
+        shape = shape[1:]
+    if len(shape) not in (2, 3):
         return None
-    if len(shape) == 2:
-        found = Axes(shape[0], shape[1], 1, False)
-    elif field.kind != "picture" and (shape[0] < shape[2] or shape[0] == shape[2] != shape[1]):
-        found = Axes(shape[1], shape[2], shape[0], True)
-    else:
-        found = Axes(shape[0], shape[1], shape[2], False)
-    return found if field.kind == "picture" or min(found[:2]) >= _LEAST_SIDE else None
+    if field.kind == "picture":
+        return axes_of_picture(shape, channels_last=True)
+    found = axes_of_picture(shape)
+    return found if min(found.size) >= _LEAST_SIDE else None
 
 
 @lru_cache(maxsize=64)
 def parts_of(structure: Structure) -> Parts:
     boxes = _boxes(structure)
     pictures = [field for field in structure if field != boxes and axes(field)]
-    unmasked = [field for field in pictures if not _MASK.search(_key(field))]
-    image = _first(unmasked, _IMAGE) or next(iter(unmasked or pictures), None)
+    image = _image(pictures)
     others = [field for field in pictures if field != image]
-    mask = next((field for field in others if image and _is_mask(field, image)), None)
-    second = mask or next(filter(_is_no_table, others), None)
+    masks = [field for field in others if image and _is_mask(field, image)]
+    targets = [field for field in others if _is_large_picture(field)]
+    second = next(iter(masks or targets), None)
     if not boxes:
-        return Parts(image, second, bool(mask), _label(structure))
-    # One for each box.
-    lists = [each for each in structure if each.shape == boxes.shape[:1] and each != boxes]
-    return Parts(image, second, bool(mask), None, boxes, _first(lists, _LABEL))
+        return Parts(image, second, is_mask=bool(masks), label=_label(structure))
+    per_box = [field for field in structure if field.shape == boxes.shape[:1] and field != boxes]
+    box_classes = _first_named(per_box, _LABEL)
+    return Parts(image, second, is_mask=bool(masks), boxes=boxes, box_classes=box_classes)
+
+
+def _image(pictures: list[Field]) -> Field | None:
+    not_masks = [field for field in pictures if not _MASK.search(_key(field))]
+    named = _first_named(not_masks, _IMAGE)
+    return named or next(iter(not_masks or pictures), None)
 
 
 def pictures_in(structure: Structure) -> list[Field]:
     parts = parts_of(structure)
-    return [each for each in structure if each in parts[:2] or _is_no_table(each)]
+    main = (parts.image, parts.second)
+    return [field for field in structure if field in main or _is_large_picture(field)]
 
 
-def _is_no_table(field: Field) -> bool:
-    """Boxes and key points have two axes too."""
+def _is_large_picture(field: Field) -> bool:
+    """Whether the field is too wide to be boxes or key points, which have two axes too."""
     found = axes(field)
-    return bool(found and min(found[:2]) > max(_BOX_WIDTHS))
+    return found is not None and min(found.size) > max(_BOX_WIDTHS)
 
 
 def box_places(structure: Structure) -> frozenset[tuple[str, tuple[int, ...]]]:
-    """It changes with the number of boxes, also where they cannot be drawn."""
-
-    def is_rows(field: Field) -> bool:
+    """The path and shape of each field that may hold boxes, even ones that cannot be drawn."""
+    image = parts_of(structure).image
+    places = set()
+    for field in structure:
         is_row = field.kind == "list" and field.path.count("[") > 1
-        is_table = field.is_array and len(field.shape) == 2 and field != parts_of(structure).image
-        return (is_row or is_table) and field.shape[-1] in _BOX_WIDTHS
-
-    found = (each for each in structure if _BOXES.search(_key(each)) or is_rows(each))
-    return frozenset((each.path, each.shape) for each in found)
+        is_table = field.is_array and len(field.shape) == 2 and field != image
+        has_box_shape = (is_row or is_table) and field.shape[-1] in _BOX_WIDTHS
+        if has_box_shape or _BOXES.search(_key(field)):
+            places.add((field.path, field.shape))
+    return frozenset(places)
 
 
 def _key(field: Field) -> str:
@@ -92,7 +96,7 @@ def _key(field: Field) -> str:
     return match[1].lower() if match else ""
 
 
-def _first(fields: Iterable[Field], name: re.Pattern[str]) -> Field | None:
+def _first_named(fields: Iterable[Field], name: re.Pattern[str]) -> Field | None:
     return next((field for field in fields if name.search(_key(field))), None)
 
 
@@ -100,28 +104,37 @@ def _boxes(structure: Structure) -> Field | None:
     rows = [each for each in structure if each.is_array and each.shape[1:] == (4,)]
     empty = [each for each in structure if each.is_array and each.shape == (0,)]
     lists = [each for each in structure if each.kind == "list" and each.path.count("[") <= 2]
-    named = _first([*rows, *empty, *lists], _BOXES)
-    # Beside a batch of pictures, such rows are one-hot labels as often.
+    named = _first_named([*rows, *empty, *lists], _BOXES)
+    if named:
+        return named
+    # Beside a batch of pictures, rows of four are just as often one-hot labels.
     has_image = any(axes(each) and len(each.shape) < 4 for each in structure if each not in rows)
-    return named or next((each for each in rows if has_image and not _key(each)), None)
+    if not has_image:
+        return None
+    return next((each for each in rows if not _key(each)), None)
 
 
 def _is_mask(field: Field, image: Field) -> bool:
-    own, theirs = axes(field), axes(image)
-    assert own and theirs
+    field_axes = axes(field)
+    image_axes = axes(image)
+    assert field_axes and image_axes
     if _MASK.search(_key(field)):
-        return theirs[:2] in (own[:2], field.shape[-2:])
-    holds_ids = field.holds_ids or field.dtype.startswith(("int", "uint", "bool"))
+        return image_axes.size in (field_axes.size, field.shape[-2:])
+    if not (field.holds_ids or field.dtype.startswith(_INTEGER_TYPES)):
+        return False
     # A batch of masks has no axis for the channel.
-    is_batch = len(image.shape) == 4 and field.shape == (image.shape[0], *theirs[:2])
-    return holds_ids and (is_batch or own[:3] == (*theirs[:2], 1))
+    if len(image.shape) == 4 and field.shape == (image.shape[0], *image_axes.size):
+        return True
+    return field_axes.size == image_axes.size and field_axes.channels == 1
 
 
 def _label(structure: Structure) -> Field | None:
-    single = [
-        field
-        for field in structure
-        if (field.kind == "text" and not field.shape)
-        or (field.shape in ((), (1,)) and field.dtype.startswith(("int", "uint", "bool")))
-    ]
-    return _first(single, _LABEL) or next((each for each in single if each.path == "[1]"), None)
+    candidates = [field for field in structure if _is_one_text_or_integer(field)]
+    named = _first_named(candidates, _LABEL)
+    return named or next((field for field in candidates if field.path == "[1]"), None)
+
+
+def _is_one_text_or_integer(field: Field) -> bool:
+    if field.kind == "text" and not field.shape:
+        return True
+    return field.shape in ((), (1,)) and field.dtype.startswith(_INTEGER_TYPES)

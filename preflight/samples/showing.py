@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.measure.masks import OneHot
 from preflight.measure.previews import encode_preview
 from preflight.model.job import Decoded
 from preflight.model.loads import Boxes, Field
@@ -13,21 +14,24 @@ from preflight.samples.fields import Described, as_array
 from preflight.samples.parts import Parts, axes
 
 _PLAIN_MODES = ("L", "RGB", "RGBA", "I", "I;16", "F")
-_MOST_COLOURS = 4
 
 
 def label(described: Described, parts: Parts) -> str | None:
-    return _text(described.values[parts.label.path])[0] if parts.label else None
+    if not parts.label:
+        return None
+    return _texts(described.values[parts.label.path])[0]
 
 
-def _text(value: Any) -> tuple[str, ...]:
-    def text(each: Any) -> str:
-        if isinstance(each, bytes):
-            each = each.decode(errors="replace")
-        is_whole = isinstance(each, int | float) and float(each).is_integer()
-        return shorten(str(int(each) if is_whole else each))
+def _texts(values: Any) -> tuple[str, ...]:
+    return tuple(_text(value) for value in as_array(values).ravel().tolist())
 
-    return tuple(map(text, as_array(value).ravel().tolist()))
+
+def _text(value: Any) -> str:
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, int | float) and float(value).is_integer():
+        value = int(value)
+    return shorten(str(value))
 
 
 def boxes(described: Described, parts: Parts) -> Boxes | None:
@@ -36,15 +40,16 @@ def boxes(described: Described, parts: Parts) -> Boxes | None:
     value = described.values[parts.boxes.path]
     try:
         values = as_array(value).astype(np.float32)
-        classes = _text(described.values[parts.box_classes.path]) if parts.box_classes else ()
+        classes = _texts(described.values[parts.box_classes.path]) if parts.box_classes else ()
     except (TypeError, ValueError):  # Something else under such a name.
         return None
     if values.ndim > 2 or values.shape[-1:] != (4,):
         return None
-    stated = getattr(getattr(value, "format", None), "name", "")  # torchvision's BoundingBoxes.
-    return Boxes(
-        values.tobytes(), classes if 4 * len(classes) == values.size else (), stated.lower()
-    )
+    if 4 * len(classes) != values.size:
+        classes = ()
+    box_format = getattr(value, "format", None)  # torchvision's BoundingBoxes have one.
+    format_name = getattr(box_format, "name", "")
+    return Boxes(values.tobytes(), classes, format_name.lower())
 
 
 def previews(described: Described, parts: Parts) -> tuple[bytes, ...]:
@@ -52,18 +57,21 @@ def previews(described: Described, parts: Parts) -> tuple[bytes, ...]:
         return ()
     shown = [_picture(described, parts.image)]
     if parts.second and parts.is_mask:
-        shown.append(encode_preview(Decoded(reduced=mask_ids(described, parts)), True) or b"")
+        mask = Decoded(reduced=mask_ids(described, parts))
+        shown.append(encode_preview(mask, is_mask=True) or b"")
     elif parts.second:
         shown.append(_picture(described, parts.second))
     return tuple(shown)
 
 
 def _pixels(value: Any, field: Field) -> NDArray[Any]:
-    """Shaped (h, w, c)."""
-    pixels, found = as_array(value), axes(field)
-    assert found
-    pixels = pixels[0] if pixels.ndim == 4 else pixels
-    return np.moveaxis(pixels, 0, -1) if found.channels_first else np.atleast_3d(pixels)
+    """The field's first picture, shaped (h, w, c)."""
+    field_axes = axes(field)
+    assert field_axes
+    pixels = as_array(value)
+    if pixels.ndim == 4:
+        pixels = pixels[0]
+    return np.moveaxis(pixels, 0, -1) if field_axes.channels_first else np.atleast_3d(pixels)
 
 
 def _picture(described: Described, field: Field) -> bytes:
@@ -72,30 +80,37 @@ def _picture(described: Described, field: Field) -> bytes:
         value = value.convert("RGB")
     pixels = _pixels(value, field)
     channels = pixels.shape[2]
-    if channels not in (3, _MOST_COLOURS):
+    if channels not in (3, 4):
         pixels = pixels[..., (channels - 1) // 2]
     elif not field.mode:  # The fourth channel of an array is a band more often than alpha.
         pixels = pixels[..., :3]
-    low, high = described.ranges[field]
     window = None
     if pixels.dtype != np.uint8:
         pixels = pixels.real.astype(np.float32)
-        # On a usual scale, a dark picture stays dark.
-        window = next(((0, top) for top in (1, 255) if low >= 0 and top / 8 < high <= top), None)
-    reduced = np.ascontiguousarray(pixels)
-    return encode_preview(Decoded(reduced=reduced, window=window), False) or b""
+        window = _usual_range(*described.ranges[field])
+    picture = Decoded(reduced=np.ascontiguousarray(pixels), window=window)
+    return encode_preview(picture, is_mask=False) or b""
+
+
+def _usual_range(low: float, high: float) -> tuple[float, float] | None:
+    """The range 0 to 1 or 0 to 255, if the values fit it. On that, a dark picture stays dark."""
+    for white in (1, 255):
+        if low >= 0 and white / 8 < high <= white:
+            return 0, white
+    return None
 
 
 def mask_ids(described: Described, parts: Parts) -> NDArray[Any]:
-    """Shaped (h, w). A plane for each class or instance becomes that plane's number, from 1."""
+    """The mask's ids, shaped (h, w). Planes for classes or instances are numbered from 1."""
     assert parts.image and parts.second
-    value, size = described.values[parts.second.path], axes(parts.image)
-    planes = as_array(value)
-    planes = planes[0] if len(parts.image.shape) == 4 else planes
-    assert size
-    if planes.shape[-2:] != size[:2]:
+    image_axes = axes(parts.image)
+    assert image_axes
+    planes = as_array(described.values[parts.second.path])
+    if len(parts.image.shape) == 4:
+        planes = planes[0]
+    if planes.shape[-2:] != image_axes.size:
         planes = np.moveaxis(planes, -1, 0)
     planes = planes.real.reshape(-1, *planes.shape[-2:])
     if (planes == planes[0]).all():
         return planes[0].astype(np.uint8 if planes.dtype == bool else planes.dtype.name)
-    return np.where(planes.any(axis=0), planes.argmax(axis=0) + 1, 0)
+    return OneHot(planes).plane_numbers

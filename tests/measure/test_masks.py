@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from preflight.measure.masks import Tally, ids_or_colours
+from preflight.measure.masks import OneHot, Tally, ids_or_colours
 from tests.decode.support import true_counts
 
 IDS = np.random.default_rng(0).integers(0, 6, (20, 30), np.uint8)
@@ -47,3 +47,16 @@ def test_of_very_many_values_the_two_ends_are_kept_exactly():
     found, _ = tally(*np.split(ids, 300))
     assert list(found) == [*range(32_768), *range(300_000 - 32_768, 300_000)]
     assert set(found.values()) == {2}
+
+
+def test_one_hot_planes_are_counted_from_one_unless_one_is_the_background():
+    ids = np.array([[0, 1], [2, 2]])
+    planes = [ids == each for each in range(3)]
+    assert OneHot(planes).class_ids().tolist() == ids.tolist()
+    assert OneHot(planes[1:]).class_ids().tolist() == ids.tolist()
+    assert OneHot(planes).plane_numbers.tolist() == (ids + 1).tolist()
+
+
+def test_one_hot_numbers_more_planes_than_a_byte_holds():
+    planes = np.eye(300, dtype=np.float32)[:, None]
+    assert OneHot(planes).plane_numbers.tolist() == [list(range(1, 301))]

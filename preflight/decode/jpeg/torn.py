@@ -16,7 +16,7 @@ from preflight.decode.failure import LOOK_AND_REPLACE
 from preflight.decode.jpeg import strict
 from preflight.decode.jpeg.markers import Header
 from preflight.decode.reading import Reading
-from preflight.measure.shrink import gray_of
+from preflight.measure.to_8bit import gray_of
 from preflight.model.observations import Observation
 
 _BLOCK = 8

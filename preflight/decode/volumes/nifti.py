@@ -28,7 +28,7 @@ from preflight.decode.failure import (
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.showing import SliceChoice, tissue_window
 from preflight.errors import install_hint
-from preflight.measure.masks import Tally
+from preflight.measure.masks import OneHot, Tally
 from preflight.model.observations import Failure, Observation
 from preflight.model.volumes import Volume
 from preflight.storage.source import BLOCK_BYTES
@@ -217,15 +217,10 @@ def _may_hold_classes(reading: Reading, header: _Header) -> bool:
 
 
 def _class_ids(planes: Iterator[Pixels]) -> Pixels:
-    """Each pixel's strongest channel, counted from 1 if the background has none."""
-    first = strongest = next(planes)
-    ids = np.zeros(first.shape, np.int32)
-    for channel, plane in enumerate(planes, 1):
-        ids[plane > strongest] = channel
-        strongest = np.maximum(strongest, plane)
-    if strongest.max() > 1:  # They hold ids already, as for each moment of a heartbeat.
-        return first
-    return ids if strongest.all() else ids + (strongest > 0)
+    mask = OneHot(planes)
+    if mask.highest_value > 1:  # The channels hold ids already, as for each phase of a heartbeat.
+        return mask.first_plane
+    return mask.class_ids()
 
 
 def _check_slices(reading: Reading, header: _Header, stream: BinaryIO) -> None:

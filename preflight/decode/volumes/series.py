@@ -7,13 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import accumulate
 
-import numpy as np
-
 from preflight.decode.reading import Reading
 from preflight.decode.volumes.positions import Stacking, Tags, only_slices, read_tags
 from preflight.decode.volumes.showing import SliceChoice, tissue_window
+from preflight.measure.masks import merge_mask_values
 from preflight.model.extensions import DICOM_START
-from preflight.model.facts import Borders, MaskValues
 from preflight.model.job import Decoded, Job, Stage
 from preflight.model.observations import Failure, Observation
 from preflight.model.volumes import Volume
@@ -21,8 +19,6 @@ from preflight.storage.series import Series
 from preflight.storage.source import Source
 
 CheckFile = Callable[[Source, Job], Decoded]
-
-_KEPT_AT_EACH_END = 32_768  # Of a mask's values, as for one file.
 
 
 def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> None:
@@ -65,7 +61,7 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
             else f" in {part.channels} channels" * (part.channels > 1)
         )
         frames, channels = frames + part.frames, channels + part.channels
-        values, varied = _together(values, part.mask_values), varied or part.varied
+        values, varied = merge_mask_values(values, part.mask_values), varied or part.varied
         if not index or not part.volume:
             is_best = part.reduced is not None and choice.takes(index, part.reduced)
             if is_best or not index:
@@ -122,21 +118,3 @@ def _require_alike(series: Mapping[str, str], sizes: Mapping[str, str]) -> None:
             "stacked.",
             remedy="Move the odd files out.",
         )
-
-
-def _together(one: MaskValues | None, other: MaskValues | None) -> MaskValues | None:
-    if one is None or other is None:
-        return one or other
-    values, places = np.unique(np.append(one.values, other.values), return_inverse=True)
-    counts = np.zeros(len(values), np.int64)
-    np.add.at(counts, places, np.append(one.counts, other.counts))
-    middle = slice(_KEPT_AT_EACH_END, -_KEPT_AT_EACH_END)
-    values, counts = np.delete(values, middle), np.delete(counts, middle)
-    first, second = one.borders, other.borders
-    borders = Borders(
-        first.pixels + second.pixels,
-        first.steps + second.steps,
-        first.ramps + second.ramps,
-        max(first.ramp_values, second.ramp_values),
-    )
-    return MaskValues(values, counts, one.colour_coded or other.colour_coded, borders)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from preflight.decode.canvas import Pixels
+from preflight.measure.to_8bit import subsample
 from preflight.model.job import Job
 
 # In Hounsfield units. The window is wider than the usual one for soft tissue, to show lungs too.
@@ -48,8 +49,7 @@ def tissue_window(
     """The values to show as black and white. The line turns them into a scanner's units."""
     if pixels.dtype == np.uint8 or pixels.ndim == 3:
         return None
-    down, across = (max(side // _SAMPLE_SIDE, 1) for side in pixels.shape)
-    values = pixels[::down, ::across].astype(np.float64)
+    values = subsample(pixels, _SAMPLE_SIDE).astype(np.float64)
     values = values[np.isfinite(values)]
     if not values.size:
         return None
