@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from preflight import cli
 from preflight.workers import launch
 from preflight.workers.backend import memory_share
-from preflight.workers.protocol import Heartbeat, Task, is_custom
+from preflight.workers.protocol import SharedHeartbeat, Task, is_custom
 
 _ANONYMOUS_MEMORY = -1
 
@@ -41,7 +41,7 @@ class InProcessRunner:
 
         with warnings.catch_warnings(action="ignore"):  # As in a real worker.
             if self._scanner is None:
-                heartbeat = Heartbeat(_ANONYMOUS_MEMORY)
+                heartbeat = SharedHeartbeat(_ANONYMOUS_MEMORY)
                 heartbeat.grant(1)
                 self._scanner = Scanner(self._setup, heartbeat)
             return _as_sent(self._scanner.scan(Task(_as_sent(batch), self._memory)))

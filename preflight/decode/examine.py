@@ -149,9 +149,9 @@ def _loader_calls(reading: Reading) -> Iterator[tuple[Loader, str]]:
 def _run_named_loaders(reading: Reading) -> None:
     facts = reading.facts
     for loader, path in _loader_calls(reading):
-        reading.job.pulse.enter(Stage.LOADER)
+        reading.job.heartbeat.enter(Stage.LOADER)
         if loader.is_built_in:  # It is a decoder, while a user's function may be spinning.
-            reading.job.pulse.expect(facts.width * facts.height * facts.channels * facts.frames)
+            reading.job.heartbeat.expect(facts.width * facts.height * facts.channels * facts.frames)
         problem = _loader_problem(loader, path)
         if problem:
             usual.rule_out_shortage(reading)

@@ -51,7 +51,7 @@ def decode(reading: Reading) -> None:
             samples = np.array(image)
         if index == 0:
             keep_frame(reading, samples)
-        reading.job.pulse.advance(index / reading.facts.frames)
+        reading.job.heartbeat.advance(index / reading.facts.frames)
 
 
 def _verdict(error: Exception, where: str = "") -> Failure:

@@ -145,6 +145,6 @@ def _keep_mask(reading: Reading, frames: Pixels, shown: Pixels) -> None:
     for place, frame in enumerate(frames):
         for part in np.split(frame, frame.shape[2] // shown.shape[2], axis=2):
             picture.count(_usual_floats(part))
-        reading.job.pulse.advance(place / len(frames))
+        reading.job.heartbeat.advance(place / len(frames))
     picture.draw(_usual_floats(shown), 0, 0)
     picture.finish()

@@ -91,7 +91,7 @@ def keep_image(reading: Reading, image: Image.Image) -> None:
     picture = Picture(reading, image.width, image.height)
     for top, band in _bands(image):
         picture.add(_samples(reading, band), 0, top)
-        reading.job.pulse.advance(top / image.height)
+        reading.job.heartbeat.advance(top / image.height)
     picture.finish()
 
 
@@ -125,4 +125,4 @@ def _load_further_frames(reading: Reading, image: Image.Image) -> None:
         with library_call(partial(stock_pillow.verdict, reading, where=where)):
             image.seek(index)
         load_frame(reading, image, where)
-        reading.job.pulse.advance(index / frames)
+        reading.job.heartbeat.advance(index / frames)

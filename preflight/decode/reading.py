@@ -82,7 +82,7 @@ class Reading:
     def reserve(self, memory: int, samples: int) -> None:
         """Memory and time for a decode in one piece. A claim that does not fit gets no time."""
         self.require_memory(memory)
-        self.job.pulse.expect(samples)
+        self.job.heartbeat.expect(samples)
 
     def content(self) -> bytes:
         self.reserve(self.source.size, self.source.size)

@@ -117,7 +117,7 @@ class _Slide:
                 if region is not None and level == 0 and picture.tally:
                     picture.count(_flatten(region, job.is_mask))
                 done += width * height
-                job.pulse.advance(done / total)
+                job.heartbeat.advance(done / total)
         if self._bad:
             raise self._failure(f"{len(self._bad)}")
         picture.finish()

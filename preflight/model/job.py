@@ -29,7 +29,7 @@ class Stage(IntEnum):
     STREAM = 6  # As DECODE, but the decoder also waits for further bytes.
 
 
-class Pulse(Protocol):
+class Heartbeat(Protocol):
     """Signs of life. Each call is cheap, and restarts the file's timeout."""
 
     def enter(self, stage: Stage) -> None: ...
@@ -59,7 +59,7 @@ class Loader(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    pulse: Pulse
+    heartbeat: Heartbeat
     memory_limit: int  # The bytes that decoding this file may allocate.
     is_mask: bool = False
     loaders: tuple[Loader, ...] = ()

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from preflight.model.job import Stage
-from preflight.workers.protocol import Heartbeat
+from preflight.workers.protocol import SharedHeartbeat
 
 
 class ImportHeartbeat:
     """For sys.meta_path: decoders are imported on first use, and each module is progress."""
 
-    def __init__(self, heartbeat: Heartbeat) -> None:
+    def __init__(self, heartbeat: SharedHeartbeat) -> None:
         self._heartbeat = heartbeat
         self._tried: set[str] = set()
 
@@ -24,7 +24,7 @@ class ImportHeartbeat:
 
 
 def call_with_untimed_imports(
-    load: Callable[..., object], heartbeat: Heartbeat, *given: object
+    load: Callable[..., object], heartbeat: SharedHeartbeat, *given: object
 ) -> object:
     """A function may import its framework on the first call, and that is not the file's time."""
     plain_import = builtins.__import__

@@ -152,7 +152,7 @@ class Status(NamedTuple):
     pid: int  # Its own, which on Windows is not that of the process that was started.
 
 
-class Heartbeat:
+class SharedHeartbeat:
     """A worker's signs of life, in memory that it shares with its supervisor.
 
     The last entry outlives a crash, and so names the suspect. A message for each stage would do

@@ -36,8 +36,8 @@ from preflight.workers.protocol import (
     Answer,
     Batch,
     Extras,
-    Heartbeat,
     Setup,
+    SharedHeartbeat,
     Task,
     is_custom,
 )
@@ -53,7 +53,7 @@ _Outcome = tuple[tuple[Any, ...], bytes, Decoded | None]
 
 
 class Scanner:
-    def __init__(self, setup: Setup, heartbeat: Heartbeat) -> None:
+    def __init__(self, setup: Setup, heartbeat: SharedHeartbeat) -> None:
         self._setup = setup
         self._heartbeat = heartbeat
         specs = dict.fromkeys(spec for request in setup.requests for spec in request.loaders)

@@ -22,9 +22,9 @@ from preflight.workers.protocol import (
     Answer,
     Batch,
     Follow,
-    Heartbeat,
     Loaded,
     Setup,
+    SharedHeartbeat,
     Status,
     Task,
 )
@@ -98,7 +98,7 @@ class Supervisor:
         self._share = share
         self.share_among(sharers)
         self._child = child
-        self._heartbeat: Heartbeat | None = None
+        self._heartbeat: SharedHeartbeat | None = None
         self._traits: Traits | None = None
         self.idle_bytes = 0
         self.was_restarted = False
@@ -156,7 +156,7 @@ class Supervisor:
             self._discard_child()
             yield Loaded([self._blame(reply, heartbeat)])
 
-    def _blame(self, loss: WorkerLoss, heartbeat: Heartbeat) -> tuple[Observation, Message]:
+    def _blame(self, loss: WorkerLoss, heartbeat: SharedHeartbeat) -> tuple[Observation, Message]:
         if self._setup.dataset:
             observation, message = _blame_sample(loss, self._setup.timeout)
             return observation, Message(message, heartbeat.load_context())
@@ -175,7 +175,7 @@ class Supervisor:
 
     def _attempt(
         self, batch: Batch, on_progress: OnProgress
-    ) -> tuple[Answer | WorkerLoss, Heartbeat]:
+    ) -> tuple[Answer | WorkerLoss, SharedHeartbeat]:
         with self._cores.used():
             child, heartbeat = self._ready_child()
             heartbeat.begin(0, Stage.IDLE)
@@ -189,7 +189,7 @@ class Supervisor:
             self._discard_child()
         return reply, heartbeat
 
-    def _stall_check(self, heartbeat: Heartbeat, on_progress: OnProgress) -> StallCheck:
+    def _stall_check(self, heartbeat: SharedHeartbeat, on_progress: OnProgress) -> StallCheck:
         processor_time = _ProcessorTime()
 
         def stall_check() -> tuple[object, float]:
@@ -203,14 +203,14 @@ class Supervisor:
 
         return stall_check
 
-    def _ready_child(self, attempts: int = 2) -> tuple[Child, Heartbeat]:
+    def _ready_child(self, attempts: int = 2) -> tuple[Child, SharedHeartbeat]:
         with self._lock:
             if self._closed:
                 raise Stopped
             child = self._child = self._child or Child()
             if self._heartbeat:
                 return child, self._heartbeat
-            heartbeat = Heartbeat(child.scratch.fileno())
+            heartbeat = SharedHeartbeat(child.scratch.fileno())
             child.shares_arrays = bool(self._setup.dataset)
         reply = child.ask(self._setup, lambda: (0, self._start_seconds), _NO_LIMIT)
         with self._lock:

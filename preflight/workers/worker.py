@@ -15,7 +15,13 @@ from typing import IO, Any
 
 from preflight.errors import PreflightError
 from preflight.workers.import_time import ImportHeartbeat
-from preflight.workers.protocol import LONGEST_PIECE_SECONDS, Heartbeat, Ready, Setup, is_custom
+from preflight.workers.protocol import (
+    LONGEST_PIECE_SECONDS,
+    Ready,
+    Setup,
+    SharedHeartbeat,
+    is_custom,
+)
 
 _ORPHAN_GRACE_SECONDS = LONGEST_PIECE_SECONDS + 10
 
@@ -23,7 +29,7 @@ _ORPHAN_GRACE_SECONDS = LONGEST_PIECE_SECONDS + 10
 def main() -> None:
     inbound, outbound = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
     # Standard error is the supervisor's scratch file: the heartbeat, then whatever start-up prints.
-    heartbeat = Heartbeat(2)
+    heartbeat = SharedHeartbeat(2)
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 0)
     os.dup2(null, 1)

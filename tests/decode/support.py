@@ -31,7 +31,7 @@ class MemorySource(Source):
         pass
 
 
-class Pulses:
+class RecordingHeartbeat:
     def __init__(self, cores=1):
         self.stages, self.fractions, self.samples = [], [], []
         self.cores = lambda: cores
@@ -51,7 +51,7 @@ class Pulses:
 
 
 def job(**options):
-    return Job(**{"pulse": Pulses(), "memory_limit": 1 << 30, **options})
+    return Job(**{"heartbeat": RecordingHeartbeat(), "memory_limit": 1 << 30, **options})
 
 
 def look(content, name, **options):

@@ -13,7 +13,7 @@ from preflight.decode.loaders.named import distributions, make_loader
 from preflight.errors import PreflightError
 from preflight.model.job import Loader, LoaderSpec, Stage
 from tests.decode import slides
-from tests.decode.support import Pulses, dicom, encode, look_at, message, rules, tiff
+from tests.decode.support import RecordingHeartbeat, dicom, encode, look_at, message, rules, tiff
 from tests.support import picture, rows_by_rule, write_csv
 
 PHOTO = picture(1)
@@ -70,12 +70,12 @@ def fail_with_path(path):
     ],
 )
 def test_failures_read_the_same_for_every_file(load, function, said):
-    pulse = Pulses()
+    heartbeat = RecordingHeartbeat()
     first, second = (
-        message(load(JPEG, name, function, pulse=pulse)) for name in ("a.jpg", "b.jpg")
+        message(load(JPEG, name, function, heartbeat=heartbeat)) for name in ("a.jpg", "b.jpg")
     )
     assert first == second and said in first and "0x" not in first and len(first) < 350
-    assert pulse.stages == [Stage.LOADER] * 2
+    assert heartbeat.stages == [Stage.LOADER] * 2
 
 
 def test_no_loader_runs_on_damage_or_for_a_preview(load):

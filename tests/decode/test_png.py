@@ -13,7 +13,7 @@ from preflight.decode import png as png_module
 from preflight.decode.png import scanlines as rows_module
 from preflight.model.observations import Observation
 from tests.decode.support import (
-    Pulses,
+    RecordingHeartbeat,
     chunk,
     counts,
     difference,
@@ -132,18 +132,18 @@ def test_deep_gray_is_a_risk_of_depth():
 
 
 def test_a_giant_is_kept_and_shown_in_little_memory():
-    side, packer, pulse = 13_400, zlib.compressobj(1), Pulses()
+    side, packer, heartbeat = 13_400, zlib.compressobj(1), RecordingHeartbeat()
     row = b"\0" + b"\xff" * (side // 16) + bytes(side // 8 - side // 16)
     content = png(side, side, packer.compress(row * side) + packer.flush(), 1, 0)
     tracemalloc.start()
-    decoded = look(content, "a.png", pulse=pulse, memory_limit=50 << 20)
+    decoded = look(content, "a.png", heartbeat=heartbeat, memory_limit=50 << 20)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (rules(decoded), decoded.whole) == ({"huge-image"}, True)
     assert peak < 30 << 20
     assert 512 <= len(decoded.reduced) < 600
     assert (decoded.reduced[:, :250] == 255).all() and not decoded.reduced[:, 265:].any()
-    assert pulse.fractions == sorted(pulse.fractions) and pulse.fractions[-1] == 1
+    assert heartbeat.fractions == sorted(heartbeat.fractions) and heartbeat.fractions[-1] == 1
 
 
 @pytest.mark.parametrize(("height", "is_flagged"), [(7456, False), (7457, True)])

@@ -12,7 +12,7 @@ from preflight.decode.tiff import ahead
 from tests.decode import slides
 from tests.decode.support import (
     MemorySource,
-    Pulses,
+    RecordingHeartbeat,
     counts,
     difference,
     job,
@@ -42,14 +42,14 @@ def wipe(content, name, level, index):
 
 @pytest.mark.parametrize(("name", "format"), [*zip(slides.BUILDERS, FORMATS, strict=True)])
 def test_a_whole_slide(name, format):
-    pulse = Pulses()
-    decoded = look(slide(name), name, pulse=pulse)
+    heartbeat = RecordingHeartbeat()
+    decoded = look(slide(name), name, heartbeat=heartbeat)
     assert (decoded.format, decoded.observed, decoded.whole) == (format, [], True)
     assert (decoded.frames, decoded.levels, decoded.mpp) == (1, 3, slides.MPP)
     assert decoded.level_sizes == ((1024, 512), (512, 256), (256, 128))
     assert difference(decoded.reduced, TISSUE.reduce(2)) < 8
     assert np.array_equal(look(slide(name), name, preview_only=True).reduced, decoded.reduced)
-    assert pulse.fractions == sorted(pulse.fractions) and len(set(pulse.fractions)) > 40
+    assert heartbeat.fractions == sorted(heartbeat.fractions) and len(set(heartbeat.fractions)) > 40
 
 
 @pytest.mark.parametrize("name", slides.BUILDERS)
@@ -75,9 +75,9 @@ def test_idle_cores_change_no_fact(name, is_mask, monkeypatch):
     monkeypatch.setattr(ahead, "_LEAST_SAMPLES", 0)
     whole = slide(name)
     for content in (whole, wipe(wipe(whole, name, 0, 9), name, 0, 20)):
-        pulses = Pulses(1), Pulses(3)
-        alone, shared = (look(content, name, is_mask=is_mask, pulse=each) for each in pulses)
-        assert pulses[0].beats == 0 < pulses[1].beats
+        heartbeat = RecordingHeartbeat(1), RecordingHeartbeat(3)
+        alone, shared = (look(content, name, is_mask=is_mask, heartbeat=each) for each in heartbeat)
+        assert heartbeat[0].beats == 0 < heartbeat[1].beats
         assert (alone.observed, alone.whole) == (shared.observed, shared.whole)
         assert np.array_equal(alone.reduced, shared.reduced)
 

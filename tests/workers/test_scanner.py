@@ -70,7 +70,7 @@ def test_a_file_that_many_rows_name_is_opened_once(tmp_path):
 
 def test_a_fault_of_our_own_is_not_called_damage(tmp_path):
     source = LocalSource(str(save_picture(tmp_path / "a.jpg", 0)))
-    decoded = scanner._examine_safely(source, Job(pulse=None, memory_limit=None))
+    decoded = scanner._examine_safely(source, Job(heartbeat=None, memory_limit=None))
     source.close()
     assert [rule for rule, _ in decoded.observed] == ["internal-error"]
 

@@ -14,7 +14,7 @@ from preflight.decode.loaders.named import make_loader
 from preflight.model.job import Loader, LoaderSpec, Stage
 from preflight.workers.import_time import ImportHeartbeat
 from tests.decode.specimens import KINDS
-from tests.decode.support import Pulses, encode, look, look_at, overwrite, rules, tiff
+from tests.decode.support import RecordingHeartbeat, encode, look, look_at, overwrite, rules, tiff
 from tests.support import picture, rows_by_rule, write_csv
 
 pytestmark = pytest.mark.slow
@@ -55,23 +55,27 @@ def test_each_decode_in_one_piece_announces_its_size(name):
     kinds = [kind for kind in KINDS if kind.name.endswith(name)]
     assert kinds
     for kind in kinds:
-        pulse = Pulses()
-        decoded = look(kind.build(picture(1, (64, 48))), kind.name, pulse=pulse)
-        assert 64 * 48 * decoded.channels in pulse.samples, kind.name
+        heartbeat = RecordingHeartbeat()
+        decoded = look(kind.build(picture(1, (64, 48))), kind.name, heartbeat=heartbeat)
+        assert 64 * 48 * decoded.channels in heartbeat.samples, kind.name
 
 
 def test_a_tiff_gets_time_for_one_segment():
     for layout, samples in (({"rowsperstrip": 64}, 64 * 64), ({"tile": (16, 16)}, 16 * 16)):
-        pulse = Pulses()
-        look(tiff(np.ones((64, 64), "u1"), compression="zlib", **layout), "a.tif", pulse=pulse)
-        assert pulse.samples == [samples]
+        heartbeat = RecordingHeartbeat()
+        look(
+            tiff(np.ones((64, 64), "u1"), compression="zlib", **layout),
+            "a.tif",
+            heartbeat=heartbeat,
+        )
+        assert heartbeat.samples == [samples]
 
 
 def test_a_claim_beyond_the_memory_limit_gets_no_time():
-    content, pulse = encode(picture(1), "JPEG2000", no_jp2=True), Pulses()
+    content, heartbeat = encode(picture(1), "JPEG2000", no_jp2=True), RecordingHeartbeat()
     lying = overwrite(content, 8, struct.pack(">II", 900_000, 900_000))
-    assert rules(look(lying, "a.j2k", pulse=pulse)) == {"over-limit"}
-    assert pulse.samples == []
+    assert rules(look(lying, "a.j2k", heartbeat=heartbeat)) == {"over-limit"}
+    assert heartbeat.samples == []
 
 
 def test_a_built_in_loader_gets_time_by_size_and_a_users_function_does_not(tmp_path):
@@ -80,6 +84,6 @@ def test_a_built_in_loader_gets_time_by_size_and_a_users_function_does_not(tmp_p
         (make_loader(LoaderSpec("pillow")), [64 * 48 * 3]),
         (Loader("f", str), []),
     ):
-        pulse = Pulses()
-        look_at(tmp_path / "a.png", loaders=(loader,), pulse=pulse)
-        assert pulse.samples == samples
+        heartbeat = RecordingHeartbeat()
+        look_at(tmp_path / "a.png", loaders=(loader,), heartbeat=heartbeat)
+        assert heartbeat.samples == samples

@@ -71,7 +71,9 @@ def _read_header(reading: Reading) -> tuple[Dataset, BinaryIO]:
             return truncated("The file ends within its DICOM header")
         return corrupt("Its DICOM header is damaged")
 
-    reading.job.pulse.expect(reading.source.size)  # A deflated file is inflated in this one call.
+    reading.job.heartbeat.expect(
+        reading.source.size
+    )  # A deflated file is inflated in this one call.
     with library_call(verdict):
         dataset = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
         # Of a deflated file, pydicom keeps the inflated bytes.
@@ -128,7 +130,7 @@ def _decode_frames(
                 count(frame)
             if done == (shown if reading.job.preview_only else described.frames):
                 return
-            reading.job.pulse.advance(done / described.frames)
+            reading.job.heartbeat.advance(done / described.frames)
     raise truncated(f"It holds {done} of its {described.frames} frames")
 
 

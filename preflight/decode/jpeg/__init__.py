@@ -149,7 +149,7 @@ def _check_further_pictures(reading: Reading, data: bytes, picture_index: int) -
             reading.note(
                 Observation.BLEMISH, f"{seen}, but loaders read only the first, which is whole."
             )
-        reading.job.pulse.advance(number / len(entries))
+        reading.job.heartbeat.advance(number / len(entries))
 
 
 def _is_whole(reading: Reading, data: bytes) -> bool:

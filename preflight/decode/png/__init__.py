@@ -89,7 +89,7 @@ def _decode_in_bands(reading: Reading, png: Png, frame: Frame, colouring: Colour
             if each is drawn:
                 picture.draw(band, 0, top)
             done += len(band) * width
-            reading.job.pulse.advance(done / (frame.width * frame.height * len(png.frames)))
+            reading.job.heartbeat.advance(done / (frame.width * frame.height * len(png.frames)))
     inflater.finish()
     picture.finish()
 
@@ -98,5 +98,5 @@ def _prove(reading: Reading, png: Png, frame: Frame, number: int) -> None:
     inflater = Inflater(reading, png, frame, f" of frame {number}")
     for _, width, height in _passes(png, frame):
         for _ in inflater.bands(width, height):
-            reading.job.pulse.advance(number / len(png.frames))
+            reading.job.heartbeat.advance(number / len(png.frames))
     inflater.finish()

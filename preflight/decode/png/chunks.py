@@ -101,9 +101,9 @@ def _checksum_holds(reading: Reading, start: int, length: int) -> bool:
     while end - position > PIECE_BYTES:
         checksum = deflate_crc32(source.read_at(position, PIECE_BYTES), checksum)
         position += PIECE_BYTES
-        reading.job.pulse.advance(0)
+        reading.job.heartbeat.advance(0)
     if start // PIECE_BYTES != (end + 12) // PIECE_BYTES:
-        reading.job.pulse.advance(0)
+        reading.job.heartbeat.advance(0)
     rest = source.read_at(position, end + 4 - position)
     return deflate_crc32(rest[:-4], checksum) == int.from_bytes(rest[-4:])
 

@@ -99,7 +99,7 @@ class Inflater:
         surplus = False
         while self._inflate(_BAND_BYTES):
             surplus = True
-            self._reading.job.pulse.advance(1)
+            self._reading.job.heartbeat.advance(1)
         if surplus or not self._stream.eof:
             self._png.ordinary = False
             fault = "goes on past its last row" if surplus else "lacks its closing checksum"

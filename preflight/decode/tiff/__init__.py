@@ -241,7 +241,7 @@ class _Proof:
         return proof.covered
 
     def _progress(self, entry: Entry) -> Callable[[float], None]:
-        pixels, advance = entry.width * entry.height, self._reading.job.pulse.advance
+        pixels, advance = entry.width * entry.height, self._reading.job.heartbeat.advance
         start, share = self._done / self._total, pixels / self._total
         self._done += pixels
         return lambda fraction: advance(start + share * fraction)

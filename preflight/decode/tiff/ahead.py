@@ -29,7 +29,7 @@ def decoded_ahead(
 
     The caller decodes the others in turn, so that no verdict depends on the number of threads.
     """
-    pulse = reading.job.pulse
+    heartbeat = reading.job.heartbeat
     room = min(reading.job.memory_limit // 8, _MOST_BYTES) // (segments.memory_needed(scale) or 1)
     is_large = segments.lengths.sum() >= _LEAST_BYTES and segments.size >= _LEAST_SAMPLES
     most = min(room, _MOST_THREADS) if is_large and segments.page.compression != 1 else 1
@@ -44,12 +44,12 @@ def decoded_ahead(
                 if scratch.facts.observed or not scratch.pillow_loads:
                     break
                 blocks[index] = block
-                pulse.beat()
+                heartbeat.beat()
         return blocks
 
     with ThreadPoolExecutor(_MOST_THREADS) as threads:
         for first in pieces:
-            if (count := min(pulse.cores(), most)) < 2:
+            if (count := min(heartbeat.cores(), most)) < 2:
                 yield *first, None
                 continue
             group = [first, *islice(pieces, min(count * _PIECES_A_THREAD, room) - 1)]

@@ -114,7 +114,7 @@ class Directories:
             entries, following = self._entries(offset)
             self._check_tags(entries)
             yield self.read(offset)
-            self._reading.job.pulse.advance(0)
+            self._reading.job.heartbeat.advance(0)
             offset = following
 
     def _entries(self, offset: int) -> tuple[bytes, int]:

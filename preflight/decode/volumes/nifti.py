@@ -200,13 +200,13 @@ def _meant_ids(reading: Reading, pixels: Pixels, step: float) -> Pixels:
 
 def _show_slice(reading: Reading, header: _Header, stream: BinaryIO) -> None:
     index = SliceChoice(reading.job, header.slices).index
-    reading.job.pulse.expect(header.slices * header.slice_bytes)
+    reading.job.heartbeat.expect(header.slices * header.slice_bytes)
 
     def in_each_channel() -> Iterator[Pixels]:
         for number in range(index, header.slices * header.channels, header.slices):
             stream.seek(header.offset + number * header.slice_bytes)
             yield _next_slice(reading, header, stream, number)
-            reading.job.pulse.beat()
+            reading.job.heartbeat.beat()
 
     planes = in_each_channel()
     _keep(reading, _class_ids(planes) if _may_hold_classes(reading, header) else next(planes))
@@ -240,7 +240,7 @@ def _check_slices(reading: Reading, header: _Header, stream: BinaryIO) -> None:
             choice.sees(pixels)
         elif choice.takes(number, pixels):
             shown = pixels
-        job.pulse.advance((number + 1) / total)
+        job.heartbeat.advance((number + 1) / total)
     assert shown is not None
     _keep(reading, shown)
     reading.facts.mask_values = tally.result() if job.is_mask else None
@@ -256,7 +256,7 @@ def _keep(reading: Reading, pixels: Pixels) -> None:
 def _read_to_the_checksum(reading: Reading, stream: BinaryIO) -> None:
     try:
         while stream.read(BLOCK_BYTES):
-            reading.job.pulse.advance(1)
+            reading.job.heartbeat.advance(1)
     except gzip.BadGzipFile as error:
         if not str(error).startswith("Not a gzipped file"):
             raise garbled("Its gzip checksum fails, so some voxels have changed") from error

@@ -26,13 +26,13 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
     reading.vouch(True)
     job = reading.job
     tags = {}
-    job.pulse.enter(Stage.READ)  # So that a silent disk is not blamed on a decoder.
+    job.heartbeat.enter(Stage.READ)  # So that a silent disk is not blamed on a decoder.
     for name, file in series.open_each(list(series.files)):
         with file as source:
             is_dicom = re.match(DICOM_START, source.read_at(0, 132), re.DOTALL)
             tags[name] = read_tags(source) if is_dicom else Tags()
-        job.pulse.advance(0)
-    job.pulse.enter(Stage.DECODE)
+        job.heartbeat.advance(0)
+    job.heartbeat.enter(Stage.DECODE)
     tags = only_slices(tags)
     series.files = {name: series.files[name] for name in tags}  # For loaders and the digest too.
     stacking = Stacking(tags)
@@ -54,7 +54,7 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
     for index, (name, file) in enumerate(series.open_each(names)):
         with file as source:
             part = check_file(source, job)
-            series.take_in(name, source, lambda: job.pulse.advance(index / len(names)))  # noqa: B023
+            series.take_in(name, source, lambda: job.heartbeat.advance(index / len(names)))  # noqa: B023
         sizes[name] = f"{part.width}x{part.height}" + (
             f"x{part.frames}"
             if part.volume

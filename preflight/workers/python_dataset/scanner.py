@@ -31,8 +31,8 @@ from preflight.workers.protocol import (
     DatasetSpec,
     Extras,
     Follow,
-    Heartbeat,
     Loaded,
+    SharedHeartbeat,
     Task,
 )
 from preflight.workers.python_dataset import blame
@@ -48,7 +48,7 @@ _MOST_ODD_PREVIEWS = 64
 
 class SampleScanner:
     def __init__(
-        self, spec: DatasetSpec, heartbeat: Heartbeat, send: Callable[[object], None]
+        self, spec: DatasetSpec, heartbeat: SharedHeartbeat, send: Callable[[object], None]
     ) -> None:
         self._spec, self._heartbeat, self._send = spec, heartbeat, send
         sys.argv = [spec.name]  # For a module that parses its flags as it is imported.
