@@ -1,1 +1,1 @@
-"""One module or folder for each format proves that an item decodes; formats.py chooses."""
+"""Check that a file decodes. Each format has a module or a folder, and formats.py picks one."""

@@ -25,8 +25,9 @@ def decode(reading: Reading) -> None:
     if header not in _HEADER_SIZES or depth not in _DEPTHS or width <= 0 or colours > 1 << 16:
         raise corrupt("Its BMP header holds impossible values")
     stride = (width * depth + 31) // 32 * 4
+    row_padding = stride - (width * depth + 7) // 8
     missing = start + stride * abs(height) - reading.source.size
-    if packing == 0 and missing > stride - (width * depth + 7) // 8:
+    if packing == 0 and missing > row_padding:
         reading.describe(width, abs(height), 0, "", "")
         raise truncated("The file ends before the pixels do")
     decode_frames(reading, "BMP")

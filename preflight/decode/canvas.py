@@ -23,7 +23,11 @@ def shrink_factor(width: int, height: int) -> int:
 
 
 class Canvas:
-    """Averages areas, so that a speck still tints its cell; or samples them, which keeps ids."""
+    """A small picture onto which blocks are drawn.
+
+    It averages areas, so that a speck still tints its cell. With `nearest` it picks single
+    pixels instead, which keeps a mask's ids.
+    """
 
     def __init__(self, width: int, height: int, nearest: bool) -> None:
         self._factor = shrink_factor(width, height)
@@ -32,7 +36,7 @@ class Canvas:
         self._cells: Pixels | None = None
 
     def add(self, block: Pixels, x: int, y: int) -> None:
-        """A block shaped (h, w) or (h, w, c) that lies within the picture."""
+        """Draw a block shaped (h, w) or (h, w, c). It must lie within the picture."""
         if block.ndim == 2:
             block = block[..., None]
         if self._cells is None:
@@ -46,11 +50,14 @@ class Canvas:
 
     def _allocate(self, block: Pixels) -> Pixels:
         self._dtype = block.dtype
+        if not self._averages:
+            self._weights = np.zeros((*self._shape, 1), bool)
+            return np.zeros((*self._shape, block.shape[2]), block.dtype)
         # A float's weight is per channel, since any of its samples may be NaN.
-        weights = block.shape[2] if self._averages and block.dtype.kind == "f" else 1
-        self._weights = np.zeros((*self._shape, weights), np.float32 if self._averages else bool)
+        weights = block.shape[2] if block.dtype.kind == "f" else 1
+        self._weights = np.zeros((*self._shape, weights), np.float32)
         sums = np.float32 if block.itemsize <= 2 else np.float64
-        return np.zeros((*self._shape, block.shape[2]), sums if self._averages else block.dtype)
+        return np.zeros((*self._shape, block.shape[2]), sums)
 
     def _sample(self, cells: Pixels, block: Pixels, x: int, y: int) -> None:
         factor = self._factor

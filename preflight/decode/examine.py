@@ -28,7 +28,10 @@ _DOUBTFUL = (Observation.CORRUPT, Observation.GARBLED, Observation.MISSING_CODEC
 
 
 def examine(source: Source, job: Job) -> Decoded:
-    """Whatever this raises is a fault of the storage, the memory or preflight, not of the file."""
+    """Decode a file and return its facts, including any damage.
+
+    An exception from here is a fault of the storage, the memory or preflight, not of the file.
+    """
     reading = _reading(source, job)
     try:
         try:
@@ -52,9 +55,11 @@ def examine(source: Source, job: Job) -> Decoded:
 
 def companions(path: str) -> list[str]:
     """The other local files that belong to this one."""
-    if half := _OTHER_HALF.get(path[-4:]):
-        return [absolute(other)] if os.path.isfile(other := path[:-4] + half) else []
-    if not path[-5:].lower().endswith(_WITH_COMPANIONS):
+    stem, suffix = path[:-4], path[-4:]
+    if suffix in _OTHER_HALF:
+        other = stem + _OTHER_HALF[suffix]
+        return [absolute(other)] if os.path.isfile(other) else []
+    if not path.lower().endswith(_WITH_COMPANIONS):
         return []
     from preflight.decode import vendor_slides
 
@@ -63,12 +68,14 @@ def companions(path: str) -> list[str]:
 
 def _reading(source: Source, job: Job) -> Reading:
     name = "" if isinstance(source, Series) else source.name.lower()
+    if name.endswith(".nii.gz"):
+        return Reading(source, job, ".nii.gz")
     _, dot, extension = name.rpartition(".")
-    return Reading(source, job, ".nii.gz" if name.endswith(".nii.gz") else dot + extension)
+    return Reading(source, job, dot + extension)
 
 
 def _check_slice(source: Source, job: Job) -> Decoded:
-    """The named loaders come later, when the whole series is known to be sound."""
+    """Check one file of a series. The user's loaders run later, once all files have passed."""
     reading = _reading(source, job)
     _decode(reading)
     if not (job.preview_only or job.loaders):
@@ -112,23 +119,24 @@ def _load(reading: Reading) -> None:
 
 def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
     """Whether a file that preflight cannot read is kept, since the user's loaders read it."""
-    unread = failure.what if isinstance(failure, Unread) else ""
+    known_format = failure.what if isinstance(failure, Unread) else ""
     if not reading.job.loaders:
-        if unread and reading.suffix in usual.EVERYDAY_SUFFIXES:
+        if known_format and reading.suffix in usual.EVERYDAY_SUFFIXES:
             usual.hold_to_pillow(reading)
         return False
     # Unknown bytes under a picture's name are junk, whatever a lenient loader returns.
-    if not unread and (not isinstance(failure, Unknown) or reading.suffix in formats.PROMISES):
+    may_be_rare_format = isinstance(failure, Unknown) and reading.suffix not in formats.PROMISES
+    if not known_format and not may_be_rare_format:
         return False
     try:
         _run_named_loaders(reading)
     except Failure:
-        if unread:
+        if known_format:
             raise
         return False
     message = Message(
         "This is ",
-        unread or "an unknown format",
+        known_format or "an unknown format",
         ", which preflight cannot check, but your loader loads it. Any damage that your loader "
         "accepts is not detected.",
     )
@@ -137,7 +145,10 @@ def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
 
 
 def _loader_calls(reading: Reading) -> Iterator[tuple[Loader, str]]:
-    """Of a series, a built-in loader gets each file, and the user's function the whole."""
+    """Each loader with the path to give it.
+
+    For a series, a built-in loader gets each file, and the user's function gets the whole.
+    """
     source = reading.source
     for loader in reading.job.loaders:
         if isinstance(source, Series) and loader.is_built_in:

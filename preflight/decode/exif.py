@@ -1,4 +1,4 @@
-"""The first directory of an EXIF block, which is all that loaders look at."""
+"""Check the first directory of an EXIF block. Loaders look at no other."""
 
 import struct
 
@@ -24,7 +24,7 @@ _TURNS = {
 
 
 def check_exif(reading: Reading, block: bytes) -> bool:
-    """Note a turn or a broken block, and tell whether the block is an ordinary one."""
+    """Warn of a rotation or a broken block. Return whether the block is an ordinary one."""
     block = block.removeprefix(b"Exif\0\0")
     order = {b"II*\0": "<", b"MM\0*": ">"}.get(block[:4])
     entries = _entries(block, order) if order else None
@@ -50,10 +50,11 @@ def _entries(block: bytes, order: str) -> list[tuple[int, int, int, bytes]] | No
     start = struct.unpack_from(f"{order}I", block, 4)[0] + 2
     if not 10 <= start <= len(block):
         return None
-    end = start + 12 * struct.unpack_from(f"{order}H", block, start - 2)[0]
-    return (
-        list(struct.iter_unpack(f"{order}HHI4s", block[start:end])) if end <= len(block) else None
-    )
+    (count,) = struct.unpack_from(f"{order}H", block, start - 2)
+    end = start + 12 * count
+    if end > len(block):
+        return None
+    return list(struct.iter_unpack(f"{order}HHI4s", block[start:end]))
 
 
 def note_orientation(reading: Reading, orientation: int) -> None:

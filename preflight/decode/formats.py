@@ -1,4 +1,4 @@
-"""Which module reads which content."""
+"""The registry of image formats, which picks a decoder by a file's first bytes."""
 
 import re
 from collections.abc import Callable

@@ -30,9 +30,8 @@ def _find_cut(reading: Reading, data: bytes) -> Failure | None:
             frames += 1
             reading.count_frames(frames)
             # Pillow allocates a frame's area while it seeks, before its size can be asked.
-            width, height = (
-                int.from_bytes(data[at : at + 2], "little") for at in (position + 5, position + 7)
-            )
+            width = int.from_bytes(data[position + 5 : position + 7], "little")
+            height = int.from_bytes(data[position + 7 : position + 9], "little")
             reading.require_memory(4 * width * height)
             position += 11 + _palette_bytes(data[position + 9 : position + 10])
         elif kind == _EXTENSION:
@@ -47,12 +46,14 @@ def _find_cut(reading: Reading, data: bytes) -> Failure | None:
     if position == size and frames == 1 and not animated:
         reading.blemish("It lacks its closing byte")
         return None
-    return truncated(
-        f"The file ends in or after frame {frames}"
-        if frames
-        else "The file ends before its first frame"
-    )
+    if frames:
+        return truncated(f"The file ends in or after frame {frames}")
+    return truncated("The file ends before its first frame")
 
 
 def _palette_bytes(flags: bytes) -> int:
-    return 6 << (flags[0] & 7) if flags and flags[0] & 0x80 else 0
+    has_palette = flags and flags[0] & 0x80
+    if not has_palette:
+        return 0
+    colours = 2 << (flags[0] & 7)
+    return 3 * colours

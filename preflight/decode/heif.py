@@ -47,7 +47,8 @@ def decode(reading: Reading) -> None:
         image = images.pop(0)
         pixels = image.size[0] * image.size[1]
         reading.reserve(pixels * _BYTES_PER_PIXEL, pixels * channels)
-        with library_call(partial(_verdict, where=f" of frame {index + 1}" if index else "")):
+        where = f" of frame {index + 1}" if index else ""
+        with library_call(partial(_verdict, where=where)):
             samples = np.array(image)
         if index == 0:
             keep_frame(reading, samples)

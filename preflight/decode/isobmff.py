@@ -10,7 +10,7 @@ _MOST_BOXES = 10_000
 
 
 def boxes(reading: Reading) -> Iterator[tuple[bytes, int]]:
-    """Each box's kind and end. Phones append bytes that are no box, and those are ignored."""
+    """Each box's kind and end. Phones append bytes that are not a box, and those are ignored."""
     source, position = reading.source, 0
     for _ in range(_MOST_BOXES):
         head = source.read_at(position, 16)
@@ -28,5 +28,6 @@ def boxes(reading: Reading) -> Iterator[tuple[bytes, int]]:
 
 
 def require_whole_boxes(reading: Reading) -> None:
-    if not {kind for kind, _ in boxes(reading)} & {b"meta", b"moov"}:
+    kinds = {kind for kind, _ in boxes(reading)}
+    if b"meta" not in kinds and b"moov" not in kinds:
         raise truncated("The file ends before it describes a picture")

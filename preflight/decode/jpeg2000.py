@@ -50,7 +50,7 @@ def decode(reading: Reading) -> None:
 
 
 def _decode_many_bands(reading: Reading, width: int, height: int, bands: int) -> None:
-    """Satellites take more bands than Pillow has a mode for."""
+    """Decode a picture with more bands than Pillow supports, such as a satellite's."""
     from imagecodecs import jpeg2k_decode
 
     reading.describe(width, height, bands, "", "")

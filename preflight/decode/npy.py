@@ -73,7 +73,7 @@ def decode(reading: Reading) -> None:
 
 
 def _describe(reading: Reading) -> NpyArray:
-    """What fails here is left to the user's loader, if they name one."""
+    """Read the array's header. A file that fails here is left to the user's loader, if any."""
     try:
         array = NpyArray(reading.source)
     except Failure as failure:
@@ -88,7 +88,8 @@ def _describe(reading: Reading) -> NpyArray:
         raise Unknown(
             Observation.NOT_AN_IMAGE, "The array holds no values.", remedy="Save it again."
         )
-    if surplus := array.surplus():
+    surplus = array.surplus()
+    if surplus:
         reading.note(Observation.UNREAD_DATA, surplus)
     return array
 
@@ -101,7 +102,7 @@ def _is_unwritten(reading: Reading) -> bool:
 
 
 def _arranged(values: Pixels, axes: Axes) -> Pixels:
-    """Frames, rows, columns and channels, in this machine's byte order."""
+    """The values shaped (frames, rows, columns, channels), in this machine's byte order."""
     sizes = axes.frames, axes.height, axes.width
     if axes.channels_first:
         values = np.moveaxis(values.reshape(axes.channels, *sizes), 0, -1)
@@ -110,8 +111,9 @@ def _arranged(values: Pixels, axes: Axes) -> Pixels:
 
 
 def _shown(block: Pixels) -> Pixels:
-    """Nothing says that a second or a fourth channel is alpha."""
-    block = np.ascontiguousarray(block[..., : 3 if block.shape[2] > 2 else 1])
+    """The block as gray or RGB. An array does not say whether a further channel is alpha."""
+    channels = 3 if block.shape[2] > 2 else 1
+    block = np.ascontiguousarray(block[..., :channels])
     if block.dtype.kind == "b":
         return from_bits(block)
     return _usual_floats(np.abs(block) if block.dtype.kind == "c" else block)
@@ -123,8 +125,9 @@ def _usual_floats(block: Pixels) -> Pixels:
 
 
 def _has_class_channels(frames: Pixels) -> bool:
-    """As a one-hot mask has. Colours take three channels, and any levels."""
-    if (channels := frames.shape[3]) == 1 or (channels > 2 and frames.max() > 1):
+    """Whether each channel stands for a class, as in a one-hot mask, and not for a colour."""
+    channels = frames.shape[3]
+    if channels == 1 or (channels > 2 and frames.max() > 1):
         return False
     are_shares = (
         np.isin(each, (0, 1)).all() or np.allclose(each.sum(axis=2), 1, atol=0.01)
@@ -140,7 +143,7 @@ def _class_ids(frames: Pixels) -> Pixels:
 
 
 def _keep_mask(reading: Reading, frames: Pixels, shown: Pixels) -> None:
-    """All slices are counted, and so are all channels that stand for classes."""
+    """Count the values of every slice and every class channel, and draw the slice to show."""
     picture = Picture(reading, frames.shape[2], frames.shape[1])
     for place, frame in enumerate(frames):
         for part in np.split(frame, frame.shape[2] // shown.shape[2], axis=2):

@@ -15,10 +15,23 @@ Colouring = Callable[[Pixels], Pixels]
 
 _LARGEST_UNREDUCED = 16 << 20  # Bytes.
 _SAMPLES_AT_ONCE = 1 << 22
+_GRAY_MODES = {
+    "bool": "1",
+    "uint8": "L",
+    "int8": "L",
+    "uint16": "I;16",
+    "int16": "I",
+    "int32": "I",
+    "uint32": "I",
+    "float32": "F",
+}
 
 
 class Picture:
-    """The first frame. On a slide, one level is counted and another is drawn."""
+    """Takes the first frame block by block: it draws a small copy, and counts a mask's values.
+
+    The two are separate steps because a slide is counted on one level and drawn from another.
+    """
 
     def __init__(
         self, reading: Reading, width: int, height: int, colouring: Colouring | None = None
@@ -53,7 +66,7 @@ class Picture:
 
 @contextmanager
 def further_frames(reading: Reading) -> Iterator[Callable[[Pixels], None]]:
-    """Gives a function that adds a block of a later frame to a mask's values."""
+    """Yield a function that adds a block of a later frame to a mask's values."""
 
     def count(block: Pixels) -> None:
         if reading.tally:
@@ -65,12 +78,15 @@ def further_frames(reading: Reading) -> Iterator[Callable[[Pixels], None]]:
 
 
 def _as_ids(block: Pixels) -> Pixels:
-    kind = block.dtype.kind
-    return block.astype(np.uint8) if kind == "b" else np.abs(block) if kind == "c" else block
+    if block.dtype.kind == "b":
+        return block.astype(np.uint8)
+    if block.dtype.kind == "c":
+        return np.abs(block)
+    return block
 
 
 def keep_frame(reading: Reading, frame: Pixels, colouring: Colouring | None = None) -> None:
-    """The same for a first frame that was decoded in one piece."""
+    """Store the facts of a first frame that was decoded in one piece."""
     if reading.job.is_mask or frame.nbytes > _LARGEST_UNREDUCED:
         picture = Picture(reading, frame.shape[1], frame.shape[0], colouring)
         picture.add(frame, 0, 0)
@@ -99,7 +115,7 @@ def check_finite(reading: Reading, block: Pixels) -> None:
 
 
 def through_palette(palette: Pixels) -> Colouring:
-    """An index past the palette's end shows as its last colour."""
+    """Colour indices by a palette. An index past its end gets its last colour."""
     return lambda block: palette.take(block.reshape(block.shape[:2]), axis=0, mode="clip")
 
 
@@ -122,10 +138,9 @@ def from_ycbcr(block: Pixels) -> Pixels:
 
 
 def pillow_mode(channels: int, dtype: str) -> str:
-    """What Pillow calls gray or RGB samples, with or without alpha."""
+    """Pillow's mode for gray or RGB samples, with or without alpha. Empty if it has none."""
     if channels == 1:
-        gray = {"bool": "1", "uint8": "L", "int8": "L", "uint16": "I;16", "float32": "F"}
-        return "I" if dtype in ("int16", "int32", "uint32") else gray.get(dtype, "")
+        return _GRAY_MODES.get(dtype, "")
     if dtype == "uint8" or (dtype == "uint16" and channels > 2):
         return {2: "LA", 3: "RGB", 4: "RGBA"}.get(channels, "")
     return ""

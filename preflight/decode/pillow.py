@@ -1,4 +1,4 @@
-"""Every frame of a file that Pillow reads."""
+"""Decode every frame of a file with Pillow."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -27,10 +27,11 @@ _DECODER_BYTES = {"JPEG2000": 20, "WEBP": 12, "AVIF": 12, "GIF": 8}
 
 
 def decode(reading: Reading) -> None:
-    """For content that no module of its own claims."""
+    """Try Pillow's other formats on a file that matches no signature in the registry."""
     head = reading.source.read_at(0, HEAD_BYTES)
-    if stranger := unsupported.recognise(head):
-        raise stranger
+    not_supported = unsupported.recognise(head)
+    if not_supported:
+        raise not_supported
     named = stock_pillow.SUFFIXES.get(reading.suffix)
     try:
         decode_frames(reading, *(name for name in stock_pillow.FORMATS if name not in _WEAK))
@@ -40,8 +41,8 @@ def decode(reading: Reading) -> None:
             decode_frames(reading, *sorted(weak, key=lambda name: (name != named, name)))
         except Failure as failure:
             # Junk claims any size, but a file that is long enough for its claim may be whole.
-            is_backed = reading.facts.width * reading.facts.height <= 8 * reading.source.size
-            is_large = failure.observation == Observation.OVER_LIMIT and is_backed
+            is_plausible = reading.facts.width * reading.facts.height <= 8 * reading.source.size
+            is_large = failure.observation == Observation.OVER_LIMIT and is_plausible
             if reading.facts.format == named or is_large:
                 raise
             reading.facts = Decoded()
@@ -55,7 +56,8 @@ def decode_frames(reading: Reading, *formats: str) -> None:
         describe(reading, image)
         load_frame(reading, image)
         describe(reading, image)  # Some formats know their mode or size only now.
-        if isinstance(exif := image.info.get("exif"), bytes) and exif:
+        exif = image.info.get("exif")
+        if isinstance(exif, bytes) and exif:
             check_exif(reading, exif)
         keep_image(reading, image)
         if not reading.job.preview_only:
@@ -74,9 +76,9 @@ def describe(reading: Reading, image: Image.Image) -> None:
 
 def load_frame(reading: Reading, image: Image.Image, where: str = "") -> None:
     stored = 1 if image.mode in ("1", "L", "P") else 4
-    each = stored + _DECODER_BYTES.get(image.format or "", 0)
+    bytes_per_pixel = stored + _DECODER_BYTES.get(image.format or "", 0)
     pixels = image.width * image.height
-    reading.reserve(pixels * each, pixels * len(image.getbands()))
+    reading.reserve(pixels * bytes_per_pixel, pixels * len(image.getbands()))
     with library_call(partial(stock_pillow.verdict, reading, where=where)):
         image.load()
     if image.mode == "F":

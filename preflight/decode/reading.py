@@ -1,4 +1,4 @@
-"""One file on its way through a decoder."""
+"""The state of one file while it is decoded."""
 
 import math
 from collections.abc import Sequence
@@ -15,20 +15,22 @@ MAX_FRAMES = 100_000
 
 
 class Reading:
-    """A decoder fills `facts` as it learns them, so that a failure keeps what was known."""
+    """One file being decoded. `facts` fills step by step, so a failure keeps what was known."""
 
-    # What the decoder can vouch for, which spares running the usual loaders.
+    # Whether the decoder is sure that these loaders accept the file, so they need no trial.
     pillow_loads = False
     opencv_loads = False
-    # What they do wrong without failing, and a reader that is known to do it right.
-    pillow_misreads = opencv_misreads = true_reader = ""
+    # What they do wrong without failing, and a loader that is known to do it right.
+    pillow_misreads = ""
+    opencv_misreads = ""
+    true_reader = ""
     # A slide or a DICOM file, which nobody expects Pillow or OpenCV to load.
     specialist = False
     nan_is_no_data = False  # As a GeoTIFF may declare.
     palette_keeps_ids = False  # Each index has the gray of the same number.
     # A tiny file with the trait on which OpenCV may trip, to try in place of a large one.
     stand_in = b""
-    tally: Tally | None = None  # Of a mask, once its first frame is counted.
+    tally: Tally | None = None  # Set for a mask, once its first frame is counted.
     most_needed = 0  # The largest amount of memory that a step has asked for.
 
     def __init__(self, source: Source, job: Job, suffix: str) -> None:
@@ -49,6 +51,7 @@ class Reading:
         self.facts.frames = frames
 
     def vouch(self, ordinary: bool) -> None:
+        """Record whether Pillow and OpenCV are both sure to load the file."""
         self.pillow_loads = self.opencv_loads = ordinary
 
     def note(
@@ -80,7 +83,7 @@ class Reading:
             self.most_needed = needed
 
     def reserve(self, memory: int, samples: int) -> None:
-        """Memory and time for a decode in one piece. A claim that does not fit gets no time."""
+        """Check that a decode in one piece fits in memory, and then allow time for it."""
         self.require_memory(memory)
         self.job.heartbeat.expect(samples)
 

@@ -11,27 +11,31 @@ _WORDS = re.compile(
     r"|memory allocation|bad[_ ]alloc|\bOOM when|OUT_OF_MEMORY|MEM_ERROR|failed to map segment",
     re.IGNORECASE,
 )
-_OWN_LIMIT = "Security limit"  # libheif files these under memory, but no amount of it would help.
+# libheif reports these as memory errors, but more memory would not help.
+_HEIF_LIMIT = "Security limit"
 _DEEPEST_CAUSE = 8
 
 
 def raise_if_reported(error: BaseException | None) -> None:
-    """Libraries report a failed allocation as an error of their own, or wrap it in one."""
+    """Raise MemoryError if a library's error, or its cause, reports a failed allocation."""
     for _ in range(_DEEPEST_CAUSE):
         if error is None:
             return
         # An OSError quotes its file, which may have any name.
         detail = str(getattr(error, "strerror", None) or error)
-        if isinstance(error, MemoryError) or (_WORDS.search(detail) and _OWN_LIMIT not in detail):
+        if isinstance(error, MemoryError) or (_WORDS.search(detail) and _HEIF_LIMIT not in detail):
             raise MemoryError(detail) from error
         error = error.__cause__ or error.__context__
 
 
 def require_available(size: int) -> None:
-    """Ask the system, which may grant less than --memory-limit. No page is touched."""
+    """Check that the system grants so much. It may be less than the limit. No page is touched."""
     np.empty(size, np.uint8)
 
 
 def rule_out(needed: int) -> None:
-    """Before blaming a file: OpenJPEG, libwebp and OpenCV fail alike on damage and on shortage."""
+    """Check that memory is not short, before a file is called damaged.
+
+    OpenJPEG, libwebp and OpenCV fail in the same way for both.
+    """
     require_available(2 * needed + _SPARE_BYTES)

@@ -1,4 +1,4 @@
-"""Say what a file is when it is no picture that preflight reads."""
+"""Say what a file is when it is not a picture that preflight reads."""
 
 import re
 
@@ -107,7 +107,7 @@ def unknown(reading: Reading, head: bytes) -> Failure:
         return Failure(Observation.NOT_AN_IMAGE, seen, remedy=COPY_AGAIN)
     kind = None if head.startswith(b"PK") else container_kind(reading.source)
     if kind and not issubclass(kind, ArrayStore):  # Under their names, a loader may read anything.
-        kind(reading.source)  # It says so if it is damaged, or if its library is absent.
+        kind(reading.source)  # This raises if it is damaged, or if its library is missing.
         return Unknown(
             Observation.NOT_AN_IMAGE, "This is an archive, not an image.", remedy=_INSIDE
         )

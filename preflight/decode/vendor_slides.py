@@ -1,6 +1,7 @@
 """Slides that only OpenSlide reads, such as MRXS: every region of every level."""
 
 import configparser
+import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -103,12 +104,12 @@ class _Slide:
 
     def prove(self) -> None:
         job = self._reading.job
-        drawn = max(
-            (i for i, size in enumerate(self._sizes) if max(size) >= CANVAS_SIDE), default=0
-        )
+        large = [level for level, size in enumerate(self._sizes) if max(size) >= CANVAS_SIDE]
+        drawn = max(large, default=0)
         picture = Picture(self._reading, *self._sizes[drawn])
         levels = [drawn] if job.preview_only else range(len(self._sizes))
-        total, done = sum(self._sizes[level][0] * self._sizes[level][1] for level in levels), 0
+        total = sum(math.prod(self._sizes[level]) for level in levels)
+        done = 0
         for level in levels:
             for x, y, width, height in self._regions(level):
                 region = self._read(level, x, y, width, height)
@@ -148,6 +149,6 @@ class _Slide:
 
 
 def _flatten(region: Any, is_mask: bool) -> Pixels:
-    """What the scanner left out is transparent: glass on a slide, and 0 in a mask."""
+    """The region as RGB. Areas that were not scanned become white, or 0 in a mask."""
     rgba = np.asarray(region)
     return np.where(rgba[..., 3:] > 0, rgba[..., :3], np.uint8(0 if is_mask else 255))

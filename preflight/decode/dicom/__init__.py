@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _PIXEL_ELEMENTS = {0x10: "PixelData", 0x08: "FloatPixelData", 0x09: "DoubleFloatPixelData"}
 _PIXEL_GROUP = 0x7FE0
 _UNDEFINED = 0xFFFFFFFF
+_EXPLICIT_VRS = (b"OB\0\0", b"OW\0\0", b"OF\0\0", b"OD\0\0", b"UN\0\0")
 
 
 def decode(reading: Reading) -> None:
@@ -53,7 +54,7 @@ def decode(reading: Reading) -> None:
 
 
 def named_stream(source: Source) -> BinaryIO:
-    """pydicom takes every BufferedReader for an open file, and asks for its name."""
+    """A stream that has a name, because pydicom asks every BufferedReader for one."""
     stream = source.stream()
     if isinstance(stream, io.BufferedReader):
         stream.raw.name = ""
@@ -81,7 +82,7 @@ def _read_header(reading: Reading) -> tuple[Dataset, BinaryIO]:
 
 
 def sop_class(dataset: Dataset) -> str:
-    """Its name or, of a private class, its UID."""
+    """The name of the file's SOP class, or its UID if the class is private."""
     uid = dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.get("SOPClassUID")
     return str(getattr(uid, "name", ""))
 
@@ -106,14 +107,15 @@ def _pixel_element(dataset: Dataset, stream: BinaryIO) -> tuple[str, str, int | 
             "This DICOM file holds no pixels, like a report or a plan.",
             remedy="Remove the row.",
         )
-    # The element itself is the better witness: some files misstate their encoding.
-    vr = (
-        head[4:6].decode()
-        if head[4:8] in (b"OB\0\0", b"OW\0\0", b"OF\0\0", b"OD\0\0", b"UN\0\0")
-        else ""
-    )
-    (length,) = struct.unpack(f"{order}I", stream.read(4).ljust(4, b"\0") if vr else head[4:])
-    return _PIXEL_ELEMENTS[element], vr or "OW", None if length == _UNDEFINED else length
+    # Some files misstate their encoding, so the element itself decides whether it has a VR.
+    if head[4:8] in _EXPLICIT_VRS:
+        vr = head[4:6].decode()
+        length_bytes = stream.read(4).ljust(4, b"\0")
+    else:
+        vr = "OW"
+        length_bytes = head[4:]
+    (length,) = struct.unpack(f"{order}I", length_bytes)
+    return _PIXEL_ELEMENTS[element], vr, None if length == _UNDEFINED else length
 
 
 def _decode_frames(
@@ -170,11 +172,10 @@ def _window(dataset: Dataset, described: Description) -> tuple[float, float] | N
 
 def _number(dataset: Dataset, keyword: str) -> float | None:
     """A tag's first value, also from a multi-frame file's groups. A bad one is ignored."""
-    group = (
-        "FrameVOILUTSequence"
-        if keyword.startswith("Window")
-        else "PixelValueTransformationSequence"
-    )
+    if keyword.startswith("Window"):
+        group = "FrameVOILUTSequence"
+    else:
+        group = "PixelValueTransformationSequence"
     try:
         if keyword not in dataset:
             shared = dataset.get("SharedFunctionalGroupsSequence") or [{}]

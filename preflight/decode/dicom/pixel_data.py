@@ -123,7 +123,7 @@ def _unpack(described: Description, stream: BinaryIO) -> Iterator[Pixels]:
 
 
 def _bits(described: Description, stream: BinaryIO, start: int, index: int) -> Pixels:
-    """Such a frame may start within a byte, and pydicom then reads one byte too few."""
+    """Unpack a frame of single bits. pydicom reads too little if it starts within a byte."""
     count = described.width * described.height
     offset, skipped = divmod(index * count, 8)
     stream.seek(start + offset)
@@ -150,8 +150,10 @@ def _require_whole(described: Description, stream: BinaryIO) -> None:
         _require_whole_fragments(stream, start, size)
     else:
         needed = described.frame_bytes * described.frames
-        needed = -(-needed // 8) if described.dtype == "bool" else needed
-        needed = needed * 2 // 3 if described.colours == "YBR_FULL_422" else needed
+        if described.dtype == "bool":
+            needed = (needed + 7) // 8
+        if described.colours == "YBR_FULL_422":
+            needed = needed * 2 // 3
         if min(described.length, size - start) < needed:
             raise truncated("Its pixel data is shorter than its header says")
         if described.length > size - start + 1:
@@ -219,7 +221,7 @@ def _decode_jpeg(reading: Reading, described: Description, data: bytes) -> tuple
 
 
 def _as_declared(frame: Pixels, described: Description) -> Pixels:
-    """JPEG knows no sign, so the highest stored bit is extended."""
+    """Convert a frame to the declared dtype. JPEG has no sign, so the top bit is extended."""
     if described.dtype == "bool":
         return frame
     frame = frame.astype(described.dtype, copy=False)

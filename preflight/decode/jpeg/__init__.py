@@ -23,7 +23,7 @@ _ORDINARY_CODINGS = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGR
 _TABLES = _ORDINARY_CODINGS | {markers.DQT, markers.DHT, markers.DRI, markers.SOS, markers.COM}
 _SHORTEST_USUAL_METADATA = 14
 # Arithmetic coding has no least size, and its decoder would spend minutes on a false header.
-_LARGEST_UNBACKED = 1 << 27
+_MOST_PIXELS_ON_TRUST = 1 << 27
 _CUT = "The file ends before its picture does"
 
 
@@ -49,7 +49,7 @@ def decode(reading: Reading) -> None:
 
 
 def _read_metadata(reading: Reading, data: bytes, header: Header) -> int:
-    """Vouch for a header that holds nothing on which Pillow's parser could trip.
+    """Check the metadata, and record whether Pillow's parser is sure to accept it.
 
     Returns where the index of further pictures starts, or 0.
     """
@@ -75,13 +75,16 @@ def _read_metadata(reading: Reading, data: bytes, header: Header) -> int:
 
 def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
     is_ls = header.coding == markers.JPEG_LS  # It may give its size in a segment of its own.
-    if not ((header.width or is_ls) and header.channels and 2 <= header.precision <= 16):
+    has_width = header.width > 0 or is_ls
+    if not (has_width and header.channels and 2 <= header.precision <= 16):
         raise corrupt("Its JPEG header describes no picture")
     if not strict.is_readable(header):
-        raise truncated(_CUT) if markers.is_cut(data) else unread("a rare kind of JPEG")
+        if markers.is_cut(data):
+            raise truncated(_CUT)
+        raise unread("a rare kind of JPEG")
     if strict.is_hollow(data, header):
         raise truncated(f"The file is far too short for {header.width}x{header.height} pixels")
-    if header.width * header.height > max(_LARGEST_UNBACKED, 1024 * len(data)):
+    if header.width * header.height > max(_MOST_PIXELS_ON_TRUST, 1024 * len(data)):
         raise over_limit(f"It claims {header.width}x{header.height} pixels in very few bytes")
     job = reading.job
     scale = _scale(header, job.is_mask, job.preview_side if job.preview_only else 0)
@@ -96,8 +99,9 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
     import imagecodecs
 
     strict.prove_deep(reading, data, header)
+    codec = imagecodecs.jpegls_decode if is_ls else imagecodecs.jpeg_decode
     with library_call(lambda error: _refusal(data, is_ls, error)):
-        pixels = (imagecodecs.jpegls_decode if is_ls else imagecodecs.jpeg_decode)(data)
+        pixels = codec(data)
     if pixels.shape[:2] != (header.height, header.width):
         raise JpegDamage("it gives another size than its header")
     keep_frame(reading, pixels, lambda block: block[..., :3] if block.ndim == 3 else block)
@@ -116,7 +120,10 @@ def _scale(header: Header, is_mask: bool, preview_side: int) -> int:
     most = min(header.width, header.height) // MEASURE_SIDE
     if preview_side:
         most = min(most, max(header.width, header.height) // preview_side)
-    return 8 if most >= 8 else 4 if most >= 4 else 2 if most >= 2 else 1
+    for scale in (8, 4, 2):
+        if most >= scale:
+            return scale
+    return 1
 
 
 def _verdict(data: bytes, damage: JpegDamage) -> Failure:
@@ -130,7 +137,7 @@ def _verdict(data: bytes, damage: JpegDamage) -> Failure:
 
 
 def _check_further_pictures(reading: Reading, data: bytes, picture_index: int) -> None:
-    """Cameras append previews and depth maps, which editors often drop and loaders never read."""
+    """Check the previews and depth maps that cameras append. Loaders never read them."""
     from preflight.decode.loaders import stock_pillow
 
     try:
@@ -142,10 +149,11 @@ def _check_further_pictures(reading: Reading, data: bytes, picture_index: int) -
     entries = getattr(image, "mpinfo", {}).get(0xB002, [])
     for number, entry in enumerate(entries[1:], 2):
         start = picture_index + entry["DataOffset"]
-        if not _is_whole(reading, data[start : start + entry["Size"]]):
+        end = start + entry["Size"]
+        if not _is_whole(reading, data[start:end]):
             seen = f"Picture {number} of the {len(entries)} in it is damaged or absent"
             if reading.suffix == ".mpo":  # Here the further pictures are views of equal rank.
-                raise truncated(seen) if start + entry["Size"] > len(data) else corrupt(seen)
+                raise truncated(seen) if end > len(data) else corrupt(seen)
             reading.note(
                 Observation.BLEMISH, f"{seen}, but loaders read only the first, which is whole."
             )

@@ -31,7 +31,7 @@ class Header(NamedTuple):
     channels: int
 
     def row_height(self, data: bytes) -> int:
-        """Of the blocks that are stored together. Only for a stream that has decoded."""
+        """The height of the blocks that are stored together. The stream must have decoded."""
         start = self._frame_start()
         factors = data[start + _FRAME.size : start + _FRAME.size + 3 * self.channels][1::3]
         return 8 * max(factor & 15 for factor in factors) if self.channels > 1 else 8
@@ -66,7 +66,7 @@ def segments(data: bytes) -> Iterator[Segment]:
 
 
 def read_header(data: bytes) -> Header | None:
-    """None unless a frame comes before the first scan."""
+    """Parse the segments up to the first scan. Return None if they describe no frame."""
     if not data.startswith(b"\xff\xd8"):
         return None
     found = []
@@ -82,7 +82,7 @@ def read_header(data: bytes) -> Header | None:
 
 
 def is_cut(data: bytes) -> bool:
-    """Whether the stream ends before its end marker. Damage can fake a marker that leaps it."""
+    """Whether the stream ends before its end marker. Damage can fake a jump past it."""
     if data.rstrip(b"\0").endswith(END):
         return False
     return all(marker != EOI for marker, _, _, _ in segments(data))
@@ -95,5 +95,5 @@ def segment(marker: int, content: bytes) -> bytes:
 
 
 def adobe_segment(transform: int) -> bytes:
-    """Tells libjpeg that the samples are RGB or CMYK (0), YCbCr (1) or YCCK (2)."""
+    """A segment that says that the samples are RGB or CMYK (0), YCbCr (1) or YCCK (2)."""
     return segment(ADOBE, b"Adobe\0\x64\0\0\0\0" + bytes((transform,)))

@@ -22,7 +22,7 @@ _MOST_LOOKALIKES = 16
 def mend_segments(data: bytes, header: Header, as_proof: bool = False) -> tuple[bytes, str]:
     """The stream with regular segments, and the first fault that was mended.
 
-    as_proof relabels deep or lossless samples as 8-bit ones that need no conversion. The coded
+    `as_proof` relabels deep or lossless samples as 8-bit ones that need no conversion. The coded
     data reads the same, so the strict decoder can prove it, though not show it.
     """
     parts, faults = [b"\xff\xd8"], []
@@ -54,7 +54,7 @@ def _mend_segment(marker: int, content: bytes, header: Header, as_proof: bool) -
 
 
 def _mend_metadata(marker: int, content: bytes, header: Header) -> tuple[bytes, str]:
-    """Only the segments that name the colour space stay."""
+    """Keep only the metadata that names the colour space, in its regular form."""
     if marker == markers.JFIF and content.startswith(b"JFIF\0") and len(content) >= 14:
         return _JFIF, "" if content[5] == 1 else "It gives an unknown JFIF version"
     if marker == markers.ADOBE and content.startswith(b"Adobe") and len(content) >= 12:
@@ -90,9 +90,11 @@ def without_padding(data: bytes, complaint: Callable[[bytes], str]) -> bytes | N
         detail = complaint(trimmed(len(runs)))
         if _STARVED not in detail:
             break
-        needy = bisect_left(range(1, len(runs)), True, key=starves)
-        kept[needy] += 1
-        if kept[needy] > min(_LONGEST_LOOKALIKE, runs[needy][1] - runs[needy][0]):
+        starving_run = bisect_left(range(1, len(runs)), True, key=starves)
+        kept[starving_run] += 1
+        if kept[starving_run] > min(
+            _LONGEST_LOOKALIKE, runs[starving_run][1] - runs[starving_run][0]
+        ):
             return None
     if detail:
         return None

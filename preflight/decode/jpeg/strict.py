@@ -35,7 +35,7 @@ def is_plain(header: Header) -> bool:
 
 
 def is_readable(header: Header) -> bool:
-    """Hierarchical and lossless arithmetic coding, and a height given late, have no decoder."""
+    """False for hierarchical and lossless arithmetic coding, and for a height that comes late."""
     known = header.coding in _DCT or header.coding in (markers.LOSSLESS, markers.JPEG_LS)
     return known and header.height > 0 and header.width > 0
 
@@ -60,7 +60,7 @@ def _memory_needed(header: Header, samples: int, scale: int) -> int:
 
 
 def decode_plain(reading: Reading, data: bytes, header: Header, scale: int) -> Pixels:
-    """Gray or RGB shaped (h, w, c), at 1/scale of the size, or JpegDamage."""
+    """Decode to gray or RGB shaped (h, w, c), at 1/scale of the size, or raise JpegDamage."""
     try:
         return _decode(data, header, scale)
     except JpegDamage as damage:
@@ -70,15 +70,16 @@ def decode_plain(reading: Reading, data: bytes, header: Header, scale: int) -> P
     try:
         pixels = _decode_padded(reading, mended, header, scale)
     except JpegDamage as damage:
-        # A marker faked by damage makes the mended stream a worse witness than the file.
-        detail, shown = (damage.detail, mended) if mended.endswith(markers.END) else (first, data)
-        raise JpegDamage(detail, _leniently(shown, header, scale)) from damage
+        # A marker faked by damage makes the mended stream less reliable than the file.
+        if not mended.endswith(markers.END):
+            raise JpegDamage(first, _leniently(data, header, scale)) from damage
+        raise JpegDamage(damage.detail, _leniently(mended, header, scale)) from damage
     reading.blemish(fault or Message("libjpeg objects to its metadata", in_brackets(first)))
     return pixels
 
 
 def decode_again(reading: Reading, data: bytes, header: Header, scale: int) -> Pixels | None:
-    """A closer look at a whole stream, with no colour smoothed across blocks, if memory allows."""
+    """Decode without smoothing colour across blocks. Return None if memory does not allow it."""
     samples = header.width * header.height * header.channels
     if len(data) + 4 * _memory_needed(header, samples, scale) > reading.job.memory_limit:
         return None
@@ -98,7 +99,7 @@ def prove_deep(reading: Reading, data: bytes, header: Header) -> None:
 
 
 def closed(reading: Reading, data: bytes) -> bytes:
-    """Within TIFF or DICOM, a stream may lack its end marker. If it is cut, it still starves."""
+    """Add the end marker, which may be missing in TIFF or DICOM. A cut stream still fails."""
     if data.endswith(markers.END) or not markers.is_cut(data):
         return data
     reading.blemish("Its JPEG data lacks an end marker")
@@ -148,12 +149,17 @@ def _leniently(data: bytes, header: Header, scale: int) -> Pixels | None:
 
 
 def _decode_with_opencv(data: bytes, header: Header, scale: int, strict: bool) -> Pixels:
-    """For sampling that simplejpeg refuses. Here libjpeg prints its warning to descriptor 2."""
+    """Decode a sampling that simplejpeg refuses. Here libjpeg prints its warning to stderr."""
     import cv2
 
-    flags = {2: cv2.IMREAD_REDUCED_GRAYSCALE_2, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4}
-    flag = cv2.IMREAD_REDUCED_GRAYSCALE_8 if scale == 8 else flags.get(scale, 0)
-    flag |= cv2.IMREAD_IGNORE_ORIENTATION | (cv2.IMREAD_COLOR if header.channels > 1 else 0)
+    reductions = {
+        2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+        4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+        8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    }
+    flag = reductions.get(scale, 0) | cv2.IMREAD_IGNORE_ORIENTATION
+    if header.channels > 1:
+        flag |= cv2.IMREAD_COLOR
     with _STDERR_LOCK, tempfile.TemporaryFile() as printed:
         saved = os.dup(2)
         os.dup2(printed.fileno(), 2)

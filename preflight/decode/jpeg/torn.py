@@ -65,16 +65,10 @@ class _Tear(NamedTuple):
 
 
 def note_tear(reading: Reading, data: bytes, header: Header, glance: Pixels, scale: int) -> None:
-    """`glance` is the picture at 1/scale. Only if that looks torn is it decoded again."""
+    """Warn of a tear. `glance` is the picture at 1/scale, and most files need no closer look."""
     if min(header.width, header.height) < _LEAST_SIDE:
         return
-    tear, row_height = _gray_tail(glance, scale), header.row_height(data)
-    if not tear and (row := _suspect_row(glance, row_height // scale, scale)):
-        size = header.width * header.height
-        scale = next((s for s in (1, 2) if size <= _CLOSE_PIXELS * s * s), 4)
-        upper = header.cut_off(data, (row + _ROWS_AROUND + 2) * row_height)
-        pixels = strict.decode_again(reading, *upper, scale)
-        tear = None if pixels is None else _seam(pixels, row_height, scale, row)
+    tear = _gray_tail(glance, scale) or _find_seam(reading, data, header, glance, scale)
     if tear:
         reading.note(
             Observation.TORN,
@@ -83,8 +77,25 @@ def note_tear(reading: Reading, data: bytes, header: Header, glance: Pixels, sca
         )
 
 
+def _find_seam(
+    reading: Reading, data: bytes, header: Header, glance: Pixels, scale: int
+) -> _Tear | None:
+    """If the small picture looks torn, decode it larger, down to just below the suspect row."""
+    row_height = header.row_height(data)
+    row = _suspect_row(glance, row_height // scale, scale)
+    if not row:
+        return None
+    size = header.width * header.height
+    close_scale = next((each for each in (1, 2) if size <= _CLOSE_PIXELS * each**2), 4)
+    upper_data, upper_header = header.cut_off(data, (row + _ROWS_AROUND + 2) * row_height)
+    pixels = strict.decode_again(reading, upper_data, upper_header, close_scale)
+    if pixels is None:
+        return None
+    return _seam(pixels, row_height, close_scale, row)
+
+
 def _gray_tail(pixels: Pixels, scale: int) -> _Tear | None:
-    """What libjpeg makes of a cut file. It may have been resized since, so no grid is assumed."""
+    """Find the gray end that libjpeg gives a cut file. It may have been resized since then."""
     if not _is_gray(pixels[-1, -1]) or _is_gray(pixels[0, 0]) or _is_gray(pixels[0, -1]):
         return None
     lightness = gray_of(pixels.squeeze()).astype(np.int16)  # Colour bleeds when it is saved again.
@@ -119,7 +130,7 @@ def _steps(pixels: Pixels, period: int) -> Pixels:
 
 
 def _along(votes: Pixels) -> Pixels:
-    """Their sum along each seam, by its row and the last column before its jog."""
+    """The sum of the votes along each seam, by its row and the last column before its jog."""
     sums = votes.cumsum(axis=-1)
     return sums[..., :-1, -1:] - sums[..., :-1, :] + sums[..., 1:, :]
 
@@ -140,7 +151,8 @@ def _suspect_row(pixels: Pixels, period: int, scale: int) -> int | None:
     """The row of blocks in which a tear may start, by a few columns of the small picture."""
     narrow = _rgb(cv2.resize(pixels, (_GLANCE_COLUMNS, len(pixels))))
     roughness = _roughness(narrow, period)
-    if not (rough := [row for row, each in enumerate(roughness) if each > _LEAST_ROUGHNESS]):
+    rough = [row for row, each in enumerate(roughness) if each > _LEAST_ROUGHNESS]
+    if not rough:
         return None
     top, end = max(rough[0] - 1, 0), rough[-1] + 2
     steps = _steps(narrow[top * period : end * period + max(period + 2, 4)], period)
@@ -156,7 +168,10 @@ def _suspect_row(pixels: Pixels, period: int, scale: int) -> int | None:
     seam[-1] -= _COARSE_BREAK if scale == _BLOCK else _GLANCE_BREAK
     seam += _ROUGHNESS_VOTES * np.clip(roughness[top:end], _LEAST_ROUGHNESS, _SURE_ROUGHNESS)
     leads = (seam * has_jog).max(axis=0)
-    return top + int(leads.argmax()) + (2 if period == 1 else 1) if leads.max() > 0 else None
+    if leads.max() > 0:
+        first_border = 2 if period == 1 else 1
+        return top + first_border + int(leads.argmax())
+    return None
 
 
 def _seam(pixels: Pixels, row_height: int, scale: int, near: int) -> _Tear | None:

@@ -1,1 +1,1 @@
-"""The loaders that users train with."""
+"""Find out whether the loaders that users train with accept a file."""

@@ -1,4 +1,4 @@
-"""The loaders that users train with. Each built-in one does what training code usually does."""
+"""The loaders that users name. Each built-in one does what training code usually does."""
 
 import importlib
 import os
@@ -46,7 +46,7 @@ def _openslide() -> Load:
     import openslide
 
     def load(path: str) -> object:
-        # Training reads regions, never a whole slide; preflight has proved the other tiles.
+        # Training reads regions, never a whole slide; preflight has checked the other tiles.
         with openslide.OpenSlide(path) as slide:
             middle = (slide.dimensions[0] // 2, slide.dimensions[1] // 2)
             return [
@@ -69,17 +69,17 @@ def _tensorflow() -> Load:
     def decode(content: object) -> object:
         return tf.io.decode_image(content, channels=3, expand_animations=False)
 
-    return _tried(lambda path: decode(tf.io.read_file(os.fsencode(path))))
+    return _warmed_up(lambda path: decode(tf.io.read_file(os.fsencode(path))))
 
 
 def _torchvision() -> Load:
     from torchvision import io
 
-    return _tried(lambda path: io.decode_image(io.read_file(path), mode=io.ImageReadMode.RGB))
+    return _warmed_up(lambda path: io.decode_image(io.read_file(path), mode=io.ImageReadMode.RGB))
 
 
-def _tried(load: Load) -> Load:
-    """The first call starts a framework's runtime, and fails if it can decode nothing at all."""
+def _warmed_up(load: Load) -> Load:
+    """Load a plain PNG once. That starts the framework, and fails if it cannot decode at all."""
     from PIL import Image
 
     with tempfile.TemporaryDirectory() as folder:
@@ -95,15 +95,21 @@ class _BuiltIn(NamedTuple):
     install: str
 
 
-_OPENCV: tuple[str, ...] = ("opencv-python-headless", "opencv-python")
-_OPENCV += ("opencv-contrib-python-headless", "opencv-contrib-python")
-_DICOM_PLUGINS: tuple[str, ...] = (
+_OPENCV = (
+    "opencv-python-headless",
+    "opencv-python",
+    "opencv-contrib-python-headless",
+    "opencv-contrib-python",
+)
+_DICOM_PLUGINS = (
     "pylibjpeg",
     "pylibjpeg-libjpeg",
     "pylibjpeg-openjpeg",
     "pylibjpeg-rle",
+    "python-gdcm",
+    "pyjpegls",
+    "Pillow",
 )
-_DICOM_PLUGINS += ("python-gdcm", "pyjpegls", "Pillow")
 _BUILT_IN = {
     "pillow": _BuiltIn(_pillow, ("Pillow",), "Run: pip install Pillow"),
     "opencv": _BuiltIn(_opencv, _OPENCV, "Run: pip install opencv-python-headless"),
@@ -127,7 +133,7 @@ _BUILT_IN = {
 
 
 def distributions(name: str) -> tuple[str, ...]:
-    """Empty for a user's own loader. Not all of them need be installed."""
+    """The packages whose versions may affect a built-in loader. Empty for any other loader."""
     return _BUILT_IN[name].distributions if name in _BUILT_IN else ()
 
 

@@ -21,7 +21,9 @@ from preflight.model.observations import Failure, Observation
 # This module is imported before any user's loader is, so these are Pillow's own.
 Image.init()
 _open = Image.open
-_OPENERS = {name: entry for name, entry in Image.OPEN.items() if entry[0].__module__[:4] == "PIL."}
+_OPENERS = {
+    name: entry for name, entry in Image.OPEN.items() if entry[0].__module__.startswith("PIL.")
+}
 # Loading EPS would start Ghostscript on the file.
 FORMATS = tuple(name for name in Image.ID if name in _OPENERS and name != "EPS")
 SUFFIXES = dict(Image.EXTENSION)
@@ -36,7 +38,7 @@ class Unidentified(Failure):
 
 @contextmanager
 def settings() -> Iterator[None]:
-    """Pillow's defaults, but for its pixel limit: the memory limit guards against bombs here."""
+    """Use Pillow's defaults, without its pixel limit. The memory limit stops bombs here."""
     theirs = Image.OPEN, Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
     Image.OPEN, Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = _OPENERS, None, False
     try:
@@ -47,7 +49,7 @@ def settings() -> Iterator[None]:
 
 
 def open_stream(stream: BinaryIO, formats: Sequence[str] = FORMATS) -> ImageFile.ImageFile:
-    """Call this, and use the image, within settings()."""
+    """Open an image. Call this, and use the image, within settings()."""
     return _open(stream, formats=[name for name in formats if name in _OPENERS])
 
 

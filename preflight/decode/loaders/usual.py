@@ -34,7 +34,10 @@ def is_huge(reading: Reading) -> bool:
 
 
 def rule_out_shortage(reading: Reading) -> None:
-    """Before blaming a loader, which holds the whole picture. A huge one it may refuse unseen."""
+    """Check that memory is not short, before a loader's failure is reported.
+
+    A loader holds the whole picture, unless it refuses a huge one by its header.
+    """
     whole = 0 if is_huge(reading) else 8 * reading.facts.width * reading.facts.height
     shortage.rule_out(max(whole, reading.most_needed))
 
@@ -58,7 +61,7 @@ def note_huge(reading: Reading) -> None:
 
 
 def hold_to_pillow(reading: Reading) -> None:
-    """A file with an everyday name must load in Pillow."""
+    """Fail if Pillow cannot load the file. This is for files with an everyday suffix."""
     facts = reading.facts
     refusal = _pillow_refusal(reading, header_only=is_huge(reading))
     if refusal:
@@ -126,15 +129,17 @@ def _refusals(reading: Reading, deep: bool) -> tuple[str, str]:
     facts, pillow, opencv = reading.facts, "", ""
     if (reading.pillow_loads and reading.opencv_loads) or is_huge(reading):
         return pillow, opencv
-    large = facts.width * facts.height > _LARGEST_TRIAL or reading.source.size > 4 * _LARGEST_TRIAL
+    pixels = facts.width * facts.height
+    large = pixels > _LARGEST_TRIAL or reading.source.size > 4 * _LARGEST_TRIAL
     if not large:
-        pixels = facts.width * facts.height
         reading.reserve(reading.source.size + 12 * pixels, pixels * facts.channels)
     if not reading.pillow_loads and _pillow_refusal(reading, header_only=large):
         pillow = "Pillow cannot load it"
     if not reading.opencv_loads:
         content = reading.stand_in if large else reading.source.read_all()
-        if content and (opencv := _opencv_fault(reading, content, deep)):
+        if content:
+            opencv = _opencv_fault(reading, content, deep)
+        if opencv:
             rule_out_shortage(reading)
     return pillow, opencv
 

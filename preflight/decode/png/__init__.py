@@ -1,5 +1,7 @@
 """PNG files, animated ones included: every checksum and every row."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from preflight.decode.failure import over_limit
@@ -19,21 +21,33 @@ _ONE_PASS = ((0, 0, 1, 1),)
 _ADAM7 = (
     (0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)
 )  # fmt: skip
-_HALF_SIZE_PASS = _ADAM7[5]
+_HALF_SIZE_START = (1, 0)  # The pass that starts here is the picture at half its size.
+
+
+class _Pass(NamedTuple):
+    """The part of a frame that one pass of the interlacing holds."""
+
+    x: int
+    y: int
+    across: int
+    down: int
+    width: int
+    height: int
 
 
 def decode(reading: Reading) -> None:
     png = chunks.read_header(reading)
     first = png.frames[0]
-    mode = _MODES.get(png.colour) or _GRAY_MODES.get(png.depth, "L")
-    if (mode, png.depth) == ("LA", 16):
-        mode = "RGBA"  # Pillow has no deep gray with alpha.
-    dtype = "uint16" if png.depth == 16 else "bool" if mode == "1" else "uint8"
+    mode, dtype = _mode_and_dtype(png)
     reading.describe(first.width, first.height, chunks.CHANNELS[png.colour], dtype, mode)
     chunks.walk(reading, png)
     if first.width > MAX_SIDE:
         raise over_limit(f"It is more than {MAX_SIDE:,} pixels wide, which is libpng's limit")
-    colouring = _palette(png) if mode == "P" else from_bits if mode == "1" else None
+    colouring: Colouring | None = None
+    if mode == "P":
+        colouring = _palette(png)
+    elif mode == "1":
+        colouring = from_bits
     reading.palette_keeps_ids = _GRAY_RAMP.startswith(png.palette)
     reading.facts.fits_preview = True
     _decode_first(reading, png, first, colouring)
@@ -43,6 +57,14 @@ def decode(reading: Reading) -> None:
     reading.vouch(png.ordinary)
 
 
+def _mode_and_dtype(png: Png) -> tuple[str, str]:
+    mode = _MODES.get(png.colour) or _GRAY_MODES.get(png.depth, "L")
+    if png.depth == 16:
+        # Pillow has no deep gray with alpha.
+        return "RGBA" if mode == "LA" else mode, "uint16"
+    return mode, "bool" if mode == "1" else "uint8"
+
+
 def _palette(png: Png) -> Colouring:
     colours = np.zeros((256, 4), np.uint8)
     colours[: len(png.palette) // 3, :3] = np.frombuffer(png.palette, np.uint8).reshape(-1, 3)
@@ -50,13 +72,15 @@ def _palette(png: Png) -> Colouring:
     return through_palette(colours if png.transparency else colours[:, :3].copy())
 
 
-def _passes(png: Png, frame: Frame) -> list[tuple[tuple[int, int, int, int], int, int]]:
-    """Each pass that holds pixels, with its width and height."""
-    return [
-        ((x, y, across, down), -((x - frame.width) // across), -((y - frame.height) // down))
-        for x, y, across, down in (_ADAM7 if png.interlaced else _ONE_PASS)
-        if frame.width > x and frame.height > y
-    ]
+def _passes(png: Png, frame: Frame) -> list[_Pass]:
+    """The passes that hold any pixels of this frame."""
+    passes = []
+    for x, y, across, down in _ADAM7 if png.interlaced else _ONE_PASS:
+        width = len(range(x, frame.width, across))
+        height = len(range(y, frame.height, down))
+        if width and height:
+            passes.append(_Pass(x, y, across, down, width, height))
+    return passes
 
 
 def _decode_first(reading: Reading, png: Png, frame: Frame, colouring: Colouring | None) -> None:
@@ -69,26 +93,26 @@ def _decode_first(reading: Reading, png: Png, frame: Frame, colouring: Colouring
         shape = (frame.height, frame.width, chunks.CHANNELS[png.colour])
         samples = np.empty(shape, np.uint16 if png.depth == 16 else np.uint8)
         inflater = Inflater(reading, png, frame, "")
-        for (x, y, across, down), width, height in _passes(png, frame):
-            for top, band in inflater.bands(width, height):
-                samples[y::down, x::across][top : top + len(band)] = np.atleast_3d(band)
+        for each in _passes(png, frame):
+            target = samples[each.y :: each.down, each.x :: each.across]
+            for top, band in inflater.bands(each.width, each.height):
+                target[top : top + len(band)] = np.atleast_3d(band)
         inflater.finish()
     keep_frame(reading, samples, colouring)
 
 
 def _decode_in_bands(reading: Reading, png: Png, frame: Frame, colouring: Colouring | None) -> None:
     passes = _passes(png, frame)
-    drawn = next((each for each in passes if each[0] == _HALF_SIZE_PASS), passes[-1])
-    picture = Picture(reading, drawn[1], drawn[2], colouring)
+    drawn = next((each for each in passes if (each.x, each.y) == _HALF_SIZE_START), passes[-1])
+    picture = Picture(reading, drawn.width, drawn.height, colouring)
     inflater = Inflater(reading, png, frame, "")
     done = 0
     for each in passes:
-        _, width, height = each
-        for top, band in inflater.bands(width, height):
+        for top, band in inflater.bands(each.width, each.height):
             picture.count(band)
             if each is drawn:
                 picture.draw(band, 0, top)
-            done += len(band) * width
+            done += len(band) * each.width
             reading.job.heartbeat.advance(done / (frame.width * frame.height * len(png.frames)))
     inflater.finish()
     picture.finish()
@@ -96,7 +120,7 @@ def _decode_in_bands(reading: Reading, png: Png, frame: Frame, colouring: Colour
 
 def _prove(reading: Reading, png: Png, frame: Frame, number: int) -> None:
     inflater = Inflater(reading, png, frame, f" of frame {number}")
-    for _, width, height in _passes(png, frame):
-        for _ in inflater.bands(width, height):
+    for each in _passes(png, frame):
+        for _ in inflater.bands(each.width, each.height):
             reading.job.heartbeat.advance(number / len(png.frames))
     inflater.finish()

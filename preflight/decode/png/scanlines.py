@@ -47,7 +47,7 @@ _START = SIGNATURE + b"\0\0\0\x0d"
 
 
 def row_bytes(png: Png, width: int) -> int:
-    """With the filter's byte."""
+    """The length of one stored row, including its filter byte."""
     return 1 + (width * CHANNELS[png.colour] * png.depth + 7) // 8
 
 
@@ -61,13 +61,14 @@ def whole_frame(reading: Reading, png: Png, frame: Frame) -> Pixels | None:
     except DeflateError:
         return None
     # libdeflate ignores the window that the stream declares, but OpenCV's libpng does not.
-    if len(rows) != expected or 256 << (packed[0] >> 4) < min(expected, 1 << 15):
+    window = 256 << (packed[0] >> 4)
+    if len(rows) != expected or window < min(expected, 1 << 15):
         return None
     return _unpack(png, _unfilter(png, rows, frame.width, frame.height), frame.width)
 
 
 class Inflater:
-    """A frame's rows in bands, pass after pass."""
+    """Inflates a frame's rows in bands, pass after pass."""
 
     def __init__(self, reading: Reading, png: Png, frame: Frame, where: str) -> None:
         self._reading, self._png, self._where = reading, png, where

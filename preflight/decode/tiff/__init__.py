@@ -29,8 +29,6 @@ _ORIENTATION, _DNG_VERSION = 274, 50706
 _QUARTER_TURNS = range(5, 9)
 _WHITE = 255
 _ALIGNMENT_BYTES = 256
-
-
 _GDAL_NO_DATA = 42113
 
 
@@ -82,13 +80,15 @@ def _describe(reading: Reading, page: TiffPage, layout: Layout) -> None:
         facts.mpp = micrometres_per_pixel(page)
     reading.specialist = layout.is_slide
     reading.nan_is_no_data = "nan" in str(page.tags.valueof(_GDAL_NO_DATA)).lower()
-    if isinstance(orientation := page.tags.valueof(_ORIENTATION), int):
+    orientation = page.tags.valueof(_ORIENTATION)
+    if isinstance(orientation, int):
         note_orientation(reading, int(orientation))
         if orientation in _QUARTER_TURNS and facts.width != facts.height:
             reading.stand_in = _oblong(orientation)
 
 
 def _oblong(orientation: int) -> bytes:
+    """A tiny TIFF that has this orientation and is not square."""
     stream = io.BytesIO()
     tag = (_ORIENTATION, "H", 1, int(orientation), True)
     imwrite(stream, np.full((2, 5), _WHITE, np.uint8), extratags=[tag])
@@ -96,7 +96,7 @@ def _oblong(orientation: int) -> bytes:
 
 
 def _imagej_frames(reading: Reading, page: TiffPage, layout: Layout) -> int:
-    """ImageJ gives a stack of over 4 GB one directory, with all the frames in a row after it."""
+    """The number of frames in an ImageJ stack of over 4 GB, which has one directory for all."""
     found = re.match(r"ImageJ=.*\nimages=(\d{1,9})\n", page.description)
     if not found or layout.frames * layout.channel_pages > 1 or not page.is_contiguous:
         return 1
@@ -110,6 +110,8 @@ def _imagej_frames(reading: Reading, page: TiffPage, layout: Layout) -> int:
 
 
 class _Proof:
+    """Decodes every page of a file, and draws one of its levels."""
+
     def __init__(self, reading: Reading, directories: Directories, layout: Layout) -> None:
         self._reading, self._directories, self._layout = reading, directories, layout
         self._damage = Damage()
@@ -136,7 +138,7 @@ class _Proof:
             self._extra(entry)
 
     def _further_pages(self, entries: list[Entry]) -> None:
-        """A mask's values are also counted on each page that is shaped like its first."""
+        """Check these pages. A mask's values are counted on those shaped like its first page."""
         first = self._layout.levels[0]
         shape = (first.width, first.height, first.samples)
         with further_frames(self._reading) as count:
@@ -150,7 +152,7 @@ class _Proof:
                 self._page(entry, f" of page {entry.number + 1}", self._damage, receiver)
 
     def _further_channels(self) -> int:
-        """Draw the pages that hold green and blue, and tell how many that were."""
+        """Draw the pages that hold green and blue, and return how many there were."""
         layout, facts = self._layout, self._reading.facts
         first = facts.reduced
         is_one_picture = layout.frames == len(layout.levels) == 1 and not self._reading.job.is_mask
@@ -188,9 +190,8 @@ class _Proof:
             counted = picture.tally is not None and entry is layout.levels[0]
             if entry is drawn:
                 receiver = picture.add if counted else picture.draw
-                shown = covered = self._page(
-                    entry, self._where(entry), self._damage, receiver, scale
-                )
+                covered = self._page(entry, self._where(entry), self._damage, receiver, scale)
+                shown = covered
             else:
                 receiver = count if counted else None
                 covered = self._page(entry, self._where(entry), self._damage, receiver)
@@ -226,7 +227,7 @@ class _Proof:
         scale: int = 1,
         keep: bool = False,
     ) -> int:
-        """Prove one page, and tell how many pixels the receiver got."""
+        """Check one page, and return how many pixels the receiver got."""
         reading, page = self._reading, self._directories.read(entry.offset)
         segments = Segments(reading, page, where)
         if entry.offset == self._last_offset and self._is_unfinished(segments):
@@ -247,7 +248,7 @@ class _Proof:
         return lambda fraction: advance(start + share * fraction)
 
     def _is_unfinished(self, segments: Segments) -> bool:
-        """The last page may be empty, but then the file ends in nothing that no page owns."""
+        """Whether the last page lists no pixels, although bytes follow that belong to no page."""
         if segments.lengths.any():
             return False
         end = max(map(self._end_of, self._entries))
@@ -267,18 +268,18 @@ def _scale(reading: Reading, segments: Segments) -> int:
     if reading.job.is_mask or not segments.scales:
         return 1
     most = min(max(width, height) // CANVAS_SIDE, min(width, height) // MEASURE_SIDE)
-    sides = [
-        side for side, whole in ((segments.width, width), (segments.height, height)) if side < whole
-    ]
-    return next(
-        s for s in (8, 4, 2, 1) if s <= max(most, 1) and not any(side % s for side in sides)
-    )
+    for scale in (8, 4, 2):
+        meet_across = segments.width >= width or segments.width % scale == 0
+        meet_down = segments.height >= height or segments.height % scale == 0
+        if scale <= most and meet_across and meet_down:
+            return scale
+    return 1
 
 
 def _decode_with_pillow(
     reading: Reading, segments: Segments, entry: Entry, where: str, keep: bool
 ) -> None:
-    """Pillow's libtiff reads old-style JPEG, subsampled YCbCr and a few rare compressions."""
+    """Decode what tifffile cannot: old-style JPEG, subsampled YCbCr and rare compressions."""
     from preflight.decode import pillow
     from preflight.decode.loaders import stock_pillow
 

@@ -25,7 +25,7 @@ def decoded_ahead(
     scale: int,
     is_known: Callable[[int, bytes], bool],
 ) -> Iterator[tuple[int, bytes, Pixels | None]]:
-    """Each piece, with its pixels if they came with nothing to remark.
+    """Each piece, with its pixels if a thread decoded it without any warning.
 
     The caller decodes the others in turn, so that no verdict depends on the number of threads.
     """
@@ -37,10 +37,10 @@ def decoded_ahead(
     def decode(waiting: Iterator[Piece]) -> dict[int, Pixels]:
         scratch, blocks = Reading(reading.source, reading.job, reading.suffix), {}
         scratch.vouch(True)
-        own = segments.reporting_to(scratch)
+        own_segments = segments.reporting_to(scratch)
         with suppress(Exception):
             for index, data in waiting:
-                block = own.decode(data, index, scale)
+                block = own_segments.decode(data, index, scale)
                 if scratch.facts.observed or not scratch.pillow_loads:
                     break
                 blocks[index] = block
@@ -49,7 +49,8 @@ def decoded_ahead(
 
     with ThreadPoolExecutor(_MOST_THREADS) as threads:
         for first in pieces:
-            if (count := min(heartbeat.cores(), most)) < 2:
+            count = min(heartbeat.cores(), most)
+            if count < 2:
                 yield *first, None
                 continue
             group = [first, *islice(pieces, min(count * _PIECES_A_THREAD, room) - 1)]

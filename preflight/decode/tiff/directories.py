@@ -34,9 +34,11 @@ def open_tiff(reading: Reading) -> TiffFile:
     source = reading.source
     head = source.read_at(0, 16).ljust(16, b"\xff")
     order = "<" if head.startswith(b"II") else ">"
-    (first,) = struct.unpack_from(
-        *((f"{order}Q", head, 8) if b"+" in head[2:4] else (f"{order}I", head, 4))
-    )
+    is_bigtiff = b"+" in head[2:4]
+    if is_bigtiff:
+        (first,) = struct.unpack_from(f"{order}Q", head, 8)
+    else:
+        (first,) = struct.unpack_from(f"{order}I", head, 4)
     if first == 0:
         raise truncated("Its TIFF header points to no picture, as when a writer is interrupted")
     if first + 2 > source.size:
@@ -44,9 +46,9 @@ def open_tiff(reading: Reading) -> TiffFile:
 
     def verdict(error: Exception) -> Failure:
         count = source.read_at(first, 8).ljust(8, b"\0")
-        big = b"+" in head[2:4]
-        (tags,) = struct.unpack_from(order + "HQ"[big], count)
-        if tags <= _MOST_TAGS and first + tags * (20 if big else 12) + 6 > source.size:
+        count_format, tag_bytes = ("Q", 20) if is_bigtiff else ("H", 12)
+        (tags,) = struct.unpack_from(order + count_format, count)
+        if tags <= _MOST_TAGS and first + tags * tag_bytes + 6 > source.size:
             return truncated("The file ends within its first TIFF directory")
         return corrupt("Its TIFF directory is damaged", in_brackets(reason(error, source.name)))
 
@@ -59,14 +61,16 @@ def open_tiff(reading: Reading) -> TiffFile:
 
 
 def _is_usual(tag: int, kind: int, count: int) -> bool:
-    """tifffile forgives much in a tag that Pillow or libtiff does not."""
+    """Whether a tag has its usual type and count. Pillow and libtiff are strict about that."""
     if tag in _SINGLE_NUMBERS:
         return kind in _INTEGERS and count == 1
     if tag in _LISTS_OF_NUMBERS:
         return kind in _INTEGERS and count > 0
     if tag in _RESOLUTIONS:
         return (kind, count) == (_RATIONAL, 1)
-    return kind == _TEXT if tag in _TEXTS else tag in _METADATA and kind in _SIZES
+    if tag in _TEXTS:
+        return kind == _TEXT
+    return tag in _METADATA and kind in _SIZES
 
 
 class Directories:

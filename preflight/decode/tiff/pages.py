@@ -1,4 +1,4 @@
-"""Prove every segment of one TIFF page, and pass its pixels on where they are wanted."""
+"""Decode every segment of one TIFF page, and pass its pixels on where they are wanted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,14 +27,14 @@ _REMEMBERED_BYTES = 16 << 20
 _ENTRY_BYTES = 1 << 10
 _SHOWN_PLANES = 4
 _HELD_SAMPLES = 1 << 20
-_GRAVITY = (Observation.GARBLED, Observation.CORRUPT, Observation.TRUNCATED)
+_BY_SEVERITY = (Observation.GARBLED, Observation.CORRUPT, Observation.TRUNCATED)
 
 
 @dataclass
 class Damage:
-    """The bad segments of a file, and its first one."""
+    """How many segments of a file are bad, and what is wrong with the first."""
 
-    observation: Observation = _GRAVITY[0]
+    observation: Observation = _BY_SEVERITY[0]
     first: str = ""
     detail: str = ""
     kind: str = ""
@@ -55,7 +55,7 @@ class PageProof:
         self._reading, self._segments, self._where, self._damage = reading, segments, where, damage
         self._remembered: dict[tuple[bytes, tuple[int, int]], Pixels] = {}
         self._remembered_bytes = 0
-        self._glass: bytes | None = None  # The last full tile that came twice: not even hashed.
+        self._repeated_tile: bytes | None = None  # The last one that came twice. It is not hashed.
         self._first_bad: tuple[int, BadSegment] | None = None
         self._held: list[Pixels] = []
         self._held_samples = self._held_top = self._held_bottom = 0
@@ -69,9 +69,8 @@ class PageProof:
         indices = np.arange(len(segments.offsets))
         wanted = segments.lengths > 0  # A segment of no bytes is legal, and reads as empty.
         if receiver:  # The other planes that are shown are read along with the first.
-            is_shown = (indices % segments.per_plane < segments.per_layer) & (
-                indices < shown * segments.per_plane
-            )
+            in_first_layer = indices % segments.per_plane < segments.per_layer
+            is_shown = in_first_layer & (indices < shown * segments.per_plane)
             present = (wanted & is_shown).reshape(segments.planes, -1).any(0)
             wanted &= ~is_shown & (not job.preview_only)
             wanted[: segments.per_plane] |= present
@@ -82,7 +81,7 @@ class PageProof:
             if receiver and index < segments.per_layer:
                 first = self._decode(data, index, scale, block) if segments.lengths[index] else None
                 self._pass_on(receiver, first, index, scale, shown)
-            elif data != self._glass:
+            elif data != self._repeated_tile:
                 self._decode(data, index, scale, block)
             advance(done / len(indices))
         if receiver:
@@ -113,7 +112,7 @@ class PageProof:
         self.covered += width * height
 
     def _hold(self, receiver: Receiver, strip: Pixels, top: int) -> None:
-        """Strips are often a single row, too little to pay for a call of the receiver."""
+        """Collect strips for the receiver. One is often a single row, too little for a call."""
         if top != self._held_bottom or self._held_samples + strip.size > _HELD_SAMPLES:
             self._flush(receiver)
         if not self._held:
@@ -123,12 +122,13 @@ class PageProof:
         self._held_bottom = top + len(strip)
 
     def _flush(self, receiver: Receiver) -> None:
-        if held := self._held:
+        held = self._held
+        if held:
             receiver(np.concatenate(held) if len(held) > 1 else held[0], 0, self._held_top)
         self._held, self._held_samples = [], 0
 
     def _is_known(self, index: int, data: bytes) -> bool:
-        return data == self._glass or self._key(index, data) in self._remembered
+        return data == self._repeated_tile or self._key(index, data) in self._remembered
 
     def _key(self, index: int, data: bytes) -> tuple[bytes, tuple[int, int]]:
         return xxhash.xxh3_128_digest(data), self._segments.area(index)[2:]
@@ -136,19 +136,20 @@ class PageProof:
     def _decode(
         self, data: bytes, index: int, scale: int, block: Pixels | None = None
     ) -> Pixels | None:
-        """Most of a slide is glass, often in tiles of the very same bytes: those decode once."""
+        """Decode a segment. Equal tiles decode only once, which saves most of a slide's glass."""
         segments = self._segments
-        _, (width, height) = key = self._key(index, data)
+        key = self._key(index, data)
+        _, (width, height) = key
         if key in self._remembered and not segments.page.jpegheader:
             if (width, height) == (segments.width, segments.height) and segments.kind == "tile":
-                self._glass = data
+                self._repeated_tile = data
             return self._remembered[key]
         try:
             block = segments.decode(data, index, scale) if block is None else block
         except BadSegment as bad:
             self._damage.bad += 1
             self._damage.observation = max(
-                self._damage.observation, bad.observation, key=_GRAVITY.index
+                self._damage.observation, bad.observation, key=_BY_SEVERITY.index
             )
             if self._first_bad is None or index < self._first_bad[0]:
                 self._first_bad = index, bad

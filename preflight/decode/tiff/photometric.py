@@ -11,6 +11,13 @@ from preflight.decode.canvas import Pixels
 from preflight.decode.picture import Colouring
 from preflight.decode.tiff.segments import DEFLATE_CODES, JPEG_CODES
 
+# The codes of TIFF tags.
+_PHOTOMETRIC, _ORIENTATION, _ROWS_PER_STRIP = 262, 274, 278
+_STRIP_TABLES = frozenset({273, 279})  # Offsets and lengths.
+_TILE_TABLES = frozenset({324, 325})
+_TILE_SIDES = frozenset({322, 323})
+_PER_SAMPLE = frozenset({258, 339})  # Bits and format.
+
 _ALPHA = (1, 2)  # In ExtraSamples.
 _EVERYDAY = DEFLATE_CODES | {COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS}
 _ROWS_THAT_OPENCV_REFUSES = range(1 << 16, (1 << 32) - 1)  # In RowsPerStrip; it sizes a buffer.
@@ -38,7 +45,8 @@ def mode(page: TiffPage) -> str:
 
 
 def colouring(page: TiffPage) -> Colouring:
-    if page.photometric == PHOTOMETRIC.PALETTE and (palette := _palette(page)) is not None:
+    palette = _palette(page) if page.photometric == PHOTOMETRIC.PALETTE else None
+    if palette is not None:
         return lambda block: palette.take(block[..., 0].astype(np.intp), axis=0, mode="clip")
     if page.dtype is not None and page.dtype.kind in "ui":
         if page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4:
@@ -72,7 +80,7 @@ def _shown_bands(page: TiffPage, block: Pixels) -> Pixels:
         block = picture.from_bits(block)
     elif block.dtype == np.uint8 and isinstance(page.bitspersample, int) and page.bitspersample < 8:
         block = block * np.uint8(255 // ((1 << page.bitspersample) - 1))
-    if page.photometric == PHOTOMETRIC.MINISWHITE and 262 in page.tags:
+    if page.photometric == PHOTOMETRIC.MINISWHITE and _PHOTOMETRIC in page.tags:
         gray = -block[..., :1] if block.dtype.kind == "f" else ~block[..., :1]
         block = np.dstack((gray, block[..., 1:]))
     return block
@@ -90,18 +98,23 @@ def tifffile_decodes(page: TiffPage) -> bool:
 
 
 def _tables_are_exact(page: TiffPage) -> bool:
-    tags, count = page.tags, math.prod(page.chunked)
-    needed = {322, 323, 324, 325} if page.is_tiled else {273, 279}
+    """Whether the tags that locate the segments are present, alone, and of the right length."""
+    tags = page.tags
+    tables = _TILE_TABLES if page.is_tiled else _STRIP_TABLES
+    needed = tables | _TILE_SIDES if page.is_tiled else tables
+    present = {tag.code for tag in tags}
+    segment_count = math.prod(page.chunked)
     return (
-        {tag.code for tag in tags} & {262, 273, 279, 322, 323, 324, 325} == {262, *needed}
-        and all(tags[code].count == count for code in needed - {322, 323})
-        and all(tags[code].count == page.samplesperpixel for code in (258, 339) if code in tags)
+        _PHOTOMETRIC in present
+        and present & (_STRIP_TABLES | _TILE_TABLES | _TILE_SIDES) == needed
+        and all(tags[code].count == segment_count for code in tables)
+        and all(tags[code].count == page.samplesperpixel for code in _PER_SAMPLE & present)
         and page.tilewidth % 16 == page.tilelength % 16 == 0
     )
 
 
 def _has_no_spare_bytes(page: TiffPage) -> bool:
-    """libtiff discards the lengths of uncompressed segments that look wrong, and guesses."""
+    """Whether uncompressed segments have their exact lengths. If not, libtiff guesses them."""
     if page.is_tiled:
         return set(page.databytecounts) == {math.prod(page.chunks) * page.bitspersample // 8}
     return sum(page.databytecounts) == page.nbytes
@@ -116,11 +129,11 @@ def is_ordinary(page: TiffPage) -> bool:
         and page.compression in _EVERYDAY
         and (page.planarconfig, page.fillorder, page.imagedepth) == (1, 1, 1)
         and page.predictor in (1, 2)
-        and page.tags.valueof(274, 1) in range(1, 5)
+        and page.tags.valueof(_ORIENTATION, 1) in range(1, 5)
         and not page.extrasamples
         and _tables_are_exact(page)
         and (page.compression != COMPRESSION.NONE or _has_no_spare_bytes(page))
-        and page.tags.valueof(278, 1) not in _ROWS_THAT_OPENCV_REFUSES
+        and page.tags.valueof(_ROWS_PER_STRIP, 1) not in _ROWS_THAT_OPENCV_REFUSES
         and all(page.databytecounts)
         and not (page.parent.is_bigtiff and page.parent.byteorder == ">")
     )

@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     samples: int
     tile: int  # Its longer side, or 0 for strips.
     flags: int
-    is_aside: bool  # It says that it is a label, an overview of the glass, or the like.
+    is_extra: bool  # It says that it is a label, an overview of the glass, or the like.
 
 
 @dataclass
@@ -50,7 +50,7 @@ def read_layout(reading: Reading, tiff: TiffFile, directories: Directories) -> L
             reading.count_frames(MAX_FRAMES + 1)
     first = tiff.pages.first
     base = entries[0]
-    if base.flags & _REDUCED or base.is_aside or first.is_scn or first.is_bif:
+    if base.flags & _REDUCED or base.is_extra or first.is_scn or first.is_bif:
         base = max(entries, key=lambda entry: entry.width * entry.height)
     levels = [base]
     for entry in sorted(entries, key=lambda entry: -entry.width):
@@ -69,11 +69,14 @@ def read_layout(reading: Reading, tiff: TiffFile, directories: Directories) -> L
 
 
 def _stated_channels(description: str) -> int:
-    """As ImageJ, OME or tifffile's own metadata gives them."""
-    if found := re.search(r'(?s)(?:\AImageJ=.*\nchannels=|\sSizeC=")(\d{1,6})', description):
+    """The number of channels that ImageJ's, OME's or tifffile's metadata gives, or else 1."""
+    found = re.search(r'(?s)(?:\AImageJ=.*\nchannels=|\sSizeC=")(\d{1,6})', description)
+    if found:
         return int(found[1])
     shaped = re.match(r'\{"shape": \[([\d, ]{1,99})\].*"axes": "([A-Z]+)"', description)
-    sizes = dict(zip(shaped[2], re.findall(r"\d+", shaped[1]), strict=False)) if shaped else {}
+    if not shaped:
+        return 1
+    sizes = dict(zip(shaped[2], re.findall(r"\d+", shaped[1]), strict=False))
     return int(sizes.get("C", 1))
 
 
@@ -84,16 +87,26 @@ def _entry(number: int, is_child: bool, page: TiffPage) -> Entry:
     if not all(isinstance(value, int) and 0 <= value < 1 << 32 for value in numbers):
         raise corrupt("One of its TIFF directories holds impossible values")
     magnification = page.tags.valueof(_NDPI_MAGNIFICATION) if page.is_ndpi else None
-    is_aside = isinstance(magnification, float) and magnification < 0
-    is_aside |= bool(re.match(r"(Aperio.*\n)?(label|macro)\b", page.description, re.IGNORECASE))
+    is_extra = isinstance(magnification, float) and magnification < 0
+    is_extra |= bool(re.match(r"(Aperio.*\n)?(label|macro)\b", page.description, re.IGNORECASE))
     # An NDPI level is one JPEG strip, which tifffile shows as tiles only if it is indexed.
-    tile = max(page.tilewidth, page.tilelength, page.is_ndpi and not is_aside)
+    tile = max(page.tilewidth, page.tilelength, page.is_ndpi and not is_extra)
     width, height, samples, flags = map(int, numbers[:4])
-    return Entry(page.offset, number, is_child, width, height, samples, tile, flags, is_aside)
+    return Entry(
+        offset=page.offset,
+        number=number,
+        is_child=is_child,
+        width=width,
+        height=height,
+        samples=samples,
+        tile=tile,
+        flags=flags,
+        is_extra=is_extra,
+    )
 
 
 def _is_level(entry: Entry, base: Entry) -> bool:
-    if entry.is_aside or entry.flags & _TRANSPARENCY or entry.samples != base.samples:
+    if entry.is_extra or entry.flags & _TRANSPARENCY or entry.samples != base.samples:
         return False
     if entry.is_child:
         is_marked = entry.number == base.number and bool(base.tile or entry.flags & _REDUCED)
@@ -119,7 +132,7 @@ def _place(layout: Layout, entry: Entry, level_sizes: set[tuple[int, int]]) -> N
         base = layout.levels[0]
         like_a_level &= bool(entry.tile) == bool(base.tile)
         is_lesser = not entry.tile
-    if entry.is_aside or (is_lesser and not like_a_level):
+    if entry.is_extra or (is_lesser and not like_a_level):
         layout.extras.append(entry)
         return
     layout.others.append(entry)
@@ -128,13 +141,15 @@ def _place(layout: Layout, entry: Entry, level_sizes: set[tuple[int, int]]) -> N
 
 
 def micrometres_per_pixel(page: TiffPage) -> float:
-    """Or 0 where the file does not say."""
+    """The width of a pixel in micrometres, or 0 if the file does not say."""
     text = page.description
-    if found := re.search(rf"\|MPP = {_NUMBER}", text):
-        return float(found[1])
-    if found := re.search(rf'PhysicalSizeX="{_NUMBER}"', text):
+    aperio = re.search(rf"\|MPP = {_NUMBER}", text)
+    if aperio:
+        return float(aperio[1])
+    ome = re.search(rf'PhysicalSizeX="{_NUMBER}"', text)
+    if ome:
         unit = re.search(r'PhysicalSizeXUnit="([^"]*)"', text)
-        return float(found[1]) * _OME_UNITS.get(unit[1] if unit else "µm", 0)
+        return float(ome[1]) * _OME_UNITS.get(unit[1] if unit else "µm", 0)
     match page.tags.valueof(282), page.tags.valueof(296, 2):
         case (int(pixels), int(units)), int(code) if pixels > 0:
             mpp = _MICROMETRES.get(code, 0) * units / pixels

@@ -40,7 +40,7 @@ def _plainly(error: Exception) -> str:
 
 
 class Segments:
-    """Segments are numbered across, then down, then through depth, then through the planes."""
+    """A page's tiles or strips, numbered across, then down, then by depth, then by plane."""
 
     def __init__(self, reading: Reading, page: TiffPage, where: str) -> None:
         self._reading, self.page = reading, page
@@ -72,13 +72,13 @@ class Segments:
         self._in_bands = self._split_long_strips()
 
     def reporting_to(self, reading: Reading) -> Self:
-        """A copy for another thread."""
-        twin = copy(self)
-        twin._reading = reading
-        return twin
+        """A copy for another thread, whose warnings go to this reading."""
+        other = copy(self)
+        other._reading = reading
+        return other
 
     def _split_long_strips(self) -> bool:
-        """An uncompressed picture is often one strip, which need not be held whole."""
+        """Split one large uncompressed strip into bands. Return whether that was done."""
         page = self.page
         stride = self.width * self.samples * self._sample_bytes
         plain = (page.compression, page.predictor, page.fillorder, page.imagedepth) == (1, 1, 1, 1)
@@ -102,7 +102,8 @@ class Segments:
     def memory_needed(self, scale: int) -> int:
         stored = min(int(self.lengths.max()), self._reading.source.size)
         # OpenJPEG holds each sample as 32 bits, twice.
-        per_sample = 3 * self._sample_bytes + 8 * (self.page.compression in _JPEG2000_CODES)
+        codec_bytes = 8 if self.page.compression in _JPEG2000_CODES else 0
+        per_sample = 3 * self._sample_bytes + codec_bytes
         return 2 * stored + per_sample * self.size // scale**2
 
     def area(self, index: int) -> tuple[int, int, int, int]:
@@ -132,7 +133,7 @@ class Segments:
             yield index, block[starts[place] - low : ends[place] - low]
 
     def decode(self, data: bytes, index: int, scale: int) -> Pixels:
-        """Shaped (h, w, c) and at least as large as its area at this scale, or BadSegment."""
+        """Pixels shaped (h, w, c) that cover the area at this scale. Raises BadSegment."""
         if self.offsets[index] < 8:
             raise BadSegment(Observation.CORRUPT, "its place in the file is not recorded")
         if len(data) < self.lengths[index]:
@@ -183,9 +184,8 @@ class Segments:
         plain = strict.is_plain(header)
         # Lossless data may lay the same samples out in another shape.
         fits = header.width >= width and header.height >= height and header.channels == self.samples
-        if (
-            plain and not fits
-        ) or header.width * header.height > 4 * self.width * self.height + 4096:
+        is_far_too_large = header.width * header.height > 4 * self.width * self.height + 4096
+        if (plain and not fits) or is_far_too_large:
             raise JpegDamage("its JPEG header gives the wrong size")
         if plain and self.scales:
             return strict.decode_plain(self._reading, stream, header, scale)
@@ -193,7 +193,7 @@ class Segments:
         return self._decode_with_tifffile(data, index)[::scale, ::scale]
 
     def _header_of(self, stream: bytes) -> Header | None:
-        """A page's segments nearly always share one header, which is then parsed once."""
+        """The stream's header. It is parsed only once if the segments share it, as most do."""
         if not (self._header and stream.startswith(self._header_bytes)):
             self._header = markers.read_header(stream)
             self._header_bytes = stream[: self._header.segments[-1][2]] if self._header else b""

@@ -1,11 +1,11 @@
-"""What Pillow and OpenCV make of a TIFF's layout, tried on a tiny twin whose pixels are known.
+"""Test Pillow and OpenCV on a tiny TIFF that has the same layout as the user's file.
 
 Both return wrong pixels for some planar and big-endian files, and raise nothing.
 """
 
 import io
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage, imwrite
@@ -19,7 +19,7 @@ _SIDES = (16, 32)
 _MOST_SAMPLES = 4  # Neither loader reads more.
 
 
-class _Traits(NamedTuple):
+class _LayoutTraits(NamedTuple):
     dtype: str
     samples: int
     is_rgb: bool
@@ -32,7 +32,7 @@ class _Traits(NamedTuple):
 
 
 def note_misreadings(reading: Reading, page: TiffPage) -> None:
-    """For a page of plain gray or RGB samples, which tifffile returns as they are meant."""
+    """Record how Pillow and OpenCV misread a plain gray or RGB page, if they do."""
     is_plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB)
     if not (is_plain and page.dtype and photometric.tifffile_decodes(page)):
         return
@@ -44,24 +44,24 @@ def note_misreadings(reading: Reading, page: TiffPage) -> None:
         reading.pillow_misreads = "Pillow returns only its first channel"
         reading.opencv_misreads = "OpenCV returns only its first channel"
     elif samples <= _MOST_SAMPLES and page.bitspersample == 8 * page.dtype.itemsize:
-        traits = _Traits(
-            page.dtype.name,
-            samples,
-            page.photometric == PHOTOMETRIC.RGB,
-            page.extrasamples if isinstance(page.extrasamples, tuple) else (),
-            is_planar,
-            page.parent.byteorder,
-            page.parent.is_bigtiff,
-            page.compression != COMPRESSION.NONE,
-            page.is_tiled,
+        traits = _LayoutTraits(
+            dtype=page.dtype.name,
+            samples=samples,
+            is_rgb=page.photometric == PHOTOMETRIC.RGB,
+            extra=page.extrasamples if isinstance(page.extrasamples, tuple) else (),
+            is_planar=is_planar,
+            byteorder=page.parent.byteorder,
+            is_bigtiff=page.parent.is_bigtiff,
+            is_compressed=page.compression != COMPRESSION.NONE,
+            is_tiled=page.is_tiled,
         )
         if (is_planar or page.dtype.itemsize > 1) and page.dtype.kind in "uif":
             reading.pillow_misreads, reading.opencv_misreads = _misreadings(traits)
 
 
 @lru_cache
-def _misreadings(traits: _Traits) -> tuple[str, str]:
-    """A refusal is no misreading: the file itself is tried for that."""
+def _misreadings(traits: _LayoutTraits) -> tuple[str, str]:
+    """What Pillow and OpenCV each get wrong. Refusals are found on the real file instead."""
     highest = min(256 ** np.dtype(traits.dtype).itemsize // 2, 30_000)
     pixels = np.random.default_rng(0).integers(1, highest, (*_SIDES, traits.samples))
     pixels = pixels.astype(traits.dtype)
@@ -78,13 +78,18 @@ def _misreadings(traits: _Traits) -> tuple[str, str]:
     return faults[0], faults[1]
 
 
-def _written(pixels: Pixels, traits: _Traits) -> bytes:
+def _written(pixels: Pixels, traits: _LayoutTraits) -> bytes:
+    planar_config: Literal["separate", "contig"] | None = None
+    if traits.is_planar:
+        planar_config = "separate"
+    elif traits.samples > 1:
+        planar_config = "contig"
     stream = io.BytesIO()
     imwrite(
         stream,
         np.moveaxis(pixels, 2, 0) if traits.is_planar else pixels.squeeze(),
         photometric="rgb" if traits.is_rgb else "minisblack",
-        planarconfig="separate" if traits.is_planar else "contig" if traits.samples > 1 else None,
+        planarconfig=planar_config,
         extrasamples=traits.extra or None,
         byteorder="<" if traits.byteorder == "<" else ">",
         bigtiff=traits.is_bigtiff,

@@ -40,7 +40,7 @@ _CIFTI_INTENTS = range(3000, 3100)
 _FIRST_VERSION_BYTES, _SECOND_VERSION_BYTES = 348, 540
 
 
-class _Header(NamedTuple):
+class _NiftiHeader(NamedTuple):
     width: int
     height: int
     slices: int
@@ -60,7 +60,8 @@ class _Header(NamedTuple):
 def decode(reading: Reading) -> None:
     reading.specialist = True
     stream = reading.source.stream()
-    if is_packed := reading.source.read_at(0, 2) == b"\x1f\x8b":
+    is_packed = reading.source.read_at(0, 2) == b"\x1f\x8b"
+    if is_packed:
         stream = cast(BinaryIO, gzip.GzipFile(fileobj=stream))
     with _gzip_verdicts(), warnings.catch_warnings(action="ignore"):
         header = _read_header(stream)
@@ -93,7 +94,7 @@ def _note_wrong_suffix(reading: Reading, is_packed: bool) -> None:
         )
 
 
-def _make_room(reading: Reading, header: _Header) -> None:
+def _make_room(reading: Reading, header: _NiftiHeader) -> None:
     samples = header.width * header.height * header.colours
     try:
         reading.count_frames(header.slices)
@@ -116,7 +117,7 @@ def _gzip_verdicts() -> Iterator[None]:
         raise corrupt("Its compressed data is damaged", in_brackets(reason(error))) from error
 
 
-def _read_header(stream: BinaryIO) -> _Header:
+def _read_header(stream: BinaryIO) -> _NiftiHeader:
     def verdict(error: Exception) -> Exception:
         if isinstance(error, EOFError | zlib.error | gzip.BadGzipFile):
             return error
@@ -147,8 +148,8 @@ def _read_header(stream: BinaryIO) -> _Header:
         raise unread("a CIFTI file", "nibabel")
     if min(shape) < 1 or max(shape) >= 1 << 32:
         raise _refused("an axis has no usable length")
-    colours = len(dtype.names or "1")
-    return _Header(
+    colours = len(dtype.names) if dtype.names else 1
+    return _NiftiHeader(
         width=shape[0],
         height=shape[1],
         slices=shape[2],
@@ -168,26 +169,29 @@ def _refused(why: str) -> Failure:
     return Unknown(failure.observation, failure.message)
 
 
-def _next_slice(reading: Reading, header: _Header, stream: BinaryIO, number: int) -> Pixels:
+def _next_slice(reading: Reading, header: _NiftiHeader, stream: BinaryIO, number: int) -> Pixels:
     content = stream.read(header.slice_bytes)
     if len(content) < header.slice_bytes:
         raise truncated(f"It holds {number:,} of its {header.slices * header.channels:,} slices")
-    shape = (header.height, header.width, header.colours)[: 3 if header.colours > 1 else 2]
+    shape = [header.height, header.width]
+    if header.colours > 1:
+        shape.append(header.colours)
     pixels: Pixels = np.frombuffer(content, header.dtype).reshape(shape)
     pixels = pixels.astype(header.dtype.newbyteorder("="), copy=False)
     if (header.slope, header.intercept) != (1, 0):
         pixels = pixels * np.float64(header.slope) + header.intercept
         if reading.job.is_mask and pixels.dtype.kind == "f":
-            return _meant_ids(reading, pixels, header.slope)
+            return _rounded_ids(reading, pixels, header.slope)
     return np.abs(pixels) if pixels.dtype.kind == "c" else pixels
 
 
-def _meant_ids(reading: Reading, pixels: Pixels, step: float) -> Pixels:
-    """nibabel spreads floats over an integer type, so ids come back up to half a step off."""
-    ids: Pixels = np.rint(pixels) + 0  # Which turns -0 into 0.
+def _rounded_ids(reading: Reading, pixels: Pixels, step: float) -> Pixels:
+    """Round scaled values to ids. nibabel's scaling can leave an id half a step off."""
+    ids: Pixels = np.rint(pixels) + 0  # Adding 0 turns -0 into 0.
     if not np.abs(pixels - ids).max() <= np.clip(0.51 * abs(step), *_ID_TOLERANCES):
         return pixels
-    if (is_short := np.trunc(pixels) != ids).any() and not reading.job.loaders:
+    is_short = np.trunc(pixels) != ids
+    if is_short.any() and not reading.job.loaders:
         value = float(pixels[is_short][0])
         reading.note(
             Observation.LOADER_RISK,
@@ -198,7 +202,7 @@ def _meant_ids(reading: Reading, pixels: Pixels, step: float) -> Pixels:
     return ids
 
 
-def _show_slice(reading: Reading, header: _Header, stream: BinaryIO) -> None:
+def _show_slice(reading: Reading, header: _NiftiHeader, stream: BinaryIO) -> None:
     index = SliceChoice(reading.job, header.slices).index
     reading.job.heartbeat.expect(header.slices * header.slice_bytes)
 
@@ -212,7 +216,7 @@ def _show_slice(reading: Reading, header: _Header, stream: BinaryIO) -> None:
     _keep(reading, _class_ids(planes) if _may_hold_classes(reading, header) else next(planes))
 
 
-def _may_hold_classes(reading: Reading, header: _Header) -> bool:
+def _may_hold_classes(reading: Reading, header: _NiftiHeader) -> bool:
     return reading.job.is_mask and header.channels > 1
 
 
@@ -223,7 +227,7 @@ def _class_ids(planes: Iterator[Pixels]) -> Pixels:
     return mask.class_ids()
 
 
-def _check_slices(reading: Reading, header: _Header, stream: BinaryIO) -> None:
+def _check_slices(reading: Reading, header: _NiftiHeader, stream: BinaryIO) -> None:
     job, total = reading.job, header.slices * header.channels
     choice, tally, shown = SliceChoice(job, header.slices), Tally(), None
     stream.seek(header.offset)

@@ -18,7 +18,7 @@ _SAME_DIRECTION, _OTHER_DIRECTION = 0.01, 0.1
 _MOST_STRAYS = 0.25  # With a greater share, the series is radial, or several stacks.
 _SAME_PLACE = 1e-4  # Millimetres.
 _TO_NIFTI_AXES = np.array([[-1], [-1], [1]])  # DICOM counts towards the left and the back.
-# These hold pixels, but are no slices of the scan that they lie beside.
+# These hold pixels, but are not slices of the scan that they lie beside.
 _DRAWN_ON_A_SCAN = {
     "RT Dose Storage",
     "Segmentation Storage",
@@ -28,7 +28,7 @@ _DRAWN_ON_A_SCAN = {
 
 
 class Tags(NamedTuple):
-    """Empty where a file does not say."""
+    """The DICOM tags that place a slice. A tag that the file lacks is empty."""
 
     series: str = ""
     sop_class: str = ""
@@ -56,7 +56,7 @@ _LENGTHS = {
 
 
 def read_tags(source: Source) -> Tags:
-    """A damaged header, or the lack of pydicom, is left for the decoder to explain."""
+    """Read a slice's tags. If that fails they are empty, and the decoder explains why later."""
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         import pydicom
 
@@ -71,7 +71,7 @@ def read_tags(source: Source) -> Tags:
 
 
 def only_slices(tags: dict[str, Tags]) -> dict[str, Tags]:
-    """Without reports, plans, contours, doses and segmentations, unless there is nothing else.
+    """Drop reports, plans, contours, doses and segmentations, unless there is nothing else.
 
     A damaged slice may seem to hold no image too. But it has the class of the other slices, or
     its header does not read as far as its series.
@@ -161,7 +161,7 @@ class Stacking:
         return np.asarray(shares <= _LONG_STEP * np.median(shares))
 
     def affine(self) -> Pixels | None:
-        """None unless the slices lie on one regular grid."""
+        """The matrix from voxels to NIfTI's axes, or None unless the grid is regular."""
         first, last = self._tags[self.names[0]], self._tags[self.names[-1]]
         if len(self._depths) < 2 or not first.spacing or self.strays() or self.gap():
             return None
@@ -172,7 +172,10 @@ class Stacking:
 
 
 def _depths(tags: Mapping[str, Tags]) -> dict[str, float]:
-    """Of the parallel slices. Empty unless all have a position, and few lie across the rest."""
+    """Each parallel slice's position along their normal.
+
+    It is empty unless all slices have a position, and few lie across the rest.
+    """
     if not all(each.position and each.directions for each in tags.values()):
         return {}
     directions = np.array([each.directions for each in tags.values()])

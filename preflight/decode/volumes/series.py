@@ -50,18 +50,19 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
             reading.facts = _windowed(check_file(source, job), tags[name], job)
         return
 
-    sizes, frames, channels, values, varied = {}, 0, 0, None, False
+    sizes = {}
+    frames = channels = 0
+    values = None
+    varied = False
     for index, (name, file) in enumerate(series.open_each(names)):
         with file as source:
             part = check_file(source, job)
             series.take_in(name, source, lambda: job.heartbeat.advance(index / len(names)))  # noqa: B023
-        sizes[name] = f"{part.width}x{part.height}" + (
-            f"x{part.frames}"
-            if part.volume
-            else f" in {part.channels} channels" * (part.channels > 1)
-        )
-        frames, channels = frames + part.frames, channels + part.channels
-        values, varied = merge_mask_values(values, part.mask_values), varied or part.varied
+        sizes[name] = _size_text(part)
+        frames += part.frames
+        channels += part.channels
+        values = merge_mask_values(values, part.mask_values)
+        varied = varied or part.varied
         if not index or not part.volume:
             is_best = part.reduced is not None and choice.takes(index, part.reduced)
             if is_best or not index:
@@ -74,19 +75,33 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
     facts.mask_values, facts.fits_preview, facts.whole = values, False, True
     facts.varied = varied or choice.varied
     if facts.volume:
-        facts.channels, facts.mode = channels, facts.mode if len(names) == 1 else ""
+        facts.channels = channels
+        if len(names) > 1:
+            facts.mode = ""
         return
     reading.count_frames(frames)
     is_flat = frames == len(names)  # A file of several frames gives only its first one's place.
-    facts.volume = Volume(starts[choice.index], stacking.affine() if is_flat else None, True).pack()
-    if strays := stacking.strays():
+    affine = stacking.affine() if is_flat else None
+    facts.volume = Volume(starts[choice.index], affine, True).pack()
+    strays = stacking.strays()
+    gap = stacking.gap() if is_flat else None
+    if strays:
         reading.note(Observation.LOADER_RISK, strays)
-    elif is_flat and (gap := stacking.gap()):
+    elif gap:
         reading.note(Observation.SERIES_GAP, gap)
 
 
+def _size_text(part: Decoded) -> str:
+    size = f"{part.width}x{part.height}"
+    if part.volume:
+        return f"{size}x{part.frames}"
+    if part.channels > 1:
+        return f"{size} in {part.channels} channels"
+    return size
+
+
 def _windowed(part: Decoded, tags: Tags, job: Job) -> Decoded:
-    """A window that the file states is kept, unless all of the slice lies outside it."""
+    """Give the slice a window for display, unless the file states one in which it shows."""
     if part.reduced is None or job.is_mask:
         return part
     black, white = part.window or (0, 0)
@@ -97,21 +112,23 @@ def _windowed(part: Decoded, tags: Tags, job: Job) -> Decoded:
 
 
 def _require_alike(series: Mapping[str, str], sizes: Mapping[str, str]) -> None:
-    """No message quotes a series' id, which can lead to the patient."""
+    """Fail if the files differ in series or size."""
 
     def odd_one(values: Mapping[str, str]) -> tuple[str, str] | None:
         usual = Counter(values.values()).most_common(1)[0][0]
         like = next(name for name, value in values.items() if value == usual)
         return next(((name, like) for name, value in values.items() if value != usual), None)
 
-    if odd := odd_one(series):
+    odd = odd_one(series)
+    if odd:  # The message quotes no series' id, since that could identify the patient.
         raise Failure(
             Observation.MIXED_SERIES,
             f"Its files belong to {len(set(series.values())):,} series: {odd[0]} is not in the "
             f"same one as {odd[1]}.",
             remedy="Give each series a folder of its own.",
         )
-    if odd := odd_one(sizes):
+    odd = odd_one(sizes)
+    if odd:
         raise Failure(
             Observation.MIXED_SERIES,
             f"{odd[0]} is {sizes[odd[0]]}, while {odd[1]} is {sizes[odd[1]]}, so they cannot be "

@@ -13,7 +13,7 @@ _SAMPLE_SIDE = 256
 
 
 class SliceChoice:
-    """The slice with the most mask or, of an image, the most central one that is not flat."""
+    """Picks the slice to show: a mask's fullest, or an image's most central that is not flat."""
 
     def __init__(self, job: Job, count: int) -> None:
         self._is_mask, self._middle = job.is_mask, count // 2
@@ -24,16 +24,17 @@ class SliceChoice:
         self.index = self._middle if job.shown_slice is None else min(job.shown_slice, count - 1)
 
     def sees(self, pixels: Pixels) -> None:
-        """Enough for a slice that cannot be shown."""
+        """Note whether the volume varies, without offering this slice to be shown."""
         if not self.varied:
             self._first = pixels.flat[:1] if self._first is None else self._first
             self.varied = _varies(pixels) or _varies(np.append(self._first, pixels.flat[0]))
 
     def takes(self, index: int, pixels: Pixels) -> bool:
-        """Whether this slice is the best so far."""
+        """Offer a slice, and return whether it is the best so far."""
         self.sees(pixels)
         shown = np.count_nonzero(pixels) if self._is_mask else _varies(pixels)
-        if (rank := (int(shown), -abs(index - self._middle))) <= self._best:
+        rank = (int(shown), -abs(index - self._middle))
+        if rank <= self._best:
             return False
         self._best, self.index = rank, index
         return True
@@ -46,7 +47,7 @@ def _varies(pixels: Pixels) -> bool:
 def tissue_window(
     pixels: Pixels, slope: float = 1, intercept: float = 0
 ) -> tuple[float, float] | None:
-    """The values to show as black and white. The line turns them into a scanner's units."""
+    """The values to show as black and white. Slope and intercept give the scanner's units."""
     if pixels.dtype == np.uint8 or pixels.ndim == 3:
         return None
     values = subsample(pixels, _SAMPLE_SIDE).astype(np.float64)
