@@ -25,7 +25,7 @@ from preflight.outputs import gallery
 from preflight.outputs.page.choice import Choice
 from preflight.outputs.progress import progress_bar
 from preflight.readers.python_dataset import IndexTable, lay_out, objects_of
-from preflight.samples.parts import parts_of
+from preflight.samples.roles import roles_of
 from preflight.storage.item_table import ItemTable
 from preflight.workers.backend import Backend
 from preflight.workers.protocol import DatasetSpec, Request, Setup
@@ -122,7 +122,7 @@ class OwnRun:
 
     def _notes(self, facts: Facts, samples: Samples) -> Iterator[str]:
         """An expectation that applies to nothing would pass without a word."""
-        settings, parts = self.settings, parts_of(facts.loads.usual_structure())
+        settings, parts = self.settings, roles_of(facts.loads.usual_structure())
         if _only_names(facts.loads):
             said = f"The samples of {self._name} hold text and no picture, so no file was checked."
             if self._is_plain:
@@ -147,7 +147,7 @@ class OwnRun:
             shown = result.kept & np.isin(np.arange(len(result.kept)), list(loads.previews))
             rows = gallery.draw_rows(result.samples, shown, self.settings.grid, self.settings.seed)
             result = replace(result, shown_rows=rows)
-        if not parts_of(loads.usual_structure()).image:
+        if not roles_of(loads.usual_structure()).image:
             result = replace(result, shown_rows=[])
         records = result.facts.records
         # The page's too, since no worker can be had when it is written.

@@ -1,13 +1,13 @@
-"""From an open file to its facts: choose the decoder, prove the pixels, run the loaders."""
+"""From an open file to its facts: choose the decoder, verify the pixels, run the loaders."""
 
 import os
 from collections.abc import Iterator
 
-from preflight.decode import formats, shortage
+from preflight.decode import formats, out_of_memory
 from preflight.decode.failure import (
     COPY_AGAIN,
-    Unknown,
-    Unread,
+    UnknownFormat,
+    UnsupportedFormat,
     in_brackets,
     reason,
 )
@@ -24,7 +24,7 @@ from preflight.storage.system_paths import absolute
 _WITH_COMPANIONS = (".mrxs", ".vms", ".vmu")
 _OTHER_HALF = {".img": ".hdr", ".hdr": ".img", ".mhd": ".raw"}
 # A decoder that runs out of memory can bring these about.
-_DOUBTFUL = (Observation.CORRUPT, Observation.GARBLED, Observation.MISSING_CODEC)
+_MAY_BE_LOW_MEMORY = (Observation.CORRUPT, Observation.GARBLED, Observation.MISSING_CODEC)
 
 
 def examine(source: Source, job: Job) -> Decoded:
@@ -38,8 +38,8 @@ def examine(source: Source, job: Job) -> Decoded:
             _decode(reading)
         except Failure as failure:
             reading.facts.mask_values = None
-            if failure.observation in _DOUBTFUL:
-                shortage.rule_out(reading.most_needed)
+            if failure.observation in _MAY_BE_LOW_MEMORY:
+                out_of_memory.rule_out(reading.peak_memory)
             if job.preview_only or not _leave_to_loaders(reading, failure):
                 raise
         else:
@@ -48,7 +48,7 @@ def examine(source: Source, job: Job) -> Decoded:
     except Failure as failure:
         reading.facts.observed = [(failure.observation, failure.message)]
     except Exception as error:
-        shortage.raise_if_reported(error)
+        out_of_memory.raise_if_reported(error)
         raise
     return reading.facts
 
@@ -110,22 +110,24 @@ def _load(reading: Reading) -> None:
         _run_named_loaders(reading)
     else:
         if not reading.pillow_loads and reading.suffix in usual.EVERYDAY_SUFFIXES:
-            usual.hold_to_pillow(reading)
-        if not reading.specialist:
+            usual.require_pillow(reading)
+        if not reading.is_specialist_format:
             usual.note_risks(reading)
-    if not reading.specialist:
+    if not reading.is_specialist_format:
         usual.note_huge(reading)
 
 
 def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:
     """Whether a file that preflight cannot read is kept, since the user's loaders read it."""
-    known_format = failure.what if isinstance(failure, Unread) else ""
+    known_format = failure.what if isinstance(failure, UnsupportedFormat) else ""
     if not reading.job.loaders:
         if known_format and reading.suffix in usual.EVERYDAY_SUFFIXES:
-            usual.hold_to_pillow(reading)
+            usual.require_pillow(reading)
         return False
     # Unknown bytes under a picture's name are junk, whatever a lenient loader returns.
-    may_be_rare_format = isinstance(failure, Unknown) and reading.suffix not in formats.PROMISES
+    may_be_rare_format = (
+        isinstance(failure, UnknownFormat) and reading.suffix not in formats.PROMISES
+    )
     if not known_format and not may_be_rare_format:
         return False
     try:
@@ -165,7 +167,7 @@ def _run_named_loaders(reading: Reading) -> None:
             reading.job.heartbeat.expect(facts.width * facts.height * facts.channels * facts.frames)
         problem = _loader_problem(loader, path)
         if problem:
-            usual.rule_out_shortage(reading)
+            usual.rule_out_low_memory(reading)
             raise Failure(
                 Observation.LOADER_FAILED,
                 f"The loader {loader.name} ",
@@ -182,7 +184,7 @@ def _loader_problem(loader: Loader, path: str) -> Text:
     except SystemExit:
         return "tried to exit"
     except BaseException as error:
-        shortage.raise_if_reported(error)
+        out_of_memory.raise_if_reported(error)
         detail = reason(error, path)
         kind = type(error).__name__
         if detail == kind:

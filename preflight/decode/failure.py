@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from preflight.decode import shortage
+from preflight.decode import out_of_memory
 from preflight.message import Foreign, Message, Option, Piece, Text
 from preflight.model.observations import Failure, Observation
 
@@ -17,7 +17,7 @@ _ADDRESS = re.compile(r" at 0x[0-9A-Fa-f]+|\b0x[0-9A-Fa-f]{9,}")
 _OBJECT = re.compile(r" ?<(?:_io|tifffile)\.[^>]*>")
 
 
-class Unread(Failure):
+class UnsupportedFormat(Failure):
     """The file may be whole, but no decoder here reads its format."""
 
     def __init__(self, what: Text, why: str, remedy: Piece | Sequence[Piece] = ()) -> None:
@@ -25,7 +25,7 @@ class Unread(Failure):
         self.what = what
 
 
-class Unknown(Failure):
+class UnknownFormat(Failure):
     """No decoder here recognises the content, but the user's loader may."""
 
 
@@ -46,23 +46,23 @@ def over_limit(seen: str) -> Failure:
     return Failure(Observation.OVER_LIMIT, f"{seen}.", remedy=remedy)
 
 
-def unread(what: Text, library: str = "") -> Failure:
+def unsupported_format(what: Text, library: str = "") -> Failure:
     install = f"install {library} and " if library else ""
     remedy = Message(
         f"To check it, {install}name the function that loads it with ",
         Option("loader", "module:function"),
         ".",
     )
-    return Unread(what, "which preflight does not read.", remedy)
+    return UnsupportedFormat(what, "which preflight does not read.", remedy)
 
 
 def rare_kind(format_name: str, detail: str) -> Failure:
     """A library knows the format, but says that it does not support this variant."""
-    return unread(Message(f"a rare kind of {format_name}", in_brackets(detail)))
+    return unsupported_format(Message(f"a rare kind of {format_name}", in_brackets(detail)))
 
 
 def not_installed(what: str, remedy: Text) -> Failure:
-    return Unread(what, "and its decoder is not installed.", remedy)
+    return UnsupportedFormat(what, "and its decoder is not installed.", remedy)
 
 
 def in_brackets(detail: str) -> Message:
@@ -94,5 +94,5 @@ def library_call(verdict: Callable[[Exception], Exception]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        shortage.raise_if_reported(error)
+        out_of_memory.raise_if_reported(error)
         raise verdict(error) from error

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from preflight.decode import shortage
+from preflight.decode import out_of_memory
 from preflight.decode.failure import (
     corrupt,
     in_brackets,
@@ -28,7 +28,7 @@ def decode(reading: Reading) -> None:
     try:
         import pillow_heif
     except ImportError as error:
-        shortage.raise_if_reported(error)
+        out_of_memory.raise_if_reported(error)
         raise not_installed("a HEIF picture", install_hint("heif", "pillow-heif")) from error
     require_whole_boxes(reading)
     content = reading.content()

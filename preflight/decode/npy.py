@@ -4,14 +4,14 @@ import numpy as np
 
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import (
-    Unknown,
-    Unread,
+    UnknownFormat,
+    UnsupportedFormat,
     truncated,
-    unread,
+    unsupported_format,
 )
-from preflight.decode.picture import Picture, check_finite, from_bits, keep_frame, pillow_mode
+from preflight.decode.picture import FirstFrame, check_finite, from_bits, keep_frame, pillow_mode
 from preflight.decode.reading import Reading
-from preflight.decode.volumes.showing import SliceChoice, tissue_window
+from preflight.decode.volumes.display import SliceChoice, tissue_window
 from preflight.measure.masks import OneHot, channels_differ
 from preflight.model.axes import Axes, axes_of
 from preflight.model.measures import FEATURES
@@ -26,16 +26,20 @@ _COPIES = 2  # As read, and with its channels last.
 
 def decode(reading: Reading) -> None:
     source, job = reading.source, reading.job
-    reading.specialist = True
+    reading.is_specialist_format = True
     array = _describe(reading)
     axes = axes_of(array.shape)
     needed = _COPIES * array.length * array.record_bytes
     is_plain = axes.is_picture and needed <= job.memory_limit
     # Only the loader knows what other axes mean, or which part of so much it takes.
     if job.loaders and not is_plain and not isinstance(source, Record):
-        raise Unread("a NumPy .npy array that is not a plain picture", "so it is not checked.")
+        raise UnsupportedFormat(
+            "a NumPy .npy array that is not a plain picture", "so it is not checked."
+        )
     if array.damage:
-        raise Unknown(Observation.TRUNCATED, truncated("It ends before its values do").message)
+        raise UnknownFormat(
+            Observation.TRUNCATED, truncated("It ends before its values do").message
+        )
     reading.reserve(needed, needed // array.dtype.itemsize)
     frames = _arranged(array.read(0, array.length, lambda: None), axes)
     dtype = array.dtype.name
@@ -60,7 +64,7 @@ def decode(reading: Reading) -> None:
     drawn = _class_ids(frames) if job.is_mask and _has_class_channels(frames) else frames
     if len(frames) > 1 and axes.shows_something and not job.preview_only:
         for index, frame in enumerate(drawn):
-            choice.takes(index, frame)
+            choice.offer(index, frame)
         first_axis = next(length for length in array.shape if length > 1)
         reading.facts.volume = Volume(choice.index, first_axis=first_axis).pack()
     if job.is_mask:
@@ -81,11 +85,11 @@ def _describe(reading: Reading) -> NpyArray:
             raise
         is_broken = failure.observation == Observation.DAMAGED_STORE
         observation = Observation.CORRUPT if is_broken else failure.observation
-        raise Unknown(observation, failure.message) from failure
+        raise UnknownFormat(observation, failure.message) from failure
     if array.dtype.kind not in NUMBERS:
-        raise unread("a NumPy .npy array of text, dates or named fields")
+        raise unsupported_format("a NumPy .npy array of text, dates or named fields")
     if not array.length * array.record_bytes:
-        raise Unknown(
+        raise UnknownFormat(
             Observation.NOT_AN_IMAGE, "The array holds no values.", remedy="Save it again."
         )
     surplus = array.surplus()
@@ -144,7 +148,7 @@ def _class_ids(frames: Pixels) -> Pixels:
 
 def _keep_mask(reading: Reading, frames: Pixels, shown: Pixels) -> None:
     """Count the values of every slice and every class channel, and draw the slice to show."""
-    picture = Picture(reading, frames.shape[2], frames.shape[1])
+    picture = FirstFrame(reading, frames.shape[2], frames.shape[1])
     for place, frame in enumerate(frames):
         for part in np.split(frame, frame.shape[2] // shown.shape[2], axis=2):
             picture.count(_usual_floats(part))

@@ -7,7 +7,7 @@ import numpy as np
 
 from preflight.decode.canvas import Canvas, Pixels
 from preflight.decode.reading import Reading
-from preflight.measure.masks import Tally, ids_or_colours
+from preflight.measure.masks import MaskCounter, ids_or_colours
 from preflight.model.observations import Observation
 
 # Turns stored samples into gray, gray and alpha, RGB or RGBA. A mask's ids never pass through it.
@@ -27,7 +27,7 @@ _GRAY_MODES = {
 }
 
 
-class Picture:
+class FirstFrame:
     """Takes the first frame block by block: it draws a small copy, and counts a mask's values.
 
     The two are separate steps because a slide is counted on one level and drawn from another.
@@ -40,15 +40,15 @@ class Picture:
         self._reading = reading
         self._colouring = _as_ids if job.is_mask else colouring
         self._canvas = Canvas(width, height, nearest=job.is_mask)
-        self.tally = Tally() if job.is_mask and not job.preview_only else None
+        self.mask_counter = MaskCounter() if job.is_mask and not job.preview_only else None
 
     def add(self, block: Pixels, x: int, y: int) -> None:
         self.count(block)
         self.draw(block, x, y)
 
     def count(self, block: Pixels) -> None:
-        if self.tally:
-            self.tally.add(_as_ids(block))
+        if self.mask_counter:
+            self.mask_counter.add(_as_ids(block))
 
     def draw(self, block: Pixels, x: int, y: int) -> None:
         rows = max(1, _SAMPLES_AT_ONCE // block[0].size)
@@ -59,9 +59,9 @@ class Picture:
     def finish(self, background: int = 0) -> None:
         facts, reduced = self._reading.facts, self._canvas.finish(background)
         facts.reduced = ids_or_colours(reduced) if self._reading.job.is_mask else reduced
-        if self.tally:
-            facts.mask_values = self.tally.result()
-            self._reading.tally = self.tally
+        if self.mask_counter:
+            facts.mask_values = self.mask_counter.result()
+            self._reading.mask_counter = self.mask_counter
 
 
 @contextmanager
@@ -69,12 +69,12 @@ def further_frames(reading: Reading) -> Iterator[Callable[[Pixels], None]]:
     """Yield a function that adds a block of a later frame to a mask's values."""
 
     def count(block: Pixels) -> None:
-        if reading.tally:
-            reading.tally.add(_as_ids(block))
+        if reading.mask_counter:
+            reading.mask_counter.add(_as_ids(block))
 
     yield count
-    if reading.tally:
-        reading.facts.mask_values = reading.tally.result()
+    if reading.mask_counter:
+        reading.facts.mask_values = reading.mask_counter.result()
 
 
 def _as_ids(block: Pixels) -> Pixels:
@@ -88,7 +88,7 @@ def _as_ids(block: Pixels) -> Pixels:
 def keep_frame(reading: Reading, frame: Pixels, colouring: Colouring | None = None) -> None:
     """Store the facts of a first frame that was decoded in one piece."""
     if reading.job.is_mask or frame.nbytes > _LARGEST_UNREDUCED:
-        picture = Picture(reading, frame.shape[1], frame.shape[0], colouring)
+        picture = FirstFrame(reading, frame.shape[1], frame.shape[0], colouring)
         picture.add(frame, 0, 0)
         picture.finish()
         return

@@ -12,7 +12,7 @@ from preflight.decode.exif import check_exif
 from preflight.decode.failure import corrupt, library_call
 from preflight.decode.formats import HEAD_BYTES
 from preflight.decode.loaders import stock_pillow
-from preflight.decode.picture import Picture, check_finite, keep_frame
+from preflight.decode.picture import FirstFrame, check_finite, keep_frame
 from preflight.decode.reading import Reading
 from preflight.model.job import Decoded
 from preflight.model.observations import Failure, Observation
@@ -90,7 +90,7 @@ def keep_image(reading: Reading, image: Image.Image) -> None:
     if image.width * image.height <= _BAND_PIXELS:
         keep_frame(reading, _samples(reading, image))
         return
-    picture = Picture(reading, image.width, image.height)
+    picture = FirstFrame(reading, image.width, image.height)
     for top, band in _bands(image):
         picture.add(_samples(reading, band), 0, top)
         reading.job.heartbeat.advance(top / image.height)

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from preflight.decode import shortage
+from preflight.decode import out_of_memory
 from preflight.decode.failure import over_limit
-from preflight.measure.masks import Tally
+from preflight.measure.masks import MaskCounter
 from preflight.message import Message, Option, Piece
 from preflight.model.job import Decoded, Job
 from preflight.model.observations import Failure, Observation
@@ -23,15 +23,15 @@ class Reading:
     # What they do wrong without failing, and a loader that is known to do it right.
     pillow_misreads = ""
     opencv_misreads = ""
-    true_reader = ""
+    correct_loader = ""
     # A slide or a DICOM file, which nobody expects Pillow or OpenCV to load.
-    specialist = False
+    is_specialist_format = False
     nan_is_no_data = False  # As a GeoTIFF may declare.
     palette_keeps_ids = False  # Each index has the gray of the same number.
     # A tiny file with the trait on which OpenCV may trip, to try in place of a large one.
-    stand_in = b""
-    tally: Tally | None = None  # Set for a mask, once its first frame is counted.
-    most_needed = 0  # The largest amount of memory that a step has asked for.
+    small_substitute = b""
+    mask_counter: MaskCounter | None = None  # Set for a mask, once its first frame is counted.
+    peak_memory = 0  # The largest amount of memory that a step has asked for.
 
     def __init__(self, source: Source, job: Job, suffix: str) -> None:
         self.source = source
@@ -50,7 +50,7 @@ class Reading:
             raise over_limit(f"It has more than {MAX_FRAMES:,} frames, which is the limit")
         self.facts.frames = frames
 
-    def vouch(self, ordinary: bool) -> None:
+    def set_loadable(self, ordinary: bool) -> None:
         """Record whether Pillow and OpenCV are both sure to load the file."""
         self.pillow_loads = self.opencv_loads = ordinary
 
@@ -78,9 +78,9 @@ class Reading:
                 f"Checking it needs about {megabytes:,} MB, more than a worker may use.",
                 remedy=["If its header is right, raise ", Option("memory_limit"), "."],
             )
-        if needed > self.most_needed:
-            shortage.require_available(needed)  # Some decoders crash when an allocation fails.
-            self.most_needed = needed
+        if needed > self.peak_memory:
+            out_of_memory.require_available(needed)  # Some decoders crash when an allocation fails.
+            self.peak_memory = needed
 
     def reserve(self, memory: int, samples: int) -> None:
         """Check that a decode in one piece fits in memory, and then allow time for it."""

@@ -4,9 +4,9 @@ import re
 
 from preflight.decode.failure import (
     COPY_AGAIN,
-    Unknown,
-    Unread,
-    unread,
+    UnknownFormat,
+    UnsupportedFormat,
+    unsupported_format,
 )
 from preflight.decode.reading import Reading
 from preflight.message import Message, Option
@@ -89,10 +89,10 @@ def recognise(head: bytes) -> Failure | None:
             )
     for signature, what in _NAMED_ARRAYS:
         if re.match(signature, head, re.DOTALL):
-            return Unread(what, "whose arrays are checked only by name.", _NAME_ONE)
+            return UnsupportedFormat(what, "whose arrays are checked only by name.", _NAME_ONE)
     for signature, what, library in _UNREAD:
         if re.match(signature, head, re.DOTALL):
-            return unread(what, library)
+            return unsupported_format(what, library)
     return None
 
 
@@ -100,7 +100,7 @@ def unknown(reading: Reading, head: bytes) -> Failure:
     name = reading.source.name.lower()
     for ending, signature, what, library in _UNREAD_BY_NAME:
         if re.search(f"{ending}$", name) and re.match(signature, head):
-            return unread(what, library)
+            return unsupported_format(what, library)
     if not reading.source.read_at(0, _ZERO_SCAN_BYTES).strip(b"\0"):
         extent = "holds only" if reading.source.size <= _ZERO_SCAN_BYTES else "starts with 1 MB of"
         seen = f"It {extent} zeros, as after a copy that was interrupted."
@@ -108,14 +108,14 @@ def unknown(reading: Reading, head: bytes) -> Failure:
     kind = None if head.startswith(b"PK") else container_kind(reading.source)
     if kind and not issubclass(kind, ArrayStore):  # Under their names, a loader may read anything.
         kind(reading.source)  # This raises if it is damaged, or if its library is missing.
-        return Unknown(
+        return UnknownFormat(
             Observation.NOT_AN_IMAGE, "This is an archive, not an image.", remedy=_INSIDE
         )
     if re.match(_ARCHIVES, head, re.DOTALL):
-        return Unknown(
+        return UnknownFormat(
             Observation.NOT_AN_IMAGE, "This is an archive, not an image.", remedy=_UNPACK
         )
     if not re.search(rb"[\0-\x08\x0e-\x1a]", head) and head.isascii():
-        return Unknown(Observation.NOT_AN_IMAGE, "This is text, not an image.", remedy=_AGAIN)
+        return UnknownFormat(Observation.NOT_AN_IMAGE, "This is text, not an image.", remedy=_AGAIN)
     seen = f"It starts with the bytes {head[:4].hex(' ')}, like no known image format."
-    return Unknown(Observation.NOT_AN_IMAGE, seen, remedy=_AGAIN)
+    return UnknownFormat(Observation.NOT_AN_IMAGE, seen, remedy=_AGAIN)

@@ -11,15 +11,15 @@ import numpy as np
 
 from preflight.decode.canvas import CANVAS_SIDE, Pixels
 from preflight.decode.failure import (
-    Unread,
+    UnsupportedFormat,
     corrupt,
     in_brackets,
     library_call,
     not_installed,
     reason,
-    unread,
+    unsupported_format,
 )
-from preflight.decode.picture import Picture
+from preflight.decode.picture import FirstFrame
 from preflight.decode.reading import Reading
 from preflight.errors import install_hint
 from preflight.message import Message
@@ -56,15 +56,15 @@ def decode(reading: Reading) -> None:
         hint = install_hint("slides", "openslide-python openslide-bin")
         raise not_installed(f"a slide in the {name} format", hint) from error
     if name in _IN_SEVERAL_FILES and not isinstance(reading.source, LocalSource):
-        raise Unread(
+        raise UnsupportedFormat(
             f"a slide in the {name} format",
             "whose files OpenSlide reads only from a disk.",
             remedy="Check a local, unpacked copy.",
         )
-    reading.specialist = True
+    reading.is_specialist_format = True
     slide = _Slide(reading, openslide)
     try:
-        slide.prove()
+        slide.verify()
     finally:
         slide.handle.close()
 
@@ -94,7 +94,7 @@ class _Slide:
             return corrupt("The folder of the same name, which holds an MRXS slide, is missing")
         # Most CZI files are microscope stacks, or use a compression that OpenSlide lacks.
         if name == "CZI":
-            return unread("a CZI file that OpenSlide does not open", "pylibCZIrw")
+            return unsupported_format("a CZI file that OpenSlide does not open", "pylibCZIrw")
         return corrupt("OpenSlide cannot open it", in_brackets(self._reason(error)))
 
     def _reason(self, error: Exception) -> str:
@@ -102,11 +102,11 @@ class _Slide:
         text = str(error).replace(stem + os.sep, "").replace(self._path, "the file")
         return reason(type(error)(text.replace(os.path.dirname(stem) + os.sep, "")))
 
-    def prove(self) -> None:
+    def verify(self) -> None:
         job = self._reading.job
         large = [level for level, size in enumerate(self._sizes) if max(size) >= CANVAS_SIDE]
         drawn = max(large, default=0)
-        picture = Picture(self._reading, *self._sizes[drawn])
+        picture = FirstFrame(self._reading, *self._sizes[drawn])
         levels = [drawn] if job.preview_only else range(len(self._sizes))
         total = sum(math.prod(self._sizes[level]) for level in levels)
         done = 0
@@ -115,7 +115,7 @@ class _Slide:
                 region = self._read(level, x, y, width, height)
                 if region is not None and level == drawn:
                     picture.draw(_flatten(region, job.is_mask), x, y)
-                if region is not None and level == 0 and picture.tally:
+                if region is not None and level == 0 and picture.mask_counter:
                     picture.count(_flatten(region, job.is_mask))
                 done += width * height
                 job.heartbeat.advance(done / total)

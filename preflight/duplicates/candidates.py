@@ -48,7 +48,7 @@ _EVEN_BITS = np.uint64(0x5555_5555_5555_5555)
 _NO_ENTRY = np.iinfo(np.int64).max
 
 
-class Candidates:
+class CandidateFinder:
     """Proposes pairs of pictures. A picture is known here by its position in `items`."""
 
     def __init__(self, signatures: NDArray[Any], items: Indices) -> None:

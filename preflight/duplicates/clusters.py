@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.duplicates.compare import Comparer
-from preflight.duplicates.group import find_near_copies, is_blank
+from preflight.duplicates.near_copies import find_near_copies, is_blank
 from preflight.model.facts import Facts
 from preflight.model.samples import Categories, Flags, Indices, Samples
 

@@ -120,7 +120,7 @@ class _BorderCounter:
         return Borders(self._pixels, self._steps, self._ramps, len(self._ramp_values))
 
 
-class Tally:
+class MaskCounter:
     """Counts the values of one mask, which may arrive in many blocks."""
 
     def __init__(self) -> None:

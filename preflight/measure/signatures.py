@@ -33,7 +33,7 @@ class _Tones(NamedTuple):
     sample: Any  # Of its pixels.
 
 
-class _Traits(NamedTuple):
+class _PictureTraits(NamedTuple):
     """Each field is copied to the measure of the same name."""
 
     stretched: bool
@@ -50,7 +50,7 @@ class _ReducedPicture(NamedTuple):
     place: int  # In the batch.
     pixels: Pixels
     tones: _Tones | None  # None for a small picture, which waits with all its pixels.
-    traits: _Traits
+    traits: _PictureTraits
 
 
 class Measurer:
@@ -110,7 +110,7 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _ReducedPict
         small = thumbnail(gray, decoded)
         tones = _tones(pixels, gray, sample)
 
-    traits = _Traits(
+    traits = _PictureTraits(
         stretched=is_stretched,
         slide=is_slide,
         tissue=tissue,
@@ -149,7 +149,7 @@ def _measure(pictures: list[_ReducedPicture]) -> NDArray[Any]:
         tones = _Tones(*map(np.array, tone_columns))
     measures["measured"] = True
     trait_columns = zip(*(picture.traits for picture in pictures), strict=True)
-    for name, values in zip(_Traits._fields, trait_columns, strict=True):
+    for name, values in zip(_PictureTraits._fields, trait_columns, strict=True):
         measures[name] = values
     measures["darkest"] = tones.darkest
     measures["span"] = tones.lightest_gray - tones.darkest_gray

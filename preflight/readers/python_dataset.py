@@ -18,7 +18,7 @@ from preflight.model.objects import Conventions, ObjectList, Objects
 from preflight.model.python_dataset import NO_FILES
 from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, RoleKind, Samples
 from preflight.readers.tables.cells import csv_blocks
-from preflight.samples.parts import Parts, axes, parts_of
+from preflight.samples.roles import FieldRoles, axes, roles_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,15 +63,15 @@ def lay_out(facts: Facts, checked: Flags, class_names: Sequence[str]) -> tuple[S
     The items of the images come first. Also returns each item's row.
     """
     loads, rows = facts.loads, np.flatnonzero(checked)
-    parts = parts_of(loads.usual_structure())
+    parts = roles_of(loads.usual_structure())
     # Of a row's several loads, the first. The last code is for a row that failed.
     codes = np.full(len(checked), len(loads.structures))
     codes[np.array(loads.items, np.int64)[::-1]] = loads.codes[::-1]
-    by_code = [parts_of(structure) for structure in loads.structures]
+    by_code = [roles_of(structure) for structure in loads.structures]
     images = np.concatenate([*(_record(each.image) for each in by_code), np.zeros(1, RECORD)])
     roles, records = [Role("image", "image", _items(checked, 0))], [images[codes[rows]]]
     if parts.second:
-        seconds = np.concatenate([_record(each.second) for each in [*by_code, Parts()]])
+        seconds = np.concatenate([_record(each.second) for each in [*by_code, FieldRoles()]])
         has_one = (seconds["width"] > 0)[codes]
         kind: RoleKind = "mask" if parts.is_mask else "target"
         roles.append(Role(kind, kind, _items(has_one, len(rows))))
@@ -107,7 +107,7 @@ def _named(label: str, class_names: Sequence[str]) -> str:
     return class_names[int(label)] if is_number else label
 
 
-def _labels(loads: Loads, parts: Parts, count: int, names: Sequence[str]) -> Categories | None:
+def _labels(loads: Loads, parts: FieldRoles, count: int, names: Sequence[str]) -> Categories | None:
     distinct = sorted(set(loads.labels.values()))
     # An id, a path or a caption stands in the same place.
     is_class = names or len(distinct) <= max(_FEW_CLASSES, len(loads.labels) // 2)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preflight.duplicates.group import is_blank
+from preflight.duplicates.near_copies import is_blank
 from preflight.model.findings import Severity
 from preflight.model.job import MEASURE_SIDE
 from preflight.model.measures import Measures

@@ -25,10 +25,10 @@ _PYTHON_NUMBERS = {bool: "bool", int: "int64", float: "float64"}
 
 
 @dataclass
-class Described:
+class SampleFields:
     """The fields of one sample, with their ranges and values."""
 
-    is_gentle: bool = False
+    skips_lazy: bool = False
     ranges: dict[Field, tuple[float, float]] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)  # By path, as they came.
     non_finite: list[str] = field(default_factory=list)  # The names of those fields.
@@ -38,12 +38,12 @@ class Described:
         return tuple(self.ranges)
 
 
-def describe(sample: object, *, is_gentle: bool = False) -> Described:
+def describe(sample: object, *, skips_lazy: bool = False) -> SampleFields:
     """List a sample's fields. A lazy value, such as a Pillow image, is loaded and may raise.
 
-    With `is_gentle`, lazy images and mapped files are not read, and they get no range.
+    With `skips_lazy`, lazy images and mapped files are not read, and they get no range.
     """
-    described = Described(is_gentle)
+    described = SampleFields(skips_lazy)
     _walk(described, "", sample, 0)
     return described
 
@@ -64,7 +64,7 @@ def _is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def _walk(found: Described, path: str, value: Any, depth: int) -> None:
+def _walk(found: SampleFields, path: str, value: Any, depth: int) -> None:
     if len(found.ranges) >= _MOST_FIELDS or depth > _DEEPEST:
         return
     found.values.setdefault(path, value)
@@ -86,7 +86,7 @@ def _walk(found: Described, path: str, value: Any, depth: int) -> None:
         _add_other(found, path, value)
 
 
-def _walk_list(found: Described, path: str, values: Sequence[Any], depth: int) -> None:
+def _walk_list(found: SampleFields, path: str, values: Sequence[Any], depth: int) -> None:
     if len(values) <= _LONG_LIST:
         for index, value in enumerate(values):
             _walk(found, f"{path}[{index}]", value, depth)
@@ -101,14 +101,14 @@ def _walk_list(found: Described, path: str, values: Sequence[Any], depth: int) -
         _walk(found, f"{path}[*]", value, depth)
 
 
-def _add(found: Described, field: Field, span: tuple[float, float] = _NO_RANGE) -> None:
+def _add(found: SampleFields, field: Field, span: tuple[float, float] = _NO_RANGE) -> None:
     low, high = found.ranges.get(field, _NO_RANGE)
     if low <= high:  # The field has a range already. This is false for NaN.
         span = min(low, span[0]), max(high, span[1])
     found.ranges[field] = span
 
 
-def _add_number(found: Described, path: str, value: Any) -> None:
+def _add_number(found: SampleFields, path: str, value: Any) -> None:
     name = "bool_" if isinstance(value, np.bool_) else type(value).__name__
     if isinstance(value, np.generic):
         dtype, size = _dtype_name(value.dtype), value.itemsize
@@ -126,9 +126,9 @@ def _add_number(found: Described, path: str, value: Any) -> None:
         _add(found, field)
 
 
-def _add_picture(found: Described, path: str, image: Any) -> None:
+def _add_picture(found: SampleFields, path: str, image: Any) -> None:
     field = Field(path, "picture", "Image", mode=image.mode)
-    if found.is_gentle and getattr(image, "tile", None):
+    if found.skips_lazy and getattr(image, "tile", None):
         pixel = np.asarray(sys.modules["PIL.Image"].new(image.mode, (1, 1)))
         blank = np.broadcast_to(pixel, (image.height, image.width, *pixel.shape[2:]))
         _add_array(found, field, blank, is_read=False)
@@ -136,7 +136,7 @@ def _add_picture(found: Described, path: str, image: Any) -> None:
         _add_array(found, field, np.asarray(image))
 
 
-def _add_other(found: Described, path: str, value: Any) -> None:
+def _add_other(found: SampleFields, path: str, value: Any) -> None:
     kind: Kind = "tensor" if _is_instance(value, "torch", "Tensor") else "array"
     name = "None" if value is None else type(value).__name__
     is_array = kind == "tensor" or isinstance(value, np.ndarray)
@@ -150,7 +150,7 @@ def _add_other(found: Described, path: str, value: Any) -> None:
         return
     if is_array:
         dtype = str(value.dtype).removeprefix("torch.") if kind == "tensor" else ""
-        is_read = not (found.is_gentle and isinstance(value, np.memmap))
+        is_read = not (found.skips_lazy and isinstance(value, np.memmap))
         flaw = "" if kind == "tensor" else _flaw(values)
         _add_array(found, Field(path, kind, name, dtype=dtype, flaw=flaw), values, is_read)
     elif values.dtype.kind in "OSU":
@@ -173,7 +173,9 @@ def _dtype_name(dtype: np.dtype[Any]) -> str:
     return "str" if dtype.kind in "SU" else dtype.name
 
 
-def _add_array(found: Described, field: Field, values: NDArray[Any], is_read: bool = True) -> None:
+def _add_array(
+    found: SampleFields, field: Field, values: NDArray[Any], is_read: bool = True
+) -> None:
     dtype = field.dtype or _dtype_name(values.dtype)
     field = field._replace(shape=values.shape, dtype=dtype, bytes=values.nbytes)
     if not is_read or not values.size or values.dtype.kind not in "biufc":

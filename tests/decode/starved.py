@@ -39,6 +39,6 @@ if __name__ == "__main__":
     # Pillow 11 would crash, and so keeps the estimates that prevent it.
     if not PIL.__version__.startswith("11."):
         reading.Reading.require_memory = lambda self, needed: setattr(
-            self, "most_needed", max(needed, self.most_needed)
+            self, "peak_memory", max(needed, self.peak_memory)
         )
     print(json.dumps({Path(name).name: outcomes(Path(name)) for name in sys.argv[1:]}))

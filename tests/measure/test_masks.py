@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from preflight.measure.masks import OneHot, Tally, ids_or_colours
+from preflight.measure.masks import MaskCounter, OneHot, ids_or_colours
 from tests.decode.support import true_counts
 
 IDS = np.random.default_rng(0).integers(0, 6, (20, 30), np.uint8)
@@ -9,7 +9,7 @@ NONE, FULL = np.zeros_like(IDS), np.full_like(IDS, 255)
 
 
 def tally(*blocks):
-    counter = Tally()
+    counter = MaskCounter()
     for block in blocks:
         counter.add(block)
     result = counter.result()

@@ -8,7 +8,7 @@ import pytest
 from preflight.model.loads import Loads, Traits
 from preflight.rules.python_dataset.batching import _judge
 from preflight.samples.fields import describe
-from preflight.samples.parts import parts_of, pictures_in
+from preflight.samples.roles import pictures_in, roles_of
 from preflight.workers.python_dataset.results import load_of
 from tests.python_dataset.datasets import image
 
@@ -49,12 +49,12 @@ def test_the_short_last_batch_of_a_stream_of_batches_is_no_fault():
 
 
 def test_a_batch_of_four_one_hot_classes_holds_no_boxes():
-    assert not parts_of(describe((np.stack([image(0)] * 4), np.eye(4))).structure).boxes
+    assert not roles_of(describe((np.stack([image(0)] * 4), np.eye(4))).structure).boxes
 
 
 def test_floats_are_a_mask_only_where_they_are_a_few_whole_numbers():
     def is_mask(second):
-        return parts_of(describe((image(0), second)).structure).is_mask
+        return roles_of(describe((image(0), second)).structure).is_mask
 
     plane = image(1)[:1]
     assert is_mask(np.rint(plane))

@@ -23,7 +23,7 @@ from preflight.storage.source import Source
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-    from preflight.decode.dicom.pixel_data import Description
+    from preflight.decode.dicom.pixel_data import PixelDescription
 
 _PIXEL_ELEMENTS = {0x10: "PixelData", 0x08: "FloatPixelData", 0x09: "DoubleFloatPixelData"}
 _PIXEL_GROUP = 0x7FE0
@@ -38,7 +38,7 @@ def decode(reading: Reading) -> None:
         if error.name != "pydicom":
             raise
         raise not_installed("a DICOM file", install_hint("dicom", "pydicom")) from error
-    reading.specialist = True
+    reading.is_specialist_format = True
     with warnings.catch_warnings(action="ignore"):
         dataset, stream = _read_header(reading)
         described = pixel_data.describe(dataset, *_pixel_element(dataset, stream))
@@ -119,7 +119,10 @@ def _pixel_element(dataset: Dataset, stream: BinaryIO) -> tuple[str, str, int | 
 
 
 def _decode_frames(
-    reading: Reading, dataset: Dataset, described: Description, frames: Iterator[tuple[Pixels, str]]
+    reading: Reading,
+    dataset: Dataset,
+    described: PixelDescription,
+    frames: Iterator[tuple[Pixels, str]],
 ) -> None:
     done, shown = 0, min((reading.job.shown_slice or 0) + 1, described.frames)
     with picture.further_frames(reading) as count:
@@ -136,7 +139,7 @@ def _decode_frames(
     raise truncated(f"It holds {done} of its {described.frames} frames")
 
 
-def _show(dataset: Dataset, described: Description, colours: str, block: Pixels) -> Pixels:
+def _show(dataset: Dataset, described: PixelDescription, colours: str, block: Pixels) -> Pixels:
     if described.dtype == "bool":
         block = picture.from_bits(block.astype(np.uint8))
     if colours == "MONOCHROME1":
@@ -151,13 +154,13 @@ def _show(dataset: Dataset, described: Description, colours: str, block: Pixels)
     return block[..., :3] if block.ndim == 3 else block
 
 
-def _mirror(described: Description) -> Any:
+def _mirror(described: PixelDescription) -> Any:
     """The number from which to subtract white-is-zero samples, so that they keep their range."""
     kind = np.dtype(described.dtype).kind
     return {"b": 255, "u": (1 << described.bits) - 1, "i": -1}.get(kind, 0) + np.int64(0)
 
 
-def _window(dataset: Dataset, described: Description) -> tuple[float, float] | None:
+def _window(dataset: Dataset, described: PixelDescription) -> tuple[float, float] | None:
     """The stored values that the file wants shown as black and white."""
     centre, width = _number(dataset, "WindowCenter"), _number(dataset, "WindowWidth")
     slope = _number(dataset, "RescaleSlope") or 1

@@ -19,7 +19,7 @@ from preflight.decode.failure import (
     library_call,
     reason,
     truncated,
-    unread,
+    unsupported_format,
 )
 from preflight.decode.jpeg import markers, strict
 from preflight.decode.jpeg.strict import JpegDamage
@@ -40,7 +40,7 @@ _BAD_TAGS = "The DICOM tags that describe its pixels are missing or invalid"
 
 
 @dataclass(frozen=True)
-class Description:
+class PixelDescription:
     width: int
     height: int
     samples: int
@@ -61,7 +61,7 @@ class Description:
         return self.width * self.height * self.samples * np.dtype(self.dtype).itemsize
 
 
-def describe(dataset: Dataset, keyword: str, vr: str, length: int | None) -> Description:
+def describe(dataset: Dataset, keyword: str, vr: str, length: int | None) -> PixelDescription:
     with library_call(lambda _: corrupt(_BAD_TAGS)):
         options = as_pixel_options(dataset, pixel_keyword=keyword, pixel_vr=vr)
         names = ("columns", "rows", "samples_per_pixel", "number_of_frames", "bits_allocated")
@@ -79,19 +79,19 @@ def describe(dataset: Dataset, keyword: str, vr: str, length: int | None) -> Des
         syntax = uid.ExplicitVRLittleEndian if is_little else uid.ExplicitVRBigEndian
     sign = "int" if options.get("pixel_representation") == 1 else "uint"
     dtype = _FLOATS.get(keyword, "bool" if allocated == 1 else f"{sign}{allocated}")
-    return Description(
+    return PixelDescription(
         width, height, samples, frames, bits, dtype, colours, syntax, length, options
     )
 
 
 def frames(
-    reading: Reading, described: Description, stream: BinaryIO
+    reading: Reading, described: PixelDescription, stream: BinaryIO
 ) -> Iterator[tuple[Pixels, str]]:
     """Each frame, and the colour space that it is in after decoding."""
     syntax = described.syntax
     is_unpacked = described.length is not None or syntax == uid.RLELossless
     if is_unpacked and described.colours in _RETIRED_COLOURS:
-        raise unread("DICOM in a retired colour model")
+        raise unsupported_format("DICOM in a retired colour model")
     _require_whole(described, stream)
     if is_unpacked:
         for _, frame in _numbered(_unpack(described, stream)):
@@ -101,14 +101,14 @@ def frames(
         raise corrupt("Its pixel data is not packed as its transfer syntax says")
     if syntax not in _CODECS and syntax not in uid.JPEGTransferSyntaxes:
         known = syntax in uid.AllTransferSyntaxes
-        raise unread(f"DICOM in {syntax.name if known else 'a rare transfer syntax'}")
+        raise unsupported_format(f"DICOM in {syntax.name if known else 'a rare transfer syntax'}")
     offsets = described.options.get("extended_offsets")
     packed = generate_frames(stream, number_of_frames=described.frames, extended_offsets=offsets)
     for number, data in _numbered(packed):
         yield _decode(reading, described, data, number)
 
 
-def _unpack(described: Description, stream: BinaryIO) -> Iterator[Pixels]:
+def _unpack(described: PixelDescription, stream: BinaryIO) -> Iterator[Pixels]:
     decoder, options = get_decoder(described.syntax), described.options
     if described.length is None:
         for frame, _ in decoder.iter_array(stream, raw=True, decoding_plugin="pydicom", **options):
@@ -122,7 +122,7 @@ def _unpack(described: Description, stream: BinaryIO) -> Iterator[Pixels]:
             yield decoder.as_array(stream, index=index, raw=True, **options)[0]
 
 
-def _bits(described: Description, stream: BinaryIO, start: int, index: int) -> Pixels:
+def _bits(described: PixelDescription, stream: BinaryIO, start: int, index: int) -> Pixels:
     """Unpack a frame of single bits. pydicom reads too little if it starts within a byte."""
     count = described.width * described.height
     offset, skipped = divmod(index * count, 8)
@@ -143,7 +143,7 @@ def _numbered(items: Iterator[Any]) -> Iterator[tuple[int, Any]]:
         yield number, item
 
 
-def _require_whole(described: Description, stream: BinaryIO) -> None:
+def _require_whole(described: PixelDescription, stream: BinaryIO) -> None:
     start = stream.tell()
     size = stream.seek(0, 2)
     if described.length is None:
@@ -174,7 +174,7 @@ def _require_whole_fragments(stream: BinaryIO, position: int, size: int) -> None
 
 
 def _decode(
-    reading: Reading, described: Description, data: bytes, number: int
+    reading: Reading, described: PixelDescription, data: bytes, number: int
 ) -> tuple[Pixels, str]:
     def verdict(error: Exception) -> Failure:
         return corrupt(f"Frame {number} does not decode", in_brackets(reason(error)))
@@ -201,15 +201,15 @@ def _decode(
     return _as_declared(frame.reshape(shape if shape[2] > 1 else shape[:2]), described), colours
 
 
-def _decode_jpeg(reading: Reading, described: Description, data: bytes) -> tuple[Pixels, str]:
-    data = strict.closed(reading, data)
+def _decode_jpeg(reading: Reading, described: PixelDescription, data: bytes) -> tuple[Pixels, str]:
+    data = strict.with_end_marker(reading, data)
     header = markers.read_header(data)
     if header is None or not strict.is_readable(header):
         raise JpegDamage("its JPEG header is damaged")
     if (header.width, header.height) != (described.width, described.height):
         raise JpegDamage("its JPEG header gives another size")
     if not strict.is_plain(header):
-        strict.prove_deep(reading, data, header)
+        strict.verify_deep(reading, data, header)
         with library_call(lambda error: JpegDamage(reason(error))):
             frame = imagecodecs.jpeg_decode(data)
         is_converted = header.channels == 3 and header.coding != markers.LOSSLESS
@@ -220,7 +220,7 @@ def _decode_jpeg(reading: Reading, described: Description, data: bytes) -> tuple
     return frame, "RGB" if header.channels == 3 else described.colours
 
 
-def _as_declared(frame: Pixels, described: Description) -> Pixels:
+def _as_declared(frame: Pixels, described: PixelDescription) -> Pixels:
     """Convert a frame to the declared dtype. JPEG has no sign, so the top bit is extended."""
     if described.dtype == "bool":
         return frame
@@ -231,7 +231,7 @@ def _as_declared(frame: Pixels, described: Description) -> Pixels:
     return frame << spare >> spare
 
 
-def note_risk(reading: Reading, dataset: Dataset, described: Description) -> None:
+def note_risk(reading: Reading, dataset: Dataset, described: PixelDescription) -> None:
     """Warn if pydicom, called in the usual way, would fail on this whole file."""
     if reading.job.loaders:
         return
@@ -241,7 +241,7 @@ def note_risk(reading: Reading, dataset: Dataset, described: Description) -> Non
         reading.note(Observation.LOADER_RISK, joined(" ", risks), remedy=remedy)
 
 
-def _risks(dataset: Dataset, described: Description) -> Iterator[Message]:
+def _risks(dataset: Dataset, described: PixelDescription) -> Iterator[Message]:
     if dataset.preamble is None:
         yield Message(
             "It has no DICOM preamble, so pydicom's dcmread fails.", remedy="Pass force=True."

@@ -9,10 +9,10 @@ from preflight.decode.failure import (
     over_limit,
     reason,
     truncated,
-    unread,
+    unsupported_format,
 )
 from preflight.decode.jpeg import markers, strict, torn
-from preflight.decode.jpeg.markers import Header
+from preflight.decode.jpeg.markers import JpegHeader
 from preflight.decode.jpeg.strict import JpegDamage
 from preflight.decode.picture import keep_frame, pillow_mode
 from preflight.decode.reading import Reading
@@ -48,7 +48,7 @@ def decode(reading: Reading) -> None:
         _check_further_pictures(reading, data, picture_index)
 
 
-def _read_metadata(reading: Reading, data: bytes, header: Header) -> int:
+def _read_metadata(reading: Reading, data: bytes, header: JpegHeader) -> int:
     """Check the metadata, and record whether Pillow's parser is sure to accept it.
 
     Returns where the index of further pictures starts, or 0.
@@ -69,11 +69,11 @@ def _read_metadata(reading: Reading, data: bytes, header: Header) -> int:
         if marker == markers.EXIF and data.startswith(b"Exif\0\0", start):
             ordinary &= not has_exif and check_exif(reading, data[start:end])
             has_exif = True
-    reading.vouch(ordinary and header.channels in (1, 3, 4))
+    reading.set_loadable(ordinary and header.channels in (1, 3, 4))
     return picture_index
 
 
-def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
+def _decode_picture(reading: Reading, data: bytes, header: JpegHeader) -> None:
     is_ls = header.coding == markers.JPEG_LS  # It may give its size in a segment of its own.
     has_width = header.width > 0 or is_ls
     if not (has_width and header.channels and 2 <= header.precision <= 16):
@@ -81,8 +81,8 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
     if not strict.is_readable(header):
         if markers.is_cut(data):
             raise truncated(_CUT)
-        raise unread("a rare kind of JPEG")
-    if strict.is_hollow(data, header):
+        raise unsupported_format("a rare kind of JPEG")
+    if strict.is_too_short(data, header):
         raise truncated(f"The file is far too short for {header.width}x{header.height} pixels")
     if header.width * header.height > max(_MOST_PIXELS_ON_TRUST, 1024 * len(data)):
         raise over_limit(f"It claims {header.width}x{header.height} pixels in very few bytes")
@@ -98,7 +98,7 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
         return
     import imagecodecs
 
-    strict.prove_deep(reading, data, header)
+    strict.verify_deep(reading, data, header)
     codec = imagecodecs.jpegls_decode if is_ls else imagecodecs.jpeg_decode
     with library_call(lambda error: _refusal(data, is_ls, error)):
         pixels = codec(data)
@@ -110,11 +110,11 @@ def _decode_picture(reading: Reading, data: bytes, header: Header) -> None:
 def _refusal(data: bytes, is_ls: bool, error: Exception) -> Exception:
     # The JPEG-LS decoder refuses some valid streams in the same words as damaged ones.
     if is_ls and not markers.is_cut(data):
-        return unread("a rare or damaged kind of JPEG-LS")
+        return unsupported_format("a rare or damaged kind of JPEG-LS")
     return JpegDamage(reason(error))
 
 
-def _scale(header: Header, is_mask: bool, preview_side: int) -> int:
+def _scale(header: JpegHeader, is_mask: bool, preview_side: int) -> int:
     if is_mask:
         return 1
     most = min(header.width, header.height) // MEASURE_SIDE
@@ -144,7 +144,7 @@ def _check_further_pictures(reading: Reading, data: bytes, picture_index: int) -
         with stock_pillow.settings():
             image = stock_pillow.open_image(reading, ("JPEG",))
     except Failure:
-        reading.vouch(False)
+        reading.set_loadable(False)
         return
     entries = getattr(image, "mpinfo", {}).get(0xB002, [])
     for number, entry in enumerate(entries[1:], 2):
@@ -162,7 +162,7 @@ def _check_further_pictures(reading: Reading, data: bytes, picture_index: int) -
 
 def _is_whole(reading: Reading, data: bytes) -> bool:
     header = markers.read_header(data)
-    if header is None or strict.is_hollow(data, header):
+    if header is None or strict.is_too_short(data, header):
         return False
     if not strict.is_plain(header):
         return not markers.is_cut(data)

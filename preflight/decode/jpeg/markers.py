@@ -22,7 +22,7 @@ _FRAME = struct.Struct(">BHHB")
 Segment = tuple[int, int, int, int]
 
 
-class Header(NamedTuple):
+class JpegHeader(NamedTuple):
     segments: list[Segment]  # Up to the first scan's, which is the last.
     coding: int  # The frame's marker.
     precision: int
@@ -36,7 +36,7 @@ class Header(NamedTuple):
         factors = data[start + _FRAME.size : start + _FRAME.size + 3 * self.channels][1::3]
         return 8 * max(factor & 15 for factor in factors) if self.channels > 1 else 8
 
-    def cut_off(self, data: bytes, height: int) -> tuple[bytes, "Header"]:
+    def cut_off(self, data: bytes, height: int) -> tuple[bytes, "JpegHeader"]:
         """The stream with a header at which a lenient decoder stops after so many lines."""
         at, height = self._frame_start() + 1, min(height, self.height)
         return data[:at] + height.to_bytes(2) + data[at + 2 :], self._replace(height=height)
@@ -65,7 +65,7 @@ def segments(data: bytes) -> Iterator[Segment]:
         position = end
 
 
-def read_header(data: bytes) -> Header | None:
+def read_header(data: bytes) -> JpegHeader | None:
     """Parse the segments up to the first scan. Return None if they describe no frame."""
     if not data.startswith(b"\xff\xd8"):
         return None
@@ -75,7 +75,7 @@ def read_header(data: bytes) -> Header | None:
         found.append(segment)
         marker, start, end, _ = segment
         if marker == SOS:
-            return Header(found, *frame) if frame else None
+            return JpegHeader(found, *frame) if frame else None
         if marker in FRAMES and frame is None and end - start >= _FRAME.size:
             frame = (marker, *_FRAME.unpack_from(data, start))
     return None

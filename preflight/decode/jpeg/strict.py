@@ -7,12 +7,12 @@ import threading
 import numpy as np
 import simplejpeg
 
-from preflight.decode import shortage
+from preflight.decode import out_of_memory
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import in_brackets, library_call, reason
 from preflight.decode.jpeg import markers
-from preflight.decode.jpeg.markers import Header
-from preflight.decode.jpeg.mending import mend_segments, without_padding
+from preflight.decode.jpeg.markers import JpegHeader
+from preflight.decode.jpeg.repair import repair_segments, without_padding
 from preflight.decode.reading import Reading
 from preflight.message import Message
 
@@ -29,28 +29,28 @@ class JpegDamage(Exception):
         self.pixels = pixels  # What a lenient decoder makes of it, if anything.
 
 
-def is_plain(header: Header) -> bool:
+def is_plain(header: JpegHeader) -> bool:
     """Whether the strict decoder gives its pixels, which it can do at a smaller scale."""
     return header.precision == 8 and header.coding in _DCT and header.channels in (1, 3, 4)
 
 
-def is_readable(header: Header) -> bool:
+def is_readable(header: JpegHeader) -> bool:
     """False for hierarchical and lossless arithmetic coding, and for a height that comes late."""
     known = header.coding in _DCT or header.coding in (markers.LOSSLESS, markers.JPEG_LS)
     return known and header.height > 0 and header.width > 0
 
 
-def is_hollow(data: bytes, header: Header) -> bool:
+def is_too_short(data: bytes, header: JpegHeader) -> bool:
     """Whether the stream is too short for its size, at one bit for each block of 8 by 8."""
     return header.coding in _HUFFMAN and header.width * header.height > 1024 * len(data)
 
 
-def reserve(reading: Reading, data: bytes, header: Header, scale: int) -> None:
+def reserve(reading: Reading, data: bytes, header: JpegHeader, scale: int) -> None:
     samples = header.width * header.height * header.channels
     reading.reserve(len(data) + _memory_needed(header, samples, scale), samples)
 
 
-def _memory_needed(header: Header, samples: int, scale: int) -> int:
+def _memory_needed(header: JpegHeader, samples: int, scale: int) -> int:
     if not is_plain(header):
         return 5 * samples
     # Without a single sequential scan, libjpeg holds every coefficient until the end.
@@ -59,26 +59,26 @@ def _memory_needed(header: Header, samples: int, scale: int) -> int:
     return 2 * samples // scale**2 + (0 if streams else 2 * samples)
 
 
-def decode_plain(reading: Reading, data: bytes, header: Header, scale: int) -> Pixels:
+def decode_plain(reading: Reading, data: bytes, header: JpegHeader, scale: int) -> Pixels:
     """Decode to gray or RGB shaped (h, w, c), at 1/scale of the size, or raise JpegDamage."""
     try:
         return _decode(data, header, scale)
     except JpegDamage as damage:
         first = damage.detail
-    reading.vouch(False)
-    mended, fault = mend_segments(data, header)
+    reading.set_loadable(False)
+    repaired, fault = repair_segments(data, header)
     try:
-        pixels = _decode_padded(reading, mended, header, scale)
+        pixels = _decode_padded(reading, repaired, header, scale)
     except JpegDamage as damage:
-        # A marker faked by damage makes the mended stream less reliable than the file.
-        if not mended.endswith(markers.END):
+        # A marker faked by damage makes the repaired stream less reliable than the file.
+        if not repaired.endswith(markers.END):
             raise JpegDamage(first, _leniently(data, header, scale)) from damage
-        raise JpegDamage(damage.detail, _leniently(mended, header, scale)) from damage
+        raise JpegDamage(damage.detail, _leniently(repaired, header, scale)) from damage
     reading.blemish(fault or Message("libjpeg objects to its metadata", in_brackets(first)))
     return pixels
 
 
-def decode_again(reading: Reading, data: bytes, header: Header, scale: int) -> Pixels | None:
+def decode_again(reading: Reading, data: bytes, header: JpegHeader, scale: int) -> Pixels | None:
     """Decode without smoothing colour across blocks. Return None if memory does not allow it."""
     samples = header.width * header.height * header.channels
     if len(data) + 4 * _memory_needed(header, samples, scale) > reading.job.memory_limit:
@@ -87,18 +87,18 @@ def decode_again(reading: Reading, data: bytes, header: Header, scale: int) -> P
     return _leniently(data, header, scale)
 
 
-def prove_deep(reading: Reading, data: bytes, header: Header) -> None:
+def verify_deep(reading: Reading, data: bytes, header: JpegHeader) -> None:
     """Look for damage in 12-bit or lossless data, whose own decoders let it pass."""
     if header.coding == markers.JPEG_LS or header.channels not in (1, 3, 4):
         return
-    mended, fault = mend_segments(data, header, as_proof=True)
+    repaired, fault = repair_segments(data, header, as_8bit=True)
     # Lossless data cannot be scaled, and the decoder would write past a smaller buffer.
-    _decode_padded(reading, mended, header, 1 if header.coding == markers.LOSSLESS else 8)
+    _decode_padded(reading, repaired, header, 1 if header.coding == markers.LOSSLESS else 8)
     if fault:
         reading.blemish(fault)
 
 
-def closed(reading: Reading, data: bytes) -> bytes:
+def with_end_marker(reading: Reading, data: bytes) -> bytes:
     """Add the end marker, which may be missing in TIFF or DICOM. A cut stream still fails."""
     if data.endswith(markers.END) or not markers.is_cut(data):
         return data
@@ -106,7 +106,7 @@ def closed(reading: Reading, data: bytes) -> bytes:
     return data + markers.END
 
 
-def _decode_padded(reading: Reading, data: bytes, header: Header, scale: int) -> Pixels:
+def _decode_padded(reading: Reading, data: bytes, header: JpegHeader, scale: int) -> Pixels:
     def complaint(trial: bytes) -> str:
         try:
             _decode(trial, header, scale)
@@ -124,7 +124,7 @@ def _decode_padded(reading: Reading, data: bytes, header: Header, scale: int) ->
     return _decode(bare, header, scale)
 
 
-def _decode(data: bytes, header: Header, scale: int, strict: bool = True) -> Pixels:
+def _decode(data: bytes, header: JpegHeader, scale: int, strict: bool = True) -> Pixels:
     try:
         return simplejpeg.decode_jpeg(
             data,
@@ -135,20 +135,20 @@ def _decode(data: bytes, header: Header, scale: int, strict: bool = True) -> Pix
             fastupsample=not strict,
         )
     except (ValueError, KeyError) as error:
-        shortage.raise_if_reported(error)
+        out_of_memory.raise_if_reported(error)
         if isinstance(error, ValueError) and _UNUSUAL_SAMPLING not in str(error):
             raise JpegDamage(reason(error).rpartition("(): ")[2]) from error
     return _decode_with_opencv(data, header, scale, strict)
 
 
-def _leniently(data: bytes, header: Header, scale: int) -> Pixels | None:
+def _leniently(data: bytes, header: JpegHeader, scale: int) -> Pixels | None:
     try:
         return _decode(data, header, scale, strict=False)
     except JpegDamage:
         return None
 
 
-def _decode_with_opencv(data: bytes, header: Header, scale: int, strict: bool) -> Pixels:
+def _decode_with_opencv(data: bytes, header: JpegHeader, scale: int, strict: bool) -> Pixels:
     """Decode a sampling that simplejpeg refuses. Here libjpeg prints its warning to stderr."""
     import cv2
 

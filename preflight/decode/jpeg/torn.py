@@ -14,7 +14,7 @@ import numpy as np
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import LOOK_AND_REPLACE
 from preflight.decode.jpeg import strict
-from preflight.decode.jpeg.markers import Header
+from preflight.decode.jpeg.markers import JpegHeader
 from preflight.decode.reading import Reading
 from preflight.measure.to_8bit import gray_of
 from preflight.model.observations import Observation
@@ -64,7 +64,9 @@ class _Tear(NamedTuple):
     change: str
 
 
-def note_tear(reading: Reading, data: bytes, header: Header, glance: Pixels, scale: int) -> None:
+def note_tear(
+    reading: Reading, data: bytes, header: JpegHeader, glance: Pixels, scale: int
+) -> None:
     """Warn of a tear. `glance` is the picture at 1/scale, and most files need no closer look."""
     if min(header.width, header.height) < _LEAST_SIDE:
         return
@@ -78,7 +80,7 @@ def note_tear(reading: Reading, data: bytes, header: Header, glance: Pixels, sca
 
 
 def _find_seam(
-    reading: Reading, data: bytes, header: Header, glance: Pixels, scale: int
+    reading: Reading, data: bytes, header: JpegHeader, glance: Pixels, scale: int
 ) -> _Tear | None:
     """If the small picture looks torn, decode it larger, down to just below the suspect row."""
     row_height = header.row_height(data)

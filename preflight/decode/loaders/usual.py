@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from preflight.decode import shortage
+from preflight.decode import out_of_memory
 from preflight.decode.failure import in_brackets, library_call, reason
 from preflight.decode.reading import Reading
 from preflight.message import Message, Option, Text
@@ -33,13 +33,13 @@ def is_huge(reading: Reading) -> bool:
     return width * height > _PILLOW_REFUSES or width > _OPENCV_SIDE or height > _OPENCV_SIDE
 
 
-def rule_out_shortage(reading: Reading) -> None:
+def rule_out_low_memory(reading: Reading) -> None:
     """Check that memory is not short, before a loader's failure is reported.
 
     A loader holds the whole picture, unless it refuses a huge one by its header.
     """
     whole = 0 if is_huge(reading) else 8 * reading.facts.width * reading.facts.height
-    shortage.rule_out(max(whole, reading.most_needed))
+    out_of_memory.rule_out(max(whole, reading.peak_memory))
 
 
 def note_huge(reading: Reading) -> None:
@@ -60,7 +60,7 @@ def note_huge(reading: Reading) -> None:
     reading.note(Observation.HUGE_IMAGE, f"{seen}.", remedy=f"{remedy}.")
 
 
-def hold_to_pillow(reading: Reading) -> None:
+def require_pillow(reading: Reading) -> None:
     """Fail if Pillow cannot load the file. This is for files with an everyday suffix."""
     facts = reading.facts
     refusal = _pillow_refusal(reading, header_only=is_huge(reading))
@@ -112,8 +112,8 @@ def _note_wrong_loads(reading: Reading) -> None:
 
     opencv_keeps_depth = deep and not opencv and facts.channels in (1, 3, 4)
     remedy: Text = _CONVERT
-    if reading.true_reader:
-        remedy = f"Load it with {reading.true_reader}."
+    if reading.correct_loader:
+        remedy = f"Load it with {reading.correct_loader}."
     elif opencv_keeps_depth:
         remedy = "Load it with cv2.IMREAD_UNCHANGED."
 
@@ -136,11 +136,11 @@ def _refusals(reading: Reading, deep: bool) -> tuple[str, str]:
     if not reading.pillow_loads and _pillow_refusal(reading, header_only=large):
         pillow = "Pillow cannot load it"
     if not reading.opencv_loads:
-        content = reading.stand_in if large else reading.source.read_all()
+        content = reading.small_substitute if large else reading.source.read_all()
         if content:
             opencv = _opencv_fault(reading, content, deep)
         if opencv:
-            rule_out_shortage(reading)
+            rule_out_low_memory(reading)
     return pillow, opencv
 
 
@@ -158,7 +158,7 @@ def _pillow_refusal(reading: Reading, header_only: bool) -> str:
                 with library_call(_Refusal):
                     image.convert("RGB")
     except _Refusal as refusal:
-        rule_out_shortage(reading)
+        rule_out_low_memory(reading)
         return reason(refusal.args[0])
     return ""
 
@@ -174,7 +174,7 @@ def _opencv_fault(reading: Reading, content: bytes, deep: bool) -> str:
         try:
             pixels = cv2.imread(str(copy), cv2.IMREAD_UNCHANGED if deep else cv2.IMREAD_COLOR)
         except cv2.error as error:
-            shortage.raise_if_reported(error)
+            out_of_memory.raise_if_reported(error)
             return "OpenCV raises an error on it"
     if pixels is None:
         return "OpenCV returns None for it"

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from preflight.decode.failure import over_limit
-from preflight.decode.picture import Colouring, Picture, from_bits, keep_frame, through_palette
+from preflight.decode.picture import Colouring, FirstFrame, from_bits, keep_frame, through_palette
 from preflight.decode.png import chunks
-from preflight.decode.png.chunks import Frame, Png
+from preflight.decode.png.chunks import Png, PngFrame
 from preflight.decode.png.scanlines import MAX_SIDE, Inflater, row_bytes, whole_frame
 from preflight.decode.reading import Reading
 
@@ -53,8 +53,8 @@ def decode(reading: Reading) -> None:
     _decode_first(reading, png, first, colouring)
     if not reading.job.preview_only:
         for number, frame in enumerate(png.frames[1:], 2):
-            _prove(reading, png, frame, number)
-    reading.vouch(png.ordinary)
+            _verify(reading, png, frame, number)
+    reading.set_loadable(png.ordinary)
 
 
 def _mode_and_dtype(png: Png) -> tuple[str, str]:
@@ -72,7 +72,7 @@ def _palette(png: Png) -> Colouring:
     return through_palette(colours if png.transparency else colours[:, :3].copy())
 
 
-def _passes(png: Png, frame: Frame) -> list[_Pass]:
+def _passes(png: Png, frame: PngFrame) -> list[_Pass]:
     """The passes that hold any pixels of this frame."""
     passes = []
     for x, y, across, down in _ADAM7 if png.interlaced else _ONE_PASS:
@@ -83,7 +83,7 @@ def _passes(png: Png, frame: Frame) -> list[_Pass]:
     return passes
 
 
-def _decode_first(reading: Reading, png: Png, frame: Frame, colouring: Colouring | None) -> None:
+def _decode_first(reading: Reading, png: Png, frame: PngFrame, colouring: Colouring | None) -> None:
     size = max(row_bytes(png, frame.width), frame.width) * frame.height
     if size > _IN_ONE_PIECE or frame.height > MAX_SIDE or reading.source.size > 2 * _IN_ONE_PIECE:
         _decode_in_bands(reading, png, frame, colouring)
@@ -101,10 +101,12 @@ def _decode_first(reading: Reading, png: Png, frame: Frame, colouring: Colouring
     keep_frame(reading, samples, colouring)
 
 
-def _decode_in_bands(reading: Reading, png: Png, frame: Frame, colouring: Colouring | None) -> None:
+def _decode_in_bands(
+    reading: Reading, png: Png, frame: PngFrame, colouring: Colouring | None
+) -> None:
     passes = _passes(png, frame)
     drawn = next((each for each in passes if (each.x, each.y) == _HALF_SIZE_START), passes[-1])
-    picture = Picture(reading, drawn.width, drawn.height, colouring)
+    picture = FirstFrame(reading, drawn.width, drawn.height, colouring)
     inflater = Inflater(reading, png, frame, "")
     done = 0
     for each in passes:
@@ -118,7 +120,7 @@ def _decode_in_bands(reading: Reading, png: Png, frame: Frame, colouring: Colour
     picture.finish()
 
 
-def _prove(reading: Reading, png: Png, frame: Frame, number: int) -> None:
+def _verify(reading: Reading, png: Png, frame: PngFrame, number: int) -> None:
     inflater = Inflater(reading, png, frame, f" of frame {number}")
     for each in _passes(png, frame):
         for _ in inflater.bands(each.width, each.height):

@@ -28,7 +28,7 @@ _CUT = "The file ends before its last PNG chunk"
 
 
 @dataclass(slots=True)
-class Frame:
+class PngFrame:
     width: int
     height: int
     spans: list[tuple[int, int]] = field(default_factory=list)  # (offset, length) of its data.
@@ -39,7 +39,7 @@ class Png:
     depth: int
     colour: int
     interlaced: bool
-    frames: list[Frame]  # The first is the picture that loaders return.
+    frames: list[PngFrame]  # The first is the picture that loaders return.
     palette: bytes = b""
     transparency: bytes = b""
     declared_frames: int = 0
@@ -65,7 +65,7 @@ def read_header(reading: Reading) -> Png:
     valid = colour in CHANNELS and depth in _DEPTHS.get(colour, (8, 16))
     if not (valid and width and height) or packing or filtering or interlace > 1:
         raise corrupt("Its PNG header holds impossible values")
-    return Png(depth, colour, bool(interlace), [Frame(width, height)])
+    return Png(depth, colour, bool(interlace), [PngFrame(width, height)])
 
 
 def walk(reading: Reading, png: Png) -> None:
@@ -170,7 +170,7 @@ def _read_animation(reading: Reading, png: Png, kind: bytes, content: bytes) -> 
     if not (0 < width <= first.width - x and 0 < height <= first.height - y):
         raise corrupt(f"Frame {png.frame_controls} lies outside the picture")
     if first.spans:
-        png.frames.append(Frame(width, height))
+        png.frames.append(PngFrame(width, height))
         reading.count_frames(len(png.frames))
 
 

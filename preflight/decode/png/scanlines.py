@@ -18,7 +18,7 @@ from imagecodecs import (
     png_decode,
 )
 
-from preflight.decode import shortage
+from preflight.decode import out_of_memory
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import (
     corrupt,
@@ -33,8 +33,8 @@ from preflight.decode.png.chunks import (
     PALETTE,
     PIECE_BYTES,
     SIGNATURE,
-    Frame,
     Png,
+    PngFrame,
 )
 from preflight.decode.reading import Reading
 
@@ -51,7 +51,7 @@ def row_bytes(png: Png, width: int) -> int:
     return 1 + (width * CHANNELS[png.colour] * png.depth + 7) // 8
 
 
-def whole_frame(reading: Reading, png: Png, frame: Frame) -> Pixels | None:
+def whole_frame(reading: Reading, png: Png, frame: PngFrame) -> Pixels | None:
     """The samples of a frame that is not interlaced, or None if anything at all is amiss."""
     read = reading.source.read_at
     packed = b"".join([read(*span) for span in frame.spans])
@@ -70,7 +70,7 @@ def whole_frame(reading: Reading, png: Png, frame: Frame) -> Pixels | None:
 class Inflater:
     """Inflates a frame's rows in bands, pass after pass."""
 
-    def __init__(self, reading: Reading, png: Png, frame: Frame, where: str) -> None:
+    def __init__(self, reading: Reading, png: Png, frame: PngFrame, where: str) -> None:
         self._reading, self._png, self._where = reading, png, where
         self._stream = zlib.decompressobj()
         self._pieces = (
@@ -113,7 +113,7 @@ class Inflater:
             try:
                 parts.append(self._stream.decompress(packed, wanted))
             except zlib.error as error:
-                shortage.raise_if_reported(error)
+                out_of_memory.raise_if_reported(error)
                 detail = reason(error).rpartition(": ")[2]
                 raise corrupt(
                     f"The pixel data{self._where} does not inflate", in_brackets(detail)
@@ -146,7 +146,7 @@ def _unfilter(png: Png, rows: bytes | bytearray, width: int, height: int) -> Pix
     except PngError as error:
         if max(rows[:: row_bytes(png, width)]) > 4:
             raise corrupt("A row of its pixel data names an unknown filter") from error
-        shortage.rule_out(size)
+        out_of_memory.rule_out(size)
         raise
 
 

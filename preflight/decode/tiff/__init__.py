@@ -7,18 +7,18 @@ from collections.abc import Callable
 import numpy as np
 from tifffile import COMPRESSION, TiffPage, imwrite
 
-from preflight.decode import shortage
+from preflight.decode import out_of_memory
 from preflight.decode.canvas import CANVAS_SIDE, Pixels
 from preflight.decode.exif import note_orientation
-from preflight.decode.failure import corrupt, library_call, truncated, unread
-from preflight.decode.picture import Picture, further_frames
+from preflight.decode.failure import corrupt, library_call, truncated, unsupported_format
+from preflight.decode.picture import FirstFrame, further_frames
 from preflight.decode.reading import Reading
 from preflight.decode.tiff import photometric
 from preflight.decode.tiff.directories import Directories, open_tiff
-from preflight.decode.tiff.pages import Damage, PageProof, Receiver
-from preflight.decode.tiff.pyramid import Entry, Layout, micrometres_per_pixel, read_layout
+from preflight.decode.tiff.misreadings import note_misreadings
+from preflight.decode.tiff.pages import PageVerifier, Receiver, SegmentDamage
+from preflight.decode.tiff.pyramid import PageEntry, TiffLayout, micrometres_per_pixel, read_layout
 from preflight.decode.tiff.segments import Segments
-from preflight.decode.tiff.twin import note_misreadings
 from preflight.model.job import MEASURE_SIDE
 from preflight.model.observations import Failure, Observation
 
@@ -35,15 +35,15 @@ _GDAL_NO_DATA = 42113
 def decode(reading: Reading) -> None:
     if reading.suffix in _RAW_SUFFIXES or reading.source.read_at(8, 3) == b"CR\x02":
         reading.facts.format = ""
-        raise unread("a camera raw file", "rawpy")
+        raise unsupported_format("a camera raw file", "rawpy")
     with open_tiff(reading) as tiff:
         first = tiff.pages.first
         if _DNG_VERSION in first.tags:
-            raise unread("a camera raw file", "rawpy")
+            raise unsupported_format("a camera raw file", "rawpy")
         kinds = {"SVS": first.is_svs, "NDPI": first.is_ndpi, "OME-TIFF": first.is_ome}
         reading.facts.format = next((name for name, holds in kinds.items() if holds), "TIFF")
         directories = Directories(reading, tiff)
-        reading.vouch(True)  # Until something unusual turns up.
+        reading.set_loadable(True)  # Until something unusual turns up.
         try:
             layout = read_layout(reading, tiff, directories)
         except Failure:
@@ -51,11 +51,13 @@ def decode(reading: Reading) -> None:
             raise
         base = directories.read(layout.levels[0].offset)
         _describe(reading, base, layout)
-        _Proof(reading, directories, layout).run()
-        reading.vouch(reading.pillow_loads and base is first and photometric.is_ordinary(base))
+        _FileVerifier(reading, directories, layout).run()
+        reading.set_loadable(
+            reading.pillow_loads and base is first and photometric.is_ordinary(base)
+        )
         if layout.channel_pages > 1 or not reading.pillow_loads:
             job = reading.job
-            if not (job.loaders or job.preview_only or reading.specialist):
+            if not (job.loaders or job.preview_only or reading.is_specialist_format):
                 note_misreadings(reading, base)
 
 
@@ -65,7 +67,7 @@ def _describe_page(reading: Reading, page: TiffPage) -> None:
         reading.describe(*numbers, photometric.dtype_name(page), photometric.mode(page))
 
 
-def _describe(reading: Reading, page: TiffPage, layout: Layout) -> None:
+def _describe(reading: Reading, page: TiffPage, layout: TiffLayout) -> None:
     facts = reading.facts
     _describe_page(reading, page)
     reading.count_frames(
@@ -78,16 +80,16 @@ def _describe(reading: Reading, page: TiffPage, layout: Layout) -> None:
         facts.level_sizes = tuple((level.width, level.height) for level in layout.levels)
     if layout.is_slide or page.is_ome or page.is_tiled:
         facts.mpp = micrometres_per_pixel(page)
-    reading.specialist = layout.is_slide
+    reading.is_specialist_format = layout.is_slide
     reading.nan_is_no_data = "nan" in str(page.tags.valueof(_GDAL_NO_DATA)).lower()
     orientation = page.tags.valueof(_ORIENTATION)
     if isinstance(orientation, int):
         note_orientation(reading, int(orientation))
         if orientation in _QUARTER_TURNS and facts.width != facts.height:
-            reading.stand_in = _oblong(orientation)
+            reading.small_substitute = _tiny_turned_tiff(orientation)
 
 
-def _oblong(orientation: int) -> bytes:
+def _tiny_turned_tiff(orientation: int) -> bytes:
     """A tiny TIFF that has this orientation and is not square."""
     stream = io.BytesIO()
     tag = (_ORIENTATION, "H", 1, int(orientation), True)
@@ -95,7 +97,7 @@ def _oblong(orientation: int) -> bytes:
     return stream.getvalue()
 
 
-def _imagej_frames(reading: Reading, page: TiffPage, layout: Layout) -> int:
+def _imagej_frames(reading: Reading, page: TiffPage, layout: TiffLayout) -> int:
     """The number of frames in an ImageJ stack of over 4 GB, which has one directory for all."""
     found = re.match(r"ImageJ=.*\nimages=(\d{1,9})\n", page.description)
     if not found or layout.frames * layout.channel_pages > 1 or not page.is_contiguous:
@@ -109,12 +111,12 @@ def _imagej_frames(reading: Reading, page: TiffPage, layout: Layout) -> int:
     return frames
 
 
-class _Proof:
+class _FileVerifier:
     """Decodes every page of a file, and draws one of its levels."""
 
-    def __init__(self, reading: Reading, directories: Directories, layout: Layout) -> None:
+    def __init__(self, reading: Reading, directories: Directories, layout: TiffLayout) -> None:
         self._reading, self._directories, self._layout = reading, directories, layout
-        self._damage = Damage()
+        self._damage = SegmentDamage()
         self._done = 0
         self._entries = entries = layout.levels + layout.others + layout.extras
         self._total = sum(entry.width * entry.height for entry in entries)
@@ -137,7 +139,7 @@ class _Proof:
         for entry in layout.extras:
             self._extra(entry)
 
-    def _further_pages(self, entries: list[Entry]) -> None:
+    def _further_pages(self, entries: list[PageEntry]) -> None:
         """Check these pages. A mask's values are counted on those shaped like its first page."""
         first = self._layout.levels[0]
         shape = (first.width, first.height, first.samples)
@@ -148,7 +150,7 @@ class _Proof:
 
             for entry in entries:
                 is_frame = (entry.width, entry.height, entry.samples) == shape
-                receiver = receive if self._reading.tally and is_frame else None
+                receiver = receive if self._reading.mask_counter and is_frame else None
                 self._page(entry, f" of page {entry.number + 1}", self._damage, receiver)
 
     def _further_channels(self) -> int:
@@ -168,10 +170,10 @@ class _Proof:
         facts.reduced = colour
         return len(pages)
 
-    def _tifffile_decodes(self, entry: Entry) -> bool:
+    def _tifffile_decodes(self, entry: PageEntry) -> bool:
         return photometric.tifffile_decodes(self._directories.read(entry.offset))
 
-    def _levels(self, levels: list[Entry], drawn: Entry) -> None:
+    def _levels(self, levels: list[PageEntry], drawn: PageEntry) -> None:
         reading, layout = self._reading, self._layout
         page = self._directories.read(drawn.offset)
         if not photometric.tifffile_decodes(page):
@@ -180,14 +182,14 @@ class _Proof:
             return
         scale = _scale(reading, Segments(reading, page, self._where(drawn)))
         size = (-(-drawn.width // scale), -(-drawn.height // scale))
-        picture = Picture(reading, *size, photometric.colouring(page))
+        picture = FirstFrame(reading, *size, photometric.colouring(page))
 
         def count(block: Pixels, x: int, y: int) -> None:
             picture.count(block)
 
         receiver: Receiver | None
         for entry in levels:
-            counted = picture.tally is not None and entry is layout.levels[0]
+            counted = picture.mask_counter is not None and entry is layout.levels[0]
             if entry is drawn:
                 receiver = picture.add if counted else picture.draw
                 covered = self._page(entry, self._where(entry), self._damage, receiver, scale)
@@ -195,34 +197,34 @@ class _Proof:
             else:
                 receiver = count if counted else None
                 covered = self._page(entry, self._where(entry), self._damage, receiver)
-            if picture.tally and counted and covered < entry.width * entry.height:
-                picture.tally.add_zeros(entry.width * entry.height - covered)
+            if picture.mask_counter and counted and covered < entry.width * entry.height:
+                picture.mask_counter.add_zeros(entry.width * entry.height - covered)
         if self._damage.bad and not shown:
             return
         on_glass = layout.is_slide and reading.facts.mode == "RGB" and not reading.job.is_mask
         picture.finish(_WHITE if on_glass and reading.facts.dtype == "uint8" else 0)
 
-    def _where(self, level: Entry) -> str:
+    def _where(self, level: PageEntry) -> str:
         if self._layout.is_slide or len(self._layout.levels) > 1:
             return f" of level {self._layout.levels.index(level)}"
         return f" of page {level.number + 1}" if self._layout.others else ""
 
-    def _extra(self, entry: Entry) -> None:
-        damage = Damage()
+    def _extra(self, entry: PageEntry) -> None:
+        damage = SegmentDamage()
         try:
             self._page(entry, "", damage)
             is_damaged = damage.bad > 0
         except Failure as failure:
             is_damaged = failure.observation in (Observation.CORRUPT, Observation.TRUNCATED)
         if is_damaged:
-            shortage.rule_out(self._reading.most_needed)
+            out_of_memory.rule_out(self._reading.peak_memory)
             self._reading.blemish(f"Its label or thumbnail on page {entry.number + 1} is damaged")
 
     def _page(
         self,
-        entry: Entry,
+        entry: PageEntry,
         where: str,
-        damage: Damage,
+        damage: SegmentDamage,
         receiver: Receiver | None = None,
         scale: int = 1,
         keep: bool = False,
@@ -237,11 +239,11 @@ class _Proof:
             _decode_with_pillow(reading, segments, entry, where, keep)
             advance(1)
             return 0
-        proof = PageProof(reading, segments, where, damage)
-        proof.run(receiver, 8 if segments.scales and not receiver else scale, advance)
-        return proof.covered
+        verifier = PageVerifier(reading, segments, where, damage)
+        verifier.run(receiver, 8 if segments.scales and not receiver else scale, advance)
+        return verifier.covered
 
-    def _progress(self, entry: Entry) -> Callable[[float], None]:
+    def _progress(self, entry: PageEntry) -> Callable[[float], None]:
         pixels, advance = entry.width * entry.height, self._reading.job.heartbeat.advance
         start, share = self._done / self._total, pixels / self._total
         self._done += pixels
@@ -254,7 +256,7 @@ class _Proof:
         end = max(map(self._end_of, self._entries))
         return self._reading.source.size > end + _ALIGNMENT_BYTES
 
-    def _end_of(self, entry: Entry) -> int:
+    def _end_of(self, entry: PageEntry) -> int:
         page = self._directories.read(entry.offset)
         spans = [(tag.valueoffset, tag.valuebytecount) for tag in page.tags]
         with library_call(lambda _: corrupt("One of its TIFF directories is damaged")):
@@ -277,7 +279,7 @@ def _scale(reading: Reading, segments: Segments) -> int:
 
 
 def _decode_with_pillow(
-    reading: Reading, segments: Segments, entry: Entry, where: str, keep: bool
+    reading: Reading, segments: Segments, entry: PageEntry, where: str, keep: bool
 ) -> None:
     """Decode what tifffile cannot: old-style JPEG, subsampled YCbCr and rare compressions."""
     from preflight.decode import pillow
@@ -287,7 +289,7 @@ def _decode_with_pillow(
     if (segments.offsets + segments.lengths).max() > reading.source.size:
         raise truncated(f"The file ends before the pixels{where} do")
     name = compression.name if isinstance(compression, COMPRESSION) else f"number {compression}"
-    unsupported = unread(f"a rare kind of TIFF (compression {name})")
+    unsupported = unsupported_format(f"a rare kind of TIFF (compression {name})")
     with stock_pillow.settings():
         with library_call(lambda _: unsupported):
             image = stock_pillow.open_stream(reading.source.stream(), ("TIFF",))

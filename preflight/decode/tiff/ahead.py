@@ -36,7 +36,7 @@ def decoded_ahead(
 
     def decode(waiting: Iterator[Piece]) -> dict[int, Pixels]:
         scratch, blocks = Reading(reading.source, reading.job, reading.suffix), {}
-        scratch.vouch(True)
+        scratch.set_loadable(True)
         own_segments = segments.reporting_to(scratch)
         with suppress(Exception):
             for index, data in waiting:

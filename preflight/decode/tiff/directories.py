@@ -148,10 +148,10 @@ class Directories:
             f"{layout.byteorder}HH{word}{word}", entries
         ):
             if tag <= previous or not _is_usual(tag, kind, count):
-                self._reading.vouch(False)
+                self._reading.set_loadable(False)
             size, previous = _SIZES.get(kind, 0) * count, tag
             if size > inline and at + size > self._reading.source.size:
                 if tag in _NEEDED_FOR_PIXELS:
                     raise truncated("The file ends before the tables that locate its pixels")
                 self._reading.blemish(f"The value of its TIFF tag {tag} lies past the file's end")
-                self._reading.vouch(False)
+                self._reading.set_loadable(False)

@@ -31,7 +31,7 @@ _BY_SEVERITY = (Observation.GARBLED, Observation.CORRUPT, Observation.TRUNCATED)
 
 
 @dataclass
-class Damage:
+class SegmentDamage:
     """How many segments of a file are bad, and what is wrong with the first."""
 
     observation: Observation = _BY_SEVERITY[0]
@@ -50,8 +50,10 @@ class Damage:
         return garbled(seen) if self.observation == Observation.GARBLED else corrupt(seen)
 
 
-class PageProof:
-    def __init__(self, reading: Reading, segments: Segments, where: str, damage: Damage) -> None:
+class PageVerifier:
+    def __init__(
+        self, reading: Reading, segments: Segments, where: str, damage: SegmentDamage
+    ) -> None:
         self._reading, self._segments, self._where, self._damage = reading, segments, where, damage
         self._remembered: dict[tuple[bytes, tuple[int, int]], Pixels] = {}
         self._remembered_bytes = 0

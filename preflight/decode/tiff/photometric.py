@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
 
-from preflight.decode import picture, shortage
+from preflight.decode import out_of_memory, picture
 from preflight.decode.canvas import Pixels
 from preflight.decode.picture import Colouring
 from preflight.decode.tiff.segments import DEFLATE_CODES, JPEG_CODES
@@ -92,7 +92,7 @@ def tifffile_decodes(page: TiffPage) -> bool:
     try:
         page.decode(None, 0)  # Without data, it raises only for what it does not support.
     except Exception as error:
-        shortage.raise_if_reported(error)
+        out_of_memory.raise_if_reported(error)
         return False
     return True
 

@@ -19,7 +19,7 @@ _OME_UNITS = {"µm": 1.0, "um": 1.0, "nm": 1e-3, "mm": 1e3}
 _NUMBER = r"(\d+(?:\.\d*)?(?:[eE][-+]?\d{1,2})?)"
 
 
-class Entry(NamedTuple):
+class PageEntry(NamedTuple):
     offset: int
     number: int  # In the main chain, from 0.
     is_child: bool  # It hangs below that page, in a SubIFD.
@@ -32,17 +32,17 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Layout:
-    levels: list[Entry]  # The picture first.
-    others: list[Entry]  # Further frames, channels and planes, and their levels.
-    extras: list[Entry]  # Labels and thumbnails, which training does not read.
+class TiffLayout:
+    levels: list[PageEntry]  # The picture first.
+    others: list[PageEntry]  # Further frames, channels and planes, and their levels.
+    extras: list[PageEntry]  # Labels and thumbnails, which training does not read.
     is_slide: bool
     frames: int
     channel_pages: int = 1  # So many pages hold the channels of one frame.
 
 
-def read_layout(reading: Reading, tiff: TiffFile, directories: Directories) -> Layout:
-    entries: list[Entry] = []
+def read_layout(reading: Reading, tiff: TiffFile, directories: Directories) -> TiffLayout:
+    entries: list[PageEntry] = []
     for number, page in directories.pages():
         is_child = bool(entries) and entries[-1].number == number
         entries.append(_entry(number, is_child, page))
@@ -57,7 +57,7 @@ def read_layout(reading: Reading, tiff: TiffFile, directories: Directories) -> L
         if entry.width < levels[-1].width and _is_level(entry, base):
             levels.append(entry)
     is_slide = first.is_svs or first.is_ndpi or (len(levels) > 1 and base.tile > 0)
-    layout = Layout(levels, [], [], is_slide, 1)
+    layout = TiffLayout(levels, [], [], is_slide, 1)
     sizes = {(level.width, level.height) for level in levels}
     for entry in entries:
         if entry not in levels:
@@ -80,7 +80,7 @@ def _stated_channels(description: str) -> int:
     return int(sizes.get("C", 1))
 
 
-def _entry(number: int, is_child: bool, page: TiffPage) -> Entry:
+def _entry(number: int, is_child: bool, page: TiffPage) -> PageEntry:
     numbers = [page.imagewidth, page.imagelength, page.samplesperpixel, page.subfiletype]
     numbers += (page.tilewidth, page.tilelength, page.tiledepth, page.imagedepth)
     numbers += (page.rowsperstrip, page.compression, page.photometric, page.planarconfig)
@@ -92,7 +92,7 @@ def _entry(number: int, is_child: bool, page: TiffPage) -> Entry:
     # An NDPI level is one JPEG strip, which tifffile shows as tiles only if it is indexed.
     tile = max(page.tilewidth, page.tilelength, page.is_ndpi and not is_extra)
     width, height, samples, flags = map(int, numbers[:4])
-    return Entry(
+    return PageEntry(
         offset=page.offset,
         number=number,
         is_child=is_child,
@@ -105,7 +105,7 @@ def _entry(number: int, is_child: bool, page: TiffPage) -> Entry:
     )
 
 
-def _is_level(entry: Entry, base: Entry) -> bool:
+def _is_level(entry: PageEntry, base: PageEntry) -> bool:
     if entry.is_extra or entry.flags & _TRANSPARENCY or entry.samples != base.samples:
         return False
     if entry.is_child:
@@ -115,7 +115,7 @@ def _is_level(entry: Entry, base: Entry) -> bool:
     return is_marked and entry.width > 0 and _has_shape_of(entry, base)
 
 
-def _has_shape_of(entry: Entry, base: Entry) -> bool:
+def _has_shape_of(entry: PageEntry, base: PageEntry) -> bool:
     # Some scanners round every level up to whole tiles.
     tile = entry.tile
     padded = tile > 1 and entry.width % tile == 0 and entry.height % tile == 0
@@ -124,7 +124,7 @@ def _has_shape_of(entry: Entry, base: Entry) -> bool:
     return 0 < entry.height <= base.height and misfit <= slack * max(base.width, base.height)
 
 
-def _place(layout: Layout, entry: Entry, level_sizes: set[tuple[int, int]]) -> None:
+def _place(layout: TiffLayout, entry: PageEntry, level_sizes: set[tuple[int, int]]) -> None:
     like_a_level = (entry.width, entry.height) in level_sizes
     is_empty = not (entry.width and entry.height)
     is_lesser = entry.is_child or is_empty or bool(entry.flags & (_REDUCED | _TRANSPARENCY))

@@ -12,7 +12,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import corrupt, library_call, reason
 from preflight.decode.jpeg import markers, strict
-from preflight.decode.jpeg.markers import Header
+from preflight.decode.jpeg.markers import JpegHeader
 from preflight.decode.jpeg.strict import JpegDamage
 from preflight.decode.reading import Reading
 from preflight.model.observations import Observation
@@ -32,7 +32,7 @@ class BadSegment(Exception):
         self.observation, self.detail, self.pixels = observation, detail, pixels
 
 
-def _plainly(error: Exception) -> str:
+def _plain_reason(error: Exception) -> str:
     detail = reason(error)
     if "reshape" in detail or "INSUFFICIENT_SPACE" in detail:
         return "it decodes to the wrong size"
@@ -67,7 +67,7 @@ class Segments:
         # Whether decode() can give a segment at a smaller scale.
         self.scales = self.is_jpeg and page.bitspersample == 8 and self.samples in (1, 3)
         self._sample_bytes = page.dtype.itemsize if page.dtype else 8
-        self._header: Header | None = None
+        self._header: JpegHeader | None = None
         self._header_bytes = b""
         self._in_bands = self._split_long_strips()
 
@@ -156,14 +156,14 @@ class Segments:
         if self.page.compression != 1 or self.page.is_tiled or len(data) < height * stride:
             raise BadSegment(Observation.TRUNCATED, "")
         self._reading.blemish("Its last strip claims more bytes than the file has")
-        self._reading.vouch(False)
+        self._reading.set_loadable(False)
         return self._decode_with_tifffile(data[: height * stride], index)
 
     def _decode_with_tifffile(self, data: bytes, index: int) -> Pixels:
         page = self.page
         options: dict[str, Any] = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader}
         try:
-            with library_call(lambda error: BadSegment(Observation.CORRUPT, _plainly(error))):
+            with library_call(lambda error: BadSegment(Observation.CORRUPT, _plain_reason(error))):
                 return np.asarray(page.decode(data, index, **options)[0])[0]
         except BadSegment:
             is_short = not page.is_tiled and self.area(index)[3] < self.height
@@ -172,11 +172,11 @@ class Segments:
         # Some writers fill the last strip to the full height, which the first strip has.
         pixels = self._decode_with_tifffile(data, 0)
         self._reading.blemish("Its last strip holds more rows than the picture has")
-        self._reading.vouch(False)
+        self._reading.set_loadable(False)
         return pixels
 
     def _decode_jpeg(self, data: bytes, index: int, scale: int) -> Pixels:
-        stream = strict.closed(self._reading, self._jpeg_stream(data, index))
+        stream = strict.with_end_marker(self._reading, self._jpeg_stream(data, index))
         header = self._header_of(stream)
         if header is None or not strict.is_readable(header):
             raise JpegDamage("its JPEG header is damaged")
@@ -189,10 +189,10 @@ class Segments:
             raise JpegDamage("its JPEG header gives the wrong size")
         if plain and self.scales:
             return strict.decode_plain(self._reading, stream, header, scale)
-        strict.prove_deep(self._reading, stream, header)
+        strict.verify_deep(self._reading, stream, header)
         return self._decode_with_tifffile(data, index)[::scale, ::scale]
 
-    def _header_of(self, stream: bytes) -> Header | None:
+    def _header_of(self, stream: bytes) -> JpegHeader | None:
         """The stream's header. It is parsed only once if the segments share it, as most do."""
         if not (self._header and stream.startswith(self._header_bytes)):
             self._header = markers.read_header(stream)

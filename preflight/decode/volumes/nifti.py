@@ -14,7 +14,7 @@ from preflight.decode import picture
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import (
     COPY_AGAIN,
-    Unknown,
+    UnknownFormat,
     corrupt,
     garbled,
     in_brackets,
@@ -23,12 +23,12 @@ from preflight.decode.failure import (
     over_limit,
     reason,
     truncated,
-    unread,
+    unsupported_format,
 )
 from preflight.decode.reading import Reading
-from preflight.decode.volumes.showing import SliceChoice, tissue_window
+from preflight.decode.volumes.display import SliceChoice, tissue_window
 from preflight.errors import install_hint
-from preflight.measure.masks import OneHot, Tally
+from preflight.measure.masks import MaskCounter, OneHot
 from preflight.model.observations import Failure, Observation
 from preflight.model.volumes import Volume
 from preflight.storage.source import BLOCK_BYTES
@@ -58,7 +58,7 @@ class _NiftiHeader(NamedTuple):
 
 
 def decode(reading: Reading) -> None:
-    reading.specialist = True
+    reading.is_specialist_format = True
     stream = reading.source.stream()
     is_packed = reading.source.read_at(0, 2) == b"\x1f\x8b"
     if is_packed:
@@ -103,7 +103,7 @@ def _make_room(reading: Reading, header: _NiftiHeader) -> None:
         reading.reserve(samples * _WORKING_BYTES, samples)
     except Failure as failure:
         if reading.job.loaders:  # It may take only a part.
-            raise unread("a NIfTI volume beyond the limits") from failure
+            raise unsupported_format("a NIfTI volume beyond the limits") from failure
         raise
 
 
@@ -122,7 +122,7 @@ def _read_header(stream: BinaryIO) -> _NiftiHeader:
         if isinstance(error, EOFError | zlib.error | gzip.BadGzipFile):
             return error
         if "not supported" in str(error):
-            return unread("a NIfTI volume of a rare data type")
+            return unsupported_format("a NIfTI volume of a rare data type")
         return _refused(reason(error))
 
     try:
@@ -137,7 +137,7 @@ def _read_header(stream: BinaryIO) -> _NiftiHeader:
         raise truncated("The file ends within its NIfTI header")
     if not is_second and start[344:348] not in (b"n+1\0", b"ni1\0"):
         seen = "It is named like a NIfTI volume, but is not one."
-        raise Unknown(Observation.NOT_AN_IMAGE, seen, remedy=COPY_AGAIN)
+        raise UnknownFormat(Observation.NOT_AN_IMAGE, seen, remedy=COPY_AGAIN)
     stream.seek(0)
     with library_call(verdict):
         header = (nibabel.Nifti2Header if is_second else nibabel.Nifti1Header).from_fileobj(stream)
@@ -145,7 +145,7 @@ def _read_header(stream: BinaryIO) -> _NiftiHeader:
         slope, intercept = header.get_slope_inter()
         offset, affine = int(header.get_data_offset()), header.get_best_affine()
     if int(header["intent_code"]) in _CIFTI_INTENTS:
-        raise unread("a CIFTI file", "nibabel")
+        raise unsupported_format("a CIFTI file", "nibabel")
     if min(shape) < 1 or max(shape) >= 1 << 32:
         raise _refused("an axis has no usable length")
     colours = len(dtype.names) if dtype.names else 1
@@ -166,7 +166,7 @@ def _read_header(stream: BinaryIO) -> _NiftiHeader:
 def _refused(why: str) -> Failure:
     """The verdict on a bad header. The user's loader may be more lenient than nibabel."""
     failure = corrupt("Its NIfTI header is damaged", in_brackets(why))
-    return Unknown(failure.observation, failure.message)
+    return UnknownFormat(failure.observation, failure.message)
 
 
 def _next_slice(reading: Reading, header: _NiftiHeader, stream: BinaryIO, number: int) -> Pixels:
@@ -229,25 +229,25 @@ def _class_ids(planes: Iterator[Pixels]) -> Pixels:
 
 def _check_slices(reading: Reading, header: _NiftiHeader, stream: BinaryIO) -> None:
     job, total = reading.job, header.slices * header.channels
-    choice, tally, shown = SliceChoice(job, header.slices), Tally(), None
+    choice, mask_counter, shown = SliceChoice(job, header.slices), MaskCounter(), None
     stream.seek(header.offset)
     for number in range(total):
         pixels = _next_slice(reading, header, stream, number)
         picture.check_finite(reading, pixels)
         if job.is_mask:
-            tally.add(pixels)
+            mask_counter.add(pixels)
         if _may_hold_classes(reading, header):
             # The background may have a channel too, and the corner tells it.
-            if choice.takes(number % header.slices, pixels != pixels[0, 0]):
+            if choice.offer(number % header.slices, pixels != pixels[0, 0]):
                 shown = pixels
         elif number >= header.slices:
-            choice.sees(pixels)
-        elif choice.takes(number, pixels):
+            choice.observe(pixels)
+        elif choice.offer(number, pixels):
             shown = pixels
         job.heartbeat.advance((number + 1) / total)
     assert shown is not None
     _keep(reading, shown)
-    reading.facts.mask_values = tally.result() if job.is_mask else None
+    reading.facts.mask_values = mask_counter.result() if job.is_mask else None
     reading.facts.volume = Volume(choice.index, header.affine).pack()
     reading.facts.varied = choice.varied
 

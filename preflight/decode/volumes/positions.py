@@ -27,7 +27,7 @@ _DRAWN_ON_A_SCAN = {
 }
 
 
-class Tags(NamedTuple):
+class SliceTags(NamedTuple):
     """The DICOM tags that place a slice. A tag that the file lacks is empty."""
 
     series: str = ""
@@ -55,7 +55,7 @@ _LENGTHS = {
 }
 
 
-def read_tags(source: Source) -> Tags:
+def read_tags(source: Source) -> SliceTags:
     """Read a slice's tags. If that fails they are empty, and the decoder explains why later."""
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         import pydicom
@@ -66,11 +66,11 @@ def read_tags(source: Source) -> Tags:
         )
         numbers = (_numbers(header, *each) for each in _LENGTHS.items())
         series = str(header.get("SeriesInstanceUID") or "")
-        return Tags(series, sop_class(header), promises_pixels(header), *numbers)
-    return Tags()
+        return SliceTags(series, sop_class(header), promises_pixels(header), *numbers)
+    return SliceTags()
 
 
-def only_slices(tags: dict[str, Tags]) -> dict[str, Tags]:
+def only_slices(tags: dict[str, SliceTags]) -> dict[str, SliceTags]:
     """Drop reports, plans, contours, doses and segmentations, unless there is nothing else.
 
     A damaged slice may seem to hold no image too. But it has the class of the other slices, or
@@ -94,10 +94,10 @@ def _numbers(header: Any, keyword: str, length: int) -> tuple[float, ...]:
     return ()
 
 
-class Stacking:
+class SliceStack:
     """The files in order: along the slices' normal, or else by instance number, or as listed."""
 
-    def __init__(self, tags: Mapping[str, Tags]) -> None:
+    def __init__(self, tags: Mapping[str, SliceTags]) -> None:
         self._tags = tags
         self._depths = _depths(tags)
         numbered = sorted(tags, key=lambda name: tags[name].number)
@@ -171,7 +171,7 @@ class Stacking:
         return np.column_stack(columns) * _TO_NIFTI_AXES if step.any() else None
 
 
-def _depths(tags: Mapping[str, Tags]) -> dict[str, float]:
+def _depths(tags: Mapping[str, SliceTags]) -> dict[str, float]:
     """Each parallel slice's position along their normal.
 
     It is empty unless all slices have a position, and few lie across the rest.

@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import accumulate
 
 from preflight.decode.reading import Reading
-from preflight.decode.volumes.positions import Stacking, Tags, only_slices, read_tags
-from preflight.decode.volumes.showing import SliceChoice, tissue_window
+from preflight.decode.volumes.display import SliceChoice, tissue_window
+from preflight.decode.volumes.positions import SliceStack, SliceTags, only_slices, read_tags
 from preflight.measure.masks import merge_mask_values
 from preflight.model.extensions import DICOM_START
 from preflight.model.job import Decoded, Job, Stage
@@ -22,21 +22,21 @@ CheckFile = Callable[[Source, Job], Decoded]
 
 
 def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> None:
-    reading.specialist = True
-    reading.vouch(True)
+    reading.is_specialist_format = True
+    reading.set_loadable(True)
     job = reading.job
     tags = {}
     job.heartbeat.enter(Stage.READ)  # So that a silent disk is not blamed on a decoder.
     for name, file in series.open_each(list(series.files)):
         with file as source:
             is_dicom = re.match(DICOM_START, source.read_at(0, 132), re.DOTALL)
-            tags[name] = read_tags(source) if is_dicom else Tags()
+            tags[name] = read_tags(source) if is_dicom else SliceTags()
         job.heartbeat.advance(0)
     job.heartbeat.enter(Stage.DECODE)
     tags = only_slices(tags)
     series.files = {name: series.files[name] for name in tags}  # For loaders and the digest too.
-    stacking = Stacking(tags)
-    names, choice = stacking.names, SliceChoice(job, len(tags))
+    stack = SliceStack(tags)
+    names, choice = stack.names, SliceChoice(job, len(tags))
     starts = [0, *accumulate(max(int(sum(tags[name].frames)), 1) for name in names)]
     if job.preview_only:
         shown = SliceChoice(job, starts[-1]).index
@@ -64,7 +64,7 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
         values = merge_mask_values(values, part.mask_values)
         varied = varied or part.varied
         if not index or not part.volume:
-            is_best = part.reduced is not None and choice.takes(index, part.reduced)
+            is_best = part.reduced is not None and choice.offer(index, part.reduced)
             if is_best or not index:
                 chosen = _windowed(part, tags[name], job)
                 reading.facts = replace(chosen, observed=reading.facts.observed, whole=False)
@@ -81,10 +81,10 @@ def decode_series(reading: Reading, series: Series, check_file: CheckFile) -> No
         return
     reading.count_frames(frames)
     is_flat = frames == len(names)  # A file of several frames gives only its first one's place.
-    affine = stacking.affine() if is_flat else None
+    affine = stack.affine() if is_flat else None
     facts.volume = Volume(starts[choice.index], affine, True).pack()
-    strays = stacking.strays()
-    gap = stacking.gap() if is_flat else None
+    strays = stack.strays()
+    gap = stack.gap() if is_flat else None
     if strays:
         reading.note(Observation.LOADER_RISK, strays)
     elif gap:
@@ -100,7 +100,7 @@ def _size_text(part: Decoded) -> str:
     return size
 
 
-def _windowed(part: Decoded, tags: Tags, job: Job) -> Decoded:
+def _windowed(part: Decoded, tags: SliceTags, job: Job) -> Decoded:
     """Give the slice a window for display, unless the file states one in which it shows."""
     if part.reduced is None or job.is_mask:
         return part

@@ -14,7 +14,7 @@ from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
 from preflight.rules.python_dataset import collation
 from preflight.rules.python_dataset.sources import NEEDS_CODE, Source, sources
 from preflight.rules.rule import Phase, rule
-from preflight.samples.parts import box_places
+from preflight.samples.roles import box_places
 
 _OWN_COLLATE = "Bring them to one shape and type, or give the DataLoader a collate_fn for them."
 

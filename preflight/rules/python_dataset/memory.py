@@ -7,7 +7,7 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
 from preflight.rules.python_dataset.sources import NEEDS_CODE
 from preflight.rules.rule import Phase, rule
-from preflight.samples.growth import steady_growth
+from preflight.samples.memory_growth import steady_growth
 
 
 @rule(

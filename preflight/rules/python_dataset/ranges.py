@@ -12,7 +12,7 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Outcome, Skipped
 from preflight.rules.python_dataset.sources import NEEDS_CODE, sources
 from preflight.rules.rule import Phase, rule
-from preflight.samples.parts import pictures_in
+from preflight.samples.roles import pictures_in
 
 _LEAST_SAMPLES = 10
 _RARE = 0.1

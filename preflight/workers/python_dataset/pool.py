@@ -12,7 +12,7 @@ import numpy as np
 
 from preflight.model.facts import Facts
 from preflight.model.loads import Load, Loads, Traits, item_name
-from preflight.samples.growth import steady_growth
+from preflight.samples.memory_growth import steady_growth
 from preflight.storage.item_table import ItemTable
 from preflight.workers.backend import Backend, Runner, memory_share
 from preflight.workers.cache import Cache

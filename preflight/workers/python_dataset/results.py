@@ -8,17 +8,17 @@ from contextlib import suppress
 from preflight.model.job import Decoded
 from preflight.model.loads import Load
 from preflight.model.observations import Observation
-from preflight.samples.fields import Described, describe
+from preflight.samples.fields import SampleFields, describe
 from preflight.workers.protocol import Loaded
 from preflight.workers.python_dataset.memory_log import MemoryLog
 
 
-def load_of(described: Described, seconds: float) -> Load:
+def load_of(described: SampleFields, seconds: float) -> Load:
     ranges = [end for span in described.ranges.values() for end in span]
     return Load(described.structure, ranges, seconds, os.getpid())
 
 
-def non_finite(described: Described) -> str:
+def non_finite(described: SampleFields) -> str:
     return f"NaN or infinity in {', '.join(list(dict.fromkeys(described.non_finite))[:3])}"
 
 
@@ -37,7 +37,7 @@ class LoaderResults:
         if result is None:
             return None
         with suppress(Exception):  # The loader passed, and only warnings rest on this.
-            described = describe(result, is_gentle=True)
+            described = describe(result, skips_lazy=True)
             self._loads.append(load_of(described, seconds)._replace(loader=name))
             if described.non_finite:
                 self._non_finite = f"The loader {name} returns {non_finite(described)}."

@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from preflight.decode import shortage
-from preflight.measure.masks import Tally
+from preflight.decode import out_of_memory
+from preflight.measure.masks import MaskCounter
 from preflight.message import Message, Text
 from preflight.model.facts import RECORD
 from preflight.model.job import Stage
 from preflight.model.loads import Load, Structure, context
 from preflight.model.measures import MEASURES
 from preflight.model.observations import Observation
-from preflight.samples import showing
-from preflight.samples.fields import Described, describe
-from preflight.samples.parts import parts_of
+from preflight.samples import extract
+from preflight.samples.fields import SampleFields, describe
+from preflight.samples.roles import roles_of
 from preflight.workers.import_time import call_with_untimed_imports
 from preflight.workers.protocol import (
     Answer,
@@ -100,7 +100,7 @@ class SampleScanner:
                 stream = self._dataset.from_the_start()
             return next(stream, _END)
 
-        def is_shown(position: int, described: Described) -> bool:
+        def is_shown(position: int, described: SampleFields) -> bool:
             is_new = described.structure not in seen and len(seen) < _MOST_ODD_PREVIEWS
             if is_new:
                 seen.add(described.structure)
@@ -154,7 +154,7 @@ class SampleScanner:
         return loaded
 
     def _load(
-        self, get: Callable[[], object], seed: int | None, is_shown: Callable[[Described], bool]
+        self, get: Callable[[], object], seed: int | None, is_shown: Callable[[SampleFields], bool]
     ) -> Loaded | None:
         """None at the end of a stream."""
         self._opened.begin(seed)
@@ -170,7 +170,7 @@ class SampleScanner:
             described = describe(sample)
         except BaseException as error:
             try:
-                shortage.raise_if_reported(error)
+                out_of_memory.raise_if_reported(error)
             except MemoryError:
                 # Its words tell a GPU's memory, or an absurd size, from the worker's limit.
                 ending = context(self._opened.paths, seed)
@@ -189,17 +189,17 @@ class SampleScanner:
         message = Message("Loading it ", what, ".", context(opened, seed))
         return Loaded([(Observation.LOADER_FAILED, message)], cause=cause)
 
-    def _facts(self, described: Described, load: Load, is_shown: bool) -> Loaded:
-        parts, mask_values = parts_of(load.structure), b""
+    def _facts(self, described: SampleFields, load: Load, is_shown: bool) -> Loaded:
+        parts, mask_values = roles_of(load.structure), b""
         load = load._replace(
-            label=showing.label(described, parts), boxes=showing.boxes(described, parts)
+            label=extract.label(described, parts), boxes=extract.boxes(described, parts)
         )
         if is_shown:
             with suppress(Exception):  # The parts are guesses, and a picture changes no verdict.
-                load = load._replace(previews=showing.previews(described, parts))
+                load = load._replace(previews=extract.previews(described, parts))
         if self._spec.counts_masks and parts.is_mask:
-            tally = Tally()
-            tally.add(showing.mask_ids(described, parts))
+            tally = MaskCounter()
+            tally.add(extract.mask_ids(described, parts))
             mask_values = tally.result().pack()
         observed = []
         if described.non_finite:

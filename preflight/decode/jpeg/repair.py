@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 from preflight.decode.jpeg import markers
-from preflight.decode.jpeg.markers import Header
+from preflight.decode.jpeg.markers import JpegHeader
 
 _JFIF = markers.segment(markers.JFIF, b"JFIF\0\1\1\0\0\1\0\1\0\0")
 _METADATA = frozenset({*range(0xE0, 0xF0), markers.COM})
@@ -19,14 +19,14 @@ _LONGEST_LOOKALIKE = 2
 _MOST_LOOKALIKES = 16
 
 
-def mend_segments(data: bytes, header: Header, as_proof: bool = False) -> tuple[bytes, str]:
-    """The stream with regular segments, and the first fault that was mended.
+def repair_segments(data: bytes, header: JpegHeader, as_8bit: bool = False) -> tuple[bytes, str]:
+    """The stream with regular segments, and the first fault that was repaired.
 
-    `as_proof` relabels deep or lossless samples as 8-bit ones that need no conversion. The coded
-    data reads the same, so the strict decoder can prove it, though not show it.
+    `as_8bit` relabels deep or lossless samples as 8-bit ones that need no conversion. The coded
+    data reads the same, so the strict decoder can check it, though not show it.
     """
     parts, faults = [b"\xff\xd8"], []
-    if as_proof and header.channels == 3:
+    if as_8bit and header.channels == 3:
         parts.append(markers.adobe_segment(0))
     previous, position = markers.SOI, 2
     for marker, start, end, skipped in markers.segments(data):
@@ -35,25 +35,27 @@ def mend_segments(data: bytes, header: Header, as_proof: bool = False) -> tuple[
             parts.append(gap)
         elif gap.strip(b"\xff"):
             faults.append("It has stray bytes between its segments")
-        content, fault = _mend_segment(marker, data[start:end], header, as_proof)
+        content, fault = _repair_segment(marker, data[start:end], header, as_8bit)
         parts.append(content)
         faults.append(fault)
         previous, position = marker, end
     return b"".join(parts), next(filter(None, faults), "")
 
 
-def _mend_segment(marker: int, content: bytes, header: Header, as_proof: bool) -> tuple[bytes, str]:
+def _repair_segment(
+    marker: int, content: bytes, header: JpegHeader, as_8bit: bool
+) -> tuple[bytes, str]:
     if marker in _METADATA:
-        return (b"", "") if as_proof else _mend_metadata(marker, content, header)
+        return (b"", "") if as_8bit else _repair_metadata(marker, content, header)
     if marker == markers.SOS and header.coding in markers.SEQUENTIAL:
         fault = "" if content.endswith(b"\0\x3f\0") else "Its scan header has invalid parameters"
         return markers.segment(marker, content[:-3] + b"\0\x3f\0"), fault
-    if marker in markers.FRAMES and as_proof:
+    if marker in markers.FRAMES and as_8bit:
         content = b"\x08" + content[1:]
     return markers.segment(marker, content), ""
 
 
-def _mend_metadata(marker: int, content: bytes, header: Header) -> tuple[bytes, str]:
+def _repair_metadata(marker: int, content: bytes, header: JpegHeader) -> tuple[bytes, str]:
     """Keep only the metadata that names the colour space, in its regular form."""
     if marker == markers.JFIF and content.startswith(b"JFIF\0") and len(content) >= 14:
         return _JFIF, "" if content[5] == 1 else "It gives an unknown JFIF version"
@@ -98,10 +100,10 @@ def without_padding(data: bytes, complaint: Callable[[bytes], str]) -> bytes | N
             return None
     if detail:
         return None
-    mended = trimmed(len(runs))
+    repaired = trimmed(len(runs))
     longest = max(range(len(runs)), key=lambda run: runs[run][1] - runs[run][0])
     kept[longest] -= 1
-    return mended if starves(len(runs)) else None
+    return repaired if starves(len(runs)) else None
 
 
 def _padding_runs(data: bytes) -> list[tuple[int, int]]:

@@ -4,7 +4,7 @@ from PIL import Image, ImageDraw, ImageEnhance
 
 import preflight
 from preflight.duplicates.compare import Comparer
-from preflight.duplicates.group import find_near_copies
+from preflight.duplicates.near_copies import find_near_copies
 from preflight.model.measures import MEASURES
 from tests.measuring import as_jpeg, facts_of, slide
 from tests.support import SHARED, needs_shared, picture, rows_by_rule, write_csv

@@ -18,7 +18,7 @@ _LEAST_SIDE = 2
 _BOX_WIDTHS = (4, 5, 6)  # With a class, and with a score or the image's number.
 
 
-class Parts(NamedTuple):
+class FieldRoles(NamedTuple):
     """Which field of a sample has which role."""
 
     image: Field | None = None
@@ -45,7 +45,7 @@ def axes(field: Field) -> Axes | None:
 
 
 @lru_cache(maxsize=64)
-def parts_of(structure: Structure) -> Parts:
+def roles_of(structure: Structure) -> FieldRoles:
     boxes = _boxes(structure)
     pictures = [field for field in structure if field != boxes and axes(field)]
     image = _image(pictures)
@@ -54,10 +54,10 @@ def parts_of(structure: Structure) -> Parts:
     targets = [field for field in others if _is_large_picture(field)]
     second = next(iter(masks or targets), None)
     if not boxes:
-        return Parts(image, second, is_mask=bool(masks), label=_label(structure))
+        return FieldRoles(image, second, is_mask=bool(masks), label=_label(structure))
     per_box = [field for field in structure if field.shape == boxes.shape[:1] and field != boxes]
     box_classes = _first_named(per_box, _LABEL)
-    return Parts(image, second, is_mask=bool(masks), boxes=boxes, box_classes=box_classes)
+    return FieldRoles(image, second, is_mask=bool(masks), boxes=boxes, box_classes=box_classes)
 
 
 def _image(pictures: list[Field]) -> Field | None:
@@ -67,8 +67,8 @@ def _image(pictures: list[Field]) -> Field | None:
 
 
 def pictures_in(structure: Structure) -> list[Field]:
-    parts = parts_of(structure)
-    main = (parts.image, parts.second)
+    roles = roles_of(structure)
+    main = (roles.image, roles.second)
     return [field for field in structure if field in main or _is_large_picture(field)]
 
 
@@ -80,7 +80,7 @@ def _is_large_picture(field: Field) -> bool:
 
 def box_places(structure: Structure) -> frozenset[tuple[str, tuple[int, ...]]]:
     """The path and shape of each field that may hold boxes, even ones that cannot be drawn."""
-    image = parts_of(structure).image
+    image = roles_of(structure).image
     places = set()
     for field in structure:
         is_row = field.kind == "list" and field.path.count("[") > 1

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.duplicates.candidates import Candidates
+from preflight.duplicates.candidates import CandidateFinder
 from preflight.duplicates.compare import Comparer
 from preflight.duplicates.spectra import chunks
 from preflight.model.measures import Measures
@@ -81,7 +81,7 @@ class _CopySearch:
     def __init__(self, records: NDArray[Any], measures: Measures, items: Indices) -> None:
         self._files = items
         self._comparer = Comparer(records, measures)
-        self._candidates = Candidates(measures["signature"], items)
+        self._candidates = CandidateFinder(measures["signature"], items)
         self._leader = np.arange(len(items), dtype=np.int32)
 
     def leaders(self) -> Indices:

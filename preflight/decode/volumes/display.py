@@ -23,15 +23,15 @@ class SliceChoice:
         # What a preview shows, unless a scan finds better.
         self.index = self._middle if job.shown_slice is None else min(job.shown_slice, count - 1)
 
-    def sees(self, pixels: Pixels) -> None:
+    def observe(self, pixels: Pixels) -> None:
         """Note whether the volume varies, without offering this slice to be shown."""
         if not self.varied:
             self._first = pixels.flat[:1] if self._first is None else self._first
             self.varied = _varies(pixels) or _varies(np.append(self._first, pixels.flat[0]))
 
-    def takes(self, index: int, pixels: Pixels) -> bool:
+    def offer(self, index: int, pixels: Pixels) -> bool:
         """Offer a slice, and return whether it is the best so far."""
-        self.sees(pixels)
+        self.observe(pixels)
         shown = np.count_nonzero(pixels) if self._is_mask else _varies(pixels)
         rank = (int(shown), -abs(index - self._middle))
         if rank <= self._best:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage, imwrite
 
-from preflight.decode import shortage
+from preflight.decode import out_of_memory
 from preflight.decode.canvas import Pixels
 from preflight.decode.reading import Reading
 from preflight.decode.tiff import photometric
@@ -37,9 +37,9 @@ def note_misreadings(reading: Reading, page: TiffPage) -> None:
     if not (is_plain and page.dtype and photometric.tifffile_decodes(page)):
         return
     samples, is_planar = page.samplesperpixel, page.samplesperpixel > 1 and page.planarconfig == 2
-    reading.true_reader = "tifffile.imread"
+    reading.correct_loader = "tifffile.imread"
     if is_planar or reading.facts.channels > samples:
-        reading.true_reader += ", which puts the channels first"
+        reading.correct_loader += ", which puts the channels first"
     if reading.facts.channels > samples:
         reading.pillow_misreads = "Pillow returns only its first channel"
         reading.opencv_misreads = "OpenCV returns only its first channel"
@@ -72,7 +72,7 @@ def _misreadings(traits: _LayoutTraits) -> tuple[str, str]:
         try:
             loaded = load(_written(pixels, traits), pixels.itemsize > 1)
         except Exception as error:
-            shortage.raise_if_reported(error)
+            out_of_memory.raise_if_reported(error)
             loaded = None
         faults.append("" if loaded is None else _fault(name, np.atleast_3d(loaded), pixels))
     return faults[0], faults[1]

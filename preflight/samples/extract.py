@@ -10,16 +10,16 @@ from preflight.measure.previews import encode_preview
 from preflight.model.job import Decoded
 from preflight.model.loads import Boxes, Field
 from preflight.model.wording import shorten
-from preflight.samples.fields import Described, as_array
-from preflight.samples.parts import Parts, axes
+from preflight.samples.fields import SampleFields, as_array
+from preflight.samples.roles import FieldRoles, axes
 
 _PLAIN_MODES = ("L", "RGB", "RGBA", "I", "I;16", "F")
 
 
-def label(described: Described, parts: Parts) -> str | None:
-    if not parts.label:
+def label(described: SampleFields, roles: FieldRoles) -> str | None:
+    if not roles.label:
         return None
-    return _texts(described.values[parts.label.path])[0]
+    return _texts(described.values[roles.label.path])[0]
 
 
 def _texts(values: Any) -> tuple[str, ...]:
@@ -34,13 +34,13 @@ def _text(value: Any) -> str:
     return shorten(str(value))
 
 
-def boxes(described: Described, parts: Parts) -> Boxes | None:
-    if not parts.boxes:
+def boxes(described: SampleFields, roles: FieldRoles) -> Boxes | None:
+    if not roles.boxes:
         return None
-    value = described.values[parts.boxes.path]
+    value = described.values[roles.boxes.path]
     try:
         values = as_array(value).astype(np.float32)
-        classes = _texts(described.values[parts.box_classes.path]) if parts.box_classes else ()
+        classes = _texts(described.values[roles.box_classes.path]) if roles.box_classes else ()
     except (TypeError, ValueError):  # Something else under such a name.
         return None
     if values.ndim > 2 or values.shape[-1:] != (4,):
@@ -52,15 +52,15 @@ def boxes(described: Described, parts: Parts) -> Boxes | None:
     return Boxes(values.tobytes(), classes, format_name.lower())
 
 
-def previews(described: Described, parts: Parts) -> tuple[bytes, ...]:
-    if not parts.image:
+def previews(described: SampleFields, roles: FieldRoles) -> tuple[bytes, ...]:
+    if not roles.image:
         return ()
-    shown = [_picture(described, parts.image)]
-    if parts.second and parts.is_mask:
-        mask = Decoded(reduced=mask_ids(described, parts))
+    shown = [_picture(described, roles.image)]
+    if roles.second and roles.is_mask:
+        mask = Decoded(reduced=mask_ids(described, roles))
         shown.append(encode_preview(mask, is_mask=True) or b"")
-    elif parts.second:
-        shown.append(_picture(described, parts.second))
+    elif roles.second:
+        shown.append(_picture(described, roles.second))
     return tuple(shown)
 
 
@@ -74,7 +74,7 @@ def _pixels(value: Any, field: Field) -> NDArray[Any]:
     return np.moveaxis(pixels, 0, -1) if field_axes.channels_first else np.atleast_3d(pixels)
 
 
-def _picture(described: Described, field: Field) -> bytes:
+def _picture(described: SampleFields, field: Field) -> bytes:
     value = described.values[field.path]
     if field.mode and field.mode not in _PLAIN_MODES:
         value = value.convert("RGB")
@@ -100,13 +100,13 @@ def _usual_range(low: float, high: float) -> tuple[float, float] | None:
     return None
 
 
-def mask_ids(described: Described, parts: Parts) -> NDArray[Any]:
+def mask_ids(described: SampleFields, roles: FieldRoles) -> NDArray[Any]:
     """The mask's ids, shaped (h, w). Planes for classes or instances are numbered from 1."""
-    assert parts.image and parts.second
-    image_axes = axes(parts.image)
+    assert roles.image and roles.second
+    image_axes = axes(roles.image)
     assert image_axes
-    planes = as_array(described.values[parts.second.path])
-    if len(parts.image.shape) == 4:
+    planes = as_array(described.values[roles.second.path])
+    if len(roles.image.shape) == 4:
         planes = planes[0]
     if planes.shape[-2:] != image_axes.size:
         planes = np.moveaxis(planes, -1, 0)
