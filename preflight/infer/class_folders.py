@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from preflight.infer.mask_folders import Lister
+from preflight.model.majority import at_least_half
 from preflight.model.vocabulary import (
     is_like_pictures,
     is_split_folder,
@@ -80,7 +81,9 @@ def find_strays(
     named = [folder for folder, name in classes.items() if name]
     for parent, members in _families(named).items():
         # images/ beside depth/ is no tree of classes.
-        if len(members) < 2 or 2 * sum(is_like_pictures(m[-1]) for m in members) >= len(members):
+        if len(members) < 2 or at_least_half(
+            sum(is_like_pictures(m[-1]) for m in members), len(members)
+        ):
             continue
         for name in listings[parent].folders:
             if (*parent, name) not in accounted:

@@ -14,6 +14,11 @@ def at_least_half(part: SupportsFloat, total: SupportsFloat) -> bool:
     return 2 * float(part) >= float(total)
 
 
+def under_half(part: SupportsFloat, total: SupportsFloat) -> bool:
+    """The part is less than half of the total."""
+    return not at_least_half(part, total)
+
+
 def mostly(flags: Iterable[bool]) -> bool:
     """Over half of the flags are true."""
     votes = list(flags)

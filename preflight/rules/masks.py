@@ -7,7 +7,7 @@ import numpy as np
 
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
-from preflight.model.majority import mostly
+from preflight.model.majority import mostly, over_half, under_half
 from preflight.model.samples import Role
 from preflight.model.wording import counted
 from preflight.rules.evidence import Evidence
@@ -41,7 +41,7 @@ def _is_picture(mask: MaskValues) -> bool:
     return bool(
         len(mask.values) > _PICTURE_VALUES
         and mask.borders.ramps > _RINGING_RAMPS * mask.borders.steps
-        and 2 * np.sort(mask.counts)[-_FLAT_VALUES:].sum() < mask.counts.sum()
+        and under_half(np.sort(mask.counts)[-_FLAT_VALUES:].sum(), mask.counts.sum())
     )
 
 
@@ -58,7 +58,7 @@ def _smearing(data: Evidence, item: int, mask: MaskValues) -> str:
         return "JPEG"
     pixels, steps, ramps, ramp_values = mask.borders
     share = _RINGING_RAMPS if len(mask.values) > _RINGING_VALUES else _SMOOTH_RAMPS
-    is_smooth = 2 * steps < pixels and ramps >= share * steps and ramp_values >= _RAMP_VALUES
+    is_smooth = under_half(steps, pixels) and ramps >= share * steps and ramp_values >= _RAMP_VALUES
     # Mild compression leaves a fringe just below 255. Instances would fill the whole range.
     is_fringed = mask.values[-4:].tolist() == [252, 253, 254, 255] and len(mask.values) < 128
     return "Smooth resizing or lossy compression" if is_smooth or is_fringed else ""
@@ -145,14 +145,14 @@ def empty_mask(data: Evidence) -> Iterator[Outcome]:
             for item, mask in _masks(data, role)
             if len(mask.values) == 1 and not mask.colour_coded
         }
-        if 2 * len(messages) < len(data.whole_items(role)):
+        if under_half(len(messages), len(data.whole_items(role))):
             yield data.hits_of(role, messages)
     measures = data.facts.measures
     for role in data.roles_of("target"):
         items = data.whole_items(role)
         items = items[measures["measured"][items]]
         flat = items[measures["span"][items] == 0]
-        if 2 * len(flat) < len(items):
+        if under_half(len(flat), len(items)):
             message = "Holds one value only, so training learns to answer with a flat picture."
             yield data.hits_of(role, dict.fromkeys(flat.tolist(), message))
 
@@ -183,7 +183,7 @@ def odd_mask_values(data: Evidence) -> Iterator[Outcome]:
 def _gray_levels(role: Role, held: Mapping[int, np.ndarray]) -> Iterator[Note]:
     """One note where the masks were saved to be looked at, as with 0 and 255. No row is odd."""
     spaced = [values for values in held.values() if _are_far_apart(values)]
-    if 2 * len(spaced) <= len(held):
+    if not over_half(len(spaced), len(held)):
         return
     levels = np.unique(np.concatenate(spaced))
     if not _are_far_apart(levels):

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import cast
 
 from preflight.model.facts import Facts
+from preflight.model.majority import under_half
 from preflight.model.previews import MARK, MOST_FLAGGED, at_hand
 from preflight.storage.item_table import ItemTable
 from preflight.storage.locations import is_url
@@ -93,7 +94,7 @@ class Pool:
         def step(runner: Runner, items: list[int], seconds: float, alone: bool = False) -> range:
             names, requests = [paths[item] for item in items], [codes[item] for item in items]
             known = self._cache.look_up(names, requests)
-            if 2 * len(known) < len(items):
+            if under_half(len(known), len(items)):
                 self._needs_all = True
                 self._call_for_help.set()
             stamps = {position: entry.stamp for position, entry in known.items()}

@@ -10,6 +10,7 @@ import pytest
 from preflight.decode import picture as picture_module
 from preflight.decode.canvas import Canvas
 from preflight.decode.examine import examine
+from preflight.message import Foreign
 from preflight.model.observations import Failure
 from tests.decode.specimens import KINDS
 from tests.decode.support import (
@@ -20,6 +21,7 @@ from tests.decode.support import (
     look,
     look_at,
     message,
+    png,
     rules,
     tiff,
 )
@@ -127,3 +129,16 @@ def test_the_public_files_get_their_verdicts(folder):
         if not right and row["expect"] != "either":
             wrong.append((row["path"], decoded.observed))
     assert wrong == []
+
+
+def test_a_message_keeps_its_remedy_and_its_options_apart():
+    ((_, said),) = look(b"%PDF-1.7", "a.pdf").observed
+    assert said.seen() == "This is a PDF document, which preflight does not read."
+    assert said.advice().endswith("with --loader module:function.")
+    assert said.advice(keywords=True).endswith('with loader="module:function".')
+
+
+def test_the_words_of_a_library_are_marked_as_foreign():
+    ((_, said),) = look(png(4, 4, b"\x78\x9c\xff\xff"), "a.png").observed
+    assert Foreign("invalid block type") in said.parts
+    assert said.advice() == "Replace it with a good copy."

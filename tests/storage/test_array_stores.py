@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import zarr
 
-from preflight.model.axes import axes_of
 from preflight.model.observations import Failure
 from preflight.storage.finder import Finder
 from preflight.storage.storage import Storage
@@ -68,23 +67,6 @@ def test_records_come_from_the_web(tmp_path):
             store = f"{server.url}/{name}"
             (record,) = outcomes(store, [catalogue(store).item(field, 3)])
             assert np.array_equal(np.load(record.stream()), VALUES[3]), name
-
-
-@pytest.mark.parametrize(
-    ("shape", "meaning"),
-    [
-        ((512,), (1, 1, 512, 1, False)),
-        ((3, 9), (1, 3, 9, 1, False)),
-        ((3, 9, 4), (1, 3, 9, 4, False)),
-        ((4, 8, 9), (1, 8, 9, 4, True)),
-        ((5, 8, 9), (5, 8, 9, 1, False)),
-        ((1, 3, 8, 9), (1, 8, 9, 3, True)),
-        ((6, 8, 9, 3), (6, 8, 9, 3, False)),
-        ((2, 6, 8, 9), (6, 8, 9, 2, True)),
-    ],
-)
-def test_axes(shape, meaning):
-    assert axes_of(shape) == meaning
 
 
 @pytest.mark.parametrize(

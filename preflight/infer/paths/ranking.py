@@ -8,6 +8,7 @@ from functools import cached_property
 from preflight.infer.paths.clues import Fit
 from preflight.infer.paths.placement import Placement
 from preflight.infer.paths.templates import Field
+from preflight.model.majority import over_half, under_half
 from preflight.model.samples import RoleKind
 from preflight.model.vocabulary import SPLIT_WORDS, is_like_masks, names_image, telling_words, words
 
@@ -95,7 +96,9 @@ def merge_extensions(candidates: list[Candidate]) -> list[Candidate]:
     for candidate in sorted(candidates, key=lambda each: -len(each.found)):
         for index, larger in enumerate(merged):
             shared = candidate.found.keys() & larger.found.keys()
-            if 2 * len(shared) < len(candidate.found) and _differ_in_extension(candidate, larger):
+            if under_half(len(shared), len(candidate.found)) and _differ_in_extension(
+                candidate, larger
+            ):
                 extensions = larger.placement.extensions + candidate.placement.extensions
                 placement = replace(larger.placement, extensions=extensions)
                 merged[index] = replace(
@@ -132,7 +135,9 @@ def drop_special_cases(candidates: list[Candidate]) -> list[Candidate]:
         if any(_is_one_class_of(candidate, other) for other in candidates):
             continue
         files = set(candidate.found.values())
-        if not any(2 * len(files.intersection(each.found.values())) > len(files) for each in kept):
+        if not any(
+            over_half(len(files.intersection(each.found.values())), len(files)) for each in kept
+        ):
             kept.append(candidate)
     return kept
 
@@ -144,5 +149,5 @@ def _is_one_class_of(candidate: Candidate, other: Candidate) -> bool:
         and candidate.folders < other.folders
         and len(other.placement.template.columns) > len(candidate.placement.template.columns)
         and candidate.fit == other.fit
-        and 2 * other.files > candidate.files
+        and over_half(other.files, candidate.files)
     )

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.majority import at_least_half, over_half
 from preflight.model.vocabulary import is_file_column, is_usual_column, names_file
 from preflight.readers.tables.cells import MAX_CELL_SIZE
 from preflight.readers.tables.header import MAX_TITLE_RECORDS, commonest, is_blank
@@ -119,11 +120,11 @@ def _fitness(records: list[list[str]]) -> tuple[bool, bool, float]:
         if len(record) > 1 and any(map(names_file, record)):
             break
         if len(record) > 1 and any(is_usual_column(cell[:100]) for cell in record[:100]):
-            has_header = record is records[0] or 2 * len(split) >= len(records)
+            has_header = record is records[0] or at_least_half(len(split), len(records))
             break
     with_files = sum(any(map(names_file, record[:100])) for record in split)
     even = sum(len(record) == width for record in split) + len(split)
-    return has_header, 2 * with_files > len(records), even / (2 * len(records))
+    return has_header, over_half(with_files, len(records)), even / (2 * len(records))
 
 
 def _spaced_dialect(lines: Sequence[str], others_fit: bool) -> Spaced | None:
@@ -131,10 +132,10 @@ def _spaced_dialect(lines: Sequence[str], others_fit: bool) -> Spaced | None:
     records = _records(Spaced(file_first=False), lines)
     records = [record for record in records if not record[0].startswith("#")]
     split = [record for record in records if len(record) > 1]
-    if 2 * len(split) <= len(records):
+    if not over_half(len(split), len(records)):
         return None
     inner = [record for record in split if any(map(names_file, record[:-1]))]
-    if 2 * len(inner) >= len(split):
+    if at_least_half(len(inner), len(split)):
         places = {list(map(names_file, record)).index(True) for record in inner}
         return Spaced(file_first=0 in places or len(places) > 1)
     width = commonest(map(len, split))

@@ -8,6 +8,7 @@ import numpy as np
 
 from preflight.model.findings import Severity
 from preflight.model.loads import Loads, Structure, Traits
+from preflight.model.majority import at_least_half, over_half
 from preflight.model.samples import Indices
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
@@ -44,7 +45,7 @@ def _judge(loads: Loads, source: Source) -> _Verdict:
     ((common, count),) = shares.most_common(1)
     usual = next(structure for code, structure in structures.items() if keys[code] == common)
     others = {code: structure for code, structure in structures.items() if keys[code] != common}
-    if 2 * count <= len(codes) or _is_detection(usual, others.values(), traits):
+    if not over_half(count, len(codes)) or _is_detection(usual, others.values(), traits):
         example = collation.difference(next(iter(others.values())), usual)
         return _Verdict({}, {}, _ragged(source, example.replace("most", "others"), traits))
     if (field := collation.obstacle(usual)) and _goes_to_torch(traits):
@@ -121,7 +122,7 @@ def _ragged(source: Source, example: str, traits: Traits | None) -> str:
 
 def _by_own_collate(loads: Loads, chosen: Indices) -> _Verdict:
     errors = {load: loads.collate_errors[load] for load in chosen if load in loads.collate_errors}
-    if 2 * len(errors) >= len(chosen):
+    if at_least_half(len(errors), len(chosen)):
         ((said, _),) = Counter(errors.values()).most_common(1)
         return _Verdict({}, {}, f"On most pairs of samples, the collate_fn {said}. {_OWN_COLLATE}")
     odd = {load: f"In a batch with it, the collate_fn {said}." for load, said in errors.items()}
