@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from preflight.errors import PreflightError
 from preflight.model.facts import Facts
-from preflight.model.previews import at_hand
+from preflight.model.previews import stored_previews
 from preflight.model.result import Result
 from preflight.model.settings import Settings
 from preflight.outputs.gallery import items_to_preview
@@ -18,29 +18,29 @@ from preflight.workers.protocol import Setup
 
 
 def with_previews(result: Result, pool: Pool, for_page: bool) -> Result:
-    wanted = _Wanted(result, for_page)
-    return wanted.added(pool.previews(wanted.is_small, result.facts))
+    plan = _PreviewPlan(result, for_page)
+    return plan.result_with(pool.previews(plan.is_small, result.facts))
 
 
 def with_late_previews(
     result: Result, settings: Settings, setup: Setup, table: ItemTable
 ) -> Result:
-    """For Report.write, when the check's workers have gone."""
-    wanted = _Wanted(result, for_page=True)
-    known = at_hand(result.facts, wanted.is_small)
-    if len(known) < len(wanted.is_small):
-        # A cluster may have closed meanwhile. The page then has the pictures at hand.
+    """Add the page's previews with new workers. Report.write runs after the check's have gone."""
+    plan = _PreviewPlan(result, for_page=True)
+    known = stored_previews(result.facts, plan.is_small)
+    if len(known) < len(plan.is_small):
+        # A cluster may have closed meanwhile. The page then has only the stored previews.
         with (
             suppress(PreflightError),
             start_backend(settings) as backend,
             closing(Cache(cache_folder(settings.cache), setup)) as cache,
         ):
             return with_previews(result, Pool(backend, setup, table, cache), for_page=True)
-    return wanted.added(known)
+    return plan.result_with(known)
 
 
-def _content(facts: Facts, item: int) -> object:
-    """Copies often differ only in their metadata."""
+def _picture_key(facts: Facts, item: int) -> object:
+    """Return a key that is equal for files that look the same, whatever their metadata."""
     record, measures = facts.records[item], facts.measures
     if item in facts.volumes:  # Its row's mask chooses the slice.
         return item
@@ -52,27 +52,37 @@ def _content(facts: Facts, item: int) -> object:
     return size, measures["checksum"][item], measures["floor"][item], measures["contrast"][item]
 
 
-class _Wanted:
-    """What is still to be decoded. On the page, one file stands for all with the same pixels."""
+class _PreviewPlan:
+    """Which previews are still missing. On the page, one file stands for all that look the same."""
 
     def __init__(self, result: Result, for_page: bool) -> None:
         self._result = result
-        self._stand_ins: dict[int, int] = {}
+        self._stand_ins: dict[int, int] = {}  # For each item, the one whose preview it shows.
         is_small = dict.fromkeys(items_to_preview(result), False)
         if for_page:
-            choice, firsts = Choice(result), dict[object, int]()
-            full, small = choice.previews()
-            self._stand_ins = {
-                item: firsts.setdefault((_content(result.facts, item), choice.is_mask[item]), item)
-                for item in (*is_small, *full, *small)
-            }
-            in_full = {*is_small, *full}
-            is_small |= {item: item not in in_full for item in firsts.values()}
-        lacking, widths = is_small.keys() - result.previews.keys(), result.facts.records["width"]
-        self.is_small = {item: is_small[item] for item in lacking if widths[item]}
+            is_small |= self._plan_page(list(is_small))
+        widths = result.facts.records["width"]
+        self.is_small = {
+            item: small
+            for item, small in is_small.items()
+            if item not in result.previews and widths[item]
+        }
 
-    def added(self, made: dict[int, bytes]) -> Result:
-        made = made | self._result.previews
-        shared = {item: made[first] for item, first in self._stand_ins.items() if first in made}
+    def _plan_page(self, in_grid: list[int]) -> dict[int, bool]:
+        """Choose the stand-ins, and return for each whether a small preview is enough."""
+        choice = Choice(self._result)
+        full, small = choice.previews()
+        first_by_key: dict[object, int] = {}
+        for item in (*in_grid, *full, *small):
+            key = _picture_key(self._result.facts, item), choice.is_mask[item]
+            self._stand_ins[item] = first_by_key.setdefault(key, item)
+        in_full = {*in_grid, *full}
+        return {item: item not in in_full for item in first_by_key.values()}
+
+    def result_with(self, made: dict[int, bytes]) -> Result:
+        previews = made | self._result.previews
+        for item, stand_in in self._stand_ins.items():
+            if item not in previews and stand_in in previews:
+                previews[item] = previews[stand_in]
         # They arrive in an order that depends on the workers and the cache.
-        return replace(self._result, previews=dict(sorted((shared | made).items())))
+        return replace(self._result, previews=dict(sorted(previews.items())))

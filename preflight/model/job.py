@@ -35,7 +35,7 @@ class Heartbeat(Protocol):
     def enter(self, stage: Stage) -> None: ...
 
     def advance(self, fraction: float) -> None:
-        """This share of the file, from 0 to 1, is done."""
+        """Report that this share of the file, from 0 to 1, is done."""
 
     def expect(self, samples: int) -> None:
         """Until the next stage, so many samples may be decoded between two signs of life."""
@@ -43,7 +43,7 @@ class Heartbeat(Protocol):
     def beat(self) -> None: ...
 
     def cores(self) -> int:
-        """How many this worker may use just now. It is one, unless others are idle."""
+        """Return how many cores this worker may use now. It is one, unless others are idle."""
 
 
 class LoaderSpec(NamedTuple):

@@ -83,7 +83,7 @@ class Traits:
 
 
 class Loads:
-    """The arrays have an entry for each load, and an item may have several."""
+    """All the loads of a run. The arrays have an entry for each, and an item may have several."""
 
     def __init__(self) -> None:
         self.available_bytes = 0  # Of the machine's memory, as the scan began.
@@ -118,7 +118,8 @@ class Loads:
             self._add(item, load)
 
     def _add(self, item: int, load: Load) -> None:
-        index, is_first = len(self), not self.items or self.items[-1] != item
+        index = len(self)
+        is_first = not self.items or self.items[-1] != item
         self.items.append(item)
         self.codes.append(self._code(load))
         self.workers.append(load.worker)
@@ -128,10 +129,12 @@ class Loads:
             load.structure, load.ranges[::2], load.ranges[1::2], strict=True
         ):
             if low <= high:
-                if (key := (load.loader, field.path)) not in self.ranges:
+                key = load.loader, field.path
+                if key not in self.ranges:
                     self.ranges[key] = array("i"), array("d")
-                self.ranges[key][0].append(index)
-                self.ranges[key][1].extend((low, high))
+                owners, spans = self.ranges[key]
+                owners.append(index)
+                spans.extend((low, high))
         if load.collate_error:
             self.collate_errors[index] = self._shared(load.collate_error)
         self.add_memory(load)
@@ -147,7 +150,7 @@ class Loads:
             self.memory.setdefault(load.worker, []).append(load.memory)
 
     def add_shown(self, item: int, load: Load) -> None:
-        """The boxes go with the picture, which a random transform changes with every load."""
+        """Keep a load's pictures and boxes together, since a random transform moves both."""
         if load.previews:
             self.previews[item] = load.previews
         if load.boxes:
@@ -159,7 +162,8 @@ class Loads:
         return shared
 
     def _code(self, load: Load) -> int:
-        if (code := self._codes.get((load.loader, load.structure))) is None:
+        code = self._codes.get((load.loader, load.structure))
+        if code is None:
             structure = tuple(self._fields.setdefault(field, field) for field in load.structure)
             code = self._codes[load.loader, structure] = len(self.structures)
             self.structures.append(structure)
@@ -167,18 +171,19 @@ class Loads:
         return code
 
     def range_of(self, loader: str, path: str) -> tuple[Indices, NDArray[np.float64]]:
-        """The loads that have finite values there, and for each its lowest and its highest."""
+        """Return the loads with finite values in this field, and each one's lowest and highest."""
         owners, spans = self.ranges.get((loader, path), ((), ()))
         return np.array(owners, np.int64), np.array(spans).reshape(-1, 2)
 
     def usual_structure(self, loads: Indices | None = None) -> Structure:
-        """The commonest. Of several, that of the first item."""
+        """Return the commonest structure. In a tie, the earliest item decides."""
         if not len(self):
             return ()
-        codes = np.array(self.codes)[
-            np.argsort(self.items, kind="stable") if loads is None else loads
-        ]
-        return self.structures[codes[np.bincount(codes)[codes].argmax()]]
+        if loads is None:
+            loads = np.argsort(self.items, kind="stable")
+        codes = np.array(self.codes)[loads]
+        frequencies = np.bincount(codes)[codes]
+        return self.structures[codes[frequencies.argmax()]]
 
     def context(self, load: int) -> Message:
         """Return the sentences that end a message about this load."""
@@ -200,6 +205,10 @@ def context(opened: Sequence[str], seed: int | None) -> Message:
 
 def item_name(index: int) -> str:
     return f"[{index}]"
+
+
+def item_index(name: str) -> int:
+    return int(name[1:-1])
 
 
 def cut_short(rows: int, was_interrupted: bool) -> str:

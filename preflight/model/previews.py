@@ -9,15 +9,20 @@ FULL_SIDE, SMALL_SIDE = 512, 192
 LEAST_SIDE = 160
 SMALL_BYTES = 6000
 MOST_FLAGGED = 2000  # The flagged files of which the page shows a picture.
-# Ends a small preview, so that it is never taken for a full one. Alone: the file gives none.
-MARK = b"small"
+# A small preview ends with this mark. The mark alone means that the file gives no preview.
+SMALL_MARK = b"small"
 
 
-def at_hand(facts: Facts, is_small: Mapping[int, bool]) -> dict[int, bytes]:
-    """Those that came with the facts and are large enough; empty where there can be none."""
-    held = ((item, facts.previews[item]) for item in is_small if item in facts.previews)
-    return {
-        item: content.removesuffix(MARK)
-        for item, content in held
-        if is_small[item] or content == MARK or not content.endswith(MARK)
-    }
+def stored_previews(facts: Facts, is_small: Mapping[int, bool]) -> dict[int, bytes]:
+    """Return the previews that came with the facts, where they are large enough.
+
+    A file that is known to give no preview has an empty one.
+    """
+    previews = {}
+    for item, small_is_enough in is_small.items():
+        if item not in facts.previews:
+            continue
+        content = facts.previews[item]
+        if small_is_enough or content == SMALL_MARK or not content.endswith(SMALL_MARK):
+            previews[item] = content.removesuffix(SMALL_MARK)
+    return previews

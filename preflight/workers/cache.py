@@ -33,7 +33,7 @@ _LENGTHS = struct.Struct("<9I")
 _CHECKSUM_BYTES = 8
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     stamp: bytes
     record: bytes
     measures: bytes
@@ -46,7 +46,8 @@ def cache_folder(choice: bool | str) -> Path | None:
         return Path(choice).expanduser()
     if not choice:
         return None
-    if folder := os.environ.get("PREFLIGHT_CACHE_DIR"):
+    folder = os.environ.get("PREFLIGHT_CACHE_DIR")
+    if folder:
         return Path(folder).expanduser()
     import platformdirs
 
@@ -54,7 +55,10 @@ def cache_folder(choice: bool | str) -> Path | None:
 
 
 class Cache:
-    """An entry counts only once a worker has confirmed its stamp. Safe for threads."""
+    """Stores facts by file and request. It is safe for threads.
+
+    An entry counts only once a worker has confirmed its stamp.
+    """
 
     def __init__(self, folder: Path | None, setup: Setup, limit: int = LIMIT_BYTES) -> None:
         self._root = setup.root
@@ -126,24 +130,29 @@ class Cache:
                         os.unlink(f"{self._path}{ending}")
 
     def _keys(self, paths: Sequence[str], requests: Sequence[int]) -> list[bytes | None]:
+        """Return each file's key, or None where its facts are not to be cached."""
         prefixes = map(self._prefixes.__getitem__, requests)
         return list(map(_key, prefixes, join_all(self._root, paths)))
 
-    def look_up(self, paths: Sequence[str], requests: Sequence[int]) -> dict[int, Entry]:
-        """The entries for these files, by position."""
-        found: dict[int, Entry] = {}
+    def look_up(self, paths: Sequence[str], requests: Sequence[int]) -> dict[int, CacheEntry]:
+        """Return the entries for these files, by position."""
+        found: dict[int, CacheEntry] = {}
         with self._lock, self._guarded():
-            if self._database:
-                positions = {key: n for n, key in enumerate(self._keys(paths, requests)) if key}
-                marks = ",".join("?" * len(positions))
-                query = f"SELECT key, used, entry FROM facts WHERE key IN ({marks})"
-                for key, used, packed in self._database.execute(query, list(positions)).fetchall():
-                    if key in positions and (entry := _unpack(key, packed, used == self._today)):
-                        found[positions[key]] = entry
+            if not self._database:
+                return found
+            positions = {key: n for n, key in enumerate(self._keys(paths, requests)) if key}
+            marks = ",".join("?" * len(positions))
+            query = f"SELECT key, used, entry FROM facts WHERE key IN ({marks})"
+            for key, used, packed in self._database.execute(query, list(positions)).fetchall():
+                if key not in positions:  # A damaged file may return any key.
+                    continue
+                entry = _unpack(key, packed, is_recent=used == self._today)
+                if entry:
+                    found[positions[key]] = entry
         return found
 
-    def save(self, batch: Batch, answer: Answer, known: dict[int, Entry]) -> None:
-        self._write(batch.paths, batch.requests, _news(answer, known))
+    def save(self, batch: Batch, answer: Answer, known: dict[int, CacheEntry]) -> None:
+        self.write(batch.paths, batch.requests, _changed_entries(answer, known))
 
     def add_previews(
         self,
@@ -152,31 +161,36 @@ class Cache:
         records: NDArray[Any],
         previews: Sequence[bytes],
     ) -> None:
-        """Another run may have seen a later state of a file, so the records must still agree."""
-        news = [
-            (n, entry._replace(extras=(entry.extras or Extras())._replace(preview=previews[n])))
-            for n, entry in self.look_up(paths, requests).items()
-            if entry.record == records[n].tobytes()
-        ]
-        self._write(paths, requests, news)
+        """Add a preview to each entry, unless another run has seen a later state of its file."""
+        changed = []
+        for position, entry in self.look_up(paths, requests).items():
+            if entry.record == records[position].tobytes():
+                extras = (entry.extras or Extras())._replace(preview=previews[position])
+                changed.append((position, entry._replace(extras=extras)))
+        self.write(paths, requests, changed)
 
-    def _write(
-        self, paths: Sequence[str], requests: Sequence[int], news: Iterable[tuple[int, Entry]]
+    def write(
+        self,
+        paths: Sequence[str],
+        requests: Sequence[int],
+        entries: Iterable[tuple[int, CacheEntry]],
     ) -> None:
+        """Store entries, each of which comes with its position among the paths."""
         with self._lock, self._guarded():
             # A full or read-only cache is still good for reading.
-            if self._database and self._failures < _MOST_FAILURES:
-                entries = list(news)
-                keys = self._keys(paths, requests) if entries else []
-                rows = [
-                    (key, self._today, _pack(key, entry))
-                    for n, entry in entries
-                    if (key := keys[n])
-                ]
-                if rows:
-                    with self._database:
-                        self._database.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
-                    self._failures = 0
+            if not self._database or self._failures >= _MOST_FAILURES:
+                return
+            by_position = dict(entries)
+            keys = self._keys(paths, requests) if by_position else []
+            rows = []
+            for position, entry in by_position.items():
+                key = keys[position]
+                if key:
+                    rows.append((key, self._today, _pack(key, entry)))
+            if rows:
+                with self._database:
+                    self._database.executemany("REPLACE INTO facts VALUES (?, ?, ?)", rows)
+                self._failures = 0
 
     def close(self) -> None:
         with self._lock:
@@ -190,28 +204,31 @@ class Cache:
 
 
 def _key(prefix: bytes | None, location: str) -> bytes | None:
+    if prefix is None:
+        return None
     key = location.encode("utf-8", "surrogatepass")
-    # A URL may hold a credential, which must not rest on the disk.
-    return prefix and prefix + (xxhash.xxh3_128_digest(key) if is_url(location) else key)
+    if is_url(location):  # A URL may hold a credential, which must not rest on the disk.
+        key = xxhash.xxh3_128_digest(key)
+    return prefix + key
 
 
-def _news(answer: Answer, known: dict[int, Entry]) -> Iterator[tuple[int, Entry]]:
-    """The entries to write, by position in the batch."""
+def _changed_entries(
+    answer: Answer, known: dict[int, CacheEntry]
+) -> Iterator[tuple[int, CacheEntry]]:
+    """Yield the entries to write, with their positions in the batch."""
     unchanged = set(answer.unchanged)
-    records, record_bytes = answer.records.tobytes(), answer.records.itemsize
-    measures, measure_bytes = answer.measures.tobytes(), answer.measures.itemsize
-    for n, stamp in enumerate(answer.stamps):
-        position = answer.first + n
-        if n in unchanged:
-            if known[position].stamp != stamp or not known[position].is_recent:
-                yield position, known[position]._replace(stamp=stamp)
+    for index, stamp in enumerate(answer.stamps):
+        position = answer.first + index
+        if index in unchanged:
+            entry = known[position]
+            if entry.stamp != stamp or not entry.is_recent:
+                yield position, entry._replace(stamp=stamp)
         elif stamp:
-            record = records[n * record_bytes : (n + 1) * record_bytes]
-            measured = measures[n * measure_bytes : (n + 1) * measure_bytes]
-            yield position, Entry(stamp, record, measured, answer.extras.get(n))
+            record, measures = answer.records[index].tobytes(), answer.measures[index].tobytes()
+            yield position, CacheEntry(stamp, record, measures, answer.extras.get(index))
 
 
-def _pack(key: bytes, entry: Entry) -> bytes:
+def _pack(key: bytes, entry: CacheEntry) -> bytes:
     rest = (b"",) * len(Extras._fields)
     if entry.extras:
         rest = (_pack_observed(entry.extras.observed), *entry.extras[1:])
@@ -221,11 +238,11 @@ def _pack(key: bytes, entry: Entry) -> bytes:
 
 
 def _checksum(key: bytes, body: bytes) -> bytes:
-    """It covers preflight's source, so an entry that other code wrote counts as damaged."""
+    """Hash an entry with preflight's source, so that one from other code counts as damaged."""
     return xxhash.xxh3_64_digest(source_digest().encode() + key + body)
 
 
-def _unpack(key: bytes, packed: object, is_recent: bool) -> Entry | None:
+def _unpack(key: bytes, packed: object, is_recent: bool) -> CacheEntry | None:
     if not isinstance(packed, bytes):
         return None
     body = packed[_CHECKSUM_BYTES:]
@@ -236,7 +253,7 @@ def _unpack(key: bytes, packed: object, is_recent: bool) -> Entry | None:
     extras = None
     if observed:
         extras = Extras(_unpack_observed(observed), *rest)
-    return Entry(stamp, record, measures, extras, is_recent)
+    return CacheEntry(stamp, record, measures, extras, is_recent)
 
 
 def _pack_observed(observed: Sequence[tuple[Observation, Text]]) -> bytes:

@@ -10,7 +10,7 @@ from preflight.message import Message
 from preflight.storage.catalogue import Access, Catalogue, Field, RecordFault
 from preflight.storage.container import Container
 from preflight.storage.locations import inside
-from preflight.workers.cache import Cache, Entry
+from preflight.workers.cache import Cache, CacheEntry
 from preflight.workers.protocol import Request, Setup
 
 _SETUP = Setup("", (Request(),), timeout=0, memory_limit=None, caching=True)
@@ -18,46 +18,44 @@ _MANY_ARRAYS = 1000
 _MESSAGE_KEY = "\0message"  # No field of a store has such a name.
 
 
-class _Entries(Cache):
-    """A catalogue lies among the facts, as those of the store's top."""
-
-    def get(self, store: str) -> Entry | None:
-        return self.look_up([inside(store)], [0]).get(0)
-
-    def put(self, store: str, entry: Entry) -> None:
-        self._write([inside(store)], [0], [(0, entry)])
-
-
 class CatalogueCache:
-    """Safe for threads. It opens nothing until a store is listed."""
+    """Keeps each catalogue in the cache of facts, as the entry of its store's top.
+
+    It is safe for threads, and opens nothing until a store is listed.
+    """
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._entries: _Entries | None = None
+        self._cache: Cache | None = None
         self._lock = threading.Lock()
 
     def catalogue(self, store: str, container: Container) -> Catalogue:
-        from preflight.workers.stamps import Stamper  # With the decoders, which a table spares.
+        # This imports the decoders, which a run on a plain table can do without.
+        from preflight.workers.stamps import Stamper
 
         stamp, settled = Stamper(Request(), bool(self._folder)).stamp(container.source)
         if not (stamp and settled):
             return container.catalogue()
         with self._lock:
-            entries = self._entries = self._entries or _Entries(self._folder, _SETUP)
-        if (entry := entries.get(store)) and entry.stamp == stamp:
+            if self._cache is None:
+                self._cache = Cache(self._folder, _SETUP)
+            cache = self._cache
+        paths, requests = [inside(store)], [0]
+        entry = cache.look_up(paths, requests).get(0)
+        if entry and entry.stamp == stamp:
             if not entry.is_recent:
-                entries.put(store, entry)
+                cache.write(paths, requests, [(0, entry)])
             return _unpack(entry.record)
         catalogue = container.catalogue()
-        # Any other has a directory, and is listed as quickly.
+        # Any other store has a directory, which is read as quickly as the cache.
         if catalogue.is_shard or len(catalogue.fields) > _MANY_ARRAYS:
-            entries.put(store, Entry(stamp, _pack(catalogue), b"", None))
+            cache.write(paths, requests, [(0, CacheEntry(stamp, _pack(catalogue), b"", None))])
         return catalogue
 
     def close(self) -> None:
         self._folder = None
-        if self._entries:
-            self._entries.close()
+        if self._cache:
+            self._cache.close()
 
 
 def _pack(catalogue: Catalogue) -> bytes:
@@ -78,7 +76,7 @@ def _from_json(plain: dict[str, Any]) -> object:
 
 
 def _unpack(packed: bytes) -> Catalogue:
-    """The stamp covers preflight's own source, so the names are today's."""
+    """Rebuild a catalogue. The stamp covers preflight's source, so the names cannot be old."""
     plain = json.loads(zlib.decompress(packed), object_hook=_from_json)
     for name, field in plain["fields"].items():
         plain["fields"][name] = Field(**field | {"heads": list(map(bytes.fromhex, field["heads"]))})

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from preflight.message import Message, Text
-from preflight.model.facts import Facts
+from preflight.model.facts import RECORD, Facts
 from preflight.model.observations import Observation
 from preflight.workers.backend import Runner
-from preflight.workers.cache import Entry
+from preflight.workers.cache import CacheEntry
 from preflight.workers.memory import available_memory
 from preflight.workers.protocol import Answer, Extras, Loaded
 
@@ -22,12 +20,12 @@ OnScanProgress = Callable[[float, int], None]
 
 
 class Collector:
-    """Safe for threads."""
+    """Fills one table of facts, and reports the progress. It is safe for threads."""
 
     def __init__(self, items: int, on_progress: OnScanProgress) -> None:
         self.facts = Facts.blank(items)
         self.facts.loads.available_bytes = available_memory()
-        self.put_off: list[int] = []
+        self._postponed: list[int] = []
         self.done = 0
         self._failed = 0
         self._in_progress: dict[Runner, float] = {}
@@ -40,49 +38,61 @@ class Collector:
             self._in_progress[runner] = done
             self._on_progress(self.done + sum(self._in_progress.values()), self._failed)
 
-    def put_off_the_large(self, items: list[int], answer: Answer) -> Answer:
-        """Files that need more than a worker's share of memory wait until they can have it all."""
-        extras = {}
-        for position, rest in answer.extras.items():
-            if any(observation == Observation.OVER_LIMIT for observation, _ in rest.observed):
-                self.put_off.append(items[answer.first + position])
+    def postpone_the_large(self, items: list[int], answer: Answer) -> Answer:
+        """Set aside the items that need more than one worker's share of memory."""
+        kept = {}
+        for position, extras in answer.extras.items():
+            if Observation.OVER_LIMIT in dict(extras.observed):
+                self._postponed.append(items[answer.first + position])
             else:
-                extras[position] = rest
-        return answer._replace(extras=extras)
+                kept[position] = extras
+        return answer._replace(extras=kept)
+
+    def take_postponed(self) -> Iterator[int]:
+        """Yield the items that were set aside. Each then counts as not done."""
+        for item in sorted(self._postponed):
+            self.done -= 1
+            yield item
 
     def add(
-        self, runner: Runner, items: list[int], answer: Answer, known: dict[int, Entry]
+        self, runner: Runner, items: list[int], answer: Answer, known: dict[int, CacheEntry]
     ) -> None:
+        """Store the answer to a batch of these items. known has the cache's entries by position."""
         facts = self.facts
-        answered = items[answer.first : answer.first + len(answer.stamps)]
+        answered = items[answer.first : answer.stop]
         with self._lock:
-            _put(facts.records, answered, answer.records.tobytes())
+            facts.records[answered] = answer.records
             facts.measures.put(answered, answer.measures.tobytes())
-            extras = dict(answer.extras)
             if answer.unchanged:
-                entries = [known[answer.first + position] for position in answer.unchanged]
-                cached = [answered[position] for position in answer.unchanged]
-                _put(facts.records, cached, b"".join(entry.record for entry in entries))
-                facts.measures.put(cached, b"".join(entry.measures for entry in entries))
-                for position, entry in zip(answer.unchanged, entries, strict=True):
-                    if rest := entry.extras:
-                        extras[position] = rest
-                facts.cached += len(cached)
-            for position, rest in extras.items():
-                self._add_extras(answered[position], rest)
+                self._add_cached(
+                    [answered[position] for position in answer.unchanged],
+                    [known[answer.first + position] for position in answer.unchanged],
+                )
+            for position, extras in answer.extras.items():
+                self._add_extras(answered[position], extras)
             for position, loaded in answer.loaded.items():
                 facts.loads.add(answered[position], loaded.loads, loaded.cause)
             self.done += len(answered)
         self.progress(runner, 0)
 
+    def _add_cached(self, items: list[int], entries: list[CacheEntry]) -> None:
+        facts = self.facts
+        facts.records[items] = np.frombuffer(b"".join(entry.record for entry in entries), RECORD)
+        facts.measures.put(items, b"".join(entry.measures for entry in entries))
+        for item, entry in zip(items, entries, strict=True):
+            if entry.extras:
+                self._add_extras(item, entry.extras)
+        facts.cached += len(items)
+
     def append(self, runner: Runner, loaded: Loaded) -> None:
-        """The next sample of a stream, for which no record is waiting."""
+        """Store the next sample of a stream, whose length is not known yet."""
         item = self.done
         self._observe(item, loaded.observed)
         if loaded.mask_values:
             self.facts.mask_values[item] = loaded.mask_values
         self.facts.loads.add(item, loaded.loads, loaded.cause)
-        self._failed += not loaded.loads
+        if not loaded.loads:
+            self._failed += 1
         self.done += 1
         self.progress(runner, 0)
 
@@ -98,7 +108,8 @@ class Collector:
         self._observe(item, extras.observed)
         seen = [observation for observation, _ in extras.observed]
         if seen and Observation.LOADER_ONLY not in seen:
-            self._failed += Observation.LOADER_FAILED in seen or not facts.records["whole"][item]
+            has_failed = Observation.LOADER_FAILED in seen or not facts.records["whole"][item]
+            self._failed += int(has_failed)
         if extras.level_sizes:
             facts.level_sizes[item] = extras.level_sizes
         if extras.mask_values:
@@ -109,9 +120,3 @@ class Collector:
             facts.labels[item] = extras.labels
         if extras.volume:
             facts.volumes[item] = extras.volume
-
-
-def _put(table: NDArray[Any], items: list[int], entries: bytes) -> None:
-    """As raw bytes, since numpy copies structured entries field by field."""
-    raw = f"V{table.itemsize}"
-    table.view(raw)[items] = np.frombuffer(entries, raw)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 import os
 import threading
 from array import array
@@ -29,6 +30,11 @@ class _Stretch:
     def __len__(self) -> int:
         return self.stop - self.start
 
+    def take(self, most: int) -> list[int]:
+        start = self.start
+        self.start = min(start + most, self.stop)
+        return self.items[start : self.start].tolist()
+
 
 class Feed:
     """Large files go first, and batches shrink as the end comes near. Safe for threads.
@@ -39,7 +45,9 @@ class Feed:
     def __init__(
         self, items: Iterable[int], total_files: int, lanes: int, runs: Iterable[Run] = ()
     ) -> None:
-        stretches = (_Stretch(array("i", own), in_order, 0, len(own)) for own, in_order in runs)
+        stretches = (
+            _Stretch(array("i", run.items), run.in_order, 0, len(run.items)) for run in runs
+        )
         self._unowned = sorted(filter(None, stretches), key=len)
         self._owned: dict[object, _Stretch] = {}
         self._order = array("i", items)
@@ -54,7 +62,7 @@ class Feed:
         self._change = threading.Condition()
 
     def find_large_items(self, root: str, paths: Sequence[str]) -> None:
-        """Run beside the scan, from the far end, in a thread that a dead mount may keep."""
+        """Move large files to the front. Use a daemon thread, since a dead mount may hang."""
         locations = join_all(root, map(paths.__getitem__, reversed(self._order)))
         for item, location in zip(reversed(self._order), locations, strict=True):
             if self._stopped or self._claimed[item]:
@@ -72,10 +80,11 @@ class Feed:
     def take(
         self, most: int, lane: object = 0, most_in_order: int = 0, least: int = 1
     ) -> list[int]:
-        """Empty once all is done. A busy worker may yet give files back, so this may wait."""
+        """Return the next batch, or nothing at the end. Wait while a lane may give some back."""
         with self._change:
             while not self._stopped:
-                if items := self._next_for(lane, most, most_in_order or most, least):
+                items = self._next_for(lane, most, most_in_order or most, least)
+                if items:
                     self._busy += 1
                     return items
                 if not self._busy:  # A lane that owns a run will come back for it.
@@ -84,28 +93,40 @@ class Feed:
             return []
 
     def _next_for(self, lane: object, most: int, most_in_order: int, least: int) -> list[int]:
-        own = self._owned.pop(lane, None) or (self._unowned.pop() if self._unowned else None)
-        if not own and (items := self._next(most, least)):
-            return items
-        if not (own := own or self._take_over()):
+        """Take from the lane's own run, else a new run, else loose items, else another's run."""
+        stretch = self._owned.pop(lane, None)
+        if not stretch and self._unowned:
+            stretch = self._unowned.pop()
+        if not stretch:
+            items = self._next_loose(most, least)
+            if items:
+                return items
+            stretch = self._take_over()
+        if not stretch:
             return []
-        self._owned[lane] = own
-        # What is not handed out can still be shared.
-        share = len(own) if self._unowned else max(len(own) // (2 * self._lanes), least, 1)
-        count = min(len(own), most_in_order if own.in_order else min(most, share))
-        own.start += count
-        return own.items[own.start - count : own.start].tolist()
+        self._owned[lane] = stretch
+        if stretch.in_order:
+            count = most_in_order
+        elif self._unowned:
+            count = most
+        else:  # What is not handed out can still be shared with idle lanes.
+            count = min(most, max(len(stretch) // (2 * self._lanes), least, 1))
+        return stretch.take(count)
 
     def _take_over(self) -> _Stretch | None:
-        shared = (each for each in self._owned.values() if not each.in_order)
-        if (longest := max(shared, key=len, default=None)) is None or len(longest) < _WORTH_A_JUMP:
+        """Split off the far half of the longest run that allows a jump."""
+        shareable = (each for each in self._owned.values() if not each.in_order)
+        longest = max(shareable, key=len, default=None)
+        if longest is None or len(longest) < _WORTH_A_JUMP:
             return None
-        stop, longest.stop = longest.stop, longest.start + len(longest) // 2
-        return _Stretch(longest.items, False, longest.stop, stop)
+        middle = longest.start + len(longest) // 2
+        far_half = _Stretch(longest.items, False, middle, longest.stop)
+        longest.stop = middle
+        return far_half
 
-    def _next(self, most: int, least: int) -> list[int]:
+    def _next_loose(self, most: int, least: int) -> list[int]:
         waiting = len(self._large) or len(self._returned) + len(self._order) - self._cursor
-        count = min(most, -(-waiting // (2 * self._lanes)))
+        count = min(most, math.ceil(waiting / (2 * self._lanes)))
         if self._large:
             return [heapq.heappop(self._large)[1] for _ in range(count)]
         count = min(most, max(count, least))
@@ -119,13 +140,13 @@ class Feed:
         return items
 
     def finish(self, untouched: Sequence[int], lane: object = 0) -> None:
-        """End a batch that take gave out."""
+        """End a batch, and take back the items that were not done."""
         with self._change:
-            own = self._owned.get(lane)
+            stretch = self._owned.get(lane)
             for item in reversed(untouched):
-                if own is not None:
-                    own.start -= 1
-                    own.items[own.start] = item
+                if stretch is not None:
+                    stretch.start -= 1
+                    stretch.items[stretch.start] = item
                 elif item in self._sizes:
                     heapq.heappush(self._large, (-self._sizes[item], item))
                 else:
@@ -134,7 +155,7 @@ class Feed:
             self._change.notify_all()
 
     def is_in_order(self, lane: object) -> bool:
-        """Of the batch that this lane has."""
+        """Tell whether this lane's batch is from a store that must be read in order."""
         return lane in self._owned and self._owned[lane].in_order
 
     def stop(self) -> None:

@@ -26,7 +26,7 @@ class ImportHeartbeat:
 def call_with_untimed_imports(
     load: Callable[..., object], heartbeat: SharedHeartbeat, *given: object
 ) -> object:
-    """A function may import its framework on the first call, and that is not the file's time."""
+    """Call the user's function, and keep any import that it makes out of the file's timeout."""
     plain_import = builtins.__import__
 
     def untimed_import(name: str, *arguments: Any, **keywords: Any) -> Any:

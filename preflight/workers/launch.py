@@ -43,11 +43,12 @@ class LocalBackend:
         # These import their libraries while the manifest is read. The rest start when needed.
         self._early = [Child() for _ in range(min(workers or early, early))]
 
-    def runners(self, setup: Setup, paths: Sequence[str]) -> list[Runner]:
+    def runners(self, setup: Setup, paths: Sequence[str] | None) -> list[Runner]:
         from preflight.workers.supervisor import Cores, Supervisor
 
         most = self._workers or self._default_count(setup)
-        count, cores = max(1, min(most, len(paths))), Cores(most)
+        count = max(1, most if paths is None else min(most, len(paths)))
+        cores = Cores(most)
         while len(self._supervisors) < count:
             child = self._early.pop() if self._early else None
             self._supervisors.append(Supervisor(setup, self._share, count, child, cores))
@@ -57,9 +58,8 @@ class LocalBackend:
         import joblib
 
         with_loaders = any(request.loaders for request in setup.requests)
-        return min(
-            joblib.cpu_count(), self._share // (_LOADER_BYTES if with_loaders else _PLAIN_BYTES)
-        )
+        worker_bytes = _LOADER_BYTES if with_loaders else _PLAIN_BYTES
+        return min(joblib.cpu_count(), self._share // worker_bytes)
 
     def __enter__(self) -> LocalBackend:
         return self

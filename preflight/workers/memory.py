@@ -18,12 +18,12 @@ _CGROUP_V1 = (
 
 
 def available_memory(system: Path = Path("/")) -> int:
-    """psutil reports the host's memory, which a container may not be allowed to use."""
+    """Return the free bytes, within a container's limit. psutil alone reports the host's."""
     return min(psutil.virtual_memory().available, *_container_headroom(system), 1 << 62)
 
 
 def private_bytes(process: psutil.Process) -> int:
-    """Without the pages of mapped files, where the system tells them apart."""
+    """Return the resident bytes, without mapped files where the system tells them apart."""
     memory = process.memory_info()
     return int(memory.rss - getattr(memory, "shared", 0))
 

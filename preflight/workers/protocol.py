@@ -37,7 +37,7 @@ class Request(NamedTuple):
 
     @property
     def cacheable(self) -> bool:
-        """A user's function can change, or depend on anything, without our knowing."""
+        """Facts from a user's function are not cached, since it may depend on anything."""
         return not self.preview_only and not any(map(is_custom, self.loaders))
 
 
@@ -49,7 +49,7 @@ class DatasetSpec(NamedTuple):
     """The user's own dataset, whose samples take the place of files."""
 
     name: str
-    folder: str  # Where it lies packed.
+    folder: str  # Where its serialized form lies.
     seed: int
     repeat: int
     counts_masks: bool
@@ -69,15 +69,19 @@ class Setup:
 
 
 class Ready(NamedTuple):
+    """A worker's reply to the setup."""
+
     refusal: Message | None = None  # Why the worker cannot do what the setup asks.
     traits: Traits | None = None
 
 
 class Batch(NamedTuple):
+    """The items that one worker is asked about at a time."""
+
     paths: list[str]
     requests: list[int]  # Indices into Setup.requests.
-    stamps: dict[int, bytes]  # By position: the stamp of the cached facts.
-    seconds: float  # The worker starts no further file after so long; the rest go to others.
+    stamps: Mapping[int, bytes] = {}  # By position: the stamp of the cached facts.
+    seconds: float = 0  # After so long the worker starts no further file. Others get the rest.
     alone: bool = False  # No other worker is busy, so this one may use all the memory.
     shown: Container[str] = ()  # Paths whose preview is likely to be wanted.
     preview_flagged: bool = False  # The files with an observation bring a small preview.
@@ -135,6 +139,11 @@ class Answer(NamedTuple):
     loaded: Mapping[int, Loaded] = {}  # By position from `first`.
     needs_restart: bool = False  # The user's code keeps so much that a new worker should take over.
 
+    @property
+    def stop(self) -> int:
+        """The position after the last file that is answered."""
+        return self.first + len(self.stamps)
+
     @classmethod
     def failure(cls, position: int, observation: Observation, message: Text) -> Answer:
         records = np.zeros(1, RECORD)
@@ -144,6 +153,8 @@ class Answer(NamedTuple):
 
 
 class Status(NamedTuple):
+    """One reading of a worker's heartbeat."""
+
     position: int
     stage: Stage
     beats: int

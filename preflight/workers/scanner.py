@@ -9,7 +9,7 @@ from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from preflight.message import Foreign, Message
 from preflight.model.facts import RECORD
 from preflight.model.job import LARGE_SIDE, PREVIEW_SIDE, Decoded, Job, Loader, LoaderSpec, Stage
 from preflight.model.observations import UNCACHEABLE, Failure, Observation
-from preflight.model.previews import LEAST_SIDE, MARK
+from preflight.model.previews import LEAST_SIDE, SMALL_MARK
 from preflight.storage.container import Member
 from preflight.storage.finder import Finder
 from preflight.storage.locations import is_url, join, join_all
@@ -36,6 +36,7 @@ from preflight.workers.protocol import (
     Answer,
     Batch,
     Extras,
+    Request,
     Setup,
     SharedHeartbeat,
     Task,
@@ -48,11 +49,16 @@ _WORTH_A_PREVIEW_SECONDS = 1.0  # Such a file is not decoded a second time.
 _MOUNT_BATCH_SECONDS = 1.0  # Each batch begins with a wait that nothing overlaps.
 _NO_RECORD = np.zeros(1, RECORD)[0].item()
 
-# The record, the stamp, and the facts; these are None where the cached ones still hold.
-_Outcome = tuple[tuple[Any, ...], bytes, Decoded | None]
+
+class _Outcome(NamedTuple):
+    record: tuple[Any, ...]
+    stamp: bytes  # Empty if the facts must not be cached.
+    decoded: Decoded | None  # None where the cached facts still hold.
 
 
 class Scanner:
+    """Reads, decodes and measures the files of one batch after another."""
+
     def __init__(self, setup: Setup, heartbeat: SharedHeartbeat) -> None:
         self._setup = setup
         self._heartbeat = heartbeat
@@ -70,20 +76,21 @@ class Scanner:
         load = partial(call_with_untimed_imports, loader.load, self._heartbeat)
         return Loader(loader.name, partial(self._results.call, loader.name, load))
 
+    def _make_job(self, request: Request, memory: int) -> Job:
+        return Job(
+            self._heartbeat,
+            memory,
+            is_mask=request.is_mask,
+            loaders=tuple(self._loaders[spec] for spec in request.loaders),
+            preview_only=request.preview_only,
+            is_labels=request.is_labels,
+            preview_side=LEAST_SIDE if request.small_preview else PREVIEW_SIDE,
+        )
+
     def scan(self, task: Task) -> Answer:
+        """Return the facts of the batch's first files: as many as it can start in its time."""
         batch, heartbeat = task.batch, self._heartbeat
-        jobs = [
-            Job(
-                heartbeat,
-                task.memory,
-                is_mask,
-                tuple(map(self._loaders.__getitem__, specs)),
-                preview,
-                is_labels,
-                LEAST_SIDE if small else PREVIEW_SIDE,
-            )
-            for is_mask, specs, preview, is_labels, small in self._setup.requests
-        ]
+        jobs = [self._make_job(request, task.memory) for request in self._setup.requests]
         measurer = Measurer()
         records, stamps, unchanged, extras = [], [], [], {}
         loaded, needs_restart = {}, False
@@ -91,7 +98,8 @@ class Scanner:
         with closing(self._items(batch)) as items:
             for position, request in enumerate(batch.requests):
                 heartbeat.begin(position, Stage.READ)
-                if (item := next(items, None)) is None:
+                item = next(items, None)
+                if item is None:
                     break
                 job, known = jobs[request], batch.stamps.get(position)
                 if isinstance(item, Failure):
@@ -101,7 +109,8 @@ class Scanner:
                 record, stamp, decoded = self._outcome(item, job, self._stampers[request], known)
                 heartbeat.enter(Stage.MEASURE)
                 now = time.monotonic()
-                if results := self._results.take(decoded):
+                results = self._results.take(decoded)
+                if results:
                     loaded[position] = results
                 records.append(record)
                 stamps.append(stamp)
@@ -110,12 +119,14 @@ class Scanner:
                     unchanged.append(position)
                 else:
                     was_slow = now - started > _WORTH_A_PREVIEW_SECONDS
-                    keen = was_slow or batch.paths[position] in batch.shown
-                    if rest := _extras(decoded, job, keen, batch.preview_flagged):
-                        extras[position] = rest
+                    wants_full = was_slow or batch.paths[position] in batch.shown
+                    preview = _preview(decoded, job, wants_full, batch.preview_flagged)
+                    if preview or _has_extras(decoded):
+                        extras[position] = _extras(decoded, preview)
                 del item, decoded  # Free the bytes and pixels before the next file's arrive.
                 started = now
-                if results and (needs_restart := self._results.needs_restart(task.memory)):
+                if results and self._results.needs_restart(task.memory):
+                    needs_restart = True
                     break
         heartbeat.begin(0, Stage.MEASURE)
         table = np.array(records, RECORD)
@@ -156,12 +167,13 @@ class Scanner:
             else:
                 stamp, settled = stamper.stamp(item)
             if settled and stamp == known:
-                return _NO_RECORD, stamp, None
+                return _Outcome(_NO_RECORD, stamp, None)
             if isinstance(item, Member):
                 item = item.container.open(item.name, job.memory_limit, self._heartbeat.beat)
             return self._read(item, job, stamp, settled, known)
         except Failure as failure:
-            return _NO_RECORD, b"", Decoded(observed=[(failure.observation, failure.message)])
+            decoded = Decoded(observed=[(failure.observation, failure.message)])
+            return _Outcome(_NO_RECORD, b"", decoded)
         finally:
             if isinstance(item, Source):
                 item.close()
@@ -171,24 +183,24 @@ class Scanner:
     ) -> _Outcome:
         beat = self._heartbeat.beat
         if stamp and known and known.startswith(stamp) and known == stamp + source.digest(beat):
-            return _NO_RECORD, stamp if settled else known, None
-        if small := source.size <= BLOCK_BYTES:
+            return _Outcome(_NO_RECORD, stamp if settled else known, None)
+        is_small = source.size <= BLOCK_BYTES
+        if is_small:
             source.read_all()
-        self._heartbeat.enter(Stage.DECODE if small else Stage.STREAM)
+        self._heartbeat.enter(Stage.DECODE if is_small else Stage.STREAM)
         decoded = _examine_safely(source, job)
         if source.failure:  # Whatever the decoder made of it, it says nothing of the pixels.
             raise source.failure
         self._heartbeat.enter(Stage.READ)
         # The user may accept a garbled picture, and then its copies are sought too.
-        shows = decoded.whole or Observation.GARBLED in dict(decoded.observed)
-        digest = source.digest(beat) if (small or shows) and not job.preview_only else b""
-        if decoded.observed and any(
-            observation in UNCACHEABLE for observation, _ in decoded.observed
-        ):
+        is_viewable = decoded.whole or Observation.GARBLED in dict(decoded.observed)
+        needs_digest = (is_small or is_viewable) and not job.preview_only
+        digest = source.digest(beat) if needs_digest else b""
+        if not _is_cacheable(decoded):
             stamp = b""
         elif stamp and not settled:
             stamp = stamp + digest if digest else b""
-        return _record(decoded, source.size, digest), stamp, decoded
+        return _Outcome(_record(decoded, source.size, digest), stamp, decoded)
 
 
 def _examine_safely(source: Source, job: Job) -> Decoded:
@@ -218,42 +230,53 @@ def _record(decoded: Decoded, size: int, digest: bytes) -> tuple[Any, ...]:
     return (*shape, decoded.mpp, size, *names, digest, True, decoded.whole, decoded.orientation)
 
 
-def _preview(decoded: Decoded, job: Job, keen: bool, if_flagged: bool) -> bytes:
+def _is_cacheable(decoded: Decoded) -> bool:
+    return not decoded.observed or UNCACHEABLE.isdisjoint(dict(decoded.observed))
+
+
+def _preview(decoded: Decoded, job: Job, wants_full: bool, wants_flagged: bool) -> bytes:
+    """Return the preview that goes with the facts, which is empty for most files."""
+    if job.preview_only:
+        preview = _encoded(decoded, job, small=job.preview_side < PREVIEW_SIDE)
+        if not preview and decoded.width and _is_cacheable(decoded):
+            return SMALL_MARK  # No later run need try again.
+        return preview
+    if decoded.volume:  # Its row's mask chooses the slice.
+        return b""
     # A full preview that comes with the facts must be the very one that a second decode would give.
     is_same = decoded.fits_preview or min(decoded.width, decoded.height) >= LARGE_SIDE
-    side = 0 if decoded.reduced is None else max(decoded.reduced.shape[:2])
-    if job.preview_only:
-        small = job.preview_side < PREVIEW_SIDE
-    elif decoded.volume:  # Its row's mask chooses the slice.
-        return b""
-    elif keen and is_same:
-        small = False
-    elif if_flagged and decoded.observed and (is_same or side >= LEAST_SIDE):
-        small = True
-    else:
-        return b""
-    if content := encode_preview(decoded, job.is_mask, small):
-        return content + MARK if small else content
-    lasting = decoded.width and UNCACHEABLE.isdisjoint(dict(decoded.observed))
-    return MARK if job.preview_only and lasting else b""
+    if wants_full and is_same:
+        return _encoded(decoded, job, small=False)
+    if wants_flagged and decoded.observed:
+        side = 0 if decoded.reduced is None else max(decoded.reduced.shape[:2])
+        if is_same or side >= LEAST_SIDE:
+            return _encoded(decoded, job, small=True)
+    return b""
 
 
-def _extras(decoded: Decoded, job: Job, keen_on_preview: bool, if_flagged: bool) -> Extras | None:
-    preview = _preview(decoded, job, keen_on_preview, if_flagged)
-    if not (
-        preview
-        or decoded.observed
+def _encoded(decoded: Decoded, job: Job, small: bool) -> bytes:
+    content = encode_preview(decoded, job.is_mask, small)
+    if not content:
+        return b""
+    return content + SMALL_MARK if small else content
+
+
+def _has_extras(decoded: Decoded) -> bool:
+    return bool(
+        decoded.observed
         or decoded.level_sizes
         or decoded.mask_values
         or decoded.labels
         or decoded.volume
-    ):
-        return None
+    )
+
+
+def _extras(decoded: Decoded, preview: bytes) -> Extras:
     return Extras(
-        decoded.observed,
-        np.array(decoded.level_sizes, "<u4").tobytes(),
-        decoded.mask_values.pack() if decoded.mask_values else b"",
-        preview,
-        decoded.labels,
-        decoded.volume,
+        observed=decoded.observed,
+        level_sizes=np.array(decoded.level_sizes, "<u4").tobytes(),
+        mask_values=decoded.mask_values.pack() if decoded.mask_values else b"",
+        preview=preview,
+        labels=decoded.labels,
+        volume=decoded.volume,
     )

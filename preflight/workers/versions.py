@@ -18,7 +18,8 @@ DECODERS = (
 
 
 def installed_versions(distributions: Iterable[str]) -> dict[str, str]:
-    return {name: version for name in distributions if (version := _version(name))}
+    versions = {name: _version(name) for name in distributions}
+    return {name: version for name, version in versions.items() if version}
 
 
 @cache
@@ -32,7 +33,7 @@ def _version(distribution: str) -> str | None:
 
 @cache
 def source_digest() -> str:
-    """An install from Git changes without a new version number, so the source itself counts."""
+    """Hash preflight's source, since an install from Git changes under one version number."""
     digest = xxhash.xxh3_128()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())

@@ -3,7 +3,7 @@ import pytest
 import tifffile
 
 import preflight
-from preflight.workers import pool
+from preflight.workers import dispatcher
 from preflight.workers.child import Child
 from tests.support import photo_set, picture, save_picture, tables
 
@@ -31,7 +31,7 @@ def test_a_short_warm_run_starts_one_worker(tmp_path, monkeypatch):
     started = []
     start = Child.__init__
     monkeypatch.setattr(Child, "__init__", lambda self: started.append(self) or start(self))
-    monkeypatch.setattr(pool, "_LOCAL_SECONDS", 60)  # However busy this machine is.
+    monkeypatch.setattr(dispatcher, "_NEARBY_SECONDS", 60)  # However busy this machine is.
     manifest = photo_set(tmp_path, 20)
     preflight.check(manifest, workers=3)
     cold = len(started)

@@ -110,7 +110,8 @@ class DaskBackend:
                 remedy="Install the same version on every worker.",
             )
 
-    def runners(self, setup: Setup, paths: Sequence[str]) -> list[Runner]:
+    def runners(self, setup: Setup, paths: Sequence[str] | None) -> list[Runner]:
+        assert paths is not None, "The user's own dataset does not run on a cluster."
         self._run = uuid.uuid4().hex
         threads = self._cluster.threads()
         by_host: Counter[str] = Counter()

@@ -17,7 +17,7 @@ class MemoryLog:
         self._count = self._next = self._warm_bytes = 0
 
     def count_sample(self) -> tuple[int, int] | None:
-        """A reading now and then: the samples so far, and the bytes."""
+        """Count a sample. Now and then, return the samples so far and the bytes in use."""
         self._count += 1
         if self._count < self._next:
             return None
@@ -30,7 +30,7 @@ class MemoryLog:
         return self._count, used
 
     def needs_restart(self, room: int) -> bool:
-        """Whether a new worker should take over, since this one keeps so much."""
+        """Tell whether this worker keeps so much memory that a new one should take over."""
         if self._count <= _WARM_UP:
             return False
         growth = private_bytes(self._process) - self._warm_bytes

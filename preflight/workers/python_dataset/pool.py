@@ -1,147 +1,137 @@
-"""Spread a dataset's samples over the workers, or follow a stream in one."""
+"""Ask the workers for the samples of the user's dataset, or follow a stream in one worker."""
 
+import math
 import time
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Container, Sequence
 from statistics import fmean
 from typing import cast
 
 import numpy as np
 
 from preflight.model.facts import Facts
-from preflight.model.loads import Load, Loads, Traits, item_name
+from preflight.model.loads import Load, Loads, item_name
 from preflight.samples.memory_growth import steady_growth
-from preflight.storage.item_table import ItemTable
-from preflight.workers.backend import Backend, Runner, memory_share
-from preflight.workers.cache import Cache
+from preflight.workers.backend import Backend, memory_share
 from preflight.workers.collector import Collector, OnScanProgress
+from preflight.workers.dispatcher import Dispatcher, Scan, run_in_threads
 from preflight.workers.feed import Feed
-from preflight.workers.pool import Pool
-from preflight.workers.protocol import Answer, Batch, Follow, Loaded, Setup
+from preflight.workers.protocol import Batch, Follow, Loaded, Setup
 from preflight.workers.python_dataset.interrupt import Interrupted, deferred_interrupt
 from preflight.workers.supervisor import Supervisor
 
-_MOST_WORKERS = 4096
-_ROOM = 400_000_000
-_CANDIDATES = 9
-_SUSPECT_RISE = 500_000
-_LONGEST_WATCH, _LEAST_WATCH_SECONDS = 10_000, 30
-_WATCH_STEP = 64
-_SHOWN_OF_A_STREAM = 4  # Times the grid, so that it can be drawn from each class.
+_WORKING_BYTES = 400_000_000  # What a worker needs beside the dataset itself.
+_PARTNER_CANDIDATES = 9
+_SUSPECT_RISE_BYTES = 500_000
+_MOST_WATCHED_SAMPLES, _LEAST_WATCH_SECONDS = 10_000, 30
+_WATCHED_AT_ONCE = 64
+_GRIDS_OF_A_STREAM = 4  # So many grids' worth of previews, so that each class can be drawn from.
 
 
-class SamplePool(Pool):
-    """An item is a row's index."""
+class SamplePool:
+    """The workers for the user's dataset. An item is a sample's index."""
 
     def __init__(self, backend: Backend, setup: Setup, is_light: bool) -> None:
-        unknown = ItemTable(setup.root)  # Only a worker can tell how many samples there are.
-        unknown.paths = [""] * _MOST_WORKERS
-        super().__init__(backend, setup, unknown, Cache(None, setup))
-        self._supervisors = cast(list[Supervisor], self._runners)
-        self._partner: int | None = None
-        starting = self._supervisors if is_light else self._supervisors[:1]
-        threads = ThreadPoolExecutor(len(starting))
-        try:
-            self.traits: Traits = next(iter([*threads.map(Supervisor.traits, starting)]))
-        finally:
-            threads.shutdown(wait=False)  # They end as the backend closes their workers.
-        # Every worker holds what a function builds, and needs room beside it.
-        fit = memory_share(backend.available_bytes) // (self._supervisors[0].idle_bytes + _ROOM)
-        del self._runners[1 if self.traits.is_stream else max(1, fit) :]
+        """Start the workers: all at once if the dataset is_light, and else the first alone."""
+        # Only a worker can tell how many samples there are.
+        supervisors = cast(list[Supervisor], backend.runners(setup, None))
+        starting = supervisors if is_light else supervisors[:1]
+        self.traits = run_in_threads([supervisor.traits for supervisor in starting])[0]
+        # Every worker holds its own copy of what a function builds.
+        worker_bytes = supervisors[0].idle_bytes + _WORKING_BYTES
+        count = max(1, memory_share(backend.available_bytes) // worker_bytes)
+        self._supervisors = supervisors[: 1 if self.traits.is_stream else count]
         for supervisor in self._supervisors:
             supervisor.share_among(self.workers)
+        self._dispatcher = Dispatcher(
+            self._supervisors, is_local=True, is_nearby=True, may_be_short=False
+        )
+        self._partner: int | None = None  # The sample that a collate_fn joins with each other one.
+
+    @property
+    def workers(self) -> int:
+        return len(self._supervisors)
 
     def load_all(self, rows: Sequence[int], on_progress: OnScanProgress) -> Facts:
-        count = self.traits.length or 0
+        """Load these samples. The facts have a record for every index of the dataset."""
         if self.traits.collation == "custom":
-            found: dict[int, Load] = {}
-            self._load(rows[:: -(-len(rows) // _CANDIDATES)], (), found.__setitem__)
-            self._partner = _usual(found)
-        collector = Collector(count, on_progress)
-        started = time.monotonic()
-
-        def step(runner: Runner, items: list[int], _: float = 0, alone: bool = False) -> range:
-            batch = self._batch(items, (), alone)
-            answer = runner.run(batch, partial(collector.progress, runner))
-            if runner.has_more_memory_alone and not alone:
-                answer = collector.put_off_the_large(items, answer)
-            collector.add(runner, items, answer, {})
-            return _answered(answer)
-
-        self._drain(Feed(rows, count, self.workers), step, lambda: None)
+            step = math.ceil(len(rows) / _PARTNER_CANDIDATES)
+            self._partner = _most_typical(self._load_aside(rows[::step]))
+        collector = Collector(self.traits.length or 0, on_progress)
         loads = collector.facts.loads
+        loads.traits = self.traits
+        scan = Scan(self._batch, collector)
+        started = time.monotonic()
+        self._dispatcher.scan(scan, self._feed(rows))
         loads.scan_seconds = time.monotonic() - started
         self._watch_memory(loads)
-        for item in sorted(collector.put_off):
-            collector.done -= 1
-            step(self._runners[0], [item], alone=True)
-        return self._finished(collector.facts)
+        self._dispatcher.scan_postponed(scan)
+        return collector.facts
 
     def follow(self, most: int | None, grid: int, on_progress: OnScanProgress) -> Facts:
-        """The facts have a record for each sample that the stream gave or failed on."""
+        """Go through a stream. The facts have a record for each sample it gave or failed on."""
         supervisor = self._supervisors[0]
         if self.traits.collation == "custom":
-            first = enumerate(supervisor.follow(Follow(_CANDIDATES, None, 0)))
-            self._partner = _usual({row: each.loads[0] for row, each in first if each.loads})
+            first = enumerate(supervisor.follow(Follow(_PARTNER_CANDIDATES, None, 0)))
+            self._partner = _most_typical({row: each.loads[0] for row, each in first if each.loads})
         collector = Collector(0, on_progress)
-        facts = collector.facts
+        facts, loads = collector.facts, collector.facts.loads
+        loads.traits = self.traits
         started = time.monotonic()
-        failures: list[Loaded] = []  # Since the last sample.
-        task = Follow(most, self._partner, _SHOWN_OF_A_STREAM * grid)
+        failures: list[Loaded] = []  # Those since the last good sample.
+        task = Follow(most, self._partner, _GRIDS_OF_A_STREAM * grid)
         try:
             with deferred_interrupt() as raise_if_pressed:
                 for loaded in supervisor.follow(task, raise_if_pressed):
-                    failures.append(loaded)
-                    while loaded.loads and failures:
-                        collector.append(supervisor, failures.pop(0))
+                    if loaded.loads:
+                        for each in (*failures, loaded):
+                            collector.append(supervisor, each)
+                        failures.clear()
+                    else:
+                        failures.append(loaded)
                     raise_if_pressed()
         except Interrupted:
             supervisor.close()
             if not (collector.done or failures):
                 raise KeyboardInterrupt from None
-            facts.loads.was_interrupted = True
+            loads.was_interrupted = True
         reached = collector.done + len(failures)
-        is_complete = not failures or reached in (most, self.traits.length)
-        if facts.loads.was_interrupted:
-            is_complete = False
+        ended_on_failure = bool(failures) and reached not in (most, self.traits.length)
+        was_cut = loads.was_interrupted or ended_on_failure
         # A reader that is stuck on one record repeats its error for ever.
-        is_stuck = not is_complete and all(each == failures[0] for each in failures)
-        for loaded in failures[:1] if is_stuck else failures:
+        if was_cut and all(each == failures[0] for each in failures):
+            failures = failures[:1]
+        for loaded in failures:
             collector.append(supervisor, loaded)
         facts.records = np.zeros(collector.done, facts.records.dtype)
-        facts.loads.cut_at = None if is_complete else collector.done
-        facts.loads.scan_seconds = time.monotonic() - started
-        return self._finished(facts)
+        loads.cut_at = collector.done if was_cut else None
+        loads.scan_seconds = time.monotonic() - started
+        return facts
 
     def show(self, rows: Sequence[int], loads: Loads) -> None:
         """Load a few samples again for their pictures. A stream's came with its facts."""
-        if not self.traits.is_stream:
-            self._load(rows, frozenset(map(item_name, rows)), loads.add_shown)
+        if self.traits.is_stream:
+            return
+        for row, load in self._load_aside(rows, frozenset(map(item_name, rows))).items():
+            loads.add_shown(row, load)
 
-    def _finished(self, facts: Facts) -> Facts:
-        facts.loads.traits = self.traits
-        return facts
+    def _feed(self, rows: Sequence[int]) -> Feed:
+        return Feed(rows, self.traits.length or 0, self.workers)
 
-    def _batch(self, rows: Iterable[int], shown: Container[str], alone: bool) -> Batch:
-        paths = list(map(item_name, rows))
-        requests = [0] * len(paths)
-        return Batch(paths, requests, {}, self._seconds, alone, shown, partner=self._partner)
+    def _batch(self, rows: Sequence[int], shown: Container[str] = ()) -> Batch:
+        return Batch(
+            list(map(item_name, rows)), [0] * len(rows), shown=shown, partner=self._partner
+        )
 
-    def _load(
-        self, rows: Sequence[int], shown: Container[str], take: Callable[[int, Load], None]
-    ) -> None:
-        """This changes no verdict."""
-
-        def step(runner: Runner, items: list[int], _: float) -> range:
-            answer = runner.run(self._batch(items, shown, False), lambda _: None)
+    def _load_aside(self, rows: Sequence[int], shown: Container[str] = ()) -> dict[int, Load]:
+        """Load samples apart from the scan, so that no verdict changes. Failures are left out."""
+        answers = self._dispatcher.ask(lambda items: self._batch(items, shown), self._feed(rows))
+        found = {}
+        for items, answer in answers:
             for position, loaded in answer.loaded.items():
-                for load in loaded.loads[:1]:
-                    take(items[answer.first + position], load)
-            return _answered(answer)
-
-        self._drain(Feed(rows, self.traits.length or 0, self.workers), step, lambda: None)
+                if loaded.loads:
+                    found[items[position]] = loaded.loads[0]
+        return found
 
     def _watch_memory(self, loads: Loads) -> None:
         """Where memory rose, let one worker go on with samples that are new to it.
@@ -149,44 +139,47 @@ class SamplePool(Pool):
         Each worker saw only a share of them, which may be too few to fill a bounded cache.
         """
         longest = max(loads.memory.values(), key=lambda readings: readings[-1], default=[])
-        if not longest or not steady_growth(longest, _SUSPECT_RISE):
+        if not longest or not steady_growth(longest, _SUSPECT_RISE_BYTES):
             return
-        supervisor, seen = self._supervisors[0], longest[-1][0]
-        if seen >= _LONGEST_WATCH or any(each.was_restarted for each in self._supervisors):
+        seen, _ = longest[-1]
+        if seen >= _MOST_WATCHED_SAMPLES or any(each.was_restarted for each in self._supervisors):
             return
+        supervisor = self._supervisors[0]
         worker = supervisor.traits().worker
         rows = np.unique(np.array(loads.items)[np.array(loads.workers) != worker]).tolist()
         deadline = time.monotonic() + max(_LEAST_WATCH_SECONDS, loads.scan_seconds)
         while rows and time.monotonic() < deadline:
-            answer = supervisor.run(self._batch(rows[:_WATCH_STEP], (), True), lambda _: None)
-            del rows[answer.first : answer.first + len(answer.stamps)]
+            batch = self._batch(rows[:_WATCHED_AT_ONCE])
+            batch = batch._replace(seconds=self._dispatcher.batch_seconds, alone=True)
+            answer = supervisor.run(batch, lambda _: None)
+            del rows[answer.first : answer.stop]
             for loaded in answer.loaded.values():
                 for load in loaded.loads:
                     loads.add_memory(load)
             readings = loads.memory.get(worker, [(0, 0)])
-            count = readings[-1][0]
-            is_level = count > seen and not steady_growth(readings, _SUSPECT_RISE)
-            if is_level or answer.needs_restart or count >= _LONGEST_WATCH:
+            count, _ = readings[-1]
+            is_level = count > seen and not steady_growth(readings, _SUSPECT_RISE_BYTES)
+            if is_level or answer.needs_restart or count >= _MOST_WATCHED_SAMPLES:
                 return
 
 
-def _answered(answer: Answer) -> range:
-    return range(answer.first, answer.first + len(answer.stamps))
+def _most_typical(loads: dict[int, Load]) -> int | None:
+    """Return the row of a sample that collates with itself, and is most like the others.
 
-
-def _usual(loads: dict[int, Load]) -> int | None:
-    """The row of a sample that collates with itself, and is most like the others.
-
-    Axis by axis, since where all differ in size the channels still tell the odd one.
+    Shapes are compared axis by axis. Where all differ in size, the channels still tell the odd one.
     """
-    marks = {
+    features = {
         row: [
-            (field.path, field.kind, field.dtype, field.flaw, side)
+            (field.path, field.kind, field.dtype, field.flaw, axis)
             for field in loads[row].structure
-            for side in (None, *enumerate(field.shape))
+            for axis in (None, *enumerate(field.shape))
         ]
         for row in sorted(loads)
         if not loads[row].collate_error
     }
-    counts = Counter(mark for each in marks.values() for mark in each)
-    return max(marks, key=lambda row: fmean(map(counts.__getitem__, marks[row])), default=None)
+    counts = Counter(feature for each in features.values() for feature in each)
+
+    def typicality(row: int) -> float:
+        return fmean(counts[feature] for feature in features[row])
+
+    return max(features, key=typicality, default=None)

@@ -19,7 +19,8 @@ def load_of(described: SampleFields, seconds: float) -> Load:
 
 
 def non_finite(described: SampleFields) -> str:
-    return f"NaN or infinity in {', '.join(list(dict.fromkeys(described.non_finite))[:3])}"
+    fields = list(dict.fromkeys(described.non_finite))
+    return f"NaN or infinity in {', '.join(fields[:3])}"
 
 
 class LoaderResults:
@@ -44,7 +45,7 @@ class LoaderResults:
         return result
 
     def take(self, decoded: Decoded | None) -> Loaded | None:
-        """Since the last take. What is not finite joins the file's own observations."""
+        """Return the results since the last call, and add any NaN to the file's observations."""
         loads, message = self._loads, self._non_finite
         self._loads, self._non_finite = [], ""
         if not loads or not decoded:
@@ -56,7 +57,8 @@ class LoaderResults:
                 (Observation.EXPECTED_NAN if seen == Observation.NON_FINITE else seen, text)
                 for seen, text in decoded.observed
             ]
-        return Loaded(loads=[loads[0]._replace(memory=self._memory.count_sample()), *loads[1:]])
+        loads[0] = loads[0]._replace(memory=self._memory.count_sample())
+        return Loaded(loads=loads)
 
     def needs_restart(self, room: int) -> bool:
         return self._memory.needs_restart(room)

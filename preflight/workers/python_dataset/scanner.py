@@ -19,7 +19,7 @@ from preflight.measure.masks import MaskCounter
 from preflight.message import Message, Text
 from preflight.model.facts import RECORD
 from preflight.model.job import Stage
-from preflight.model.loads import Load, Structure, context
+from preflight.model.loads import Load, Structure, context, item_index
 from preflight.model.measures import MEASURES
 from preflight.model.observations import Observation
 from preflight.samples import extract
@@ -47,6 +47,8 @@ _MOST_ODD_PREVIEWS = 64
 
 
 class SampleScanner:
+    """Does for the user's dataset what Scanner does for files."""
+
     def __init__(
         self, spec: DatasetSpec, heartbeat: SharedHeartbeat, send: Callable[[object], None]
     ) -> None:
@@ -64,12 +66,14 @@ class SampleScanner:
     def scan(self, task: Task | Follow) -> Answer | Follow:
         if isinstance(task, Follow):
             return self._follow(task)
-        batch, loaded, needs_restart = task.batch, {}, False
+        batch = task.batch
+        loaded = {}
+        needs_restart = False
         deadline = time.monotonic() + batch.seconds
         for position, path in enumerate(batch.paths):
             self._heartbeat.begin(position, Stage.LOADER)
             self._find_partner(batch.partner)
-            loaded[position] = self._sample(int(path[1:-1]), path in batch.shown)
+            loaded[position] = self._sample(item_index(path), path in batch.shown)
             needs_restart = self._memory.needs_restart(task.memory)
             if needs_restart or time.monotonic() > deadline:
                 break
@@ -108,7 +112,8 @@ class SampleScanner:
 
         for position in islice(count(), task.most):
             self._heartbeat.begin(position, Stage.LOADER)
-            if (loaded := self._load(advance, None, partial(is_shown, position))) is None:
+            loaded = self._load(advance, None, partial(is_shown, position))
+            if loaded is None:
                 break
             self._send(self._with_memory(loaded))
             failures = 0 if loaded.loads else failures + 1
@@ -127,10 +132,10 @@ class SampleScanner:
             if not self._is_warm and loaded.loads:
                 # The first call pays for lazy imports, and would pass for the slowest sample.
                 self._is_warm = True
-                for again in self._seeded(index, seed, False).loads:
-                    loaded = loaded._replace(
-                        loads=[loaded.loads[0]._replace(seconds=again.seconds)]
-                    )
+                again = self._seeded(index, seed, False)
+                if again.loads:
+                    load = loaded.loads[0]._replace(seconds=again.loads[0].seconds)
+                    loaded = loaded._replace(loads=[load])
             if not loaded.loads:
                 return loaded
             merged = Loaded(
@@ -142,21 +147,22 @@ class SampleScanner:
 
     def _seeded(self, index: int, seed: int, is_shown: bool) -> Loaded:
         _seed_all(seed)
-        told = seed if self._spec.repeat > 1 else None
-        loaded = self._load(lambda: self._dataset[index], told, lambda _: is_shown)
+        reported_seed = seed if self._spec.repeat > 1 else None
+        loaded = self._load(lambda: self._dataset[index], reported_seed, lambda _: is_shown)
         assert loaded is not None
         return loaded
 
     def _with_memory(self, loaded: Loaded) -> Loaded:
-        if loaded.loads and (reading := self._memory.count_sample()):
-            first, *rest = loaded.loads
-            return loaded._replace(loads=[first._replace(memory=reading), *rest])
-        return loaded
+        reading = self._memory.count_sample() if loaded.loads else None
+        if reading is None:
+            return loaded
+        first, *rest = loaded.loads
+        return loaded._replace(loads=[first._replace(memory=reading), *rest])
 
     def _load(
         self, get: Callable[[], object], seed: int | None, is_shown: Callable[[SampleFields], bool]
     ) -> Loaded | None:
-        """None at the end of a stream."""
+        """Call the user's code for one sample. Return None at the end of a stream."""
         self._opened.begin(seed)
         self._heartbeat.enter(Stage.LOADER)
         started = time.perf_counter()
@@ -180,8 +186,9 @@ class SampleScanner:
             return self._failure(blame.raised(error), blame.cause(error), seed)
         load = load_of(described, seconds)._replace(seed=seed, opened=self._opened.paths)
         loaded = self._facts(described, load, is_shown(described))
-        if self._dataset.collate and (said := self._collate_error(sample, load.structure)):
-            loaded = loaded._replace(loads=[loaded.loads[0]._replace(collate_error=said)])
+        collate_error = self._collate_error(sample, load.structure)
+        if collate_error:
+            loaded = loaded._replace(loads=[loaded.loads[0]._replace(collate_error=collate_error)])
         return loaded
 
     def _failure(self, what: Text, cause: str, seed: int | None) -> Loaded:
@@ -208,7 +215,7 @@ class SampleScanner:
         return Loaded(observed, mask_values=mask_values, loads=[load])
 
     def _find_partner(self, index: int | None) -> None:
-        """A usual sample, with which the user's collate_fn must join every other."""
+        """Load the typical sample, with which the user's collate_fn must join every other."""
         if index is not None and self._partner is _NO_PARTNER:
             _seed_all(self._seed(0 if self.traits.is_stream else index, 0))
             with suppress(Exception):  # Then each is joined with itself.
@@ -220,14 +227,21 @@ class SampleScanner:
             self._heartbeat.enter(Stage.LOADER)
 
     def _collate_error(self, sample: object, structure: Structure) -> Text:
-        assert self._dataset.collate
+        """Say what the user's collate_fn raises on a batch with this sample, if anything."""
+        if not self._dataset.collate:
+            return ""
         is_alone = self._partner is _NO_PARTNER
         pair = [sample, sample if is_alone else self._partner]
-        # What comes first in a batch often decides, so a new structure is tried in both places.
-        batches = [pair] if is_alone or structure in self._known else [pair, pair[::-1]]
+        if self.traits.batch_size == 1:
+            batches = [[sample]]
+        elif is_alone or structure in self._known:
+            batches = [pair]
+        else:
+            # The first of a batch often decides, so a new structure is tried in both places.
+            batches = [pair, pair[::-1]]
         self._heartbeat.enter(Stage.LOADER)
         try:
-            for batch in [[sample]] if self.traits.batch_size == 1 else batches:
+            for batch in batches:
                 self._dataset.collate(list(map(_spare_copy, batch)))
         except BaseException as error:
             return blame.raised(error)
@@ -237,7 +251,7 @@ class SampleScanner:
 
 
 def _spare_copy(sample: Any) -> Any:
-    """A collate_fn may take its samples apart."""
+    """Copy a sample if possible, since a collate_fn may take its samples apart."""
     try:
         return copy.deepcopy(sample)
     except Exception:

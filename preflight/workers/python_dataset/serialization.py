@@ -37,7 +37,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _is_importable(function: Any) -> bool:
-    """pickle sends a function under lru_cache by its name only, which a notebook's has not."""
+    """Tell whether pickle can send this cached function by name. A notebook's has no module."""
     found: Any = sys.modules.get(function.__module__)
     for name in getattr(function, "__qualname__", "").split("."):
         found = getattr(found, name, None)
@@ -57,13 +57,14 @@ def _reduce_array(array: Any) -> Any:
         offset = array.ctypes.data - base.ctypes.data
         return np.ndarray, (array.shape, array.dtype, base, offset, array.strides)
     if base is array and is_mapped:
-        mode, order = "r" if base.mode == "r" else "c", "C" if base.flags.c_contiguous else "F"
+        mode = "r" if base.mode == "r" else "c"
+        order = "C" if base.flags.c_contiguous else "F"
         return np.memmap, (base.filename, base.dtype, mode, base.offset, base.shape, order)
     return NotImplemented
 
 
 def pack(content: object, folder: Path) -> int:
-    """Returns the bytes that are not shared, of which each worker makes its own copy."""
+    """Write content into the folder. Return the bytes of which each worker makes its own copy."""
     spans: list[tuple[int, int]] = []
 
     def stays_in_band(buffer: pickle.PickleBuffer) -> bool:

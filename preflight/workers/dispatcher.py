@@ -1,0 +1,142 @@
+"""The scan loop: hand batches to the workers until every item has an answer.
+
+Files, label files, previews and the samples of the user's dataset all go through it.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from preflight.model.majority import under_half
+from preflight.workers.backend import Runner
+from preflight.workers.cache import Cache
+from preflight.workers.collector import Collector
+from preflight.workers.feed import Feed
+from preflight.workers.protocol import Answer, Batch
+from preflight.workers.supervisor import Stopped
+
+with warnings.catch_warnings():
+    # Without semaphores joblib makes its calls in turn, which changes no verdict.
+    warnings.filterwarnings("ignore", ".*joblib will operate in serial mode")
+    import joblib
+
+SMALLEST_BATCH, LARGEST_BATCH = 64, 2000
+# Short enough to share work well and lose little in a crash; long enough to hide a round trip.
+_NEARBY_SECONDS, _DISTANT_SECONDS = 0.25, 2.0
+_LAST_SECONDS = 0.06  # Batches shrink towards the end, but not to less work than this.
+# On a cluster the next batch may go to another worker, which would read the shard from its start.
+_WHOLE_SHARD, _SHARD_SECONDS = 100_000, 3600.0
+
+_Value = TypeVar("_Value")
+MakeBatch = Callable[[list[int]], Batch]
+# Has a worker do these items, or as many of them as it can start in so many seconds.
+_Step = Callable[[Runner, list[int], float], Answer]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What to ask the workers about some items, and where their facts go."""
+
+    make_batch: MakeBatch
+    collector: Collector
+    cache: Cache | None = None
+
+
+def run_in_threads(calls: Sequence[Callable[[], _Value]]) -> list[_Value]:
+    """Make all the calls at once. The first error, or Ctrl-C, does not wait for the others."""
+    # Threads only supervise. joblib's processes could not survive a crash or a stall.
+    threads = joblib.Parallel(len(calls), backend="threading", batch_size=1, verbose=0)
+    return list(threads(joblib.delayed(call)() for call in calls))
+
+
+class Dispatcher:
+    """Drives each worker from a thread of its own, which is called its lane."""
+
+    def __init__(
+        self, runners: Sequence[Runner], *, is_local: bool, is_nearby: bool, may_be_short: bool
+    ) -> None:
+        """is_local tells of the workers, and is_nearby of both the workers and the files.
+
+        A short run from the cache is over before a second worker could start. So if the run
+        may_be_short, the further workers wait a moment, or until the cache misses.
+        """
+        self.runners = runners
+        self.batch_seconds = _NEARBY_SECONDS if is_nearby else _DISTANT_SECONDS
+        self._is_local = is_local
+        self._may_be_short = may_be_short
+        self._stop_waiting = threading.Event()
+
+    def scan(self, scan: Scan, feed: Feed, meanwhile: Callable[[], None] | None = None) -> None:
+        """Gather the facts of the feed's items. Call scan_postponed afterwards."""
+        self._drain(feed, partial(self._scan_batch, scan), meanwhile)
+
+    def scan_postponed(self, scan: Scan) -> None:
+        """Give each item that needed more than one worker's share of memory all of it."""
+        for item in scan.collector.take_postponed():
+            self._scan_batch(scan, self.runners[0], [item], self.batch_seconds, alone=True)
+
+    def ask(self, make_batch: MakeBatch, feed: Feed) -> list[tuple[list[int], Answer]]:
+        """Return each answer with the items that it is about. This changes no facts."""
+        answers = []
+
+        def step(runner: Runner, items: list[int], seconds: float) -> Answer:
+            answer = runner.run(make_batch(items)._replace(seconds=seconds), lambda _: None)
+            answers.append((items[answer.first : answer.stop], answer))
+            return answer
+
+        self._drain(feed, step)
+        return answers
+
+    def _scan_batch(
+        self, scan: Scan, runner: Runner, items: list[int], seconds: float, alone: bool = False
+    ) -> Answer:
+        batch = scan.make_batch(items)
+        known = scan.cache.look_up(batch.paths, batch.requests) if scan.cache else {}
+        if under_half(len(known), len(items)):
+            self._may_be_short = False
+            self._stop_waiting.set()
+        stamps = {position: entry.stamp for position, entry in known.items()}
+        batch = batch._replace(stamps=stamps, seconds=seconds, alone=alone)
+        answer = runner.run(batch, partial(scan.collector.progress, runner))
+        if scan.cache:
+            scan.cache.save(batch, answer, known)
+        if runner.has_more_memory_alone and not alone:
+            answer = scan.collector.postpone_the_large(items, answer)
+        scan.collector.add(runner, items, answer, known)
+        return answer
+
+    def _drain(self, feed: Feed, step: _Step, meanwhile: Callable[[], None] | None = None) -> None:
+        self._stop_waiting.clear()
+        lanes: list[Callable[[], None]] = [
+            partial(self._run_lane, runner, feed, step) for runner in self.runners
+        ]
+        try:
+            run_in_threads([*lanes, meanwhile or (lambda: None)])
+        finally:
+            feed.stop()
+
+    def _run_lane(self, runner: Runner, feed: Feed, step: _Step) -> None:
+        if self._may_be_short and runner is not self.runners[0]:
+            self._stop_waiting.wait(_NEARBY_SECONDS)
+        most, least = SMALLEST_BATCH, 1
+        most_in_order = 0 if self._is_local else _WHOLE_SHARD
+        with suppress(Stopped):
+            while items := feed.take(most, runner, most_in_order, least):
+                started = time.perf_counter()
+                is_whole_shard = not self._is_local and feed.is_in_order(runner)
+                seconds = _SHARD_SECONDS if is_whole_shard else self.batch_seconds
+                answer = step(runner, items, seconds)
+                feed.finish(items[: answer.first] + items[answer.stop :], runner)
+                # Batches grow until one no longer fits into its time.
+                done = answer.stop - answer.first
+                wanted = 4 * done if done == len(items) else done
+                most = max(SMALLEST_BATCH, min(wanted, LARGEST_BATCH))
+                least = int(done * _LAST_SECONDS / (time.perf_counter() - started))
+        self._stop_waiting.set()
