@@ -22,7 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from preflight.model.observations import Failure
-from preflight.storage.arrays.folder import BCOLZ_MARKER, Folder
+from preflight.storage.arrays.folder import BCOLZ_MARKER, FolderSource
 from preflight.storage.container import absent
 from preflight.storage.finder import container_kind
 from preflight.storage.source import MemorySource, Source
@@ -83,7 +83,7 @@ def bcolz_folder(dice: random.Random) -> Source:
             raise absent("No such file")
         return MemorySource(content, location)
 
-    folder = Folder("a.bc", opener, lambda _: None)
+    folder = FolderSource("a.bc", opener, lambda _: None)
     folder.marker = BCOLZ_MARKER
     return folder
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from preflight.message import Message, Option
 from preflight.model.wording import shorten
 
-HEADS, HEAD_LENGTH = 16, 132  # So many first bytes, of so many values, tell what a field holds.
+HEADS, HEAD_LENGTH = 16, 132  # The first 132 bytes of 16 values show what a field holds.
 _MOST_NOTES = 8
 _POSITION = re.compile(r"(.*)\[([0-9]{1,9})\]", re.DOTALL)
 ONE_PICTURE_EACH = Message(
@@ -37,7 +37,7 @@ class Field:
     length: int = 0
     values: list[object] | None = None  # Per record, and None where the record lacks it.
     is_plain: bool = False  # The values are numbers, text or short lists, and fit into cells.
-    holds_pictures: bool = False  # If the store cannot say, the heads do.
+    holds_pictures: bool = False  # As the store declares. Otherwise the heads decide.
     heads: list[bytes] = field(default_factory=list)
     has_bytes: bool = True  # False if its records only give the paths of their pictures.
 
@@ -46,7 +46,7 @@ class Field:
 
 
 class RecordFault(NamedTuple):
-    """Seen while listing, perhaps in a field that no worker reads."""
+    """A fault found while listing a store, perhaps in a field that no worker reads."""
 
     record: int
     item: str
@@ -62,13 +62,13 @@ class Catalogue:
     members: Sequence[str] = ()  # In the order in which they are read fastest.
     fields: Mapping[str, Field] = field(default_factory=dict)  # A lone array's has no name.
     keys: Sequence[str] = ()
-    picture_counts: Mapping[str, int] = field(default_factory=dict)  # Of the items with several.
+    picture_counts: Mapping[str, int] = field(default_factory=dict)  # For items with several.
     files: Mapping[str, str] = field(default_factory=dict)  # The paths of items without bytes.
-    kind: str = ""  # Where its reader must be told, as of a TFRecord's compression.
+    kind: str = ""  # What a loader must be told about it, such as a TFRecord's compression.
     repeated: str = ""  # The first name that two members of a tar have.
     access: Access = Access.ANY
     is_shard: bool = False  # A cell that names the store stands for all its records.
-    is_one_sample: bool = False  # Or labels. A folder of such files is no folder of shards.
+    is_one_sample: bool = False  # Its arrays are single pictures or labels, so it is no shard.
     has_single_picture: bool = False  # One of its arrays is shaped like a picture with channels.
     damage: Message = NO_DAMAGE  # Why the usual reader stops early, or gets wrong bytes.
     faults: Sequence[RecordFault] = ()
@@ -99,7 +99,7 @@ class Catalogue:
         return [item, *(f"{with_position(name, each)}/{index}" for each in positions)]
 
     def holds(self, item: str) -> bool:
-        """A damaged store may have held anything."""
+        """Whether the store has this item. A damaged store may have held anything."""
         name, index = split_index(item)
         name, _ = split_position(name, self.fields)
         is_record = index is not None and name in self.fields and self.fields[name].has(index)
@@ -107,7 +107,7 @@ class Catalogue:
         return is_record or item in self._places or item in self.fields or bool(self.damage)
 
     def place(self, item: str) -> int:
-        """Where it lies. What is absent comes last, since looking for it reads to the end."""
+        """The item's position in the store. Absent items come last, since they take a full read."""
         place = self._places.get(item)
         if place is None and not self.keys and self.fields:
             place = split_index(item)[1]
@@ -119,18 +119,18 @@ class Catalogue:
 
 
 def split_index(item: str) -> tuple[str, int | None]:
-    """`image/12` is the field `image` of record 12."""
+    """Split an item into field and record: `image/12` is the field `image` of record 12."""
     name, _, last = item.rpartition("/")
     is_index = last.isascii() and last.isdigit() and len(last) < 19
     return (name, int(last)) if is_index else (item, None)
 
 
 def with_position(name: str, position: int) -> str:
-    """`pages[2]` is the third picture in the field `pages`, and plain `pages` the first."""
+    """Name one picture of a field: `pages[2]` is the third, and plain `pages` the first."""
     return f"{name}[{position}]" if position else name
 
 
 def split_position(name: str, fields: Container[str]) -> tuple[str, int]:
-    """The reverse of with_position, unless a field really has such a name."""
+    """Undo with_position, unless a field really has such a name."""
     parts = None if name in fields else _POSITION.fullmatch(name)
     return (parts[1], int(parts[2])) if parts else (name, 0)

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from preflight.message import Message
 from preflight.model.extensions import has_image_extension
@@ -91,7 +91,8 @@ class _Columnar(Container):
                 "The column holds no bytes.",
                 remedy="Name the one with the pictures.",
             )
-        if (content := _bytes_of(self._value(name, index, on_progress), position)) is None:
+        content = _bytes_of(self._value(name, index, on_progress), position)
+        if content is None:
             raise Failure(
                 Observation.MISSING_FILE,
                 "This row holds no picture's bytes.",
@@ -126,13 +127,14 @@ class _Columnar(Container):
         return str(kind).startswith(("binary", "large_binary", "fixed_size_binary"))
 
     def _note_cells(self, name: str, field: Field, cells: Any, first_row: int) -> None:
-        """Finds the cells that hold several pictures, and the pictures that are only a path."""
+        """Record the cells that hold several pictures, and the pictures that are only a path."""
         for row, cell in enumerate(cells, first_row):
             entries = _entries(cell)
             if len(entries) > 1:
                 self._picture_counts[f"{name}/{row}"] = len(entries)
             for position, entry in enumerate(entries):
-                if path := _path_without_bytes(entry):
+                path = _path_without_bytes(entry)
+                if path:
                     self._files[f"{with_position(name, position)}/{row}"] = path
                     field.holds_pictures = field.holds_pictures or has_image_extension(path)
 
@@ -142,14 +144,14 @@ class _Columnar(Container):
         return [column.name for column in columns if not self._is_blob(column.type)]
 
     def _declared(self, is_wanted: Callable[[object], bool]) -> list[str]:
-        """Columns by their feature in Hugging Face's metadata."""
+        """Name the columns whose feature in Hugging Face's metadata is wanted."""
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             features = json.loads(self._schema.metadata[b"huggingface"])["info"]["features"]
             return [name for name, kind in features.items() if is_wanted(kind)]
         return []
 
     def _add_values(self, fields: dict[str, Field], table: Any, count: int) -> None:
-        """The next rows' columns that are no blobs. A struct gives one for each of its parts."""
+        """Append the table's values to the fields. A struct gives one field for each part."""
         table = table.flatten()
         for name, column in zip(table.column_names, table.columns, strict=True):
             field = fields.setdefault(name, Field(values=[], is_plain=True))
@@ -197,12 +199,20 @@ def _path_without_bytes(entry: Any) -> str:
     return str(entry["path"].as_py() or "")
 
 
-def _settle(fields: dict[str, Field], count: int) -> dict[str, Field]:
+def _pad_fields(fields: dict[str, Field], count: int) -> dict[str, Field]:
     for field in fields.values():
         field.length = count
         if field.values is not None:
             field.values += [""] * (count - len(field.values))
     return fields
+
+
+class _RowCursor(NamedTuple):
+    """How far one column of a Parquet file has been read."""
+
+    group: int
+    next_row: int
+    rows: Iterator[Any]
 
 
 class ParquetFile(_Columnar):
@@ -220,8 +230,8 @@ class ParquetFile(_Columnar):
             )
             self._schema, metadata = self._file.schema_arrow, self._file.metadata
             self._groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]
-        self._firsts = [0, *accumulate(group.num_rows for group in self._groups)]
-        self._cursors: dict[str, tuple[int, int, Iterator[Any]]] = {}  # Group, next row, rows.
+        self._group_starts = [0, *accumulate(group.num_rows for group in self._groups)]
+        self._cursors: dict[str, _RowCursor] = {}
         self._last_cells: dict[str, tuple[int, Any]] = {}  # A cell may hold several pictures.
 
     @staticmethod
@@ -240,7 +250,7 @@ class ParquetFile(_Columnar):
         if not (refused or any(field.heads or field.holds_pictures for field in fields.values())):
             return Catalogue()  # A table, such as the metadata beside the shards of img2dataset.
         faults = []
-        for group, first in enumerate(self._firsts[:-1] if plain else ()):
+        for group, first in enumerate(self._group_starts[:-1] if plain else ()):
             count = first
             try:
                 with self._reading(f"Row group {group} is damaged"):
@@ -250,11 +260,11 @@ class ParquetFile(_Columnar):
             except Failure as failure:
                 if failure.observation != Observation.DAMAGED_STORE:
                     raise
-                rows = range(first, self._firsts[group + 1])
+                rows = range(first, self._group_starts[group + 1])
                 faults += [RecordFault(n, "", failure.observation, failure.message) for n in rows]
         largest = max((group.total_byte_size for group in self._groups), default=0)
         return Catalogue(
-            fields=_settle(fields, self._firsts[-1]),
+            fields=_pad_fields(fields, self._group_starts[-1]),
             access=self._access_after(largest),
             is_shard=True,
             damage=faults[0].message if faults else NO_DAMAGE,
@@ -266,13 +276,13 @@ class ParquetFile(_Columnar):
         )
 
     def _describe_blobs(self, name: str, kind: Any, field: Field, is_declared: bool) -> None:
-        """A row group's pictures are read only for their number, or if some are absent."""
+        """Describe a binary column. Its rows are read only if they are lists or lack bytes."""
         field.has_bytes = self._has_bytes(name)
         if field.has_bytes:
             heads = None if is_declared else self._heads(name)
             field.holds_pictures, field.heads = heads is None, heads or []
         rows_at_once = 1 if field.has_bytes else 1024
-        for group, row in enumerate(self._firsts[:-1]):
+        for group, row in enumerate(self._group_starts[:-1]):
             if not (_is_list(kind) or (_has_paths(kind) and self._lacks_bytes(name, group))):
                 continue
             try:
@@ -294,7 +304,7 @@ class ParquetFile(_Columnar):
         return [chunk for chunk in chunks if leaf.fullmatch(chunk.path_in_schema)]
 
     def _has_bytes(self, name: str) -> bool:
-        """Hugging Face leaves them out where the pictures are files."""
+        """Whether any row has bytes. Hugging Face leaves them out if the pictures are files."""
         return any(
             not chunk.is_stats_set or chunk.statistics.null_count != chunk.num_values
             for group in range(len(self._groups))
@@ -306,11 +316,12 @@ class ParquetFile(_Columnar):
         return any(not chunk.is_stats_set or chunk.statistics.null_count for chunk in chunks)
 
     def _heads(self, name: str) -> list[bytes] | None:
-        """None where they are damaged, which the workers are then to find."""
+        """Read the first bytes of some values. None if they are damaged, which workers report."""
         heads: list[bytes] = []
         try:
-            for index in range(min(self._firsts[-1], _MOST_TRIED)):
-                if content := _bytes_of(self._value(name, index, lambda: None)):
+            for index in range(min(self._group_starts[-1], _MOST_TRIED)):
+                content = _bytes_of(self._value(name, index, lambda: None))
+                if content:
                     heads.append(content[:HEAD_LENGTH])
                 if len(heads) == HEADS:
                     break
@@ -321,23 +332,25 @@ class ParquetFile(_Columnar):
         return heads
 
     def _value(self, name: str, index: int, on_progress: Callable[[], None]) -> Any:
-        if index >= self._firsts[-1]:
-            raise absent(f"The file ends after {counted(self._firsts[-1], 'row')}")
+        if index >= self._group_starts[-1]:
+            raise absent(f"The file ends after {counted(self._group_starts[-1], 'row')}")
         last_index, last_cell = self._last_cells.get(name, (-1, None))
         if last_index == index:
             return last_cell
-        group = bisect_right(self._firsts, index) - 1
-        held, at, rows = self._cursors.pop(name, (-1, 0, iter(())))
+        group = bisect_right(self._group_starts, index) - 1
+        cursor = self._cursors.pop(name, None)
         with self._reading(f"Row group {group} is damaged, at or before this row"):
-            if held != group or at > index:
-                at = self._firsts[group]
+            if not cursor or cursor.group != group or cursor.next_row > index:
                 rows = self._file.iter_batches(1, [group], [name], use_threads=False)
-            self._cursors[name] = group, index + 1, iter(())  # Nothing follows a failure.
-            for _ in range(at, index + 1):
-                if (batch := next(rows, None)) is None:
+                cursor = _RowCursor(group, self._group_starts[group], rows)
+            rows = cursor.rows
+            self._cursors[name] = _RowCursor(group, index + 1, iter(()))  # In case it fails.
+            for _ in range(cursor.next_row, index + 1):
+                batch = next(rows, None)
+                if batch is None:
                     raise ValueError("fewer rows than stated")
                 on_progress()
-            self._cursors[name] = group, index + 1, rows
+            self._cursors[name] = _RowCursor(group, index + 1, rows)
             cell = batch.column(name)[0]  # type: ignore[union-attr]
         self._last_cells[name] = index, cell
         return cell
@@ -368,20 +381,22 @@ class ArrowFile(_Columnar):
             self._schema = reader.schema
         self._batch: Any = ()
         self._first = 0  # The row with which the batch starts.
-        self._stop: str = ""
+        self._damage = ""  # Stays set once a batch has failed.
 
     def _advance(self) -> bool:
-        """False at the end. Nothing follows a failure."""
-        self._first, self._batch = self._first + len(self._batch), ()
-        if not self._stop:
-            self._stop = f"The Arrow file is cut or broken from row {self._first} on"
-            with self._reading(self._stop):
-                if (batch := next(self._batches, None)) is not None:
-                    batch.validate(full=True)  # Or a wild offset crashes whoever follows it.
-                    self._batch = batch
-            self._stop = ""
-            return batch is not None
-        raise damaged(self._stop)
+        """Move to the next batch. Returns False at the end, and keeps failing after damage."""
+        self._first += len(self._batch)
+        self._batch = ()
+        if self._damage:
+            raise damaged(self._damage)
+        self._damage = f"The Arrow file is cut or broken from row {self._first} on"
+        with self._reading(self._damage):
+            batch = next(self._batches, None)
+            if batch is not None:
+                batch.validate(full=True)  # Or a wild offset crashes whoever follows it.
+                self._batch = batch
+        self._damage = ""
+        return batch is not None
 
     def _early_end(self) -> Failure | None:
         if not self._is_stream or self.source.read_at(self.source.size - 8, 8) == _END_OF_STREAM:
@@ -393,7 +408,8 @@ class ArrowFile(_Columnar):
             self._rewind(self._pa.memory_map(self.source.name))
         blobs = [field.name for field in self._schema if self._is_blob(field.type)]
         declared = self._declared(_has_image)
-        fields, faults = {name: Field() for name in blobs}, []
+        fields = {name: Field() for name in blobs}
+        faults = []
         try:
             while self._advance():
                 table = self._as_table(self._batch)
@@ -414,7 +430,7 @@ class ArrowFile(_Columnar):
             damage = failure
             faults.append(RecordFault(self._first, "", failure.observation, failure.message))
         return Catalogue(
-            fields=_settle(fields, self._first + len(faults)),
+            fields=_pad_fields(fields, self._first + len(faults)),
             access=self._access_after(self.source.size),
             is_shard=True,
             damage=damage.message if damage else NO_DAMAGE,

@@ -18,7 +18,7 @@ _CHEAP_TO_PASS = 256 << 20  # So many bytes are still in the system's cache for 
 
 
 class Container(ABC):
-    """Opening one that is broken raises Failure.
+    """A store that is open. Opening a broken one raises Failure.
 
     Opening must be cheap, since a worker does it even where the cache has every fact.
     """
@@ -29,25 +29,25 @@ class Container(ABC):
     @staticmethod
     @abstractmethod
     def recognises(source: Source) -> bool:
-        """From the first bytes or, where damage may have taken those, from the suffix."""
+        """Tell the format from the first bytes or, in case those are damaged, the extension."""
 
     @abstractmethod
     def catalogue(self) -> Catalogue:
-        """Read once in a run, before the scan. It passes over the pictures where it can."""
+        """List the store, once before the scan, without reading the pictures if possible."""
 
     @abstractmethod
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
-        """The member's bytes, once whatever checksum the store has for them holds."""
+        """Return the member's bytes, after verifying any checksum that the store has for them."""
 
     def files_of(self, member: str) -> Iterator[Source]:
-        """While these are unchanged, so is the member."""
+        """Yield the files that the member depends on. While they are unchanged, so is it."""
         yield self.source
 
     def _name_of(self, member: str) -> str:
         return self.source.name + INSIDE + member
 
     def _access_after(self, passed_bytes: int) -> Access:
-        """For a store in which a jump means reading up to so many bytes."""
+        """Choose the access for a store in which a jump means reading up to so many bytes."""
         is_cheap = isinstance(self.source, LocalSource) and passed_bytes <= _CHEAP_TO_PASS
         return Access.STRETCHES if is_cheap else Access.IN_ORDER
 
@@ -89,7 +89,7 @@ def no_codec(library: str, error: object, remedy: str) -> Failure:
 
 
 def require_room(size: int, memory_limit: int) -> None:
-    """Decoders seek, so what cannot be read in place is held whole."""
+    """Refuse a member that does not fit in memory, where decoders need it whole to seek."""
     if size > memory_limit:
         raise Failure(
             Observation.OVER_LIMIT,

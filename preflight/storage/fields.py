@@ -1,4 +1,4 @@
-"""Gather the fields of records that each bring their own."""
+"""Build a table of fields from records that may each have different ones."""
 
 import re
 
@@ -23,15 +23,16 @@ class FieldTable:
 
     @property
     def is_full(self) -> bool:
-        """Names that differ from record to record would make the table square."""
+        """Whether there are too many fields, as when each record has names of its own."""
         return len(self._fields) >= _MOST_FIELDS
 
     def is_crowded(self, name: str) -> bool:
-        """Whether a field that can be done without should be."""
+        """Whether an optional field of this name should be left out, to save room."""
         return name not in self._fields and len(self._fields) >= _MOST_FIELDS // 2
 
     def put(self, name: str, record: int, value: object) -> Field:
-        if not (field := self._fields.get(name)):
+        field = self._fields.get(name)
+        if not field:
             field = Field(values=[], is_plain=True)
             if self.is_full:
                 return field
@@ -40,7 +41,7 @@ class FieldTable:
         return field
 
     def put_bytes(self, name: str, record: int, head: bytes = b"") -> Field:
-        """A value that fits no cell."""
+        """Record that there is a value, which is too large or too binary for a cell."""
         field = self.put(name, record, "")
         field.is_plain = False
         if head and len(field.heads) < HEADS:
@@ -48,7 +49,7 @@ class FieldTable:
         return field
 
     def hide(self, name: str) -> None:
-        """Other fields say all that it does."""
+        """Leave a field out of the result, because other fields hold all that it does."""
         self._hidden.add(name)
 
     def fields(self, count: int) -> dict[str, Field]:

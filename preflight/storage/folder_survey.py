@@ -16,11 +16,10 @@ from preflight.model.surroundings import Surroundings, Unlisted
 from preflight.storage.listing import Listing
 from preflight.storage.locations import (
     INSIDE,
+    Location,
     is_url,
-    is_web,
     join,
     named_stores,
-    split_member,
     tidy_member,
 )
 from preflight.storage.previous_outputs import previous_outputs
@@ -31,35 +30,40 @@ from preflight.storage.system_paths import absolute
 _EXAMPLES = 3
 
 
-def survey(root: str, paths: Sequence[str], own: int, storage: Storage) -> Surroundings:
-    """Near matches and unlisted images in the folders of the first `own` paths."""
+def survey(
+    root: str, paths: Sequence[str], manifest_item_count: int, storage: Storage
+) -> Surroundings:
+    """Find near matches and unlisted images in the folders that the manifest's paths name."""
     paths = _with_stores_as_folders(root, paths, storage)
-    places = _by_place(root, paths)
+    places = _items_by_folder(root, paths)
     # A folder that only --against names is not this manifest's concern.
-    wanted = sorted(place for place, items in places.items() if items[0] < own)
-    wanted = [place for place in wanted if not is_web(place) or split_member(place)]
+    wanted = sorted(place for place, items in places.items() if items[0] < manifest_item_count)
+    wanted = [place for place in wanted if Location.parse(place).can_be_listed]
     speller = _FolderSpeller(root, storage)
     found = Surroundings(listable=False)
     for place, listing in zip(wanted, storage.list_folders(wanted), strict=True):
         items = places[place]
         folder = _folder(paths[items[0]])
         if listing is None:
-            if other := speller.respell(folder):
-                _match(found, paths, items, *other)
+            respelled = speller.respell(folder)
+            if respelled:
+                _add_near_matches(found, paths, items, *respelled)
             continue
         found.listable = True
         is_listed = dict.fromkeys(listing.files, False)
         absent = array("i")
         for item in items:
-            if (name := paths[item].rpartition("/")[2]) in is_listed:
+            name = paths[item].rpartition("/")[2]
+            if name in is_listed:
                 is_listed[name] = True
             elif "*" in name:
                 is_listed.update(dict.fromkeys(matches(name, listing.files), True))
             else:
                 absent.append(item)
-        _match(found, paths, absent, folder, listing)
+        _add_near_matches(found, paths, absent, folder, listing)
         unlisted = (name for name, listed in is_listed.items() if not listed)
-        if names := _images(unlisted, previous_outputs(place, listing, storage)):
+        names = _images(unlisted, previous_outputs(place, listing, storage))
+        if names:
             found.unlisted.append(
                 Unlisted(tidy_member(folder[:-1]) or ".", len(names), names[:_EXAMPLES])
             )
@@ -67,7 +71,7 @@ def survey(root: str, paths: Sequence[str], own: int, storage: Storage) -> Surro
 
 
 def _with_stores_as_folders(root: str, paths: Sequence[str], storage: Storage) -> Sequence[str]:
-    """A slash at the top of each store lets all that follows take it for a folder."""
+    """Put a slash after each store's `::`, so that later steps treat the store as a folder."""
     stores = {name for name in named_stores(paths) if storage.members(join(root, name)) is not None}
     if not stores:
         return paths
@@ -78,12 +82,12 @@ def _with_stores_as_folders(root: str, paths: Sequence[str], storage: Storage) -
 
 
 def _folder(path: str) -> str:
-    """With its closing slash, so that folder + name is a path as the manifest spells it."""
+    """Return the folder with its closing slash, spelled as in the manifest."""
     return path[: path.rfind("/") + 1]
 
 
-def _by_place(root: str, paths: Sequence[str]) -> dict[str, array[int]]:
-    """The files of each folder, however the manifests spell it."""
+def _items_by_folder(root: str, paths: Sequence[str]) -> dict[str, array[int]]:
+    """Group the items by their real folder, however the manifests spell it."""
     by_spelling: dict[str, array[int]] = {}
     places: dict[str, array[int]] = {}
     for item, folder in enumerate(map(_folder, paths)):
@@ -112,10 +116,10 @@ def _stem(name: str) -> str:
     return stem if suffix in IMAGE_EXTENSIONS else name
 
 
-def _match(
+def _add_near_matches(
     found: Surroundings, paths: Sequence[str], missing: Sequence[int], folder: str, listing: Listing
 ) -> None:
-    """The same name in another case or Unicode form is closer than one with another extension."""
+    """Find a similar name for each missing file: in another case first, then another extension."""
     if not missing:
         return
     # Hashes pick out the few names that may match, which spares a table of a million strings.
@@ -126,7 +130,8 @@ def _match(
     by_stem = {_stem(folded): name for folded, name in by_name.items()}
     for item in compress(missing, np.isin(asked, offered)):
         folded = _fold(paths[item].rpartition("/")[2])
-        if name := by_name.get(folded) or by_stem.get(_stem(folded)):
+        name = by_name.get(folded) or by_stem.get(_stem(folded))
+        if name:
             found.near_matches[item] = tidy_member(folder + name)
 
 
@@ -155,7 +160,7 @@ class _FolderSpeller:
             if name is None:
                 return None
             real += name + "/"
-        listing = (
-            self._storage.list_folder(join(self._root, real or ".")) if real != folder else None
-        )
+        if real == folder:
+            return None
+        listing = self._storage.list_folder(join(self._root, real or "."))
         return (real, listing) if listing else None

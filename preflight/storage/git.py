@@ -1,4 +1,4 @@
-"""What Git says of the listed files. Each is a matter for the repository that holds it."""
+"""Ask Git about the listed files, each in the repository that holds it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Git:
             raise PreflightError(option, " needs local files, but ", Option("root"), " is a URL.")
         self._root = root
         self._real_folder = cache(os.path.realpath)
-        self._holder = cache(self._find_holder)
+        self._repository_of = cache(self._find_repository)
         try:
             self._main = _repository_for(next(filter(os.path.isdir, upwards(store_of(root)))))
         except FileNotFoundError as error:
@@ -53,27 +53,31 @@ class Git:
         return os.path.join(self._real_folder(folder), name)
 
     def untracked(self, paths: Sequence[str], items: Iterable[int]) -> tuple[list[int], int]:
-        """Those of the files that are untracked, and how many lie outside the repository."""
+        """Return the untracked items, and the number of those outside the repository."""
         untracked, outside = [], 0
         for item in items:
             place = self.place(paths[item])
-            if not (holder := self._holder(os.path.dirname(place))):
+            repository = self._repository_of(os.path.dirname(place))
+            if not repository:
                 outside += 1
-            elif comparable(place) in holder.untracked:
+            elif comparable(place) in repository.untracked:
                 untracked.append(item)
         return untracked, outside
 
     def absent_and_ignored(self, paths: Sequence[str], items: Iterable[int]) -> list[int]:
-        """Those of the files that this checkout lacks, and is not meant to have."""
+        """Return the items that this checkout lacks and that Git ignores."""
         asked: dict[_Repository, dict[int, str]] = defaultdict(dict)
         for item in items:
             place = self.place(paths[item])
-            if not os.path.lexists(place) and (holder := self._holder(os.path.dirname(place))):
-                asked[holder][item] = place
-        return [item for holder, places in asked.items() for item in holder.ignored(places)]
+            if os.path.lexists(place):
+                continue
+            repository = self._repository_of(os.path.dirname(place))
+            if repository:
+                asked[repository][item] = place
+        return [item for repository, places in asked.items() for item in repository.ignored(places)]
 
     def staged(self) -> list[str]:
-        """The places of the files that the next commit adds or changes."""
+        """List the files that the next commit adds or changes."""
         return self._main.staged("AMT")
 
     def changed_since_staging(self) -> set[str]:
@@ -84,14 +88,14 @@ class Git:
         names = set(map(os.path.basename, self._main.expected))
         return mostly(comparable(os.path.basename(path)) in names for path in paths)
 
-    def _find_holder(self, folder: str) -> _Repository | None:
+    def _find_repository(self, folder: str) -> _Repository | None:
         if not _within(folder, self.top):
             return None
         if folder == self.top:
             return self._main
         if os.path.lexists(os.path.join(folder, ".git")):
             return _discover(folder, _foreign_environment())
-        return self._holder(os.path.dirname(folder))
+        return self._repository_of(os.path.dirname(folder))
 
 
 class _NoRepository(PreflightError):
@@ -140,7 +144,7 @@ class _Repository:
 
 
 def _repository_for(root: str) -> _Repository:
-    """The current one, unless the root lies in another."""
+    """Find the current repository, unless the root lies in another."""
     try:
         current = _discover(os.getcwd(), os.environ)
     except PreflightError:
@@ -163,7 +167,7 @@ def _discover(folder: str, environment: Mapping[str, str]) -> _Repository:
 
 
 def _foreign_environment() -> dict[str, str]:
-    """A hook's GIT_INDEX_FILE and GIT_DIR describe the current repository, and no other."""
+    """Copy the environment without a hook's GIT_DIR and the like, for another repository."""
     local = _git(os.curdir, os.environ, "rev-parse", "--local-env-vars").stdout.decode().split()
     return {key: value for key, value in os.environ.items() if key in _SETTINGS or key not in local}
 
@@ -181,9 +185,10 @@ def _within(path: str, folder: str) -> bool:
 
 
 def upwards(place: str) -> Iterator[str]:
-    """The place, then each folder above it."""
+    """Yield the path, then each folder above it."""
     yield place
-    while place != (place := os.path.dirname(place)):
+    while place != os.path.dirname(place):
+        place = os.path.dirname(place)
         yield place
 
 

@@ -12,7 +12,7 @@ from preflight.storage.system_paths import absolute
 
 
 class ItemTable:
-    """A file that many rows name appears once, unless their roles ask different work of it."""
+    """Lists each file once, however many rows name it, unless their roles need other work."""
 
     def __init__(self, root: str) -> None:
         self.root = root
@@ -26,7 +26,7 @@ class ItemTable:
     def add(
         self, paths: Sequence[str], request: Hashable, rebase: Callable[[str], str] | None = None
     ) -> Indices:
-        """The file of each path. rebase makes a path from another root stand on its own."""
+        """Return the item of each path. `rebase` completes a path that has another root."""
         if request not in self.requests:
             self.requests.append(request)
             self._by_request.append({})
@@ -51,7 +51,7 @@ class ItemTable:
         self._plain_folder.cache_clear()
 
     def _plainest(self, path: str) -> str:
-        """One spelling for a.jpg, ./a.jpg and the absolute path of the same file."""
+        """Give a.jpg, ./a.jpg and the absolute path of the same file one spelling."""
         if "./" in path or "//" in path:
             if "://" in path or "://" in self.root:
                 return path

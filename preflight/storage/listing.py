@@ -8,7 +8,7 @@ PathParts = tuple[str, ...]  # The names on the way to a folder.
 
 
 class Listing(NamedTuple):
-    """Sorted names. Whatever is not a folder counts as a file, broken links included."""
+    """The sorted names in a folder. All but folders count as files, broken links included."""
 
     files: list[str]
     folders: list[str]
@@ -16,7 +16,7 @@ class Listing(NamedTuple):
 
 
 def list_members(names: Iterable[str]) -> dict[str, Listing]:
-    """The folders that a store's names imply, by their paths."""
+    """Build a listing for each folder that the names of a store's members imply."""
     files: defaultdict[str, list[str]] = defaultdict(list)
     folders: defaultdict[str, set[str]] = defaultdict(set)
     for folder, _, file in (name.rpartition("/") for name in names):

@@ -26,7 +26,7 @@ MISSING = Message("No such file.", remedy="Restore it, or correct the path.")
 
 
 def stat_file(path: str) -> os.stat_result:
-    """The status of a regular file. Nothing else is ever opened: opening a device can act on it."""
+    """Return the status of a regular file. Refuse all else: opening a device can act on it."""
     try:
         status = os.stat(path)
     except OSError as error:
@@ -45,7 +45,7 @@ def not_a_file(kind: str) -> Failure:
 
 
 def is_readable(path: str) -> bool:
-    """Leaving a group takes that right away, and changes nothing in the file's status."""
+    """Whether this user may read the file. That can change while its status stays the same."""
     return os.access(path, os.R_OK, effective_ids=_AS_OPEN_DOES)
 
 
@@ -83,7 +83,7 @@ def _disk_failure(error: OSError) -> Failure:
 
 
 class LocalSource(Source):
-    """Opened at the first read, since the cache may already hold its facts."""
+    """A file on a disk. It is opened at the first read, since the cache may hold its facts."""
 
     _descriptor: int | None = None
     _is_readable = False
@@ -100,7 +100,7 @@ class LocalSource(Source):
         return self._is_readable
 
     def preload(self) -> None:
-        """Read it whole and hold nothing open, since its turn may never come."""
+        """Read the whole file and close it, since its turn may never come."""
         with closing(self):
             self.read_all()
         self._is_readable |= bool(self.size)
@@ -115,13 +115,15 @@ class LocalSource(Source):
         try:
             os.lseek(self._descriptor, offset, os.SEEK_SET)
             content = os.read(self._descriptor, length)
-            while len(content) < length and (
-                more := os.read(self._descriptor, length - len(content))
-            ):
+            while len(content) < length:
+                more = os.read(self._descriptor, length - len(content))
+                if not more:
+                    break
                 content += more
         except OSError as error:
             raise _disk_failure(error) from error
-        self.waited = self.waited or time.perf_counter() - started - length / _FAST_BYTES_A_SECOND
+        if not self.waited:
+            self.waited = time.perf_counter() - started - length / _FAST_BYTES_A_SECOND
         return content
 
     def local_path(self) -> str:

@@ -24,34 +24,41 @@ class Order(NamedTuple):
     runs: list[Run]
 
     def of(self, items: Sequence[int]) -> "Order":
-        """The same for only these. Whatever is in no run is loose."""
+        """Restrict the order to these items. Any that is in no run is loose."""
         wanted = set(items)
-        runs = [Run([n for n in own if n in wanted], in_order) for own, in_order in self.runs]
+        runs = [
+            Run([item for item in run.items if item in wanted], run.in_order) for run in self.runs
+        ]
         in_runs = {item for run in runs for item in run.items}
         return Order([item for item in items if item not in in_runs], runs)
 
 
 def reading_order(root: str, paths: Sequence[str], storage: Storage) -> Order:
-    """By name, which brings neighbours on the disk together; within a store, as they lie in it."""
+    """Sort files by name, which keeps neighbours on disk together, and members by position."""
     by_name = sorted(range(len(paths)), key=paths.__getitem__)
     root_is_inside = split_member(root) is not None
     if not root_is_inside and not named_stores(paths):
         return Order(by_name, [])
-    loose, runs = array("i"), []
-    inner: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    loose = array("i")
+    members_by_store: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     for item in by_name:
-        if (root_is_inside or INSIDE in paths[item]) and (
-            split := split_member(join(root, paths[item]))
-        ):
-            inner[split[0]].append((item, split[1]))
+        may_be_member = root_is_inside or INSIDE in paths[item]
+        split = split_member(join(root, paths[item])) if may_be_member else None
+        if split:
+            store, member = split
+            members_by_store[store].append((item, member))
         else:
             loose.append(item)
-    listed = [store for store, named in inner.items() if len(named) >= _WORTH_A_LISTING]
+    listed = [
+        store for store, members in members_by_store.items() if len(members) >= _WORTH_A_LISTING
+    ]
     catalogues = dict(zip(listed, storage.catalogues(listed), strict=True))
-    for store, named in inner.items():
-        if not isinstance(catalogue := catalogues.get(store), Catalogue):
+    runs = []
+    for store, members in members_by_store.items():
+        catalogue = catalogues.get(store)
+        if not isinstance(catalogue, Catalogue):
             catalogue = Catalogue()
-        places = {item: catalogue.place(member) for item, member in named}
+        places = {item: catalogue.place(member) for item, member in members}
         items = array("i", sorted(places, key=places.__getitem__))
         if catalogue.access == Access.ANY:
             loose += items

@@ -14,7 +14,7 @@ _LARGEST_REPORT_BYTES = 64 << 20
 
 
 def previous_outputs(folder: str, listing: Listing, storage: Storage) -> list[str]:
-    """The files here that a report.json of preflight's lists."""
+    """List the files in this folder that preflight's report.json names as its outputs."""
     return listed_outputs(folder, storage) if INDEX in listing.files else []
 
 

@@ -14,7 +14,7 @@ from preflight.message import Message
 from preflight.model.extensions import DICOM_START, IMAGE_EXTENSIONS
 from preflight.model.observations import Failure, Observation
 from preflight.storage.finder import Finder
-from preflight.storage.locations import is_url, is_web, join, parent, split_member
+from preflight.storage.locations import Location, is_url, join, parent
 from preflight.storage.source import Source
 from preflight.storage.storage import Storage
 
@@ -24,7 +24,7 @@ _NO_FILE = (Observation.MISSING_FILE, Observation.UNREADABLE_FILE)
 
 
 class Series(Source):
-    """It has no bytes of its own. Its files are looked at one at a time."""
+    """The files of one volume. It has no bytes of its own, and opens one file at a time."""
 
     def __init__(self, location: str, files: dict[str, str], finder: Finder) -> None:
         self.name, self.size = location, 0
@@ -35,7 +35,7 @@ class Series(Source):
     def open_each(
         self, names: Sequence[str], to_read: bool = True
     ) -> Iterator[tuple[str, AbstractContextManager[Source]]]:
-        """Each file in turn, while the next ones come from a server or a slow disk."""
+        """Yield each file in turn, while the next ones come from a server or a slow disk."""
         places = [self.files[name] for name in names]
         with closing(self._finder.find_all(places, () if to_read else range(len(names)))) as items:
             for name, item in zip(names, items, strict=True):
@@ -43,7 +43,7 @@ class Series(Source):
 
     @contextmanager
     def _opened(self, name: str, item: Source | Failure) -> Iterator[Source]:
-        """Whatever fails meanwhile names the file."""
+        """Keep a file open, and put its name before the message of any failure."""
         try:
             if isinstance(item, Failure):
                 raise item
@@ -59,13 +59,13 @@ class Series(Source):
             raise cause from None
 
     def sources(self) -> Iterator[Source]:
-        """For their stamps or their paths, so no content is read ahead."""
+        """Yield the files for their stamps or their paths, without reading content ahead."""
         for _, file in self.open_each(list(self.files), to_read=False):
             with file as source:
                 yield source
 
     def take_in(self, name: str, source: Source, on_block: Callable[[], None]) -> None:
-        """Count a file while it is open anyway."""
+        """Add a file's hash and size to the series, while it is open anyway."""
         if name not in self._digests:
             self._digests[name] = source.digest(on_block)
             self.size += source.size
@@ -85,7 +85,7 @@ class Series(Source):
 
 
 def matches(pattern: str, names: Iterable[str]) -> list[str]:
-    """Only the star is special, and as in a shell it matches no hidden file."""
+    """Select names by a pattern. Only the star is special, and it matches no hidden file."""
     pieces = pattern.split("*")
     # Atomic groups, or a cell of many stars would take for ever.
     middle = "".join(f"(?>.*?{re.escape(piece)})" for piece in pieces[1:-1])
@@ -97,13 +97,13 @@ def is_pattern(location: str) -> bool:
     return "*" in os.path.basename(location)
 
 
-def _candidates(location: str, storage: Storage) -> tuple[str, list[str]]:
-    """A folder, and the names in it that the location may mean."""
-    if is_web(location) or split_member(location):
-        return location, []
-    folder, pattern = location, "*"
-    if is_pattern(location):
-        folder, pattern = parent(location), os.path.basename(location)
+def _candidates(location: Location, storage: Storage) -> tuple[str, list[str]]:
+    """Return a folder, and the names in it that the location may mean."""
+    if location.is_web or location.member is not None:
+        return location.text, []
+    folder, pattern = location.text, "*"
+    if is_pattern(location.text):
+        folder, pattern = parent(location.text), os.path.basename(location.text)
     listing = storage.read_folders([folder])[0]
     return folder, matches(pattern, listing.files) if listing else []
 
@@ -115,7 +115,7 @@ def looks_like_slices(names: Iterable[str]) -> bool:
 def series_instead(
     failure: Failure, location: str, storage: Storage, finder: Finder
 ) -> Series | None:
-    """The series at a location that did not open as a file."""
+    """Look for a series at a location that did not open as a file."""
     # A listing for each absent file would double the round trips. Only a bucket's folder is absent.
     is_absent = failure.observation == Observation.MISSING_FILE and not is_pattern(location)
     may_be_folder = is_url(location) and not _has_picture_name(location)
@@ -126,8 +126,8 @@ def series_instead(
 
 def find_series(location: str, storage: Storage, finder: Finder | None = None) -> Series | None:
     finder = finder or Finder(storage.options, storage.timeout)
-    folder, names = _candidates(location, storage)
-    places = {name: join(folder, name) for name in sorted(names, key=_by_numbers)}
+    folder, names = _candidates(Location.parse(location), storage)
+    places = {name: join(folder, name) for name in sorted(names, key=_numeric_order)}
     chosen = _dicom_files(places, finder)
     if not chosen and is_pattern(location):
         chosen = set(names)
@@ -135,8 +135,8 @@ def find_series(location: str, storage: Storage, finder: Finder | None = None) -
     return Series(location, files, finder) if files else None
 
 
-def _by_numbers(name: str) -> str:
-    """Puts slice_2 before slice_10."""
+def _numeric_order(name: str) -> str:
+    """Make a sort key that puts slice_2 before slice_10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
@@ -145,7 +145,7 @@ def _has_picture_name(name: str) -> bool:
 
 
 def _dicom_files(places: dict[str, str], finder: Finder) -> set[str]:
-    """Numbered files count together, so that one which lost its start is not passed over."""
+    """Select the DICOM files. Numbered ones count together, so a damaged one is not skipped."""
 
     def is_dicom(name: str) -> bool:
         try:

@@ -17,7 +17,7 @@ from preflight.storage.locations import download_prefix
 
 # A file up to this size is read in one piece; a larger one is read, and hashed, by blocks.
 BLOCK_BYTES = 8 << 20
-MAX_WHOLE_BYTES = 2 << 30  # Of what is taken in one piece: a manifest, or a body with no length.
+MAX_WHOLE_BYTES = 2 << 30  # The limit for a manifest, or for a response with no length.
 LFS_POINTER = b"version https://git-lfs"
 
 
@@ -36,10 +36,9 @@ class Source(ABC):
     def _fetch(self, offset: int, length: int) -> bytes: ...
 
     def local_path(self) -> str:
-        """For libraries that need a path: a temporary copy, which keeps the extension."""
-        name = (
-            "image" + re.sub(r"[^\w.]", "_", "".join(PurePosixPath(self.name).suffixes[-2:]))[-40:]
-        )
+        """Make a temporary copy with the same extension, for libraries that need a path."""
+        extension = "".join(PurePosixPath(self.name).suffixes[-2:])
+        name = "image" + re.sub(r"[^\w.]", "_", extension)[-40:]
         try:
             if self._folder is None:
                 self._folder = tempfile.mkdtemp(prefix=download_prefix(os.getpid()))
@@ -59,10 +58,10 @@ class Source(ABC):
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def read_sparingly(self) -> None:  # noqa: B027
-        """Only scattered parts will be read, so fetching far ahead would be wasted."""
+        """Announce that only scattered parts will be read, so that little is fetched ahead."""
 
     def read_at(self, offset: int, length: int) -> bytes:
-        """Fewer bytes only at the end of the file, so a header's wild claim allocates nothing."""
+        """Read up to the end of the file at most, so a false length in a header costs no memory."""
         if self.failure:  # A decoder that carries on would wait for the storage again and again.
             raise self.failure
         if length <= 0 or not 0 <= offset < self.size:
@@ -76,16 +75,16 @@ class Source(ABC):
             raise
 
     def read_all(self) -> bytes:
-        """The whole file, read once. Ask only after checking that its size fits in memory."""
+        """Read the whole file, once. Check first that it fits in memory."""
         if self._content is None:
             self._content = self.read_at(0, self.size)
         return self._content
 
     def stream(self) -> BinaryIO:
-        """A new reader at the start of the file."""
+        """Open a new reader at the start of the file."""
         if self._content is not None:
             return io.BytesIO(self._content)
-        return io.BufferedReader(_Cursor(self))
+        return io.BufferedReader(_SourceReader(self))
 
     def digest(self, on_block: Callable[[], None]) -> bytes:
         if self.size <= BLOCK_BYTES:
@@ -100,7 +99,7 @@ class Source(ABC):
         return xxhash.xxh3_128_digest(self.read_at(offset, BLOCK_BYTES))
 
 
-class _Cursor(io.RawIOBase):
+class _SourceReader(io.RawIOBase):
     def __init__(self, source: Source) -> None:
         self._source = source
         self._position = 0
@@ -133,7 +132,7 @@ class MemorySource(Source):
         return self.read_all()[offset : offset + length]
 
 
-class Stretch(Source):
+class SliceSource(Source):
     """A part of a file, read in place."""
 
     def __init__(self, whole: Source, start: int, size: int, name: str) -> None:

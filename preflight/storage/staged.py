@@ -14,35 +14,37 @@ from preflight.storage.storage import Storage
 
 
 def unlisted_staged(git: Git, listed: Iterable[tuple[str, int]]) -> Iterator[tuple[str, int]]:
-    """From each listed path and its role, each other staged image and its neighbours' role."""
+    """Yield each staged image that no row lists, with the role of the listed files near it."""
     staged = {comparable(place): place for place in git.staged() if _is_image(place)}
     if not staged:
         return
     roles: dict[str, int] = {}
     changed = git.changed_since_staging() & set(staged.values())
     for path, role in listed:
-        if place := comparable(git.place(path)):
+        place = comparable(git.place(path))
+        if place:
             _refuse_changed(staged.pop(place, ""), changed)
             roles.setdefault(os.path.dirname(place), role)
     # A new class lies beside the folders of the others. But the top of a repository holds anything.
     parents = Counter(map(os.path.dirname, roles))
-    trees = {
-        os.path.dirname(folder): role
-        for folder, role in reversed(roles.items())
-        if parents[os.path.dirname(folder)] > 1
-    } | roles
+    trees: dict[str, int] = {}
+    for folder, role in roles.items():
+        if parents[os.path.dirname(folder)] > 1:
+            trees.setdefault(os.path.dirname(folder), role)
+    trees.update(roles)
     for folder in upwards(comparable(git.top)):
         trees.pop(folder, None)
     for key, place in staged.items():
         folder = os.path.dirname(key)
         nearest = next((trees[each] for each in upwards(folder) if each in trees), None)
-        if (own := roles.get(folder, nearest)) is not None:
+        nearest_role = roles.get(folder, nearest)
+        if nearest_role is not None:
             _refuse_changed(place, changed)
-            yield place, own
+            yield place, nearest_role
 
 
 def _refuse_changed(place: str, changed: set[str]) -> None:
-    """The working tree is what gets checked, so it would vouch for other bytes."""
+    """Stop if a file changed after staging, since only the working tree's bytes are checked."""
     if place in changed:
         raise PreflightError(
             FilePath(shorten(place, 300)),
@@ -57,7 +59,7 @@ def _is_image(place: str) -> bool:
 
 
 class WithIgnoredFiles(Storage):
-    """The disk as it may be where the files that Git ignores are kept."""
+    """A storage that pretends that the files which Git ignores exist."""
 
     def __init__(self, git: Git, root: str) -> None:
         super().__init__()
@@ -65,7 +67,7 @@ class WithIgnoredFiles(Storage):
         self._root = root
 
     def list_folder(self, location: str) -> Listing | None:
-        """A clone has no folder that holds only ignored files, be it the root."""
+        """Treat an absent root as empty, since a clone lacks folders of only ignored files."""
         is_absent_root = location == self._root and not os.path.lexists(location)
         return Listing([], []) if is_absent_root else super().list_folder(location)
 

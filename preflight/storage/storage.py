@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import os
 import stat
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from preflight.errors import PreflightError
@@ -18,6 +16,7 @@ from preflight.storage.catalogue import Access, Catalogue
 from preflight.storage.container import Container, Member
 from preflight.storage.listing import Listing, PathParts, list_members
 from preflight.storage.locations import (
+    Location,
     inside,
     is_url,
     join,
@@ -25,77 +24,83 @@ from preflight.storage.locations import (
     split_member,
     store_of,
 )
-from preflight.storage.overlap import overlapped
+from preflight.storage.overlap import STORE_CALLS, Overlap, overlapped
 from preflight.storage.source import Source
 
 if TYPE_CHECKING:
     from preflight.storage.finder import Finder
 
-_REFUSALS_BORNE = 64
-_LISTED_AT_ONCE = 4
+_MOST_REFUSALS = 64
 
 # What is in a store, why it does not open, or None where it is no store.
 Contents = Catalogue | Failure | None
 
 
 class Storage:
-    """Disks and URLs alike. `train.zip::` is a folder. A call may be a round trip: batch them."""
+    """Lists disks, URLs and stores such as `train.zip::`. A call may be remote, so batch them."""
 
     def __init__(self, options: Mapping[str, Any] | None = None, timeout: float = 60) -> None:
         self.options = options or {}
         self.timeout = timeout
         may_hold_colons.cache_clear()  # A new run sees the disk anew.
-        # Where a cache keeps catalogues, it takes this place.
-        self.lister: Callable[[str, Container], Catalogue] = _list_afresh
+        # The cache of catalogues replaces this.
+        self.lister: Callable[[str, Container], Catalogue] = _list_uncached
         self._listings: dict[str, Listing | None] = {}
         self._catalogues: dict[str, Contents] = {}
         self._inner_listings: dict[str, dict[str, Listing]] = {}
 
     def _finder(self) -> Finder:
-        from preflight.storage.finder import Finder  # With numpy, which the start-up goes without.
+        from preflight.storage.finder import Finder  # It imports numpy, which is slow.
 
         return Finder(self.options, self.timeout)
 
     def here(self) -> Storage:
-        """The files as this machine sees them, which a cluster's workers may not."""
+        """Return this machine's view of the files, which may differ from a cluster's."""
         return self
 
     def forget(self) -> None:
-        """Each folder is listed once; this frees the names when no stage needs them any more."""
+        """Free the remembered listings, once no stage needs them."""
         self._listings, self._catalogues, self._inner_listings = {}, {}, {}
 
     def list_folder(self, location: str) -> Listing | None:
-        """None where it is no folder or cannot be listed, as on most web servers."""
+        """List a folder. None if it is not a folder or cannot be listed, as on a web server."""
         return self.list_folders([location])[0]
 
     def list_folders(self, locations: Sequence[str]) -> list[Listing | None]:
-        new = [each for each in dict.fromkeys(locations) if each not in self._listings]
-        for location in new:
-            if (split := split_member(location)) and self.members(split[0]) is not None:
-                self._listings[location] = self._list_inside(*split)
-        new = [each for each in new if each not in self._listings]
-        self._listings.update(zip(new, self.read_folders(new), strict=True))
+        folders = []
+        for text in dict.fromkeys(locations):
+            if text in self._listings:
+                continue
+            location = Location.parse(text)
+            if location.member is not None and self.members(location.store) is not None:
+                self._listings[text] = self._list_inside(location.store, location.member)
+            else:
+                folders.append(text)
+        self._listings.update(zip(folders, self.read_folders(folders), strict=True))
         return [self._listings[location] for location in locations]
 
     def walk(
         self, top: str, inner: Callable[[PathParts, Listing], Iterable[str]]
     ) -> Iterator[tuple[PathParts, Listing | None]]:
-        """Level by level, into the folders that `inner` names, and around no loop of links."""
+        """Walk level by level into the subfolders that `inner` names, skipping loops of links."""
+        real_top = top if is_url(top) else os.path.realpath(top)
         # Each folder comes with its real path, after the real paths of those above it.
-        level: dict[PathParts, PathParts] = {(): (top if is_url(top) else os.path.realpath(top),)}
+        level: dict[PathParts, tuple[str, ...]] = {(): (real_top,)}
         while level:
-            places = [join(top, "/".join(folder)) if folder else top for folder in level]
+            listings = self.list_folders(
+                [join(top, "/".join(folder)) if folder else top for folder in level]
+            )
             deeper = {}
-            for (folder, reals), listing in zip(
-                level.items(), self.list_folders(places), strict=True
-            ):
+            for (folder, real_paths), listing in zip(level.items(), listings, strict=True):
                 yield folder, listing
-                for name in inner(folder, listing) if listing else ():
-                    real = os.path.join(reals[-1], name)
-                    if listing and name in listing.links:
+                if not listing:
+                    continue
+                for name in inner(folder, listing):
+                    real = os.path.join(real_paths[-1], name)
+                    if name in listing.links:
                         real = os.path.realpath(real)
-                    if real not in reals:
-                        deeper[*folder, name] = (*reals, real)
+                    if real not in real_paths:
+                        deeper[*folder, name] = (*real_paths, real)
             level = deeper
 
     def _list_inside(self, store: str, folder: str) -> Listing | None:
@@ -104,19 +109,20 @@ class Storage:
         return self._inner_listings[store].get(folder)
 
     def members(self, store: str) -> Sequence[str] | None:
-        """In the store's own order. None where it is no store, or does not open."""
+        """List a store's members in its own order. None if it is not a store, or does not open."""
         (contents,) = self.catalogues([store])
         return contents.members if isinstance(contents, Catalogue) else None
 
     def catalogues(self, stores: Sequence[str]) -> list[Contents]:
-        """Each store is read once in a run, however often it is asked for."""
-        if new := [each for each in dict.fromkeys(stores) if each not in self._catalogues]:
+        """List the stores. Each is read only once in a run."""
+        new = [each for each in dict.fromkeys(stores) if each not in self._catalogues]
+        if new:
             self._catalogues.update(zip(new, self.read_catalogues(new), strict=True))
         return [self._catalogues[store] for store in stores]
 
     @contextmanager
     def open(self, location: str, limit: int) -> Iterator[Source]:
-        """Raises Failure, also for a member that inflates to more bytes than the limit."""
+        """Open a file or a member. Raises Failure, also if it inflates beyond `limit` bytes."""
         with closing(self._finder()) as finder:
             item = finder.find(location)
             if isinstance(item, Member):
@@ -151,20 +157,21 @@ class Storage:
         return Listing(sorted(files), sorted(entry.name for entry in folders), links)
 
     def read_catalogues(self, stores: Sequence[str]) -> list[Contents]:
-        """In turn, until one waits or inflates. Threads that only parse take over twice as long."""
-        found: list[Contents] = []
-        for store in takewhile(lambda each: not (is_url(each) or each.endswith("gz")), stores):
-            clock, work = time.perf_counter(), time.thread_time()
-            found.append(last := self._read_catalogue(store))
-            has_waited = time.perf_counter() - clock > 2 * (time.thread_time() - work)
-            if has_waited or (isinstance(last, Catalogue) and last.access == Access.IN_ORDER):
-                break
-        if len(rest := stores[len(found) :]) < 2:
-            return [*found, *map(self._read_catalogue, rest)]
-        import joblib
+        """List the stores one by one, or several at once if they are slow or compressed."""
+        if len(stores) == 1:
+            return [self._read_catalogue(stores[0])]
+        overlap = Overlap(STORE_CALLS)
 
-        threads = joblib.Parallel(min(len(rest), _LISTED_AT_ONCE), backend="threading")
-        return [*found, *threads(map(joblib.delayed(self._read_catalogue), rest))]
+        def read(store: str) -> Contents:
+            # Decompressing lets other threads run, as waiting does.
+            if is_url(store) or store.endswith("gz"):
+                overlap.always = True
+            contents = self._read_catalogue(store)
+            if isinstance(contents, Catalogue) and contents.access == Access.IN_ORDER:
+                overlap.always = True
+            return contents
+
+        return overlapped(read, stores, overlap=overlap)
 
     def _read_catalogue(self, store: str) -> Contents:
         with closing(self._finder()) as finder:
@@ -172,11 +179,12 @@ class Storage:
                 top = finder.find(inside(store))
                 return self.lister(store, top.container) if isinstance(top, Member) else None
             except Failure as failure:
-                is_none = failure.observation == Observation.MISSING_FILE
-                return None if is_none else failure.with_traceback(None)
+                if failure.observation == Observation.MISSING_FILE:
+                    return None
+                return failure.with_traceback(None)
 
     def files_exist(self, locations: Sequence[str]) -> list[bool]:
-        """Whether each is something other than a folder. A damaged store may hold any member."""
+        """Whether each exists and is not a folder. A damaged store may hold any member."""
         asked = [each for each in locations if is_url(each) or split_member(each)]
         found = dict(zip(asked, self._probe(asked), strict=False))
         local = [each for each in locations if each not in found]
@@ -194,7 +202,7 @@ class Storage:
         return [found[each] for each in locations]
 
     def _probe(self, locations: Sequence[str]) -> list[bool]:
-        """A refusal says nothing either way, so it stops the run if no file was found at all."""
+        """Look for URLs and members. If access is refused and no file is found, stop the run."""
         answers: list[bool] = []
         refusal = None
         with (
@@ -213,14 +221,14 @@ class Storage:
                         refusal = refusal or Message(
                             "Cannot look for ", FilePath(redact(location)), ". ", item.message
                         )
-                        if len(answers) > _REFUSALS_BORNE and not any(answers):
+                        if len(answers) > _MOST_REFUSALS and not any(answers):
                             break
         if refusal and not any(answers):
             raise PreflightError(refusal)
         return answers
 
 
-def _list_afresh(store: str, container: Container) -> Catalogue:
+def _list_uncached(store: str, container: Container) -> Catalogue:
     return container.catalogue()
 
 

@@ -28,7 +28,7 @@ def _blocks(opener: Callable[[BinaryIO], Any], packed: BinaryIO) -> Iterator[byt
 
 
 def _pieces(wbits: int, packed: BinaryIO, as_tensorflow: bool = False) -> Iterator[bytes]:
-    """Of gzip or zlib. TensorFlow loses the piece in which the inflating or the checksum fails."""
+    """Decompress gzip or zlib. TensorFlow loses the whole piece in which an error occurs."""
     inflater, given = zlib.decompressobj(wbits), b""
     while True:
         before = inflater.copy()
@@ -70,10 +70,10 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[..., Iterator[bytes]]]] = {
 
 
 class Stream:
-    """The inflated bytes. Going back by more than a step starts again from the front."""
+    """A store's decompressed bytes. Going back by more than a step starts again at the front."""
 
     def __init__(self, source: Source, is_plain: Callable[[bytes], bool]) -> None:
-        """is_plain knows the store's own first bytes, which may look like a compressor's."""
+        """`is_plain` recognises an uncompressed store, whose first bytes may look compressed."""
         self.on_progress: Callable[[], None] = lambda: None
         self.fault = ""  # What stopped the inflating, once that has happened.
         self._source = source
@@ -84,7 +84,7 @@ class Stream:
         self._rewind()
 
     def inflate_as_tensorflow(self) -> None:
-        """From now on, get only as far as it does."""
+        """From now on, stop at damage exactly where TensorFlow stops."""
         if self.compression in ("GZIP", "ZLIB") and not self._as_tensorflow:
             self._as_tensorflow = True
             self._rewind()
@@ -98,7 +98,7 @@ class Stream:
             )
 
     def read_at(self, offset: int, length: int) -> bytes:
-        """Fewer bytes at the end, and where the inflating fails."""
+        """Read decompressed bytes. There are fewer at the end, and where decompressing fails."""
         if not self.compression:
             return self._source.read_at(offset, length)
         if self._held and offset < self._held[0][0]:
@@ -119,7 +119,7 @@ class Stream:
         return bool(self.read_at(end - 1, 1)) if self.compression else end <= self._source.size
 
     def finish(self) -> None:
-        """The checksum comes last."""
+        """Read to the end, which verifies the checksum."""
         self.reaches(1 << 63)
 
     def _next_block(self) -> bytes:

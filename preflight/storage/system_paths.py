@@ -4,7 +4,7 @@ import os
 
 
 def absolute(path: str) -> str:
-    """As os.path.abspath, which takes `link/..` and `absent/..` for the folder they stand in."""
+    """Make a path absolute. Unlike os.path.abspath, treat `link/..` as the system does."""
     if os.name == "nt" or ".." not in path:  # Windows itself goes by the text.
         return os.path.abspath(path)
     place = "/"

@@ -5,18 +5,19 @@ import tarfile
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from preflight.message import Message
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import shorten
-from preflight.storage.catalogue import NO_DAMAGE, Catalogue, RecordFault
+from preflight.storage.catalogue import NO_DAMAGE, Access, Catalogue, RecordFault
 from preflight.storage.container import Container, absent, damaged, require_room
 from preflight.storage.local import LocalSource
 from preflight.storage.locations import member_name
-from preflight.storage.source import BLOCK_BYTES, MemorySource, Source, Stretch
+from preflight.storage.source import BLOCK_BYTES, MemorySource, SliceSource, Source
 from preflight.storage.stream import STRAY_BYTES, Stream
-from preflight.storage.webdataset import Grouping, is_in_a_sample
+from preflight.storage.webdataset import SampleGrouper, is_in_a_sample
 
 _BLOCK = tarfile.BLOCKSIZE
 _LONGEST_HEADER = 1 << 20
@@ -39,7 +40,7 @@ members = {posixpath.normpath(each.name): each for each in archive}
 records = (archive.extractfile(members[name]).read() for name in rows["IMAGE"])"""
 
 
-class _Entry(NamedTuple):
+class _TarEntry(NamedTuple):
     start: int
     size: int
     link: str = ""
@@ -47,7 +48,7 @@ class _Entry(NamedTuple):
 
 
 class TarArchive(Container):
-    """Of members with one name the last counts, as for tar -x and tarfile.
+    """A tar. If two members have one name the last counts, as for tar -x and tarfile.
 
     Finding it takes all headers. In a compressed or remote tar that would double the reading,
     so there the first counts, and headers are read only as far as the member that is asked for.
@@ -58,7 +59,7 @@ class TarArchive(Container):
         self._stream = Stream(source, _is_header)
         if not _is_header(self._stream.read_at(0, _BLOCK)):
             raise damaged("The tar is cut or broken at its start, so no member can be read")
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _TarEntry] = {}
         self._repeated = ""
         self._early_end = ""  # Why the list of members stops before the tar's closing block.
         self._end = 0  # Of the last member.
@@ -86,8 +87,9 @@ class TarArchive(Container):
                 yield last
         closing = self._stream.read_at(end, _BLOCK)
         if closing != bytes(_BLOCK):
-            fault = self._stream.fault or ("has a bad header" if len(closing) == _BLOCK else "")
-            self._early_end = f"The tar {fault or 'is cut'} after its member {shorten(last, 60)}"
+            fault = "has a bad header" if len(closing) == _BLOCK else "is cut"
+            fault = self._stream.fault or fault
+            self._early_end = f"The tar {fault} after its member {shorten(last, 60)}"
         self._end = end
 
     def _has_second_tar(self) -> bool:
@@ -100,10 +102,11 @@ class TarArchive(Container):
         return False
 
     def catalogue(self) -> Catalogue:
-        samples, faults = Grouping(self.source.name), []
+        samples = SampleGrouper(self.source.name)
+        faults = []
         for name in self._unread:
             start, size, link, _ = self._entries[name]
-            record = samples.add(name, size, lambda: self._stream.read_at(start, size))  # noqa: B023
+            record = samples.add(name, size, partial(self._stream.read_at, start, size))
             if not link and not self._stream.reaches(start + size):
                 failure = self._cut_inside()
                 faults.append(RecordFault(record, name, failure.observation, failure.message))
@@ -115,7 +118,7 @@ class TarArchive(Container):
         self._stream.finish()
         archive = Catalogue(
             members=sorted(self._entries, key=lambda name: self._target(name).start),
-            access=self._access_after(1 << 62 if self._stream.compression else 0),
+            access=Access.IN_ORDER if self._stream.compression else self._access_after(0),
             is_shard=True,
             damage=self._damage(),
             faults=faults,
@@ -158,16 +161,17 @@ class TarArchive(Container):
             if not self._stream.reaches(start + size):
                 raise self._cut_inside()
             if size > BLOCK_BYTES:
-                return Stretch(self.source, start, size, self._name_of(member))
+                return SliceSource(self.source, start, size, self._name_of(member))
         require_room(size, memory_limit // 2)  # The stream holds it too.
-        if len(content := self._stream.read_at(start, size)) < size:
+        content = self._stream.read_at(start, size)
+        if len(content) < size:
             raise self._cut_inside()
         return MemorySource(content, self._name_of(member))
 
     def _find(self, name: str) -> bool:
         return name in self._entries or name in self._unread
 
-    def _target(self, name: str) -> _Entry:
+    def _target(self, name: str) -> _TarEntry:
         entry = self._entries[name]
         for _ in range(_MOST_LINKS):
             if entry.link and self._find(entry.link):
@@ -194,18 +198,17 @@ def _is_header(block: bytes) -> bool:
     return True
 
 
-def _entry(header: tarfile.TarInfo, name: str) -> _Entry:
+def _entry(header: tarfile.TarInfo, name: str) -> _TarEntry:
     if header.isreg():
-        return _Entry(
-            header.offset_data, 0 if header.issparse() else header.size, "", header.issparse()
-        )
+        is_sparse = header.issparse()
+        return _TarEntry(header.offset_data, 0 if is_sparse else header.size, is_sparse=is_sparse)
     folder = posixpath.dirname(name) if header.issym() else ""
     link = member_name(posixpath.join(folder, header.linkname))
-    return _Entry(header.offset_data, 0, link or "/")
+    return _TarEntry(header.offset_data, 0, link or "/")
 
 
 def _headers(stream: Stream) -> Iterator[tuple[tarfile.TarInfo, int]]:
-    """Each header with the offset of the next, up to whatever tarfile stops at."""
+    """Yield each header with the offset of the next, until tarfile stops."""
     end = 0
     try:
         archive = tarfile.TarFile(fileobj=_HeaderReader(stream), encoding="utf-8")  # type: ignore[arg-type]
@@ -220,7 +223,7 @@ def _headers(stream: Stream) -> Iterator[tuple[tarfile.TarInfo, int]]:
 
 
 class _HeaderReader:
-    """The file that tarfile sees. It is asked for headers only, so a long read is a false claim."""
+    """The file that tarfile sees. It reads only headers, so a long read means a broken one."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream, self._position = stream, 0

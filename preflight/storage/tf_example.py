@@ -1,4 +1,4 @@
-"""The features of a tf.train.Example, from its protocol buffer. What is none raises ValueError."""
+"""Parse the protocol buffer of a tf.train.Example. Anything else raises ValueError."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol, overload
@@ -26,7 +26,7 @@ class Feature(NamedTuple):
 
 
 def features(data: Buffer, length: int) -> Iterator[Feature]:
-    """Also those of a SequenceExample's context, which lie in the same place."""
+    """Yield the features of an Example, or of a SequenceExample's context."""
     for outer in _messages(data, 0, length):
         for entry in _messages(data, *outer):
             name, held = "", (0, 0, 0)
@@ -40,12 +40,12 @@ def features(data: Buffer, length: int) -> Iterator[Feature]:
 
 
 def byte_strings(data: Buffer, feature: Feature) -> Iterator[tuple[int, int]]:
-    """Where each starts and ends."""
+    """Yield the start and the end of each of a feature's byte strings."""
     return _messages(data, feature.start, feature.end)
 
 
 def numbers(data: Buffer, feature: Feature) -> list[float] | list[int]:
-    """Packed or one by one, the values' own bytes are the same."""
+    """Decode a feature's numbers, whether they are packed or stored one by one."""
     packed = b"".join(data[start:end] for _, start, end in _parts(data, feature.start, feature.end))
     if feature.kind == FLOATS:  # Through text, a float32 is 0.1 and not 0.10000000149.
         return [float(str(value)) for value in np.frombuffer(packed, "<f4")]
@@ -61,7 +61,7 @@ def _messages(data: Buffer, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 
 def _parts(data: Buffer, at: int, end: int) -> Iterator[tuple[int, int, int]]:
-    """The number of each field of a message, and where its value starts and ends."""
+    """Yield the number of each field of a message, and where its value starts and ends."""
     while at < end:
         tag, start = _varint(data, at, end)
         if tag & 7 == _SIZED:

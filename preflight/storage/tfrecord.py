@@ -14,6 +14,7 @@ from preflight.storage import tf_example
 from preflight.storage.catalogue import (
     HEAD_LENGTH,
     NO_DAMAGE,
+    Access,
     Catalogue,
     RecordFault,
     split_index,
@@ -39,7 +40,7 @@ _Kinds = dict[str, dict[int, "array[int]"]]  # For each feature, the records of 
 
 
 class TFRecordFile(Container):
-    """TensorFlow reads nothing after a bad record, so one is only as good as those before it."""
+    """A TFRecord file. TensorFlow stops at a bad record, so all records after it count as bad."""
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
@@ -49,15 +50,16 @@ class TFRecordFile(Container):
             raise needs("a TFRecord file", "stores", "google-crc32c") from None
         self._crc: Callable[[int, bytes], int] = extend
         self._stream = Stream(source, _is_header)
-        if not _is_header(self._stream.read_at(0, _HEADER.size)) and not self._is_void():
+        if not _is_header(self._stream.read_at(0, _HEADER.size)) and not self._has_no_records():
             raise damaged("The TFRecord file is cut or broken at its start")
         self._starts = array("Q", [0])  # Of each record whose checksum holds, and of the next.
-        self._held = -1, b""
+        self._held_index = -1
+        self._held_data = b""
         self._spans: dict[str, list[tuple[int, int]]] = {}  # Of the held record's features.
         self._first_bad = ""
 
-    def _is_void(self) -> bool:
-        """A compressed file without records still has bytes."""
+    def _has_no_records(self) -> bool:
+        """Whether the file is empty once it is decompressed."""
         return not self._stream.reaches(1) and not self._stream.fault
 
     @staticmethod
@@ -66,8 +68,10 @@ class TFRecordFile(Container):
         return _is_header(head) or _SUFFIX.search(source.name.lower()) is not None
 
     def catalogue(self) -> Catalogue:
-        """The data's checksums are left to the workers, which read the pictures anyway."""
-        table, start, count, faults = FieldTable(), 0, 0, []
+        """List the features. The data's checksums are left to the workers, which read it anyway."""
+        table = FieldTable()
+        start = count = 0
+        faults = []
         picture_counts: dict[str, int] = {}
         kinds: _Kinds = {}
         damage = NO_DAMAGE
@@ -78,8 +82,8 @@ class TFRecordFile(Container):
                     for feature in tf_example.features(data, length):
                         _list_feature(data, feature, table, count, picture_counts)
                         if feature.kind and not table.is_full:
-                            own = kinds.setdefault(feature.name, {})
-                            own.setdefault(feature.kind, array("I")).append(count)
+                            records_by_kind = kinds.setdefault(feature.name, {})
+                            records_by_kind.setdefault(feature.kind, array("I")).append(count)
                 start += _FRAME + length
                 if not self._stream.reaches(start):
                     raise self._cut(count)
@@ -92,23 +96,25 @@ class TFRecordFile(Container):
             damage = failure.message
             faults.append(RecordFault(count, "", failure.observation, damage))
             count += 1
+        is_compressed = bool(self._stream.compression)
         return Catalogue(
             fields=table.fields(count),
             kind=f"TFRecord {self._stream.compression}",
-            access=self._access_after(1 << 62 if self._stream.compression else self.source.size),
+            access=Access.IN_ORDER if is_compressed else self._access_after(self.source.size),
             is_shard=True,
             damage=damage,
-            faults=[*faults, *_of_another_kind(kinds)],
+            faults=[*faults, *_type_mismatches(kinds)],
             picture_counts=picture_counts,
             recipe=_RECIPE.format(self._stream.compression),
         )
 
     def _view(self, start: int, length: int) -> tf_example.Buffer:
-        """The record's data. What must be inflated anyway is read in one piece."""
+        """Return a record's data, or a window on it if most of it can be skipped."""
         start += _HEADER.size
         if length > (8 * BLOCK_BYTES if self._stream.compression else 4 * _WINDOW):
             return _Window(self._stream, start)
-        if len(data := self._stream.read_at(start, length)) < length:
+        data = self._stream.read_at(start, length)
+        if len(data) < length:
             raise ValueError("cut")
         return data
 
@@ -144,12 +150,13 @@ class TFRecordFile(Container):
         return MemorySource(data[start:end], self._name_of(member))
 
     def _record(self, index: int, memory_limit: int) -> bytes:
-        while self._held[0] != index:
+        while self._held_index != index:
             at = min(index, len(self._starts) - 1)
             is_new = at == len(self._starts) - 1
             if is_new and self._first_bad:
                 raise damaged(self._first_bad)
-            if (length := self._length(self._starts[at], at)) is None:
+            length = self._length(self._starts[at], at)
+            if length is None:
                 if self._stream.fault:
                     raise self._cut(at)
                 raise absent(f"The file ends after {counted(at, 'record')}")
@@ -161,18 +168,22 @@ class TFRecordFile(Container):
             if is_new:
                 self._starts.append(self._starts[at] + _FRAME + length)
             if at == index:
-                self._held, self._spans = (index, data), {}
-        return self._held[1]
+                self._held_index = index
+                self._held_data = data
+                self._spans = {}
+        return self._held_data
 
     def _verified(self, index: int, length: int, step: int) -> bytes:
-        """The last step of its data."""
+        """Verify a record's checksum, reading `step` bytes at a time, and return the last block."""
         start, crc, block = self._starts[index] + _HEADER.size, 0, b""
         for offset in range(0, length, step or 1):
-            if not (block := self._stream.read_at(start + offset, min(step, length - offset))):
+            block = self._stream.read_at(start + offset, min(step, length - offset))
+            if not block:
                 raise self._cut(index)
             crc = self._crc(crc, block)
             self._stream.on_progress()
-        if len(stated := self._stream.read_at(start + length, 4)) < 4:
+        stated = self._stream.read_at(start + length, 4)
+        if len(stated) < 4:
             raise self._cut(index)
         if int.from_bytes(stated, "little") != _masked(crc):
             self._first_bad = f"Record {index} fails its checksum, and TensorFlow stops there"
@@ -180,8 +191,9 @@ class TFRecordFile(Container):
         return block
 
     def _length(self, start: int, index: int) -> int | None:
-        """None at the end of the file."""
-        if not (header := self._stream.read_at(start, _HEADER.size)):
+        """Read a record's length from its header. None at the end of the file."""
+        header = self._stream.read_at(start, _HEADER.size)
+        if not header:
             return None
         if len(header) < _HEADER.size:
             raise self._cut(index)
@@ -200,7 +212,7 @@ def _masked(crc: int) -> int:
 
 
 def _is_header(head: bytes) -> bool:
-    """With a CRC-32C of its own, so that a missing library can be named."""
+    """Verify a record's header without google-crc32c, so that its absence can be reported."""
     crc = 0xFFFFFFFF
     for byte in head[:8]:
         crc ^= byte
@@ -209,8 +221,8 @@ def _is_header(head: bytes) -> bool:
     return head[8:12] == _masked(crc ^ 0xFFFFFFFF).to_bytes(4, "little")
 
 
-def _of_another_kind(kinds: _Kinds) -> Iterator[RecordFault]:
-    """A pipeline states one type for a feature, and fails on any other."""
+def _type_mismatches(kinds: _Kinds) -> Iterator[RecordFault]:
+    """Find records whose feature has an unusual type. A pipeline parses only one type."""
     for name, records in kinds.items():
         usual, *others = sorted(records, key=lambda kind: -len(records[kind]))
         for kind in others:
@@ -246,7 +258,8 @@ def _list_feature(
             values = [as_text(data[a:b]) for a, b in tf_example.byte_strings(data, feature)]
         if None in values:
             table.put_bytes(feature.name, record, head)
-            if further := sum(1 for _ in spans):
+            further = sum(1 for _ in spans)
+            if further:
                 picture_counts[f"{feature.name}/{record}"] = 1 + further
             return
     table.put(feature.name, record, values[0] if len(values) == 1 else values or "")

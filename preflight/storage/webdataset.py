@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from preflight.message import Message
 from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.majority import over_half
 from preflight.model.observations import Observation
 from preflight.model.wording import shorten
 from preflight.storage.catalogue import Catalogue, RecordFault
@@ -39,8 +40,8 @@ def is_in_a_sample(member: str) -> bool:
     return _NAME.fullmatch(member) is not None
 
 
-class Grouping:
-    """Told each member as it passes, since a compressed tar cannot go back for the labels."""
+class SampleGrouper:
+    """Groups members into samples as they pass, since a compressed tar cannot go back."""
 
     def __init__(self, tar_name: str = "") -> None:
         self._is_named_like_a_shard = bool(_SHARD_NAME.search(tar_name))
@@ -48,60 +49,65 @@ class Grouping:
         self._is_apart = False
         self._records: dict[str, int] = {}
         self._with_several: set[int] = set()
-        self._endings: set[str] = set()
+        self._extensions: set[str] = set()
         self._table = FieldTable()
         self._faults: list[RecordFault] = []
 
     def add(self, name: str, size: int, read: Callable[[], bytes]) -> int:
-        """The number of its record, or -1."""
-        if self._table.is_full or not (parts := _NAME.fullmatch(name)):
+        """Add a member, and return the number of its record, or -1."""
+        parts = _NAME.fullmatch(name)
+        if self._table.is_full or not parts:
             return -1
-        key, ending = parts.groups()
+        key, extension = parts.groups()
         if key in self._records:
             self._with_several.add(self._records[key])
             self._is_apart |= key != self._last_key
         self._last_key = key
         record = self._records.setdefault(key, len(self._records))
-        self._endings.add(ending)
-        kind = ending.rpartition(".")[2].lower()
+        self._extensions.add(extension)
+        kind = extension.rpartition(".")[2].lower()
         most = _LONGEST_JSON if kind == "json" else LONGEST_TEXT
         if kind in IMAGE_EXTENSIONS or kind in _NEVER_READ or size > most:
-            self._table.put_bytes(ending, record).holds_pictures = kind in IMAGE_EXTENSIONS
-        elif len(content := read()) < size:
-            self._table.put(ending, record, "")
-        else:
-            try:
-                self._add_value(ending, kind, record, content)
-            except (ValueError, RecursionError):
-                what = _DECODED[kind][0]
-                message = Message(
-                    f"It is not {what}, so webdataset fails to decode it.", remedy="Write it again."
-                )
-                # A class or a JSON holds the labels. A loader may well leave the others undecoded.
-                field = "" if kind in ("cls", "json") else ending
-                self._faults.append(RecordFault(record, name, Observation.CORRUPT, message, field))
+            self._table.put_bytes(extension, record).holds_pictures = kind in IMAGE_EXTENSIONS
+            return record
+        content = read()
+        self._table.put(extension, record, "")
+        if len(content) < size:
+            return record
+        try:
+            self._add_value(extension, kind, record, content)
+        except (ValueError, RecursionError):
+            what = _DECODED[kind][0]
+            message = Message(
+                f"It is not {what}, so webdataset fails to decode it.", remedy="Write it again."
+            )
+            # A class or a JSON holds the labels. A loader may well leave the others undecoded.
+            field = "" if kind in ("cls", "json") else extension
+            self._faults.append(RecordFault(record, name, Observation.CORRUPT, message, field))
         return record
 
-    def _add_value(self, ending: str, kind: str, record: int, content: bytes) -> None:
-        self._table.put(ending, record, "")
+    def _add_value(self, extension: str, kind: str, record: int, content: bytes) -> None:
         parsed = _DECODED[kind][1](content) if kind in _DECODED else None
         if kind == "json" and isinstance(parsed, dict):
-            self._table.hide(ending)
+            self._table.hide(extension)
             for name, value in parsed.items():
                 is_short = not isinstance(value, list | dict) or len(str(value)) <= LONGEST_TEXT
-                column = f"{ending}.{name}" if name in self._endings else name
+                column = f"{extension}.{name}" if name in self._extensions else name
                 if is_short and not self._table.is_crowded(column):
                     self._table.put(column, record, "" if value is None else value)
-        elif (text := as_text(content)) is None:
-            self._table.put_bytes(ending, record, content)
+            return
+        text = as_text(content)
+        if text is None:
+            self._table.put_bytes(extension, record, content)
         else:
-            self._table.put(ending, record, text.strip())
+            self._table.put(extension, record, text.strip())
 
     def describe(self, archive: Catalogue) -> Catalogue | None:
-        """None for a plain tar. Nor do cat.1.jpg, cat.2.jpg and so on make one sample."""
+        """Describe the tar as samples. None for a plain tar, also one of cat.1.jpg, cat.2.jpg."""
         count = len(self._records)
-        numbered = sum(bool(re.search(r"\d", ending)) for ending in self._endings)
-        if 2 * len(self._with_several) <= count or numbered > max(count, 1) or self._table.is_full:
+        numbered = sum(bool(re.search(r"\d", extension)) for extension in self._extensions)
+        has_samples = over_half(len(self._with_several), count)
+        if not has_samples or numbered > max(count, 1) or self._table.is_full:
             return None
         return self.as_samples(archive)
 
@@ -117,7 +123,7 @@ class Grouping:
             return _misread(samples, _occurs_twice(archive.repeated))
         if not self._is_apart:
             return samples
-        if self._is_named_like_a_shard or "cls" in self._endings:
+        if self._is_named_like_a_shard or "cls" in self._extensions:
             return _misread(samples, _APART)
         # Pictures beside their annotations are packed like this every day, only to be unpacked.
         return replace(samples, notes=[*samples.notes, _APART], recipe="")
@@ -132,7 +138,7 @@ def _occurs_twice(name: str) -> Message:
 
 
 def _misread(samples: Catalogue, why: Message) -> Catalogue:
-    """The samples are sound, so none is rejected, but no recipe gets them from webdataset."""
+    """Mark a tar that webdataset misreads. It gets no recipe, but no sample is rejected."""
     if samples.damage:
         return replace(samples, recipe="")
     # With a fault to explain the damage, a table that names single members is not blamed for it.
@@ -141,8 +147,8 @@ def _misread(samples: Catalogue, why: Message) -> Catalogue:
 
 
 def as_samples(archive: Catalogue) -> Catalogue:
-    """A tar whose samples hold nothing but their pictures looks like any other."""
-    samples = Grouping()
+    """Read a plain tar as a WebDataset whose samples hold only pictures."""
+    samples = SampleGrouper()
     for name in archive.members:
         if name.rpartition(".")[2].lower() in IMAGE_EXTENSIONS:
             samples.add(name, 0, bytes)

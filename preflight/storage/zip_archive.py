@@ -10,7 +10,7 @@ from preflight.model.observations import Failure, Observation
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.container import Container, absent, damaged, require_room, suffix
 from preflight.storage.locations import member_name
-from preflight.storage.source import BLOCK_BYTES, MemorySource, Source, Stretch
+from preflight.storage.source import BLOCK_BYTES, MemorySource, SliceSource, Source
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _LOCAL_HEADER = struct.Struct("<26x2H")  # It ends with the lengths of the name and the extras.
@@ -35,7 +35,8 @@ class ZipArchive(Container):
         return Catalogue(list(self._entries), recipe=_RECIPE)
 
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
-        if not (entry := self._entries.get(member)):
+        entry = self._entries.get(member)
+        if not entry:
             raise absent("The zip has no such member")
         if entry.flag_bits & _ENCRYPTED:
             raise Failure(
@@ -46,14 +47,15 @@ class ZipArchive(Container):
         content = io.BytesIO()
         with self._reading("Its bytes in the zip are damaged"), self._zip.open(entry) as reader:
             while block := reader.read(BLOCK_BYTES):  # The checksum is compared at the end.
-                content.write(b"" if in_place else block)
+                if not in_place:
+                    content.write(block)
                 on_progress()
         name = self._name_of(member)
         if not in_place:
             return MemorySource(content.getvalue(), name)
         lengths = _LOCAL_HEADER.unpack(self.source.read_at(entry.header_offset, _LOCAL_HEADER.size))
         start = entry.header_offset + _LOCAL_HEADER.size + sum(lengths)
-        return Stretch(self.source, start, entry.file_size, name)
+        return SliceSource(self.source, start, entry.file_size, name)
 
     @contextmanager
     def _reading(self, damage: str) -> Iterator[None]:
@@ -72,7 +74,7 @@ class ZipArchive(Container):
 
 
 def _name(entry: zipfile.ZipInfo) -> str:
-    """macOS writes UTF-8 without the mark for it, which zipfile takes for cp437."""
+    """Decode an entry's name. macOS writes UTF-8 without its flag, and zipfile reads cp437."""
     name = entry.filename
     if not entry.flag_bits & _UTF8_NAME:
         with suppress(UnicodeError):

@@ -1,7 +1,7 @@
 import pytest
 
 from preflight.model.wording import redact
-from preflight.storage.locations import join, join_all, parent, split_member
+from preflight.storage.locations import Location, join, join_all, parent, split_member
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,19 @@ def test_redact(text, shown):
 )
 def test_two_colons_name_a_member_but_not_in_a_host_or_a_chain_of_fsspec(location, split):
     assert split_member(location) == split
+
+
+@pytest.mark.parametrize(
+    ("text", "store", "member", "is_on_disk", "can_be_listed"),
+    [
+        ("/data/1.jpg", "/data/1.jpg", None, True, True),
+        ("/data/a.zip::", "/data/a.zip", "", False, True),
+        ("s3://bucket/cats", "s3://bucket/cats", None, False, True),
+        ("https://host/cats", "https://host/cats", None, False, False),
+        ("https://host/a.zip::cats?key=1", "https://host/a.zip?key=1", "cats", False, True),
+    ],
+)
+def test_a_location_knows_its_store_and_its_kind(text, store, member, is_on_disk, can_be_listed):
+    location = Location.parse(text)
+    assert (location.store, location.member) == (store, member)
+    assert (location.is_on_disk, location.can_be_listed) == (is_on_disk, can_be_listed)

@@ -12,9 +12,10 @@ import tifffile
 import preflight
 from preflight.decode.examine import examine
 from preflight.storage import local, overlap, storage
+from preflight.storage.catalogue import Access, Catalogue
 from preflight.storage.finder import Finder
 from preflight.storage.locations import split_member
-from preflight.storage.overlap import AHEAD_BYTES, overlapped
+from preflight.storage.overlap import AHEAD_BYTES, FILE_CALLS, Overlap, overlapped
 from preflight.storage.series import find_series
 from preflight.storage.source import BLOCK_BYTES
 from preflight.storage.storage import Storage
@@ -74,14 +75,38 @@ def test_calls_overlap_once_they_wait_and_keep_their_order():
 @pytest.mark.parametrize("waits", [False, True])
 def test_threads_join_once_calls_wait_however_many_were_quick(monkeypatch, waits):
     monkeypatch.setattr(overlap, "_SLOW_SECONDS", 0.05)
-    monkeypatch.setattr(overlap, "_STUCK_SECONDS", 60)
+    never_stuck = Overlap(FILE_CALLS._replace(stuck_seconds=60))
 
     def call(name):
         time.sleep(0.06 if name else 0)
         return threading.get_ident()
 
-    threads = set(overlapped(call, [""] * 2000 + ["slow"] * 20 * waits))
+    threads = set(overlapped(call, [""] * 2000 + ["slow"] * 20 * waits, overlap=never_stuck))
     assert (len(threads) > 1) == waits
+
+
+@pytest.mark.parametrize(
+    ("name", "first_wait", "access"),
+    [
+        ("s3://bucket/{}.tar", 0, Access.ANY),
+        ("{}.tar.gz", 0, Access.ANY),
+        ("{}.tfrecord", 0, Access.IN_ORDER),
+        ("{}.tar", 0.05, Access.ANY),
+    ],
+)
+def test_slow_or_compressed_stores_are_listed_together(monkeypatch, name, first_wait, access):
+    stores = [name.format(n) for n in range(5)]
+    together = threading.Barrier(4, timeout=30)
+
+    def read(_, store):
+        if store != stores[0]:
+            together.wait()
+        elif first_wait:
+            time.sleep(first_wait)
+        return Catalogue([store], access=access)
+
+    monkeypatch.setattr(Storage, "_read_catalogue", read)
+    assert [each.members[0] for each in Storage().catalogues(stores)] == stores
 
 
 def test_a_call_that_hangs_costs_only_its_own_value(tmp_path, monkeypatch):

@@ -24,7 +24,7 @@ _ROWS_TRIED = 5
 
 
 class Array(ABC):
-    """Making one reads only its description, and raises Failure if it must not be read."""
+    """An array in a store. Making one reads only its metadata, and raises Failure if refused."""
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -36,14 +36,14 @@ class Array(ABC):
 
     @abstractmethod
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:
-        """These records. An array without axes gives its one value as a record."""
+        """Read the records from start to stop. An array without axes has one record."""
 
     def is_unwritten(self, start: int, records: Values) -> bool:
-        """Of records that were just read."""
+        """Whether these records, which were just read, lie in a chunk that was never written."""
         return False
 
     def parts(self, start: int, stop: int) -> Iterator[str]:
-        """In a store that is a folder, the files on which these records depend."""
+        """Name the files that these records depend on, if the store is a folder."""
         return iter(())
 
     @property
@@ -56,7 +56,7 @@ class Array(ABC):
 
     @cached_property
     def holds_padded_files(self) -> bool:
-        """JPEGs or PNGs, filled up to one length. Other rows of uint8 are features."""
+        """Whether the rows are JPEGs or PNGs padded to one length, and not features."""
         with suppress(Failure):
             if self.dtype == np.uint8 and len(self.shape) == 2 and self.shape[1] <= BLOCK_BYTES:
                 rows = self.read(0, min(self.length, _ROWS_TRIED), lambda: None)
@@ -85,6 +85,11 @@ def bad_chunk(start: int, chunks: tuple[int, ...], fault: str = "is cut or broke
     if not chunks:
         return f"The array {fault}"
     return f"The chunk that starts at record {start - start % chunks[0]} {fault}"
+
+
+def chunk_count(length: int, chunk_length: int) -> int:
+    """Divide, rounding up."""
+    return -(-length // chunk_length)
 
 
 def sizes(stated: Any, least: int = 0) -> tuple[int, ...]:

@@ -24,7 +24,7 @@ _UNWRITTEN = Failure(
 
 
 def as_file(record: object) -> bytes | None:
-    """Bytes, or one axis of uint8, are an encoded file."""
+    """Return the record as an encoded file, if it is bytes or one axis of uint8."""
     if isinstance(record, np.ndarray):
         return record.tobytes() if record.ndim == 1 and record.dtype == np.uint8 else None
     if isinstance(record, np.void):
@@ -38,12 +38,12 @@ def has_pictures(array: Array) -> bool:
 
 
 def is_one_picture(shape: tuple[int, ...]) -> bool:
-    """With its channels. Two axes may as well be features."""
+    """Whether the shape is that of one picture with channels. Two axes may be features."""
     return len(shape) == 3 and axes_of(shape).is_picture
 
 
 def widest_features(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
-    """What is checked in a store without pictures."""
+    """Name the arrays with the widest records. A store without pictures has these checked."""
     widths = {
         name: math.prod(shape[1:])
         for name, shape in shapes.items()
@@ -54,7 +54,7 @@ def widest_features(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
 
 
 def fill(field: Field, array: Array) -> dict[int, Failure]:
-    """Gives the field its values or its heads. Returns the records with doubtful values."""
+    """Give the field its values or its heads, and return the records with doubtful values."""
     width = math.prod(array.shape[1:])
     if array.dtype.kind in "OSV" and width == 1:
         field.heads = _heads(array)
@@ -82,7 +82,7 @@ def fill(field: Field, array: Array) -> dict[int, Failure]:
 
 
 def first_record(array: Array) -> list[object]:
-    """Empty if it is damaged or too long for cells."""
+    """Read the first record as cells. Empty if it is damaged or too long."""
     with suppress(Failure):
         if array.shape[1] <= _MOST_VALUES:
             return _cells(array.read(0, 1, lambda: None)[0])
@@ -90,7 +90,7 @@ def first_record(array: Array) -> list[object]:
 
 
 def _heads(array: Array) -> list[bytes]:
-    """None for text. Records are tried far apart, in case the first chunk is damaged."""
+    """Sample the first bytes of binary records, far apart in case one chunk is damaged."""
     heads = []
     for index in range(0, array.length, array.length // HEADS + 1):
         with suppress(Failure):

@@ -9,11 +9,12 @@ from preflight.storage.arrays.array import (
     Array,
     Values,
     bad_chunk,
+    chunk_count,
     damaged_on_error,
     pickled,
     sizes,
 )
-from preflight.storage.arrays.folder import BCOLZ_MARKER, Folder, FolderStore
+from preflight.storage.arrays.folder import BCOLZ_MARKER, FolderSource, FolderStore
 from preflight.storage.container import damaged
 from preflight.storage.source import Source
 
@@ -34,14 +35,14 @@ records = map(array.__getitem__, rows["index"])"""
 
     @staticmethod
     def recognises(source: Source) -> bool:
-        return isinstance(source, Folder) and source.marker == BCOLZ_MARKER
+        return isinstance(source, FolderSource) and source.marker == BCOLZ_MARKER
 
     def _find(self, name: str) -> Array | None:
         return None if name else self._array
 
 
 class _Carray(Array):
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: FolderSource) -> None:
         self._folder = folder
         with damaged_on_error(folder, "The bcolz array's meta folder is broken"):
             stated = (folder.description(BCOLZ_MARKER) or {})["shape"]
@@ -54,16 +55,16 @@ class _Carray(Array):
         if self.dtype.hasobject:
             raise pickled()
 
-    def _numbers(self, start: int, stop: int) -> range:
-        return range(start // self.chunks[0], -(-stop // self.chunks[0]))
+    def _chunk_numbers(self, start: int, stop: int) -> range:
+        return range(start // self.chunks[0], chunk_count(stop, self.chunks[0]))
 
     def parts(self, start: int, stop: int) -> Iterator[str]:
         yield from (BCOLZ_MARKER, _STORAGE)
-        yield from map(_chunk_name, self._numbers(start, stop))
+        yield from map(_chunk_name, self._chunk_numbers(start, stop))
 
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:
         pieces = [np.empty((0, *self.shape[1:]), self.dtype)]
-        for number in self._numbers(start, stop):
+        for number in self._chunk_numbers(start, stop):
             first = number * self.chunks[0]
             pieces.append(self._chunk(number, first)[max(start - first, 0) : stop - first])
             on_progress()
@@ -72,7 +73,8 @@ class _Carray(Array):
     def _chunk(self, number: int, first: int) -> Values:
         from imagecodecs import blosc_decode
 
-        if not (part := self._folder.part(_chunk_name(number))):
+        part = self._folder.part(_chunk_name(number))
+        if not part:
             raise damaged(bad_chunk(first, self.chunks, "is absent"))
         least = min(self.chunks[0], self.length - first) * self.record_bytes
         most = self.chunks[0] * self.record_bytes

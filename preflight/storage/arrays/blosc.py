@@ -6,7 +6,7 @@ _HEADER = struct.Struct("<4xI4xI")  # The sizes unpacked and packed.
 
 
 def unpacked_size(packed: bytes) -> int:
-    """Raises ValueError if it is cut."""
+    """Read the unpacked size from the header. Raises ValueError if the buffer is cut."""
     if len(packed) < _HEADER.size or _HEADER.unpack_from(packed)[1] > len(packed):
         raise ValueError("a cut Blosc buffer")
     return _HEADER.unpack_from(packed)[0]

@@ -10,6 +10,7 @@ from preflight.model.observations import Failure, Observation
 from preflight.storage.arrays.array import damaged_on_error
 from preflight.storage.arrays.store import ArrayStore
 from preflight.storage.locations import is_url, join, member_name
+from preflight.storage.lru import LruCache
 from preflight.storage.source import Source
 
 ZARR_MARKERS, BCOLZ_MARKER = ("zarr.json", ".zarray", ".zgroup"), "meta/sizes"
@@ -18,64 +19,73 @@ _LONGEST_DESCRIPTION = 256 << 20
 _HELD_OPEN = 8
 
 Opener = Callable[[str], Source]
-Lister = Callable[[str], list[str] | None]  # The folders in a folder, if it can be listed.
+SubfolderLister = Callable[[str], list[str] | None]  # The folders in a folder, if it can be listed.
 
 
 def is_named_like_a_folder_store(location: str) -> bool:
-    return _ending(location) in _SUFFIXES
+    return _extension(location) in _SUFFIXES
 
 
-def _ending(location: str) -> str:
+def _extension(location: str) -> str:
     return os.path.splitext(location.partition("?")[0].rstrip("/"))[1].lower()
 
 
-def open_file_or_folder(location: str, opener: Opener, lister: Lister) -> Source:
-    """Behind a URL each try costs a request, so the name says what to try."""
+def open_file_or_folder(location: str, opener: Opener, lister: SubfolderLister) -> Source:
+    """Open a store. Behind a URL each try costs a request, so the name decides what to try."""
     is_likely = is_named_like_a_folder_store(location) or os.path.isdir(location)
-    if is_likely and (folder := _open_folder(location, opener, lister)):
+    folder = _open_folder(location, opener, lister) if is_likely else None
+    if folder:
         return folder
     try:
         return opener(location)
     except Failure as failure:
         is_no_file = failure.observation in (Observation.MISSING_FILE, Observation.UNREADABLE_FILE)
-        if is_no_file and is_url(location) and not _ending(location):
+        if is_no_file and is_url(location) and not _extension(location):
             with suppress(Failure):
-                if folder := _open_folder(location, opener, lister):
+                folder = _open_folder(location, opener, lister)
+                if folder:
                     return folder
         raise
 
 
-def _open_folder(location: str, opener: Opener, lister: Lister) -> "Folder | None":
-    folder = Folder(location, opener, lister)
+def _open_folder(location: str, opener: Opener, lister: SubfolderLister) -> "FolderSource | None":
+    folder = FolderSource(location, opener, lister)
     folder.marker = next(filter(folder.part, (*ZARR_MARKERS, BCOLZ_MARKER)), "")
     return folder if folder.marker else None
 
 
-class Folder(Source):
-    """It has no bytes of its own, only parts."""
+def _close_part(_: str, part: Source | None) -> None:
+    if part:
+        part.close()
+
+
+class FolderSource(Source):
+    """A store's folder. It has no bytes of its own, only the files in it, called parts."""
 
     size = 1
     marker = ""
 
-    def __init__(self, location: str, opener: Opener, lister: Lister) -> None:
-        self.name, self._opener, self._lister = location, opener, lister
-        self._parts: dict[str, Source | None] = {}
+    def __init__(self, location: str, opener: Opener, lister: SubfolderLister) -> None:
+        self.name = location
+        self._opener = opener
+        self._lister = lister
+        self._parts: LruCache[str, Source | None] = LruCache(_HELD_OPEN, _close_part)
 
     def _fetch(self, offset: int, length: int) -> bytes:
         return b""
 
     def _location(self, name: str) -> str:
-        """No name leads out of the store."""
+        """Join a name to the folder, in such a way that it cannot lead outside."""
         return join(self.name, member_name(name))
 
     def part(self, name: str) -> Source | None:
-        """None if it is absent. It stays open while the next few are asked for."""
-        part = self._parts.pop(name) if name in self._parts else self._open(name)
+        """Open a file of the store, or return None. The last few files stay open."""
+        if name not in self._parts:
+            self._parts[name] = self._open(name)
+        part = self._parts[name]
         if part and part.failure:  # The fault may have passed.
             part.close()
-            part = self._open(name)
-        self._parts[name] = part
-        self._keep_only(_HELD_OPEN)
+            part = self._parts[name] = self._open(name)
         return part
 
     def _open(self, name: str) -> Source | None:
@@ -89,7 +99,8 @@ class Folder(Source):
         return part
 
     def description(self, name: str) -> dict[str, Any] | None:
-        if not (part := self.part(name)):
+        part = self.part(name)
+        if not part:
             return None
         with damaged_on_error(part, f"The store's file {os.path.basename(name)} is broken"):
             return {**json.loads(part.read_at(0, _LONGEST_DESCRIPTION))}
@@ -100,25 +111,22 @@ class Folder(Source):
     def leads_outside(self, name: str) -> bool:
         if is_url(self.name):
             return False
-        top, real = (os.path.join(os.path.realpath(self._location(n)), "") for n in ("", name))
-        return not real.startswith(top)
-
-    def _keep_only(self, count: int) -> None:
-        while len(self._parts) > count:
-            if oldest := self._parts.pop(next(iter(self._parts))):
-                oldest.close()
+        top = os.path.realpath(self._location(""))
+        real = os.path.realpath(self._location(name))
+        return not os.path.join(real, "").startswith(os.path.join(top, ""))
 
     def close(self) -> None:
-        self._keep_only(0)
+        self._parts.clear()
 
 
 class FolderStore(ArrayStore):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        assert isinstance(source, Folder)
+        assert isinstance(source, FolderSource)
         self._folder = source
 
     def files_of(self, member: str) -> Iterator[Source]:
-        _, array, index = self._locate(member)
+        held, index = self._locate(member)
+        array = held.array
         names = array.parts(0, array.length) if index is None else array.parts(index, index + 1)
         return filter(None, map(self._folder.part, names))

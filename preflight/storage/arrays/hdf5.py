@@ -10,7 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from preflight.storage.arrays.array import Array, Values, bad_chunk, damaged_on_error, outside
+from preflight.storage.arrays.array import (
+    Array,
+    Values,
+    bad_chunk,
+    chunk_count,
+    damaged_on_error,
+    outside,
+)
 from preflight.storage.arrays.store import ArrayStore
 from preflight.storage.container import needs, no_codec, suffix
 from preflight.storage.locations import member_name
@@ -61,10 +68,10 @@ records = map(array.__getitem__, rows["index"])"""
                 raise outside("The array takes its values from other files or arrays")
             if node.shape is None:
                 return None
-            return _Dataset(node, self.source, self._absent_filter(node.id.get_create_plist()))
+            return _Hdf5Array(node, self.source, self._absent_filter(node.id.get_create_plist()))
 
     def _node(self, name: str, links_left: int) -> Any:
-        """Step by step, since h5py would follow a link into another file."""
+        """Follow a name step by step, since h5py would follow a link into another file."""
         node, passed = self._file, "/"
         steps = name.split("/") if name else []
         for place, step in enumerate(steps):
@@ -84,33 +91,37 @@ records = map(array.__getitem__, rows["index"])"""
         return next((code for code in codes if not self._h5py.h5z.filter_avail(code)), None)
 
 
-class _Dataset(Array):
+class _Hdf5Array(Array):
     def __init__(self, dataset: Any, source: Source, absent_filter: int | None) -> None:
         self._dataset, self._source, self._absent_filter = dataset, source, absent_filter
         self.shape, self.dtype = (*dataset.shape, *dataset.dtype.shape), dataset.dtype.base
         self.chunks = dataset.chunks or ()
 
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:
-        if code := self._absent_filter:
-            raise no_codec("h5py", f"it lacks filter {code}", "Run: pip install hdf5plugin")
+        if self._absent_filter:
+            raise no_codec(
+                "h5py", f"it lacks filter {self._absent_filter}", "Run: pip install hdf5plugin"
+            )
         with damaged_on_error(self._source, bad_chunk(start, self.chunks)):
             if self._dataset.shape:
                 return self._dataset[start:stop]
-            return self._dataset[...][start:stop] if self.shape else self._dataset[...][None]
+            whole = self._dataset[...]
+            return whole[start:stop] if self.shape else whole[None]
 
     def is_unwritten(self, start: int, records: Values) -> bool:
         with damaged_on_error(self._source, bad_chunk(start, self.chunks)):
             if not self.chunks:
                 return not self._dataset.id.get_storage_size()
             step = self.chunks[0]
-            rows = self._written[start // step : -(-(start + len(records)) // step)]
-        across = zip(self.shape[1:], self.chunks[1:], strict=False)
-        return bool((rows < math.prod(-(-size // chunk) for size, chunk in across)).any())
+            written = self._written[start // step : chunk_count(start + len(records), step)]
+        other_axes = zip(self.shape[1:], self.chunks[1:], strict=False)
+        expected = math.prod(chunk_count(size, chunk) for size, chunk in other_axes)
+        return bool((written < expected).any())
 
     @cached_property
     def _written(self) -> Values:
-        """How many chunks each stretch of records has. Asking for one chunk walks all of them."""
-        counts = np.zeros(-(-self.length // self.chunks[0]), np.int64)
+        """The number of written chunks in each row of chunks. One pass is as fast as one query."""
+        counts = np.zeros(chunk_count(self.length, self.chunks[0]), np.int64)
 
         def count(chunk: Any) -> None:
             counts[chunk.chunk_offset[0] // self.chunks[0]] += 1

@@ -45,7 +45,8 @@ class NpyArray(Array):
             raise damaged("The .npy header names an impossible type")
         self._is_fortran = is_fortran and len(shape) > 1
         self.read_together = self.length if self._is_fortran else 1
-        if (held := source.size - self._start) < self.length * self.record_bytes:
+        held = source.size - self._start
+        if held < self.length * self.record_bytes:
             self.cut_at = 0 if self._is_fortran else held // self.record_bytes
             self.damage = damaged(f"The file is cut in record {self.cut_at}").message
 
@@ -91,7 +92,8 @@ class NpyArray(Array):
         start = self._start + first * self.dtype.itemsize
         for at in range(0, len(content), BLOCK_BYTES):
             part = content[at : at + BLOCK_BYTES]
-            if len(block := self._source.read_at(start + at, len(part))) < len(part):
+            block = self._source.read_at(start + at, len(part))
+            if len(block) < len(part):
                 raise damaged("The file is shorter than it was said to be")
             part[:] = np.frombuffer(block, np.uint8)
             on_progress()

@@ -32,26 +32,30 @@ class NpzFile(ArrayStore):
 
     @staticmethod
     def recognises(source: Source) -> bool:
-        """A .zip of .npy files is an archive of pictures."""
-        ending = suffix(source)
-        return ending == ".npz" or (ending != ".zip" and bool(_START.match(source.read_at(0, 256))))
+        """Accept an .npz file, but not a .zip of .npy files, which is an archive of pictures."""
+        extension = suffix(source)
+        if extension == ".npz":
+            return True
+        return extension != ".zip" and bool(_START.match(source.read_at(0, 256)))
 
     def _names(self) -> Iterable[str]:
         return self._entries
 
     def _find(self, name: str) -> Array | None:
         entry = self._entries.get(name) or self._entries.get(name.removesuffix(".npy"))
-        return _ZippedArray(_Inflated(self.source, self._zip, entry)) if entry else None
+        return _ZippedArray(_ZipEntrySource(self.source, self._zip, entry)) if entry else None
 
     def _access(self, share_chunks: bool) -> Access:
         return self._access_after(sum(entry.file_size for entry in self._entries.values()))
 
 
-class _Inflated(Source):
-    """Going back starts again from the front."""
+class _ZipEntrySource(Source):
+    """The decompressed bytes of a zip's entry. Going back starts again from the front."""
 
     def __init__(self, whole: Source, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> None:
-        self.name, self.size, self._whole = entry.filename, entry.file_size, whole
+        self.name = entry.filename
+        self.size = entry.file_size
+        self._whole = whole
         self.on_progress: Callable[[], None] = lambda: None
         with damaged_on_error(whole, _DAMAGE):
             self._reader = archive.open(entry)
@@ -61,17 +65,18 @@ class _Inflated(Source):
             if offset < self._reader.tell():
                 self._reader.seek(0)
             # Not by seek, which may give up the checksum.
-            while (gap := offset - self._reader.tell()) and self._reader.read(
-                min(gap, BLOCK_BYTES)
-            ):
+            while self._reader.tell() < offset:
+                gap = offset - self._reader.tell()
+                if not self._reader.read(min(gap, BLOCK_BYTES)):
+                    break
                 self.on_progress()
             return self._reader.read(length)
 
 
 class _ZippedArray(NpyArray):
-    """One checksum covers all records, so it is compared before any is given."""
+    """An array in an .npz file. Its one checksum is verified before any record is given."""
 
-    def __init__(self, member: _Inflated) -> None:
+    def __init__(self, member: _ZipEntrySource) -> None:
         super().__init__(member)
         self._member, self._is_verified = member, False
 

@@ -20,6 +20,6 @@ class Record(MemorySource):
         self.is_unwritten, self.omits_fill = is_unwritten, omits_fill
 
     def digest(self, on_block: Callable[[], None]) -> bytes:
-        """Records that were never written are no copies of each other."""
+        """Hash the values. An unwritten record adds its name, so that it is no copy of another."""
         own = super().digest(on_block)
         return xxhash.xxh3_128_digest(own + ascii(self.name).encode()) if self.is_unwritten else own

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,14 +24,49 @@ from preflight.storage.catalogue import (
     split_index,
 )
 from preflight.storage.container import Container, absent, require_room
+from preflight.storage.lru import LruCache
 from preflight.storage.source import MemorySource, Source
 
 _LARGEST_SLAB = 256 << 20
 _MOST_RECORDS = 100_000_000
 _MOST_COLUMNS = 512  # With more arrays, there is one for each case.
-_HELD = 4  # A row's picture, masks and targets are read in turn.
+_HELD_OPEN = 4  # A row's picture, masks and targets are read in turn.
 _COPIES = 3  # Of a record: as read, as a file, and as the decoder arranges it.
 _AS_FEATURES = Message("Each line of an array is checked as features.", remedy=ONE_PICTURE_EACH)
+
+
+@dataclass
+class _OpenArray:
+    """An array, with the slab of neighbouring records that was read last."""
+
+    array: Array
+    span: range = range(0)
+    slab: Values | Failure | None = None
+
+    def record(self, index: int, memory_limit: int, on_progress: Callable[[], None]) -> Values:
+        """Read one record. Those of a slab share their chunks, so damage affects them all."""
+        span = self._span_around(index, memory_limit)
+        if self.slab is None or span != self.span:
+            self.span, self.slab = span, None  # Free the old slab first.
+            try:
+                self.slab = self.array.read(span.start, span.stop, on_progress)
+            except Failure as failure:
+                if failure.observation != Observation.DAMAGED_STORE:
+                    raise
+                self.slab = failure.with_traceback(None)
+        if isinstance(self.slab, Failure):
+            raise Failure(self.slab.observation, self.slab.message)
+        offset = index - span.start
+        return self.slab[offset : offset + 1]
+
+    def _span_around(self, index: int, memory_limit: int) -> range:
+        array = self.array
+        chunk_length = array.chunks[0] if array.chunks else array.read_together
+        room = min(_LARGEST_SLAB, memory_limit // (2 * _HELD_OPEN))
+        step = max(1, min(chunk_length, room // (array.record_bytes or 1)))
+        chunk_start = index - index % chunk_length
+        start = index - (index - chunk_start) % step
+        return range(start, min(start + step, chunk_start + chunk_length, array.length))
 
 
 class ArrayStore(Container):
@@ -38,11 +74,10 @@ class ArrayStore(Container):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self._arrays: dict[str, Array] = {}
-        self._slabs: dict[str, tuple[tuple[int, int], Values | Failure]] = {}
+        self._arrays: LruCache[str, _OpenArray] = LruCache(_HELD_OPEN)
 
     def _names(self) -> Iterable[str]:
-        """A lone array has no name."""
+        """Name the arrays. A store's only array has the empty name."""
         return [""]
 
     @abstractmethod
@@ -56,10 +91,13 @@ class ArrayStore(Container):
         # Not the arrays themselves: there may be one for each picture, and an open one is large.
         shapes: dict[str, tuple[int, ...]] = {}
         refused: dict[str, Failure] = {}
-        damage, faults, share_chunks = NO_DAMAGE, [], False
+        damage = NO_DAMAGE
+        faults = []
+        share_chunks = False
         for name, field in fields.items():
             try:
-                if not (array := self._find(name)):
+                array = self._find(name)
+                if not array:
                     continue
                 if array.length > _MOST_RECORDS:
                     raise Failure(
@@ -67,7 +105,8 @@ class ArrayStore(Container):
                         f"It states over {_MOST_RECORDS:,} records, the limit.",
                         remedy="Split it.",
                     )
-                field.length, field.holds_pictures = array.length, array_fields.has_pictures(array)
+                field.length = array.length
+                field.holds_pictures = array_fields.has_pictures(array)
                 lost = array_fields.fill(field, array) if len(fields) <= _MOST_COLUMNS else {}
             except Failure as failure:
                 if failure.observation == Observation.STORAGE_ERROR:
@@ -86,9 +125,9 @@ class ArrayStore(Container):
                     damage = damage or fault.message
         if refused and not shapes:
             raise next(iter(refused.values()))
-        self._turn_labels(fields, shapes)
-        shown = [each for name, each in shapes.items() if _shows(fields[name])]
-        features = [] if shown else array_fields.widest_features(shapes)
+        self._transpose_labels(fields, shapes)
+        picture_shapes = [each for name, each in shapes.items() if _may_hold_pictures(fields[name])]
+        features = [] if picture_shapes else array_fields.widest_features(shapes)
         for name in features:
             fields[name].holds_pictures = True
         may_be_gray = any(name and axes_of(shapes[name]).is_picture for name in features)
@@ -96,7 +135,7 @@ class ArrayStore(Container):
             fields={name: field for name, field in fields.items() if name in shapes},
             refused={name: why.message for name, why in refused.items()},
             access=self._access(share_chunks),
-            is_one_sample=all(map(array_fields.is_one_picture, shown)),
+            is_one_sample=all(map(array_fields.is_one_picture, picture_shapes)),
             has_single_picture=any(map(array_fields.is_one_picture, shapes.values())),
             damage=damage,
             faults=faults,
@@ -104,32 +143,40 @@ class ArrayStore(Container):
             recipe=self.recipe,
         )
 
-    def _turn_labels(self, fields: dict[str, Field], shapes: dict[str, tuple[int, ...]]) -> None:
-        """Of the shape (1, N) beside N records, as MATLAB's columns arrive."""
-        across = {(1, field.length) for field in fields.values() if field.length > 1}
-        for name in [name for name, shape in shapes.items() if shape in across]:
-            if (array := self._find(name)) and (values := array_fields.first_record(array)):
+    def _transpose_labels(
+        self, fields: dict[str, Field], shapes: dict[str, tuple[int, ...]]
+    ) -> None:
+        """Read a (1, N) array beside N records as N values, since MATLAB saves columns so."""
+        row_vectors = {(1, field.length) for field in fields.values() if field.length > 1}
+        for name in [name for name, shape in shapes.items() if shape in row_vectors]:
+            array = self._find(name)
+            values = array_fields.first_record(array) if array else []
+            if values:
                 shapes[name] = (len(values),)
                 fields[name] = Field(len(values), values, is_plain=True)
 
     def open(self, member: str, memory_limit: int, on_progress: Callable[[], None]) -> Source:
-        name, array, index = self._locate(member)
+        held, index = self._locate(member)
+        array = held.array
         chunk_bytes = math.prod(array.chunks) * array.dtype.itemsize
         count = array.length if index is None else 1
         require_room(max(chunk_bytes, _COPIES * count * array.record_bytes), memory_limit)
         if index is None:
             records = array.read(0, count, on_progress)
+            values = records if array.shape else records[0]
+            may_be_file = True
         else:
-            records = self._record(name, array, index, memory_limit, on_progress)
-        values = records if index is None and array.shape else records[0]
-        if array.dtype.kind not in NUMBERS and array.shape[1:] == (1,) and index is not None:
-            values = values[0]
-        is_features = (
-            index is not None and array.dtype.kind in NUMBERS and not array.holds_padded_files
-        )
-        if not is_features and (content := array_fields.as_file(values)) is not None:
+            records = held.record(index, memory_limit, on_progress)
+            values = records[0]
+            is_numeric = array.dtype.kind in NUMBERS
+            if not is_numeric and array.shape[1:] == (1,):
+                values = values[0]
+            may_be_file = not is_numeric or array.holds_padded_files
+        content = array_fields.as_file(values) if may_be_file else None
+        if content is not None:
             return MemorySource(content, self._name_of(member))
-        if (values := np.asarray(values)).dtype.kind not in NUMBERS:
+        values = np.asarray(values)
+        if values.dtype.kind not in NUMBERS:
             raise Failure(
                 Observation.NOT_AN_IMAGE,
                 "The array holds neither numbers nor encoded pictures.",
@@ -138,48 +185,29 @@ class ArrayStore(Container):
         is_unwritten = bool(values.size) and array.is_unwritten(index or 0, records)
         return Record(values, self._name_of(member), is_unwritten, array.omits_fill)
 
-    def _locate(self, member: str) -> tuple[str, Array, int | None]:
-        """The array's name, the array, and the record unless all of it is meant."""
+    def _locate(self, member: str) -> tuple[_OpenArray, int | None]:
+        """Find the member's array, and its record. The record is None for the whole array."""
         name, index = split_index(member)
         # Nothing lies inside an array, so a whole name cannot also be one of its records.
-        if index is not None and (array := self._held_array(name)):
-            if index >= array.length or not array.shape:
-                raise absent(f"The array ends after {counted(array.length, 'record')}")
-            return name, array, index
-        if array := self._held_array(member):
-            return member, array, None
-        raise absent(f"No array is named '{shorten(name, 40)}'")
+        if index is not None:
+            held = self._open_array(name)
+            if held:
+                if index >= held.array.length or not held.array.shape:
+                    raise absent(f"The array ends after {counted(held.array.length, 'record')}")
+                return held, index
+        held = self._open_array(member)
+        if not held:
+            raise absent(f"No array is named '{shorten(name, 40)}'")
+        return held, None
 
-    def _held_array(self, name: str) -> Array | None:
-        if array := self._arrays.pop(name, None) or self._find(name):
-            self._arrays[name] = array
-        if len(self._arrays) > _HELD:
-            del self._arrays[oldest := next(iter(self._arrays))]
-            self._slabs.pop(oldest, None)
-        return array
-
-    def _record(
-        self, name: str, array: Array, index: int, memory_limit: int, beat: Callable[[], None]
-    ) -> Values:
-        """From a slab of neighbours that share all their chunks, and so their fate."""
-        shared = array.chunks[0] if array.chunks else array.read_together
-        room = min(_LARGEST_SLAB, memory_limit // (2 * _HELD))
-        step = max(1, min(shared, room // (array.record_bytes or 1)))
-        first = index - index % shared
-        start = index - (index - first) % step
-        stop = min(start + step, first + shared, array.length)
-        if self._slabs.get(name, [None])[0] != (start, stop):
-            self._slabs.pop(name, None)
-            try:
-                self._slabs[name] = (start, stop), array.read(start, stop, beat)
-            except Failure as failure:
-                if failure.observation != Observation.DAMAGED_STORE:
-                    raise
-                self._slabs[name] = (start, stop), failure.with_traceback(None)
-        if isinstance(slab := self._slabs[name][1], Failure):
-            raise Failure(slab.observation, slab.message)
-        return slab[index - start : index - start + 1]
+    def _open_array(self, name: str) -> _OpenArray | None:
+        if name not in self._arrays:
+            array = self._find(name)
+            if not array:
+                return None
+            self._arrays[name] = _OpenArray(array)
+        return self._arrays[name]
 
 
-def _shows(field: Field) -> bool:
+def _may_hold_pictures(field: Field) -> bool:
     return field.holds_pictures or bool(field.heads)

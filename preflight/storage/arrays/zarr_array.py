@@ -13,13 +13,20 @@ from zarr.abc.store import OffsetByteRequest, RangeByteRequest, SuffixByteReques
 from zarr.storage import MemoryStore, StorePath
 
 from preflight.storage.arrays import blosc
-from preflight.storage.arrays.array import Array, Values, bad_chunk, damaged_on_error, sizes
-from preflight.storage.arrays.folder import Folder
+from preflight.storage.arrays.array import (
+    Array,
+    Values,
+    bad_chunk,
+    chunk_count,
+    damaged_on_error,
+    sizes,
+)
+from preflight.storage.arrays.folder import FolderSource
 from preflight.storage.container import damaged, no_codec
 
 
-class _Parts(MemoryStore):
-    def __init__(self, folder: Folder) -> None:
+class _FolderAdapter(MemoryStore):
+    def __init__(self, folder: FolderSource) -> None:
         super().__init__(read_only=True)
         self._folder = folder
         self.is_blosc = False
@@ -27,7 +34,8 @@ class _Parts(MemoryStore):
 
     async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Any:
         self.on_progress()
-        if not (part := self._folder.part(key)):
+        part = self._folder.part(key)
+        if not part:
             return None
         match byte_range:
             case RangeByteRequest(start=start, end=end):
@@ -49,11 +57,13 @@ class _Parts(MemoryStore):
 class ZarrArray(Array):
     omits_fill = True
 
-    def __init__(self, folder: Folder, name: str, file: str, description: dict[str, Any]) -> None:
+    def __init__(
+        self, folder: FolderSource, name: str, file: str, description: dict[str, Any]
+    ) -> None:
         self._folder, self._name, self._file = folder, name, file
         if description.get("dtype") == "|O":  # zarr 2 fills bytes with 0, which zarr 3 refuses.
             description = {**description, "fill_value": None}
-        self._description, self._store = description, _Parts(folder)
+        self._description, self._store = description, _FolderAdapter(folder)
         try:
             self._array = self._open(description)
         except Exception as error:  # Each codec and each type parses its own description.
@@ -77,8 +87,11 @@ class ZarrArray(Array):
     def parts(self, start: int, stop: int) -> Iterator[str]:
         yield posixpath.join(self._name, self._file)
         spans = [(start, stop), *((0, size) for size in self.shape[1:])]
-        steps = zip(spans, self._file_shape, strict=False)
-        for place in itertools.product(*(range(a // n, -(-b // n)) for (a, b), n in steps)):
+        files_along_axes = [
+            range(low // step, chunk_count(high, step))
+            for (low, high), step in zip(spans, self._file_shape, strict=False)
+        ]
+        for place in itertools.product(*files_along_axes):
             yield posixpath.join(self._name, self._array.metadata.encode_chunk_key(place))
 
     def read(self, start: int, stop: int, on_progress: Callable[[], None]) -> Values:
@@ -90,7 +103,7 @@ class ZarrArray(Array):
             return array[start:stop] if self.shape else np.asarray(array[...])[None]
 
     def is_unwritten(self, start: int, records: Values) -> bool:
-        """What follows the fill value when that is changed was never written, even in a shard."""
+        """Read again with another fill value. Records that change with it were never written."""
         fill = self._array.fill_value or 0
         if self.dtype.kind not in "biuf" or not _holds_only(records, fill):
             return False

@@ -10,7 +10,7 @@ from preflight.message import Message
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import shorten
 from preflight.storage.arrays.array import Array, outside, pickled
-from preflight.storage.arrays.folder import ZARR_MARKERS, Folder, FolderStore
+from preflight.storage.arrays.folder import ZARR_MARKERS, FolderSource, FolderStore
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.container import needs
 from preflight.storage.locations import member_name
@@ -37,7 +37,7 @@ class ZarrFolder(FolderStore):
 
     @staticmethod
     def recognises(source: Source) -> bool:
-        return isinstance(source, Folder) and source.marker in ZARR_MARKERS
+        return isinstance(source, FolderSource) and source.marker in ZARR_MARKERS
 
     def catalogue(self) -> Catalogue:
         catalogue = super().catalogue()
@@ -54,7 +54,7 @@ class ZarrFolder(FolderStore):
         return replace(catalogue, damage=damage)
 
     def _first_stale(self, names: list[str]) -> str | None:
-        """An array that the group's consolidated metadata describe wrongly, or not at all."""
+        """Name an array that the group's consolidated metadata describe wrongly, or omit."""
         consolidated = None if "" in names else self._consolidated()
         if consolidated is None:
             return None
@@ -79,15 +79,18 @@ class ZarrFolder(FolderStore):
             is_group = False
         if not is_group or self._folder.leads_outside(group):
             yield group
-        elif (inner := self._folder.folders(group)) is None:
-            yield from () if group else self._consolidated_names()
-        else:
-            for name in inner:
+            return
+        subfolders = self._folder.folders(group)
+        if subfolders is not None:
+            for name in subfolders:
                 yield from self._names_in(posixpath.join(group, name))
+        elif not group:
+            yield from self._consolidated_names()
 
     def _consolidated_names(self) -> list[str]:
-        """Where folders cannot be listed, as on the web."""
-        if (consolidated := self._consolidated()) is None:
+        """Name the arrays where folders cannot be listed, as on the web."""
+        consolidated = self._consolidated()
+        if consolidated is None:
             raise Failure(
                 Observation.UNREADABLE_FILE,
                 "The zarr group cannot be listed.",
@@ -97,14 +100,14 @@ class ZarrFolder(FolderStore):
 
     def _consolidated(self) -> dict[str, dict[str, Any]] | None:
         """The group's own copies of its arrays' descriptions, if it keeps any."""
-        is_old = self._file == ".zarray"
-        found: Any = self._folder.description(".zmetadata" if is_old else self._file)
+        is_version_2 = self._file == ".zarray"
+        found: Any = self._folder.description(".zmetadata" if is_version_2 else self._file)
         try:
-            entries = (found if is_old else found["consolidated_metadata"])["metadata"]
+            entries = (found if is_version_2 else found["consolidated_metadata"])["metadata"]
             return {
-                member_name(posixpath.dirname(name) if is_old else name): {**description}
+                member_name(posixpath.dirname(name) if is_version_2 else name): {**description}
                 for name, description in entries.items()
-                if not is_old or posixpath.basename(name) == self._file
+                if not is_version_2 or posixpath.basename(name) == self._file
             }
         except (LookupError, TypeError, AttributeError):
             return None
@@ -112,7 +115,8 @@ class ZarrFolder(FolderStore):
     def _find(self, name: str) -> Array | None:
         if self._folder.leads_outside(name):
             raise outside("It is a link to outside the store")
-        if (description := self._array_description(name)) is None:
+        description = self._array_description(name)
+        if description is None:
             return None
         coding = {key: description.get(key) for key in ("filters", "compressor", "codecs")}
         if "pickle" in json.dumps(coding).lower():

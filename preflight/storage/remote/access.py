@@ -30,7 +30,7 @@ class Remote:
         return source
 
     def ask_for(self, url: str, is_cached: bool, reserve: Callable[[int], bool]) -> Future[Source]:
-        """Of a cached file only one byte is asked for, which brings its version."""
+        """Start to fetch a file. For a cached one, a single byte is enough to learn its version."""
         source = self._source(url)
 
         async def fetch() -> Source:
@@ -52,6 +52,6 @@ def list_folder(url: str, options: Mapping[str, Any], timeout: float) -> Listing
     connection = Connections(options, timeout).to(url)
     assert isinstance(connection.transport, Bucket)
     try:
-        return finish(start(connection.transport.list_folder(url, connection.persist)))
+        return finish(start(connection.transport.list_folder(url, connection.with_retries)))
     except Failure:  # Reading may well be allowed where listing is not.
         return None

@@ -11,7 +11,7 @@ from typing import Any
 from preflight.model.observations import Failure, Observation
 from preflight.storage.listing import Listing
 from preflight.storage.local import MISSING, not_a_file
-from preflight.storage.remote.transports import PIECE_BYTES, Reply, Sink, Transient, refusal
+from preflight.storage.remote.transports import PIECE_BYTES, Reply, Sink, TransientError, refusal
 
 # Their libraries share one socket or file among all calls.
 _ONE_CALL_AT_A_TIME = {"sftp", "ssh", "smb", "tar", "libarchive"}
@@ -19,33 +19,35 @@ _LISTING_SECONDS = 600  # Where a whole listing is one call. A million keys take
 _VERSION_MARKS = ("ETag", "etag", "VersionId", "generation", "md5Hash", "sha", "blob_id")
 
 
-Persist = Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]]
+Retrier = Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]]
 
 
-def _verdict(error: Exception) -> Failure | Transient:
-    """Whether an error of a store's library is worth another try."""
+def _classify(error: Exception) -> Failure | TransientError:
+    """Turn an error of a store's library into a final failure, or one worth another try."""
     name = type(error).__name__
-    if getattr(error, "errno", None) == errno.EBUSY or (status := _status_of(error)) == 429:
-        return Transient("throttled", throttled=True)
+    status = _status_of(error)
+    if getattr(error, "errno", None) == errno.EBUSY or status == 429:
+        return TransientError("throttled", throttled=True)
     if 400 <= status < 500 and status != 408:
         return refusal(f"HTTP {status}")
     if isinstance(error, PermissionError | TypeError | ValueError) or "Credential" in name:
         return refusal(name)
-    return Transient(name)
+    return TransientError(name)
 
 
 def _status_of(error: Exception) -> int:
-    """The HTTP status behind it, or 0."""
+    """Find the HTTP status behind an error, or return 0."""
     if isinstance(error, OSError) and str(error).startswith("Forbidden"):  # gcsfs
         return 403
-    if isinstance(response := getattr(error.__cause__, "response", None), dict):  # s3fs
+    response = getattr(error.__cause__, "response", None)
+    if isinstance(response, dict):  # s3fs
         return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
     codes = (getattr(error, name, None) for name in ("status_code", "status", "code"))
     return next((code for code in codes if isinstance(code, int)), 0)
 
 
 class Bucket:
-    """S3, and whatever else fsspec knows."""
+    """Makes requests to S3, or to any other file system of fsspec."""
 
     def __init__(self, system: Any, timeout: float) -> None:
         self._system = system
@@ -73,36 +75,38 @@ class Bucket:
         except TimeoutError:
             raise
         except Exception as error:  # Each store's library has its own.
-            raise _verdict(error) from None
+            raise _classify(error) from None
 
-    async def list_folder(self, url: str, persist: Persist) -> Listing | None:
-        """None where it is no folder."""
-        own = self._system._strip_protocol(url)
+    async def list_folder(self, url: str, with_retries: Retrier) -> Listing | None:
+        """List a folder. None if the URL is not a folder."""
+        folder = self._system._strip_protocol(url)
         if self._is_s3:
-            entries = await self._list_pages(own, persist)
+            entries = await self._list_pages(folder, with_retries)
         else:
-            found = await persist(partial(self._run, _LISTING_SECONDS, "ls", own, detail=True))
+            found = await with_retries(
+                partial(self._run, _LISTING_SECONDS, "ls", folder, detail=True)
+            )
             entries = [(entry["name"], entry["type"] == "directory") for entry in found]
         files: set[str] = set()
         folders: set[str] = set()
         for path, is_folder in entries:
-            if path.strip("/") != own.strip("/"):
+            if path.strip("/") != folder.strip("/"):
                 (folders if is_folder else files).add(path.rstrip("/").rpartition("/")[2])
         # An empty folder is at most a key that ends in a slash, as S3's console makes them.
         if not (files or folders or any(path.endswith("/") for path, _ in entries)):
-            info = {} if self._is_s3 else await persist(partial(self._call, "info", url))
+            info = {} if self._is_s3 else await with_retries(partial(self._call, "info", url))
             if info.get("type") != "directory":
                 return None
         return Listing(sorted(files), sorted(folders))
 
-    async def _list_pages(self, path: str, persist: Persist) -> list[tuple[str, bool]]:
-        """Each page has its own time limit and tries, so one fault does not undo the rest."""
+    async def _list_pages(self, path: str, with_retries: Retrier) -> list[tuple[str, bool]]:
+        """List S3 page by page, each with its own time limit and retries."""
         bucket, _, key = path.partition("/")
         query = {"Bucket": bucket, "Prefix": key and f"{key}/", "Delimiter": "/"}
         ask = partial(self._run, self._timeout, "call_s3", "list_objects_v2", **self._system.req_kw)
         entries: list[tuple[str, bool]] = []
         while True:
-            page = await persist(partial(ask, **query))
+            page = await with_retries(partial(ask, **query))
             entries += [(f"{bucket}/{e['Prefix']}", True) for e in page.get("CommonPrefixes", ())]
             entries += [(f"{bucket}/{e['Key']}", False) for e in page.get("Contents", ())]
             if not page.get("NextContinuationToken"):
@@ -125,7 +129,7 @@ class Bucket:
             *(self._call("cat_file", url, start=a, end=b) for a, b in spans)
         )
         if sum(map(len, pieces)) < end - start:
-            raise Transient("the answer was cut short")
+            raise TransientError("the answer was cut short")
         if sum(map(len, pieces)) > end - start:  # Unpacked on the way, so its size is unknown.
             raise refusal("it sent another range")
         for piece in pieces:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from preflight.model.observations import Failure, Observation
 from preflight.storage.locations import is_web
 from preflight.storage.remote.bucket import Bucket
-from preflight.storage.remote.transports import Transient, filesystem
+from preflight.storage.remote.transports import TransientError, filesystem
 from preflight.storage.remote.web import Web
 
 Value = TypeVar("Value")
@@ -23,7 +23,7 @@ _OUTAGE = 100
 
 
 class Connections:
-    """One for each bucket or host."""
+    """Keeps one connection for each bucket or host."""
 
     def __init__(self, options: Mapping[str, Any], timeout: float) -> None:
         self._options = options
@@ -47,8 +47,8 @@ class Connection:
         self.transport = transport
         self._failures_in_a_row = 0
 
-    async def persist(self, request: Callable[[], Awaitable[Value]]) -> Value:
-        """The request's result, or Failure once the retries are spent."""
+    async def with_retries(self, request: Callable[[], Awaitable[Value]]) -> Value:
+        """Return the request's result, or raise Failure once the retries are used up."""
         attempt = 0
         while True:
             attempt += 1
@@ -58,8 +58,8 @@ class Connection:
                 self._failures_in_a_row = 0
                 raise
             except TimeoutError:
-                fault, most = Transient("no answer in time"), _SILENT_ATTEMPTS
-            except Transient as transient:
+                fault, most = TransientError("no answer in time"), _SILENT_ATTEMPTS
+            except TransientError as transient:
                 fault, most = transient, _THROTTLED_ATTEMPTS if transient.throttled else _ATTEMPTS
             else:
                 self._failures_in_a_row = 0
@@ -86,7 +86,7 @@ def start(work: Coroutine[Any, Any, Value]) -> Future[Value]:
 
 
 def finish(future: Future[Value], on_wait: Callable[[], None] = lambda: None) -> Value:
-    """Each request keeps its own time limit, so waiting for one counts as progress."""
+    """Wait for a request. It has its own time limit, so the waiting counts as progress."""
     try:
         while not future.done():
             wait([future], timeout=0.1)

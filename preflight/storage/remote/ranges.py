@@ -10,6 +10,7 @@ import xxhash
 
 from preflight.model.observations import Failure, Observation
 from preflight.storage.locations import is_web
+from preflight.storage.lru import LruCache
 from preflight.storage.remote.connection import Connection, finish, start
 from preflight.storage.remote.transports import PIECE_BYTES, Reply
 from preflight.storage.source import BLOCK_BYTES, Source
@@ -27,7 +28,7 @@ class RemoteSource(Source):
         self._on_wait = on_wait
         self._reply: Reply | None = None
         self._head = b""
-        self._blocks: dict[int, bytes] = {}  # By offset, the last used at the end.
+        self._blocks: LruCache[int, bytes] = LruCache(_OLD_BLOCKS_HELD)  # By offset.
         self._run = range(0)  # The bytes that were last fetched in order.
         self._digests: dict[int, bytes] = {}
         self._copy: IO[bytes] | None = None  # The whole file, from a server that ignores ranges.
@@ -57,7 +58,7 @@ class RemoteSource(Source):
                 raise
 
         if self._copy is None:
-            reply, body = await self._connection.persist(attempt)
+            reply, body = await self._connection.with_retries(attempt)
             if self._reply and self._reply[:2] != reply[:2]:
                 raise Failure(
                     Observation.STORAGE_ERROR,
@@ -84,28 +85,27 @@ class RemoteSource(Source):
     def _block(self, offset: int) -> bytes:
         if offset not in self._blocks:
             self._fetch_blocks(offset)
-        self._blocks[offset] = block = self._blocks.pop(offset)
-        return block
+        return self._blocks[offset]
 
     def _fetch_blocks(self, offset: int) -> None:
-        """Where a store is read in order, a request goes ahead by a quarter of the run so far."""
+        """Fetch a block. If the file is read in order, also fetch ahead by a quarter of the run."""
         step = self._block_bytes
         first = self._run.start if offset == self._run.stop else offset
         length = min(step + (offset - first) // (4 * step) * step, BLOCK_BYTES)
         content = self._head if offset == 0 else b""
-        if rest := min(length, self.size - offset) - len(content):
+        rest = min(length, self.size - offset) - len(content)
+        if rest:
             content += finish(start(self._request(offset + len(content), rest)), self._on_wait)
         self._run = range(first, offset + length)
         starts = range(0, len(content), step)
+        self._blocks.size = _OLD_BLOCKS_HELD + len(starts)
         for at in starts:
-            self._blocks.pop(offset + at, None)
-            self._blocks[offset + at] = block = content[at : at + step]
+            block = content[at : at + step]
+            self._blocks[offset + at] = block
             self._digests[offset + at] = xxhash.xxh3_128_digest(block)
-        while len(self._blocks) > _OLD_BLOCKS_HELD + len(starts):
-            del self._blocks[next(iter(self._blocks))]
 
     def _block_digest(self, offset: int) -> bytes:
-        """What the decoder has read need not cross the network again."""
+        """Reuse the hash of a block that was read before, so that it is not fetched again."""
         return self._digests.get(offset) or super()._block_digest(offset)
 
     def close(self) -> None:

@@ -25,7 +25,7 @@ _FOR_NAMED_WEB_SERVERS = ("headers", "cookies", "params", "auth", "client_kwargs
 
 
 def with_named_servers(options: Mapping[str, Any], typed: Iterable[object]) -> Mapping[str, Any]:
-    """The options, where `servers` also lists the server of each URL that the user typed."""
+    """Add the server of each URL that the user typed to the option `servers`."""
     if not options:
         return options
     listed = options.get(SERVERS, [])
@@ -49,7 +49,7 @@ def with_named_servers(options: Mapping[str, Any], typed: Iterable[object]) -> M
 
 
 def server_of(url: str) -> str | None:
-    """The protocol, the host and any unusual port. None where the URL chooses no machine."""
+    """Return the protocol, the host and any unusual port. None if the URL names no machine."""
     layers = [url] if is_web(url) else url.split("::")
     for layer in reversed(layers):
         protocol = layer.partition("://")[0].lower()
@@ -68,7 +68,7 @@ def server_of(url: str) -> str | None:
 
 
 def withheld_options(url: str, options: Mapping[str, Any]) -> list[str]:
-    """The options that may hold a credential, if the user did not name this URL's server."""
+    """Name the options that may hold a credential, if the user did not name this server."""
     server, named = server_of(url), options.get(SERVERS, ())
     if server is None or server in named or _EVERY_SERVER in named:
         return []

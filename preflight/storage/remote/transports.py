@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
+from urllib.request import getproxies, proxy_bypass
 
 from preflight.errors import PreflightError, install_hint
 from preflight.message import Foreign, Option
 from preflight.model.observations import Failure, Observation
 from preflight.storage.locations import is_web
 from preflight.storage.remote.servers import options_for
-from preflight.storage.remote.web_session import open_session
 
 PIECE_BYTES = 1 << 20
 
 Sink = Callable[[bytes], object]
 
 
-class Transient(Exception):
-    """Worth another try. Its text never holds a URL or a library's message: they carry secrets."""
+class TransientError(Exception):
+    """An error worth another try. It holds no URL or library's message, which may be secret."""
 
     def __init__(self, what: str, throttled: bool = False, wait: float = 0) -> None:
         super().__init__(what)
@@ -47,7 +47,7 @@ def filesystem(url: str, options: Mapping[str, Any]) -> Any:
         import fsspec
 
         if is_web(url):
-            return fsspec.filesystem("http", **{"get_client": open_session, **options})
+            return fsspec.filesystem("http", **{"get_client": _open_session, **options})
         options = {"use_listings_cache": False, **options}
         if protocol not in ("s3", "s3a"):
             return fsspec.core.url_to_fs(url, **options)[0]
@@ -68,3 +68,22 @@ def filesystem(url: str, options: Mapping[str, Any]) -> Any:
             f"Cannot use {protocol}:// ({type(error).__name__}).",
             remedy=["Check the URL and ", Option("storage_options"), "."],
         ) from None
+
+
+async def _open_session(**options: Any) -> Any:
+    """Open an aiohttp session that obeys the proxy variables."""
+    import aiohttp
+
+    middlewares = (_route, *options.pop("middlewares", ()))
+    return aiohttp.ClientSession(middlewares=middlewares, **options)
+
+
+async def _route(request: Any, send: Any) -> Any:
+    """Choose the proxy. `trust_env` would also hand .netrc to every host in a manifest."""
+    from yarl import URL
+
+    url = request.url
+    proxy = getproxies().get(url.scheme)
+    if proxy and not request.proxy and not proxy_bypass(f"{url.host}:{url.port}"):
+        request.update_proxy(URL(proxy if "://" in proxy else f"http://{proxy}"), None, None)
+    return await send(request)

@@ -20,7 +20,7 @@ from preflight.storage.remote.transports import (
     PIECE_BYTES,
     Reply,
     Sink,
-    Transient,
+    TransientError,
     filesystem,
     refusal,
 )
@@ -35,7 +35,7 @@ _MOST_REDIRECTS = 10
 
 
 class Web:
-    """Uses fsspec's session, but not its calls: they report 403, 429 and 503 as "not found"."""
+    """Makes requests through fsspec's session. fsspec's calls report 403 and 503 as "not found"."""
 
     def __init__(self, url: str, options: Mapping[str, Any], timeout: float) -> None:
         self._options = options
@@ -66,13 +66,13 @@ class Web:
                     raise refusal("it sent another range")
                 return await self._receive(response, start, length, sink, known)
         except (aiohttp.ClientPayloadError, asyncio.IncompleteReadError):
-            raise Transient("the answer was cut short") from None
+            raise TransientError("the answer was cut short") from None
         except TimeoutError:
             raise
         except aiohttp.ClientProxyConnectionError:
-            raise Transient("the proxy cannot be reached") from None
+            raise TransientError("the proxy cannot be reached") from None
         except (aiohttp.ClientConnectionError, OSError):
-            raise Transient("the connection failed") from None
+            raise TransientError("the connection failed") from None
         except (aiohttp.ClientError, ValueError, TypeError) as error:
             raise refusal(type(error).__name__) from None
 
@@ -132,7 +132,7 @@ class Web:
                 raise refusal("it sent another range")
             wanted = min(length, int(span[2]) - start)
             if await self._copy(response, sink, wanted) < wanted:
-                raise Transient("the answer was cut short")
+                raise TransientError("the answer was cut short")
             return Reply(int(span[2]), version)
         if _is_compressed(response):
             if not response.headers["Content-Encoding"].lower().endswith("gzip"):
@@ -162,7 +162,7 @@ class Web:
 
 
 def _redirected(address: Any, location: str) -> Any:
-    """The next address, as the server sent it, so that a signed URL stays valid."""
+    """Return the next address as the server sent it, so that a signed URL stays valid."""
     from yarl import URL
 
     # A careless server redirects to a name with spaces or accents, which no request may hold.
@@ -190,14 +190,15 @@ async def _unpack(packed: IO[bytes], sink: Sink) -> int:
                 await asyncio.sleep(0)  # The other reads have time limits to keep.
             return plain.tell()
     except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise Transient("its gzip encoding is cut or damaged") from None
+        raise TransientError("its gzip encoding is cut or damaged") from None
 
 
 def _seconds_to_wait(headers: Mapping[str, str]) -> float:
-    """Retry-After holds seconds, or a date by the server's own clock."""
+    """Read Retry-After, which holds seconds or a date by the server's own clock."""
     asked = headers.get("Retry-After", "")
     try:
-        if not (then := parsedate_tz(asked)):
+        then = parsedate_tz(asked)
+        if not then:
             return max(0, float(asked))
         now = parsedate_tz(headers.get("Date", ""))
         return mktime_tz(then) - (mktime_tz(now) if now else time.time())
@@ -209,6 +210,8 @@ def _check_status(status: int, headers: Mapping[str, str]) -> None:
     if status in (404, 410):
         raise Failure(Observation.MISSING_FILE, MISSING)
     if status in (408, 429) or status >= 500:
-        raise Transient(f"HTTP {status}", throttled=status == 429, wait=_seconds_to_wait(headers))
+        raise TransientError(
+            f"HTTP {status}", throttled=status == 429, wait=_seconds_to_wait(headers)
+        )
     if status not in (200, 203, 206, 416):
         raise refusal(f"HTTP {status}")
