@@ -11,8 +11,10 @@ import numpy as np
 import pytest
 
 import preflight
+from preflight.message import FilePath, Foreign, Message, Option
 from preflight.model.facts import RECORD
 from preflight.model.measures import MEASURES
+from preflight.model.observations import Observation
 from preflight.workers.cache import Cache
 from preflight.workers.protocol import Answer, Batch, Extras, Request, Setup
 from tests.support import (
@@ -146,6 +148,17 @@ def test_the_cache_needs_no_memory_shared_between_hosts(tmp_path):
         cache.save(Batch(["a.jpg"], [0], {}, 1), answer, {})
         assert len(cache.look_up(["a.jpg"], [0])) == 1
         assert not [*tmp_path.glob("*-wal"), *tmp_path.glob("*-shm")]
+
+
+def test_a_message_comes_back_with_its_parts_and_its_remedy(tmp_path):
+    setup = Setup("/data", (Request(),), 60, None, True)
+    message = Message(FilePath("/a/St. Mary.jpg"), Foreign("bad"), remedy=Option("timeout", 5))
+    extras = {0: Extras([(Observation.CORRUPT, message)])}
+    answer = Answer(0, [b"stamp"], np.zeros(1, RECORD), np.zeros(1, MEASURES), extras, [])
+    with closing(Cache(tmp_path, setup)) as cache:
+        cache.save(Batch(["a.jpg"], [0]), answer, {})
+        (entry,) = cache.look_up(["a.jpg"], [0]).values()
+    assert list(entry.extras.observed) == [(Observation.CORRUPT, message)]
 
 
 def test_an_entry_that_other_code_wrote_is_never_read_and_is_replaced(tmp_path, monkeypatch):
