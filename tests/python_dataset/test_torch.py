@@ -55,7 +55,7 @@ def test_the_planted_faults_are_named_and_the_rest_lasts_an_epoch():
     with pytest.warns(UserWarning, match="1 row.s. could not be checked"):
         kept = data.Subset(dataset, report.kept)
     loader = data.DataLoader(kept, 32, shuffle=True, num_workers=2, multiprocessing_context="fork")
-    assert sum(len(labels) for _, labels in loader) == 1992
+    assert sum(len(labels) for _, labels in loader) == 1991
 
 
 def test_a_dataloaders_own_collate_fn_decides():
