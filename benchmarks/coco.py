@@ -18,9 +18,10 @@ KINDS = ("polygons", "boxes", "masks")
 READERS = {
     "json.load": ("import json", "json.load(open(path))"),
     "preflight": (
-        "from preflight.readers.opening import open_dataset\n"
+        "from preflight.model.settings import Settings\n"
+        "from preflight.readers.registry import read_dataset\n"
         "from preflight.storage.storage import Storage",
-        "open_dataset(path, encoding=None, storage=Storage())",
+        "read_dataset(path, Settings(image=('{path}',)), Storage())",
     ),
 }
 PROGRAM = """

@@ -15,14 +15,15 @@ import time
 import traceback
 import warnings
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 
 from preflight.errors import PreflightError
+from preflight.model.dataset import Kept
 from preflight.model.facts import Facts
-from preflight.model.samples import Role, Samples
+from preflight.model.samples import Role
 from preflight.model.settings import Settings
 from preflight.rules.engine import judge
 from preflight.rules.evidence import Evidence
@@ -85,24 +86,25 @@ def mutate(dice: random.Random, name: str, content: bytes) -> bytes:
 
 def try_one(dice: random.Random, source: Path) -> None:
     dataset = read(source)
-    if not dataset.annotations:
+    objects = support.objects_of(dataset)
+    if objects is None:
         return
-    count, objects = len(dataset), support.objects_of(dataset)
-    assert count == len(dataset.images) > objects.rows.max(initial=-1)
+    images = dataset.path_columns[0].paths
+    count = len(images)
+    assert count == len(dataset.table) > objects.rows.max(initial=-1)
     facts = Facts.blank(count)
     for name, value in (("width", 96), ("height", 72), ("found", True), ("whole", True)):
         facts.records[name] = value
     roles = (Role("image", "image", np.arange(count)),)
-    samples = Samples(roles, np.ones(count, bool), objects=objects)
+    samples = replace(dataset.samples, roles=roles, checked=np.ones(count, bool), objects=objects)
     settings = Settings(drop=dice.choice(["image", "object"]))
-    data = Evidence(samples, dataset.images, facts, settings, dataset=dataset)
-    assert all(len(text) < LONGEST_MESSAGE for text in judge(data).findings.messages)
-    result = SimpleNamespace(
-        kept=data.kept, kept_objects=data.kept_objects, samples=samples, root=dataset.root or ""
-    )
-    for name, write in (*dataset.cleaned_outputs().items(), *dataset.export_files(result)):
+    verdict = judge(Evidence(samples, list(images), facts, dataset.table, settings))
+    assert all(len(str(text)) < LONGEST_MESSAGE for text in verdict.findings.messages)
+    judged = verdict.evidence
+    kept = Kept(judged.kept, judged.samples.objects, judged.kept_objects)
+    for name, write in (*dataset.cleaned_outputs().items(), *dataset.export_files(kept, str)):
         if write:
-            write(result, handle := io.BytesIO())
+            write(kept, handle := io.BytesIO())
             if name.endswith(".json"):
                 json.loads(handle.getvalue().decode("latin-1"))
 

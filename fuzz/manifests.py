@@ -1,6 +1,6 @@
 """Fuzz the manifest readers, the template parser and inference.
 
-    python fuzz/manifests.py [SECONDS] [FIRST_SEED]
+    python -m fuzz.manifests [SECONDS] [FIRST_SEED]
 
 Any outcome but a sound result or a PreflightError is printed with its seed, which repeats it.
 """
@@ -19,9 +19,7 @@ import numpy as np
 import pandas as pd
 
 from preflight.errors import PreflightError
-from preflight.infer.paths.layout import locate_files
-from preflight.readers.opening import open_dataset
-from preflight.storage.storage import Storage
+from tests.readers.support import flags_of, locate, read_table
 
 TABLE = pd.DataFrame({"id": ["1", "2", "é 3"], "label": ["a", "b,c", "a"], "n": [1.0, None, 2.5]})
 FILES = ["a/1.jpg", "a/2.png", "a/é 3.jpg", "masks/1.png", "b/a/2_x.jpg", "1/p.png", "{/id.jpg"]
@@ -68,7 +66,9 @@ def mutate(dice: random.Random, content: bytes) -> bytes:
 
 def try_one(dice: random.Random, content: bytes) -> None:
     Path("manifest").write_bytes(mutate(dice, content))
-    manifest = open_dataset("manifest", encoding=dice.choice(ENCODINGS), storage=Storage())
+    manifest = read_table("manifest", dice.choice(ENCODINGS))
+    if not len(manifest):
+        return
     rows = np.arange(len(manifest))
     cells = list(manifest.cells(rows))
     assert len(cells) == len(manifest.row_digests()) == len(manifest)
@@ -82,17 +82,17 @@ def try_one(dice: random.Random, content: bytes) -> None:
         kind: [dice.choice([scribble(dice, 6), *manifest.columns])] if dice.random() < 0.2 else []
         for kind in ("image", "mask", "target")
     }
-    layout = locate_files(manifest, root=None, storage=Storage(), **roles)
+    layout = locate(manifest, **roles)
     assert all(len(column.paths) == len(manifest) for column in layout.path_columns)
-    if layout.flags:
-        pairs = list(zip(layout.flags[::2], layout.flags[1::2], strict=True))
+    if flags := flags_of(layout):
+        pairs = list(zip(flags[::2], flags[1::2], strict=True))
         printed = {kind: [value for flag, value in pairs if flag == f"--{kind}"] for kind in roles}
         try:
-            again = locate_files(manifest, root=None, storage=Storage(), **printed)
+            again = locate(manifest, **printed)
         except PreflightError as error:
-            raise AssertionError(f"{layout.flags} are refused") from error
+            raise AssertionError(f"{flags} are refused") from error
         paths = [[column.paths for column in each.path_columns] for each in (layout, again)]
-        assert paths[0] == paths[1], layout.flags
+        assert paths[0] == paths[1], flags
 
 
 def main(seconds: int = 60, seed: int = 0) -> int:

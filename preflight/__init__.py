@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from preflight.errors import PreflightError
+from preflight.version import __version__
 
 if TYPE_CHECKING:
     from preflight.api import check
     from preflight.report import Report
 
-__version__ = "0.1.0"
 __all__ = ["PreflightError", "Report", "__version__", "check"]
 
 # Workers and `preflight --help` import this package too, and must not pay for the rest.

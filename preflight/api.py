@@ -102,9 +102,9 @@ def run(
     settings = _with_named_servers(source, settings)
     with start_backend(settings) as backend:
         # The workers start meanwhile, which hides a third of a second of imports.
-        from preflight.pipeline import run_stages
+        from preflight.pipeline import run_pipeline
 
-        return run_stages(source, settings, backend, out, inputs, export, started)
+        return run_pipeline(source, settings, backend, out, inputs, export, started)
 
 
 def _with_named_servers(source: object, settings: Settings) -> Settings:

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 from click.core import ParameterSource
 
-from preflight import __version__
 from preflight.api import run
 from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
@@ -25,6 +24,7 @@ from preflight.model.settings import OPTIONS, Subject, flag, parse_settings
 from preflight.outputs.escaping import printable
 from preflight.outputs.staging import lies_in
 from preflight.storage.locations import is_url
+from preflight.version import __version__
 from preflight.workers.limits import exhaustion_in, explain_exhaustion, fit_into_limits
 
 if TYPE_CHECKING:
@@ -89,6 +89,8 @@ class _GroupedHelpCommand(click.Command):
             lines = [each.get_help_record(ctx) for each in options if each.subject is subject]
             with formatter.section(subject.value):
                 formatter.write_dl([line for line in lines if line], col_max=22)
+        with formatter.section("Help"):
+            formatter.write_dl([("-h, --help", "Show this message.")])
 
 
 def _option(subject: Subject, name: str, metavar: str, text: str, **more: Any) -> click.Option:
@@ -291,7 +293,7 @@ def _print(
 
     for note in result.urgent_notes if quiet else ():
         with suppress(OSError):
-            click.echo(note, err=True)
+            click.echo(str(note), err=True)
     if output_format == "json":
         text = report_json(result)
     else:

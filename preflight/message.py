@@ -101,6 +101,10 @@ class Message:
     def advice(self, keywords: bool = False) -> str:
         return _spelled(self.remedy, keywords)
 
+    def whole(self) -> Message:
+        """The same words with the remedy as part of them, for a place among other sentences."""
+        return Message(*self.parts, " ", *self.remedy) if self.remedy else self
+
     def map(self, change: Callable[[Part], Part]) -> Message:
         return Message(*map(change, self.parts), remedy=list(map(change, self.remedy)))
 

@@ -1,32 +1,32 @@
-"""From the user's own dataset to its rows and facts. Its length and roles show only as it runs."""
+"""From the user's own dataset to the evidence. Its length and roles show only as it runs."""
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from preflight.errors import PreflightError
-from preflight.intake import Intake, choose_rows
-from preflight.message import Message
+from preflight.message import Message, Option, Text
+from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
 from preflight.model.job import LoaderSpec
 from preflight.model.loads import NO_NUMBERS, Loads, cut_short, item_name
 from preflight.model.observations import Observation
-from preflight.model.python_dataset import FOR_PATHS, dataset_name, is_plain
+from preflight.model.python_dataset import FOR_PATHS, is_plain
 from preflight.model.result import Result
-from preflight.model.samples import Flags, Indices, Samples
-from preflight.model.settings import Settings, flag
+from preflight.model.samples import Flags, Indices, Samples, choose_rows
+from preflight.model.settings import Settings
 from preflight.model.spill import Spill
 from preflight.outputs import gallery
 from preflight.outputs.page.choice import Choice
 from preflight.outputs.progress import progress_bar
-from preflight.readers.python_dataset import IndexTable, lay_out, objects_of
+from preflight.readers.python_dataset import dataset_of, lay_out, objects_of
+from preflight.rules.evidence import Evidence
 from preflight.samples.roles import roles_of
-from preflight.storage.item_table import ItemTable
 from preflight.workers.backend import Backend
 from preflight.workers.protocol import DatasetSpec, Request, Setup
 from preflight.workers.python_dataset import source as sources
@@ -34,83 +34,106 @@ from preflight.workers.python_dataset.pool import SamplePool
 
 _MOST_SMALL = 200
 _HOW_TO_STOP = "Ctrl-C stops and reports"
-_NAMES = ("str", "str_", "PosixPath", "WindowsPath", "DirEntry")
+_PATH_TYPES = ("str", "str_", "PosixPath", "WindowsPath", "DirEntry")
 _MOST_ROWS = 50_000_000
-_OPTIONS = frozenset(
-    "size min_size max_size mode mask_values classes batch_size repeat reviewed error warn ignore "  # noqa: SIM905
-    "grid seed sample workers timeout memory_limit cache progress fail_on".split()
-)
 
 
-@contextmanager
-def start(source: object, settings: Settings, backend: Backend) -> Iterator["OwnRun"]:
-    name, defaults = dataset_name(source), Settings()
-    for option in (each.name for each in fields(settings) if each.name not in _OPTIONS):
-        value, default = getattr(settings, option), getattr(defaults, option)
-        if bool(value) != bool(default) or (default and value != default):
-            raise PreflightError(
-                f"{flag(option)} is for manifests, and {name} is your own dataset."
+class PythonScan:
+    """Each picture of each sample is one item."""
+
+    def __init__(self, dataset: Dataset, settings: Settings, backend: Backend) -> None:
+        self.dataset, self._settings, self._backend = dataset, settings, backend
+        self.inputs: list[str] = []
+        self.manifest_item_count = 0
+        self._paths: list[str] = []
+        self._row_of_item: Indices = np.zeros(0, np.int64)
+
+    @property
+    def paths(self) -> list[str]:
+        return self._paths
+
+    @property
+    def workers(self) -> int:
+        return self._pool.workers
+
+    @contextmanager
+    def started(self) -> Iterator[None]:
+        name, settings = self.dataset.name, self._settings
+        # Windows cannot remove a file that a worker still maps.
+        with tempfile.TemporaryDirectory(prefix="preflight-", ignore_cleanup_errors=True) as folder:
+            is_light = sources.send(self.dataset.python_source, name, Path(folder))
+            setup = Setup(
+                root=os.getcwd(),
+                requests=(Request(loaders=(LoaderSpec(name, b""),)),),
+                timeout=settings.timeout,
+                memory_limit=settings.memory_limit,
+                caching=False,
+                dataset=DatasetSpec(
+                    name, folder, settings.seed, settings.repeat, bool(settings.mask_values)
+                ),
             )
-    # Windows cannot remove a file that a worker still maps.
-    with tempfile.TemporaryDirectory(prefix="preflight-", ignore_cleanup_errors=True) as folder:
-        is_light = sources.send(source, name, Path(folder))
-        spec = DatasetSpec(name, folder, settings.seed, settings.repeat, bool(settings.mask_values))
-        requests = (Request(loaders=(LoaderSpec(name, b""),)),)
-        setup = Setup(
-            os.getcwd(), requests, settings.timeout, settings.memory_limit, False, dataset=spec
-        )
-        yield OwnRun(source, settings, setup, SamplePool(backend, setup, is_light))
+            self._pool = SamplePool(self._backend, setup, is_light)
+            self._refuse_what_cannot_be_loaded()
+            yield
 
-
-class OwnRun:
-    def __init__(self, source: object, settings: Settings, setup: Setup, pool: SamplePool) -> None:
-        name, traits = dataset_name(source), pool.traits
-        self._name, self._is_plain, self._setup, self.pool = name, is_plain(source), setup, pool
-        self.settings = replace(settings, batch_size=settings.batch_size or traits.batch_size)
-        self._class_names = _class_names(settings, traits.classes)
-        self._rows: Indices = np.zeros(0, np.int64)  # Of each item.
-        if traits.is_endless and not settings.sample:
+    def _refuse_what_cannot_be_loaded(self) -> None:
+        name, traits = self.dataset.name, self._pool.traits
+        if traits.is_endless and not self._settings.sample:
             raise PreflightError(
-                f"{name} is a stream that never ends. Check its first samples with --sample 1000, "
-                "or leave out its repeat() or while True."
+                f"{name} is a stream that never ends.",
+                remedy=[
+                    *("Check its first samples with ", Option("sample", 1000)),
+                    ", or leave out its repeat() or while True.",
+                ],
             )
         if not traits.is_stream and (traits.length or 0) > _MOST_ROWS:
             raise PreflightError(
                 f"{name} claims {traits.length:,} samples, and at most {_MOST_ROWS:,} can be "
-                "listed. Check a Subset of it."
+                "listed.",
+                remedy="Check a Subset of it.",
             )
-        if traits.is_stream and settings.repeat > 1:
+        if traits.is_stream and self._settings.repeat > 1:
             raise PreflightError(
-                f"--repeat loads an index again, and {name} is a stream with none."
+                Option("repeat"), f" loads an index again, and {name} is a stream with none."
             )
 
-    def scan(self) -> tuple[Intake, Facts]:
-        facts, checked = self._follow() if self.pool.traits.is_stream else self._load_all()
+    def run(self, meanwhile: Callable[[], None], for_page: bool) -> Evidence:
+        name, settings, traits = self.dataset.name, self._settings, self._pool.traits
+        facts, checked = self._follow_stream() if traits.is_stream else self._load_indices()
         if not len(checked):
-            raise PreflightError(f"There are no samples in {self._name}.")
-        samples, self._rows = lay_out(facts, checked, self._class_names)
+            raise PreflightError(f"There are no samples in {name}.")
+        samples, self._row_of_item = lay_out(facts, checked, self._class_names)
         _number_by_item(facts, samples)
-        table = ItemTable(self._setup.root)
-        table.paths = list(map(item_name, self._rows.tolist()))
-        dataset = IndexTable(self._name, len(checked))
-        dataset.notes.extend(self._notes(facts, samples))
-        count = len(table.paths)
-        return Intake(
-            dataset, [], samples, [], table, count, self._setup, [], None, count, {}
-        ), facts
+        self._paths = list(map(item_name, self._row_of_item.tolist()))
+        self.manifest_item_count = len(self._paths)
+        notes = list(self._notes(facts, samples))
+        self._check_roles(facts, samples)
+        self.dataset = replace(dataset_of(name, self.dataset.python_source, samples), notes=notes)
+        settings = replace(settings, batch_size=settings.batch_size or traits.batch_size)
+        return Evidence(samples, self._paths, facts, self.dataset.table, settings)
 
-    def _load_all(self) -> tuple[Facts, Flags]:
-        checked = choose_rows(self.pool.traits.length or 0, self.settings)
-        if not len(rows := np.flatnonzero(checked).tolist()):
+    @property
+    def _class_names(self) -> Sequence[str]:
+        """What the labels 0, 1, ... stand for."""
+        stated = self._settings.classes or ()
+        if stated and all(map(str.isdigit, stated)):
+            return ()
+        return self._pool.traits.classes or stated
+
+    def _load_indices(self) -> tuple[Facts, Flags]:
+        settings = self._settings
+        checked = choose_rows(self._pool.traits.length or 0, settings.sample, settings.seed)
+        rows = np.flatnonzero(checked).tolist()
+        if not rows:
             return Facts.blank(0), checked
-        with progress_bar(len(rows), self.settings.progress, "samples") as on_progress:
-            return self.pool.load_all(rows, on_progress), checked
+        with progress_bar(len(rows), settings.progress, "samples") as on_progress:
+            return self._pool.load_all(rows, on_progress), checked
 
-    def _follow(self) -> tuple[Facts, Flags]:
-        settings, length = self.settings, self.pool.traits.length
+    def _follow_stream(self) -> tuple[Facts, Flags]:
+        settings, length = self._settings, self._pool.traits.length
         expected = min(filter(None, (length, settings.sample)), default=None)
         with progress_bar(expected, settings.progress, "samples", _HOW_TO_STOP) as on_progress:
-            facts = self.pool.follow(settings.sample, settings.grid, on_progress)
+            facts = self._pool.follow(settings.sample, settings.grid, on_progress)
         count = len(facts.records)
         if facts.loads.cut_at and length and expected:
             message = cut_short(count, facts.loads.was_interrupted)
@@ -120,44 +143,45 @@ class OwnRun:
         total = max(count, min(length or 0, _MOST_ROWS)) if count == settings.sample else count
         return facts, np.arange(total) < count
 
-    def _notes(self, facts: Facts, samples: Samples) -> Iterator[str]:
-        """An expectation that applies to nothing would pass without a word."""
-        settings, parts = self.settings, roles_of(facts.loads.usual_structure())
-        if _only_names(facts.loads):
-            said = f"The samples of {self._name} hold text and no picture, so no file was checked."
-            if self._is_plain:
-                raise PreflightError(f"{said} {FOR_PATHS}")
-            yield f"{said} {FOR_PATHS}"
-        kinds = {role.kind for role in samples.roles[1:]} | ({"image"} if parts.image else set())
-        stated = {
-            name: set(getattr(settings, name)) for name in ("size", "min_size", "max_size", "mode")
-        }
-        stated["mask_values"] = {"mask"} if settings.mask_values else set()
-        for name, roles in stated.items():
-            for role in sorted(roles - kinds) if len(facts.loads) else ():
-                raise PreflightError(
-                    f"{flag(name)} is about the {role}, but none can be told in the samples."
-                )
-        if self.pool.traits.is_stream and len(samples.checked) == settings.sample:
-            yield f"Only the first {settings.sample:,} samples of the stream were loaded."
+    def _notes(self, facts: Facts, samples: Samples) -> Iterator[Text]:
+        if _holds_only_names(facts.loads):
+            message = Message(
+                f"The samples of {self.dataset.name} hold text and no picture, "
+                "so no file was checked. ",
+                FOR_PATHS,
+            )
+            if is_plain(self.dataset.python_source):
+                raise PreflightError(message)
+            yield message
+        if self._pool.traits.is_stream and len(samples.checked) == self._settings.sample:
+            yield f"Only the first {len(samples.checked):,} samples of the stream were loaded."
 
-    def illustrated(self, result: Result) -> Result:
-        loads, count = result.facts.loads, result.samples.checked.sum()
-        if self.pool.traits.is_stream:
-            shown = result.kept & np.isin(np.arange(len(result.kept)), list(loads.previews))
-            rows = gallery.draw_rows(result.samples, shown, self.settings.grid, self.settings.seed)
-            result = replace(result, shown_rows=rows)
-        if not roles_of(loads.usual_structure()).image:
-            result = replace(result, shown_rows=[])
-        records = result.facts.records
-        # The page's too, since no worker can be had when it is written.
+    def _check_roles(self, facts: Facts, samples: Samples) -> None:
+        """An expectation that applies to nothing would pass without a word."""
+        if not len(facts.loads):
+            return
+        present = {role.kind for role in samples.roles[1:]}
+        if roles_of(facts.loads.usual_structure()).image:
+            present.add("image")
+        for option, role in self._settings.expected_roles():
+            if role not in present:
+                raise PreflightError(
+                    Option(option), f" is about the {role}, but none can be told in the samples."
+                )
+
+    def with_previews(self, result: Result, for_page: bool) -> Result:
+        """The page's are always made, since no worker can be had later."""
+        loads = result.facts.loads
+        result = replace(result, shown_rows=self._rows_to_show(result))
         full, small = Choice(result).previews()
         wanted = dict.fromkeys([*gallery.items_to_preview(result), *full, *small[:_MOST_SMALL]])
-        items = [item for item in wanted if records["width"][item]]
-        self.pool.show(np.unique(self._rows[items]).tolist(), loads)
+        items = [item for item in wanted if result.facts.records["width"][item]]
+        self._pool.show(np.unique(self._row_of_item[items]).tolist(), loads)
+        image_count = result.samples.checked.sum()
         previews = {}
         for item in items:
-            role, pictures = int(item >= count), loads.previews.get(self._rows[item], ())
+            pictures = loads.previews.get(self._row_of_item[item], ())
+            role = int(item >= image_count)
             if role < len(pictures):
                 previews[item] = pictures[role]
         # Those of the pictures shown, which a random transform may have moved since the scan.
@@ -169,8 +193,22 @@ class OwnRun:
             kept_objects=None if objects is None else result.kept[objects.rows],
         )
 
+    def _rows_to_show(self, result: Result) -> list[int]:
+        loads, settings = result.facts.loads, self._settings
+        if not roles_of(loads.usual_structure()).image:
+            return []
+        if not self._pool.traits.is_stream:
+            return list(result.shown_rows)
+        # A stream cannot be asked for a sample again.
+        has_preview = np.isin(np.arange(len(result.kept)), list(loads.previews))
+        shown = result.kept & has_preview
+        return gallery.draw_rows(result.samples, shown, settings.grid, settings.seed)
 
-def _only_names(loads: Loads) -> bool:
+    def late_previews(self) -> None:
+        return None
+
+
+def _holds_only_names(loads: Loads) -> bool:
     """A collate_fn may be what loads them."""
     usual = loads.usual_structure()
     is_loaded = (
@@ -178,13 +216,8 @@ def _only_names(loads: Loads) -> bool:
         or (loads.traits and loads.traits.collation == "custom")
         or any(each.is_array and each.flaw != NO_NUMBERS for each in usual)
     )
-    return not is_loaded and any(each.flaw == NO_NUMBERS or each.type in _NAMES for each in usual)
-
-
-def _class_names(settings: Settings, declared: Sequence[str]) -> Sequence[str]:
-    """What the labels 0, 1, ... stand for."""
-    stated = settings.classes or ()
-    return () if stated and all(map(str.isdigit, stated)) else declared or stated
+    has_names = any(each.flaw == NO_NUMBERS or each.type in _PATH_TYPES for each in usual)
+    return has_names and not is_loaded
 
 
 def _number_by_item(facts: Facts, samples: Samples) -> None:

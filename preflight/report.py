@@ -86,7 +86,7 @@ class Report:
     @cached_property
     def _cleaned(self) -> pd.DataFrame:
         result = self._result
-        return result.dataset.frame(np.flatnonzero(result.kept), frames.text_columns(result))
+        return result.table.frame(np.flatnonzero(result.kept), frames.text_columns(result))
 
     @cached_property
     def rejected(self) -> pd.DataFrame:

@@ -6,10 +6,11 @@ import pytest
 import zarr
 
 import preflight
+from tests.readers.support import read
 from tests.storage import array_packing as packing
 from tests.storage.packing import jpeg
 from tests.support import write_csv
-from tests.test_stores import errors, follow, opened
+from tests.test_stores import errors, follow
 
 
 def found(report):
@@ -47,7 +48,7 @@ def test_features_get_no_content_warnings_and_fit_any_picture(tmp_path):
     np.savez(tmp_path / "a.npz", features=features, y=np.eye(2)[[0, 1] * 3])
     np.save(tmp_path / "maps.npy", maps)
     np.save(tmp_path / "x.npy", packing.pictures(6))
-    assert opened(tmp_path / "a.npz").column(2)[0] == "features/0"
+    assert read(tmp_path / "a.npz").table.column(2)[0] == "features/0"
     report = preflight.check(tmp_path / "x.npy", target=["a.npz::features", "maps.npy"])
     assert found(report) == [("non-finite", "a.npz::features/2")]
     assert found(preflight.check(tmp_path / "maps.npy")) == []
@@ -86,9 +87,9 @@ def test_a_folder_of_single_arrays_is_no_folder_of_shards(tmp_path):
     for n, picture in enumerate(packing.pictures(2)):
         np.save(tmp_path / f"{n}.npy", picture.T if n else picture)
     with pytest.raises(preflight.PreflightError, match="no file with an image's extension"):
-        opened(tmp_path)
+        read(tmp_path)
     np.save(tmp_path / "x.npy", packing.pictures(5))
-    assert opened(tmp_path).column(0) == ["x.npy"] * 5
+    assert read(tmp_path).table.column(0) == ["x.npy"] * 5
 
 
 def test_folder_stores_are_cached_and_spread(tmp_path):
@@ -110,10 +111,10 @@ def test_folder_stores_are_cached_and_spread(tmp_path):
 
 def test_a_pickled_array_is_named_whether_it_is_skipped_or_wanted(tmp_path):
     np.savez(file := tmp_path / "a.npz", x=packing.pictures(2), notes=np.array([{}, {}]))
-    assert "'notes' is skipped. It holds pickled" in " ".join(opened(file).notes)
+    assert "'notes' is skipped. It holds pickled" in " ".join(map(str, read(file).notes))
     for role in ({"image": ["notes"]}, {"label": "notes"}):
         with pytest.raises(preflight.PreflightError, match="pickle"):
-            opened(file, **role)
+            read(file, **role)
 
 
 @pytest.mark.parametrize("ending", ["zarr", "bc"])
@@ -122,14 +123,14 @@ def test_folder_stores_may_be_shards(ending, tmp_path):
     for count, split in enumerate(["test", "train"], 1):
         write(tmp_path / f"{split}.{ending}", packing.pictures(count))
     for manifest in (tmp_path, tmp_path / f"*.{ending}"):
-        assert opened(manifest).column(0) == [f"test.{ending}", *[f"train.{ending}"] * 2]
+        assert read(manifest).table.column(0) == [f"test.{ending}", *[f"train.{ending}"] * 2]
 
 
 def test_the_labels_of_another_split_are_no_column(tmp_path):
     pictures, file = packing.pictures(2), tmp_path / "a.npz"
     np.savez(file, val_x=pictures, val_labels=[0, 1], test_x=pictures, test_labels=[1, 0])
-    assert opened(file, image=["test_x"]).columns[2:] == ["test_x", "test_labels"]
-    assert "val_labels" in opened(file, image=["test_x"], label="val_labels").columns
+    assert read(file, image=["test_x"]).table.columns[2:] == ["test_x", "test_labels"]
+    assert "val_labels" in read(file, image=["test_x"], label="val_labels").table.columns
 
 
 def test_the_y_beside_an_x_is_the_label(tmp_path):
@@ -185,28 +186,28 @@ def test_padded_files_are_decoded(tmp_path):
     np.save(tmp_path / "a.npy", np.array([list(each.ljust(9000, b"\0")) for each in files], "u1"))
     assert preflight.check(tmp_path / "a.npy").kept == [0, 2]
     np.savez(tmp_path / "a.npz", x=np.load(tmp_path / "a.npy"), masks=packing.pictures(4))
-    assert opened(tmp_path / "a.npz").column(2)[0] == "x/0"
+    assert read(tmp_path / "a.npz").table.column(2)[0] == "x/0"
 
 
 @pytest.mark.parametrize("dtype", ["f8", "?"])
 def test_labels_may_lie_across(tmp_path, dtype):
     np.savez(tmp_path / "a.npz", x=packing.pictures(3), y=np.array([[0, 1, 1]], dtype))
-    dataset = opened(tmp_path / "a.npz", label="y")
-    first, *others = dataset.column(dataset.find_column("y"))
-    assert not dataset.store_faults and first != others[0] == others[1]
+    dataset = read(tmp_path / "a.npz", label="y")
+    first, *others = dataset.table.column(dataset.table.find_column("y"))
+    assert not dataset.issues and first != others[0] == others[1]
 
 
 def test_a_single_record_keeps_its_list(tmp_path):
     np.savez(tmp_path / "a.npz", x=packing.pictures(1), box=[[1, 2, 9, 9]])
-    assert opened(tmp_path / "a.npz").column(3) == ["[1, 2, 9, 9]"]
+    assert read(tmp_path / "a.npz").table.column(3) == ["[1, 2, 9, 9]"]
     np.save(tmp_path / "a.npy", np.ones((1, 784), "u1"))
-    assert len(opened(tmp_path / "a.npy")) == 1
+    assert len(read(tmp_path / "a.npy").table) == 1
 
 
 def test_an_array_of_nearly_the_same_length_is_pointed_out(tmp_path):
     arrays = {"labels": range(5), "class_names": ["a", "b"], "test_ids": range(7)}
     np.savez(tmp_path / "a.npz", x=packing.pictures(6), **arrays)
-    _, note = opened(tmp_path / "a.npz").notes
+    _, note = read(tmp_path / "a.npz").notes
     assert note.startswith("a.npz has 6 rows, but 'labels' has 5.")
 
 
@@ -214,44 +215,46 @@ def test_stores_that_give_no_rows_are_named(tmp_path):
     np.save(tmp_path / "X.npy", packing.pictures(2))
     np.save(tmp_path / "Y.npy", packing.pictures(2))
     np.save(tmp_path / "labels.npy", [0, 1])
-    dataset = opened(tmp_path)
-    assert dataset.column(0) == ["X.npy"] * 2 and "'Y.npy', 'labels.npy'" in dataset.notes[0]
+    dataset = read(tmp_path)
+    assert dataset.table.column(0) == ["X.npy"] * 2 and "'Y.npy', 'labels.npy'" in str(
+        dataset.notes[0]
+    )
     np.save(tmp_path / "Z.npy", packing.pictures(2))
-    assert len(opened(tmp_path)) == 6
+    assert len(read(tmp_path).table) == 6
 
 
 def test_named_labels_give_no_rows_beside_features(tmp_path):
     np.save(tmp_path / "X.npy", np.zeros((4, 20)))
     np.save(tmp_path / "y.npy", range(4))
-    assert opened(tmp_path / "*.npy", label="y.npy").column(0) == ["X.npy"] * 4
+    assert read(tmp_path / "*.npy", label="y.npy").table.column(0) == ["X.npy"] * 4
 
 
 def test_labels_do_not_hide_a_broken_store(tmp_path):
     (tmp_path / "images.npy").touch()
     np.save(tmp_path / "labels.npy", range(4))
     with pytest.raises(preflight.PreflightError, match="has no bytes"):
-        opened(tmp_path)
+        read(tmp_path)
 
 
 def test_the_store_of_another_split_does_not_lack_the_named_array(tmp_path):
     for split in ("train", "test"):
         np.savez(tmp_path / f"{split}.npz", **{f"{split}_x": packing.pictures(2)})
-    dataset = opened(tmp_path, image=["train_x"])
-    assert dataset.column(0) == ["train.npz"] * 2 and "'test.npz'" in dataset.notes[0]
+    dataset = read(tmp_path, image=["train_x"])
+    assert dataset.table.column(0) == ["train.npz"] * 2 and "'test.npz'" in str(dataset.notes[0])
 
 
 def test_a_group_for_each_case_gets_the_hint_about_a_table(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["case0/image"] = file["case1/image"] = packing.pictures(2)
     with pytest.raises(preflight.PreflightError, match="list them in a table"):
-        opened(tmp_path / "a.h5")
+        read(tmp_path / "a.h5")
 
 
 def test_a_short_last_shard_is_no_single_picture(tmp_path):
     for n, count in enumerate([9, 3]):
         np.save(tmp_path / f"part-{n}.npy", packing.pictures(count)[..., 0])
     np.save(tmp_path / "part-2.npy", range(12))
-    assert len(opened(tmp_path)) == 12
+    assert len(read(tmp_path).table) == 12
 
 
 def test_a_row_past_the_labels_has_one_finding(tmp_path):
@@ -277,7 +280,7 @@ def test_labels_that_were_never_written_are_no_class_0(tmp_path):
         file.create_dataset("y", (6,), "i4")
     unwritten = [("unwritten-chunk", f"a.h5::labels/{n}") for n in (4, 5)]
     assert found(preflight.check(path, grid=0)) == unwritten
-    partners = [fault[:2] for fault in opened(path, label="y.h5").store_faults]
+    partners = [(each.rule, each.path) for each in read(path, label="y.h5").issues]
     assert partners[2:] == [("unwritten-chunk", f"y.h5::y/{n}") for n in range(6)]
 
 
@@ -285,7 +288,7 @@ def test_zarr_labels_may_be_a_run_of_class_0(tmp_path):
     group = zarr.open_group(tmp_path / "a.zarr", mode="w")
     group.create_array("images", data=packing.pictures(4))
     group.create_array("labels", data=np.array([0, 0, 1, 1]), chunks=(2,))
-    assert not opened(tmp_path / "a.zarr").store_faults
+    assert not read(tmp_path / "a.zarr").issues
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -294,11 +297,11 @@ def test_consolidated_metadata_must_be_current(version, tmp_path):
     group = zarr.open_group(path := tmp_path / "a.zarr", mode="w", zarr_format=version)
     images = group.create_array("train/images", data=packing.pictures(2))
     zarr.consolidate_metadata(path)
-    assert not opened(path).store_faults
+    assert not read(path).issues
     images.append(packing.pictures(1))
     assert len(zarr.open_group(path)["train/images"][:]) == 2
-    (fault,) = opened(path).store_faults
-    assert fault.rule == "damaged-store" and "'train/images'" in fault.message
+    (fault,) = read(path).issues
+    assert fault.rule == "damaged-store" and "'train/images'" in str(fault.message)
 
 
 def test_the_rest_of_an_npy_that_was_saved_to_twice_is_named(tmp_path):
@@ -319,5 +322,5 @@ def test_the_rest_of_an_npy_that_was_saved_to_twice_is_named(tmp_path):
 def test_records_beyond_the_header_of_an_npy_are_named(tmp_path):
     np.save(path := tmp_path / "x.npy", packing.pictures(2))
     path.write_bytes(path.read_bytes() + packing.pictures(1).tobytes())
-    (fault,) = opened(path).store_faults
-    assert fault.rule == "unread-data" and "3,840 bytes follow" in fault.message
+    (fault,) = read(path).issues
+    assert fault.rule == "unread-data" and "3,840 bytes follow" in str(fault.message)

@@ -15,9 +15,7 @@ import pyarrow.parquet
 import pytest
 
 import preflight
-from preflight.readers.named import Named
-from preflight.readers.opening import open_dataset
-from preflight.storage.storage import Storage
+from tests.readers.support import read, read_table
 from tests.storage import packing
 from tests.storage.packing import example, framed, jpeg, samples
 from tests.storage.remote.web_server import serving
@@ -31,8 +29,8 @@ def errors(report):
     return sorted(zip(found["rule"], found["path"], strict=True))
 
 
-def opened(path, **named):
-    return open_dataset(path, encoding=None, storage=Storage(), named=Named(**named))
+def rules_and_paths(dataset):
+    return [(issue.rule, issue.path) for issue in dataset.issues]
 
 
 def with_a_cut_picture(rows):
@@ -104,12 +102,12 @@ def test_what_cannot_be_inferred_is_refused_with_the_choices(tmp_path):
     (tmp_path / "two").write_bytes(framed(example({"left": jpeg(0), "right": jpeg(1)})))
     (tmp_path / "none").write_bytes(framed(example({"pixels": bytes(300), "label": 1})))
     with pytest.raises(preflight.PreflightError, match=r"--image left\s+--image right"):
-        opened(tmp_path / "two")
+        read(tmp_path / "two")
     with pytest.raises(preflight.PreflightError, match="Its fields are: pixels, label"):
-        opened(tmp_path / "none")
+        read(tmp_path / "none")
     with pytest.raises(preflight.PreflightError, match=r"b-\*\.tar matches no store"):
-        opened(tmp_path / "b-*.tar")
-    assert opened(tmp_path / "two", target=["right"]).column(2) == ["left/0"]
+        read(tmp_path / "b-*.tar")
+    assert read(tmp_path / "two", target=["right"]).table.column(2) == ["left/0"]
 
 
 def test_shards_come_in_order_and_without_what_lies_beside_them(tmp_path):
@@ -119,23 +117,23 @@ def test_shards_come_in_order_and_without_what_lies_beside_them(tmp_path):
         (tmp_path / f"{n}_stats.json").write_text("{}")
     (tmp_path / "_SUCCESS").touch()
     (tmp_path / "11.tar").write_text("<html>")
-    dataset = opened(tmp_path)
-    assert dataset.column(0) == ["9.tar", "10.tar"]
-    assert [fault[:2] for fault in dataset.store_faults] == [("damaged-store", "11.tar")]
+    dataset = read(tmp_path)
+    assert dataset.table.column(0) == ["9.tar", "10.tar"]
+    assert rules_and_paths(dataset) == [("damaged-store", "11.tar")]
 
 
 def test_no_shard_is_passed_over_in_silence(tmp_path):
     packing.webdataset(tmp_path / "a-0.tar", samples(2))
     packing.tar_of(tmp_path / "a-1.tar", [("7.jpg", jpeg(7))])
     packing.tar_of(tmp_path / "a-2.tar", [("7.mp4", b"?")])
-    dataset = opened(tmp_path / "a-*")
-    assert dataset.column(2) == ["000.jpg", "001.jpg", "7.jpg"]
+    dataset = read(tmp_path / "a-*")
+    assert dataset.table.column(2) == ["000.jpg", "001.jpg", "7.jpg"]
     assert dataset.notes == ["No picture was found in 'a-2.tar'."]
-    assert opened(tmp_path / "a-1.tar", image=["jpg"]).columns[2] == "jpg"
+    assert read(tmp_path / "a-1.tar", image=["jpg"]).table.columns[2] == "jpg"
     packing.parquet(tmp_path / "b", samples(2))
     content = (tmp_path / "b").read_bytes()
     (tmp_path / "b").write_bytes(content[:999] + b"???" + content[1002:])
-    assert opened(tmp_path / "b").column(2) == ["image/0", "image/1"]
+    assert read(tmp_path / "b").table.column(2) == ["image/0", "image/1"]
 
 
 @pytest.mark.parametrize(
@@ -150,9 +148,9 @@ def test_no_shard_is_passed_over_in_silence(tmp_path):
 def test_a_range_names_its_shards_and_those_that_are_absent(tmp_path, pattern, found, lacking):
     for name in ("a-08.tar", "a-10.tar"):
         packing.webdataset(tmp_path / name, samples(1))
-    dataset = opened(tmp_path / pattern)
-    assert dataset.column(0) == found
-    assert [each[:2] for each in dataset.store_faults] == [("missing-file", n) for n in lacking]
+    dataset = read(tmp_path / pattern)
+    assert dataset.table.column(0) == found
+    assert rules_and_paths(dataset) == [("missing-file", n) for n in lacking]
 
 
 @pytest.mark.parametrize("has_root", [False, True])
@@ -180,15 +178,15 @@ def test_a_range_reaches_shards_on_the_web(tmp_path, has_root):
 )
 def test_a_range_that_cannot_be_read_is_refused(tmp_path, pattern, words):
     with pytest.raises(preflight.PreflightError, match=words):
-        opened(tmp_path / pattern)
+        read(tmp_path / pattern)
 
 
 def test_brackets_in_a_real_name_make_no_glob(tmp_path):
     (folder := tmp_path / "[a]").mkdir()
-    packing.tar_of(folder / "b[1].tar", [("train.csv", b"path\na.jpg\n")])
-    assert opened(f"{folder}/b[1].tar::train.csv").columns == ["path"]
+    packing.tar_of(folder / "b[1].tar", [("train.csv", b"path\na.jpg\n"), ("a.jpg", b"")])
+    assert read(f"{folder}/b[1].tar::train.csv").table.columns == ["path"]
     with pytest.raises(preflight.PreflightError, match="does not exist"):
-        opened(folder / "typo.csv")
+        read(folder / "typo.csv")
 
 
 def test_the_boxes_of_the_detection_tools_are_checked(tmp_path):
@@ -210,10 +208,10 @@ def test_the_boxes_of_the_detection_tools_are_checked(tmp_path):
 
 def test_a_parquet_file_whose_paths_resolve_stays_a_table(tmp_path):
     pandas.DataFrame({"file": ["a.jpg"], "thumb": [jpeg(0)]}).to_parquet(tmp_path / "a.parquet")
-    assert opened(tmp_path / "a.parquet").columns == ["store", "index", "thumb", "file"]
+    assert read(tmp_path / "a.parquet").table.columns == ["store", "index", "thumb", "file"]
     (tmp_path / "a.jpg").touch()
-    assert opened(tmp_path / "a.parquet").columns == ["file", "thumb"]
-    assert opened(tmp_path / "a.parquet", image=["thumb"]).columns[0] == "store"
+    assert read(tmp_path / "a.parquet").table.columns == ["file", "thumb"]
+    assert read(tmp_path / "a.parquet", image=["thumb"]).table.columns[0] == "store"
 
 
 def with_lists(path, write, feature, content, **columns):
@@ -230,7 +228,7 @@ def with_lists(path, write, feature, content, **columns):
 @pytest.mark.parametrize("feature", [[IMAGE], {"_type": "List", "feature": IMAGE}])
 def test_a_declared_list_of_pictures_is_the_image(tmp_path, write, feature):
     path = with_lists(tmp_path / "shard", write, feature, b"<html>")
-    assert opened(path).column(2) == ["pages/0"]
+    assert read(path).table.column(2) == ["pages/0"]
 
 
 @pytest.mark.parametrize("write", [pyarrow.parquet.write_table, pyarrow.feather.write_feather])
@@ -238,14 +236,14 @@ def test_nested_pictures_are_named_as_unread(tmp_path, write):
     table = pyarrow.table({"cover": [jpeg(0)], "views": [{"left": {"bytes": jpeg(1)}}]})
     described = json.dumps({"info": {"features": {"views": {"left": IMAGE}}}})
     write(table.replace_schema_metadata({"huggingface": described}), tmp_path / "a")
-    (fault,) = opened(tmp_path / "a").store_faults
-    assert fault.rule == "unread-data" and "'views'" in fault.message
+    (fault,) = read(tmp_path / "a").issues
+    assert fault.rule == "unread-data" and "'views'" in str(fault.message)
 
 
 @pytest.mark.parametrize(("item", "content"), [({"_type": "Audio"}, b"RIFF"), (IMAGE, None)])
 def test_other_lists_leave_a_table_a_table(tmp_path, item, content):
     path = with_lists(tmp_path / "a.parquet", pyarrow.parquet.write_table, [item], content)
-    assert opened(path).columns == ["pages", "id"]
+    assert read(path, image="{id}.jpg").table.columns == ["pages", "id"]
 
 
 def test_stores_that_pair_by_position_must_agree_in_length(tmp_path):
@@ -276,8 +274,11 @@ def test_every_kind_of_table_can_gain_the_numbers(suffix, tmp_path):
         path, orient="records", lines=True
     )
     with (tmp_path / "cleaned").open("wb") as handle:
-        opened(path if suffix else frame).write_numbered_rows(numpy.array([1, 2]), "n", handle)
-    assert list(opened(tmp_path / "cleaned").cells(numpy.arange(2))) == [["b}", "1"], ["c", "2"]]
+        read_table(path if suffix else frame).write_numbered_rows(numpy.array([1, 2]), "n", handle)
+    assert list(read_table(tmp_path / "cleaned").cells(numpy.arange(2))) == [
+        ["b}", "1"],
+        ["c", "2"],
+    ]
 
 
 def test_every_record_of_a_listed_shard_is_held_to_the_expectations(tmp_path):
@@ -375,21 +376,21 @@ def test_the_recipe_for_hugging_face(tmp_path):
 def test_what_hugging_face_caches_beside_the_shards_is_passed_over(tmp_path):
     for name in ("data-00000-of-00001.arrow", "cache-159c19041a707e87_00000_of_00002.arrow"):
         packing.arrow(tmp_path / name, samples(1))
-    assert opened(tmp_path).column(0) == ["data-00000-of-00001.arrow"]
+    assert read(tmp_path).table.column(0) == ["data-00000-of-00001.arrow"]
 
 
 def test_hugging_face_may_give_paths_in_place_of_bytes(tmp_path):
     rows = [("cats/1.jpg", None, 0), (None, None, 1), ("", b"", 0)]  # The last gives the types.
     pyarrow.parquet.write_table(packing.table(rows)[:2], tmp_path / "a.parquet")
-    assert opened(tmp_path / "a.parquet").column(0) == ["cats/1.jpg", ""]
+    assert read_table(tmp_path / "a.parquet").column(0) == ["cats/1.jpg", ""]
 
 
 def test_a_test_set_may_withhold_its_labels(tmp_path):
     for name, labels in {"test-0": [-1, -1], "test-1": [-1, 1], "train": [-1]}.items():
         packing.parquet(tmp_path / f"{name}.parquet", [("a", jpeg(0), each) for each in labels])
-    dataset = opened(tmp_path)
-    assert dataset.column(dataset.find_column("label")) == ["", "", "-1", "1", "-1"]
-    assert dataset.unlabelled_rows.tolist() == [0, 1]
+    dataset = read(tmp_path)
+    assert dataset.table.column(dataset.table.find_column("label")) == ["", "", "-1", "1", "-1"]
+    assert dataset.samples.unlabelled_rows.tolist() == [0, 1]
 
 
 @pytest.mark.frameworks

@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 
 import preflight
+from tests.readers.support import read
 from tests.storage import array_packing, packing
 from tests.storage.array_packing import pictures
 from tests.storage.packing import jpeg, samples
 from tests.support import write_csv
 from tests.test_array_stores import found
 from tests.test_store_layouts import write_records
-from tests.test_stores import opened
 
 
 def warned(manifest, **named):
-    return sorted({fault[:2] for fault in opened(manifest, **named).store_faults})
+    return sorted({(issue.rule, issue.path) for issue in read(manifest, **named).issues})
 
 
 @pytest.mark.parametrize("name", ["val.tfrecord", "val-00000-of-00001", "val.tar.gz"])
@@ -33,7 +33,7 @@ def test_shards_are_found_at_any_depth_and_folder_stores_by_any_name(tmp_path):
     np.save(deep / "x.npy", pictures(1))
     array_packing.zarr(tmp_path / "train", pictures(1))
     array_packing.bcolz(tmp_path / "val", pictures(1))
-    assert opened(tmp_path).column(0) == ["train", "val", "a/b/c/d/e/f/g/x.npy"]
+    assert read(tmp_path).table.column(0) == ["train", "val", "a/b/c/d/e/f/g/x.npy"]
 
 
 def test_what_gives_no_rows_beside_shards_is_warned_of(tmp_path):
@@ -111,5 +111,5 @@ def test_a_hive_partition_is_a_column(tmp_path):
     for breed in ("sea%20lion", "__HIVE_DEFAULT_PARTITION__"):
         (folder := tmp_path / f"breed={breed}").mkdir()
         packing.parquet(folder / "part-0.parquet", samples(1))
-    dataset = opened(tmp_path)
-    assert sorted(dataset.column(dataset.find_column("breed"))) == ["", "sea lion"]
+    dataset = read(tmp_path)
+    assert sorted(dataset.table.column(dataset.table.find_column("breed"))) == ["", "sea lion"]

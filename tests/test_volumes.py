@@ -11,11 +11,8 @@ import pytest
 from PIL import Image
 
 import preflight
-from preflight.infer.paths.layout import locate_files
-from preflight.readers.named import Named
-from preflight.readers.opening import open_dataset
-from preflight.storage.storage import Storage
 from tests.decode.support import dicom
+from tests.readers.support import read
 from tests.scans import AFFINE, organ, save_nifti, save_series, save_slice, scan
 from tests.support import REPOSITORY, messages, read_csv, rows_by_rule, run, write_csv
 
@@ -150,9 +147,8 @@ def test_folders_of_slices_are_inferred(tmp_path):
     ):
         rows = [[cell.format(n) for cell in cells] for n in range(3)]
         manifest = write_csv(tmp_path / "train.csv", header, rows)
-        dataset = open_dataset(manifest, encoding=None, storage=Storage(), named=Named())
-        layout = locate_files(dataset, root=None, image=(), mask=(), target=(), storage=Storage())
-        assert [column.paths[0] for column in layout.path_columns][: len(paths)] == paths, header
+        found = [column.paths[0] for column in read(manifest).path_columns]
+        assert found[: len(paths)] == paths, header
 
 
 @pytest.mark.parametrize("channels", [[""], ["_0000", "_0001"]], ids=["Decathlon", "nnU-Net"])

@@ -9,9 +9,8 @@ from functools import cached_property
 from itertools import chain, takewhile
 from typing import NamedTuple, TypeVar
 
-from preflight.model.issues import Issue
+from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import mostly
-from preflight.model.stores import UNREAD_LABELS
 from preflight.model.vocabulary import (
     CHANNEL_ENDING,
     is_like_pictures,
@@ -126,7 +125,7 @@ class MaskFolders:
     def unread(self) -> Iterator[Issue]:
         message = "These masks pair with the images too, and were not read. Name them with --mask."
         for name in sorted({"/".join(swap.new) for swap in self.rivals}):
-            yield Issue(UNREAD_LABELS, message, name)
+            yield Issue(UNREAD_LABELS, message, path=name)
 
 
 def split_store(path: str) -> tuple[str, str]:

@@ -19,13 +19,11 @@ from preflight.infer.object_cells import (
     parse_number,
     parse_runs,
 )
-from preflight.model.dataset import Dataset, column_index
-from preflight.model.issues import Issue
+from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import mostly
 from preflight.model.settings import Settings
-from preflight.model.stores import UNREAD_LABELS
+from preflight.model.table import Table, column_index, numbered_columns
 from preflight.model.wording import quoted, shorten
-from preflight.readers.tables.cells import numbered_columns
 
 _BOX_CELL = re.compile(r".*(?:box|boxes|boxesstring)(?:xyxy|xywh|cxcywh)?n?")
 _PERHAPS_BOX_CELL = ("annotation", "annotations", "objects")
@@ -45,111 +43,107 @@ class ObjectColumns(NamedTuple):
 
 
 def find_object_columns(
-    dataset: Dataset, settings: Settings, path_columns: Collection[int]
+    table: Table, settings: Settings, path_columns: Collection[int]
 ) -> ObjectColumns:
-    free = {i: name for i, name in enumerate(dataset.columns) if i not in path_columns}
-    found = _named_boxes(dataset, settings.boxes) if settings.boxes else _infer_boxes(dataset, free)
-    runs = dataset.find_column(settings.rle) if settings.rle else _infer_runs(dataset, free)
+    free = {i: name for i, name in enumerate(table.columns) if i not in path_columns}
+    found = _named_boxes(table, settings.boxes) if settings.boxes else _infer_boxes(table, free)
+    runs = table.find_column(settings.rle) if settings.rle else _infer_runs(table, free)
     if settings.box_format and not found.boxes:
         raise PreflightError(
-            f"--box-format is about a table's boxes, but {dataset.name} has no column of them. "
+            f"--box-format is about a table's boxes, but {table.name} has no column of them. "
             "Name the columns with --boxes."
         )
     if settings.rle_format and runs is None:
         raise PreflightError(
-            f"--rle-format is about a table's run lengths, but {dataset.name} has no column of "
+            f"--rle-format is about a table's run lengths, but {table.name} has no column of "
             "them. Name the column with --rle."
         )
-    if not found.boxes and runs is None:
-        dataset.issues += _unread_columns(dataset, free)
     return found._replace(
         surely_boxes=found.surely_boxes or bool(settings.box_format),
         runs=runs,
-        label=5 if found.boxes == _RETINANET and _is_retinanet(dataset, free) else None,
+        label=5 if found.boxes == _RETINANET and _is_retinanet(table, free) else None,
     )
 
 
-def _is_retinanet(dataset: Dataset, free: dict[int, str]) -> bool:
-    return dataset.columns == numbered_columns(6) and 0 not in free
+def _is_retinanet(table: Table, free: dict[int, str]) -> bool:
+    return table.columns == numbered_columns(6) and 0 not in free
 
 
-def _unread_columns(dataset: Dataset, free: dict[int, str]) -> Iterator[Issue]:
-    for index, name in free.items():
-        named = _ANNOTATION_NAME.fullmatch(plain_name(name))
+def unread_columns(table: Table, path_columns: Collection[int]) -> Iterator[Issue]:
+    for index, name in enumerate(table.columns):
+        named = index not in path_columns and _ANNOTATION_NAME.fullmatch(plain_name(name))
         # One number under `box` counts boxes, or numbers them.
         numbers = re.compile(r"\d" if plain_name(name).startswith("x") else r"\d[^\d.]+\d")
-        if named and mostly(map(bool, map(numbers.search, filled_cells(dataset, index)))):
+        if named and mostly(map(bool, map(numbers.search, filled_cells(table, index)))):
             yield Issue(
                 UNREAD_LABELS,
                 f"The column {quoted([name])} was not understood as boxes or run lengths, so "
                 "nothing checks it. If it holds them, name it with --boxes or --rle.",
-                os.path.basename(dataset.name),
+                path=os.path.basename(table.name),
             )
             return
 
 
-def _named_boxes(dataset: Dataset, typed: str) -> ObjectColumns:
-    names = [typed] if column_index(dataset.columns, typed) is not None else typed.split(",")
+def _named_boxes(table: Table, typed: str) -> ObjectColumns:
+    names = [typed] if column_index(table.columns, typed) is not None else typed.split(",")
     if len(names) not in (1, 4):
         raise PreflightError(
             "--boxes takes four columns, or one that holds a box or a list of boxes, "
             f"not '{shorten(typed)}'."
         )
-    indices = tuple(map(dataset.find_column, names))
-    if named := find_box([dataset.columns[index] for index in indices]):
+    indices = tuple(map(table.find_column, names))
+    if named := find_box([table.columns[index] for index in indices]):
         return ObjectColumns(tuple(indices[at] for at in named.positions), named.formats)
     return ObjectColumns(indices)
 
 
-def _infer_boxes(dataset: Dataset, free: dict[int, str]) -> ObjectColumns:
-    is_number = partial(_is_number, dataset)
+def _infer_boxes(table: Table, free: dict[int, str]) -> ObjectColumns:
+    is_number = partial(_is_number, table)
     if named := find_box(list(free.values())):
         indices = tuple(list(free)[position] for position in named.positions)
-        if all(_mostly(dataset, index, is_number, if_blank=True) for index in indices):
+        if all(_mostly(table, index, is_number, if_blank=True) for index in indices):
             return ObjectColumns(indices, named.formats, named.surely)
     for index, name in free.items():
         surely = bool(_BOX_CELL.fullmatch(plain_name(name)))
-        if (surely or plain_name(name) in _PERHAPS_BOX_CELL) and _mostly(dataset, index, _is_boxes):
+        if (surely or plain_name(name) in _PERHAPS_BOX_CELL) and _mostly(table, index, _is_boxes):
             formats = re.findall("xyxy|cxcywh|xywh", plain_name(name))
             return ObjectColumns((index,), tuple(formats[:1]))
-        if name == "label" and _mostly(dataset, index, lambda cell: LABEL_STUDIO_KEY in cell):
+        if name == "label" and _mostly(table, index, lambda cell: LABEL_STUDIO_KEY in cell):
             return ObjectColumns((index,))
-    if _is_retinanet(dataset, free) and all(_mostly(dataset, i, is_number) for i in _RETINANET):
+    if _is_retinanet(table, free) and all(_mostly(table, i, is_number) for i in _RETINANET):
         return ObjectColumns(_RETINANET, surely_boxes=False)
     return ObjectColumns()
 
 
-def _infer_runs(dataset: Dataset, free: dict[int, str]) -> int | None:
+def _infer_runs(table: Table, free: dict[int, str]) -> int | None:
     for index, name in free.items():
         surely = any(map(_RUN_CELL.fullmatch, (name.strip().lower(), plain_name(name))))
         if surely or plain_name(name) in _PERHAPS_RUN_CELL:
             test = _is_runs if surely else _is_surely_runs
-            if _mostly(dataset, index, test, if_blank=surely):
+            if _mostly(table, index, test, if_blank=surely):
                 return index
     return None
 
 
-def filled_cells(dataset: Dataset, index: int) -> Iterator[str]:
-    cells = (record[index] for record in dataset.cells(np.arange(len(dataset))))
+def filled_cells(table: Table, index: int) -> Iterator[str]:
+    cells = (record[index] for record in table.cells(np.arange(len(table))))
     filled = (cell for cell in cells if not is_blank(cell) and cell.strip() != "-1")
     return islice(filled, _CELLS_TRIED)
 
 
-def _mostly(
-    dataset: Dataset, index: int, test: Callable[[str], bool], if_blank: bool = False
-) -> bool:
+def _mostly(table: Table, index: int, test: Callable[[str], bool], if_blank: bool = False) -> bool:
     def passes(cell: str) -> bool:
         try:
             return test(cell)
         except ValueError:
             return False
 
-    verdicts = list(map(passes, filled_cells(dataset, index)))
+    verdicts = list(map(passes, filled_cells(table, index)))
     return mostly(verdicts) if verdicts else if_blank
 
 
-def _is_number(dataset: Dataset, cell: str) -> bool:
-    return isinstance(parse_number(cell, dataset.has_decimal_commas), float)
+def _is_number(table: Table, cell: str) -> bool:
+    return isinstance(parse_number(cell, table.has_decimal_commas), float)
 
 
 def _is_boxes(cell: str) -> bool:
@@ -167,12 +161,12 @@ def _is_surely_runs(cell: str) -> bool:
     return "," not in cell and "[" not in cell and len(parse_runs(cell, False)[0]) > 3
 
 
-def spell_columns(dataset: Dataset, indices: tuple[int, ...]) -> str:
+def spell_columns(table: Table, indices: tuple[int, ...]) -> str:
     """As --boxes and --rle take them. A name that would not lead back is given by position."""
-    names = {index: dataset.columns[index].strip() for index in indices}
+    names = {index: table.columns[index].strip() for index in indices}
     return ",".join(
         name
-        if name and "," not in name and column_index(dataset.columns, name) == index
+        if name and "," not in name and column_index(table.columns, name) == index
         else f"col{index + 1}"
         for index, name in names.items()
     )

@@ -16,12 +16,13 @@ from preflight.infer.object_cells import (
     parse_runs,
 )
 from preflight.infer.object_columns import ObjectColumns, filled_cells, spell_columns
-from preflight.model.dataset import Dataset
+from preflight.message import Option
 from preflight.model.geometry import is_finite
 from preflight.model.majority import mostly
 from preflight.model.objects import Conventions, Floats, Guesses, ObjectList, Objects
 from preflight.model.samples import Categories
 from preflight.model.settings import Settings
+from preflight.model.table import Table
 from preflight.model.wording import quoted, shorten
 
 _UNREAD = CellBox(None)
@@ -29,19 +30,17 @@ _LARGEST_RUN = 1 << 53
 
 
 def read_objects(
-    dataset: Dataset, columns: ObjectColumns, labels: Categories | None, settings: Settings
+    table: Table, columns: ObjectColumns, labels: Categories | None, settings: Settings
 ) -> Objects:
     """What the names leave open is settled after the scan, by the images' sizes."""
-    packed = columns.runs is not None and mostly(
-        map(is_packed, filled_cells(dataset, columns.runs))
-    )
+    packed = columns.runs is not None and mostly(map(is_packed, filled_cells(table, columns.runs)))
     coco = settings.rle_format == "coco" if settings.rle_format else packed
     found, formats = ObjectList(), columns.box_formats
     unread: dict[int, list[tuple[int, tuple[int, ...], str]]] = {}
     cells = zip(
-        range(len(dataset)),
-        _boxes(dataset, columns.boxes),
-        _runs(dataset, columns.runs, coco),
+        range(len(table)),
+        _boxes(table, columns.boxes),
+        _runs(table, columns.runs, coco),
         _labels(labels),
         strict=False,
     )
@@ -57,11 +56,13 @@ def read_objects(
                 unread.setdefault(row, []).append((index, columns.boxes, "a box of four numbers"))
             elif runs == [] and columns.runs is not None:
                 unread.setdefault(row, []).append((index, (columns.runs,), "run lengths"))
-    for row, record in zip(unread, dataset.cells(np.array(list(unread), int)), strict=True):
-        place = f"Row {row}" if dataset.lines is None else f"Line {dataset.lines[row]}"
+    for row, record in zip(unread, table.cells(np.array(list(unread), int)), strict=True):
+        place = f"Row {row}" if table.lines is None else f"Line {table.lines[row]}"
         for index, held, wanted in unread[row]:
             text = quoted([shorten(",".join(record[column] for column in held))])
-            found.fault("bad-annotation", f"{place} has {text}, which is not {wanted}.", row, index)
+            found.add_issue(
+                "bad-annotation", f"{place} has {text}, which is not {wanted}.", row, index
+            )
 
     objects = found.finish(Conventions())
     box_formats = () if settings.box_format else _box_formats(formats, objects.boxes)
@@ -76,16 +77,16 @@ def read_objects(
     guesses = Guesses(
         box_formats,
         run_formats,
-        "" if columns.surely_boxes else spell_columns(dataset, columns.boxes),
-        list(_flags(dataset, columns, settings)),
+        "" if columns.surely_boxes else spell_columns(table, columns.boxes),
+        list(_inferred(table, columns, settings)),
     )
     return replace(objects, conventions=conventions, guesses=guesses)
 
 
-def _boxes(dataset: Dataset, columns: tuple[int, ...]) -> Iterator[list[CellBox]]:
+def _boxes(table: Table, columns: tuple[int, ...]) -> Iterator[list[CellBox]]:
     if not columns:
         yield from repeat([])
-    for cells in zip(*map(dataset.column, columns), strict=True):
+    for cells in zip(*map(table.column, columns), strict=True):
         if all(map(is_blank, cells)):
             yield []
             continue
@@ -93,14 +94,14 @@ def _boxes(dataset: Dataset, columns: tuple[int, ...]) -> Iterator[list[CellBox]
             if len(cells) == 1:
                 yield parse_boxes(cells[0])
             else:
-                yield [CellBox([parse_number(cell, dataset.has_decimal_commas) for cell in cells])]
+                yield [CellBox([parse_number(cell, table.has_decimal_commas) for cell in cells])]
         except ValueError:
             yield [_UNREAD]
 
 
-def _runs(dataset: Dataset, column: int | None, coco: bool) -> Iterator[list[Runs]]:
+def _runs(table: Table, column: int | None, coco: bool) -> Iterator[list[Runs]]:
     """An empty list of numbers stands for a mask that does not parse."""
-    for cell in repeat("") if column is None else dataset.column(column):
+    for cell in repeat("") if column is None else table.column(column):
         try:
             masks = parse_runs(cell, coco) if cell else []
         except ValueError:
@@ -125,8 +126,8 @@ def _box_formats(named: tuple[str, ...], boxes: Floats) -> tuple[str, ...]:
     return named or ("xyxy", "xywh", "cxcywh")
 
 
-def _flags(dataset: Dataset, columns: ObjectColumns, settings: Settings) -> Iterator[str]:
+def _inferred(table: Table, columns: ObjectColumns, settings: Settings) -> Iterator[Option]:
     if columns.runs is not None and not settings.rle:
-        yield from ("--rle", spell_columns(dataset, (columns.runs,)))
+        yield Option("rle", spell_columns(table, (columns.runs,)))
     if columns.boxes and not settings.boxes:
-        yield from ("--boxes", spell_columns(dataset, columns.boxes))
+        yield Option("boxes", spell_columns(table, columns.boxes))

@@ -1,33 +1,9 @@
-"""Objects that are kept outside a table: in a COCO file, or in a label file for each image."""
+"""A YOLO or VOC label file, as a worker parses it."""
 
 from __future__ import annotations
 
 import json
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from preflight.model.dataset import ExportFile
-    from preflight.model.facts import Facts
-    from preflight.model.objects import Objects
-    from preflight.model.result import Result
-    from preflight.model.samples import Flags
-
-# Has the workers read these label files. Item n of the facts is path n.
-ScanLabels = Callable[[list[str]], "Facts"]
-
-
-class Annotations(ABC):
-    needs_export_to_drop = False  # No cleaned manifest can leave out one object of an image.
-
-    @abstractmethod
-    def objects(self, checked: Flags, scan: ScanLabels) -> Objects:
-        """Those of the checked rows, at least."""
-
-    def export_files(self, result: Result) -> Iterator[ExportFile]:
-        """The label files of the kept rows."""
-        return iter(())
+from typing import NamedTuple
 
 
 class Label(NamedTuple):

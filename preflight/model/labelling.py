@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflight.model.objects import NO_CLASS, NO_ROW, Objects
+from preflight.model.issues import NO_ROW
+from preflight.model.objects import NO_CLASS, Objects
 from preflight.model.samples import Categories, Flags, Indices
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,18})(?:\.0*)?")

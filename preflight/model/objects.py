@@ -4,7 +4,7 @@ A reader gives each object to an ObjectList as the file writes it, faulty ones t
 `finish` returns into Samples.objects. The rules then find, with no help from the reader: numbers
 that are not finite, polygons and runs with a wrong count of numbers, empty boxes, whatever lies
 outside or overhangs, unknown and odd classes, repeated objects and wrong declared sizes.
-What only the reader can see, it hands over with `fault`.
+What only the reader can see, it hands over with `add_issue`.
 """
 
 from __future__ import annotations
@@ -12,17 +12,20 @@ from __future__ import annotations
 import re
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Option, Text
+from preflight.model.issues import NO_OBJECT, NO_ROW, Issue
+
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
-NO_ROW = NO_OBJECT = NO_CLASS = -1
+NO_CLASS = -1
 _NO_BOX = (np.nan,) * 4
 _PACKED = re.compile(r"[0-o]*(?<![P-o])")  # From P on, a character says that another follows.
 
@@ -56,20 +59,10 @@ class Guesses:
     box_formats: tuple[str, ...] = ()
     run_formats: tuple[str, ...] = ()
     maybe_no_boxes: str = ""  # Inferred columns whose names mean other things too.
-    flags: Sequence[str] = ()  # They reproduce the reading.
+    inferred: Sequence[Option] = ()  # They reproduce the reading.
     doubts: Mapping[str, str] = field(default_factory=dict)  # Why a "box" or a "run" only warns.
     # Despite a doubt, these objects are faulty under every reading.
     surely_faulty: NDArray[np.bool_] | None = None
-
-
-class Fault(NamedTuple):
-    """A finding that only the reader can see."""
-
-    rule: str  # bad-annotation, outside-image, repeated-id, annotation-risk, ...
-    message: str  # Whole sentences. The rules add nothing to them.
-    row: int = NO_ROW  # Without one, it is about the dataset and rejects nothing.
-    object: int = NO_OBJECT  # What `add` returned. Without one, an error always drops the row.
-    path: str = ""  # For a fault with no row, such as an orphan's own path.
 
 
 class Ragged(NamedTuple):
@@ -108,7 +101,7 @@ class Objects:
     ids: Sequence[object] | None = None  # Without them, an object is known by its position.
     declared_classes: Mapping[str, str] | None = None  # What may be written, and its name.
     declared_sizes: Floats | None = None  # Per row, width and height; NaN where none is stated.
-    faults: Sequence[Fault] = field(default_factory=tuple)
+    issues: Sequence[Issue] = ()  # What only the reader can see.
     guesses: Guesses = field(default_factory=Guesses)
     turned_rows: NDArray[np.bool_] | None = None  # Whose boxes fit only after the EXIF rotation.
 
@@ -132,6 +125,18 @@ class Objects:
         positions = np.empty(len(self), np.int64)
         positions[order] = np.arange(len(self)) - np.searchsorted(rows, rows)
         return positions
+
+    def renumbered(self, new_rows: Integers, old_rows: Integers) -> Objects:
+        """The same objects in a table with other rows. Each array maps the other table's rows."""
+        new_rows = np.append(new_rows, NO_ROW)  # The last place takes NO_ROW.
+        sizes, turned = self.declared_sizes, self.turned_rows
+        return replace(
+            self,
+            rows=new_rows[self.rows],
+            issues=[issue._replace(row=int(new_rows[issue.row])) for issue in self.issues],
+            declared_sizes=None if sizes is None else sizes[old_rows],
+            turned_rows=None if turned is None else turned[old_rows],
+        )
 
     def of_row(self, row: int) -> Integers:
         order, rows = self._by_row
@@ -163,7 +168,7 @@ class ObjectList:
     """Collects objects in packed arrays, so that millions cost no Python object each."""
 
     def __init__(self) -> None:
-        self.faults: list[Fault] = []
+        self.issues: list[Issue] = []
         self._rows, self._classes, self._boxes = array("i"), array("i"), array("d")
         self._has_box, self._crowd = array("b"), array("b")
         self._polygons, self._runs = _RaggedList("f"), _RaggedList("q")
@@ -185,7 +190,7 @@ class ObjectList:
         """Add an object, and return its index. The label is the class as written: an id or a name.
 
         What is not numbers, or a box of other than four, raises TypeError, ValueError or
-        OverflowError and adds nothing. Add that object without it then, and a bad-annotation fault.
+        OverflowError and adds nothing. Add that object without it then, and a bad-annotation issue.
         """
         corners = array("d", _NO_BOX if box is None else box)
         if len(corners) != 4:
@@ -205,10 +210,10 @@ class ObjectList:
         self._crowd.append(crowd)
         return index
 
-    def fault(
-        self, rule: str, message: str, row: int = NO_ROW, object: int = NO_OBJECT, path: str = ""
+    def add_issue(
+        self, rule: str, message: Text, row: int = NO_ROW, object: int = NO_OBJECT
     ) -> None:
-        self.faults.append(Fault(rule, message, row, object, path))
+        self.issues.append(Issue(rule, message, row, object, role="" if row == NO_ROW else "image"))
 
     def finish(
         self,
@@ -234,5 +239,5 @@ class ObjectList:
             ids,
             declared_classes,
             declared_sizes,
-            self.faults,
+            self.issues,
         )

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from preflight.model.dataset import Dataset
+from preflight.message import Text
+from preflight.model.dataset import Dataset, Kept
 from preflight.model.facts import Facts
 from preflight.model.findings import Findings, Severity
 from preflight.model.review import Decision
 from preflight.model.samples import Flags, Indices, Role, Samples
 from preflight.model.summary import Summary
+from preflight.model.table import Table
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,19 @@ class Result:
     previews: dict[int, bytes] = field(default_factory=dict)  # By item; empty if it gives none.
     kept_objects: Flags | None = None  # Per object, where the samples have any.
     decisions: tuple[Decision, ...] = ()  # Those of --reviewed that have not lapsed.
-    urgent_notes: list[str] = field(default_factory=list)  # Said even under --quiet.
+    urgent_notes: list[Text] = field(default_factory=list)  # Said even under --quiet.
 
     @property
     def roles(self) -> tuple[Role, ...]:
         return self.samples.roles
+
+    @property
+    def table(self) -> Table:
+        return self.dataset.table
+
+    @property
+    def cleaning(self) -> Kept:
+        return Kept(self.kept, self.samples.objects, self.kept_objects)
 
     @property
     def keeps_rows_with_warnings(self) -> bool:

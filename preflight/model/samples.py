@@ -1,25 +1,22 @@
 """The rows of a dataset as samples: their items by role, and their label, split and group."""
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.model.objects import Objects
+from preflight.message import Option
+from preflight.model.issues import Issue
+from preflight.model.objects import Floats, Objects
 
 Indices = NDArray[np.integer]
 Flags = NDArray[np.bool_]
 RoleKind = Literal["image", "mask", "target"]
 
 NO_ITEM = -1
-
-
-class Misspelling(NamedTuple):
-    """Rows whose cell would not open as it is typed."""
-
-    rows: Indices
-    message: str
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class PathColumn:
     inferred: bool  # The user did not name this role.
     optional: bool  # A further inferred column, in which a blank cell is only a warning.
     guessed: bool = False  # Masks that nothing names but their folder.
-    misspellings: tuple[Misspelling, ...] = ()
+    is_only_label: bool = False  # Training needs these masks, however they were found.
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,8 @@ class Layout:
 
     root: str  # Absolute path or URL.
     path_columns: list[PathColumn]  # Images first, then masks, then targets.
-    flags: list[str]  # Unquoted arguments that reproduce the choice; empty if nothing was inferred.
+    inferred: Sequence[Option]  # Stating these gives the same choice.
+    issues: Sequence[Issue]
 
 
 @dataclass(frozen=True)
@@ -55,8 +53,12 @@ class Role:
     inferred: bool = False
     optional: bool = False
     guessed: bool = False
-    misspellings: tuple[Misspelling, ...] = ()
-    is_only_label: bool = False  # Training needs these masks, however they were found.
+    is_only_label: bool = False
+
+    @classmethod
+    def of(cls, column: PathColumn, items: Indices) -> "Role":
+        traits = column.inferred, column.optional, column.guessed, column.is_only_label
+        return cls(column.name, column.kind, items, *traits)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,13 @@ class Categories:
     respelled: dict[str, Indices] = field(default_factory=dict)
     are_folders: bool = False
 
+    def repeated(self, owners: Indices) -> "Categories":
+        """The same for a table in which row n stands for the row owners[n]."""
+        respelled: dict[str, Indices] = {
+            name: np.flatnonzero(np.isin(owners, rows)) for name, rows in self.respelled.items()
+        }
+        return replace(self, codes=self.codes[owners], respelled=respelled)
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -82,7 +91,19 @@ class Samples:
     labels: Categories | None = None
     splits: Categories | None = None
     groups: Categories | None = None
-    declared_size: tuple[int, int] | None = None  # The dataset's columns of width and height.
+    declared_sizes: Floats | None = None  # Per row, the table's width and height, or NaN.
+    # Those that need no label, as in a test split without classes.
+    unlabelled_rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    needs_objects: bool = False  # Objects are what its format trains on.
     objects: Objects | None = None  # They lie on the first role's image.
     sample_of_row: Indices | None = None  # Where a record's pictures are judged as several rows.
     cases: Indices | None = None  # Per row. Rows that share a number are channels of one sample.
+
+
+def choose_rows(count: int, sample: int | None, seed: int) -> Flags:
+    """The rows to check: all, or a seeded sample of them."""
+    if sample is None or sample >= count:
+        return np.ones(count, bool)
+    checked = np.zeros(count, bool)
+    checked[random.Random(seed).sample(range(count), sample)] = True
+    return checked

@@ -1,7 +1,7 @@
 """The options of one check. Each is declared here, and its flag follows from that."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields
 from enum import Enum
@@ -276,6 +276,16 @@ class Settings:
     progress: bool = _option(Subject.OUTPUTS, True, parse.switch)
     fail_on: str | None = _option(Subject.SEVERITY, None, parse.text)
 
+    def expected_roles(self) -> Iterator[tuple[str, str]]:
+        """Each option that is about a role's files, with that role."""
+        for option in ("size", "min_size", "max_size", "mode", "loader"):
+            for role in getattr(self, option):
+                yield option, role
+        if self.mask_values:
+            yield "mask_values", "mask"
+        if self.scale != 1:
+            yield "scale", "target"
+
     @property
     def input_files(self) -> list[str]:
         """The files that options name."""
@@ -305,6 +315,10 @@ OPTIONS: dict[str, OptionSpec] = {each.name: each.metadata["option"] for each in
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def loader_name(loader: str | Callable[[str], object]) -> str:
+    return loader if isinstance(loader, str) else getattr(loader, "__name__", type(loader).__name__)
 
 
 def for_role(by_role: Mapping[str, Value], role: str) -> Value | None:

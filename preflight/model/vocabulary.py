@@ -145,6 +145,11 @@ def case_of(path: str) -> str:
     return f"{folder}/{CHANNEL_ENDING.sub('', split_extension(name)[0])}"
 
 
+def is_sought_by_loaders(name: str) -> bool:
+    """Whether a loader looks for a manifest of this name, as Hugging Face's and Roboflow's do."""
+    return re.fullmatch(r"metadata\.\w+|_[\w.]+", name) is not None
+
+
 def is_split_folder(name: str) -> bool:
     """As `val`, `test_images` and `train2017` are, and `test tube` is not."""
     if name in _DECATHLON_FOLDERS:

@@ -45,3 +45,8 @@ def natural_order(name: str) -> tuple[bool, int, str]:
     """Puts class 2 before class 10."""
     is_number = re.fullmatch(r"-?[0-9]{1,18}", name) is not None
     return (not is_number, int(name) if is_number else 0, name)
+
+
+def store_name(path: str) -> str:
+    """The part of STORE::ITEM that names the store. Any other path is returned whole."""
+    return path.partition("::")[0]

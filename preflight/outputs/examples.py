@@ -53,5 +53,5 @@ def row_name(result: Result, row: int) -> str:
     """Where a person would look for a row: its line in the file, if it has one."""
     if row < 0:
         return "no row"
-    lines = result.dataset.lines
+    lines = result.table.lines
     return f"row {row}" if lines is None else f"line {lines[row]}"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from preflight.model.stores import UNREAD_DATA, UNREAD_LABELS
+from preflight.model.issues import UNREAD_DATA, UNREAD_LABELS
 from preflight.model.summary import (
     Batches,
     ImageBatches,

@@ -99,8 +99,9 @@ def _write_all(result: Result, handles: Mapping[str, BinaryIO]) -> None:
         handles["report.html"].write(html.render_page(result).encode())
         handles["grid.png"].write(png.result())
     if not result.sampled:
+        cleaning = result.cleaning
         for name, write in result.dataset.cleaned_outputs().items():
-            write(result, handles[name])
+            write(cleaning, handles[name])
     csv_files.write_rejected(result, handles["rejected.csv"])
     csv_files.write_findings(result, handles["findings.csv"])
     csv_files.write_files(result, handles["files.csv"])

@@ -1,1 +1,1 @@
-"""Whatever lists samples, and can write itself again without some."""
+"""Each reader turns one kind of input into a Dataset. The registry lists them in order."""

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from preflight.errors import PreflightError
-from preflight.model.dataset import Dataset, column_index
 from preflight.model.facts import Facts
 from preflight.model.review import (
     DROP,
@@ -23,8 +22,7 @@ from preflight.model.review import (
     Review,
     path_ending,
 )
-from preflight.model.samples import Samples
-from preflight.model.surroundings import Surroundings
+from preflight.model.table import column_index
 from preflight.model.wording import redact, shorten
 from preflight.readers.manifest_file import open_manifest
 from preflight.readers.tables.delimited import DelimitedTable, read_delimited
@@ -45,7 +43,7 @@ def read_decisions(typed: str | None, storage: Storage) -> list[Decision]:
     location = typed if is_url(typed) else os.path.expanduser(typed)
     if not is_url(location) and not os.path.exists(location):
         raise PreflightError(f"--reviewed names {name}, which does not exist.")
-    with open_manifest(name, location, None, storage) as file:
+    with open_manifest(name, location, storage) as file:
         content = file.content()
     if not content.strip():
         return []
@@ -89,16 +87,6 @@ def _starts_without_header(table: DelimitedTable, records: list[tuple[int, list[
 
 def _is_decision(cells: Sequence[str]) -> bool:
     return len(cells) > 1 and cells[1].strip().lower() in (KEEP, KEEP_ONE, DROP)
-
-
-def paths_outside_rows(dataset: Dataset, samples: Samples, surroundings: Surroundings) -> set[str]:
-    """List the folders and files that a finding may name, although they are no row's item."""
-    paths = {each.folder for each in surroundings.unlisted}
-    paths.update(issue.path for issue in dataset.issues)
-    paths.update(fault.path for fault in dataset.store_faults)
-    if samples.objects is not None:
-        paths.update(fault.path for fault in samples.objects.faults)
-    return paths - {""}
 
 
 def match_decisions(

@@ -11,13 +11,10 @@ from dataclasses import dataclass
 from preflight.errors import PreflightError, did_you_mean
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
-from preflight.readers.named import NOTHING_NAMED, Named
 from preflight.storage.locations import INSIDE, is_url, split_member
 from preflight.storage.source import MAX_WHOLE_BYTES, MemorySource, Source
 from preflight.storage.storage import Storage
 
-JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
-YAML_SUFFIXES = (".yaml", ".yml")
 _STREAM = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+")
 _SUFFIX = re.compile(r"\.[a-z0-9]{1,10}")
 
@@ -27,13 +24,23 @@ class ManifestFile:
     name: str  # For people to read.
     location: str | None  # None for a stream, which has no folder.
     source: Source
-    encoding: str | None
-    storage: Storage
-    named: Named = NOTHING_NAMED
 
     @property
     def suffix(self) -> str:
         return suffix_of(self.source.name)
+
+    @property
+    def is_parquet(self) -> bool:
+        """By its first page, or by both of its marks. A text file may start with PAR1."""
+        if not self.starts_with(b"PAR1"):
+            return False
+        return (
+            self.starts_with(b"PAR1\x15") or self.source.read_at(self.source.size - 4, 4) == b"PAR1"
+        )
+
+    @property
+    def is_zip(self) -> bool:
+        return self.starts_with(b"PK\x03\x04")
 
     def starts_with(self, signatures: bytes | tuple[bytes, ...]) -> bool:
         return self.source.read_at(0, 64).startswith(signatures)
@@ -60,20 +67,18 @@ def suffix_of(location: str) -> str:
 
 
 @contextmanager
-def open_manifest(
-    name: str, location: str, encoding: str | None, storage: Storage
-) -> Iterator[ManifestFile]:
+def open_manifest(name: str, location: str, storage: Storage) -> Iterator[ManifestFile]:
     """Whatever keeps its bytes from the reader becomes a PreflightError."""
     try:
         if _is_pipe(location):
             source = MemorySource(_read_pipe(name, location), location)
-            yield ManifestFile(name, None, source, encoding, storage)
+            yield ManifestFile(name, None, source)
             return
         with storage.open(location, MAX_WHOLE_BYTES) as opened:
             if split_member(location) and not is_url(location):  # Its folder lies in the store.
                 location = re.sub(f"{INSIDE}/?", f"{INSIDE}/", location, count=1)
             home = None if _STREAM.fullmatch(location) else location
-            yield ManifestFile(name, home, opened, encoding, storage)
+            yield ManifestFile(name, home, opened)
     except Failure as failure:
         if failure.observation != Observation.MISSING_FILE:
             raise PreflightError(f"Cannot read {name}. {failure.message}") from None

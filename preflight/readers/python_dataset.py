@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import fields
 from itertools import chain
-from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from preflight.errors import PreflightError
+from preflight.message import Option
 from preflight.model.dataset import Dataset
 from preflight.model.facts import RECORD, Facts
 from preflight.model.loads import Boxes, Field, Loads
 from preflight.model.measures import Measures
 from preflight.model.objects import Conventions, ObjectList, Objects
-from preflight.model.python_dataset import NO_FILES
+from preflight.model.python_dataset import dataset_name, is_python_dataset
 from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, RoleKind, Samples
+from preflight.model.settings import Settings
+from preflight.model.table import Table
+from preflight.readers.protocol import Input
+from preflight.readers.table_writer import TableWriter
 from preflight.readers.tables.cells import csv_blocks
 from preflight.samples.roles import FieldRoles, axes, roles_of
 
@@ -28,9 +35,42 @@ _FEW_CLASSES = 10
 _AGREEMENT = 0.95
 
 
-class IndexTable(Dataset):
-    kind = "your own dataset"
+_OPTIONS = frozenset(
+    [
+        *("size", "min_size", "max_size", "mode", "mask_values", "classes", "batch_size"),
+        *("repeat", "reviewed", "error", "warn", "ignore", "grid", "seed", "sample"),
+        *("workers", "timeout", "memory_limit", "cache", "progress", "fail_on"),
+    ]
+)
 
+
+def detect(at: Input) -> str | None:
+    """Returns the dataset's name."""
+    is_object = at.location is None and at.file is None
+    return dataset_name(at.value) if is_object and is_python_dataset(at.value) else None
+
+
+def read(name: str, at: Input) -> Dataset:
+    """It has no rows yet, since only the workers run the user's code."""
+    defaults = Settings()
+    for option in (each.name for each in fields(at.options) if each.name not in _OPTIONS):
+        value, default = getattr(at.options, option), getattr(defaults, option)
+        if bool(value) != bool(default) or (default and value != default):
+            raise PreflightError(
+                Option(option), f" is for manifests, and {name} is your own dataset."
+            )
+    return dataset_of(name, at.value, Samples((), np.zeros(0, bool)))
+
+
+def dataset_of(name: str, source: object, samples: Samples) -> Dataset:
+    table = IndexTable(name, len(samples.checked))
+    writers = [TableWriter(table, ())]
+    return Dataset(
+        "your own dataset", table, os.getcwd(), (), samples, writers, python_source=source
+    )
+
+
+class IndexTable(Table):
     def __init__(self, name: str, length: int) -> None:
         super().__init__(name, None, ".csv")
         self.columns = ["index"]
@@ -52,9 +92,6 @@ class IndexTable(Dataset):
 
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         handle.writelines(csv_blocks(chain([self.columns], self.cells(rows))))
-
-    def export_files(self, result: object, move: object) -> NoReturn:
-        raise PreflightError(NO_FILES)
 
 
 def lay_out(facts: Facts, checked: Flags, class_names: Sequence[str]) -> tuple[Samples, Indices]:

@@ -3,9 +3,9 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from preflight.model.stores import UNREAD_DATA, StoreFault
+from preflight.infer.picture_fields import picture_fields
+from preflight.model.issues import UNREAD_DATA, Issue
 from preflight.model.vocabulary import names_image
-from preflight.readers.picture_fields import picture_fields
 from preflight.readers.store_names import is_named_like_a_store
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.locations import join
@@ -22,7 +22,7 @@ _MESSAGE = (
 
 def unchecked_stores(
     root: str, files: Sequence[str], picture_count: int, storage: Storage
-) -> Iterator[StoreFault]:
+) -> Iterator[Issue]:
     """Those that may be the real dataset, which the pictures only illustrate."""
     stores = [name for name in files if is_named_like_a_store(name)]
     if picture_count >= _PICTURES_FOR_A_STORE * len(stores):
@@ -45,7 +45,7 @@ def unchecked_stores(
         if unchecked:
             unchecked += names[_TRIED_OF_AN_ENDING:]
         for name in unchecked:
-            yield StoreFault(UNREAD_DATA, name, _MESSAGE)
+            yield Issue(UNREAD_DATA, _MESSAGE, path=name)
 
 
 def _has_other_pictures(store: Catalogue, pictures: set[str]) -> bool:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from preflight.infer.columns import are_folds
 from preflight.model.findings import Severity
 from preflight.model.samples import Flags
+from preflight.model.splits import are_folds
 from preflight.model.wording import counted, natural_order, quoted
 from preflight.rules.evidence import Evidence
 from preflight.rules.labels import NO_SPLIT

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from preflight.errors import did_you_mean
-from preflight.infer.columns import are_folds, sparing_order
 from preflight.model.findings import Severity
 from preflight.model.labelling import Labelling, whole_number
+from preflight.model.splits import are_folds, sparing_order
 from preflight.model.wording import counted, natural_order, quoted, shorten
 from preflight.rules.evidence import Evidence
-from preflight.rules.objects import object_hits, reader_faults
+from preflight.rules.objects import object_hits
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
 from preflight.rules.spellings import misspelt
@@ -99,7 +99,6 @@ def unwanted_classes(data: Evidence) -> set[str]:
     remedy="Correct the labels, or add the class to the list.",
 )
 def unknown_class(data: Evidence) -> Iterator[Outcome]:
-    yield from reader_faults(data, "unknown-class")
     classes, stated, objects = data.classes, data.settings.classes, data.samples.objects
     declared = None if objects is None else objects.declared_classes
     if classes is None or not (stated or declared is not None):

@@ -117,18 +117,16 @@ def _copy_hits(data: Evidence, members: Members, likeness: str) -> Iterator[Hits
     remedy="--error repeated-row keeps the first of each.",
 )
 def repeated_row(data: Evidence) -> Iterator[Outcome]:
-    if not data.dataset:
-        return
     # Identical rows name the same file, which spares most manifests a reading of every cell.
     rows = np.flatnonzero(data.kept)
     items = data.roles[0].items[rows] + 1
     if not len(rows := rows[np.bincount(items)[items] > 1]):
         return
-    firsts = first_equal(data.dataset.row_digests()[rows])
+    firsts = first_equal(data.table.row_digests()[rows])
     counts = np.bincount(firsts)[firsts]
     repeated = counts > 1
     rows, origins, counts = rows[repeated], rows[firsts][repeated], counts[repeated]
-    lines = data.dataset.lines
+    lines = data.table.lines
     messages = [
         f"The same row stands {count:,} times, first "
         + (f"as row {origin}" if lines is None else f"on line {lines[origin]}")

@@ -1,233 +1,121 @@
-"""Run the rules in phases, and apply severities and sparing."""
+"""Run the rules in phases. Nothing that it is given is changed."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import chain
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from itertools import chain, compress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.model.advice import HARMLESS_IF_KEPT, STOP_A_LOADER, STOP_A_STEP
-from preflight.model.findings import FINDING, Findings, Severity
+from preflight.message import Option, Text
+from preflight.model.findings import Findings
+from preflight.model.issues import Issue
 from preflight.model.option_values import EVERY_ROLE
-from preflight.model.samples import NO_ITEM, Indices
-from preflight.model.settings import for_role
-from preflight.readers.stores.whole_shards import RecordRows
+from preflight.model.records import Records
+from preflight.model.samples import Indices
+from preflight.model.wording import counted
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
-from preflight.rules.python_dataset.selection import for_dataset
-from preflight.rules.readings import settle
-from preflight.rules.registry import RULES
-from preflight.rules.review import lost_picture_notes, review_notes, without_accepted
+from preflight.rules.issues import outcomes_of
+from preflight.rules.ledger import Hazard, Ledger
+from preflight.rules.readings import settled_objects
+from preflight.rules.review import lost_picture_notes, review_notes
 from preflight.rules.rule import Phase
-from preflight.rules.staged import skipped_note, staged_failures
-from preflight.rules.stores import store_faults
-
-_CHOICES = {"error": Severity.ERROR, "warn": Severity.WARNING, "ignore": Severity.OK}
-_STANDS_FOR = {"placeholder": ("duplicate", "label-conflict")}
 
 
-class Hazard(NamedTuple):
-    """Warnings of one rule that would stop a usual training run."""
-
-    rule: str
-    role: str
-    way_out: str
-    rows: int  # Kept ones. None at all where it is about the whole dataset.
-
-
-@dataclass
-class Judgement:
+@dataclass(frozen=True)
+class Verdict:
+    evidence: Evidence  # With the rows and objects that are kept.
     findings: Findings
-    notes: list[str] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)
-    # The flags that keep the verdict once a guessed role is named.
-    flags: list[str] = field(default_factory=list)
-    urgent_notes: list[str] = field(default_factory=list)
-    hazards: list[Hazard] = field(default_factory=list)
+    copy_clusters: Indices  # Per item, its cluster number or -1.
+    notes: list[Text]
+    urgent_notes: list[Text]  # Some of the notes, which are said even in a quiet run.
+    skipped: dict[str, Text]  # Why each rule that was not applied was not.
+    hazards: list[Hazard]
+    inferred: list[Option]  # They keep this verdict once a guessed role is named.
 
 
-def judge(data: Evidence) -> Judgement:
-    """Leaves in data.kept the rows that no rule rejected."""
-    settle(data)
-    ledger = _Ledger(data)
+def judge(data: Evidence) -> Verdict:
+    return _judge_records(data, data.records) if data.records else _judge_rows(data)
+
+
+def _judge_rows(data: Evidence) -> Verdict:
+    issues = _issues_by_rule(data)
+    data = replace(data, samples=replace(data.samples, objects=settled_objects(data)))
+    ledger = Ledger(data)
     for phase in Phase:
         for index, rule in enumerate(ledger.rules):
             if rule.phase != phase:
                 continue
-            choices = data.settings.severities.get(rule.text.name, {})
-            if choices.get(EVERY_ROLE) == "ignore" and set(choices.values()) == {"ignore"}:
+            if _is_switched_off(data, rule.text.name):
                 ledger.skipped[rule.text.name] = "ignored"
                 continue
-            further = (
-                find(data, rule.text.name) for find in (staged_failures, store_faults, _issues)
-            )
-            for outcome in chain(rule.judge(data), *further):
+            for outcome in chain(outcomes_of(data, issues[rule.text.name]), rule.judge(data)):
                 ledger.record(index, outcome)
         ledger.reject_whole_samples(phase)
-        data.kept = data.samples.checked & ~ledger.rejected
-    urgent = list(lost_picture_notes(data))
+        data = data.with_kept(
+            data.samples.checked & ~ledger.rejected, ledger.dropped_objects.copy()
+        )
+
+    urgent: list[Text] = list(lost_picture_notes(data))
     if skipped := data.surroundings.skipped:
-        urgent.append(skipped_note(len(skipped)))
-        data.leave_out_skipped_rows()
+        absent = counted(len(skipped), "absent file")
+        urgent.append(f"Skipped {absent} that Git ignores; such rows go unchecked.")
+        data = data.without_skipped_rows()
     findings = ledger.findings()
-    flags = ["--warn", ",".join(ledger.softened)] if ledger.softened else []
-    notes = [*ledger.notes, *urgent, *review_notes(data, findings)]
-    return Judgement(findings, notes, ledger.skipped, flags, urgent, ledger.hazards())
+    return Verdict(
+        evidence=data,
+        findings=findings,
+        copy_clusters=data.clusters.same_picture[:-1],
+        notes=[*ledger.notes, *urgent, *review_notes(data, findings)],
+        urgent_notes=urgent,
+        skipped=ledger.skipped,
+        hazards=ledger.hazards(data.kept),
+        inferred=[Option("warn", ",".join(ledger.softened))] if ledger.softened else [],
+    )
 
 
-def _issues(data: Evidence, rule: str) -> Iterator[DatasetHit]:
-    for issue in data.dataset.issues if data.dataset else ():
-        if issue.rule == rule:
-            yield DatasetHit(issue.message, issue.path, default=issue.severity)
+def _issues_by_rule(data: Evidence) -> defaultdict[str, list[Issue]]:
+    objects = data.samples.objects
+    by_rule = defaultdict(list)
+    for issue in chain(data.issues, () if objects is None else objects.issues):
+        by_rule[issue.rule].append(issue)
+    return by_rule
 
 
-class _Ledger:
-    def __init__(self, data: Evidence) -> None:
-        self.rejected = np.zeros(len(data.kept), bool)
-        self.rules = for_dataset(RULES, data)
-        self.notes: list[str] = []
-        self.skipped: dict[str, str] = {}
-        self.softened: dict[str, None] = {}  # As in mask=missing-file.
-        self._guessed = {r.name for r in data.roles if r.guessed and not r.is_only_label}
-        self._hazards: dict[tuple[str, str, str], list[Indices]] = defaultdict(list)
-        self._data = data
-        self._parts: list[NDArray[Any]] = [np.zeros(0, FINDING)]
-        self._messages: list[str] = []
-        self._folders: dict[int, str] = {}
-
-    def record(self, rule: int, outcome: Outcome) -> None:
-        match outcome:
-            case Hits() if len(outcome.rows):
-                self._add_hits(rule, outcome)
-            case DatasetHit() if severity := self._severity(rule, outcome.role, outcome.default):
-                subject = outcome.folder or outcome.item
-                if self._data.review.accepts(subject, RULES[rule].text.name, severity):
-                    return
-                if outcome.folder:
-                    self._folders[len(self._messages)] = outcome.folder
-                if outcome.row >= 0 and severity > Severity.WARNING:
-                    self.rejected[outcome.row] = True
-                entry = (outcome.row, -1, outcome.item, rule, severity, len(self._messages), -1, -1)
-                self._parts.append(np.array([entry], FINDING))
-                self._messages.append(outcome.message)
-                self._note_hazard(self._parts[-1], outcome.role, outcome.if_kept)
-            case Note():
-                self.notes.append(outcome.text)
-            case Skipped():
-                self.skipped[RULES[rule].text.name] = outcome.why
-
-    def _severity(self, rule: int, role: str, default: Severity | None) -> Severity:
-        text = RULES[rule].text
-        severities = self._data.settings.severities
-        choices = severities.get(text.name, {})
-        others = (
-            for_role(severities.get(name, {}), role) for name in _STANDS_FOR.get(text.name, ())
-        )
-        inherited = max(filter(None, others), key=_CHOICES.__getitem__, default=None)
-        choice = for_role(choices, role) or inherited
-        # A guess rejects no row, unless the user's choice is about that very role.
-        is_guess = role in self._guessed and role not in choices
-        is_guess &= RULES[rule].phase != Phase.REVIEW  # A decision is no guess.
-        if is_guess and (_CHOICES[choice] if choice else text.severity) > Severity.WARNING:
-            self.softened[f"{role}={text.name}"] = None
-            return Severity.WARNING
-        return _CHOICES[choice] if choice else default or text.severity
-
-    def _add_hits(self, rule: int, hits: Hits) -> None:
-        severity = self._severity(rule, hits.role.name if hits.role else EVERY_ROLE, hits.default)
-        if not severity:
-            return
-        part = np.full(len(hits.rows), -1).astype(FINDING)
-        part["row"], part["rule"], part["severity"] = hits.rows, rule, severity
-        if hits.role:
-            part["role"] = [role.name for role in self._data.roles].index(hits.role.name)
-            part["item"] = hits.role.items[hits.rows]
-        if hits.clusters is not None:
-            part["cluster"] = hits.clusters
-        if hits.objects is not None:
-            part["object"] = hits.objects
-        if hits.spared is not None:
-            part["severity"][hits.spared] = Severity.WARNING
-        texts = [hits.message] if isinstance(hits.message, str) else hits.message
-        codes = {text: code for code, text in enumerate(dict.fromkeys(texts), len(self._messages))}
-        part["message"] = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
-        self._messages.extend(codes)
-        part = without_accepted(self._data.review, RULES[rule].text.name, part)
-        failed = part[part["severity"] > Severity.WARNING]
-        if hits.objects is not None and self._data.settings.drop == "object":
-            failed = self._drop_objects(failed)
-        self.rejected[failed["row"]] = True
-        self._parts.append(part)
-        if hits.stops:
-            self._note_hazard(part, hits.role.name if hits.role else EVERY_ROLE, hits.if_kept)
-
-    def _drop_objects(self, failed: NDArray[Any]) -> NDArray[Any]:
-        """Returns those of the findings that reject their row all the same."""
-        data = self._data
-        data.dropped_objects[failed["object"][failed["object"] >= 0]] = True
-        # In a table, only its row can go. Elsewhere a row is the image, which stays.
-        return failed[failed["object"] < 0] if data.placement.conventions.name else failed
-
-    def reject_whole_samples(self, phase: Phase) -> None:
-        """Each further row of a sample that lost one gets a copy of that row's first error."""
-        samples, ending = _samples_of_rows(self._data, phase)
-        if samples is None or not self.rejected.any():
-            return
-        table = np.concatenate(self._parts)
-        errors = table[(table["severity"] > Severity.WARNING) & (table["row"] >= 0)]
-        errors = errors[self.rejected[errors["row"]] & (samples[errors["row"]] != NO_ITEM)]
-        faulty, firsts = np.unique(samples[errors["row"]], return_index=True)
-        taken = self._data.samples.checked & ~self.rejected & np.isin(samples, faulty)
-        copies = errors[firsts[np.searchsorted(faulty, samples[taken])]]
-        causes, codes = np.unique(copies["message"], return_inverse=True)
-        copies["row"], copies["object"] = np.flatnonzero(taken), -1
-        copies["message"] = len(self._messages) + codes
-        self._messages += [f"{self._messages[cause]} {ending}" for cause in causes]
-        self._parts.append(copies)
-        self.rejected |= taken
-
-    def _note_hazard(self, found: NDArray[Any], role: str, if_kept: str) -> None:
-        warnings = found[found["severity"] == Severity.WARNING]
-        if not len(warnings):
-            return
-        text = RULES[warnings["rule"][0]].text
-        is_lowered = text.severity == Severity.ERROR and text.name not in HARMLESS_IF_KEPT
-        if if_kept or is_lowered or text.name in STOP_A_LOADER or text.name in STOP_A_STEP:
-            way_out = if_kept or STOP_A_LOADER.get(text.name, "")
-            self._hazards[text.name, role if is_lowered else "", way_out].append(warnings["row"])
-
-    def hazards(self) -> list[Hazard]:
-        """Those that cleaning leaves in the dataset."""
-        kept, standing = self._data.kept, []
-        for (rule, role, way_out), parts in self._hazards.items():
-            rows = np.unique(np.concatenate(parts))
-            count = int(kept[rows[rows >= 0]].sum())
-            if count or (rows[0] < 0 and kept.any()):
-                standing.append(Hazard(rule, role, way_out, count))
-        return standing
-
-    def findings(self) -> Findings:
-        table = np.concatenate(self._parts)
-        rows = table["row"].astype(np.uint32)  # The -1 of a dataset finding then sorts last.
-        order = np.lexsort((table["rule"], table["role"], ~table["severity"], rows))
-        return Findings(
-            table[order], tuple(rule.text for rule in self.rules), self._messages, self._folders
-        )
+def _is_switched_off(data: Evidence, rule: str) -> bool:
+    choices = data.settings.severities.get(rule, {})
+    return choices.get(EVERY_ROLE) == "ignore" and set(choices.values()) == {"ignore"}
 
 
-def _samples_of_rows(data: Evidence, phase: Phase) -> tuple[Indices | None, str]:
-    """Per row, a number that the rows of one sample share; and why they go together."""
-    samples = data.samples
-    if samples.cases is not None:
-        return samples.cases, "Its case goes with all its channels."
-    has_objects = samples.objects is not None and data.settings.drop == "image"
-    has_masks = len(data.roles) > 1 and all(role.kind == "mask" for role in data.roles[1:])
-    if isinstance(data.dataset, RecordRows):  # Those rows are joined afterwards.
-        return None, ""
-    # Later phases part the rows of an image on purpose, as to keep one of two equal rows.
-    if phase == Phase.EXPECTATION and (has_objects or has_masks):
-        return data.roles[0].items, "Its image goes with all its rows."
-    return None, ""
+def _judge_records(data: Evidence, records: Records) -> Verdict:
+    """Judge each picture as a row, and keep a row of the table only if all its pictures are."""
+    verdict = _judge_rows(
+        replace(data, samples=records.samples, table=records.table, issues=records.issues)
+    )
+    judged = verdict.evidence
+    table = verdict.findings.table.copy()
+    table["row"] = np.append(records.owners, -1)[table["row"]]
+    objects = judged.samples.objects
+    if objects is not None:
+        objects = objects.renumbered(records.owners, records.firsts)
+    kept = data.samples.checked.copy()
+    np.logical_and.at(kept, records.owners, judged.kept)
+    data = replace(data, samples=replace(data.samples, objects=objects))
+    return replace(
+        verdict,
+        evidence=data.with_kept(kept, judged.dropped_objects),
+        findings=replace(verdict.findings, table=_without_repeats(table)),
+    )
+
+
+def _without_repeats(table: NDArray[Any]) -> NDArray[Any]:
+    """An image is judged again with each of its masks, but is reported once."""
+    _, distinct = np.unique(table, return_index=True)
+    table = table[np.sort(distinct)]
+    # A bad object also rejects the image's further records, which are the same row here.
+    subjects = table[["row", "item", "rule"]].tolist()
+    on_object = (table["object"] >= 0).tolist()
+    explained = set(compress(subjects, on_object))
+    is_news = [subject not in explained for subject in subjects]
+    return np.asarray(table[np.logical_or(on_object, is_news)])

@@ -1,6 +1,7 @@
 """The tables that rules read."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,16 +9,18 @@ import numpy as np
 
 from preflight.duplicates.clusters import Clusters, find_clusters
 from preflight.message import Text
-from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
 from preflight.model.findings import Severity
+from preflight.model.issues import Issue
 from preflight.model.labelling import Labelling, of_labels, of_objects
 from preflight.model.objects import Objects
 from preflight.model.observations import Observation
+from preflight.model.records import Records
 from preflight.model.review import GARBLED, Review
 from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, RoleKind, Samples
 from preflight.model.settings import Settings, for_role
 from preflight.model.surroundings import Surroundings
+from preflight.model.table import Table
 from preflight.rules.outcomes import Hits
 from preflight.rules.placement import Placement
 
@@ -31,23 +34,53 @@ class Other:
     groups: frozenset[str] | None  # None where it lacks the group column.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Evidence:
     samples: Samples
     paths: list[str]
     facts: Facts
+    table: Table
     settings: Settings = field(default_factory=Settings)
     others: Sequence[Other] = ()
     surroundings: Surroundings = field(default_factory=Surroundings)
-    dataset: Dataset | None = None
+    issues: Sequence[Issue] = ()
+    records: Records | None = None  # Where a row holds several pictures.
     review: Review = field(default_factory=Review)
 
-    def __post_init__(self) -> None:
-        self.roles = self.samples.roles
-        self.kept = self.samples.checked  # And no earlier phase rejected it.
-        self.sampled = not self.kept.all()
-        self._skipped = np.array(self.surroundings.skipped, np.int64)
-        self.dropped_objects = np.zeros(len(self.samples.objects or ()), bool)
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return self.samples.roles
+
+    @cached_property
+    def kept(self) -> Flags:
+        """Per row: it was checked, and no earlier phase rejected it."""
+        return self.samples.checked
+
+    @cached_property
+    def dropped_objects(self) -> Flags:
+        return np.zeros(len(self.samples.objects or ()), bool)
+
+    @cached_property
+    def sampled(self) -> bool:
+        return not self.samples.checked.all()
+
+    @cached_property
+    def _skipped(self) -> Indices:
+        return np.array(self.surroundings.skipped, np.int64)
+
+    def with_kept(self, kept: Flags, dropped_objects: Flags) -> "Evidence":
+        """The evidence for the next phase. It shares what has been worked out so far."""
+        following = copy(self)
+        vars(following).update(kept=kept, dropped_objects=dropped_objects)
+        return following
+
+    def paths_outside_rows(self) -> set[str]:
+        """The folders and files that a finding may name, although they are no row's item."""
+        objects = self.samples.objects
+        paths = {each.folder for each in self.surroundings.unlisted}
+        paths.update(issue.path for issue in self.issues)
+        paths.update(issue.path for issue in (() if objects is None else objects.issues))
+        return paths - {""}
 
     @property
     def kept_objects(self) -> Flags | None:
@@ -127,12 +160,14 @@ class Evidence:
         """The kept rows whose image and whose file of this role are both flagged."""
         return np.flatnonzero(self.kept & judged[self.roles[0].items] & judged[role.items])
 
-    def leave_out_skipped_rows(self) -> None:
+    def without_skipped_rows(self) -> "Evidence":
         """A row with a skipped file is not known to be good, so it counts as not looked at."""
         flags = self._flags(self._skipped)
         unproved = self.kept & np.any([flags[role.items] for role in self.roles], axis=0)
-        self.samples = replace(self.samples, checked=self.samples.checked & ~unproved)
-        self.kept = self.kept & ~unproved
+        following = self.with_kept(self.kept & ~unproved, self.dropped_objects)
+        samples = replace(self.samples, checked=self.samples.checked & ~unproved)
+        vars(following).update(samples=samples, sampled=self.sampled)
+        return following
 
     def _flags(self, items: Indices) -> Flags:
         flags = np.zeros(len(self.paths) + 1, bool)  # The last place takes NO_ITEM.

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preflight.infer.columns import rows_of_split
 from preflight.model.findings import Severity
 from preflight.model.objects import NO_CLASS
+from preflight.model.splits import rows_of_split
 from preflight.model.wording import counted, quoted
 from preflight.rules.classes import unwanted_classes
 from preflight.rules.evidence import Evidence
@@ -14,6 +14,7 @@ from preflight.rules.outcomes import DatasetHit, Hits, Outcome, Skipped
 from preflight.rules.rule import Phase, rule
 
 NO_SPLIT = "(no split)"
+_NOTHING_TO_LEARN = "No row of the training split has a label, so there is nothing to learn."
 
 
 @rule(
@@ -25,22 +26,22 @@ NO_SPLIT = "(no split)"
     remedy="Fill in the labels, or drop the rows with --error missing-label.",
 )
 def missing_label(data: Evidence) -> Iterator[Outcome]:
+    training = rows_of_split(data.samples, "train")
+    masks = [role for role in data.roles if role.is_only_label]
+    if masks and len(training) and not data.sampled and (masks[0].items[training] < 0).all():
+        yield DatasetHit(_NOTHING_TO_LEARN, default=Severity.ERROR)
     if labels := data.samples.labels:
         blank = data.kept & (labels.codes < 0)
         if (objects := data.samples.objects) is not None:  # A background image needs no label.
             blank &= np.isin(np.arange(len(blank)), objects.rows[objects.classes == NO_CLASS])
         rows = np.flatnonzero(blank)
-        rows = np.setdiff1d(rows, data.dataset.unlabelled_rows) if data.dataset else rows
+        rows = np.setdiff1d(rows, data.samples.unlabelled_rows)
         message = f"The column {quoted([labels.column])} is blank. Fill it in."
         in_test = np.isin(rows, rows_of_split(data.samples, "test"))
         yield Hits(rows[~in_test], message)
         yield Hits(rows[in_test], message, stops=False)
-        training = rows_of_split(data.samples, "train")
         if objects is None and len(training) and (labels.codes[training] < 0).all():
-            message = (
-                "No row of the training split has a label, so there is nothing to learn. Add them."
-            )
-            yield DatasetHit(message, default=Severity.ERROR)
+            yield DatasetHit(_NOTHING_TO_LEARN, default=Severity.ERROR)
     else:
         yield Skipped("needs --label")
 

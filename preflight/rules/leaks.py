@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflight.infer.columns import sparing_order
 from preflight.model.findings import Severity
 from preflight.model.samples import NO_ITEM, Flags, Indices
+from preflight.model.splits import sparing_order
 from preflight.model.wording import quoted
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Note, Outcome, Skipped

@@ -6,17 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from preflight.duplicates.clusters import first_equal
-from preflight.infer.columns import rows_of_split
 from preflight.model.findings import Severity
-from preflight.model.objects import NO_ROW, Objects
-from preflight.model.observations import Observation
+from preflight.model.objects import Objects
 from preflight.model.samples import Flags, Indices
+from preflight.model.splits import rows_of_split
 from preflight.model.vocabulary import split_in_path
 from preflight.model.wording import counted, quoted, shorten
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
 from preflight.rules.placement import Placement
-from preflight.rules.rule import Judge, Phase, Rule, rule
+from preflight.rules.rule import Judge, Phase, Rule, reader_rule, rule
 
 _EDGES = ("left", "top", "right", "bottom")
 _ALBUMENTATIONS_ALLOWS = np.array([1e-8, 1e-8, 1e-5, 1e-5])  # Shares of a side, at each edge.
@@ -34,7 +33,7 @@ def describe(data: Evidence, index: int) -> str:
         details.append(f"{objects.conventions.box_format} {numbers}")
     subject = f"Object {shorten(objects.id_text(index), 40)}"
     if not objects.conventions.name:
-        lines = data.dataset.lines if data.dataset else None
+        lines = data.table.lines
         subject = "The object" if len(objects.of_row(row)) == 1 else subject
         subject += f" in row {row}" if lines is None else f" on line {lines[row]}"
     return f"{subject} ({', '.join(details)})" if details else subject
@@ -49,30 +48,15 @@ def object_hits(
     indices = indices[np.append(data.kept, False)[objects.rows[indices]]]
     messages = [f"{describe(data, index)} {fault(index)}" for index in indices.tolist()]
     hits = Hits(objects.rows[indices], messages, data.roles[0], objects=indices)
-    return _unless_doubted(hits, objects) if doubt in objects.guesses.doubts else hits
+    return unless_doubted(hits, objects) if doubt in objects.guesses.doubts else hits
 
 
-def _unless_doubted(hits: Hits, objects: Objects) -> Hits:
+def unless_doubted(hits: Hits, objects: Objects) -> Hits:
     """Only an object that is faulty under every reading keeps its rule's severity."""
     sure = objects.guesses.surely_faulty
     if sure is None or hits.objects is None or not sure[hits.objects].any():
         return replace(hits, default=Severity.WARNING)
     return replace(hits, spared=~sure[hits.objects])
-
-
-def reader_faults(data: Evidence, name: str) -> Iterator[Outcome]:
-    objects = data.samples.objects
-    faults = (
-        [fault for fault in objects.faults if fault.rule == name] if objects is not None else []
-    )
-    yield from (DatasetHit(f.message, f.path) for f in faults if f.row == NO_ROW)
-    faults = [fault for fault in faults if fault.row != NO_ROW and data.kept[fault.row]]
-    if name == "missing-annotation":  # An image that is not there needs no labels.
-        absent = data.facts.observed.get(Observation.MISSING_FILE, {})
-        faults = [fault for fault in faults if data.roles[0].items[fault.row] not in absent]
-    rows, indices = np.array([(f.row, f.object) for f in faults], np.int64).reshape(-1, 2).T
-    hits = Hits(rows, [fault.message for fault in faults], data.roles[0], objects=indices)
-    yield _unless_doubted(hits, objects) if objects is not None and objects.guesses.doubts else hits
 
 
 def _object_rule(name: str, severity: Severity, **texts: str) -> Callable[[_ObjectJudge], Rule]:
@@ -81,16 +65,11 @@ def _object_rule(name: str, severity: Severity, **texts: str) -> Callable[[_Obje
             if data.samples.objects is None:
                 yield Skipped("needs annotations")
                 return
-            yield from reader_faults(data, name)
             yield from judge(data, data.placement)
 
         return judge_objects
 
     return lambda judge: rule(name, severity, Phase.EXPECTATION, **texts)(with_faults(judge))
-
-
-def _reader_rule(name: str, severity: Severity, **texts: str) -> Rule:
-    return _object_rule(name, severity, **texts)(lambda data, placement: iter(()))
 
 
 @_object_rule(
@@ -163,7 +142,7 @@ def outside_image(data: Evidence, placement: Placement) -> Iterator[Outcome]:
     yield object_hits(data, placement.past_last_pixel, past_last_pixel, "run")
 
 
-repeated_id = _reader_rule(
+repeated_id = reader_rule(
     "repeated-id",
     Severity.ERROR,
     meaning="A COCO image or annotation id occurs twice.",
@@ -230,7 +209,7 @@ def _same_outline(objects: Objects, one: int, other: int) -> bool:
     return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
 
 
-orphan_annotation = _reader_rule(
+orphan_annotation = reader_rule(
     "orphan-annotation",
     Severity.WARNING,
     meaning="An annotation or a label file has no image. The cleaned set leaves it out.",
@@ -248,14 +227,12 @@ orphan_annotation = _reader_rule(
     remedy="Label the images, or drop them with --error missing-annotation.",
 )
 def missing_annotation(data: Evidence, placement: Placement) -> Iterator[Outcome]:
-    dataset, objects = data.dataset, placement.objects
-    if not dataset or not dataset.annotations or data.sampled:
-        return
-    if dataset.has_other_task or dataset.expects_masks:
+    objects = placement.objects
+    if not data.samples.needs_objects or data.sampled:
         return
     if data.samples.splits:
         training = rows_of_split(data.samples, "train")
-    elif split_in_path(dataset.name) == "test":
+    elif split_in_path(data.table.name) == "test":
         return
     else:
         training = np.arange(len(data.kept))

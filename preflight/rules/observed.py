@@ -12,7 +12,6 @@ from preflight.model.observations import REMARKS, Observation
 from preflight.model.samples import Indices
 from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
-from preflight.rules.objects import reader_faults
 from preflight.rules.outcomes import Outcome
 from preflight.rules.rule import Phase, Rule, rule
 from preflight.rules.stores import unpartnered
@@ -28,7 +27,6 @@ def _observed(
         if messages := data.facts.observed.get(observation):
             for role in data.roles:
                 yield data.hits(role, data.observed(observation), messages.__getitem__)
-        yield from reader_faults(data, observation.value)  # The same, of a label file.
 
     return rule(
         observation.value, severity, Phase.EXPECTATION, meaning=meaning, why=why, remedy=remedy
@@ -73,7 +71,6 @@ def internal_error(data: Evidence) -> Iterator[Outcome]:
     silent = "preflight did not decode it, and cannot say why. Please report this."
     messages: dict[int, Text] = dict.fromkeys(np.flatnonzero(unexplained).tolist(), silent)
     messages |= data.facts.observed.get(Observation.INTERNAL_ERROR, {})
-    yield from reader_faults(data, "internal-error")
     for role in data.roles:
         yield data.hits_of(role, messages)
 

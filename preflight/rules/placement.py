@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.geometry import corners, frames, is_finite, run_batches
-from preflight.model.objects import NO_OBJECT, Floats, Objects, Ragged
+from preflight.model.issues import NO_OBJECT
+from preflight.model.objects import Floats, Objects, Ragged
 from preflight.model.samples import Flags
 
 _A_PIXEL = 0.999  # Fractions that were rounded must not decide it.
@@ -78,7 +79,7 @@ class Placement:
     @cached_property
     def _refused(self) -> Flags:
         refused = np.zeros(len(self.objects), bool)
-        faults = (f for f in self.objects.faults if f.rule == "bad-annotation")
+        faults = (f for f in self.objects.issues if f.rule == "bad-annotation")
         refused[[fault.object for fault in faults if fault.object != NO_OBJECT]] = True
         return refused
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from preflight.message import Option
 from preflight.model.objects import Guesses, Objects
 from preflight.model.samples import Flags
 from preflight.model.settings import BOX_FORMATS, RUN_FORMATS
@@ -23,16 +24,15 @@ _MEANINGS = {
 }
 
 
-def settle(data: Evidence) -> None:
+def settled_objects(data: Evidence) -> Objects | None:
     """Decide what a table's column names left open, now that the images' sizes are known."""
     objects = data.samples.objects
     if objects is None or objects.conventions.name:
-        return
+        return objects
     guesses, placement = objects.guesses, data.place(_turned_to_fit(data, objects))
-    if "--boxes" in guesses.flags and _are_tiles(placement):
-        data.samples = replace(data.samples, objects=None)
-        return
-    doubts, flags = {}, list(guesses.flags)
+    if any(option.name == "boxes" for option in guesses.inferred) and _are_tiles(placement):
+        return None
+    doubts, inferred = {}, list(guesses.inferred)
     surely_faulty = None
     if objects.has_box.any():
         placement, doubt = _settle_boxes(placement, guesses)
@@ -41,7 +41,7 @@ def settle(data: Evidence) -> None:
         if doubt:
             doubts["box"] = doubt
         elif guesses.box_formats:
-            flags += ["--box-format", placement.conventions.box_format]
+            inferred.append(Option("box_format", placement.conventions.box_format))
     if guesses.run_formats:
         readings = [placement.read_as(run_format=each) for each in guesses.run_formats]
         placement = min(readings, key=lambda reading: reading.run_misfit_share)
@@ -52,13 +52,11 @@ def settle(data: Evidence) -> None:
                 f"They were read as --rle-format {run_format}; state the right one."
             )
         else:
-            flags += ["--rle-format", run_format]
-    if "box" in doubts and guesses.maybe_no_boxes and "--boxes" in flags:
-        del flags[flags.index("--boxes") : flags.index("--boxes") + 2]  # Typed, it is no guess.
-    settled = replace(
-        placement.objects, guesses=Guesses(flags=flags, doubts=doubts, surely_faulty=surely_faulty)
-    )
-    data.samples = replace(data.samples, objects=settled)
+            inferred.append(Option("rle_format", run_format))
+    if "box" in doubts and guesses.maybe_no_boxes:  # Once typed, it would be no guess.
+        inferred = [option for option in inferred if option.name != "boxes"]
+    settled = Guesses(inferred=inferred, doubts=doubts, surely_faulty=surely_faulty)
+    return replace(placement.objects, guesses=settled)
 
 
 def _faulty_in_every_format(placement: Placement, guesses: Guesses) -> Flags:

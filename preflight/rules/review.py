@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.duplicates.clusters import first_equal
-from preflight.infer.columns import sparing_order
 from preflight.model.findings import Findings, Severity
 from preflight.model.review import (
     GARBLED,
@@ -19,6 +18,7 @@ from preflight.model.review import (
     Review,
 )
 from preflight.model.samples import Categories, Flags, Indices, Role
+from preflight.model.splits import sparing_order
 from preflight.model.wording import counted, quoted
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Outcome
@@ -60,9 +60,9 @@ def _rows_naming(role: Role, items: Sequence[int], among: Flags) -> Indices:
 
 def _repeats(data: Evidence, rows: Indices) -> Indices:
     """Return those of the rows that equal an earlier one in every cell."""
-    if data.dataset is None or len(np.unique(data.roles[0].items[rows])) == len(rows):
+    if len(np.unique(data.roles[0].items[rows])) == len(rows):
         return rows[:0]
-    firsts = first_equal(data.dataset.row_digests()[rows])
+    firsts = first_equal(data.table.row_digests()[rows])
     return rows[firsts != np.arange(len(rows))]
 
 

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preflight.infer.columns import declared_sizes
 from preflight.model.findings import Severity
 from preflight.model.geometry import is_sideways
 from preflight.model.samples import NO_ITEM
 from preflight.model.wording import counted
 from preflight.rules.evidence import Evidence
-from preflight.rules.objects import reader_faults
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
-from preflight.rules.rule import Phase, rule
+from preflight.rules.rule import Phase, reader_rule, rule
 
 # Never "add them": they may be test images or masks.
 _ABOUT_UNLISTED = (
@@ -44,19 +42,13 @@ def empty_path(data: Evidence) -> Iterator[Outcome]:
         yield Hits(rows[is_optional], message, role, default=Severity.WARNING, stops=stops)
 
 
-@rule(
+ragged_row = reader_rule(
     "ragged-row",
     Severity.ERROR,
-    Phase.EXPECTATION,
     meaning="A row has more filled cells than the header.",
     why="pandas refuses the file, or shifts the row's cells into the wrong columns.",
     remedy="Put quotes around cells that hold the separator.",
 )
-def ragged_row(data: Evidence) -> Iterator[Outcome]:
-    if data.dataset:
-        rows = np.asarray(data.dataset.ragged_rows, np.int64)
-        header = f"the {len(data.dataset.columns)} of the header"
-        yield Hits(rows[data.kept[rows]], f"More cells than {header}. Quote any with a separator.")
 
 
 @rule(
@@ -69,11 +61,10 @@ def ragged_row(data: Evidence) -> Iterator[Outcome]:
     remedy="Restore the original images, or rescale the labels.",
 )
 def declared_size(data: Evidence) -> Iterator[Outcome]:
-    yield from reader_faults(data, "declared-size")
-    objects, columns = data.samples.objects, data.samples.declared_size
+    objects = data.samples.objects
     declared = None if objects is None else objects.declared_sizes
-    if declared is None and data.dataset and columns:
-        declared = declared_sizes(data.dataset, columns)
+    if declared is None:
+        declared = data.samples.declared_sizes
     if declared is None:
         return
     role = data.roles[0]

@@ -40,3 +40,8 @@ def rule(
     name: str, severity: Severity, phase: Phase, *, meaning: str, why: str, remedy: str
 ) -> Callable[[Judge], Rule]:
     return lambda judge: Rule(RuleText(name, severity, meaning, why, remedy), phase, judge)
+
+
+def reader_rule(name: str, severity: Severity, *, meaning: str, why: str, remedy: str) -> Rule:
+    """A rule whose findings all come from the issues that readers report."""
+    return Rule(RuleText(name, severity, meaning, why, remedy), Phase.EXPECTATION, lambda _: ())

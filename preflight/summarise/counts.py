@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Findings, Severity
+from preflight.model.issues import UNREAD_DATA, UNREAD_LABELS
 from preflight.model.labelling import Labelling, of_labels
 from preflight.model.observations import Observation
 from preflight.model.samples import Role
-from preflight.model.stores import UNREAD_DATA, UNREAD_LABELS
 from preflight.model.summary import ClassCount, RowCounts, RuleCount, Seen
 from preflight.model.wording import counted, natural_order, quoted, redact
-from preflight.rules.engine import Hazard, Judgement
+from preflight.rules.engine import Verdict
 from preflight.rules.evidence import Evidence
 from preflight.rules.labels import NO_SPLIT
+from preflight.rules.ledger import Hazard
 from preflight.rules.pairs import value_name
 from preflight.rules.shapes import mode_names, size_keys
 
@@ -34,7 +35,7 @@ def row_counts(data: Evidence, findings: Findings) -> RowCounts:
         kept=kept,
         rejected=total - kept,
         unchecked=total - kept - int((~data.kept[in_error]).sum()),
-        empty_lines=data.dataset.empty_lines if data.dataset else 0,
+        empty_lines=data.table.empty_lines,
         in_manifest=len(data.samples.checked),
         dropped=int(
             (~data.kept[np.unique(dropped["row"][dropped["severity"] == Severity.ERROR])]).sum()
@@ -91,7 +92,7 @@ def _hazard_notice(data: Evidence, hazard: Hazard) -> str:
     return f"A usual loader may still fail on {counted(rows, 'kept row')} ({rule}). {way_out}"
 
 
-def notices(data: Evidence, judgement: Judgement) -> Iterator[str]:
+def notices(data: Evidence, judgement: Verdict) -> Iterator[str]:
     """What the verdict alone would leave unsaid."""
     findings = judgement.findings
     unexplained = []

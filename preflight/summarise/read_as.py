@@ -29,7 +29,8 @@ def _labels(dataset: Dataset, data: Evidence) -> str:
     labels, objects = data.samples.labels, data.samples.objects
     classes = counted(len(data.classes.names) if data.classes else 0, "class", "classes")
     if objects is not None:
-        source = f" from {shorten(dataset.labels_source, 200)}" if dataset.labels_source else ""
+        is_named = dataset.labels_from not in ("", ".", dataset.name)
+        source = f" from {shorten(dataset.labels_from, 200)}" if is_named else ""
         of_classes = f" of {classes}" if objects.written_classes else ""
         return f"{counted(len(objects), 'object')}{of_classes}{source}"
     if labels is None:

@@ -3,7 +3,7 @@ import zipfile
 import pytest
 
 from tests.infer.test_inference import build, expected
-from tests.readers.support import infer, locate, paths_by_role, read, touch
+from tests.readers.support import flags_of, infer, locate, paths_by_role, read, touch
 
 # The header, a line, the argument of --mask, the masks, the images, and other files.
 LAYOUTS = {
@@ -48,7 +48,7 @@ def test_masks_beside_the_images_are_guessed(tmp_path, case):
     manifest = build(tmp_path, header, line, files)
     (tmp_path / expected(files[0])[1]).unlink()
     layout = infer(manifest)
-    assert layout.flags[2:] == ["--mask", argument]
+    assert flags_of(layout)[2:] == ["--mask", argument]
     assert paths_by_role(layout) == {"image": expected(files[1]), "mask": expected(files[0])}
     assert layout.path_columns[1].guessed
 
@@ -75,24 +75,24 @@ def test_a_named_target_is_no_mask_too(tmp_path):
 
 def test_masks_beside_the_root(tmp_path):
     manifest = build(tmp_path, "id", "{n}", ["images/{n}.jpg", "masks/{n}.png"])
-    for layout in (infer(manifest, root=tmp_path / "images"), infer(read(tmp_path / "images"))):
+    for layout in (infer(manifest, root=tmp_path / "images"), infer(tmp_path / "images")):
         assert sorted(paths_by_role(layout)["mask"]) == sorted(expected("../masks/{n}.png"))
 
 
 def test_in_a_folder_masks_are_no_rows_and_test_images_have_none(tmp_path):
     touch(tmp_path, [f"{each}/{n}.png" for each in ("masks", "test", "train") for n in range(2)])
-    layout = infer(read(tmp_path))
+    layout = infer(tmp_path)
     assert paths_by_role(layout) == {
         "image": ["test/0.png", "test/1.png", "train/0.png", "train/1.png"],
         "mask": ["", "", "masks/0.png", "masks/1.png"],
     }
-    assert layout.flags[2:] == ["--mask", "path"]
+    assert flags_of(layout) == ["--mask", "path", "--warn", "mask=empty-path"]
 
 
 def test_a_second_folder_of_masks_is_unread(tmp_path):
     touch(tmp_path, [f"{each}/1.png" for each in ("images", "masks", "masks_color")])
     folder = read(tmp_path)
-    assert paths_by_role(locate(folder)) == {"image": ["images/1.png"], "mask": ["masks/1.png"]}
+    assert paths_by_role(folder) == {"image": ["images/1.png"], "mask": ["masks/1.png"]}
     assert [(each.rule, each.path) for each in folder.issues] == [("unread-labels", "masks_color")]
 
 
@@ -100,7 +100,7 @@ def test_masks_inside_a_zip(tmp_path):
     with zipfile.ZipFile(tmp_path / "set.zip", "w") as archive:
         for name in ("images/1.jpg", "images/2.jpg", "masks/1.png", "masks/2.png"):
             archive.writestr(name, "")
-    masks = paths_by_role(infer(read(tmp_path / "set.zip")))["mask"]
+    masks = paths_by_role(infer(tmp_path / "set.zip"))["mask"]
     assert masks == ["set.zip::masks/1.png", "set.zip::masks/2.png"]
 
 
@@ -116,7 +116,7 @@ def test_masks_inside_a_zip(tmp_path):
 )
 def test_a_class_named_mask_stays_a_class(tmp_path, classes, extension):
     touch(tmp_path, [f"{name}/{n}.{extension}" for name in classes.split() for n in range(3)])
-    assert set(read(tmp_path).column(1)) == set(classes.split())
+    assert set(read(tmp_path).table.column(1)) == set(classes.split())
 
 
 @pytest.mark.parametrize(("root", "has_masks"), [("project", False), ("images", True)])
@@ -124,7 +124,7 @@ def test_absolute_paths_lead_no_further_out_than_relative_ones(tmp_path, root, h
     touch(tmp_path, expected("masks/{n}.png"))
     for start in ("", f"{tmp_path}/{root}/"):
         manifest = build(tmp_path / root, "path", start + "{n}.jpg", ["{n}.jpg"])
-        assert ("--mask" in infer(manifest).flags) == has_masks
+        assert ("--mask" in flags_of(infer(manifest))) == has_masks
 
 
 def test_the_guess_is_the_same_though_a_later_role_is_a_template(tmp_path):
@@ -132,10 +132,10 @@ def test_the_guess_is_the_same_though_a_later_role_is_a_template(tmp_path):
     manifest = tmp_path / "train.csv"
     manifest.write_text("path,other\ngone/1.jpg,masks/1.png\na/2.png,1.png\n")
     image = ["path", "a/{other.stem}.jpg"]
-    guessed = paths_by_role(locate(read(manifest), image=image))
+    guessed = paths_by_role(read(manifest, image=image))
     assert guessed["mask"] == ["masks/1.png", ""]
-    assert paths_by_role(locate(read(manifest), image=image, mask=["path"])) == guessed
+    assert paths_by_role(read(manifest, image=image, mask=["path"])) == guessed
     manifest.write_text("path,mask\na/1.jpg,masks/1.png\n/x/a/2.png,1.png\n")
     for target in ("mask", "masks/{mask.stem}.png"):
-        layout = locate(read(manifest), image=["{path}"], mask=["path"], target=[target])
+        layout = read(manifest, image=["{path}"], mask=["path"], target=[target])
         assert paths_by_role(layout)["mask"][0] == "masks/1.png"

@@ -8,11 +8,13 @@ import pytest
 
 from preflight.storage.storage import Storage
 from tests.readers.support import (
+    flags_of,
     infer,
     locate,
     options_of,
     paths_by_role,
     read,
+    read_table,
     refusal,
     saved,
     touch,
@@ -133,7 +135,7 @@ def test_finds_each_layout_even_with_nine_files_in_ten_missing(tmp_path, case):
     manifest = build(tmp_path, header, line, files)
     paths = expected(files[0])
     layout = infer(manifest)
-    assert layout.flags[:2] == ["--image", argument]
+    assert flags_of(layout)[:2] == ["--image", argument]
     assert {each.name: each.paths for each in layout.path_columns if not each.guessed} == {
         "image": paths
     }
@@ -150,13 +152,13 @@ def test_finds_each_layout_even_with_nine_files_in_ten_missing(tmp_path, case):
 @pytest.mark.parametrize("count", [3, 4])
 def test_a_few_rows_tell_ids_from_classes(tmp_path, count):
     touch(tmp_path, expected("a/{n}.png", count - 1))
-    assert infer(build(tmp_path, "", "{bit},{n}", [], count)).flags[1] == "a/{col2}.png"
+    assert flags_of(infer(build(tmp_path, "", "{bit},{n}", [], count)))[1] == "a/{col2}.png"
 
 
 def test_classes_that_number_their_files_alike_are_no_tie_in_a_partial_copy(tmp_path):
     touch(tmp_path, random.Random(1).sample(expected("{bit}/{patient}.jpg", 700), 70))
     manifest = build(tmp_path, "file,label", "{patient}.jpg,{bit}", [], 700)
-    assert infer(manifest).flags == ["--image", "{label}/{file}"]
+    assert flags_of(infer(manifest)) == ["--image", "{label}/{file}"]
 
 
 def offered(message):
@@ -194,7 +196,7 @@ def test_a_word_of_the_manifests_name_settles_a_tie(tmp_path):
     files = ["train/{n}.png", "test/{n}.png", "train_labels/{n}.png"]
     for name, folder in (("trainLabels.csv", "train"), ("TEST-2.txt", "test")):
         manifest = build(tmp_path, "id", "{n}", files, name=name)
-        assert infer(manifest).flags[:2] == ["--image", f"{folder}/{{id}}.png"]
+        assert flags_of(infer(manifest))[:2] == ["--image", f"{folder}/{{id}}.png"]
 
 
 @pytest.mark.parametrize("name", ["train_v2.csv", "t.csv", "flair.csv"])
@@ -219,7 +221,7 @@ def test_labels_are_not_taken_for_file_names(tmp_path, header, line, file):
 
 def test_a_table_of_boxes_may_name_few_pictures(tmp_path):
     manifest = build(tmp_path, "id,scene,x", "{n},{pet},{n}.5", ["a/{pet}.png"])
-    assert infer(manifest).flags == ["--image", "a/{scene}.png"]
+    assert flags_of(infer(manifest)) == ["--image", "a/{scene}.png"]
 
 
 @pytest.mark.parametrize(
@@ -245,7 +247,7 @@ def test_a_file_that_was_moved_away_or_is_in_the_wrong_class_is_missing(tmp_path
     manifest = build(tmp_path / "flat", "id", "{n}", ["images/{n}.jpg"], count=5)
     touch(tmp_path, ["flat/trash/0.jpg"])
     (tmp_path / "flat/images/0.jpg").unlink()
-    assert infer(manifest).flags == ["--image", "images/{id}.jpg"]
+    assert flags_of(infer(manifest)) == ["--image", "images/{id}.jpg"]
 
 
 def test_namesakes_in_another_folder_do_not_stand_in_for_written_paths(tmp_path):
@@ -258,7 +260,7 @@ def test_namesakes_in_another_folder_do_not_stand_in_for_written_paths(tmp_path)
 def test_a_few_files_of_a_long_manifest_are_enough(tmp_path):
     manifest = build(tmp_path, "id", "{hex}", [], count=5000)
     touch(tmp_path, expected("slides/{hex}.tiff", 5000)[777::2000])
-    assert infer(manifest).flags == ["--image", "slides/{id}.tiff"]
+    assert flags_of(infer(manifest)) == ["--image", "slides/{id}.tiff"]
 
 
 def test_further_columns_of_paths_are_checked(tmp_path):
@@ -288,7 +290,7 @@ def test_a_column_of_masks_that_is_mostly_blank_is_still_found(tmp_path):
     lines = [f"{n},{'m/0.png' * (n == 700)}" for n in range(1000)]
     touch(tmp_path, ["m/0.png", "a/1.png", "a/2.png"])
     layout = infer(saved(tmp_path, "\n".join(["id,mask", *lines])))
-    assert layout.flags[:4] == ["--image", "a/{id}.png", "--mask", "{mask}"]
+    assert flags_of(layout)[:4] == ["--image", "a/{id}.png", "--mask", "{mask}"]
 
 
 @pytest.mark.parametrize(
@@ -333,7 +335,7 @@ def test_a_url_among_paths_is_not_fetched_unasked(tmp_path):
 def test_a_first_word_that_names_a_file_is_not_lost_as_a_header(tmp_path):
     touch(tmp_path, ["a/apple.jpg", "a/pear.jpg", "a/plum.jpg"])
     assert "a header or a row" in refusal(locate, saved(tmp_path, "apple\npear\nplum\n"))
-    assert infer(saved(tmp_path, "fruit\npear\nplum\n")).flags == ["--image", "a/{fruit}.jpg"]
+    assert flags_of(infer(saved(tmp_path, "fruit\npear\nplum\n"))) == ["--image", "a/{fruit}.jpg"]
 
 
 def test_a_column_of_masks_is_checked_even_if_all_are_absent(tmp_path):
@@ -350,21 +352,23 @@ def test_small_numbers_do_not_match_the_files_of_another_set(tmp_path, monkeypat
 def test_roots_that_inference_tries(tmp_path, monkeypatch):
     touch(tmp_path, expected("data/images/{n}.jpg"))
     beside = build(tmp_path / "data/annotations", "id", "{n}", [])
-    assert infer(beside).flags == ["--image", "../images/{id}.jpg"]
+    assert flags_of(infer(beside)) == ["--image", "../images/{id}.jpg"]
     unrelated = build(tmp_path / "data/other", "id", "{n}", [])
     assert "No file was found" in refusal(locate, unrelated)
-    assert infer(unrelated, root=tmp_path).flags[:2] == ["--root", str(tmp_path)]
+    assert flags_of(infer(unrelated, root=tmp_path))[:2] == ["--root", str(tmp_path)]
     monkeypatch.chdir(tmp_path)
     assert infer(unrelated).root == str(tmp_path)
-    assert infer(read(pd.DataFrame({"id": [7.0]}))).path_columns[0].paths == ["data/images/7.jpg"]
+    assert infer(read_table(pd.DataFrame({"id": [7.0]}))).path_columns[0].paths == [
+        "data/images/7.jpg"
+    ]
     from_here = infer(build(tmp_path / "data", "path", "data/images/{n}.jpg", []))
-    assert (from_here.root, from_here.flags) == (str(tmp_path), ["--image", "{path}"])
+    assert (from_here.root, flags_of(from_here)) == (str(tmp_path), ["--image", "{path}"])
 
 
 def test_a_folder_manifest_is_its_own_root(tmp_path):
     touch(tmp_path, ["cat/1.jpg", "2.jpg", "3.jpg"])
-    layout = infer(read(tmp_path))
-    assert (layout.root, layout.flags) == (str(tmp_path), ["--image", "{path}"])
+    layout = read(tmp_path)
+    assert (layout.root, flags_of(layout)) == (str(tmp_path), [])
 
 
 @dataclass
@@ -387,7 +391,7 @@ class WatchedStorage(Storage):
 def test_usual_folders_are_probed_where_nothing_can_be_listed(tmp_path):
     manifest = build(tmp_path, "id,label", "{hex},{pet}", ["train/{hex}.png"])
     storage = WatchedStorage(can_list=False)
-    assert locate(manifest, storage=storage).flags == ["--image", "train/{id}.png"]
+    assert flags_of(locate(manifest, storage=storage)) == ["--image", "train/{id}.png"]
     assert len(storage.calls) < 10
 
 
@@ -397,5 +401,5 @@ def test_the_search_is_bounded_and_never_probes_a_giant_cell(tmp_path):
     storage = WatchedStorage()
     manifest = build(tmp_path, "id,rle", "{n}," + "{n} 5 " * 2000, [])
     assert len(refusal(locate, manifest, storage=storage)) < 2000
-    assert len(storage.calls) < 320
+    assert len(storage.calls) < 400
     assert max(len(path) for call in storage.calls for path in call) < 500

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.readers.support import locate, paths_by_role, refusal, saved, touch
+from tests.readers.support import flags_of, locate, paths_by_role, refusal, saved, touch
 
 TABLE = "id, Img ,a.b,box[0]\n0a1b,x/car.1.jpg,p,q\n"
 
@@ -82,7 +82,7 @@ def test_roles_are_numbered_and_nothing_is_inferred(tmp_path):
         "mask": ["m/1"],
         "target": ["t/1"],
     }
-    assert layout.flags == []
+    assert flags_of(layout) == []
     assert not any(column.inferred or column.optional for column in layout.path_columns)
 
 

@@ -236,7 +236,11 @@ def test_what_cannot_be_sent_can_be_built_by_a_function():
         (lambda: None, {}, "gives NoneType, which is not a dataset"),
         (lambda: 1 / 0, {}, "ZeroDivisionError.* at test_map_style.py"),
         (NamedDataset("json:Loads"), {}, "Did you mean 'loads'"),
-        ("train.csv", {"repeat": 2}, "repeat.* your own dataset"),
+        (
+            pd.DataFrame({"path": [__file__]}),
+            {"repeat": 2, "image": "{path}"},
+            "repeat.* your own dataset",
+        ),
     ],
 )
 def test_bad_usage_names_its_cause(source, options, said):

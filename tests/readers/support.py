@@ -1,26 +1,39 @@
 """Short ways to read a manifest and to locate its files."""
 
 import io
+import os
 
 import numpy as np
 import pytest
 
 from preflight.errors import PreflightError
+from preflight.infer.paths.known import NOTHING_KNOWN
 from preflight.infer.paths.layout import locate_files
-from preflight.model.settings import OPTIONS
-from preflight.readers.opening import open_dataset
+from preflight.model.settings import OPTIONS, parse_settings
+from preflight.model.table import Table
+from preflight.readers.manifest_file import open_manifest
+from preflight.readers.registry import read_dataset
+from preflight.readers.tables.opening import table_of_file, table_of_frame
 from preflight.storage.storage import Storage
 
 
-def read(source, encoding=None):
-    return open_dataset(source, encoding=encoding, storage=Storage())
+def read(source, storage=None, **options):
+    return read_dataset(source, parse_settings(options), storage or Storage())
+
+
+def read_table(source, encoding=None):
+    """Its files need not exist."""
+    if not isinstance(source, str | os.PathLike):
+        return table_of_frame(source)
+    with open_manifest(str(source), str(source), Storage()) as file:
+        return table_of_file(file, encoding)
 
 
 def saved(folder, content, name="train.csv", encoding=None):
     path = folder / name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read(path, encoding)
+    return read_table(path, encoding)
 
 
 def all_cells(manifest):
@@ -39,15 +52,12 @@ def touch(folder, paths):
         (folder / path).touch()
 
 
-def locate(manifest, root=None, image=(), mask=(), target=(), storage=None):
-    return locate_files(
-        manifest,
-        root=root and str(root),
-        image=image,
-        mask=mask,
-        target=target,
-        storage=storage or Storage(),
-    )
+def locate(table, storage=None, **options):
+    return locate_files(table, NOTHING_KNOWN, parse_settings(options), storage or Storage())
+
+
+def flags_of(read):
+    return [word for option in read.inferred for word in option.arguments()]
 
 
 def paths_by_role(layout):
@@ -64,10 +74,11 @@ def options_of(flags):
 
 
 def infer(manifest, **options):
-    """A layout, after checking that its flags give it again."""
-    layout = locate(manifest, **options)
-    again = {key: value for key, value in options_of(layout.flags).items() if key != "warn"}
-    repeated = locate(manifest, storage=options.get("storage"), **again)
+    """A table's layout or a path's dataset, after checking that its flags give it again."""
+    find = locate if isinstance(manifest, Table) else read
+    layout = find(manifest, **options)
+    again = {key: value for key, value in options_of(flags_of(layout)).items() if key != "warn"}
+    repeated = find(manifest, storage=options.get("storage"), **again)
     assert (repeated.root, paths_by_role(repeated)) == (layout.root, paths_by_role(layout))
     return layout
 

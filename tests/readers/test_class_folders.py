@@ -25,7 +25,7 @@ from tests.readers.support import read, touch
 )
 def test_the_label_and_split_of_each_folder(tmp_path, cells):
     touch(tmp_path, [f"./{folder}/1.jpg" for folder in cells])
-    found = read(tmp_path)
+    found = read(tmp_path).table
     rows = zip(*map(found.column, range(3)), strict=True)
     assert {path.rpartition("/")[0]: f"{label},{split}" for path, label, split in rows} == cells
 

@@ -7,7 +7,17 @@ import pytest
 
 from preflight.readers import manifest_file
 from preflight.storage.remote import web
-from tests.readers.support import infer, locate, read, refusal, saved, touch, written
+from tests.readers.support import (
+    flags_of,
+    infer,
+    locate,
+    read,
+    read_table,
+    refusal,
+    saved,
+    touch,
+    written,
+)
 from tests.storage.remote.web_server import serving
 
 IDS = [f"photo{number}" for number in range(12)]
@@ -31,11 +41,11 @@ def bucket(tmp_path):
 
 
 def test_a_manifest_on_a_web_server_has_its_files_beside_it(site):
-    manifest = read(f"{site}/Train.CSV?signature=secret")
+    manifest = read(f"{site}/Train.CSV?signature=secret").table
     assert (manifest.name, manifest.suffix) == (f"{site}/Train.CSV", ".csv")
     assert written(manifest, [0]).split() == [b"id", b"photo0"]
     layout = infer(manifest)
-    assert (layout.root, layout.flags) == (site, ["--image", "train/{id}.png"])
+    assert (layout.root, flags_of(layout)) == (site, ["--image", "train/{id}.png"])
 
 
 def test_an_absent_manifest_is_named_without_its_signature(site):
@@ -57,16 +67,16 @@ def test_one_size_limit_holds_on_disk_and_by_url(tmp_path, monkeypatch, sent):
                 "without a length": [(200, content, {"Content-Length": "", "Connection": "close"})],
             }.get(sent)
         for place in (tmp_path, server.url):
-            assert read(f"{place}/fits.csv").column(0) == IDS
+            assert read_table(f"{place}/fits.csv").column(0) == IDS
             assert "2 GB" in refusal(read, f"{place}/over.csv")
 
 
 def test_a_root_that_can_be_listed_is_searched(bucket, tmp_path):
     layout = locate(saved(tmp_path, LISTING), root=bucket)
-    assert layout.flags == ["--root", bucket, "--image", "pets/cat/{id}.jpg"]
+    assert flags_of(layout) == ["--root", bucket, "--image", "pets/cat/{id}.jpg"]
 
 
 def test_a_remote_folder_is_a_manifest(bucket):
-    manifest = read(f"{bucket}/pets/")
-    assert manifest.column(1) == [""] * len(IDS)
-    assert infer(manifest).root == f"{bucket}/pets"
+    dataset = infer(f"{bucket}/pets/")
+    assert dataset.table.column(1) == [""] * len(IDS)
+    assert dataset.root == f"{bucket}/pets"

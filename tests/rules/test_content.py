@@ -3,11 +3,10 @@ import pytest
 from PIL import Image, ImageFilter
 
 import preflight
-from preflight.model.samples import Role, Samples
 from preflight.rules.content import RULES
-from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Note
 from tests.measuring import as_jpeg, facts_of, slide
+from tests.rules.support import evidence
 from tests.support import picture, rows_by_rule, write_csv
 
 PLANTED = {
@@ -21,9 +20,7 @@ PLANTED = {
 
 def judge(pictures):
     """The rows that each rule flags, and the notes."""
-    count = len(pictures)
-    roles = (Role("image", "image", np.arange(count)),)
-    data = Evidence(Samples(roles, np.ones(count, bool)), [""] * count, facts_of(pictures))
+    data = evidence(facts_of(pictures))
     flagged, notes = {}, []
     for rule in RULES:
         for outcome in rule.judge(data):

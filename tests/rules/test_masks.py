@@ -4,12 +4,10 @@ import tifffile
 from PIL import Image, ImageDraw
 
 import preflight
-from preflight.readers.image_folder import read_folder
 from preflight.rules.masks import _odd_values
 from preflight.rules.pairs import value_name
-from preflight.storage.storage import Storage
 from tests.decode.support import dicom
-from tests.readers.support import options_of
+from tests.readers.support import options_of, read
 from tests.support import messages, picture, rows_by_rule, save_picture, write_csv
 
 
@@ -126,7 +124,7 @@ def test_photos_in_a_folder_named_like_masks_stay_rows(tmp_path, first, second, 
                 photo = Image.fromarray(random.integers(0, 256, (72, 96), np.uint8))
                 content = discs([1, 2]) if (task, name) == ("ids", second) else photo
                 content.save(tmp_path / task / name / f"{n}.{extension}")
-    rows = [len(read_folder("set", str(tmp_path / task), Storage())) for task in ("photos", "ids")]
+    rows = [len(read(tmp_path / task).table) for task in ("photos", "ids")]
     assert rows == [6, 3]
 
 
@@ -148,9 +146,9 @@ def test_class_ids_go_with_the_photos_among_other_kinds_of_files(tmp_path, folde
     for name in folders:
         (tmp_path / name).mkdir()
         discs([1]).save(tmp_path / name / "0.png")
-    found = read_folder("set", str(tmp_path), Storage()).masks
-    paired = {name: found.mask_of(f"{name}/0.png") for name in folders}
-    assert {name: path for name, path in paired.items() if path} == pairs
+    images, masks = read(tmp_path).path_columns
+    paired = zip(images.paths, masks.paths, strict=True)
+    assert {image.partition("/")[0]: mask for image, mask in paired if mask} == pairs
 
 
 def test_a_value_that_is_nearly_an_id_is_not_printed_as_one():

@@ -7,12 +7,11 @@ from PIL import Image
 
 import preflight
 from preflight.model.facts import Facts
+from preflight.model.issues import Issue
 from preflight.model.objects import Conventions, ObjectList
-from preflight.model.samples import Role, Samples
-from preflight.model.settings import parse_settings
 from preflight.rules.engine import judge
-from preflight.rules.evidence import Evidence
 from preflight.rules.readings import likely_causes
+from tests.rules.support import evidence
 from tests.support import messages, picture, rows_by_rule, run, save_picture, write_csv
 
 CORNERS = ["path", "class", "xmin", "ymin", "xmax", "ymax"]
@@ -50,14 +49,12 @@ def judged(found, conventions, rows=1, options=None, **declared):
     """The rules alone, on images of 100x50."""
     facts = Facts.blank(rows)
     facts.records[["width", "height", "whole"]] = (100, 50, True)
-    roles = (Role("image", "image", np.arange(rows)),)
-    samples = Samples(roles, np.ones(rows, bool), objects=found.finish(conventions, **declared))
-    data = Evidence(samples, list(map(str, range(rows))), facts, parse_settings(options or {}))
-    findings = judge(data).findings
+    verdict = judge(evidence(facts, options, found.finish(conventions, **declared)))
+    findings = verdict.findings
     by_rule = {}
     for rule, index in findings.table[["rule", "object"]].tolist():
         by_rule.setdefault(findings.rules[rule].name, []).append(index)
-    return data, by_rule
+    return verdict.evidence, by_rule
 
 
 def test_a_faulty_object_takes_its_image_with_all_its_rows(folder):
@@ -210,8 +207,8 @@ def test_polygons_counts_sizes_and_a_readers_faults():
         found.add(1, "1", box, [[0, 0, 9, 9, 0, 9], polygon])
     found.add(1, "1", box, runs=[10, 20], crowd=True)
     found.add(2, "1", (150, 0, 20, 20))
-    found.fault("repeated-id", "Twice.", 3)
-    found.fault("orphan-annotation", "Alone.", path="a.txt")
+    found.add_issue("repeated-id", "Twice.", 3)
+    found.issues.append(Issue("orphan-annotation", "Alone.", path="a.txt"))
     sizes = np.array([[100, 50], [100, 50], [200, 100], [np.nan, np.nan]])
     data, by_rule = judged(found, COCO, 4, declared_sizes=sizes)
     assert by_rule == {

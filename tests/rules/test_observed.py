@@ -5,13 +5,11 @@ from PIL import Image
 import preflight
 from preflight.model.facts import Facts
 from preflight.model.observations import REMARKS, Observation
-from preflight.model.samples import Role, Samples
-from preflight.model.settings import parse_settings
 from preflight.rules.engine import judge
-from preflight.rules.evidence import Evidence
 from preflight.rules.observed import loader_risk
 from tests.decode.support import dicom, encode, look
 from tests.measuring import facts_of
+from tests.rules.support import evidence
 from tests.support import photo_set, picture, rows_by_rule, save_picture, write_csv
 
 
@@ -50,13 +48,9 @@ def test_the_verdict_says_what_to_do_about_a_loader_risk(tmp_path):
 
 
 def risks(pictures, **options):
-    roles = (Role("image", "image", np.arange(len(pictures))),)
-    samples = Samples(roles, np.ones(len(pictures), bool))
     facts = facts_of(pictures)
     facts.records["channels"] = [picture.channels for picture in pictures]
-    [hits] = loader_risk.judge(
-        Evidence(samples, [""] * len(pictures), facts, parse_settings(options))
-    )
+    [hits] = loader_risk.judge(evidence(facts, options))
     return dict(zip(hits.rows.tolist(), hits.message, strict=True))
 
 
@@ -102,12 +96,10 @@ def test_mostly_garbled_files_point_at_the_camera_and_can_be_kept(tmp_path):
 def test_an_item_that_did_not_decode_whole_always_has_a_finding(observation):
     facts = Facts.blank(1)
     facts.observed = {observation: {0: "Seen."}} if observation else {}
-    data = Evidence(
-        Samples((Role("image", "image", np.arange(1)),), np.ones(1, bool)), ["a"], facts
-    )
-    findings = judge(data).findings
+    verdict = judge(evidence(facts))
+    findings = verdict.findings
     raised = {findings.rules[rule].name for rule in findings.table["rule"]}
     if observation:
         assert observation.partition("/")[0] in raised
     assert ("internal-error" in raised) == (observation in (None, "internal-error", *REMARKS))
-    assert data.kept[0] == (observation == "loader-only")
+    assert verdict.evidence.kept[0] == (observation == "loader-only")

@@ -3,11 +3,10 @@ import pytest
 
 from preflight.errors import PreflightError
 from preflight.model.facts import Facts
-from preflight.model.samples import Role, Samples
 from preflight.model.settings import parse_settings
-from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Skipped
 from preflight.rules.slides import RULES
+from tests.rules.support import evidence
 
 
 def judge(slides, **options):
@@ -15,8 +14,7 @@ def judge(slides, **options):
     facts = Facts.blank(len(slides))
     facts.records[["format", "levels", "mpp"]] = slides
     facts.records["whole"] = True
-    samples = Samples((Role("image", "image", np.arange(len(slides))),), np.ones(len(slides), bool))
-    data = Evidence(samples, [""] * len(slides), facts, parse_settings(options))
+    data = evidence(facts, options)
     found = {}
     for rule in RULES:
         for outcome in rule.judge(data):

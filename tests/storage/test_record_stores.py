@@ -10,8 +10,8 @@ import zlib
 import pytest
 
 from fuzz import stores as fuzzer
+from preflight.infer.picture_fields import items_of
 from preflight.model.observations import Failure
-from preflight.readers.picture_fields import items_of
 from preflight.storage.catalogue import Access
 from preflight.storage.finder import container_kind
 from preflight.storage.local import LocalSource

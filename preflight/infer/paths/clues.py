@@ -148,7 +148,7 @@ class Clues:
         names = self._excerpt.names
         visits: list[Visit] = []
         named: list[tuple[PathParts, str]] = []
-        for visit in self._tree.walk(names):
+        for visit in self._tree.explore(names):
             if visit.is_extra and len(named) >= _ENOUGH_FILES:
                 break
             visits.append(visit)

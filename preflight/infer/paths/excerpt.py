@@ -7,9 +7,10 @@ from itertools import compress, count, islice
 
 import numpy as np
 
+from preflight.infer.paths.known import Known
 from preflight.infer.paths.templates import pad, tidy
-from preflight.model.dataset import Dataset
 from preflight.model.majority import mostly
+from preflight.model.table import Table
 from preflight.model.vocabulary import names_image, split_extension
 from preflight.storage.locations import is_url
 
@@ -28,9 +29,10 @@ class Excerpt:
     a path, such as a run-length mask, is held as a blank.
     """
 
-    def __init__(self, dataset: Dataset, most_rows: int = _MAX_ROWS) -> None:
-        self.dataset = dataset
-        total, width = len(dataset), len(dataset.columns)
+    def __init__(self, table: Table, known: Known, most_rows: int = _MAX_ROWS) -> None:
+        self.known = known
+        self.table = table
+        total, width = len(table), len(table.columns)
         size = min(total, most_rows, max(PROBED_ROWS, _MAX_CELLS // width))
         first = min(total, _FIRST_ROWS)
         self._rows = [
@@ -41,11 +43,11 @@ class Excerpt:
     @cached_property
     def columns(self) -> list[list[str]]:
         ascending = sorted(self._rows)
-        cells = (list(map(_usable, row)) for row in self.dataset.cells(np.array(ascending)))
+        cells = (list(map(_usable, row)) for row in self.table.cells(np.array(ascending)))
         by_row = dict(zip(ascending, cells, strict=True))
         return [
             tidy([by_row[row][column] for row in self._rows])
-            for column in range(len(self.dataset.columns))
+            for column in range(len(self.table.columns))
         ]
 
     @cached_property
@@ -57,7 +59,7 @@ class Excerpt:
 
     def padded(self, column: int, width: int) -> "Excerpt":
         """The same rows, with that column's numbers as they are on disk."""
-        other = Excerpt(self.dataset, len(self._rows))
+        other = Excerpt(self.table, self.known, len(self._rows))
         other.columns = list(self.columns)
         other.columns[column] = pad(self.columns[column], width)
         return other

@@ -11,7 +11,6 @@ from preflight.infer.paths.placement import Placement
 from preflight.infer.paths.search import Search
 from preflight.infer.paths.templates import STEM, Field, Template
 from preflight.model.vocabulary import only_says_pictures
-from preflight.readers.image_folder import ImageFolder
 from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import INSIDE, is_url
 
@@ -20,31 +19,28 @@ _RELATED_COLUMNS = 50
 
 def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -> Placement | None:
     """Their placement, unless another role has those files."""
-    dataset = search.excerpt.dataset
-    if dataset.image:  # Its format says what belongs to a row.
+    table, known = search.excerpt.table, search.excerpt.known
+    if known.is_listing and not known.masks:  # Its reader has looked, or its format has none.
         return None
     # The whole excerpt is not worth reading for a set without masks.
-    few = Search(Excerpt(dataset, 2 * PROBED_ROWS), search.tree)
+    few = Search(Excerpt(table, known, 2 * PROBED_ROWS), search.tree)
     rows = few.excerpt.probed_rows(image.column, 2 * PROBED_ROWS)
-    folders = _find(few, few.paths(image, rows))
+    folders = known.masks or _find(few, few.paths(image, rows))
     if not folders:
         return None
-    masks = replace(image, masks=folders)
+    masks = replace(image, masks=folders, unread=tuple(folders.unread()))
     paths = few.paths(masks, rows)
     if not any(paths) or any(set(paths) & set(few.paths(each, rows)) - {""} for each in others):
         return None
-    dataset.issues.extend(each for each in folders.unread() if each not in dataset.issues)
     if template := _template(few.excerpt, image, rows, paths):
-        plain = Placement(template, image.column)
-        every = search.excerpt.probed_rows(image.column, len(dataset))
+        plain = Placement(template, image.column, unread=masks.unread)
+        every = search.excerpt.probed_rows(image.column, len(table))
         if search.paths(plain, every) == search.paths(masks, every):
             return plain
     return masks
 
 
 def _find(search: Search, paths: list[str]) -> MaskFolders | None:
-    if isinstance(dataset := search.excerpt.dataset, ImageFolder):
-        return dataset.masks  # Its reader had to know, since masks are no rows.
     root = search.tree.root
     paths = [path for path in paths if path and not is_url(path)]
     store = split_store(paths[0])[0] if paths else ""

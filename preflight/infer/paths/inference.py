@@ -95,7 +95,7 @@ def _guess_again(search: Search, request: Request, choices: Sequence[Choice]) ->
 def likely_columns(search: Search) -> list[int]:
     """The columns that may name local files, the likeliest first."""
     excerpt = search.excerpt
-    names = excerpt.dataset.columns
+    names = excerpt.table.columns
 
     def likelihood(column: int) -> tuple[bool, int]:
         return excerpt.holds_image_names(column), id_likelihood(names[column])
@@ -124,7 +124,7 @@ def _place_column(
 def _holds_classes(search: Search, column: int) -> bool:
     """The classes 0 and 1 would otherwise seem to name the files 0.png and 1.png."""
     excerpt = search.excerpt
-    if id_likelihood(excerpt.dataset.columns[column]) or excerpt.holds_image_names(column):
+    if id_likelihood(excerpt.table.columns[column]) or excerpt.holds_image_names(column):
         return False
     return excerpt.repeats(column) and not excerpt.holds_folders(column)
 
@@ -132,7 +132,7 @@ def _holds_classes(search: Search, column: int) -> bool:
 def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
     """Whatever its name: a few values that repeat, while another column tells the rows apart."""
     excerpt = search.excerpt
-    names, cells = excerpt.dataset.columns, excerpt.filled(column)
+    names, cells = excerpt.table.columns, excerpt.filled(column)
     values, likelihood = set(cells), id_likelihood(names[column])
     if likelihood == 3 or 2 * len(values) > len(cells) or excerpt.holds_folders(column):
         return False
@@ -162,12 +162,12 @@ def _infer(search: Search, taken: list[Placement], requests: Sequence[Request]) 
     # Columns with folders come first: a column of bare names often only repeats one of them.
     free = [column for column in of_paths if column not in named][:_MAX_PATH_COLUMNS]
     free.sort(key=lambda column: (not excerpt.holds_folders(column), column))
-    of_masks = [each for each in free if is_like_masks(excerpt.dataset.columns[each])]
+    of_masks = [each for each in free if is_like_masks(excerpt.table.columns[each])]
     images = _place_all(search, [each for each in free if each not in of_masks], "image", taken)
     if not images:
         # Where a column plainly names the images, a column of numbers must not stand in for it.
         least = 2 if len(free) > len(of_masks) else 0
-        names = excerpt.dataset.columns
+        names = excerpt.table.columns
         of_ids = [each for each in of_ids if id_likelihood(names[each]) >= least]
         images = _place_ids(search, [each for each in of_ids if each not in named], taken)
     if not images:  # The user's mask column, or one named like it, may name the image too.
@@ -208,7 +208,7 @@ def _place_all(
 def _only_repeats(search: Search, column: int, other: Placement) -> bool:
     """Whether it is the `filename` beside a `path`, and not the `left` beside a `right`."""
     excerpt = search.excerpt
-    if any(telling_words(excerpt.dataset.columns[each]) for each in (column, other.column)):
+    if any(telling_words(excerpt.table.columns[each]) for each in (column, other.column)):
         return False
     names = (posixpath.basename(cell) for cell in excerpt.columns[other.column])
     is_same = map(str.__eq__, names, excerpt.columns[column])
@@ -217,7 +217,7 @@ def _only_repeats(search: Search, column: int, other: Placement) -> bool:
 
 def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> list[Placement]:
     """The one column of ids that identifies the picture. Numbers of any kind can seem to."""
-    names = search.excerpt.dataset.columns
+    names = search.excerpt.table.columns
     found: list[Candidate] = []
     for likelihood in (3, 2, 1, 0):
         peers = [column for column in columns if id_likelihood(names[column]) == likelihood]
@@ -251,7 +251,7 @@ def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placem
     shown = "".join(f"\n  {flag}" for flag in flags[:_SHOWN_CANDIDATES])
     more = len(flags) - _SHOWN_CANDIDATES
     raise PreflightError(
-        f"Several sets of files fit the rows of {search.excerpt.dataset.name}. Choose one or, if "
+        f"Several sets of files fit the rows of {search.excerpt.table.name}. Choose one or, if "
         f"each row has several files, give them all (as --image, --mask or --target):{shown}"
         + (f"\n  and {more} more" if more > 0 else "")
         + _series_hint(search, candidates, kind)
@@ -260,7 +260,7 @@ def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placem
 
 def _series_hint(search: Search, candidates: list[Candidate], kind: RoleKind) -> str:
     """Slices that are numbered alike in each row's folder tie with each other."""
-    columns = search.excerpt.dataset.columns
+    columns = search.excerpt.table.columns
     parts = [each.placement.spell(columns).rpartition("/") for each in candidates]
     folders = {folder for folder, _, _ in parts}
     if len(folders) > 1 or "{" not in parts[0][0] or not looks_like_slices(p[2] for p in parts):
@@ -270,7 +270,7 @@ def _series_hint(search: Search, candidates: list[Candidate], kind: RoleKind) ->
 
 def _spell_apart(search: Search, placement: Placement) -> str:
     """Arguments that choose this one of several placements, which a bare column would not."""
-    argument = placement.spell(search.excerpt.dataset.columns)
+    argument = placement.spell(search.excerpt.table.columns)
     start = placement.template.parts[0]
     if not placement.is_template and isinstance(start, str) and "/" in start:
         folders = placement.homes.values() or [start.rpartition("/")[0]]

@@ -1,13 +1,15 @@
-"""Turn a manifest and the user's options into the path of every file."""
+"""Turn a table and the user's options into the path of every file."""
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from preflight.errors import PreflightError
 from preflight.infer.paths.excerpt import Excerpt
 from preflight.infer.paths.inference import KINDS, Choice, NotFound, Request, choose
+from preflight.infer.paths.known import Known, roles_to_locate
 from preflight.infer.paths.refusals import (
     NoFilesFound,
     explain_absence,
@@ -20,57 +22,74 @@ from preflight.infer.paths.series_tree import SeriesTree
 from preflight.infer.paths.spelling import paths_and_misspellings
 from preflight.infer.paths.templates import Template, parse_template
 from preflight.infer.paths.tree import Tree
-from preflight.model.dataset import Dataset
+from preflight.message import Option
+from preflight.model.issues import Issue
 from preflight.model.samples import Layout, PathColumn
+from preflight.model.settings import Settings
+from preflight.model.table import Table
 from preflight.model.vocabulary import is_like_masks
 from preflight.model.wording import redact
-from preflight.readers.declared import declared_roles
+from preflight.storage.git import Git
+from preflight.storage.locations import Location, parent
+from preflight.storage.staged import WithIgnoredFiles
 from preflight.storage.storage import Storage
 
 
-def locate_files(
-    dataset: Dataset,
-    *,
-    root: str | None,
-    image: Sequence[str],
-    mask: Sequence[str],
-    target: Sequence[str],
-    storage: Storage,
-) -> Layout:
-    """Fill in the templates, and infer whatever the options leave open."""
-    if not image and dataset.image:
-        image = [dataset.image]
-    image, mask, target, declared_flags, guessed = declared_roles(dataset, image, mask, target)
+def locate_files(table: Table, known: Known, options: Settings, storage: Storage) -> Layout:
+    """Fill in the templates, and infer whatever the reader and the options leave open."""
+    base = Location.typed(options.root or parent(table.location or ""))
+    if not options.staged or base.is_url:
+        return _locate(table, known, options, storage)
+    # A clone may lack the images. The paths as written then hold, if Git ignores them.
+    if os.path.lexists(base.store):
+        with suppress(NoFilesFound):
+            layout = _locate(table, known, options, storage)
+            first = layout.path_columns[0]
+            # For want of images, inference takes the masks for them.
+            if not (first.inferred and is_like_masks(table.columns[first.columns[0]])):
+                return layout
+    try:
+        git = Git(base.text, Option("staged", True))
+        return _locate(table, known, options, WithIgnoredFiles(git, base.text))
+    except NoFilesFound as error:
+        why = "\nIf Git ignores the images, only a template can tell which files to skip."
+        raise PreflightError(error.message, why) from None
+
+
+def _locate(table: Table, known: Known, options: Settings, storage: Storage) -> Layout:
+    roles, root = roles_to_locate(table, known, options), options.root
     requests = [
-        Request(kind, parse_template(text, dataset))
-        for kind, texts in zip(KINDS, (image, mask, target), strict=True)
+        Request(kind, parse_template(text, table))
+        for kind, texts in zip(KINDS, (roles.image, roles.mask, roles.target), strict=True)
         for text in texts
     ]
-    excerpt = Excerpt(dataset)
-    roots = default_roots(dataset) if root is None else [given_root(root, storage)]
+    excerpt = Excerpt(table, known)
+    roots = default_roots(table, known) if root is None else [given_root(root, storage)]
     trees = [Tree(storage, each) for each in roots]
     templates = [request.given for request in requests if isinstance(request.given, Template)]
     ordered = order_roots(trees, excerpt, templates)
-    is_stated = bool(image) and len(templates) == len(requests)
+    is_stated = bool(roles.image) and len(templates) == len(requests)
     if is_stated:
         tree = ordered[0]
         choices = choose(Search(excerpt, tree), requests)
     else:
-        to_search = trees_to_search(ordered, dataset, storage) if root is None else ordered
+        has_root = root is not None or known.root is not None
+        to_search = ordered if has_root else trees_to_search(ordered, table, storage)
         if any(each.kind == "image" and each.given in templates for each in requests):
             to_search = [each for each in to_search if each.root == ordered[0].root]
         tree, choices = _search_files_or_series(excerpt, to_search, requests)
-    flags = ["--root", redact(root), *declared_flags] if root and declared_flags else declared_flags
+
+    inferred = list(roles.inferred)
     if not is_stated or any(choice.guessed for choice in choices):
-        flags = list(_flags(choices, dataset))
-        if root is not None:
-            flags = ["--root", redact(root), *flags]
-        elif not _is_default_root(tree, trees, excerpt, choices):
-            flags = ["--root", "." if tree.root == trees[-1].root else redact(tree.root), *flags]
-    if guessed:
+        inferred = [Option(each.kind, each.placement.spell(table.columns)) for each in choices]
+        if root is None and not _is_default_root(tree, trees, excerpt, choices):
+            root = "." if tree.root == trees[-1].root else tree.root
+    if inferred and root is not None:
+        inferred.insert(0, Option("root", redact(root)))
+    if roles.guessed_masks:
         choices = [replace(each, guessed=each.kind == "mask") for each in choices]
-    columns = list(_path_columns(dataset, choices, tree.root, storage))
-    return Layout(tree.root, columns, flags)
+    columns, issues = _path_columns(table, choices, tree.root, storage)
+    return Layout(tree.root, columns, inferred, issues)
 
 
 def _search_files_or_series(
@@ -86,7 +105,7 @@ def _search_files_or_series(
         raise
     # For want of images, inference takes the masks for them.
     first = choices[0].placement
-    is_mask_column = is_like_masks(excerpt.dataset.columns[first.column])
+    is_mask_column = is_like_masks(excerpt.table.columns[first.column])
     if choices[0].inferred and (is_mask_column or is_like_masks(first.template.own_text)):
         with suppress(PreflightError):
             if requests or is_mask_column:
@@ -114,11 +133,6 @@ def _search(
     raise NoFilesFound(explain_absence(search, request, roots, trees[-1].broken_zips()))
 
 
-def _flags(choices: list[Choice], dataset: Dataset) -> Iterator[str]:
-    for choice in choices:
-        yield from (f"--{choice.kind}", choice.placement.spell(dataset.columns))
-
-
 def _is_default_root(
     tree: Tree, trees: list[Tree], excerpt: Excerpt, choices: list[Choice]
 ) -> bool:
@@ -128,31 +142,33 @@ def _is_default_root(
 
 
 def _named(choices: list[Choice]) -> Iterator[tuple[str, Choice]]:
+    """Each choice with the name of its role: image, image2, mask and so on."""
     counts: Counter[str] = Counter()
     for choice in choices:
         counts[choice.kind] += 1
-        yield choice.kind + (str(counts[choice.kind]) if counts[choice.kind] > 1 else ""), choice
+        number = counts[choice.kind]
+        yield choice.kind if number == 1 else f"{choice.kind}{number}", choice
 
 
 def _path_columns(
-    dataset: Dataset, choices: list[Choice], root: str, storage: Storage
-) -> Iterator[PathColumn]:
-    said: set[int] = set()  # A column that several roles share is mended once.
+    table: Table, choices: list[Choice], root: str, storage: Storage
+) -> tuple[list[PathColumn], list[Issue]]:
+    path_columns: list[PathColumn] = []
+    issues: list[Issue] = []
+    said: set[int] = set()  # A column that several roles share is corrected once.
     for name, choice in _named(choices):
-        paths, flaws = paths_and_misspellings(dataset, choice.placement, root, storage)
-        columns = choice.placement.template.columns
+        paths, misspellings = paths_and_misspellings(table, choice.placement, root, storage)
         if choice.inferred and not choice.guessed:
-            refuse_urls(dataset, choice, paths)
-            refuse_row_as_header(dataset, choice, paths, Tree(storage, root))
-        fresh = [] if choice.guessed else sorted(flaws.keys() - said)
-        said.update(fresh)
-        yield PathColumn(
-            name,
-            choice.kind,
-            paths,
-            columns,
-            choice.inferred,
-            choice.optional,
-            choice.guessed,
-            tuple(flaw for column in fresh for flaw in flaws[column]),
+            refuse_urls(table, choice, paths)
+            refuse_row_as_header(table, choice, paths, Tree(storage, root))
+        for column in [] if choice.guessed else sorted(misspellings.keys() - said):
+            issues += [issue._replace(role=name) for issue in misspellings[column]]
+            said.add(column)
+        issues += choice.placement.unread
+        columns = choice.placement.template.columns
+        path_columns.append(
+            PathColumn(
+                name, choice.kind, paths, columns, choice.inferred, choice.optional, choice.guessed
+            )
         )
+    return path_columns, issues

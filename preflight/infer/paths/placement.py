@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from preflight.infer.mask_folders import MaskFolders
 from preflight.infer.paths.templates import Cells, Field, Template, pad, spell_column, tidy
+from preflight.model.issues import Issue
 
 Exist = Callable[[Sequence[str]], list[bool]]
 
@@ -22,6 +23,7 @@ class Placement:
     homes: Mapping[str, str] = field(default_factory=dict, compare=False)  # Folder by file name.
     width: int = 0  # To which the column's numbers are padded with zeros on disk.
     masks: MaskFolders | None = None  # The files meant are the masks of the template's files.
+    unread: tuple[Issue, ...] = field(default=(), compare=False)  # About other folders of masks.
 
     @classmethod
     def as_written(cls, column: int) -> Placement:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from preflight.errors import PreflightError, did_you_mean
 from preflight.infer.paths.excerpt import Excerpt
+from preflight.infer.paths.known import Known
 from preflight.infer.paths.templates import Field, Template, tidy
 from preflight.infer.paths.tree import Tree
-from preflight.model.dataset import Dataset
+from preflight.model.table import Table
 from preflight.model.wording import shorten
 from preflight.storage.locations import inside, is_url, parent
 from preflight.storage.storage import Storage
@@ -39,13 +40,13 @@ def given_root(root: str, storage: Storage) -> str:
     )
 
 
-def default_roots(dataset: Dataset) -> list[str]:
+def default_roots(table: Table, known: Known) -> list[str]:
     """The manifest's folder, then the current one."""
-    if dataset.location is None:
+    if known.root:
+        return [known.root]
+    if table.location is None:
         return [os.getcwd()]
-    if dataset.root:
-        return [dataset.root]
-    return list(dict.fromkeys([parent(dataset.location), os.getcwd()]))
+    return list(dict.fromkeys([parent(table.location), os.getcwd()]))
 
 
 def order_roots(trees: list[Tree], excerpt: Excerpt, templates: Sequence[Template]) -> list[Tree]:
@@ -69,11 +70,11 @@ def order_roots(trees: list[Tree], excerpt: Excerpt, templates: Sequence[Templat
     return trees if 2 * found > len(paths) or found >= sum(second.exist(paths)) else trees[::-1]
 
 
-def trees_to_search(ordered: list[Tree], dataset: Dataset, storage: Storage) -> list[Tree]:
+def trees_to_search(ordered: list[Tree], table: Table, storage: Storage) -> list[Tree]:
     """Where inference looks when the user gave no root."""
-    if dataset.location is None or dataset.root:
+    if table.location is None:
         return ordered
-    home = parent(dataset.location)
+    home = parent(table.location)
     trees = [
         tree if tree.root == home else Tree(storage, tree.root, is_fallback=True)
         for tree in ordered

@@ -8,7 +8,7 @@ from preflight.infer.paths.tree import Tree, holds_no_data
 from preflight.model.majority import mostly
 from preflight.model.vocabulary import SPLIT_WORDS, is_like_masks
 from preflight.model.wording import shorten
-from preflight.readers.image_folder import is_hidden
+from preflight.storage.file_index import is_hidden
 from preflight.storage.listing import PathParts
 
 _MAX_FOLDERS = 100_000

@@ -70,8 +70,8 @@ class Search:
             if loose:
                 clues += loose
                 candidates = self.untaken(self._candidates(column, clues), taken) or candidates
-        dataset = self.excerpt.dataset
-        return best_of(candidates, kind, dataset.columns[column], dataset.name)
+        table = self.excerpt.table
+        return best_of(candidates, kind, table.columns[column], table.name)
 
     def as_written(self, column: int) -> list[Candidate]:
         """The cells as they stand, if they name any file. This needs no listing."""

@@ -37,9 +37,9 @@ class SeriesTree(Tree):
         above = self._listings.get(folder or slash)
         return above is None or "*" in name or name in above.folders
 
-    def walk(self, row_names: Container[str]) -> Iterator[Visit]:
+    def explore(self, row_names: Container[str]) -> Iterator[Visit]:
         tries = _PARENTS_TRIED
-        for visit in super().walk(row_names):
+        for visit in super().explore(row_names):
             listing = self._listings["/".join(visit.folder)]
             named = [name for name in listing.folders if name in row_names] if listing else []
             paths = ["/".join((*visit.folder, name)) for name in named[:_FOLDERS_TRIED]]

@@ -7,10 +7,9 @@ from functools import partial
 import numpy as np
 
 from preflight.infer.paths.placement import Exist, Placement
-from preflight.model.dataset import Dataset
-from preflight.model.samples import Misspelling
-from preflight.readers.tables.cells import numbered_columns
-from preflight.readers.tables.text_file import TextTable
+from preflight.message import Message
+from preflight.model.issues import Issue
+from preflight.model.table import Table, numbered_columns
 from preflight.storage.locations import is_url, join
 from preflight.storage.storage import Storage
 
@@ -18,54 +17,52 @@ _PROBED_PATHS = 500
 _BATCH = 50_000
 
 
-def row_paths(dataset: Dataset, placement: Placement, root: str, storage: Storage) -> list[str]:
-    return paths_and_misspellings(dataset, placement, root, storage)[0]
+def row_paths(table: Table, placement: Placement, root: str, storage: Storage) -> list[str]:
+    return paths_and_misspellings(table, placement, root, storage)[0]
 
 
 def paths_and_misspellings(
-    dataset: Dataset, placement: Placement, root: str, storage: Storage
-) -> tuple[list[str], dict[int, list[Misspelling]]]:
+    table: Table, placement: Placement, root: str, storage: Storage
+) -> tuple[list[str], dict[int, list[Issue]]]:
     """The paths and, by column, the cells that would not open as they are typed.
 
     Outer spaces and backslashes are read as habits of typing, unless a file really has them.
     """
     exist = partial(_exist, root, storage)
-    typed = {column: dataset.column(column) for column in placement.template.columns}
+    typed = {column: table.column(column) for column in placement.template.columns}
     stripped = {column: list(map(str.strip, cells)) for column, cells in typed.items()}
     paths = placement.paths(stripped, exist)
     untidy = [c for c, cells in typed.items() if cells != stripped[c] or "\\" in "".join(cells)]
     may_respell = placement.is_template and os.sep == "/"
     if may_respell and untidy:
         _prefer_existing(paths, placement.template.fill(typed), exist)
-    if may_respell and isinstance(dataset, TextTable) and dataset.text.codec_is_guess:
+    if may_respell and table.may_hold_raw_names:
         # A list made with `find` holds the names' own bytes, whatever those seem to spell.
         as_bytes = {column: list(map(_as_bytes, cells)) for column, cells in stripped.items()}
         _prefer_existing(paths, placement.paths(as_bytes, exist), exist)
     whole = [column for column in untidy if column in placement.template.whole_columns]
-    return paths, {c: list(_misspellings(dataset, c, typed[c], paths)) for c in whole}
+    return paths, {c: list(_misspellings(table, c, typed[c], paths)) for c in whole}
 
 
-def _misspellings(
-    dataset: Dataset, column: int, cells: list[str], paths: list[str]
-) -> Iterator[Misspelling]:
+def _misspellings(table: Table, column: int, cells: list[str], paths: list[str]) -> Iterator[Issue]:
     """The rows whose path was only made by dropping outer spaces or turning backslashes."""
     spaced = [row for row, cell in enumerate(cells) if cell != cell.strip()]
-    if spaced and isinstance(dataset, TextTable) and all(cell.strip().isdigit() for cell in cells):
+    if spaced and table.is_text_file and all(cell.strip().isdigit() for cell in cells):
         return  # pandas reads these as numbers.
     slashed = [row for row, cell in enumerate(cells) if "\\" in cell] if os.sep == "/" else []
     spaced, slashed = (
         [row for row in rows if paths[row] and cells[row] not in paths[row]]
         for rows in (spaced, slashed)
     )
-    has_header = dataset.columns != numbered_columns(len(dataset.columns))
-    series = f"df[{dataset.columns[column] if has_header else column!r}]"
+    has_header = table.columns != numbered_columns(len(table.columns))
+    series = f"df[{table.columns[column] if has_header else column!r}]"
     mend = ".str.strip()" * bool(spaced) + ".str.replace('\\\\', '/')" * bool(slashed)
     for rows, flaw in (
         (np.array(slashed, np.int64), "backslashes, so open() fails on Linux and macOS"),
         (np.setdiff1d(spaced, slashed).astype(np.int64), "a space at one end, so open() fails"),
     ):
-        if len(rows):
-            yield Misspelling(rows, f"The cell has {flaw}. Run {series} = {series}{mend}")
+        message = Message(f"The cell has {flaw}.", remedy=f"Run {series} = {series}{mend}")
+        yield from (Issue("path-spelling", message, row) for row in rows.tolist())
 
 
 def _as_bytes(cell: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import repeat
 
 from preflight.errors import PreflightError
-from preflight.model.dataset import Dataset, column_index
+from preflight.model.table import Table, column_index
 from preflight.model.wording import shorten
 from preflight.storage.locations import is_url, tidy_member
 
@@ -131,14 +131,14 @@ def _spell_field(field: Field, columns: Sequence[str]) -> str:
     return f"{{{spell_column(field.column, columns)}{''.join(operations)}}}"
 
 
-def parse_template(text: str, dataset: Dataset) -> Template | int:
+def parse_template(text: str, table: Table) -> Template | int:
     """A template, or the index of the column if the text is only a column's name."""
-    if (index := column_index(dataset.columns, text)) is not None:
+    if (index := column_index(table.columns, text)) is not None:
         return index
     parts: list[str | Field] = []
     for piece in _PIECE.finditer(text):
         if piece[1] is not None:
-            parts.append(_parse_field(piece[1], text, dataset))
+            parts.append(_parse_field(piece[1], text, table))
         elif piece[0] in ("{", "}"):
             raise _refusal(text, f"has a lone '{piece[0]}'. Pair it, or double it to mean itself")
         elif re.search(r"\*.*[/\\]", text[piece.start() :]) and "*" in piece[0]:
@@ -155,13 +155,13 @@ def parse_template(text: str, dataset: Dataset) -> Template | int:
             text,
             "names no column. Put one in braces, as in images/{id}.jpg, or give a folder as --root",
         )
-    return dataset.find_column(text)
+    return table.find_column(text)
 
 
-def _parse_field(inner: str, text: str, dataset: Dataset) -> Field:
+def _parse_field(inner: str, text: str, table: Table) -> Field:
     name = inner
     operations: list[int | str] = []
-    while (index := column_index(dataset.columns, name)) is None and len(operations) < 8:
+    while (index := column_index(table.columns, name)) is None and len(operations) < 8:
         operation = _OPERATION.search(name)
         if operation is None:
             break
@@ -175,9 +175,9 @@ def _parse_field(inner: str, text: str, dataset: Dataset) -> Field:
         raise _refusal(text, "holds a range, which is reserved. Repeat the flag for each file")
     if ":" in name and "[" not in name:
         raise _refusal(text, "holds a format after ':', which is reserved. Cells are used as typed")
-    if column_index(dataset.columns, re.split(r"[.\[!]", name)[0]) is not None:
+    if column_index(table.columns, re.split(r"[.\[!]", name)[0]) is not None:
         raise _refusal(text, "holds an unknown operation. There are two: {id[0]} and {id.stem}")
-    return Field(dataset.find_column(name), tuple(operations))
+    return Field(table.find_column(name), tuple(operations))
 
 
 def _refusal(text: str, problem: str) -> PreflightError:

@@ -1,15 +1,14 @@
 """A bounded look at the folders under a root."""
 
 import re
-from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from preflight.model.vocabulary import is_like_masks, is_like_pictures
-from preflight.readers.image_folder import is_hidden
+from preflight.storage.file_index import FileIndex, is_hidden
 from preflight.storage.listing import Listing, PathParts
-from preflight.storage.locations import INSIDE, is_url, join
+from preflight.storage.locations import INSIDE
 from preflight.storage.previous_outputs import EXPORT_RECORD
 from preflight.storage.storage import Storage
 
@@ -29,8 +28,8 @@ class Visit(NamedTuple):
     is_extra: bool  # Only worth the time if too little was found before.
 
 
-class Tree:
-    """Asks the store nothing twice, since each question may be a round trip."""
+class Tree(FileIndex):
+    """An index that can also be searched, within bounds, for the files that rows name."""
 
     def __init__(
         self,
@@ -40,55 +39,25 @@ class Tree:
         is_fallback: bool = False,
         enters_zips: bool = False,
     ) -> None:
-        self.root = root
+        super().__init__(root, storage)
         self.start = start
         # A fallback may be a home folder, with other datasets further down.
         self.is_fallback = is_fallback
         self._depth = 2 + len(start) if is_fallback else 7
-        self._storage = storage
         self._enters_zips = enters_zips
-        self._listings: dict[str, Listing | None] = {}
-        self._answers: dict[str, bool] = {}
 
-    def listing(self, folder: PathParts) -> Listing | None:
+    def _listing_of(self, folder: PathParts) -> Listing | None:
         return self.listings([folder])[folder]
 
-    def listings(self, folders: Iterable[PathParts]) -> dict[PathParts, Listing | None]:
-        paths = {folder: "/".join(folder) for folder in folders}
-        locations = [join(self.root, path) if path else self.root for path in paths.values()]
-        self._listings.update(
-            zip(paths.values(), self._storage.list_folders(locations), strict=True)
-        )
-        return {folder: self._listings[path] for folder, path in paths.items()}
-
-    def exist(self, paths: Sequence[str]) -> list[bool]:
-        """URLs in cells are never probed: the user has not named them yet."""
-        unknown = []
-        for path in dict.fromkeys(paths):
-            if path in self._answers:
-                continue
-            folder, slash, name = path.rpartition("/")
-            listing = self._listings.get(folder or slash)
-            if not path or is_url(path):
-                self._answers[path] = False
-            elif listing and INSIDE not in name:
-                place = bisect_left(listing.files, name)
-                self._answers[path] = listing.files[place : place + 1] == [name]
-            else:
-                unknown.append(path)
-        if unknown:
-            found = self._storage.files_exist([join(self.root, path) for path in unknown])
-            self._answers.update(zip(unknown, found, strict=True))
-        return [self._answers[path] for path in paths]
-
     def _zips(self) -> list[str]:
-        files = listing.files if self._enters_zips and (listing := self.listing(())) else []
+        listing = self._listing_of(()) if self._enters_zips else None
+        files = listing.files if listing else []
         return [name + INSIDE for name in files if name.lower().endswith(".zip")]
 
     def broken_zips(self) -> list[str]:
-        return [name.removesuffix(INSIDE) for name in self._zips() if not self.listing((name,))]
+        return [name.removesuffix(INSIDE) for name in self._zips() if not self._listing_of((name,))]
 
-    def walk(self, row_names: Container[str]) -> Iterator[Visit]:
+    def explore(self, row_names: Container[str]) -> Iterator[Visit]:
         """Nearest folders first. Of many like folders a few are entered, and the rest come last."""
         pending = deque([(self.start, _FEW)])
         passed_over: deque[PathParts] = deque()
@@ -101,7 +70,7 @@ class Tree:
             if not pending or entries > _MAX_ENTRIES:
                 return
             folder, few = pending.popleft()
-            listing = self.listing(folder)
+            listing = self._listing_of(folder)
             if listing is None or (folder != self.start and holds_no_data(listing)):
                 continue
             entries += len(listing.files) + len(listing.folders)

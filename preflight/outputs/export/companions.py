@@ -2,9 +2,8 @@
 
 import json
 import posixpath
-from collections.abc import Collection
-from functools import partial
-from typing import Any, BinaryIO
+from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from preflight.model.dataset import ExportFile
 from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.vocabulary import case_of, names_image, split_in_path
-from preflight.model.wording import shorten
-from preflight.readers.annotations.folder import Folder, Tree, folder_of
+from preflight.model.wording import quoted, shorten
 from preflight.readers.companions import (
     Companions,
     as_table,
@@ -22,6 +20,7 @@ from preflight.readers.companions import (
     find_companions,
     naming_column,
 )
+from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of
 from preflight.storage.locations import join
 from preflight.storage.source import MAX_WHOLE_BYTES
 from preflight.storage.storage import Storage
@@ -36,14 +35,14 @@ class CompanionFiles:
         self.files: list[ExportFile] = []
         self.notes: list[str] = []
         prefix = result.dataset.folder_prefix or ""
-        self._folder = Folder(join(result.root, prefix) if prefix else result.root, Storage())
+        self._folder = FileIndex(join(result.root, prefix) if prefix else result.root, Storage())
         paths = [path.removeprefix(prefix) for path in result.paths[: result.manifest_item_count]]
         items = result.roles[0].items
         images = {paths[item] for item in np.unique(items[items >= 0]).tolist()}
         self._kept = {paths[item] for item in items[result.kept & (items >= 0)].tolist()}
         used = {*paths, *(path.removeprefix(prefix) for path in (*exported, *result.dataset.used))}
         is_whole_folder = result.dataset.folder_prefix is not None
-        tree = self._folder.tree() if is_whole_folder else self._folders_of(images)
+        tree = self._folder.files() if is_whole_folder else self._folders_of(images)
         self._found: Companions = find_companions(self._folder, tree, images, used)
         for path, owners in self._found.sidecars.items():
             if not self._kept.isdisjoint(owners):
@@ -51,11 +50,16 @@ class CompanionFiles:
         lists = self._found.lists if is_whole_folder else []
         for path in (*lists, *self._found.descriptions):
             content = self._cleaned(path)
-            self.files.append(ExportFile(prefix + path, partial(_write, content)))
-            if any(self._is_rejected(name, path) for name in file_names_in(content)):
-                self.notes.append(f"{shorten(path)} still names images that were left out.")
+            self.files.append(ExportFile.holding(prefix + path, content))
+            named = (self._found.images.named_by(name, path) for name in file_names_in(content))
+            if not all(map(self._kept.issuperset, named)):
+                self.notes.append(f"{shorten(path)} may still name images that were left out.")
+        if is_whole_folder and self._found.others:
+            self.notes.append(
+                f"These files name no image, and were not exported: {quoted(self._found.others)}."
+            )
 
-    def _folders_of(self, images: Collection[str]) -> Tree:
+    def _folders_of(self, images: Collection[str]) -> FilesByFolder:
         """A manifest says nothing of other folders, or of the pictures that it leaves out."""
         tree = {}
         for top in set(map(folder_of, images)):
@@ -95,28 +99,41 @@ class CompanionFiles:
         return content if cleaned == document else json.dumps(cleaned, indent=2).encode()
 
     def _pruned(self, value: Any, path: str) -> Any:
-        """A bare name in a list stays, since another list may pair with it by position."""
+        """Leave out each entry that names a rejected image and no kept one."""
         if isinstance(value, dict):
             return {
                 key: self._pruned(each, path)
                 for key, each in value.items()
-                if not self._names_rejected([key], path)
-                and not (isinstance(each, dict) and self._names_rejected(each.values(), path))
+                if not self._is_rejected_entry([key, each] if isinstance(each, dict) else key, path)
             }
-        if isinstance(value, list):
-            return [self._pruned(each, path) for each in value if not self._goes(each, path)]
-        return value
+        if not isinstance(value, list):
+            return value
+        # Elsewhere a bare name stays, since another list may pair with it by position.
+        holds_cases = posixpath.basename(path) == _DECATHLON and all(map(_is_image_name, value))
+        return [
+            self._pruned(each, path)
+            for each in value
+            if not (
+                (holds_cases or isinstance(each, dict | list))
+                and self._is_rejected_entry(each, path)
+            )
+        ]
 
-    def _goes(self, entry: Any, path: str) -> bool:
-        if not isinstance(entry, dict):
-            return posixpath.basename(path) == _DECATHLON and self._names_rejected([entry], path)
-        lists = (each if isinstance(each, list) else [each] for each in entry.values())
-        return any(self._names_rejected(values, path) for values in lists)
-
-    def _names_rejected(self, values: Collection[Any], path: str) -> bool:
-        names = (each for each in values if isinstance(each, str) and names_image(each))
-        return any(self._is_rejected(name, path) for name in names)
+    def _is_rejected_entry(self, entry: Any, path: str) -> bool:
+        images = self._found.images
+        named = [image for name in _image_names(entry) for image in images.named_by(name, path)]
+        return bool(named) and self._kept.isdisjoint(named)
 
 
-def _write(content: bytes, _: Result, handle: BinaryIO) -> None:
-    handle.write(content)
+def _is_image_name(value: Any) -> bool:
+    return isinstance(value, str) and names_image(value)
+
+
+def _image_names(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        for each in value:
+            yield from _image_names(each)
+    elif _is_image_name(value):
+        yield value

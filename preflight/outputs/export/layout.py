@@ -6,13 +6,12 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from preflight.decode.examine import companions
 from preflight.errors import PreflightError
-from preflight.model.dataset import ExportFile, Writer
+from preflight.model.dataset import ExportFile, Write
 from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.wording import quoted, shorten
@@ -31,7 +30,7 @@ class Contents:
     """Each key is a relative path that stays inside the export."""
 
     originals: dict[str, str]  # The real path, or the member, that it links to or copies.
-    written: dict[str, Writer]
+    written: dict[str, Write]
     notes: list[str]
     archive: str  # The zip of which the originals are members, if they are.
     sizes: dict[str, int]  # Of all the dataset's own items, rejected ones too, by their places.
@@ -76,11 +75,11 @@ def plan_contents(result: Result, folder: Path) -> Contents:
         is_ours = os.path.isabs(path) and isinstance(places, _Places) and places.holds(path)
         return os.path.join(os.path.abspath(folder), places.of(path)) if is_ours else path
 
-    beside = list(result.dataset.export_files(result, move))
+    beside = result.dataset.export_files(result.cleaning, move)
     companions = CompanionFiles(result, [file.path for file in beside])
     beside += companions.files
     emptied = _emptied_class_folders(result, present, kept)
-    beside += [ExportFile(f"{each}/.keep", _write_nothing) for each in emptied]
+    beside += [ExportFile.holding(f"{each}/.keep", b"") for each in emptied]
     linked = [file.path for file in beside if file.write is None]
     places: _Places | _Members
     if archive := archive_of(root, [*present, *linked]):
@@ -114,10 +113,6 @@ def _emptied_class_folders(result: Result, present: list[str], kept: list[str]) 
     classes = set(map(os.path.basename, remaining)).intersection(labels.names)
     emptied = set(map(os.path.dirname, present)) - remaining
     return sorted(folder for folder in emptied if os.path.basename(folder) in classes)
-
-
-def _write_nothing(result: Result, handle: BinaryIO) -> None:
-    pass
 
 
 def _files_of(root: str, path: str) -> list[str]:

@@ -15,8 +15,8 @@ from preflight.model.dataset import Dataset
 from preflight.model.extensions import has_image_extension
 from preflight.model.majority import mostly
 from preflight.model.observations import Failure
+from preflight.model.python_dataset import NO_FILES
 from preflight.model.result import Exported, Result
-from preflight.model.samples import Samples
 from preflight.model.wording import counted, quoted, shorten
 from preflight.outputs.escaping import byte_size
 from preflight.outputs.export import folder as destination
@@ -31,15 +31,16 @@ def refuse_sample(sampled: bool) -> None:
         raise PreflightError("A sample cannot be exported. Check every row, without --sample.")
 
 
-def check_exportable(
-    folder: Path, dataset: Dataset, samples: Samples, root: str, paths: Sequence[str]
-) -> None:
+def check_exportable(folder: Path, dataset: Dataset, paths: Sequence[str]) -> None:
     """All that can be refused before the scan."""
+    if dataset.python_source is not None:
+        raise PreflightError(NO_FILES)
+    root, location = dataset.root, dataset.table.location
     archive_of(root, paths)
     with _explained(folder):
-        _refuse_inputs_inside(folder, map(os.path.realpath, filter(None, [root, dataset.location])))
+        _refuse_inputs_inside(folder, map(os.path.realpath, filter(None, [root, location])))
         earlier = destination.occupants(folder)
-        _refuse_loaders_folders(folder, dataset, samples, root, paths)
+        _refuse_loaders_folders(folder, dataset, paths)
         if earlier.ours and earlier.dataset not in (None, _mark(dataset)):
             raise _of_another_dataset(folder)
         with staged(folder):
@@ -49,7 +50,7 @@ def check_exportable(
 def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[str]) -> Exported:
     refuse_sample(result.sampled)
     own_paths, mark = result.paths[: result.manifest_item_count], _mark(result.dataset)
-    check_exportable(folder, result.dataset, result.samples, result.root, own_paths)
+    check_exportable(folder, result.dataset, own_paths)
     with _explained(folder):
         contents = plan_contents(result, folder)
         earlier = destination.occupants(folder)
@@ -83,19 +84,20 @@ def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[st
 
 def _mark(dataset: Dataset) -> str | None:
     """Stands for the dataset's place, which an export that is passed on should not give away."""
-    location = dataset.location and os.fsencode(os.path.realpath(dataset.location))
-    return xxhash.xxh3_64_hexdigest(location) if location else None
+    # A YOLO set is the same, whether its folder or its YAML file was named.
+    location = dataset.root if dataset.kind == "YOLO" else dataset.table.location
+    return location and xxhash.xxh3_64_hexdigest(os.fsencode(os.path.realpath(location)))
 
 
 def _has_the_same_pictures(
     folder: Path, earlier: destination.Occupants, contents: Contents
 ) -> bool:
-    """A path may hold another dataset by now. Where no path is known, the sizes must agree too."""
+    """A path may hold another dataset by now, so most pictures must agree in name and size."""
 
     def is_ours(place: str) -> bool:
         if place not in contents.sizes:  # It may be a slice of a series.
             return place in contents.originals or os.path.dirname(place) in contents.sizes
-        if earlier.dataset or not os.path.exists(folder / place):
+        if not os.path.exists(folder / place):  # A link whose original has moved.
             return True
         return os.path.getsize(folder / place) == contents.sizes[place]
 
@@ -124,10 +126,9 @@ def _refuse_too_large(folder: Path, stage: Path, contents: Contents) -> None:
         )
 
 
-def _refuse_loaders_folders(
-    folder: Path, dataset: Dataset, samples: Samples, root: str, paths: Sequence[str]
-) -> None:
+def _refuse_loaders_folders(folder: Path, dataset: Dataset, paths: Sequence[str]) -> None:
     """Loaders read all that lies below a folder of images, or beside a folder of one class."""
+    root, samples = dataset.root, dataset.samples
     tops = set(map(os.path.dirname, paths))
     classes = set(samples.labels.names) if samples.labels else set()
     tops |= {os.path.dirname(top) for top in tops if os.path.basename(top) in classes}
@@ -159,9 +160,10 @@ def _fill(new: Path, contents: Contents, result: Result, copies: bool) -> destin
     for inner in {"", *map(os.path.dirname, places)}:
         os.makedirs(new / inner, exist_ok=True)
     # Each file is made anew, never opened: where case is ignored, that could follow a link.
+    cleaning = result.cleaning
     for place, write in contents.written.items():
         with open(new / place, "xb") as handle:
-            write(result, handle)
+            write(cleaning, handle)
     if contents.archive:
         _unpack(contents, new)
     else:

@@ -22,8 +22,8 @@ def has_unread_file(result: Result) -> bool:
     if result.summary.settings.get("reviewed"):
         return False
     folders = [os.curdir]
-    if result.dataset.location:
-        folders += [result.dataset.location, os.path.dirname(result.dataset.location)]
+    if result.table.location:
+        folders += [result.table.location, os.path.dirname(result.table.location)]
     return any(os.path.isfile(os.path.join(folder, _SAVED_NAME)) for folder in folders)
 
 

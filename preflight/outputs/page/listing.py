@@ -52,7 +52,7 @@ def make_listing(lookup: Lookup, choice: Choice) -> Listing:
         "severities": [severity.label for severity in Severity],
         "keepable": GARBLED,
         "roles": [[role.name, role.kind] for role in result.roles],
-        "lineWord": "row" if result.dataset.lines is None else "line",
+        "lineWord": "row" if result.table.lines is None else "line",
         "given": [list(map(_as_saved, each)) for each in result.decisions],
         "hasReviewed": has_reviewed,
         "hasUnreadFile": deciding.has_unread_file(result),
@@ -173,7 +173,7 @@ def _offsets(partners: Indices) -> Indices:
 
 
 def _lines(result: Result, rows: Indices) -> Indices:
-    lines = result.dataset.lines
+    lines = result.table.lines
     return rows if lines is None else np.where(rows < 0, -1, lines[rows].astype(np.int64))
 
 

@@ -50,13 +50,13 @@ def _cells(column: list[str] | np.ndarray[Any, Any]) -> list[str]:
 
 
 def _rejected_lines(result: Result) -> Iterator[list[str]]:
-    dataset = result.dataset
-    renamed = parts.earlier_reasons(dataset.columns)
-    header = [renamed.get(name, name) for name in dataset.columns]
+    table = result.table
+    renamed = parts.earlier_reasons(table.columns)
+    header = [renamed.get(name, name) for name in table.columns]
     header += parts.surplus_columns(result)
     yield [*map(spreadsheet_text, header), *parts.REASON_COLUMNS]
     width = len(header)
-    rows = dataset.cells(parts.rejected_rows(result))
+    rows = table.cells(parts.rejected_rows(result))
     for cells, reason in zip(rows, parts.reasons(result, spreadsheet_text), strict=True):
         if len(cells) != width:
             cells = (cells + [""] * width)[:width]

@@ -46,28 +46,26 @@ def _frame(parts: Iterable[parts.Columns]) -> pd.DataFrame:
 
 def text_columns(result: Result) -> frozenset[int]:
     """The columns that pandas must not interpret: paths, and labels with a class such as None."""
-    dataset, samples = result.dataset, result.samples
-    if not isinstance(dataset, DelimitedTable) or not samples.labels:
+    table, samples = result.table, result.samples
+    if not isinstance(table, DelimitedTable) or not samples.labels:
         return samples.path_columns
     names = set(samples.labels.names)
     # Among numbers, such a word marks a missing value.
     has_words = any(name[0].isalpha() for name in names - _MISSING_TO_PANDAS)
     if has_words and names & _MISSING_TO_PANDAS:
-        return samples.path_columns | {dataset.find_column(samples.labels.column)}
+        return samples.path_columns | {table.find_column(samples.labels.column)}
     return samples.path_columns
 
 
 def rejected_frame(result: Result) -> pd.DataFrame:
     import pandas as pd
 
-    dataset, rows = result.dataset, parts.rejected_rows(result)
-    frame = dataset.frame(rows, text_columns(result))
+    table, rows = result.table, parts.rejected_rows(result)
+    frame = table.frame(rows, text_columns(result))
     frame = frame.rename(columns=parts.earlier_reasons(list(frame.columns)))
     added: dict[str, list[str]] = {}
     if surplus := parts.surplus_columns(result):
-        beyond = [
-            cells[len(dataset.columns) :] + [""] * len(surplus) for cells in dataset.cells(rows)
-        ]
+        beyond = [cells[len(table.columns) :] + [""] * len(surplus) for cells in table.cells(rows)]
         added = {name: [encodable(cells[n]) for cells in beyond] for n, name in enumerate(surplus)}
     reasons = list(parts.reasons(result, encodable))
     for index, name in enumerate(parts.REASON_COLUMNS):

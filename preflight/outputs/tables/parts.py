@@ -37,7 +37,7 @@ def _looked_up(keys: NDArray[Any], text: Callable[[Any], str]) -> list[str]:
 
 
 def finding_parts(result: Result, clean: Clean) -> Iterator[Columns]:
-    findings, lines, paths = result.findings, result.dataset.lines, result.paths
+    findings, lines, paths = result.findings, result.table.lines, result.paths
     for part in _parts(len(findings.table)):
         table = findings.table[part]
         rows = table["row"]
@@ -141,15 +141,15 @@ def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
 
 def surplus_columns(result: Result) -> list[str]:
     """Names for the cells that ragged rejected rows have beyond the header."""
-    dataset = result.dataset
-    ragged = np.intersect1d(dataset.ragged_rows, rejected_rows(result)).astype(np.int64)
+    table = result.table
+    ragged = np.intersect1d(table.ragged_rows, rejected_rows(result)).astype(np.int64)
     filled = (
         max(index for index, cell in enumerate(["x", *cells]) if cell.strip())
-        for cells in dataset.cells(ragged)
+        for cells in table.cells(ragged)
     )
     widest = max(filled, default=0) if len(ragged) else 0
-    taken = set(dataset.columns)
-    return [free_name(f"col{n + 1}", "extra_", taken) for n in range(len(dataset.columns), widest)]
+    taken = set(table.columns)
+    return [free_name(f"col{n + 1}", "extra_", taken) for n in range(len(table.columns), widest)]
 
 
 def earlier_reasons(columns: list[Any]) -> dict[str, str]:

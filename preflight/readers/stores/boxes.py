@@ -6,11 +6,11 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
+from preflight.infer.picture_fields import are_labels
 from preflight.message import Message
+from preflight.model.issues import COUNT_MISMATCH
 from preflight.model.majority import mostly
-from preflight.model.stores import COUNT_MISMATCH
 from preflight.model.wording import shorten
-from preflight.readers.picture_fields import are_labels
 from preflight.storage.catalogue import Catalogue, Field, RecordFault
 
 _COLUMN = "objects"

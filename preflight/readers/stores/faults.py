@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 from statistics import mode
 
+from preflight.infer.picture_fields import EITHER
+from preflight.message import Message
+from preflight.model.issues import UNREAD_DATA, Issue
 from preflight.model.observations import Observation
-from preflight.model.stores import COUNT_MISMATCH, UNREAD_DATA, StoreFault
-from preflight.model.wording import counted, shorten
-from preflight.readers.picture_fields import EITHER
+from preflight.model.wording import shorten
 from preflight.readers.stores.shards import Shard, Shards, set_of
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.container import EmptyStore
@@ -16,34 +17,33 @@ from preflight.storage.storage import Storage
 _DAMAGED = Observation.DAMAGED_STORE
 
 
-def of_shards(shards: Shards) -> Iterator[StoreFault]:
+def of_shards(shards: Shards) -> Iterator[Issue]:
     for name, failure in shards.broken.items():
         is_empty = isinstance(failure, EmptyStore)
-        yield StoreFault(
-            Observation.EMPTY_FILE if is_empty else failure.observation, name, str(failure.message)
-        )
+        rule = Observation.EMPTY_FILE if is_empty else failure.observation
+        yield Issue(rule, failure.message, path=name)
     for name, _, catalogue in shards.opened:
         yield from of_unread(name, catalogue)
         if catalogue.damage:
-            yield StoreFault(_DAMAGED, name, str(catalogue.damage))
+            yield Issue(_DAMAGED, catalogue.damage, path=name)
         elif (
             catalogue.is_shard
             and not catalogue.members
             and not any(field.length for field in catalogue.fields.values())
         ):
-            yield StoreFault(Observation.EMPTY_FILE, name, "It holds no record. Write it again.")
+            yield Issue(Observation.EMPTY_FILE, "It holds no record. Write it again.", path=name)
     yield from _of_namesakes(shards.opened)
     message = "preflight does not read this kind of store. Unpack it, or check your own dataset."
     for name in shards.unreadable:
-        yield StoreFault(UNREAD_DATA, name, message)
+        yield Issue(UNREAD_DATA, message, path=name)
 
 
-def of_unread(store: str, catalogue: Catalogue) -> Iterator[StoreFault]:
+def of_unread(store: str, catalogue: Catalogue) -> Iterator[Issue]:
     for message in catalogue.unread:
-        yield StoreFault(UNREAD_DATA, store, str(message))
+        yield Issue(UNREAD_DATA, message, path=store)
 
 
-def _of_namesakes(shards: list[Shard]) -> Iterator[StoreFault]:
+def _of_namesakes(shards: list[Shard]) -> Iterator[Issue]:
     sets: dict[str, dict[str, str]] = {}
     for name, _, catalogue in shards:
         if catalogue.kind and catalogue.fields:
@@ -52,27 +52,27 @@ def _of_namesakes(shards: list[Shard]) -> Iterator[StoreFault]:
     for kinds in sets.values():
         usual = mode(kinds.values())
         for name in (name for name, kind in kinds.items() if kind != usual):
-            yield StoreFault(_DAMAGED, name, f"{message} Write it as they are.")
+            yield Issue(_DAMAGED, f"{message} Write it as they are.", path=name)
 
 
 def of_records(
     shard: Shard, first: int, count: int, image: str, used: Collection[str]
-) -> Iterator[StoreFault]:
+) -> Iterator[Issue]:
     """A fault in a field beyond the image and the used ones rejects no row."""
-    for record, item, rule, said, field in shard.catalogue.faults:
-        message = str(said)
+    for record, item, rule, message, field in shard.catalogue.faults:
         if not 0 <= record < count:
             continue
         if field and field != image and field not in used:
             if not shard.catalogue.is_shard:
                 continue  # In a group of arrays, it may belong to other rows than these.
             rule = Observation.LOADER_RISK
-            message += " No harm is done if your loader does not decode this field."
+            harmless = " No harm is done if your loader does not decode this field."
+            message = Message(message, harmless)
         item = item or shard.catalogue.item(image.partition(EITHER)[0], record)
-        yield StoreFault(rule, shard.name + INSIDE + item, message, first + record)
+        yield Issue(rule, message, first + record, path=shard.name + INSIDE + item)
 
 
-def of_labels(shard: Shard, label: str, first: int, count: int) -> Iterator[StoreFault]:
+def of_labels(shard: Shard, label: str, first: int, count: int) -> Iterator[Issue]:
     catalogue = shard.catalogue
     field = catalogue.fields.get(label)
     message = f"The record has no '{shorten(label, 40)}'. Write it again, or leave it out."
@@ -81,28 +81,12 @@ def of_labels(shard: Shard, label: str, first: int, count: int) -> Iterator[Stor
         if not (field and field.has(index)) and index not in explained:
             path = shard.name + INSIDE + catalogue.item(label, index)
             if catalogue.damage and catalogue.keys and index == count - 1:
-                yield StoreFault(_DAMAGED, path, str(catalogue.damage), first + index)
+                yield Issue(_DAMAGED, catalogue.damage, first + index, path=path)
             else:
-                yield StoreFault(Observation.MISSING_FILE, path, message, first + index)
+                yield Issue(Observation.MISSING_FILE, message, first + index, path=path)
 
 
-def of_counts(shard: Shard, name: str, rows: int, first: int = 0) -> Iterator[StoreFault]:
-    """Of a field that pairs with so many rows by position."""
-    length = shard.catalogue.fields[name].length
-    if length == rows or (length < rows and shard.catalogue.damage):
-        return
-    whole = shard.name + (name and INSIDE + name)
-    message = (
-        f"There are {counted(rows, 'row')}, but {shorten(whole)} has {counted(length, 'record')}."
-    )
-    if length > rows:
-        yield StoreFault(COUNT_MISMATCH, shard.name, message, counts=(rows, length))
-    for index in range(length, rows):
-        path = f"{whole}{'/' if name else INSIDE}{index}"
-        yield StoreFault(COUNT_MISMATCH, path, message, first + index, (rows, length))
-
-
-def of_named_stores(root: str, paths: Sequence[str], storage: Storage) -> Iterator[StoreFault]:
+def of_named_stores(root: str, paths: Sequence[str], storage: Storage) -> Iterator[Issue]:
     """Damage that may lie in any item that a table names, since no record can be blamed."""
     stores = {name: join(root, name) for name in named_stores(paths)}
     if inside := split_member(root):
@@ -113,4 +97,4 @@ def of_named_stores(root: str, paths: Sequence[str], storage: Storage) -> Iterat
         yield from of_unread(name, found)
         is_explained = any(fault.rule == _DAMAGED and not fault.field for fault in found.faults)
         if found.damage and not is_explained:
-            yield StoreFault(_DAMAGED, name, str(found.damage))
+            yield Issue(_DAMAGED, found.damage, path=name)

@@ -5,11 +5,11 @@ import os
 from typing import NamedTuple
 
 from preflight.errors import PreflightError
+from preflight.infer.picture_fields import images_among, items_of, picture_fields
 from preflight.model.observations import Failure
+from preflight.model.settings import Settings
 from preflight.model.vocabulary import is_mask_folder, split_words, words
 from preflight.model.wording import quoted, shorten
-from preflight.readers.named import Named
-from preflight.readers.picture_fields import images_among, items_of, picture_fields
 from preflight.readers.stores.shards import Shard, Shards, from_root
 from preflight.readers.tables.cells import cell_text
 from preflight.storage.catalogue import Field
@@ -51,7 +51,7 @@ def find_partner(text: str, for_values: bool, root: str, storage: Storage) -> Pa
     return None
 
 
-def without_partners(shards: Shards, named: Named) -> tuple[list[Shard], list[Shard]]:
+def without_partners(shards: Shards, named: Settings) -> tuple[list[Shard], list[Shard]]:
     """Beside images.npy, masks.npy gives no rows. Also those that nothing reads."""
     texts = filter(None, (*named.mask, *named.target, named.label))
     root = named.root or shards.root
@@ -64,7 +64,7 @@ def without_partners(shards: Shards, named: Named) -> tuple[list[Shard], list[Sh
     return own or shards.opened, idle
 
 
-def _waits_to_be_named(shard: Shard, named: Named, are_x_and_y: bool) -> bool:
+def _waits_to_be_named(shard: Shard, named: Settings, are_x_and_y: bool) -> bool:
     """It holds masks or targets, or the arrays of another split than the one named."""
     fields, name = shard.catalogue.fields, os.path.basename(shard.name)
     if "" in fields:

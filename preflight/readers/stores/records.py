@@ -3,28 +3,16 @@
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from urllib.parse import unquote
 
 import numpy as np
 
 from preflight.errors import PreflightError
-from preflight.model.dataset import Dataset, column_index
-from preflight.model.extensions import IMAGE_EXTENSIONS
-from preflight.model.observations import Observation
-from preflight.model.stores import COUNT_MISMATCH, UNREAD_LABELS, StoreFault
-from preflight.model.vocabulary import names_image, split_words
-from preflight.model.wording import counted, quoted, shorten
-from preflight.readers.annotations.annotated_set import Origin
-from preflight.readers.annotations.folder import Folder
-from preflight.readers.annotations.recognise import annotated_or
-from preflight.readers.declared import BY_INDEX, FIRST_COLUMNS
-from preflight.readers.image_folder import read_archive
-from preflight.readers.named import Named
-from preflight.readers.picture_fields import (
+from preflight.infer.paths.known import Known
+from preflight.infer.picture_fields import (
     EITHER,
     are_labels,
     are_masks,
@@ -32,14 +20,27 @@ from preflight.readers.picture_fields import (
     items_of,
     picture_fields,
 )
+from preflight.message import Text
+from preflight.model.dataset import Dataset
+from preflight.model.extensions import IMAGE_EXTENSIONS
+from preflight.model.issues import COUNT_MISMATCH, Issue
+from preflight.model.observations import Observation
+from preflight.model.settings import Settings
+from preflight.model.table import column_index
+from preflight.model.vocabulary import names_image, split_words
+from preflight.model.wording import counted, quoted, shorten
+from preflight.readers.building import from_table
+from preflight.readers.numbered import count_mismatches
+from preflight.readers.protocol import Input
 from preflight.readers.stores import faults, unchecked
 from preflight.readers.stores.boxes import with_objects
-from preflight.readers.stores.partners import Partner, cells_of, find_partner, without_partners
+from preflight.readers.stores.cleaned import FIRST_COLUMNS, item_template
+from preflight.readers.stores.partners import Partner, cells_of, find_partner
 from preflight.readers.stores.shards import Shard, Shards
 from preflight.readers.stores.splits import split_of, withheld_labels
-from preflight.readers.tables.delimited import compose
+from preflight.readers.tables.columns import ColumnTable
 from preflight.storage.catalogue import ONE_PICTURE_EACH, Catalogue, Field
-from preflight.storage.locations import inside, join, parent
+from preflight.storage.locations import join, parent
 from preflight.storage.storage import Storage
 from preflight.storage.webdataset import as_samples
 
@@ -50,47 +51,7 @@ _MOST_NEAR_MISSES = 3
 _NO_RAW_PIXELS = "Raw pixels are not read, only files such as JPEGs and PNGs."
 
 
-def read_stores(
-    name: str, location: str, shards: Shards, named: Named, storage: Storage
-) -> Dataset:
-    if not shards.opened:
-        store, failure = next(iter(shards.broken.items()))
-        raise PreflightError(
-            f"Cannot read {name if len(shards.broken) == 1 else store}. {failure.message}"
-        )
-    own, set_aside = without_partners(shards, named)
-    shards = shards._replace(opened=list(_as_records(own, named)))
-    if any(shard.catalogue.fields for shard in shards.opened):
-        dataset = _Records(name, shards, named, storage).dataset(location)
-    else:
-        dataset = _read_archives(name, location, shards, storage)
-    dataset.root = dataset.root or shards.root
-    dataset.store_faults += faults.of_shards(shards)
-    _account_for_stores(dataset, shards.opened, set_aside)
-    catalogues = [shard.catalogue for shard in shards.opened]
-    dataset.notes += dict.fromkeys(
-        str(note) for each in catalogues for note in each.notes_and_refusals
-    )
-    return dataset
-
-
-def _account_for_stores(dataset: Dataset, shards: list[Shard], set_aside: list[Shard]) -> None:
-    """Says which stores give no rows, and warns of those that hold pictures or labels."""
-    row_counts = Counter(dataset.column(0)) if len(shards) > 1 else {shards[0].name: len(dataset)}
-    for shard in shards:
-        dataset.store_faults += unchecked.of_archive(shard, gives_rows=shard.name in row_counts)
-    if idle := [shard.name for shard in shards if shard.name not in row_counts]:
-        dataset.notes.append(f"No picture was found in {quoted(idle)}.")
-    if set_aside:
-        dataset.notes.append(
-            f"These stores are skipped: {quoted([each.name for each in set_aside])}. "
-            "Name one that pairs with the rows as --mask, --target or --label."
-        )
-        counts = {len(dataset), *row_counts.values()}
-        dataset.store_faults += unchecked.of_set_aside(set_aside, counts)
-
-
-def _as_records(shards: list[Shard], named: Named) -> Iterator[Shard]:
+def as_records(shards: list[Shard], named: Settings) -> Iterator[Shard]:
     """A plain tar is a WebDataset's if others beside it are, or if an ending is named."""
     are_samples = any(shard.catalogue.keys for shard in shards) or any(
         ending.lower() in IMAGE_EXTENSIONS for text in named.image for ending in text.split(EITHER)
@@ -118,7 +79,7 @@ def _with_partitions(catalogue: Catalogue, shard_name: str) -> Catalogue:
     return replace(catalogue, fields=fields)
 
 
-def stays_a_table(shard: Shard, named: Named, storage: Storage) -> bool:
+def stays_a_table(shard: Shard, named: Settings, storage: Storage) -> bool:
     """Of a Parquet file: unless it is the pictures that are named, paths that resolve win."""
     fields = {name: field for name, field in shard.catalogue.fields.items() if field.has_bytes}
     pictures = [name for name in picture_fields([shard.catalogue]) if name in fields]
@@ -137,57 +98,12 @@ def stays_a_table(shard: Shard, named: Named, storage: Storage) -> bool:
     return not (pictures or refused) or any(storage.files_exist(places))
 
 
-def _read_archives(name: str, location: str, shards: Shards, storage: Storage) -> Dataset:
-    """A row for each picture, as for a folder."""
-    archives = [each for each in shards.opened if any(map(names_image, each.catalogue.members))]
-    if not archives:
-        damage = shards.opened[0].catalogue.damage
-        raise PreflightError(
-            f"Cannot read {name}. {damage}"
-            if damage
-            else f"{name} holds no record, and no file with an image's extension. "
-            "Give the folder or the store of the images, or a manifest that lists them. "
-            "A store inside a store must be unpacked first."
-        )
-    parts = [read_archive(each.name, each.location, storage) for each in archives]
-    dataset: Dataset = parts[0]
-    if archives[0].location == location and dataset.column(0)[0] == archives[0].name:
-        dataset.name = name
-    else:
-        rows = (
-            [shard.name, *cells[1:]]
-            for shard, part in zip(archives, parts, strict=True)
-            for cells in part.cells(np.arange(len(part)))
-        )
-        dataset = _compose(name, location, parts[0].columns, rows)
-    first = archives[0]
-    origin = Origin(
-        name, location, Folder(inside(first.location), storage), first.name, shards.root
-    )
-    if (annotated := annotated_or(lambda: dataset, origin)) is not dataset:
-        if len(archives) == 1:
-            return annotated
-        message = "Its annotations are not checked. Name one archive at a time."
-        dataset.store_faults.append(StoreFault(UNREAD_LABELS, first.name, message))
-    if len(archives) > 1:
-        dataset.folder_prefix = None
-    # The lines for a tar that repeats a name also fit the others.
-    fitting = next((each for each in archives if each.catalogue.repeated), first)
-    dataset.recipe = fitting.catalogue.recipe.replace("IMAGE", "path")
-    return dataset
+class RecordFields:
+    """The fields of some shards, and which of them have which role."""
 
-
-def _compose(
-    name: str, location: str, columns: list[str], rows: Iterator[Sequence[str]]
-) -> Dataset:
-    dataset = compose(name, location, chain([columns], rows), has_header=True)
-    dataset.lines, dataset.kind = None, "the records of a store"
-    return dataset
-
-
-class _Records:
-    def __init__(self, name: str, shards: Shards, named: Named, storage: Storage) -> None:
-        self._name = name
+    def __init__(self, at: Input, shards: Shards) -> None:
+        name, named, storage = at.name, at.options, at.here
+        self._at, self._root = at, shards.root
         self._shards = shards.opened
         catalogues = [shard.catalogue for shard in shards.opened]
         self._known = list(dict.fromkeys(each for own in catalogues for each in own.fields))
@@ -229,7 +145,7 @@ class _Records:
         index = column_index(self._known, text)
         return None if index is None else self._known[index]
 
-    def _checked_fields(self, named: Named) -> set[str]:
+    def _checked_fields(self, named: Settings) -> set[str]:
         """The fields of pictures that have a role, and the stated label."""
         checked = [*self._roles, self._image or "", self._label or ""]
         if not named.image and not named.mask:
@@ -246,45 +162,47 @@ class _Records:
         blamed = (fault.record + 1 for fault in catalogue.faults)
         return max(chain((field.length for field in catalogue.fields.values()), blamed), default=0)
 
-    def dataset(self, location: str) -> Dataset:
-        fields = self._shown_fields()
-        splits = self._splits()
-        columns = [
-            *FIRST_COLUMNS,
-            *map(_column_name, fields),
-            *["split"] * bool(splits),
-            *self._partners,
-        ]
-        rows = chain.from_iterable(self._rows(fields, splits))
-        dataset = _compose(self._name, location, columns, rows)
-        dataset.store_faults += self._faults(fields)
+    def dataset(self) -> Dataset:
+        at, fields, splits = self._at, self._shown_fields(), self._splits()
+        columns = [*FIRST_COLUMNS, *map(_column_name, fields)]
+        columns += ["split", *self._partners] if splits else self._partners
+        table = ColumnTable(at.name, at.location, columns, self._cells(fields, splits))
+        items = [2 + n for n, name in enumerate(fields) if name in self._pictures]
+        if self._image == "":  # The records of a lone array have no field.
+            items.append(1)
+        known = Known(self._root, templates={column: item_template(column) for column in items})
+        dataset = from_table("the records of a store", table, at, known)
+
+        issues = list(self._issues(fields))
         unlabelled = np.repeat(list(map(bool, self._withheld)), self._counts)
-        lost = (
-            each
-            for each in dataset.store_faults
-            if each.rule in (Observation.DAMAGED_STORE, COUNT_MISMATCH)
+        lost = (i.row for i in issues if i.rule in (Observation.DAMAGED_STORE, COUNT_MISMATCH))
+        unlabelled[[row for row in lost if row >= 0]] = True
+        return replace(
+            dataset,
+            samples=replace(dataset.samples, unlabelled_rows=np.flatnonzero(unlabelled)),
+            issues=[*dataset.issues, *issues],
+            notes=[*dataset.notes, *self._notes(fields)],
+            recipe=self._recipe(),
         )
-        unlabelled[[each.row for each in lost if each.row >= 0]] = True
-        dataset.unlabelled_rows = np.flatnonzero(unlabelled)
-        if self._image == "":
-            dataset.templates[1] = BY_INDEX
-        first = next((each for each in self._shards if each.catalogue.fields), self._shards[0])
+
+    def _recipe(self) -> str:
+        """The lines that read the kept records, if one reader serves all the shards."""
         filled = (each for each, count in zip(self._shards, self._counts, strict=True) if count)
-        if len(recipes := {each.catalogue.recipe for each in filled}) == 1:
-            dataset.recipe = recipes.pop().replace('"IMAGE"', json.dumps(self._image))
-        if (
-            self._image
-            and first.catalogue.is_shard
-            and not first.catalogue.keys
-            and not self._shows_pictures
-        ):
-            dataset.notes.append(f"'{shorten(self._image, 40)}' holds no picture. {_NO_RAW_PIXELS}")
-        used = {part for each in fields for part in (each, *each.split(EITHER))}
+        recipes = {each.catalogue.recipe for each in filled}
+        return (
+            recipes.pop().replace('"IMAGE"', json.dumps(self._image)) if len(recipes) == 1 else ""
+        )
+
+    def _notes(self, shown: list[str]) -> Iterator[Text]:
+        first = next((each for each in self._shards if each.catalogue.fields), self._shards[0])
+        has_features = first.catalogue.is_shard and not first.catalogue.keys
+        if self._image and has_features and not self._shows_pictures:
+            yield f"'{shorten(self._image, 40)}' holds no picture. {_NO_RAW_PIXELS}"
+        used = {part for each in shown for part in (each, *each.split(EITHER))}
         used.update(first.catalogue.refused)  # Each of those has a note of its own.
         if skipped := [each for each in self._known if each and each not in used]:
-            dataset.notes.append(f"These fields are skipped: {quoted(skipped)}.")
-            dataset.notes += islice(self._near_misses(skipped), _MOST_NEAR_MISSES)
-        return dataset
+            yield f"These fields are skipped: {quoted(skipped)}."
+            yield from islice(self._near_misses(skipped), _MOST_NEAR_MISSES)
 
     def _near_misses(self, skipped: list[str]) -> Iterator[str]:
         """An array of nearly the pictures' length may be their partner, and out of step."""
@@ -329,7 +247,9 @@ class _Records:
         is_telling = len(set(splits) - {""}) > 1 and column_index(self._known, "split") is None
         return splits if is_telling else []
 
-    def _rows(self, fields: list[str], splits: list[str]) -> Iterator[Iterator[Sequence[str]]]:
+    def _cells(self, fields: list[str], splits: list[str]) -> list[list[str]]:
+        """The cells of each column, over all the shards."""
+        cells: list[list[str]] = []
         first = 0
         for place, (shard, count) in enumerate(zip(self._shards, self._counts, strict=True)):
             own = shard.catalogue
@@ -343,10 +263,15 @@ class _Records:
             ]
             columns += [[splits[place]] * count] if splits else []
             columns += [each.cells(first, count) for each in self._partners.values()]
-            yield zip(repeat(shard.name), map(str, range(count)), *columns)
+            columns = [[shard.name] * count, list(map(str, range(count))), *columns]
+            cells = cells or [[] for _ in columns]
+            for column, more in zip(cells, columns, strict=True):
+                column += more
             first += count
+        return cells
 
-    def _faults(self, shown: list[str]) -> Iterator[StoreFault]:
+    def _issues(self, shown: list[str]) -> Iterator[Issue]:
+        batch_size = self._at.options.batch_size
         used = {*self._roles, self._label or "", *filter(are_labels, shown)}
         # A mask of another length is no column, and so gets no role.
         columns = {part for name in shown for part in (name, *name.split(EITHER))}
@@ -357,12 +282,17 @@ class _Records:
             yield from faults.of_records(shard, first, count, self._image or "", used)
             for name in dict.fromkeys([*self._roles, *filter(None, [self._label])]):
                 if name in shard.catalogue.fields and not shard.catalogue.keys:
-                    yield from faults.of_counts(shard, name, count, first)
+                    yield from count_mismatches(
+                        shard.name, shard.catalogue, name, count, batch_size, first
+                    )
             if self._label and self._label not in withheld:
                 yield from faults.of_labels(shard, self._label, first, count)
             first += count
         for partner in self._partners.values():
-            yield from faults.of_counts(partner.shard, partner.field, first)
+            store = partner.shard
+            yield from count_mismatches(
+                store.name, store.catalogue, partner.field, first, batch_size
+            )
             yield from faults.of_records(partner.shard, 0, first, partner.field, ())
             yield from faults.of_unread(partner.shard.name, partner.shard.catalogue)
 

@@ -12,12 +12,12 @@ from urllib.parse import unquote
 from preflight.errors import PreflightError
 from preflight.model.observations import Failure
 from preflight.model.wording import natural_order, shorten
-from preflight.readers.image_folder import is_hidden, visible_folders
 from preflight.readers.store_names import is_named_like_a_shard, is_unreadable_store
 from preflight.readers.stores.folders import is_folder_store
 from preflight.storage.arrays.folder import is_named_like_a_folder_store
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.container import EmptyStore, absent, damaged
+from preflight.storage.file_index import is_hidden
 from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import is_url, is_web, join, split_name, split_query, store_of
 from preflight.storage.storage import Storage
@@ -129,7 +129,7 @@ def _all_below(top: str, storage: Storage) -> list[str]:
         return is_named_like_a_folder_store(location) or is_folder_store(location, storage)
 
     def plain_folders(folder: PathParts, listing: Listing) -> Iterator[str]:
-        for name in visible_folders(folder, listing):
+        for name in filterfalse(is_hidden, listing.folders):
             if is_store((*folder, name)):
                 found.append((folder, name))
             else:

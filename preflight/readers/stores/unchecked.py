@@ -5,11 +5,11 @@ import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from preflight.infer.picture_fields import EITHER, are_labels, are_masks, picture_fields
+from preflight.model.issues import UNREAD_DATA, UNREAD_LABELS, Issue
 from preflight.model.majority import mostly
-from preflight.model.stores import UNREAD_DATA, UNREAD_LABELS, StoreFault
 from preflight.model.vocabulary import names_image, split_words, words
 from preflight.model.wording import counted, quoted, shorten
-from preflight.readers.picture_fields import EITHER, are_labels, are_masks, picture_fields
 from preflight.readers.store_names import is_named_like_a_store
 from preflight.readers.stores.shards import Shard, set_of
 from preflight.storage.arrays.array import pickled
@@ -20,7 +20,7 @@ _LABEL_FILES = (".json", ".xml", ".csv", ".txt")
 _SEVERAL = 3  # Fewer single pictures may be a mean and a deviation.
 
 
-def of_fields(shard: Shard, count: int, image: str, used: Collection[str]) -> Iterator[StoreFault]:
+def of_fields(shard: Shard, count: int, image: str, used: Collection[str]) -> Iterator[Issue]:
     """Pictures and labels of the image's split that nothing checks. The shard has count rows."""
     catalogue = shard.catalogue
     pictures = picture_fields([catalogue])
@@ -34,22 +34,22 @@ def of_fields(shard: Shard, count: int, image: str, used: Collection[str]) -> It
             flag = "--mask" if are_masks(name) else "--image or --target"
             rule = UNREAD_LABELS if are_masks(name) else UNREAD_DATA
             message = f"The pictures in {quoted([name])} are not checked. Name them with {flag}."
-            yield StoreFault(rule, shard.name, message)
+            yield Issue(rule, message, path=shard.name)
         elif are_labels(name):
             yield from _of_label_field(shard, name, count)
 
 
-def _of_refused(shard: Shard, name: str) -> Iterator[StoreFault]:
+def _of_refused(shard: Shard, name: str) -> Iterator[Issue]:
     why = shard.catalogue.refused[name]
     message = f"{quoted([name])} is not checked. {why}"
     if are_labels(name):
-        yield StoreFault(UNREAD_LABELS, shard.name, message)
+        yield Issue(UNREAD_LABELS, message, path=shard.name)
     # Most pickles beside the pictures are only names or settings.
     elif why != pickled().message or words(name) & _PICTURE_WORDS:
-        yield StoreFault(UNREAD_DATA, shard.name, message)
+        yield Issue(UNREAD_DATA, message, path=shard.name)
 
 
-def _of_label_field(shard: Shard, name: str, count: int) -> Iterator[StoreFault]:
+def _of_label_field(shard: Shard, name: str, count: int) -> Iterator[Issue]:
     field = shard.catalogue.fields[name]
     if not is_near(field.length, count):
         return  # Such as the list of the classes.
@@ -58,20 +58,20 @@ def _of_label_field(shard: Shard, name: str, count: int) -> Iterator[StoreFault]
             f"{quoted([name])} is not read: it has {counted(field.length, 'record')}, beside "
             f"{counted(count, 'row')}. If they belong together, name it with --label or --mask."
         )
-        yield StoreFault(UNREAD_LABELS, shard.name, message)
+        yield Issue(UNREAD_LABELS, message, path=shard.name)
     elif not field.is_plain:
         message = (
             f"{quoted([name])} is not read: it holds no numbers, text or short lists. "
             "If it holds masks, name it with --mask. Otherwise check it in your own dataset."
         )
-        yield StoreFault(UNREAD_LABELS, shard.name, message)
+        yield Issue(UNREAD_LABELS, message, path=shard.name)
 
 
 def is_near(length: int, count: int) -> bool:
     return abs(length - count) < count / 2
 
 
-def of_set_aside(stores: Sequence[Shard], counts: Collection[int]) -> Iterator[StoreFault]:
+def of_set_aside(stores: Sequence[Shard], counts: Collection[int]) -> Iterator[Issue]:
     """Stores beside those that give rows. counts has the rows of each of those, and of all."""
     namesakes = Counter(set_of(store.name) for store in stores)
     for store in stores:
@@ -82,16 +82,16 @@ def of_set_aside(stores: Sequence[Shard], counts: Collection[int]) -> Iterator[S
         if shows_pictures and not store.catalogue.is_one_sample:
             if "" in fields:  # Any other belongs to a split that the user did not ask for.
                 message = f"It is not checked. Pass --mask {argument} or --target {argument}."
-                yield StoreFault(UNREAD_LABELS, store.name, message)
+                yield Issue(UNREAD_LABELS, message, path=store.name)
         elif any(_fits_as_labels(key or name, field, counts) for key, field in fields.items()):
             message = (
                 f"It seems to hold labels, and is not read. Pass --label {argument}, "
                 "with only the store of its pictures as the manifest."
             )
-            yield StoreFault(UNREAD_LABELS, store.name, message)
+            yield Issue(UNREAD_LABELS, message, path=store.name)
         elif store.catalogue.has_single_picture and namesakes[set_of(store.name)] >= _SEVERAL:
             message = "It holds one sample, and is not checked. List such files in a table."
-            yield StoreFault(UNREAD_DATA, store.name, message)
+            yield Issue(UNREAD_DATA, message, path=store.name)
 
 
 def _fits_as_labels(name: str, field: Field, counts: Collection[int]) -> bool:
@@ -103,22 +103,22 @@ def _fits_as_labels(name: str, field: Field, counts: Collection[int]) -> bool:
     return 0 < len(set(values)) <= len(values) / 2  # Ids do not repeat, and classes do.
 
 
-def of_archive(shard: Shard, gives_rows: bool) -> Iterator[StoreFault]:
+def of_archive(shard: Shard, gives_rows: bool) -> Iterator[Issue]:
     """The members that no row stands for."""
     members = shard.catalogue.members
     pictures = sum(map(names_image, members))
     stores = [name for name in members if is_named_like_a_store(name)]
     if len(stores) > pictures and not shard.catalogue.keys:
         message = f"The stores inside it are not checked: {quoted(stores)}. Unpack it first."
-        yield StoreFault(UNREAD_DATA, shard.name, message)
+        yield Issue(UNREAD_DATA, message, path=shard.name)
     elif gives_rows:
         return
     elif pictures:
         message = "Its pictures are not checked, since it is no shard. Check it on its own."
-        yield StoreFault(UNREAD_DATA, shard.name, message)
+        yield Issue(UNREAD_DATA, message, path=shard.name)
     elif mostly(name.lower().endswith(_LABEL_FILES) for name in members):
         message = (
             "It seems to hold labels, and is not read. "
             "Unpack it and the pictures into one folder, and check that."
         )
-        yield StoreFault(UNREAD_LABELS, shard.name, message)
+        yield Issue(UNREAD_LABELS, message, path=shard.name)

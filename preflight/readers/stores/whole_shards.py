@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.infer.columns import read_columns
+from preflight.infer.picture_fields import are_labels, images_among, items_of, picture_fields
 from preflight.model.dataset import Dataset
-from preflight.model.objects import NO_ROW, Objects
+from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.observations import Observation
-from preflight.model.samples import Flags, Indices, Layout, Samples
-from preflight.model.settings import Settings
-from preflight.model.stores import UNREAD_LABELS, StoreFault
+from preflight.model.records import Records
+from preflight.model.samples import Flags, Indices, PathColumn, Samples
+from preflight.model.table import Table
 from preflight.model.vocabulary import is_like_pictures, names_file, names_image
 from preflight.model.wording import quoted
-from preflight.readers.picture_fields import are_labels, images_among, items_of, picture_fields
 from preflight.readers.stores import faults
 from preflight.readers.stores.record_pictures import pictures_by_path
 from preflight.readers.stores.shards import Shard
@@ -37,7 +36,7 @@ _SHARD_URL = re.compile(r"\.(tfrec|record|tar|tgz|parquet|arrow)|-of-[0-9]")
 class Unfolded(NamedTuple):
     paths: list[list[str]]  # For each role: of each picture, and of each file that is no shard.
     owners: Indices  # The row of each, ascending.
-    faults: list[StoreFault]  # On the table's own rows.
+    issues: list[Issue]  # On the table's own rows.
     has_shards: bool  # Otherwise the pictures of a row belong to one sample.
 
     @property
@@ -46,57 +45,49 @@ class Unfolded(NamedTuple):
         return np.flatnonzero(np.diff(self.owners, prepend=-1))
 
 
-def unfold(layout: Layout, checked: Flags, storage: Storage) -> tuple[Layout, Unfolded | None]:
-    """In the layout, each shard's first record then stands for it."""
-    by_role = [column.paths for column in layout.path_columns]
+def unfold(
+    dataset: Dataset, checked: Flags, storage: Storage
+) -> tuple[Sequence[PathColumn], Unfolded | None]:
+    """In the columns that it returns, each shard's first record stands for the shard."""
+    by_role = [column.paths for column in dataset.path_columns]
     if not checked.all():
         chosen = checked.tolist()
         by_role = [
             [path if chosen[row] else "" for row, path in enumerate(each)] for each in by_role
         ]
-    if not (unfolded := _unfold(layout.root, by_role, storage)):
-        return layout, None
+    if not (unfolded := _unfold(dataset.root, by_role, storage)):
+        return dataset.path_columns, None
     firsts = unfolded.firsts.tolist()
     columns = [
         replace(column, paths=[paths[place] for place in firsts])
-        for column, paths in zip(layout.path_columns, unfolded.paths, strict=True)
+        for column, paths in zip(dataset.path_columns, unfolded.paths, strict=True)
     ]
-    return replace(layout, path_columns=columns), unfolded
+    return columns, unfolded
 
 
-def record_rows(
-    table: Dataset, samples: Samples, unfolded: Unfolded, items: list[Indices], settings: Settings
-) -> tuple[RecordRows, Samples]:
-    rows, owners = RecordRows(table, unfolded), unfolded.owners
-    roles = tuple(
-        replace(role, items=own, misspellings=())
-        for role, own in zip(samples.roles, items, strict=True)
-    )
-    # A row's objects lie on its first picture.
-    objects = samples.objects
-    if objects is not None:
-        objects = renumbered(objects, unfolded.firsts, owners)
-    records = Samples(
-        roles,
-        samples.checked[owners],
-        samples.path_columns,
-        objects=objects,
+def records_of(
+    table: Table, samples: Samples, issues: list[Issue], unfolded: Unfolded, items: list[Indices]
+) -> Records:
+    """The same samples with a row for each picture. A row's objects lie on its first one."""
+    owners, firsts = unfolded.owners, unfolded.firsts
+    roles = (replace(role, items=own) for role, own in zip(samples.roles, items, strict=True))
+    objects, sizes = samples.objects, samples.declared_sizes
+    repeated = Samples(
+        roles=tuple(roles),
+        checked=samples.checked[owners],
+        labels=samples.labels and samples.labels.repeated(owners),
+        splits=samples.splits and samples.splits.repeated(owners),
+        groups=samples.groups and samples.groups.repeated(owners),
+        declared_sizes=None if sizes is None else sizes[owners],
+        unlabelled_rows=np.flatnonzero(np.isin(owners, samples.unlabelled_rows)),
+        objects=None if objects is None else objects.renumbered(firsts, owners),
         sample_of_row=None if unfolded.has_shards else owners,
     )
-    return rows, read_columns(rows, settings, records)
-
-
-def renumbered(objects: Objects, new_rows: Indices, old_rows: Indices) -> Objects:
-    """The objects of a table for its records, or the reverse. Each array maps the other's rows."""
-    new_rows = np.append(new_rows, NO_ROW)  # The last place takes NO_ROW.
-    sizes, turned = objects.declared_sizes, objects.turned_rows
-    return replace(
-        objects,
-        rows=new_rows[objects.rows],
-        faults=[fault._replace(row=int(new_rows[fault.row])) for fault in objects.faults],
-        declared_sizes=None if sizes is None else sizes[old_rows],
-        turned_rows=None if turned is None else turned[old_rows],
-    )
+    moved = [
+        issue._replace(row=int(firsts[issue.row])) if issue.row >= 0 else issue
+        for issue in (*issues, *unfolded.issues)
+    ]
+    return Records(_RecordRows(table, unfolded), repeated, moved, owners, firsts)
 
 
 def _unfold(root: str, by_role: list[list[str]], storage: Storage) -> Unfolded | None:
@@ -112,7 +103,7 @@ def _unfold(root: str, by_role: list[list[str]], storage: Storage) -> Unfolded |
         return None
     unfolded: list[list[str]] = [[] for _ in by_role]
     counts = []
-    seen: list[StoreFault] = []
+    seen: list[Issue] = []
     for row, cells in enumerate(zip(*by_role, strict=True)):
         pictures = [replaced.get(cell, [cell]) for cell in cells]
         count = max(map(len, pictures))
@@ -161,14 +152,14 @@ def _items(catalogue: Catalogue) -> list[str]:
     return [item for name in names for item in items_of(catalogue, name, count)]
 
 
-def _faults(shard: Shard, row: int) -> Iterator[StoreFault]:
+def _faults(shard: Shard, row: int) -> Iterator[Issue]:
     yield from faults.of_unread(shard.name, shard.catalogue)
     pictures = picture_fields([shard.catalogue])
     if masks := sorted(set(pictures) - set(images_among(pictures))):
         message = f"The masks in {quoted(masks)} are not checked. Give the shards as the manifest."
-        yield StoreFault(UNREAD_LABELS, shard.name, message)
+        yield Issue(UNREAD_LABELS, message, path=shard.name)
     if shard.catalogue.damage:
-        yield StoreFault(Observation.DAMAGED_STORE, shard.name, str(shard.catalogue.damage), row)
+        yield Issue(Observation.DAMAGED_STORE, shard.catalogue.damage, row, path=shard.name)
     else:
         fields = shard.catalogue.fields
         used = {*pictures, *filter(are_labels, fields)}
@@ -176,18 +167,13 @@ def _faults(shard: Shard, row: int) -> Iterator[StoreFault]:
             yield fault._replace(row=row)
 
 
-class RecordRows(Dataset):
+class _RecordRows(Table):
     """The table with each row once for each of its records. It is only read, never written."""
 
-    def __init__(self, table: Dataset, unfolded: Unfolded) -> None:
+    def __init__(self, table: Table, unfolded: Unfolded) -> None:
         super().__init__(table.name, table.location, table.suffix)
         self.columns, self.owners, self._table = table.columns, unfolded.owners, table
-        self.firsts = firsts = unfolded.firsts
-        self.ragged_rows = firsts[table.ragged_rows]
-        self.store_faults = [
-            fault._replace(row=int(firsts[fault.row])) if fault.row >= 0 else fault
-            for fault in (*table.store_faults, *unfolded.faults)
-        ]
+        self.firsts = unfolded.firsts
 
     def __len__(self) -> int:
         return len(self.owners)

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,10 +23,6 @@ BLOCK_ROWS = 4096
 _FRACTIONS = (float, np.floating, Decimal)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_OF_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-
-
-def numbered_columns(count: int) -> list[str]:
-    return [f"col{number}" for number in range(1, count + 1)]
 
 
 def cell_text(value: object) -> str:
@@ -68,6 +64,27 @@ def moved_cells(
     cells: list[str], columns: Collection[int], move: Callable[[str], str]
 ) -> list[str]:
     return [move(cell) if index in columns else cell for index, cell in enumerate(cells)]
+
+
+def typed_frame(
+    columns: list[str],
+    records: Iterable[Sequence[str]],
+    cells_of: Callable[[int], list[str]],
+    text_columns: Collection[int],
+) -> pd.DataFrame:
+    """With the types that pandas would infer from a CSV file, but for the text columns."""
+    import pandas as pd
+
+    content = b"".join(csv_blocks(chain([columns], records)))
+    frame = pd.read_csv(
+        io.BytesIO(content), encoding_errors="replace", skip_blank_lines=False, low_memory=False
+    )
+    has_any_stray = has_stray_bytes(content.decode("utf-8", "surrogateescape"))
+    for index in range(len(columns)) if has_any_stray else text_columns:
+        cells = cells_of(index)
+        if index in text_columns or has_stray_bytes("".join(cells)):
+            frame[frame.columns[index]] = text_series(cells)
+    return frame
 
 
 def text_series(cells: list[str]) -> pd.Series[Any]:

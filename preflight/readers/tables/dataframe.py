@@ -7,12 +7,12 @@ from typing import Any, BinaryIO
 import numpy as np
 import pandas as pd
 
-from preflight.model.dataset import Dataset, Move
 from preflight.model.samples import Indices
+from preflight.model.table import Move, Table
 from preflight.readers.tables.cells import BLOCK_ROWS, cell_text, csv_blocks, moved_cells
 
 
-class FrameTable(Dataset):
+class FrameTable(Table):
     """Named levels of the index count as columns, since `set_index("id")` moves the ids there."""
 
     def __init__(self, frame: pd.DataFrame) -> None:

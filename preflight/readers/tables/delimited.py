@@ -15,14 +15,12 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeVar
 import numpy as np
 
 from preflight.errors import PreflightError
-from preflight.model.dataset import Move
 from preflight.model.samples import Indices
+from preflight.model.table import Move, numbered_columns
 from preflight.readers.tables.cells import (
     csv_blocks,
-    has_stray_bytes,
     moved_cells,
-    numbered_columns,
-    text_series,
+    typed_frame,
 )
 from preflight.readers.tables.dialects import (
     Dialect,
@@ -50,6 +48,8 @@ class Form(NamedTuple):
 
 
 class DelimitedTable(TextTable):
+    may_lack_header = True
+
     def __init__(self, text: TextFile, location: str | None, suffix: str, form: Form) -> None:
         super().__init__(text, location, suffix)
         self._dialect, self._has_header = form.dialect, form.has_header
@@ -134,23 +134,8 @@ class DelimitedTable(TextTable):
             self._write_extended(text, f"{marks}{row}", handle)
 
     def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
-        import pandas as pd
-
-        width = len(self.columns)
-        records = self._pick(rows, itemgetter(slice(width)))
-        content = b"".join(csv_blocks(chain([self.columns], records)))
-        frame = pd.read_csv(
-            io.BytesIO(content),
-            encoding_errors="replace",
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-        has_any_stray = has_stray_bytes(content.decode("utf-8", "surrogateescape"))
-        for index in range(width) if has_any_stray else text_columns:
-            cells = self._column(rows, index)
-            if index in text_columns or has_stray_bytes("".join(cells)):
-                frame[frame.columns[index]] = text_series(cells)
-        return frame
+        records = self._pick(rows, itemgetter(slice(len(self.columns))))
+        return typed_frame(self.columns, records, partial(self._column, rows), text_columns)
 
 
 def read_delimited(text: TextFile, location: str | None, suffix: str) -> DelimitedTable:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from preflight.errors import PreflightError
-from preflight.model.dataset import Move
 from preflight.model.samples import Indices
+from preflight.model.table import Move
 from preflight.readers.tables.cells import MAX_CELL_SIZE, cell_text, has_stray_bytes, text_series
 from preflight.readers.tables.text_file import TextFile, TextTable
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from preflight.errors import PreflightError
-from preflight.model.dataset import Dataset, Move
 from preflight.model.samples import Indices
+from preflight.model.table import Move, Table
 from preflight.model.wording import shorten
 from preflight.readers.tables.cells import BLOCK_ROWS, MAX_CELL_SIZE, cell_text, text_series
 from preflight.readers.tables.pandas_metadata import store_range_index, without_index
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _CANNOT_CONVERT = (pa.ArrowException, ValueError, OverflowError, TypeError, LookupError)
 
 
-class ParquetTable(Dataset):
+class ParquetTable(Table):
     def __init__(self, name: str, location: str | None, suffix: str, content: bytes) -> None:
         super().__init__(name, location, suffix)
         try:

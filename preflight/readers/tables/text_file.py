@@ -12,8 +12,8 @@ from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from preflight.errors import PreflightError
-from preflight.model.dataset import Dataset
 from preflight.model.samples import Indices
+from preflight.model.table import Table
 from preflight.model.wording import shorten
 
 _BLOCK_BYTES = 1 << 14
@@ -69,12 +69,14 @@ class TextFile:
             raise _binary_error(self.name)
 
 
-class TextTable(Dataset):
+class TextTable(Table):
     """A manifest whose rows are stretches of a text file."""
+
+    is_text_file = True
 
     def __init__(self, text: TextFile, location: str | None, suffix: str) -> None:
         super().__init__(text.name, location, suffix)
-        self.text = text
+        self.text, self.may_hold_raw_names = text, text.codec_is_guess
         self._preamble_end = int(text.offsets[0])
         self._starts = self._ends = text.offsets[:0]
         if text.is_detected and text.codec != "utf-8":
@@ -124,6 +126,10 @@ class TextTable(Dataset):
                 yield content[begin[0] : end[-1]]
             else:
                 yield b"".join(map(content.__getitem__, map(slice, begin.tolist(), end.tolist())))
+
+
+def decoded(name: str, content: bytes, encoding: str | None) -> str:
+    return TextFile(name, content, encoding).lines().read() if content else ""
 
 
 def _detect_encoding(name: str, content: bytes) -> str:

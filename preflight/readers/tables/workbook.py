@@ -15,7 +15,7 @@ import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
 from preflight.errors import PreflightError
-from preflight.model.stores import UNREAD_DATA, StoreFault
+from preflight.model.issues import UNREAD_DATA, Issue
 from preflight.model.vocabulary import is_file_column, names_file
 from preflight.model.wording import shorten
 from preflight.readers.tables.cells import cell_text
@@ -77,23 +77,21 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTab
     # Unlike a line of text, a sheet's row has no length of its own, so none is ragged.
     width = max(len(record) for _, record in body)
     records = (record + [""] * (width - len(record)) for _, record in body)
-    dataset = compose(name, location, records, has_header)
-    dataset.lines = np.array([number for number, _ in body[has_header:]], np.int64)
-    dataset.empty_lines = body[-1][0] - body[0][0] + 1 - len(body)
+    table = compose(name, location, records, has_header)
+    table.lines = np.array([number for number, _ in body[has_header:]], np.int64)
+    table.empty_lines = body[-1][0] - body[0][0] + 1 - len(body)
     if unsaved:
-        dataset.notes.append(
-            f"{_about_formulas(name, unsaved)} Until then they read as blank or 0."
-        )
-    dataset.store_faults += [_unread_sheet(name, sheet.title, each.title) for each in unread]
-    return dataset
+        table.notes.append(f"{_about_formulas(name, unsaved)} Until then they read as blank or 0.")
+    table.issues += [_unread_sheet(name, sheet.title, each.title) for each in unread]
+    return table
 
 
-def _unread_sheet(name: str, read: str, unread: str) -> StoreFault:
+def _unread_sheet(name: str, read: str, unread: str) -> Issue:
     message = (
         f"Only the sheet '{read}' was checked, and the cleaned manifest holds no other. "
         f"The sheet '{unread}' lists files too. Save it as a file of its own, and check that."
     )
-    return StoreFault(UNREAD_DATA, f"{name}{INSIDE}{unread}", message)
+    return Issue(UNREAD_DATA, message, path=f"{name}{INSIDE}{unread}")
 
 
 def _about_formulas(name: str, unsaved: dict[int, str]) -> str:

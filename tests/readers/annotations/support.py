@@ -90,12 +90,14 @@ def objects_of(dataset):
                 facts.observed.setdefault(failure.observation, {})[item] = failure.message
         return facts
 
-    return dataset.annotations.objects(np.ones(len(dataset), bool), scan)
+    if dataset.label_source is None:
+        return dataset.samples.objects
+    return dataset.label_source.objects(np.ones(len(dataset.table), bool), scan)
 
 
 def faults_of(source):
     """What the reader alone finds: the rule, the row and the message."""
-    return [(f.rule, f.row, f.message) for f in objects_of(read(source)).faults]
+    return [(each.rule, each.row, str(each.message)) for each in objects_of(read(source)).issues]
 
 
 def rules_of(source):
@@ -103,4 +105,4 @@ def rules_of(source):
 
 
 def column(dataset, name):
-    return dataset.column(dataset.find_column(name))
+    return dataset.table.column(dataset.table.find_column(name))

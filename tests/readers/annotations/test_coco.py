@@ -13,7 +13,7 @@ from pycocotools.coco import COCO
 import preflight
 from preflight.model import geometry
 from preflight.model.objects import Conventions, ObjectList, packed_counts
-from preflight.readers.annotations.json_text import JsonText
+from preflight.readers.coco.json_text import JsonText
 from tests.readers.annotations.support import (
     HEIGHT,
     WIDTH,
@@ -25,7 +25,7 @@ from tests.readers.annotations.support import (
     objects_of,
     rules_of,
 )
-from tests.readers.support import read, refusal, saved
+from tests.readers.support import flags_of, read, refusal, saved
 from tests.support import rows_by_rule
 
 SOUND = coco_document({}, {})
@@ -106,7 +106,7 @@ def test_other_entries_stay_byte_for_byte(kept, indent, is_ascii):
 def test_the_images_are_found_from_the_file_and_from_the_folder(tmp_path, path, images):
     lay_out(tmp_path, {**coco_files(SOUND, path, images), "train2017/1.jpg": ""})
     dataset = read(tmp_path / path)
-    assert dataset.flags == ["--root", str(tmp_path / images)] == ["--root", dataset.root]
+    assert flags_of(dataset) == ["--root", str(tmp_path / images)] == ["--root", dataset.root]
     assert column(read(tmp_path), "path") == [f"{images}1.jpg", f"{images}2.jpg"]
 
 
@@ -121,7 +121,7 @@ def test_a_zip_with_a_file_for_each_split(tmp_path):
     assert list(report.cleaned.columns) == ["store", "index", "path", "label", "split"]
     for split, ids in (("train", [1]), ("val", [2, 3])):
         assert COCO(tmp_path / f"out/cleaned.{split}.json").getAnnIds() == ids
-    assert len(read(f"{archive}::x/valid/a.json")) == 3
+    assert len(read(f"{archive}::x/valid/a.json").table) == 3
 
 
 def test_splits_that_disagree_on_categories(tmp_path):
@@ -149,14 +149,15 @@ def test_splits_that_disagree_on_categories(tmp_path):
     ],
 )
 def test_what_only_the_reader_sees(tmp_path, changes, rules):
-    (tmp_path / "a.json").write_text(json.dumps(coco_document(*changes)))
+    lay_out(tmp_path, coco_files(coco_document(*changes), "a.json"))
     assert rules_of(tmp_path / "a.json") == rules
 
 
 def test_keys_in_any_order_and_names_in_any_script(tmp_path):
     document = dict(reversed(coco_document({}, {}).items()))
     document["images"][1]["file_name"] = document["categories"][0]["name"] = "猫é"
-    dataset = saved(tmp_path, "\ufeff" + json.dumps(document, ensure_ascii=False), "a.json")
+    lay_out(tmp_path, {"a.json": "\ufeff" + json.dumps(document, ensure_ascii=False), "1.jpg": ""})
+    dataset = read(tmp_path / "a.json")
     objects = objects_of(dataset)
     assert column(dataset, "path") == ["1.jpg", "猫é"]
     assert (objects.rows.tolist(), objects.class_names) == ([0, 1], ["猫é"])
@@ -165,10 +166,14 @@ def test_keys_in_any_order_and_names_in_any_script(tmp_path):
 
 def test_a_file_that_does_not_parse_is_refused_with_its_line(tmp_path):
     text = json.dumps(SOUND, indent=1)
-    message = refusal(saved, tmp_path, "\n".join(text.splitlines()[:20]), "a.json")
+
+    def refusal_of(content):
+        return refusal(read, lay_out(tmp_path, {"a.json": content}) / "a.json")
+
+    message = refusal_of("\n".join(text.splitlines()[:20]))
     assert "Line 20 of" in message and "ends early" in message
-    assert "Line 4 of" in refusal(saved, tmp_path, text.replace('"id": 1', '"id": one'), "a.json")
-    assert "too deep" in refusal(saved, tmp_path, '{"images": [' + "[" * 100_000, "a.json")
+    assert "Line 4 of" in refusal_of(text.replace('"id": 1', '"id": one'))
+    assert "too deep" in refusal_of('{"images": [' + "[" * 100_000)
 
 
 def test_json_lines_with_lists_of_images_stay_a_table(tmp_path):
@@ -224,7 +229,7 @@ def test_file_names_from_another_machine(tmp_path, server):
         image["file_name"] = server + image["file_name"]
     dataset = read(lay_out(tmp_path, files | {"result.json": json.dumps(document)}))
     assert column(dataset, "path") == ["images/1.jpg", "images/2.jpg"]
-    assert dataset.labels_source == "result.json (--root images)"
+    assert dataset.labels_from == "result.json for images/"
     assert rules_of(tmp_path) == rules_of(tmp_path / "result.json") == [("annotation-risk", -1)]
 
 

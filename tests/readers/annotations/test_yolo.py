@@ -47,7 +47,10 @@ def test_a_bad_line_costs_only_its_image_or_itself(tmp_path):
     report.write(tmp_path / "out")
     assert (tmp_path / "export/labels/train/0.txt").read_bytes() == (good + BOX_LINE).encode()
     assert (tmp_path / "export/labels/train/6.txt").read_bytes() == good.encode()
-    assert (len(read(tmp_path / "export")), len(read(tmp_path / "out/cleaned.yaml"))) == (9, 4)
+    assert (
+        len(read(tmp_path / "export").table),
+        len(read(tmp_path / "out/cleaned.yaml").table),
+    ) == (9, 4)
 
 
 def test_the_command_drops_objects_only_into_an_export(tmp_path):
@@ -208,4 +211,4 @@ def test_a_listed_image_that_is_missing_needs_no_labels(tmp_path):
 def test_keys_on_which_ultralytics_stops(tmp_path, text, says):
     lay_out(tmp_path, yolo_files([""], [""], text))
     ((rule, _, message),) = faults_of(tmp_path)
-    assert (rule, says in message, len(read(tmp_path))) == ("bad-annotation", True, 2)
+    assert (rule, says in message, len(read(tmp_path).table)) == ("bad-annotation", True, 2)

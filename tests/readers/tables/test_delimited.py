@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.readers.support import all_cells, read, refusal, saved, written
+from tests.readers.support import all_cells, read, read_table, refusal, saved, written
 from tests.scans import organ, save_nifti
 
 TWO = [["a.jpg", "1"], ["b.jpg", "2"]]
@@ -185,7 +185,10 @@ BAD = {
 
 @pytest.mark.parametrize(("content", "cause"), BAD.values(), ids=BAD)
 def test_names_the_cause_of_a_bad_manifest(tmp_path, content, cause):
-    assert cause in refusal(saved, tmp_path, content)
+    (tmp_path / "train.csv").write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
+    assert cause in refusal(read, tmp_path / "train.csv")
 
 
 def test_names_the_line_that_breaks_a_named_encoding(tmp_path):
@@ -230,7 +233,7 @@ def test_reads_a_pipe_and_does_not_wait_for_a_writer(tmp_path):
             handle.write(b"path\n" + b"a.jpg\n" * 50_000)
 
     threading.Thread(target=feed).start()
-    manifest = read(f"/dev/fd/{reading}")
+    manifest = read_table(f"/dev/fd/{reading}")
     os.close(reading)
     assert (len(manifest), manifest.location, manifest.suffix) == (50_000, None, ".csv")
     os.mkfifo(tmp_path / "silent")

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from preflight.readers.tables.text_file import TextFile
-from tests.readers.support import all_cells, read, refusal, saved, written
+from tests.readers.support import all_cells, read_table, refusal, saved, written
 
 LAST_DAY = datetime.datetime(9999, 12, 31)
 
@@ -250,7 +250,7 @@ def test_cleaning_into_csv_with_nothing_rejected_reads_back_equal(tmp_path, kind
     frame = frame.reset_index(drop=True)
     if kind == "xlsx":
         frame.to_excel(tmp_path / "train.xlsx", index=False, engine="openpyxl")
-    manifest = read(tmp_path / "train.xlsx" if kind == "xlsx" else frame)
+    manifest = read_table(tmp_path / "train.xlsx" if kind == "xlsx" else frame)
     cleaned = pd.read_csv(
         io.BytesIO(written(manifest, range(len(manifest)))),
         dtype=frame.dtypes.drop("day").to_dict(),  # CSV holds no types.

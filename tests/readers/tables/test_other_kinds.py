@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import preflight
-from tests.readers.support import all_cells, read, refusal, saved, touch, written
+from tests.readers.support import all_cells, read, read_table, refusal, saved, touch, written
 from tests.support import messages, save_picture
 
 
@@ -34,7 +34,7 @@ def test_dataframe_cells_of_every_type():
             0: [True, False],
         }
     )
-    manifest = read(frame)
+    manifest = read_table(frame)
     assert all_cells(manifest) == [
         ["7", str(2**60 + 1), "0.1", "a.jpg", "7", "2024-01-02 03:04:00", "[1, 2]", "007", "True"],
         ["", "", "3", "", "", "", "", "", "False"],
@@ -46,7 +46,7 @@ def test_dataframe_cells_of_every_type():
 def test_dataframe_keeps_its_index_and_dtypes_whatever_the_caller_does_later():
     frame = pd.DataFrame([[1, "=a"], [2, "b,\r"], [3, "c"]], index=[9, 9, 4], columns=["x", "x"])
     original = frame.copy()
-    manifest = read(frame)
+    manifest = read_table(frame)
     frame.iloc[0, 0] = 100
     frame.index = [0, 1, 2]
     pd.testing.assert_frame_equal(manifest.frame(np.array([0, 2]), [0]), original.iloc[[0, 2]])
@@ -56,7 +56,7 @@ def test_dataframe_keeps_its_index_and_dtypes_whatever_the_caller_does_later():
 
 def test_a_named_index_is_a_column():
     frame = pd.DataFrame({"id": ["a", "b"], "label": [0, 1]}).set_index("id")
-    manifest = read(frame)
+    manifest = read_table(frame)
     assert written(manifest, [1]) == b"id,label\nb,1\n"
     pd.testing.assert_frame_equal(manifest.frame(np.array([1]), [0]), frame.iloc[[1]])
 
@@ -76,7 +76,7 @@ def test_parquet_keeps_its_schema(tmp_path):
     ).replace_schema_metadata({"pandas": "{not JSON"})
     pq.write_table(table, tmp_path / "train.PARQUET", row_group_size=2)
     stored = pq.read_table(tmp_path / "train.PARQUET")
-    manifest = read(tmp_path / "train.PARQUET")
+    manifest = read_table(tmp_path / "train.PARQUET")
     assert (manifest.column(0), manifest.suffix) == (["7", "", "9"], ".parquet")
     assert list(manifest.cells(np.array([2]))) == [["9", "a", "[2, 3]"]]
     for rows in ([0, 2], []):
@@ -91,14 +91,14 @@ def test_parquet_with_string_views_and_decimal_ids(tmp_path):
     ids = [Decimal("7.00"), Decimal("1.10"), Decimal("9.00")]
     table = pa.table({"id": ids, "label": pa.array(["a", "b", "c"], pa.string_view())})
     pq.write_table(table, tmp_path / "train.parquet")
-    manifest = read(tmp_path / "train.parquet")
+    manifest = read_table(tmp_path / "train.parquet")
     assert all_cells(manifest) == [["7", "a"], ["1.10", "b"], ["9", "c"]]
     assert pq.read_table(io.BytesIO(written(manifest, [0, 2])))["label"].to_pylist() == ["a", "c"]
 
 
 def test_the_index_that_pandas_stores_in_parquet_is_no_column(tmp_path):
     pd.DataFrame({"id": [1, 1]}, index=[5, 3]).to_parquet(tmp_path / "train.parquet")
-    manifest = read(tmp_path / "train.parquet")
+    manifest = read_table(tmp_path / "train.parquet")
     assert manifest.columns == ["id"]
     assert len(set(manifest.row_digests())) == 1
     assert manifest.frame(np.array([1]), []).index.tolist() == [0]
@@ -147,7 +147,7 @@ def test_workbook_with_a_cover_sheet_a_title_and_empty_rows(tmp_path):
     for row in (["Our photos"], [], ["id", "day"], [7.0, day], [], ["007", "-x, y"], [9]):
         sheet.append(row)
     book.save(tmp_path / "train.xlsx")
-    manifest = read(tmp_path / "train.xlsx")
+    manifest = read_table(tmp_path / "train.xlsx")
     assert all_cells(manifest) == [["7", "2024-01-02"], ["007", "-x, y"], ["9", ""]]
     assert (manifest.lines.tolist(), manifest.empty_lines) == ([4, 6, 7], 1)
     assert (written(manifest, [1]), manifest.suffix) == (b'id,day\n007,"-x, y"\n', ".csv")
@@ -172,7 +172,7 @@ def test_folder_gives_paths_labels_and_splits(tmp_path):
     images = ["dog/b.PNG", "top.jpg", "train/cat/a, b.jpg", "val/cat/a.jpg"]
     skipped = ["dog/._b.PNG", ".git/x.png", "dog/notes.txt"]
     touch(tmp_path / "pets", [*images, *skipped])
-    manifest = read(tmp_path / "pets")
+    manifest = read(tmp_path / "pets").table
     assert manifest.columns == ["path", "label", "split"]
     assert all_cells(manifest) == [
         ["top.jpg", "pets", ""],
@@ -189,7 +189,7 @@ def test_folder_follows_links_but_not_in_circles(tmp_path):
     touch(tmp_path, [f"set/a/{odd}", "elsewhere/x.jpg"])
     (tmp_path / "set/a/up").symlink_to("..")
     (tmp_path / "set/b").symlink_to("../elsewhere")
-    assert read(tmp_path / "set").column(0) == [f"a/{odd}", "b/x.jpg"]
+    assert read(tmp_path / "set").table.column(0) == [f"a/{odd}", "b/x.jpg"]
 
 
 def test_a_folder_without_images_is_refused(tmp_path):
@@ -207,12 +207,11 @@ def test_text_needs_no_pandas_and_parquet_names_its_extra(tmp_path):
     code = """
 import sys
 sys.modules["pandas"] = sys.modules["pyarrow"] = None
-from preflight.infer.paths.layout import locate_files
-from preflight.readers.opening import open_dataset
+from preflight.model.settings import Settings
+from preflight.readers.registry import read_dataset
 from preflight.storage.storage import Storage
-manifest = open_dataset("a.csv", encoding=None, storage=Storage())
-print(locate_files(manifest, root=None, image=[], mask=[], target=[], storage=Storage()).flags)
-open_dataset("a.parquet", encoding=None, storage=Storage())
+print(read_dataset("a.csv", Settings(), Storage()).inferred)
+read_dataset("a.parquet", Settings(), Storage())
 """
     done = run_python(code, tmp_path)
     assert "images/{id}.jpg" in done.stdout

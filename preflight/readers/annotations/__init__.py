@@ -1,1 +1,0 @@
-"""Datasets with objects in their images: COCO, YOLO and Pascal VOC."""

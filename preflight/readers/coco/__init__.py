@@ -1,0 +1,1 @@
+"""COCO: one JSON file, or a folder of them."""

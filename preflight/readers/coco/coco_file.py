@@ -1,0 +1,365 @@
+"""One COCO file: its images, and its annotations as objects."""
+
+import codecs
+import json
+import math
+import re
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.model.issues import NO_OBJECT, NO_ROW
+from preflight.model.objects import Conventions, Floats, ObjectList, Objects, packed_counts
+from preflight.model.samples import Flags
+from preflight.model.wording import counted, shorten
+from preflight.readers.coco.json_text import BOM, JsonText
+from preflight.readers.tables.text_file import decoded
+
+CONVENTIONS = Conventions("xywh", name="COCO", trusts_size=True)
+_SIGN = re.compile(r'"(?:images|annotations)"\s*:\s*\[')
+_NO_NAME = "(no file_name)"
+_LONGEST_SIDE = 1e15
+_IDS = (int, str, float)
+_NOT_NUMBERS = (TypeError, ValueError, OverflowError)
+# What an annotation may lack or have, and the loader that minds.
+_RISKS = {
+    "has no area": "COCOeval and mmdetection stop with KeyError",
+    "has no iscrowd": "COCOeval stops with KeyError",
+    "has text for its id": "COCOeval stops with ValueError",
+    "has keypoints that are not finite triples": "detectron2 stops on them, or learns NaN",
+}
+_NO_OUTLINE, _NO_BOX, _TURNED_BOX = "has no segmentation", "has no bbox", "has 5 values in its bbox"
+_BLOCK = 1 << 20
+
+_Size = tuple[float, float] | None
+
+
+class CocoFile:
+    def __init__(self, name: str, text: str, encoding: str | None = None) -> None:
+        """The text has a character for each byte."""
+        self._is_utf8 = _is_utf8(text)
+        if not self._is_utf8:
+            text = decoded(name, text.encode("latin-1"), encoding).encode().decode("latin-1")
+        self.has_other_task = False
+        self._bare: list[int] = []  # Annotations that describe nothing.
+        self._turned: dict[int, list[Any]] = {}  # The five values of each oriented box.
+        self.name = name
+        self.file_names: list[str] = []
+        self.notes: list[str] = []
+        self._json = JsonText(name, text)
+        self._found = ObjectList()
+        self._image_ids: list[Hashable] = []
+        self._sizes = array("d")
+        self._classes: dict[str, str] | None = None
+        self._ids: list[Hashable] = []  # This and the next two have an entry for each annotation.
+        self._images, self._indices = array("i"), array("i")
+        self._codes: dict[Hashable, int] = {}  # Of the image ids that annotations name.
+        self._traits: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._problems: list[tuple[int, str]] = []
+        self._mask_sizes: defaultdict[_Size, array[int]] = defaultdict(lambda: array("i"))
+
+    def read(self) -> bool:
+        """False if it is JSON of another kind."""
+        readers = {
+            "images": self._read_images,
+            "annotations": self._read_annotations,
+            "categories": self._read_categories,
+        }
+        if not _SIGN.search(self._json.text) or not self._json.read(readers):
+            return False
+        if self.file_names.count(_NO_NAME) == len(self.file_names):
+            if self._classes is None:
+                return False
+            raise PreflightError(f"{self.name} is COCO, but lists no image with a file_name.")
+        self.objects = self._finish()
+        del self._found, self._ids, self._images, self._traits, self._problems, self._mask_sizes
+        return True
+
+    def write(self, rows: Flags, objects: Flags | None, handle: BinaryIO) -> None:
+        """With only these images and, of their annotations, these objects."""
+        kept = np.append(rows, False)[self._rows]
+        if objects is not None:
+            kept &= np.append(objects, True)[np.asarray(self._indices)]
+        self._json.write({"images": rows, "annotations": kept}, handle)
+
+    def _read_images(self, entries: Iterator[Any]) -> None:
+        for entry in entries:
+            image = entry if isinstance(entry, dict) else {}
+            name = image.get("file_name")
+            if name is None and isinstance(url := image.get("coco_url"), str):  # As in LVIS.
+                name = "/".join(url.split("/")[-2:])
+            self.file_names.append(name if isinstance(name, str) and name.strip() else _NO_NAME)
+            self._image_ids.append(_id(image.get("id")))
+            self._sizes.extend((_side(image.get("width")), _side(image.get("height"))))
+
+    def _read_categories(self, entries: Iterator[Any]) -> None:
+        categories = [each for each in entries if isinstance(each, dict) and "id" in each]
+        names = {_written(each["id"]): each.get("name", each["id"]) for each in categories}
+        self._classes = {key: n if isinstance(n, str) else _written(n) for key, n in names.items()}
+
+    def _read_annotations(self, entries: Iterator[Any]) -> None:
+        codes, traits, add = self._codes, self._traits, self._found.add
+        for number, entry in enumerate(entries):
+            get = entry.get if type(entry) is dict else {}.get
+            own, image, category = get("id"), get("image_id"), get("category_id")
+            if type(own) is not int and type(own := _id(own)) is str:
+                traits["has text for its id"].append(number)
+            self._ids.append(own)
+            self._images.append(
+                codes.setdefault(image if type(image) is int else _id(image), len(codes))
+            )
+            box, outline = get("bbox"), get("segmentation")
+            if category is None and box is None and outline is None:  # Such as a caption.
+                self._indices.append(NO_OBJECT)
+                self._bare.append(number)
+                continue
+            label = str(category) if type(category) is int else self._label(number, category)
+            if type(box) is not list or len(box) != 4:
+                self._note_odd_box(number, box)
+                box = None
+            crowd = bool(get("iscrowd"))
+            try:
+                if not outline:
+                    traits[_NO_OUTLINE].append(number)
+                    index = add(NO_ROW, label, box, (), None, crowd)
+                elif type(outline) is dict:
+                    index = add(NO_ROW, label, box, (), _counts(outline.get("counts")), crowd)
+                    self._mask_sizes[_size(outline.get("size"))].append(number)
+                else:
+                    index = add(NO_ROW, label, box, outline, None, crowd)
+            except _NOT_NUMBERS:
+                index = self._add_faulty(number, label, box, outline)
+            self._indices.append(index)
+            if "area" not in entry:
+                traits["has no area"].append(number)
+            if "iscrowd" not in entry:
+                traits["has no iscrowd"].append(number)
+            if (points := get("keypoints")) and not _are_triples(points):
+                traits["has keypoints that are not finite triples"].append(number)
+
+    def _label(self, number: int, category: object) -> str | None:
+        if category is None:
+            self._problems.append((number, "has no category_id"))
+        return None if category is None else _written(category)
+
+    def _note_odd_box(self, number: int, box: object) -> None:
+        if box is None or box == []:
+            self._traits[_NO_BOX].append(number)
+        elif isinstance(box, list) and len(box) == 5:
+            self._traits[_TURNED_BOX].append(number)
+            self._turned[number] = box
+        else:
+            self._problems.append((number, f"has the bbox {_shown(box)}, which is not 4 numbers"))
+
+    def _add_faulty(self, number: int, label: str | None, box: Any, outline: object) -> int:
+        try:
+            index = self._found.add(NO_ROW, label, box)
+        except _NOT_NUMBERS:
+            self._problems.append((number, f"has the bbox {_shown(box)}, which is not 4 numbers"))
+            return self._found.add(NO_ROW, label)
+        form = "a list of polygons, as in [[x, y, x, y, x, y]], nor run-length counts"
+        self._problems.append((number, f"has the segmentation {_shown(outline)}: not {form}"))
+        return index
+
+    def _finish(self) -> Objects:
+        by_id = {own: row for row, own in enumerate(self._image_ids) if own is not None}
+        rows = np.array([by_id.get(own, NO_ROW) for own in self._codes], np.int32)
+        self._rows = rows[np.asarray(self._images)]
+        sizes = np.asarray(self._sizes).reshape(-1, 2)
+        is_object = np.asarray(self._indices) != NO_OBJECT
+        self._judge_images(sizes)
+        self._judge_ids(by_id)
+        self._judge_traits()
+        self._judge_mask_sizes(sizes)
+        self._judge_turned_boxes(sizes)
+        self._judge_form()
+        if 2 * len(self._bare) <= len(self._ids):
+            self._problems += [(n, "has neither a bbox nor a category_id") for n in self._bare]
+        for number, problem in self._problems:
+            self._fault("bad-annotation", number, problem)
+        if len(self._ids) and not is_object.any():
+            self.has_other_task = True
+            self.notes.append(f"The annotations of {self.name} hold no box or outline to check.")
+        ids = self._ids if is_object.all() else [self._ids[n] for n in np.flatnonzero(is_object)]
+        return self._found.finish(
+            CONVENTIONS,
+            rows=self._rows[is_object],
+            ids=ids,
+            declared_classes=self._classes,
+            declared_sizes=sizes,
+        )
+
+    def _fault(self, rule: str, number: int, problem: str) -> None:
+        """An orphan has its own finding."""
+        own, row = self._ids[number], int(self._rows[number])
+        name = f"Entry {number} of annotations" if own is None else f"Annotation {_shown(own)}"
+        if row != NO_ROW:
+            self._found.add_issue(rule, f"{name} {problem}.", row, self._indices[number])
+
+    def _judge_form(self) -> None:
+        if self._json.text.startswith(BOM):
+            message = f"{self.name} starts with a byte-order mark, on which pycocotools stops."
+            self._found.add_issue("annotation-risk", message)
+        if not self._is_utf8:
+            message = (
+                f"{self.name} is not UTF-8, so pycocotools stops. Use the cleaned file, which is."
+            )
+            self._found.add_issue("bad-annotation", message)
+        for key in self._json.not_lists:
+            message = f"In {self.name}, {key} is not a list, so pycocotools stops. Write it as one."
+            self._found.add_issue("bad-annotation", message)
+
+    def _judge_turned_boxes(self, sizes: Floats) -> None:
+        """Tools differ on the corner and the angle, so only what fits no reading is a fault."""
+        for number, box in self._turned.items():
+            x, y, width, height, angle = map(_side, box)
+            if math.isnan(x + y + width + height + angle):
+                self._problems.append((number, f"has the bbox {_shown(box)}, which is not finite"))
+            elif width <= 0 or height <= 0:
+                self._fault("empty-box", number, f"has the bbox {_shown(box)}, which has no area")
+            elif self._rows[number] != NO_ROW:
+                place, reach = np.array([x, y]), math.hypot(width, height)
+                if (place < -reach).any() or (place > sizes[self._rows[number]] + reach).any():
+                    problem = f"has the bbox {_shown(box)}, which lies outside its image"
+                    self._fault("outside-image", number, problem)
+
+    def _judge_images(self, sizes: Floats) -> None:
+        counts = Counter(self._image_ids)
+        for row, own in enumerate(self._image_ids):
+            if own is None:
+                self._found.add_issue("bad-annotation", "Its entry in images has no id.", row)
+            elif counts[own] > 1:
+                message = f"{counts[own]} images have the id {_shown(own)}, so their objects mix."
+                self._found.add_issue("repeated-id", message, row)
+        unsized = np.flatnonzero(np.isnan(sizes).any(axis=1)).tolist()
+        why = "detectron2, mmdetection and pycocotools' masks stop without them."
+        if 2 * len(unsized) > len(sizes):
+            count = f"{len(unsized):,} of the {len(sizes):,} images in {self.name}"
+            self._found.add_issue("annotation-risk", f"{count} state no width and height. {why}")
+        else:
+            for row in unsized:
+                self._found.add_issue(
+                    "annotation-risk", f"It states no width and height. {why}", row
+                )
+
+    def _judge_mask_sizes(self, sizes: Floats) -> None:
+        for size, numbers in self._mask_sizes.items():
+            declared = sizes[self._rows[numbers], ::-1]
+            is_wrong = (np.abs(declared - (size or np.inf)) > 0).any(axis=1) | (size is None)
+            stated = (
+                "no [height, width]" if size is None else f"the size [{size[0]:g}, {size[1]:g}]"
+            )
+            for place in np.flatnonzero(is_wrong).tolist():
+                wanted = "its image has [{:g}, {:g}]".format(*declared[place])
+                self._problems.append((numbers[place], f"has a mask with {stated}, but {wanted}"))
+
+    def _judge_ids(self, by_id: dict[Hashable, int]) -> None:
+        totals = np.bincount(self._images, minlength=len(self._codes))
+        by_text = {str(own): own for own in by_id}
+        for own, code in self._codes.items():
+            if own not in by_id and str(own) in by_text:
+                other = by_text[str(own)]
+                message = (
+                    f"Its id is {_shown(other)}, but its annotations have the image_id "
+                    f"{_shown(own)}. One is text and one a number, so loaders find no objects. "
+                    "Write both as numbers."
+                )
+                self._found.add_issue("bad-annotation", message, by_id[other])
+            elif own not in by_id:
+                count = counted(int(totals[code]), "annotation")
+                whose = "no image_id" if own is None else f"the image_id {_shown(own)}"
+                message = f"No image in {self.name} fits {count} with {whose}."
+                self._found.add_issue("orphan-annotation", message)
+        # Sorted hashes take a fifth of the memory of a set.
+        hashes = np.sort(np.fromiter(map(hash, self._ids), np.int64, len(self._ids)))
+        if None not in self._ids and (hashes[1:] != hashes[:-1]).all():
+            return
+        counts = Counter(self._ids)
+        for number, own in enumerate(self._ids):
+            if own is None and self._indices[number] != NO_OBJECT:
+                self._fault("bad-annotation", number, "has no id, on which pycocotools stops")
+            elif own is not None and counts[own] > 1 and self._rows[number] != NO_ROW:
+                message = (
+                    f"{counts[own]} annotations have the id {_shown(own)}, and pycocotools gives "
+                    "the last one for them all. Number them anew."
+                )
+                self._found.add_issue("repeated-id", message, int(self._rows[number]))
+
+    def _judge_traits(self) -> None:
+        """What nearly all annotations share is a habit of the file, and is said once at most."""
+        total = len(self._found)
+        for trait, numbers in self._traits.items():
+            is_habit = 2 * len(numbers) > total
+            if trait in (_NO_BOX, _TURNED_BOX):
+                for number in () if is_habit else numbers:
+                    self._fault("bad-annotation", number, f"{trait}, unlike most")
+                continue
+            why = _RISKS.get(trait, "pycocotools stops where masks are wanted")
+            if trait == _NO_OUTLINE and len(numbers) == total:
+                continue
+            if is_habit:
+                count = f"in {len(numbers):,} of {total:,} cases"
+                message = f"An annotation of {self.name} {trait} {count}, so {why}."
+                self._found.add_issue("annotation-risk", message)
+            else:
+                for number in numbers:
+                    self._fault("annotation-risk", number, f"{trait}, so {why}")
+
+
+def _is_utf8(text: str) -> bool:
+    """In blocks, since a second copy of a large file would double the peak of memory."""
+    if "\0" in text[:4]:  # UTF-16 or UTF-32.
+        return False
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        for start in () if text.isascii() else range(0, len(text), _BLOCK):
+            decoder.decode(text[start : start + _BLOCK].encode("latin-1"))
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _counts(value: object) -> list[int] | bytes:
+    return value if isinstance(value, list) else packed_counts(value)  # type: ignore[arg-type]
+
+
+def _are_triples(points: Any) -> bool:
+    try:
+        return len(points) % 3 == 0 and math.isfinite(sum(points))
+    except _NOT_NUMBERS:
+        return False
+
+
+def _id(value: object) -> Hashable:
+    """NaN equals nothing, so it is no id."""
+    return value if isinstance(value, _IDS) and value == value else None
+
+
+def _side(value: object) -> float:
+    try:
+        side = float(value)  # type: ignore[arg-type]
+    except _NOT_NUMBERS:
+        return math.nan
+    return side if abs(side) < _LONGEST_SIDE else math.nan
+
+
+def _size(value: object) -> _Size:
+    if type(value) is not list or len(value) != 2:
+        return None
+    height, width = map(_side, value)
+    return None if math.isnan(height + width) else (height, width)
+
+
+def _written(value: object) -> str:
+    """Loaders look a category up as Python does: 1.0 is 1, and "1" is not."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value if isinstance(value, str) and not value.isdecimal() else _shown(value)
+
+
+def _shown(value: object) -> str:
+    return shorten(json.dumps(value, ensure_ascii=False), 60)

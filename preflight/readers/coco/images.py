@@ -1,0 +1,78 @@
+"""Find the folder that the file names of a COCO file start from."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from preflight.infer.paths.templates import tidy
+from preflight.message import FilePath, Message
+from preflight.model.issues import Issue
+from preflight.model.vocabulary import is_like_pictures, split_in_path
+from preflight.model.wording import shorten
+from preflight.readers.coco.coco_file import CocoFile
+from preflight.storage.file_index import FileIndex, as_prefix, without_suffix
+from preflight.storage.locations import is_url
+
+_FOREIGN = re.compile(r"(?:[A-Za-z]:|\.\.)?[/\\]")
+_PROBED_NAMES = 50
+_MOST_FOLDERS = 30
+
+
+def find_images(
+    index: FileIndex, file: CocoFile, home: str, path: str, may_rise: bool
+) -> str | None:
+    """`home` is the file's folder, and `path` a name for the file that may tell its split."""
+    tops = list(_candidates(index, home, path, may_rise))
+    written = file.file_names
+    top = _best_folder(index, written, tops)
+    if top is not None or not all(map(_FOREIGN.match, written)):
+        return top
+    # Label Studio writes its server's paths, and puts the files in one folder.
+    names = [name.replace("\\", "/").rpartition("/")[2] for name in written]
+    if len(set(names)) < len(set(written)):
+        return None
+    top = _best_folder(index, names, tops)
+    if top is not None:
+        message = Message(
+            *(FilePath(file.name), " names files such as ", FilePath(shorten(written[0]))),
+            ", where loaders find nothing. They were found by their last parts.",
+            remedy="Shorten each file_name to that.",
+        )
+        file.file_names = names
+        issues = [Issue("annotation-risk", message), *file.objects.issues]
+        file.objects = replace(file.objects, issues=issues)
+    return top
+
+
+def _candidates(index: FileIndex, home: str, path: str, may_rise: bool) -> Iterator[str]:
+    """Likeliest first. Splits often number their images alike, so no other split's is tried."""
+    stem, split = without_suffix(path.rpartition("/")[2]), split_in_path(path)
+    ending = stem.rpartition("_")[2]
+
+    def inner(top: str, wanted: Sequence[str]) -> list[str]:
+        listing = index.listing(top)
+        names = listing.folders if listing else wanted
+        fitting = (name for name in names if not split or split_in_path(name) in ("", split))
+        likely = [name for name in fitting if name in wanted or is_like_pictures(name)]
+        likely.sort(key=lambda name: (name not in (stem, ending), not split_in_path(name)))
+        return [f"{top}{name}/" for name in likely[:_MOST_FOLDERS]]
+
+    above = as_prefix(posixpath.normpath(home + ".."))
+    for base in [home, above] if may_rise else [home]:
+        yield base
+        for top in inner(base, (stem, ending, "images")):
+            yield top
+            yield from inner(top, (stem, ending))
+
+
+def _best_folder(index: FileIndex, names: list[str], tops: list[str]) -> str | None:
+    sample = [name for name in tidy(names[:: len(names) // _PROBED_NAMES + 1]) if not is_url(name)]
+    best, most = None, 0
+    for top in tops:
+        count = index.count_files([posixpath.join(top, name) for name in sample])
+        if count > most:
+            best, most = top, count
+        if 2 * most > len(sample):
+            break
+    return best

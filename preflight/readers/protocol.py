@@ -1,0 +1,97 @@
+"""What a reader is given, and what it must do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, TypeVar
+
+from preflight.errors import PreflightError
+from preflight.message import Piece
+from preflight.model.dataset import Dataset
+from preflight.model.issues import BAD_ANNOTATION, UNREAD_LABELS, Issue
+from preflight.model.settings import Settings
+from preflight.model.vocabulary import names_image
+from preflight.readers.manifest_file import ManifestFile
+from preflight.storage.file_index import FileIndex, FilesByFolder
+from preflight.storage.locations import INSIDE
+from preflight.storage.storage import Storage
+
+Match = TypeVar("Match")
+
+
+class Reader(Protocol[Match]):
+    """A module with these two functions is a reader. The registry lists them in order."""
+
+    def detect(self, at: Input) -> Match | None:
+        """Return what shows that the input is of this kind, or None. May raise Unread."""
+
+    def read(self, match: Match, at: Input) -> Dataset: ...
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The folder that a dataset's paths start from. It may be the top of an archive."""
+
+    index: FileIndex
+    archive: str = ""  # As items spell it.
+    archive_root: str = ""  # Where that name starts from.
+
+    @property
+    def root(self) -> str:
+        return self.archive_root or self.index.root
+
+    @property
+    def prefix(self) -> str:
+        return self.archive + INSIDE if self.archive else ""
+
+    def item(self, path: str) -> str:
+        """Spell a path from this folder as an item, which starts from the root."""
+        return self.prefix + path if path else ""
+
+
+@dataclass(frozen=True)
+class Input:
+    """What the user named: a file, a folder, a pattern of shards, or an object in Python."""
+
+    name: str  # For people to read.
+    options: Settings
+    storage: Storage  # Where the items lie, which on a cluster may be another machine.
+    read_again: Callable[[Input], Dataset]  # For a reader that finds a folder inside an archive.
+    location: str | None = None  # None for an object or a pipe.
+    value: object = None
+    file: ManifestFile | None = None
+    folder: Folder | None = None
+
+    @property
+    def here(self) -> Storage:
+        """The files as this machine sees them."""
+        return self.storage.here()
+
+    @cached_property
+    def files(self) -> FilesByFolder:
+        """All that lies below the folder. Nothing, if the input is no folder."""
+        return self.folder.index.files() if self.folder else {}
+
+
+class Unread(PreflightError):
+    """Annotations that cannot be used. In a folder, the images are checked all the same."""
+
+    def __init__(
+        self,
+        path: str,
+        *parts: Piece,
+        remedy: Piece | Sequence[Piece] = (),
+        stops_loaders: bool = False,
+    ) -> None:
+        super().__init__(*parts, remedy=remedy)
+        self.path, self.stops_loaders = path, stops_loaders
+
+    def issue(self, folder: Folder) -> Issue:
+        rule = BAD_ANNOTATION if self.stops_loaders else UNREAD_LABELS
+        return Issue(rule, self.message, path=folder.item(self.path))
+
+
+def images_in(files: FilesByFolder) -> list[str]:
+    return [top + name for top in sorted(files) for name in files[top] if names_image(name)]

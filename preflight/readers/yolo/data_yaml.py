@@ -1,0 +1,148 @@
+"""What a YOLO data.yaml says. No tag is followed, and `download` is never looked at."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any
+
+from preflight.errors import PreflightError
+from preflight.model.wording import shorten
+from preflight.readers.tables.text_file import decoded
+
+LARGEST_BYTES = 4 << 20
+_MOST_CLASSES = 1_000_000
+_NOTHING = ("", "~", "null", "Null", "NULL")
+_SPLIT_KEYS = {"train": "train", "val": "val", "validation": "val", "valid": "val", "test": "test"}
+_PASSED_ON = (
+    *("kpt_shape", "kpt_names", "flip_idx", "kpt_oks_sigmas", "channels"),
+    *("masks_dir", "label_mapping", "depth_scale", "max_depth"),
+)
+_LONGEST_VALUE, _MOST_VALUES = 200, 100_000
+_FORM = "It needs train, val and names, as in 'train: images/train'."
+_SIGNS = (rb"(?:[Tt]rain|[Vv]al|[Vv]alidation)", rb"(?:names|nc)")
+
+
+@dataclass
+class DataYaml:
+    path: str = ""
+    splits: dict[str, str | list[str]] = field(default_factory=dict)
+    names: list[str] | None = None
+    keypoints: tuple[int, int] | None = None
+    passed_on: dict[str, Any] = field(default_factory=dict)  # What a cleaned copy must repeat.
+    problems: list[str] = field(default_factory=list)  # Each stops Ultralytics.
+
+
+def looks_like_data_yaml(content: bytes) -> bool:
+    return all(re.search(rb"(?m)(?:^|[{,])\W{0,4}" + key + rb"\W?\s*:", content) for key in _SIGNS)
+
+
+def parse_data_yaml(name: str, content: bytes, encoding: str | None = None) -> DataYaml:
+    document = _load(name, content, encoding)
+    # CVAT writes its subsets' own names, such as Train.
+    keys = {key.lower(): key for key in document} if isinstance(document, dict) else {}
+    if keys.keys().isdisjoint(_SPLIT_KEYS):
+        raise PreflightError(f"{name} is YAML, but not a YOLO dataset. {_FORM}")
+    given = {key: value for key, value in document.items() if value not in _NOTHING}
+    data = DataYaml()
+    if not isinstance(path := given.get("path", ""), str):
+        raise PreflightError(f"In {name}, path must be one folder.")
+    data.path = path
+    for key, split in _SPLIT_KEYS.items():
+        if value := given.get(key) or given.get(keys.get(key)):
+            if not isinstance(value, str) and _texts(value) is None:
+                raise PreflightError(f"In {name}, {key} must be a path or a list of paths.")
+            data.splits.setdefault(split, value)
+    for split, known in (("train", {"train"}), ("val", {"val", "validation"})):
+        # The run that wrote these lists has said already that it had no images for val.
+        is_cleaned = split == "val" and str(given.get("train")).startswith("cleaned.")
+        if known.isdisjoint(given) and not is_cleaned:
+            hint = " Rename that split's key." * (split in data.splits)
+            data.problems.append(f"{name} has no {split}, which Ultralytics requires.{hint}")
+    _read_classes(name, given, data)
+    _read_keypoints(name, given, data)
+    data.passed_on = {key: _typed(given[key]) for key in _PASSED_ON if _is_flat(given.get(key))}
+    return data
+
+
+def _load(name: str, content: bytes, encoding: str | None) -> Any:
+    import yaml  # It takes 20 ms, which other manifests need not wait for.
+
+    if len(content) >= LARGEST_BYTES:
+        raise PreflightError(f"{name} is over 4 MB, which is the limit for YAML. {_FORM}")
+    try:
+        # This loader builds only text, lists and mappings, whatever the tags say.
+        return yaml.load(decoded(name, content, encoding), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"Line {mark.line + 1} of {name}" if mark else name
+        cause = getattr(error, "problem", None) or getattr(error, "reason", "it is too deep or odd")
+        raise PreflightError(f"{where} is not valid YAML ({shorten(cause)}).") from None
+
+
+def _texts(value: object) -> list[str] | None:
+    is_list = isinstance(value, list) and all(isinstance(each, str) for each in value)
+    return value if is_list else None  # type: ignore[return-value]
+
+
+def _whole(value: object) -> int | None:
+    found = isinstance(value, str) and re.fullmatch(r"([0-9]{1,9})(?:\.0*)?", value)
+    return int(found[1]) if found else None
+
+
+def _numbers(value: object) -> list[int] | None:
+    numbers = list(map(_whole, _texts(value) or [""]))
+    return None if None in numbers else numbers  # type: ignore[return-value]
+
+
+def _read_classes(name: str, given: dict[str, Any], data: DataYaml) -> None:
+    names, count = given.get("names"), _whole(given.get("nc"))
+    if isinstance(names, dict):
+        by_index = {_whole(key): value for key, value in names.items()}
+        names = [by_index.get(index) for index in range(len(names))]
+    data.names = _texts(names)
+    if names is not None and data.names is None:
+        data.problems.append(f"In {name}, names must be a list, or a mapping from 0 with no gap.")
+    elif "nc" in given and (count is None or count > _MOST_CLASSES):
+        data.problems.append(f"In {name}, nc must be the number of classes.")
+    elif data.names is None and count is None:
+        data.problems.append(f"{name} has neither names nor nc, and Ultralytics requires one.")
+    elif data.names is None:
+        data.names = list(map(str, range(count or 0)))
+    elif count not in (None, len(data.names)):
+        data.problems.append(
+            f"In {name}, nc is {count} but names has {len(data.names)}. "
+            "Ultralytics stops on that. Correct or remove nc."
+        )
+
+
+def _read_keypoints(name: str, given: dict[str, Any], data: DataYaml) -> None:
+    if "kpt_shape" in given:
+        shape = _numbers(given["kpt_shape"])
+        if not shape or len(shape) != 2 or not shape[0] or shape[1] not in (2, 3):
+            raise PreflightError(f"In {name}, kpt_shape must be [keypoints, 2 or 3].")
+        data.keypoints = shape[0], shape[1]
+        if (flipped := _numbers(given.get("flip_idx"))) and len(flipped) != shape[0]:
+            data.problems.append(
+                f"In {name}, flip_idx has {len(flipped)} entries for {shape[0]} keypoints. "
+                "Ultralytics stops on that."
+            )
+
+
+def _is_flat(value: Any) -> bool:
+    """Aliases can make anything deeper, or longer, enormous."""
+    groups = value.values() if isinstance(value, dict) else [value]
+    parts = chain.from_iterable(each if isinstance(each, list) else [each] for each in groups)
+    first = list(islice(parts, _MOST_VALUES))
+    are_short = all(isinstance(part, str) and len(part) <= _LONGEST_VALUE for part in first)
+    return are_short and len(first) < _MOST_VALUES
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_typed(key): _typed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_typed, value))
+    try:
+        return int(number) if (number := float(value)).is_integer() else number
+    except ValueError:
+        return value

@@ -1,0 +1,163 @@
+"""A YOLO set, however it was found, and its cleaned YAML file and lists."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+
+from preflight.message import Message, Text
+from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
+from preflight.model.issues import Issue
+from preflight.model.table import Move
+from preflight.model.vocabulary import CLASS_LISTS, SPLIT_WORDS, SPLITS, split_of
+from preflight.model.wording import redact
+from preflight.readers.annotated import annotated_dataset, write_lines
+from preflight.readers.label_files import LabelFiles, orphans
+from preflight.readers.pairing import Pairs, template_options
+from preflight.readers.protocol import Folder, Input
+from preflight.readers.yolo.data_yaml import DataYaml
+from preflight.readers.yolo.splits import label_path
+from preflight.readers.yolo_objects import NO_KEYPOINTS
+from preflight.storage.locations import join
+
+_NOT_LABELS = {*CLASS_LISTS, *(f"{n}.txt" for n in (*SPLIT_WORDS, "trainval", "license", "labels"))}
+_ENDINGS = tuple(
+    f".{ending}"
+    for ending in "avif bmp heic heif jp2 jpeg jpg mpo png tif tiff webp".split()  # noqa: SIM905
+)
+_OTHER = "other"  # The list of the images that belong to none of Ultralytics' three splits.
+
+
+def yolo_dataset(
+    at: Input,
+    folder: Folder,
+    pairs: Pairs,
+    splits: list[str],
+    data: DataYaml,
+    issues: Sequence[Issue],
+    labels_from: str,
+) -> Dataset:
+    strays = [folder.item(path) for path in sorted(pairs.present.difference(pairs.labels))]
+    strays = list(filter(_may_be_label, strays))
+    classes = None if data.names is None else {str(n): name for n, name in enumerate(data.names)}
+    label_files = LabelFiles(
+        list(map(folder.item, pairs.labels)),
+        at.here,
+        "YOLO",
+        classes,
+        data.keypoints,
+        [*issues, *_unread_endings(pairs.images), *orphans(strays)],
+        export_places=[folder.item(label_path(image)) for image in pairs.images],
+    )
+    dataset = annotated_dataset(
+        "YOLO", at, folder, pairs.images, splits, label_files, labels_from=labels_from
+    )
+    writer = _YamlAndLists(dataset.root, folder.prefix, pairs.images, _lists(pairs, splits), data)
+    return replace(
+        dataset,
+        writers=[writer, *dataset.writers],
+        used=[*dataset.used, *strays],
+        inferred=dataset.inferred or template_options(at, folder, pairs, splits, ".txt"),
+    )
+
+
+def _lists(pairs: Pairs, splits: list[str]) -> dict[str, list[int]]:
+    """The rows of each list. No two splits share one."""
+    names: dict[str, str] = {}
+    # The plainest names choose first, so that `val` wins over `holdout`, and both over none.
+    for split in sorted(set(splits), key=lambda s: (s.lower() not in SPLIT_WORDS, not s, s)):
+        kind = split_of(split) or "train"
+        names[split] = _OTHER if kind in names.values() else kind
+    has_labels = any(pairs.labels)
+    lists: dict[str, list[int]] = {}
+    for row, split in enumerate(splits):
+        if names[split] == "test" or pairs.labels[row] or not has_labels:
+            lists.setdefault(names[split], []).append(row)
+    return lists
+
+
+@dataclass(frozen=True)
+class _YamlAndLists(Writer):
+    root: str
+    prefix: str
+    images: list[str]
+    lists: dict[str, list[int]]
+    data: DataYaml
+
+    def outputs(self) -> dict[str, Write]:
+        return self._files(is_export=False)
+
+    def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
+        yield ExportFile(self.prefix + "data.yaml", self._write_yaml)
+        for name, write in self._files(is_export=True).items():
+            yield ExportFile(self.prefix + name, write)
+
+    def notices(self, kept: Kept) -> Iterator[Text]:
+        filled = self._filled_lists(kept)
+        if "train" not in filled:
+            yield "No training image is left, so cleaned.yaml has no train."
+        elif "val" not in filled:
+            yield Message(
+                "There is no validation split, so cleaned.yaml has no val, which Ultralytics "
+                "requires.",
+                remedy="Move about a fifth of the images to images/val and their label files to "
+                "labels/val, name that folder as val in data.yaml, and check again.",
+            )
+        if _OTHER in filled:
+            yield "cleaned.other.txt lists the images of no split of cleaned.yaml."
+
+    def _filled_lists(self, kept: Kept) -> list[str]:
+        return [name for name, rows in self.lists.items() if kept.rows[rows].any()]
+
+    def _files(self, is_export: bool) -> dict[str, Write]:
+        files: dict[str, Write] = {"cleaned.yaml": self._write_yaml}
+        for split, rows in self.lists.items():
+            files[f"cleaned.{split}.txt"] = partial(self._write_list, rows, is_export)
+        return files
+
+    def _write_list(self, rows: list[int], is_export: bool, kept: Kept, handle: BinaryIO) -> None:
+        # Only an export has the label files that lost an object.
+        shortened = () if is_export else kept.dropped_positions
+        images = (self.images[row] for row in rows if kept.rows[row] and row not in shortened)
+        if is_export:
+            write_lines((f"./{image}" for image in images), handle)
+        else:
+            write_lines((redact(join(self.root, self.prefix + image)) for image in images), handle)
+
+    def _write_yaml(self, kept: Kept, handle: BinaryIO) -> None:
+        import yaml
+
+        filled = self._filled_lists(kept)
+        lists = {split: f"cleaned.{split}.txt" for split in SPLITS if split in filled}
+        names = self.data.names or _numbered_classes(kept)
+        document = {**lists, "names": dict(enumerate(names)), **self.data.passed_on}
+        if kept.objects is not None and kept.objects.conventions.keypoints != NO_KEYPOINTS:
+            document.setdefault("kpt_shape", list(kept.objects.conventions.keypoints))
+        handle.write(
+            yaml.safe_dump(document, sort_keys=False, allow_unicode=True, encoding="utf-8")
+        )
+
+
+def _unread_endings(images: list[str]) -> Iterator[Issue]:
+    message = Message(
+        "Ultralytics passes over a file with this ending without a word.", remedy="Convert it."
+    )
+    for row, image in enumerate(images):
+        if not image.lower().endswith(_ENDINGS):
+            yield Issue("annotation-risk", message, row, role="image")
+
+
+def _may_be_label(path: str) -> bool:
+    name = path.rpartition("/")[2].rpartition(":")[2].lower()
+    return name not in _NOT_LABELS and not name.startswith(("readme", "cleaned."))
+
+
+def _numbered_classes(kept: Kept) -> list[str]:
+    objects = kept.objects
+    assert objects is not None
+    codes = np.unique(objects.classes[kept.kept_objects])
+    written = (objects.written_classes[code] for code in codes if code >= 0)
+    last = max((int(text) for text in written if text.isdecimal() and len(text) < 6), default=0)
+    return list(map(str, range(last + 1)))

@@ -1,0 +1,113 @@
+"""What the numbers on a line of a YOLO label file mean, as Ultralytics reads them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from itertools import islice
+
+from preflight.message import FilePath, Message
+from preflight.model.annotations import Label, LabelFile
+from preflight.model.objects import Conventions, ObjectList
+from preflight.model.wording import counted
+
+_LOW, _HIGH = -0.01, 1.01
+CONVENTIONS = Conventions(
+    "cxcywhn", name="YOLO", applies_exif=True, limits=(_LOW, _HIGH), min_side=10
+)
+NO_KEYPOINTS = (0, 0)
+_SAMPLED_LINES = 1000
+
+
+def infer_keypoints(files: Iterable[LabelFile]) -> tuple[int, int]:
+    """Without a data.yaml, only every third value, a visibility, tells keypoints from polygons."""
+    lines = (label.values for file in files for label in file.labels)
+    sample = list(islice(lines, _SAMPLED_LINES))
+    counts = [
+        (len(values) - 4) // 3
+        for values in sample
+        if len(values) > 4 and len(values) % 3 == 1 and set(values[6::3]) <= {0, 1, 2}
+    ]
+    usual = max(set(counts), key=counts.count, default=0)
+    return (usual, 3) if 2 * counts.count(usual) > len(sample) else NO_KEYPOINTS
+
+
+class YoloObjects:
+    def __init__(
+        self, found: ObjectList, keypoints: tuple[int, int], classes: Mapping[str, str] | None
+    ) -> None:
+        self._found = found
+        self._points, self._dimensions = keypoints
+        self._has_classes = classes is not None
+        self._box_files: list[tuple[int, FilePath]] = []
+        self._polygon_files: list[tuple[int, FilePath]] = []
+
+    def add(self, row: int, name: FilePath, file: LabelFile) -> None:
+        has_polygon = not self._points and any(len(each.values) > 5 for each in file.labels)
+        if file.labels:
+            (self._polygon_files if has_polygon else self._box_files).append((row, name))
+        for label in file.labels:
+            values = label.values
+            problem = label.problem or self._miscount(len(values), has_polygon)
+            if has_polygon and len(values) > 5:
+                index = self._found.add(row, label.name, _box_round(values), [values])
+            else:
+                box = values[:4] if len(values) >= 4 else None
+                index = self._found.add(row, label.name or None, None if problem else box)
+            rule, problem = ("bad-annotation", problem) if problem else self._judge(label)
+            if problem:
+                self._found.add_issue(
+                    rule, Message(f"Line {label.line} of ", name, f" {problem}."), row, index
+                )
+
+    def finish(self) -> None:
+        """The fewer kind is named, since it is the likelier mistake."""
+        kinds = [(self._box_files, "boxes"), (self._polygon_files, "polygons")]
+        (few, kind), (many, other) = sorted(kinds, key=lambda each: len(each[0]))
+        for row, name in few:
+            self._found.add_issue(
+                "annotation-risk",
+                Message(
+                    name,
+                    f" holds {kind}, beside {counted(len(many), 'file')} of {other}. With both, "
+                    "Ultralytics stops in segmentation, and drops the polygons in detection.",
+                ),
+                row,
+            )
+
+    def _miscount(self, count: int, has_polygon: bool) -> str:
+        if self._points:
+            wanted = 4 + self._points * self._dimensions
+            shape = f"a class, a box and {counted(self._points, 'keypoint')}"
+            return (
+                "" if count == wanted else f"has {count + 1} values, but {shape} are {wanted + 1}"
+            )
+        if count == 4:
+            return "is a box in a file of polygons, which Ultralytics refuses" * has_polygon
+        if count > 5:
+            return ""
+        hint = ". The sixth may be a confidence" * (count == 5)
+        return f"has {counted(count + 1, 'value')}, but a class and a box are 5{hint}"
+
+    def _judge(self, label: Label) -> tuple[str, str]:
+        if not self._has_classes and not label.name.isdecimal():
+            return "unknown-class", f"has the class {label.name}, but YOLO's are 0, 1, 2 and so on"
+        if not self._points:
+            return "", ""
+        for place, value in enumerate(label.values[4:]):
+            point, axis = divmod(place, self._dimensions)
+            if not math.isfinite(value):
+                return "bad-annotation", f"has {value} in keypoint {point}"
+            if value < _LOW or (axis < 2 and value > _HIGH):
+                return "outside-image", (
+                    f"has {value:g} in keypoint {point}, but Ultralytics takes only fractions of "
+                    f"the image, from {_LOW} to {_HIGH}"
+                )
+        return "", ""
+
+
+def _box_round(polygon: list[float]) -> list[float] | None:
+    """Ultralytics holds this box to its limits, and not the points."""
+    if len(polygon) % 2 or not math.isfinite(sum(polygon)):
+        return None
+    left, right = min(polygon[::2]), max(polygon[::2])
+    top, bottom = min(polygon[1::2]), max(polygon[1::2])
+    return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]
