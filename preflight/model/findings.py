@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Text
+
 
 class Severity(IntEnum):
     """Ordered, so that the worst of several is their maximum."""
@@ -27,7 +29,7 @@ class RuleText:
     severity: Severity  # The default.
     meaning: str
     why: str
-    remedy: str
+    remedy: Text
 
 
 # -1 stands for "none" in row, role, item, cluster and object.
@@ -51,7 +53,7 @@ class Findings:
 
     table: NDArray[Any]
     rules: tuple[RuleText, ...]
-    messages: list[str]
+    messages: list[Text]
     # The path of a finding that is about no listed file, by its message's index.
     folders: dict[int, str]
 

@@ -44,7 +44,7 @@ def examples(
         place = findings.folders.get(message, "") if item == NO_ITEM else result.paths[item]
         place = place or (row_name(result, row) if row >= 0 else "")
         chosen.append(
-            Example(row, role, item, severity, cluster, place, findings.messages[message])
+            Example(row, role, item, severity, cluster, place, str(findings.messages[message]))
         )
     return chosen
 

@@ -147,8 +147,8 @@ def _firsts(sightings: list[Sighting], text: Callable[[Sighting], str]) -> list[
 def _sighting(text: RuleText, example: Example) -> Sighting:
     """The message's own advice is the more exact, unless the rule has a flag that does the job."""
     seen, fix = split_advice(example.message)
-    is_curt = fix.count(" ") < 2 and "--" in text.remedy  # As "Convert it."
+    is_curt = fix.count(" ") < 2 and "--" in str(text.remedy)  # As "Convert it."
     way_out = "--error " if example.severity == Severity.WARNING else "--warn "
-    if not fix or (_PLAIN_WORDS.fullmatch(fix) and (is_curt or way_out in text.remedy)):
-        fix = text.remedy
+    if not fix or (_PLAIN_WORDS.fullmatch(fix) and (is_curt or way_out in str(text.remedy))):
+        fix = str(text.remedy)
     return Sighting(example.place, seen, fix)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.message import Text
+from preflight.message import Message, Text
 from preflight.model.advice import HARMLESS_IF_KEPT, STOP_A_LOADER, STOP_A_STEP
 from preflight.model.findings import FINDING, Findings, Severity
 from preflight.model.option_values import EVERY_ROLE
@@ -28,7 +28,7 @@ class Hazard(NamedTuple):
 
     rule: str
     role: str
-    way_out: str
+    way_out: Text
     rows: int  # Kept ones. None at all where it is about the whole dataset.
 
 
@@ -41,10 +41,10 @@ class Ledger:
         self.skipped: dict[str, Text] = {}
         self.softened: dict[str, None] = {}  # As in mask=missing-file.
         self._guessed = {r.name for r in data.roles if r.guessed and not r.is_only_label}
-        self._hazards: dict[tuple[str, str, str], list[Indices]] = defaultdict(list)
+        self._hazards: dict[tuple[str, str, Text], list[Indices]] = defaultdict(list)
         self._data = data
         self._parts: list[NDArray[Any]] = [np.zeros(0, FINDING)]
-        self._messages: list[str] = []
+        self._messages: list[Text] = []
         self._folders: dict[int, str] = {}
 
     def record(self, rule: int, outcome: Outcome) -> None:
@@ -100,7 +100,7 @@ class Ledger:
             part["object"] = hits.objects
         if hits.spared is not None:
             part["severity"][hits.spared] = Severity.WARNING
-        texts = [hits.message] if isinstance(hits.message, str) else hits.message
+        texts = [hits.message] if isinstance(hits.message, Text) else hits.message
         codes = {text: code for code, text in enumerate(dict.fromkeys(texts), len(self._messages))}
         part["message"] = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
         self._messages.extend(codes)
@@ -133,11 +133,11 @@ class Ledger:
         causes, codes = np.unique(copies["message"], return_inverse=True)
         copies["row"], copies["object"] = np.flatnonzero(taken), -1
         copies["message"] = len(self._messages) + codes
-        self._messages += [f"{self._messages[cause]} {ending}" for cause in causes]
+        self._messages += [Message(self._messages[cause], " ", ending) for cause in causes]
         self._parts.append(copies)
         self.rejected |= taken
 
-    def _note_hazard(self, found: NDArray[Any], role: str, if_kept: str) -> None:
+    def _note_hazard(self, found: NDArray[Any], role: str, if_kept: Text) -> None:
         warnings = found[found["severity"] == Severity.WARNING]
         if not len(warnings):
             return

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from preflight.message import Text
 from preflight.model.findings import Severity
 from preflight.model.option_values import EVERY_ROLE
 from preflight.model.samples import NO_ITEM, Flags, Indices, Role
@@ -13,13 +14,13 @@ class Hits:
     """Rows that break a rule."""
 
     rows: Indices
-    message: str | Sequence[str]  # One for all, or one per row.
+    message: Text | Sequence[Text]  # One for all, or one per row.
     role: Role | None = None
     clusters: Indices | None = None
     spared: Flags | None = None  # Rows that keep only a warning when the rule is an error.
     default: Severity | None = None  # Replaces the rule's default; the user's choice still wins.
     objects: Indices | None = None  # For a finding on annotations: per row, its object or -1.
-    if_kept: str = ""  # The way out, where these would stop training although the rule does not.
+    if_kept: Text = ""  # The way out, where these would stop training although the rule does not.
     stops: bool = True  # False where these would not, although the rule does.
 
 
@@ -27,27 +28,27 @@ class Hits:
 class DatasetHit:
     """A finding about the whole dataset or a file that is no row's item."""
 
-    message: str
+    message: Text
     folder: str = ""
     item: int = NO_ITEM
     role: str = EVERY_ROLE  # Whose severity holds.
     row: int = -1  # Without one, it rejects nothing.
     default: Severity | None = None
-    if_kept: str = ""
+    if_kept: Text = ""
 
 
 @dataclass(frozen=True)
 class Note:
     """A remark for the summary that is no finding."""
 
-    text: str
+    text: Text
 
 
 @dataclass(frozen=True)
 class Skipped:
     """The rule could not be applied."""
 
-    why: str
+    why: Text
 
 
 Outcome = Hits | DatasetHit | Note | Skipped

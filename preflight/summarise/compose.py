@@ -46,7 +46,7 @@ def summarise(dataset: Dataset, judgement: Verdict, workers: int, available_byte
         unread=counts.paths_of(data, findings, UNREAD_LABELS),
         may_stop=list(dict.fromkeys(hazard.rule for hazard in judgement.hazards)),
         notices=[
-            *(stream_notice(data) if sample else object_notices(data)),
+            *map(str, stream_notice(data) if sample else object_notices(data)),
             *stores.notices(dataset, data, findings),
             *counts.notices(data, judgement),
             *(() if data.sampled else map(str, dataset.notices(kept))),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preflight.message import Text
 from preflight.model.labelling import of_objects
 from preflight.model.summary import ObjectCounts
 from preflight.model.wording import counted
@@ -30,7 +31,7 @@ def object_counts(data: Evidence) -> ObjectCounts | None:
     )
 
 
-def object_notices(data: Evidence) -> Iterator[str]:
+def object_notices(data: Evidence) -> Iterator[Text]:
     if (objects := data.samples.objects) is None:
         return
     yield from likely_causes(data)

@@ -142,9 +142,9 @@ def _section(result: Result, rule: RuleText, flagged: list[gallery.Strip]) -> di
     }
 
 
-def _with_flags(sentence: str) -> Markup:
+def _with_flags(sentence: object) -> Markup:
     """Set flags as code, so that a line never breaks between their hyphens."""
-    escaped = str(escape(_shown(sentence)))
+    escaped = str(escape(_shown(str(sentence))))
     return Markup(_FLAG.sub(r'<code class="pf-flag">\g<0></code>', escaped))
 
 

@@ -143,7 +143,7 @@ def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, A
             "entry": entries,
             **{name: table[name] for name in ("rule", "severity", "cluster")},
             "line": _lines(result, table["row"]),
-            "message": _coded(table["message"], lambda n: _message(findings.messages[n])),
+            "message": _coded(table["message"], lambda n: _message(str(findings.messages[n]))),
             "object": _coded(
                 table["object"],
                 lambda index: printable(objects.id_text(index)) if objects and index >= 0 else "",

@@ -56,7 +56,7 @@ def shareable(result: Result) -> Result:
         paths=[cut.get(path, path) for path in result.paths] if cut else result.paths,
         findings=replace(
             findings,
-            messages=list(map(text, findings.messages)),
+            messages=[text(str(message)) for message in findings.messages],
             folders={key: cut.get(path, path) for key, path in folders.items()},
         ),
         decisions=tuple(

@@ -54,7 +54,9 @@ def finding_parts(result: Result, clean: Clean) -> Iterator[Columns]:
             "path": [clean(redact(place)) for place in places],
             "rule": _looked_up(table["rule"], lambda rule: findings.rules[rule].name),
             "severity": _looked_up(table["severity"], _SEVERITIES.__getitem__),
-            "message": _looked_up(table["message"], lambda m: clean(redact(findings.messages[m]))),
+            "message": _looked_up(
+                table["message"], lambda m: clean(redact(str(findings.messages[m])))
+            ),
             "cluster": table["cluster"],
             "object": _looked_up(table["object"], partial(_object_id, result, clean)),
         }
@@ -124,7 +126,7 @@ def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
         messages = (
             f"{result.roles[role].name}: {findings.messages[message]}"
             if role >= 0 and len(result.roles) > 1
-            else findings.messages[message]
+            else str(findings.messages[message])
             for _, role, message in causes
         )
         return " ".join(names), clean(redact(" ".join(messages)))
