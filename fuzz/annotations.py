@@ -41,6 +41,8 @@ SETS = {
     | {"list.txt": "./images/val/0.jpg\nimages/train/0.jpg\n"},
     "pose": support.yolo_files(["0 .5 .5 .1 .1 .5 .5 2\n"], yaml=f"{YAML}kpt_shape: [1, 3]\n"),
     "bare": support.yolo_files(yaml="") | {"classes.txt": "a\nb\n"},
+    "labelme": {"0.jpg": None, "0.json": support.labelme_json("0.jpg")}
+    | {"1.jpg": None, "1.json": support.labelme_json("1.jpg", ("circle", [[9, 9], [9, 12]]))},
     "voc": support.voc_files(
         [support.voc_xml(*[support.voc_object()] * 2)] * 3, train="01", val="2"
     ),

@@ -9,7 +9,13 @@ import pandas as pd
 import pytest
 
 import preflight
-from tests.readers.annotations.support import BOX_LINE, coco_document, lay_out, voc_xml
+from tests.readers.annotations.support import (
+    BOX_LINE,
+    coco_document,
+    labelme_json,
+    lay_out,
+    voc_xml,
+)
 from tests.support import read_csv
 from tests.test_safe_defaults import save_mask
 
@@ -78,6 +84,12 @@ def voc(root, samples):
     return lay_out(root, files)
 
 
+def labelme(root, samples):
+    files = {f"{s.folder}/{s.name}.jpg": s.content for s in samples}
+    shapes = {f"{s.folder}/{s.name}.json": labelme_json(f"{s.name}.jpg") for s in samples}
+    return lay_out(root, files | shapes)
+
+
 def draw_samples(seed):
     """One training image is sound. Any other may be damaged, and so may a whole split."""
     chance = random.Random(seed)
@@ -99,7 +111,8 @@ def kinds_by_name(rows):
 
 @pytest.mark.parametrize("seed", range(len(SPELLINGS)))
 @pytest.mark.parametrize(
-    "build", [class_folders, zipped, masks, frame, table, yolo_folder, yolo_yaml, coco, voc]
+    "build",
+    [class_folders, zipped, masks, frame, table, yolo_folder, yolo_yaml, coco, voc, labelme],
 )
 def test_samples_stay_in_their_splits_and_the_export_has_no_error(tmp_path, build, seed):
     samples = draw_samples(seed)
@@ -115,7 +128,7 @@ def test_samples_stay_in_their_splits_and_the_export_has_no_error(tmp_path, buil
 
     shutil.rmtree(tmp_path / "set")
     again = preflight.check(clean / "cleaned.csv" if build in (frame, table) else clean, **options)
-    assert again.ok, repr(again)
+    assert again.ok and not again.summary["unread"], repr(again)
     if len(set(sound.values())) > 1:
         assert kinds_by_name(again.cleaned.to_dict("records")) == sound
     assert len(again.files.query("role == 'image'")) == len(sound)

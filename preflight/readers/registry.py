@@ -11,7 +11,7 @@ from preflight.message import FilePath
 from preflight.model.dataset import Dataset
 from preflight.model.settings import Settings
 from preflight.model.wording import shorten
-from preflight.readers import folder, manifest, python_dataset, voc
+from preflight.readers import folder, labelme, manifest, python_dataset, voc
 from preflight.readers.coco import file_reader as coco_file
 from preflight.readers.coco import folder_reader as coco_folder
 from preflight.readers.companions import with_unread_labels
@@ -33,6 +33,7 @@ READERS: tuple[Reader[Any], ...] = (
     coco_file,
     coco_folder,
     voc,
+    labelme,
     yolo_folder,
     folder,
     stores,

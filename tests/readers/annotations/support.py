@@ -106,3 +106,13 @@ def rules_of(source):
 
 def column(dataset, name):
     return dataset.table.column(dataset.table.find_column(name))
+
+
+def labelme_json(image_path, *shapes):
+    """Each shape is its type and its points."""
+    entries = [
+        {"label": "cat", "shape_type": kind, "points": points}
+        for kind, points in shapes or [("rectangle", [[10, 10], [40, 30]])]
+    ]
+    sides = {"imageWidth": WIDTH, "imageHeight": HEIGHT}
+    return json.dumps({"shapes": entries, "imagePath": image_path, "imageData": None, **sides})
