@@ -208,7 +208,7 @@ def test_an_array_of_nearly_the_same_length_is_pointed_out(tmp_path):
     arrays = {"labels": range(5), "class_names": ["a", "b"], "test_ids": range(7)}
     np.savez(tmp_path / "a.npz", x=packing.pictures(6), **arrays)
     _, note = read(tmp_path / "a.npz").notes
-    assert note.startswith("a.npz has 6 rows, but 'labels' has 5.")
+    assert str(note).startswith("a.npz has 6 rows, but 'labels' has 5.")
 
 
 def test_stores_that_give_no_rows_are_named(tmp_path):

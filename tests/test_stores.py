@@ -128,7 +128,7 @@ def test_no_shard_is_passed_over_in_silence(tmp_path):
     packing.tar_of(tmp_path / "a-2.tar", [("7.mp4", b"?")])
     dataset = read(tmp_path / "a-*")
     assert dataset.table.column(2) == ["000.jpg", "001.jpg", "7.jpg"]
-    assert dataset.notes == ["No picture was found in 'a-2.tar'."]
+    assert list(map(str, dataset.notes)) == ["No picture was found in 'a-2.tar'."]
     assert read(tmp_path / "a-1.tar", image=["jpg"]).table.columns[2] == "jpg"
     packing.parquet(tmp_path / "b", samples(2))
     content = (tmp_path / "b").read_bytes()

@@ -19,6 +19,7 @@ from preflight.infer.object_cells import (
     parse_number,
     parse_runs,
 )
+from preflight.message import FilePath, Message, Option
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import mostly
 from preflight.model.settings import Settings
@@ -50,13 +51,19 @@ def find_object_columns(
     runs = table.find_column(settings.rle) if settings.rle else _infer_runs(table, free)
     if settings.box_format and not found.boxes:
         raise PreflightError(
-            f"--box-format is about a table's boxes, but {table.name} has no column of them. "
-            "Name the columns with --boxes."
+            Option("box_format"),
+            " is about a table's boxes, but ",
+            FilePath(table.name),
+            " has no column of them.",
+            remedy=["Name the columns with ", Option("boxes"), "."],
         )
     if settings.rle_format and runs is None:
         raise PreflightError(
-            f"--rle-format is about a table's run lengths, but {table.name} has no column of "
-            "them. Name the column with --rle."
+            Option("rle_format"),
+            " is about a table's run lengths, but ",
+            FilePath(table.name),
+            " has no column of them.",
+            remedy=["Name the column with ", Option("rle"), "."],
         )
     return found._replace(
         surely_boxes=found.surely_boxes or bool(settings.box_format),
@@ -75,12 +82,18 @@ def unread_columns(table: Table, path_columns: Collection[int]) -> Iterator[Issu
         # One number under `box` counts boxes, or numbers them.
         numbers = re.compile(r"\d" if plain_name(name).startswith("x") else r"\d[^\d.]+\d")
         if named and mostly(map(bool, map(numbers.search, filled_cells(table, index)))):
-            yield Issue(
-                UNREAD_LABELS,
+            message = Message(
                 f"The column {quoted([name])} was not understood as boxes or run lengths, so "
-                "nothing checks it. If it holds them, name it with --boxes or --rle.",
-                path=os.path.basename(table.name),
+                "nothing checks it.",
+                remedy=[
+                    "If it holds them, name it with ",
+                    Option("boxes"),
+                    " or ",
+                    Option("rle"),
+                    ".",
+                ],
             )
+            yield Issue(UNREAD_LABELS, message, path=os.path.basename(table.name))
             return
 
 
@@ -88,8 +101,9 @@ def _named_boxes(table: Table, typed: str) -> ObjectColumns:
     names = [typed] if column_index(table.columns, typed) is not None else typed.split(",")
     if len(names) not in (1, 4):
         raise PreflightError(
-            "--boxes takes four columns, or one that holds a box or a list of boxes, "
-            f"not '{shorten(typed)}'."
+            Option("boxes"),
+            " takes four columns, or one that holds a box or a list of boxes, "
+            f"not '{shorten(typed)}'.",
         )
     indices = tuple(map(table.find_column, names))
     if named := find_box([table.columns[index] for index in indices]):

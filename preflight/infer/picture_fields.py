@@ -1,11 +1,11 @@
 """Which fields of a store hold its pictures."""
 
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 
 from preflight.decode import formats
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message, Option, joined
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.vocabulary import is_like_masks, split_words, words
 from preflight.model.wording import shorten
@@ -17,6 +17,16 @@ _LABEL_WORDS = words(
     "box boxes bbox bboxes"
 )
 _ABOUT_LABELS = {"name", "map", "weight", "count", "num", "size", "format"}  # As in class_names.
+_MOST_CHOICES = 12
+_CHOOSE_OR_GIVE_ALL = Message(
+    "Choose one or, if each row has several, give them all (as ",
+    Option("image"),
+    ", ",
+    Option("mask"),
+    " or ",
+    Option("target"),
+    "):",
+)
 _IMAGE_ARRAY = re.compile(r"(?i)(image|img|rgb)s?\.npy")
 
 
@@ -76,14 +86,20 @@ def images_among(pictures: Iterable[str]) -> list[str]:
 
 def choose_image(dataset_name: str, pictures: Iterable[str]) -> str:
     candidates = images_among(pictures)
-    if len(candidates) > 1:
-        flags = "".join(f"\n  --image {shlex.quote(shorten(name))}" for name in candidates[:12])
-        how = (
-            "Choose one or, if each row has several, give them all (as --image, --mask or --target)"
-        )
-        if len({frozenset(split_words(name)) for name in candidates}) > 1:
-            how = "Check one split at a time"
-        elif len(candidates) > 12 or len({name.rpartition("/")[2] for name in candidates}) == 1:
-            how = f"{ONE_PICTURE_EACH} Or choose one"
-        raise PreflightError(f"Several fields of {dataset_name} hold pictures. {how}:{flags}")
-    return candidates[0]
+    if len(candidates) == 1:
+        return candidates[0]
+    splits = {frozenset(split_words(name)) for name in candidates}
+    last_parts = {name.rpartition("/")[2] for name in candidates}
+    if len(splits) > 1:
+        advice = Message("Check one split at a time:")
+    elif len(candidates) > _MOST_CHOICES or len(last_parts) == 1:
+        advice = Message(ONE_PICTURE_EACH, " Or choose one:")
+    else:
+        advice = _CHOOSE_OR_GIVE_ALL
+    choices = [Option("image", shorten(name)) for name in candidates[:_MOST_CHOICES]]
+    raise PreflightError(
+        "Several fields of ",
+        FilePath(dataset_name),
+        " hold pictures.",
+        remedy=joined("\n  ", [advice, *choices]),
+    )

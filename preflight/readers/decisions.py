@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Option
 from preflight.model.facts import Facts
 from preflight.model.review import (
     DROP,
@@ -42,7 +43,9 @@ def read_decisions(typed: str | None, storage: Storage) -> list[Decision]:
     name = shorten(typed, 300)
     location = typed if is_url(typed) else os.path.expanduser(typed)
     if not is_url(location) and not os.path.exists(location):
-        raise PreflightError(f"--reviewed names {name}, which does not exist.")
+        raise PreflightError(
+            Option("reviewed"), " names ", FilePath(name), ", which does not exist."
+        )
     with open_manifest(name, location, storage) as file:
         content = file.content()
     if not content.strip():
@@ -58,7 +61,13 @@ def _decisions(table: DelimitedTable) -> Iterator[Decision]:
     records = list(zip(lines, table.cells(np.arange(len(table))), strict=True))
     if None in places[:2]:
         if not _starts_without_header(table, records):
-            raise PreflightError(f"{table.name} is no list of decisions for --reviewed. {_FORM}")
+            raise PreflightError(
+                FilePath(table.name),
+                " is not a list of decisions for ",
+                Option("reviewed"),
+                ".",
+                remedy=_FORM,
+            )
         places = list(range(len(Decision._fields)))
         if _is_decision(table.columns):  # It was taken for a header.
             records.insert(0, (1, table.columns))
@@ -70,8 +79,10 @@ def _decisions(table: DelimitedTable) -> Iterator[Decision]:
             continue
         if not _is_decision([path, word]):
             raise PreflightError(
-                f"Line {line} of {table.name} has the decision '{shorten(word, 40)}'. "
-                "Write keep, keep-one or drop, and put quotes around a path that holds a comma."
+                f"Line {line} of ",
+                FilePath(table.name),
+                f" has the decision '{shorten(word, 40)}'.",
+                remedy="Write keep, keep-one or drop. Put quotes around a path with a comma.",
             )
         for rule in rules.lower().replace(",", " ").split() or [""]:
             decision = word.strip().lower()

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from preflight.errors import PreflightError, did_you_mean
+from preflight.message import FilePath
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
 from preflight.storage.locations import INSIDE, is_url, split_member
@@ -81,10 +82,12 @@ def open_manifest(name: str, location: str, storage: Storage) -> Iterator[Manife
             yield ManifestFile(name, home, opened)
     except Failure as failure:
         if failure.observation != Observation.MISSING_FILE:
-            raise PreflightError(f"Cannot read {name}. {failure.message}") from None
+            raise PreflightError("Cannot read ", FilePath(name), ". ", failure.message) from None
         beside = None if is_url(location) else storage.list_folder(os.path.dirname(location))
         hint = did_you_mean(os.path.basename(name), beside.files[:5000] if beside else [])
-        raise PreflightError(f"The manifest {name} does not exist.{hint}") from None
+        raise PreflightError(
+            "The manifest ", FilePath(name), " does not exist.", remedy=hint.strip()
+        ) from None
 
 
 def _is_pipe(location: str) -> bool:
@@ -114,4 +117,6 @@ def _open_without_waiting(path: str, flags: int) -> int:
 
 def _refuse_large(name: str, size: int) -> None:
     if size > MAX_WHOLE_BYTES:
-        raise PreflightError(f"{name} is over 2 GB, which is the limit for a manifest. Split it.")
+        raise PreflightError(
+            FilePath(name), " is over 2 GB, which is the limit for a manifest.", remedy="Split it."
+        )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from preflight.infer.paths.known import Known
 from preflight.infer.paths.layout import locate_files
-from preflight.message import Message, Option
+from preflight.message import FilePath, Message, Option
 from preflight.model.issues import COUNT_MISMATCH, Issue
 from preflight.model.samples import Indices, Layout
 from preflight.model.settings import Settings
@@ -70,15 +70,19 @@ def count_mismatches(
     if length == rows or (length < rows and catalogue.damage):
         return
     whole = store + INSIDE + field if field else store
-    seen = (
-        f"There are {counted(rows, 'row')}, but {shorten(whole)} has {counted(length, 'record')}."
-    )
+    last_batch = ""
     if batch_size:
         before = min(rows, length) // batch_size * batch_size
-        own, partners = (min(count - before, batch_size) for count in (rows, length))
-        seen += f" In batches of {batch_size}, the last then pairs {own} with {partners}."
+        last_rows = min(rows - before, batch_size)
+        last_records = min(length - before, batch_size)
+        last_batch = (
+            f" In batches of {batch_size}, the last then pairs {last_rows} with {last_records}."
+        )
     message = Message(
-        f"{seen} Any pair may be out of step.", remedy="Write both again from one list."
+        f"There are {counted(rows, 'row')}, but ",
+        FilePath(shorten(whole)),
+        f" has {counted(length, 'record')}.{last_batch} Any pair may be out of step.",
+        remedy="Write both again from one list.",
     )
     if length > rows:
         yield Issue(COUNT_MISMATCH, message, path=store)
@@ -100,11 +104,11 @@ class _NumberedTable(Table):
         self.lines, self.empty_lines = table.lines, table.empty_lines
         self.ragged_rows, self.issues = table.ragged_rows, table.issues
         self.has_decimal_commas = table.has_decimal_commas
-        self.notes = [
-            *table.notes,
-            f"Once rows are dropped, {_NUMBER} no longer fits. With the cleaned table, "
-            f"use its column {self._name} in its place.",
-        ]
+        note = Message(
+            f"Once rows are dropped, {_NUMBER} no longer fits.",
+            remedy=f"With the cleaned table, use its column {self._name} in its place.",
+        )
+        self.notes = [*table.notes, note]
 
     def __len__(self) -> int:
         return len(self._table)

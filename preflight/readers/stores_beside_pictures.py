@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 
 from preflight.infer.picture_fields import picture_fields
+from preflight.message import Message
 from preflight.model.issues import UNREAD_DATA, Issue
 from preflight.model.vocabulary import names_image
 from preflight.readers.store_names import is_named_like_a_store
@@ -14,9 +15,9 @@ from preflight.storage.storage import Storage
 # With more pictures than this for each store, the pictures are the dataset.
 _PICTURES_FOR_A_STORE = 10
 _TRIED_OF_AN_ENDING = 8
-_MESSAGE = (
-    "This store is not checked, since its folder is read as a folder of pictures. "
-    "Give the store itself, or a quoted pattern of its shards."
+_MESSAGE = Message(
+    "This store is not checked, since its folder is read as a folder of pictures.",
+    remedy="Give the store itself, or a quoted pattern of its shards.",
 )
 
 

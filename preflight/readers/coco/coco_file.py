@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message, Text
 from preflight.model.issues import NO_OBJECT, NO_ROW
 from preflight.model.objects import Conventions, Floats, ObjectList, Objects, packed_counts
 from preflight.model.samples import Flags
@@ -49,7 +50,8 @@ class CocoFile:
         self._turned: dict[int, list[Any]] = {}  # The five values of each oriented box.
         self.name = name
         self.file_names: list[str] = []
-        self.notes: list[str] = []
+        self.notes: list[Text] = []
+        self._path = FilePath(name)
         self._json = JsonText(name, text)
         self._found = ObjectList()
         self._image_ids: list[Hashable] = []
@@ -74,7 +76,7 @@ class CocoFile:
         if self.file_names.count(_NO_NAME) == len(self.file_names):
             if self._classes is None:
                 return False
-            raise PreflightError(f"{self.name} is COCO, but lists no image with a file_name.")
+            raise PreflightError(self._path, " is COCO, but lists no image with a file_name.")
         self.objects = self._finish()
         del self._found, self._ids, self._images, self._traits, self._problems, self._mask_sizes
         return True
@@ -183,7 +185,9 @@ class CocoFile:
             self._fault("bad-annotation", number, problem)
         if len(self._ids) and not is_object.any():
             self.has_other_task = True
-            self.notes.append(f"The annotations of {self.name} hold no box or outline to check.")
+            self.notes.append(
+                Message("The annotations of ", self._path, " hold no box or outline to check.")
+            )
         ids = self._ids if is_object.all() else [self._ids[n] for n in np.flatnonzero(is_object)]
         return self._found.finish(
             CONVENTIONS,
@@ -202,15 +206,24 @@ class CocoFile:
 
     def _judge_form(self) -> None:
         if self._json.text.startswith(BOM):
-            message = f"{self.name} starts with a byte-order mark, on which pycocotools stops."
+            message = Message(
+                self._path, " starts with a byte-order mark, on which pycocotools stops."
+            )
             self._found.add_issue("annotation-risk", message)
         if not self._is_utf8:
-            message = (
-                f"{self.name} is not UTF-8, so pycocotools stops. Use the cleaned file, which is."
+            message = Message(
+                self._path,
+                " is not UTF-8, so pycocotools stops.",
+                remedy="Use the cleaned file, which is UTF-8.",
             )
             self._found.add_issue("bad-annotation", message)
         for key in self._json.not_lists:
-            message = f"In {self.name}, {key} is not a list, so pycocotools stops. Write it as one."
+            message = Message(
+                "In ",
+                self._path,
+                f", {key} is not a list, so pycocotools stops.",
+                remedy="Write it as a list.",
+            )
             self._found.add_issue("bad-annotation", message)
 
     def _judge_turned_boxes(self, sizes: Floats) -> None:
@@ -238,8 +251,9 @@ class CocoFile:
         unsized = np.flatnonzero(np.isnan(sizes).any(axis=1)).tolist()
         why = "detectron2, mmdetection and pycocotools' masks stop without them."
         if 2 * len(unsized) > len(sizes):
-            count = f"{len(unsized):,} of the {len(sizes):,} images in {self.name}"
-            self._found.add_issue("annotation-risk", f"{count} state no width and height. {why}")
+            count = f"{len(unsized):,} of the {len(sizes):,} images in "
+            summary = Message(count, self._path, f" state no width and height. {why}")
+            self._found.add_issue("annotation-risk", summary)
         else:
             for row in unsized:
                 self._found.add_issue(
@@ -263,16 +277,16 @@ class CocoFile:
         for own, code in self._codes.items():
             if own not in by_id and str(own) in by_text:
                 other = by_text[str(own)]
-                message = (
+                message = Message(
                     f"Its id is {_shown(other)}, but its annotations have the image_id "
-                    f"{_shown(own)}. One is text and one a number, so loaders find no objects. "
-                    "Write both as numbers."
+                    f"{_shown(own)}. One is text and one a number, so loaders find no objects.",
+                    remedy="Write both as numbers.",
                 )
                 self._found.add_issue("bad-annotation", message, by_id[other])
             elif own not in by_id:
                 count = counted(int(totals[code]), "annotation")
                 whose = "no image_id" if own is None else f"the image_id {_shown(own)}"
-                message = f"No image in {self.name} fits {count} with {whose}."
+                message = Message("No image in ", self._path, f" fits {count} with {whose}.")
                 self._found.add_issue("orphan-annotation", message)
         # Sorted hashes take a fifth of the memory of a set.
         hashes = np.sort(np.fromiter(map(hash, self._ids), np.int64, len(self._ids)))
@@ -283,9 +297,10 @@ class CocoFile:
             if own is None and self._indices[number] != NO_OBJECT:
                 self._fault("bad-annotation", number, "has no id, on which pycocotools stops")
             elif own is not None and counts[own] > 1 and self._rows[number] != NO_ROW:
-                message = (
+                message = Message(
                     f"{counts[own]} annotations have the id {_shown(own)}, and pycocotools gives "
-                    "the last one for them all. Number them anew."
+                    "the last one for them all.",
+                    remedy="Renumber them.",
                 )
                 self._found.add_issue("repeated-id", message, int(self._rows[number]))
 
@@ -303,7 +318,7 @@ class CocoFile:
                 continue
             if is_habit:
                 count = f"in {len(numbers):,} of {total:,} cases"
-                message = f"An annotation of {self.name} {trait} {count}, so {why}."
+                message = Message("An annotation of ", self._path, f" {trait} {count}, so {why}.")
                 self._found.add_issue("annotation-risk", message)
             else:
                 for number in numbers:

@@ -5,6 +5,7 @@ from itertools import accumulate, chain
 
 import numpy as np
 
+from preflight.message import FilePath, Message
 from preflight.model.issues import Issue
 from preflight.model.objects import NO_CLASS, Integers, Objects, Ragged
 from preflight.model.wording import quoted
@@ -69,14 +70,17 @@ def _disagreements(name: str, table: Objects, declared: dict[str, str]) -> list[
     """The rules see only the categories of all the files together."""
     own, faults = table.declared_classes or declared, []
     if renamed := [key for key in own if own[key] != declared[key]]:
-        message = (
-            f"{name} gives the category ids {quoted(renamed)} other names than another split does, "
-            "so a model is scored against the wrong classes."
+        message = Message(
+            FilePath(name),
+            f" gives the category ids {quoted(renamed)} other names than another split does, "
+            "so a model is scored against the wrong classes.",
         )
         faults.append(Issue("annotation-risk", message))
     for code, text in enumerate(table.written_classes):
         if text in declared and text not in own:
-            message = f"The category_id {text} is not among the categories of {name}."
+            message = Message(
+                f"The category_id {text} is not among the categories of ", FilePath(name), "."
+            )
             indices = np.flatnonzero((table.classes == code) & (table.rows >= 0)).tolist()
             faults += [
                 Issue("unknown-class", message, int(table.rows[i]), i, role="image")

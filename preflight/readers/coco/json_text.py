@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath
 from preflight.model.samples import Flags
 
 BOM = "\xef\xbb\xbf"
@@ -47,11 +48,16 @@ class JsonText:
             is_syntax = isinstance(raised, json.JSONDecodeError)
             error = raised if is_syntax else self._error("too deep or too long")
             assert isinstance(error, json.JSONDecodeError)
-            cut = not self.text[-100:].rstrip().endswith("}")
+            if self.text[-100:].rstrip().endswith("}"):
+                ending, remedy = "", "Correct it there."
+            else:
+                ending, remedy = " The file ends early.", "Copy or export it again."
+            cause = error.msg.removesuffix(" at")
             raise InvalidJson(
-                f"Line {error.lineno} of {self._name} is not valid JSON at column {error.colno} "
-                f"({error.msg.removesuffix(' at')}). "
-                + ("The file ends early. Copy or export it again." if cut else "Correct it there.")
+                f"Line {error.lineno} of ",
+                FilePath(self._name),
+                f" is not valid JSON at column {error.colno} ({cause}).{ending}",
+                remedy=remedy,
             ) from None
         return self._at == len(self.text)
 

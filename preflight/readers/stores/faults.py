@@ -15,6 +15,14 @@ from preflight.storage.locations import INSIDE, join, named_stores, split_member
 from preflight.storage.storage import Storage
 
 _DAMAGED = Observation.DAMAGED_STORE
+_NO_RECORD = Message("It holds no record.", remedy="Write it again.")
+_UNKNOWN_KIND = Message(
+    "preflight does not read this kind of store.", remedy="Unpack it, or check your own dataset."
+)
+_OTHER_COMPRESSION = Message(
+    "Its compression differs from that of the other shards, so their reader fails on it.",
+    remedy="Write it with the same compression.",
+)
 
 
 def of_shards(shards: Shards) -> Iterator[Issue]:
@@ -31,11 +39,10 @@ def of_shards(shards: Shards) -> Iterator[Issue]:
             and not catalogue.members
             and not any(field.length for field in catalogue.fields.values())
         ):
-            yield Issue(Observation.EMPTY_FILE, "It holds no record. Write it again.", path=name)
+            yield Issue(Observation.EMPTY_FILE, _NO_RECORD, path=name)
     yield from _of_namesakes(shards.opened)
-    message = "preflight does not read this kind of store. Unpack it, or check your own dataset."
     for name in shards.unreadable:
-        yield Issue(UNREAD_DATA, message, path=name)
+        yield Issue(UNREAD_DATA, _UNKNOWN_KIND, path=name)
 
 
 def of_unread(store: str, catalogue: Catalogue) -> Iterator[Issue]:
@@ -48,11 +55,10 @@ def _of_namesakes(shards: list[Shard]) -> Iterator[Issue]:
     for name, _, catalogue in shards:
         if catalogue.kind and catalogue.fields:
             sets.setdefault(set_of(name), {})[name] = catalogue.kind
-    message = "Its compression is not its namesakes', so their reader fails on it."
     for kinds in sets.values():
         usual = mode(kinds.values())
         for name in (name for name, kind in kinds.items() if kind != usual):
-            yield Issue(_DAMAGED, f"{message} Write it as they are.", path=name)
+            yield Issue(_DAMAGED, _OTHER_COMPRESSION, path=name)
 
 
 def of_records(
@@ -75,7 +81,9 @@ def of_records(
 def of_labels(shard: Shard, label: str, first: int, count: int) -> Iterator[Issue]:
     catalogue = shard.catalogue
     field = catalogue.fields.get(label)
-    message = f"The record has no '{shorten(label, 40)}'. Write it again, or leave it out."
+    message = Message(
+        f"The record has no '{shorten(label, 40)}'.", remedy="Write it again, or leave it out."
+    )
     explained = {fault.record for fault in catalogue.faults if fault.field == label}
     for index in range(min(count, field.length) if field else count):
         if not (field and field.has(index)) and index not in explained:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from preflight.errors import PreflightError
 from preflight.infer.picture_fields import images_among, items_of, picture_fields
+from preflight.message import FilePath
 from preflight.model.observations import Failure
 from preflight.model.settings import Settings
 from preflight.model.vocabulary import is_mask_folder, split_words, words
@@ -45,7 +46,7 @@ def find_partner(text: str, for_values: bool, root: str, storage: Storage) -> Pa
     for location in _places(store, root):
         (catalogue,) = storage.catalogues([location])
         if isinstance(catalogue, Failure) and not os.path.isdir(location):
-            raise PreflightError(f"Cannot read {shorten(text)}. {catalogue.message}")
+            raise PreflightError("Cannot read ", FilePath(shorten(text)), ". ", catalogue.message)
         if catalogue and not isinstance(catalogue, Failure):
             return _partner(Shard(from_root(location, root), location, catalogue), name, for_values)
     return None
@@ -85,8 +86,9 @@ def _partner(shard: Shard, name: str | None, for_values: bool) -> Partner:
         )
     fitting = [each for each in names if name in (None, each) and each in catalogue.fields]
     if len(fitting) != 1:
-        choice = f"Name one of {quoted(names)} as STORE::FIELD" if names else "Name another"
-        raise PreflightError(f"{shorten(shard.name)} has no one field that fits. {choice}.")
+        remedy = f"Name one of {quoted(names)} as STORE::FIELD." if names else "Name another store."
+        store = FilePath(shorten(shard.name))
+        raise PreflightError("Cannot tell which field of ", store, " to use.", remedy=remedy)
     field = catalogue.fields[name := fitting[0]]
     if for_values:
         return Partner(shard, name, cells_of(field, field.length), True)

@@ -11,7 +11,6 @@ from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.settings import Settings
 from preflight.model.vocabulary import names_image
-from preflight.model.wording import quoted
 from preflight.readers import folder
 from preflight.readers.building import from_table, listing_table
 from preflight.readers.manifest_file import ManifestFile
@@ -20,7 +19,7 @@ from preflight.readers.stores import faults, shards, unchecked
 from preflight.readers.stores.cleaned import item_template
 from preflight.readers.stores.partners import without_partners
 from preflight.readers.stores.records import RecordFields, as_records, stays_a_table
-from preflight.readers.stores.shards import Shard, Shards
+from preflight.readers.stores.shards import Shard, Shards, quoted_stores
 from preflight.storage.file_index import FileIndex
 from preflight.storage.finder import container_kind
 from preflight.storage.locations import Location, inside
@@ -103,10 +102,12 @@ def read(found: Shards, at: Input) -> Dataset:
 
 def _notes(opened: list[Shard], idle: list[str], set_aside: list[Shard]) -> Iterator[Text]:
     if idle:
-        yield f"No picture was found in {quoted(idle)}."
+        yield Message("No picture was found in ", quoted_stores(idle), ".")
     if set_aside:
         yield Message(
-            f"These stores are skipped: {quoted([each.name for each in set_aside])}.",
+            "These stores are skipped: ",
+            quoted_stores([each.name for each in set_aside]),
+            ".",
             remedy=[
                 *("Name one that pairs with the rows as ", Option("mask"), ", "),
                 *(Option("target"), " or ", Option("label"), "."),

@@ -20,7 +20,7 @@ from preflight.infer.picture_fields import (
     items_of,
     picture_fields,
 )
-from preflight.message import Text
+from preflight.message import FilePath, Message, Option, Text, joined
 from preflight.model.dataset import Dataset
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.issues import COUNT_MISMATCH, Issue
@@ -49,6 +49,9 @@ _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _PROBED_CELLS = 20
 _MOST_NEAR_MISSES = 3
 _NO_RAW_PIXELS = "Raw pixels are not read, only files such as JPEGs and PNGs."
+_NAME_ITS_ROLE = Message(
+    "Name it with ", Option("label"), ", ", Option("mask"), " or ", Option("target"), "."
+)
 
 
 def as_records(shards: list[Shard], named: Settings) -> Iterator[Shard]:
@@ -111,14 +114,18 @@ class RecordFields:
         texts = [*named.image, *named.mask, *named.target]
         for text in [*texts, named.label or ""]:
             if why := catalogues[0].refused.get(text):
-                raise PreflightError(f"Cannot read '{shorten(text, 40)}' of {name}. {why}")
+                raise PreflightError(
+                    f"Cannot read '{shorten(text, 40)}' of ", FilePath(name), ". ", why
+                )
         self._roles = [field for text in texts if (field := self._field(text)) is not None]
         self._label = self._field(named.label) if named.label else None
         labels = (each.fields.get(self._label) for each in catalogues if self._label)
         if any(field and field.values is None for field in labels):
             raise PreflightError(
-                f"The field '{shorten(self._label or '')}' of {name} holds no labels that "
-                "preflight reads, which are numbers, text or short lists. Name another."
+                f"The field '{shorten(self._label or '')}' of ",
+                FilePath(name),
+                " holds no labels that preflight reads, which are numbers, text or short lists.",
+                remedy="Name another field.",
             )
         if named.image:
             self._image = self._field(named.image[0])
@@ -204,17 +211,18 @@ class RecordFields:
             yield f"These fields are skipped: {quoted(skipped)}."
             yield from islice(self._near_misses(skipped), _MOST_NEAR_MISSES)
 
-    def _near_misses(self, skipped: list[str]) -> Iterator[str]:
+    def _near_misses(self, skipped: list[str]) -> Iterator[Message]:
         """An array of nearly the pictures' length may be their partner, and out of step."""
         own = [name for name in skipped if split_words(name) == split_words(self._image or "")]
         for shard, count in zip(self._shards, self._counts, strict=True):
             for name in filter(shard.catalogue.fields.__contains__, own):
                 length = shard.catalogue.fields[name].length
                 if length != count and unchecked.is_near(length, count):
-                    yield (
-                        f"{shorten(shard.name)} has {counted(count, 'row')}, but {quoted([name])} "
-                        f"has {length:,}. If they belong together, they are out of step: "
-                        "name it with --label, --mask or --target."
+                    yield Message(
+                        FilePath(shorten(shard.name)),
+                        f" has {counted(count, 'row')}, but {quoted([name])} has {length:,}. "
+                        "If they belong together, they are out of step.",
+                        remedy=_NAME_ITS_ROLE,
                     )
 
     def _shown_fields(self) -> list[str]:
@@ -298,16 +306,21 @@ class RecordFields:
 
 
 def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> PreflightError:
-    remedies = list(map(str, catalogue.notes_and_refusals))
+    remedies: list[Text] = [note.whole() for note in catalogue.notes_and_refusals]
     fields = [each for each in fields if each not in catalogue.refused]
     if any(fields):
         names = ", ".join(shorten(each, 40) for each in fields[:12])
-        remedies.insert(0, f"Name it with --image. Its fields are: {names}.")
+        remedies.insert(0, Message("Name it with ", Option("image"), f". Its fields are: {names}."))
     if catalogue.is_shard and not all(field.is_plain for field in catalogue.fields.values()):
         remedies.append(_NO_RAW_PIXELS)
     if catalogue.is_one_sample and not catalogue.refused:
-        remedies.append(str(ONE_PICTURE_EACH))
-    return PreflightError(f"No field of {name} holds a picture for each row. {' '.join(remedies)}")
+        remedies.append(ONE_PICTURE_EACH)
+    return PreflightError(
+        "No field of ",
+        FilePath(name),
+        " holds a picture for each row.",
+        remedy=joined(" ", remedies),
+    )
 
 
 def _column_name(field: str) -> str:

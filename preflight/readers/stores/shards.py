@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message, joined
 from preflight.model.observations import Failure
 from preflight.model.wording import natural_order, shorten
 from preflight.readers.store_names import is_named_like_a_shard, is_unreadable_store
@@ -26,8 +27,9 @@ from preflight.storage.system_paths import absolute
 _WILD = re.compile(r"[*?]|\[.+\]")
 _RANGE = re.compile(r"\{([0-9]{1,18})\.\.([0-9]{1,18})\}")  # As webdataset names its shards.
 _MOST_IN_RANGES = 100_000
-_NO_STORE = damaged("It is no store, unlike its namesakes")
+_NO_STORE = damaged("Not a valid shard, although the other files of this pattern are")
 _DEEPEST = 4
+_MOST_QUOTED = 5
 _TRIED_OF_A_KIND, _MOST_KINDS = 8, 1000
 _COMPRESSED = (".gz", ".bz2", ".xz")
 # What Hugging Face's map, filter and shuffle leave beside the shards.
@@ -48,6 +50,13 @@ class Shards(NamedTuple):
     broken: dict[str, Failure]  # By name.
     set_aside: Sequence[Shard] = ()  # In a folder: labels, features and single pictures.
     unreadable: Sequence[str] = ()  # The names of stores of a kind that preflight does not read.
+
+
+def quoted_stores(names: Sequence[str]) -> Message:
+    """A short list of stores. A name is absolute where its store lies outside the root."""
+    shown = (Message("'", FilePath(shorten(name)), "'") for name in names[:_MOST_QUOTED])
+    more = len(names) - _MOST_QUOTED
+    return Message(joined(", ", shown), f" and {more:,} more" if more > 0 else "")
 
 
 def is_glob(location: str) -> bool:
@@ -77,7 +86,8 @@ def matching(pattern: str, root: str | None, storage: Storage) -> Shards:
         return _among(folder, list(_matches(folder, "", parts[first:], storage)), root, storage)
     if _WILD.search(inner) or "{" in _RANGE.sub("", inner):
         raise PreflightError(
-            f"{shorten(inner)} mixes a range with another pattern. Give a glob, or ranges alone."
+            f"{shorten(inner)} mixes a range with another pattern.",
+            remedy="Give a glob, or ranges alone.",
         )
     names = _counted_out(unquote(inner) if is_web(pattern) else inner)
     stores = {name: join(folder, name) for name in names}
@@ -94,7 +104,8 @@ def _counted_out(pattern: str) -> list[str]:
         low, high = sorted(map(int, ends))
         if len(names) * (high - low + 1) > _MOST_IN_RANGES:
             raise PreflightError(
-                f"{shorten(pattern)} names more than {_MOST_IN_RANGES:,} shards. Narrow the range."
+                f"{shorten(pattern)} names more than {_MOST_IN_RANGES:,} shards.",
+                remedy="Narrow the range.",
             )
         width = max(map(len, ends)) if any(end[:-1].startswith("0") for end in ends) else 1
         names = [f"{name}{text}{n:0{width}}" for name in names for n in range(low, high + 1)]

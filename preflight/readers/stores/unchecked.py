@@ -1,11 +1,11 @@
 """Warnings about the stores and the fields that a manifest of stores leaves unchecked."""
 
 import posixpath
-import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from preflight.infer.picture_fields import EITHER, are_labels, are_masks, picture_fields
+from preflight.message import Message, Option
 from preflight.model.issues import UNREAD_DATA, UNREAD_LABELS, Issue
 from preflight.model.majority import mostly
 from preflight.model.vocabulary import names_image, split_words, words
@@ -31,17 +31,26 @@ def of_fields(shard: Shard, count: int, image: str, used: Collection[str]) -> It
         if name in catalogue.refused:
             yield from _of_refused(shard, name)
         elif any(name in each.split(EITHER) for each in pictures):
-            flag = "--mask" if are_masks(name) else "--image or --target"
-            rule = UNREAD_LABELS if are_masks(name) else UNREAD_DATA
-            message = f"The pictures in {quoted([name])} are not checked. Name them with {flag}."
-            yield Issue(rule, message, path=shard.name)
+            yield _of_picture_field(shard, name)
         elif are_labels(name):
             yield from _of_label_field(shard, name, count)
 
 
+def _of_picture_field(shard: Shard, name: str) -> Issue:
+    if are_masks(name):
+        rule, options = UNREAD_LABELS, Message(Option("mask"))
+    else:
+        rule, options = UNREAD_DATA, Message(Option("image"), " or ", Option("target"))
+    message = Message(
+        f"The pictures in {quoted([name])} are not checked.",
+        remedy=["Name them with ", options, "."],
+    )
+    return Issue(rule, message, path=shard.name)
+
+
 def _of_refused(shard: Shard, name: str) -> Iterator[Issue]:
     why = shard.catalogue.refused[name]
-    message = f"{quoted([name])} is not checked. {why}"
+    message = Message(f"{quoted([name])} is not checked. ", why)
     if are_labels(name):
         yield Issue(UNREAD_LABELS, message, path=shard.name)
     # Most pickles beside the pictures are only names or settings.
@@ -54,15 +63,26 @@ def _of_label_field(shard: Shard, name: str, count: int) -> Iterator[Issue]:
     if not is_near(field.length, count):
         return  # Such as the list of the classes.
     if field.length != count:
-        message = (
+        message = Message(
             f"{quoted([name])} is not read: it has {counted(field.length, 'record')}, beside "
-            f"{counted(count, 'row')}. If they belong together, name it with --label or --mask."
+            f"{counted(count, 'row')}.",
+            remedy=[
+                "If they belong together, name it with ",
+                Option("label"),
+                " or ",
+                Option("mask"),
+                ".",
+            ],
         )
         yield Issue(UNREAD_LABELS, message, path=shard.name)
     elif not field.is_plain:
-        message = (
-            f"{quoted([name])} is not read: it holds no numbers, text or short lists. "
-            "If it holds masks, name it with --mask. Otherwise check it in your own dataset."
+        message = Message(
+            f"{quoted([name])} is not read: it holds no numbers, text or short lists.",
+            remedy=[
+                "If it holds masks, name it with ",
+                Option("mask"),
+                ". Otherwise check it in your own dataset.",
+            ],
         )
         yield Issue(UNREAD_LABELS, message, path=shard.name)
 
@@ -77,20 +97,35 @@ def of_set_aside(stores: Sequence[Shard], counts: Collection[int]) -> Iterator[I
     for store in stores:
         fields = store.catalogue.fields
         name = posixpath.basename(store.name)
-        argument = shlex.quote(shorten(store.name))
+        argument = shorten(store.name)
         shows_pictures = any(each.holds_pictures and not each.is_plain for each in fields.values())
         if shows_pictures and not store.catalogue.is_one_sample:
             if "" in fields:  # Any other belongs to a split that the user did not ask for.
-                message = f"It is not checked. Pass --mask {argument} or --target {argument}."
+                message = Message(
+                    "It is not checked.",
+                    remedy=[
+                        "Pass ",
+                        Option("mask", argument),
+                        " or ",
+                        Option("target", argument),
+                        ".",
+                    ],
+                )
                 yield Issue(UNREAD_LABELS, message, path=store.name)
         elif any(_fits_as_labels(key or name, field, counts) for key, field in fields.items()):
-            message = (
-                f"It seems to hold labels, and is not read. Pass --label {argument}, "
-                "with only the store of its pictures as the manifest."
+            message = Message(
+                "It seems to hold labels, and is not read.",
+                remedy=[
+                    "Pass ",
+                    Option("label", argument),
+                    ", with only the store of its pictures as the manifest.",
+                ],
             )
             yield Issue(UNREAD_LABELS, message, path=store.name)
         elif store.catalogue.has_single_picture and namesakes[set_of(store.name)] >= _SEVERAL:
-            message = "It holds one sample, and is not checked. List such files in a table."
+            message = Message(
+                "It holds one sample, and is not checked.", remedy="List such files in a table."
+            )
             yield Issue(UNREAD_DATA, message, path=store.name)
 
 
@@ -109,16 +144,20 @@ def of_archive(shard: Shard, gives_rows: bool) -> Iterator[Issue]:
     pictures = sum(map(names_image, members))
     stores = [name for name in members if is_named_like_a_store(name)]
     if len(stores) > pictures and not shard.catalogue.keys:
-        message = f"The stores inside it are not checked: {quoted(stores)}. Unpack it first."
+        message = Message(
+            f"The stores inside it are not checked: {quoted(stores)}.", remedy="Unpack it first."
+        )
         yield Issue(UNREAD_DATA, message, path=shard.name)
     elif gives_rows:
         return
     elif pictures:
-        message = "Its pictures are not checked, since it is no shard. Check it on its own."
+        message = Message(
+            "Its pictures are not checked, since it is not a shard.", remedy="Check it on its own."
+        )
         yield Issue(UNREAD_DATA, message, path=shard.name)
     elif mostly(name.lower().endswith(_LABEL_FILES) for name in members):
-        message = (
-            "It seems to hold labels, and is not read. "
-            "Unpack it and the pictures into one folder, and check that."
+        message = Message(
+            "It seems to hold labels, and is not read.",
+            remedy="Unpack it and the pictures into one folder, and check that.",
         )
         yield Issue(UNREAD_LABELS, message, path=shard.name)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.infer.picture_fields import are_labels, images_among, items_of, picture_fields
+from preflight.message import Message
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.observations import Observation
@@ -156,7 +157,10 @@ def _faults(shard: Shard, row: int) -> Iterator[Issue]:
     yield from faults.of_unread(shard.name, shard.catalogue)
     pictures = picture_fields([shard.catalogue])
     if masks := sorted(set(pictures) - set(images_among(pictures))):
-        message = f"The masks in {quoted(masks)} are not checked. Give the shards as the manifest."
+        message = Message(
+            f"The masks in {quoted(masks)} are not checked.",
+            remedy="Give the shards as the manifest.",
+        )
         yield Issue(UNREAD_LABELS, message, path=shard.name)
     if shard.catalogue.damage:
         yield Issue(Observation.DAMAGED_STORE, shard.catalogue.damage, row, path=shard.name)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeVar
 import numpy as np
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message
 from preflight.model.samples import Indices
 from preflight.model.table import Move, numbered_columns
 from preflight.readers.tables.cells import (
@@ -202,15 +203,14 @@ def _fit(width: int, record: list[str]) -> list[str]:
     return record[: max(width, filled_width(record))]
 
 
-def _explain(error: csv.Error, name: str, line: int) -> str:
+def _explain(error: csv.Error, name: str, line: int) -> Message:
     if "field limit" in str(error):
-        return (
-            f"Line {line} of {name} has a cell over 64 MB, which is the limit. "
-            "Look for a quote that is never closed, or move that column to another file."
-        )
-    if "end of data" in str(error):
-        return f'Line {line} of {name} opens a quote (") that is never closed. Close or remove it.'
-    return (
-        f"Line {line} of {name} is badly quoted: text follows a closing quote. "
-        'Close each quoted cell, and write a quote inside one twice ("").'
-    )
+        problem = " has a cell over 64 MB, which is the limit."
+        remedy = "Look for a quote that is never closed, or move that column to another file."
+    elif "end of data" in str(error):
+        problem = ' opens a quote (") that is never closed.'
+        remedy = "Close or remove it."
+    else:
+        problem = " is badly quoted: text follows a closing quote."
+        remedy = 'Close each quoted cell, and write a quote inside one twice ("").'
+    return Message(f"Line {line} of ", FilePath(name), problem, remedy=remedy)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Foreign, Message, Text
 from preflight.model.samples import Indices
 from preflight.model.table import Move
 from preflight.readers.tables.cells import MAX_CELL_SIZE, cell_text, has_stray_bytes, text_series
@@ -31,7 +32,8 @@ class JsonLinesTable(TextTable):
             record = {} if line.isspace() else self._parse(line, number + 1)
             keys.update(record)
             if len(keys) > _MAX_KEYS:
-                raise PreflightError(f"{self.name} has over {_MAX_KEYS:,} different keys. {_FORM}")
+                problem = f" has over {_MAX_KEYS:,} different keys."
+                raise PreflightError(FilePath(self.name), problem, remedy=_FORM)
             if any(_text(value).strip() for value in record.values()):
                 row_lines.append(number)
             else:
@@ -41,25 +43,29 @@ class JsonLinesTable(TextTable):
         self._set_rows(0, first_lines, first_lines + 1)
 
     def _parse(self, line: str, number: int) -> dict[str, Any]:
-        where = f"Line {number} of {self.name}"
         if len(line) > MAX_CELL_SIZE:
-            raise PreflightError(f"{where} is over 64 MB, which is the limit. {_FORM}")
+            raise self._bad_line(number, " is over 64 MB, which is the limit.")
         try:
             record = json.loads(line)
         except (ValueError, RecursionError) as error:
             self._refuse_one_document()
             cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too long"
-            raise PreflightError(f"{where} is not valid JSON ({cause}). {_FORM}") from error
+            problem = Message(" is not valid JSON (", Foreign(cause), ").")
+            raise self._bad_line(number, problem) from error
         if not isinstance(record, dict):
-            raise PreflightError(f"{where} is not a JSON object. {_FORM}")
+            raise self._bad_line(number, " is not a JSON object.")
         return record
+
+    def _bad_line(self, number: int, problem: Text) -> PreflightError:
+        return PreflightError(f"Line {number} of ", FilePath(self.name), problem, remedy=_FORM)
 
     def _refuse_one_document(self) -> None:
         try:
             json.loads(self.text.lines().read())
         except (ValueError, RecursionError):
             return
-        raise PreflightError(f"{self.name} is valid JSON, but neither COCO nor JSON Lines. {_FORM}")
+        problem = " is valid JSON, but neither COCO nor JSON Lines."
+        raise PreflightError(FilePath(self.name), problem, remedy=_FORM)
 
     def _records(self, rows: Indices) -> Iterator[dict[str, Any]]:
         for lines in self._line_blocks(rows):

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Foreign
 from preflight.model.samples import Indices
 from preflight.model.table import Move, Table
 from preflight.model.wording import shorten
@@ -33,9 +34,13 @@ class ParquetTable(Table):
             self._table = without_index(self._whole)
             self.columns = self._table.column_names
         except (pa.ArrowException, OSError, ValueError) as error:
+            cause = Foreign(shorten(str(error).strip(), 200))
             raise PreflightError(
-                f"{name} cannot be read as Parquet ({shorten(str(error).strip(), 200)}). "
-                "Save or download it again."
+                FilePath(name),
+                " cannot be read as Parquet (",
+                cause,
+                ").",
+                remedy="Save or download it again.",
             ) from error
 
     def _read(self, content: bytes) -> pa.Table:
@@ -81,9 +86,14 @@ class ParquetTable(Table):
         try:
             return table.replace_schema_metadata().to_pandas()
         except _CANNOT_CONVERT as error:
+            cause = Foreign(shorten(str(error), 200))
             raise PreflightError(
-                f"pandas cannot hold a value of {self.name} ({shorten(str(error), 200)}). "
-                "Use report.write, and read the cleaned manifest with pyarrow."
+                "pandas cannot hold a value of ",
+                FilePath(self.name),
+                " (",
+                cause,
+                ").",
+                remedy="Use report.write, and read the cleaned manifest with pyarrow.",
             ) from error
 
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:

@@ -12,6 +12,7 @@ from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message, Option
 from preflight.model.samples import Indices
 from preflight.model.table import Table
 from preflight.model.wording import shorten
@@ -21,7 +22,9 @@ _SCAN_UNITS = 1 << 22
 _CONTROL_CODE = re.compile("[\0-\x08\x0e-\x19\x1c-\x1f]")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _GIBBERISH = 1.0  # Nearly any bytes fit cp1252. The detector scores Cyrillic read as it so high.
-_ASK_FOR_ENCODING = "Name its encoding with --encoding, such as utf-8, cp1251 or shift_jis."
+_ASK_FOR_ENCODING = Message(
+    "Name its encoding with ", Option("encoding"), ", such as utf-8, cp1251 or shift_jis."
+)
 
 
 class TextFile:
@@ -60,7 +63,10 @@ class TextFile:
         except UnicodeError as error:
             line = max(1, np.searchsorted(self.offsets, getattr(error, "start", 0), "right"))
             raise PreflightError(
-                f"Line {line} of {self.name} is not {self.codec} text. {_ASK_FOR_ENCODING}"
+                f"Line {line} of ",
+                FilePath(self.name),
+                f" is not {self.codec} text.",
+                remedy=_ASK_FOR_ENCODING,
             ) from error
 
     def refuse_binary(self) -> None:
@@ -80,10 +86,16 @@ class TextTable(Table):
         self._preamble_end = int(text.offsets[0])
         self._starts = self._ends = text.offsets[:0]
         if text.is_detected and text.codec != "utf-8":
-            self.notes.append(
-                f"{self.name} is not UTF-8 and was read as {text.codec}, the detector's choice. "
-                "If names or labels look wrong, name its encoding with --encoding."
+            note = Message(
+                FilePath(self.name),
+                f" is not UTF-8 and was read as {text.codec}, the detector's choice.",
+                remedy=[
+                    "If names or labels look wrong, name its encoding with ",
+                    Option("encoding"),
+                    ".",
+                ],
             )
+            self.notes.append(note)
 
     def _set_rows(self, body_line: int, first_lines: Indices, end_lines: Indices) -> None:
         self._preamble_end = int(self.text.offsets[body_line])
@@ -142,7 +154,9 @@ def _detect_encoding(name: str, content: bytes) -> str:
         return min(fitting, key=_ENCODINGS.index)
     if _is_mostly_binary(content[:4096].decode("latin-1")):
         raise _binary_error(name)
-    raise PreflightError(f"{name} is not UTF-8, and its encoding is unclear. {_ASK_FOR_ENCODING}")
+    raise PreflightError(
+        FilePath(name), " is not UTF-8, and its encoding is unclear.", remedy=_ASK_FOR_ENCODING
+    )
 
 
 def _exact_codec(encoding: str, content: bytes) -> str:
@@ -151,10 +165,10 @@ def _exact_codec(encoding: str, content: bytes) -> str:
         "\n".encode(encoding)
         codec = codecs.lookup(encoding).name.removesuffix("-sig")
     except (LookupError, ValueError) as error:
-        message = f"'{shorten(encoding)}' is not a text encoding. {_ASK_FOR_ENCODING}"
-        raise PreflightError(message) from error
+        message = f"'{shorten(encoding)}' is not a text encoding."
+        raise PreflightError(message, remedy=_ASK_FOR_ENCODING) from error
     if codec in ("idna", "punycode", "utf-7", "unicode-escape", "raw-unicode-escape"):
-        raise PreflightError(f"A manifest cannot be read as {codec}. Save it as UTF-8.")
+        raise PreflightError(f"A manifest cannot be read as {codec}.", remedy="Save it as UTF-8.")
     if codec in ("utf-16", "utf-32"):
         return codec + ("-be" if content.startswith((b"\xfe\xff", b"\0")) else "-le")
     return codec
@@ -184,6 +198,12 @@ def _is_mostly_binary(head: str) -> bool:
 
 def _binary_error(name: str) -> PreflightError:
     return PreflightError(
-        f"{name} holds binary data, not a table. Give a CSV, JSON Lines, Parquet or xlsx file, or "
-        "a folder. If it is UTF-16 text without a byte-order mark, add --encoding utf-16."
+        FilePath(name),
+        " holds binary data, not a table.",
+        remedy=[
+            "Give a CSV, JSON Lines, Parquet or xlsx file, or a folder. "
+            "If it is UTF-16 text without a byte-order mark, add ",
+            Option("encoding", "utf-16"),
+            ".",
+        ],
     )

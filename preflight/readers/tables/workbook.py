@@ -15,6 +15,7 @@ import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Foreign, Message
 from preflight.model.issues import UNREAD_DATA, Issue
 from preflight.model.vocabulary import is_file_column, names_file
 from preflight.model.wording import shorten
@@ -41,20 +42,26 @@ def read_workbook(name: str, location: str | None, content: bytes) -> DelimitedT
         raise
     except Exception as error:  # openpyxl passes on whatever its ZIP and XML parsers raise.
         raise PreflightError(
-            f"{name} cannot be read as an xlsx workbook ({shorten(str(error))}). "
-            "Save it again, or as CSV. If it is an archive, unpack it first."
+            FilePath(name),
+            " cannot be read as an xlsx workbook (",
+            Foreign(shorten(str(error))),
+            ").",
+            remedy="Save it again, or as CSV. If it is an archive, unpack it first.",
         ) from error
 
 
 def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTable:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_WHOLE_BYTES:
-            raise PreflightError(f"{name} unpacks to over 2 GB, which is the limit. Split it.")
+            raise PreflightError(
+                FilePath(name), " unpacks to over 2 GB, which is the limit.", remedy="Split it."
+            )
         about = archive.read(_WORKBOOK) if _WORKBOOK in archive.namelist() else b""
     if _STRICT in about:
         raise PreflightError(
-            f"{name} is a Strict Open XML workbook, which preflight cannot read. "
-            "Save it as an Excel Workbook (xlsx) or as CSV."
+            FilePath(name),
+            " is a Strict Open XML workbook, which preflight cannot read.",
+            remedy="Save it as an Excel Workbook (xlsx) or as CSV.",
         )
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     # XlsxWriter saves 0 for every formula, and asks Excel to calculate them on opening.
@@ -65,7 +72,9 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTab
         for sheet in visible:
             if unsaved := sheet.unsaved_formulas(content, 1):
                 raise PreflightError(_about_formulas(name, unsaved))
-        raise PreflightError(f"{name} is empty. Give a manifest that lists the images.")
+        raise PreflightError(
+            FilePath(name), " is empty.", remedy="Give a manifest that lists the images."
+        )
     sheet, *unread = [each for each in sheets if _lists_files(each.head)] or sheets[:1]
     titles, has_header = find_top([record for _, record in sheet.head])
     body = [*sheet.head[titles:], *sheet.rest]
@@ -81,24 +90,26 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTab
     table.lines = np.array([number for number, _ in body[has_header:]], np.int64)
     table.empty_lines = body[-1][0] - body[0][0] + 1 - len(body)
     if unsaved:
-        table.notes.append(f"{_about_formulas(name, unsaved)} Until then they read as blank or 0.")
+        table.notes.append(Message(_about_formulas(name, unsaved), " They are read as blank or 0."))
     table.issues += [_unread_sheet(name, sheet.title, each.title) for each in unread]
     return table
 
 
 def _unread_sheet(name: str, read: str, unread: str) -> Issue:
-    message = (
+    message = Message(
         f"Only the sheet '{read}' was checked, and the cleaned manifest holds no other. "
-        f"The sheet '{unread}' lists files too. Save it as a file of its own, and check that."
+        f"The sheet '{unread}' lists files too.",
+        remedy="Save it as a file of its own, and check that.",
     )
     return Issue(UNREAD_DATA, message, path=f"{name}{INSIDE}{unread}")
 
 
-def _about_formulas(name: str, unsaved: dict[int, str]) -> str:
+def _about_formulas(name: str, unsaved: dict[int, str]) -> Message:
     first = next(iter(unsaved.values()))
-    return (
-        f"{name} has formulas with no saved value, the first in cell {first}. "
-        "Open and save it in Excel or LibreOffice, or write values in place of the formulas."
+    return Message(
+        FilePath(name),
+        f" has formulas with no saved value, the first in cell {first}.",
+        remedy="Open and save it in Excel or LibreOffice, or replace the formulas with values.",
     )
 
 

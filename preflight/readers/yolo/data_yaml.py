@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Foreign, Message
 from preflight.model.wording import shorten
 from preflight.readers.tables.text_file import decoded
 
@@ -29,7 +30,7 @@ class DataYaml:
     names: list[str] | None = None
     keypoints: tuple[int, int] | None = None
     passed_on: dict[str, Any] = field(default_factory=dict)  # What a cleaned copy must repeat.
-    problems: list[str] = field(default_factory=list)  # Each stops Ultralytics.
+    problems: list[Message] = field(default_factory=list)  # Each stops Ultralytics.
 
 
 def looks_like_data_yaml(content: bytes) -> bool:
@@ -38,28 +39,30 @@ def looks_like_data_yaml(content: bytes) -> bool:
 
 def parse_data_yaml(name: str, content: bytes, encoding: str | None = None) -> DataYaml:
     document = _load(name, content, encoding)
+    file = FilePath(name)
     # CVAT writes its subsets' own names, such as Train.
     keys = {key.lower(): key for key in document} if isinstance(document, dict) else {}
     if keys.keys().isdisjoint(_SPLIT_KEYS):
-        raise PreflightError(f"{name} is YAML, but not a YOLO dataset. {_FORM}")
+        raise PreflightError(file, " is YAML, but not a YOLO dataset.", remedy=_FORM)
     given = {key: value for key, value in document.items() if value not in _NOTHING}
     data = DataYaml()
     if not isinstance(path := given.get("path", ""), str):
-        raise PreflightError(f"In {name}, path must be one folder.")
+        raise PreflightError("In ", file, ", path must be one folder.")
     data.path = path
     for key, split in _SPLIT_KEYS.items():
         if value := given.get(key) or given.get(keys.get(key)):
             if not isinstance(value, str) and _texts(value) is None:
-                raise PreflightError(f"In {name}, {key} must be a path or a list of paths.")
+                raise PreflightError("In ", file, f", {key} must be a path or a list of paths.")
             data.splits.setdefault(split, value)
     for split, known in (("train", {"train"}), ("val", {"val", "validation"})):
         # The run that wrote these lists has said already that it had no images for val.
         is_cleaned = split == "val" and str(given.get("train")).startswith("cleaned.")
         if known.isdisjoint(given) and not is_cleaned:
-            hint = " Rename that split's key." * (split in data.splits)
-            data.problems.append(f"{name} has no {split}, which Ultralytics requires.{hint}")
-    _read_classes(name, given, data)
-    _read_keypoints(name, given, data)
+            remedy = "Rename that split's key." if split in data.splits else ""
+            problem = f" has no {split}, which Ultralytics requires."
+            data.problems.append(Message(file, problem, remedy=remedy))
+    _read_classes(file, given, data)
+    _read_keypoints(file, given, data)
     data.passed_on = {key: _typed(given[key]) for key in _PASSED_ON if _is_flat(given.get(key))}
     return data
 
@@ -68,15 +71,19 @@ def _load(name: str, content: bytes, encoding: str | None) -> Any:
     import yaml  # It takes 20 ms, which other manifests need not wait for.
 
     if len(content) >= LARGEST_BYTES:
-        raise PreflightError(f"{name} is over 4 MB, which is the limit for YAML. {_FORM}")
+        raise PreflightError(
+            FilePath(name), " is over 4 MB, which is the limit for YAML.", remedy=_FORM
+        )
     try:
         # This loader builds only text, lists and mappings, whatever the tags say.
         return yaml.load(decoded(name, content, encoding), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
-        where = f"Line {mark.line + 1} of {name}" if mark else name
+        where = f"Line {mark.line + 1} of " if mark else ""
         cause = getattr(error, "problem", None) or getattr(error, "reason", "it is too deep or odd")
-        raise PreflightError(f"{where} is not valid YAML ({shorten(cause)}).") from None
+        raise PreflightError(
+            where, FilePath(name), " is not valid YAML (", Foreign(shorten(cause)), ")."
+        ) from None
 
 
 def _texts(value: object) -> list[str] | None:
@@ -94,38 +101,40 @@ def _numbers(value: object) -> list[int] | None:
     return None if None in numbers else numbers  # type: ignore[return-value]
 
 
-def _read_classes(name: str, given: dict[str, Any], data: DataYaml) -> None:
+def _read_classes(file: FilePath, given: dict[str, Any], data: DataYaml) -> None:
     names, count = given.get("names"), _whole(given.get("nc"))
     if isinstance(names, dict):
         by_index = {_whole(key): value for key, value in names.items()}
         names = [by_index.get(index) for index in range(len(names))]
     data.names = _texts(names)
     if names is not None and data.names is None:
-        data.problems.append(f"In {name}, names must be a list, or a mapping from 0 with no gap.")
+        data.problems.append(
+            Message("In ", file, ", names must be a list, or a mapping from 0 with no gap.")
+        )
     elif "nc" in given and (count is None or count > _MOST_CLASSES):
-        data.problems.append(f"In {name}, nc must be the number of classes.")
+        data.problems.append(Message("In ", file, ", nc must be the number of classes."))
     elif data.names is None and count is None:
-        data.problems.append(f"{name} has neither names nor nc, and Ultralytics requires one.")
+        data.problems.append(
+            Message(file, " has neither names nor nc, and Ultralytics requires one.")
+        )
     elif data.names is None:
         data.names = list(map(str, range(count or 0)))
     elif count not in (None, len(data.names)):
-        data.problems.append(
-            f"In {name}, nc is {count} but names has {len(data.names)}. "
-            "Ultralytics stops on that. Correct or remove nc."
-        )
+        problem = f", nc is {count} but names has {len(data.names)}. Ultralytics stops on that."
+        data.problems.append(Message("In ", file, problem, remedy="Correct or remove nc."))
 
 
-def _read_keypoints(name: str, given: dict[str, Any], data: DataYaml) -> None:
-    if "kpt_shape" in given:
-        shape = _numbers(given["kpt_shape"])
-        if not shape or len(shape) != 2 or not shape[0] or shape[1] not in (2, 3):
-            raise PreflightError(f"In {name}, kpt_shape must be [keypoints, 2 or 3].")
-        data.keypoints = shape[0], shape[1]
-        if (flipped := _numbers(given.get("flip_idx"))) and len(flipped) != shape[0]:
-            data.problems.append(
-                f"In {name}, flip_idx has {len(flipped)} entries for {shape[0]} keypoints. "
-                "Ultralytics stops on that."
-            )
+def _read_keypoints(file: FilePath, given: dict[str, Any], data: DataYaml) -> None:
+    if "kpt_shape" not in given:
+        return
+    shape = _numbers(given["kpt_shape"])
+    if not shape or len(shape) != 2 or not shape[0] or shape[1] not in (2, 3):
+        raise PreflightError("In ", file, ", kpt_shape must be [keypoints, 2 or 3].")
+    data.keypoints = shape[0], shape[1]
+    flipped = _numbers(given.get("flip_idx"))
+    if flipped and len(flipped) != shape[0]:
+        problem = f", flip_idx has {len(flipped)} entries for {shape[0]} keypoints."
+        data.problems.append(Message("In ", file, problem, " Ultralytics stops on that."))
 
 
 def _is_flat(value: Any) -> bool:

@@ -134,7 +134,7 @@ FORMULAS = [["=TODAY()"], ["path", "label"], ["a.jpg", 0], ["b.jpg", "=1+1"]]
 @pytest.mark.parametrize("value", [b"<v></v>", b"<v>0</v>"], ids=["openpyxl", "XlsxWriter"])
 def test_formulas_with_no_saved_value_are_named(tmp_path, value):
     (note,) = saved(tmp_path, workbook(FORMULAS, edit=(b"<v></v>", value)), "train.xlsx").notes
-    assert "formulas with no saved value, the first in cell B4" in note
+    assert "formulas with no saved value, the first in cell B4" in str(note)
     for rows, cell in (([["path"], ["a.jpg"], ['="b.jpg"']], "A3"), ([['="a.jpg"']], "A1")):
         content = workbook(rows, edit=(b"<v></v>", value))
         assert f"formulas with no saved value, the first in cell {cell}" in refusal(
@@ -169,8 +169,8 @@ def test_a_strict_workbook_is_named_as_such(tmp_path):
 def test_a_detected_encoding_is_named(tmp_path, label, codec, chosen):
     text = f"path,label\na.jpg,{label}\n"
     (note,) = saved(tmp_path, text.encode(codec)).notes
-    assert f"read as {chosen}" in note
-    assert "--encoding" in note
+    assert f"read as {chosen}" in str(note)
+    assert "--encoding" in str(note)
     assert saved(tmp_path, text.encode(codec), encoding=codec).notes == []
     assert saved(tmp_path, text).notes == []
 
