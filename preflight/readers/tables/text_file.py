@@ -21,25 +21,33 @@ _BLOCK_BYTES = 1 << 14
 _SCAN_UNITS = 1 << 22
 _CONTROL_CODE = re.compile("[\0-\x08\x0e-\x19\x1c-\x1f]")
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_GIBBERISH = 1.0  # Nearly any bytes fit cp1252. The detector scores Cyrillic read as it so high.
+
 _ASK_FOR_ENCODING = Message(
     "Name its encoding with ", Option("encoding"), ", such as utf-8, cp1251 or shift_jis."
 )
 
 
+_ASK_FOR_TABLE = Message(
+    "Give a CSV, JSON Lines, Parquet or xlsx file, or a folder. "
+    "If it is UTF-16 text without a byte-order mark, add ",
+    Option("encoding", "utf-16"),
+    ".",
+)
+
+
 class TextFile:
-    """Lines count from 0 here, and end with LF, CR LF or CR."""
+    """Text and the bytes of each line. Lines count from 0, and end with LF, CR LF or CR."""
 
     def __init__(self, name: str, content: bytes, encoding: str | None) -> None:
         self.name = name
         self.content = content
         self.codec = _exact_codec(encoding or _detect_encoding(name, content), content)
         self.is_detected = not encoding
-        self.codec_is_guess = self.is_detected and self.codec == "cp1252"
         # On Linux a file name is any bytes, and this handler leads back to the same ones.
         self._errors = "surrogateescape" if self.codec == "utf-8" else "strict"
         mark = "\ufeff".encode(self.codec, "ignore")
-        self.offsets = _line_offsets(content, self.codec, len(mark) * content.startswith(mark))
+        start = len(mark) if content.startswith(mark) else 0
+        self.offsets = _line_offsets(content, self.codec, start)
         self._refuse_undecodable()
 
     def __len__(self) -> int:
@@ -71,24 +79,30 @@ class TextFile:
 
     def refuse_binary(self) -> None:
         head = self.lines().read(4096)
-        if "\0" in head.partition("\n")[0] or _is_mostly_binary(head):
-            raise _binary_error(self.name)
+        first_line = head.partition("\n")[0]
+        # A tenth of random bytes are control codes; a few in a cell do not make a file binary.
+        has_many_codes = len(_CONTROL_CODE.findall(head)) > 4 + len(head) // 25
+        if "\0" in first_line or has_many_codes:
+            raise PreflightError(
+                FilePath(self.name), " holds binary data, not a table.", remedy=_ASK_FOR_TABLE
+            )
 
 
 class TextTable(Table):
-    """A manifest whose rows are stretches of a text file."""
+    """A table whose rows are ranges of lines in a text file."""
 
     is_text_file = True
 
     def __init__(self, text: TextFile, location: str | None, suffix: str) -> None:
         super().__init__(text.name, location, suffix)
-        self.text, self.may_hold_raw_names = text, text.codec_is_guess
+        self.text = text
+        self.may_hold_raw_names = text.is_detected and text.codec == "cp1252"
         self._preamble_end = int(text.offsets[0])
         self._starts = self._ends = text.offsets[:0]
         if text.is_detected and text.codec != "utf-8":
             note = Message(
                 FilePath(self.name),
-                f" is not UTF-8 and was read as {text.codec}, the detector's choice.",
+                f" is not UTF-8 and was read as {text.codec}.",
                 remedy=[
                     "If names or labels look wrong, name its encoding with ",
                     Option("encoding"),
@@ -118,7 +132,7 @@ class TextTable(Table):
     def _write_extended(
         self, text: str, extension: str, handle: BinaryIO, before: str = ""
     ) -> None:
-        """The extension goes to the end of the last filled line, or before its closing mark."""
+        """Write text with an extension at the end of its last line, or before a closing mark."""
         end = text.rindex(before) if before else len(text.rstrip("\r\n"))
         handle.write(self.text.encode(text[:end] + extension + text[end:]))
 
@@ -145,22 +159,24 @@ def decoded(name: str, content: bytes, encoding: str | None) -> str:
 
 
 def _detect_encoding(name: str, content: bytes) -> str:
-    # Odd file names look unnatural in any encoding, so the first that fits is taken, not the best.
-    # Nor may a cell such as "encoding=cp1252" pass for a declaration.
-    matches = from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    if fitting := [m.encoding for m in matches if m.encoding != "cp1252" or m.chaos < _GIBBERISH]:
-        return min(fitting, key=_ENCODINGS.index)
-    if _is_mostly_binary(content[:4096].decode("latin-1")):
-        raise _binary_error(name)
-    raise PreflightError(
-        FilePath(name), " is not UTF-8, and its encoding is unclear.", remedy=_ASK_FOR_ENCODING
-    )
+    # File names are not prose, so the detector gets the least sample to judge by style. It then
+    # takes an encoding that fits all the bytes, and prefers a byte-order mark's, then UTF-8.
+    best = from_bytes(
+        content,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,  # A cell such as "encoding=cp1252" declares nothing.
+    ).best()
+    if best is None:
+        problem = " holds binary data, or text in an encoding that preflight does not detect."
+        raise PreflightError(FilePath(name), problem, remedy=_ASK_FOR_ENCODING)
+    return best.encoding
 
 
 def _exact_codec(encoding: str, content: bytes) -> str:
-    """A codec that needs no byte-order mark, so that any line decodes alone."""
+    """Name the encoding so that any line decodes alone, without a byte-order mark."""
     try:
         "\n".encode(encoding)
         codec = codecs.lookup(encoding).name.removesuffix("-sig")
@@ -170,7 +186,8 @@ def _exact_codec(encoding: str, content: bytes) -> str:
     if codec in ("idna", "punycode", "utf-7", "unicode-escape", "raw-unicode-escape"):
         raise PreflightError(f"A manifest cannot be read as {codec}.", remedy="Save it as UTF-8.")
     if codec in ("utf-16", "utf-32"):
-        return codec + ("-be" if content.startswith((b"\xfe\xff", b"\0")) else "-le")
+        is_big_endian = content.startswith((b"\xfe\xff", b"\0"))
+        return f"{codec}-be" if is_big_endian else f"{codec}-le"
     return codec
 
 
@@ -189,21 +206,3 @@ def _line_offsets(content: bytes, codec: str, start: int) -> NDArray[np.uint32]:
         parts.append(((np.flatnonzero(is_end) + first + 1) * width).astype(np.uint32))
     offsets = np.concatenate(parts)
     return offsets if offsets[-1] == len(content) else np.append(offsets, np.uint32(len(content)))
-
-
-def _is_mostly_binary(head: str) -> bool:
-    # A tenth of random bytes are control codes; a few in a cell do not make a file binary.
-    return len(_CONTROL_CODE.findall(head)) > 4 + len(head) // 25
-
-
-def _binary_error(name: str) -> PreflightError:
-    return PreflightError(
-        FilePath(name),
-        " holds binary data, not a table.",
-        remedy=[
-            "Give a CSV, JSON Lines, Parquet or xlsx file, or a folder. "
-            "If it is UTF-16 text without a byte-order mark, add ",
-            Option("encoding", "utf-16"),
-            ".",
-        ],
-    )

@@ -14,8 +14,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
+import preflight
 from preflight.readers.tables.text_file import TextFile
-from tests.readers.support import all_cells, read_table, refusal, saved, written
+from tests.readers.support import all_cells, read, read_table, refusal, saved, touch, written
 
 LAST_DAY = datetime.datetime(9999, 12, 31)
 
@@ -175,15 +176,21 @@ def test_a_detected_encoding_is_named(tmp_path, label, codec, chosen):
     assert saved(tmp_path, text).notes == []
 
 
-def test_gibberish_is_not_taken_for_cp1252(tmp_path):
-    content = b"path\n" + "кошка".encode("cp1251").join([b"", *[b".jpg\n"] * 9])
-    assert "--encoding" in refusal(saved, tmp_path, content)
+@pytest.mark.parametrize("header", ["path\n", "name,label\n", ""])
+def test_names_in_another_code_page_lead_to_the_option(tmp_path, header):
+    names = [f"кошка{number}.jpg" for number in range(9)]
+    touch(tmp_path, names)
+    (tmp_path / "train.csv").write_bytes((header + "\n".join(names)).encode("cp1251"))
+    assert "read as cp1252" in refusal(preflight.check, tmp_path / "train.csv")
+    dataset = read(tmp_path / "train.csv", encoding="cp1251")
+    assert dataset.path_columns[0].paths == names
 
 
 @settings(max_examples=200)
 @given(st.text(st.characters(codec="utf-8"), min_size=1), st.sampled_from([1, 400]))
 @example("path,note\né.jpg,encoding=cp1252\n", 1)
 @example("\x01\x02\x1b\x80é", 1)
+@example("img/1.jpg,猫\n", 400)
 def test_valid_utf8_is_never_taken_for_anything_else(text, times):
     assert TextFile("train.csv", text.encode() * times, None).codec == "utf-8"
 
