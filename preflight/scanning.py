@@ -33,7 +33,7 @@ from preflight.rules.evidence import Evidence, Other
 from preflight.storage.folder_survey import survey
 from preflight.storage.git import Git
 from preflight.storage.item_table import ItemTable
-from preflight.storage.locations import is_url, join
+from preflight.storage.locations import INSIDE, is_url, join
 from preflight.storage.staged import unlisted_staged
 from preflight.workers.backend import Backend
 from preflight.workers.cache import Cache, cache_folder
@@ -113,12 +113,21 @@ class FileScan:
         if not other.path_columns:
             raise PreflightError(Option("against"), " takes a manifest, a folder or a DataFrame.")
         rebase = partial(join, other.root) if other.root != self.dataset.root else None
-        images = [column for column in other.path_columns if column.kind == "image"]
-        items = [self._items.add(column.paths, self._requests[0], rebase) for column in images]
+        _, unfolded = unfold(other, np.ones(len(other.table), bool), self._backend.storage)
+        paths = unfolded.paths if unfolded else [column.paths for column in other.path_columns]
+        items = [
+            self._items.add(pictures, self._requests[0], rebase)
+            for column, pictures in zip(other.path_columns, paths, strict=True)
+            if column.kind == "image"
+        ]
         self.inputs += _inputs(other)
         self.dataset = replace(self.dataset, notes=[*self.dataset.notes, *other.table.notes])
-        for issue in other.issues:
-            if issue.rule in _FAILURES and issue.row < 0:  # A shard that gives no rows.
+        # These are about whole shards, which give no rows or not all of their records.
+        of_shards = [issue for issue in other.issues if issue.row < 0]
+        if unfolded:
+            of_shards += [issue for issue in unfolded.issues if INSIDE not in issue.path]
+        for issue in of_shards:
+            if issue.rule in _FAILURES:
                 message = Message("It belongs to ", FilePath(other.name), ". ", issue.message)
                 self._issues.append(Issue(UNREAD_DATA, message, path=issue.path))
         return Other(other.name, np.concatenate(items), _group_names(other, settings.group))

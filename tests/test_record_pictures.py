@@ -11,7 +11,7 @@ from PIL import Image
 import preflight
 from tests.storage import packing
 from tests.storage.packing import example, framed, jpeg
-from tests.support import write_csv
+from tests.support import messages, write_csv
 from tests.test_array_stores import found
 from tests.test_store_layouts import boxes_by_corner
 from tests.test_stores import errors
@@ -44,6 +44,48 @@ def test_every_picture_of_a_record_is_checked(name, tmp_path):
     assert again.ok and again.summary["scan"]["cached"] == 4
     write_csv(tmp_path / "shards.csv", ["path"], [[name]])
     assert errors(preflight.check(tmp_path / "shards.csv", size="96x72", grid=0)) == bad
+
+
+@pytest.mark.parametrize("other", ["a.tfrec", "a.parquet", "a.arrow", "shards.csv"])
+def test_every_picture_of_a_record_in_another_manifest_is_compared(other, tmp_path):
+    (tmp_path / "test").mkdir()
+    store = "a.tfrec" if other == "shards.csv" else other
+    write_pages(tmp_path / "test" / store, [[jpeg(0), jpeg(1)], [jpeg(2)]])
+    write_csv(tmp_path / "test/shards.csv", ["path"], [[store]])
+    train = write_pages(tmp_path / "train.tfrec", [[jpeg(5)], [jpeg(1)]])
+    report = preflight.check(train, against=tmp_path / "test" / other)
+    assert found(report) == [("split-leak", "train.tfrec::pages/1")]
+
+
+def test_a_cut_shard_that_another_manifest_lists_is_named(tmp_path):
+    store = write_pages(tmp_path / "a.tfrec", [[jpeg(0)], [jpeg(1)]])
+    store.write_bytes(store.read_bytes()[:-500])
+    write_csv(tmp_path / "shards.csv", ["path"], [[store.name]])
+    train = write_pages(tmp_path / "train.tfrec", [[jpeg(5)]])
+    report = preflight.check(train, against=tmp_path / "shards.csv")
+    assert ("unread-data", "a.tfrec") in found(report)
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda content: {"photo": content, "camera": 1},
+        lambda content: {"left": {"bytes": content, "path": "a.jpg"}},
+        lambda content: [[content]],
+    ],
+)
+@pytest.mark.parametrize("manifest", ["a.parquet", "a.arrow", "paths.parquet", "shards.csv"])
+def test_nested_pictures_that_nothing_declares_are_named_as_unread(manifest, nest, tmp_path):
+    nested = {"views": [nest(jpeg(1)[:-500])], "sounds": [nest(b"RIFF")]}
+    table = pyarrow.table({"image": [jpeg(0)], **nested})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    pyarrow.feather.write_feather(table, tmp_path / "a.arrow")
+    write_csv(tmp_path / "shards.csv", ["path"], [["a.parquet"]])
+    (tmp_path / "0.jpg").write_bytes(jpeg(0))
+    paths = pyarrow.table({"path": ["0.jpg"], **nested})
+    pyarrow.parquet.write_table(paths, tmp_path / "paths.parquet")
+    (message,) = messages(preflight.check(tmp_path / manifest), "unread-data")
+    assert message.startswith("'views' is not checked.")
 
 
 def mask(left):

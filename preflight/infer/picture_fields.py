@@ -7,16 +7,15 @@ from preflight.decode import formats
 from preflight.errors import PreflightError
 from preflight.message import FilePath, Message, Option, joined
 from preflight.model.extensions import IMAGE_EXTENSIONS
-from preflight.model.vocabulary import is_like_masks, split_words, words
+from preflight.model.vocabulary import (
+    is_mask_field,
+    split_words,
+)
 from preflight.model.wording import shorten
 from preflight.storage.catalogue import ONE_PICTURE_EACH, Catalogue, Field
 
 EITHER = ";"  # As in webdataset's to_tuple("jpg;png").
-_LABEL_WORDS = words(
-    "class classes cls category categories target y breed species diagnosis grade "
-    "box boxes bbox bboxes"
-)
-_ABOUT_LABELS = {"name", "map", "weight", "count", "num", "size", "format"}  # As in class_names.
+
 _MOST_CHOICES = 12
 _CHOOSE_OR_GIVE_ALL = Message(
     "Choose one or, if each row has several, give them all (as ",
@@ -34,10 +33,10 @@ def picture_fields(catalogues: Sequence[Catalogue]) -> list[str]:
     """Where no sample has both a jpg and a png, the two are one field."""
     fields = (each for catalogue in catalogues for each in catalogue.fields.items())
     names = list(dict.fromkeys(name for name, field in fields if _holds_pictures(field)))
-    if all(map(are_masks, names)):  # Beside a picture, an array is more likely its embedding.
+    if all(map(is_mask_field, names)):  # Beside a picture, an array is more likely its embedding.
         arrays = [n for each in catalogues if each.keys for n in each.fields if n.endswith(".npy")]
         if images := list(filter(_IMAGE_ARRAY.fullmatch, arrays)):
-            names = list(dict.fromkeys([*images, *names, *filter(are_masks, arrays)]))
+            names = list(dict.fromkeys([*images, *names, *filter(is_mask_field, arrays)]))
     endings = [name for name in names if name.lower() in IMAGE_EXTENSIONS]
     if len(endings) < 2 or not all(_exclude_each_other(each, endings) for each in catalogues):
         return names
@@ -66,22 +65,10 @@ def items_of(catalogue: Catalogue, name: str, count: int) -> list[str]:
     ]
 
 
-def are_masks(name: str) -> bool:
-    return is_like_masks(name) or bool(re.search(r"(?i)mask|segm", name))
-
-
-def are_labels(name: str) -> bool:
-    """Whether a field or a store is named like classes, boxes or masks."""
-    found = words(name)
-    if found & _ABOUT_LABELS:
-        return False
-    return are_masks(name) or bool(found & _LABEL_WORDS)
-
-
 def images_among(pictures: Iterable[str]) -> list[str]:
     """Those not named like masks, if there are any."""
     names = list(pictures)
-    return [name for name in names if not are_masks(name)] or names
+    return [name for name in names if not is_mask_field(name)] or names
 
 
 def choose_image(dataset_name: str, pictures: Iterable[str]) -> str:

@@ -15,6 +15,15 @@ DICOM_START = (
 )
 
 
+# How the most usual formats start: PNG, JPEG, and TIFF in both byte orders.
+_USUAL_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+
+
+def starts_like_a_picture(head: bytes) -> bool:
+    """Whether these first bytes are those of a PNG, JPEG, TIFF or WebP file."""
+    return head.startswith(_USUAL_STARTS) or (head[:4], head[8:12]) == (b"RIFF", b"WEBP")
+
+
 def has_image_extension(name: str) -> bool:
     stem, _, last = name.lower().rpartition(".")
     if last == "blp" and stem.rpartition("/")[2].startswith("__"):  # A chunk of a bcolz array.

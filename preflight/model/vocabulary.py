@@ -27,9 +27,8 @@ _DECATHLON_FOLDERS = {"imagesTr": "train", "imagesVal": "val", "imagesTs": "test
 _OTHER_WORDS_FOR_VAL = _word_set("dev eval evaluation holdout")
 CHANNEL_ENDING = re.compile(r"_000\d\Z")  # nnU-Net has a file for each channel of a case.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
-_PICTURE_WORDS = _word_set(
-    "image img photo picture pic slide scan frame tile file filename filepath fname path"
-)
+_PIXEL_WORDS = _word_set("image img photo picture pic slide scan frame tile")
+_PICTURE_WORDS = _PIXEL_WORDS | _word_set("file filename filepath fname path")
 _ID_WORDS = _word_set("id uid uuid name imageid imagename")
 _MASK_WORDS = _word_set("mask label seg segmentation annotation gt groundtruth truth trimap")
 _MASK_FOLDER_WORDS = _MASK_WORDS | _word_set(
@@ -41,7 +40,13 @@ _NOT_MASK_WORDS = _word_set(
 )
 _MASK_HINT = re.compile("|".join(_MASK_FOLDER_WORDS), re.IGNORECASE)
 _SPLIT_AND_MORE = re.compile(r"(train|val|test)(annot|mask|label|seg|gt|image|img|set|data)")
-_CLASS_WORDS = _word_set("label class category target split fold grade score")
+_MASK_STEM = re.compile("mask|segm", re.IGNORECASE)
+_LABEL_WORDS = _word_set("label class target")
+_CLASS_WORDS = _LABEL_WORDS | _word_set("category split fold grade score")
+_OTHER_ANNOTATIONS = (
+    "classes cls category categories y breed species diagnosis grade box boxes bbox bboxes"
+)
+_ABOUT_LABELS = _word_set("name map weight count num size format")  # As in class_names.
 _MEASURE_WORDS = _word_set(
     "width height x y w h xmin xmax ymin ymax bbox area age count size unnamed"
 )
@@ -95,6 +100,38 @@ def is_usual_column(name: str) -> bool:
 
 def is_like_masks(name: str) -> bool:
     return not _MASK_WORDS.isdisjoint(words(name))
+
+
+def is_mask_field(name: str) -> bool:
+    """Whether a store's field is named like masks. Such names often run words together."""
+    return is_like_masks(name) or _MASK_STEM.search(name) is not None
+
+
+def is_class_field(name: str) -> bool:
+    """Whether a store's field is named like the class of each record."""
+    return name == "cls" or not _LABEL_WORDS.isdisjoint(words(name))
+
+
+def is_annotation_field(name: str) -> bool:
+    """Whether a field or a store is named like classes, boxes or masks."""
+    found = words(name)
+    if found & _ABOUT_LABELS:
+        return False
+    return is_mask_field(name) or is_class_field(name) or bool(found & words(_OTHER_ANNOTATIONS))
+
+
+def is_picture_field(name: str) -> bool:
+    """Whether a store's field is named like pictures, and not like their file names."""
+    return not words(name).isdisjoint({*_PIXEL_WORDS, "x", "data"})
+
+
+def spelled_split(path: str) -> str:
+    """The split of a path in the path's own word, so that `validation` does not become `val`."""
+    split = split_in_path(path)
+    for word in reversed(re.findall(r"[a-z]+", path.lower())):
+        if SPLIT_WORDS.get(word) == split:
+            return word
+    return split
 
 
 def _folder_words(name: str) -> set[str]:

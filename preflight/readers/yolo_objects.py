@@ -6,6 +6,7 @@ from itertools import islice
 
 from preflight.message import FilePath, Message
 from preflight.model.annotations import Label, LabelFile
+from preflight.model.majority import over_half
 from preflight.model.objects import Conventions, ObjectList
 from preflight.model.wording import counted
 
@@ -27,7 +28,7 @@ def infer_keypoints(files: Iterable[LabelFile]) -> tuple[int, int]:
         if len(values) > 4 and len(values) % 3 == 1 and set(values[6::3]) <= {0, 1, 2}
     ]
     usual = max(set(counts), key=counts.count, default=0)
-    return (usual, 3) if 2 * counts.count(usual) > len(sample) else NO_KEYPOINTS
+    return (usual, 3) if over_half(counts.count(usual), len(sample)) else NO_KEYPOINTS
 
 
 class YoloObjects:

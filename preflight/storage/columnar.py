@@ -8,11 +8,11 @@ from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 from preflight.message import Message
-from preflight.model.extensions import has_image_extension
+from preflight.model.extensions import has_image_extension, starts_like_a_picture
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import counted, shorten
 from preflight.storage.catalogue import (
@@ -41,7 +41,7 @@ from preflight.storage.source import MemorySource, Source
 
 _LONGEST_LIST = 4096  # In bytes a row. More are an embedding or raw pixels.
 _MOST_TRIED = 10_000  # Rows, in search of some that hold bytes.
-_NESTED = Message(
+NESTED_PICTURES = Message(
     "Its pictures lie inside a struct or a list of lists, where they are not read.",
     remedy="Give them a column of their own.",
 )
@@ -85,7 +85,7 @@ class _Columnar(Container):
         name, position = split_position(name, self._schema.names)
         if index is None or name not in self._schema.names:
             raise absent(f"No column is named '{shorten(name, 40)}' (as in image/0, for row 0)")
-        if not self._is_blob(self._schema.field(self._schema.names.index(name)).type):
+        if not _is_blob(self._schema.field(self._schema.names.index(name)).type):
             raise Failure(
                 Observation.NOT_AN_IMAGE,
                 "The column holds no bytes.",
@@ -118,14 +118,6 @@ class _Columnar(Container):
     def _as_table(self, batch: Any) -> Any:
         return self._pa.Table.from_batches([batch])  # pyarrow.table would import pandas.
 
-    def _is_blob(self, kind: Any) -> bool:
-        """Whether a cell of this type holds one encoded file, or a list of them."""
-        if _is_list(kind):
-            kind = kind.value_type
-        if self._pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0:
-            kind = kind.field("bytes").type
-        return str(kind).startswith(("binary", "large_binary", "fixed_size_binary"))
-
     def _note_cells(self, name: str, field: Field, cells: Any, first_row: int) -> None:
         """Record the cells that hold several pictures, and the pictures that are only a path."""
         for row, cell in enumerate(cells, first_row):
@@ -138,10 +130,10 @@ class _Columnar(Container):
                     self._files[f"{with_position(name, position)}/{row}"] = path
                     field.holds_pictures = field.holds_pictures or has_image_extension(path)
 
-    def _nested_pictures(self) -> list[str]:
+    def _declared_nested_pictures(self) -> list[str]:
         declared = self._declared(_has_image)
         columns = (column for column in self._schema if column.name in declared)
-        return [column.name for column in columns if not self._is_blob(column.type)]
+        return [column.name for column in columns if not _is_blob(column.type)]
 
     def _declared(self, is_wanted: Callable[[object], bool]) -> list[str]:
         """Name the columns whose feature in Hugging Face's metadata is wanted."""
@@ -166,6 +158,45 @@ class _Columnar(Container):
                 field.values += [""] * (count - len(field.values)) + values
 
 
+def columns_of_nested_pictures(rows: Any) -> list[str]:
+    """Name the columns of a table whose first values show pictures that lie too deep to be read."""
+    names = []
+    for name, column in zip(rows.column_names, rows.slice(0, _MOST_TRIED).columns, strict=True):
+        if _nests_bytes(column.type) and any(map(_shows_pictures, column.chunks)):
+            names.append(name)
+    return names
+
+
+def _shows_pictures(values: Any) -> bool:
+    """Whether the first bytes at any depth of this array are those of pictures."""
+    if "binary" not in str(values.type):
+        return False
+    if _is_list(values.type):
+        return _shows_pictures(values.flatten())
+    if _is_struct(values.type):
+        return any(map(_shows_pictures, values.flatten()))
+    contents = (value.as_py() for value in values if value.is_valid)
+    first = islice(contents, HEADS)
+    return any(isinstance(each, bytes) and starts_like_a_picture(each) for each in first)
+
+
+def _nests_bytes(kind: Any) -> bool:
+    return "binary" in str(kind) and not _is_blob(kind)
+
+
+def _is_blob(kind: Any) -> bool:
+    """Whether a cell of this type holds one encoded file, or a list of them."""
+    if _is_list(kind):
+        kind = kind.value_type
+    if _is_struct(kind) and kind.get_field_index("bytes") >= 0:
+        kind = kind.field("bytes").type
+    return str(kind).startswith(("binary", "large_binary", "fixed_size_binary"))
+
+
+def _is_struct(kind: Any) -> bool:
+    return str(kind).startswith("struct")
+
+
 def _has_image(feature: object) -> bool:
     if isinstance(feature, dict):
         return feature.get("_type") == "Image" or any(map(_has_image, feature.values()))
@@ -177,7 +208,7 @@ def _is_list(kind: Any) -> bool:
 
 
 def _has_paths(kind: Any) -> bool:
-    return str(kind).startswith("struct") and kind.get_field_index("path") >= 0
+    return _is_struct(kind) and kind.get_field_index("path") >= 0
 
 
 def _entries(cell: Any) -> Any:
@@ -244,9 +275,11 @@ class ParquetFile(_Columnar):
         fields = {name: Field() for name, kind in kinds.items() if "binary" in str(kind)}
         plain = [name for name in kinds if name not in fields]
         for name, field in fields.items():
-            if self._is_blob(kinds[name]):
+            if _is_blob(kinds[name]):
                 self._describe_blobs(name, kinds[name], field, name in declared)
-        refused = dict.fromkeys(filter(self._has_bytes, self._nested_pictures()), _NESTED)
+        nested = list(filter(self._has_bytes, self._declared_nested_pictures()))
+        nested += self._seen_nested_pictures([name for name in fields if _nests_bytes(kinds[name])])
+        refused = dict.fromkeys(nested, NESTED_PICTURES)
         if not (refused or any(field.heads or field.holds_pictures for field in fields.values())):
             return Catalogue()  # A table, such as the metadata beside the shards of img2dataset.
         faults = []
@@ -274,6 +307,19 @@ class ParquetFile(_Columnar):
             refused=refused,
             recipe=_PARQUET_RECIPE,
         )
+
+    def _seen_nested_pictures(self, names: list[str]) -> list[str]:
+        """Name those of these columns whose first rows hold pictures, or cannot be read."""
+        if not names:
+            return []
+        try:
+            with self._reading("The first rows are damaged"):
+                batch = next(self._file.iter_batches(HEADS, columns=names, use_threads=False), None)
+        except Failure as failure:
+            if failure.observation != Observation.DAMAGED_STORE:
+                raise
+            return names
+        return [] if batch is None else columns_of_nested_pictures(self._as_table(batch))
 
     def _describe_blobs(self, name: str, kind: Any, field: Field, is_declared: bool) -> None:
         """Describe a binary column. Its rows are read only if they are lists or lack bytes."""
@@ -406,7 +452,8 @@ class ArrowFile(_Columnar):
     def catalogue(self) -> Catalogue:
         if isinstance(self.source, LocalSource):  # Mapped, the pictures are never read.
             self._rewind(self._pa.memory_map(self.source.name))
-        blobs = [field.name for field in self._schema if self._is_blob(field.type)]
+        blobs = [field.name for field in self._schema if _is_blob(field.type)]
+        nested = self._declared_nested_pictures()
         declared = self._declared(_has_image)
         fields = {name: Field() for name in blobs}
         faults = []
@@ -414,6 +461,8 @@ class ArrowFile(_Columnar):
             while self._advance():
                 table = self._as_table(self._batch)
                 self._add_values(fields, table.drop_columns(blobs), self._first)
+                if self._first < HEADS:
+                    nested += columns_of_nested_pictures(table)
                 for name in blobs:
                     field = fields[name]
                     held = map(_bytes_of, table[name][: HEADS - len(field.heads)])
@@ -437,7 +486,7 @@ class ArrowFile(_Columnar):
             faults=faults,
             picture_counts=self._picture_counts,
             files=self._files,
-            refused=dict.fromkeys(self._nested_pictures(), _NESTED),
+            refused=dict.fromkeys(nested, NESTED_PICTURES),
             recipe=_ARROW_RECIPE if self._is_stream else _FEATHER_RECIPE,
         )
 

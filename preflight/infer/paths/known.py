@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from preflight.infer.mask_folders import MaskFolders
-from preflight.infer.picture_fields import are_masks, choose_image
+from preflight.infer.picture_fields import choose_image
 from preflight.message import Option
 from preflight.model.settings import Settings
 from preflight.model.table import Table, column_index
+from preflight.model.vocabulary import is_mask_field
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def roles_to_locate(table: Table, known: Known, options: Settings) -> Roles:
         if image[0] not in ("path", "index"):  # There is no other.
             inferred.append(Option("image", image[0]))
         if not mask:
-            mask = [each for each in free if are_masks(each) and each != image[0]]
+            mask = [each for each in free if is_mask_field(each) and each != image[0]]
             inferred += [Option("mask", each) for each in mask]
             guessed = bool(mask)
     return Roles(

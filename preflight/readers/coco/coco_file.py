@@ -14,6 +14,7 @@ import numpy as np
 from preflight.errors import PreflightError
 from preflight.message import FilePath, Message, Text
 from preflight.model.issues import NO_OBJECT, NO_ROW
+from preflight.model.majority import over_half
 from preflight.model.objects import Conventions, Floats, ObjectList, Objects, packed_counts
 from preflight.model.samples import Flags
 from preflight.model.wording import counted, shorten
@@ -179,7 +180,7 @@ class CocoFile:
         self._judge_mask_sizes(sizes)
         self._judge_turned_boxes(sizes)
         self._judge_form()
-        if 2 * len(self._bare) <= len(self._ids):
+        if not over_half(len(self._bare), len(self._ids)):
             self._problems += [(n, "has neither a bbox nor a category_id") for n in self._bare]
         for number, problem in self._problems:
             self._fault("bad-annotation", number, problem)
@@ -250,7 +251,7 @@ class CocoFile:
                 self._found.add_issue("repeated-id", message, row)
         unsized = np.flatnonzero(np.isnan(sizes).any(axis=1)).tolist()
         why = "detectron2, mmdetection and pycocotools' masks stop without them."
-        if 2 * len(unsized) > len(sizes):
+        if over_half(len(unsized), len(sizes)):
             count = f"{len(unsized):,} of the {len(sizes):,} images in "
             summary = Message(count, self._path, f" state no width and height. {why}")
             self._found.add_issue("annotation-risk", summary)
@@ -308,7 +309,7 @@ class CocoFile:
         """What nearly all annotations share is a habit of the file, and is said once at most."""
         total = len(self._found)
         for trait, numbers in self._traits.items():
-            is_habit = 2 * len(numbers) > total
+            is_habit = over_half(len(numbers), total)
             if trait in (_NO_BOX, _TURNED_BOX):
                 for number in () if is_habit else numbers:
                     self._fault("bad-annotation", number, f"{trait}, unlike most")

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from preflight.infer.picture_fields import are_labels
 from preflight.message import Message
 from preflight.model.issues import COUNT_MISMATCH
 from preflight.model.majority import mostly
+from preflight.model.vocabulary import is_annotation_field
 from preflight.model.wording import shorten
 from preflight.storage.catalogue import Catalogue, Field, RecordFault
 
@@ -66,7 +66,7 @@ def _with_box_faults(catalogue: Catalogue) -> Iterator[RecordFault]:
     elif is_flat:
         for box_name in filter(_BOXES.fullmatch, plain):
             box_counts = [length // 4 for length in _lengths(plain[box_name])]
-            for name in filter(are_labels, plain):
+            for name in filter(is_annotation_field, plain):
                 if _is_per_box(box_counts, _lengths(plain[name])):
                     yield from _uneven(box_counts, name, plain[name])
     elif _HF_BOX in plain:

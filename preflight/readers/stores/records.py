@@ -12,14 +12,7 @@ import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.infer.paths.known import Known
-from preflight.infer.picture_fields import (
-    EITHER,
-    are_labels,
-    are_masks,
-    choose_image,
-    items_of,
-    picture_fields,
-)
+from preflight.infer.picture_fields import EITHER, choose_image, items_of, picture_fields
 from preflight.message import FilePath, Message, Option, Text, joined
 from preflight.model.dataset import Dataset
 from preflight.model.extensions import IMAGE_EXTENSIONS
@@ -27,7 +20,15 @@ from preflight.model.issues import COUNT_MISMATCH, Issue
 from preflight.model.observations import Observation
 from preflight.model.settings import Settings
 from preflight.model.table import column_index
-from preflight.model.vocabulary import names_image, split_words
+from preflight.model.vocabulary import (
+    is_annotation_field,
+    is_class_field,
+    is_mask_field,
+    names_image,
+    spelled_split,
+    split_in_path,
+    split_words,
+)
 from preflight.model.wording import counted, quoted, shorten
 from preflight.readers.building import from_table
 from preflight.readers.numbered import count_mismatches
@@ -37,7 +38,6 @@ from preflight.readers.stores.boxes import with_objects
 from preflight.readers.stores.cleaned import FIRST_COLUMNS, item_template
 from preflight.readers.stores.partners import Partner, cells_of, find_partner
 from preflight.readers.stores.shards import Shard, Shards
-from preflight.readers.stores.splits import split_of, withheld_labels
 from preflight.readers.tables.columns import ColumnTable
 from preflight.storage.catalogue import ONE_PICTURE_EACH, Catalogue, Field
 from preflight.storage.locations import join, parent
@@ -138,7 +138,7 @@ class RecordFields:
         self._checked = self._checked_fields(named)
         self._counts = [self._count(shard) for shard in self._shards]
         plain = [name for name in self._known if name not in self._pictures]
-        self._withheld = withheld_labels(self._shards, plain, self._label)
+        self._withheld = _withheld_labels(self._shards, plain, self._label)
         self._partners: dict[str, Partner] = {}
         for text in [*texts, *filter(None, [named.label])]:
             if self._field(text) is None and "{" not in text:
@@ -156,7 +156,7 @@ class RecordFields:
         """The fields of pictures that have a role, and the stated label."""
         checked = [*self._roles, self._image or "", self._label or ""]
         if not named.image and not named.mask:
-            checked += filter(are_masks, self._pictures)
+            checked += filter(is_mask_field, self._pictures)
         if any("{" in text for text in (*named.image, *named.mask, *named.target)):
             checked += self._pictures  # A template may name any of them.
         return {part for name in checked for part in (name, *name.split(EITHER))}
@@ -251,7 +251,7 @@ class RecordFields:
 
     def _splits(self) -> list[str]:
         """From the names of the shards, where they tell several apart and no field does."""
-        splits = list(map(split_of, self._shards))
+        splits = [spelled_split(shard.name) for shard in self._shards]
         is_telling = len(set(splits) - {""}) > 1 and column_index(self._known, "split") is None
         return splits if is_telling else []
 
@@ -280,7 +280,7 @@ class RecordFields:
 
     def _issues(self, shown: list[str]) -> Iterator[Issue]:
         batch_size = self._at.options.batch_size
-        used = {*self._roles, self._label or "", *filter(are_labels, shown)}
+        used = {*self._roles, self._label or "", *filter(is_annotation_field, shown)}
         # A mask of another length is no column, and so gets no role.
         columns = {part for name in shown for part in (name, *name.split(EITHER))}
         checked = self._checked & columns
@@ -303,6 +303,24 @@ class RecordFields:
             )
             yield from faults.of_records(partner.shard, 0, first, partner.field, ())
             yield from faults.of_unread(partner.shard.name, partner.shard.catalogue)
+
+
+def _withheld_labels(shards: list[Shard], names: list[str], stated: str | None) -> list[set[str]]:
+    """Name each shard's secret labels. A test set gives -1 for them, or has no labels at all."""
+    labels = [stated] if stated else list(filter(is_class_field, names))
+    tests = [shard for shard in shards if split_in_path(shard.name) == "test"]
+    tests_have_labels = any(name in shard.catalogue.fields for shard in tests for name in labels)
+
+    def is_withheld(field: Field | None) -> bool:
+        if not tests_have_labels:
+            return True
+        return bool(field and field.values and all(value == -1 for value in field.values))
+
+    withheld = {
+        shard.name: {name for name in labels if is_withheld(shard.catalogue.fields.get(name))}
+        for shard in tests
+    }
+    return [withheld.get(shard.name, set()) for shard in shards]
 
 
 def _no_pictures(name: str, catalogue: Catalogue, fields: list[str]) -> PreflightError:

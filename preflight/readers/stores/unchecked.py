@@ -4,18 +4,23 @@ import posixpath
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from preflight.infer.picture_fields import EITHER, are_labels, are_masks, picture_fields
+from preflight.infer.picture_fields import EITHER, picture_fields
 from preflight.message import Message, Option
 from preflight.model.issues import UNREAD_DATA, UNREAD_LABELS, Issue
 from preflight.model.majority import mostly
-from preflight.model.vocabulary import names_image, split_words, words
+from preflight.model.vocabulary import (
+    is_annotation_field,
+    is_mask_field,
+    is_picture_field,
+    names_image,
+    split_words,
+)
 from preflight.model.wording import counted, quoted, shorten
 from preflight.readers.store_names import is_named_like_a_store
 from preflight.readers.stores.shards import Shard, set_of
 from preflight.storage.arrays.array import pickled
 from preflight.storage.catalogue import Field
 
-_PICTURE_WORDS = {"image", "img", "picture", "photo", "frame", "x", "data"}
 _LABEL_FILES = (".json", ".xml", ".csv", ".txt")
 _SEVERAL = 3  # Fewer single pictures may be a mean and a deviation.
 
@@ -29,15 +34,15 @@ def of_fields(shard: Shard, count: int, image: str, used: Collection[str]) -> It
         if not name or name in used or (split and split_words(name) - split):
             continue
         if name in catalogue.refused:
-            yield from _of_refused(shard, name)
+            yield from of_refused(shard, name)
         elif any(name in each.split(EITHER) for each in pictures):
             yield _of_picture_field(shard, name)
-        elif are_labels(name):
+        elif is_annotation_field(name):
             yield from _of_label_field(shard, name, count)
 
 
 def _of_picture_field(shard: Shard, name: str) -> Issue:
-    if are_masks(name):
+    if is_mask_field(name):
         rule, options = UNREAD_LABELS, Message(Option("mask"))
     else:
         rule, options = UNREAD_DATA, Message(Option("image"), " or ", Option("target"))
@@ -48,13 +53,14 @@ def _of_picture_field(shard: Shard, name: str) -> Issue:
     return Issue(rule, message, path=shard.name)
 
 
-def _of_refused(shard: Shard, name: str) -> Iterator[Issue]:
+def of_refused(shard: Shard, name: str) -> Iterator[Issue]:
+    """Warn of a field that the store cannot give."""
     why = shard.catalogue.refused[name]
     message = Message(f"{quoted([name])} is not checked. ", why)
-    if are_labels(name):
+    if is_annotation_field(name):
         yield Issue(UNREAD_LABELS, message, path=shard.name)
     # Most pickles beside the pictures are only names or settings.
-    elif why != pickled().message or words(name) & _PICTURE_WORDS:
+    elif why != pickled().message or is_picture_field(name):
         yield Issue(UNREAD_DATA, message, path=shard.name)
 
 
@@ -130,7 +136,7 @@ def of_set_aside(stores: Sequence[Shard], counts: Collection[int]) -> Iterator[I
 
 
 def _fits_as_labels(name: str, field: Field, counts: Collection[int]) -> bool:
-    if are_labels(name):
+    if is_annotation_field(name):
         return any(is_near(field.length, count) for count in counts)
     values = field.values or ()
     if field.length not in counts or not all(isinstance(each, int) for each in values):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from preflight.infer.picture_fields import are_labels, images_among, items_of, picture_fields
+from preflight.infer.picture_fields import images_among, items_of, picture_fields
 from preflight.message import Message
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
@@ -18,9 +18,14 @@ from preflight.model.observations import Observation
 from preflight.model.records import Records
 from preflight.model.samples import Flags, Indices, PathColumn, Samples
 from preflight.model.table import Table
-from preflight.model.vocabulary import is_like_pictures, names_file, names_image
+from preflight.model.vocabulary import (
+    is_annotation_field,
+    is_like_pictures,
+    names_file,
+    names_image,
+)
 from preflight.model.wording import quoted
-from preflight.readers.stores import faults
+from preflight.readers.stores import faults, unchecked
 from preflight.readers.stores.record_pictures import pictures_by_path
 from preflight.readers.stores.shards import Shard
 from preflight.storage.catalogue import Catalogue
@@ -155,6 +160,8 @@ def _items(catalogue: Catalogue) -> list[str]:
 
 def _faults(shard: Shard, row: int) -> Iterator[Issue]:
     yield from faults.of_unread(shard.name, shard.catalogue)
+    for name in shard.catalogue.refused:
+        yield from unchecked.of_refused(shard, name)
     pictures = picture_fields([shard.catalogue])
     if masks := sorted(set(pictures) - set(images_among(pictures))):
         message = Message(
@@ -166,7 +173,7 @@ def _faults(shard: Shard, row: int) -> Iterator[Issue]:
         yield Issue(Observation.DAMAGED_STORE, shard.catalogue.damage, row, path=shard.name)
     else:
         fields = shard.catalogue.fields
-        used = {*pictures, *filter(are_labels, fields)}
+        used = {*pictures, *filter(is_annotation_field, fields)}
         for fault in faults.of_records(shard, 0, 1 << 62, "", used):
             yield fault._replace(row=row)
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from preflight.errors import PreflightError, install_hint
 from preflight.message import FilePath, Message
-from preflight.model.extensions import has_image_extension
+from preflight.model.extensions import has_image_extension, starts_like_a_picture
 from preflight.model.table import Table
 from preflight.readers.manifest_file import ManifestFile
 from preflight.readers.tables.delimited import read_delimited
@@ -26,7 +26,6 @@ _OTHER_FORMATS = {
     (b"\xd0\xcf\x11\xe0",): Message(
         " is an old or encrypted Excel file.", remedy="Save it as plain xlsx or CSV."
     ),
-    (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"): _IS_AN_IMAGE,
     (LFS_POINTER,): Message(" is a Git LFS pointer.", remedy="Run git lfs pull."),
     (b"<!DOCTYPE html", b"<!doctype html", b"<html"): Message(
         " is a web page.", remedy="Download the raw file."
@@ -72,8 +71,9 @@ def table_of_file(file: ManifestFile, encoding: str | None) -> Table:
 
 def _refuse_other_formats(file: ManifestFile) -> None:
     # A NIfTI file is compressed by right, and many other formats have no signature below.
-    is_binary = file.starts_with(_GZIP) or b"\0\0" in file.source.read_at(0, 512)
-    if is_binary and has_image_extension(file.source.name):
+    head = file.source.read_at(0, 512)
+    is_binary = head.startswith(_GZIP) or b"\0\0" in head
+    if starts_like_a_picture(head) or (is_binary and has_image_extension(file.source.name)):
         raise PreflightError(FilePath(file.name), _IS_AN_IMAGE)
     for signatures, problem in _OTHER_FORMATS.items():
         if file.starts_with(signatures):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, BinaryIO
@@ -11,12 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from preflight.errors import PreflightError
-from preflight.message import FilePath, Foreign
+from preflight.message import FilePath, Foreign, Message
+from preflight.model.issues import UNREAD_DATA, Issue
 from preflight.model.samples import Indices
 from preflight.model.table import Move, Table
-from preflight.model.wording import shorten
+from preflight.model.wording import quoted, shorten
 from preflight.readers.tables.cells import BLOCK_ROWS, MAX_CELL_SIZE, cell_text, text_series
 from preflight.readers.tables.pandas_metadata import store_range_index, without_index
+from preflight.storage.columnar import NESTED_PICTURES, columns_of_nested_pictures
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,6 +45,9 @@ class ParquetTable(Table):
                 ").",
                 remedy="Save or download it again.",
             ) from error
+        for column in columns_of_nested_pictures(self._table):
+            message = Message(f"{quoted([column])} is not checked. ", NESTED_PICTURES)
+            self.issues.append(Issue(UNREAD_DATA, message, path=os.path.basename(name)))
 
     def _read(self, content: bytes) -> pa.Table:
         """Spark's INT96 times are read as nanoseconds, which wrap outside 1677 to 2262."""

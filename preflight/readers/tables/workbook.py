@@ -17,6 +17,7 @@ from openpyxl.cell.read_only import EMPTY_CELL
 from preflight.errors import PreflightError
 from preflight.message import FilePath, Foreign, Message
 from preflight.model.issues import UNREAD_DATA, Issue
+from preflight.model.majority import at_least_half
 from preflight.model.vocabulary import is_file_column, names_file
 from preflight.model.wording import shorten
 from preflight.readers.tables.cells import cell_text
@@ -156,7 +157,7 @@ def _lists_files(head: list[tuple[int, list[str]]]) -> bool:
     titles, has_header = find_top(records)
     if has_header and any(map(is_file_column, records[titles])):
         return True
-    return 2 * sum(any(map(names_file, record)) for record in records) >= len(records)
+    return at_least_half(sum(any(map(names_file, record)) for record in records), len(records))
 
 
 def _text(cell: Any) -> str:
