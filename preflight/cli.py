@@ -19,6 +19,7 @@ from click.core import ParameterSource
 from preflight.api import run
 from preflight.config import find_config, merge, read_config
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Option
 from preflight.model.python_dataset import NamedDataset
 from preflight.model.settings import OPTIONS, Subject, flag, parse_settings
 from preflight.outputs.escaping import printable
@@ -198,52 +199,63 @@ def check(context: click.Context, /, **values: Any) -> None:
     with _exit_on_failure(), _unwinding_on_signals():
         if context.args:
             raise PreflightError(
-                f"Unexpected extra argument: {context.args[0]}\n"
-                "Put quotes around a pattern of shards, and around a path with spaces."
+                f"Unexpected extra argument: '{context.args[0]}'.",
+                remedy="Put quotes around a pattern of shards, and around a path with spaces.",
             )
         fit_into_limits()
         options, inputs = _with_stored_settings(context, values)
-        manifest, output_format = options.pop("manifest"), options.pop("format")
-        quiet = options.pop("quiet")
+        manifest = _chosen_source(options.pop("manifest"), options.pop("dataset"), typed=values)
+        output_format, quiet = options.pop("format"), options.pop("quiet")
         out, cache_dir = Path(options.pop("out")).expanduser(), options.pop("cache_dir")
-        if dataset := options.pop("dataset"):
-            if values["manifest"] and values["dataset"]:
-                raise PreflightError("Name a manifest or --dataset, not both.")
-            manifest = values["manifest"] or NamedDataset(dataset)
-        if manifest is None:
-            raise PreflightError(
-                "Name a manifest, as in 'preflight check train.csv', "
-                "or set 'manifest' under [tool.preflight] in pyproject.toml."
-            )
         options["storage_options"] = options.pop("storage_option")
         options["cache"] = False if options.pop("no_cache") else cache_dir
         options["progress"] = not quiet
         folder = None if options.pop("no_write") else out
         links, copies = options.pop("export_links"), options.pop("export_copies")
         if links and copies:
-            raise PreflightError("Choose --export-links or --export-copies, not both.")
+            raise PreflightError(
+                "Choose ", Option("copies", False), " or ", Option("copies", True), ", not both."
+            )
         export = _export_folder(options.pop("export"), links or copies, folder)
         report = run(manifest, parse_settings(options), folder, inputs, export)
-        exported = _hand_over(report, folder, export, copies=not links)
+        exported = _write_files(report, folder, export, copies=not links)
         _print(report._result, folder, exported, output_format, quiet)
     context.exit(_exit_status(report._result, options["fail_on"]))
+
+
+def _chosen_source(manifest: str | None, dataset: str | None, typed: dict[str, Any]) -> object:
+    """Choose between a manifest and a Python dataset. What was typed wins over the settings."""
+    if dataset:
+        if typed["manifest"] and typed["dataset"]:
+            raise PreflightError("Name a manifest or ", Option("dataset"), ", not both.")
+        return typed["manifest"] or NamedDataset(dataset)
+    if manifest is None:
+        raise PreflightError(
+            "Name a manifest, as in 'preflight check train.csv', "
+            "or set 'manifest' under [tool.preflight] in pyproject.toml."
+        )
+    return manifest
 
 
 def _export_folder(typed: str | None, is_needed: bool, out: Path | None) -> Path | None:
     if typed is None and not is_needed:
         return None
     if not typed:
-        raise PreflightError("Name the folder of the export, as in --export clean.")
+        raise PreflightError(
+            "Name the folder of the export, as in ", Option("export", "clean"), "."
+        )
     folder = Path(typed).expanduser()
     if out and lies_in(out, folder):
         raise PreflightError(
-            f"The outputs in {out} would lie in the export, where loaders would read them as "
-            "data. Choose another folder with --out."
+            "The outputs in ",
+            FilePath(str(out)),
+            " would lie in the export, where loaders would read them as data.",
+            remedy=["Choose another folder with ", Option("out"), "."],
         )
     return folder
 
 
-def _hand_over(
+def _write_files(
     report: Report, out: Path | None, export: Path | None, copies: bool
 ) -> Exported | None:
     from preflight.outputs.writing import write_outputs
@@ -261,7 +273,7 @@ def _hand_over(
 def _with_stored_settings(
     context: click.Context, values: dict[str, Any]
 ) -> tuple[dict[str, Any], list[str]]:
-    """All the options, and the settings file that was read, if any."""
+    """Return all the options, and the settings file that was read, if any."""
     named = values.pop("config")
     flags = {
         name: value
@@ -271,13 +283,7 @@ def _with_stored_settings(
     path = Path(named) if named else find_config(Path.cwd())
     stored = read_config(path, values, required=bool(named)) if path else {}
     for option in context.command.params:
-        value = stored.get(option.name or "")
-        is_switch = getattr(option, "is_flag", False)
-        if value is not None and (is_switch or isinstance(option.type, click.Choice)):
-            choices = getattr(option.type, "choices", (True, False))
-            if value not in choices:
-                allowed = " or ".join(str(choice).lower() for choice in choices)
-                raise PreflightError(f"In {path}, '{option.opts[0][2:]}' must be {allowed}.")
+        _check_stored_choice(option, stored.get(option.name or ""), path)
     # A team commits its settings before anyone has saved a decision.
     reviewed = stored.get("reviewed")
     if reviewed and not is_url(reviewed) and not os.path.lexists(reviewed):
@@ -285,21 +291,37 @@ def _with_stored_settings(
     return values | merge(stored, flags), [str(path.absolute())] if path else []
 
 
+def _check_stored_choice(option: click.Parameter, value: object, path: Path | None) -> None:
+    """Refuse a stored switch or choice with a value that click would refuse on the command line."""
+    is_switch = getattr(option, "is_flag", False)
+    if value is None or not (is_switch or isinstance(option.type, click.Choice)):
+        return
+    choices = getattr(option.type, "choices", (True, False))
+    if value not in choices:
+        key = option.opts[0].removeprefix("--")
+        allowed = " or ".join(str(choice).lower() for choice in choices)
+        raise PreflightError("In ", FilePath(str(path)), f", '{key}' must be {allowed}.")
+
+
 def _print(
     result: Result, folder: Path | None, exported: Exported | None, output_format: str, quiet: bool
 ) -> None:
     from preflight.outputs.tables.frames import report_json
     from preflight.outputs.terminal import render_summary
+    from preflight.outputs.writing import SAMPLE_FOLDER
 
-    for note in result.urgent_notes if quiet else ():
-        with suppress(OSError):
-            click.echo(str(note), err=True)
+    if quiet:
+        for note in result.urgent_notes:
+            with suppress(OSError):
+                click.echo(str(note), err=True)
+    if folder and result.sampled:
+        folder = folder / SAMPLE_FOLDER
     if output_format == "json":
         text = report_json(result)
     else:
         text = render_summary(
             result,
-            out=str(folder / "sample" if result.sampled else folder) if folder else None,
+            out=str(folder) if folder else None,
             written=result.summary.outputs if folder else (),
             exported=exported,
             quiet=quiet,
@@ -323,9 +345,9 @@ def _exit_status(result: Result, fail_on: str) -> int:
         return OK
     if result.findings.has_unchecked:
         return UNCHECKED
-    return (
-        ERRORS if not result.summary.ok or (fail_on == "warning" and result.summary.rules) else OK
-    )
+    if fail_on == "warning" and result.summary.rules:
+        return ERRORS
+    return OK if result.summary.ok else ERRORS
 
 
 @contextmanager

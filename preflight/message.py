@@ -47,6 +47,7 @@ _SWITCHES: dict[tuple[str, object], str] = {
     ("copies", False): "--export-links",
     ("copies", True): "--export-copies",
 }
+_WITHOUT_KEYWORD = ("config", "dataset", "fail_on", "no_write", "staged")  # Only the command's.
 _KINDS = (FilePath, Foreign, Option)
 
 
@@ -146,7 +147,9 @@ def _for_shell(word: str) -> str:
     return quoted
 
 
-def _keyword(name: str, values: list[object]) -> str:
+def _keyword(name: str, values: list[Any]) -> str:
+    if name in _WITHOUT_KEYWORD:
+        return spell_options([Option(name, value) for value in values], keywords=False)
     if values == [None]:
         return "report.export()" if name == "export" else f"{name}="
     literals = [

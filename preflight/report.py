@@ -76,10 +76,13 @@ class Report:
     def _warn_of_unchecked_rows(self) -> None:
         """A notebook has no exit status to say that rows went without a verdict."""
         rows = self._result.summary.rows
-        if unchecked := rows.unchecked:
-            message = f"{unchecked:,} row(s) could not be checked and are left out; see .rejected."
+        if rows.unchecked:
+            message = (
+                f"{rows.unchecked:,} row(s) could not be checked and are left out; see .rejected."
+            )
             warnings.warn(message, stacklevel=3)
-        if unsampled := rows.in_manifest - rows.total:
+        unsampled = rows.in_manifest - rows.total
+        if unsampled:
             message = f"{unsampled:,} row(s) outside the sample are unchecked and left out."
             warnings.warn(message, stacklevel=3)
 

@@ -2,14 +2,18 @@
 
 import re
 
+from preflight.message import Message, Option, Text
+
 # The verdict names these, because training may stop although every row is kept. Each has
-# the way out that rejects no row.
-STOP_A_LOADER = {
-    "loader-risk": "Load them as their findings say, and prove it with --loader.",
+# the remedy that rejects no row.
+STOP_A_LOADER: dict[str, Text] = {
+    "loader-risk": Message(
+        "Load them as their findings say, and prove it with ", Option("loader"), "."
+    ),
     "huge-image": "Load them with Image.MAX_IMAGE_PIXELS = None, "
     "or with OPENCV_IO_MAX_IMAGE_PIXELS raised.",
     "stray-entry": "Move those entries out of the tree.",
-    "path-spelling": "Mend the column as the finding says.",
+    "path-spelling": "Fix the column as the finding says.",
     "overhang": "Clip the boxes when you load.",
     "annotation-risk": "Each message names the loader.",
 }

@@ -103,11 +103,21 @@ class Dataset:
     loader_folders: Sequence[str] = ()  # Its loader reads all that lies in these, at any depth.
     recipe: str = field(default="", repr=False)  # Python that reads the kept records of a store.
     drops_objects_only_in_export: bool = False  # No cleaned manifest can leave out one object.
+    is_known_by_root: bool = False  # It is the same, whether its folder or its file was named.
     python_source: object = None  # The user's own dataset, whose rows show only as it runs.
 
     @property
     def name(self) -> str:
         return self.table.name
+
+    @property
+    def place(self) -> str | None:
+        """The path or URL that tells it from other datasets. A DataFrame has none."""
+        return self.root if self.is_known_by_root else self.table.location
+
+    @property
+    def has_files(self) -> bool:
+        return self.python_source is None
 
     def cleaned_outputs(self) -> dict[str, Write]:
         return {name: write for each in self.writers for name, write in each.outputs().items()}

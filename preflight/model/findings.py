@@ -27,8 +27,8 @@ class Severity(IntEnum):
 class RuleText:
     name: str
     severity: Severity  # The default.
-    meaning: str
-    why: str
+    meaning: Text
+    why: Text
     remedy: Text
 
 

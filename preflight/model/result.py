@@ -20,9 +20,8 @@ class Result:
     samples: Samples
     root: str
     paths: list[str]  # Per distinct item, as the dataset names it. Redact a URL before showing it.
-    manifest_item_count: (
-        int  # The first so many items are the dataset's; the rest come from --against.
-    )
+    # The first so many items are the dataset's. The rest come from --against.
+    manifest_item_count: int
     facts: Facts
     findings: Findings
     copy_clusters: Indices  # Per item, its cluster number or -1. Includes items of --against.
@@ -60,4 +59,4 @@ class Exported(NamedTuple):
     originals: int
     copies: bool
     written: list[str]
-    notes: list[str]
+    notes: list[Text]

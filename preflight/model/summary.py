@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Message, Option, Text
 from preflight.model.findings import Severity
+from preflight.model.wording import redact
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class RowCounts:
 
 
 @dataclass(frozen=True)
-class Scan:
+class ScanCounts:
     files: int
     cached: int
     seconds: float
@@ -38,14 +40,15 @@ class RuleCount:
 
     @classmethod
     def of(cls, found: NDArray[Any], examples: list[str]) -> Self:
-        """From some rows of the table of findings."""
-        rows, files = (int((np.unique(found[name]) >= 0).sum()) for name in ("row", "item"))
+        """Count some rows of the table of findings."""
+        rows = int((np.unique(found["row"]) >= 0).sum())
+        files = int((np.unique(found["item"]) >= 0).sum())
         return cls(Severity(found["severity"].max()).label, rows, files, len(found), examples)
 
 
 @dataclass(frozen=True)
 class Seen:
-    """Of one role's items that decoded."""
+    """The sizes, modes and formats of one role's items that decoded."""
 
     files: int
     sizes: dict[str, int]
@@ -115,7 +118,7 @@ class Failures:
 
 @dataclass(frozen=True)
 class SampleSummary:
-    """Of the user's own dataset. The fields are those of most samples."""
+    """What the samples of a Python dataset are like. The fields are those of most samples."""
 
     fields: dict[str, SampleField]
     samples_per_second: float
@@ -136,17 +139,17 @@ class Summary:
     schema_version: int = 1
     manifest: str
     root: str
-    flags: list[str]
+    flags: list[Option]  # What was inferred.
     ok: bool
     rows: RowCounts
-    scan: Scan
+    scan: ScanCounts
     rules: dict[str, RuleCount]
-    read_as: str
+    read_as: Text
     splits: dict[str, int]  # The rows of each, before cleaning.
     unread: list[str]  # The paths behind unread-labels.
     may_stop: list[str]  # The rules whose warnings would stop a usual training run.
-    notices: list[str]
-    notes: list[str]
+    notices: list[Text]
+    notes: list[Text]
     seen: dict[str, Seen]  # By role, as is mask_values.
     sample: SampleSummary | None = None
     plan: Plan
@@ -155,14 +158,25 @@ class Summary:
     objects: ObjectCounts | None = None
     settings: dict[str, Any]
     versions: dict[str, str]
-    skipped: dict[str, str]
+    skipped: dict[str, Text]
     outputs: list[str]
 
 
 def plain(value: Any) -> Any:
-    """As dictionaries and lists, the way it will be after a trip through JSON."""
-    if is_dataclass(value):
-        value = {name: item for name, item in vars(value).items() if item is not None}
+    """Turn a summary, or a part of one, into what it will be after a trip through JSON."""
+    if isinstance(value, str | Message):
+        return redact(str(value))
+    if isinstance(value, Summary):
+        words = [word for option in value.flags for word in option.arguments()]
+        value = _fields(value) | {"flags": words}
+    elif is_dataclass(value):
+        value = _fields(value)
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
-    return list(map(plain, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value
+
+
+def _fields(record: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(record).items() if value is not None}

@@ -31,6 +31,7 @@ class Table(ABC):
     """Rows count from 0, and empty lines are not rows."""
 
     is_text_file = False  # pandas would parse its cells.
+    has_untyped_cells = False  # As in CSV: pandas would take "NA" or "None" for a missing value.
     may_lack_header = False  # Its first line may be a row, although it was taken for a header.
     may_hold_raw_names = False  # Its encoding is a guess, so cells may be file names' own bytes.
     has_decimal_commas = False

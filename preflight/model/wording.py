@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from typing import Any
 
+from preflight.message import FilePath, Message, joined
+
 _LONGEST, _MOST = 60, 5
 _USER_AND_PASSWORD = re.compile(r"://[^/?#\s]*@")
 _QUERY = re.compile(r"(://[^?\n]*)\?\S*")
@@ -13,6 +15,13 @@ _QUERY = re.compile(r"(://[^?\n]*)\?\S*")
 def quoted(values: Sequence[str]) -> str:
     """A short list, however many and however long the values are."""
     return listed(values, _MOST, lambda v: f"'{cut_middle(redact(v[: _LONGEST * 20]), _LONGEST)}'")
+
+
+def quoted_paths(paths: Sequence[str]) -> Message:
+    """List paths as `quoted` lists values, with each as a FilePath."""
+    shown = [Message("'", FilePath(shorten(path, _LONGEST)), "'") for path in paths[:_MOST]]
+    more = f" and {len(paths) - _MOST:,} more" if len(paths) > _MOST else ""
+    return Message(joined(", ", shown), more)
 
 
 def listed(values: Collection[Any], limit: int, text: Callable[[Any], str] = str) -> str:

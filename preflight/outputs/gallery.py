@@ -12,7 +12,7 @@ from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
 from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, Samples
 from preflight.model.wording import natural_order
-from preflight.outputs.examples import Example, examples, raised_rules
+from preflight.outputs.examples import Finding, first_findings, raised_rules
 
 MAX_SIDE_BY_SIDE = 6
 _EXAMPLES_PER_RULE = 6
@@ -35,7 +35,7 @@ class Strip:
 
     tiles: tuple[Tile, ...]
     rule: str = ""
-    finding: Example | None = None
+    finding: Finding | None = None
     left_out: int = 0  # Further copies.
 
     @property
@@ -132,7 +132,7 @@ def flagged(result: Result, max_tiles: int = _FLAGGED_TILES) -> list[Strip]:
         (turn, rule, example)
         for rule in rules
         for turn, example in enumerate(
-            examples(result, rule, _EXAMPLES_PER_RULE, one_per_cluster=True)
+            first_findings(result, rule, _EXAMPLES_PER_RULE, one_per_cluster=True)
         )
         if example.row >= 0
         and (turn < _PLACEHOLDERS or result.facts.is_worth_a_preview(example.item))
@@ -147,7 +147,7 @@ def flagged(result: Result, max_tiles: int = _FLAGGED_TILES) -> list[Strip]:
     return [strip for rule in rules for strip in strips if strip.rule == rule.name]
 
 
-def _illustrate(result: Result, rule: RuleText, example: Example) -> Strip:
+def _illustrate(result: Result, rule: RuleText, example: Finding) -> Strip:
     own = _tile(result, example.row, max(example.role, 0))
     if example.cluster >= 0:
         copies = _other_copies(result, rule, example)
@@ -159,7 +159,7 @@ def _illustrate(result: Result, rule: RuleText, example: Example) -> Strip:
     return Strip((own,), rule.name, example)
 
 
-def _other_copies(result: Result, rule: RuleText, example: Example) -> Indices:
+def _other_copies(result: Result, rule: RuleText, example: Finding) -> Indices:
     """Pairs of file and row. Those in another split or class, the point of a leak, come first."""
     table = result.findings.table
     table = table[table["cluster"] == example.cluster]

@@ -53,7 +53,7 @@ def errors_in_keywords() -> Iterator[None]:
     try:
         yield
     except PreflightError as error:
-        error.args = (in_keywords(str(error)),)
+        error.args = (in_keywords(error.message.text(keywords=True)),)
         raise
 
 

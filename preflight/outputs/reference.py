@@ -21,7 +21,9 @@ def list_rules(rules: Sequence[RuleText], width: int) -> str:
     column = max(len(rule.name) for rule in rules) + 4
     for severity, group in groupby(rules, lambda rule: rule.severity):
         lines += ["{}: {}".format(*HEADINGS[severity])]
-        lines += [_hanging(f"  {rule.name}".ljust(column), rule.meaning, width) for rule in group]
+        lines += [
+            _hanging(f"  {rule.name}".ljust(column), str(rule.meaning), width) for rule in group
+        ]
         lines += [""]
     return "\n".join([*lines, "'preflight rules NAME' says why one matters, and what to do."])
 
@@ -32,7 +34,7 @@ def explain_rule(rule: RuleText, width: int) -> str:
         ("Why it matters: ", rule.why),
         ("What to do:     ", rule.remedy),
     )
-    lines = [_hanging(label, text, width) for label, text in parts]
+    lines = [_hanging(label, str(text), width) for label, text in parts]
     return "\n".join([f"{rule.name} ({rule.severity.label})", "", *lines])
 
 

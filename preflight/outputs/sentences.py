@@ -1,11 +1,9 @@
 """The sentences that the terminal, the page and the grid share. They are not yet printable."""
 
-import os
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 
+from preflight.message import Message, Option, Text
 from preflight.model.issues import UNREAD_DATA, UNREAD_LABELS
 from preflight.model.summary import (
     Batches,
@@ -26,7 +24,7 @@ def worst_severity(summary: Summary) -> str:
 
 
 def headline(summary: Summary) -> str:
-    """Without the manifest's folder, so that the grid is the same wherever the data lies."""
+    """Name the dataset and its verdict. With no folder, it is the same wherever the data lies."""
     name = last_part(summary.manifest)
     if name in (".", ".."):
         name = last_part(summary.root)
@@ -41,7 +39,8 @@ def verdict(summary: Summary) -> str:
     all_kept = f"all {total} are kept" if rows.total != 1 else "the only row is kept"
     if rows.total < rows.in_manifest:
         all_kept = f"{rows.total:,} of {counted(rows.in_manifest, 'row')} checked and kept"
-    if (found := summary.objects) and not summary.ok and found.kept < found.total:
+    found = summary.objects
+    if found and not summary.ok and found.kept < found.total:
         dropped = found.total - found.kept
         verb = "has errors and is" if dropped == 1 else "have errors and are"
         return f"{dropped:,} of {counted(found.total, 'object')} {verb} dropped; {all_kept}."
@@ -66,50 +65,49 @@ def _rejected(rows: RowCounts) -> str:
         (rows.unchecked, "could not be checked", "could not be checked"),
         (rows.dropped, "was dropped in review", "were dropped in review"),
     ]
-    (count, fate), *others = [(n, one if n == 1 else many) for n, one, many in fates if n]
-    clauses = [f"{count:,} of {counted(rows.total, 'row')} {fate}"]
-    return " and ".join(clauses + [f"{count:,} {fate}" for count, fate in others])
+    clauses: list[str] = []
+    for count, singular, plural in fates:
+        if count:
+            subject = f"{count:,}" if clauses else f"{count:,} of {counted(rows.total, 'row')}"
+            clauses.append(f"{subject} {singular if count == 1 else plural}")
+    return " and ".join(clauses)
 
 
-def sample_notice(summary: Summary) -> str:
+def sample_notice(summary: Summary) -> Text:
     rows = summary.rows
     if summary.sample and rows.total == rows.in_manifest:  # A stream does not say what follows.
         return f"This is a sample of {counted(rows.total, 'row')}. Any that follow are unchecked."
-    return (
-        f"This is a sample: {rows.total:,} of {counted(rows.in_manifest, 'row')}. "
-        "Run without --sample to check them all and get a cleaned manifest."
+    return Message(
+        f"This is a sample: {rows.total:,} of {counted(rows.in_manifest, 'row')}.",
+        remedy=["Run without ", Option("sample"), " to check them all and get a cleaned manifest."],
     )
 
 
 def extent(rule: RuleCount) -> str:
-    """How much of the dataset a rule was raised on."""
+    """Say on how much of the dataset a rule was raised."""
     if not rule.rows:
         return counted(rule.findings, "finding")
     rows = counted(rule.rows, "row")
     return rows if rule.files in (0, rule.rows) else f"{rows}, {counted(rule.files, 'file')}"
 
 
-def flags(summary: Summary) -> str:
-    """The inferred choices, ready to paste into this system's shell."""
-    typed = {n for n, pair in enumerate(pairwise(summary.flags)) if _was_typed(summary, *pair)}
-    words = [word for n, word in enumerate(summary.flags) if typed.isdisjoint((n - 1, n))]
-    if os.name == "nt":  # cmd.exe does not know single quotes.
-        return " ".join(word if shlex.quote(word) == word else f'"{word}"' for word in words)
-    return shlex.join(words)
+def inferred(summary: Summary) -> Message:
+    """Give the options that preflight chose itself, ready to paste."""
+    return Message(*(option for option in summary.flags if not _was_typed(summary, option)))
 
 
-def _was_typed(summary: Summary, flag: str, value: str) -> bool:
+def _was_typed(summary: Summary, option: Option) -> bool:
     """A column that was typed counts too, if no folder or extension had to be added to it."""
-    if flag in ("--label", "--split"):  # The settings hold the column in use, whoever chose it.
+    if option.name in ("label", "split"):  # The settings hold the column in use, whoever chose it.
         return False
-    given = summary.settings.get(flag[2:].replace("-", "_")) if flag.startswith("--") else None
+    given = summary.settings.get(option.name)
     values = given if isinstance(given, list) else [given]
     typed = [str(each).strip().casefold() for each in values if each]
-    return any(value.casefold() in (each, f"{{{each}}}") for each in typed)
+    return any(str(option.value).casefold() in (each, f"{{{each}}}") for each in typed)
 
 
 def seen(role: Seen) -> str:
-    """The formats, modes and sizes of one role's whole files."""
+    """Describe the sizes, modes and formats of one role's whole files."""
     if role.distinct_sizes <= 3:
         sizes = _commonest(role.sizes)
     else:
@@ -135,22 +133,27 @@ def mask_shares(shares: Mapping[str, float], limit: int = 8) -> str:
 
 
 def objects(counts: ObjectCounts) -> str:
-    """Those that are kept: in all, by class and by split."""
+    """Count the kept objects: in all, by class and by split."""
     by_class: Counter[str] = Counter()
     by_split: Counter[str] = Counter()
     for split, classes in counts.classes.items():
         for name, count in classes.items():
             by_class[short_name(name, 24)] += count.after
             by_split[short_name(split, 24)] += count.after
-    parts = [f"{counts.kept:,}" + f" of {counts.total:,}" * (counts.kept != counts.total)]
-    parts += [_commonest(+by_class, 5), _commonest(by_split) if len(by_split) > 1 else ""]
+    parts = [kept_of(counts.kept, counts.total), _commonest(+by_class, 5)]
+    if len(by_split) > 1:
+        parts.append(_commonest(by_split))
     if counts.tiny_share:
         parts.append(f"{percent(counts.tiny_share)} are tiny (a side under 1% of the image)")
     return "; ".join(filter(None, parts))
 
 
+def kept_of(kept: int, total: int) -> str:
+    return f"{kept:,}" if kept == total else f"{kept:,} of {total:,}"
+
+
 def class_totals(summary: Summary) -> dict[str, tuple[int, int]]:
-    """Each label's rows before and after cleaning, over all splits, the largest first."""
+    """Count each label's rows before and after cleaning, over all splits, the largest first."""
     totals: dict[str, tuple[int, int]] = {}
     for labels in summary.classes.values():
         for label, counts in labels.items():

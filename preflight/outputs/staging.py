@@ -1,5 +1,6 @@
 """Write into a folder so that each file appears whole or not at all."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Iterator
@@ -7,10 +8,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
+from preflight.message import Foreign
+
+STAGE_PREFIX = ".preflight-"
+
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """A hidden folder inside this one, from which complete files are renamed.
+    """Make a hidden folder inside this one, from which complete files are renamed.
 
     What is not renamed leaves no trace, not even the folders that were made for it.
     """
@@ -19,8 +24,24 @@ def staged(folder: Path) -> Iterator[Path]:
         for path in reversed(absent):
             cleanup.callback(_remove_if_empty, path)
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".preflight-", dir=folder) as stage:
+        with tempfile.TemporaryDirectory(prefix=STAGE_PREFIX, dir=folder) as stage:
             yield Path(stage)
+
+
+def replace_file(target: Path, content: bytes, stage: Path) -> None:
+    """Give a file new content in one step. A link of that name is replaced, and not followed."""
+    draft = stage / "draft"
+    draft.write_bytes(content)
+    os.replace(draft, target)
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def os_reason(error: OSError) -> Foreign:
+    """Give the system's words for an error, to follow a colon."""
+    return Foreign((error.strerror or str(error)).lower())
 
 
 def lies_in(path: Path | str, folder: Path | str) -> bool:

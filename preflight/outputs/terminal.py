@@ -7,20 +7,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
+from preflight.message import Message, Text
 from preflight.model.result import Exported, Result
 from preflight.model.wording import counted, listed
 from preflight.outputs import sentences
 from preflight.outputs.escaping import printable, short_name, short_sentence
 from preflight.outputs.keywords import in_keywords
-from preflight.outputs.triage import Raised, Sighting, triage, without_echoes
+from preflight.outputs.triage import Example, RaisedRule, drop_symmetric_pairs, triage
 
 SCREEN_LINES = 42
 _INDENT = 11  # The longest severity, and two spaces.
 _EXAMPLES, _QUIET_EXAMPLES = 3, 10
 _LONGEST = 600
+# These two only choose where a line may break. They never change a word.
 _NO_BREAK = re.compile(r"(--[a-z-]+|\S(?= \([<>0-9])) ")
 _CODE = re.compile(r"\S+ = (?:\S+, )*\S+|pip install \S+")
-_ENDING = re.compile(r"[A-Z][a-z]* [^/:]*$")  # A sentence, and not the rest of a name.
 _STYLES = {"error": "1;31", "unchecked": "1;35", "warning": "1;33", "ok": "1;32", "name": "1"}
 
 
@@ -41,22 +42,23 @@ class _Screen:
     colour: bool
     python: bool  # Name keywords in place of flags.
 
-    def worded(self, text: str) -> str:
+    def worded(self, text: Text) -> str:
+        text = Message.of(text).text(keywords=self.python)
         return in_keywords(text) if self.python else text
 
     def styled(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and style in _STYLES else text
 
-    def wrapped(self, text: str, indent: int = 0) -> list[str]:
-        """Never broken inside a word, after a flag or in a line of code, so each can be copied."""
-        text = _NO_BREAK.sub("\\1\0", self.worded(short_sentence(text, _LONGEST)))
+    def wrapped(self, text: Text, indent: int = 0) -> list[str]:
+        """Break text into lines, but never a word, a flag with its value, or a piece of code."""
+        text = _NO_BREAK.sub("\\1\0", short_sentence(self.worded(text), _LONGEST))
         text = _CODE.sub(lambda code: code[0].replace(" ", "\0"), text)
         lines = textwrap.wrap(
             text, self.width - indent, break_long_words=False, break_on_hyphens=False
         )
         return [" " * indent + line.replace("\0", " ") for line in lines]
 
-    def titled(self, title: str, text: str) -> list[str]:
+    def titled(self, title: str, text: Text) -> list[str]:
         lines = self.wrapped(text, _INDENT)
         return [self.margin(title) + lines[0][_INDENT:], *lines[1:]] if lines else []
 
@@ -76,7 +78,7 @@ def render_summary(
     python: bool = False,
 ) -> str:
     screen = _Screen(min(max(width, 40), 140), colour, python)
-    rules = triage(result, _QUIET_EXAMPLES if quiet else _EXAMPLES)
+    rules = triage(result, _QUIET_EXAMPLES if quiet else _EXAMPLES, keywords=python)
     if quiet:
         is_strict = result.summary.settings.get("fail_on") == "warning"
         shown = [rule for rule in rules if is_strict or rule.severity != "warning"]
@@ -87,19 +89,14 @@ def render_summary(
         *_whereabouts(screen, result, out, written),
         *_export(screen, exported),
     ]
-    said = " ".join(result.summary.notices)
+    said = " ".join(map(screen.worded, result.summary.notices))
     body = _fitted(screen, rules, said, SCREEN_LINES - len(head) - len(foot) - 2)
     return "\n\n".join("\n".join(part) for part in (head, body, foot) if part)
 
 
-def _fitted(screen: _Screen, rules: list[Raised], said: str, room: int) -> list[str]:
+def _fitted(screen: _Screen, rules: list[RaisedRule], said: str, room: int) -> list[str]:
     """Each rule gets more detail in turn, the worst first, until the room is used up."""
-    details = [
-        (Detail.CAUSE if index < _MOST_EXPLAINED else Detail.PATHS)
-        if rule.stops_training
-        else Detail.COUNT
-        for index, rule in enumerate(rules)
-    ]
+    details = [_least_detail(rule, index) for index, rule in enumerate(rules)]
     body = list(_rules(screen, rules, details, said))
     for detail in list(Detail)[1:]:
         for index in range(len(rules)):
@@ -112,16 +109,26 @@ def _fitted(screen: _Screen, rules: list[Raised], said: str, room: int) -> list[
     return body
 
 
+def _least_detail(rule: RaisedRule, index: int) -> Detail:
+    if not rule.stops_training:
+        return Detail.COUNT
+    return Detail.CAUSE if index < _MOST_EXPLAINED else Detail.PATHS
+
+
 def _verdict(screen: _Screen, result: Result) -> Iterator[str]:
     summary = result.summary
     for line in screen.wrapped(sentences.headline(summary)):
         yield screen.styled(line, sentences.worst_severity(summary))
     yield from screen.titled("read as", summary.read_as)
-    for notice in [sentences.sample_notice(summary)] * result.sampled + summary.notices:
+    if result.sampled:
+        yield from screen.wrapped(sentences.sample_notice(summary))
+    for notice in summary.notices:
         yield from screen.wrapped(notice)
 
 
-def _rules(screen: _Screen, rules: list[Raised], details: list[Detail], said: str) -> Iterator[str]:
+def _rules(
+    screen: _Screen, rules: list[RaisedRule], details: list[Detail], said: str
+) -> Iterator[str]:
     counts = []
     for rule, detail in zip(rules, details, strict=True):
         if detail == Detail.COUNT:
@@ -134,27 +141,28 @@ def _rules(screen: _Screen, rules: list[Raised], details: list[Detail], said: st
         yield from screen.wrapped(f"What to do about each: {where}", _INDENT)
 
 
-def _heading(screen: _Screen, rule: Raised) -> str:
+def _heading(screen: _Screen, rule: RaisedRule) -> str:
     return f"{screen.margin(rule.severity)}{screen.styled(rule.name, 'name')} ({rule.extent})"
 
 
-def _rule(screen: _Screen, rule: Raised, detail: Detail, said: str) -> Iterator[str]:
+def _rule(screen: _Screen, rule: RaisedRule, detail: Detail, said: str) -> Iterator[str]:
+    """Show one rule. A remedy that the notices in `said` have given is not repeated."""
+    heading = _heading(screen, rule)
     room = screen.width - _INDENT - len(f"{rule.name} ({rule.extent}): ")
-    first = rule.sightings[0]
+    first = rule.examples[0]
     if detail == Detail.PATHS:
-        brief = short_sentence(screen.worded(first.seen), max(room, 20))
-        yield f"{_heading(screen, rule)}: {_places(rule, room) if first.place else brief}"
+        brief = _places(rule, room) if first.place else short_sentence(first.seen, max(room, 20))
+        yield f"{heading}: {brief}"
         return
-    most = {Detail.CAUSE: rule.remedies, Detail.CAUSES: rule.causes}.get(detail)
-    shown = without_echoes(rule.sightings[:most])
-    is_alike = all(each[1:] == first[1:] for each in rule.sightings)
-    if is_alike or len(shown) == 1:
-        shown = [first._replace(place="") if is_alike else first]
-        yield _heading(screen, rule) + (f": {_places(rule, room)}" if first.place else "")
-    else:
-        yield _heading(screen, rule)
-    for fix, sightings in _by_fix(shown).items():
-        texts = _ending_once([short_sentence(_told(each, 60), _LONGEST) for each in sightings])
+    most = {Detail.CAUSE: rule.remedy_count, Detail.CAUSES: rule.cause_count}.get(detail)
+    shown = drop_symmetric_pairs(rule.examples[:most])
+    if all((each.seen, each.fix) == (first.seen, first.fix) for each in rule.examples):
+        shown = [first._replace(place="")]
+    if len(shown) == 1 and first.place:
+        heading += f": {_places(rule, room)}"
+    yield heading
+    for fix, examples in _by_fix(shown).items():
+        texts = [short_sentence(_with_place(each, 60), _LONGEST) for each in examples]
         if fix not in said:
             remedy = f"Fix: {fix}"
             is_brief = len(texts) == 1 and len(texts[0] + remedy) < _LONGEST // 2
@@ -163,44 +171,37 @@ def _rule(screen: _Screen, rule: Raised, detail: Detail, said: str) -> Iterator[
             yield from screen.wrapped(text, _INDENT)
 
 
-def _ending_once(texts: list[str]) -> list[str]:
-    """Examples often end in the same words on what training would do."""
-    starts, _, endings = zip(*(text.rpartition(". ") for text in texts), strict=True)
-    if all(starts) and len(set(endings)) == 1 and _ENDING.match(endings[0]):
-        return [*(f"{start}." for start in starts[:-1]), texts[-1]]
-    return texts
-
-
-def _by_fix(sightings: list[Sighting]) -> dict[str, list[Sighting]]:
-    groups: dict[str, list[Sighting]] = {}
-    for each in sightings:
-        groups.setdefault(each.fix, []).append(each)
+def _by_fix(examples: list[Example]) -> dict[str, list[Example]]:
+    groups: dict[str, list[Example]] = {}
+    for example in examples:
+        groups.setdefault(example.fix, []).append(example)
     return groups
 
 
-def _told(sighting: Sighting, limit: int) -> str:
-    place = short_name(sighting.place, limit)
-    return f"{place}: {sighting.seen}" if place else sighting.seen
+def _with_place(example: Example, limit: int) -> str:
+    place = short_name(example.place, limit)
+    return f"{place}: {example.seen}" if place else example.seen
 
 
-def _places(rule: Raised, room: int) -> str:
-    """As many examples as fit on the line."""
-    names = [printable(each.place) for each in rule.sightings if each.place]
+def _places(rule: RaisedRule, room: int) -> str:
+    """List the places of as many examples as fit on the line."""
+    names = [printable(each.place) for each in rule.examples if each.place]
     for shown in range(len(names), 0, -1):
-        more = ", ..." if rule.subjects > shown else ""
-        if len(text := ", ".join(names[:shown]) + more) <= room:
+        more = ", ..." if rule.subject_count > shown else ""
+        text = ", ".join(names[:shown]) + more
+        if len(text) <= room:
             return text
     return short_name(names[0], max(room - len(more), 20)) + more
 
 
-def _quiet_rule(screen: _Screen, rule: Raised) -> Iterator[str]:
+def _quiet_rule(screen: _Screen, rule: RaisedRule) -> Iterator[str]:
     yield _heading(screen, rule)
-    for fix, sightings in _by_fix(rule.sightings).items():
-        for each in sightings:
-            yield "  " + short_sentence(_told(each, _LONGEST // 2), _LONGEST)
+    for fix, examples in _by_fix(rule.examples).items():
+        for example in examples:
+            yield "  " + short_sentence(_with_place(example, _LONGEST // 2), _LONGEST)
         yield f"  Fix: {short_sentence(fix, _LONGEST)}"
-    if rule.subjects > len(rule.sightings):
-        yield f"  and {rule.subjects - len(rule.sightings):,} more"
+    if rule.subject_count > len(rule.examples):
+        yield f"  and {rule.subject_count - len(rule.examples):,} more"
 
 
 def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
@@ -211,7 +212,7 @@ def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
             text += f"; values {sentences.mask_shares(shares)}"
         yield from screen.titled(role, text)
     classes = [
-        f"{short_name(label, 24)} ({after:,}{f' of {before:,}' * (after != before)})"
+        f"{short_name(label, 24)} ({sentences.kept_of(after, before)})"
         for label, (before, after) in sentences.class_totals(summary).items()
     ]
     if not (summary.objects and summary.objects.classes):
@@ -222,7 +223,7 @@ def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
     for index, sentence in enumerate(sentences.batch_plan(summary, 4)):
         yield from screen.titled("" if index else "batches", sentence)
     for note in summary.notes:
-        text, *code = note.split("\n")
+        text, *code = screen.worded(note).split("\n")
         yield from screen.titled("note", text)
         yield from map(printable, code)  # From the margin and unwrapped, so that it can be pasted.
 
@@ -230,8 +231,9 @@ def _dataset(screen: _Screen, result: Result) -> Iterator[str]:
 def _whereabouts(
     screen: _Screen, result: Result, out: str | None, written: Sequence[str]
 ) -> Iterator[str]:
-    if flags := sentences.flags(result.summary):
-        yield screen.margin("inferred") + screen.worded(printable(flags))
+    inferred = sentences.inferred(result.summary)
+    if inferred:
+        yield screen.margin("inferred") + printable(screen.worded(inferred))
     yield from screen.titled("checked", sentences.scan(result.summary))
     if out is not None and written:
         yield from screen.titled("written", f"{os.path.join(out, '')}: {', '.join(written)}")

@@ -1,20 +1,21 @@
-"""The findings as a person should meet them: the worst first, and each cause once."""
+"""Order the findings for a reader: the worst rule first, and each cause once."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
+from preflight.message import Message, Option
 from preflight.model.advice import STOP_A_LOADER, split_advice
 from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
-from preflight.model.samples import Indices
 from preflight.model.summary import RuleCount
 from preflight.model.wording import counted
 from preflight.outputs import sentences
-from preflight.outputs.examples import Example, examples, raised_rules
+from preflight.outputs.examples import Finding, first_findings, raised_rules
 
 _SPOIL_THE_SCORES = (
     *("unread-labels", "unread-data"),
@@ -26,129 +27,160 @@ _MINOR = (
 )
 # A warning that is raised on no other rows than one of these says nothing more than that.
 _IMPLIED_BY = dict.fromkeys(("duplicate", "near-duplicate"), ("split-leak", "label-conflict"))
-_SEARCHED = 500  # Examples of one rule, among which its different causes are looked for.
-_PARTICULARS = re.compile(r"'[^']*'|\S*(?:\d|/|\.(?:jpe?g|png|tiff?)\b)\S*")
+_SEARCHED = 500  # Findings of one rule, among which its different causes are looked for.
+# These two only help to choose which texts are shown. They never change one.
+_NAMES_AND_NUMBERS = re.compile(r"'[^']*'|\S*(?:\d|/|\.(?:jpe?g|png|tiff?)\b)\S*")
 _PLAIN_WORDS = re.compile(r"[A-Z][a-z ,]*\.")
 
 
-class Sighting(NamedTuple):
+class _Urgency(IntEnum):
+    """Orders the rules of one severity."""
+
+    STOPS_TRAINING = 0
+    SPOILS_THE_SCORES = 1
+    USUAL = 2
+    MINOR = 3
+    CLEANED_AWAY = 4
+
+
+class Example(NamedTuple):
+    """A finding in the words that the terminal shows."""
+
     place: str
     seen: str
     fix: str
 
 
 @dataclass(frozen=True)
-class Raised:
+class RaisedRule:
     name: str
     severity: str
     extent: str
-    subjects: int  # How many files, or else findings, the sightings stand for.
-    sightings: list[Sighting]  # First one for each remedy, then one for each other cause.
-    remedies: int
-    causes: int
+    subject_count: int  # How many files, or else findings, the examples stand for.
+    examples: list[Example]  # First one for each remedy, then one for each other cause.
+    remedy_count: int
+    cause_count: int
     stops_training: bool
     rank: tuple[int, ...]
 
 
-def triage(result: Result, limit: int) -> list[Raised]:
+def triage(result: Result, limit: int, keywords: bool = False) -> list[RaisedRule]:
+    """List the raised rules, the worst first, each with at most `limit` examples."""
     table, rules = result.findings.table, result.findings.rules
-    texts = raised_rules(result)
-    rows = {text.name: table["row"][table["rule"] == rules.index(text)] for text in texts}
-    raised, milder = {}, []
-    for text in texts:
-        raised[text.name], *rest = (_raised(*part, text, limit) for part in _parts(result, text))
-        milder += rest
+    rows, worst, milder = {}, {}, []
+    for text in raised_rules(result):
+        rows[text.name] = table["row"][table["rule"] == rules.index(text)]
+        parts = [_raised(part, text, limit, keywords) for part in _by_severity(result, text)]
+        worst[text.name] = parts[0]
+        milder += parts[1:]
     for name, causes in _IMPLIED_BY.items():
-        if name in raised and raised[name].severity == "warning":
-            covering = (c for c in causes if c in raised and np.isin(rows[name], rows[c]).all())
-            if cause := next(covering, None):
-                raised[cause] = replace(
-                    raised[cause], extent=f"{raised[cause].extent}, also {name}"
-                )
-                del raised[name]
-    return sorted([*raised.values(), *milder], key=lambda rule: rule.rank)
+        if name not in worst or worst[name].severity != "warning":
+            continue
+        for cause in causes:
+            if cause in worst and np.isin(rows[name], rows[cause]).all():
+                worst[cause] = replace(worst[cause], extent=f"{worst[cause].extent}, also {name}")
+                del worst[name]
+                break
+    return sorted([*worst.values(), *milder], key=lambda rule: rule.rank)
 
 
-def _parts(result: Result, text: RuleText) -> Iterator[tuple[Result, RuleCount]]:
-    """A rule's findings of each severity, the worst first, so that no kept row counts as lost."""
-    findings, counts = result.findings, result.summary.rules[text.name]
+def drop_symmetric_pairs(examples: list[Example]) -> list[Example]:
+    """Leave out "b is a copy of a" where "a is a copy of b" came before."""
+
+    def is_mirror(later: Example, earlier: Example) -> bool:
+        return bool(later.place) and later.place in earlier.seen and earlier.place in later.seen
+
+    return [
+        example
+        for index, example in enumerate(examples)
+        if not any(is_mirror(example, earlier) for earlier in examples[:index])
+    ]
+
+
+def _by_severity(result: Result, text: RuleText) -> Iterator[Result]:
+    """Split a rule's findings by severity, the worst first, so that no kept row counts as lost."""
+    findings = result.findings
     found = findings.table[findings.table["rule"] == findings.rules.index(text)]
     # The spared copies of a rule that was made an error belong with the rejected ones.
     severities = np.where(found["cluster"] >= 0, found["severity"].max(), found["severity"])
     for severity in np.unique(severities)[::-1].tolist():
-        part = found[severities == severity]
-        own = RuleCount.of(part, counts.examples)
-        yield replace(result, findings=replace(findings, table=part)), own
+        yield replace(result, findings=replace(findings, table=found[severities == severity]))
 
 
-def without_echoes(sightings: list[Sighting]) -> list[Sighting]:
-    """Once "a is a copy of b" is said, "b is a copy of a" adds nothing."""
-    return [
-        each
-        for index, each in enumerate(sightings)
-        if not any(
-            each.place and each.place in other.seen and other.place in each.seen
-            for other in sightings[:index]
-        )
-    ]
-
-
-def _tier(name: str, stands: bool) -> int:
-    """Among warnings that do not stop training."""
-    return 4 if not stands else 1 if name in _SPOIL_THE_SCORES else 3 if name in _MINOR else 2
-
-
-def _stands(result: Result, rows: Indices) -> bool:
-    """Whether cleaning leaves any of it."""
-    return bool((rows < 0).any() or result.kept[rows].any())
-
-
-def _raised(result: Result, counts: RuleCount, text: RuleText, limit: int) -> Raised:
-    stands = _stands(result, result.findings.table["row"])
-    may_stop = text.name in result.summary.may_stop
+def _raised(part: Result, text: RuleText, limit: int, keywords: bool) -> RaisedRule:
+    """Describe a rule from a result that holds only its findings of one severity."""
+    counts = RuleCount.of(part.findings.table, examples=[])
+    may_stop = text.name in part.summary.may_stop
     # The verdict says enough of an error that was lowered.
     stops_training = counts.severity != "warning" or (may_stop and text.name in STOP_A_LOADER)
-    tier = 0 if stops_training else _tier(text.name, stands)
-    found = examples(result, text, _SEARCHED)
+    urgency = _Urgency.STOPS_TRAINING if stops_training else _urgency(part, text.name)
+    found = first_findings(part, text, _SEARCHED)
     # The spared copies of a rule that was made an error need no remedy of their own.
-    sightings = [_sighting(text, each) for each in found if each.severity == found[0].severity]
-    remedies = _firsts(sightings, lambda each: each.fix)
-    causes = _firsts(sightings, lambda each: f"{each.seen} {each.fix}")
-    return Raised(
-        text.name,
-        counts.severity,
-        _extent(result, counts) if may_stop else sentences.extent(counts),
-        counts.files or counts.findings,
-        list(dict.fromkeys([*remedies, *causes, *sightings]))[:limit],
-        len(remedies),
-        len(causes),
-        stops_training,
-        (-Severity[counts.severity.upper()], tier, -counts.rows),
+    found = [each for each in found if each.severity == found[0].severity]
+    examples = [_example(text, each, keywords) for each in found]
+    remedies = _one_of_each(examples, lambda each: each.fix)
+    causes = _one_of_each(examples, lambda each: f"{each.seen} {each.fix}")
+    return RaisedRule(
+        name=text.name,
+        severity=counts.severity,
+        extent=_extent_with_kept_rows(part, counts) if may_stop else sentences.extent(counts),
+        subject_count=counts.files or counts.findings,
+        examples=list(dict.fromkeys([*remedies, *causes, *examples]))[:limit],
+        remedy_count=len(remedies),
+        cause_count=len(causes),
+        stops_training=stops_training,
+        rank=(-Severity[counts.severity.upper()], urgency, -counts.rows),
     )
 
 
-def _extent(result: Result, counts: RuleCount) -> str:
+def _urgency(part: Result, name: str) -> _Urgency:
+    """Rank a warning that does not stop training."""
+    rows = part.findings.table["row"]
+    if (rows >= 0).all() and not part.kept[rows].any():
+        return _Urgency.CLEANED_AWAY
+    if name in _SPOIL_THE_SCORES:
+        return _Urgency.SPOILS_THE_SCORES
+    return _Urgency.MINOR if name in _MINOR else _Urgency.USUAL
+
+
+def _extent_with_kept_rows(part: Result, counts: RuleCount) -> str:
     """The verdict counts the kept rows, so where some went, this gives that number too."""
-    rows = np.unique(result.findings.table["row"])
-    kept = int(result.kept[rows[rows >= 0]].sum())
+    rows = np.unique(part.findings.table["row"])
+    kept = int(part.kept[rows[rows >= 0]].sum())
     if counts.severity == "warning" and kept < counts.rows:
         return f"{counted(kept, 'kept row')}, {counts.rows - kept:,} rejected"
     return sentences.extent(counts)
 
 
-def _firsts(sightings: list[Sighting], text: Callable[[Sighting], str]) -> list[Sighting]:
-    """The first of those whose texts differ only in names and numbers."""
-    firsts: dict[str, Sighting] = {}
-    for each in sightings:
-        firsts.setdefault(" ".join(_PARTICULARS.sub("", text(each)).split()), each)
+def _one_of_each(examples: list[Example], text: Callable[[Example], str]) -> list[Example]:
+    """Keep the first of the examples whose texts differ only in names and numbers."""
+    firsts: dict[str, Example] = {}
+    for example in examples:
+        words = _NAMES_AND_NUMBERS.sub("", text(example)).split()
+        firsts.setdefault(" ".join(words), example)
     return list(firsts.values())
 
 
-def _sighting(text: RuleText, example: Example) -> Sighting:
-    """The message's own advice is the more exact, unless the rule has a flag that does the job."""
-    seen, fix = split_advice(example.message)
-    is_curt = fix.count(" ") < 2 and "--" in str(text.remedy)  # As "Convert it."
-    way_out = "--error " if example.severity == Severity.WARNING else "--warn "
-    if not fix or (_PLAIN_WORDS.fullmatch(fix) and (is_curt or way_out in str(text.remedy))):
-        fix = str(text.remedy)
-    return Sighting(example.place, seen, fix)
+def _example(rule: RuleText, finding: Finding, keywords: bool) -> Example:
+    message, general = finding.message, Message.of(rule.remedy)
+    if not message.remedy:
+        seen, fix = split_advice(message.seen(keywords))
+        message = Message(seen, remedy=fix)
+    if _is_general_remedy_better(finding._replace(message=message), general):
+        fix = general.text(keywords)
+    else:
+        fix = message.advice(keywords)
+    return Example(finding.place, message.seen(keywords), fix)
+
+
+def _is_general_remedy_better(finding: Finding, general: Message) -> bool:
+    """A finding's own remedy is more exact, unless the rule has an option that does the job."""
+    own = finding.message.advice()
+    if not own:
+        return True
+    if not _PLAIN_WORDS.fullmatch(own):
+        return False
+    options = {part.name for part in general.whole().parts if isinstance(part, Option)}
+    is_curt = len(own.split()) <= 2  # As "Convert it."
+    other_severity = "error" if finding.severity == Severity.WARNING else "warn"
+    return other_severity in options or (is_curt and bool(options))

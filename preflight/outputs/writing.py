@@ -1,6 +1,5 @@
 """The output folder: what goes into it, and what must never be harmed by that."""
 
-import errno
 import json
 import os
 import re
@@ -13,8 +12,9 @@ from typing import BinaryIO
 import numpy as np
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message, Option, Text
 from preflight.model.result import Result
-from preflight.outputs.staging import staged
+from preflight.outputs.staging import is_disk_full, os_reason, replace_file, staged
 from preflight.outputs.tables import csv_files, frames
 from preflight.storage.locations import join
 from preflight.storage.previous_outputs import INDEX, listed_outputs
@@ -23,6 +23,7 @@ from preflight.storage.storage import Storage
 SAMPLE_FOLDER = "sample"
 _COMPOSED = ("rejected.csv", "findings.csv", "files.csv", INDEX, "report.html", "grid.png")
 _CLEANED = re.compile(r"cleaned(\.[^/\\:\0]*)?")
+_ANOTHER_FOLDER = Message("another folder with ", Option("out"))
 
 
 def output_names(cleaned: Iterable[str], sampled: bool) -> list[str]:
@@ -50,16 +51,17 @@ def check_inputs_safe(
     """
     names = output_names(cleaned, sampled)
     if any(os.path.lexists(out / name) for name in names):
-        endings = (*names, *_earlier_outputs(out))
+        endings = (*names, *_previous_outputs(out))
         listed = [join(root, path) for path in paths if path.lower().endswith(endings)]
         _refuse_to_replace(out, names, [*inputs, *listed])
 
 
 def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]:
+    """Replace each output in one step, so that a program that reads one never misses it."""
     folder = out / SAMPLE_FOLDER if result.sampled else out
     names = output_names(result.dataset.cleaned_outputs(), result.sampled)
     with _explained(folder), staged(folder) as stage:
-        earlier = _earlier_outputs(folder)
+        earlier = _previous_outputs(folder)
         stale = [name for name in earlier if name not in names]
         suspects = [*inputs, *_listed_files_like(result, folder, names + stale)]
         _refuse_to_replace(folder, names, suspects)
@@ -73,10 +75,9 @@ def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]
         if not set(names).issubset(earlier):
             # If the run ends between two renames, the next must know these files for outputs.
             claim = {"schema_version": result.summary.schema_version, "ok": False, "outputs": names}
-            (stage / "claim").write_text(json.dumps(claim))
-            os.replace(stage / "claim", folder / INDEX)
+            replace_file(folder / INDEX, json.dumps(claim).encode(), stage)
         # The index comes last, so that a whole new one vouches for all the others.
-        for name in sorted(names, key=INDEX.__eq__):
+        for name in sorted(names, key=lambda name: name == INDEX):
             os.replace(stage / name, folder / name)
     return names
 
@@ -108,8 +109,8 @@ def _write_all(result: Result, handles: Mapping[str, BinaryIO]) -> None:
     handles[INDEX].write(frames.report_json(result).encode())
 
 
-def _earlier_outputs(folder: Path) -> list[str]:
-    """What the last run wrote here. Only names that preflight gives are believed."""
+def _previous_outputs(folder: Path) -> list[str]:
+    """List what the last run wrote here. Only names that preflight gives are believed."""
     listed = listed_outputs(str(folder), Storage())
     return [name for name in listed if name in _COMPOSED or _CLEANED.fullmatch(name)]
 
@@ -122,15 +123,18 @@ def _status(path: Path | str) -> os.stat_result | None:
 
 
 def _listed_files_like(result: Result, folder: Path, names: list[str]) -> list[str]:
-    """The listed files that could be one of these: the scan has already measured them all."""
-    sizes = [status.st_size for name in names if (status := _status(folder / name))]
+    """Find the dataset's files that could be one of these outputs, by their sizes."""
+    statuses = [_status(folder / name) for name in names]
+    sizes = [status.st_size for status in statuses if status]
     records = result.facts.records
     items = np.flatnonzero(np.isin(records["bytes"], sizes) & records["found"])
     return [join(result.root, result.paths[item]) for item in items]
 
 
 def _identity(path: Path | str) -> tuple[int, int] | str | None:
-    if not (status := _status(path)):
+    """Return what is equal for two paths of one file, or None if there is no such file."""
+    status = _status(path)
+    if not status:
         return None
     # Some network and FUSE file systems give every file the inode 0.
     if not status.st_ino:
@@ -145,28 +149,36 @@ def _inputs_among(folder: Path, names: list[str], inputs: Sequence[str]) -> list
 
 def _refuse_to_replace(folder: Path, names: list[str], inputs: Sequence[str]) -> None:
     """The one check for all that a run writes or removes in this folder."""
-    earlier = _earlier_outputs(folder)
-    if own := _inputs_among(folder, [*names, *earlier], inputs):
+    earlier = _previous_outputs(folder)
+    threatened = _inputs_among(folder, [*names, *earlier], inputs)
+    if threatened:
         raise PreflightError(
-            f"The outputs would replace or remove {folder / own[0]}, an input of this run. "
-            "Move it out of that folder, or choose another folder with --out."
+            "The outputs would replace or remove ",
+            FilePath(str(folder / threatened[0])),
+            ", an input of this run.",
+            remedy=["Move it out of that folder, or choose ", _ANOTHER_FOLDER, "."],
         )
-    if _holds_decisions(folder / "findings.csv"):
+    findings = folder / "findings.csv"
+    if _holds_decisions(findings):
         raise PreflightError(
-            f"{folder / 'findings.csv'} holds your decisions, and the outputs would replace it. "
-            "Move it out of that folder, and name it with --reviewed."
+            FilePath(str(findings)),
+            " holds your decisions, and the outputs would replace it.",
+            remedy=["Move it out of that folder, and name it with ", Option("reviewed"), "."],
         )
     _refuse_folders(folder, names)
-    if foreign := [n for n in names if n not in earlier and os.path.lexists(folder / n)]:
+    others = [name for name in names if name not in earlier and os.path.lexists(folder / name)]
+    if others:
+        them = "it" if len(others) == 1 else "them"
         raise PreflightError(
-            f"The outputs would replace {', '.join(foreign)} in {os.path.abspath(folder)}, which "
-            "no earlier report of preflight lists. Choose another folder with --out, or move "
-            f"{'it' if len(foreign) == 1 else 'them'} away."
+            f"The outputs would replace {', '.join(others)} in ",
+            FilePath(os.path.abspath(folder)),
+            ", which no earlier report of preflight lists.",
+            remedy=["Choose ", _ANOTHER_FOLDER, f", or move {them} away."],
         )
 
 
 def _holds_decisions(findings: Path) -> bool:
-    """The manual lets people add that column. A spreadsheet may save it as UTF-16."""
+    """Tell whether someone added a column of decisions. A spreadsheet may save it as UTF-16."""
     if not findings.is_file():
         return False
     with findings.open("rb") as handle:
@@ -177,8 +189,10 @@ def _refuse_folders(folder: Path, names: Iterable[str]) -> None:
     for name in names:
         if (folder / name).is_dir():
             raise PreflightError(
-                f"Cannot write {folder / name}: a folder has that name. "
-                "Move it, or choose another folder with --out."
+                "Cannot write ",
+                FilePath(str(folder / name)),
+                ": a folder has that name.",
+                remedy=["Move it, or choose ", _ANOTHER_FOLDER, "."],
             )
 
 
@@ -187,14 +201,27 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause, advice = (error.strerror or str(error)).lower(), "Choose"
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            cause, advice = f"the disk is full ({cause})", "Free some space, choose"
+        cause: Text = Message(os_reason(error))
+        first_step = "Choose "
+        if is_disk_full(error):
+            cause = Message("the disk is full (", cause, ")")
+            first_step = "Free some space, or choose "
         elif isinstance(error, FileExistsError | NotADirectoryError):
             cause = "it is not a folder"
         elif isinstance(error, PermissionError) and error.filename2:  # As Excel does on Windows.
-            advice = f"Close any program that holds {Path(error.filename2).name} open, choose"
+            held = Path(error.filename2).name
+            first_step = f"Close any program that holds {held} open, or choose "
         raise PreflightError(
-            f"Cannot write the outputs to {folder}: {cause}. "
-            f"{advice} another folder with --out, or use --no-write."
+            "Cannot write the outputs to ",
+            FilePath(str(folder)),
+            ": ",
+            cause,
+            ".",
+            remedy=[
+                first_step,
+                _ANOTHER_FOLDER,
+                ". To write nothing, use ",
+                Option("no_write", True),
+                ".",
+            ],
         ) from error

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Message, Option, Text
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Findings, Severity
 from preflight.model.issues import UNREAD_DATA, UNREAD_LABELS
 from preflight.model.labelling import Labelling, of_labels
+from preflight.model.majority import over_half
 from preflight.model.observations import Observation
-from preflight.model.samples import Role
 from preflight.model.summary import ClassCount, RowCounts, RuleCount, Seen
-from preflight.model.wording import counted, natural_order, quoted, redact
+from preflight.model.wording import counted, natural_order, quoted_paths, redact
 from preflight.rules.engine import Verdict
 from preflight.rules.evidence import Evidence
 from preflight.rules.labels import NO_SPLIT
@@ -29,7 +30,8 @@ def row_counts(data: Evidence, findings: Findings) -> RowCounts:
     table = findings.table
     in_error = np.unique(table["row"][(table["severity"] == Severity.ERROR) & (table["row"] >= 0)])
     total, kept = int(data.samples.checked.sum()), int(data.kept.sum())
-    dropped = _of_rule(findings, "dropped-by-review")
+    reviewed = _of_rule(findings, "dropped-by-review")
+    dropped = np.unique(reviewed["row"][reviewed["severity"] == Severity.ERROR])
     return RowCounts(
         total=total,
         kept=kept,
@@ -37,9 +39,7 @@ def row_counts(data: Evidence, findings: Findings) -> RowCounts:
         unchecked=total - kept - int((~data.kept[in_error]).sum()),
         empty_lines=data.table.empty_lines,
         in_manifest=len(data.samples.checked),
-        dropped=int(
-            (~data.kept[np.unique(dropped["row"][dropped["severity"] == Severity.ERROR])]).sum()
-        ),
+        dropped=int((~data.kept[dropped]).sum()),
     )
 
 
@@ -80,23 +80,24 @@ def paths_of(data: Evidence, findings: Findings, rule: str) -> list[str]:
     return list(dict.fromkeys(map(redact, filter(None, paths))))
 
 
-def _hazard_notice(data: Evidence, hazard: Hazard) -> str:
-    rule, role, way_out, rows = hazard
+def _hazard_notice(data: Evidence, hazard: Hazard) -> Text:
+    rule, role, remedy, rows = hazard
     if not rows:
-        return f"A usual loader may still fail on this dataset ({rule}). {way_out}".rstrip()
-    is_worth_keeping = 2 * rows > data.kept.sum() or rule == "path-spelling"
+        return Message(f"A usual loader may still fail on this dataset ({rule}).", remedy=remedy)
+    kept_rows = counted(rows, "kept row")
     if role.startswith("mask"):
-        return f"Training on the masks would stop at {counted(rows, 'kept row')} ({rule})."
+        return f"Training on the masks would stop at {kept_rows} ({rule})."
+    is_worth_keeping = over_half(rows, data.kept.sum()) or rule == "path-spelling"
     if not is_worth_keeping:
-        way_out = f"To reject them: --error {rule}"
-    return f"A usual loader may still fail on {counted(rows, 'kept row')} ({rule}). {way_out}"
+        remedy = Message("To reject them: ", Option("error", rule))
+    return Message(f"A usual loader may still fail on {kept_rows} ({rule}).", remedy=remedy)
 
 
-def notices(data: Evidence, judgement: Verdict) -> Iterator[str]:
-    """What the verdict alone would leave unsaid."""
-    findings = judgement.findings
+def notices(data: Evidence, verdict: Verdict) -> Iterator[Text]:
+    """Say what the verdict's one sentence would leave unsaid."""
+    findings = verdict.findings
     unexplained = []
-    for hazard in judgement.hazards:
+    for hazard in verdict.hazards:
         if hazard.way_out or hazard.role.startswith("mask"):
             yield _hazard_notice(data, hazard)
         else:
@@ -104,33 +105,34 @@ def notices(data: Evidence, judgement: Verdict) -> Iterator[str]:
     if unexplained:
         yield f"These warnings may stop training: {', '.join(dict.fromkeys(unexplained))}."
     if paths := paths_of(data, findings, UNREAD_LABELS):
-        yield f"Labels that were not read: {quoted(paths)}."
+        yield Message("Labels that were not read: ", quoted_paths(paths), ".")
     if paths := paths_of(data, findings, UNREAD_DATA):
-        yield f"Not checked in full: {quoted(paths)}."
+        yield Message("Not checked in full: ", quoted_paths(paths), ".")
+    if _is_a_role_mostly_garbled(data, findings):
+        yield Message(
+            "Most files are garbled, so the camera's encoder may be the cause.",
+            remedy=["If the pictures look right, keep them: ", Option("warn", "garbled")],
+        )
+
+
+def _is_a_role_mostly_garbled(data: Evidence, findings: Findings) -> bool:
     garbled = _of_rule(findings, "garbled")
+    garbled = garbled[garbled["severity"] == Severity.ERROR]
     for index, role in enumerate(data.roles):
-        items = garbled["item"][
-            (garbled["role"] == index) & (garbled["severity"] == Severity.ERROR)
-        ]
-        if 2 * len(np.unique(items)) > _found(data, role):
-            yield (
-                "Most files are garbled, so the camera's encoder may be the cause. "
-                "If the pictures look right, keep them: --warn garbled"
-            )
-            break
+        items = np.unique(garbled["item"][garbled["role"] == index])
+        found = data.facts.records["found"][data.distinct(role.items)]
+        if over_half(len(items), found.sum()):
+            return True
+    return False
 
 
-def _found(data: Evidence, role: Role) -> int:
-    return int(data.facts.records["found"][data.distinct(role.items)].sum())
-
-
-def notes(data: Evidence) -> Iterator[str]:
+def notes(data: Evidence) -> Iterator[Text]:
     for role in data.roles:
         items = data.distinct(role.items)
         if len(items) > 1 and np.isin(items, data.observed(Observation.MISSING_FILE)).all():
-            yield (
-                f"None of the {len(items):,} {role.name} files exists. "
-                f"Check --{role.kind} and --root."
+            yield Message(
+                f"None of the {len(items):,} {role.name} files exists.",
+                remedy=["Check ", Option(role.kind), " and ", Option("root"), "."],
             )
 
 
@@ -141,13 +143,14 @@ def _most_common(values: NDArray[Any]) -> list[tuple[Any, int]]:
 
 
 def seen(data: Evidence) -> dict[str, Seen]:
-    """Sizes, modes and formats of the files that decoded, by role."""
+    """Count the sizes, modes and formats of the files that decoded, by role."""
     records = data.facts.records
     by_role = {}
     for role in data.roles:
         items = data.distinct(role.items)
         # A sample of the user's own dataset need hold no picture.
-        if not len(items := items[data.usable[items] & (records["width"][items] > 0)]):
+        items = items[data.usable[items] & (records["width"][items] > 0)]
+        if not len(items):
             continue
         sizes = _most_common(size_keys(records, items))
         spread = [0, len(items) // 2, -1]
@@ -164,7 +167,7 @@ def seen(data: Evidence) -> dict[str, Seen]:
 
 
 def mask_shares(data: Evidence) -> dict[str, dict[str, float]]:
-    """Each value's share of the pixels of all the masks that decoded, by role."""
+    """Work out each value's share of the pixels of all the masks that decoded, by role."""
     shares = {}
     for role in data.roles_of("mask"):
         pixels: Counter[tuple[bool, float]] = Counter()
@@ -183,13 +186,14 @@ def mask_shares(data: Evidence) -> dict[str, dict[str, float]]:
         if total:
             shown = sorted(pixels.most_common(_MASK_VALUES))
             shares[role.name] = {value_name(key[1], key[0]): count / total for key, count in shown}
-            if rest := total - sum(count for _, count in shown):
+            rest = total - sum(count for _, count in shown)
+            if rest:
                 shares[role.name]["other"] = rest / total
     return shares
 
 
 def class_counts(data: Evidence) -> dict[str, dict[str, ClassCount]]:
-    """Rows before and after cleaning, by split and by class."""
+    """Count the rows before and after cleaning, by split and by class."""
     labels = data.samples.labels
     return counts_by_class(data, of_labels(labels)) if labels else {}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from preflight.message import Text
+from preflight.message import Message, Option, Text
 from preflight.model.labelling import of_objects
 from preflight.model.summary import ObjectCounts
 from preflight.model.wording import counted
@@ -32,15 +32,20 @@ def object_counts(data: Evidence) -> ObjectCounts | None:
 
 
 def object_notices(data: Evidence) -> Iterator[Text]:
-    if (objects := data.samples.objects) is None:
+    objects = data.samples.objects
+    if objects is None:
         return
     yield from likely_causes(data)
-    if not (dropped := int(data.dropped_objects.sum())):
+    dropped = int(data.dropped_objects.sum())
+    if not dropped:
         return
     if objects.conventions.name:
-        yield f"--drop object leaves out {counted(dropped, 'faulty object')}."
-    elif shared := int((np.isin(objects.rows, objects.rows[data.dropped_objects])).sum()) - dropped:
+        yield Message(Option("drop", "object"), f" leaves out {counted(dropped, 'faulty object')}.")
+        return
+    in_rejected_rows = np.isin(objects.rows, objects.rows[data.dropped_objects])
+    sound = int(in_rejected_rows.sum()) - dropped
+    if sound:
         yield (
             "A cell is never rewritten, so the rejected rows take "
-            f"{counted(shared, 'sound object')} with them."
+            f"{counted(sound, 'sound object')} with them."
         )

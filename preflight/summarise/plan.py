@@ -16,7 +16,10 @@ from preflight.rules.evidence import Evidence
 
 
 def _samples_and_bytes(records: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Per item, and 0 in a last place for NO_ITEM. Floats, since a header's claim can overflow."""
+    """Give each item's number of values and of decoded bytes, with a last 0 for NO_ITEM.
+
+    They are floats, since what a header claims can overflow an integer.
+    """
     samples = records["width"].astype(float) * records["height"] * records["channels"]
     dtypes, inverse = np.unique(records["dtype"], return_inverse=True)
     widths = np.array([np.dtype(name.decode()).itemsize if name else 0 for name in dtypes])
@@ -24,7 +27,7 @@ def _samples_and_bytes(records: NDArray[Any]) -> tuple[NDArray[np.float64], NDAr
 
 
 def _sizes(data: Evidence) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """As above, but from what the user's code returned where that is all there is to go by."""
+    """Give each item's values and bytes. What the user's code returned fills in for a header."""
     samples, sizes = _samples_and_bytes(data.facts.records)
     volumes = list(data.facts.volumes)
     for each in (samples, sizes):
@@ -52,7 +55,11 @@ def _kept_items(data: Evidence) -> Indices:
 
 def plan_notes(data: Evidence) -> Iterator[str]:
     unread = np.intersect1d(_kept_items(data), data.observed(Observation.LOADER_ONLY))
-    if count := np.count_nonzero(_sizes(data)[1][unread] == 0) if len(unread) else 0:
+    if not len(unread):
+        return
+    _, sizes = _sizes(data)
+    count = np.count_nonzero(sizes[unread] == 0)
+    if count:
         yield (
             f"The plan leaves out {counted(int(count), 'file')} of unknown size "
             "that only your loader reads."

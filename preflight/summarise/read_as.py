@@ -4,6 +4,7 @@ import posixpath
 
 import numpy as np
 
+from preflight.message import FilePath, Message, Text, joined
 from preflight.model.dataset import Dataset
 from preflight.model.samples import Role
 from preflight.model.wording import counted, listed, quoted, shorten
@@ -14,35 +15,42 @@ _SPLITS_SHOWN = 6
 _FOLDERS_SAMPLED = 1000
 
 
-def read_as(dataset: Dataset, data: Evidence) -> str:
-    samples = counted(int(data.samples.checked.sum()), "row")
+def read_as(dataset: Dataset, data: Evidence) -> Message:
+    rows: Text = counted(int(data.samples.checked.sum()), "row")
     if len(data.roles) > 1:
-        samples += " with " + " and ".join(_partner(data, role) for role in data.roles[1:])
-    has_partners = len(data.roles) > len(data.roles_of("image"))
-    labels = _labels(dataset, data) or ("" if has_partners else "no labels")
-    splits = [f"{shorten(name, 24)} {rows:,}" for name, rows in split_counts(data).items()]
-    parts = [samples, labels, listed(splits, _SPLITS_SHOWN) or "no splits"]
-    return f"{dataset.kind}: {'; '.join(filter(None, parts))}"
+        partners = [_partner(data, role) for role in data.roles[1:]]
+        rows = Message(rows, " with ", joined(" and ", partners))
+    labels = _labels(dataset, data)
+    has_only_images = len(data.roles) == len(data.roles_of("image"))
+    if has_only_images and not labels:
+        labels = "no labels"
+    splits = [f"{shorten(name, 24)} {count:,}" for name, count in split_counts(data).items()]
+    parts = [rows, labels, listed(splits, _SPLITS_SHOWN) or "no splits"]
+    return Message(f"{dataset.kind}: ", joined("; ", filter(None, parts)))
 
 
-def _labels(dataset: Dataset, data: Evidence) -> str:
+def _labels(dataset: Dataset, data: Evidence) -> Text:
     labels, objects = data.samples.labels, data.samples.objects
     classes = counted(len(data.classes.names) if data.classes else 0, "class", "classes")
     if objects is not None:
-        is_named = dataset.labels_from not in ("", ".", dataset.name)
-        source = f" from {shorten(dataset.labels_from, 200)}" if is_named else ""
-        of_classes = f" of {classes}" if objects.written_classes else ""
-        return f"{counted(len(objects), 'object')}{of_classes}{source}"
+        text = counted(len(objects), "object")
+        if objects.written_classes:
+            text += f" of {classes}"
+        if dataset.labels_from in ("", ".", dataset.name):
+            return text
+        return Message(f"{text} from ", FilePath(shorten(dataset.labels_from, 200)))
     if labels is None:
         return ""
-    return f"{classes} from {'folder names' if labels.are_folders else quoted([labels.column])}"
+    source = "folder names" if labels.are_folders else quoted([labels.column])
+    return f"{classes} from {source}"
 
 
-def _partner(data: Evidence, role: Role) -> str:
-    """The role, and its folder unless that only repeats the role's name."""
+def _partner(data: Evidence, role: Role) -> Text:
+    """Name the role, and its folder unless that only repeats the role's name."""
     items = role.items[np.flatnonzero(role.items >= 0)]
-    paths = [data.paths[item] for item in items[:: len(items) // _FOLDERS_SAMPLED + 1].tolist()]
+    step = len(items) // _FOLDERS_SAMPLED + 1
+    paths = [data.paths[item] for item in items[::step].tolist()]
     folder = posixpath.dirname(posixpath.commonprefix(paths))
     if folder.removesuffix("s") in ("", role.name):
         return role.name
-    return f"{role.name} ({shorten(folder, 60)}/)"
+    return Message(f"{role.name} (", FilePath(shorten(folder, 60)), "/)")

@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 
 import preflight
-from preflight.model.advice import split_advice
+from preflight.message import Message, Option
 from preflight.model.summary import Batches, ImageBatches, ObjectCounts, RowCounts, RuleCount
 from preflight.outputs import sentences, terminal
+from preflight.outputs.examples import first_findings, raised_rules
 from tests.outputs.conftest import result_of
-from tests.support import messages, save_picture
+from tests.support import save_picture
 
 
 def render(report, changes=None, **options):
@@ -26,7 +27,7 @@ def squeezed(text):
 @pytest.mark.parametrize("width", [80, 100, 200])
 def test_many_rules_fit_one_screen_and_errors_keep_their_messages(sample_report, width):
     shown = render(sample_report, width=width)
-    lines = shown.splitlines()
+    result, lines = result_of(sample_report), shown.splitlines()
     assert lines[0] == "train.csv: 6 of 35 rows have errors; 29 are kept."
     assert "grid.png" in lines[-1]
     assert len(lines) <= terminal.SCREEN_LINES
@@ -35,8 +36,9 @@ def test_many_rules_fit_one_screen_and_errors_keep_their_messages(sample_report,
         assert name in shown
         if rule["severity"] == "error":
             assert rule["examples"][0] in shown
-            (message,) = messages(sample_report, name)
-            assert f"{split_advice(message)[0]} Fix: " in squeezed(shown)
+            (text,) = [each for each in raised_rules(result) if each.name == name]
+            (finding,) = first_findings(result, text, 2)
+            assert f"{finding.message.seen()} Fix: " in squeezed(shown)
 
 
 def test_the_worst_warning_comes_first_and_takes_in_what_it_implies(sample_report):
@@ -64,25 +66,27 @@ def test_each_cause_of_one_rule_gets_its_own_remedy_once(tmp_path, quiet):
     ],
 )
 def test_what_was_typed_is_not_shown_as_inferred(sample_report, typed, shown):
-    flags = ["--root", "data", "--image", "{image}", "--mask", "m/{id}.png"]
+    flags = [Option("root", "data"), Option("image", "{image}"), Option("mask", "m/{id}.png")]
     text = render(sample_report, {"flags": flags, "settings": typed})
     assert "".join(re.findall("^inferred +(.*)", text, re.MULTILINE)) == shown
 
 
 def test_an_inferred_label_is_shown_although_the_settings_record_it(sample_report):
-    changes = {"flags": ["--label", "breed"], "settings": {"label": "breed"}}
+    changes = {"flags": [Option("label", "breed")], "settings": {"label": "breed"}}
     assert "inferred   --label breed" in render(sample_report, changes)
 
 
 def test_a_flag_stays_on_one_line_with_its_value(sample_report):
     for width in range(40, 70):
-        notice = "A usual loader may still fail. To reject them: --error loader-risk"
+        notice = Message(
+            "A loader may still fail. To reject them: ", Option("error", "loader-risk")
+        )
         assert "--error loader-risk" in render(sample_report, {"notices": [notice]}, width=width)
 
 
 def test_a_line_of_code_is_never_broken(sample_report):
     code = "df['path'] = df['path'].str.replace('a', '/')"
-    assert code in render(sample_report, {"notices": [f"Mend it: {code}"]}, width=40)
+    assert code in render(sample_report, {"notices": [f"Fix it: {code}"]}, width=40)
 
 
 def test_a_pair_of_copies_is_told_once(sample_report):
@@ -98,7 +102,8 @@ def test_colour_adds_codes_and_nothing_else(sample_report):
 
 def test_flags_are_quoted_and_never_wrapped(sample_report):
     flags = ["--root", "my data/" * 100, "--image", "train/{Image Index}.png"]
-    lines = render(sample_report, {"flags": flags}, width=40).splitlines()
+    options = [Option("root", flags[1]), Option("image", flags[3])]
+    lines = render(sample_report, {"flags": options}, width=40).splitlines()
     assert [shlex.split(line)[1:] for line in lines if line.startswith("inferred")] == [flags]
 
 
@@ -170,10 +175,3 @@ def test_batches_in_plain_words(sample_report):
         "A batch takes at most 900 bytes.",
         "report.json has 1 more split.",
     ]
-
-
-def test_examples_say_their_common_consequence_once():
-    texts = [f"{n}.jpg: Has {n} values. A loss fails." for n in (3, 4)]
-    assert terminal._ending_once(texts) == ["3.jpg: Has 3 values.", texts[1]]
-    for whole in (["a: Is cut.", "b: Is cut."], ["St. Ives: Is cut.", "Mt. Ives: Is cut."]):
-        assert terminal._ending_once(whole) == whole

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Piece, Text
 from preflight.model.wording import shorten
+from preflight.outputs.staging import STAGE_PREFIX, replace_file
 from preflight.storage.previous_outputs import EXPORT_RECORD as RECORD
 
 # The record lists each exported file with its stamp, by which one that the user changed is known.
@@ -33,14 +35,22 @@ def stamp(path: Path | str) -> str:
 
 def write_record(folder: Path, stamps: Stamps, dataset: str | None = None) -> None:
     # Made anew: a link to an original of the same name would lead the writing there.
-    with open(folder / RECORD, "x", encoding="ascii") as handle:
-        json.dump({"files": stamps, "dataset": dataset}, handle)
+    with open(folder / RECORD, "xb") as handle:
+        handle.write(_record(stamps, dataset))
+
+
+def _record(stamps: Stamps, dataset: str | None) -> bytes:
+    return json.dumps({"files": stamps, "dataset": dataset}).encode()
+
+
+def cannot_export(folder: Path, *why: Piece, remedy: Text) -> PreflightError:
+    return PreflightError("Cannot export to ", FilePath(str(folder)), ": ", *why, remedy=remedy)
 
 
 def occupants(folder: Path) -> Occupants:
-    """Refuses a folder that is neither new, empty nor an earlier export."""
+    """Sort out what a folder holds. Refuse it unless it is new, empty or an earlier export."""
     entries = list(folder.iterdir()) if os.path.lexists(folder) else []
-    stages = [each for each in entries if each.name.startswith(".preflight-") and _is_stage(each)]
+    stages = [each for each in entries if _is_stage(each)]
     entries = [each for each in entries if each not in stages]
     if not entries:
         return Occupants({}, [], stages)
@@ -48,7 +58,8 @@ def occupants(folder: Path) -> Occupants:
     ours, others = {}, []
     # Only what is met here is believed, so no record can lead to a file outside the folder.
     for place in _files(folder, (each.name for each in entries if each.name != RECORD)):
-        if (place, now := stamp(os.path.join(folder, place))) in recorded:
+        now = stamp(os.path.join(folder, place))
+        if (place, now) in recorded:
             ours[place] = now
         else:
             others.append(place)
@@ -56,25 +67,30 @@ def occupants(folder: Path) -> Occupants:
 
 
 def _is_stage(path: Path) -> bool:
+    if not path.name.startswith(STAGE_PREFIX):
+        return False
     return not path.is_symlink() and os.path.isfile(path / RECORD)
 
 
 def _read_record(folder: Path) -> tuple[set[tuple[str, str]], str | None]:
     try:
-        listed = json.loads((folder / RECORD).read_bytes() if (folder / RECORD).is_file() else "")
+        record = folder / RECORD
+        listed = json.loads(record.read_bytes() if record.is_file() else "")
         return {(place, mark) for place, mark in listed["files"]}, listed.get("dataset")
     except (ValueError, LookupError, TypeError, RecursionError):
-        raise PreflightError(
-            f"Cannot export to {folder}: it holds files, and is no earlier export. "
-            "Name a new or an empty folder."
+        raise cannot_export(
+            folder,
+            "it holds files, and is no earlier export.",
+            remedy="Name a new or an empty folder.",
         ) from None
 
 
 def _files(folder: Path, names: Iterable[str]) -> Iterator[str]:
-    """A link to a folder counts as a file, and is not followed."""
+    """List all the files below these names. A link to a folder counts as a file."""
     pending = list(names)
     while pending:
-        path = os.path.join(folder, place := pending.pop())
+        place = pending.pop()
+        path = os.path.join(folder, place)
         if os.path.isdir(path) and not os.path.islink(path):
             pending += [os.path.join(place, name) for name in os.listdir(path)]
         else:
@@ -83,8 +99,10 @@ def _files(folder: Path, names: Iterable[str]) -> Iterator[str]:
 
 def in_the_way(path: Path) -> PreflightError:
     return PreflightError(
-        f"The export would replace {shorten(str(path), 300)}, which it did not write or which has "
-        "changed since. Move that away, or export to another folder."
+        "The export would replace ",
+        FilePath(shorten(str(path), 300)),
+        ", which it did not write or which has changed since.",
+        remedy="Move that away, or export to another folder.",
     )
 
 
@@ -101,8 +119,7 @@ def move_in(
             undo.callback(os.replace, shutil.copy(folder / RECORD, stage), folder / RECORD)
         else:
             undo.callback((folder / RECORD).unlink, missing_ok=True)
-        write_record(new, [*earlier.ours.items(), *stamps], dataset)
-        os.replace(new / RECORD, folder / RECORD)
+        replace_file(folder / RECORD, _record([*earlier.ours.items(), *stamps], dataset), stage)
         moves: list[tuple[str, str]] = []
         undo.callback(_move_back, moves)
         for number, place in enumerate(earlier.ours):
@@ -111,15 +128,14 @@ def move_in(
         for source, target in _merge(new, folder):
             moves.append((source, target))
             os.rename(source, target)
-        write_record(new, stamps, dataset)
-        os.replace(new / RECORD, folder / RECORD)
+        replace_file(folder / RECORD, _record(stamps, dataset), stage)
         undo.pop_all()
     for leftover in earlier.stages:
         shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _merge(source: Path, target: Path) -> Iterator[tuple[str, str]]:
-    """The fewest moves: a folder that the target lacks goes whole."""
+    """List the fewest moves that merge two folders. A folder that the target lacks goes whole."""
     for name in os.listdir(source):
         mine, theirs = source / name, target / name
         if not os.path.lexists(theirs):

@@ -11,10 +11,11 @@ import numpy as np
 
 from preflight.decode.examine import companions
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message, Text
 from preflight.model.dataset import ExportFile, Write
 from preflight.model.observations import Failure
 from preflight.model.result import Result
-from preflight.model.wording import quoted, shorten
+from preflight.model.wording import quoted_paths, shorten
 from preflight.outputs.export.companions import CompanionFiles
 from preflight.outputs.kept_files import kept_items
 from preflight.storage.container import Member
@@ -31,30 +32,35 @@ class Contents:
 
     originals: dict[str, str]  # The real path, or the member, that it links to or copies.
     written: dict[str, Write]
-    notes: list[str]
+    notes: list[Text]
     archive: str  # The zip of which the originals are members, if they are.
     sizes: dict[str, int]  # Of all the dataset's own items, rejected ones too, by their places.
 
 
 def archive_of(root: str, paths: Iterable[str]) -> str:
-    """The one zip that holds all these items, or nothing for plain files. Others are refused."""
+    """Find the one zip that holds all these items, or "" for plain files. Refuse all else."""
     stores: dict[str, str] = {}  # An item of each.
     for path in paths:
         if is_url(root) or is_url(path):
-            raise PreflightError(
-                f"Cannot export {shorten(path)}: it lies behind a URL. Download the dataset and "
-                "check that copy, or train on the cleaned manifest."
+            raise _cannot_export(
+                path,
+                "it lies behind a URL.",
+                "Download the dataset and check that copy, or train on the cleaned manifest.",
             )
         split = ("::" in path or "::" in root) and split_member(os.path.join(root, path))
         stores.setdefault(split[0] if split else "", path)
     for store, path in stores.items():
         if store and not (len(stores) == 1 and _is_in_zip(os.path.join(root, path))):
-            raise PreflightError(
-                f"Cannot export {shorten(path)}: it lies inside a store, and only a zip that holds "
-                "all the files is unpacked. Unpack the store and check that folder, or train on "
-                "the cleaned manifest."
+            raise _cannot_export(
+                path,
+                "it lies inside a store, and only a zip that holds all the files is unpacked.",
+                "Unpack the store and check that folder, or train on the cleaned manifest.",
             )
     return next(iter(stores), "")
+
+
+def _cannot_export(path: str, why: str, remedy: str) -> PreflightError:
+    return PreflightError("Cannot export ", FilePath(shorten(path)), f": {why}", remedy=remedy)
 
 
 def _is_in_zip(location: str) -> bool:
@@ -82,7 +88,8 @@ def plan_contents(result: Result, folder: Path) -> Contents:
     beside += [ExportFile.holding(f"{each}/.keep", b"") for each in emptied]
     linked = [file.path for file in beside if file.write is None]
     places: _Places | _Members
-    if archive := archive_of(root, [*present, *linked]):
+    archive = archive_of(root, [*present, *linked])
+    if archive:
         places, linked = _Members(root), linked + kept
     else:
         linked += [each for path in kept for each in _files_of(root, path)]
@@ -93,19 +100,22 @@ def plan_contents(result: Result, folder: Path) -> Contents:
     for path in linked:
         place, real = places.of(path), places.real(path)
         if place in written or originals.setdefault(place, real) != real:
-            raise PreflightError(
-                f"Cannot export {shorten(path)}: another file has the same place in the export. "
-                "Rename it, or write its path without '..'."
+            raise _cannot_export(
+                path,
+                "another file has the same place in the export.",
+                "Rename it, or write its path without '..'.",
             )
     notes = [*_notes(places.of, present, kept, emptied), *companions.notes]
-    sizes = dict(
-        zip(map(places.of, present), records["bytes"][records["found"]].tolist(), strict=True)
-    )
+    byte_counts = records["bytes"][records["found"]].tolist()
+    sizes = dict(zip(map(places.of, present), byte_counts, strict=True))
     return Contents(originals, written, notes, archive, sizes)
 
 
 def _emptied_class_folders(result: Result, present: list[str], kept: list[str]) -> list[str]:
-    """Those of a class that another split still has. Without them, the splits' numbers differ."""
+    """List the emptied folders of classes that another split still has.
+
+    Without them, the splits would number their classes differently.
+    """
     labels = result.samples.labels
     if not (labels and labels.are_folders):
         return []
@@ -135,11 +145,8 @@ class _Places:
         folders |= set(filter(os.path.isabs, map(os.path.dirname, written)))
         inside = os.path.join(root, "")
         self._start = root  # Of relative paths.
-        if (
-            folders
-            and not has_relative
-            and not all((f + os.sep).startswith(inside) for f in folders)
-        ):
+        leaves_root = not all((folder + os.sep).startswith(inside) for folder in folders)
+        if leaves_root and not has_relative:
             self._start = _common(folders)  # The root of a DataFrame is only the current folder.
         folders |= {"", *map(os.path.dirname, written)}
         self._top = _common(os.path.join(self._start, folder) for folder in folders)
@@ -156,7 +163,7 @@ class _Places:
         return "" if place == os.curdir else place
 
     def real(self, path: str) -> str:
-        """Never a link, since that could lie in an export which is replaced later."""
+        """Resolve all links, since one could lie in an export which is replaced later."""
         folder, name = os.path.split(os.path.join(self._root, path))
         real = os.path.join(self._real_folder(folder), name)
         return os.path.realpath(real) if os.path.islink(real) else real
@@ -169,7 +176,7 @@ class _Members:
         self._root = root
 
     def real(self, path: str) -> str:
-        """The member's name, which never leads upwards."""
+        """Give the member's name, which never leads upwards."""
         split = split_member(os.path.join(self._root, path))
         return split[1] if split else os.path.basename(path)
 
@@ -184,22 +191,29 @@ def _common(folders: Iterable[str]) -> str:
         return os.path.commonpath(list(map(os.path.normpath, folders)))
     except ValueError:
         raise PreflightError(
-            "Cannot export files from several drives in one layout. Move them to one drive."
+            "Cannot export files from several drives in one layout.",
+            remedy="Move them to one drive.",
         ) from None
 
 
 def _notes(
     place_of: Callable[[str], str], present: list[str], kept: list[str], emptied: list[str]
-) -> Iterator[str]:
+) -> Iterator[Text]:
+    emptied_places = list(map(place_of, emptied))
     if emptied:
-        yield (
-            f"No image is left in {quoted(list(map(place_of, emptied)))}. The folder stays, so "
-            "that all splits number their classes alike. Give ImageFolder allow_empty=True."
+        yield Message(
+            "No image is left in ",
+            quoted_paths(emptied_places),
+            ". The folder stays, so that all splits number their classes alike.",
+            remedy="Give ImageFolder allow_empty=True.",
         )
-    remaining = {os.path.dirname(place_of(path)) for path in kept}.union(map(place_of, emptied))
-    own = {os.path.dirname(place_of(path)) for path in present}
-    if lost := sorted(own - remaining - {""}):
-        yield (
-            f"The export has no file of {quoted(lost)}. If a folder is a class, that class is "
-            "lost there, and the later class numbers shift."
+    before = {os.path.dirname(place_of(path)) for path in present}
+    after = {os.path.dirname(place_of(path)) for path in kept}.union(emptied_places)
+    lost = sorted(before - after - {""})
+    if lost:
+        yield Message(
+            "The export has no file of ",
+            quoted_paths(lost),
+            ". If a folder is a class, that class is lost there, "
+            "and the later class numbers shift.",
         )

@@ -11,29 +11,34 @@ from pathlib import Path
 import xxhash
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Foreign, Message, Option, Text
 from preflight.model.dataset import Dataset
 from preflight.model.extensions import has_image_extension
 from preflight.model.majority import mostly
 from preflight.model.observations import Failure
 from preflight.model.python_dataset import NO_FILES
 from preflight.model.result import Exported, Result
-from preflight.model.wording import counted, quoted, shorten
+from preflight.model.wording import counted, quoted_paths, shorten
 from preflight.outputs.escaping import byte_size
 from preflight.outputs.export import folder as destination
+from preflight.outputs.export.folder import cannot_export
 from preflight.outputs.export.layout import Contents, archive_of, plan_contents
-from preflight.outputs.staging import lies_in, staged
+from preflight.outputs.staging import is_disk_full, lies_in, os_reason, staged
 from preflight.storage.local import LocalSource
 from preflight.storage.zip_archive import ZipArchive
 
 
 def refuse_sample(sampled: bool) -> None:
     if sampled:
-        raise PreflightError("A sample cannot be exported. Check every row, without --sample.")
+        raise PreflightError(
+            "A sample cannot be exported.",
+            remedy=["Check every row, without ", Option("sample"), "."],
+        )
 
 
 def check_exportable(folder: Path, dataset: Dataset, paths: Sequence[str]) -> None:
-    """All that can be refused before the scan."""
-    if dataset.python_source is not None:
+    """Refuse all that can be refused before the scan."""
+    if not dataset.has_files:
         raise PreflightError(NO_FILES)
     root, location = dataset.root, dataset.table.location
     archive_of(root, paths)
@@ -54,10 +59,9 @@ def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[st
     with _explained(folder):
         contents = plan_contents(result, folder)
         earlier = destination.occupants(folder)
-        read = [os.path.realpath(archive)] if (archive := contents.archive) else []
-        _refuse_inputs_inside(
-            folder, [*map(os.path.realpath, inputs), *(read or contents.originals.values())]
-        )
+        archive = contents.archive
+        originals = [os.path.realpath(archive)] if archive else contents.originals.values()
+        _refuse_inputs_inside(folder, [*map(os.path.realpath, inputs), *originals])
         for place in earlier.others:
             if place in contents.originals or place in contents.written:
                 raise destination.in_the_way(folder / place)
@@ -74,19 +78,20 @@ def write_export(result: Result, folder: Path, copies: bool, inputs: Sequence[st
                 os.rename(stage / "new", folder)
             else:
                 destination.move_in(stage / "new", stamps, mark, folder, earlier)
-    notes = contents.notes
-    if others := sorted(earlier.others):
-        count = counted(len(others), "file")
-        notes = [*notes, f"The export also holds {count} that it did not write: {quoted(others)}."]
+    notes = list(contents.notes)
+    if earlier.others:
+        lead = (
+            f"The export also holds {counted(len(earlier.others), 'file')} that it did not write: "
+        )
+        notes.append(Message(lead, quoted_paths(sorted(earlier.others)), "."))
     copies = copies or bool(archive)
     return Exported(folder, len(contents.originals), copies, list(contents.written), notes)
 
 
 def _mark(dataset: Dataset) -> str | None:
-    """Stands for the dataset's place, which an export that is passed on should not give away."""
-    # A YOLO set is the same, whether its folder or its YAML file was named.
-    location = dataset.root if dataset.kind == "YOLO" else dataset.table.location
-    return location and xxhash.xxh3_64_hexdigest(os.fsencode(os.path.realpath(location)))
+    """Hash the dataset's place, which an export that is passed on should not give away."""
+    place = dataset.place
+    return place and xxhash.xxh3_64_hexdigest(os.fsencode(os.path.realpath(place)))
 
 
 def _has_the_same_pictures(
@@ -106,9 +111,10 @@ def _has_the_same_pictures(
 
 
 def _of_another_dataset(folder: Path) -> PreflightError:
-    return PreflightError(
-        f"Cannot export to {folder}: it holds the export of another dataset. "
-        "Name another folder, or delete that one."
+    return cannot_export(
+        folder,
+        "it holds the export of another dataset.",
+        remedy="Name another folder, or delete that one.",
     )
 
 
@@ -119,11 +125,11 @@ def _refuse_too_large(folder: Path, stage: Path, contents: Contents) -> None:
         needed = sum(map(os.path.getsize, contents.originals.values()))
     free = shutil.disk_usage(stage).free
     if needed > free:
-        way_out = "" if contents.archive else ", or export links with --export-links"
-        raise PreflightError(
-            f"Cannot export to {folder}: the copies take {byte_size(needed)}, and "
-            f"{byte_size(free)} is free. Free some space{way_out}."
-        )
+        remedy: Text = "Free some space."
+        if not contents.archive:
+            remedy = Message("Free some space, or export links with ", Option("copies", False), ".")
+        why = f"the copies take {byte_size(needed)}, and {byte_size(free)} is free."
+        raise cannot_export(folder, why, remedy=remedy)
 
 
 def _refuse_loaders_folders(folder: Path, dataset: Dataset, paths: Sequence[str]) -> None:
@@ -136,10 +142,12 @@ def _refuse_loaders_folders(folder: Path, dataset: Dataset, paths: Sequence[str]
     for top in (*dataset.loader_folders, *tops):
         place = os.path.join(root, top)
         if lies_in(folder, place) and os.path.isdir(place):
-            raise PreflightError(
-                f"Cannot export to {folder}: it lies in the dataset's own folder "
-                f"{shorten(place, 300)}, where loaders would read it as more data. "
-                "Name a folder beside that one."
+            raise cannot_export(
+                folder,
+                "it lies in the dataset's own folder ",
+                FilePath(shorten(place, 300)),
+                ", where loaders would read it as more data.",
+                remedy="Name a folder beside that one.",
             )
 
 
@@ -149,9 +157,12 @@ def _refuse_inputs_inside(folder: Path, real_paths: Iterable[str]) -> None:
     if os.path.isdir(folder) and os.listdir(folder):
         for path in real_paths:
             if (path + os.sep).startswith(inside):
-                raise PreflightError(
-                    f"Cannot export to {folder}: this check reads {shorten(path, 300)} there. "
-                    "Name another folder."
+                raise cannot_export(
+                    folder,
+                    "this check reads ",
+                    FilePath(shorten(path, 300)),
+                    " there.",
+                    remedy="Name another folder.",
                 )
 
 
@@ -182,8 +193,8 @@ def _unpack(contents: Contents, new: Path) -> None:
                 with open(new / place, "xb") as handle:
                     shutil.copyfileobj(item.stream(), handle)
     except Failure as failure:
-        said = f"Cannot export from {shorten(contents.archive, 300)}. {failure.message}"
-        raise PreflightError(said) from None
+        name = FilePath(shorten(contents.archive, 300))
+        raise PreflightError("Cannot export from ", name, ". ", failure.message) from None
 
 
 def _copy(original: str, path: str) -> None:
@@ -199,7 +210,10 @@ def _link(original: str, path: str) -> None:
         if error.errno not in (errno.EPERM, errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):
             raise
         raise PreflightError(
-            f"Cannot make links there ({error.strerror}). Export copies, without --export-links."
+            "Cannot make links there (",
+            Foreign(str(error.strerror)),
+            ").",
+            remedy=["Export copies: leave out ", Option("copies", False), "."],
         ) from error
 
 
@@ -208,11 +222,12 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause, advice = (error.strerror or str(error)).lower(), "Name another folder."
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            advice = "Free some space, or name another folder."
+        cause, remedy = Message(os_reason(error)), "Name another folder."
+        if is_disk_full(error):
+            remedy = "Free some space, or name another folder."
         elif isinstance(error, NotADirectoryError):
-            cause = "it is not a folder"
+            cause = Message("it is not a folder")
         elif error.filename and not lies_in(error.filename, folder) and error.errno == errno.ENOENT:
-            cause, advice = f"{shorten(error.filename, 300)} has gone", "Check the dataset again."
-        raise PreflightError(f"Cannot export to {folder}: {cause}. {advice}") from error
+            cause = Message(FilePath(shorten(error.filename, 300)), " has gone")
+            remedy = "Check the dataset again."
+        raise cannot_export(folder, cause, ".", remedy=remedy) from error

@@ -49,7 +49,7 @@ def draw_grid(result: Result) -> Image.Image:
     colour = _SEVERITY[sentences.worst_severity(summary)]
     bands = [_text_band(sentences.headline(summary), _LARGE, colour)]
     if result.sampled:
-        bands.append(_text_band(sentences.sample_notice(summary), _SMALL, _INK))
+        bands.append(_text_band(str(sentences.sample_notice(summary)), _SMALL, _INK))
     if objects:
         bands.extend(_legend("objects:", object_legend(result, _LEGEND_KEYS)))
     if flagged:

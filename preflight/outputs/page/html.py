@@ -3,22 +3,23 @@
 import base64
 import hashlib
 import json
-import re
 from collections import Counter
-from functools import cache
+from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
+from preflight.message import Message, Option, Text
 from preflight.model.findings import RuleText, Severity
 from preflight.model.previews import MOST_FLAGGED
 from preflight.model.result import Result
 from preflight.model.wording import counted, listed
 from preflight.outputs import colours, escaping, gallery, sentences
 from preflight.outputs.captions import captions
-from preflight.outputs.examples import examples, raised_rules, row_name
+from preflight.outputs.examples import first_findings, raised_rules, row_name
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.page import charts
 from preflight.outputs.page.choice import Choice
@@ -32,7 +33,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 _PAGE_BYTES, _INLINE_PICTURE_BYTES = 23_500_000, 1_200_000  # Without the markup.
 _LONGEST_TEXT, _LONGEST_NAME = 600, 40
 _LISTED_EXAMPLES = 5
-_FLAG = re.compile(r"(?<!\S)--(?:(?:error|warn|ignore) [a-z-]{3,20}|[a-z-]{3,20})")
+_LONGEST_UNBROKEN = 32  # So many letters of an option fit on the line of a phone.
 
 
 def render_page(result: Result) -> str:
@@ -49,6 +50,7 @@ def render_page(result: Result) -> str:
         flagged,
         sample,
         embedder,
+        keywords=False,
         listing=listing._replace(data=Markup(listing.data), digests=Markup(listing.digests)),
         pictures=Markup(json.dumps(embedder.further(choice.is_mask))),
         shortfalls=_shortfalls(choice, listing),
@@ -62,11 +64,11 @@ def render_inline(result: Result) -> str:
     lookup = Lookup(result)
     flagged, sample = gallery.flagged(result, 36), gallery.sample(result, max_tiles=128)
     embedder = Embedder(lookup, flagged + sample, 192, _INLINE_PICTURE_BYTES)
-    return _render("inline.html", lookup, flagged, sample, embedder)
+    return _render("inline.html", lookup, flagged, sample, embedder, keywords=True)
 
 
 def compile_page() -> None:
-    """Compiling is most of a page's cost, and needs no result."""
+    """Compile the templates early. That is most of a page's cost, and needs no result."""
     for template in ("page.html", "parts.html", "review.html", "report.css", "page.css"):
         _environment().get_template(template)
 
@@ -77,6 +79,7 @@ def _render(
     flagged: list[gallery.Strip],
     sample: list[gallery.Strip],
     embedder: Embedder,
+    keywords: bool,
     **more: object,
 ) -> str:
     result = lookup.result
@@ -91,13 +94,15 @@ def _render(
             picture=embedder.picture,
             captions=captions(lookup, flagged + sample, _LONGEST_NAME),
             row_name=lambda row: row_name(result, row),
+            say=partial(_as_html, keywords=keywords),
+            spelled=lambda text: Message.of(text).text(keywords),
             **more,
         )
     )
 
 
 def _shortfalls(choice: Choice, listing: Listing) -> list[str]:
-    """Where the page ran out of room."""
+    """Say where the page ran out of room."""
     result = choice.result
     table, said = result.findings.table, []
     if listing.findings < len(table):
@@ -123,14 +128,14 @@ def _shortfalls(choice: Choice, listing: Listing) -> list[str]:
 
 
 def _worst_first(result: Result) -> list[RuleText]:
-    """As in the terminal. Those that only share another's line there come last."""
+    """Order the rules as the terminal does. Those that share another's line there come last."""
     ranked = dict.fromkeys(rule.name for rule in triage(result, 0))
     places = {name: place for place, name in enumerate(ranked)}
     return sorted(raised_rules(result), key=lambda rule: places.get(rule.name, len(places)))
 
 
 def _section(result: Result, rule: RuleText, flagged: list[gallery.Strip]) -> dict[str, Any]:
-    """A gallery of a rule's examples or, where none has a picture, a list."""
+    """Gather a rule's examples: as a gallery or, where none has a picture, as a list."""
     strips = [strip for strip in flagged if strip.rule == rule.name]
     if not any(result.previews.get(tile.item) for strip in strips for tile in strip.tiles):
         strips = []
@@ -138,14 +143,26 @@ def _section(result: Result, rule: RuleText, flagged: list[gallery.Strip]) -> di
         "text": rule,
         "counts": result.summary.rules[rule.name],
         "strips": strips,
-        "unpictured": [] if strips else examples(result, rule, _LISTED_EXAMPLES),
+        "unpictured": [] if strips else first_findings(result, rule, _LISTED_EXAMPLES),
     }
 
 
-def _with_flags(sentence: object) -> Markup:
-    """Set flags as code, so that a line never breaks between their hyphens."""
-    escaped = str(escape(_shown(str(sentence))))
-    return Markup(_FLAG.sub(r'<code class="pf-flag">\g<0></code>', escaped))
+def _as_html(text: Text, keywords: bool) -> Markup:
+    """Set the options as code, so that a line does not break between a flag's hyphens."""
+    html, room = Markup(), _LONGEST_TEXT
+    parts = Message.of(text).whole().parts
+    for are_options, run in groupby(parts, lambda part: isinstance(part, Option)):
+        words = escaping.printable(Message(*run).text(keywords))
+        if len(words) > room:
+            return html + words[:room].rstrip() + "..."
+        room -= len(words)
+        if not are_options:
+            html += words
+        elif len(words) <= _LONGEST_UNBROKEN:
+            html += Markup('<code class="pf-flag">{}</code>').format(words)
+        else:
+            html += Markup("<code>{}</code>").format(words)
+    return html
 
 
 def _shown(value: Any) -> Any:
@@ -167,7 +184,5 @@ def _environment() -> jinja2.Environment:
         optimized=False,  # Each template is rendered once, so compiling is most of its cost.
     )
     environment.globals.update(sentences=sentences, charts=charts, colours=colours, counted=counted)
-    environment.filters.update(
-        name=escaping.short_name, with_flags=_with_flags, number="{:,}".format
-    )
+    environment.filters.update(name=escaping.short_name, number="{:,}".format)
     return environment

@@ -14,7 +14,6 @@ from preflight.model.summary import plain
 from preflight.model.wording import redact
 from preflight.outputs.escaping import encodable
 from preflight.outputs.tables import parts
-from preflight.readers.tables.delimited import DelimitedTable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,9 +44,9 @@ def _frame(parts: Iterable[parts.Columns]) -> pd.DataFrame:
 
 
 def text_columns(result: Result) -> frozenset[int]:
-    """The columns that pandas must not interpret: paths, and labels with a class such as None."""
+    """Find the columns that pandas must not interpret: paths, and labels with a class like None."""
     table, samples = result.table, result.samples
-    if not isinstance(table, DelimitedTable) or not samples.labels:
+    if not table.has_untyped_cells or not samples.labels:
         return samples.path_columns
     names = set(samples.labels.names)
     # Among numbers, such a word marks a missing value.
@@ -76,7 +75,7 @@ def rejected_frame(result: Result) -> pd.DataFrame:
 
 
 def report_json(result: Result) -> str:
-    """ASCII, with no NaN and no lone surrogate, so that any parser and any terminal takes it."""
+    """Give report.json in ASCII, with no NaN or lone surrogate, so that any parser takes it."""
     return json.dumps(_strict(plain(result.summary)), indent=2, allow_nan=False) + "\n"
 
 

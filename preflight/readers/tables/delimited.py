@@ -49,6 +49,7 @@ class Form(NamedTuple):
 
 
 class DelimitedTable(TextTable):
+    has_untyped_cells = True
     may_lack_header = True
 
     def __init__(self, text: TextFile, location: str | None, suffix: str, form: Form) -> None:

@@ -59,6 +59,7 @@ def yolo_dataset(
         dataset,
         writers=[writer, *dataset.writers],
         used=[*dataset.used, *strays],
+        is_known_by_root=True,
         inferred=dataset.inferred or template_options(at, folder, pairs, splits, ".txt"),
     )
 

@@ -50,8 +50,8 @@ def test_without_scripts_the_page_explains_each_rule_and_the_run(visit, sample_r
     for rule in result.findings.rules:
         if rule.name in result.summary.rules:
             text = page.inner_text(f"article#{rule.name}")
-            assert rule.meaning in text
-            assert rule.remedy in text
+            assert str(rule.meaning) in text
+            assert str(rule.remedy) in text
     assert page.locator("#split-leak .pf-strip").first.locator("img").count() == 2
     assert page.locator("tr", has_text="tissue").inner_text().split() == [
         *("tissue", "2", "→", "1", "1", "→", "1")

@@ -2,8 +2,14 @@ from dataclasses import replace
 
 import pytest
 
+from preflight.message import FilePath, Foreign, Message, Option
 from preflight.outputs.page.privacy import shareable
 from tests.outputs.conftest import result_of
+
+
+def shown_as(report, part):
+    (note,) = shared(report, notes=[Message(part)]).notes
+    return str(note)
 
 
 def shared(report, **changes):
@@ -24,8 +30,33 @@ def shared(report, **changes):
         ("It holds </b>, 1 / 2 and 'images/a b/c.png'.", None),
     ],
 )
-def test_a_sentence_names_no_outside_folder(sample_report, note, shown):
-    assert shared(sample_report, notes=[note]).notes == [shown or note]
+def test_foreign_words_name_no_outside_folder(sample_report, note, shown):
+    assert shown_as(sample_report, Foreign(note)) == (shown or note)
+
+
+@pytest.mark.parametrize(
+    ("part", "shown"),
+    [
+        (FilePath("/mnt/My Secret/a b.txt"), ".../a b.txt"),
+        (FilePath("C:\\My Secret\\a.txt"), ".../a.txt"),
+        (FilePath("/mnt/secr...ng_name.png"), ".../ng_name.png"),
+        (FilePath("https://me:word@host/secret/a.png?token=1"), ".../a.png"),
+        (FilePath("images/left /right.png"), "images/left /right.png"),
+        (Foreign("403 for https://me:word@host/secret/a.png?token=1"), "403 for .../a.png"),
+        (Option("root", "/mnt/My Secret/data"), "--root .../data"),
+        (Option("loader", "mask=/secret/load.py:read"), "--loader mask=.../load.py:read"),
+    ],
+)
+def test_paths_and_options_name_no_outside_folder(sample_report, part, shown):
+    assert shown_as(sample_report, part) == shown
+    (note,) = shared(sample_report, notes=[Message("Wrong.", remedy=part)]).notes
+    assert note.advice() == shown
+
+
+def test_a_path_inside_the_root_starts_there(sample_report):
+    path = f"{result_of(sample_report).root}/labels/a.txt"
+    assert shown_as(sample_report, FilePath(path)) == "labels/a.txt"
+    assert shown_as(sample_report, Foreign(f"Cannot open '{path}'")) == "Cannot open 'labels/a.txt'"
 
 
 def test_settings_and_flags_name_no_outside_folder(sample_report):
@@ -34,10 +65,12 @@ def test_settings_and_flags_name_no_outside_folder(sample_report):
         "loader": {"image": ["/mnt/My Secret/load.py:read"]},
         "image": ["images/{id}.png"],
     }
-    summary = shared(sample_report, settings=settings, flags=["--mask", "/My Secret/{id}.png"])
+    summary = shared(
+        sample_report, settings=settings, flags=[Option("mask", "/My Secret/{id}.png")]
+    )
     assert summary.settings == {
         "annotations": ".../boxes.json",
         "loader": {"image": [".../load.py:read"]},
         "image": ["images/{id}.png"],
     }
-    assert summary.flags == ["--mask", ".../{id}.png"]
+    assert summary.flags == [Option("mask", ".../{id}.png")]

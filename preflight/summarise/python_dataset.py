@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preflight.message import Foreign, Message, Text
 from preflight.model.loads import Field, Loads, item_name
 from preflight.model.summary import Failures, SampleField, SampleSummary, SlowSample
 from preflight.rules.python_dataset.collation import describe
@@ -50,20 +51,24 @@ def sample_summary(loads: Loads) -> SampleSummary | None:
     )
 
 
-def sample_notes(loads: Loads, summary: SampleSummary | None) -> Iterator[str]:
+def sample_notes(loads: Loads, summary: SampleSummary | None) -> Iterator[Text]:
     if not summary:
         return
     for group in summary.failures[:_NOTED]:
         if group.samples > 1:
             examples = ", ".join(map(item_name, group.examples))
-            more = ", ..." * (group.samples > len(group.examples))
-            yield f"{group.samples:,} samples fail alike, with {group.cause}: {examples}{more}"
+            if group.samples > len(group.examples):
+                examples += ", ..."
+            lead = f"{group.samples:,} samples fail alike, with "
+            yield Message(lead, Foreign(group.cause), f": {examples}")
     if not len(loads):
         return
     fields = _fields(loads)
-    told = [_told(field, summary.fields[field.name].range) for field in fields[:_NOTED_FIELDS]]
-    if told:
-        yield "; ".join(told) + ("; ..." if len(fields) > _NOTED_FIELDS else ".")
+    described = [
+        _described(field, summary.fields[field.name].range) for field in fields[:_NOTED_FIELDS]
+    ]
+    if described:
+        yield "; ".join(described) + ("; ..." if len(fields) > _NOTED_FIELDS else ".")
     usual = float(np.median(loads.seconds))
     slow = [
         f"{item_name(each.index)} ({each.seconds:,.1f} s)"
@@ -74,6 +79,6 @@ def sample_notes(loads: Loads, summary: SampleSummary | None) -> Iterator[str]:
         yield f"Most samples load in {1000 * usual:,.1f} ms. The slowest: {', '.join(slow)}."
 
 
-def _told(field: Field, span: list[float] | None) -> str:
+def _described(field: Field, span: list[float] | None) -> str:
     values = f" from {span[0]:.4g} to {span[1]:.4g}" if span else ""
     return f"{field.name} is {describe(field)}{values}"
