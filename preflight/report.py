@@ -131,7 +131,7 @@ class Report:
 
     def grid(self) -> Image:
         """The thumbnails, as a Pillow image."""
-        from preflight.outputs.grid.sheet import draw_grid
+        from preflight.outputs.grid import draw_grid
 
         return draw_grid(self._result)
 

@@ -84,21 +84,22 @@ def write_outputs(result: Result, out: Path, inputs: Sequence[str]) -> list[str]
 
 def warm_up() -> None:
     """Pillow, Jinja and the templates take a fifth of a second, which can pass beside the scan."""
-    from preflight.outputs.grid import sheet  # noqa: F401
+    from preflight.outputs import grid  # noqa: F401
     from preflight.outputs.page import html
 
     html.compile_page()
 
 
 def _write_all(result: Result, handles: Mapping[str, BinaryIO]) -> None:
-    from preflight.outputs.grid import sheet
+    from preflight.outputs import grid
     from preflight.outputs.page import html
 
     with ThreadPoolExecutor(1) as background:
         # Compressing frees the interpreter, so on a second core it costs no time.
-        png = background.submit(sheet.encode_png, sheet.draw_grid(result))
+        picture = grid.draw_grid(result)
+        saved = background.submit(picture.save, handles["grid.png"], "PNG", compress_level=1)
         handles["report.html"].write(html.render_page(result).encode())
-        handles["grid.png"].write(png.result())
+        saved.result()
     if not result.sampled:
         cleaning = result.cleaning
         for name, write in result.dataset.cleaned_outputs().items():

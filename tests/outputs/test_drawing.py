@@ -9,7 +9,7 @@ from preflight.model.findings import FINDING, Severity
 from preflight.model.objects import Conventions, ObjectList
 from preflight.outputs.colours import FAULT, class_colour
 from preflight.outputs.gallery import Tile
-from preflight.outputs.grid.sheet import draw_grid
+from preflight.outputs.grid import draw_grid
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.page.html import render_inline, render_page
 from preflight.outputs.thumbnails import thumbnail

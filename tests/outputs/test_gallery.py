@@ -6,10 +6,9 @@ import pytest
 from PIL import Image
 
 import preflight
-from preflight.outputs import gallery
+from preflight.outputs import gallery, grid
 from preflight.outputs.captions import captions, told_apart
 from preflight.outputs.colours import mask_colour, mask_legend
-from preflight.outputs.grid import sheet
 from preflight.outputs.lettering import fitted
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.thumbnails import thumbnail
@@ -95,9 +94,9 @@ def test_true_colours_and_proportions(tmp_path):
 
 
 def test_the_callers_pixel_limit_does_not_matter(result, monkeypatch):
-    usual = sheet.draw_grid(result).tobytes()
+    usual = grid.draw_grid(result).tobytes()
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
-    assert sheet.draw_grid(result).tobytes() == usual
+    assert grid.draw_grid(result).tobytes() == usual
 
 
 def test_the_file_holds_the_same_picture(sample_report, tmp_path):
@@ -122,8 +121,8 @@ def test_a_leak_against_another_manifest_shows_both_files(tmp_path):
 
 
 def test_files_without_a_preview_get_placeholders(result):
-    bare = sheet.draw_grid(replace(result, previews={}))
-    assert bare.width == sheet.draw_grid(result).width
+    bare = grid.draw_grid(replace(result, previews={}))
+    assert bare.width == grid.draw_grid(result).width
     assert (np.asarray(bare) == (238, 240, 243)).all(axis=2).mean() > 0.25
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 import preflight
-from preflight.outputs import writing
-from preflight.outputs.grid import sheet
+from preflight.outputs import grid, writing
 from tests.outputs.conftest import result_of
 from tests.support import COMMAND, photo_set, save_picture, write_csv
 
@@ -54,7 +53,7 @@ def test_an_interrupt_changes_nothing(result, earlier, monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(sheet, "draw_grid", interrupt)
+    monkeypatch.setattr(grid, "draw_grid", interrupt)
     before = contents(earlier)
     for out in (earlier, earlier / "new" / "folder"):
         with pytest.raises(KeyboardInterrupt):
@@ -64,9 +63,9 @@ def test_an_interrupt_changes_nothing(result, earlier, monkeypatch):
 
 KILLED_WHILE_WRITING = """
 import sys, psutil, preflight
-from preflight.outputs.grid import sheet
+from preflight.outputs import grid
 report = preflight.check(sys.argv[1])
-sheet.draw_grid = lambda result: psutil.Process().kill()
+grid.draw_grid = lambda result: psutil.Process().kill()
 report.write(sys.argv[2])
 """
 

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import imagecodecs
-import numpy as np
 from PIL import Image, ImageDraw
 
 from preflight.model.result import Result
@@ -70,15 +68,6 @@ def draw_grid(result: Result) -> Image.Image:
     return sheet
 
 
-def encode_png(sheet: Image.Image) -> bytes:
-    """With one fixed filter, which is quicker than Pillow's search for the best on every line."""
-    png = imagecodecs.PNG
-    pixels = np.asarray(sheet)
-    return bytes(
-        imagecodecs.png_encode(pixels, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.SUB)
-    )
-
-
 def _band(height: int) -> Image.Image:
     return Image.new("RGB", (_INNER_WIDTH, height), _PAPER)
 
@@ -114,7 +103,7 @@ def _legend(title: str, keys: list[Key]) -> list[Image.Image]:
 
 
 def _lines(strips: list[Strip], columns: int) -> list[list[Strip]]:
-    """Strips never break; a later one that is short enough fills the gap before a long one."""
+    """Lay strips out in lines. None is broken, and a short one may fill an earlier gap."""
     lines: list[list[Strip]] = []
     for strip in strips:
         for line in lines[-2:]:
@@ -127,7 +116,7 @@ def _lines(strips: list[Strip], columns: int) -> list[list[Strip]]:
 
 
 def _picture_band(tiles: _Tiles, line: list[Strip]) -> Image.Image:
-    """One line of pictures, as tall as the tallest, so that wide images waste no room."""
+    """Draw a line of pictures, as tall as the tallest, so that wide images waste no room."""
     shown = [tile for strip in line for tile in strip.tiles]
     pictures = {tile: thumbnail(tiles.lookup, tile, tiles.side) for tile in shown}
     height = max([_LEAST_HEIGHT, *(picture.height for picture in pictures.values() if picture)])
