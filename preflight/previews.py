@@ -9,7 +9,7 @@ from preflight.model.previews import stored_previews
 from preflight.model.result import Result
 from preflight.model.settings import Settings
 from preflight.outputs.gallery import items_to_preview
-from preflight.outputs.page.choice import Choice
+from preflight.outputs.page.choice import PictureChoice
 from preflight.storage.item_table import ItemTable
 from preflight.workers.cache import Cache, cache_folder
 from preflight.workers.launch import start_backend
@@ -70,7 +70,7 @@ class _PreviewPlan:
 
     def _plan_page(self, in_grid: list[int]) -> dict[int, bool]:
         """Choose the stand-ins, and return for each whether a small preview is enough."""
-        choice = Choice(self._result)
+        choice = PictureChoice(self._result)
         full, small = choice.previews()
         first_by_key: dict[object, int] = {}
         for item in (*in_grid, *full, *small):

@@ -14,7 +14,7 @@ from preflight.outputs.gallery import Strip, Tile, category
 from preflight.outputs.lookup import Lookup
 
 _CONTEXT = 2
-_RECORD = re.compile(r"(.+)::(?:.*/)?([0-9]{1,9})")
+_RECORD = re.compile(r"(?P<store>.+)::(?:.*/)?(?P<index>[0-9]{1,9})")
 _SHARD = re.compile(r"(.*?[-_/])([0-9]{1,6})(?:(?:-of-|\.)[^/]*)?")
 
 
@@ -29,40 +29,42 @@ class Caption(NamedTuple):
 
 
 def captions(lookup: Lookup, strips: list[Strip], longest_name: int) -> dict[Tile, Caption]:
-    """Files are known by their own names or, where those are the same, by their paths."""
+    """Caption each tile. A file goes by its name or, where two share one, by its path."""
     words = {tile: _caption(lookup, tile) for strip in strips for tile in strip.tiles}
     names = {caption.path: caption.name for caption in words.values()}
     uses = Counter(names.values())
     names = {path: name if uses[name] == 1 else path for path, name in names.items()}
     short = told_apart(names.values(), longest_name)
-    names = {path: short[name] for path, name in names.items()} | _records(names, longest_name)
+    names = {path: short[name] for path, name in names.items()} | _record_names(names, longest_name)
     return {tile: each._replace(name=names[each.path]) for tile, each in words.items()}
 
 
-def _records(paths: Iterable[str], limit: int) -> dict[str, str]:
-    """It takes the store and the whole index to find a record, while its role tells the field."""
-    found = [match for path in paths if (match := _RECORD.fullmatch(path))]
-    room = limit - max((len(f"::{match[2]}") for match in found), default=0)
-    stores = {match[1]: _by_number(match[1], room) for match in found}
+def _record_names(paths: Iterable[str], limit: int) -> dict[str, str]:
+    """Shorten records' paths. The store and the whole index stay, since they find the record."""
+    found = list(filter(None, map(_RECORD.fullmatch, paths)))
+    room = limit - max((len(f"::{match['index']}") for match in found), default=0)
+    stores = {match["store"]: _shard_name(match["store"], room) for match in found}
     if len(set(stores.values())) < len(stores):
         stores = told_apart(stores, room)
-    return {
-        match[0]: printable(match[0])
-        if len(match[0]) <= limit
-        else f"{stores[match[1]]}::{match[2]}"
-        for match in found
-    }
+    names = {}
+    for match in found:
+        path, short = match[0], f"{stores[match['store']]}::{match['index']}"
+        names[path] = printable(path) if len(path) <= limit else short
+    return names
 
 
-def _by_number(store: str, limit: int) -> str:
-    """A shard's number lies where a cut in the middle would lose it."""
-    if len(name := printable(store)) > limit and (shard := _SHARD.fullmatch(name)):
-        return f"{shard[1][: max(limit - len(shard[2]) - 1, 0)]}…{shard[2]}"
+def _shard_name(store: str, limit: int) -> str:
+    """Shorten a store's name and keep its shard number, which a cut in the middle would lose."""
+    name = printable(store)
+    shard = _SHARD.fullmatch(name) if len(name) > limit else None
+    if shard:
+        start, number = shard.groups()
+        return f"{start[: max(limit - len(number) - 1, 0)]}…{number}"
     return cut_middle(name, limit, "…")
 
 
 def told_apart(texts: Iterable[str], limit: int) -> dict[str, str]:
-    """A printable short form of each text, which keeps the part in which it differs."""
+    """Give each text a printable short form, which keeps the part in which it differs."""
     alike = defaultdict(list)
     for text in dict.fromkeys(texts):
         alike[cut_middle(printable(text), limit, "…")].append(text)
@@ -74,10 +76,13 @@ def told_apart(texts: Iterable[str], limit: int) -> dict[str, str]:
         whole = list(map(printable, group))
         start = _needless_start(whole)
         end = _needless_start([text[start:][::-1] for text in whole])
-        head = whole[0][: min(start, limit // 4)] + "…" * (start > limit // 4)
+        head = whole[0][: min(start, limit // 4)]
+        if start > limit // 4:
+            head += "…"
+        tail = "…" if end else ""
         for text, shown in zip(group, whole, strict=True):
             core = cut_middle(shown[start : len(shown) - end], limit - len(head) - 1, "…")
-            short[text] = head + core + "…" * (end > 0)
+            short[text] = head + core + tail
     uses: Counter[str] = Counter()
     for text, form in short.items():
         uses[form] += 1
@@ -87,7 +92,7 @@ def told_apart(texts: Iterable[str], limit: int) -> dict[str, str]:
 
 
 def _needless_start(texts: list[str]) -> int:
-    """How many letters they all begin with, less a few to read the rest by."""
+    """Count the letters that all the texts begin with, less a few to read the rest by."""
     first, last = min(texts), max(texts)
     shared = next((n for n, letter in enumerate(first) if letter != last[n]), len(first))
     return max(shared - _CONTEXT, 0)
@@ -101,7 +106,8 @@ def _caption(lookup: Lookup, tile: Tile) -> Caption:
         belongs = "other manifest"
     else:
         label = category(result.samples.labels, tile.row)
-        if (scene := lookup.scene(tile.item)) and (scene.total > 1 or not label):
+        scene = lookup.scene(tile.item)
+        if scene and (scene.total > 1 or not label):
             label = counted(scene.total, "object")
         belongs = " · ".join(filter(None, [label, category(result.samples.splits, tile.row)]))
     if tile.item == NO_ITEM:
@@ -111,8 +117,8 @@ def _caption(lookup: Lookup, tile: Tile) -> Caption:
     record = result.facts.records[tile.item]
     if record["width"]:
         shape = f"{record['width']}x{record['height']}"
-        if mode := record["mode"].decode():
-            shape += f" · {mode}"
+        if record["mode"]:
+            shape += f" · {record['mode'].decode()}"
         elif record["channels"]:
             shape += f" · {record['channels']} x {record['dtype'].decode()}"
     else:

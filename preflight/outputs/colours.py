@@ -29,7 +29,7 @@ _LAST_COLOUR = (0, 150, 150)
 
 
 def mask_colour(value: int) -> Colour:
-    """Of an id from 0 to 255. Neighbouring ids differ widely."""
+    """Colour a mask's id from 0 to 255. Neighbouring ids differ widely."""
     if value == 0:
         return _MASK_BACKGROUND
     if value == 255:  # As usual as the first ids: the subject of a binary mask, or "ignore".
@@ -40,7 +40,7 @@ def mask_colour(value: int) -> Colour:
 
 
 def class_colour(code: int) -> Colour:
-    """Never red, which marks a fault, and light enough to bear black letters."""
+    """Colour a class: never red, which marks a fault, and light enough for black letters."""
     return _bright(0.1 + (0.3 + max(code, 0) * 0.381966) % 1 * 0.76, 0.75 - code % 3 * 0.12, 1)
 
 
@@ -56,46 +56,49 @@ def css(colour: Colour | None) -> str:
 PALETTE = bytes(part for value in range(256) for part in mask_colour(value))
 
 
-class Key(NamedTuple):
+class LegendKey(NamedTuple):
     """One entry of a legend."""
 
     text: str
     colour: Colour | None  # None for what the overlays leave clear, and for "the rest".
 
 
-def mask_legend(shares: Mapping[str, float], limit: int) -> list[Key]:
-    """The values with the most pixels, in their own order. They are named as in the summary."""
+def mask_legend(shares: Mapping[str, float], limit: int) -> list[LegendKey]:
+    """List the values with the most pixels, in their own order and named as in the summary."""
     values = [value for value in shares if value != "other"]
     largest = set(sorted(values, key=lambda value: -shares[value])[:limit])
     keys = [
-        Key(f"{value} ({percent(shares[value])})", _value_colour(value))
+        LegendKey(f"{value} ({percent(shares[value])})", _value_colour(value))
         for value in values
         if value in largest
     ]
-    if rest := sum(share for value, share in shares.items() if value not in largest):
-        keys.append(Key(f"other values, in their own colours ({percent(rest)})", None))
+    rest = sum(share for value, share in shares.items() if value not in largest)
+    if rest:
+        keys.append(LegendKey(f"other values, in their own colours ({percent(rest)})", None))
     return keys
 
 
-def object_legend(result: Result, limit: int) -> list[Key]:
-    """The commonest classes of objects."""
-    if not (objects := result.samples.objects):
+def object_legend(result: Result, limit: int) -> list[LegendKey]:
+    """List the commonest classes of objects."""
+    objects = result.samples.objects
+    if not objects:
         return []
     counts = np.bincount(objects.classes[objects.classes >= 0])
     ranked = [code for code in np.argsort(-counts, kind="stable").tolist() if counts[code]]
-    keys = [Key(objects.class_names[code], class_colour(code)) for code in ranked[:limit]]
+    keys = [LegendKey(objects.class_names[code], class_colour(code)) for code in ranked[:limit]]
     if len(ranked) > limit:
-        keys.append(Key(f"{len(ranked) - limit:,} more, in their own colours", None))
+        keys.append(LegendKey(f"{len(ranked) - limit:,} more, in their own colours", None))
     if (result.findings.table["object"] >= 0).any():
-        keys.append(Key("! has a finding", FAULT))
-    return keys or [Key("no class given", class_colour(NO_CLASS))]
+        keys.append(LegendKey("! has a finding", FAULT))
+    return keys or [LegendKey("no class given", class_colour(NO_CLASS))]
 
 
 def _value_colour(value: str) -> Colour | None:
     if value.startswith("#"):
         red, green, blue = bytes.fromhex(value[1:])
         return (red, green, blue) if red or green or blue else None
-    byte = (
-        int(value) if value.isdigit() and int(value) < 256 else ids_as_bytes(np.array(float(value)))
-    )
-    return mask_colour(int(byte)) if byte else None
+    if value.isdigit() and int(value) < 256:
+        byte = int(value)
+    else:
+        byte = int(ids_as_bytes(np.array(float(value))))
+    return mask_colour(byte) if byte else None

@@ -30,7 +30,7 @@ def turned(picture: Image.Image, orientation: int) -> Image.Image:
 
 
 def draw_scene(picture: Image.Image, scene: Scene) -> None:
-    """On an RGB picture that has been turned as the scene says."""
+    """Draw the objects on an RGB picture that has been turned as the scene says."""
     draw = ImageDraw.Draw(picture, "RGBA")
     scale = np.divide(picture.size, scene.size)
     tags = []
@@ -56,7 +56,10 @@ def _draw_shapes(
     scale: np.ndarray,
     colour: Colour,
 ) -> Box | None:
-    """Fill its polygons and runs. Its box is pulled in to the edge, where a stray one shows."""
+    """Fill an outline's polygons and runs, and return its box.
+
+    The box is pulled in to the picture's edge, so that one outside the picture still shows.
+    """
     corners = []
     for polygon in outline.polygons:
         points = (polygon * scale).clip(-_FAR, _FAR)
@@ -64,7 +67,8 @@ def _draw_shapes(
         draw.polygon(closed, (*colour, _FILL))
         draw.line(closed, colour)
         corners.append(points)
-    if (mask := outline.mask(*picture.size)) is not None:
+    mask = outline.mask(*picture.size)
+    if mask is not None:
         shape = Image.fromarray(mask.astype(np.uint8) * (_FILL + 30))
         picture.paste(colour, mask=shape)
         if extent := shape.getbbox():

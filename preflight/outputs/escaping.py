@@ -17,7 +17,7 @@ _FORMULA_STARTS = frozenset("=+-@ ")
 
 
 def escape(character: str) -> str:
-    """A character as Python would write it in ASCII; a byte that was not UTF-8 as that byte."""
+    """Write a character as Python would in ASCII, and a byte that was not UTF-8 as that byte."""
     if "\udc80" <= character <= "\udcff":
         return f"\\x{ord(character) - 0xDC00:02x}"
     return character.encode("unicode_escape").decode()
@@ -28,17 +28,17 @@ def _escape_match(match: re.Match[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """One line that cannot steer a terminal, hide part of itself or give away a credential."""
+    """Make one line that cannot steer a terminal, hide part of itself or show a credential."""
     return _UNFIT_FOR_LINE.sub(_escape_match, redact(text))
 
 
 def encodable(text: str) -> str:
-    """The same text, but for what UTF-8 cannot hold."""
+    """Escape what UTF-8 cannot hold, and leave the rest."""
     return text if text.isascii() else _NOT_UTF8.sub(_escape_match, text)
 
 
 def spreadsheet_text(cell: str) -> str:
-    """A cell that a spreadsheet will show and not run. Tabs and line breaks stay."""
+    """Make a cell that a spreadsheet will show and not run. Tabs and line breaks stay."""
     if cell[:1] not in _FORMULA_STARTS and cell.isprintable():
         return cell
     cell = _UNFIT_FOR_CELL.sub(_escape_match, cell)
@@ -46,12 +46,12 @@ def spreadsheet_text(cell: str) -> str:
 
 
 def last_part(path: str) -> str:
-    """A file's own name, whichever system wrote the path."""
+    """Return a file's name, whichever system wrote the path."""
     return redact(path).replace("\\", "/").rstrip("/").rpartition("/")[2] or path
 
 
 def short_name(text: str, limit: int) -> str:
-    """Unlike shorten, which is for messages, it leaves odd spaces and joiners as they are."""
+    """Cut a name in the middle. Unlike `shorten`, this keeps odd spaces and joiners."""
     return cut_middle(printable(text), limit)
 
 
@@ -63,13 +63,14 @@ def short_sentence(text: str, limit: int) -> str:
 def byte_size(number: float) -> str:
     for unit in ("bytes", "kB", "MB", "GB", "TB"):
         if number < 999.5:
-            return f"{number:.{int(unit != 'bytes' and number < 9.95)}f} {unit}"
+            decimals = 1 if unit != "bytes" and number < 9.95 else 0
+            return f"{number:.{decimals}f} {unit}"
         number /= 1000
     return f"{number:,.1f} PB"
 
 
 def percent(share: float) -> str:
-    """Never rounded to nothing or to all: one stray pixel value matters."""
+    """Write a share, never rounded to 0% or 100%, since one stray pixel value matters."""
     if 0 < share < 0.001:
         return "<0.1%"
     return ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"

@@ -3,6 +3,7 @@
 The choice never depends on the previews, since it is made before there are any.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -50,24 +51,24 @@ def items_to_preview(result: Result) -> list[int]:
 
 
 def sample(result: Result, max_tiles: int = _SAMPLE_TILES) -> list[Strip]:
-    """Shown class by class."""
+    """Lay out the sample of kept rows, class by class."""
     roles, labels = _shown_roles(result.roles), result.samples.labels
-    rows = result.shown_rows[: -(-max_tiles // len(roles))]
+    rows = result.shown_rows[: math.ceil(max_tiles / len(roles))]
     rows.sort(key=lambda row: (natural_order(category(labels, row)), row))
     return [Strip(tuple(_tile(result, row, role) for role in roles)) for row in rows]
 
 
 def likely_sample(samples: Samples, size: int, seed: int) -> list[int]:
-    """The sample's items if every row is kept. A rejected row only makes room for another."""
+    """List the sample's items as if every row were kept. A rejected row only frees a place."""
     roles, rows = samples.roles, draw_rows(samples, samples.checked, size, seed)
     items = (roles[role].items[row] for role in _shown_roles(roles) for row in rows)
     return [int(item) for item in items if item != NO_ITEM]
 
 
 def draw_rows(samples: Samples, kept: Flags, size: int, seed: int) -> list[int]:
-    """Kept rows with distinct images, taken from each class in turn."""
+    """Draw kept rows with distinct images, from each class in turn."""
     # Rows of many items get fewer rows, since every item shown is decoded again.
-    wanted = min(size, -(-2 * size // len(_shown_roles(samples.roles))))
+    wanted = min(size, math.ceil(2 * size / len(_shown_roles(samples.roles))))
     items, labels = samples.roles[0].items, samples.labels
     rows = np.flatnonzero(kept & (items != NO_ITEM))
     if not wanted or not len(rows):
@@ -81,13 +82,13 @@ def draw_rows(samples: Samples, kept: Flags, size: int, seed: int) -> list[int]:
 
 
 def _shown_roles(roles: Sequence[Role]) -> list[int]:
-    """Where a row has too many files, the last stays, as it is the mask or the target."""
+    """Choose the roles to show. The last is always one, since it is the mask or the target."""
     last = len(roles) - 1
     return [*range(min(last, MAX_SIDE_BY_SIDE - 1)), last]
 
 
 def _shuffle_keys(items: Indices, seed: int) -> Indices:
-    """SplitMix64, as numpy's generators may give other numbers in another version."""
+    """Hash the items with SplitMix64. Another numpy may give other random numbers."""
     keys = items.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
@@ -99,7 +100,7 @@ def first_of_each(values: Indices) -> Indices:
 
 
 def turns(codes: Indices) -> Indices:
-    """For each entry, how many earlier ones have the same code."""
+    """Count for each entry how many earlier ones have the same code."""
     order = np.argsort(codes, kind="stable")
     turns = np.empty(len(codes), np.int64)
     turns[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
@@ -123,20 +124,19 @@ def is_mask(result: Result, tile: Tile) -> bool:
 
 
 def flagged(result: Result, max_tiles: int = _FLAGGED_TILES) -> list[Strip]:
-    """One example of every rule, then more of each in turn while there is room.
+    """Pick one example of every rule, then more of each in turn while there is room.
 
     So a smaller gallery is part of a larger one, and needs no previews of its own.
     """
     rules = raised_rules(result)
-    candidates = [
-        (turn, rule, example)
-        for rule in rules
-        for turn, example in enumerate(
-            first_findings(result, rule, _EXAMPLES_PER_RULE, one_per_cluster=True)
-        )
-        if example.row >= 0
-        and (turn < _PLACEHOLDERS or result.facts.is_worth_a_preview(example.item))
-    ]
+    candidates = []
+    for rule in rules:
+        examples = first_findings(result, rule, _EXAMPLES_PER_RULE, one_per_cluster=True)
+        for turn, example in enumerate(examples):
+            if example.row < 0:
+                continue
+            if turn < _PLACEHOLDERS or result.facts.is_worth_a_preview(example.item):
+                candidates.append((turn, rule, example))
     strips = []
     for turn, rule, example in sorted(candidates, key=lambda candidate: candidate[0]):
         strip = _illustrate(result, rule, example)
@@ -160,7 +160,7 @@ def _illustrate(result: Result, rule: RuleText, example: Finding) -> Strip:
 
 
 def _other_copies(result: Result, rule: RuleText, example: Finding) -> Indices:
-    """Pairs of file and row. Those in another split or class, the point of a leak, come first."""
+    """List the other copies as pairs of item and row, those in another split or class first."""
     table = result.findings.table
     table = table[table["cluster"] == example.cluster]
     table = table[table["rule"] == result.findings.rules.index(rule)]
@@ -174,6 +174,5 @@ def _other_copies(result: Result, rule: RuleText, example: Finding) -> Indices:
     if rule.name != "split-leak":  # The only rule that looks at the files of --against.
         return copies
     foreign = np.flatnonzero(result.copy_clusters[result.manifest_item_count :] == example.cluster)
-    return np.vstack(
-        [np.column_stack([foreign + result.manifest_item_count, np.full_like(foreign, -1)]), copies]
-    )
+    no_rows = np.full_like(foreign, -1)
+    return np.vstack([np.column_stack([foreign + result.manifest_item_count, no_rows]), copies])

@@ -8,7 +8,7 @@ from preflight.model.result import Result
 from preflight.model.wording import counted
 from preflight.outputs import gallery, sentences
 from preflight.outputs.captions import Caption, captions
-from preflight.outputs.colours import Colour, Key, mask_legend, object_legend
+from preflight.outputs.colours import Colour, LegendKey, mask_legend, object_legend
 from preflight.outputs.gallery import Strip, Tile
 from preflight.outputs.lettering import fitted, text_width, write
 from preflight.outputs.lookup import Lookup
@@ -86,7 +86,7 @@ def _heading(title: str, remark: str) -> Image.Image:
     return band
 
 
-def _legend(title: str, keys: list[Key]) -> list[Image.Image]:
+def _legend(title: str, keys: list[LegendKey]) -> list[Image.Image]:
     bands = [_band(_LINE + 3)]
     write(bands[0], (0, 0), title, _SMALL, _INK)
     left = indent = text_width(title, _SMALL) + _GAP

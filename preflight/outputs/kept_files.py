@@ -12,14 +12,14 @@ from preflight.storage.system_paths import absolute
 
 
 def kept_items(result: Result) -> list[int]:
-    """Those that exist, in a row that is kept."""
+    """List the items that exist and are in a kept row."""
     items = np.unique(np.concatenate([role.items[result.kept] for role in result.roles]))
     items = items[items >= 0]
     return items[result.facts.records["found"][items]].tolist()
 
 
 class KeptFiles:
-    """Holds a path however it is spelled, also through a link to one of its folders."""
+    """The set of kept files. It knows a path however it is spelled, also through a link."""
 
     def __init__(self, result: Result) -> None:
         self._root = result.root

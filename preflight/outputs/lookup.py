@@ -60,7 +60,8 @@ class Lookup:
         objects, record = self.result.samples.objects, self.result.facts.records[item]
         if objects is None or item == NO_ITEM or not (record["width"] and record["height"]):
             return None
-        if not len(rows := self._rows[item].tolist()):
+        rows = self._rows[item].tolist()
+        if not rows:
             return None
         width, height = map(int, self._frames.sizes[rows[0]])
         found = self.findings(item)

@@ -61,7 +61,7 @@ def _columns() -> int:
 def progress_bar(
     total: int | None, shown: bool, noun: str = "files", how_to_stop: str = ""
 ) -> Iterator[Callable[[float, int], None]]:
-    """Gives a function to call with the items done and those that failed.
+    """Give a function to call with the items done and those that failed.
 
     A stream has no total, or may run past it. Then no end is in sight, and `how_to_stop` is shown.
     """
@@ -72,7 +72,10 @@ def progress_bar(
     redraws = in_notebook or sys.stderr.isatty()
     seconds = _BAR_SECONDS if redraws else _LOG_SECONDS
     figures = "{desc} |{bar}| " + _FIGURES if redraws else "{desc} " + _FIGURES
-    bar = (_Cell if in_notebook else _Bar if redraws else _Log)(
+    kind = _Bar if redraws else _Log
+    if in_notebook:
+        kind = _Cell
+    bar = kind(
         total=total,
         bar_format=(figures if total else _WITHOUT_TOTAL).replace("files", noun),
         unit="",

@@ -15,7 +15,7 @@ _OPACITY = 150
 
 
 def thumbnail(lookup: Lookup, tile: Tile, side: int) -> Image.Image | None:
-    """An RGB picture whose long side is this, or None if there is no preview."""
+    """Make an RGB picture with a long side of this length, or None if there is no preview."""
     result = lookup.result
     preview = _open(result, tile.item)
     if preview is None:
@@ -30,10 +30,15 @@ def thumbnail(lookup: Lookup, tile: Tile, side: int) -> Image.Image | None:
         return picture
     image = _open(result, tile.under)
     # Stretching an image of other proportions under the mask would hide that they disagree.
-    fits = image and abs(image.width * preview.height - image.height * preview.width) <= 2 * (
-        max(image.size) + max(preview.size)
-    )
-    return _overlay(preview, _resized(image, size) if image and fits else None, size)
+    if image is None or not _have_same_proportions(image, preview):
+        return _overlay(preview, None, size)
+    return _overlay(preview, _resized(image, size), size)
+
+
+def _have_same_proportions(one: Image.Image, other: Image.Image) -> bool:
+    """Previews are rounded to whole pixels, so a small difference is none."""
+    difference = abs(one.width * other.height - one.height * other.width)
+    return difference <= 2 * (max(one.size) + max(other.size))
 
 
 def _open(result: Result, item: int) -> Image.Image | None:
@@ -42,7 +47,7 @@ def _open(result: Result, item: int) -> Image.Image | None:
 
 
 def open_preview(content: bytes) -> Image.Image:
-    """Through the plugins' own classes: Image.open obeys the caller's MAX_IMAGE_PIXELS."""
+    """Open a preview without Image.open, which obeys the caller's MAX_IMAGE_PIXELS."""
     from PIL.JpegImagePlugin import JpegImageFile
     from PIL.PngImagePlugin import PngImageFile
 

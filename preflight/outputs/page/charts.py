@@ -27,7 +27,8 @@ class Bar(NamedTuple):
 
 def count_bars(counts: Mapping[str, int], total: int) -> list[Bar]:
     ranked = sorted(counts.items(), key=lambda item: -item[1])[:_BARS]
-    if rest := total - sum(count for _, count in ranked):
+    rest = total - sum(count for _, count in ranked)
+    if rest:
         ranked.append(("others", rest))
     return [Bar(name or "unnamed", round(100 * n / total, 1), f"{n:,}") for name, n in ranked]
 
@@ -39,7 +40,7 @@ class Scatter(NamedTuple):
 
 
 def size_scatter(result: Result, role_name: str) -> Scatter:
-    """Width against height. Files that fall together are one larger dot, so the plot is bounded."""
+    """Plot width against height. Files that fall together are one larger dot."""
     role = next(role for role in result.roles if role.name == role_name)
     records = result.facts.records
     named = np.zeros(len(records), bool)
@@ -65,7 +66,7 @@ class ClassTable(NamedTuple):
 
 
 def class_table(classes: Mapping[str, Mapping[str, ClassCount]]) -> ClassTable:
-    """Where there are too many classes, those that cleaning cut most are shown."""
+    """Count the classes by split. Of too many, those that cleaning cut most are shown."""
     before, after = Counter[str](), Counter[str]()
     for counts in classes.values():
         before.update({name: count.before for name, count in counts.items()})
@@ -92,9 +93,10 @@ class SplitLine(NamedTuple):
 
 
 def split_lines(result: Result) -> list[SplitLine]:
-    """What the kept images of each split are like."""
+    """Describe the kept images of each split."""
     samples, summary, records = result.samples, result.summary, result.facts.records
-    if not (splits := samples.splits):
+    splits = samples.splits
+    if not splits:
         return []
     classes = summary.classes or (summary.objects.classes if summary.objects else {})
     short, lines = told_apart(splits.names[:_SPLITS], 24), []

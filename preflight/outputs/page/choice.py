@@ -16,8 +16,11 @@ from preflight.outputs.gallery import MAX_SIDE_BY_SIDE, first_of_each, turns
 _SMALL_IN_A_FULL = 7  # So many small previews take the room of one full one.
 
 
-class Choice:
-    """Its arrays for each item have a spare last entry, which takes what is said of NO_ITEM."""
+class PictureChoice:
+    """Chooses the files that the page pictures.
+
+    Its arrays for each item have a spare last entry, which takes what is said of NO_ITEM.
+    """
 
     def __init__(self, result: Result) -> None:
         self.result = result
@@ -26,9 +29,8 @@ class Choice:
             items, rows = np.unique(role.items, return_index=True)
             self.roles[items], self.rows[items] = index, rows
         self.roles[NO_ITEM] = self.rows[NO_ITEM] = -1
-        self.is_mask = np.array([*(role.kind == "mask" for role in result.roles), False])[
-            self.roles
-        ]
+        is_mask_role = np.array([*(role.kind == "mask" for role in result.roles), False])
+        self.is_mask = is_mask_role[self.roles]
 
     @cached_property
     def partners(self) -> Indices:
@@ -56,30 +58,30 @@ class Choice:
         return left_out
 
     def previews(self) -> tuple[list[int], list[int]]:
-        """The items to show in full size, and those to show small."""
+        """Return the items to show in full size, and those to show small."""
         table = self.result.findings.table
         table = table[self.showable[table["item"]]]
         table = table[first_of_each(table["item"].astype(np.int64) << 8 | table["rule"])]
         flagged = table["item"][fair_order(table)]
         flagged = flagged[first_of_each(flagged)][:MOST_FLAGGED]
         spare = MOST_FLAGGED - len(flagged)
-        full = self._with_company(flagged[: spare // (_SMALL_IN_A_FULL - 1)])
-        return full.tolist(), np.setdiff1d(self._with_company(flagged), full).tolist()
+        full = self._with_related(flagged[: spare // (_SMALL_IN_A_FULL - 1)])
+        return full.tolist(), np.setdiff1d(self._with_related(flagged), full).tolist()
 
-    def _with_company(self, items: Indices) -> Indices:
-        """A mask needs its image, and a copy the original, which may have no finding."""
+    def _with_related(self, items: Indices) -> Indices:
+        """Add each mask's image and each copy's original, which may have no finding."""
         partners = self.partners[items]
         partners = partners[(self.roles[items] > 0) | self.is_mask[partners]]
         clusters = self.result.copy_clusters
         copies = np.flatnonzero((clusters >= 0) & np.isin(clusters, clusters[items]))
         copies = np.setdiff1d(copies, self.result.findings.table["item"])
         copies = copies[turns(clusters[copies]) < MAX_SIDE_BY_SIDE][:MOST_FLAGGED]
-        company = np.unique(np.concatenate([items, partners, copies]))
-        return company[self.showable[company]]
+        related = np.unique(np.concatenate([items, partners, copies]))
+        return related[self.showable[related]]
 
 
 def fair_order(table: NDArray[Any]) -> Indices:
-    """Findings from each rule in turn. Copies stay together, but a crowd of them must wait."""
+    """Order findings from each rule in turn. Copies stay together, but only a few at first."""
     clusters = table["cluster"].astype(np.int64)
     crowd = (clusters >= 0) & (turns(clusters << 8 | table["rule"]) >= MAX_SIDE_BY_SIDE)
     order = np.lexsort((clusters, crowd))

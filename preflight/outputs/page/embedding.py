@@ -14,7 +14,7 @@ from preflight.outputs.gallery import Strip, Tile, is_mask
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.thumbnails import is_png, open_preview, thumbnail
 
-_TINY_PIXELS = 72
+_TINY_PIXELS, _LEAST_SIDE = 72, 8
 
 
 class Picture(NamedTuple):
@@ -24,7 +24,7 @@ class Picture(NamedTuple):
 
 
 class Embedder:
-    """Previews go in as they are. Only if they do not all fit are the largest made smaller."""
+    """Makes data URLs of previews. The largest are made smaller only if not all fit."""
 
     def __init__(
         self, lookup: Lookup, strips: list[Strip], side: int, budget: int, more: Iterable[int] = ()
@@ -63,7 +63,7 @@ class Embedder:
         return Picture(Markup(self._url(key, holds_ids=False)), is_tiny, key != tile)
 
     def further(self, masks: np.ndarray) -> dict[int, str | int]:
-        """For each item a URL, or another item that has the same picture."""
+        """Give for each further item a URL, or another item that has the same picture."""
         return {
             item: self._url(item, holds_ids=masks[item]) if item == first else first
             for item, first in self._more.items()
@@ -76,9 +76,10 @@ class Embedder:
 
 
 def _highest_limit(sizes: list[int], total: int) -> int:
-    """The most bytes that any one picture may keep, if all are to fit the total."""
+    """Find the most bytes that any one picture may keep, if all are to fit the total."""
     for done, size in enumerate(sorted(sizes)):
-        if size > (share := total // (len(sizes) - done)):
+        share = total // (len(sizes) - done)
+        if size > share:
             return share
         total -= size
     return max(sizes, default=0)
@@ -91,8 +92,9 @@ def _shrunk(content: bytes, most: int, holds_ids: bool) -> bytes:
     method = Image.Resampling.NEAREST if holds_ids else Image.Resampling.HAMMING
     if is_png(content) and not holds_ids:
         content = _encoded(picture, "JPEG")
-    while len(content) > most and (side := max(picture.size)) > 8:
-        side = max(int(side * (0.9 * most / len(content)) ** 0.5), 8)
+    while len(content) > most and max(picture.size) > _LEAST_SIDE:
+        scale = (0.9 * most / len(content)) ** 0.5
+        side = max(int(max(picture.size) * scale), _LEAST_SIDE)
         picture.thumbnail((side, side), method)
         content = _encoded(picture, "PNG" if holds_ids else "JPEG")
     return content

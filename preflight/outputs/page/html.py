@@ -22,9 +22,9 @@ from preflight.outputs.captions import captions
 from preflight.outputs.examples import first_findings, raised_rules, row_name
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.page import charts
-from preflight.outputs.page.choice import Choice
+from preflight.outputs.page.choice import PictureChoice
 from preflight.outputs.page.embedding import Embedder
-from preflight.outputs.page.listing import Listing, make_listing
+from preflight.outputs.page.listing import PageListing, make_listing
 from preflight.outputs.page.privacy import shareable
 from preflight.outputs.page.script import page_script
 from preflight.outputs.triage import triage
@@ -38,7 +38,7 @@ _LONGEST_UNBROKEN = 32  # So many letters of an option fit on the line of a phon
 
 def render_page(result: Result) -> str:
     result = shareable(result)
-    lookup, choice = Lookup(result), Choice(result)
+    lookup, choice = Lookup(result), PictureChoice(result)
     flagged, sample = gallery.flagged(result), gallery.sample(result, max_tiles=400)
     listing = make_listing(lookup, choice)
     room = _PAGE_BYTES - len(listing.data) - len(listing.digests)
@@ -101,7 +101,7 @@ def _render(
     )
 
 
-def _shortfalls(choice: Choice, listing: Listing) -> list[str]:
+def _shortfalls(choice: PictureChoice, listing: PageListing) -> list[str]:
     """Say where the page ran out of room."""
     result = choice.result
     table, said = result.findings.table, []

@@ -25,7 +25,7 @@ from preflight.outputs.escaping import printable, short_name, short_sentence, sp
 from preflight.outputs.examples import row_name
 from preflight.outputs.lookup import Lookup
 from preflight.outputs.page import deciding, overlays
-from preflight.outputs.page.choice import Choice, fair_order
+from preflight.outputs.page.choice import PictureChoice, fair_order
 
 MOST_ENTRIES = 300_000  # Of files, and of findings.
 MOST_BYTES = 10_000_000
@@ -34,14 +34,14 @@ _KIND = ["format", "mode", "dtype", "channels", "frames", "levels", "mpp"]
 _PACKED_KIND = [(name, RECORD[name]) for name in _KIND]
 
 
-class Listing(NamedTuple):
+class PageListing(NamedTuple):
     data: str  # Base64, so no name can end the element that holds it.
     digests: str  # Apart, since they do not compress.
     files: int
     findings: int
 
 
-def make_listing(lookup: Lookup, choice: Choice) -> Listing:
+def make_listing(lookup: Lookup, choice: PictureChoice) -> PageListing:
     result = lookup.result
     has_reviewed = bool(result.summary.settings.get("reviewed"))
     shared = {
@@ -71,7 +71,7 @@ def make_listing(lookup: Lookup, choice: Choice) -> Listing:
         digests = base64.b64encode(result.facts.records["digest"][items].tobytes()).decode()
         size = len(data) + len(digests)
         if size <= MOST_BYTES or most < 1000:
-            return Listing(data, digests, len(items), len(table))
+            return PageListing(data, digests, len(items), len(table))
         most = int(min(most, max(len(items), len(table))) * 0.9 * MOST_BYTES / size)
 
 
@@ -79,8 +79,8 @@ def _key(*parts: object) -> str:
     return xxhash.xxh3_64_hexdigest(ascii(parts).encode())
 
 
-def _chosen(choice: Choice, most: int) -> tuple[NDArray[Any], Indices]:
-    """Files with findings or pictures come first, and the others fill what room is left."""
+def _chosen(choice: PictureChoice, most: int) -> tuple[NDArray[Any], Indices]:
+    """Choose the findings and the files to list. Files with findings or pictures come first."""
     result = choice.result
     table = result.findings.table
     flagged = table["item"]
@@ -88,19 +88,17 @@ def _chosen(choice: Choice, most: int) -> tuple[NDArray[Any], Indices]:
         table = table[np.sort(fair_order(table)[:most])]
     listed = np.zeros(len(result.paths) + 1, bool)
     listed[table["item"]] = listed[list(result.previews)] = True
-    listed[result.manifest_item_count : NO_ITEM] |= (
-        result.copy_clusters[result.manifest_item_count :] >= 0
-    )
+    own_count = result.manifest_item_count
+    listed[own_count:NO_ITEM] |= result.copy_clusters[own_count:] >= 0
     # A file whose findings are left out would pass for a sound one.
     sound = ~listed
     sound[flagged] = False
-    listed[np.flatnonzero(sound[: result.manifest_item_count])[: max(most - listed.sum(), 0)]] = (
-        True
-    )
+    room = max(most - listed.sum(), 0)
+    listed[np.flatnonzero(sound[:own_count])[:room]] = True
     return table, np.flatnonzero(listed[:NO_ITEM])
 
 
-def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, Any]:
+def _columns(choice: PictureChoice, table: NDArray[Any], items: Indices) -> dict[str, Any]:
     result, findings = choice.result, choice.result.findings
     entry_of = np.full(len(result.paths) + 1, -1)
     entry_of[items] = np.arange(len(items))
@@ -155,7 +153,7 @@ def _columns(choice: Choice, table: NDArray[Any], items: Indices) -> dict[str, A
 
 
 def _is_plain(text: str) -> bool:
-    """Most text is, and then needs no slow escaping."""
+    """Tell whether a text needs no escaping, which is slow."""
     return len(text) <= _LONGEST and text.isascii() and text.isprintable() and "://" not in text
 
 
@@ -168,7 +166,7 @@ def _as_saved(cell: str) -> str:
 
 
 def _offsets(partners: Indices) -> Indices:
-    """From each entry to its partner, or 0. They repeat, and so compress."""
+    """Give the distance from each entry to its partner, or 0. Distances compress well."""
     return np.where(partners < 0, 0, partners - np.arange(len(partners)))
 
 
@@ -185,20 +183,22 @@ def _coded(keys: NDArray[Any], text: Callable[[Any], str]) -> dict[str, Any]:
 
 def _kind(facts: tuple[Any, ...]) -> str:
     name, mode, dtype, channels, frames, levels, mpp = facts
-    parts = [
-        name.decode(),
-        mode.decode() or (channels and f"{counted(channels, 'channel')} of {dtype.decode()}"),
-        frames > 1 and counted(frames, "frame"),
-        levels > 1 and counted(levels, "zoom level"),
-        mpp > 0 and f"{mpp:.3g} micrometres per pixel",
-    ]
+    parts = [name.decode(), mode.decode()]
+    if channels and not mode:
+        parts.append(f"{counted(channels, 'channel')} of {dtype.decode()}")
+    if frames > 1:
+        parts.append(counted(frames, "frame"))
+    if levels > 1:
+        parts.append(counted(levels, "zoom level"))
+    if mpp > 0:
+        parts.append(f"{mpp:.3g} micrometres per pixel")
     return " · ".join(filter(None, parts))
 
 
 def _memberships(
     result: Result, entry_of: Indices, others: dict[tuple[int, str], int]
 ) -> dict[str, Any]:
-    """Pairs of entry and name, since a file has the classes and splits of all its rows."""
+    """Pair entries with classes and splits. A file has those of all its rows."""
     samples = result.samples
     of_rows = np.full(len(result.kept) + 1, -1)
     for (row, _), entry in others.items():

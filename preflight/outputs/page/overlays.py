@@ -17,7 +17,7 @@ _ALL_NUMBERS, _BOX_NUMBERS = 1_000_000, 4
 
 
 def scenes(lookup: Lookup) -> dict[int, Any]:
-    """For each pictured image. Each gets an equal share of the numbers that the page can hold."""
+    """Pack each pictured image's objects, in an equal share of the numbers the page can hold."""
     result, objects = lookup.result, lookup.result.samples.objects
     if objects is None:
         return {}
@@ -72,7 +72,7 @@ def _run_grid(size: tuple[int, int]) -> list[int]:
 
 
 def _runs(outline: Outline) -> list[int]:
-    """Starts and ends on a small grid, down its columns. A slide's runs become few."""
+    """Give the runs' starts and ends on a small grid, down its columns, so that they are few."""
     if outline.spans is None:
         return []
     (width, height), (across, down) = outline.frame, _run_grid(outline.frame)
@@ -84,7 +84,7 @@ def _runs(outline: Outline) -> list[int]:
 
 
 def mask_legends(result: Result) -> dict[int, list[tuple[str, str]]]:
-    """The values of each pictured mask."""
+    """List the values of each pictured mask, with their colours."""
     legends = {}
     for item in filter(result.facts.mask_values.__contains__, result.previews):
         mask = MaskValues.unpack(result.facts.mask_values[item])

@@ -25,13 +25,13 @@ _SEVERITIES = [severity.label for severity in Severity]
 
 
 def _parts(length: int) -> Iterator[slice]:
-    """At least one, so that an empty table still has its columns."""
+    """Cut a table into parts. There is at least one, so that an empty table has its columns."""
     for start in range(0, max(length, 1), PART_LINES):
         yield slice(start, min(start + PART_LINES, length))
 
 
 def _looked_up(keys: NDArray[Any], text: Callable[[Any], str]) -> list[str]:
-    """The text for each key, worked out once for each distinct one."""
+    """Give the text for each key, worked out once for each distinct one."""
     listed = keys.tolist()
     return list(map({key: text(key) for key in set(listed)}.__getitem__, listed))
 
@@ -47,9 +47,7 @@ def finding_parts(result: Result, clean: Clean) -> Iterator[Columns]:
         ]
         yield {
             "row": rows,
-            "line": np.full(len(rows), -1)
-            if lines is None
-            else np.where(rows < 0, -1, lines[rows].astype(np.int64)),
+            "line": _lines_of(rows, lines),
             "role": _looked_up(table["role"], lambda r: result.roles[r].name if r >= 0 else ""),
             "path": [clean(redact(place)) for place in places],
             "rule": _looked_up(table["rule"], lambda rule: findings.rules[rule].name),
@@ -60,6 +58,12 @@ def finding_parts(result: Result, clean: Clean) -> Iterator[Columns]:
             "cluster": table["cluster"],
             "object": _looked_up(table["object"], partial(_object_id, result, clean)),
         }
+
+
+def _lines_of(rows: Indices, lines: Indices | None) -> NDArray[np.int64]:
+    if lines is None:
+        return np.full(len(rows), -1)
+    return np.where(rows < 0, -1, lines[rows].astype(np.int64))
 
 
 def _object_id(result: Result, clean: Clean, index: int) -> str:
@@ -113,7 +117,7 @@ def rejected_rows(result: Result) -> Indices:
 
 
 def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
-    """The rules and the messages that rejected each rejected row, in order. No warnings."""
+    """Give the rules and the messages that rejected each row, in order, without warnings."""
     findings, table = result.findings, result.findings.table
     rows = rejected_rows(result)
     rejecting = np.flatnonzero((table["severity"] >= Severity.UNCHECKED) & (table["row"] >= 0))
@@ -123,12 +127,11 @@ def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
     @lru_cache(PART_LINES)
     def explain(*causes: tuple[int, int, int]) -> tuple[str, str]:
         names = dict.fromkeys(findings.rules[rule].name for rule, _, _ in causes)
-        messages = (
-            f"{result.roles[role].name}: {findings.messages[message]}"
-            if role >= 0 and len(result.roles) > 1
-            else str(findings.messages[message])
-            for _, role, message in causes
-        )
+        messages = []
+        for _, role, code in causes:
+            if role >= 0 and len(result.roles) > 1:
+                messages.append(f"{result.roles[role].name}:")
+            messages.append(str(findings.messages[code]))
         return " ".join(names), clean(redact(" ".join(messages)))
 
     for part in _parts(len(rows)):
@@ -142,7 +145,7 @@ def reasons(result: Result, clean: Clean) -> Iterator[tuple[str, str]]:
 
 
 def surplus_columns(result: Result) -> list[str]:
-    """Names for the cells that ragged rejected rows have beyond the header."""
+    """Name the cells that ragged rejected rows have beyond the header."""
     table = result.table
     ragged = np.intersect1d(table.ragged_rows, rejected_rows(result)).astype(np.int64)
     filled = (
@@ -155,7 +158,7 @@ def surplus_columns(result: Result) -> list[str]:
 
 
 def earlier_reasons(columns: list[Any]) -> dict[str, str]:
-    """New names for the reasons in a manifest that was itself a table of rejected rows."""
+    """Rename the columns of reasons in a manifest that was itself a table of rejected rows."""
     taken = set(columns)
     return {name: free_name(name, "earlier_", taken) for name in REASON_COLUMNS if name in taken}
 

@@ -56,7 +56,7 @@ def test_a_small_preview_in_the_cache_does_not_change_the_grid(folder, tmp_path,
 
 def test_pictures_shrink_to_their_budget_and_masks_keep_their_ids(sample_report):
     result = result_of(sample_report)
-    masks = choice.Choice(result).is_mask
+    masks = choice.PictureChoice(result).is_mask
     strips = gallery.flagged(result)
     embedder = Embedder(Lookup(result), strips, 256, 100_000, more=result.previews)
     further = {item: url for item, url in embedder.further(masks).items() if isinstance(url, str)}
