@@ -181,6 +181,7 @@ def _is_general_remedy_better(finding: Finding, general: Message) -> bool:
     if not _PLAIN_WORDS.fullmatch(own):
         return False
     options = {part.name for part in general.whole().parts if isinstance(part, Option)}
+    options.update(re.findall(r"--([a-z]+)", str(general)))
     is_curt = len(own.split()) <= 2  # As "Convert it."
     other_severity = "error" if finding.severity == Severity.WARNING else "warn"
     return other_severity in options or (is_curt and bool(options))
