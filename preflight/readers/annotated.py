@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from preflight.infer.paths.known import Known
-from preflight.infer.paths.templates import tidy
+from preflight.infer.paths.templates import normalize_paths
 from preflight.message import FilePath, Message, Text
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_DATA, Issue
@@ -52,7 +52,7 @@ def _account_for_other_images(
 ) -> tuple[list[Issue], list[Text]]:
     if at.folder is None:
         return [], []
-    present, listed = images_in(at.files), set(tidy(list(images)))
+    present, listed = images_in(at.files), set(normalize_paths(list(images)))
     others = [image for image in present if image not in listed]
     covered = len(present) - len(others)
     counts = Counter(map(folder_of, others))

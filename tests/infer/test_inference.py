@@ -312,7 +312,7 @@ def test_the_image_is_inferred_beside_a_named_role(tmp_path, options, other):
 @pytest.mark.parametrize("column", ["target", "pet"])
 def test_a_column_of_classes_gets_a_hint_at_label(tmp_path, role, column):
     manifest = build(tmp_path, "id,target,pet", "{n},{bit},{pet}", ["a/{n}.png"])
-    assert f"--label '{column}'" in refusal(locate, manifest, **{role: [column]})
+    assert f"--label {column}" in refusal(locate, manifest, **{role: [column]})
 
 
 def test_urls_are_only_used_when_named(tmp_path):
@@ -320,7 +320,7 @@ def test_urls_are_only_used_when_named(tmp_path):
         tmp_path, "url", "http://me:secret@127.0.0.1:9/{n}.jpg?key=secret", ["{n}.jpg"]
     )
     message = refusal(locate, manifest)
-    assert "--image 'url'" in message
+    assert "--image url" in message
     assert "secret" not in message
     assert infer(manifest, image=["url"]).path_columns[0].paths == manifest.column(0)
 
@@ -328,7 +328,7 @@ def test_urls_are_only_used_when_named(tmp_path):
 def test_a_url_among_paths_is_not_fetched_unasked(tmp_path):
     touch(tmp_path, ["1.jpg", "2.jpg"])
     manifest = saved(tmp_path, "path\n1.jpg\n2.jpg\nhttp://127.0.0.1:9/3.jpg\n")
-    assert "add --image 'path'" in refusal(locate, manifest)
+    assert "add --image path" in refusal(locate, manifest)
     assert infer(manifest, image=["path"]).path_columns[0].paths == manifest.column(0)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from preflight.infer.mask_folders import MaskFolders, find_mask_folders, split_store
-from preflight.infer.paths.excerpt import PROBED_ROWS, Excerpt
 from preflight.infer.paths.placement import Placement
+from preflight.infer.paths.row_sample import PROBED_ROWS, RowSample
 from preflight.infer.paths.search import Search
 from preflight.infer.paths.templates import STEM, Field, Template
 from preflight.model.vocabulary import only_says_pictures
@@ -19,12 +19,12 @@ _RELATED_COLUMNS = 50
 
 def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -> Placement | None:
     """Their placement, unless another role has those files."""
-    table, known = search.excerpt.table, search.excerpt.known
+    table, known = search.sample.table, search.sample.known
     if known.is_listing and not known.masks:  # Its reader has looked, or its format has none.
         return None
-    # The whole excerpt is not worth reading for a set without masks.
-    few = Search(Excerpt(table, known, 2 * PROBED_ROWS), search.tree)
-    rows = few.excerpt.probed_rows(image.column, 2 * PROBED_ROWS)
+    # The whole sample is not worth reading for a set without masks.
+    few = Search(RowSample(table, known, 2 * PROBED_ROWS), search.tree)
+    rows = few.sample.probed_rows(image.column, 2 * PROBED_ROWS)
     folders = known.masks or _find(few, few.paths(image, rows))
     if not folders:
         return None
@@ -32,9 +32,9 @@ def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -
     paths = few.paths(masks, rows)
     if not any(paths) or any(set(paths) & set(few.paths(each, rows)) - {""} for each in others):
         return None
-    if template := _template(few.excerpt, image, rows, paths):
+    if template := _template(few.sample, image, rows, paths):
         plain = Placement(template, image.column, unread=masks.unread)
-        every = search.excerpt.probed_rows(image.column, len(table))
+        every = search.sample.probed_rows(image.column, len(table))
         if search.paths(plain, every) == search.paths(masks, every):
             return plain
     return masks
@@ -67,13 +67,13 @@ def _find(search: Search, paths: list[str]) -> MaskFolders | None:
 
 
 def _template(
-    excerpt: Excerpt, image: Placement, rows: list[int], paths: list[str]
+    sample: RowSample, image: Placement, rows: list[int], paths: list[str]
 ) -> Template | None:
     """Read all the paths from the left, taking a column wherever each goes on with its cell."""
     own = [part for part in image.template.parts if isinstance(part, Field)]
-    columns = dict.fromkeys([image.column, *range(min(len(excerpt.columns), _RELATED_COLUMNS))])
+    columns = dict.fromkeys([image.column, *range(min(len(sample.columns), _RELATED_COLUMNS))])
     fields = [*own, *(Field(column, each) for column in columns for each in ((), (STEM,)))]
-    cells = excerpt.cells({field.column for field in fields}, rows)
+    cells = sample.cells({field.column for field in fields}, rows)
     texts = {
         field: values
         for field in fields

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from preflight.infer.paths.placement import Placement
 from preflight.infer.paths.ranking import Candidate
 from preflight.infer.paths.search import Search
 from preflight.infer.paths.templates import Template
+from preflight.message import FilePath, Message, Option, Text, joined
 from preflight.model.majority import mostly
 from preflight.model.samples import RoleKind
 from preflight.model.vocabulary import id_likelihood, is_like_masks, telling_words
@@ -94,54 +94,54 @@ def _guess_again(search: Search, request: Request, choices: Sequence[Choice]) ->
 
 def likely_columns(search: Search) -> list[int]:
     """The columns that may name local files, the likeliest first."""
-    excerpt = search.excerpt
-    names = excerpt.table.columns
+    sample = search.sample
+    names = sample.table.columns
 
     def likelihood(column: int) -> tuple[bool, int]:
-        return excerpt.holds_image_names(column), id_likelihood(names[column])
+        return sample.holds_image_names(column), id_likelihood(names[column])
 
-    usable = (each for each in range(len(names)) if excerpt.filled(each))
-    local = (column for column in usable if not excerpt.holds_urls(column))
+    usable = (each for each in range(len(names)) if sample.filled(each))
+    local = (column for column in usable if not sample.holds_urls(column))
     return sorted(local, key=likelihood, reverse=True)
 
 
 def _place_column(
     search: Search, request: Request, column: int, taken: list[Placement]
 ) -> Placement:
-    excerpt = search.excerpt
-    if excerpt.holds_urls(column):
+    sample = search.sample
+    if sample.holds_urls(column):
         return Placement.as_written(column)
     if not _holds_classes(search, column):
         candidates = search.best(column, request.kind, taken)
         if candidates:
             return _only(search, candidates, request.kind)
     # Masks that are all absent are findings, since the images may still be checked.
-    if request.kind != "image" and excerpt.holds_image_names(column):
+    if request.kind != "image" and sample.holds_image_names(column):
         return Placement.as_written(column)
     raise NotFound(request)
 
 
 def _holds_classes(search: Search, column: int) -> bool:
     """The classes 0 and 1 would otherwise seem to name the files 0.png and 1.png."""
-    excerpt = search.excerpt
-    if id_likelihood(excerpt.table.columns[column]) or excerpt.holds_image_names(column):
+    sample = search.sample
+    if id_likelihood(sample.table.columns[column]) or sample.holds_image_names(column):
         return False
-    return excerpt.repeats(column) and not excerpt.holds_folders(column)
+    return sample.repeats(column) and not sample.holds_folders(column)
 
 
 def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
     """Whatever its name: a few values that repeat, while another column tells the rows apart."""
-    excerpt = search.excerpt
-    names, cells = excerpt.table.columns, excerpt.filled(column)
+    sample = search.sample
+    names, cells = sample.table.columns, sample.filled(column)
     values, likelihood = set(cells), id_likelihood(names[column])
-    if likelihood == 3 or 2 * len(values) > len(cells) or excerpt.holds_folders(column):
+    if likelihood == 3 or 2 * len(values) > len(cells) or sample.holds_folders(column):
         return False
     are_codes = all(value.isdecimal() and int(value[:9]) <= len(values) for value in values)
     if are_codes and likelihood < 2 and len(values) <= _FEW_CLASSES:
         return True
 
     def identifies(rival: int) -> bool:
-        own = excerpt.filled(rival)
+        own = sample.filled(rival)
         if len(set(own)) < 2 * len(values):
             return False
         # In a table of boxes, the rows' own numbers and their coordinates name no picture.
@@ -153,21 +153,21 @@ def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
 
 
 def _infer(search: Search, taken: list[Placement], requests: Sequence[Request]) -> list[Choice]:
-    excerpt = search.excerpt
+    sample = search.sample
     named = {request.given for request in requests if isinstance(request.given, int)}
     likely = likely_columns(search)
-    of_paths = [each for each in likely if excerpt.holds_image_names(each)]
+    of_paths = [each for each in likely if sample.holds_image_names(each)]
     of_ids = [each for each in likely if each not in of_paths and not _holds_classes(search, each)]
     of_ids = [each for each in of_ids if not _seems_labels(search, each, of_ids[:_MAX_ID_COLUMNS])]
     # Columns with folders come first: a column of bare names often only repeats one of them.
     free = [column for column in of_paths if column not in named][:_MAX_PATH_COLUMNS]
-    free.sort(key=lambda column: (not excerpt.holds_folders(column), column))
-    of_masks = [each for each in free if is_like_masks(excerpt.table.columns[each])]
+    free.sort(key=lambda column: (not sample.holds_folders(column), column))
+    of_masks = [each for each in free if is_like_masks(sample.table.columns[each])]
     images = _place_all(search, [each for each in free if each not in of_masks], "image", taken)
     if not images:
         # Where a column plainly names the images, a column of numbers must not stand in for it.
         least = 2 if len(free) > len(of_masks) else 0
-        names = excerpt.table.columns
+        names = sample.table.columns
         of_ids = [each for each in of_ids if id_likelihood(names[each]) >= least]
         images = _place_ids(search, [each for each in of_ids if each not in named], taken)
     if not images:  # The user's mask column, or one named like it, may name the image too.
@@ -207,17 +207,17 @@ def _place_all(
 
 def _only_repeats(search: Search, column: int, other: Placement) -> bool:
     """Whether it is the `filename` beside a `path`, and not the `left` beside a `right`."""
-    excerpt = search.excerpt
-    if any(telling_words(excerpt.table.columns[each]) for each in (column, other.column)):
+    sample = search.sample
+    if any(telling_words(sample.table.columns[each]) for each in (column, other.column)):
         return False
-    names = (posixpath.basename(cell) for cell in excerpt.columns[other.column])
-    is_same = map(str.__eq__, names, excerpt.columns[column])
-    return excerpt.holds_folders(other.column) and mostly(is_same)
+    names = (posixpath.basename(cell) for cell in sample.columns[other.column])
+    is_same = map(str.__eq__, names, sample.columns[column])
+    return sample.holds_folders(other.column) and mostly(is_same)
 
 
 def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> list[Placement]:
     """The one column of ids that identifies the picture. Numbers of any kind can seem to."""
-    names = search.excerpt.table.columns
+    names = search.sample.table.columns
     found: list[Candidate] = []
     for likelihood in (3, 2, 1, 0):
         peers = [column for column in columns if id_likelihood(names[column]) == likelihood]
@@ -233,12 +233,12 @@ def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> li
         if any(each.share > 0.5 for each in found) or (found and likelihood == 1):
             break
     # Without telling names, ids differ from classes in that they do not repeat.
-    unique = [each for each in found if not search.excerpt.repeats(each.placement.column)]
+    unique = [each for each in found if not search.sample.repeats(each.placement.column)]
     if any(each.files == max(other.files for other in found) for each in unique):
         found = unique
     distinct: list[Candidate] = []
-    for candidate in sorted(found, key=lambda each: (each.fit, -each.files)):
-        is_rival = not distinct or candidate.fit == distinct[0].fit
+    for candidate in sorted(found, key=lambda each: (each.match_kind, -each.files)):
+        is_rival = not distinct or candidate.match_kind == distinct[0].match_kind
         if is_rival and not search.is_taken(candidate, [each.placement for each in distinct]):
             distinct.append(candidate)
     return [_only(search, distinct, "image")] if distinct else []
@@ -247,37 +247,35 @@ def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> li
 def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placement:
     if len(candidates) == 1:
         return candidates[0].placement
-    flags = sorted(f"--{kind} {_spell_apart(search, each.placement)}" for each in candidates)
-    shown = "".join(f"\n  {flag}" for flag in flags[:_SHOWN_CANDIDATES])
-    more = len(flags) - _SHOWN_CANDIDATES
-    raise PreflightError(
-        f"Several sets of files fit the rows of {search.excerpt.table.name}. Choose one or, if "
-        f"each row has several files, give them all (as --image, --mask or --target):{shown}"
-        + (f"\n  and {more} more" if more > 0 else "")
-        + _series_hint(search, candidates, kind)
+    choices = sorted((_options_for(search, each.placement, kind) for each in candidates), key=str)
+    lead = Message(
+        *("Several sets of files fit the rows of ", FilePath(search.sample.table.name), ". "),
+        "Choose one or, if each row has several files, give them all (as ",
+        *(Option("image"), ", ", Option("mask"), " or ", Option("target"), "):"),
     )
+    lines: list[Text] = [lead, *(Message("  ", each) for each in choices[:_SHOWN_CANDIDATES])]
+    if len(choices) > _SHOWN_CANDIDATES:
+        lines.append(f"  and {len(choices) - _SHOWN_CANDIDATES} more")
+    if folder := _series_folder(search, candidates):
+        lines.append(Message("If they are the slices of one scan: ", Option(kind, folder)))
+    raise PreflightError(joined("\n", lines))
 
 
-def _series_hint(search: Search, candidates: list[Candidate], kind: RoleKind) -> str:
+def _series_folder(search: Search, candidates: list[Candidate]) -> str:
     """Slices that are numbered alike in each row's folder tie with each other."""
-    columns = search.excerpt.table.columns
-    parts = [each.placement.spell(columns).rpartition("/") for each in candidates]
-    folders = {folder for folder, _, _ in parts}
-    if len(folders) > 1 or "{" not in parts[0][0] or not looks_like_slices(p[2] for p in parts):
-        return ""
-    return f"\nIf they are the slices of one scan: --{kind} {_quote(folders.pop())}"
+    columns = search.sample.table.columns
+    templates = [each.placement.spell(columns) for each in candidates]
+    folder, *others = set(map(posixpath.dirname, templates))
+    is_series = "{" in folder and looks_like_slices(map(posixpath.basename, templates))
+    return shorten(folder, 300) if is_series and not others else ""
 
 
-def _spell_apart(search: Search, placement: Placement) -> str:
-    """Arguments that choose this one of several placements, which a bare column would not."""
-    argument = placement.spell(search.excerpt.table.columns)
+def _options_for(search: Search, placement: Placement, kind: RoleKind) -> Message:
+    """The options that choose this one of several placements, which a bare column would not."""
+    options = [Option(kind, shorten(placement.spell(search.sample.table.columns), 300))]
     start = placement.template.parts[0]
     if not placement.is_template and isinstance(start, str) and "/" in start:
-        folders = placement.homes.values() or [start.rpartition("/")[0]]
-        root = join(search.tree.root, posixpath.commonpath(list(set(folders))))
-        return f"{_quote(argument)} --root {_quote(root)}"
-    return _quote(argument)
-
-
-def _quote(argument: str) -> str:
-    return shlex.quote(shorten(argument, 300))
+        folders = set(placement.folder_by_filename.values()) or {start.rpartition("/")[0]}
+        root = join(search.tree.root, posixpath.commonpath(list(folders)))
+        options.append(Option("root", shorten(root, 300)))
+    return Message(*options)

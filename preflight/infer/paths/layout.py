@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from preflight.errors import PreflightError
-from preflight.infer.paths.excerpt import Excerpt
 from preflight.infer.paths.inference import KINDS, Choice, NotFound, Request, choose
 from preflight.infer.paths.known import Known, roles_to_locate
 from preflight.infer.paths.refusals import (
@@ -17,6 +16,7 @@ from preflight.infer.paths.refusals import (
     refuse_urls,
 )
 from preflight.infer.paths.roots import default_roots, given_root, order_roots, trees_to_search
+from preflight.infer.paths.row_sample import RowSample
 from preflight.infer.paths.search import Search
 from preflight.infer.paths.series_tree import SeriesTree
 from preflight.infer.paths.spelling import paths_and_misspellings
@@ -63,26 +63,26 @@ def _locate(table: Table, known: Known, options: Settings, storage: Storage) -> 
         for kind, texts in zip(KINDS, (roles.image, roles.mask, roles.target), strict=True)
         for text in texts
     ]
-    excerpt = Excerpt(table, known)
+    sample = RowSample(table, known)
     roots = default_roots(table, known) if root is None else [given_root(root, storage)]
     trees = [Tree(storage, each) for each in roots]
     templates = [request.given for request in requests if isinstance(request.given, Template)]
-    ordered = order_roots(trees, excerpt, templates)
+    ordered = order_roots(trees, sample, templates)
     is_stated = bool(roles.image) and len(templates) == len(requests)
     if is_stated:
         tree = ordered[0]
-        choices = choose(Search(excerpt, tree), requests)
+        choices = choose(Search(sample, tree), requests)
     else:
         has_root = root is not None or known.root is not None
         to_search = ordered if has_root else trees_to_search(ordered, table, storage)
         if any(each.kind == "image" and each.given in templates for each in requests):
             to_search = [each for each in to_search if each.root == ordered[0].root]
-        tree, choices = _search_files_or_series(excerpt, to_search, requests)
+        tree, choices = _search_files_or_series(sample, to_search, requests)
 
     inferred = list(roles.inferred)
     if not is_stated or any(choice.guessed for choice in choices):
         inferred = [Option(each.kind, each.placement.spell(table.columns)) for each in choices]
-        if root is None and not _is_default_root(tree, trees, excerpt, choices):
+        if root is None and not _is_default_root(tree, trees, sample, choices):
             root = "." if tree.root == trees[-1].root else tree.root
     if inferred and root is not None:
         inferred.insert(0, Option("root", redact(root)))
@@ -93,36 +93,36 @@ def _locate(table: Table, known: Known, options: Settings, storage: Storage) -> 
 
 
 def _search_files_or_series(
-    excerpt: Excerpt, trees: list[Tree], requests: list[Request]
+    sample: RowSample, trees: list[Tree], requests: list[Request]
 ) -> tuple[Tree, list[Choice]]:
     """Files come first, since a class or a patient has a folder of DICOM files too."""
     as_series: list[Tree] = [SeriesTree(tree) for tree in trees]
     try:
-        tree, choices = _search(excerpt, trees, requests)
+        tree, choices = _search(sample, trees, requests)
     except NoFilesFound:
         with suppress(NoFilesFound):
-            return _search(excerpt, as_series, requests)
+            return _search(sample, as_series, requests)
         raise
     # For want of images, inference takes the masks for them.
     first = choices[0].placement
-    is_mask_column = is_like_masks(excerpt.table.columns[first.column])
+    is_mask_column = is_like_masks(sample.table.columns[first.column])
     if choices[0].inferred and (is_mask_column or is_like_masks(first.template.own_text)):
         with suppress(PreflightError):
             if requests or is_mask_column:
-                return _search(excerpt, as_series, requests)
-            series, (image, *_) = _search(excerpt, as_series, [Request("mask", first.template)])
-            are_files = image.placement.extensions or excerpt.holds_image_names(first.column)
+                return _search(sample, as_series, requests)
+            series, (image, *_) = _search(sample, as_series, [Request("mask", first.template)])
+            are_files = image.placement.extensions or sample.holds_image_names(first.column)
             if series.root == tree.root and not are_files:
                 return series, [image, Choice("mask", first, inferred=True, guessed=True)]
     return tree, choices
 
 
 def _search(
-    excerpt: Excerpt, trees: list[Tree], requests: list[Request]
+    sample: RowSample, trees: list[Tree], requests: list[Request]
 ) -> tuple[Tree, list[Choice]]:
     failures = []
     for tree in trees:
-        search = Search(excerpt, tree)
+        search = Search(sample, tree)
         try:
             return tree, choose(search, requests)
         except NotFound as failure:
@@ -134,11 +134,11 @@ def _search(
 
 
 def _is_default_root(
-    tree: Tree, trees: list[Tree], excerpt: Excerpt, choices: list[Choice]
+    tree: Tree, trees: list[Tree], sample: RowSample, choices: list[Choice]
 ) -> bool:
     """Whether the printed flags lead to this root without being told."""
     templates = [choice.placement.template for choice in choices if choice.placement.is_template]
-    return not templates or order_roots(trees, excerpt, templates)[0].root == tree.root
+    return not templates or order_roots(trees, sample, templates)[0].root == tree.root
 
 
 def _named(choices: list[Choice]) -> Iterator[tuple[str, Choice]]:

@@ -6,7 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from preflight.infer.mask_folders import MaskFolders
-from preflight.infer.paths.templates import Cells, Field, Template, pad, spell_column, tidy
+from preflight.infer.paths.templates import (
+    Cells,
+    Field,
+    Template,
+    normalize_paths,
+    pad,
+    spell_column,
+)
 from preflight.model.issues import Issue
 
 Exist = Callable[[Sequence[str]], list[bool]]
@@ -20,7 +27,9 @@ class Placement:
     column: int  # The one that identifies the file.
     dropped: str = ""  # Leading folders of the cells that are not on disk.
     extensions: tuple[str, ...] = ()  # The template's own, then the others that some files have.
-    homes: Mapping[str, str] = field(default_factory=dict, compare=False)  # Folder by file name.
+    folder_by_filename: Mapping[str, str] = field(
+        default_factory=dict, compare=False
+    )  # Folder by file name.
     width: int = 0  # To which the column's numbers are padded with zeros on disk.
     masks: MaskFolders | None = None  # The files meant are the masks of the template's files.
     unread: tuple[Issue, ...] = field(default=(), compare=False)  # About other folders of masks.
@@ -31,7 +40,7 @@ class Placement:
 
     @property
     def is_template(self) -> bool:
-        is_more = self.dropped or self.homes or self.width or self.masks
+        is_more = self.dropped or self.folder_by_filename or self.width or self.masks
         return not is_more and len(self.extensions) <= 1
 
     def spell(self, columns: Sequence[str]) -> str:
@@ -45,27 +54,27 @@ class Placement:
         if self.width:
             cells = {**cells, self.column: pad(cells[self.column], self.width)}
         paths = self._fill(cells)
-        if self.homes:
-            paths = [path and self._at_home(path) for path in paths]
+        if self.folder_by_filename:
+            paths = [path and self._in_its_folder(path) for path in paths]
         elif len(self.extensions) > 1:
             self._try_other_extensions(paths, exist)
         return list(map(self.masks.mask_of, paths)) if self.masks else paths
 
     def _fill(self, cells: Cells) -> list[str]:
         if not self.dropped:
-            return tidy(self.template.fill(cells))
-        written = tidy(list(cells[self.column]))
+            return normalize_paths(self.template.fill(cells))
+        written = normalize_paths(list(cells[self.column]))
         rests = [cell.removeprefix(self.dropped) for cell in written]
-        paths = tidy(self.template.fill({**cells, self.column: rests}))
+        paths = normalize_paths(self.template.fill({**cells, self.column: rests}))
         rows = zip(written, rests, paths, strict=True)
         return [cell if cell == rest else path for cell, rest, path in rows]
 
-    def _at_home(self, path: str) -> str:
+    def _in_its_folder(self, path: str) -> str:
         name = path.rpartition("/")[2]
         for extension in self.extensions or ("",):
             other = self._swap(name, extension) if extension else name
-            if other in self.homes:
-                return f"{self.homes[other]}/{other}"
+            if other in self.folder_by_filename:
+                return f"{self.folder_by_filename[other]}/{other}"
         return path
 
     def _try_other_extensions(self, paths: list[str], exist: Exist) -> None:

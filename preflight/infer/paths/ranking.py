@@ -1,11 +1,11 @@
-"""Placements that were tried on an excerpt, and which of them is best."""
+"""Placements that were tried on a sample, and which of them is best."""
 
 import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from preflight.infer.paths.clues import Fit
+from preflight.infer.paths.filename_matches import MatchKind
 from preflight.infer.paths.placement import Placement
 from preflight.infer.paths.templates import Field
 from preflight.model.majority import over_half, under_half
@@ -13,14 +13,14 @@ from preflight.model.samples import RoleKind
 from preflight.model.vocabulary import SPLIT_WORDS, is_like_masks, names_image, telling_words, words
 
 _SPLITS = frozenset(SPLIT_WORDS.values())
-# Nine files in ten may be missing, and an excerpt shows that only roughly.
+# Nine files in ten may be missing, and a sample shows that only roughly.
 _SLIGHTEST_SHARE = 1 / 25
 
 
 @dataclass(frozen=True)
 class Candidate:
     placement: Placement
-    fit: Fit
+    match_kind: MatchKind
     found: dict[int, str]  # The path of each tried row whose file exists.
     tried: int
 
@@ -75,7 +75,7 @@ def best_of(
         left = [each for each in left if each.own_words & splits or not each.own_words & _SPLITS]
 
     left = _near_most(left, 1 / 2)
-    left = _least(left, lambda each: each.fit)
+    left = _least(left, lambda each: each.match_kind)
     left = _least(left, lambda each: len(each.placement.dropped))
     return _least(left, lambda each: not each.folder_words & manifest_words)
 
@@ -128,7 +128,13 @@ def drop_special_cases(candidates: list[Candidate]) -> list[Candidate]:
     def order(candidate: Candidate) -> tuple[int, ...]:
         placement = candidate.placement
         fields = sum(isinstance(part, Field) for part in placement.template.parts)
-        return -candidate.files, -len(candidate.found), bool(placement.homes), candidate.fit, fields
+        return (
+            -candidate.files,
+            -len(candidate.found),
+            bool(placement.folder_by_filename),
+            candidate.match_kind,
+            fields,
+        )
 
     kept: list[Candidate] = []
     for candidate in sorted(candidates, key=order):
@@ -148,6 +154,6 @@ def _is_one_class_of(candidate: Candidate, other: Candidate) -> bool:
         len(candidate.folders) == 1
         and candidate.folders < other.folders
         and len(other.placement.template.columns) > len(candidate.placement.template.columns)
-        and candidate.fit == other.fit
+        and candidate.match_kind == other.match_kind
         and over_half(other.files, candidate.files)
     )

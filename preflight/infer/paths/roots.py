@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 
 from preflight.errors import PreflightError, did_you_mean
-from preflight.infer.paths.excerpt import Excerpt
 from preflight.infer.paths.known import Known
-from preflight.infer.paths.templates import Field, Template, tidy
+from preflight.infer.paths.row_sample import RowSample
+from preflight.infer.paths.templates import Field, Template, normalize_paths
 from preflight.infer.paths.tree import Tree
+from preflight.message import FilePath, Option
 from preflight.model.table import Table
 from preflight.model.wording import shorten
 from preflight.storage.locations import inside, is_url, parent
@@ -35,8 +36,10 @@ def given_root(root: str, storage: Storage) -> str:
         return inside(location)
     hint = did_you_mean(shorten(name), above.folders[:5000] if above else [])
     raise PreflightError(
-        f"The root {shorten(root, 300)} is not a folder.{hint} "
-        "Give --root the folder that the manifest's paths start from."
+        "The root ",
+        FilePath(shorten(root, 300)),
+        f" is not a folder.{hint}",
+        remedy=["Give ", Option("root"), " the folder that the manifest's paths start from."],
     )
 
 
@@ -49,20 +52,20 @@ def default_roots(table: Table, known: Known) -> list[str]:
     return list(dict.fromkeys([parent(table.location), os.getcwd()]))
 
 
-def order_roots(trees: list[Tree], excerpt: Excerpt, templates: Sequence[Template]) -> list[Tree]:
+def order_roots(trees: list[Tree], sample: RowSample, templates: Sequence[Template]) -> list[Tree]:
     """The root under which more files exist comes first. Without templates, paths in cells tell."""
     if len(trees) == 1:
         return trees
     templates = templates or [
         Template((Field(column),))
-        for column in range(len(excerpt.columns))
-        if excerpt.holds_folders(column) and excerpt.holds_image_names(column)
+        for column in range(len(sample.columns))
+        if sample.holds_folders(column) and sample.holds_image_names(column)
     ]
     paths = [
         path
         for template in templates
-        for path in tidy(
-            template.fill(excerpt.cells(template.columns, excerpt.probed_rows(template.columns[0])))
+        for path in normalize_paths(
+            template.fill(sample.cells(template.columns, sample.probed_rows(template.columns[0])))
         )
     ]
     first, second = trees

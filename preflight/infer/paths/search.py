@@ -5,8 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
-from preflight.infer.paths.clues import Clue, Clues, Fit, is_absolute
-from preflight.infer.paths.excerpt import Excerpt
+from preflight.infer.paths.filename_matches import (
+    FilenameMatch,
+    FilenameMatcher,
+    MatchKind,
+    is_absolute,
+)
 from preflight.infer.paths.placement import Placement
 from preflight.infer.paths.ranking import (
     Candidate,
@@ -14,37 +18,36 @@ from preflight.infer.paths.ranking import (
     drop_special_cases,
     merge_extensions,
 )
-from preflight.infer.paths.scattered import find_homes
+from preflight.infer.paths.row_sample import RowSample
+from preflight.infer.paths.scattered_files import find_folders_by_filename
 from preflight.infer.paths.templates import Field, Template
 from preflight.infer.paths.tree import Tree
 from preflight.model.majority import mostly
 from preflight.model.samples import RoleKind
 
-_WITNESSES = 100
+_MOST_PROBE_ROWS = 100
 _MAX_GUESSES = 24
 _TELLING_LENGTH = 8
 
 
 class Search:
-    def __init__(self, excerpt: Excerpt, tree: Tree) -> None:
-        self.excerpt = excerpt
+    def __init__(self, sample: RowSample, tree: Tree) -> None:
+        self.sample = sample
         self.tree = tree
-        self._clues = Clues(excerpt, tree)
+        self._matcher = FilenameMatcher(sample, tree)
 
     def paths(self, placement: Placement, rows: Sequence[int]) -> list[str]:
-        return placement.paths(
-            self.excerpt.cells(placement.template.columns, rows), self.tree.exist
-        )
+        return placement.paths(self.sample.cells(placement.template.columns, rows), self.tree.exist)
 
     def best(self, column: int, kind: RoleKind, taken: Sequence[Placement]) -> list[Candidate]:
         """The best places for a column's files, other than the taken ones. Several are a tie."""
         plain = self._best(column, kind, taken)
         share = max((each.share for each in plain), default=0)
-        if share == 1 or not self.excerpt.holds_numbers(column):
+        if share == 1 or not self.sample.holds_numbers(column):
             return plain
-        if not (width := self._clues.padded_width(column)):
+        if not (width := self._matcher.padded_width(column)):
             return plain
-        padded = Search(self.excerpt.padded(column, width), self.tree)._best(column, kind, [])
+        padded = Search(self.sample.padded(column, width), self.tree)._best(column, kind, [])
         better = [replace(c, placement=replace(c.placement, width=width)) for c in padded]
         # A fuller folder does not stand in for the one that the cells name as they are.
         folders = {folder for each in plain for folder in each.folders}
@@ -54,30 +57,30 @@ class Search:
     def _best(self, column: int, kind: RoleKind, taken: Sequence[Placement]) -> list[Candidate]:
         written = self.as_written(column)
         candidates = self.untaken(written, taken)
-        if candidates and (self.excerpt.holds_folders(column) or candidates[0].share > 0.5):
+        if candidates and (self.sample.holds_folders(column) or candidates[0].share > 0.5):
             return candidates
-        clues = self._clues.close(column)
-        candidates = self.untaken(self._candidates(column, clues), taken) or candidates
+        matches = self._matcher.close(column)
+        candidates = self.untaken(self._candidates(column, matches), taken) or candidates
         if not any(
             each.share > 0.5 and bool(each.mask_names) == (kind == "mask") for each in candidates
         ):
-            loose = self._clues.loose(column)
+            loose = self._matcher.loose(column)
             # A written folder counts, unless the path is the image's and its mask is wanted.
             is_borrowed = kind != "image" and any(each.column == column for each in taken)
-            if self.excerpt.holds_folders(column) and not is_borrowed:
-                cells = self.excerpt.columns[column]
-                loose = [clue for clue in loose if is_absolute(cells[clue.row])]
+            if self.sample.holds_folders(column) and not is_borrowed:
+                cells = self.sample.columns[column]
+                loose = [match for match in loose if is_absolute(cells[match.row])]
             if loose:
-                clues += loose
-                candidates = self.untaken(self._candidates(column, clues), taken) or candidates
-        table = self.excerpt.table
+                matches += loose
+                candidates = self.untaken(self._candidates(column, matches), taken) or candidates
+        table = self.sample.table
         return best_of(candidates, kind, table.columns[column], table.name)
 
     def as_written(self, column: int) -> list[Candidate]:
         """The cells as they stand, if they name any file. This needs no listing."""
         template = Template.joining([*(f"{name}/" for name in self.tree.start), Field(column)])
-        rows = self.excerpt.probed_rows(column)
-        return self._try([(Placement(template, column), Fit.WHOLE)], rows)
+        rows = self.sample.probed_rows(column)
+        return self._try([(Placement(template, column), MatchKind.WHOLE)], rows)
 
     def is_taken(self, candidate: Candidate, taken: Iterable[Placement]) -> bool:
         rows, paths = list(candidate.found), list(candidate.found.values())
@@ -86,47 +89,49 @@ class Search:
     def untaken(self, candidates: list[Candidate], taken: Sequence[Placement]) -> list[Candidate]:
         return [each for each in candidates if not self.is_taken(each, taken)]
 
-    def _try(self, guesses: list[tuple[Placement, Fit]], rows: Sequence[int]) -> list[Candidate]:
+    def _try(
+        self, guesses: list[tuple[Placement, MatchKind]], rows: Sequence[int]
+    ) -> list[Candidate]:
         paths = [self.paths(placement, rows) for placement, _ in guesses]
         self.tree.exist(list(chain.from_iterable(paths)))  # One round trip for them all.
         candidates = []
-        for (placement, fit), tried in zip(guesses, paths, strict=True):
+        for (placement, match_kind), tried in zip(guesses, paths, strict=True):
             outcomes = zip(rows, tried, self.tree.exist(tried), strict=True)
             if found := {row: path for row, path, exists in outcomes if exists}:
-                candidates.append(Candidate(placement, fit, found, len(rows)))
+                candidates.append(Candidate(placement, match_kind, found, len(rows)))
         return candidates
 
-    def _candidates(self, column: int, clues: list[Clue]) -> list[Candidate]:
-        rows = sorted({*self.excerpt.probed_rows(column), *_witnesses(clues)})
+    def _candidates(self, column: int, matches: list[FilenameMatch]) -> list[Candidate]:
+        rows = sorted({*self.sample.probed_rows(column), *_probe_rows(matches)})
         tried = set(rows)
-        clues = [clue for clue in clues if clue.row in tried]
-        votes: Counter[tuple[Template, str, Fit]] = Counter()
+        matches = [match for match in matches if match.row in tried]
+        votes: Counter[tuple[Template, str, MatchKind]] = Counter()
         extensions = defaultdict(set)
-        for clue in _thin(clues):
-            for template in self._clues.templates(clue, column):
-                votes[template, clue.dropped, clue.fit] += 1
-                extensions[template, clue.dropped].add(clue.extension)
+        for match in _thin(matches):
+            for template in self._matcher.templates(match, column):
+                votes[template, match.dropped, match.match_kind] += 1
+                extensions[template, match.dropped].add(match.extension)
         guesses = [
-            (_placement(template, column, dropped, extension), fit)
-            for (template, dropped, fit), _ in votes.most_common(_MAX_GUESSES)
+            (_placement(template, column, dropped, extension), match_kind)
+            for (template, dropped, match_kind), _ in votes.most_common(_MAX_GUESSES)
             for extension in sorted(extensions[template, dropped])
         ]
         candidates = merge_extensions(self._try(guesses, rows))
-        cells = {self.excerpt.columns[column][row] for row in rows}
+        cells = {self.sample.columns[column][row] for row in rows}
         candidates = drop_special_cases([c for c in candidates if not self._is_chance(c, cells)])
-        return drop_special_cases(self._with_scattered(candidates, clues, rows))
+        return drop_special_cases(self._with_scattered(candidates, matches, rows))
 
     def _is_chance(self, candidate: Candidate, cells: set[str]) -> bool:
         """Small numbers occur in all kinds of file names, as in the dog_1.jpg of another set."""
         if 2 * candidate.files > len(cells):
             return False
-        is_loose = candidate.fit > Fit.STEM
+        is_loose = candidate.match_kind > MatchKind.STEM
         is_far = is_loose or min(candidate.found.values()).count("/") > 1
         is_unrelated = self.tree.is_fallback and is_far and max(map(len, cells)) < _TELLING_LENGTH
         return is_unrelated or (is_loose and candidate.files < 2)
 
     def _with_scattered(
-        self, candidates: list[Candidate], clues: list[Clue], rows: list[int]
+        self, candidates: list[Candidate], matches: list[FilenameMatch], rows: list[int]
     ) -> list[Candidate]:
         """Widen each candidate that has only a part of the files to the folders with the rest."""
         # Where cells choose the folder, a file that lies in another is misplaced.
@@ -138,26 +143,36 @@ class Search:
         widened: list[Candidate] = []
         for candidate in candidates:
             if not any(candidate.found.items() <= each.found.items() for each in widened):
-                placement = self._widen(candidate, clues)
-                widened += self._try([(placement, candidate.fit)], rows) if placement else []
+                placement = self._widen(candidate, matches)
+                widened += self._try([(placement, candidate.match_kind)], rows) if placement else []
         return [*candidates, *widened]
 
-    def _widen(self, candidate: Candidate, clues: list[Clue]) -> Placement | None:
+    def _widen(self, candidate: Candidate, matches: list[FilenameMatch]) -> Placement | None:
         folders = {row: tuple(path.split("/")[:-1]) for row, path in candidate.found.items()}
-        own = next((clue for clue in clues if folders.get(clue.row) == clue.folder), None)
+        own = next((match for match in matches if folders.get(match.row) == match.folder), None)
         if own is None or not own.field or not own.folder:
             return None
-        alike = [c for c in clues if (c.fit, c.before, c.after) == (own.fit, own.before, own.after)]
-        if len(candidate.folders) > 1 and 2 * len(folders) > len({clue.row for clue in alike}):
+        alike = [
+            c
+            for c in matches
+            if (c.match_kind, c.before, c.after) == (own.match_kind, own.before, own.after)
+        ]
+        if len(candidate.folders) > 1 and 2 * len(folders) > len({match.row for match in alike}):
             return None  # The id itself chooses the folder.
         rows_by_folder = defaultdict(set)
-        for clue in alike:
-            rows_by_folder[clue.folder].add(clue.row)
-        homes = find_homes(self.tree, own.folder, rows_by_folder)
+        for match in alike:
+            rows_by_folder[match.folder].add(match.row)
+        folder_by_filename = find_folders_by_filename(self.tree, own.folder, rows_by_folder)
         extensions = candidate.placement.extensions
         if extensions:
-            extensions += tuple(sorted({clue.extension for clue in alike} - {"", *extensions}))
-        return replace(candidate.placement, homes=homes, extensions=extensions) if homes else None
+            extensions += tuple(sorted({match.extension for match in alike} - {"", *extensions}))
+        return (
+            replace(
+                candidate.placement, folder_by_filename=folder_by_filename, extensions=extensions
+            )
+            if folder_by_filename
+            else None
+        )
 
 
 def _placement(template: Template, column: int, dropped: str, extension: str) -> Placement:
@@ -165,20 +180,20 @@ def _placement(template: Template, column: int, dropped: str, extension: str) ->
     return Placement(whole, column, dropped, (extension,) if extension else ())
 
 
-def _witnesses(clues: list[Clue]) -> list[int]:
+def _probe_rows(matches: list[FilenameMatch]) -> list[int]:
     """Some rows from every folder and extension seen, so that rare ones are tried too."""
     groups = defaultdict(list)
-    for clue in clues:
-        groups[clue.folder, clue.extension].append(clue.row)
+    for match in matches:
+        groups[match.folder, match.extension].append(match.row)
     rounds = zip_longest(*(rows[:3] for rows in sorted(groups.values(), key=len)))
-    return [row for rows in rounds for row in rows if row is not None][:_WITNESSES]
+    return [row for rows in rounds for row in rows if row is not None][:_MOST_PROBE_ROWS]
 
 
-def _thin(clues: list[Clue]) -> Iterable[Clue]:
-    """A few clues of one form say as much as hundreds."""
+def _thin(matches: list[FilenameMatch]) -> Iterable[FilenameMatch]:
+    """A few matches of one form say as much as hundreds."""
     counts: Counter[object] = Counter()
-    for clue in clues:
-        form = clue.folder, clue.before, clue.after, clue.extension, clue.dropped
+    for match in matches:
+        form = match.folder, match.before, match.after, match.extension, match.dropped
         counts[form] += 1
         if counts[form] <= 8:
-            yield clue
+            yield match

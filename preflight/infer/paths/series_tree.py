@@ -19,10 +19,12 @@ class SeriesTree(Tree):
 
     def exist(self, paths: Sequence[str]) -> list[bool]:
         found = dict(zip(paths, super().exist(paths), strict=True))
-        homes = {path: _home(path) for path in paths if not found[path] and self._may_be(path)}
-        listings = self.listings(homes.values()) if homes else {}
-        for path, home in homes.items():
-            if listing := listings[home]:
+        folders = {
+            path: _series_folder(path) for path in paths if not found[path] and self._may_be(path)
+        }
+        listings = self.listings(folders.values()) if folders else {}
+        for path, folder in folders.items():
+            if listing := listings[folder]:
                 found[path] = (
                     bool(matches(path.rpartition("/")[2], listing.files))
                     if is_pattern(path)
@@ -48,6 +50,6 @@ class SeriesTree(Tree):
             yield visit._replace(files=[*visit.files, *named]) if holds_series else visit
 
 
-def _home(path: str) -> PathParts:
+def _series_folder(path: str) -> PathParts:
     parts = tuple(path.split("/"))
     return parts[:-1] if is_pattern(path) else parts

@@ -56,12 +56,16 @@ def _misspellings(table: Table, column: int, cells: list[str], paths: list[str])
     )
     has_header = table.columns != numbered_columns(len(table.columns))
     series = f"df[{table.columns[column] if has_header else column!r}]"
-    mend = ".str.strip()" * bool(spaced) + ".str.replace('\\\\', '/')" * bool(slashed)
+    fixed = series
+    if spaced:
+        fixed += ".str.strip()"
+    if slashed:
+        fixed += ".str.replace('\\\\', '/')"
     for rows, flaw in (
         (np.array(slashed, np.int64), "backslashes, so open() fails on Linux and macOS"),
         (np.setdiff1d(spaced, slashed).astype(np.int64), "a space at one end, so open() fails"),
     ):
-        message = Message(f"The cell has {flaw}.", remedy=f"Run {series} = {series}{mend}")
+        message = Message(f"The cell has {flaw}.", remedy=f"Run {series} = {fixed}")
         yield from (Issue("path-spelling", message, row) for row in rows.tolist())
 
 

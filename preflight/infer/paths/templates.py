@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import repeat
 
 from preflight.errors import PreflightError
+from preflight.message import Option, Piece
 from preflight.model.table import Table, column_index
 from preflight.model.wording import shorten
 from preflight.storage.locations import is_url, tidy_member
@@ -19,7 +20,6 @@ _PIECE = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]|[^{}]+")
 _OPERATION = re.compile(r"(?:\.stem|\[(-?[0-9]{1,6})\])\s*\Z")
 _RANGE = re.compile(r"\s*\w+\.\.\w+\s*")
 _REDUNDANT = re.compile(r"(?<=[^/:])/(?:\.?/)+")  # Spares the :// by which URLs are redacted.
-_UNTIDY = ("\\", "./", "//")
 
 
 @dataclass(frozen=True)
@@ -94,21 +94,19 @@ def stem(cell: str) -> str:
 
 def pad(cells: Sequence[str], width: int) -> list[str]:
     """7 becomes 007, and 7.jpg becomes 007.jpg."""
-    parts = (cell.partition(".") for cell in cells)
-    return [(one.zfill(width) if one.isdigit() else one) + dot + rest for one, dot, rest in parts]
+    padded = []
+    for cell in cells:
+        number, dot, rest = cell.partition(".")
+        padded.append(number.zfill(width) + dot + rest if number.isdigit() else cell)
+    return padded
 
 
-def tidy(paths: list[str]) -> list[str]:
-    """One spelling for each file: forward slashes, and no `./` or doubled slash."""
-    for start in range(0, len(paths), 4096):
-        block = paths[start : start + 4096]
-        joined = "\n".join(block)
-        if any(mark in joined for mark in _UNTIDY):
-            paths[start : start + 4096] = map(_tidy_path, block)
-    return paths
+def normalize_paths(paths: Iterable[str]) -> list[str]:
+    """Give each file one spelling: forward slashes, and no `./` or doubled slash."""
+    return list(map(_normalize_path, paths))
 
 
-def _tidy_path(path: str) -> str:
+def _normalize_path(path: str) -> str:
     if is_url(path):
         return path
     path = path.replace("\\", "/")
@@ -140,10 +138,12 @@ def parse_template(text: str, table: Table) -> Template | int:
         if piece[1] is not None:
             parts.append(_parse_field(piece[1], text, table))
         elif piece[0] in ("{", "}"):
-            raise _refusal(text, f"has a lone '{piece[0]}'. Pair it, or double it to mean itself")
+            raise _refusal(
+                text, f"has a lone '{piece[0]}'", "Pair it, or double it to mean itself."
+            )
         elif re.search(r"\*.*[/\\]", text[piece.start() :]) and "*" in piece[0]:
             raise _refusal(
-                text, "holds '*' in a folder, which is reserved. Only its last part may have one"
+                text, "holds '*' in a folder, which is reserved", "Only its last part may have one."
             )
         else:
             parts.append(piece[0][0] if piece[0] in ("{{", "}}") else piece[0])
@@ -153,7 +153,12 @@ def parse_template(text: str, table: Table) -> Template | int:
     if "/" in text or "\\" in text:
         raise _refusal(
             text,
-            "names no column. Put one in braces, as in images/{id}.jpg, or give a folder as --root",
+            "names no column",
+            *(
+                "Put one in braces, as in images/{id}.jpg, or give a folder as ",
+                Option("root"),
+                ".",
+            ),
         )
     return table.find_column(text)
 
@@ -161,24 +166,28 @@ def parse_template(text: str, table: Table) -> Template | int:
 def _parse_field(inner: str, text: str, table: Table) -> Field:
     name = inner
     operations: list[int | str] = []
-    while (index := column_index(table.columns, name)) is None and len(operations) < 8:
+    index = column_index(table.columns, name)
+    while index is None and len(operations) < 8:
         operation = _OPERATION.search(name)
         if operation is None:
             break
         operations.insert(0, int(operation[1]) if operation[1] else STEM)
         name = name[: operation.start()]
+        index = column_index(table.columns, name)
     if index is not None and name.strip():
         return Field(index, tuple(operations))
     if not name.strip():
-        raise _refusal(text, "has braces without a column's name in them. Write one, as in {id}")
+        raise _refusal(text, "has braces without a column's name in them", "Write one, as in {id}.")
     if _RANGE.fullmatch(name):
-        raise _refusal(text, "holds a range, which is reserved. Repeat the flag for each file")
+        raise _refusal(text, "holds a range, which is reserved", "Repeat the flag for each file.")
     if ":" in name and "[" not in name:
-        raise _refusal(text, "holds a format after ':', which is reserved. Cells are used as typed")
+        raise _refusal(
+            text, "holds a format after ':', which is reserved", "Cells are used as typed."
+        )
     if column_index(table.columns, re.split(r"[.\[!]", name)[0]) is not None:
-        raise _refusal(text, "holds an unknown operation. There are two: {id[0]} and {id.stem}")
+        raise _refusal(text, "holds an unknown operation", "There are two: {id[0]} and {id.stem}.")
     return Field(table.find_column(name), tuple(operations))
 
 
-def _refusal(text: str, problem: str) -> PreflightError:
-    return PreflightError(f"The template '{shorten(text)}' {problem}.")
+def _refusal(text: str, problem: str, *remedy: Piece) -> PreflightError:
+    return PreflightError(f"The template '{shorten(text)}' {problem}.", remedy=remedy)

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from preflight.errors import PreflightError
-from preflight.infer.paths.templates import tidy
+from preflight.infer.paths.templates import normalize_paths
 from preflight.message import FilePath, Message, Option
 from preflight.model.dataset import Dataset, ExportFile, Kept, Writer
 from preflight.model.majority import mostly
@@ -126,8 +126,10 @@ class _FurtherFiles(Writer):
         if part is None:
             name = FilePath(shorten(path))
             raise PreflightError(name, " has changed.", remedy="Check the dataset again.")
-        kept_images = set(tidy(list(compress(self.images, kept.rows.tolist()))))
-        rows = np.array([image in kept_images for image in tidy(part.image_paths())], bool)
+        kept_images = set(normalize_paths(list(compress(self.images, kept.rows.tolist()))))
+        rows = np.array(
+            [image in kept_images for image in normalize_paths(part.image_paths())], bool
+        )
         part.file.write(rows, None, handle)
 
 

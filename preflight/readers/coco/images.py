@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from preflight.infer.paths.templates import tidy
+from preflight.infer.paths.templates import normalize_paths
 from preflight.message import FilePath, Message
 from preflight.model.issues import Issue
 from preflight.model.vocabulary import is_like_pictures, split_in_path
@@ -67,7 +67,11 @@ def _candidates(index: FileIndex, home: str, path: str, may_rise: bool) -> Itera
 
 
 def _best_folder(index: FileIndex, names: list[str], tops: list[str]) -> str | None:
-    sample = [name for name in tidy(names[:: len(names) // _PROBED_NAMES + 1]) if not is_url(name)]
+    sample = [
+        name
+        for name in normalize_paths(names[:: len(names) // _PROBED_NAMES + 1])
+        if not is_url(name)
+    ]
     best, most = None, 0
     for top in tops:
         count = index.count_files([posixpath.join(top, name) for name in sample])

@@ -8,7 +8,7 @@ from itertools import compress, count, islice
 import numpy as np
 
 from preflight.infer.paths.known import Known
-from preflight.infer.paths.templates import pad, tidy
+from preflight.infer.paths.templates import normalize_paths, pad
 from preflight.model.majority import mostly
 from preflight.model.table import Table
 from preflight.model.vocabulary import names_image, split_extension
@@ -22,7 +22,7 @@ _MAX_PATH_LENGTH = 4096
 _MAX_NAME_LENGTH = 255
 
 
-class Excerpt:
+class RowSample:
     """Thousands of rows to recognise listed files by; the first PROBED_ROWS are also probed.
 
     The order is shuffled, since manifests are often sorted by class. A cell that cannot be part of
@@ -46,7 +46,7 @@ class Excerpt:
         cells = (list(map(_usable, row)) for row in self.table.cells(np.array(ascending)))
         by_row = dict(zip(ascending, cells, strict=True))
         return [
-            tidy([by_row[row][column] for row in self._rows])
+            normalize_paths([by_row[row][column] for row in self._rows])
             for column in range(len(self.table.columns))
         ]
 
@@ -57,9 +57,9 @@ class Excerpt:
         names = {part for cell in cells for part in cell.split("/")}
         return names | {split_extension(name)[0] for name in names if "." in name}
 
-    def padded(self, column: int, width: int) -> "Excerpt":
+    def padded(self, column: int, width: int) -> "RowSample":
         """The same rows, with that column's numbers as they are on disk."""
-        other = Excerpt(self.table, self.known, len(self._rows))
+        other = RowSample(self.table, self.known, len(self._rows))
         other.columns = list(self.columns)
         other.columns[column] = pad(self.columns[column], width)
         return other

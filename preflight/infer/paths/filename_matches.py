@@ -8,7 +8,7 @@ from enum import IntEnum
 from functools import cached_property
 from itertools import compress, islice, product
 
-from preflight.infer.paths.excerpt import Excerpt
+from preflight.infer.paths.row_sample import RowSample
 from preflight.infer.paths.templates import STEM, Field, Template
 from preflight.infer.paths.tree import Tree, Visit
 from preflight.model.vocabulary import split_extension
@@ -31,7 +31,7 @@ _USUAL_EXTENSIONS = (".jpg", ".png", ".jpeg", ".tif", ".tiff", ".dcm")
 _GUESSED_ROWS = 24
 
 
-class Fit(IntEnum):
+class MatchKind(IntEnum):
     """How closely a file's name follows the cell; the closest comes first."""
 
     WHOLE = 0  # 7.png for `7` or `7.png`
@@ -41,9 +41,9 @@ class Fit(IntEnum):
 
 
 @dataclass(frozen=True)
-class Clue:
-    row: int  # In the excerpt.
-    fit: Fit
+class FilenameMatch:
+    row: int  # In the sample.
+    match_kind: MatchKind
     folder: PathParts  # Without the folders that the cell itself gives.
     before: str
     field: Field | None
@@ -52,16 +52,16 @@ class Clue:
     dropped: str = ""  # The cell's leading folders that are not on disk.
 
 
-class Clues:
-    """What the files under a root have to do with the rows of an excerpt."""
+class FilenameMatcher:
+    """What the files under a root have to do with the rows of a sample."""
 
-    def __init__(self, excerpt: Excerpt, tree: Tree) -> None:
-        self._excerpt = excerpt
+    def __init__(self, sample: RowSample, tree: Tree) -> None:
+        self._sample = sample
         self._tree = tree
 
-    def close(self, column: int) -> list[Clue]:
+    def close(self, column: int) -> list[FilenameMatch]:
         """Files whose name is a cell, with or without an extension."""
-        cells = self._excerpt.columns[column]
+        cells = self._sample.columns[column]
         rows_by_name: dict[str, list[int]] = {}
         for row, cell in enumerate(cells):
             rows_by_name.setdefault(cell.rpartition("/")[2], []).append(row)
@@ -71,58 +71,68 @@ class Clues:
             stem, extension = split_extension(name)
             for key, added in {stem: extension, name: ""}.items():
                 rows = rows_by_name.get(key, ())
-                clues = (_align(cells[row], row, column, folder, added) for row in rows[:50])
+                matches = (_align(cells[row], row, column, folder, added) for row in rows[:50])
                 # One name may stand in many folders, and then the row that keeps most is meant.
-                best = min(filter(None, clues), key=lambda clue: len(clue.folder), default=None)
-                found += [best] if best else []
+                best = min(filter(None, matches), key=lambda match: len(match.folder), default=None)
+                if best:
+                    found.append(best)
         return found
 
-    def loose(self, column: int) -> list[Clue]:
+    def loose(self, column: int) -> list[FilenameMatch]:
         """Files whose name holds a cell or its stem, or whose folder does."""
         keys: dict[str, tuple[int, Field]] = {}
-        for row, cell in enumerate(self._excerpt.columns[column]):
+        for row, cell in enumerate(self._sample.columns[column]):
             stem, extension = split_extension(cell.rpartition("/")[2])
             if extension or "/" not in cell:
                 keys.setdefault(stem, (row, Field(column, (STEM,) if extension else ())))
         keys.pop("", None)
         found = []
         for folder, stem, extension, spans in self._split_files:
-            matches = [(start, end) for start, end in spans if stem[start:end] in keys]
-            for start, end in matches:
+            known_spans = [(start, end) for start, end in spans if stem[start:end] in keys]
+            for start, end in known_spans:
                 row, field = keys[stem[start:end]]
-                fit = Fit.PART if end - start < len(stem) else Fit.STEM
-                if fit is Fit.PART or field.operations:
-                    found.append(Clue(row, fit, folder, stem[:start], field, stem[end:], extension))
-            if not matches and (owner := next((name for name in folder if name in keys), None)):
-                found.append(Clue(keys[owner][0], Fit.FOLDER, folder, stem, None, "", extension))
+                match_kind = MatchKind.PART if end - start < len(stem) else MatchKind.STEM
+                if match_kind is MatchKind.PART or field.operations:
+                    found.append(
+                        FilenameMatch(
+                            row, match_kind, folder, stem[:start], field, stem[end:], extension
+                        )
+                    )
+            owner = next((name for name in folder if name in keys), None)
+            if owner and not known_spans:
+                found.append(
+                    FilenameMatch(
+                        keys[owner][0], MatchKind.FOLDER, folder, stem, None, "", extension
+                    )
+                )
         return found
 
     def padded_width(self, column: int) -> int:
         """The usual length of the column's numbers where names have them with leading zeros."""
-        numbers = {cell.partition(".")[0] for cell in self._excerpt.columns[column]}
+        numbers = {cell.partition(".")[0] for cell in self._sample.columns[column]}
         visits, _ = self._survey
         names = (name for folder, files, _ in visits for name in (*folder, *files[:_PADDED_FILES]))
         runs = (run for name in names for run in _PADDED.findall(name) if run not in numbers)
         widths = Counter(len(run) for run in runs if (run.lstrip("0") or "0") in numbers)
         return max(widths, key=widths.__getitem__, default=0)
 
-    def templates(self, clue: Clue, column: int) -> Iterator[Template]:
-        """Every reading of a clue, without its extension: each name is fixed or from a cell."""
+    def templates(self, match: FilenameMatch, column: int) -> Iterator[Template]:
+        """Every reading of a match, without its extension: each name is fixed or from a cell."""
         choices = [
-            [(*reading, "/") for reading in self._readings(name, clue, column)]
-            for name in clue.folder
+            [(*reading, "/") for reading in self._readings(name, match, column)]
+            for name in match.folder
         ]
-        choices.append(self._affix_readings(clue.before, clue, column))
-        choices.append([(clue.field,) if clue.field else ()])
-        choices.append(self._affix_readings(clue.after, clue, column))
+        choices.append(self._affix_readings(match.before, match, column))
+        choices.append([(match.field,) if match.field else ()])
+        choices.append(self._affix_readings(match.after, match, column))
         for choice in islice(product(*choices), 500):
             template = Template.joining(part for parts in choice for part in parts)
             if column in template.columns:
                 yield template
 
-    def _readings(self, name: str, clue: Clue, column: int) -> list[Parts]:
-        readings: list[Parts] = [(name,), *((field,) for field in self._fields(name, clue.row))]
-        cell = self._excerpt.columns[column][clue.row]
+    def _readings(self, name: str, match: FilenameMatch, column: int) -> list[Parts]:
+        readings: list[Parts] = [(name,), *((field,) for field in self._fields(name, match.row))]
+        cell = self._sample.columns[column][match.row]
         if name == split_extension(cell)[0] != cell:
             readings.append((Field(column, (STEM,)),))
         if len(name) <= 4 and len(name) < len(cell):
@@ -132,20 +142,20 @@ class Clues:
                 readings.append(tuple(Field(column, (start + at,)) for at in range(len(name))))
         return readings
 
-    def _affix_readings(self, text: str, clue: Clue, column: int) -> list[Parts]:
+    def _affix_readings(self, text: str, match: FilenameMatch, column: int) -> list[Parts]:
         core = text.strip("_-. ")
         before, _, after = text.partition(core) if core else (text, "", "")
-        others = [field for field in self._fields(core, clue.row) if field.column != column]
+        others = [field for field in self._fields(core, match.row) if field.column != column]
         return [(text,), *((before, field, after) for field in others)]
 
     def _fields(self, text: str, row: int) -> list[Field]:
-        columns = enumerate(self._excerpt.columns[:_RELATED_COLUMNS])
+        columns = enumerate(self._sample.columns[:_RELATED_COLUMNS])
         return [Field(index) for index, cells in columns if text and cells[row] == text][:4]
 
     @cached_property
     def _survey(self) -> tuple[list[Visit], list[tuple[PathParts, str]]]:
         """The folders that were listed, and their files that some cell names."""
-        names = self._excerpt.names
+        names = self._sample.names
         visits: list[Visit] = []
         named: list[tuple[PathParts, str]] = []
         for visit in self._tree.explore(names):
@@ -173,11 +183,11 @@ class Clues:
             for name in (name for at in range(0, len(files), step) for name in files[at : at + 16]):
                 stem, extension = split_extension(name)
                 if extension and not name.startswith(".") and "*" not in name:
-                    split.append((folder, stem, extension, _spans(stem, self._excerpt.names)))
+                    split.append((folder, stem, extension, _spans(stem, self._sample.names)))
         return split
 
     def _guessed_files(self, column: int) -> list[tuple[PathParts, str]]:
-        cells = list(dict.fromkeys(self._excerpt.filled(column)))
+        cells = list(dict.fromkeys(self._sample.filled(column)))
         for some in (cells[:4], cells[4:_GUESSED_ROWS]):
             paths = [
                 "/".join(filter(None, (*self._tree.start, folder, cell + extension)))
@@ -185,7 +195,8 @@ class Clues:
                 for folder in _USUAL_FOLDERS
                 for extension in ([""] if split_extension(cell)[1] else _USUAL_EXTENSIONS)
             ]
-            if present := [path.split("/") for path in compress(paths, self._tree.exist(paths))]:
+            present = [path.split("/") for path in compress(paths, self._tree.exist(paths))]
+            if present:
                 return [(tuple(parts[:-1]), parts[-1]) for parts in present]
         return []
 
@@ -194,7 +205,9 @@ def is_absolute(cell: str) -> bool:
     return _ABSOLUTE.match(cell) is not None
 
 
-def _align(cell: str, row: int, column: int, folder: PathParts, extension: str) -> Clue | None:
+def _align(
+    cell: str, row: int, column: int, folder: PathParts, extension: str
+) -> FilenameMatch | None:
     """Match the folders in a cell with those on disk, from the right."""
     written = cell.split("/")[:-1]
     shared = 0
@@ -204,7 +217,7 @@ def _align(cell: str, row: int, column: int, folder: PathParts, extension: str) 
         return None  # test/1.jpg is not the file that the cell train/1.jpg means.
     dropped = "".join(f"{name}/" for name in written[: len(written) - shared])
     base = folder[: len(folder) - shared]
-    return Clue(row, Fit.WHOLE, base, "", Field(column), "", extension, dropped)
+    return FilenameMatch(row, MatchKind.WHOLE, base, "", Field(column), "", extension, dropped)
 
 
 def _spans(stem: str, names: set[str]) -> list[tuple[int, int]]:

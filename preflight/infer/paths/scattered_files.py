@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from preflight.errors import PreflightError
 from preflight.infer.paths.tree import Tree, holds_no_data
+from preflight.message import FilePath
 from preflight.model.majority import mostly
 from preflight.model.vocabulary import SPLIT_WORDS, is_like_masks
 from preflight.model.wording import shorten
@@ -15,7 +16,7 @@ _MAX_FOLDERS = 100_000
 _DIGITS = re.compile(r"\d+")
 
 
-def find_homes(
+def find_folders_by_filename(
     tree: Tree, main: PathParts, rows_by_folder: Mapping[PathParts, set[int]]
 ) -> dict[str, str]:
     """The folder of each file name, if others beside `main` hold the files that it lacks."""
@@ -30,26 +31,28 @@ def find_homes(
     *smaller, largest = sorted(len(rows_by_folder[folder]) for folder in (main, *others))
     # A file or two in an unrelated folder were more likely moved out of the way.
     if sum(smaller) < max(3, largest / 10):
-        others = [folder for folder in others if _are_kin(folder, main)]
+        others = [folder for folder in others if _are_related(folder, main)]
     if not others:
         return {}
     seen = [main, *others]
-    homes: dict[str, str] = {}
+    folder_by_filename: dict[str, str] = {}
     for folder, listing in tree.listings([*seen, *_like_folders(tree, seen)]).items():
         if listing is None or holds_no_data(listing):
             continue
         # A folder that repeats the names of the others is another set, such as a resized copy.
-        if not mostly(name in homes for name in listing.files):
+        if not mostly(name in folder_by_filename for name in listing.files):
             path = "/".join(folder)
-            homes.update((name, path) for name in listing.files if name not in homes)
-    return homes
+            folder_by_filename.update(
+                (name, path) for name in listing.files if name not in folder_by_filename
+            )
+    return folder_by_filename
 
 
 def _mask_names(folder: PathParts) -> int:
     return sum(map(is_like_masks, folder))
 
 
-def _are_kin(one: PathParts, other: PathParts) -> bool:
+def _are_related(one: PathParts, other: PathParts) -> bool:
     if len(one) > 1 and one[0] == other[0] != "..":
         return True
     if {SPLIT_WORDS.get(one[0].lower()), SPLIT_WORDS.get(other[0].lower())} == {"train", "val"}:
@@ -74,6 +77,9 @@ def _like_folders(tree: Tree, seen: Collection[PathParts]) -> list[PathParts]:
         if len(folders) > _MAX_FOLDERS:
             raise PreflightError(
                 f"The files lie in over {_MAX_FOLDERS:,} folders that the manifest does not name, "
-                f"such as {shorten('/'.join(min(seen)))}. Add a column with each file's path."
+                "such as ",
+                FilePath(shorten("/".join(min(seen)))),
+                ".",
+                remedy="Add a column with each file's path.",
             )
     return folders
