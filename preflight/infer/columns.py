@@ -12,6 +12,13 @@ import numpy as np
 
 from preflight.infer.box_names import plain_name
 from preflight.infer.label_cells import split_labels
+from preflight.infer.label_columns import (
+    are_classes,
+    find_flag_columns,
+    is_one_hot,
+    named_flag_columns,
+    read_flags,
+)
 from preflight.infer.object_columns import ObjectColumns, find_object_columns, unread_columns
 from preflight.infer.paths.known import Known
 from preflight.infer.table_objects import read_objects
@@ -35,6 +42,7 @@ _SPLITS = (
 # These names mean other things too, so their values must look like splits.
 _PERHAPS_SPLITS = ("set", "subset", "dataset", "phase", "stage", "usage", "mode")
 _X = re.compile(r"(?<![a-z])x(?![a-z])", re.IGNORECASE)
+_ROW_NUMBERS = re.compile(r"\s*|Unnamed: 0")  # As pandas writes its index.
 _NO_GROUP = ("nan", "-1", "-1.0")
 _FEW = 50
 _OBJECT_LABELS = ("celltype", "objecttype", "objectname", "object", "type", "name", "tag")
@@ -56,20 +64,29 @@ def read_columns(
         if index not in (*found.boxes, found.runs):
             by_name.setdefault(plain_name(name), index)
 
-    label = table.find_column(settings.label) if settings.label else found.label
-    if label is not None:
-        labels: Categories | None = _categories(table, label)
+    splits = _read_splits(table, settings.split, by_name)
+    groups = read_groups(table, settings.group)
+    size_columns = _size_columns(by_name)
+    labels: Categories | None
+    label_issues: list[Issue] = []
+    if settings.label:
+        labels, label_issues = _stated_labels(table, settings.label)
+    elif found.label is not None:
+        labels = _categories(table, found.label)
     elif known.is_listing:
         labels = _filled(_categories(table, by_name["label"]))
     else:
-        labels = _infer_labels(table, by_name, path_columns, bool(found.boxes), known)
+        labels = _labels_by_name(table, by_name, path_columns, bool(found.boxes), known)
+        if not (has_objects or issues or known.has_objects or known.templates):
+            taken = {*path_columns, *(size_columns or ())}
+            taken.update(table.columns.index(each.column) for each in (splits, groups) if each)
+            labels, label_issues = _labels_by_values(table, taken, labels)
     if labels and known.is_listing:
         labels = replace(labels, are_folders=True)
-    elif labels:
+    elif labels and not labels.are_flags:
         parts = split_labels(labels.names, settings.classes or (), has_objects)
         labels = replace(labels, parts=parts)
 
-    size_columns = _size_columns(by_name)
     sizes = declared_sizes(table, size_columns) if size_columns else None
     objects = None
     if has_objects and not known.has_objects and not settings.annotations:
@@ -79,12 +96,36 @@ def read_columns(
         checked=np.ones(len(table), bool),
         path_columns=path_columns,
         labels=labels,
-        splits=_read_splits(table, settings.split, by_name),
-        groups=read_groups(table, settings.group),
+        splits=splits,
+        groups=groups,
         declared_sizes=sizes,
         objects=objects,
     )
-    return samples, issues
+    return samples, [*issues, *label_issues]
+
+
+def _stated_labels(table: Table, typed: str) -> tuple[Categories, list[Issue]]:
+    if columns := named_flag_columns(table, typed):
+        return read_flags(table, columns)
+    return _categories(table, table.find_column(typed)), []
+
+
+def _labels_by_values(
+    table: Table, taken: Collection[int], named: Categories | None
+) -> tuple[Categories | None, list[Issue]]:
+    """`named` is a column with a label's name. It wins, unless it is one of one-hot columns."""
+    columns = [i for i, name in enumerate(table.columns) if not _ROW_NUMBERS.fullmatch(name)]
+    free = [index for index in columns if index not in taken]
+    may_be_flag = named is None or len(named.names) <= 2
+    flags = find_flag_columns(table, free) if may_be_flag else ()
+    if flags and (named is None or table.columns.index(named.column) in flags):
+        labels, issues = read_flags(table, flags)
+        if is_one_hot(labels) or (named is None and any(labels.parts or ())):
+            return labels, issues
+    if named is None and len(columns) == 2 and len(free) == 1:
+        other = _categories(table, free[0])
+        return (other if are_classes(other) else None), []
+    return named, []
 
 
 def _filled(categories: Categories) -> Categories | None:
@@ -127,7 +168,7 @@ def _categories(
     )
 
 
-def _infer_labels(
+def _labels_by_name(
     table: Table,
     by_name: dict[str, int],
     path_columns: Collection[int],

@@ -72,6 +72,7 @@ class Categories:
     # The rows of each rarer spelling that was merged into a name.
     respelled: dict[str, Indices] = field(default_factory=dict)
     are_folders: bool = False
+    are_flags: bool = False  # Each class has a column of 0 and 1, and `column` lists them all.
 
     def repeated(self, owners: Indices) -> "Categories":
         """The same for a table in which row n stands for the row owners[n]."""

@@ -129,7 +129,11 @@ class Settings:
         "Load each sample of --dataset with N seeds. [default: 1]",
     )
     label: str | None = _option(
-        Subject.LABELS, None, parse.text, "COL", "The class. [default: inferred]"
+        Subject.LABELS,
+        None,
+        parse.text,
+        "COL",
+        "The class, or one-hot columns as a,b,c. [default: inferred]",
     )
     classes: tuple[str, ...] | None = _option(
         Subject.LABELS,

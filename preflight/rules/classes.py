@@ -189,7 +189,7 @@ def class_gap(data: Evidence) -> Iterator[Outcome]:
     labels = data.samples.labels
     if (
         labels
-        and not (labels.are_folders or data.settings.classes)
+        and not (labels.are_folders or labels.are_flags or data.settings.classes)
         and data.samples.objects is None
     ):
         yield from _numbering(classes.names)

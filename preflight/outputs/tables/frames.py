@@ -46,7 +46,7 @@ def _frame(parts: Iterable[parts.Columns]) -> pd.DataFrame:
 def text_columns(result: Result) -> frozenset[int]:
     """Find the columns that pandas must not interpret: paths, and labels with a class like None."""
     table, samples = result.table, result.samples
-    if not table.has_untyped_cells or not samples.labels:
+    if not table.has_untyped_cells or not samples.labels or samples.labels.are_flags:
         return samples.path_columns
     names = set(samples.labels.names)
     # Among numbers, such a word marks a missing value.
