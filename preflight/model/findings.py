@@ -30,6 +30,7 @@ class RuleText:
     meaning: Text
     why: Text
     remedy: Text
+    workaround: Text = ""  # How to train on its rows without rejecting them, if a loader minds.
 
 
 # -1 stands for "none" in row, role, item, cluster and object.

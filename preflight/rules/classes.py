@@ -1,18 +1,21 @@
 """Rules about which classes occur, as labels of rows or of objects."""
 
 from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
 
 import numpy as np
 
 from preflight.errors import did_you_mean
+from preflight.message import Message, Option
 from preflight.model.findings import Severity
 from preflight.model.labelling import Labelling, whole_number
 from preflight.model.splits import are_folds, sparing_order
 from preflight.model.wording import counted, natural_order, quoted, shorten
+from preflight.rules import needs
 from preflight.rules.evidence import Evidence
 from preflight.rules.objects import object_hits
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
-from preflight.rules.rule import Phase, rule
+from preflight.rules.rule import ForPythonDataset, Phase, rule
 from preflight.rules.spellings import misspelt
 
 _MOST_HINTS = 200  # Each compares a name with every class.
@@ -89,24 +92,11 @@ def unwanted_classes(data: Evidence) -> set[str]:
     return {*_unstated(data), *_undeclared(data)}
 
 
-@rule(
-    "unknown-class",
-    Severity.ERROR,
-    Phase.EXPECTATION,
-    meaning="A label or an object's class is not among those of --classes, "
-    "or those that the annotations declare.",
-    why="The lookup of its number raises, or the loss does on a class past the last.",
-    remedy="Correct the labels, or add the class to the list.",
-)
-def unknown_class(data: Evidence) -> Iterator[Outcome]:
+def _unknown_classes(data: Evidence) -> Iterator[Outcome]:
     classes, stated, objects = data.classes, data.settings.classes, data.samples.objects
     declared = None if objects is None else objects.declared_classes
     if classes is None or not (stated or declared is not None):
-        yield Skipped("needs --label" if stated else "needs --classes")
-        if stated and objects is None and not data.facts.loads.traits:
-            yield Note(
-                "--classes checked nothing: no row has a label. Name its column with --label."
-            )
+        yield Skipped(Message("needs ", Option("label" if stated else "classes")))
         return
     undeclared = _not_among(_undeclared(data), declared or (), "declared")
     if objects is not None and undeclared:
@@ -121,10 +111,33 @@ def unknown_class(data: Evidence) -> Iterator[Outcome]:
         unstated = [name for name in _unstated(data) if name not in undeclared]
         yield _class_hits(data, classes, _not_among(unstated, stated, "stated"))
         if _only_counted(data) and len(classes.names) > len(stated):
+            found = f"There are {len(classes.names):,} classes ({quoted(classes.names)})"
             yield DatasetHit(
-                f"There are {len(classes.names):,} classes ({quoted(classes.names)}), "
-                f"but --classes allows {len(stated):,}."
+                Message(found, ", but ", Option("classes"), f" allows {len(stated):,}.")
             )
+
+
+@rule(
+    "unknown-class",
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning=[
+        "A label or an object's class is not among those of ",
+        Option("classes"),
+        ", or those that the annotations declare.",
+    ],
+    why="The lookup of its number raises, or the loss does on a class past the last.",
+    remedy="Correct the labels, or add the class to the list.",
+    python_dataset=ForPythonDataset(
+        remedy=["Correct the labels, or add the class to ", Option("classes"), "."],
+        judge=_unknown_classes,
+    ),
+)
+def unknown_class(data: Evidence) -> Iterator[Outcome]:
+    yield from _unknown_classes(data)
+    if data.settings.classes and data.classes is None and data.samples.objects is None:
+        seen = Message(Option("classes"), " checked nothing: no row has a label.")
+        yield Note(Message(seen, remedy=["Name its column with ", Option("label"), "."]))
 
 
 def _odd_names(data: Evidence, classes: Labelling) -> dict[str, str]:
@@ -148,7 +161,7 @@ def _times(count: int) -> str:
     meaning="A rare label or object class differs from a common one only by case, spaces or "
     "a typo.",
     why="It becomes a class of its own, or is missing from your table of class numbers.",
-    remedy="Correct the spelling. If both are classes, state them with --classes.",
+    remedy=["Correct the spelling. If both are classes, state them with ", Option("classes"), "."],
 )
 def odd_label(data: Evidence) -> Iterator[Outcome]:
     labels, splits = data.samples.labels, data.samples.splits
@@ -165,7 +178,7 @@ def odd_label(data: Evidence) -> Iterator[Outcome]:
     if classes := data.classes:
         yield _class_hits(data, classes, _odd_names(data, classes))
     else:
-        yield Skipped("needs --label")
+        yield Skipped(needs.CLASSES.why_skipped)
 
 
 @rule(
@@ -178,12 +191,11 @@ def odd_label(data: Evidence) -> Iterator[Outcome]:
     "N classes raises on any label but 0 to N - 1.",
     remedy="Number the classes from 0 with one table for all splits, and give each split "
     "every class.",
+    needs=[needs.CLASSES, needs.every_row("a sample does not hold every class")],
 )
 def class_gap(data: Evidence) -> Iterator[Outcome]:
     classes = data.classes
-    if not classes or data.sampled:
-        yield Skipped("a sample does not hold every class" if classes else "needs --label")
-        return
+    assert classes
     yield from _absent_from_splits(data, classes)
     # Detectors keep 0 for the background, and the loaders of folders number them anew.
     labels = data.samples.labels
@@ -196,22 +208,26 @@ def class_gap(data: Evidence) -> Iterator[Outcome]:
 
 
 def _numbering(names: list[str]) -> Iterator[Outcome]:
-    numbers = sorted({n for n in map(whole_number, names) if n is not None})
-    if len(numbers) < 2 or None in map(whole_number, names):
+    """Report labels that are all whole numbers, but do not count from 0 without a gap."""
+    parsed = set(map(whole_number, names))
+    numbers = sorted(number for number in parsed if number is not None)
+    if len(numbers) < 2 or None in parsed:
         return
     count, least, most = len(numbers), numbers[0], numbers[-1]
-    if (least, most) != (0, count - 1):
-        skipped = next(
-            (n + 1 for at, n in enumerate(numbers[:-1]) if numbers[at + 1] > n + 1), None
-        )
-        gap = "" if skipped is None else f" and skip {skipped}"
-        more = most - least - count
-        yield DatasetHit(
-            f"The {count:,} labels run from {least} to {most}{gap}"
-            f"{f' and {more:,} more' if more > 0 else ''}, but a model with {count:,} outputs "
-            f"takes 0 to {count - 1}. Renumber them, or state them with --classes.",
-            if_kept="Number the labels from 0 when you load.",
-        )
+    if (least, most) == (0, count - 1):
+        return
+    seen = f"The {count:,} labels run from {least} to {most}"
+    absent_count = most - least + 1 - count
+    if absent_count:
+        first_absent = next(one + 1 for one, other in pairwise(numbers) if other > one + 1)
+        seen += f" and skip {first_absent}"
+    if absent_count > 1:
+        seen += f" and {absent_count - 1:,} more"
+    message = Message(
+        f"{seen}, but a model with {count:,} outputs takes 0 to {count - 1}.",
+        remedy=["Renumber them, or state them with ", Option("classes"), "."],
+    )
+    yield DatasetHit(message, workaround="Number the labels from 0 when you load.")
 
 
 def _absent_from_splits(data: Evidence, classes: Labelling) -> Iterator[Outcome]:

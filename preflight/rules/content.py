@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from preflight.duplicates.near_copies import is_blank
+from preflight.message import FilePath, Message, Option
 from preflight.model.findings import Severity
 from preflight.model.job import MEASURE_SIDE
 from preflight.model.measures import Measures
@@ -34,6 +35,8 @@ _LONG_BY_NATURE = 2
 
 _MOST = 0.6
 _FEWEST_OF_A_KIND = 5
+
+_CHECK_EXPOSURE = "Check its exposure and how it was exported."
 
 
 def _pictures(data: Evidence) -> Iterator[tuple[Role, Indices]]:
@@ -76,7 +79,7 @@ def _nature_note(role: Role, flags: Flags, quality: str, examples: str) -> Note:
     Phase.EXPECTATION,
     meaning="The picture is one flat colour, or the slide or tile is empty glass.",
     why="It shows nothing of its label. Failed downloads, exports and scans often look like this.",
-    remedy="Replace the file, or reject these rows with --error blank.",
+    remedy=["Replace the file, or reject these rows with ", Option("error", "blank"), "."],
 )
 def blank(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
@@ -91,11 +94,11 @@ def blank(data: Evidence) -> Iterator[Outcome]:
             seen = "The picture shows only a pale, shaded ground, such as empty glass"
         else:
             seen = f"The picture is one flat colour (#{measures['colour'][item].tobytes().hex()})"
-        return f"{seen}. Replace the file or drop the row."
+        return f"{seen}."
 
     for role in data.roles_of("image"):
         items = data.whole_items(role)
-        yield data.hits(role, items[flagged[items]], message)
+        yield data.hits(role, items[flagged[items]], message, "Replace the file or drop the row.")
 
 
 @rule(
@@ -106,26 +109,30 @@ def blank(data: Evidence) -> Iterator[Outcome]:
     "pictures are dark gets one note instead.",
     why="Little can be learned from it, and the cause is often a capped lens or values scaled "
     "wrongly on export.",
-    remedy="Look at the picture. Export it again, or reject these rows with --error dark.",
+    remedy=[
+        "Look at the picture. Export it again, or reject these rows with ",
+        Option("error", "dark"),
+        ".",
+    ],
 )
 def dark(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
     highlight = measures["highlight"]
 
     def message(item: int) -> str:
-        return (
-            f"Nearly black: 99.5% of it is at level {highlight[item]} of 255 or below. "
-            "Check its exposure and how it was exported."
-        )
+        return f"Nearly black: 99.5% of it is at level {highlight[item]} of 255 or below."
 
     for role in data.roles_of("image"):
         items = data.whole_items(role)
-        if len(masks := items[measures["ids"][items]]):
-            yield Note(
-                f"{len(masks):,} of {len(items):,} {role.name} files, such as "
-                f"{shorten(data.paths[masks[0]])}, look like masks of class ids, so their content "
-                "is not judged. If they are masks, name them with --mask."
+        masks = items[measures["ids"][items]]
+        if len(masks):
+            note = Message(
+                f"{len(masks):,} of {len(items):,} {role.name} files, such as ",
+                FilePath(shorten(data.paths[masks[0]])),
+                ", look like masks of class ids, so their content is not judged.",
+                remedy=["If they are masks, name them with ", Option("mask"), "."],
             )
+            yield Note(note)
     for role, items in _pictures(data):
         flagged = _is_dark(measures)[items]
         dim = _is_dim(measures)[items]
@@ -133,7 +140,7 @@ def dark(data: Evidence) -> Iterator[Outcome]:
             yield _nature_note(role, dim, "dark", "fluorescence or astronomy")
             span = measures["span"][items]
             flagged &= span < np.median(span) / _FAINTER
-        yield data.hits(role, items[flagged], message)
+        yield data.hits(role, items[flagged], message, _CHECK_EXPOSURE)
 
 
 @rule(
@@ -143,17 +150,18 @@ def dark(data: Evidence) -> Iterator[Outcome]:
     meaning="Even the darkest pixel of an 8-bit picture is nearly white. Slides are exempt, and a "
     "set in which most pictures are pale gets one note instead.",
     why="An overexposed or washed-out picture has lost most of its detail.",
-    remedy="Look at the picture. Export it again, or reject these rows with --error bright.",
+    remedy=[
+        "Look at the picture. Export it again, or reject these rows with ",
+        Option("error", "bright"),
+        ".",
+    ],
 )
 def bright(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
     darkest = measures["darkest"]
 
     def message(item: int) -> str:
-        return (
-            f"Nearly white: nothing in it is darker than level {darkest[item]} of 255. "
-            "Check its exposure and how it was exported."
-        )
+        return f"Nearly white: nothing in it is darker than level {darkest[item]} of 255."
 
     for role, items in _pictures(data):
         flagged = _is_bright(measures)[items]
@@ -161,7 +169,7 @@ def bright(data: Evidence) -> Iterator[Outcome]:
         if flagged.any() and _by_nature(pale):
             yield _nature_note(role, pale, "pale", "faint drawings or unstained samples")
         else:
-            yield data.hits(role, items[flagged], message)
+            yield data.hits(role, items[flagged], message, _CHECK_EXPOSURE)
 
 
 @rule(
@@ -171,7 +179,11 @@ def bright(data: Evidence) -> Iterator[Outcome]:
     meaning="No part of the picture is sharp, even as a thumbnail 64 pixels wide. Slides and "
     "tiny pictures are exempt, and a set in which most pictures are soft gets one note instead.",
     why="A picture far out of focus, or enlarged from a tiny one, may not show its subject.",
-    remedy="Look at the picture. Replace it, or reject these rows with --error blurry.",
+    remedy=[
+        "Look at the picture. Replace it, or reject these rows with ",
+        Option("error", "blurry"),
+        ".",
+    ],
 )
 def blurry(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
@@ -182,7 +194,9 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
     width, height = data.facts.records["width"], data.facts.records["height"]
     edge_width = measures["span"] / np.maximum(edges, 1) * np.maximum(width / MEASURE_SIDE, 1)
     lost = soft & (edge_width >= _BLURRED_EDGE) & (np.maximum(width, height) > MEASURE_SIDE)
-    message = "No part of it is sharp, even as a thumbnail. Look for a sharper original."
+    message = Message(
+        "No part of it is sharp, even as a thumbnail.", remedy="Look for a sharper original."
+    )
     for role, items in _pictures(data):
         flagged, dim = soft[items], _is_dim(measures)[items]
         if _by_nature(dim):  # Glowing spots have no edges to be sharp.
@@ -201,7 +215,11 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
     "3 times as long in proportion as is usual there. Slides are exempt.",
     why="Resizing distorts it and cropping loses most of it. Banners and failed crops look like "
     "this.",
-    remedy="Crop or pad the picture, or reject these rows with --error odd-aspect.",
+    remedy=[
+        "Crop or pad the picture, or reject these rows with ",
+        Option("error", "odd-aspect"),
+        ".",
+    ],
 )
 def odd_aspect(data: Evidence) -> Iterator[Outcome]:
     width, height = data.facts.records["width"], data.facts.records["height"]
@@ -209,16 +227,13 @@ def odd_aspect(data: Evidence) -> Iterator[Outcome]:
 
     def message(item: int) -> str:
         shape = "wide as it is tall" if width[item] > height[item] else "tall as it is wide"
-        return (
-            f"At {width[item]}x{height[item]}, it is {aspect[item]:.1f} times as {shape}. "
-            "Crop or pad it before resizing."
-        )
+        return f"At {width[item]}x{height[item]}, it is {aspect[item]:.1f} times as {shape}."
 
     for role, items in _pictures(data):
         usual = np.quantile(aspect[items], 1 - _MOST, method="lower")
         limit = _ODD_ASPECT * (usual if usual > _LONG_BY_NATURE else 1)
         flagged = (aspect[items] > limit) & ~data.facts.measures["slide"][items]
-        yield data.hits(role, items[flagged], message)
+        yield data.hits(role, items[flagged], message, "Crop or pad it before resizing.")
 
 
 RULES = (blank, dark, bright, blurry, odd_aspect)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from preflight.duplicates.clusters import first_equal
+from preflight.message import FilePath, Message, Option, Text
 from preflight.model.findings import Severity
 from preflight.model.samples import Flags, Indices
 from preflight.model.wording import quoted
+from preflight.rules import needs
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import Hits, Outcome, Skipped
+from preflight.rules.outcomes import Hits, Outcome
 from preflight.rules.rule import Phase, rule
 
 _MANY_DOWNLOADS = 5
@@ -78,7 +80,7 @@ def _first_usable(members: Members) -> Flags:
 
 
 def _by_role(
-    data: Evidence, members: Members, messages: list[str], spared: Flags | None
+    data: Evidence, members: Members, messages: Sequence[Text], spared: Flags | None
 ) -> Iterator[Hits]:
     numbers = data.clusters.same_picture[members.items]
     for index, role in enumerate(data.roles_of("image")):
@@ -97,12 +99,12 @@ def _copy_hits(data: Evidence, members: Members, likeness: str) -> Iterator[Hits
     seconds[later.clusters] = later.items[first_equal(later.clusters)]
     partners[is_first] = seconds[members.clusters[is_first]]
     sizes = distinct_per_key(members.clusters, members.items)
-    texts = {
-        partner: f"{likeness} as {data.paths[partner]}"
-        + (f" and {size - 2:,} more" if size > 2 else "")
-        + ". Keep one of them."
-        for partner, size in dict(zip(partners.tolist(), sizes.tolist(), strict=True)).items()
-    }
+    size_by_partner = dict(zip(partners.tolist(), sizes.tolist(), strict=True))
+    texts = {}
+    for partner, size in size_by_partner.items():
+        ending = f" and {size - 2:,} more." if size > 2 else "."
+        path = FilePath(data.paths[partner])
+        texts[partner] = Message(f"{likeness} as ", path, ending, remedy="Keep one of them.")
     messages = [texts[partner] for partner in partners.tolist()]
     return _by_role(data, members, messages, _first_usable(members))
 
@@ -114,7 +116,7 @@ def _copy_hits(data: Evidence, members: Members, likeness: str) -> Iterator[Hits
     meaning="Rows are identical in every cell. Different rows for one file, as for boxes, "
     "are normal.",
     why="The row counts twice, and a random split may put it on both sides.",
-    remedy="--error repeated-row keeps the first of each.",
+    remedy=[Option("error", "repeated-row"), " keeps the first of each."],
 )
 def repeated_row(data: Evidence) -> Iterator[Outcome]:
     # Identical rows name the same file, which spares most manifests a reading of every cell.
@@ -127,13 +129,11 @@ def repeated_row(data: Evidence) -> Iterator[Outcome]:
     repeated = counts > 1
     rows, origins, counts = rows[repeated], rows[firsts][repeated], counts[repeated]
     lines = data.table.lines
-    messages = [
-        f"The same row stands {count:,} times, first "
-        + (f"as row {origin}" if lines is None else f"on line {lines[origin]}")
-        + ". Keep one."
-        for origin, count in zip(origins.tolist(), counts.tolist(), strict=True)
-    ]
-    yield Hits(rows, messages, data.roles[0], spared=rows == origins)
+    messages = []
+    for origin, count in zip(origins.tolist(), counts.tolist(), strict=True):
+        place = f"as row {origin}" if lines is None else f"on line {lines[origin]}"
+        messages.append(f"The same row stands {count:,} times, first {place}.")
+    yield Hits(rows, messages, data.roles[0], spared=rows == origins, remedy="Keep one.")
 
 
 @rule(
@@ -142,7 +142,7 @@ def repeated_row(data: Evidence) -> Iterator[Outcome]:
     Phase.DUPLICATE,
     meaning="Different files hold the same bytes.",
     why="The picture counts more than once, and a random split may put it on both sides.",
-    remedy="--error duplicate keeps the first of each.",
+    remedy=[Option("error", "duplicate"), " keeps the first of each."],
 )
 def duplicate(data: Evidence) -> Iterator[Outcome]:
     return _copy_hits(data, _copies(data, data.clusters.same_bytes), "The same bytes")
@@ -155,7 +155,11 @@ def duplicate(data: Evidence) -> Iterator[Outcome]:
     meaning="Different files hold the same picture: resized, compressed, brightened, mirrored, "
     "turned or slightly cropped.",
     why="The picture counts more than once, and a random split may put it on both sides.",
-    remedy="Compare them in report.html; --error near-duplicate keeps the first of each.",
+    remedy=[
+        "Compare them in report.html; ",
+        Option("error", "near-duplicate"),
+        " keeps the first of each.",
+    ],
 )
 def near_duplicate(data: Evidence) -> Iterator[Outcome]:
     members = _copies(data, data.clusters.same_picture)
@@ -173,14 +177,15 @@ def near_duplicate(data: Evidence) -> Iterator[Outcome]:
     "boxes, are no conflict.",
     why="At least one of the labels is wrong, and the model cannot satisfy both.",
     remedy="Look at the copies, and correct the labels.",
+    needs=[needs.CLASSES],
 )
 def label_conflict(data: Evidence) -> Iterator[Outcome]:
-    if not data.classes:
-        yield Skipped("needs --label")
-        return
     members, names = _conflicts(data, _copies(data, data.clusters.same_picture))
     texts = {
-        cluster: f"Copies of this picture have different labels: {quoted([*held])}. Correct them."
+        cluster: Message(
+            f"Copies of this picture have different labels: {quoted([*held])}.",
+            remedy="Correct them.",
+        )
         for cluster, held in names.items()
     }
     yield from _by_role(data, members, [texts[c] for c in members.clusters.tolist()], None)
@@ -236,12 +241,11 @@ def _placeholders(data: Evidence) -> dict[int, str]:
     meaning="Five or more files hold one picture, under several labels. Raised in place of "
     "duplicate and label-conflict, and takes a severity that is set on either.",
     why='It is a "photo unavailable" notice or the like, which shows none of its classes.',
-    remedy="Download them again; --error placeholder drops them all.",
+    remedy=["Download them again; ", Option("error", "placeholder"), " drops them all."],
+    needs=[needs.CLASSES],
+    replaces=["duplicate", "label-conflict"],
 )
 def placeholder(data: Evidence) -> Iterator[Outcome]:
-    if not data.classes:
-        yield Skipped("needs --label")
-        return
     texts = _placeholders(data)
     members = _members(data, data.clusters.same_picture, data.kept)
     members = members.where(np.isin(members.clusters, list(texts)))

@@ -19,6 +19,7 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.issues import outcomes_of
 from preflight.rules.ledger import Hazard, Ledger
 from preflight.rules.readings import settled_objects
+from preflight.rules.registry import RULES
 from preflight.rules.review import lost_picture_notes, review_notes
 from preflight.rules.rule import Phase
 
@@ -42,15 +43,17 @@ def judge(data: Evidence) -> Verdict:
 def _judge_rows(data: Evidence) -> Verdict:
     issues = _issues_by_rule(data)
     data = replace(data, samples=replace(data.samples, objects=settled_objects(data)))
-    ledger = Ledger(data)
+    rules = [rule.adapted_to(data) for rule in RULES]
+    ledger = Ledger(data, rules)
     for phase in Phase:
-        for index, rule in enumerate(ledger.rules):
+        for index, rule in enumerate(rules):
             if rule.phase != phase:
                 continue
             if _is_switched_off(data, rule.text.name):
                 ledger.skipped[rule.text.name] = "ignored"
                 continue
-            for outcome in chain(outcomes_of(data, issues[rule.text.name]), rule.judge(data)):
+            from_readers = outcomes_of(data, issues[rule.text.name])
+            for outcome in chain(from_readers, rule.outcomes(data)):
                 ledger.record(index, outcome)
         ledger.reject_whole_samples(phase)
         data = data.with_kept(

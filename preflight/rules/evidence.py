@@ -144,17 +144,19 @@ class Evidence:
         items = self.distinct(role.items[self.kept])
         return items[self.usable[items]]
 
-    def hits(self, role: Role, items: Indices, message: Callable[[int], Text]) -> Hits:
-        """A finding on each kept row that names one of these files, with that file's message."""
+    def hits(
+        self, role: Role, items: Indices, message: Callable[[int], Text], remedy: Text = ""
+    ) -> Hits:
+        """Make a finding on each kept row that names one of these files, with its message."""
         flags = self._flags(items)
         flags[self._skipped] = False
         rows = np.flatnonzero(flags[role.items] & self.kept & (role.items != NO_ITEM))
-        shared: dict[str, str] = {}
-        texts = map(str, map(message, role.items[rows].tolist()))
-        return Hits(rows, [shared.setdefault(text, text) for text in texts], role)
+        shared: dict[Text, Text] = {}
+        texts = map(message, role.items[rows].tolist())
+        return Hits(rows, [shared.setdefault(text, text) for text in texts], role, remedy=remedy)
 
-    def hits_of(self, role: Role, messages: Mapping[int, Text]) -> Hits:
-        return self.hits(role, np.fromiter(messages, np.int64), messages.__getitem__)
+    def hits_of(self, role: Role, messages: Mapping[int, Text], remedy: Text = "") -> Hits:
+        return self.hits(role, np.fromiter(messages, np.int64), messages.__getitem__, remedy)
 
     def judged_pairs(self, role: Role, judged: Flags) -> Indices:
         """The kept rows whose image and whose file of this role are both flagged."""

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from preflight.message import Message, joined
 from preflight.model.findings import Severity
 from preflight.model.issues import NO_OBJECT, UNREAD_DATA, UNREAD_LABELS, Issue
 from preflight.model.observations import Observation
 from preflight.model.wording import store_name
 from preflight.rules.evidence import Evidence
+from preflight.rules.messages import combined
 from preflight.rules.objects import unless_doubted
 from preflight.rules.outcomes import DatasetHit, Hits, Outcome
 
@@ -30,7 +30,7 @@ def outcomes_of(data: Evidence, issues: Sequence[Issue]) -> Iterator[Outcome]:
     for issue in _without_known_damage(data, standing):
         if issue.row < 0 or issue.path:
             yield DatasetHit(
-                str(issue.message),
+                issue.message,
                 issue.path,
                 role=issue.role,
                 row=issue.row,
@@ -48,7 +48,7 @@ def _hits(data: Evidence, issues: list[Issue], role_name: str, severity: Severit
         absent = data.facts.observed.get(Observation.MISSING_FILE, {})
         issues = [issue for issue in issues if role.items[issue.row] not in absent]
     rows = np.array([issue.row for issue in issues], np.int64)
-    hits = Hits(rows, [str(issue.message) for issue in issues], role, default=severity)
+    hits = Hits(rows, [issue.message for issue in issues], role, default=severity)
     objects = data.samples.objects
     if objects is None or all(issue.object == NO_OBJECT for issue in issues):
         return hits
@@ -61,8 +61,8 @@ def _one_for_each_file(issues: list[Issue]) -> list[Issue]:
     for issue in issues:
         by_path[issue.path].append(issue)
     return [
-        own[0]._replace(message=joined(" ", dict.fromkeys(Message.of(i.message) for i in own)))
-        for own in by_path.values()
+        of_file[0]._replace(message=combined(issue.message for issue in of_file))
+        for of_file in by_path.values()
     ]
 
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preflight.message import Message, Option
 from preflight.model.findings import Severity
 from preflight.model.objects import NO_CLASS
 from preflight.model.splits import rows_of_split
 from preflight.model.wording import counted, quoted
+from preflight.rules import needs
 from preflight.rules.classes import unwanted_classes
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Outcome, Skipped
@@ -23,27 +25,28 @@ _NOTHING_TO_LEARN = "No row of the training split has a label, so there is nothi
     Phase.EXPECTATION,
     meaning="The label is blank. An error where the training split has no labels at all.",
     why="pandas reads it as NaN, which fails in the loss or becomes a class of its own.",
-    remedy="Fill in the labels, or drop the rows with --error missing-label.",
+    remedy=["Fill in the labels, or drop the rows with ", Option("error", "missing-label"), "."],
+    stops_training=True,
 )
 def missing_label(data: Evidence) -> Iterator[Outcome]:
     training = rows_of_split(data.samples, "train")
     masks = [role for role in data.roles if role.is_only_label]
     if masks and len(training) and not data.sampled and (masks[0].items[training] < 0).all():
         yield DatasetHit(_NOTHING_TO_LEARN, default=Severity.ERROR)
-    if labels := data.samples.labels:
-        blank = data.kept & (labels.codes < 0)
-        if (objects := data.samples.objects) is not None:  # A background image needs no label.
-            blank &= np.isin(np.arange(len(blank)), objects.rows[objects.classes == NO_CLASS])
-        rows = np.flatnonzero(blank)
-        rows = np.setdiff1d(rows, data.samples.unlabelled_rows)
-        message = f"The column {quoted([labels.column])} is blank. Fill it in."
-        in_test = np.isin(rows, rows_of_split(data.samples, "test"))
-        yield Hits(rows[~in_test], message)
-        yield Hits(rows[in_test], message, stops=False)
-        if objects is None and len(training) and (labels.codes[training] < 0).all():
-            yield DatasetHit(_NOTHING_TO_LEARN, default=Severity.ERROR)
-    else:
-        yield Skipped("needs --label")
+    labels, objects = data.samples.labels, data.samples.objects
+    if not labels:
+        yield Skipped(Message("needs ", Option("label")))
+        return
+    blank = data.kept & (labels.codes < 0)
+    if objects is not None:  # A background image needs no label.
+        blank &= np.isin(np.arange(len(blank)), objects.rows[objects.classes == NO_CLASS])
+    rows = np.setdiff1d(np.flatnonzero(blank), data.samples.unlabelled_rows)
+    message = Message(f"The column {quoted([labels.column])} is blank.", remedy="Fill it in.")
+    in_test = np.isin(rows, rows_of_split(data.samples, "test"))
+    yield Hits(rows[~in_test], message)
+    yield Hits(rows[in_test], message, is_harmless=True)
+    if objects is None and len(training) and (labels.codes[training] < 0).all():
+        yield DatasetHit(_NOTHING_TO_LEARN, default=Severity.ERROR)
 
 
 @rule(
@@ -53,21 +56,20 @@ def missing_label(data: Evidence) -> Iterator[Outcome]:
     meaning="Cleaning removes every row of a class.",
     why="The model never learns it, and class numbers made from the cleaned manifest shift.",
     remedy="Repair that class's files, or train without it on purpose.",
+    needs=[needs.CLASSES, needs.every_row("a sample does not hold every row of a class")],
 )
 def class_lost(data: Evidence) -> Iterator[Outcome]:
     classes = data.classes
-    if not classes or data.sampled:
-        yield Skipped("a sample does not hold every row of a class" if classes else "needs --label")
-        return
+    assert classes
     before = classes.counts(data.samples.checked[classes.rows])
     after = classes.counts(data.kept_occurrences(classes))
     unwanted = unwanted_classes(data)
     for code in np.flatnonzero((after == 0) & (before > 0)).tolist():
-        if (name := classes.names[code]) not in unwanted:
+        name = classes.names[code]
+        if name not in unwanted:
             count = counted(int(before[code]), "row" if classes.objects is None else "object")
-            yield DatasetHit(
-                f"Cleaning removes the whole class {quoted([name])} ({count}). Repair its files."
-            )
+            seen = f"Cleaning removes the whole class {quoted([name])} ({count})."
+            yield DatasetHit(Message(seen, remedy="Repair its files."))
 
 
 RULES = (missing_label, class_lost)

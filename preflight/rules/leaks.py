@@ -1,122 +1,205 @@
 """Rules about what is in two splits at once."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from preflight.message import FilePath, Message, Option, Piece, joined
 from preflight.model.findings import Severity
 from preflight.model.samples import NO_ITEM, Flags, Indices
 from preflight.model.splits import sparing_order
-from preflight.model.wording import quoted
+from preflight.model.wording import quoted, redact, shorten
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import Hits, Note, Outcome, Skipped
+from preflight.rules.needs import Need
+from preflight.rules.outcomes import Hits, Note, Outcome
 from preflight.rules.rule import Phase, rule
+
+_KEEP_IN_ONE = "Keep it in one split."
+_MOST_PLACES = 5
+
+_TWO_PLACES = Need(
+    lambda data: bool(data.samples.splits or data.others),
+    Message("needs ", Option("split"), " or ", Option("against")),
+)
+_GROUPS_IN_TWO_PLACES = Need(
+    lambda data: bool(data.samples.groups) and _TWO_PLACES.is_met(data),
+    Message("needs ", Option("group"), ", and ", Option("split"), " or ", Option("against")),
+)
 
 
 class Leaks(NamedTuple):
+    """The keys that are in two places. A place is a split or, after those, another manifest."""
+
     entries: Indices  # Into the keys that were given.
     spared: Flags
-    places: list[str]  # Per entry, all the splits and manifests that hold its key.
+    other_places: list[tuple[int, ...]]  # Per entry, the other places that hold its key.
+    # Per entry, the key's first occurrence in the first of those places. It is an index into the
+    # given keys, followed by those of the other manifests.
+    partners: Indices
 
 
 def _find_leaks(
-    data: Evidence, rows: Indices, keys: Indices, elsewhere: Sequence[Indices]
+    data: Evidence, rows: Indices, keys: Indices, keys_of_others: Sequence[Indices]
 ) -> Leaks:
-    """Keys that are in two splits. Each --against manifest, with its keys, is one more split."""
     splits = data.split_codes()
-    names = [*(splits.names if data.samples.splits else ["this manifest"])]
-    names += [other.name for other in data.others]
-    # Rows of --against are never rejected, so theirs is the side that stays.
-    claims = np.array([*sparing_order(splits), *[-1] * len(data.others)])
-    own = splits.codes[rows].astype(np.int64)
-    own[own < 0] = len(names)  # In no split, and so no leak among splits; but one with --against.
-    all_keys = np.concatenate([keys, *elsewhere]).astype(np.int64)
-    foreign = [np.full(len(part), len(splits.names) + n) for n, part in enumerate(elsewhere)]
-    codes = np.concatenate([own, *foreign])
+    nowhere = len(splits.names) + len(data.others)
+    row_places = splits.codes[rows].astype(np.int64)
+    # A row without a split can only leak into another manifest.
+    row_places[row_places < 0] = nowhere
+    manifest_places = [
+        np.full(len(part), place) for place, part in enumerate(keys_of_others, len(splits.names))
+    ]
+    all_keys = np.concatenate([keys, *keys_of_others]).astype(np.int64)
+    all_places = np.concatenate([row_places, *manifest_places])
 
-    pair_keys, pair_codes = np.divmod(
-        np.unique(all_keys * (len(names) + 1) + codes), len(names) + 1
-    )
-    pair_keys, pair_codes = pair_keys[pair_codes < len(names)], pair_codes[pair_codes < len(names)]
-    spread = np.bincount(pair_keys, minlength=int(all_keys.max(initial=0)) + 1)
-    is_foreign = np.isin(keys, all_keys[len(keys) :])
-    entries = np.flatnonzero(is_foreign | ((spread[keys] > 1) & (own < len(names))))
+    # Each distinct pair of a key and a place, as one number.
+    all_pairs = all_keys * (nowhere + 1) + all_places
+    pair_keys = np.unique(all_pairs[all_places != nowhere]) // (nowhere + 1)
+    place_counts = np.bincount(pair_keys, minlength=int(all_keys.max(initial=0)) + 1)
+    in_two_places = (place_counts[keys] > 1) & (row_places != nowhere)
+    in_another_manifest = np.isin(keys, all_keys[len(keys) :])
+    entries = np.flatnonzero(in_two_places | in_another_manifest)
 
-    holders: dict[int, list[int]] = {}
-    involved = np.isin(pair_keys, keys[entries])
-    for key, code in zip(pair_keys[involved].tolist(), pair_codes[involved].tolist(), strict=True):
-        holders.setdefault(key, []).append(code)
-    winners = {key: min(held, key=claims.__getitem__) for key, held in holders.items()}
-    places = {key: quoted([names[code] for code in held]) for key, held in holders.items()}
-    leaked = keys[entries].tolist()
-    spared = own[entries] == np.array([winners[key] for key in leaked], np.int64)
-    return Leaks(entries, spared, [places[key] for key in leaked])
+    involved = np.flatnonzero(np.isin(all_keys, keys[entries]) & (all_places != nowhere))
+    pairs, firsts = np.unique(all_pairs[involved], return_index=True)
+    places_by_key: defaultdict[int, list[int]] = defaultdict(list)
+    for pair in pairs.tolist():
+        key, place = divmod(pair, nowhere + 1)
+        places_by_key[key].append(place)
+
+    # Rows of another manifest are never rejected, so that is the side that stays.
+    ranks = [*sparing_order(splits), *[-1] * len(data.others)]
+    for places in places_by_key.values():
+        places.sort(key=ranks.__getitem__)
+    spared, other_places = [], []
+    for key, place in zip(keys[entries].tolist(), row_places[entries].tolist(), strict=True):
+        places = places_by_key[key]
+        spared.append(place == places[0])
+        other_places.append(tuple(other for other in places if other != place))
+    partner_places = np.array([places[0] for places in other_places], np.int64)
+    partner_pairs = all_keys[entries] * (nowhere + 1) + partner_places
+    partners = involved[firsts[np.searchsorted(pairs, partner_pairs)]]
+    return Leaks(entries, np.array(spared, bool), other_places, partners)
+
+
+def _place_names(data: Evidence, places: Sequence[int]) -> Message:
+    """Name splits and manifests, as in "the split 'val' and test.csv"."""
+    splits = data.split_codes().names
+    names: list[Piece] = []
+    for place in places[:_MOST_PLACES]:
+        if place < len(splits):
+            names.append(f"the split {quoted([splits[place]])}")
+        else:
+            names.append(FilePath(shorten(data.others[place - len(splits)].name)))
+    if len(places) > _MOST_PLACES:
+        names.append(f"{len(places) - _MOST_PLACES:,} more")
+    if len(names) == 1:
+        return Message(*names)
+    return Message(joined(", ", names[:-1]), " and ", names[-1])
+
+
+def _picture_messages(data: Evidence, items: Indices, leaks: Leaks) -> list[Message]:
+    """Say for each leak where else its picture is. `items` has the file of each key."""
+    place_names = cache(partial(_place_names, data))
+
+    @cache
+    def message(copy: int, places: tuple[int, ...]) -> Message:
+        parts: list[Piece]
+        if copy == NO_ITEM:
+            parts = ["This file is also in ", place_names(places[:1]), "."]
+        else:
+            path = FilePath(redact(data.paths[copy]))
+            parts = ["Same picture as ", path, " in ", place_names(places[:1]), "."]
+        if len(places) > 1:
+            parts += [" The picture is in ", place_names(places[1:]), " too."]
+        return Message(*parts, remedy=_KEEP_IN_ONE)
+
+    partners = items[leaks.partners]
+    copies = np.where(partners == items[leaks.entries], NO_ITEM, partners)
+    return list(map(message, copies.tolist(), leaks.other_places))
 
 
 @rule(
     "split-leak",
     Severity.WARNING,
     Phase.SPLIT_LEAK,
-    meaning="A file, or a copy of its picture, is in two splits or in an --against manifest too.",
+    meaning=[
+        "A file, or a copy of its picture, is in two splits or in an ",
+        Option("against"),
+        " manifest too.",
+    ],
     why="The model is tested on what it has seen, so its score is too good.",
-    remedy="--error split-leak keeps it in one split: test, else validation, else the first.",
+    remedy=[
+        Option("error", "split-leak"),
+        " keeps it in one split: test, else validation, else the first.",
+    ],
+    needs=[_TWO_PLACES],
 )
 def split_leak(data: Evidence) -> Iterator[Outcome]:
-    if not data.samples.splits and not data.others:
-        yield Skipped("needs --split or --against")
-        return
     clusters = data.clusters.same_picture
 
     def pictures(items: Indices) -> Indices:
+        """Give all copies of a picture one number."""
         return np.where(clusters[items] >= 0, len(data.paths) + clusters[items], items)
 
-    elsewhere = []
-    for other in data.others:
-        elsewhere.append(pictures(data.distinct(other.items)))
     images = data.roles_of("image")
     grid = np.stack([role.items for role in images], axis=1)
     rows, roles = np.nonzero((grid != NO_ITEM) & data.kept[:, None])
-    leaks = _find_leaks(data, rows, pictures(grid[rows, roles]), elsewhere)
-    texts = {place: f"This picture is in {place}. Keep it in one." for place in set(leaks.places)}
+    items = grid[rows, roles]
+    items_of_others = [data.distinct(other.items) for other in data.others]
+    leaks = _find_leaks(data, rows, pictures(items), list(map(pictures, items_of_others)))
+    messages = _picture_messages(data, np.concatenate([items, *items_of_others]), leaks)
     for index, role in enumerate(images):
         chosen = np.flatnonzero(roles[leaks.entries] == index)
         leaked = rows[leaks.entries[chosen]]
-        messages = [texts[leaks.places[position]] for position in chosen.tolist()]
-        yield Hits(leaked, messages, role, clusters[role.items[leaked]], leaks.spared[chosen])
+        texts = [messages[position] for position in chosen.tolist()]
+        yield Hits(leaked, texts, role, clusters[role.items[leaked]], leaks.spared[chosen])
 
 
 @rule(
     "group-leak",
     Severity.WARNING,
     Phase.GROUP_LEAK,
-    meaning="A --group, such as a patient or a scene, "
-    "is in two splits or in an --against manifest too.",
+    meaning=[
+        "A ",
+        Option("group"),
+        ", such as a patient or a scene, is in two splits or in an ",
+        Option("against"),
+        " manifest too.",
+    ],
     why="The model can recognise the group instead of the class, so its score is too good.",
-    remedy="Split by group; --error group-leak keeps each in test, else validation, "
-    "else the first.",
+    remedy=[
+        "Split by group; ",
+        Option("error", "group-leak"),
+        " keeps each in test, else validation, else the first.",
+    ],
+    needs=[_GROUPS_IN_TWO_PLACES],
 )
 def group_leak(data: Evidence) -> Iterator[Outcome]:
     groups = data.samples.groups
-    if not groups or not (data.samples.splits or data.others):
-        yield Skipped("needs --group, and --split or --against")
-        return
-    elsewhere = []
+    assert groups
+    groups_of_others = []
     for other in data.others:
         if other.groups is None:
-            yield Note(
-                f"{other.name} has no column '{groups.column}', so no group leak shows there."
-            )
-        elsewhere.append(np.flatnonzero([name in (other.groups or ()) for name in groups.names]))
+            lack = f" has no column '{groups.column}', so no group leak shows there."
+            yield Note(Message(FilePath(other.name), lack))
+        is_there = [name in (other.groups or ()) for name in groups.names]
+        groups_of_others.append(np.flatnonzero(is_there))
     rows = np.flatnonzero(data.kept & (groups.codes >= 0))
-    leaks = _find_leaks(data, rows, groups.codes[rows], elsewhere)
-    codes = groups.codes[rows[leaks.entries]].tolist()
-    texts = {
-        code: f"The group {quoted([groups.names[code]])} is in {place}. Keep it in one."
-        for code, place in dict(zip(codes, leaks.places, strict=True)).items()
-    }
-    messages = [texts[code] for code in codes]
-    yield Hits(rows[leaks.entries], messages, data.roles[0], spared=leaks.spared)
+    leaks = _find_leaks(data, rows, groups.codes[rows], groups_of_others)
+    place_names = cache(partial(_place_names, data))
+
+    @cache
+    def message(group: int, places: tuple[int, ...]) -> Message:
+        subject = f"The group {quoted([groups.names[group]])}"
+        return Message(subject, " is also in ", place_names(places), ".", remedy=_KEEP_IN_ONE)
+
+    leaked = rows[leaks.entries]
+    messages = list(map(message, groups.codes[leaked].tolist(), leaks.other_places))
+    yield Hits(leaked, messages, data.roles[0], spared=leaks.spared)
 
 
 RULES = (split_leak, group_leak)

@@ -1,98 +1,122 @@
 """Collects the rules' outcomes as findings, and applies severities and sparing."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from preflight.message import Message, Text
-from preflight.model.advice import HARMLESS_IF_KEPT, STOP_A_LOADER, STOP_A_STEP
 from preflight.model.findings import FINDING, Findings, Severity
 from preflight.model.option_values import EVERY_ROLE
 from preflight.model.samples import NO_ITEM, Flags, Indices
 from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
-from preflight.rules.python_dataset.selection import for_dataset
-from preflight.rules.registry import RULES
 from preflight.rules.review import without_accepted
-from preflight.rules.rule import Phase
+from preflight.rules.rule import Phase, Rule
 
 _CHOICES = {"error": Severity.ERROR, "warn": Severity.WARNING, "ignore": Severity.OK}
-_STANDS_FOR = {"placeholder": ("duplicate", "label-conflict")}
 
 
 class Hazard(NamedTuple):
     """Warnings of one rule that would stop a usual training run."""
 
     rule: str
-    role: str
+    role: str  # Empty unless the rule is an error that was lowered for this role.
     way_out: Text
-    rows: int  # Kept ones. None at all where it is about the whole dataset.
+    rows: int  # How many kept rows it is about. 0 where it is about the whole dataset.
 
 
 class Ledger:
-    def __init__(self, data: Evidence) -> None:
+    """The findings so far, and the rows and objects that they reject. A rule is its index."""
+
+    def __init__(self, data: Evidence, rules: Sequence[Rule]) -> None:
         self.rejected = np.zeros(len(data.kept), bool)
-        self.rules = for_dataset(RULES, data)
         self.dropped_objects = np.zeros(len(data.samples.objects or ()), bool)
         self.notes: list[Text] = []
         self.skipped: dict[str, Text] = {}
-        self.softened: dict[str, None] = {}  # As in mask=missing-file.
-        self._guessed = {r.name for r in data.roles if r.guessed and not r.is_only_label}
-        self._hazards: dict[tuple[str, str, Text], list[Indices]] = defaultdict(list)
+        self.softened: dict[str, None] = {}  # An ordered set of choices such as mask=missing-file.
         self._data = data
+        self._rules = rules
+        self._guessed_roles = {
+            role.name for role in data.roles if role.guessed and not role.is_only_label
+        }
+        # By the rule, the role and the workaround of a Hazard.
+        self._hazard_rows: dict[tuple[str, str, Text], list[Indices]] = defaultdict(list)
         self._parts: list[NDArray[Any]] = [np.zeros(0, FINDING)]
         self._messages: list[Text] = []
         self._folders: dict[int, str] = {}
 
     def record(self, rule: int, outcome: Outcome) -> None:
         match outcome:
-            case Hits() if len(outcome.rows):
+            case Hits():
                 self._add_hits(rule, outcome)
-            case DatasetHit() if severity := self._severity(rule, outcome.role, outcome.default):
-                subject = outcome.folder or outcome.item
-                if self._data.review.accepts(subject, RULES[rule].text.name, severity):
-                    return
-                if outcome.folder:
-                    self._folders[len(self._messages)] = outcome.folder
-                if outcome.row >= 0 and severity > Severity.WARNING:
-                    self.rejected[outcome.row] = True
-                entry = (outcome.row, -1, outcome.item, rule, severity, len(self._messages), -1, -1)
-                self._parts.append(np.array([entry], FINDING))
-                self._messages.append(outcome.message)
-                self._note_hazard(self._parts[-1], outcome.role, outcome.if_kept)
+            case DatasetHit():
+                self._add_dataset_hit(rule, outcome)
             case Note():
                 self.notes.append(outcome.text)
             case Skipped():
-                self.skipped[RULES[rule].text.name] = outcome.why
+                self.skipped[self._rules[rule].text.name] = outcome.why
 
-    def _severity(self, rule: int, role: str, default: Severity | None) -> Severity:
-        text = RULES[rule].text
-        severities = self._data.settings.severities
-        choices = severities.get(text.name, {})
-        others = (
-            for_role(severities.get(name, {}), role) for name in _STANDS_FOR.get(text.name, ())
-        )
-        inherited = max(filter(None, others), key=_CHOICES.__getitem__, default=None)
-        choice = for_role(choices, role) or inherited
-        # A guess rejects no row, unless the user's choice is about that very role.
-        is_guess = role in self._guessed and role not in choices
-        is_guess &= RULES[rule].phase != Phase.REVIEW  # A decision is no guess.
-        if is_guess and (_CHOICES[choice] if choice else text.severity) > Severity.WARNING:
-            self.softened[f"{role}={text.name}"] = None
+    def _severity(self, rule: Rule, role: str, default: Severity | None) -> Severity:
+        chosen = self._chosen_severity(rule, role)
+        would_reject = (rule.text.severity if chosen is None else chosen) > Severity.WARNING
+        if would_reject and self._rests_on_a_guess(rule, role):
+            self.softened[f"{role}={rule.text.name}"] = None
             return Severity.WARNING
-        return _CHOICES[choice] if choice else default or text.severity
+        if chosen is not None:
+            return chosen
+        return default or rule.text.severity
 
-    def _add_hits(self, rule: int, hits: Hits) -> None:
-        severity = self._severity(rule, hits.role.name if hits.role else EVERY_ROLE, hits.default)
-        if not severity:
+    def _chosen_severity(self, rule: Rule, role: str) -> Severity | None:
+        """Return the user's choice for this rule, or else the worst for those that it replaces."""
+        severities = self._data.settings.severities
+        choice = for_role(severities.get(rule.text.name, {}), role)
+        if choice:
+            return _CHOICES[choice]
+        inherited = [for_role(severities.get(name, {}), role) for name in rule.replaces]
+        return max((_CHOICES[each] for each in inherited if each), default=None)
+
+    def _rests_on_a_guess(self, rule: Rule, role: str) -> bool:
+        """A guessed role rejects no row, unless the user decided about that role or that file."""
+        if role not in self._guessed_roles or rule.phase == Phase.REVIEW:
+            return False
+        return role not in self._data.settings.severities.get(rule.text.name, {})
+
+    def _add_dataset_hit(self, index: int, hit: DatasetHit) -> None:
+        rule = self._rules[index]
+        severity = self._severity(rule, hit.role, hit.default)
+        if severity == Severity.OK:
             return
-        part = np.full(len(hits.rows), -1).astype(FINDING)
-        part["row"], part["rule"], part["severity"] = hits.rows, rule, severity
+        if self._data.review.accepts(hit.folder or hit.item, rule.text.name, severity):
+            return
+        part = _new_findings(1, index, severity)
+        part["row"] = hit.row
+        part["item"] = hit.item
+        part["message"] = len(self._messages)
+        if hit.folder:
+            self._folders[len(self._messages)] = hit.folder
+        self._messages.append(hit.message)
+        if hit.row >= 0 and severity > Severity.WARNING:
+            self.rejected[hit.row] = True
+        self._parts.append(part)
+        self._note_hazard(rule, part, hit.role, hit.workaround)
+
+    def _add_hits(self, index: int, hits: Hits) -> None:
+        if not len(hits.rows):
+            return
+        rule = self._rules[index]
+        role_name = hits.role.name if hits.role else EVERY_ROLE
+        severity = self._severity(rule, role_name, hits.default)
+        if severity == Severity.OK:
+            return
+        part = _new_findings(len(hits.rows), index, severity)
+        part["row"] = hits.rows
+        part["message"] = self._add_messages(hits)
         if hits.role:
-            part["role"] = [role.name for role in self._data.roles].index(hits.role.name)
+            part["role"] = [role.name for role in self._data.roles].index(role_name)
             part["item"] = hits.role.items[hits.rows]
         if hits.clusters is not None:
             part["cluster"] = hits.clusters
@@ -100,28 +124,38 @@ class Ledger:
             part["object"] = hits.objects
         if hits.spared is not None:
             part["severity"][hits.spared] = Severity.WARNING
-        texts = [hits.message] if isinstance(hits.message, Text) else hits.message
-        codes = {text: code for code, text in enumerate(dict.fromkeys(texts), len(self._messages))}
-        part["message"] = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
-        self._messages.extend(codes)
-        part = without_accepted(self._data.review, RULES[rule].text.name, part)
+        part = without_accepted(self._data.review, rule.text.name, part)
         failed = part[part["severity"] > Severity.WARNING]
         if hits.objects is not None and self._data.settings.drop == "object":
             failed = self._drop_objects(failed)
         self.rejected[failed["row"]] = True
         self._parts.append(part)
-        if hits.stops:
-            self._note_hazard(part, hits.role.name if hits.role else EVERY_ROLE, hits.if_kept)
+        if not hits.is_harmless:
+            self._note_hazard(rule, part, role_name, hits.workaround)
+
+    def _add_messages(self, hits: Hits) -> Indices:
+        """Store each distinct message once, and return the index of each hit's message."""
+        texts = [hits.message] if isinstance(hits.message, Text) else hits.message
+        first = len(self._messages)
+        indices: dict[Text, int] = {}
+        per_hit = [indices.setdefault(text, first + len(indices)) for text in texts]
+        if hits.remedy:
+            self._messages += [Message(text, remedy=hits.remedy) for text in indices]
+        else:
+            self._messages += indices
+        return np.array(per_hit, np.int32)
 
     def _drop_objects(self, failed: NDArray[Any]) -> NDArray[Any]:
-        """Returns those of the findings that reject their row all the same."""
-        self.dropped_objects[failed["object"][failed["object"] >= 0]] = True
-        # In a table, only its row can go. Elsewhere a row is the image, which stays.
-        return failed[failed["object"] < 0] if self._data.placement.conventions.name else failed
+        """Drop the findings' objects, and return the findings that still reject their row."""
+        on_object = failed["object"] >= 0
+        self.dropped_objects[failed["object"][on_object]] = True
+        # In a table, an object can only go with its row. Elsewhere a row is the image, which stays.
+        is_table = not self._data.placement.conventions.name
+        return failed if is_table else failed[~on_object]
 
     def reject_whole_samples(self, phase: Phase) -> None:
-        """Each further row of a sample that lost one gets a copy of that row's first error."""
-        samples, ending = _samples_of_rows(self._data, phase)
+        """Where a sample lost a row, give each of its other rows a copy of the first error."""
+        samples, reason = _samples_of_rows(self._data, phase)
         if samples is None or not self.rejected.any():
             return
         table = np.concatenate(self._parts)
@@ -131,29 +165,29 @@ class Ledger:
         taken = self._data.samples.checked & ~self.rejected & np.isin(samples, faulty)
         copies = errors[firsts[np.searchsorted(faulty, samples[taken])]]
         causes, codes = np.unique(copies["message"], return_inverse=True)
-        copies["row"], copies["object"] = np.flatnonzero(taken), -1
+        copies["row"] = np.flatnonzero(taken)
+        copies["object"] = -1
         copies["message"] = len(self._messages) + codes
-        self._messages += [Message(self._messages[cause], " ", ending) for cause in causes]
+        self._messages += [Message(self._messages[cause], " ", reason) for cause in causes]
         self._parts.append(copies)
         self.rejected |= taken
 
-    def _note_hazard(self, found: NDArray[Any], role: str, if_kept: Text) -> None:
-        warnings = found[found["severity"] == Severity.WARNING]
-        if not len(warnings):
+    def _note_hazard(self, rule: Rule, found: NDArray[Any], role: str, workaround: Text) -> None:
+        rows = found["row"][found["severity"] == Severity.WARNING]
+        if not len(rows) or not (workaround or rule.stops_training):
             return
-        text = RULES[warnings["rule"][0]].text
-        is_lowered = text.severity == Severity.ERROR and text.name not in HARMLESS_IF_KEPT
-        if if_kept or is_lowered or text.name in STOP_A_LOADER or text.name in STOP_A_STEP:
-            way_out = if_kept or STOP_A_LOADER.get(text.name, "")
-            self._hazards[text.name, role if is_lowered else "", way_out].append(warnings["row"])
+        is_lowered_error = rule.stops_training and rule.text.severity == Severity.ERROR
+        way_out = workaround or rule.text.workaround
+        self._hazard_rows[rule.text.name, role if is_lowered_error else "", way_out].append(rows)
 
     def hazards(self, kept: Flags) -> list[Hazard]:
-        """Those that cleaning leaves in the dataset."""
+        """Return the hazards that cleaning leaves in the dataset."""
         standing = []
-        for (rule, role, way_out), parts in self._hazards.items():
+        for (rule, role, way_out), parts in self._hazard_rows.items():
             rows = np.unique(np.concatenate(parts))
             count = int(kept[rows[rows >= 0]].sum())
-            if count or (rows[0] < 0 and kept.any()):
+            is_about_the_dataset = rows[0] < 0
+            if count or (is_about_the_dataset and kept.any()):
                 standing.append(Hazard(rule, role, way_out, count))
         return standing
 
@@ -161,21 +195,28 @@ class Ledger:
         table = np.concatenate(self._parts)
         rows = table["row"].astype(np.uint32)  # The -1 of a dataset finding then sorts last.
         order = np.lexsort((table["rule"], table["role"], ~table["severity"], rows))
-        return Findings(
-            table[order], tuple(rule.text for rule in self.rules), self._messages, self._folders
-        )
+        texts = tuple(rule.text for rule in self._rules)
+        return Findings(table[order], texts, self._messages, self._folders)
+
+
+def _new_findings(count: int, rule: int, severity: Severity) -> NDArray[Any]:
+    """Make findings of one rule, with -1 in every other field."""
+    findings = np.full(count, -1).astype(FINDING)
+    findings["rule"] = rule
+    findings["severity"] = severity
+    return findings
 
 
 def _samples_of_rows(data: Evidence, phase: Phase) -> tuple[Indices | None, str]:
-    """Per row, a number that the rows of one sample share; and why they go together."""
+    """Return, per row, a number that the rows of one sample share, and why they go together."""
     samples = data.samples
     if samples.cases is not None:
-        return samples.cases, "Its case goes with all its channels."
+        return samples.cases, "All channels of this case are rejected together."
     has_objects = samples.objects is not None and data.settings.drop == "image"
     has_masks = len(data.roles) > 1 and all(role.kind == "mask" for role in data.roles[1:])
     if data.records:  # Those rows are joined afterwards.
         return None, ""
     # Later phases part the rows of an image on purpose, as to keep one of two equal rows.
     if phase == Phase.EXPECTATION and (has_objects or has_masks):
-        return data.roles[0].items, "Its image goes with all its rows."
+        return data.roles[0].items, "All rows of this image are rejected together."
     return None, ""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from preflight.message import Message, Option
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
 from preflight.model.majority import mostly, over_half, under_half
@@ -70,16 +71,19 @@ def _smearing(data: Evidence, item: int, mask: MaskValues) -> str:
     Phase.EXPECTATION,
     meaning="A mask's ids are smeared by JPEG or by smooth resizing.",
     why="Along each border the loss meets ids of other classes, or of none.",
-    remedy="Export the masks again as PNG, resized by nearest neighbour. "
-    "If they are soft on purpose, name them with --target.",
+    remedy=[
+        "Export the masks again as PNG, resized by nearest neighbour. If they are soft on "
+        "purpose, name them with ",
+        Option("target"),
+        ".",
+    ],
+    stops_training=True,
 )
 def lossy_mask(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles_of("mask"):
         if _holds_pictures(data, role):
-            yield Note(
-                f"The {role.name} files look like pictures, not class ids. "
-                "If so, name them with --target."
-            )
+            seen = f"The {role.name} files look like pictures, not class ids."
+            yield Note(Message(seen, remedy=["If so, name them with ", Option("target"), "."]))
             continue
         messages = {
             item: f"{cause} smeared its ids into {len(mask.values):,} values. A loss fails on "
@@ -98,6 +102,7 @@ def lossy_mask(data: Evidence) -> Iterator[Outcome]:
     "the first channel alone.",
     why="A loss needs one id for each pixel, and gray or one channel merges classes.",
     remedy="Map each colour to a class id, in the files or when you load them.",
+    stops_training=True,
 )
 def color_mask(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles_of("mask"):
@@ -135,7 +140,11 @@ def _colours(mask: MaskValues, is_smeared: bool) -> str:
     Phase.EXPECTATION,
     meaning="A mask or a target holds one value only, where most of that role hold several.",
     why="If its export failed, the model is taught that the image shows nothing.",
-    remedy="Look at their images. If those do show nothing, pass --ignore empty-mask.",
+    remedy=[
+        "Look at their images. If those do show nothing, pass ",
+        Option("ignore", "empty-mask"),
+        ".",
+    ],
 )
 def empty_mask(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles_of("mask"):
@@ -165,6 +174,7 @@ def empty_mask(data: Evidence) -> Iterator[Outcome]:
     "Not raised for a rare class or a crowded instance mask, whose ids continue the others'.",
     why="The loss fails on an id beyond its classes, or skips it if it is the ignored id.",
     remedy="Map the values to the ids of the other masks.",
+    stops_training=True,
 )
 def odd_mask_values(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles_of("mask"):
@@ -192,11 +202,11 @@ def _gray_levels(role: Role, held: Mapping[int, np.ndarray]) -> Iterator[Note]:
         advice = "Use mask > 0 when you load them."
     else:
         advice = "Map them to 0, 1, 2 and so on when you load them."
-    yield Note(
+    seen = (
         f"The {role.name} files hold the values {value_list(levels, False)}, not class ids that "
-        f'count from 0. Cross entropy stops with "Target {levels[-1]:.10g} is out of bounds". '
-        f"{advice}"
+        f'count from 0. Cross entropy stops with "Target {levels[-1]:.10g} is out of bounds".'
     )
+    yield Note(Message(seen, remedy=advice))
 
 
 def _are_far_apart(values: np.ndarray) -> bool:

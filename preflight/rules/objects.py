@@ -6,21 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from preflight.duplicates.clusters import first_equal
+from preflight.message import Message, Option
 from preflight.model.findings import Severity
 from preflight.model.objects import Objects
 from preflight.model.samples import Flags, Indices
 from preflight.model.splits import rows_of_split
 from preflight.model.vocabulary import split_in_path
 from preflight.model.wording import counted, quoted, shorten
+from preflight.rules import needs
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
-from preflight.rules.placement import Placement
-from preflight.rules.rule import Judge, Phase, Rule, reader_rule, rule
+from preflight.rules.rule import ForPythonDataset, Phase, reader_rule, rule
 
 _EDGES = ("left", "top", "right", "bottom")
 _ALBUMENTATIONS_ALLOWS = np.array([1e-8, 1e-8, 1e-5, 1e-5])  # Shares of a side, at each edge.
 
-_ObjectJudge = Callable[[Evidence, Placement], Iterator[Outcome]]
+_MOST_EMPTY_SHARE = 0.05  # Where a Python dataset has more empty boxes, they are padding.
 
 
 def describe(data: Evidence, index: int) -> str:
@@ -59,42 +60,27 @@ def unless_doubted(hits: Hits, objects: Objects) -> Hits:
     return replace(hits, spared=~sure[hits.objects])
 
 
-def _object_rule(name: str, severity: Severity, **texts: str) -> Callable[[_ObjectJudge], Rule]:
-    def with_faults(judge: _ObjectJudge) -> Judge:
-        def judge_objects(data: Evidence) -> Iterator[Outcome]:
-            if data.samples.objects is None:
-                yield Skipped("needs annotations")
-                return
-            yield from judge(data, data.placement)
-
-        return judge_objects
-
-    return lambda judge: rule(name, severity, Phase.EXPECTATION, **texts)(with_faults(judge))
-
-
-@_object_rule(
+@rule(
     "bad-annotation",
     Severity.ERROR,
+    Phase.EXPECTATION,
     meaning="An annotation does not parse, has the wrong count of values, is not finite, "
     "or is a polygon of under three points.",
     why="The loader raises or leaves the image out, or the loss becomes NaN.",
     remedy="Correct the annotation, or export the labels again.",
+    needs=[needs.ANNOTATIONS],
 )
-def bad_annotation(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+def bad_annotation(data: Evidence) -> Iterator[Outcome]:
+    placement = data.placement
     flaws, has_box = placement.flaws, placement.objects.has_box
     indices = np.array(sorted(flaws), np.int64)
     yield object_hits(data, indices[has_box[indices]], lambda index: f"{flaws[index]}.", "box")
     yield object_hits(data, indices[~has_box[indices]], lambda index: f"{flaws[index]}.", "run")
 
 
-@_object_rule(
-    "empty-box",
-    Severity.ERROR,
-    meaning="A box's width or height is zero or less.",
-    why='torchvision stops with "All bounding boxes should have positive height and width".',
-    remedy="Correct the box, or remove it alone with --drop object.",
-)
-def empty_box(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+def _empty_boxes(data: Evidence) -> Hits:
+    placement = data.placement
+
     def fault(index: int) -> str:
         if not placement.measured[index]:
             return "has no area."
@@ -104,19 +90,53 @@ def empty_box(data: Evidence, placement: Placement) -> Iterator[Outcome]:
             f"in an image of {placement.size_text(index)}."
         )
 
-    yield object_hits(data, placement.empty, fault, "box")
+    return object_hits(data, placement.empty, fault, "box")
 
 
-@_object_rule(
+def _empty_boxes_in_samples(data: Evidence) -> Iterator[Outcome]:
+    """The format of a Python dataset's boxes is a guess, so this only warns."""
+    objects = data.samples.objects
+    if not objects or objects.conventions.box_format != "xyxy":
+        yield Skipped("needs boxes as two corners in pixels")
+    elif data.placement.empty.mean() > _MOST_EMPTY_SHARE:
+        yield Skipped("takes so many empty boxes for padding")
+    else:
+        # The boxes shown come from a second load, in which they may be numbered otherwise.
+        yield replace(_empty_boxes(data), default=Severity.WARNING, objects=None)
+
+
+@rule(
+    "empty-box",
+    Severity.ERROR,
+    Phase.EXPECTATION,
+    meaning="A box's width or height is zero or less.",
+    why='torchvision stops with "All bounding boxes should have positive height and width".',
+    remedy=["Correct the box, or remove it alone with ", Option("drop", "object"), "."],
+    needs=[needs.ANNOTATIONS],
+    python_dataset=ForPythonDataset(
+        remedy="Leave out such boxes after your transforms. torchvision's detectors stop on one.",
+        judge=_empty_boxes_in_samples,
+        needs=[],
+    ),
+)
+def empty_box(data: Evidence) -> Iterator[Outcome]:
+    yield _empty_boxes(data)
+
+
+@rule(
     "outside-image",
     Severity.ERROR,
+    Phase.EXPECTATION,
     meaning="A box lies wholly outside its image, a YOLO value passes what Ultralytics accepts, "
     "or a run passes the last pixel.",
     why="Augmentations raise, Ultralytics leaves the image out, and other loaders train on a "
     "label that marks nothing.",
     remedy="Check that the labels were made for these images, at this size.",
+    needs=[needs.ANNOTATIONS],
 )
-def outside_image(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+def outside_image(data: Evidence) -> Iterator[Outcome]:
+    placement = data.placement
+
     def image(index: int) -> str:
         return (
             f"the {placement.size_text(index)} image"
@@ -147,18 +167,22 @@ repeated_id = reader_rule(
     Severity.ERROR,
     meaning="A COCO image or annotation id occurs twice.",
     why="pycocotools gives one image the other's objects; mmdetection and detectron2 stop.",
-    remedy="Number the images and annotations anew, as joined exports need.",
+    remedy="Renumber the images and annotations. Exports that were joined often need that.",
 )
 
 
-@_object_rule(
+@rule(
     "overhang",
     Severity.WARNING,
+    Phase.EXPECTATION,
     meaning="A box or polygon reaches past an edge of its image by a pixel or more.",
     why='albumentations stops with "to be in the range [0.0, 1.0]" unless it clips.',
     remedy="Clip the boxes when you load, as BboxParams(clip=True) does.",
+    needs=[needs.ANNOTATIONS],
+    workaround="Clip the boxes when you load.",
 )
-def overhang(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+def overhang(data: Evidence) -> Iterator[Outcome]:
+    placement = data.placement
     reach = placement.reach
 
     def fault(index: int) -> str:
@@ -177,14 +201,21 @@ def overhang(data: Evidence, placement: Placement) -> Iterator[Outcome]:
         )
 
 
-@_object_rule(
+@rule(
     "repeated-object",
     Severity.WARNING,
+    Phase.EXPECTATION,
     meaning="The same class and box stand twice in one image.",
     why="The model is taught to find one object twice, and one of the two scores as missed.",
-    remedy="--error repeated-object --drop object keeps the first of each.",
+    remedy=[
+        Option("error", "repeated-object"),
+        Option("drop", "object"),
+        " keeps the first of each.",
+    ],
+    needs=[needs.ANNOTATIONS],
 )
-def repeated_object(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+def repeated_object(data: Evidence) -> Iterator[Outcome]:
+    placement = data.placement
     objects = placement.objects
     indices = np.flatnonzero(placement.measured & ~placement.empty & ~objects.crowd)
     # Rows of a table that name one image in two splits or folds each need their own boxes.
@@ -218,16 +249,18 @@ orphan_annotation = reader_rule(
 )
 
 
-@_object_rule(
+@rule(
     "missing-annotation",
     Severity.WARNING,
+    Phase.EXPECTATION,
     meaning="An image has no label file. An empty file is a background image, and no finding. "
     "An error where the training split has no object at all.",
     why="Ultralytics trains on it as background, whatever it shows; VOC loaders raise.",
-    remedy="Label the images, or drop them with --error missing-annotation.",
+    remedy=["Label the images, or drop them with ", Option("error", "missing-annotation"), "."],
+    needs=[needs.ANNOTATIONS],
 )
-def missing_annotation(data: Evidence, placement: Placement) -> Iterator[Outcome]:
-    objects = placement.objects
+def missing_annotation(data: Evidence) -> Iterator[Outcome]:
+    objects = data.placement.objects
     if not data.samples.needs_objects or data.sampled:
         return
     if data.samples.splits:
@@ -237,21 +270,26 @@ def missing_annotation(data: Evidence, placement: Placement) -> Iterator[Outcome
     else:
         training = np.arange(len(data.kept))
     if len(training) and not np.isin(objects.rows, training).any():
-        message = (
+        message = Message(
             f"None of the {counted(len(training), 'training image')} has an object, so a loader "
-            "stops or learns only background. Restore the labels, or correct their folder's name."
+            "stops or learns only background.",
+            remedy="Restore the labels, or correct their folder's name.",
         )
         yield DatasetHit(message, default=Severity.ERROR)
 
 
-@_object_rule(
+@rule(
     "annotation-risk",
     Severity.WARNING,
+    Phase.EXPECTATION,
     meaning="One usual loader fails on an annotation or reads it otherwise.",
     why="Training or evaluation may stop or go wrong, depending on the framework.",
     remedy="If you use the loader that the message names, correct the annotations.",
+    needs=[needs.ANNOTATIONS],
+    workaround="Each message names the loader.",
 )
-def annotation_risk(data: Evidence, placement: Placement) -> Iterator[Outcome]:
+def annotation_risk(data: Evidence) -> Iterator[Outcome]:
+    placement = data.placement
     role, records, least = data.roles[0], data.facts.records, placement.conventions.min_side
     small = data.usable & (np.minimum(records["width"], records["height"]) < least)
     reason = f"Ultralytics leaves out an image with a side under {least} pixels"
@@ -265,6 +303,13 @@ def annotation_risk(data: Evidence, placement: Placement) -> Iterator[Outcome]:
 
 
 RULES = (
-    *(bad_annotation, empty_box, outside_image, repeated_id, overhang, repeated_object),
-    *(orphan_annotation, missing_annotation, annotation_risk),
+    bad_annotation,
+    empty_box,
+    outside_image,
+    repeated_id,
+    overhang,
+    repeated_object,
+    orphan_annotation,
+    missing_annotation,
+    annotation_risk,
 )

@@ -1,36 +1,60 @@
 """Rules about one file, from what its worker observed."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from preflight.message import Text
+from preflight.message import FilePath, Message, Option, Text
 from preflight.model.findings import Severity
+from preflight.model.loads import cut_short
+from preflight.model.majority import over_half
 from preflight.model.observations import REMARKS, Observation
 from preflight.model.samples import Indices
 from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import Outcome
-from preflight.rules.rule import Phase, Rule, rule
+from preflight.rules.messages import combined
+from preflight.rules.outcomes import DatasetHit, Outcome
+from preflight.rules.rule import ForPythonDataset, Phase, Rule, Words, rule
 from preflight.rules.stores import unpartnered
 
 ERROR, UNCHECKED, WARNING = Severity.ERROR, Severity.UNCHECKED, Severity.WARNING
 _NOTICEABLE_SHARE = 0.02
+_OR_LEAVE_OUT = "or train on Subset(dataset, report.kept)."
+
+
+def _observed_hits(observation: Observation, data: Evidence) -> Iterator[Outcome]:
+    messages = data.facts.observed.get(observation)
+    if messages:
+        for role in data.roles:
+            yield data.hits_of(role, messages)
 
 
 def _observed(
-    observation: Observation, severity: Severity, *, meaning: str, why: str, remedy: str
+    observation: Observation,
+    severity: Severity,
+    *,
+    meaning: Words,
+    why: str,
+    remedy: Words,
+    python_dataset: ForPythonDataset | None = None,
+    stops_training: bool | None = None,
+    workaround: Words = "",
 ) -> Rule:
-    def judge(data: Evidence) -> Iterator[Outcome]:
-        if messages := data.facts.observed.get(observation):
-            for role in data.roles:
-                yield data.hits(role, data.observed(observation), messages.__getitem__)
-
-    return rule(
-        observation.value, severity, Phase.EXPECTATION, meaning=meaning, why=why, remedy=remedy
-    )(judge)
+    """Make a rule that only passes on the workers' messages of one kind."""
+    declare = rule(
+        observation.value,
+        severity,
+        Phase.EXPECTATION,
+        meaning=meaning,
+        why=why,
+        remedy=remedy,
+        python_dataset=python_dataset,
+        stops_training=stops_training,
+        workaround=workaround,
+    )
+    return declare(partial(_observed_hits, observation))
 
 
 @rule(
@@ -43,16 +67,51 @@ def _observed(
     remedy="Restore the files, or correct the paths.",
 )
 def missing_file(data: Evidence) -> Iterator[Outcome]:
-    def message(item: int) -> str:
-        if near := data.surroundings.near_matches.get(item):
-            return f"No such file, but there is {near}. Rename it, or correct the path."
-        return str(data.facts.observed[Observation.MISSING_FILE][item])
+    observed = data.facts.observed.get(Observation.MISSING_FILE, {})
+    near_matches = data.surroundings.near_matches
+
+    def message(item: int) -> Text:
+        if item not in near_matches:
+            return observed[item]
+        seen = Message("No such file, but there is ", FilePath(near_matches[item]), ".")
+        return Message(seen, remedy="Rename it, or correct the path.")
 
     items = data.observed(Observation.MISSING_FILE)
-    if beyond := unpartnered(data):
-        items = items[[data.paths[item] not in beyond for item in items.tolist()]]
+    already_reported = unpartnered(data)
+    if already_reported:
+        items = items[[data.paths[item] not in already_reported for item in items.tolist()]]
     for role in data.roles:
         yield data.hits(role, items, message)
+
+
+@rule(
+    "storage-error",
+    UNCHECKED,
+    Phase.EXPECTATION,
+    meaning="The disk or the store failed: an I/O error, a read that hangs, a refusal, or "
+    "an outage that outlasted the retries. Also the rest of a stream that cannot go on.",
+    why="The file may be fine, but its bytes did not arrive.",
+    remedy="Check the disk, the network and your access, and run again.",
+    python_dataset=ForPythonDataset(
+        remedy=[
+            "Remove what ended the stream, and run again. If it has no end, check its start with ",
+            Option("sample", 1000),
+            ".",
+        ]
+    ),
+)
+def storage_error(data: Evidence) -> Iterator[Outcome]:
+    yield from _observed_hits(Observation.STORAGE_ERROR, data)
+    # The rest of a stream that states no length has no rows to carry the finding.
+    if data.facts.loads.cut_at == data.samples.checked.sum():
+        yield from map(DatasetHit, stream_notice(data))
+
+
+def stream_notice(data: Evidence) -> Iterator[Text]:
+    """Say so if a stream ended early."""
+    loads = data.facts.loads
+    if loads.cut_at:
+        yield cut_short(loads.cut_at, loads.was_interrupted)
 
 
 @rule(
@@ -61,40 +120,52 @@ def missing_file(data: Evidence) -> Iterator[Outcome]:
     Phase.EXPECTATION,
     meaning="preflight's own code failed while it checked this file.",
     why="That says nothing about the file, so it is called neither whole nor damaged.",
-    remedy="Report the message to preflight's maintainers; --warn internal-error keeps the rows.",
+    remedy=[
+        "Report the message to preflight's maintainers; ",
+        Option("warn", "internal-error"),
+        " keeps the rows.",
+    ],
+    python_dataset=ForPythonDataset(),
 )
 def internal_error(data: Evidence) -> Iterator[Outcome]:
     """Also holds the invariant that an item which did not decode whole has a finding."""
     unexplained = ~data.facts.records["whole"]
     for observation in set(Observation) - REMARKS:
         unexplained[data.observed(observation)] = False
-    silent = "preflight did not decode it, and cannot say why. Please report this."
+    silent = Message(
+        "preflight did not decode it, and cannot say why.", remedy="Please report this."
+    )
     messages: dict[int, Text] = dict.fromkeys(np.flatnonzero(unexplained).tolist(), silent)
     messages |= data.facts.observed.get(Observation.INTERNAL_ERROR, {})
     for role in data.roles:
         yield data.hits_of(role, messages)
 
 
-def _negatives(data: Evidence, items: Indices) -> dict[int, str]:
-    """Of the two kinds of gray DICOM file, the rarer one."""
+def _negatives(data: Evidence, items: Indices) -> dict[int, Message]:
+    """Describe the gray DICOM files of whichever of the two kinds is rarer."""
     records = data.facts.records
     items = items[(records["format"][items] == b"DICOM") & (records["channels"][items] == 1)]
     items = items[records["mode"][items] != b"P"]
     inverted = data.facts.measures["inverted"][items]
-    are_rare = 2 * inverted.sum() <= len(items)
-    own, other = (1, 2) if are_rare else (2, 1)
-    message = (
-        f"It is MONOCHROME{own} among MONOCHROME{other} files, so pydicom's pixel_array gives it "
-        "as their negative. Invert the MONOCHROME1 files when you load."
+    if over_half(inverted.sum(), len(items)):
+        rare, kinds = items[~inverted], "MONOCHROME2 among MONOCHROME1"
+    else:
+        rare, kinds = items[inverted], "MONOCHROME1 among MONOCHROME2"
+    message = Message(
+        f"It is {kinds} files, so pydicom's pixel_array gives it as their negative.",
+        remedy="Invert the MONOCHROME1 files when you load.",
     )
-    return dict.fromkeys(items[inverted == are_rare].tolist(), message)
+    return dict.fromkeys(rare.tolist(), message)
 
 
-def _hidden_colours(data: Evidence, items: Indices) -> dict[int, str]:
+def _hidden_colours(data: Evidence, items: Indices) -> dict[int, Message]:
     hidden = data.facts.measures["hidden"]
     return {
-        item: f"{hidden[item]:.0%} of it holds colour under transparent pixels, which "
-        "convert('RGB') and cv2.imread show. Lay it on a background with Image.alpha_composite."
+        item: Message(
+            f"{hidden[item]:.0%} of it holds colour under transparent pixels, which "
+            "convert('RGB') and cv2.imread show.",
+            remedy="Lay it on a background with Image.alpha_composite.",
+        )
         for item in items[hidden[items] >= _NOTICEABLE_SHARE].tolist()
     }
 
@@ -107,7 +178,12 @@ def _hidden_colours(data: Evidence, items: Indices) -> dict[int, str]:
     "Pillow clips 16 bits to white, a palette mask loses its ids, a DICOM file comes as a "
     "negative, colour under transparent pixels shows. Not raised for a target's depth.",
     why="Whether training stops, or silently learns from wrong pixels, depends on your loader.",
-    remedy="Load them as the message says and name your loader with --loader, or convert them.",
+    remedy=[
+        "Load them as the message says and name your loader with ",
+        Option("loader"),
+        ", or convert them.",
+    ],
+    workaround=["Load them as their findings say, and prove it with ", Option("loader"), "."],
 )
 def loader_risk(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles:
@@ -119,10 +195,10 @@ def loader_risk(data: Evidence) -> Iterator[Outcome]:
         if role.kind == "image" and not any(callable(name) or ":" in name for name in loaders):
             items = data.whole_items(role)
             risks += [_negatives(data, items), _hidden_colours(data, items)]
-        messages = {
-            item: " ".join(str(risk[item]) for risk in risks if item in risk)
-            for item in itertools.chain(*risks)
-        }
+        messages: dict[int, Text] = {}
+        for risk in risks:
+            for item, text in risk.items():
+                messages[item] = combined([messages[item], text]) if item in messages else text
         yield data.hits_of(role, messages)
 
 
@@ -139,9 +215,12 @@ def multi_frame(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles:
         items = data.whole_items(role)
         several = items[frames[items] > 1]
-        if 2 * len(several) <= len(items):
+        if not over_half(len(several), len(items)):
             yield data.hits(
-                role, several, lambda item: f"Holds {frames[item]} frames. Keep the one you want."
+                role,
+                several,
+                lambda item: f"Holds {frames[item]} frames.",
+                "Keep the one you want.",
             )
 
 
@@ -149,11 +228,16 @@ def multi_frame(data: Evidence) -> Iterator[Outcome]:
     "non-finite",
     ERROR,
     Phase.EXPECTATION,
-    meaning="The image, or what your own code returns, holds NaN or infinity. Only a warning in a "
-    "target, where the file declares NaN as its no-data value, and where your --loader function "
-    "replaces them.",
+    meaning=[
+        "The image, or what your own code returns, holds NaN or infinity. Only a warning in a "
+        "target, where the file declares NaN as its no-data value, and where your ",
+        Option("loader"),
+        " function replaces them.",
+    ],
     why="One such value makes the loss NaN.",
     remedy="Replace those values when you load, for example with numpy.nan_to_num.",
+    python_dataset=ForPythonDataset(),
+    stops_training=False,
 )
 def non_finite(data: Evidence) -> Iterator[Outcome]:
     observed = data.facts.observed
@@ -171,7 +255,7 @@ RULES = (
         ERROR,
         meaning="No permission, a broken link, or not a regular file.",
         why="Opening it raises an error or, for a pipe, blocks for ever.",
-        remedy="Mend the permission or the link, or correct the path.",
+        remedy="Fix the permission or the link, or correct the path.",
     ),
     _observed(
         Observation.EMPTY_FILE,
@@ -207,7 +291,8 @@ RULES = (
         ERROR,
         meaning="Usual loaders return a picture, but a strict decoder reports damage in it.",
         why="Training goes on, and learns from shifted or discoloured blocks.",
-        remedy="Replace the files or, if they look right, pass --warn garbled.",
+        remedy=["Replace the files or, if they look right, pass ", Option("warn", "garbled"), "."],
+        stops_training=False,
     ),
     _observed(
         Observation.DAMAGED_STORE,
@@ -229,7 +314,14 @@ RULES = (
         ERROR,
         meaning="The file stalled its worker, and did so again when tried alone.",
         why="It would hang a data loader, with no error to tell you why.",
-        remedy="Replace the files or, if they are only slow, raise --timeout.",
+        remedy=["Replace the files or, if they are only slow, raise ", Option("timeout"), "."],
+        python_dataset=ForPythonDataset(
+            remedy=[
+                "Find what these samples wait for or, if they are only slow, raise ",
+                Option("timeout"),
+                ".",
+            ]
+        ),
     ),
     _observed(
         Observation.DECODER_CRASH,
@@ -237,37 +329,48 @@ RULES = (
         meaning="The file killed its worker, and did so again when tried alone.",
         why="It would kill a data loader's worker, and no except clause can catch that.",
         remedy="Replace the files.",
+        python_dataset=ForPythonDataset(
+            remedy=f"Replace the files that these samples read, {_OR_LEAVE_OUT}"
+        ),
     ),
     _observed(
         Observation.LOADER_FAILED,
         ERROR,
-        meaning="The file is not damaged, but the loader raises, exits or returns None. With no "
-        "--loader, everyday file names are held to Pillow without plugins. Your own dataset is "
-        "such a loader for each of its samples.",
+        meaning=[
+            "The file is not damaged, but the loader raises, exits or returns None. With no ",
+            Option("loader"),
+            ", everyday file names are held to Pillow without plugins. Your own dataset is such "
+            "a loader for each of its samples.",
+        ],
         why="Training stops at this row all the same.",
-        remedy="Convert the files, or name the loader that you use with --loader.",
+        remedy=["Convert the files, or name the loader that you use with ", Option("loader"), "."],
+        python_dataset=ForPythonDataset(remedy=f"Fix the code or the data, {_OR_LEAVE_OUT}"),
     ),
     _observed(
         Observation.MISSING_CODEC,
         UNCHECKED,
         meaning="No installed library decodes this format.",
         why="The file may be fine, but nothing has proved it.",
-        remedy="Install the library that the message names, or name your own --loader.",
+        remedy=[
+            "Install the library that the message names, or name your own ",
+            Option("loader"),
+            ".",
+        ],
     ),
-    _observed(
-        Observation.STORAGE_ERROR,
-        UNCHECKED,
-        meaning="The disk or the store failed: an I/O error, a read that hangs, a refusal, or "
-        "an outage that outlasted the retries. Also the rest of a stream that cannot go on.",
-        why="The file may be fine, but its bytes did not arrive.",
-        remedy="Check the disk, the network and your access, and run again.",
-    ),
+    storage_error,
     _observed(
         Observation.OVER_LIMIT,
         UNCHECKED,
-        meaning="Checking the file needs more than --memory-limit, or it passes a stated limit.",
+        meaning=[
+            "Checking the file needs more than ",
+            Option("memory_limit"),
+            ", or it passes a stated limit.",
+        ],
         why="The file may be fine, but it could exhaust memory in training too.",
-        remedy="Raise --memory-limit, or make the files smaller.",
+        remedy=["Raise ", Option("memory_limit"), ", or make the files smaller."],
+        python_dataset=ForPythonDataset(
+            remedy=["Raise ", Option("memory_limit"), ", or load less at once."]
+        ),
     ),
     internal_error,
     _observed(
@@ -291,7 +394,11 @@ RULES = (
         meaning="A JPEG decodes without complaint, but the picture shifts, changes colour or turns "
         "flat gray from one block onward.",
         why="No loader notices, so training learns from the spoilt part, where boxes may be off.",
-        remedy="Look at the pictures. Replace them, or reject these rows with --error torn.",
+        remedy=[
+            "Look at the pictures. Replace them, or reject these rows with ",
+            Option("error", "torn"),
+            ".",
+        ],
     ),
     loader_risk,
     _observed(
@@ -308,6 +415,8 @@ RULES = (
         "and is no tiled pyramid.",
         why="Pillow warns of a decompression bomb or raises, and decoding takes a lot of memory.",
         remedy="Shrink or tile the images, or set Image.MAX_IMAGE_PIXELS = None.",
+        workaround="Load them with Image.MAX_IMAGE_PIXELS = None, "
+        "or with OPENCV_IO_MAX_IMAGE_PIXELS raised.",
     ),
     multi_frame,
     _observed(
@@ -316,7 +425,7 @@ RULES = (
         meaning="A slice of a DICOM series is missing or repeated: a step is over 1.5 or under 0.1 "
         "times the median.",
         why="Stacked slices are taken to be evenly spaced, so the anatomy is cut or stretched.",
-        remedy="Mend each series as its message says, or resample by position.",
+        remedy="Fix each series as its message says, or resample by position.",
     ),
     non_finite,
     _observed(
@@ -324,6 +433,6 @@ RULES = (
         WARNING,
         meaning="The record lies in a chunk of an HDF5 or zarr array that was never written.",
         why="It reads as the fill value, mostly zeros, without any error.",
-        remedy="Write or copy the store again, or pass --error unwritten-chunk.",
+        remedy=["Write or copy the store again, or pass ", Option("error", "unwritten-chunk"), "."],
     ),
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from preflight.message import Text
 from preflight.model.findings import Severity
+from preflight.model.issues import NO_ROW
 from preflight.model.option_values import EVERY_ROLE
 from preflight.model.samples import NO_ITEM, Flags, Indices, Role
 
@@ -20,26 +21,28 @@ class Hits:
     spared: Flags | None = None  # Rows that keep only a warning when the rule is an error.
     default: Severity | None = None  # Replaces the rule's default; the user's choice still wins.
     objects: Indices | None = None  # For a finding on annotations: per row, its object or -1.
-    if_kept: Text = ""  # The way out, where these would stop training although the rule does not.
-    stops: bool = True  # False where these would not, although the rule does.
+    # Added once to each distinct message, which is quicker than a Message for each row.
+    remedy: Text = ""
+    workaround: Text = ""  # Given where these would stop training although the rule does not.
+    is_harmless: bool = False  # These would not stop training although the rule does.
 
 
 @dataclass(frozen=True)
 class DatasetHit:
-    """A finding about the whole dataset or a file that is no row's item."""
+    """A finding about the whole dataset, or about a file that no row names."""
 
     message: Text
     folder: str = ""
     item: int = NO_ITEM
-    role: str = EVERY_ROLE  # Whose severity holds.
-    row: int = -1  # Without one, it rejects nothing.
+    role: str = EVERY_ROLE  # The severity that is set for this role applies.
+    row: int = NO_ROW  # Without a row, it rejects nothing.
     default: Severity | None = None
-    if_kept: Text = ""
+    workaround: Text = ""
 
 
 @dataclass(frozen=True)
 class Note:
-    """A remark for the summary that is no finding."""
+    """A remark for the summary, which is not a finding."""
 
     text: Text
 

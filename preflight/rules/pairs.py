@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preflight.message import FilePath, Message, Option
 from preflight.model.axes import MOST_CHANNELS
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
@@ -14,9 +15,10 @@ from preflight.model.samples import Flags, Indices, Role
 from preflight.model.settings import for_role
 from preflight.model.volumes import Volume, volume_flags
 from preflight.model.wording import counted, listed, redact
+from preflight.rules import needs
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import Hits, Outcome, Skipped
-from preflight.rules.rule import Phase, rule
+from preflight.rules.outcomes import Hits, Outcome
+from preflight.rules.rule import ForPythonDataset, Phase, rule
 from preflight.rules.volumes import pair_hits
 
 _SHOWN_VALUES = 6
@@ -32,9 +34,14 @@ _TIMES_USUAL = 25
     "size-mismatch",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="The files of a row differ in size, or volumes in their number of slices. A target is "
-    "--scale times the image, and a slide's mask may match any of its levels. Only a warning for "
-    "an inferred role that training can do without, and for NIfTI files with a --loader.",
+    meaning=[
+        "The files of a row differ in size, or volumes in their number of slices. A target is ",
+        Option("scale"),
+        " times the image, and a slide's mask may match any of its levels. Only a warning for "
+        "an inferred role that training can do without, and for NIfTI files with a ",
+        Option("loader"),
+        ".",
+    ],
     why="A joint crop fails or, worse, pairs pixels that do not belong together.",
     remedy="Export the files again at matching sizes.",
 )
@@ -101,8 +108,11 @@ def _is_sideways_once_loaded(data: Evidence, role: Role, items: Indices) -> Flag
     "exif-rotation",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="An orientation tag asks for the picture to be turned or mirrored. An error where "
-    "your --loader turns an image and not its mask or target.",
+    meaning=[
+        "An orientation tag asks for the picture to be turned or mirrored. An error where your ",
+        Option("loader"),
+        " turns an image and not its mask or target.",
+    ],
     why="OpenCV obeys the tag and Pillow mostly does not, so boxes and masks may not line up.",
     remedy="Save the files upright, for example with ImageOps.exif_transpose.",
 )
@@ -111,20 +121,16 @@ def exif_rotation(data: Evidence) -> Iterator[Outcome]:
     if not messages:
         return
     may_part, is_parted = _parted_rows(data)
-    way_out = "Load each image and its mask with one library that turns neither, or both."
+    workaround = "Load each image and its mask with one library that turns neither, or both."
     for role in data.roles:
         rows = data.hits_of(role, messages).rows
-        errors = rows[is_parted[rows]]
         said = "Your loader obeys its orientation tag, so it and its partner do not fit."
-        yield Hits(errors, said, role, default=Severity.ERROR)
-        for chosen, if_kept in ((may_part & ~is_parted, way_out), (~may_part, "")):
-            own = rows[chosen[rows]]
-            yield Hits(
-                own,
-                [str(messages[item]) for item in role.items[own].tolist()],
-                role,
-                if_kept=if_kept,
-            )
+        yield Hits(rows[is_parted[rows]], said, role, default=Severity.ERROR)
+        at_risk = rows[may_part[rows] & ~is_parted[rows]]
+        texts = [messages[item] for item in role.items[at_risk].tolist()]
+        yield Hits(at_risk, texts, role, workaround=workaround)
+        others = rows[~may_part[rows]]
+        yield Hits(others, [messages[item] for item in role.items[others].tolist()], role)
 
 
 def _parted_rows(data: Evidence) -> tuple[Flags, Flags]:
@@ -173,34 +179,43 @@ def _is_a_level(data: Evidence, slide: int, mask: int) -> bool:
     return [data.facts.records[mask][side] for side in ("width", "height")] in levels
 
 
-def _mismatch(data: Evidence, role: Role, row: int) -> str:
-    first, own, scale = data.roles[0].items[row], role.items[row], _scale(data, role)
-    times = f", and --scale is {scale:g}" if scale != 1 else ""
-    records = data.facts.records
-    sizes = [data.size_text(item) for item in (own, first)]
-    if own in data.facts.volumes or first in data.facts.volumes:
-        slices = (counted(int(records["frames"][item]), "slice") for item in (own, first))
-        sizes = [f"{size} in {count}" for size, count in zip(sizes, slices, strict=True)]
-    text = f"Is {sizes[0]}, but the image is {sizes[1]}{times}."
-    ratios = {records[own][side] / max(1, records[first][side]) for side in ("width", "height")}
-    if role.kind == "target" and scale == 1 and len(ratios) == 1 and ratios != {1}:
-        return f"{text} If that is meant, pass --scale {ratios.pop():g}."
-    return f"{text} Export them at matching sizes."
+def _mismatch(data: Evidence, role: Role, row: int) -> Message:
+    image, partner = data.roles[0].items[row], role.items[row]
+    records, scale = data.facts.records, _scale(data, role)
+    image_size, partner_size = data.size_text(image), data.size_text(partner)
+    if partner in data.facts.volumes or image in data.facts.volumes:
+        image_size += f" in {counted(int(records['frames'][image]), 'slice')}"
+        partner_size += f" in {counted(int(records['frames'][partner]), 'slice')}"
+    seen = f"Is {partner_size}, but the image is {image_size}"
+    remedy = "Export them at matching sizes."
+    if scale != 1:
+        return Message(seen, ", and ", Option("scale"), f" is {scale:g}.", remedy=remedy)
+    if role.kind == "target":
+        across = records["width"][partner] / max(1, records["width"][image])
+        down = records["height"][partner] / max(1, records["height"][image])
+        if across == down != 1:
+            factor = int(across) if across.is_integer() else float(f"{across:g}")
+            meant = Option("scale", factor)
+            return Message(f"{seen}.", remedy=["If that is meant, pass ", meant, "."])
+    return Message(f"{seen}.", remedy=remedy)
 
 
 @rule(
     "mask-values",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="A mask holds a value outside --mask-values, or colours instead of class ids.",
+    meaning=[
+        "A mask holds a value outside ",
+        Option("mask_values"),
+        ", or colours instead of class ids.",
+    ],
     why="The loss fails on an id beyond its classes, often as a device-side assert.",
     remedy="Map the values to class ids. Resize masks by nearest neighbour, "
     "and never save as JPEG.",
+    needs=[needs.option("mask_values")],
+    python_dataset=ForPythonDataset(),
 )
 def mask_values(data: Evidence) -> Iterator[Outcome]:
-    if not data.settings.mask_values:
-        yield Skipped("needs --mask-values")
-        return
     for role in data.roles_of("mask"):
         messages = {}
         for item in data.whole_items(role).tolist():
@@ -232,15 +247,19 @@ def value_name(value: float, colour_coded: bool) -> str:
     return str(value) if name.isdigit() and value % 1 else name  # Or 1.9999999999 would read as 2.
 
 
-def _stray_values(mask: MaskValues, stray: np.ndarray) -> str:
+def _stray_values(mask: MaskValues, stray: np.ndarray) -> Message:
     if mask.colour_coded:
-        return (
-            f"The mask is colour-coded: its channels differ, and it has {len(mask.values):,} "
-            "colours. Map each colour to a class id."
+        return Message(
+            "The mask is colour-coded: its channels differ, "
+            f"and it has {len(mask.values):,} colours.",
+            remedy="Map each colour to a class id.",
         )
-    names = value_list(mask.values[stray], False)
-    where = counted(int(mask.counts[stray].sum()), "pixel")
-    return f"Holds {names}, outside --mask-values, in {where}. Map them to class ids."
+    return Message(
+        f"Holds {value_list(mask.values[stray], False)}, outside ",
+        Option("mask_values"),
+        f", in {counted(int(mask.counts[stray].sum()), 'pixel')}.",
+        remedy="Map them to class ids.",
+    )
 
 
 @rule(
@@ -267,8 +286,11 @@ def pair_mismatch(data: Evidence) -> Iterator[Outcome]:
             continue
         rows = rows[gaps > max(_LEAST_GAP, _TIMES_USUAL * usual)]
         messages = [
-            f"Does not show the picture of {redact(data.paths[item])}, so training learns to "
-            "turn that image into another."
+            Message(
+                "Does not show the picture of ",
+                FilePath(redact(data.paths[item])),
+                ", so training learns to turn that image into another.",
+            )
             for item in image.items[rows].tolist()
         ]
         yield Hits(rows, messages, role)

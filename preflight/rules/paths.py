@@ -9,7 +9,8 @@ path_spelling = reader_rule(
     meaning="preflight found the file, but open() on the cell as typed would not: it has "
     "backslashes or outer spaces.",
     why="Training stops at this row with FileNotFoundError.",
-    remedy="Mend the column after you read it, with the line of pandas in the message.",
+    remedy="Fix the column after you read it, with the line of pandas in the message.",
+    workaround="Fix the column as the finding says.",
 )
 stray_entry = reader_rule(
     "stray-entry",
@@ -18,6 +19,7 @@ stray_entry = reader_rule(
     "count as a class: ._ files, .ipynb_checkpoints, an empty class folder.",
     why="The loader raises, or numbers the classes otherwise than you expect.",
     remedy="Move these entries out of the tree.",
+    workaround="Move those entries out of the tree.",
 )
 
 

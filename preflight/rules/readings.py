@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from preflight.message import Option
+from preflight.message import Message, Option, Text
+from preflight.model.majority import over_half, under_half
 from preflight.model.objects import Guesses, Objects
 from preflight.model.samples import Flags
 from preflight.model.settings import BOX_FORMATS, RUN_FORMATS
@@ -17,6 +18,9 @@ _MANY = 1 / 3
 _RIVAL_MARGIN = 0.2  # A reading with no greater share of further misfits may be the true one.
 _FITS = 0.1
 _SEVERAL = 3
+_USE_ORIGINALS = Message(
+    "If the images were resized after labelling, point ", Option("root"), " at the originals"
+)
 _MEANINGS = {
     "xyxy": "two corners",
     "xywh": "a corner, a width and a height",
@@ -32,7 +36,8 @@ def settled_objects(data: Evidence) -> Objects | None:
     guesses, placement = objects.guesses, data.place(_turned_to_fit(data, objects))
     if any(option.name == "boxes" for option in guesses.inferred) and _are_tiles(placement):
         return None
-    doubts, inferred = {}, list(guesses.inferred)
+    doubts: dict[str, Text] = {}
+    inferred = list(guesses.inferred)
     surely_faulty = None
     if objects.has_box.any():
         placement, doubt = _settle_boxes(placement, guesses)
@@ -47,9 +52,12 @@ def settled_objects(data: Evidence) -> Objects | None:
         placement = min(readings, key=lambda reading: reading.run_misfit_share)
         run_format = placement.conventions.run_format
         if len(readings) > 1 and placement.run_misfit_share > _MOST:
-            doubts["run"] = (
-                "The runs fit their images in no format, so findings on them only warn. "
-                f"They were read as --rle-format {run_format}; state the right one."
+            doubts["run"] = Message(
+                "The runs fit their images in no format, so findings on them only warn. ",
+                "They were read as ",
+                Option("rle_format", run_format),
+                ".",
+                remedy="State the right format.",
             )
         else:
             inferred.append(Option("rle_format", run_format))
@@ -82,38 +90,40 @@ def _turned_to_fit(data: Evidence, objects: Objects) -> Objects:
 def _are_tiles(placement: Placement) -> bool:
     """Each "box" is as large as its image, so it says where the image was cut from."""
     whole = np.abs(placement.corners[:, 2:] - placement.corners[:, :2] - placement.sizes) <= 1
-    return bool(2 * (whole.all(axis=1) & placement.misfits).sum() > placement.measured.sum())
+    tiles = whole.all(axis=1) & placement.misfits
+    return over_half(tiles.sum(), placement.measured.sum())
 
 
-def _settle_boxes(placement: Placement, guesses: Guesses) -> tuple[Placement, str]:
+def _settle_boxes(placement: Placement, guesses: Guesses) -> tuple[Placement, Text]:
+    """Return the reading of the boxes that fits best, and why it is in doubt, if it is."""
     readings = [placement.read_as(box_format=each) for each in guesses.box_formats] or [placement]
     # From a corner or from the centre, the same boxes are empty, so that choice is no risk.
     sized = [each for each in readings if "wh" in each.conventions.box_format]
     if len(sized) > 1:
-        usual, other = (int(each.misfits.sum()) for each in sized)
-        readings.remove(sized[0] if usual >= 4 * other + _SEVERAL else sized[1])
+        usual, other = sized
+        is_other_far_better = usual.misfits.sum() >= 4 * other.misfits.sum() + _SEVERAL
+        readings.remove(usual if is_other_far_better else other)
     best, *rivals = sorted(readings, key=lambda reading: reading.misfit_share)
-    box_format, only_warn = best.conventions.box_format, "so findings on boxes only warn"
-    many = best.misfit_share > (_MANY if best.misfits.sum() >= _SEVERAL else _MOST)
-    if many and guesses.maybe_no_boxes:
-        return best, (
-            f"Many values of {guesses.maybe_no_boxes} do not fit the images and may be no boxes, "
-            f"{only_warn}. If they are boxes, name them with --boxes."
+    only_warn = "so findings on boxes only warn."
+    read_as = Message(" They were read as ", Option("box_format", best.conventions.box_format), ".")
+    allowed_share = _MANY if best.misfits.sum() >= _SEVERAL else _MOST
+    if guesses.maybe_no_boxes and best.misfit_share > allowed_share:
+        return best, Message(
+            f"Many values of {guesses.maybe_no_boxes} do not fit the images and may not be boxes, ",
+            only_warn,
+            remedy=["If they are boxes, name them with ", Option("boxes"), "."],
         )
     if rivals and best.misfit_share > _MOST:
-        return best, (
-            f"The boxes fit their images in no format, {only_warn}. "
-            f"They were read as --box-format {box_format}; state the right one."
-        )
+        seen = f"The boxes fit their images in no format, {only_warn}"
+        return best, Message(seen, read_as, remedy="State the right format.")
     if rivals and rivals[0].misfit_share <= best.misfit_share + _RIVAL_MARGIN:
-        return best, (
-            f"The boxes fit two formats, {only_warn}. They were read as --box-format "
-            f"{box_format}; state that, or --box-format {rivals[0].conventions.box_format}."
-        )
+        seen = f"The boxes fit two formats, {only_warn}"
+        rival = Option("box_format", rivals[0].conventions.box_format)
+        return best, Message(seen, read_as, remedy=["State that, or ", rival, "."])
     return best, ""
 
 
-def likely_causes(data: Evidence) -> Iterator[str]:
+def likely_causes(data: Evidence) -> Iterator[Text]:
     """One cause for what would otherwise read as a fault in each of many objects."""
     placement = data.placement
     doubts = placement.objects.guesses.doubts
@@ -129,7 +139,7 @@ def _meaning(box_format: str) -> str:
     return f"{_MEANINGS[box_format.removesuffix('n')]} in {unit}"
 
 
-def _cause_for_boxes(placement: Placement) -> Iterator[str]:
+def _cause_for_boxes(placement: Placement) -> Iterator[Text]:
     share, given = placement.misfit_share, placement.conventions.box_format
     if share < _MANY:
         return
@@ -143,21 +153,26 @@ def _cause_for_boxes(placement: Placement) -> Iterator[str]:
     best = min(shares, key=shares.__getitem__)
     if shares[best] <= _FITS * share:
         name = placement.conventions.name
-        remedy = f"Convert them: {name} takes {_meaning(given)}." if name else ""
-        yield f"{lead}, but they do as {_meaning(best)}. {remedy or f'Try --box-format {best}'}"
-    elif share > _MOST and 2 * placement.empty.sum() < placement.misfits.sum():
-        far, sizes = placement.corners[placement.measured, 2:], placement.sizes[placement.measured]
-        if (far[:, ::-1] > sizes + 1).any(axis=1).mean() <= _FITS * share:
+        if name:
+            remedy = Message(f"Convert them: {name} takes {_meaning(given)}.")
+        else:
+            remedy = Message("Try ", Option("box_format", best))
+        yield Message(f"{lead}, but they do as {_meaning(best)}.", remedy=remedy)
+    elif share > _MOST and under_half(placement.empty.sum(), placement.misfits.sum()):
+        far_corners = placement.corners[placement.measured, 2:]
+        sizes = placement.sizes[placement.measured]
+        misfits_once_swapped = (far_corners[:, ::-1] > sizes + 1).any(axis=1)
+        if misfits_once_swapped.mean() <= _FITS * share:
             yield f"{lead}, but they do with x and y swapped."
         else:
-            times = np.quantile((far / sizes).max(axis=1), 0.99, method="higher")
-            yield (
-                f"{lead}, and reach up to {times:.1f} times their size. If the images were resized "
-                "after labelling, point --root at the originals, or scale the boxes too."
+            times = np.quantile((far_corners / sizes).max(axis=1), 0.99, method="higher")
+            yield Message(
+                f"{lead}, and reach up to {times:.1f} times their size.",
+                remedy=[_USE_ORIGINALS, ", or scale the boxes too."],
             )
 
 
-def _cause_for_runs(placement: Placement) -> Iterator[str]:
+def _cause_for_runs(placement: Placement) -> Iterator[Text]:
     if np.isfinite(placement.last_pixel).sum() < _SEVERAL or placement.conventions.name:
         return
     lead = f"{placement.run_misfit_share:.0%} of the run-length masks do not fit their images"
@@ -165,6 +180,7 @@ def _cause_for_runs(placement: Placement) -> Iterator[str]:
     for each in () if len(placement.objects.packed.owners) else RUN_FORMATS:
         plausible = each != "pairs" or placement.objects.runs.look_like_pairs()
         if plausible and placement.read_as(run_format=each).run_misfit_share <= _MANY:
-            yield f"{lead}, but they do in another format. Try --rle-format {each}"
+            remedy = Message("Try ", Option("rle_format", each))
+            yield Message(f"{lead}, but they do in another format.", remedy=remedy)
             return
-    yield f"{lead}. If the images were resized after labelling, point --root at the originals."
+    yield Message(f"{lead}.", remedy=[_USE_ORIGINALS, "."])

@@ -20,7 +20,7 @@ from preflight.rules import (
     stores,
     volumes,
 )
-from preflight.rules.python_dataset import selection
+from preflight.rules.python_dataset import batching, memory, ranges
 from preflight.rules.rule import Rule
 
 _FAMILIES = (
@@ -39,14 +39,15 @@ _FAMILIES = (
     leaks,
     labels,
     classes,
-    selection,
+    batching,
+    ranges,
+    memory,
     batches,
     review,
 )
 
-RULES: tuple[Rule, ...] = tuple(
-    sorted((rule for family in _FAMILIES for rule in family.RULES), key=lambda r: -r.text.severity)
-)
+_UNSORTED = [rule for family in _FAMILIES for rule in family.RULES]
+RULES: tuple[Rule, ...] = tuple(sorted(_UNSORTED, key=lambda rule: -rule.text.severity))
 
 
 def find_rule(name: str) -> Rule:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.duplicates.clusters import first_equal
+from preflight.message import Message, Option, Text
 from preflight.model.findings import Findings, Severity
 from preflight.model.review import (
     GARBLED,
@@ -21,17 +22,20 @@ from preflight.model.samples import Categories, Flags, Indices, Role
 from preflight.model.splits import sparing_order
 from preflight.model.wording import counted, quoted
 from preflight.rules.evidence import Evidence
+from preflight.rules.messages import quoted_paths
 from preflight.rules.outcomes import Hits, Outcome
-from preflight.rules.rule import Phase, rule
+from preflight.rules.rule import ForPythonDataset, Phase, rule
 
 
 @rule(
     "dropped-by-review",
     Severity.ERROR,
     Phase.REVIEW,
-    meaning="The file of --reviewed says to drop this file.",
+    meaning=["The file of ", Option("reviewed"), " says to drop this file."],
     why="Someone looked at it, and decided against training on it.",
     remedy="Train on the cleaned manifest, or take the decisions out of the reviewed file.",
+    python_dataset=ForPythonDataset(),
+    stops_training=False,
 )
 def dropped_by_review(data: Evidence) -> Iterator[Outcome]:
     review = data.review
@@ -88,7 +92,7 @@ def _rows_in_other_splits(
     return rows[ranks[splits.codes[rows]] > best_rank[role.items[rows]]]
 
 
-def lost_picture_notes(data: Evidence) -> Iterator[str]:
+def lost_picture_notes(data: Evidence) -> Iterator[Text]:
     """Say where a review took every copy or every row, when one was probably meant to stay."""
     if not data.review.dropped or data.sampled:
         return
@@ -107,15 +111,20 @@ def lost_picture_notes(data: Evidence) -> Iterator[str]:
     if len(lost):
         _, firsts = np.unique(clusters[lost], return_index=True)
         paths = [data.paths[item] for item in lost[firsts].tolist()]
-        yield (
-            f"After the review, no copy is left of {counted(len(paths), 'picture')}: "
-            f"{quoted(paths)}. To keep one, click 'Keep this one' in report.html."
+        yield Message(
+            f"After the review, no copy is left of {counted(len(paths), 'picture')}: ",
+            quoted_paths(paths),
+            ".",
+            remedy="To keep one, click 'Keep this one' in report.html.",
         )
-    if repeated := _listed_twice(data, gone[clusters[gone] < 0].tolist()):
+    repeated = _listed_twice(data, gone[clusters[gone] < 0].tolist())
+    if repeated:
         paths = [data.paths[item] for item in repeated]
-        yield (
-            f"The review drops every row of {counted(len(paths), 'file')} listed more than once: "
-            f"{quoted(paths)}. To keep one row, change the decision to {KEEP_ONE}."
+        yield Message(
+            f"The review drops every row of {counted(len(paths), 'file')} listed more than once: ",
+            quoted_paths(paths),
+            ".",
+            remedy=f"To keep one row, change the decision to {KEEP_ONE}.",
         )
 
 
@@ -137,35 +146,42 @@ def without_accepted(review: Review, name: str, found: NDArray[Any]) -> NDArray[
     return found[[not review.accepts(item, name, severity) for item, severity in subjects]]
 
 
-def review_notes(data: Evidence, findings: Findings) -> Iterator[str]:
-    """The decisions that had no effect, and why."""
+def review_notes(data: Evidence, findings: Findings) -> Iterator[Text]:
+    """Say which decisions had no effect, and why."""
     review = data.review
     if review.lapsed:
-        yield _about(review.lapsed, "lapsed, because the file has changed") + " Review again."
+        seen = _about(review.lapsed, "lapsed, because the file has changed")
+        yield Message(seen, remedy="Review again.")
     if review.unmatched and not data.sampled:
-        yield (
-            _about(review.unmatched, "named no listed file") + " Spell each path as files.csv does."
+        seen = _about(review.unmatched, "named no listed file")
+        yield Message(seen, remedy="Spell each path as files.csv does.")
+
+    rule_names = {each.name for each in findings.rules} | {""}
+    kept_rules = dict.fromkeys(each.rule for each in review.standing if each.decision == KEEP)
+    unknown = [name for name in kept_rules if name not in rule_names]
+    if unknown:
+        yield f"Ignored 'keep' for {quoted(unknown)}: no rule has that name."
+
+    once_rules = {each.rule for each in review.standing if each.decision == KEEP_ONE}
+    unfit = sorted(once_rules - {REPEATED_ROW, SPLIT_LEAK, ""})
+    if unfit:
+        yield Message(
+            f"Ignored '{KEEP_ONE}' for {quoted(unfit)}: it is for {REPEATED_ROW} and {SPLIT_LEAK}.",
+            remedy="Among copies in different files, drop the others.",
         )
-    names = {each.name for each in findings.rules} | {""}
-    keeps = [each for each in review.standing if each.decision == KEEP]
-    if unknown := [each.rule for each in keeps if each.rule not in names]:
-        yield f"Ignored 'keep' for {quoted(list(dict.fromkeys(unknown)))}: no rule has that name."
-    once_rules = [each.rule for each in review.standing if each.decision == KEEP_ONE]
-    if unfit := sorted(set(once_rules) - {REPEATED_ROW, SPLIT_LEAK, ""}):
-        yield (
-            f"Ignored '{KEEP_ONE}' for {quoted(unfit)}: it is for {REPEATED_ROW} and {SPLIT_LEAK}. "
-            "Among copies in different files, drop the others."
-        )
-    if refused := _refused(data, findings):
-        yield (
-            f"Ignored 'keep' for {quoted(refused)}: only warnings and {GARBLED} can be kept, "
-            "so the error stands."
+
+    refused = _refused(data, findings)
+    if refused:
+        yield Message(
+            "Ignored 'keep' for ",
+            quoted_paths(refused),
+            f": only warnings and {GARBLED} can be kept, so the error stands.",
         )
 
 
-def _about(decisions: Sequence[Decision], fate: str) -> str:
+def _about(decisions: Sequence[Decision], fate: str) -> Message:
     paths = list(dict.fromkeys(each.path for each in decisions))
-    return f"{counted(len(decisions), 'decision')} {fate}: {quoted(paths)}."
+    return Message(f"{counted(len(decisions), 'decision')} {fate}: ", quoted_paths(paths), ".")
 
 
 def _refused(data: Evidence, findings: Findings) -> list[str]:

@@ -4,17 +4,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from preflight.message import Message, Option
 from preflight.model.findings import Severity
 from preflight.model.geometry import is_sideways
 from preflight.model.samples import NO_ITEM
 from preflight.model.wording import counted
+from preflight.rules import needs
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome, Skipped
+from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome
 from preflight.rules.rule import Phase, reader_rule, rule
 
+_GIT = Option("git", True)
 # Never "add them": they may be test images or masks.
-_ABOUT_UNLISTED = (
-    "Name a test set with --against and masks with --mask, or see if the manifest is out of date."
+_ABOUT_UNLISTED = Message(
+    "Name a test set with ",
+    Option("against"),
+    " and masks with ",
+    Option("mask"),
+    ", or see if the manifest is out of date.",
 )
 
 
@@ -32,14 +39,19 @@ def empty_path(data: Evidence) -> Iterator[Outcome]:
         if role.guessed:  # No cell names it: the image's folder has no masks beside it.
             continue
         rows = np.flatnonzero(data.kept & (role.items == NO_ITEM))
-        message = f"The cell that names the {role.name} is blank. Fill it in."
+        message = Message(f"The cell that names the {role.name} is blank.", remedy="Fill it in.")
         is_optional = np.full(len(rows), role.optional)
         if role.optional and role.is_only_label:  # A test split often has no masks at all.
             splits = data.split_codes().codes
             is_optional = ~np.isin(splits[rows], splits[role.items != NO_ITEM])
         yield Hits(rows[~is_optional], message, role)
-        stops = not role.is_only_label
-        yield Hits(rows[is_optional], message, role, default=Severity.WARNING, stops=stops)
+        yield Hits(
+            rows[is_optional],
+            message,
+            role,
+            default=Severity.WARNING,
+            is_harmless=role.is_only_label,
+        )
 
 
 ragged_row = reader_rule(
@@ -76,29 +88,33 @@ def declared_size(data: Evidence) -> Iterator[Outcome]:
     rows = rows[(declared[rows] != stored).any(axis=1) & ~as_turned]
     messages = [
         f"Is {data.size_text(role.items[row])}, but the manifest says "
-        f"{declared[row, 0]:g}x{declared[row, 1]:g}. Check this row's labels."
+        f"{declared[row, 0]:g}x{declared[row, 1]:g}."
         for row in rows.tolist()
     ]
     trusted = objects is not None and objects.conventions.trusts_size
-    yield Hits(rows, messages, role, default=Severity.ERROR if trusted else None)
+    severity = Severity.ERROR if trusted else None
+    yield Hits(rows, messages, role, default=severity, remedy="Check this row's labels.")
 
 
 @rule(
     "untracked-file",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="With --git: Git neither tracks nor ignores a listed file.",
+    meaning=["With ", _GIT, ": Git neither tracks nor ignores a listed file."],
     why="It exists only on your machine, so every other checkout will miss it.",
     remedy="Run git add on the files, or ignore them in .gitignore.",
+    needs=[needs.Need(lambda data: data.settings.git, Message("needs ", _GIT))],
+    stops_training=False,
 )
 def untracked_file(data: Evidence) -> Iterator[Outcome]:
-    if not data.settings.git:
-        yield Skipped("needs --git")
-    if outside := data.surroundings.outside_git:
-        yield Note(f"Files outside the Git repository ({outside:,}) are not held to --git.")
+    outside = data.surroundings.outside_git
+    if outside:
+        yield Note(
+            Message(f"Files outside the Git repository ({outside:,}) are not held to ", _GIT, ".")
+        )
     items = np.array(data.surroundings.untracked, np.int64)
     for role in data.roles:
-        yield data.hits(role, items, lambda _: "Git does not track it. Run git add on it.")
+        yield data.hits(role, items, lambda _: "Git does not track it.", "Run git add on it.")
 
 
 @rule(
@@ -108,18 +124,19 @@ def untracked_file(data: Evidence) -> Iterator[Outcome]:
     meaning="Images lie beside the listed ones, and no row names them. "
     "One finding for each folder.",
     why="The manifest may be out of date; code that lists the folder will read them unchecked.",
-    remedy=_ABOUT_UNLISTED,
+    remedy=[_ABOUT_UNLISTED],
+    needs=[
+        needs.every_row("a sample does not name every file"),
+        needs.Need(lambda data: data.surroundings.listable, "the folders cannot be listed"),
+    ],
 )
 def unlisted_file(data: Evidence) -> Iterator[Outcome]:
-    if data.sampled:
-        yield Skipped("a sample does not name every file")
-    elif not data.surroundings.listable:
-        yield Skipped("the folders cannot be listed")
-    else:
-        for folder, total, examples in data.surroundings.unlisted:
-            count = counted(total, "image")
-            names = ", ".join(examples) + (", ..." if total > len(examples) else "")
-            yield DatasetHit(f"No row names {count} here ({names}). {_ABOUT_UNLISTED}", folder)
+    for folder, total, examples in data.surroundings.unlisted:
+        names = ", ".join(examples)
+        if total > len(examples):
+            names += ", ..."
+        seen = f"No row names {counted(total, 'image')} here ({names})."
+        yield DatasetHit(Message(seen, remedy=_ABOUT_UNLISTED), folder)
 
 
 RULES = (empty_path, ragged_row, declared_size, untracked_file, unlisted_file)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Option
 from preflight.model.findings import Severity
 from preflight.model.option_values import Size
 from preflight.model.samples import Indices, Role
@@ -14,7 +15,7 @@ from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Outcome
 from preflight.rules.pairs import mismatched_rows
-from preflight.rules.rule import Phase, rule
+from preflight.rules.rule import ForPythonDataset, Phase, rule
 
 AGREEMENT = 0.9
 _LIMITS = {
@@ -77,13 +78,25 @@ def odd_ones(items: Indices, values: NDArray[Any]) -> tuple[Indices, int]:
     "wrong-size",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="The stored width and height break --size, --min-size or --max-size.",
+    meaning=[
+        "The stored width and height break ",
+        Option("size"),
+        ", ",
+        Option("min_size"),
+        " or ",
+        Option("max_size"),
+        ".",
+    ],
     why="Images of other sizes cannot be stacked, and a crop larger than its image fails.",
     remedy="Resize the images, or change the expectation.",
+    python_dataset=ForPythonDataset(
+        remedy="Resize the samples in your transforms, or change the expectation."
+    ),
+    stops_training=False,
 )
 def wrong_size(data: Evidence) -> Iterator[Outcome]:
-    def message(role: Role, wanted: str, item: int) -> str:
-        return f"Is {data.size_text(item)}, {wanted}. {_how_to_resize(role)}"
+    def message(wanted: str, item: int) -> str:
+        return f"Is {data.size_text(item)}, {wanted}."
 
     widths, heights = data.facts.records["width"], data.facts.records["height"]
     for role in data.roles:
@@ -92,7 +105,7 @@ def wrong_size(data: Evidence) -> Iterator[Outcome]:
             breaks, words = _LIMITS[name]
             wrong = breaks(widths[items], width) | breaks(heights[items], height)
             wanted = f"{words} {width}x{height}"
-            yield data.hits(role, items[wrong], partial(message, role, wanted))
+            yield data.hits(role, items[wrong], partial(message, wanted), _how_to_resize(role))
             items = items[~wrong]
 
 
@@ -100,20 +113,27 @@ def wrong_size(data: Evidence) -> Iterator[Outcome]:
     "wrong-mode",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="The mode is none of those that --mode allows.",
+    meaning=["The mode is none of those that ", Option("mode"), " allows."],
     why="Another number of channels breaks normalisation and batching.",
     remedy='Convert images on disk, or with .convert("RGB") when you load. '
     "Save masks again with their class ids.",
+    python_dataset=ForPythonDataset(
+        remedy='Convert images as you load them, as with .convert("RGB"). '
+        "Give masks one class id for each pixel."
+    ),
+    stops_training=False,
 )
 def wrong_mode(data: Evidence) -> Iterator[Outcome]:
-    def message(role: Role, wanted: str, item: int) -> str:
-        return f"Is {_mode_text(data, item)}, not {wanted}. {_how_to_convert(role)}"
+    def message(wanted: str, item: int) -> str:
+        return f"Is {_mode_text(data, item)}, not {wanted}."
 
     for role in data.roles:
-        if modes := for_role(data.settings.mode, role.name):
+        modes = for_role(data.settings.mode, role.name)
+        if modes:
             items = data.whole_items(role)
             allowed = np.isin(data.facts.records["mode"][items], [mode.encode() for mode in modes])
-            yield data.hits(role, items[~allowed], partial(message, role, " or ".join(modes)))
+            seen = partial(message, " or ".join(modes))
+            yield data.hits(role, items[~allowed], seen, _how_to_convert(role))
 
 
 @rule(
@@ -122,12 +142,11 @@ def wrong_mode(data: Evidence) -> Iterator[Outcome]:
     Phase.EXPECTATION,
     meaning="No size was stated, at least 90% of a role's files share one, and this file differs.",
     why="Code that assumes the usual size fails on the rare exception.",
-    remedy="Resize when you load, or reject them with --size.",
+    remedy=["Resize when you load, or reject them with ", Option("size"), "."],
 )
 def odd_size(data: Evidence) -> Iterator[Outcome]:
-    def message(role: Role, usual: int, item: int) -> str:
-        seen = f"Is {data.size_text(item)}, while most are {data.size_text(usual)}."
-        return f"{seen} {_how_to_resize(role)}"
+    def message(usual: int, item: int) -> str:
+        return f"Is {data.size_text(item)}, while most are {data.size_text(usual)}."
 
     for role in data.roles:
         if not _stated_sizes(data, role):
@@ -135,7 +154,7 @@ def odd_size(data: Evidence) -> Iterator[Outcome]:
             odd, usual = odd_ones(items, size_keys(data.facts.records, items))
             if role is not data.roles[0] and _leaves_it_to_size_mismatch(data, role):
                 odd = np.setdiff1d(odd, role.items[mismatched_rows(data, role)])
-            yield data.hits(role, odd, partial(message, role, usual))
+            yield data.hits(role, odd, partial(message, usual), _how_to_resize(role))
 
 
 def _leaves_it_to_size_mismatch(data: Evidence, role: Role) -> bool:
@@ -149,19 +168,22 @@ def _leaves_it_to_size_mismatch(data: Evidence, role: Role) -> bool:
     Phase.EXPECTATION,
     meaning="No mode was stated, at least 90% of a role's files share one, and this file differs.",
     why="One gray or transparent image among colour ones breaks a batch.",
-    remedy='Convert images when you load, as with .convert("RGB"). '
-    "Save masks again with their class ids. Or reject them with --mode.",
+    remedy=[
+        'Convert images when you load, as with .convert("RGB"). Save masks again with their '
+        "class ids. Or reject them with ",
+        Option("mode"),
+        ".",
+    ],
 )
 def odd_mode(data: Evidence) -> Iterator[Outcome]:
-    def message(role: Role, usual: int, item: int) -> str:
-        seen = f"Is {_mode_text(data, item)}, while most are {_mode_text(data, usual)}."
-        return f"{seen} {_how_to_convert(role)}"
+    def message(usual: int, item: int) -> str:
+        return f"Is {_mode_text(data, item)}, while most are {_mode_text(data, usual)}."
 
     for role in data.roles:
         if not for_role(data.settings.mode, role.name):
             items = data.whole_items(role)
             odd, usual = odd_ones(items, mode_names(data.facts.records, items))
-            yield data.hits(role, odd, partial(message, role, usual))
+            yield data.hits(role, odd, partial(message, usual), _how_to_convert(role))
 
 
 RULES = (wrong_size, wrong_mode, odd_size, odd_mode)

@@ -1,10 +1,10 @@
 """Rules about the levels of slides, and their micrometres per pixel."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
+from preflight.message import Message, Option, joined
 from preflight.model.findings import Severity
 from preflight.model.measures import SLIDE_FORMATS
 from preflight.model.samples import Indices, Role
@@ -38,11 +38,17 @@ def _mpp_text(data: Evidence, item: int) -> str:
     "wrong-resolution",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="A slide has fewer levels than --min-levels, or its micrometres per pixel are outside "
-    "--mpp or not stated.",
+    meaning=[
+        "A slide has fewer levels than ",
+        Option("min_levels"),
+        ", or its micrometres per pixel are outside ",
+        Option("mpp"),
+        " or not stated.",
+    ],
     why="Reading a level that is absent fails, and so does reading openslide.mpp-x. At another "
     "magnification, tiles show cells of another size.",
     remedy="Export the slides again, or change the expectation.",
+    stops_training=False,
 )
 def wrong_resolution(data: Evidence) -> Iterator[Outcome]:
     least, span = data.settings.min_levels, data.settings.mpp
@@ -53,10 +59,15 @@ def wrong_resolution(data: Evidence) -> Iterator[Outcome]:
     too_few = levels < (least or 0)
     outside = (mpp < low * (1 - _MPP_ROUNDING)) | (mpp > high * (1 + _MPP_ROUNDING))
 
-    def message(item: int) -> str:
-        seen = [f"{_levels_text(data, item)}, and --min-levels is {least}."] * bool(too_few[item])
-        seen += [f"{_mpp_text(data, item)}, and --mpp is {low:g}-{high:g}."] * bool(outside[item])
-        return f"{' '.join(seen)} Export it again."
+    def message(item: int) -> Message:
+        seen = []
+        if too_few[item]:
+            expected = Message(Option("min_levels"), f" is {least}.")
+            seen.append(Message(_levels_text(data, item), ", and ", expected))
+        if outside[item]:
+            expected = Message(Option("mpp"), f" is {low:g}-{high:g}.")
+            seen.append(Message(_mpp_text(data, item), ", and ", expected))
+        return Message(joined(" ", seen), remedy="Export it again.")
 
     slides = [(role, _slides(data, role)) for role in data.roles_of("image")]
     if not any(len(items) for _, items in slides):
@@ -98,19 +109,23 @@ def _odd_mpp(data: Evidence, items: Indices) -> dict[int, str]:
     "micrometres per pixel, and this one differs or states none.",
     why="Code that reads the usual level or openslide.mpp-x fails on it, or cuts tiles at another "
     "scale.",
-    remedy="Choose each slide's level by its scale, or reject them with --min-levels or --mpp.",
+    remedy=[
+        "Choose each slide's level by its scale, or reject them with ",
+        Option("min_levels"),
+        " or ",
+        Option("mpp"),
+        ".",
+    ],
 )
 def odd_resolution(data: Evidence) -> Iterator[Outcome]:
-    def message(parts: tuple[dict[int, str], ...], item: int) -> str:
-        seen = " ".join(part[item] for part in parts if item in part)
-        return f"{seen} Export it again, or allow for it when you load."
-
     for role in data.roles_of("image"):
-        if len(items := _slides(data, role)):
-            parts = _odd_levels(data, items), _odd_mpp(data, items)
-            yield data.hits(
-                role, np.fromiter(parts[0] | parts[1], np.int64), partial(message, parts)
-            )
+        items = _slides(data, role)
+        if not len(items):
+            continue
+        messages = _odd_levels(data, items)
+        for item, text in _odd_mpp(data, items).items():
+            messages[item] = f"{messages[item]} {text}" if item in messages else text
+        yield data.hits_of(role, messages, "Export it again, or allow for it when you load.")
 
 
 RULES = (wrong_resolution, odd_resolution)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from preflight.message import FilePath, Message, Option
 from preflight.model.findings import Severity
 from preflight.model.issues import COUNT_MISMATCH, UNREAD_DATA, UNREAD_LABELS
 from preflight.model.observations import REMARKS, Observation
@@ -48,8 +49,8 @@ def _failures_in_other_manifests(data: Evidence) -> Iterator[DatasetHit]:
         items = data.distinct(other.items)
         for item in items[~data.usable[items]].tolist():
             cause = next((messages[item] for messages in failures if item in messages), "")
-            message = f"It is in {other.name} and did not decode, so no leak can show. {cause}"
-            yield DatasetHit(message, item=item)
+            seen = Message("It is in ", FilePath(other.name), " and did not decode")
+            yield DatasetHit(Message(seen, ", so no leak can show. ", cause), item=item)
 
 
 unread_labels = reader_rule(
@@ -58,7 +59,10 @@ unread_labels = reader_rule(
     meaning="Files share the images' names or list them, and preflight did not read them. "
     "One finding for each file or folder.",
     why="Labels that were not read may be missing, wrong or out of step with the images.",
-    remedy="Check them in a run of their own. If you do not train on them: --ignore unread-labels",
+    remedy=[
+        "Check them in a run of their own. If you do not train on them: ",
+        Option("ignore", "unread-labels"),
+    ],
 )
 
 

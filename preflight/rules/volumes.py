@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Message, Option, Text
 from preflight.model.findings import Severity
 from preflight.model.samples import Role
 from preflight.model.settings import for_role
@@ -19,6 +20,7 @@ Affine = NDArray[np.float64]
 _TOLERANCE = np.full(4, 0.001)
 # DICOM gives positions as rounded text. The last number is for the origin.
 _SERIES_TOLERANCE = np.array([0.01, 0.01, 0.01, 0.1])
+_FLIP = "Flip it when you load, unless your loader turns both to one orientation."
 _RESAMPLE = "Resample the mask onto the image's grid or, if only its header is wrong, copy that."
 
 
@@ -26,12 +28,16 @@ _RESAMPLE = "Resample the mask onto the image's grid or, if only its header is w
     "geometry-mismatch",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="A volume and its mask agree in shape but not in spacing, orientation or origin. Only "
-    "a warning for inferred masks beside a class, for NIfTI files with a --loader, and for a "
-    "mask that mirrors a DICOM series' rows or columns but lies at the same place.",
+    meaning=[
+        "A volume and its mask agree in shape but not in spacing, orientation or origin. Only a "
+        "warning for inferred masks beside a class, for NIfTI files with a ",
+        Option("loader"),
+        ", and for a mask that mirrors a DICOM series' rows or columns but lies at the same place.",
+    ],
     why="Loaders that resample move the mask off its organ or refuse the pair, and the others "
     "may pair voxels that do not belong together.",
     remedy="Resample the masks onto their images' grids, or copy the images' headers.",
+    stops_training=False,
 )
 def geometry_mismatch(data: Evidence) -> Iterator[Outcome]:
     image, facts = data.roles[0], data.facts
@@ -52,18 +58,16 @@ def geometry_mismatch(data: Evidence) -> Iterator[Outcome]:
             if _agree(affine, volume.affine, tolerance):
                 continue
             if is_series and (axes := _mirrored_axes(affine, volume.affine, shape)):
-                mirrored[row] = (
-                    f"It lies where the series does, but its {axes} run the other way. Flip it "
-                    "when you load, unless your loader turns both to one orientation."
-                )
+                mirrored[row] = f"It lies where the series does, but its {axes} run the other way."
             else:
-                apart[row] = f"{_difference(affine, volume.affine, tolerance)}. {_RESAMPLE}"
+                difference = _difference(affine, volume.affine, tolerance)
+                apart[row] = Message(f"{difference}.", remedy=_RESAMPLE)
         yield from pair_hits(data, role, apart)
         rows = np.fromiter(mirrored, np.int64)
-        yield Hits(rows, list(mirrored.values()), role, default=Severity.WARNING)
+        yield Hits(rows, list(mirrored.values()), role, default=Severity.WARNING, remedy=_FLIP)
 
 
-def pair_hits(data: Evidence, role: Role, messages: Mapping[int, str]) -> Iterator[Hits]:
+def pair_hits(data: Evidence, role: Role, messages: Mapping[int, Text]) -> Iterator[Hits]:
     """Warnings for an inferred role, and for a NIfTI file that the user's loader may resample."""
     rows = np.fromiter(messages, np.int64)
     is_mild = np.full(len(rows), role.inferred and not role.is_only_label)

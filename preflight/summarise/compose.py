@@ -15,7 +15,7 @@ from preflight.model.wording import redact
 from preflight.outputs.writing import output_names
 from preflight.rules.engine import Verdict
 from preflight.rules.evidence import Evidence
-from preflight.rules.python_dataset.selection import stream_notice
+from preflight.rules.observed import stream_notice
 from preflight.summarise import counts, stores
 from preflight.summarise.objects import object_counts, object_notices
 from preflight.summarise.plan import make_plan, plan_notes

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from preflight.model.loads import Loads, Traits
-from preflight.rules.python_dataset.batching import _judge
+from preflight.rules.python_dataset.batching import batch_faults
 from preflight.samples.fields import describe
 from preflight.samples.roles import pictures_in, roles_of
 from preflight.workers.python_dataset.results import load_of
@@ -18,7 +18,7 @@ def verdict(samples, is_stream=False):
     loads.traits = Traits(0, len(samples), is_stream)
     for index, sample in enumerate(samples):
         loads.add(index, [load_of(describe(sample), 0)])
-    found = _judge(loads, SimpleNamespace(name="", subject="It", loads=np.arange(len(loads))))
+    found = batch_faults(loads, SimpleNamespace(name="", subject="It", loads=np.arange(len(loads))))
     return list(found.odd), bool(found.ragged)
 
 

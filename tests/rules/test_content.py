@@ -100,7 +100,7 @@ def test_masks_taken_for_images_get_one_note_while_dark_photos_stay_dark():
     dark = [PLANTED["dark"](photo.convert("L")) for photo in (*photos(1), smooth)]
     flagged, [note] = judge([*dark, *masks, *photos(4)])
     assert flagged == {"dark": [0, 1]}
-    assert note.startswith("6 of 12 image files")
+    assert str(note).startswith("6 of 12 image files")
 
 
 def test_a_little_ink_on_white_is_neither_blank_nor_bright():

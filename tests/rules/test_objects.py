@@ -235,7 +235,7 @@ def test_a_cause_that_most_boxes_share_is_said_once(conventions, box, cause):
     for row in range(4):
         found.add(row, "0", box)
     (notice,) = likely_causes(judged(found, conventions, 4)[0])
-    assert cause in notice
+    assert cause in str(notice)
 
 
 @pytest.mark.frameworks

@@ -51,7 +51,7 @@ def risks(pictures, **options):
     facts = facts_of(pictures)
     facts.records["channels"] = [picture.channels for picture in pictures]
     [hits] = loader_risk.judge(evidence(facts, options))
-    return dict(zip(hits.rows.tolist(), hits.message, strict=True))
+    return dict(zip(hits.rows.tolist(), map(str, hits.message), strict=True))
 
 
 def test_the_rarer_kind_of_gray_dicom_is_a_risk():

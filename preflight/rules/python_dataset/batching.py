@@ -1,70 +1,84 @@
 """Will the samples make batches?"""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from preflight.message import Message, Option, Text
 from preflight.model.findings import Severity
 from preflight.model.loads import Loads, Structure, Traits
 from preflight.model.majority import at_least_half, over_half
 from preflight.model.samples import Indices
+from preflight.rules import needs
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
+from preflight.rules.outcomes import DatasetHit, Outcome
 from preflight.rules.python_dataset import collation
-from preflight.rules.python_dataset.sources import NEEDS_CODE, Source, sources
-from preflight.rules.rule import Phase, rule
+from preflight.rules.python_dataset.sources import Source, sources
+from preflight.rules.rule import ForPythonDataset, Phase, rule
 from preflight.samples.roles import box_places
 
-_OWN_COLLATE = "Bring them to one shape and type, or give the DataLoader a collate_fn for them."
+_MAKE_ALIKE = "Bring them to one shape and type, or give the DataLoader a collate_fn for them."
 
 
-class _Verdict(NamedTuple):
-    odd: dict[int, str]  # By load.
-    mixed: dict[int, str]  # These collate, but change the batch's dtype.
-    ragged: str  # Most samples differ, so none is to blame.
+class BatchFaults(NamedTuple):
+    """What keeps loads from being collated. The messages are by load."""
+
+    odd: Mapping[int, Text] = {}
+    mixed: Mapping[int, Text] = {}  # These collate, but change the batch's dtype.
+    ragged: Text = ""  # Most samples differ, so none is to blame.
 
 
-def _judge(loads: Loads, source: Source) -> _Verdict:
+def batch_faults(loads: Loads, source: Source) -> BatchFaults:
     traits = loads.traits
     if traits and traits.collation == "none":
-        return _Verdict({}, {}, "")
+        return BatchFaults()
     if traits and traits.collation == "custom":
-        return _by_own_collate(loads, source.loads)
+        return _faults_of_custom_collate(loads, source.loads)
+
     codes = np.array(loads.codes)[source.loads]
     distinct, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
     # Commonest first, and then by item, so that the order of the workers does not matter.
-    order = np.lexsort((firsts, -counts))
-    structures = {code: loads.structures[code] for code in distinct[order].tolist()}
-    usual = next(iter(structures.values()))
+    ranked = distinct[np.lexsort((firsts, -counts))].tolist()
+    structures = {code: loads.structures[code] for code in ranked}
+    last, commonest = structures[int(codes[-1])], structures[ranked[0]]
+    if traits and traits.is_stream and _is_short_batch(last, commonest):
+        codes[-1] = ranked[0]
+
+    # Structures with equal keys can share a batch.
     keys = {code: _key(structure, traits) for code, structure in structures.items()}
-    if traits and traits.is_stream and _is_short_batch(structures[int(codes[-1])], usual):
-        codes[-1] = distinct[order[0]]
-    shares = Counter(map(keys.__getitem__, codes.tolist()))
-    ((common, count),) = shares.most_common(1)
-    usual = next(structure for code, structure in structures.items() if keys[code] == common)
-    others = {code: structure for code, structure in structures.items() if keys[code] != common}
-    if not over_half(count, len(codes)) or _is_detection(usual, others.values(), traits):
-        example = collation.difference(next(iter(others.values())), usual)
-        return _Verdict({}, {}, _ragged(source, example.replace("most", "others"), traits))
-    if (field := collation.obstacle(usual)) and _goes_to_torch(traits):
-        what = f"{collation.describe(field)} in {field.name}, which default_collate refuses"
-        return _Verdict({}, {}, f"Most samples have {what}. Convert it, or pass a collate_fn.")
-    odd = {code: collation.difference(structure, usual) for code, structure in others.items()}
-    mixed = {}
-    for code in () if _is_single(traits) else structures.keys() - others.keys():
-        if collation.clash(structure := structures[code], usual):
-            odd[code] = collation.difference(structure, usual)
-        elif _dtypes(structure) != _dtypes(usual):
-            mixed[code] = collation.difference(structure, usual)
+    ((usual_key, usual_count),) = Counter(keys[code] for code in codes.tolist()).most_common(1)
+    alike = {code: structures[code] for code in ranked if keys[code] == usual_key}
+    others = {code: structures[code] for code in ranked if keys[code] != usual_key}
+    usual = next(iter(alike.values()))
+    if not over_half(usual_count, len(codes)) or _is_detection(usual, others.values(), traits):
+        example = collation.difference(next(iter(others.values())), usual, rest="others")
+        return BatchFaults(ragged=_ragged(source, example, traits))
+    refused = collation.obstacle(usual)
+    if refused and _goes_to_torch(traits):
+        what = f"{collation.describe(refused)} in {refused.name}"
+        seen = f"Most samples have {what}, which default_collate refuses."
+        return BatchFaults(ragged=Message(seen, remedy="Convert it, or pass a collate_fn."))
 
-    def by_load(clauses: dict[int, str], ending: str) -> dict[int, str]:
-        chosen = np.isin(codes, list(clauses))
+    odd, mixed = dict(others), {}
+    if not _is_single(traits):
+        for code, structure in alike.items():
+            if collation.clash(structure, usual):
+                odd[code] = structure
+            elif _dtypes(structure) != _dtypes(usual):
+                mixed[code] = structure
+
+    def by_load(faulty: Mapping[int, Structure], ending: str) -> dict[int, str]:
+        texts = {
+            code: f"{source.subject} {collation.difference(structure, usual)}{ending}"
+            for code, structure in faulty.items()
+        }
+        chosen = np.isin(codes, list(faulty))
         pairs = zip(source.loads[chosen].tolist(), codes[chosen].tolist(), strict=True)
-        return {load: f"{source.subject} {clauses[code]}{ending}" for load, code in pairs}
+        return {load: texts[code] for load, code in pairs}
 
-    return _Verdict(by_load(odd, "."), by_load(mixed, ", so its batch may change dtype."), "")
+    return BatchFaults(by_load(odd, "."), by_load(mixed, ", so its batch may change dtype."))
 
 
 def _key(structure: Structure, traits: Traits | None) -> Hashable:
@@ -113,49 +127,62 @@ def _dtypes(structure: Structure) -> set[tuple[str, str]]:
     return {(field.path, field.dtype) for field in structure if field.is_array and field.shape}
 
 
-def _ragged(source: Source, example: str, traits: Traits | None) -> str:
+def _ragged(source: Source, example: str, traits: Traits | None) -> Message:
     what = f"The results of the loader {source.name}" if source.name else "The samples"
     fails = traits and traits.collation == "default"
     effect = "this DataLoader will raise" if fails else "default_collate cannot stack them"
-    return f"{what} differ, so {effect}: one {example}. {_OWN_COLLATE}"
+    return Message(f"{what} differ, so {effect}: one {example}.", remedy=_MAKE_ALIKE)
 
 
-def _by_own_collate(loads: Loads, chosen: Indices) -> _Verdict:
+def _faults_of_custom_collate(loads: Loads, chosen: Indices) -> BatchFaults:
     errors = {load: loads.collate_errors[load] for load in chosen if load in loads.collate_errors}
     if at_least_half(len(errors), len(chosen)):
-        ((said, _),) = Counter(errors.values()).most_common(1)
-        return _Verdict({}, {}, f"On most pairs of samples, the collate_fn {said}. {_OWN_COLLATE}")
-    odd = {load: f"In a batch with it, the collate_fn {said}." for load, said in errors.items()}
-    return _Verdict(odd, {}, "")
+        ((commonest, _),) = Counter(errors.values()).most_common(1)
+        seen = Message("On most pairs of samples, the collate_fn ", commonest, ".")
+        return BatchFaults(ragged=Message(seen, remedy=_MAKE_ALIKE))
+    odd = {
+        load: Message("In a batch with it, the collate_fn ", error, ".")
+        for load, error in errors.items()
+    }
+    return BatchFaults(odd)
 
 
 @rule(
     "odd-sample",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="A sample of your dataset differs from most in its fields, shapes or types, so that "
-    "some batch with it cannot be collated. A DataLoader's own collate_fn decides. Only a warning "
-    "where just the batch's dtype changes, and for what a --loader function returns.",
+    meaning=[
+        "A sample of your dataset differs from most in its fields, shapes or types, so that "
+        "some batch with it cannot be collated. A DataLoader's own collate_fn decides. Only a "
+        "warning where just the batch's dtype changes, and for what a ",
+        Option("loader"),
+        " function returns.",
+    ],
     why="A shuffled run meets every order sooner or later, and the error names no index.",
     remedy="Convert, resize or pad each sample to one form as you load it.",
+    needs=[needs.USER_CODE],
+    python_dataset=ForPythonDataset(),
 )
 def odd_sample(data: Evidence) -> Iterator[Outcome]:
     loads = data.facts.loads
-    if not loads.traits and not len(loads):
-        yield Skipped(NEEDS_CODE)
     for source in sources(data):
-        verdict = _judge(loads, source)
-        yield source.hits(verdict.odd, Severity.WARNING if source.name else None)
-        spared = {loads.items[load] for load in verdict.odd}
+        faults = batch_faults(loads, source)
+        yield source.hits(faults.odd, Severity.WARNING if source.name else None)
+        reported = {loads.items[load] for load in faults.odd}
         mixed = {
-            load: text for load, text in verdict.mixed.items() if loads.items[load] not in spared
+            load: text for load, text in faults.mixed.items() if loads.items[load] not in reported
         }
         yield source.hits(mixed, Severity.WARNING)
 
 
 def ragged_results(data: Evidence) -> Iterator[Outcome]:
-    """The part of ragged-batch that is about samples."""
+    """Judge the part of ragged-batch that is about what the user's code returns."""
     for source in sources(data):
-        is_single = source.name and data.settings.batch_size == 1
-        if not is_single and (message := _judge(data.facts.loads, source).ragged):
+        if source.name and data.settings.batch_size == 1:
+            continue
+        message = batch_faults(data.facts.loads, source).ragged
+        if message:
             yield DatasetHit(message, role=source.role.name)
+
+
+RULES = (odd_sample,)

@@ -68,24 +68,27 @@ def describe(field: Field) -> str:
     return f"{field.type} ({field.flaw})" if field.flaw else field.type
 
 
-def difference(odd: Structure, usual: Structure) -> str:
-    """The first one, as a clause."""
-    by_path, forms = {field.path: field for field in usual}, form(usual)
+def difference(odd: Structure, usual: Structure, rest: str = "most") -> str:
+    """Describe the first difference, in a clause. `rest` is the word for the usual samples."""
+    usual_fields = {field.path: field for field in usual}
+    usual_form = form(usual)
     for field in odd:
-        if field.path not in by_path:
-            return f"has {field.name}, which most lack"
-        if (field.path, *_key(field)) not in forms:
-            return _contrast(field, by_path[field.path])
-    paths = {field.path: field for field in odd}
-    if missing := next((field for field in usual if field.path not in paths), None):
-        return f"lacks {missing.name}, which most have"
-    if pair := clash(odd, usual):
-        return _contrast(*pair)
-    changed = (field for field in odd if field.dtype != by_path[field.path].dtype)
+        if field.path not in usual_fields:
+            return f"has {field.name}, which {rest} lack"
+        if (field.path, *_key(field)) not in usual_form:
+            return _contrast(field, usual_fields[field.path], rest)
+    odd_paths = {field.path for field in odd}
+    for field in usual:
+        if field.path not in odd_paths:
+            return f"lacks {field.name}, which {rest} have"
+    pair = clash(odd, usual)
+    if pair:
+        return _contrast(*pair, rest)
+    changed = (field for field in odd if field.dtype != usual_fields[field.path].dtype)
     field = next(changed, odd[-1])
-    return _contrast(field, by_path[field.path])
+    return _contrast(field, usual_fields[field.path], rest)
 
 
-def _contrast(odd: Field, usual: Field) -> str:
+def _contrast(odd: Field, usual: Field, rest: str) -> str:
     where = f" in {odd.name}" if odd.path else ""
-    return f"has {describe(odd)}{where}, while most have {describe(usual)}"
+    return f"has {describe(odd)}{where}, while {rest} have {describe(usual)}"

@@ -2,29 +2,38 @@
 
 from collections.abc import Iterator
 
+from preflight.message import Option
 from preflight.model.findings import Severity
+from preflight.rules import needs
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import DatasetHit, Outcome, Skipped
-from preflight.rules.python_dataset.sources import NEEDS_CODE
-from preflight.rules.rule import Phase, rule
+from preflight.rules.outcomes import DatasetHit, Outcome
+from preflight.rules.rule import ForPythonDataset, Phase, rule
 from preflight.samples.memory_growth import steady_growth
+
+
+def _has_readings(data: Evidence) -> bool:
+    return bool(data.facts.loads.memory)
 
 
 @rule(
     "memory-growth",
     Severity.WARNING,
     Phase.DATASET,
-    meaning="Memory rises with each sample that your dataset or --loader function loads, and does "
-    "not level off. Gives the bytes a sample, and the sample at which this machine would be full.",
+    meaning=[
+        "Memory rises with each sample that your dataset or ",
+        Option("loader"),
+        " function loads, and does not level off. Gives the bytes a sample, and the sample at "
+        "which this machine would be full.",
+    ],
     why="Training runs well for some thousand samples, and then the system kills it.",
     remedy="Keep no loaded sample in a list, a dictionary or an unbounded cache. To skip bad "
     "samples, use Subset(dataset, report.kept) and no wrapper.",
+    needs=[needs.Need(_has_readings, needs.USER_CODE.why_skipped)],
+    python_dataset=ForPythonDataset(needs=[needs.Need(_has_readings, "no sample was loaded")]),
+    stops_training=True,
 )
 def memory_growth(data: Evidence) -> Iterator[Outcome]:
     loads = data.facts.loads
-    if not loads.memory:
-        yield Skipped("no sample was loaded" if loads.traits else NEEDS_CODE)
-        return
     # A worker that saw fewer samples may not have filled a cache.
     readings = max(loads.memory.values(), key=lambda each: each[-1])
     if growth := steady_growth(readings):
@@ -35,3 +44,6 @@ def memory_growth(data: Evidence) -> Iterator[Outcome]:
             f"{readings[-1][0]:,} samples in one worker. This machine would be full at about "
             f"sample {full:,}, {when}."
         )
+
+
+RULES = (memory_growth,)

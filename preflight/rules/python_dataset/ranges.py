@@ -5,13 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from preflight.message import Option
 from preflight.model.findings import Severity
 from preflight.model.loads import Field
 from preflight.model.samples import Flags
+from preflight.rules import needs
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import Outcome, Skipped
-from preflight.rules.python_dataset.sources import NEEDS_CODE, sources
-from preflight.rules.rule import Phase, rule
+from preflight.rules.outcomes import Outcome
+from preflight.rules.python_dataset.sources import sources
+from preflight.rules.rule import ForPythonDataset, Phase, rule
 from preflight.samples.roles import pictures_in
 
 _LEAST_SAMPLES = 10
@@ -42,15 +44,19 @@ def _off_scale(field: Field, lows: NDArray[np.float64], highs: NDArray[np.float6
     "odd-range",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="A picture from your dataset or --loader function has values on another scale than "
-    "nearly all others, such as 0 to 255 among 0 to 1.",
+    meaning=[
+        "A picture from your dataset or ",
+        Option("loader"),
+        " function has values on another scale than nearly all others, such as 0 to 255 among 0 "
+        "to 1.",
+    ],
     why="Nothing raises, but its loss and gradients drown those of its batch, or vanish.",
     remedy="Scale every sample the same way, whatever its file's type or depth.",
+    needs=[needs.USER_CODE],
+    python_dataset=ForPythonDataset(),
 )
 def odd_range(data: Evidence) -> Iterator[Outcome]:
     loads = data.facts.loads
-    if not loads.traits and not len(loads):
-        yield Skipped(NEEDS_CODE)
     for source in sources(data):
         usual = loads.usual_structure(source.loads)
         messages: dict[int, str] = {}
@@ -67,3 +73,6 @@ def odd_range(data: Evidence) -> Iterator[Outcome]:
                     f"{source.subject} has values from {own}{where}, while most have {most}."
                 )
         yield source.hits(messages)
+
+
+RULES = (odd_range,)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from preflight.message import Message, Text
 from preflight.model.findings import Severity
 from preflight.model.samples import Indices, Role
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits
-
-NEEDS_CODE = "needs your own dataset or --loader function"
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,11 @@ class Source:
     def subject(self) -> str:
         return f"What the loader {self.name} returns" if self.name else "It"
 
-    def hits(self, messages: Mapping[int, str], default: Severity | None = None) -> Hits:
+    def hits(self, messages: Mapping[int, Text], default: Severity | None = None) -> Hits:
         """From messages by load. Of an item's several loads, the first counts."""
         loads = self.data.facts.loads
         by_item = {
-            loads.items[load]: messages[load] + str(loads.context(load))
+            loads.items[load]: Message(messages[load], loads.context(load))
             for load in sorted(messages, reverse=True)
         }
         # A sample's loads are kept by its row.
