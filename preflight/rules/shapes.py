@@ -115,8 +115,7 @@ def wrong_size(data: Evidence) -> Iterator[Outcome]:
     Phase.EXPECTATION,
     meaning=["The mode is none of those that ", Option("mode"), " allows."],
     why="Another number of channels breaks normalisation and batching.",
-    remedy='Convert images on disk, or with .convert("RGB") when you load. '
-    "Save masks again with their class ids.",
+    remedy='Give the files an allowed mode. For a photo, .convert("RGB") does that.',
     python_dataset=ForPythonDataset(
         remedy='Convert images as you load them, as with .convert("RGB"). '
         "Give masks one class id for each pixel."
@@ -169,8 +168,7 @@ def _leaves_it_to_size_mismatch(data: Evidence, role: Role) -> bool:
     meaning="No mode was stated, at least 90% of a role's files share one, and this file differs.",
     why="One gray or transparent image among colour ones breaks a batch.",
     remedy=[
-        'Convert images when you load, as with .convert("RGB"). Save masks again with their '
-        "class ids. Or reject them with ",
+        'Give them the usual mode, as .convert("RGB") does for a photo. Or reject them with ',
         Option("mode"),
         ".",
     ],

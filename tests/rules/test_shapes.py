@@ -1,6 +1,7 @@
 import pytest
 
 import preflight
+from preflight.outputs.page.html import render_page
 from tests.support import messages, rows_by_rule, save_picture, write_csv
 
 
@@ -34,6 +35,16 @@ def test_severities_decide_what_is_kept(manifest):
     report = preflight.check(manifest, size="96x72", warn="wrong-size", error="odd-mode", grid=0)
     assert report.rejected["path"].tolist() == ["7.png"]
     assert messages(report, "wrong-size")[0].startswith("Is 120x60, not 96x72.")
+
+
+@pytest.mark.parametrize(("rule", "mode"), [("odd-mode", None), ("wrong-mode", "RGB")])
+def test_a_set_without_masks_gets_no_advice_about_masks(manifest, rule, mode):
+    report = preflight.check(manifest, mode=mode, grid=0)
+    assert rows_by_rule(report)[rule] == [7]
+    assert "mask" not in repr(report).replace(str(manifest.parent), "")
+    advice = render_page(report._result).split("What to do:")[1:]
+    assert any("convert(" in text.partition("</p>")[0] for text in advice)
+    assert not any("mask" in text.partition("</p>")[0] for text in advice)
 
 
 def test_nothing_is_odd_without_a_large_majority(tmp_path):
