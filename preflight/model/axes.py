@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 MOST_CHANNELS = 4
-_SHORTEST_SIDE = 8  # Anything shorter is a list of boxes or points, or a network's last features.
+SHORTEST_SIDE = 8  # Anything shorter is a list of boxes or points, or a network's last features.
 
 
 class Axes(NamedTuple):
@@ -20,7 +20,7 @@ class Axes(NamedTuple):
 
     @property
     def shows_something(self) -> bool:
-        return min(self.size) >= _SHORTEST_SIDE
+        return min(self.size) >= SHORTEST_SIDE
 
     @property
     def is_picture(self) -> bool:

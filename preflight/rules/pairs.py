@@ -1,11 +1,13 @@
 """Rules about the masks and targets that go with an image."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from preflight.message import FilePath, Message, Option
-from preflight.model.axes import MOST_CHANNELS
+from preflight.model.axes import MOST_CHANNELS, SHORTEST_SIDE
 from preflight.model.facts import MaskValues
 from preflight.model.findings import Severity
 from preflight.model.geometry import FIRST_SIDEWAYS_ORIENTATION
@@ -21,6 +23,7 @@ from preflight.rules.outcomes import Hits, Outcome
 from preflight.rules.rule import ForPythonDataset, Phase, rule
 from preflight.rules.volumes import pair_hits
 
+_ARRAY_FORMATS = (b"NPY", b"ARRAY")
 _SHOWN_VALUES = 6
 _LEAST_CONTRAST = 8  # Levels.
 _FEWEST_PAIRS = 4
@@ -52,41 +55,73 @@ def size_mismatch(data: Evidence) -> Iterator[Outcome]:
 
 
 def mismatched_rows(data: Evidence, role: Role) -> Indices:
-    image, records = data.roles[0], data.facts.records
-    has_size = data.usable & (records["format"] != FEATURES.encode())
-    usable = np.append(has_size, False)  # The last place takes NO_ITEM.
-    rows = data.judged_pairs(role, usable)
-    first, own, scale = image.items[rows], role.items[rows], _scale(data, role)
-    differs = np.zeros(len(rows), bool)
-    for side in (records["width"], records["height"]):
-        # A fractional scale may be rounded either way.
-        differs |= np.abs(side[own] - side[first] * scale) >= 1
+    """Return the kept rows whose file of this role does not have the size that its image asks."""
+    # Each array of flags has a last place for NO_ITEM.
+    has_size = np.append(data.usable & (data.facts.records["format"] != FEATURES.encode()), False)
+    rows = data.judged_pairs(role, has_size)
+    images, partners = data.roles[0].items[rows], role.items[rows]
+    differs = _sides_differ(data, role, images, partners)
+    differs |= _slices_differ(data, role, images, partners)
+    if role.kind != "mask":
+        return rows[differs]
+    for at in np.flatnonzero(differs).tolist():
+        differs[at] = not _fits_in_another_way(data, images[at], partners[at])
+    return np.union1d(rows[differs], _mismatched_channel_masks(data, role, has_size))
+
+
+def _sides_differ(data: Evidence, role: Role, images: Indices, partners: Indices) -> Flags:
+    records, scale = data.facts.records, _scale(data, role)
+    width, height = records["width"][partners], records["height"][partners]
+    wanted_width, wanted_height = (
+        records["width"][images] * scale,
+        records["height"][images] * scale,
+    )
+    # A fractional scale may be rounded either way.
+    differs = (np.abs(width - wanted_width) >= 1) | (np.abs(height - wanted_height) >= 1)
     # A loader that turns just one of the two makes a mask fit that was drawn on the turned photo.
-    is_turned = _is_sideways_once_loaded(data, image, first) ^ _is_sideways_once_loaded(
-        data, role, own
-    )
-    sizes = records[["width", "height"]]
-    is_transposed = (sizes["width"][own] == sizes["height"][first] * scale) & (
-        sizes["height"][own] == sizes["width"][first] * scale
-    )
-    differs &= ~(is_turned & is_transposed)
-    slices, own_slices = records["frames"][first], records["frames"][own]
-    fits = (own_slices == slices) | (np.abs(own_slices - slices * scale) < 1)
-    is_volume, is_array = volume_flags(data.facts), np.isin(records["format"], [b"NPY", b"ARRAY"])
+    image_turns = _is_sideways_once_loaded(data, data.roles[0], images)
+    partner_turns = _is_sideways_once_loaded(data, role, partners)
+    is_transposed = (width == wanted_height) & (height == wanted_width)
+    return np.asarray(differs & ~((image_turns != partner_turns) & is_transposed))
+
+
+def _slices_differ(data: Evidence, role: Role, images: Indices, partners: Indices) -> Flags:
+    records = data.facts.records
+    image_slices, slices = records["frames"][images], records["frames"][partners]
+    fits = (slices == image_slices) | (np.abs(slices - image_slices * _scale(data, role)) < 1)
+    is_volume = volume_flags(data.facts)
     # A flat target may be a projection of its volume, or a volume be made from a flat image.
-    are_compared = is_volume[first] & is_volume[own]
+    are_compared = is_volume[images] & is_volume[partners]
     if role.kind == "mask":
         # An array's third axis may as well hold bands, whose mask is flat.
-        is_scan = is_volume[:-1] & ~is_array
-        are_compared |= is_scan[first] | is_scan[own]
-    differs |= are_compared & ~fits
-    if role.kind == "mask":
-        for at in np.flatnonzero(differs).tolist():
-            pair = data, first[at], own[at]
-            is_by_class = is_array[own[at]] and _has_a_class_axis(*pair)
-            has_bands = is_array[first[at]] and _has_its_bands_last(*pair)
-            differs[at] = not (is_by_class or has_bands or _is_a_level(*pair))
-    return rows[differs]
+        is_scan = is_volume[:-1] & ~np.isin(records["format"], _ARRAY_FORMATS)
+        are_compared |= is_scan[images] | is_scan[partners]
+    return np.asarray(are_compared & ~fits)
+
+
+def _fits_in_another_way(data: Evidence, image: int, mask: int) -> bool:
+    formats = data.facts.records["format"]
+    if formats[mask] in _ARRAY_FORMATS and _has_a_class_axis(data, image, mask):
+        return True
+    if formats[image] in _ARRAY_FORMATS and _has_its_bands_last(data, image, mask):
+        return True
+    return _is_a_level(data, image, mask)
+
+
+def _has_a_few_channels_last(records: NDArray[Any]) -> Flags:
+    """Flag arrays such as 40x40x6, which are recorded as 40 slices too narrow to be pictures."""
+    is_large = np.minimum(records["frames"], records["height"]) >= SHORTEST_SIDE
+    return np.asarray((records["format"] == FEATURES.encode()) & is_large)
+
+
+def _mismatched_channel_masks(data: Evidence, role: Role, has_size: Flags) -> Indices:
+    """Return the rows in which a mask with a few channels last does not fit a flat image."""
+    records = data.facts.records
+    is_such_a_mask = np.append(data.usable & _has_a_few_channels_last(records), False)
+    rows = np.flatnonzero(data.kept & has_size[data.roles[0].items] & is_such_a_mask[role.items])
+    images, masks = records[data.roles[0].items[rows]], records[role.items[rows]]
+    fits = (masks["frames"] == images["height"]) & (masks["height"] == images["width"])
+    return rows[(images["frames"] == 1) & ~fits]
 
 
 def _turns_once_loaded(data: Evidence, role: Role, items: Indices) -> Indices:
@@ -183,7 +218,10 @@ def _mismatch(data: Evidence, role: Role, row: int) -> Message:
     image, partner = data.roles[0].items[row], role.items[row]
     records, scale = data.facts.records, _scale(data, role)
     image_size, partner_size = data.size_text(image), data.size_text(partner)
-    if partner in data.facts.volumes or image in data.facts.volumes:
+    if _has_a_few_channels_last(records[partner]):
+        height, width, channels = records[["frames", "height", "width"]][partner].item()
+        partner_size = f"{width}x{height} with {counted(channels, 'channel')}"
+    elif partner in data.facts.volumes or image in data.facts.volumes:
         image_size += f" in {counted(int(records['frames'][image]), 'slice')}"
         partner_size += f" in {counted(int(records['frames'][partner]), 'slice')}"
     seen = f"Is {partner_size}, but the image is {image_size}"

@@ -71,6 +71,17 @@ def test_inferred_masks_that_are_the_only_labels_are_judged_as_named_ones(folder
     assert report.kept == [0, 1, 3]  # A split without masks needs none.
 
 
+def test_a_mask_with_a_few_channels_last_must_fit_its_image(tmp_path):
+    for n, shape in enumerate([(72, 96, 6), (40, 40, 6), (96, 72, 6), (6, 72, 96), (72, 96, 12)]):
+        save_picture(tmp_path / f"{n}.png", n)
+        np.save(tmp_path / f"{n}.npy", np.random.default_rng(n).integers(0, 2, shape, "u1"))
+    manifest = write_csv(tmp_path / "train.csv", ["id"], [[n] for n in range(5)])
+    report = preflight.check(manifest, image="{id}.png", mask="{id}.npy", grid=0)
+    assert rows_by_rule(report)["size-mismatch"] == [1, 2]
+    said = messages(report, "size-mismatch")[0]
+    assert said.startswith("Is 40x40 with 6 channels, but the image is 96x72.")
+
+
 def test_a_loader_runs_on_its_role_alone(folder):
     report = check(folder, loader={"mask": lambda path: None if "/0." in path else 1})
     failed = report.findings.query("rule == 'loader-failed'")
