@@ -136,6 +136,11 @@ class Evidence:
     def is_ignored(self, rule: str, role: Role) -> bool:
         return for_role(self.settings.severities.get(rule, {}), role.name) == "ignore"
 
+    def has_user_loader(self, role: Role) -> bool:
+        """Whether the user's own function loads this role, and not only a built-in loader."""
+        loaders = for_role(self.settings.loader, role.name) or ()
+        return any(callable(loader) or ":" in loader for loader in loaders)
+
     def distinct(self, items: Indices) -> Indices:
         return np.flatnonzero(self._flags(items)[:NO_ITEM])
 

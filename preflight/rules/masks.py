@@ -12,7 +12,7 @@ from preflight.model.majority import mostly, over_half, under_half
 from preflight.model.samples import Role
 from preflight.model.wording import counted
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import Note, Outcome
+from preflight.rules.outcomes import DatasetHit, Note, Outcome
 from preflight.rules.pairs import breaks_mask_values, value_list
 from preflight.rules.rule import Phase, rule
 
@@ -171,7 +171,8 @@ def empty_mask(data: Evidence) -> Iterator[Outcome]:
     Severity.WARNING,
     Phase.EXPECTATION,
     meaning="A mask holds values that almost no other does, such as 0 and 255 among 0 and 1. "
-    "Not raised for a rare class or a crowded instance mask, whose ids continue the others'.",
+    "Not raised for a rare class or a crowded instance mask, whose ids continue the others'. "
+    "Raised once where masks are the only labels and hold gray levels, such as 0, 128 and 255.",
     why="The loss fails on an id beyond its classes, or skips it if it is the ignored id.",
     remedy="Map the values to the ids of the other masks.",
     stops_training=True,
@@ -187,26 +188,32 @@ def odd_mask_values(data: Evidence) -> Iterator[Outcome]:
         if len(held) >= _FEWEST_MASKS:
             yield data.hits_of(role, _odd_values(held))
         if not data.settings.mask_values:
-            yield from _gray_levels(role, held)
+            yield from _gray_levels(data, role, held)
 
 
-def _gray_levels(role: Role, held: Mapping[int, np.ndarray]) -> Iterator[Note]:
-    """One note where the masks were saved to be looked at, as with 0 and 255. No row is odd."""
+def _gray_levels(data: Evidence, role: Role, held: Mapping[int, np.ndarray]) -> Iterator[Outcome]:
+    """Say once that the masks were saved to be looked at, as with 0, 128 and 255."""
     spaced = [values for values in held.values() if _are_far_apart(values)]
     if not over_half(len(spaced), len(held)):
         return
     levels = np.unique(np.concatenate(spaced))
     if not _are_far_apart(levels):
         return
-    if len(levels) == 2 and levels[0] == 0:
-        advice = "Use mask > 0 when you load them."
-    else:
-        advice = "Map them to 0, 1, 2 and so on when you load them."
+    if levels.tolist() == [0, 255]:  # Usual training code expects this, so it is no hazard.
+        seen = f"The {role.name} files hold 0 and 255, which is usual for binary masks."
+        remedy = "Divide them by 255 when you load, as ToTensor does, or use mask > 0."
+        yield Note(Message(seen, remedy=remedy))
+        return
     seen = (
-        f"The {role.name} files hold the values {value_list(levels, False)}, not class ids that "
-        f'count from 0. Cross entropy stops with "Target {levels[-1]:.10g} is out of bounds".'
+        f"The {role.name} files hold the values {value_list(levels, False)}, "
+        "not class ids that count from 0."
     )
-    yield Note(Message(seen, remedy=advice))
+    remedy = "Map them to 0, 1, 2 and so on when you load them."
+    if data.samples.labels or data.samples.objects is not None or data.has_user_loader(role):
+        yield Note(Message(seen, remedy=remedy))
+        return
+    harm = f' Cross entropy stops with "Target {levels[-1]:.10g} is out of bounds".'
+    yield DatasetHit(Message(seen, harm, remedy=remedy), role=role.name)
 
 
 def _are_far_apart(values: np.ndarray) -> bool:

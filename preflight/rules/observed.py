@@ -12,7 +12,6 @@ from preflight.model.loads import cut_short
 from preflight.model.majority import over_half
 from preflight.model.observations import REMARKS, Observation
 from preflight.model.samples import Indices
-from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.messages import combined
 from preflight.rules.outcomes import DatasetHit, Outcome
@@ -191,8 +190,7 @@ def loader_risk(data: Evidence) -> Iterator[Outcome]:
         if role.kind != "target":
             risks.append(data.facts.observed.get(Observation.DEPTH_RISK, {}))
         # The user's own function is trusted to see to these, while no built-in loader does.
-        loaders = for_role(data.settings.loader, role.name) or ()
-        if role.kind == "image" and not any(callable(name) or ":" in name for name in loaders):
+        if role.kind == "image" and not data.has_user_loader(role):
             items = data.whole_items(role)
             risks += [_negatives(data, items), _hidden_colours(data, items)]
         messages: dict[int, Text] = {}

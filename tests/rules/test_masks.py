@@ -165,22 +165,41 @@ def test_a_mask_of_another_mode_gets_advice_for_a_mask(tmp_path, rule, mode):
     assert "convert(" not in repr(report)
 
 
-@pytest.mark.parametrize(
-    ("ids", "stated", "advice"),
-    [
-        ([255], None, ["Use mask > 0"]),
-        ([128, 255], None, ["Map them to 0, 1, 2"]),
-        ([1, 255], None, []),
-        ([255], "0,255", []),
-    ],
-)
-def test_masks_that_all_hold_gray_levels_get_one_note(tmp_path, ids, stated, advice):
-    manifest = paired_set(tmp_path, [discs(ids), discs(ids), discs(ids), discs([])])
-    report = preflight.check(manifest, mask_values=stated, grid=0)
-    notes = [note for note in report.summary["notes"] if "Target 255 is out of bounds" in note]
-    assert len(notes) == len(advice)
-    assert all(words in note for words, note in zip(advice, notes, strict=True))
-    assert rows_by_rule(report) == {"empty-mask": [3]}
+def gray_level_set(folder, ids):
+    return paired_set(folder, [discs(ids), discs(ids), discs(ids)])
+
+
+def test_binary_masks_of_0_and_255_get_one_note_that_agrees_with_no_errors(tmp_path):
+    report = preflight.check(gray_level_set(tmp_path, [255]), grid=0)
+    (note,) = [note for note in report.summary["notes"] if "255" in note]
+    assert "mask > 0" in note
+    assert "stop" not in note
+    assert "No errors" in repr(report)
+    assert report.findings.empty
+
+
+@pytest.mark.parametrize("ids", [[128, 255], [38]])
+def test_other_gray_levels_as_the_only_labels_are_in_the_verdict(tmp_path, ids):
+    report = preflight.check(gray_level_set(tmp_path, ids), grid=0)
+    (said,) = messages(report, "odd-mask-values")
+    assert f"Target {ids[-1]} is out of bounds" in said
+    assert "Training may still stop" in repr(report)
+    assert report.kept == [0, 1, 2]
+
+
+def test_gray_levels_beside_a_class_get_only_a_note(tmp_path):
+    gray_level_set(tmp_path, [128, 255])
+    rows = [[n, "cat"] for n in range(3)]
+    report = preflight.check(write_csv(tmp_path / "train.csv", ["id", "label"], rows), grid=0)
+    assert any("Map them to 0, 1, 2" in note for note in report.summary["notes"])
+    assert report.findings.empty
+
+
+@pytest.mark.parametrize(("ids", "stated"), [([1, 255], None), ([128, 255], "0,128,255")])
+def test_an_ignored_id_and_stated_values_are_no_gray_levels(tmp_path, ids, stated):
+    report = preflight.check(gray_level_set(tmp_path, ids), mask_values=stated, grid=0)
+    assert not any("255" in note for note in report.summary["notes"])
+    assert report.findings.empty
 
 
 @pytest.mark.parametrize("suffix", ["tif", "dcm"])
