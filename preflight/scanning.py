@@ -29,7 +29,7 @@ from preflight.previews import with_late_previews, with_previews
 from preflight.readers.registry import read_dataset
 from preflight.readers.stores import faults
 from preflight.readers.stores.whole_shards import records_of, unfold
-from preflight.rules.evidence import Evidence, Other
+from preflight.rules.evidence import Evidence, OtherManifest
 from preflight.storage.folder_survey import survey
 from preflight.storage.git import Git
 from preflight.storage.item_table import ItemTable
@@ -101,7 +101,7 @@ class FileScan:
             list(map(items.add, unfolded.paths, self._requests)) if unfolded else []
         )
 
-    def _add_other_manifest(self, source: object) -> Other:
+    def _add_other_manifest(self, source: object) -> OtherManifest:
         settings = self._settings
         options = Settings(
             root=settings.root,
@@ -130,7 +130,7 @@ class FileScan:
             if issue.rule in _FAILURES:
                 message = Message("It belongs to ", FilePath(other.name), ". ", issue.message)
                 self._issues.append(Issue(UNREAD_DATA, message, path=issue.path))
-        return Other(other.name, np.concatenate(items), _group_names(other, settings.group))
+        return OtherManifest(other.name, np.concatenate(items), _group_names(other, settings.group))
 
     def _add_staged(self, git: Git) -> dict[int, str]:
         """Add the staged images that no row lists. Each gets the role of the files beside it."""

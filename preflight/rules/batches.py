@@ -20,14 +20,18 @@ _BATCH_SIZE = needs.option("batch_size")
 
 
 def kept_by_split(data: Evidence) -> dict[str, Flags]:
+    """Flag the kept rows of each split. Each fold gives a training and a validation split."""
     splits = data.split_codes()
     rows = {name: data.kept & (splits.codes == code) for code, name in enumerate(splits.names)}
     if not data.samples.splits or not are_folds(splits):
         unassigned = data.kept & (splits.codes < 0)
-        return rows | ({NO_SPLIT: unassigned} if unassigned.any() else {})
+        if unassigned.any():
+            rows[NO_SPLIT] = unassigned
+        return rows
     folds = {}
     for name in sorted(rows.keys() - {"-1"}, key=natural_order):  # Fold -1 is always trained on.
-        folds[f"{name}/train"], folds[f"{name}/val"] = data.kept & ~rows[name], rows[name]
+        folds[f"{name}/train"] = data.kept & ~rows[name]
+        folds[f"{name}/val"] = rows[name]
     return folds
 
 

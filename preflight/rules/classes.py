@@ -25,7 +25,7 @@ _TRAINING = 2  # In sparing_order.
 
 
 def _class_hits(data: Evidence, classes: Labelling, faults: Mapping[str, str]) -> Hits:
-    """A finding on each occurrence of these names. A fault goes on from the name as its subject."""
+    """Report each occurrence of these names. Each fault is a sentence without its subject."""
     chosen = np.array([name in faults for name in classes.names], bool)[classes.codes]
     if classes.objects is not None:
         name = data.placement.objects.class_name
@@ -45,22 +45,23 @@ def _is_count(known: Collection[str]) -> bool:
 def _not_among(names: list[str], known: Collection[str], source: str) -> dict[str, str]:
     listed = f"0 to {len(known) - 1}" if _is_count(known) else quoted(list(known))
     words = [name for name in known if whole_number(name) is None]
-    return {
-        name: f"is not among the {source} classes ({listed})."
-        + (did_you_mean(shorten(name), words) if position < _MOST_HINTS else "")
-        for position, name in enumerate(names)
-    }
+    faults = {}
+    for position, name in enumerate(names):
+        hint = did_you_mean(shorten(name), words) if position < _MOST_HINTS else ""
+        faults[name] = f"is not among the {source} classes ({listed}).{hint}"
+    return faults
 
 
 def _spellings(data: Evidence) -> list[tuple[str, str]]:
-    """Each class's name, and its id or name as written."""
-    if (objects := data.samples.objects) is not None and objects.written_classes:
+    """Return each class's name, and its id or name as written."""
+    objects = data.samples.objects
+    if objects is not None and objects.written_classes:
         return list(zip(objects.class_names, objects.written_classes, strict=True))
     return [(name, name) for name in data.classes.names] if data.classes else []
 
 
 def _only_counted(data: Evidence) -> bool:
-    """--classes is a count and the labels are names, which get their numbers later."""
+    """Whether only a count of classes is stated, while the labels are names."""
     named = all(whole_number(written) is None for _, written in _spellings(data))
     return named and _is_count(data.settings.classes or ())
 
@@ -88,7 +89,7 @@ def _undeclared(data: Evidence) -> list[str]:
 
 
 def unwanted_classes(data: Evidence) -> set[str]:
-    """Names that are faults and no classes, so that nobody misses them."""
+    """Return the names that are faults and not real classes, so their loss is not reported."""
     return {*_unstated(data), *_undeclared(data)}
 
 
@@ -165,18 +166,20 @@ def _times(count: int) -> str:
 )
 def odd_label(data: Evidence) -> Iterator[Outcome]:
     labels, splits = data.samples.labels, data.samples.splits
-    for cell, rows in splits.respelled.items() if splits else ():
-        yield Note(
-            f"The split is spelled {quoted([cell])} in {counted(len(rows), 'row')}. That counts as "
-            f"{quoted([data.split_codes().names[data.split_codes().codes[rows[0]]]])} here, "
-            "but a filter on the name would lose them."
-        )
-    for cell, rows in labels.respelled.items() if labels else ():
-        if whole_number(cell.strip()) is None:
-            message = f"The label {quoted([cell])} differs from the others by its outer spaces."
-            yield Hits(rows[data.kept[rows]], message, data.roles[0])
-    if classes := data.classes:
-        yield _class_hits(data, classes, _odd_names(data, classes))
+    if splits:
+        for cell, rows in splits.respelled.items():
+            meant = splits.names[splits.codes[rows[0]]]
+            yield Note(
+                f"The split is spelled {quoted([cell])} in {counted(len(rows), 'row')}. That "
+                f"counts as {quoted([meant])} here, but a filter on the name would lose them."
+            )
+    if labels:
+        for cell, rows in labels.respelled.items():
+            if whole_number(cell.strip()) is None:
+                message = f"The label {quoted([cell])} differs from the others by its outer spaces."
+                yield Hits(rows[data.kept[rows]], message, data.roles[0])
+    if data.classes:
+        yield _class_hits(data, data.classes, _odd_names(data, data.classes))
     else:
         yield Skipped(needs.CLASSES.why_skipped)
 
@@ -199,11 +202,9 @@ def class_gap(data: Evidence) -> Iterator[Outcome]:
     yield from _absent_from_splits(data, classes)
     # Detectors keep 0 for the background, and the loaders of folders number them anew.
     labels = data.samples.labels
-    if (
-        labels
-        and not (labels.are_folders or labels.are_flags or data.settings.classes)
-        and data.samples.objects is None
-    ):
+    if not labels or labels.are_folders or labels.are_flags:
+        return
+    if not data.settings.classes and data.samples.objects is None:
         yield from _numbering(classes.names)
 
 
@@ -237,20 +238,21 @@ def _absent_from_splits(data: Evidence, classes: Labelling) -> Iterator[Outcome]
     kept = data.kept_occurrences(classes)
     # Many objects of a class in one image are one chance to land in a split.
     pairs = np.unique(classes.rows[kept].astype(np.int64) << 32 | classes.codes[kept])
-    held, codes = splits.codes[pairs >> 32], pairs & 0xFFFFFFFF
-    everywhere = np.bincount(codes[held >= 0], minlength=len(classes.names))
+    split_of_pair = splits.codes[pairs >> 32]
+    codes = pairs & 0xFFFFFFFF
+    everywhere = np.bincount(codes[split_of_pair >= 0], minlength=len(classes.names))
     odd = _odd_names(data, classes)
     for split, (name, rank) in enumerate(zip(splits.names, sparing_order(splits), strict=True)):
-        here = np.bincount(codes[held == split], minlength=len(classes.names))
+        here = np.bincount(codes[split_of_pair == split], minlength=len(classes.names))
         if not ((here > 0) & (everywhere > here)).any():
             continue  # It is unlabelled, or has classes of its own on purpose.
         absent = (here == 0) & (everywhere > 0)
         if classes.objects is not None and rank != _TRAINING:
             # Objects' classes are numbered once for all splits, so chance alone does no harm.
             absent &= everywhere * here.sum() >= _EXPECTED_IMAGES * everywhere.sum()
-        if names := [
-            classes.names[c] for c in np.flatnonzero(absent) if classes.names[c] not in odd
-        ]:
+        names = [classes.names[code] for code in np.flatnonzero(absent)]
+        names = [each for each in names if each not in odd]
+        if names:
             listed = quoted(sorted(names, key=natural_order))
             yield DatasetHit(f"The split {quoted([name])} has no {listed}, which others have.")
 

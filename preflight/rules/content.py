@@ -40,12 +40,13 @@ _CHECK_EXPOSURE = "Check its exposure and how it was exported."
 
 
 def _pictures(data: Evidence) -> Iterator[tuple[Role, Indices]]:
-    """Each image role with its files that are neither blank nor masks."""
+    """Yield each image role with its files that are neither blank nor masks."""
     measures = data.facts.measures
     shows_something = measures["measured"] & ~is_blank(measures) & ~measures["ids"]
     for role in data.roles_of("image"):
         items = data.whole_items(role)
-        if (items := items[shows_something[items]]).size:
+        items = items[shows_something[items]]
+        if len(items):
             yield role, items
 
 
@@ -54,7 +55,7 @@ def _is_dark(measures: Measures) -> Flags:
 
 
 def _is_dim(measures: Measures) -> Flags:
-    """Dark on the whole, though it may have bright spots."""
+    """Flag the pictures that are dark on the whole, though they may have bright spots."""
     return _is_dark(measures) | (measures["colour"].mean(axis=1, dtype=np.float32) < _DIM_MEAN)
 
 
@@ -63,6 +64,7 @@ def _is_bright(measures: Measures) -> Flags:
 
 
 def _by_nature(flags: Flags) -> bool:
+    """Whether so many pictures are flagged that this is how the set is meant to look."""
     return len(flags) >= _FEWEST_OF_A_KIND and bool(flags.mean() > _MOST)
 
 

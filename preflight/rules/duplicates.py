@@ -21,7 +21,7 @@ from preflight.rules.rule import Phase, rule
 _MANY_DOWNLOADS = 5
 
 
-class Members(NamedTuple):
+class ClusterMembers(NamedTuple):
     """The cells, in kept rows, whose image belongs to a cluster. Sorted by row."""
 
     rows: Indices
@@ -29,25 +29,25 @@ class Members(NamedTuple):
     items: Indices
     clusters: Indices
 
-    def where(self, chosen: Flags) -> Members:
-        return Members(*(column[chosen] for column in self))
+    def where(self, chosen: Flags) -> ClusterMembers:
+        return ClusterMembers(*(column[chosen] for column in self))
 
 
 def distinct_per_key(keys: Indices, values: Indices) -> Indices:
-    """For each entry, how many distinct values its key has."""
+    """Count, for each entry, the distinct values that its key has."""
     pairs = np.unique(keys.astype(np.int64) << 32 | values.astype(np.uint32)) >> 32
     distinct, counts = np.unique(pairs, return_counts=True)
     return counts[np.searchsorted(distinct, keys)]
 
 
-def _members(data: Evidence, cluster_of: Indices, among: Flags) -> Members:
+def _members(data: Evidence, cluster_of: Indices, among: Flags) -> ClusterMembers:
     grid = np.stack([role.items for role in data.roles_of("image")], axis=1)
     rows, roles = np.nonzero((cluster_of[grid] >= 0) & among[:, None])
-    return Members(rows, roles, grid[rows, roles], cluster_of[grid[rows, roles]])
+    return ClusterMembers(rows, roles, grid[rows, roles], cluster_of[grid[rows, roles]])
 
 
-def _copies(data: Evidence, cluster_of: Indices) -> Members:
-    """Members of the clusters that still have several files, and not only those of one row."""
+def _copies(data: Evidence, cluster_of: Indices) -> ClusterMembers:
+    """Find the members of clusters that still have several files, not all in one row."""
     members = _members(data, cluster_of, data.kept)
     if len(members.rows) and not data.is_ignored("placeholder", data.roles[0]):
         pictures = data.clusters.same_picture[members.items]
@@ -61,8 +61,8 @@ def _copies(data: Evidence, cluster_of: Indices) -> Members:
     return members.where(items > most_in_a_row[members.clusters])
 
 
-def _first_usable(members: Members) -> Flags:
-    """Which members to spare: the first file of each cluster, with all its rows."""
+def _first_usable(members: ClusterMembers) -> Flags:
+    """Flag the members to spare: the first file of each cluster, with all its rows."""
     if len(np.unique(members.rows)) == len(members.rows):
         return members.items == members.items[first_equal(members.clusters)]
     # A row with several images must be first for all of them. If it is dropped, it claims none.
@@ -80,18 +80,18 @@ def _first_usable(members: Members) -> Flags:
 
 
 def _by_role(
-    data: Evidence, members: Members, messages: Sequence[Text], spared: Flags | None
+    data: Evidence, members: ClusterMembers, messages: Sequence[Text], spared: Flags | None
 ) -> Iterator[Hits]:
     numbers = data.clusters.same_picture[members.items]
     for index, role in enumerate(data.roles_of("image")):
         chosen = np.flatnonzero(members.roles == index)
         texts = [messages[position] for position in chosen.tolist()]
-        own_spared = None if spared is None else spared[chosen]
-        yield Hits(members.rows[chosen], texts, role, numbers[chosen], own_spared)
+        role_spared = None if spared is None else spared[chosen]
+        yield Hits(members.rows[chosen], texts, role, numbers[chosen], role_spared)
 
 
-def _copy_hits(data: Evidence, members: Members, likeness: str) -> Iterator[Hits]:
-    """The first file's message names the second; every other names the first."""
+def _copy_hits(data: Evidence, members: ClusterMembers, likeness: str) -> Iterator[Hits]:
+    """Report each copy. The first file's message names the second, and the others the first."""
     partners = members.items[first_equal(members.clusters)]
     is_first = partners == members.items
     later = members.where(~is_first)
@@ -122,7 +122,8 @@ def repeated_row(data: Evidence) -> Iterator[Outcome]:
     # Identical rows name the same file, which spares most manifests a reading of every cell.
     rows = np.flatnonzero(data.kept)
     items = data.roles[0].items[rows] + 1
-    if not len(rows := rows[np.bincount(items)[items] > 1]):
+    rows = rows[np.bincount(items)[items] > 1]
+    if not len(rows):
         return
     firsts = first_equal(data.table.row_digests()[rows])
     counts = np.bincount(firsts)[firsts]
@@ -188,19 +189,21 @@ def label_conflict(data: Evidence) -> Iterator[Outcome]:
         )
         for cluster, held in names.items()
     }
-    yield from _by_role(data, members, [texts[c] for c in members.clusters.tolist()], None)
+    messages = [texts[cluster] for cluster in members.clusters.tolist()]
+    yield from _by_role(data, members, messages, spared=None)
 
 
-def _conflicts(data: Evidence, members: Members) -> tuple[Members, dict[int, Counter[str]]]:
-    """The labelled members of the clusters whose files disagree, and those clusters' labels."""
+def _conflicts(
+    data: Evidence, members: ClusterMembers
+) -> tuple[ClusterMembers, dict[int, Counter[str]]]:
+    """Find the labelled members of clusters whose files disagree, and count their labels."""
     classes = data.classes
     if not classes or not len(members.rows):
         return members.where(np.zeros(len(members.rows), bool)), {}
     order = np.flatnonzero(np.isin(classes.rows, members.rows))
     order = order[np.argsort(classes.rows[order], kind="stable")]
-    firsts, ends = (
-        np.searchsorted(classes.rows[order], members.rows, s) for s in ("left", "right")
-    )
+    firsts = np.searchsorted(classes.rows[order], members.rows, "left")
+    ends = np.searchsorted(classes.rows[order], members.rows, "right")
     # One entry for each label of each member.
     owners = np.repeat(np.arange(len(firsts)), ends - firsts)
     places = firsts[owners] + np.arange(len(owners)) - np.searchsorted(owners, owners)
@@ -216,22 +219,25 @@ def _conflicts(data: Evidence, members: Members) -> tuple[Members, dict[int, Cou
 
 
 def _placeholders(data: Evidence) -> dict[int, str]:
-    """The message for each cluster that is one. Rows that were rejected count as evidence too."""
+    """Describe each cluster that is a placeholder. Rejected rows count as evidence too."""
     members = _members(data, data.clusters.same_picture, data.samples.checked)
     if data.samples.objects is not None:  # Frames of a video look alike, and differ in objects.
         members = members.where(data.clusters.same_bytes[members.items] >= 0)
     members = members.where(distinct_per_key(members.clusters, members.items) >= _MANY_DOWNLOADS)
     disputed, names = _conflicts(data, members)
     files = distinct_per_key(disputed.clusters, disputed.items)
-    return {
-        cluster: f"{count:,} files hold this one picture, under {quoted([*names[cluster]])}. "
-        "It probably stands in for failed downloads."
-        for cluster, count in dict(
-            zip(disputed.clusters.tolist(), files.tolist(), strict=True)
-        ).items()
-        # One odd label among many copies is a slip, and a conflict.
-        if count >= _MANY_DOWNLOADS and names[cluster].total() - max(names[cluster].values()) > 1
-    }
+    file_counts = dict(zip(disputed.clusters.tolist(), files.tolist(), strict=True))
+    messages = {}
+    for cluster, count in file_counts.items():
+        labels = names[cluster]
+        # One odd label among many copies is a slip, which label-conflict reports.
+        odd_labels = labels.total() - max(labels.values())
+        if count >= _MANY_DOWNLOADS and odd_labels > 1:
+            messages[cluster] = (
+                f"{count:,} files hold this one picture, under {quoted(list(labels))}. "
+                "It probably stands in for failed downloads."
+            )
+    return messages
 
 
 @rule(
@@ -249,7 +255,8 @@ def placeholder(data: Evidence) -> Iterator[Outcome]:
     texts = _placeholders(data)
     members = _members(data, data.clusters.same_picture, data.kept)
     members = members.where(np.isin(members.clusters, list(texts)))
-    yield from _by_role(data, members, [texts[c] for c in members.clusters.tolist()], None)
+    messages = [texts[cluster] for cluster in members.clusters.tolist()]
+    yield from _by_role(data, members, messages, spared=None)
 
 
 RULES = (repeated_row, duplicate, near_duplicate, label_conflict, placeholder)

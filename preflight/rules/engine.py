@@ -31,13 +31,15 @@ class Verdict:
     copy_clusters: Indices  # Per item, its cluster number or -1.
     notes: list[Text]
     urgent_notes: list[Text]  # Some of the notes, which are said even in a quiet run.
-    skipped: dict[str, Text]  # Why each rule that was not applied was not.
+    skipped: dict[str, Text]  # By rule, the reason why it was not applied.
     hazards: list[Hazard]
-    inferred: list[Option]  # They keep this verdict once a guessed role is named.
+    inferred: list[Option]  # The options that give this verdict once a guessed role is named.
 
 
 def judge(data: Evidence) -> Verdict:
-    return _judge_records(data, data.records) if data.records else _judge_rows(data)
+    if data.records:
+        return _judge_records(data, data.records)
+    return _judge_rows(data)
 
 
 def _judge_rows(data: Evidence) -> Verdict:
@@ -61,8 +63,8 @@ def _judge_rows(data: Evidence) -> Verdict:
         )
 
     urgent: list[Text] = list(lost_picture_notes(data))
-    if skipped := data.surroundings.skipped:
-        absent = counted(len(skipped), "absent file")
+    if data.surroundings.skipped:
+        absent = counted(len(data.surroundings.skipped), "absent file")
         urgent.append(f"Skipped {absent} that Git ignores; such rows go unchecked.")
         data = data.without_skipped_rows()
     findings = ledger.findings()
@@ -113,7 +115,7 @@ def _judge_records(data: Evidence, records: Records) -> Verdict:
 
 
 def _without_repeats(table: NDArray[Any]) -> NDArray[Any]:
-    """An image is judged again with each of its masks, but is reported once."""
+    """Keep each finding once, although an image is judged again with each of its masks."""
     _, distinct = np.unique(table, return_index=True)
     table = table[np.sort(distinct)]
     # A bad object also rejects the image's further records, which are the same row here.

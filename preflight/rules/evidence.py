@@ -26,8 +26,8 @@ from preflight.rules.placement import Placement
 
 
 @dataclass(frozen=True)
-class Other:
-    """A manifest of --against. Its rows are never rejected or counted."""
+class OtherManifest:
+    """A manifest that is only searched for leaks. Its rows are never rejected or counted."""
 
     name: str
     items: Indices
@@ -36,12 +36,14 @@ class Other:
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that is known of a dataset. An item is a distinct file, and indexes `paths`."""
+
     samples: Samples
     paths: list[str]
     facts: Facts
     table: Table
     settings: Settings = field(default_factory=Settings)
-    others: Sequence[Other] = ()
+    others: Sequence[OtherManifest] = ()
     surroundings: Surroundings = field(default_factory=Surroundings)
     issues: Sequence[Issue] = ()
     records: Records | None = None  # Where a row holds several pictures.
@@ -69,13 +71,13 @@ class Evidence:
         return np.array(self.surroundings.skipped, np.int64)
 
     def with_kept(self, kept: Flags, dropped_objects: Flags) -> "Evidence":
-        """The evidence for the next phase. It shares what has been worked out so far."""
+        """Return the evidence for the next phase. It shares what has been worked out so far."""
         following = copy(self)
         vars(following).update(kept=kept, dropped_objects=dropped_objects)
         return following
 
     def paths_outside_rows(self) -> set[str]:
-        """The folders and files that a finding may name, although they are no row's item."""
+        """Return the folders and files that a finding may name, although no row does."""
         objects = self.samples.objects
         paths = {each.folder for each in self.surroundings.unlisted}
         paths.update(issue.path for issue in self.issues)
@@ -117,7 +119,7 @@ class Evidence:
 
     @cached_property
     def classes(self) -> Labelling | None:
-        """Those of the objects if they have any, or else the labels."""
+        """The classes of the objects if they have any, or else the rows' labels."""
         objects, labels = self.samples.objects, self.samples.labels
         if objects is not None and objects.written_classes:
             return of_objects(objects)
@@ -145,7 +147,7 @@ class Evidence:
         return np.flatnonzero(self._flags(items)[:NO_ITEM])
 
     def whole_items(self, role: Role) -> Indices:
-        """The distinct files of this role, in rows still kept, that gave a picture."""
+        """Return the distinct files of this role, in rows still kept, that gave a picture."""
         items = self.distinct(role.items[self.kept])
         return items[self.usable[items]]
 
@@ -164,11 +166,11 @@ class Evidence:
         return self.hits(role, np.fromiter(messages, np.int64), messages.__getitem__, remedy)
 
     def judged_pairs(self, role: Role, judged: Flags) -> Indices:
-        """The kept rows whose image and whose file of this role are both flagged."""
+        """Return the kept rows whose image and whose file of this role are both flagged."""
         return np.flatnonzero(self.kept & judged[self.roles[0].items] & judged[role.items])
 
     def without_skipped_rows(self) -> "Evidence":
-        """A row with a skipped file is not known to be good, so it counts as not looked at."""
+        """Count each row with a skipped file as not checked, since it is not known to be good."""
         flags = self._flags(self._skipped)
         unproved = self.kept & np.any([flags[role.items] for role in self.roles], axis=0)
         following = self.with_kept(self.kept & ~unproved, self.dropped_objects)
@@ -186,5 +188,5 @@ class Evidence:
         return f"{record['width']}x{record['height']}"
 
     def split_codes(self) -> Categories:
-        """The splits, or the one split "all"."""
+        """Return the splits or, if there are none, one split named "all"."""
         return self.samples.splits or Categories("", ["all"], np.zeros(len(self.kept), np.int8))

@@ -20,7 +20,7 @@ _NEED_THE_FILE = ("missing-annotation", "path-spelling")
 
 
 def outcomes_of(data: Evidence, issues: Sequence[Issue]) -> Iterator[Outcome]:
-    """The issues are all of one rule. Those on rows that are already rejected are left out."""
+    """Turn one rule's issues into outcomes, leaving out those on rows already rejected."""
     standing = [issue for issue in issues if issue.row < 0 or data.kept[issue.row]]
     if not standing:
         return
@@ -67,7 +67,7 @@ def _one_for_each_file(issues: list[Issue]) -> list[Issue]:
 
 
 def _without_known_damage(data: Evidence, issues: list[Issue]) -> Iterator[Issue]:
-    """Where a record is blamed for a store's damage, that finding stands alone."""
+    """Leave out the issues that only repeat damage which a record is already blamed for."""
     damaged = data.observed(Observation.DAMAGED_STORE)
     is_explained = np.any([np.isin(role.items, damaged) for role in data.roles], axis=0)
     blamed = set()

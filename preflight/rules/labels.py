@@ -1,4 +1,4 @@
-"""Rules about the classes."""
+"""Rules about labels that are missing, or that cleaning removes."""
 
 from collections.abc import Iterator
 

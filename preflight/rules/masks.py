@@ -29,7 +29,7 @@ _RARE, _VERY_RARE = 0.1, 0.01  # Shares of the masks.
 
 
 def _masks(data: Evidence, role: Role) -> Iterator[tuple[int, MaskValues]]:
-    """Without those that mask-values reports, so that a cause is said once."""
+    """Yield each mask with its values, unless mask-values already reports it."""
     for item in data.whole_items(role).tolist():
         if item in data.facts.mask_values:
             mask = MaskValues.unpack(data.facts.mask_values[item])
@@ -38,7 +38,7 @@ def _masks(data: Evidence, role: Role) -> Iterator[tuple[int, MaskValues]]:
 
 
 def _is_picture(mask: MaskValues) -> bool:
-    """It has no flat regions to speak of, as with a photo or a depth map."""
+    """Whether the mask has hardly any flat regions, like a photo or a depth map."""
     return bool(
         len(mask.values) > _PICTURE_VALUES
         and mask.borders.ramps > _RINGING_RAMPS * mask.borders.steps
@@ -47,12 +47,12 @@ def _is_picture(mask: MaskValues) -> bool:
 
 
 def _holds_pictures(data: Evidence, role: Role) -> bool:
-    """A folder or column named `gt` or `label` may hold the targets of a restoration task."""
+    """Whether inferred masks are pictures, as `gt` or `label` may be in a restoration task."""
     return role.inferred and mostly(_is_picture(mask) for _, mask in _masks(data, role))
 
 
 def _smearing(data: Evidence, item: int, mask: MaskValues) -> str:
-    """What smeared its ids, if anything did."""
+    """Name what smeared the mask's ids, or return an empty text."""
     if len(mask.values) < 2:
         return ""
     if data.facts.records["format"][item] == b"JPEG":
@@ -85,12 +85,14 @@ def lossy_mask(data: Evidence) -> Iterator[Outcome]:
             seen = f"The {role.name} files look like pictures, not class ids."
             yield Note(Message(seen, remedy=["If so, name them with ", Option("target"), "."]))
             continue
-        messages = {
-            item: f"{cause} smeared its ids into {len(mask.values):,} values. A loss fails on "
-            "those or takes them for other classes, and `mask == id` loses border pixels."
-            for item, mask in _masks(data, role)
-            if (cause := _smearing(data, item, mask))
-        }
+        messages = {}
+        for item, mask in _masks(data, role):
+            cause = _smearing(data, item, mask)
+            if cause:
+                messages[item] = (
+                    f"{cause} smeared its ids into {len(mask.values):,} values. A loss fails on "
+                    "those or takes them for other classes, and `mask == id` loses border pixels."
+                )
         yield data.hits_of(role, messages)
 
 
@@ -106,11 +108,12 @@ def lossy_mask(data: Evidence) -> Iterator[Outcome]:
 )
 def color_mask(data: Evidence) -> Iterator[Outcome]:
     for role in data.roles_of("mask"):
-        messages = {
-            item: message
-            for item, mask in _masks(data, role)
-            if mask.colour_coded and (message := _colours(mask, bool(_smearing(data, item, mask))))
-        }
+        messages = {}
+        for item, mask in _masks(data, role):
+            if mask.colour_coded:
+                message = _colours(mask, is_smeared=bool(_smearing(data, item, mask)))
+                if message:
+                    messages[item] = message
         if messages and not _holds_pictures(data, role):
             yield data.hits_of(role, messages)
 
@@ -120,8 +123,10 @@ def _colours(mask: MaskValues, is_smeared: bool) -> str:
     if is_smeared:
         order = order[mask.counts[order] >= _MAIN_SHARE * mask.counts.sum()]
     colours = mask.values[order]
-    channels = colours.astype(np.int64)[:, None] >> [16, 8, 0] & 255
-    if np.ptp(channels, axis=1).max(initial=0) > (_TINT if is_smeared else 0):
+    channels = (colours.astype(np.int64)[:, None] >> [16, 8, 0]) & 255
+    tint = np.ptp(channels, axis=1).max(initial=0)
+    allowed_tint = _TINT if is_smeared else 0
+    if tint > allowed_tint:
         return (
             f"Holds colours, not ids: {value_list(colours, True)}. A loss refuses three channels, "
             'and convert("L") gives gray levels that are no class ids.'
@@ -221,6 +226,7 @@ def _are_far_apart(values: np.ndarray) -> bool:
 
 
 def _odd_values(held: Mapping[int, np.ndarray]) -> dict[int, str]:
+    """Describe each mask that holds values which few others do. `held` has each mask's values."""
     holders = Counter(value for values in held.values() for value in values.tolist())
     usual = sorted(value for value, count in holders.items() if count > max(1, _RARE * len(held)))
     odd = holders.keys() - _continued(usual, sorted(holders))
@@ -232,12 +238,12 @@ def _odd_values(held: Mapping[int, np.ndarray]) -> dict[int, str]:
         return {}  # Values of its own are what a mask of this set has, as with ids of instances.
     messages = {}
     for item, values in suspects.items():
-        own = [value for value in values.tolist() if value in odd]
-        count = min(holders[value] for value in own)
+        strays = [value for value in values.tolist() if value in odd]
+        count = min(holders[value] for value in strays)
         # Beside the usual ids, an extra one may well be a mark for "ignore" that few masks need.
-        if len(values) - len(own) <= 1 or count <= max(1, _VERY_RARE * len(held)):
+        if len(values) - len(strays) <= 1 or count <= max(1, _VERY_RARE * len(held)):
             messages[item] = (
-                f"Holds {value_list(np.array(own), False)}, as in {count:,} of "
+                f"Holds {value_list(np.array(strays), False)}, as in {count:,} of "
                 f"{counted(len(held), 'mask')}; the usual values are {shown}. A loss fails on "
                 "such an id, ignores its pixels, or learns them as another class."
             )
@@ -245,7 +251,7 @@ def _odd_values(held: Mapping[int, np.ndarray]) -> dict[int, str]:
 
 
 def _continued(usual: list[float], seen: list[float]) -> set[float]:
-    """The usual values, and the rarer ones that go on with their numbering."""
+    """Return the usual values, and the rarer ones that go on with their numbering."""
     known = set(usual)
     if len(usual) < 2:
         return known

@@ -25,7 +25,7 @@ _MOST_EMPTY_SHARE = 0.05  # Where a Python dataset has more empty boxes, they ar
 
 
 def describe(data: Evidence, index: int) -> str:
-    """The subject of a sentence: which object it is, with its class and its numbers."""
+    """Name an object, with its class and its numbers, as the subject of a sentence."""
     objects = data.placement.objects
     name, row = objects.class_name(index), int(objects.rows[index])
     details = [quoted([name])] if name else []
@@ -35,7 +35,8 @@ def describe(data: Evidence, index: int) -> str:
     subject = f"Object {shorten(objects.id_text(index), 40)}"
     if not objects.conventions.name:
         lines = data.table.lines
-        subject = "The object" if len(objects.of_row(row)) == 1 else subject
+        if len(objects.of_row(row)) == 1:
+            subject = "The object"
         subject += f" in row {row}" if lines is None else f" on line {lines[row]}"
     return f"{subject} ({', '.join(details)})" if details else subject
 
@@ -43,7 +44,7 @@ def describe(data: Evidence, index: int) -> str:
 def object_hits(
     data: Evidence, chosen: Flags | Indices, fault: Callable[[int], str], doubt: str = ""
 ) -> Hits:
-    """A finding on each of these objects in a kept row. One that rests on a doubt only warns."""
+    """Report each of these objects in a kept row. A finding that rests on a doubt only warns."""
     objects = data.placement.objects
     indices = np.arange(len(objects))[chosen]
     indices = indices[np.append(data.kept, False)[objects.rows[indices]]]
@@ -53,7 +54,7 @@ def object_hits(
 
 
 def unless_doubted(hits: Hits, objects: Objects) -> Hits:
-    """Only an object that is faulty under every reading keeps its rule's severity."""
+    """Lower the findings to warnings, except on objects that are faulty in every format."""
     sure = objects.guesses.surely_faulty
     if sure is None or hits.objects is None or not sure[hits.objects].any():
         return replace(hits, default=Severity.WARNING)
@@ -138,18 +139,18 @@ def outside_image(data: Evidence) -> Iterator[Outcome]:
     placement = data.placement
 
     def image(index: int) -> str:
-        return (
-            f"the {placement.size_text(index)} image"
-            if placement.pixels[index] > 0
-            else "its image"
-        )
+        if placement.pixels[index] > 0:
+            return f"the {placement.size_text(index)} image"
+        return "its image"
 
     def past_limits(index: int) -> str:
-        in_pixels = placement.objects.boxes[index].max() > 2 or placement.hulls[index].max() > 2
-        return (
-            f"is not in fractions of {image(index)} from 0 to 1, so "
-            f"Ultralytics leaves the image out.{' The values look like pixels.' * bool(in_pixels)}"
+        fault = (
+            f"is not in fractions of {image(index)} from 0 to 1, "
+            "so Ultralytics leaves the image out."
         )
+        if placement.objects.boxes[index].max() > 2 or placement.hulls[index].max() > 2:
+            fault += " The values look like pixels."
+        return fault
 
     def past_last_pixel(index: int) -> str:
         return (
@@ -194,7 +195,8 @@ def overhang(data: Evidence) -> Iterator[Outcome]:
 
     yield object_hits(data, placement.overhanging, fault)
     slight = (reach > np.tile(placement.sizes, 2) * _ALBUMENTATIONS_ALLOWS).any(axis=1)
-    if count := int((slight & ~placement.overhanging).sum()):
+    count = int((slight & ~placement.overhanging).sum())
+    if count:
         yield Note(
             f"{counted(count, 'object passes', 'objects pass')} an edge by less than a pixel. "
             "albumentations stops on that unless it clips."
@@ -221,8 +223,9 @@ def repeated_object(data: Evidence) -> Iterator[Outcome]:
     # Rows of a table that name one image in two splits or folds each need their own boxes.
     rows = objects.rows[indices]
     owners = (data.roles[0].items[rows], data.split_codes().codes[rows], objects.classes[indices])
-    keys = np.column_stack([*owners, placement.corners[indices] + 0.0])
-    firsts = indices[first_equal(np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}")[:, 0])]
+    keys = np.column_stack([*owners, placement.corners[indices] + 0.0])  # Makes -0.0 equal 0.0.
+    keys_as_bytes = np.ascontiguousarray(keys).view(f"V{8 * keys.shape[1]}")[:, 0]
+    firsts = indices[first_equal(keys_as_bytes)]
     pairs = np.column_stack([indices, firsts])[indices != firsts].tolist()
     originals = {index: first for index, first in pairs if _same_outline(objects, index, first)}
 
@@ -234,10 +237,11 @@ def repeated_object(data: Evidence) -> Iterator[Outcome]:
 
 
 def _same_outline(objects: Objects, one: int, other: int) -> bool:
-    """Two things that cross may fill the same box."""
+    """Compare polygons and runs too, since two things that cross may fill the same box."""
     kinds = objects.polygons, objects.runs, objects.packed
-    ours, theirs = ([own for kind in kinds for own in kind.of(each)] for each in (one, other))
-    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+    ones = [values for kind in kinds for values in kind.of(one)]
+    others = [values for kind in kinds for values in kind.of(other)]
+    return len(ones) == len(others) and all(map(np.array_equal, ones, others))
 
 
 orphan_annotation = reader_rule(
@@ -290,7 +294,8 @@ def missing_annotation(data: Evidence) -> Iterator[Outcome]:
 )
 def annotation_risk(data: Evidence) -> Iterator[Outcome]:
     placement = data.placement
-    role, records, least = data.roles[0], data.facts.records, placement.conventions.min_side
+    role, records = data.roles[0], data.facts.records
+    least = placement.conventions.min_side
     small = data.usable & (np.minimum(records["width"], records["height"]) < least)
     reason = f"Ultralytics leaves out an image with a side under {least} pixels"
     yield data.hits(role, np.flatnonzero(small), lambda i: f"Is {data.size_text(i)}. {reason}.")

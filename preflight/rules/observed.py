@@ -127,7 +127,7 @@ def stream_notice(data: Evidence) -> Iterator[Text]:
     python_dataset=ForPythonDataset(),
 )
 def internal_error(data: Evidence) -> Iterator[Outcome]:
-    """Also holds the invariant that an item which did not decode whole has a finding."""
+    """Report preflight's own failures, and each item that failed without any finding."""
     unexplained = ~data.facts.records["whole"]
     for observation in set(Observation) - REMARKS:
         unexplained[data.observed(observation)] = False

@@ -72,10 +72,8 @@ def mismatched_rows(data: Evidence, role: Role) -> Indices:
 def _sides_differ(data: Evidence, role: Role, images: Indices, partners: Indices) -> Flags:
     records, scale = data.facts.records, _scale(data, role)
     width, height = records["width"][partners], records["height"][partners]
-    wanted_width, wanted_height = (
-        records["width"][images] * scale,
-        records["height"][images] * scale,
-    )
+    wanted_width = records["width"][images] * scale
+    wanted_height = records["height"][images] * scale
     # A fractional scale may be rounded either way.
     differs = (np.abs(width - wanted_width) >= 1) | (np.abs(height - wanted_height) >= 1)
     # A loader that turns just one of the two makes a mask fit that was drawn on the turned photo.
@@ -125,7 +123,7 @@ def _mismatched_channel_masks(data: Evidence, role: Role, has_size: Flags) -> In
 
 
 def _turns_once_loaded(data: Evidence, role: Role, items: Indices) -> Indices:
-    """The EXIF turn that a named loader applies to each. Partners take the image's loader."""
+    """Return the EXIF turn that a named loader applies. Partners take the image's loader."""
     loaders = data.settings.loader
     named = for_role(loaders, role.name) or for_role(loaders, data.roles[0].name) or ()
     records = data.facts.records
@@ -169,36 +167,38 @@ def exif_rotation(data: Evidence) -> Iterator[Outcome]:
 
 
 def _parted_rows(data: Evidence) -> tuple[Flags, Flags]:
-    """Rows whose image and partner some loader turns apart, and those that a named one does."""
+    """Flag the rows whose image and partner any loader turns apart, and a named loader does."""
     image, records = data.roles[0], data.facts.records
     may_part, is_parted = np.zeros((2, len(data.kept)), bool)
     for role in data.roles[len(data.roles_of("image")) :]:
         rows = data.judged_pairs(role, np.append(data.usable, False))
-        first, own = image.items[rows], role.items[rows]
-        differs = records["orientation"][first] != records["orientation"][own]
-        fits_as_stored = (
-            np.abs(records["width"][own] - records["width"][first] * _scale(data, role)) < 1
-        )
-        turned_apart = _turns_once_loaded(data, image, first) != _turns_once_loaded(data, role, own)
-        is_parted[rows] |= differs & fits_as_stored & turned_apart
+        images, partners = image.items[rows], role.items[rows]
+        tags_differ = records["orientation"][images] != records["orientation"][partners]
+        wanted_width = records["width"][images] * _scale(data, role)
+        fits_as_stored = np.abs(records["width"][partners] - wanted_width) < 1
+        image_turns = _turns_once_loaded(data, image, images)
+        partner_turns = _turns_once_loaded(data, role, partners)
+        is_parted[rows] |= tags_differ & fits_as_stored & (image_turns != partner_turns)
         if not for_role(data.settings.loader, image.name):
-            may_part[rows] |= differs
+            may_part[rows] |= tags_differ
     return may_part | is_parted, is_parted
 
 
 def _has_a_class_axis(data: Evidence, image: int, mask: int) -> bool:
     """Whether the mask has the image's shape, and before or after it an axis of many classes."""
     shapes = data.facts.records[["frames", "height", "width"]]
-    (slices, height, width), own = shapes[image].item(), shapes[mask].item()
+    slices, height, width = shapes[image].item()
+    mask_shape = shapes[mask].item()
     if mask not in data.facts.volumes or not slices:
         return False
     classes = Volume.unpack(data.facts.volumes[mask]).first_axis
-    are_first = classes > MOST_CHANNELS and own == (classes * slices, height, width)
-    return bool(are_first or own[:2] == (slices * height, width))
+    are_first = classes > MOST_CHANNELS and mask_shape == (classes * slices, height, width)
+    are_last = mask_shape[:2] == (slices * height, width)
+    return bool(are_first or are_last)
 
 
 def _has_its_bands_last(data: Evidence, image: int, mask: int) -> bool:
-    """With more than four, such an image is read as a volume whose slices are its rows."""
+    """Whether the mask fits an image with over four bands, whose rows were read as slices."""
     shapes = data.facts.records[["frames", "height", "width"]]
     return bool(shapes[mask].item() == (1, *shapes[image].item()[:2]))
 
@@ -269,9 +269,11 @@ def breaks_mask_values(data: Evidence, mask: MaskValues) -> bool:
 
 
 def _allowed(data: Evidence, mask: MaskValues) -> np.ndarray:
+    """Flag each of the mask's values that is a whole number in one of the stated ranges."""
     lows, highs = np.array(data.settings.mask_values).T
     column = mask.values[:, None]
-    return np.asarray(((column >= lows) & (column <= highs) & (column == column.round())).any(1))
+    in_a_range = ((column >= lows) & (column <= highs)).any(axis=1)
+    return np.asarray(in_a_range & (mask.values == mask.values.round()))
 
 
 def value_list(values: np.ndarray, colour_coded: bool) -> str:
@@ -311,7 +313,8 @@ def _stray_values(mask: MaskValues, stray: np.ndarray) -> Message:
 )
 def pair_mismatch(data: Evidence) -> Iterator[Outcome]:
     image, measures = data.roles[0], data.facts.measures
-    if not (targets := data.roles_of("target")):
+    targets = data.roles_of("target")
+    if not targets:
         return
     # A nearly flat picture's signature is its noise. The last place takes NO_ITEM.
     telling = np.append(data.usable & (measures["contrast"] >= _LEAST_CONTRAST), False)
@@ -320,7 +323,8 @@ def pair_mismatch(data: Evidence) -> Iterator[Outcome]:
         if len(rows) < _FEWEST_PAIRS:
             continue
         gaps = _unlikeness(measures["signature"], image.items[rows], role.items[rows])
-        if (usual := float(np.median(gaps))) > _COPIES_GAP:
+        usual = float(np.median(gaps))
+        if usual > _COPIES_GAP:
             continue
         rows = rows[gaps > max(_LEAST_GAP, _TIMES_USUAL * usual)]
         messages = [
@@ -335,15 +339,18 @@ def pair_mismatch(data: Evidence) -> Iterator[Outcome]:
 
 
 def _unlikeness(signatures: np.ndarray, ones: Indices, others: Indices) -> np.ndarray:
-    """One minus the correlation of each pair, which a change of exposure leaves alone."""
+    """Return one minus the correlation of each pair, which exposure does not change."""
 
     def unit(items: Indices) -> np.ndarray:
         cells = signatures[items].reshape(len(items), -1).astype(np.float32)
         cells -= cells.mean(axis=1, keepdims=True)
         return np.asarray(cells / np.linalg.norm(cells, axis=1, keepdims=True))
 
-    parts = (slice(at, at + _PAIRS_AT_ONCE) for at in range(0, len(ones), _PAIRS_AT_ONCE))
-    return np.concatenate([1 - (unit(ones[p]) * unit(others[p])).sum(axis=1) for p in parts])
+    correlations = []
+    for start in range(0, len(ones), _PAIRS_AT_ONCE):
+        part = slice(start, start + _PAIRS_AT_ONCE)
+        correlations.append((unit(ones[part]) * unit(others[part])).sum(axis=1))
+    return np.asarray(1 - np.concatenate(correlations))
 
 
 RULES = (size_mismatch, exif_rotation, mask_values, pair_mismatch)

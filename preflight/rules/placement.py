@@ -18,7 +18,7 @@ _A_PIXEL = 0.999  # Fractions that were rounded must not decide it.
 
 
 def _reduce(operation: np.ufunc, lists: Ragged, values: NDArray[Any]) -> Floats:
-    """One value for each list; NaN for an empty one."""
+    """Reduce each list to one value, which is NaN for an empty list."""
     filled = np.diff(lists.offsets) > 0
     reduced = np.full(len(filled), np.nan)
     reduced[filled] = operation.reduceat(values, lists.offsets[:-1][filled])
@@ -32,7 +32,10 @@ def _at_odd_places(lists: Ragged) -> Flags:
 
 
 class Placement:
-    """Its arrays are per object. Sizes are NaN where the image gave none, which breaks no rule."""
+    """How the objects lie on their images, in arrays with an entry for each object.
+
+    A size is NaN where the image gave none, and then the object breaks no rule.
+    """
 
     def __init__(self, objects: Objects, records: NDArray[Any], usable: Flags) -> None:
         """`records` and `usable` are those of each row's image."""
@@ -52,20 +55,20 @@ class Placement:
     @cached_property
     def flaws(self) -> dict[int, str]:
         """What is malformed, by object, apart from what the reader has said."""
-        objects, polygons, runs = self.objects, self.objects.polygons, self.objects.runs
-        numbers, is_coco = np.diff(polygons.offsets), self.conventions.run_format == "coco"
+        objects = self.objects
+        polygons, runs = objects.polygons, objects.runs
+        numbers = np.diff(polygons.offsets)
+        is_coco = self.conventions.run_format == "coco"
         not_finite = _reduce(np.logical_or, polygons, ~np.isfinite(polygons.values)) == 1
+        bad_boxes = np.flatnonzero(objects.has_box & ~is_finite(objects.boxes))
+        unpaired_runs = runs.owners[(np.diff(runs.offsets) % 2 == 1) & (not is_coco)]
         found = {
-            "has a value that is not a finite number": np.flatnonzero(
-                objects.has_box & ~is_finite(objects.boxes)
-            ),
+            "has a value that is not a finite number": bad_boxes,
             "has a polygon with a value that is not a finite number": polygons.owners[not_finite],
             "has a polygon with an odd count of numbers": polygons.owners[numbers % 2 == 1],
             "has a polygon of fewer than three points": polygons.owners[numbers < 5],
             "has a negative number in its runs": np.flatnonzero(self._run_bounds[0] < 0),
-            "has an odd count of numbers in its runs, which come in pairs": runs.owners[
-                (np.diff(runs.offsets) % 2 == 1) & (not is_coco)
-            ],
+            "has an odd count of numbers in its runs, which come in pairs": unpaired_runs,
         }
         flaws = {index: text for text, indices in found.items() for index in indices.tolist()}
         for index in np.flatnonzero(is_coco & (self.last_pixel < self.pixels)).tolist():
@@ -184,7 +187,7 @@ class Placement:
 
     @cached_property
     def measured(self) -> Flags:
-        """It has a box or a polygon, and its image a size."""
+        """Whether the object has a box or a polygon, and its image has a size."""
         return ~np.isnan(self.corners[:, 0]) & ~np.isnan(self.pixels)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Which reading of the objects fits the images, and why none does."""
+"""Find the format in which boxes and runs fit their images, or the reason why none does."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -33,7 +33,8 @@ def settled_objects(data: Evidence) -> Objects | None:
     objects = data.samples.objects
     if objects is None or objects.conventions.name:
         return objects
-    guesses, placement = objects.guesses, data.place(_turned_to_fit(data, objects))
+    guesses = objects.guesses
+    placement = data.place(_turned_to_fit(data, objects))
     if any(option.name == "boxes" for option in guesses.inferred) and _are_tiles(placement):
         return None
     doubts: dict[str, Text] = {}
@@ -77,7 +78,7 @@ def _faulty_in_every_format(placement: Placement, guesses: Guesses) -> Flags:
 
 
 def _turned_to_fit(data: Evidence, objects: Objects) -> Objects:
-    """A table names no loader, so a photo with an EXIF turn is taken the way its boxes fit."""
+    """Turn each photo with an EXIF tag if its boxes then fit, since a table names no loader."""
     items = data.roles[0].items
     if not data.facts.records["orientation"].any():
         return objects
@@ -88,7 +89,7 @@ def _turned_to_fit(data: Evidence, objects: Objects) -> Objects:
 
 
 def _are_tiles(placement: Placement) -> bool:
-    """Each "box" is as large as its image, so it says where the image was cut from."""
+    """Whether most "boxes" are as large as their image, and so say where it was cut from."""
     whole = np.abs(placement.corners[:, 2:] - placement.corners[:, :2] - placement.sizes) <= 1
     tiles = whole.all(axis=1) & placement.misfits
     return over_half(tiles.sum(), placement.measured.sum())
@@ -124,7 +125,7 @@ def _settle_boxes(placement: Placement, guesses: Guesses) -> tuple[Placement, Te
 
 
 def likely_causes(data: Evidence) -> Iterator[Text]:
-    """One cause for what would otherwise read as a fault in each of many objects."""
+    """Name the one cause of what would otherwise read as a fault in each of many objects."""
     placement = data.placement
     doubts = placement.objects.guesses.doubts
     yield from doubts.values()
@@ -145,7 +146,8 @@ def _cause_for_boxes(placement: Placement) -> Iterator[Text]:
         return
     lead = f"{share:.0%} of the boxes do not fit their images"
     boxes = placement.objects.boxes[placement.misfits & placement.objects.has_box]
-    unit = "n" if len(boxes) and np.median(np.abs(boxes).max(axis=1)) <= 2 else ""
+    look_like_fractions = len(boxes) and np.median(np.abs(boxes).max(axis=1)) <= 2
+    unit = "n" if look_like_fractions else ""
     # The same order in the other unit is the likeliest slip, so it wins a tie.
     others = dict.fromkeys(each.removesuffix("n") + unit for each in (given, *BOX_FORMATS))
     shares = {each: placement.read_as(box_format=each, limits=None).misfit_share for each in others}
@@ -177,7 +179,8 @@ def _cause_for_runs(placement: Placement) -> Iterator[Text]:
         return
     lead = f"{placement.run_misfit_share:.0%} of the run-length masks do not fit their images"
     # Any runs fit as pairs, whose starts are not added up, so there the starts must rise too.
-    for each in () if len(placement.objects.packed.owners) else RUN_FORMATS:
+    formats = () if len(placement.objects.packed.owners) else RUN_FORMATS
+    for each in formats:
         plausible = each != "pairs" or placement.objects.runs.look_like_pairs()
         if plausible and placement.read_as(run_format=each).run_misfit_share <= _MANY:
             remedy = Message("Try ", Option("rle_format", each))

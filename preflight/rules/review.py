@@ -1,4 +1,4 @@
-"""What --reviewed adds to the rules."""
+"""Apply the decisions of a reviewed file, and say which of them had no effect."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -26,13 +26,15 @@ _LIMITS = {
 
 
 def size_keys(records: NDArray[Any], items: Indices) -> NDArray[np.uint64]:
+    """Pack each file's width and height into one number."""
     return records["width"][items].astype(np.uint64) << np.uint64(32) | records["height"][items]
 
 
 def mode_names(records: NDArray[Any], items: Indices) -> NDArray[np.bytes_]:
-    """Pillow's name or, where it has none, one such as "5 x float32"."""
+    """Name each file's mode as Pillow does or, where it has no name, as in "5 x float32"."""
     names = records["mode"][items]
-    if len(nameless := np.flatnonzero(names == b"")):
+    nameless = np.flatnonzero(names == b"")
+    if len(nameless):
         names = names.astype("S24")
         channels, dtypes = records["channels"][items[nameless]], records["dtype"][items[nameless]]
         names[nameless] = np.char.add(np.char.add(channels.astype("S10"), b" x "), dtypes)
@@ -51,7 +53,7 @@ def _how_to_resize(role: Role) -> str:
 
 
 def _how_to_convert(role: Role) -> str:
-    """Pillow's convert() suits a picture, but changes ids and clips deep values."""
+    """Advise by role, since Pillow's convert() changes class ids and clips deep values."""
     if role.kind == "mask":
         return "Save it again in that mode, with the same class ids as the other masks."
     if role.kind == "target":
@@ -65,7 +67,7 @@ def _stated_sizes(data: Evidence, role: Role) -> dict[str, Size]:
 
 
 def odd_ones(items: Indices, values: NDArray[Any]) -> tuple[Indices, int]:
-    """The files that differ from a large majority, and one file of that majority."""
+    """Return the files that differ from a large majority, and one file of that majority."""
     if not len(items):
         return items, 0
     distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
@@ -157,7 +159,7 @@ def odd_size(data: Evidence) -> Iterator[Outcome]:
 
 
 def _leaves_it_to_size_mismatch(data: Evidence, role: Role) -> bool:
-    """A cause is said once, unless the user's choice of severities tells the two rules apart."""
+    """Whether size-mismatch alone reports a file, as it does unless severities were chosen."""
     return not (data.is_ignored("size-mismatch", role) or "odd-size" in data.settings.severities)
 
 

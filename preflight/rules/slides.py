@@ -94,11 +94,12 @@ def _odd_mpp(data: Evidence, items: Indices) -> dict[int, str]:
     agree = (mpp >= usual / _SAME_MAGNIFICATION) & (mpp <= usual * _SAME_MAGNIFICATION)
     if data.settings.mpp or not usual or agree.mean() < AGREEMENT:
         return {}
-    return {
-        item: f"{_mpp_text(data, item)}, while most slides have about {usual:.2g}, so "
-        + ("its cells have another size." if own else "reading openslide.mpp-x fails.")
-        for item, own in zip(items[~agree].tolist(), mpp[~agree].tolist(), strict=True)
-    }
+    messages = {}
+    for item, stated in zip(items[~agree].tolist(), mpp[~agree].tolist(), strict=True):
+        harm = "its cells have another size" if stated else "reading openslide.mpp-x fails"
+        usually = f"most slides have about {usual:.2g}"
+        messages[item] = f"{_mpp_text(data, item)}, while {usually}, so {harm}."
+    return messages
 
 
 @rule(

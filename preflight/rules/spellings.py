@@ -7,20 +7,19 @@ from unicodedata import normalize
 
 _TIMES_AS_COMMON = 5
 _LONGEST = 60
+# Not between two digits, since "1_1" is not "11".
+_SEPARATORS = re.compile(r"(?<=\D)[\s_-]+|(?<=\d)[\s_-]+(?=\D)")
 
 
 def misspelt(counts: Mapping[str, int]) -> dict[str, str]:
-    """Each odd name, with the name that was probably meant."""
-    ranked = sorted(
-        (n for n in counts if counts[n] and len(n) <= _LONGEST), key=lambda n: -counts[n]
-    )
+    """Map each odd name to the name that was probably meant."""
+    names = [name for name in counts if counts[name] and len(name) <= _LONGEST]
+    ranked = sorted(names, key=lambda name: -counts[name])
     usual: dict[str, str] = {}
     odd = {}
     for name in ranked:
+        plain = _SEPARATORS.sub("", normalize("NFKC", name)).casefold()
         # The case of one or two letters may be the class itself, as in handwriting or chess.
-        plain = re.sub(
-            r"(?<=\D)[\s_-]+|(?<=\d)[\s_-]+(?=\D)", "", normalize("NFKC", name)
-        ).casefold()
         if len(plain) > 2 and usual.setdefault(plain, name) != name:
             odd[name] = usual[plain]
     words = [name for name in usual.values() if not re.search(r"\d", name)]
@@ -36,10 +35,10 @@ def _typos(ranked: list[str], counts: Mapping[str, int]) -> Iterator[tuple[str, 
     for name in ranked:
         text = name.casefold()
         keys = [text, *(text[:n] + text[n + 1 :] for n in range(len(text)))]
-        for other in (other for key in keys for other in shortened.get(key, ())):
-            if counts[other] >= _TIMES_AS_COMMON * counts[name] and _is_slip(
-                text, other.casefold()
-            ):
+        similar = (other for key in keys for other in shortened.get(key, ()))
+        for other in similar:
+            is_far_commoner = counts[other] >= _TIMES_AS_COMMON * counts[name]
+            if is_far_commoner and _is_slip(text, other.casefold()):
                 yield name, other
                 break
         if counts[name] >= _TIMES_AS_COMMON:
@@ -48,6 +47,7 @@ def _typos(ranked: list[str], counts: Mapping[str, int]) -> Iterator[tuple[str, 
 
 
 def _is_slip(one: str, other: str) -> bool:
+    """Whether the names differ by one letter that is missing, wrong or swapped with the next."""
     short, long = sorted((one, other), key=len)
     at = next((n for n, letter in enumerate(short) if letter != long[n]), len(short))
     word = re.split(r"[\W_]", long[:at])[-1] + re.split(r"[\W_]", long[at:])[0]

@@ -12,7 +12,7 @@ from preflight.rules.rule import Phase, reader_rule, rule
 
 
 def unpartnered(data: Evidence) -> set[str]:
-    """The items that count-mismatch reports, which are absent as a matter of course."""
+    """Return the paths that count-mismatch reports, so that they are not also called missing."""
     return {issue.path for issue in data.issues if issue.rule == COUNT_MISMATCH}
 
 
@@ -36,8 +36,9 @@ count_mismatch = reader_rule(
     remedy="Check it as the message says. If you do not train on it, nothing is needed.",
 )
 def unread_data(data: Evidence) -> Iterator[Outcome]:
-    """Reports what workers saw. Readers report theirs as issues."""
-    if messages := data.facts.observed.get(Observation.UNREAD_DATA):
+    """Report the unread data that workers saw. Readers report theirs as issues."""
+    messages = data.facts.observed.get(Observation.UNREAD_DATA)
+    if messages:
         for role in data.roles:
             yield data.hits_of(role, messages)
     yield from _failures_in_other_manifests(data)

@@ -1,7 +1,6 @@
 """Whether a volume and its mask lie at the same place."""
 
 from collections.abc import Iterator, Mapping
-from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +19,11 @@ Affine = NDArray[np.float64]
 _TOLERANCE = np.full(4, 0.001)
 # DICOM gives positions as rounded text. The last number is for the origin.
 _SERIES_TOLERANCE = np.array([0.01, 0.01, 0.01, 0.1])
+_MIRRORINGS = {
+    "rows": (False, True, False),
+    "columns": (True, False, False),
+    "columns and rows": (True, True, False),
+}
 _FLIP = "Flip it when you load, unless your loader turns both to one orientation."
 _RESAMPLE = "Resample the mask onto the image's grid or, if only its header is wrong, copy that."
 
@@ -57,7 +61,8 @@ def geometry_mismatch(data: Evidence) -> Iterator[Outcome]:
             tolerance = _SERIES_TOLERANCE if is_series else _TOLERANCE
             if _agree(affine, volume.affine, tolerance):
                 continue
-            if is_series and (axes := _mirrored_axes(affine, volume.affine, shape)):
+            axes = _mirrored_axes(affine, volume.affine, shape) if is_series else ""
+            if axes:
                 mirrored[row] = f"It lies where the series does, but its {axes} run the other way."
             else:
                 difference = _difference(affine, volume.affine, tolerance)
@@ -68,7 +73,7 @@ def geometry_mismatch(data: Evidence) -> Iterator[Outcome]:
 
 
 def pair_hits(data: Evidence, role: Role, messages: Mapping[int, Text]) -> Iterator[Hits]:
-    """Warnings for an inferred role, and for a NIfTI file that the user's loader may resample."""
+    """Report rows, but only warn for an inferred role, or NIfTI that a loader may resample."""
     rows = np.fromiter(messages, np.int64)
     is_mild = np.full(len(rows), role.inferred and not role.is_only_label)
     for each in (data.roles[0], role):
@@ -89,10 +94,10 @@ def _flipped(affine: Affine, shape: tuple[int, ...], flips: tuple[bool, ...]) ->
 
 
 def _mirrored_axes(mask: Affine, image: Affine, shape: tuple[int, ...]) -> str:
-    """Converters differ in this: dcm2niix counts rows from the bottom."""
-    for columns, rows in product((False, True), repeat=2):
-        if _agree(_flipped(mask, shape, (columns, rows, False)), image, _SERIES_TOLERANCE):
-            return " and ".join(["columns"] * columns + ["rows"] * rows)
+    """Name the axes that make the two agree when flipped. dcm2niix counts rows from the bottom."""
+    for names, flips in _MIRRORINGS.items():
+        if _agree(_flipped(mask, shape, flips), image, _SERIES_TOLERANCE):
+            return names
     return ""
 
 
@@ -100,9 +105,11 @@ def _difference(mask: Affine, image: Affine, tolerance: Affine) -> str:
     def numbers(values: Affine, between: str) -> str:
         return between.join(f"{value + 0:.7g}" for value in values.round(4))
 
-    own, other = (np.linalg.norm(each[:, :3], axis=0) for each in (mask, image))
-    if not _agree(own, other, tolerance[:3]):
-        return f"Its spacing is {numbers(own, ' x ')}, but the image's is {numbers(other, ' x ')}"
+    spacing = np.linalg.norm(mask[:, :3], axis=0)
+    wanted = np.linalg.norm(image[:, :3], axis=0)
+    if not _agree(spacing, wanted, tolerance[:3]):
+        spacings = numbers(spacing, " x "), numbers(wanted, " x ")
+        return f"Its spacing is {spacings[0]}, but the image's is {spacings[1]}"
     if not _agree(mask[:, :3], image[:, :3], tolerance[:3]):
         codes = _axis_codes(mask), _axis_codes(image)
         if codes[0] == codes[1]:
@@ -113,9 +120,12 @@ def _difference(mask: Affine, image: Affine, tolerance: Affine) -> str:
 
 
 def _axis_codes(affine: Affine) -> str:
-    """Where each axis points, as in RAS."""
-    axes = np.abs(affine[:, :3]).argmax(axis=0)
-    return "".join(("RAS" if affine[axis, n] > 0 else "LPI")[axis] for n, axis in enumerate(axes))
+    """Say in three letters, such as RAS, where the axes point."""
+    codes = ""
+    for column, axis in enumerate(np.abs(affine[:, :3]).argmax(axis=0)):
+        letters = "RAS" if affine[axis, column] > 0 else "LPI"
+        codes += letters[axis]
+    return codes
 
 
 RULES = (geometry_mismatch,)

@@ -1,4 +1,4 @@
-"""Will the samples make batches?"""
+"""Rules about samples that cannot be joined into a batch."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -8,14 +8,14 @@ import numpy as np
 
 from preflight.message import Message, Option, Text
 from preflight.model.findings import Severity
-from preflight.model.loads import Loads, Structure, Traits
+from preflight.model.loads import Field, Loads, Structure, Traits
 from preflight.model.majority import at_least_half, over_half
 from preflight.model.samples import Indices
 from preflight.rules import needs
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Outcome
 from preflight.rules.python_dataset import collation
-from preflight.rules.python_dataset.sources import Source, sources
+from preflight.rules.python_dataset.sources import LoadSource, sources
 from preflight.rules.rule import ForPythonDataset, Phase, rule
 from preflight.samples.roles import box_places
 
@@ -30,7 +30,7 @@ class BatchFaults(NamedTuple):
     ragged: Text = ""  # Most samples differ, so none is to blame.
 
 
-def batch_faults(loads: Loads, source: Source) -> BatchFaults:
+def batch_faults(loads: Loads, source: LoadSource) -> BatchFaults:
     traits = loads.traits
     if traits and traits.collation == "none":
         return BatchFaults()
@@ -92,14 +92,14 @@ def _is_single(traits: Traits | None) -> bool:
 
 
 def _goes_to_torch(traits: Traits | None) -> bool:
-    """A stream, a Keras dataset or a loader's result may never meet default_collate."""
-    return bool(
-        traits and (traits.collation == "default" or not (traits.is_stream or traits.is_batched))
-    )
+    """Whether default_collate gets the samples. It may not, for a stream or a Keras dataset."""
+    if not traits:
+        return False
+    return traits.collation == "default" or not (traits.is_stream or traits.is_batched)
 
 
 def _is_detection(usual: Structure, others: Iterable[Structure], traits: Traits | None) -> bool:
-    """Most pictures may hold one object, and the one with two is no less sound."""
+    """Whether the samples differ in their number of boxes, which makes none of them odd."""
     places = box_places(usual)
     may_hold_boxes = places or any(field.shape == (0,) for field in usual)
     varies = may_hold_boxes and any(box_places(each) != places for each in others)
@@ -114,20 +114,27 @@ def _unbatched(structure: Structure) -> Structure:
 
 
 def _is_short_batch(last: Structure, usual: Structure) -> bool:
-    """Of a stream of batches, in which every field starts with the batch's axis."""
-    leaves = [[f for f in each if f.kind not in ("list", "dict")] for each in (last, usual)]
-    own, theirs = ({field.shape[:1] for field in each} for each in leaves)
-    is_batch = len(leaves[1]) > 1 or all(len(field.shape) != 3 for field in leaves[1])
-    if not is_batch or len(own) != 1 or len(theirs) != 1 or own.pop() >= theirs.pop():
+    """Whether a stream gives batches, and its last one differs only in being smaller."""
+    last_leaves, usual_leaves = _leaves(last), _leaves(usual)
+    if len(usual_leaves) == 1 and len(usual_leaves[0].shape) == 3:
+        return False  # That is one picture, and not a batch.
+    # In a batch, every field starts with the same axis.
+    last_sizes = {field.shape[:1] for field in last_leaves}
+    usual_sizes = {field.shape[:1] for field in usual_leaves}
+    if len(last_sizes) != 1 or len(usual_sizes) != 1 or last_sizes.pop() >= usual_sizes.pop():
         return False
     return collation.form(_unbatched(last)) == collation.form(_unbatched(usual))
+
+
+def _leaves(structure: Structure) -> list[Field]:
+    return [field for field in structure if field.kind not in ("list", "dict")]
 
 
 def _dtypes(structure: Structure) -> set[tuple[str, str]]:
     return {(field.path, field.dtype) for field in structure if field.is_array and field.shape}
 
 
-def _ragged(source: Source, example: str, traits: Traits | None) -> Message:
+def _ragged(source: LoadSource, example: str, traits: Traits | None) -> Message:
     what = f"The results of the loader {source.name}" if source.name else "The samples"
     fails = traits and traits.collation == "default"
     effect = "this DataLoader will raise" if fails else "default_collate cannot stack them"

@@ -7,7 +7,7 @@ _FAMILIES = ("bool", "float", "bfloat", "complex", "uint16", "uint32", "uint64")
 
 
 def obstacle(structure: Structure) -> Field | None:
-    """A field that makes every batch fail which this sample leads."""
+    """Find a field that makes any batch fail which starts with this sample."""
     return next((f for f in structure if f.flaw or f.kind in ("other", "picture")), None)
 
 
@@ -21,23 +21,23 @@ def _is_scalar(field: Field) -> bool:
 
 
 def _scalars_join(one: Field, other: Field) -> bool:
-    """Most types of number make one tensor. These exceptions are torch's, found by trying."""
+    """Whether two numbers make one tensor. The exceptions are torch's, found by trying."""
     families = {_family(one.dtype), _family(other.dtype)}
-    if arrays := [_family(each.dtype) for each in (one, other) if each.kind == "array"]:
-        if len(arrays) == 2:
-            return len(families) == 1
-        is_python_bool = "bool" in families and "bool_" not in (one.type, other.type)
-        takes_it = (
-            len(families) == 1 or arrays == ["float"] or (arrays == ["int"] and is_python_bool)
-        )
-        return takes_it and arrays != ["bool"]
+    arrays = [_family(each.dtype) for each in (one, other) if each.kind == "array"]
+    is_python_bool = "bool" in families and "bool_" not in (one.type, other.type)
+    if len(arrays) == 2:
+        return len(families) == 1
+    if arrays == ["bool"]:
+        return False
+    if arrays:
+        return len(families) == 1 or arrays == ["float"] or (arrays == ["int"] and is_python_bool)
     if len(families) == 1 or families & {"float", "complex"}:
         return True
-    return families == {"bool", "int"} and "bool_" not in (one.type, other.type)
+    return families == {"bool", "int"} and is_python_bool
 
 
 def clash(one: Structure, other: Structure) -> tuple[Field, Field] | None:
-    """Two numbers that cannot be joined, in samples of one form."""
+    """Find two numbers that cannot be joined, in samples of one form."""
     theirs = [field for field in other if _is_scalar(field)]
     pairs = ((a, b) for a in one if _is_scalar(a) for b in theirs if a.path == b.path)
     return next((pair for pair in pairs if not _scalars_join(*pair)), None)
@@ -52,7 +52,7 @@ def _key(field: Field) -> tuple[object, ...]:
 
 
 def form(structure: Structure) -> frozenset[tuple[object, ...]]:
-    """Samples without an obstacle or a clash can be joined if theirs are equal."""
+    """Return what must be equal for samples without an obstacle or a clash to be joined."""
     return frozenset((field.path, *_key(field)) for field in structure)
 
 

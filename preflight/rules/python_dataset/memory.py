@@ -1,4 +1,4 @@
-"""Will it last an epoch?"""
+"""The rule about memory that rises with each sample."""
 
 from collections.abc import Iterator
 
@@ -36,8 +36,10 @@ def memory_growth(data: Evidence) -> Iterator[Outcome]:
     loads = data.facts.loads
     # A worker that saw fewer samples may not have filled a cache.
     readings = max(loads.memory.values(), key=lambda each: each[-1])
-    if growth := steady_growth(readings):
-        full, total = int(loads.available_bytes / growth), len(data.samples.checked)
+    growth = steady_growth(readings)
+    if growth:
+        full = int(loads.available_bytes / growth)
+        total = len(data.samples.checked)
         when = "within the first epoch" if full < total else f"and an epoch has {total:,}"
         yield DatasetHit(
             f"Memory rises by {growth:,.0f} bytes a sample, and had not levelled off after "

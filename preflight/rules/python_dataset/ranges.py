@@ -1,4 +1,4 @@
-"""Are the samples' values on one scale?"""
+"""The rule about samples whose values are on another scale than the others'."""
 
 from collections.abc import Iterator
 
@@ -62,15 +62,18 @@ def odd_range(data: Evidence) -> Iterator[Outcome]:
         messages: dict[int, str] = {}
         for field in reversed(pictures_in(usual)):
             owners, spans = loads.range_of(source.name, field.path)
-            is_own = np.isin(owners, source.loads)
-            owners, (lows, highs) = owners[is_own], spans[is_own].T
+            in_source = np.isin(owners, source.loads)
+            owners = owners[in_source]
+            lows, highs = spans[in_source].T
             where = f" in {field.name}" if field.path else ""
             odd = np.flatnonzero(_off_scale(field, lows, highs))
-            most = f"{np.median(lows):.4g} to {np.median(highs):.4g}" if len(odd) else ""
+            if not len(odd):
+                continue
+            most = f"{np.median(lows):.4g} to {np.median(highs):.4g}"
             for index in odd:
-                own = f"{lows[index]:.4g} to {highs[index]:.4g}"
+                span = f"{lows[index]:.4g} to {highs[index]:.4g}"
                 messages[int(owners[index])] = (
-                    f"{source.subject} has values from {own}{where}, while most have {most}."
+                    f"{source.subject} has values from {span}{where}, while most have {most}."
                 )
         yield source.hits(messages)
 

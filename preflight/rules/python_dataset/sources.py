@@ -1,4 +1,4 @@
-"""The loads of the dataset, or those of each loader function in each role."""
+"""Group the loads by the code that made them, so that each is compared with its own kind."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ from preflight.rules.outcomes import Hits
 
 
 @dataclass(frozen=True)
-class Source:
+class LoadSource:
+    """The loads that would be batched together: of the dataset, or of one loader in one role."""
+
     name: str  # Of the loader; empty for a dataset.
     role: Role
     loads: Indices  # In the order of their items.
@@ -24,7 +26,7 @@ class Source:
         return f"What the loader {self.name} returns" if self.name else "It"
 
     def hits(self, messages: Mapping[int, Text], default: Severity | None = None) -> Hits:
-        """From messages by load. Of an item's several loads, the first counts."""
+        """Turn messages by load into hits on rows. Of an item's loads, the first counts."""
         loads = self.data.facts.loads
         by_item = {
             loads.items[load]: Message(messages[load], loads.context(load))
@@ -37,14 +39,14 @@ class Source:
         return Hits(rows, texts, self.role, default=default)
 
 
-def sources(data: Evidence) -> Iterator[Source]:
+def sources(data: Evidence) -> Iterator[LoadSource]:
     loads = data.facts.loads
     if not len(loads):
         return
     items = np.array(loads.items)
     order = np.argsort(items, kind="stable")
     if loads.traits:
-        yield Source("", data.roles[0], order, data)
+        yield LoadSource("", data.roles[0], order, data)
         return
     names = np.array(loads.loaders)[np.array(loads.codes)[order]]
     # A function that returns no array only vouches for its file, and its result is never batched.
@@ -53,5 +55,6 @@ def sources(data: Evidence) -> Iterator[Source]:
     for role in data.roles:
         in_role = np.isin(items[order], role.items)
         for name in sorted(transforms):
-            if len(chosen := order[in_role & (names == name)]):
-                yield Source(name, role, chosen, data)
+            chosen = order[in_role & (names == name)]
+            if len(chosen):
+                yield LoadSource(name, role, chosen, data)
