@@ -13,6 +13,7 @@ from preflight.errors import PreflightError
 from preflight.message import Message, Option, Text
 from preflight.model.dataset import Dataset
 from preflight.model.facts import Facts
+from preflight.model.field_roles import roles_of
 from preflight.model.job import LoaderSpec
 from preflight.model.loads import NO_NUMBERS, Loads, cut_short, item_name
 from preflight.model.observations import Observation
@@ -26,7 +27,6 @@ from preflight.outputs.page.choice import Choice
 from preflight.outputs.progress import progress_bar
 from preflight.readers.python_dataset import dataset_of, lay_out, objects_of
 from preflight.rules.evidence import Evidence
-from preflight.samples.roles import roles_of
 from preflight.workers.backend import Backend
 from preflight.workers.protocol import DatasetSpec, Request, Setup
 from preflight.workers.python_dataset import source as sources

@@ -15,6 +15,7 @@ from preflight.errors import PreflightError
 from preflight.message import Option
 from preflight.model.dataset import Dataset
 from preflight.model.facts import RECORD, Facts
+from preflight.model.field_roles import FieldRoles, axes, roles_of
 from preflight.model.loads import Boxes, Field, Loads
 from preflight.model.measures import Measures
 from preflight.model.objects import Conventions, ObjectList, Objects
@@ -25,7 +26,6 @@ from preflight.model.table import Table
 from preflight.readers.protocol import Input
 from preflight.readers.table_writer import TableWriter
 from preflight.readers.tables.cells import csv_blocks
-from preflight.samples.roles import FieldRoles, axes, roles_of
 
 if TYPE_CHECKING:
     import pandas as pd

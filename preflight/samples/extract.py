@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from preflight.measure.masks import OneHot
 from preflight.measure.previews import encode_preview
+from preflight.model.field_roles import FieldRoles, axes
 from preflight.model.job import Decoded
 from preflight.model.loads import Boxes, Field
 from preflight.model.wording import shorten
 from preflight.samples.fields import SampleFields, as_array
-from preflight.samples.roles import FieldRoles, axes
 
 _PLAIN_MODES = ("L", "RGB", "RGBA", "I", "I;16", "F")
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 import preflight
-from preflight.samples.memory_growth import steady_growth
+from preflight.model.memory_growth import steady_growth
 from preflight.workers.memory import private_bytes
 from preflight.workers.python_dataset import serialization
 from tests.python_dataset.datasets import Made, Remembering

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from preflight.model.field_roles import pictures_in, roles_of
 from preflight.model.loads import Loads, Traits
 from preflight.rules.python_dataset.batching import batch_faults
 from preflight.samples.fields import describe
-from preflight.samples.roles import pictures_in, roles_of
 from preflight.workers.python_dataset.results import load_of
 from tests.python_dataset.datasets import image
 

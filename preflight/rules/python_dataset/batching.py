@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from preflight.message import Message, Option, Text
+from preflight.model.field_roles import box_places
 from preflight.model.findings import Severity
 from preflight.model.loads import Field, Loads, Structure, Traits
 from preflight.model.majority import at_least_half, over_half
@@ -17,7 +18,6 @@ from preflight.rules.outcomes import DatasetHit, Outcome
 from preflight.rules.python_dataset import collation
 from preflight.rules.python_dataset.sources import LoadSource, sources
 from preflight.rules.rule import ForPythonDataset, Phase, rule
-from preflight.samples.roles import box_places
 
 _MAKE_ALIKE = "Bring them to one shape and type, or give the DataLoader a collate_fn for them."
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from preflight.message import Option
 from preflight.model.findings import Severity
+from preflight.model.memory_growth import steady_growth
 from preflight.rules import needs
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Outcome
 from preflight.rules.rule import ForPythonDataset, Phase, rule
-from preflight.samples.memory_growth import steady_growth
 
 
 def _has_readings(data: Evidence) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.message import Option
+from preflight.model.field_roles import pictures_in
 from preflight.model.findings import Severity
 from preflight.model.loads import Field
 from preflight.model.samples import Flags
@@ -14,7 +15,6 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Outcome
 from preflight.rules.python_dataset.sources import sources
 from preflight.rules.rule import ForPythonDataset, Phase, rule
-from preflight.samples.roles import pictures_in
 
 _LEAST_SAMPLES = 10
 _RARE = 0.1

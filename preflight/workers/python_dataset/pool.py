@@ -11,7 +11,7 @@ import numpy as np
 
 from preflight.model.facts import Facts
 from preflight.model.loads import Load, Loads, item_name
-from preflight.samples.memory_growth import steady_growth
+from preflight.model.memory_growth import steady_growth
 from preflight.workers.backend import Backend, memory_share
 from preflight.workers.collector import Collector, OnScanProgress
 from preflight.workers.dispatcher import Dispatcher, Scan, run_in_threads

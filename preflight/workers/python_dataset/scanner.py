@@ -18,13 +18,13 @@ from preflight.decode import out_of_memory
 from preflight.measure.masks import MaskCounter
 from preflight.message import Message, Text
 from preflight.model.facts import RECORD
+from preflight.model.field_roles import roles_of
 from preflight.model.job import Stage
 from preflight.model.loads import Load, Structure, context, item_index
 from preflight.model.measures import MEASURES
 from preflight.model.observations import Observation
 from preflight.samples import extract
 from preflight.samples.fields import SampleFields, describe
-from preflight.samples.roles import roles_of
 from preflight.workers.import_time import call_with_untimed_imports
 from preflight.workers.protocol import (
     Answer,
