@@ -60,7 +60,7 @@ class Guesses:
     run_formats: tuple[str, ...] = ()
     maybe_no_boxes: str = ""  # Inferred columns whose names mean other things too.
     inferred: Sequence[Option] = ()  # They reproduce the reading.
-    doubts: Mapping[str, str] = field(default_factory=dict)  # Why a "box" or a "run" only warns.
+    doubts: Mapping[str, Text] = field(default_factory=dict)  # Why a "box" or a "run" only warns.
     # Despite a doubt, these objects are faulty under every reading.
     surely_faulty: NDArray[np.bool_] | None = None
 
