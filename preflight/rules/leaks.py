@@ -74,15 +74,22 @@ def _find_leaks(
     ranks = [*sparing_order(splits), *[-1] * len(data.others)]
     for places in places_by_key.values():
         places.sort(key=ranks.__getitem__)
-    spared, other_places = [], []
-    for key, place in zip(keys[entries].tolist(), row_places[entries].tolist(), strict=True):
-        places = places_by_key[key]
-        spared.append(place == places[0])
-        other_places.append(tuple(other for other in places if other != place))
-    partner_places = np.array([places[0] for places in other_places], np.int64)
-    partner_pairs = all_keys[entries] * (nowhere + 1) + partner_places
+    # Many rows may share a key and a place, so each pair is worked out once.
+    leaked_pairs, pair_of_entry = np.unique(all_pairs[entries], return_inverse=True)
+    spared, other_places, partner_pairs = [], [], []
+    for pair in leaked_pairs.tolist():
+        key, place = divmod(pair, nowhere + 1)
+        others = tuple(other for other in places_by_key[key] if other != place)
+        spared.append(place == places_by_key[key][0])
+        other_places.append(others)
+        partner_pairs.append(key * (nowhere + 1) + others[0])
     partners = involved[firsts[np.searchsorted(pairs, partner_pairs)]]
-    return Leaks(entries, np.array(spared, bool), other_places, partners)
+    return Leaks(
+        entries,
+        spared=np.array(spared, bool)[pair_of_entry],
+        other_places=[other_places[pair] for pair in pair_of_entry.tolist()],
+        partners=partners[pair_of_entry],
+    )
 
 
 def _place_names(data: Evidence, places: Sequence[int]) -> Message:
