@@ -1,36 +1,6 @@
-"""Which warnings matter most, and which part of a message says what to do."""
+"""Which part of a message says what to do."""
 
 import re
-
-from preflight.message import Message, Option, Text
-
-# The verdict names these, because training may stop although every row is kept. Each has
-# the remedy that rejects no row.
-STOP_A_LOADER: dict[str, Text] = {
-    "loader-risk": Message(
-        "Load them as their findings say, and prove it with ", Option("loader"), "."
-    ),
-    "huge-image": "Load them with Image.MAX_IMAGE_PIXELS = None, "
-    "or with OPENCV_IO_MAX_IMAGE_PIXELS raised.",
-    "stray-entry": "Move those entries out of the tree.",
-    "path-spelling": "Fix the column as the finding says.",
-    "overhang": "Clip the boxes when you load.",
-    "annotation-risk": "Each message names the loader.",
-}
-# These may stop training too. Their own remedies say what to do.
-STOP_A_STEP = frozenset(
-    [
-        *("missing-label", "color-mask", "lossy-mask", "odd-mask-values"),
-        *("memory-growth", "ragged-batch", "last-batch"),
-    ]
-)
-# Any other error would stop training if it were lowered to a warning.
-HARMLESS_IF_KEPT = frozenset(
-    [
-        *("garbled", "dropped-by-review", "untracked-file", "non-finite", "geometry-mismatch"),
-        *("wrong-size", "wrong-mode", "wrong-resolution"),
-    ]
-)
 
 # Any verb is known by the object that follows it. These may also stand before a noun or a command.
 _IMPERATIVES = (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from preflight.message import Message, Option
-from preflight.model.advice import STOP_A_LOADER, split_advice
+from preflight.model.advice import split_advice
 from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
 from preflight.model.summary import RuleCount
@@ -112,7 +112,7 @@ def _raised(part: Result, text: RuleText, limit: int, keywords: bool) -> RaisedR
     counts = RuleCount.of(part.findings.table, examples=[])
     may_stop = text.name in part.summary.may_stop
     # The verdict says enough of an error that was lowered.
-    stops_training = counts.severity != "warning" or (may_stop and text.name in STOP_A_LOADER)
+    stops_training = counts.severity != "warning" or (may_stop and bool(text.workaround))
     urgency = _Urgency.STOPS_TRAINING if stops_training else _urgency(part, text.name)
     found = first_findings(part, text, _SEARCHED)
     # The spared copies of a rule that was made an error need no remedy of their own.

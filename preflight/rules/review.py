@@ -20,9 +20,8 @@ from preflight.model.review import (
 )
 from preflight.model.samples import Categories, Flags, Indices, Role
 from preflight.model.splits import sparing_order
-from preflight.model.wording import counted, quoted
+from preflight.model.wording import counted, quoted, quoted_paths
 from preflight.rules.evidence import Evidence
-from preflight.rules.messages import quoted_paths
 from preflight.rules.outcomes import Hits, Outcome
 from preflight.rules.rule import ForPythonDataset, Phase, rule
 

@@ -36,7 +36,7 @@ def test_flags_become_keywords_and_other_text_stays(flags, keywords):
 def test_no_word_of_a_remedy_is_taken_for_a_value():
     names = {rule.text.name for rule in RULES}
     for rule in RULES:
-        reworded = in_keywords(rule.text.remedy)
+        reworded = in_keywords(str(rule.text.remedy))
         assert not FLAG.search(reworded)
         values = set(re.findall(r'\w="([a-z-]+)"', reworded))
         assert values <= {*names, "object", "image"}, reworded
