@@ -1,4 +1,4 @@
-"""Fuzz the readers of COCO, YOLO and Pascal VOC, with the rules and the cleaned sets behind them.
+"""Fuzz the readers of annotation formats, with the rules and the cleaned sets behind them.
 
     python -m fuzz.annotations [SECONDS] [FIRST_SEED]
 
@@ -43,6 +43,11 @@ SETS = {
     "bare": support.yolo_files(yaml="") | {"classes.txt": "a\nb\n"},
     "labelme": {"0.jpg": None, "0.json": support.labelme_json("0.jpg")}
     | {"1.jpg": None, "1.json": support.labelme_json("1.jpg", ("circle", [[9, 9], [9, 12]]))},
+    "kitti": {f"training/image_2/{n}.jpg": None for n in range(3)}
+    | {f"training/label_2/{n}.txt": support.kitti_line() * 2 for n in range(3)}
+    | {"ImageSets/train.txt": "0\n1\n", "ImageSets/val.txt": "2\n"},
+    "dota": {f"images/{n}.jpg": None for n in range(2)}
+    | {f"labelTxt/{n}.txt": support.DOTA_HEADER + support.DOTA_LINE * 2 for n in range(2)},
     "voc": support.voc_files(
         [support.voc_xml(*[support.voc_object()] * 2)] * 3, train="01", val="2"
     ),

@@ -11,7 +11,9 @@ import pytest
 import preflight
 from tests.readers.annotations.support import (
     BOX_LINE,
+    DOTA_LINE,
     coco_document,
+    kitti_line,
     labelme_json,
     lay_out,
     voc_xml,
@@ -90,6 +92,19 @@ def labelme(root, samples):
     return lay_out(root, files | shapes)
 
 
+def kitti(root, samples):
+    files = {f"training/image_2/{s.name}.jpg": s.content for s in samples}
+    files |= {f"training/label_2/{s.name}.txt": kitti_line() for s in samples}
+    for kind in {s.kind for s in samples}:
+        files[f"ImageSets/{kind}.txt"] = "\n".join(s.name for s in samples if s.kind == kind)
+    return lay_out(root, files)
+
+
+def dota(root, samples):
+    files = {f"{s.folder}/images/{s.name}.jpg": s.content for s in samples}
+    return lay_out(root, files | {f"{s.folder}/labelTxt/{s.name}.txt": DOTA_LINE for s in samples})
+
+
 def draw_samples(seed):
     """One training image is sound. Any other may be damaged, and so may a whole split."""
     chance = random.Random(seed)
@@ -112,7 +127,10 @@ def kinds_by_name(rows):
 @pytest.mark.parametrize("seed", range(len(SPELLINGS)))
 @pytest.mark.parametrize(
     "build",
-    [class_folders, zipped, masks, frame, table, yolo_folder, yolo_yaml, coco, voc, labelme],
+    [
+        *(class_folders, zipped, masks, frame, table),
+        *(yolo_folder, yolo_yaml, coco, voc, labelme, kitti, dota),
+    ],
 )
 def test_samples_stay_in_their_splits_and_the_export_has_no_error(tmp_path, build, seed):
     samples = draw_samples(seed)

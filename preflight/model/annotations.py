@@ -1,8 +1,9 @@
-"""A YOLO or VOC label file, as a worker parses it."""
+"""A label file of text or XML, parsed."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Container
 from typing import NamedTuple
 
 
@@ -18,11 +19,20 @@ class Label(NamedTuple):
 
 
 class LabelFile(NamedTuple):
-    format: str  # YOLO or VOC.
+    format: str  # Such as YOLO or VOC.
     labels: list[Label]
     size: tuple[float, float] | None = None
     problem: str = ""  # Why none of it can be read; it completes a sentence about the file.
     risk: str = ""  # Likewise, what some loader fails on.
+
+    def without(self, content: bytes, positions: Container[int]) -> bytes:
+        """Cut these labels out of the file's content. Every other byte stays as it is."""
+        pieces, start = [], 0
+        for position, label in enumerate(self.labels):
+            if position in positions:
+                pieces.append(content[start : label.start])
+                start = label.end
+        return b"".join([*pieces, content[start:]])
 
     def pack(self) -> bytes:
         return json.dumps(self, separators=(",", ":")).encode()

@@ -1,4 +1,4 @@
-"""What the formats with objects share: COCO, YOLO, Pascal VOC and LabelMe."""
+"""What the formats with objects share."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

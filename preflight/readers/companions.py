@@ -30,6 +30,7 @@ _LIST_SUFFIX = re.compile(r"\.(csv|tsv|txt|lst|list|xml|ndjson|json\w?)")
 _LABEL_SUFFIX = re.compile(
     r"\.(txt|json|geojson|xml|csv|tsv|ya?ml|mat|npy|pkl|pts|roi|nrrd|captions?|tags|cat)"
 )
+_CAMERA_FOLDER = re.compile(r"(?:^|/)(?:calib|planes)/")  # Its files are no labels.
 _HUGGING_FACE_TABLE = "metadata.parquet"
 _NO_DATA = re.compile(r"readme|licen[cs]e|requirements|cleaned\.|reviewed", re.IGNORECASE)
 _BETWEEN_NAMES = re.compile(r"""[",;|<>\t\r\n]|(?<=\.\w{3}) |(?<=\.\w{4}) """)
@@ -164,6 +165,7 @@ def _unread_lists(found: Companions) -> Iterator[tuple[str, Message]]:
 
 def _unread_sidecars(found: Companions) -> Iterator[tuple[str, Message]]:
     paths = [p for p in found.sidecars if names_image(p) or _LABEL_SUFFIX.fullmatch(_suffix(p))]
+    paths = [path for path in paths if not _CAMERA_FOLDER.search(path)]
     if len(paths) < min(2, found.images.count):  # As results.csv beside results.png.
         return
     by_folder = defaultdict(list)

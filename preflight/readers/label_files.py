@@ -184,10 +184,4 @@ def _add_voc(found: ObjectList, row: int, name: FilePath, file: LabelFile) -> No
 
 
 def _without_labels(path: str, content: bytes, positions: set[int]) -> bytes:
-    """Every other byte stays as it is."""
-    pieces, start = [], 0
-    for position, label in enumerate(parse_labels(path, content).labels):
-        if position in positions:
-            pieces.append(content[start : label.start])
-            start = label.end
-    return b"".join([*pieces, content[start:]])
+    return parse_labels(path, content).without(content, positions)

@@ -3,29 +3,20 @@
 import json
 import math
 import posixpath
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from preflight.decode.labels import LARGEST_BYTES
-from preflight.errors import PreflightError
 from preflight.message import FilePath, Message
-from preflight.model.dataset import Dataset, ExportFile, Kept, Writer
+from preflight.model.dataset import Dataset
 from preflight.model.issues import BAD_ANNOTATION
-from preflight.model.objects import Conventions, ObjectList, Objects
-from preflight.model.observations import Failure
-from preflight.model.table import Move
+from preflight.model.objects import Conventions, ObjectList
 from preflight.model.wording import shorten
-from preflight.readers.annotated import annotated_dataset
-from preflight.readers.label_files import orphans
+from preflight.readers.file_per_image import BadFile, LabelFormat, Sample, Size, paired_dataset
 from preflight.readers.pairing import Pairs, pair_by_stem
-from preflight.readers.protocol import Folder, Input
+from preflight.readers.protocol import Input
 from preflight.storage.file_index import folder_of
 
-# The editor turns a photo by its EXIF tag before anything is drawn on it.
-_CONVENTIONS = Conventions(name="LabelMe", applies_exif=True)
 _LEAST_POINTS = {"point": 1, "points": 1, "line": 2, "linestrip": 2, "circle": 2}
 _NOT_A_SHAPE = (TypeError, ValueError, LookupError, OverflowError, AttributeError)
 
@@ -35,60 +26,44 @@ def detect(at: Input) -> Pairs | None:
 
 
 def read(pairs: Pairs, at: Input) -> Dataset:
-    assert at.folder is not None
-    dataset = annotated_dataset(
-        "LabelMe",
-        at,
-        at.folder,
-        pairs.images,
-        pairs.splits(),
-        _objects(pairs, at.folder),
-        labels_from=pairs.labels_folder(),
-        labels=pairs.classes(),
-    )
-    return replace(
-        dataset,
-        writers=[*dataset.writers, _ShapeFiles(at.folder, pairs)],
-        used=[*dataset.used, *map(at.folder.item, pairs.present)],
-        drops_objects_only_in_export=True,
-    )
+    return paired_dataset(at, pairs, pairs.splits(), _LabelMe())
 
 
-def _document(content: bytes | Failure) -> dict[str, Any] | None:
+class _LabelMe(LabelFormat):
+    # The editor turns a photo by its EXIF tag before anything is drawn on it.
+    conventions = Conventions(name="LabelMe", applies_exif=True)
+
+    def add_objects(self, found: ObjectList, sample: Sample, content: bytes) -> Size | None:
+        row, image, path = sample
+        document = _whole_document(path, content)
+        if not document.get("imageData"):
+            _check_image_path(found, row, path, document.get("imagePath"), image)
+        for shape in document["shapes"]:
+            _add_shape(found, row, path, shape)
+        size = document.get("imageWidth", 0), document.get("imageHeight", 0)
+        return size if all(isinstance(side, int) and 0 < side < 1 << 32 for side in size) else None
+
+    def without(self, path: str, content: bytes, positions: set[int]) -> bytes:
+        document = _whole_document(path, content)
+        shapes = enumerate(document["shapes"])
+        document["shapes"] = [shape for position, shape in shapes if position not in positions]
+        return json.dumps(document, indent=2).encode()
+
+
+def _document(content: bytes) -> dict[str, Any] | None:
     try:
-        document = json.loads(content) if isinstance(content, bytes) else None
+        document = json.loads(content)
     except (ValueError, RecursionError):
         return None
     is_labelme = isinstance(document, dict) and isinstance(document.get("shapes"), list)
     return document if is_labelme else None
 
 
-def _objects(pairs: Pairs, folder: Folder) -> Objects:
-    found = ObjectList()
-    found.issues += orphans(sorted(map(folder.item, pairs.present.difference(pairs.labels))))
-    sizes = np.full((len(pairs.images), 2), np.nan)
-    for row, path in enumerate(pairs.labels):
-        if path and path not in pairs.present:
-            absent = Message("There is no ", FilePath(shorten(path)), ".", remedy="Label it.")
-            found.add_issue("missing-annotation", absent, row)
-    rows = [row for row, path in enumerate(pairs.labels) if path in pairs.present]
-    contents = folder.index.contents([pairs.labels[row] for row in rows], LARGEST_BYTES)
-    for row, content in zip(rows, contents, strict=True):
-        path, document = pairs.labels[row], _document(content)
-        if document is None:
-            problem = Message(
-                FilePath(shorten(path)), " is not a whole LabelMe file of at most 64 MB."
-            )
-            found.add_issue(BAD_ANNOTATION, problem, row)
-            continue
-        stated = [document.get("imageWidth"), document.get("imageHeight")]
-        if all(isinstance(side, int) and 0 < side < 1 << 32 for side in stated):
-            sizes[row] = stated
-        if not document.get("imageData"):
-            _check_image_path(found, row, path, document.get("imagePath"), pairs.images[row])
-        for shape in document["shapes"]:
-            _add_shape(found, row, path, shape)
-    return found.finish(_CONVENTIONS, declared_sizes=sizes)
+def _whole_document(path: str, content: bytes) -> dict[str, Any]:
+    document = _document(content)
+    if document is None:
+        raise BadFile(path, "is not a whole LabelMe file.")
+    return document
 
 
 def _check_image_path(found: ObjectList, row: int, path: str, written: object, image: str) -> None:
@@ -126,27 +101,3 @@ def _add_shape(found: ObjectList, row: int, path: str, shape: Any) -> None:
     except _NOT_A_SHAPE:
         message = Message("A shape in ", FilePath(shorten(path)), " lacks its label or its points.")
         found.add_issue(BAD_ANNOTATION, message, row, found.add(row))
-
-
-@dataclass(frozen=True)
-class _ShapeFiles(Writer):
-    folder: Folder
-    pairs: Pairs
-
-    def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
-        for row in np.flatnonzero(kept.rows).tolist():
-            path = self.pairs.labels[row]
-            if row in kept.dropped_positions:
-                content = self._without(path, kept.dropped_positions[row])
-                yield ExportFile.holding(self.folder.item(path), content)
-            elif path in self.pairs.present:
-                yield ExportFile(self.folder.item(path))
-
-    def _without(self, path: str, dropped: set[int]) -> bytes:
-        (content,) = self.folder.index.contents([path], LARGEST_BYTES)
-        document = _document(content)
-        if document is None:
-            name = FilePath(shorten(path))
-            raise PreflightError(name, " has changed.", remedy="Check the dataset again.")
-        document["shapes"] = [s for n, s in enumerate(document["shapes"]) if n not in dropped]
-        return json.dumps(document, indent=2).encode()

@@ -11,7 +11,7 @@ from preflight.message import FilePath
 from preflight.model.dataset import Dataset
 from preflight.model.settings import Settings
 from preflight.model.wording import shorten
-from preflight.readers import folder, labelme, manifest, python_dataset, voc
+from preflight.readers import dota, folder, kitti, labelme, manifest, python_dataset, voc
 from preflight.readers.coco import file_reader as coco_file
 from preflight.readers.coco import folder_reader as coco_folder
 from preflight.readers.companions import with_unread_labels
@@ -34,6 +34,8 @@ READERS: tuple[Reader[Any], ...] = (
     coco_folder,
     voc,
     labelme,
+    kitti,
+    dota,
     yolo_folder,
     folder,
     stores,

@@ -1,35 +1,14 @@
 """Pascal VOC: an XML file for each image, and perhaps lists of stems in ImageSets/Main."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import BinaryIO, NamedTuple
+from dataclasses import replace
 
 from preflight.decode.labels import parse_labels
-from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
-from preflight.model.table import Move
-from preflight.model.vocabulary import SPLIT_WORDS, names_image
-from preflight.readers.annotated import annotated_dataset, read_lines, write_lines
+from preflight.model.dataset import Dataset
+from preflight.readers.annotated import annotated_dataset
+from preflight.readers.image_sets import folder_sets, read_image_sets, with_image_sets
 from preflight.readers.label_files import LabelFiles, orphans
 from preflight.readers.pairing import Pairs, pair_by_stem, template_options
-from preflight.readers.protocol import Folder, Input, Unread
-from preflight.storage.file_index import FilesByFolder, folder_of, without_suffix
-from preflight.storage.source import MAX_WHOLE_BYTES
-
-_SETS_FOLDER = re.compile(r"(.*/|)ImageSets/Main/", re.IGNORECASE)
-_WITH_PRESENCE = re.compile(r".*\s(?:1|0|-1)")  # As in dog_val.txt, which is no image set.
-
-
-class _ImageSet(NamedTuple):
-    path: str
-    name: str  # In its cleaned copy's file name.
-    lines: list[str]
-    rows: list[int]  # Per line.
-
-    @property
-    def cleaned_name(self) -> str:
-        return ".".join(filter(None, ("cleaned", re.sub(r"[^\w.-]", "_", self.name), "txt")))
+from preflight.readers.protocol import Input
 
 
 def detect(at: Input) -> Pairs | None:
@@ -42,7 +21,8 @@ def read(pairs: Pairs, at: Input) -> Dataset:
     folder = at.folder
     assert folder is not None
     splits = pairs.splits()
-    sets = list(_image_sets(folder, at.files, pairs, splits)) or list(_folder_sets(pairs, splits))
+    sets = list(read_image_sets(folder, at.files, "ImageSets/Main", pairs, splits))
+    sets = sets or list(folder_sets(pairs, splits))
     strays = sorted(map(folder.item, pairs.present.difference(pairs.labels)))
     label_files = LabelFiles(
         list(map(folder.item, pairs.labels)), at.here, "VOC", issues=orphans(strays)
@@ -58,99 +38,9 @@ def read(pairs: Pairs, at: Input) -> Dataset:
         labels=pairs.classes(),
     )
     is_labelled = [label in pairs.present for label in pairs.labels]
+    dataset = with_image_sets(dataset, folder, sets, is_labelled)
     return replace(
         dataset,
-        writers=[_ImageSets(folder.prefix, sets, is_labelled), *dataset.writers],
-        used=[*dataset.used, *strays, *(folder.item(each.path) for each in sets if each.path)],
+        used=[*dataset.used, *strays],
         inferred=dataset.inferred or template_options(at, folder, pairs, splits, ".xml"),
     )
-
-
-@dataclass(frozen=True)
-class _ImageSets(Writer):
-    prefix: str
-    sets: list[_ImageSet]
-    is_labelled: list[bool]  # Loaders stop at an image that has no XML file.
-
-    def outputs(self) -> dict[str, Write]:
-        return {each.cleaned_name: partial(self._write, each, False) for each in self.sets}
-
-    def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
-        for each in self.sets:
-            path = self.prefix + (each.path or each.cleaned_name)
-            yield ExportFile(path, partial(self._write, each, True))
-
-    def _write(self, image_set: _ImageSet, is_export: bool, kept: Kept, handle: BinaryIO) -> None:
-        # Only an export has the label files that lost an object.
-        shortened = () if is_export else kept.dropped_positions
-        lines = (
-            line
-            for line, row in zip(image_set.lines, image_set.rows, strict=True)
-            if kept.rows[row] and self.is_labelled[row] and row not in shortened
-        )
-        write_lines(lines, handle)
-
-
-def _folder_sets(pairs: Pairs, splits: list[str]) -> Iterator[_ImageSet]:
-    for split in dict.fromkeys(splits):
-        rows = [row for row, own in enumerate(splits) if own == split and pairs.labels[row]]
-        if rows:
-            yield _ImageSet("", split, [_stem(pairs.images[row]) for row in rows], rows)
-
-
-def _stem(path: str) -> str:
-    name = path.replace("\\", "/").rpartition("/")[2]
-    return without_suffix(name) if names_image(name) else name
-
-
-def _image_sets(
-    folder: Folder, files: FilesByFolder, pairs: Pairs, splits: list[str]
-) -> Iterator[_ImageSet]:
-    """Read the lists and fill in the splits. A stem with no image gains a row."""
-    homes = {top: match[1] for top in files if (match := _SETS_FOLDER.fullmatch(top))}
-    for top, home in homes.items():
-        own = [row for row, image in enumerate(pairs.images) if image.startswith(home)]
-        own.sort(key=lambda row: not pairs.labels[row])
-        if not own or not pairs.labels[own[0]]:
-            continue
-        # A line is a stem, or a path below the folder of the images. Labelled images win.
-        rows = {_stem(pairs.images[row]): row for row in reversed(own)}
-        for row in reversed(own):
-            rows[without_suffix(pairs.images[row].removeprefix(home).partition("/")[2])] = row
-        listed: set[int] = set()
-        lists = dict(_lists(folder, top, files[top]))
-        has_train_or_val = "train" in lists or "val" in lists
-        for name, lines in lists.items():
-            is_split = name.lower() in SPLIT_WORDS or (name == "trainval" and not has_train_or_val)
-            members = []
-            for line in lines:
-                stem = line if line in rows else _stem(line)
-                if stem not in rows:
-                    rows[stem] = _add_absent_image(pairs, splits, stem, like=own[0])
-                row = rows[stem]
-                if is_split:
-                    row = pairs.put_in_split(splits, row, name, row in listed)
-                    listed.add(row)
-                members.append(row)
-            unique_name = home + name if len(homes) > 1 else name
-            yield _ImageSet(f"{top}{name}.txt", unique_name, lines, members)
-
-
-def _add_absent_image(pairs: Pairs, splits: list[str], stem: str, like: int) -> int:
-    image = pairs.images[like]
-    label = f"{folder_of(pairs.labels[like])}{stem}.xml"
-    pairs.images.append(folder_of(image) + stem + image[image.rfind(".") :])
-    pairs.labels.append(label if label in pairs.present else "")
-    splits.append("")
-    return len(splits) - 1
-
-
-def _lists(folder: Folder, top: str, files: list[str]) -> Iterator[tuple[str, list[str]]]:
-    names = [name for name in files if name.endswith(".txt")]
-    contents = folder.index.contents([top + name for name in names], MAX_WHOLE_BYTES)
-    for name, content in zip(names, contents, strict=True):
-        if not isinstance(content, bytes):
-            raise Unread(top + name, "It cannot be read. ", content.message)
-        lines = read_lines(content)
-        if not all(map(_WITH_PRESENCE.fullmatch, lines)):
-            yield name.removesuffix(".txt"), lines

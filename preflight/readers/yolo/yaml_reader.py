@@ -12,6 +12,7 @@ from preflight.message import FilePath, Message, Option
 from preflight.model.dataset import Dataset
 from preflight.model.issues import BAD_ANNOTATION, UNREAD_LABELS, Issue
 from preflight.model.wording import shorten
+from preflight.readers.dota import has_only_dota_folders
 from preflight.readers.pairing import Pairs
 from preflight.readers.protocol import Folder, Input, Unread
 from preflight.readers.yolo import data_yaml
@@ -43,6 +44,8 @@ def detect(at: Input) -> Match | None:
         if at.options.root:
             top, data.path = given_root(at.options.root, at.here), ""
         return _match(at, "", Folder(FileIndex(top, at.here)), data)
+    if has_only_dota_folders(at.files):
+        return None
     refusals = []
     for path, content in yaml_files(at):
         assert at.folder is not None

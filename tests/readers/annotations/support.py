@@ -14,6 +14,8 @@ from tests.support import save_picture
 
 WIDTH, HEIGHT = 96, 72
 BOX_LINE = "0 0.5 0.5 0.25 0.25\n"
+DOTA_LINE = "20 10 40 20 30 40 10 30 plane 0\n"
+DOTA_HEADER = "imagesource:GoogleEarth\ngsd:0.146\n"
 YAML = "train: images/train\nval: images/val\nnames: [cat, dog]\n"
 
 
@@ -106,6 +108,10 @@ def rules_of(source):
 
 def column(dataset, name):
     return dataset.table.column(dataset.table.find_column(name))
+
+
+def kitti_line(name="Car", box="10 10 40 30"):
+    return f"{name} 0.00 0 -1.58 {box} 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59\n"
 
 
 def labelme_json(image_path, *shapes):
