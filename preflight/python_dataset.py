@@ -23,7 +23,7 @@ from preflight.model.samples import Flags, Indices, Samples, choose_rows
 from preflight.model.settings import Settings
 from preflight.model.spill import Spill
 from preflight.outputs import gallery
-from preflight.outputs.page.choice import Choice
+from preflight.outputs.page.choice import PictureChoice
 from preflight.outputs.progress import progress_bar
 from preflight.readers.python_dataset import dataset_of, lay_out, objects_of
 from preflight.rules.evidence import Evidence
@@ -173,7 +173,7 @@ class PythonScan:
         """The page's are always made, since no worker can be had later."""
         loads = result.facts.loads
         result = replace(result, shown_rows=self._rows_to_show(result))
-        full, small = Choice(result).previews()
+        full, small = PictureChoice(result).previews()
         wanted = dict.fromkeys([*gallery.items_to_preview(result), *full, *small[:_MOST_SMALL]])
         items = [item for item in wanted if result.facts.records["width"][item]]
         self._pool.show(np.unique(self._row_of_item[items]).tolist(), loads)
