@@ -34,7 +34,26 @@ MASKS = [{"size": [72, 96], "counts": counts} for counts in ([12, 900, 6000], "<
 COCO = support.coco_document({}, *({"segmentation": mask} for mask in MASKS))
 POLYGON = "1 .1 .1 .5 .1 .5 .5\n"
 YAML = "path: .\ntrain: [images/train, list.txt]\nval: images/val\nnc: 2\nnames: {0: a, 1: b}\n"
+CVAT_SHAPES = [
+    support.CVAT_BOX.replace("/>", ' rotation="30"></box>'),
+    '<ellipse label="cat" cx="20" cy="20" rx="5" ry="9"/>',
+    '<mask label="cat" rle="1, 3" left="1" top="1" width="2" height="2"/>',
+    '<polygon label="cat" points="1,1;9,1;9,9"/><points label="cat" points="1,1"/>',
+]
+CVAT = support.cvat_xml(
+    *(support.cvat_image(f"{n}.jpg", *CVAT_SHAPES, subset="Train") for n in "01")
+)
+VIA_SHAPES = [
+    support.VIA_BOX,
+    {"name": "ellipse", "cx": 20, "cy": 20, "rx": 5, "ry": 9, "theta": 1},
+    {"name": "polygon", "all_points_x": [1, 9, 9], "all_points_y": [1, 1, 9]},
+]
+VIA = {"0.jpg": VIA_SHAPES, "1.jpg": VIA_SHAPES}
 SETS = {
+    "cvat": {"annotations.xml": CVAT, "images/Train/0.jpg": None, "images/Train/1.jpg": None},
+    "via": {f"{top}/{name}": None for top in ("train", "val", "test") for name in VIA}
+    | {"train/via.json": json.dumps(support.via_document(VIA, version=1))}
+    | {"val/via.json": json.dumps(support.via_project(support.via_document(VIA)))},
     "coco": support.coco_files(COCO, "train/a.json", "train/")
     | support.coco_files(COCO, "val/a.json", "val/"),
     "yolo": support.yolo_files([support.BOX_LINE * 2, POLYGON * 2], yaml=YAML)
@@ -127,7 +146,7 @@ def main(top: Path, seconds: int = 60, seed: int = 0) -> int:
         name = dice.choice([name for name, content in SETS[kind].items() if content])
         path, original = top / kind / name, SETS[kind][name].encode()
         path.write_bytes(mutate(dice, name, original))
-        is_named = name.endswith((".json", ".yaml")) and dice.random() < 0.6
+        is_named = name.endswith((".json", ".yaml", "annotations.xml")) and dice.random() < 0.6
         try:
             try:
                 try_one(dice, path if is_named else top / kind)

@@ -12,10 +12,14 @@ import preflight
 from tests.readers.annotations.support import (
     BOX_LINE,
     DOTA_LINE,
+    VIA_BOX,
     coco_document,
+    cvat_image,
+    cvat_xml,
     kitti_line,
     labelme_json,
     lay_out,
+    via_document,
     voc_xml,
 )
 from tests.support import read_csv
@@ -105,6 +109,20 @@ def dota(root, samples):
     return lay_out(root, files | {f"{s.folder}/labelTxt/{s.name}.txt": DOTA_LINE for s in samples})
 
 
+def cvat(root, samples):
+    files = {f"images/{s.folder}/{s.name}.jpg": s.content for s in samples}
+    images = [cvat_image(f"{s.name}.jpg", subset=s.folder) for s in samples]
+    return lay_out(root, files | {"annotations.xml": cvat_xml(*images)})
+
+
+def via(root, samples):
+    files = {f"{s.folder}/{s.name}.jpg": s.content for s in samples}
+    for folder in {s.folder for s in samples}:
+        shapes = {f"{s.name}.jpg": [VIA_BOX] for s in samples if s.folder == folder}
+        files[f"{folder}/via_region_data.json"] = json.dumps(via_document(shapes))
+    return lay_out(root, files)
+
+
 def draw_samples(seed):
     """One training image is sound. Any other may be damaged, and so may a whole split."""
     chance = random.Random(seed)
@@ -124,12 +142,17 @@ def kinds_by_name(rows):
     return {name: next(kind for kind in KINDS if kind in split.lower()) for name, split in stems}
 
 
+def own_name(path):
+    """VIA's files are told apart by their folders."""
+    return path.parent.name if path.name.startswith("via_") else path.name
+
+
 @pytest.mark.parametrize("seed", range(len(SPELLINGS)))
 @pytest.mark.parametrize(
     "build",
     [
         *(class_folders, zipped, masks, frame, table),
-        *(yolo_folder, yolo_yaml, coco, voc, labelme, kitti, dota),
+        *(yolo_folder, yolo_yaml, coco, voc, labelme, kitti, dota, cvat, via),
     ],
 )
 def test_samples_stay_in_their_splits_and_the_export_has_no_error(tmp_path, build, seed):
@@ -142,7 +165,7 @@ def test_samples_stay_in_their_splits_and_the_export_has_no_error(tmp_path, buil
     assert kinds_by_name(read_csv(out / "cleaned.csv")) == sound
     for path in [*out.glob("cleaned.*.*"), *clean.rglob("*.txt"), *clean.glob("*/*.json")]:
         listed = {kind for kind in KINDS if re.search(rf"\b{kind}-\d", path.read_text())}
-        assert all(kind in path.name.lower() for kind in listed), path
+        assert all(kind in own_name(path).lower() for kind in listed), path
 
     shutil.rmtree(tmp_path / "set")
     again = preflight.check(clean / "cleaned.csv" if build in (frame, table) else clean, **options)

@@ -184,7 +184,7 @@ def case_of(path: str) -> str:
 
 def is_sought_by_loaders(name: str) -> bool:
     """Whether a loader looks for a manifest of this name, as Hugging Face's and Roboflow's do."""
-    return re.fullmatch(r"metadata\.\w+|_[\w.]+", name) is not None
+    return re.fullmatch(r"metadata\.\w+|_[\w.]+|via_region_data\.json", name) is not None
 
 
 def is_split_folder(name: str) -> bool:

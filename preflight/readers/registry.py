@@ -11,9 +11,8 @@ from preflight.message import FilePath
 from preflight.model.dataset import Dataset
 from preflight.model.settings import Settings
 from preflight.model.wording import shorten
-from preflight.readers import dota, folder, kitti, labelme, manifest, python_dataset, voc
-from preflight.readers.coco import file_reader as coco_file
-from preflight.readers.coco import folder_reader as coco_folder
+from preflight.readers import cvat, dota, folder, kitti, labelme, manifest, python_dataset, via, voc
+from preflight.readers.coco import reader as coco
 from preflight.readers.companions import with_unread_labels
 from preflight.readers.manifest_file import open_manifest, suffix_of
 from preflight.readers.protocol import Folder, Input, Reader, Unread
@@ -30,13 +29,14 @@ from preflight.storage.storage import Storage
 READERS: tuple[Reader[Any], ...] = (
     python_dataset,
     yolo_yaml,
-    coco_file,
-    coco_folder,
+    coco.READER,
     voc,
     labelme,
     kitti,
     dota,
     yolo_folder,
+    cvat.READER,
+    via.READER,
     folder,
     stores,
     manifest,

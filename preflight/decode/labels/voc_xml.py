@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
+from preflight.decode.labels.safe_xml import parse_xml
 from preflight.model.annotations import Label, LabelFile
 from preflight.model.wording import shorten
 
@@ -10,10 +11,6 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _OTHER_SHAPES = ("robndbox", "polygon", "point")  # Some tools write one in place of a box.
 _LONGEST_SIDE = 1e15
 _DEEPEST = 4  # annotation, object, bndbox, xmin
-
-
-class _UsesEntity(Exception):
-    pass
 
 
 @dataclass
@@ -39,10 +36,6 @@ class _Reader:
         self.parser = parser = expat.ParserCreate()
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._characters
-        parser.EntityDeclHandler = parser.SkippedEntityHandler = self._refuse
-
-    def _refuse(self, *_: object) -> None:
-        raise _UsesEntity
 
     def _close_child(self) -> None:
         """A child ends where the next thing in the root begins, whatever the encoding."""
@@ -77,7 +70,9 @@ class _Reader:
 
 def parse_voc(content: bytes) -> LabelFile:
     reader = _Reader()
-    if problem := _read(reader, content):
+    problem = parse_xml(reader.parser, content)
+    del reader.parser  # Its handlers hold the reader, and the cycle would hold the memory.
+    if problem:
         return LabelFile("VOC", [], problem=problem)
     labels = [_label(child) for child in reader.children if child.tag == "object"]
     size = next((child for child in reader.children if child.tag == "size"), None)
@@ -92,23 +87,6 @@ def parse_voc(content: bytes) -> LabelFile:
     is_plain = all(side.lstrip("+-").isdecimal() for side in sides)
     risk = "writes its <size> with decimals, on which detectron2 and mmdetection stop"
     return LabelFile("VOC", labels, (width, height), risk="" if is_plain else risk)
-
-
-def _read(reader: _Reader, content: bytes) -> str:
-    if not content.strip():
-        return "is empty, which is not XML"
-    try:
-        reader.parser.Parse(content, True)
-    except expat.ExpatError as error:
-        return f"is not valid XML on line {error.lineno} ({expat.ErrorString(error.code)})"
-    except _UsesEntity:
-        line = reader.parser.CurrentLineNumber
-        return f"has an XML entity on line {line}, which is never expanded"
-    except (ValueError, LookupError):
-        return "declares an encoding on line 1 that Python's XML parser does not read"
-    finally:
-        del reader.parser  # Its handlers hold the reader, and the cycle would hold the memory.
-    return ""
 
 
 def _number(text: str) -> float | None:

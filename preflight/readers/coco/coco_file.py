@@ -19,6 +19,7 @@ from preflight.model.objects import Conventions, Floats, ObjectList, Objects, pa
 from preflight.model.samples import Flags
 from preflight.model.wording import counted, shorten
 from preflight.readers.coco.json_text import BOM, JsonText
+from preflight.readers.file_per_set.protocol import AnnotationFile
 from preflight.readers.tables.text_file import decoded
 
 CONVENTIONS = Conventions("xywh", name="COCO", trusts_size=True)
@@ -40,7 +41,7 @@ _BLOCK = 1 << 20
 _Size = tuple[float, float] | None
 
 
-class CocoFile:
+class CocoFile(AnnotationFile):
     def __init__(self, name: str, text: str, encoding: str | None = None) -> None:
         """The text has a character for each byte."""
         self._is_utf8 = _is_utf8(text)

@@ -16,6 +16,8 @@ WIDTH, HEIGHT = 96, 72
 BOX_LINE = "0 0.5 0.5 0.25 0.25\n"
 DOTA_LINE = "20 10 40 20 30 40 10 30 plane 0\n"
 DOTA_HEADER = "imagesource:GoogleEarth\ngsd:0.146\n"
+CVAT_BOX = '<box label="cat" xtl="10" ytl="10" xbr="40" ybr="30"/>'
+VIA_BOX = {"name": "rect", "x": 10, "y": 10, "width": 30, "height": 20}
 YAML = "train: images/train\nval: images/val\nnames: [cat, dog]\n"
 
 
@@ -122,3 +124,33 @@ def labelme_json(image_path, *shapes):
     ]
     sides = {"imageWidth": WIDTH, "imageHeight": HEIGHT}
     return json.dumps({"shapes": entries, "imagePath": image_path, "imageData": None, **sides})
+
+
+def cvat_image(name, *shapes, subset=""):
+    attributes = f'name="{name}" width="{WIDTH}" height="{HEIGHT}"'
+    if subset:
+        attributes += f' subset="{subset}"'
+    return f'<image id="0" {attributes}>{"".join(shapes or [CVAT_BOX])}</image>'
+
+
+def cvat_xml(*images):
+    label = (
+        "<label><name>cat</name><attributes><attribute><name>age</name></attribute></attributes>"
+    )
+    meta = f"<meta><task><name>pets</name><labels>{label}</label></labels></task></meta>"
+    return "\n".join(["<annotations>", "<version>1.1</version>", meta, *images, "</annotations>"])
+
+
+def via_document(shapes_by_name, version=2):
+    document = {}
+    for name, shapes in shapes_by_name.items():
+        regions = [{"shape_attributes": s, "region_attributes": {"pet": "cat"}} for s in shapes]
+        if version == 1:
+            regions = {str(number): region for number, region in enumerate(regions)}
+        entry = {"filename": name, "size": 99, "regions": regions, "file_attributes": {}}
+        document[f"{name}99"] = entry
+    return document
+
+
+def via_project(document):
+    return {"_via_settings": {}, "_via_img_metadata": document, "_via_image_id_list": [*document]}

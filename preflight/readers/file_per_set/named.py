@@ -1,4 +1,4 @@
-"""A COCO file that the user names."""
+"""An annotation file that the user names."""
 
 import os
 import posixpath
@@ -12,27 +12,16 @@ from preflight.message import Option
 from preflight.model.dataset import Dataset
 from preflight.model.wording import redact
 from preflight.readers.building import from_table, listing_table
-from preflight.readers.coco.coco_file import CocoFile
-from preflight.readers.coco.dataset import Part, coco_dataset, with_parts
-from preflight.readers.coco.images import find_images
-from preflight.readers.manifest_file import starts_as_object
+from preflight.readers.file_per_set.dataset import Part, dataset_of_parts, with_parts
+from preflight.readers.file_per_set.images import find_images
+from preflight.readers.file_per_set.protocol import AnnotationFile, FileFormat
 from preflight.readers.protocol import Folder, Input
 from preflight.storage.file_index import FileIndex
 from preflight.storage.locations import parent
 from preflight.storage.system_paths import absolute
 
 
-def detect(at: Input) -> CocoFile | None:
-    file = at.file
-    if file is None or file.suffix in (".jsonl", ".ndjson"):
-        return None
-    if not starts_as_object(file.source.read_at(0, 4096)):
-        return None
-    coco = CocoFile(file.name, file.latin_text(), at.options.encoding)
-    return coco if coco.read() else None
-
-
-def read(coco: CocoFile, at: Input) -> Dataset:
+def named_dataset(format: FileFormat, file: AnnotationFile, at: Input) -> Dataset:
     home, root = parent(at.location) if at.location else os.getcwd(), at.options.root
     index = FileIndex(home, at.here)
     if root:
@@ -40,24 +29,27 @@ def read(coco: CocoFile, at: Input) -> Dataset:
             index = FileIndex(given_root(root, at.here), at.here)
     # Its own folder's name may say which split it is.
     path = f"{os.path.basename(home)}/{os.path.basename(at.location or at.name)}"
-    images = find_images(index, coco, "", path, may_rise=not root)
+    images = find_images(index, file, "", path, may_rise=not root)
     if images is None:
-        return _with_inferred_paths(coco, at, Folder(index))
+        return _with_inferred_paths(format, file, at, Folder(index))
     if images and not root:
         index = FileIndex(_plain(index, images), at.here)
-    dataset = coco_dataset(at, Folder(index), [Part(coco, images if root else "")])
+    dataset = dataset_of_parts(format, at, Folder(index), [Part(file, images if root else "")])
     return replace(dataset, inferred=dataset.inferred or [Option("root", _as_typed(index.root))])
 
 
-def _with_inferred_paths(coco: CocoFile, at: Input, folder: Folder) -> Dataset:
+def _with_inferred_paths(
+    format: FileFormat, file: AnnotationFile, at: Input, folder: Folder
+) -> Dataset:
     """The search that serves any table may still find the images."""
-    blanks = [""] * len(coco.file_names)
-    table = listing_table(at, [coco.file_names, blanks, blanks], None)
-    dataset = from_table("COCO", table, at, Known(is_listing=True, has_objects=True))
+    part = Part(file, "")
+    blanks = [""] * len(file.file_names)
+    table = listing_table(at, [file.file_names, blanks, part.splits()], None)
+    dataset = from_table(format.name, table, at, Known(is_listing=True, has_objects=True))
     if not at.options.annotations:
-        samples = replace(dataset.samples, objects=coco.objects)
+        samples = replace(dataset.samples, objects=file.objects)
         dataset = replace(dataset, samples=samples, labels_from=at.name)
-    return with_parts(dataset, at, folder, [Part(coco, "")])
+    return with_parts(format, dataset, at, folder, [part])
 
 
 def _plain(index: FileIndex, folder: str) -> str:

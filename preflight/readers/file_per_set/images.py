@@ -1,4 +1,4 @@
-"""Find the folder that the file names of a COCO file start from."""
+"""Find the folder that the file names of an annotation file start from."""
 
 import posixpath
 import re
@@ -10,7 +10,7 @@ from preflight.message import FilePath, Message
 from preflight.model.issues import Issue
 from preflight.model.vocabulary import is_like_pictures, split_in_path
 from preflight.model.wording import shorten
-from preflight.readers.coco.coco_file import CocoFile
+from preflight.readers.file_per_set.protocol import AnnotationFile
 from preflight.storage.file_index import FileIndex, as_prefix, without_suffix
 from preflight.storage.locations import is_url
 
@@ -20,11 +20,17 @@ _MOST_FOLDERS = 30
 
 
 def find_images(
-    index: FileIndex, file: CocoFile, home: str, path: str, may_rise: bool
+    index: FileIndex, file: AnnotationFile, home: str, path: str, may_rise: bool
 ) -> str | None:
     """`home` is the file's folder, and `path` a name for the file that may tell its split."""
     tops = list(_candidates(index, home, path, may_rise))
     written = file.file_names
+    if file.subsets:
+        in_subsets = list(map(posixpath.join, file.subsets, written))
+        top = _best_folder(index, in_subsets, tops)
+        if top is not None:
+            file.file_names = in_subsets
+            return top
     top = _best_folder(index, written, tops)
     if top is not None or not all(map(_FOREIGN.match, written)):
         return top
@@ -37,7 +43,7 @@ def find_images(
         message = Message(
             *(FilePath(file.name), " names files such as ", FilePath(shorten(written[0]))),
             ", where loaders find nothing. They were found by their last parts.",
-            remedy="Shorten each file_name to that.",
+            remedy="Shorten each name to that.",
         )
         file.file_names = names
         issues = [Issue("annotation-risk", message), *file.objects.issues]

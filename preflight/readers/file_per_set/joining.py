@@ -1,4 +1,4 @@
-"""The objects of several COCO files as one table."""
+"""The objects of several annotation files as one table."""
 
 from collections.abc import Sequence
 from itertools import accumulate, chain
@@ -45,7 +45,7 @@ def join_objects(files: Sequence[tuple[str, Objects]]) -> Objects:
         _join_lists([table.polygons for table in tables], firsts),
         _join_lists([table.runs for table in tables], firsts),
         _join_lists([table.packed for table in tables], firsts),
-        [own for table in tables for own in table.ids or ()],
+        [own for table in tables for own in table.ids or ()] or None,
         declared or None,
         np.concatenate(sizes),
         all_faults,
@@ -79,7 +79,7 @@ def _disagreements(name: str, table: Objects, declared: dict[str, str]) -> list[
     for code, text in enumerate(table.written_classes):
         if text in declared and text not in own:
             message = Message(
-                f"The category_id {text} is not among the categories of ", FilePath(name), "."
+                f"The category {text} is not among those that ", FilePath(name), " declares."
             )
             indices = np.flatnonzero((table.classes == code) & (table.rows >= 0)).tolist()
             faults += [

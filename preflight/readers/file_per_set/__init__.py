@@ -1,0 +1,1 @@
+"""What COCO, CVAT and VIA share: one file lists many images, with their objects."""
