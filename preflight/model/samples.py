@@ -95,6 +95,7 @@ class Samples:
     declared_sizes: Floats | None = None  # Per row, the table's width and height, or NaN.
     # Those that need no label, as in a test split without classes.
     unlabelled_rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    mask_values: tuple[int, ...] = ()  # The ids that the dataset declares for its masks.
     needs_objects: bool = False  # Objects are what its format trains on.
     objects: Objects | None = None  # They lie on the first role's image.
     sample_of_row: Indices | None = None  # Where a record's pictures are judged as several rows.

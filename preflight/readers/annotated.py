@@ -1,11 +1,15 @@
 """What the formats with objects share."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
+from preflight.errors import PreflightError
 from preflight.infer.paths.known import Known
+from preflight.infer.paths.roots import given_root
 from preflight.infer.paths.templates import normalize_paths
 from preflight.message import FilePath, Message, Text
 from preflight.model.dataset import Dataset
@@ -16,7 +20,8 @@ from preflight.model.wording import counted, shorten
 from preflight.readers.building import from_images
 from preflight.readers.label_files import LabelFiles
 from preflight.readers.protocol import Folder, Input, Unread, images_in
-from preflight.storage.file_index import folder_of
+from preflight.storage.file_index import FileIndex, folder_of
+from preflight.storage.locations import parent
 
 
 def annotated_dataset(
@@ -31,7 +36,7 @@ def annotated_dataset(
     labels: Sequence[str] = (),
 ) -> Dataset:
     """A row is one image. Raises Unread if the set is a small part of the input's folder."""
-    issues, notes = _account_for_other_images(kind, at, images, labels_from)
+    issues, notes = account_for_other_images(kind, at, images, labels_from)
     label_files = objects if isinstance(objects, LabelFiles) else None
     known = Known(has_objects=True)
     dataset = from_images(kind, at, folder, images, splits, labels, known, label_files)
@@ -47,9 +52,10 @@ def annotated_dataset(
     )
 
 
-def _account_for_other_images(
+def account_for_other_images(
     kind: str, at: Input, images: Sequence[str], labels_from: str
 ) -> tuple[list[Issue], list[Text]]:
+    """Say which of the folder's images are not among these. Raises Unread if most are not."""
     if at.folder is None:
         return [], []
     present, listed = images_in(at.files), set(normalize_paths(list(images)))
@@ -83,6 +89,14 @@ def _account_for_other_images(
 
 def _holds_masks(top: str) -> bool:
     return any(map(is_like_masks, top.split("/")[-3:]))
+
+
+def folder_of_file(at: Input) -> Folder:
+    """The folder that the paths in a named file start from: the root, or else its own."""
+    if at.options.root:
+        with suppress(PreflightError):  # On a cluster only the workers may see it.
+            return Folder(FileIndex(given_root(at.options.root, at.here), at.here))
+    return Folder(FileIndex(parent(at.location) if at.location else os.getcwd(), at.here))
 
 
 def write_lines(lines: Iterable[str], handle: BinaryIO) -> None:

@@ -11,7 +11,19 @@ from preflight.message import FilePath
 from preflight.model.dataset import Dataset
 from preflight.model.settings import Settings
 from preflight.model.wording import shorten
-from preflight.readers import cvat, dota, folder, kitti, labelme, manifest, python_dataset, via, voc
+from preflight.readers import (
+    cvat,
+    decathlon,
+    dota,
+    folder,
+    kitti,
+    labelme,
+    manifest,
+    paddleocr,
+    python_dataset,
+    via,
+    voc,
+)
 from preflight.readers.coco import reader as coco
 from preflight.readers.companions import with_unread_labels
 from preflight.readers.manifest_file import open_manifest, suffix_of
@@ -30,6 +42,8 @@ READERS: tuple[Reader[Any], ...] = (
     python_dataset,
     yolo_yaml,
     coco.READER,
+    decathlon,
+    paddleocr,
     voc,
     labelme,
     kitti,

@@ -67,6 +67,11 @@ class Evidence:
         return not self.samples.checked.all()
 
     @cached_property
+    def mask_ranges(self) -> Sequence[tuple[int, int]]:
+        """The values that masks may hold: those that the user states, or else the dataset."""
+        return self.settings.mask_values or [(each, each) for each in self.samples.mask_values]
+
+    @cached_property
     def _skipped(self) -> Indices:
         return np.array(self.surroundings.skipped, np.int64)
 

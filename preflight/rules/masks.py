@@ -192,7 +192,7 @@ def odd_mask_values(data: Evidence) -> Iterator[Outcome]:
         }
         if len(held) >= _FEWEST_MASKS:
             yield data.hits_of(role, _odd_values(held))
-        if not data.settings.mask_values:
+        if not data.mask_ranges:
             yield from _gray_levels(data, role, held)
 
 

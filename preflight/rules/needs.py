@@ -29,3 +29,4 @@ USER_CODE = Need(
 )
 ANNOTATIONS = Need(lambda data: data.samples.objects is not None, "needs annotations")
 CLASSES = Need(lambda data: bool(data.classes), Message("needs ", Option("label")))
+MASK_VALUES = Need(lambda data: bool(data.mask_ranges), Message("needs ", Option("mask_values")))

@@ -245,12 +245,12 @@ def _mismatch(data: Evidence, role: Role, row: int) -> Message:
     meaning=[
         "A mask holds a value outside ",
         Option("mask_values"),
-        ", or colours instead of class ids.",
+        " or the ids that its dataset declares, or colours instead of class ids.",
     ],
     why="The loss fails on an id beyond its classes, often as a device-side assert.",
     remedy="Map the values to class ids. Resize masks by nearest neighbour, "
     "and never save as JPEG.",
-    needs=[needs.option("mask_values")],
+    needs=[needs.MASK_VALUES],
     python_dataset=ForPythonDataset(),
 )
 def mask_values(data: Evidence) -> Iterator[Outcome]:
@@ -260,17 +260,17 @@ def mask_values(data: Evidence) -> Iterator[Outcome]:
             if item in data.facts.mask_values:
                 mask = MaskValues.unpack(data.facts.mask_values[item])
                 if breaks_mask_values(data, mask):
-                    messages[item] = _stray_values(mask, ~_allowed(data, mask))
+                    messages[item] = _stray_values(data, mask)
         yield data.hits_of(role, messages)
 
 
 def breaks_mask_values(data: Evidence, mask: MaskValues) -> bool:
-    return bool(data.settings.mask_values) and (mask.colour_coded or not _allowed(data, mask).all())
+    return bool(data.mask_ranges) and (mask.colour_coded or not _allowed(data, mask).all())
 
 
 def _allowed(data: Evidence, mask: MaskValues) -> np.ndarray:
     """Flag each of the mask's values that is a whole number in one of the stated ranges."""
-    lows, highs = np.array(data.settings.mask_values).T
+    lows, highs = np.array(data.mask_ranges).T
     column = mask.values[:, None]
     in_a_range = ((column >= lows) & (column <= highs)).any(axis=1)
     return np.asarray(in_a_range & (mask.values == mask.values.round()))
@@ -287,16 +287,18 @@ def value_name(value: float, colour_coded: bool) -> str:
     return str(value) if name.isdigit() and value % 1 else name  # Or 1.9999999999 would read as 2.
 
 
-def _stray_values(mask: MaskValues, stray: np.ndarray) -> Message:
+def _stray_values(data: Evidence, mask: MaskValues) -> Message:
     if mask.colour_coded:
         return Message(
             "The mask is colour-coded: its channels differ, "
             f"and it has {len(mask.values):,} colours.",
             remedy="Map each colour to a class id.",
         )
+    stray = ~_allowed(data, mask)
+    declared = f"the declared ids ({listed(data.samples.mask_values, _SHOWN_VALUES)})"
     return Message(
         f"Holds {value_list(mask.values[stray], False)}, outside ",
-        Option("mask_values"),
+        Option("mask_values") if data.settings.mask_values else declared,
         f", in {counted(int(mask.counts[stray].sum()), 'pixel')}.",
         remedy="Map them to class ids.",
     )

@@ -2,15 +2,13 @@
 
 import os
 import posixpath
-from contextlib import suppress
 from dataclasses import replace
 
-from preflight.errors import PreflightError
 from preflight.infer.paths.known import Known
-from preflight.infer.paths.roots import given_root
 from preflight.message import Option
 from preflight.model.dataset import Dataset
 from preflight.model.wording import redact
+from preflight.readers.annotated import folder_of_file
 from preflight.readers.building import from_table, listing_table
 from preflight.readers.file_per_set.dataset import Part, dataset_of_parts, with_parts
 from preflight.readers.file_per_set.images import find_images
@@ -23,10 +21,7 @@ from preflight.storage.system_paths import absolute
 
 def named_dataset(format: FileFormat, file: AnnotationFile, at: Input) -> Dataset:
     home, root = parent(at.location) if at.location else os.getcwd(), at.options.root
-    index = FileIndex(home, at.here)
-    if root:
-        with suppress(PreflightError):  # On a cluster only the workers may see it.
-            index = FileIndex(given_root(root, at.here), at.here)
+    index = folder_of_file(at).index
     # Its own folder's name may say which split it is.
     path = f"{os.path.basename(home)}/{os.path.basename(at.location or at.name)}"
     images = find_images(index, file, "", path, may_rise=not root)
