@@ -131,7 +131,8 @@ class _CvatFile(AnnotationFile):
     def _add_shape(self, tag: str, attributes: _Attributes) -> None:
         row = len(self.file_names) - 1
         try:
-            self._found.add(row, attributes["label"], *_geometry(tag, attributes))
+            label = attributes["label"] or None  # Datumaro leaves it blank for no class.
+            self._found.add(row, label, *_geometry(tag, attributes))
             return
         except KeyError as error:
             problem = f"has no {error.args[0]}"

@@ -176,7 +176,7 @@ class _Via(SignedFormat):
         return file if set(file.file_names) - {_NO_NAME} else None
 
     def has_usual_name(self, path: str) -> bool:
-        return re.search("via_|annotation", path.rpartition("/")[2].lower()) is not None
+        return re.search(r"(?<![a-z])via[_.-]", path.rpartition("/")[2].lower()) is not None
 
     def is_second_choice(self, path: str) -> bool:
         """Loaders read the export, and the project may have moved on since."""

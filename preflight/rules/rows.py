@@ -68,7 +68,7 @@ ragged_row = reader_rule(
     Severity.WARNING,
     Phase.EXPECTATION,
     meaning="The width and height that the manifest states disagree with the file. "
-    "An error for COCO and VOC, whose loaders trust them.",
+    "An error for COCO, VOC and CVAT, whose loaders trust them.",
     why="The image was resized or replaced after labelling, so its boxes are off.",
     remedy="Restore the original images, or rescale the labels.",
 )

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import BinaryIO
 
-from preflight.message import FilePath, Text
+from preflight.message import FilePath, Message, Text
 from preflight.model.objects import Objects
 from preflight.model.observations import Failure
 from preflight.model.samples import Flags
@@ -81,11 +81,18 @@ class SignedFormat(FileFormat):
 
     def read_found(self, folder: Folder, path: str, encoding: str | None) -> AnnotationFile | None:
         try:
-            if not self._is_signed(folder.index.content(path, _HEAD_BYTES)):
+            head = folder.index.content(path, _HEAD_BYTES)
+            if self._is_signed(head):
+                content = folder.index.content(path, self._read_bytes)
+                return self._parse_whole(path, content, encoding)
+            if head.strip():
                 return None
-            return self._parse_whole(path, folder.index.content(path, self._read_bytes), encoding)
-        except Failure:
-            return None
+            problem = Message(" is empty.", remedy="Copy or export it again.")
+        except Failure as failure:
+            problem = Message(" cannot be read. ", failure.message)
+        if self.has_usual_name(path):
+            raise Unread(path, FilePath(shorten(path)), problem, stops_loaders=True)
+        return None
 
     @property
     def _read_bytes(self) -> int:

@@ -116,3 +116,13 @@ def test_absolute_names_lead_into_the_export(tmp_path):
     root = lay_out(tmp_path / "set", {"a&b.jpg": None, "annotations.xml": xml})
     preflight.check(root / "annotations.xml", grid=0).export(tmp_path / "clean")
     assert str(tmp_path / "clean/a&amp;b.jpg") in (tmp_path / "clean/cleaned.xml").read_text()
+
+
+def test_an_empty_file_is_not_passed_over(tmp_path):
+    (task(tmp_path, CVAT_BOX) / "annotations.xml").write_text("")
+    assert [issue.rule for issue in read(tmp_path).issues] == ["bad-annotation"]
+
+
+def test_a_blank_label_is_no_class(tmp_path):
+    objects = objects_of(read(task(tmp_path, CVAT_BOX.replace("cat", ""))))
+    assert (len(objects), objects.class_names, objects.issues) == (1, [], [])
