@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from preflight.duplicates.clusters import first_equal
-from preflight.message import Message, Option
+from preflight.message import FilePath, Message, Option
 from preflight.model.findings import Severity
 from preflight.model.objects import Objects
 from preflight.model.samples import Flags, Indices
@@ -305,6 +305,20 @@ def annotation_risk(data: Evidence) -> Iterator[Outcome]:
         from_zero = runs.owners[filled][runs.values[runs.offsets[:-1][filled]] == 0]
         lost = "has a run that starts at 0. Kaggle's usual decoder counts from 1, and loses it."
         yield object_hits(data, from_zero, lambda _: lost)
+    if placement.conventions.name == "VOC":
+        yield from _corners_at_zero(data)
+
+
+def _corners_at_zero(data: Evidence) -> Iterator[Note]:
+    """Many tools count from 0, and most loaders cope, so this is no finding."""
+    objects = data.placement.objects
+    rows = objects.rows[(objects.boxes[:, :2] == 0).any(axis=1)]
+    rows = rows[data.kept[rows]]
+    if len(rows):
+        example = FilePath(shorten(data.paths[data.roles[0].items[rows[0]]]))
+        count = counted(len(rows), "box starts", "boxes start")
+        harm = ". VOC counts from 1, and py-faster-rcnn's loader turns 0 into 65535."
+        yield Note(Message(f"{count} at 0, as in ", example, harm))
 
 
 RULES = (

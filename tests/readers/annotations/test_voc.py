@@ -85,3 +85,10 @@ def test_what_only_the_reader_sees(tmp_path):
 def test_trainval_is_a_split_where_nothing_divides_it(tmp_path):
     dataset = read(lay_out(tmp_path, voc_files([voc_xml()] * 2, trainval="01", test="1")))
     assert sorted(column(dataset, "split")) == ["test", "trainval", "trainval"]
+
+
+def test_a_corner_at_zero_is_a_note(tmp_path):
+    xmls = [voc_xml(), voc_xml(voc_object(box=(0, 3, 30, 23)))]
+    report = preflight.check(lay_out(tmp_path, voc_files(xmls)), grid=0)
+    assert report.findings.empty
+    assert "1 box starts at 0, as in JPEGImages/1.jpg" in str(report.summary)
