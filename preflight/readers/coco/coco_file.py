@@ -163,7 +163,10 @@ class CocoFile(AnnotationFile):
         try:
             index = self._found.add(NO_ROW, label, box)
         except _NOT_NUMBERS:
-            self._problems.append((number, f"has the bbox {_shown(box)}, which is not 4 numbers"))
+            problem = f"has the bbox {_shown(box)}, which is not 4 numbers"
+            if any(isinstance(value, str) for value in box or ()):
+                problem += ": a value in quotes is text"
+            self._problems.append((number, problem))
             return self._found.add(NO_ROW, label)
         form = "a list of polygons, as in [[x, y, x, y, x, y]], nor run-length counts"
         self._problems.append((number, f"has the segmentation {_shown(outline)}: not {form}"))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _MAX_KEYS = 5000  # Each is a column, so file names as keys would make the table quadratic.
 _FORM = 'JSON Lines has one whole object on each line, such as {"path": "cat.jpg"}.'
+_COMMENTS_AND_FENCES = ("//", "/*", "#", "```")
+_NO_COMMENTS = "Remove that line: JSON allows no comments and no Markdown."
 
 
 class JsonLinesTable(TextTable):
@@ -51,13 +53,14 @@ class JsonLinesTable(TextTable):
             self._refuse_one_document()
             cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too long"
             problem = Message(" is not valid JSON (", Foreign(cause), ").")
-            raise self._bad_line(number, problem) from error
+            is_prose = line.lstrip().startswith(_COMMENTS_AND_FENCES)
+            raise self._bad_line(number, problem, _NO_COMMENTS if is_prose else _FORM) from error
         if not isinstance(record, dict):
             raise self._bad_line(number, " is not a JSON object.")
         return record
 
-    def _bad_line(self, number: int, problem: Text) -> PreflightError:
-        return PreflightError(f"Line {number} of ", FilePath(self.name), problem, remedy=_FORM)
+    def _bad_line(self, number: int, problem: Text, remedy: str = _FORM) -> PreflightError:
+        return PreflightError(f"Line {number} of ", FilePath(self.name), problem, remedy=remedy)
 
     def _refuse_one_document(self) -> None:
         try:

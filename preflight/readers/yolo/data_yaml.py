@@ -20,6 +20,7 @@ _PASSED_ON = (
 )
 _LONGEST_VALUE, _MOST_VALUES = 200, 100_000
 _FORM = "It needs train, val and names, as in 'train: images/train'."
+_FALSE_SPACE = re.compile(r"(?m)(?:^ *|:)[\t\xa0]")
 _SIGNS = (rb"(?:[Tt]rain|[Vv]al|[Vv]alidation)", rb"(?:names|nc)")
 
 
@@ -74,16 +75,28 @@ def _load(name: str, content: bytes, encoding: str | None) -> Any:
         raise PreflightError(
             FilePath(name), " is over 4 MB, which is the limit for YAML.", remedy=_FORM
         )
+    text = decoded(name, content, encoding)
+    if not text.strip():
+        raise PreflightError(FilePath(name), " is empty.", remedy=_FORM)
     try:
         # This loader builds only text, lists and mappings, whatever the tags say.
-        return yaml.load(decoded(name, content, encoding), yaml.BaseLoader)
+        return yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"Line {mark.line + 1} of " if mark else ""
         cause = getattr(error, "problem", None) or getattr(error, "reason", "it is too deep or odd")
-        raise PreflightError(
-            where, FilePath(name), " is not valid YAML (", Foreign(shorten(cause)), ")."
-        ) from None
+        problem = Message(" is not valid YAML (", Foreign(shorten(cause)), ").")
+        raise PreflightError(where, FilePath(name), problem, remedy=_space_remedy(text)) from None
+
+
+def _space_remedy(text: str) -> str:
+    """Point at the first character that looks like a space, where YAML needs a real one."""
+    found = _FALSE_SPACE.search(text)
+    if not found:
+        return ""
+    line = text.count("\n", 0, found.start()) + 1
+    kind = "tab" if found[0].endswith("\t") else "non-breaking space"
+    return f"Replace the {kind} on line {line} with ordinary spaces."
 
 
 def _texts(value: object) -> list[str] | None:
