@@ -25,9 +25,9 @@ _OF_A_BOX = re.compile(r"^(?:boundingbox|bndbox|bbox|box|bb|roi|rect)|(?:norm|no
 
 
 class NamedBox(NamedTuple):
-    positions: tuple[int, ...]  # Of the four names, in the formats' order.
+    positions: tuple[int, ...]  # Where the four names stand, in the order of the formats.
     formats: tuple[str, ...]
-    surely: bool  # Names such as x, y, w and h may also place a tile in its slide.
+    is_certain: bool  # Names such as x, y, w and h may also place a tile in its slide.
 
 
 def plain_name(name: str) -> str:
@@ -35,6 +35,7 @@ def plain_name(name: str) -> str:
 
 
 def find_box(names: Sequence[str]) -> NamedBox | None:
+    """Find four names that together describe a box, such as xmin, ymin, xmax and ymax."""
     plain = list(map(plain_name, names))
     bare = [_OF_A_BOX.sub("", name) for name in plain]
     # Of `width` and `box_width`, the second is the box's.
@@ -45,6 +46,6 @@ def find_box(names: Sequence[str]) -> NamedBox | None:
     for naming, formats in _NAMINGS.items():
         if all(name in by_name for name in naming.split()):
             positions = tuple(by_name[name] for name in naming.split())
-            surely = positions[0] in marked or bool(re.search("min|cent|xtl|corner", naming))
-            return NamedBox(positions, formats, surely)
+            is_certain = positions[0] in marked or bool(re.search("min|cent|xtl|corner", naming))
+            return NamedBox(positions, formats, is_certain)
     return None

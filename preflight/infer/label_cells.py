@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection
 
+from preflight.model.majority import over_half
+
 _FLAGS = frozenset(["0", "1", "0.0", "1.0"])
 _LIST = re.compile(r"\[.*\]|\(.*,.*\)", re.DOTALL)
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"]+)""")
@@ -11,18 +13,19 @@ _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"]+)""")
 def split_labels(
     cells: list[str], stated: Collection[str], are_of_objects: bool = False
 ) -> list[tuple[str, ...]] | None:
-    """The labels in each of a column's distinct cells, or None if each holds one."""
+    """Split each of a column's distinct cells into labels. Return None if each holds one."""
     separators = ["|", *(each for each in ";, " if _is_written_with(each, cells))]
     known = frozenset(stated)
     parts = [_labels(cell, separators, known) for cell in cells]
     # Flags have three places or more, so two stated classes show that the values are meant.
     if not are_of_objects and known != {"0", "1"} and _are_multi_hot(parts):
         return [tuple(str(n) for n, flag in enumerate(part) if float(flag)) for part in parts]
-    return parts if any(part != (cell,) for part, cell in zip(parts, cells, strict=True)) else None
+    is_any_split = any(part != (cell,) for part, cell in zip(parts, cells, strict=True))
+    return parts if is_any_split else None
 
 
 def _are_multi_hot(parts: list[tuple[str, ...]]) -> bool:
-    """Two might be the labels 0 and 1, but no list of labels repeats one."""
+    """Whether each cell is three or more flags. Two values could be the labels 0 and 1."""
     lengths = set(map(len, parts))
     return len(lengths) == 1 and lengths.pop() > 2 and all(map(_FLAGS.issuperset, parts))
 
@@ -37,7 +40,8 @@ def _labels(cell: str, separators: list[str], stated: frozenset[str]) -> tuple[s
     if _LIST.fullmatch(cell):
         return tuple("".join(groups) for groups in _LIST_ITEM.findall(cell[1:-1]))
     for separator in "|;, ":
-        if separator in cell and (parts := _split(cell, separator)):
+        parts = _split(cell, separator) if separator in cell else ()
+        if parts:
             if separator in separators or stated.issuperset(parts):
                 return parts
             break
@@ -45,14 +49,16 @@ def _labels(cell: str, separators: list[str], stated: frozenset[str]) -> tuple[s
 
 
 def _is_written_with(separator: str, cells: list[str]) -> bool:
-    """Whether it parts labels, and not the words of a name such as `sea lion`."""
-    if not (several := [_split(cell, separator) for cell in cells if separator in cell]):
+    """Whether the separator stands between labels, and not inside a name such as `sea lion`."""
+    several = [_split(cell, separator) for cell in cells if separator in cell]
+    if not several:
         return False
-    words, alone = {word for parts in several for word in parts}, set(cells)
+    words = {word for parts in several for word in parts}
+    alone = set(cells)
     if all(word.isdecimal() for word in words):
         return True
     of_known_labels = sum(map(alone.issuperset, several))
-    if of_known_labels > max(len(several) / 2, 1):
+    if of_known_labels > 1 and over_half(of_known_labels, len(several)):
         return True
     # Labels that never stand alone still show: few words make many cells, of many lengths.
     return len(several) > 1.5 * len(words) and len(set(map(len, several))) > 2

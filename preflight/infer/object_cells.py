@@ -28,7 +28,7 @@ Runs = list[int] | bytes
 
 
 class CellBox(NamedTuple):
-    values: list[float] | None  # None for an entry that is no four numbers.
+    values: list[float] | None  # None for an entry that is not four numbers.
     label: str | None = None
     formats: tuple[str, ...] = ()  # Those that its keys allow.
 
@@ -42,7 +42,7 @@ def parse_number(cell: str, has_decimal_commas: bool) -> float:
 
 
 def _structure(cell: str) -> Any:
-    """JSON, or the literals of Python, of which nothing is run."""
+    """Parse JSON or a Python literal. Nothing is run."""
     try:
         return json.loads(cell)
     except (ValueError, RecursionError):
@@ -97,7 +97,8 @@ def _box(entry: Any, label: Any = None) -> CellBox:
         label, inner = _pick(entry, _CLASS_KEYS), _pick(entry, _BOX_KEYS)
         label = next(iter(label), None) if isinstance(label, list) else label
         entry = entry if inner is None else inner
-    if isinstance(entry, dict) and (named := _named_box(tuple(map(str, entry)))):
+    named = _named_box(tuple(map(str, entry))) if isinstance(entry, dict) else None
+    if named:
         held = list(entry.values())
         entry, formats = [held[position] for position in named.positions], named.formats
     try:
@@ -111,7 +112,7 @@ def _box(entry: Any, label: Any = None) -> CellBox:
 
 
 def is_packed(cell: str) -> bool:
-    """Whether it is COCO's: a mapping with `counts`, or a packed string."""
+    """Whether a cell holds COCO's run lengths: a mapping with `counts`, or a packed string."""
     cell = cell.strip()
     if "counts" in cell and "{" in cell[:2]:
         return True
@@ -119,7 +120,7 @@ def is_packed(cell: str) -> bool:
 
 
 def parse_runs(cell: str, coco: bool) -> list[Runs]:
-    """The numbers, or the packed text, of each mask in the cell."""
+    """Return the numbers, or the packed text, of each mask in the cell."""
     cell = cell.strip()
     if is_blank(cell) or cell in ("-1", "-1.0"):
         return []

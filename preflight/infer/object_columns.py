@@ -77,11 +77,14 @@ def _is_retinanet(table: Table, free: dict[int, str]) -> bool:
 
 
 def unread_columns(table: Table, path_columns: Collection[int]) -> Iterator[Issue]:
+    """Warn of the first column that is named like boxes or run lengths, and holds numbers."""
     for index, name in enumerate(table.columns):
-        named = index not in path_columns and _ANNOTATION_NAME.fullmatch(plain_name(name))
+        plain = plain_name(name)
+        if index in path_columns or not _ANNOTATION_NAME.fullmatch(plain):
+            continue
         # One number under `box` counts boxes, or numbers them.
-        numbers = re.compile(r"\d" if plain_name(name).startswith("x") else r"\d[^\d.]+\d")
-        if named and mostly(map(bool, map(numbers.search, filled_cells(table, index)))):
+        numbers = re.compile(r"\d" if plain.startswith("x") else r"\d[^\d.]+\d")
+        if mostly(map(bool, map(numbers.search, filled_cells(table, index)))):
             message = Message(
                 f"The column {quoted([name])} was not understood as boxes or run lengths, so "
                 "nothing checks it.",
@@ -106,35 +109,42 @@ def _named_boxes(table: Table, typed: str) -> ObjectColumns:
             f"not '{shorten(typed)}'.",
         )
     indices = tuple(map(table.find_column, names))
-    if named := find_box([table.columns[index] for index in indices]):
+    named = find_box([table.columns[index] for index in indices])
+    if named:
         return ObjectColumns(tuple(indices[at] for at in named.positions), named.formats)
     return ObjectColumns(indices)
 
 
 def _infer_boxes(table: Table, free: dict[int, str]) -> ObjectColumns:
     is_number = partial(_is_number, table)
-    if named := find_box(list(free.values())):
+    named = find_box(list(free.values()))
+    if named:
         indices = tuple(list(free)[position] for position in named.positions)
-        if all(_mostly(table, index, is_number, if_blank=True) for index in indices):
-            return ObjectColumns(indices, named.formats, named.surely)
+        if all(_most_cells_pass(table, index, is_number, if_blank=True) for index in indices):
+            return ObjectColumns(indices, named.formats, named.is_certain)
     for index, name in free.items():
-        surely = bool(_BOX_CELL.fullmatch(plain_name(name)))
-        if (surely or plain_name(name) in _PERHAPS_BOX_CELL) and _mostly(table, index, _is_boxes):
-            formats = re.findall("xyxy|cxcywh|xywh", plain_name(name))
+        plain = plain_name(name)
+        is_named_like_boxes = _BOX_CELL.fullmatch(plain) or plain in _PERHAPS_BOX_CELL
+        if is_named_like_boxes and _most_cells_pass(table, index, _is_boxes):
+            formats = re.findall("xyxy|cxcywh|xywh", plain)
             return ObjectColumns((index,), tuple(formats[:1]))
-        if name == "label" and _mostly(table, index, lambda cell: LABEL_STUDIO_KEY in cell):
+        if name == "label" and _most_cells_pass(
+            table, index, lambda cell: LABEL_STUDIO_KEY in cell
+        ):
             return ObjectColumns((index,))
-    if _is_retinanet(table, free) and all(_mostly(table, i, is_number) for i in _RETINANET):
+    if _is_retinanet(table, free) and all(
+        _most_cells_pass(table, i, is_number) for i in _RETINANET
+    ):
         return ObjectColumns(_RETINANET, surely_boxes=False)
     return ObjectColumns()
 
 
 def _infer_runs(table: Table, free: dict[int, str]) -> int | None:
     for index, name in free.items():
-        surely = any(map(_RUN_CELL.fullmatch, (name.strip().lower(), plain_name(name))))
-        if surely or plain_name(name) in _PERHAPS_RUN_CELL:
-            test = _is_runs if surely else _is_surely_runs
-            if _mostly(table, index, test, if_blank=surely):
+        is_certain = any(map(_RUN_CELL.fullmatch, (name.strip().lower(), plain_name(name))))
+        if is_certain or plain_name(name) in _PERHAPS_RUN_CELL:
+            test = _is_runs if is_certain else _is_surely_runs
+            if _most_cells_pass(table, index, test, if_blank=is_certain):
                 return index
     return None
 
@@ -145,7 +155,9 @@ def filled_cells(table: Table, index: int) -> Iterator[str]:
     return islice(filled, _CELLS_TRIED)
 
 
-def _mostly(table: Table, index: int, test: Callable[[str], bool], if_blank: bool = False) -> bool:
+def _most_cells_pass(
+    table: Table, index: int, test: Callable[[str], bool], if_blank: bool = False
+) -> bool:
     def passes(cell: str) -> bool:
         try:
             return test(cell)
@@ -169,18 +181,17 @@ def _is_runs(cell: str) -> bool:
 
 
 def _is_surely_runs(cell: str) -> bool:
-    """Under a name such as `segmentation`, a word is no packed string and a list is a polygon."""
+    """A stricter test, for names such as `segmentation`, where a list may be a polygon."""
     if is_packed(cell):
         return ("{" in cell or not cell.replace("_", "").isalnum()) and _is_runs(cell)
     return "," not in cell and "[" not in cell and len(parse_runs(cell, False)[0]) > 3
 
 
 def spell_columns(table: Table, indices: tuple[int, ...]) -> str:
-    """As --boxes and --rle take them. A name that would not lead back is given by position."""
-    names = {index: table.columns[index].strip() for index in indices}
-    return ",".join(
-        name
-        if name and "," not in name and column_index(table.columns, name) == index
-        else f"col{index + 1}"
-        for index, name in names.items()
-    )
+    """Spell columns as --boxes and --rle take them. An unclear name is given by position."""
+    spelled = []
+    for index in dict.fromkeys(indices):
+        name = table.columns[index].strip()
+        is_clear = name and "," not in name and column_index(table.columns, name) == index
+        spelled.append(name if is_clear else f"col{index + 1}")
+    return ",".join(spelled)

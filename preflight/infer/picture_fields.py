@@ -30,12 +30,14 @@ _IMAGE_ARRAY = re.compile(r"(?i)(image|img|rgb)s?\.npy")
 
 
 def picture_fields(catalogues: Sequence[Catalogue]) -> list[str]:
-    """Where no sample has both a jpg and a png, the two are one field."""
+    """Name the fields of pictures. Where no sample has both a jpg and a png, they are one field."""
     fields = (each for catalogue in catalogues for each in catalogue.fields.items())
     names = list(dict.fromkeys(name for name, field in fields if _holds_pictures(field)))
     if all(map(is_mask_field, names)):  # Beside a picture, an array is more likely its embedding.
-        arrays = [n for each in catalogues if each.keys for n in each.fields if n.endswith(".npy")]
-        if images := list(filter(_IMAGE_ARRAY.fullmatch, arrays)):
+        webdatasets = [catalogue for catalogue in catalogues if catalogue.keys]
+        arrays = [name for each in webdatasets for name in each.fields if name.endswith(".npy")]
+        images = list(filter(_IMAGE_ARRAY.fullmatch, arrays))
+        if images:
             names = list(dict.fromkeys([*images, *names, *filter(is_mask_field, arrays)]))
     endings = [name for name in names if name.lower() in IMAGE_EXTENSIONS]
     if len(endings) < 2 or not all(_exclude_each_other(each, endings) for each in catalogues):
@@ -54,19 +56,20 @@ def _exclude_each_other(catalogue: Catalogue, names: list[str]) -> bool:
 
 
 def items_of(catalogue: Catalogue, name: str, count: int) -> list[str]:
-    """The name that the field has in each record, or would have."""
+    """Name the item that a field has in each record, or would have."""
     if not catalogue.keys or EITHER not in name:
         return [catalogue.item(name, index) for index in range(count)]
-    first, *_ = names = name.split(EITHER)
-    fields = {each: catalogue.fields[each] for each in names if each in catalogue.fields}
-    return [
-        catalogue.item(next((each for each in fields if fields[each].has(index)), first), index)
-        for index in range(count)
-    ]
+    endings = name.split(EITHER)
+    fields = {each: catalogue.fields[each] for each in endings if each in catalogue.fields}
+    items = []
+    for index in range(count):
+        present = (ending for ending, field in fields.items() if field.has(index))
+        items.append(catalogue.item(next(present, endings[0]), index))
+    return items
 
 
 def images_among(pictures: Iterable[str]) -> list[str]:
-    """Those not named like masks, if there are any."""
+    """Keep the fields that are not named like masks, or all if there is no such field."""
     names = list(pictures)
     return [name for name in names if not is_mask_field(name)] or names
 

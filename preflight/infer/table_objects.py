@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import repeat, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,14 +30,22 @@ _UNREAD = CellBox(None)
 _LARGEST_RUN = 1 << 53
 
 
+class _BadCells(NamedTuple):
+    """The cells of an object that do not parse."""
+
+    object: int
+    columns: tuple[int, ...]
+    expected: str  # Completes "which is not".
+
+
 def read_objects(
     table: Table, columns: ObjectColumns, labels: Categories | None, settings: Settings
 ) -> Objects:
-    """What the names leave open is settled after the scan, by the images' sizes."""
+    """Read the objects. A format that the names leave open is settled later, by image sizes."""
     packed = columns.runs is not None and mostly(map(is_packed, filled_cells(table, columns.runs)))
     coco = settings.rle_format == "coco" if settings.rle_format else packed
     found, formats = ObjectList(), columns.box_formats
-    unread: dict[int, list[tuple[int, tuple[int, ...], str]]] = {}
+    unread: dict[int, list[_BadCells]] = {}
     cells = zip(
         range(len(table)),
         _boxes(table, columns.boxes),
@@ -53,16 +62,12 @@ def read_objects(
             formats = formats or box.formats
             index = found.add(row, box.label or name, box.values or None, runs=runs or None)
             if box.values is None:
-                unread.setdefault(row, []).append((index, columns.boxes, "a box of four numbers"))
+                bad = _BadCells(index, columns.boxes, "a box of four numbers")
+                unread.setdefault(row, []).append(bad)
             elif runs == [] and columns.runs is not None:
-                unread.setdefault(row, []).append((index, (columns.runs,), "run lengths"))
-    for row, record in zip(unread, table.cells(np.array(list(unread), int)), strict=True):
-        place = f"Row {row}" if table.lines is None else f"Line {table.lines[row]}"
-        for index, held, wanted in unread[row]:
-            text = quoted([shorten(",".join(record[column] for column in held))])
-            found.add_issue(
-                "bad-annotation", f"{place} has {text}, which is not {wanted}.", row, index
-            )
+                bad = _BadCells(index, (columns.runs,), "run lengths")
+                unread.setdefault(row, []).append(bad)
+    _report_bad_cells(table, unread, found)
 
     objects = found.finish(Conventions())
     box_formats = () if settings.box_format else _box_formats(formats, objects.boxes)
@@ -71,9 +76,9 @@ def read_objects(
         # COCO wins a tie, since counts that fill the image exactly are no chance.
         as_numbers = ("pairs",) if objects.runs.look_like_pairs() else ("coco", "relative")
         run_formats = ("coco",) if packed else as_numbers
-    conventions = Conventions(
-        settings.box_format or box_formats[0], settings.rle_format or (*run_formats, "pairs")[0]
-    )
+    box_format = settings.box_format or box_formats[0]
+    run_format = settings.rle_format or (run_formats[0] if run_formats else "pairs")
+    conventions = Conventions(box_format, run_format)
     guesses = Guesses(
         box_formats,
         run_formats,
@@ -81,6 +86,16 @@ def read_objects(
         list(_inferred(table, columns, settings)),
     )
     return replace(objects, conventions=conventions, guesses=guesses)
+
+
+def _report_bad_cells(table: Table, by_row: dict[int, list[_BadCells]], found: ObjectList) -> None:
+    records = table.cells(np.array(list(by_row), int))
+    for row, record in zip(by_row, records, strict=True):
+        place = f"Row {row}" if table.lines is None else f"Line {table.lines[row]}"
+        for bad in by_row[row]:
+            text = quoted([shorten(",".join(record[column] for column in bad.columns))])
+            message = f"{place} has {text}, which is not {bad.expected}."
+            found.add_issue("bad-annotation", message, row, bad.object)
 
 
 def _boxes(table: Table, columns: tuple[int, ...]) -> Iterator[list[CellBox]]:
@@ -100,7 +115,7 @@ def _boxes(table: Table, columns: tuple[int, ...]) -> Iterator[list[CellBox]]:
 
 
 def _runs(table: Table, column: int | None, coco: bool) -> Iterator[list[Runs]]:
-    """An empty list of numbers stands for a mask that does not parse."""
+    """Yield each row's masks. An empty list of numbers stands for a mask that does not parse."""
     for cell in repeat("") if column is None else table.column(column):
         try:
             masks = parse_runs(cell, coco) if cell else []

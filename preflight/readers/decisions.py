@@ -37,7 +37,7 @@ _ESCAPED_BYTE = re.compile(r"\\x([0-9a-f]{2})")
 
 
 def read_decisions(typed: str | None, storage: Storage) -> list[Decision]:
-    """A line with a blank decision is undecided, so findings.csv with one more column will do."""
+    """Read the decisions. A blank one is skipped, so findings.csv with one more column will do."""
     if typed is None:
         return []
     name = shorten(typed, 300)
@@ -84,7 +84,8 @@ def _decisions(table: DelimitedTable) -> Iterator[Decision]:
                 f" has the decision '{shorten(word, 40)}'.",
                 remedy="Write keep, keep-one or drop. Put quotes around a path with a comma.",
             )
-        for rule in rules.lower().replace(",", " ").split() or [""]:
+        named_rules = rules.lower().replace(",", " ").split()
+        for rule in named_rules or [""]:
             decision = word.strip().lower()
             # In findings.csv, a drop beside a repeated row means that row, and not the file.
             if decision == DROP and rule == REPEATED_ROW:
@@ -107,17 +108,21 @@ def match_decisions(
     facts: Facts,
     other_paths: Iterable[str],
 ) -> Review:
-    """The other paths are those that a finding may name in place of an item."""
+    """Find each decision's item, or one of the other paths that a finding may name."""
     if not decisions:
         return Review()
     others = [(path, path) for path in sorted(other_paths)]
-    index = _Index(decisions, root, [*enumerate(paths), *others])
+    index = _PathIndex(decisions, root, [*enumerate(paths), *others])
     standing, lapsed, unmatched, dropped = [], [], [], set()
     kept: dict[int | str, set[str]] = defaultdict(set)
     kept_once: dict[int, set[str]] = defaultdict(set)
     for decision in decisions:
         named = index.find(decision.path)
-        same = {each: path for each, path in named.items() if _fits(decision.digest, each, facts)}
+        same = {
+            each: path
+            for each, path in named.items()
+            if _is_unchanged(decision.digest, each, facts)
+        }
         if not named:
             unmatched.append(decision._replace(path=_unescaped(decision.path)))
             standing.append(unmatched[-1])
@@ -141,8 +146,8 @@ def match_decisions(
     )
 
 
-def _fits(digest: str, subject: int | str, facts: Facts) -> bool:
-    """A file that was not read is not known to have changed."""
+def _is_unchanged(digest: str, subject: int | str, facts: Facts) -> bool:
+    """Whether a file still has the digest that was reviewed. One that was not read passes."""
     if isinstance(subject, str):
         return True
     if digest == MISSING:
@@ -152,7 +157,7 @@ def _fits(digest: str, subject: int | str, facts: Facts) -> bool:
     return not digest or not actual or digest.rstrip("0") == actual.rstrip("0")
 
 
-class _Index:
+class _PathIndex:
     """Finds a path as the outputs print it, or as a person types it. Its exact spelling wins."""
 
     def __init__(
@@ -160,18 +165,21 @@ class _Index:
     ) -> None:
         self._root = redact(root).replace("\\", "/").rstrip("/") + "/"
         self._found: dict[str, dict[int | str, str]] = {
-            self._plain(text): {} for each in decisions for text in _readings(each.path)
+            self._plain(text): {} for each in decisions for text in _spellings(each.path)
         }
         depths = {text.count("/") for text in self._found if text.startswith(ELSEWHERE)}
         for subject, path in subjects:
             for text in (path, *(path_ending(path, depth) for depth in depths)):
-                if (alike := self._found.get(self._plain(text))) is not None:
+                alike = self._found.get(self._plain(text))
+                if alike is not None:
                     alike[subject] = path
 
     def find(self, typed: str) -> dict[int | str, str]:
-        for text in _readings(typed):
-            if alike := self._found[self._plain(text)]:
-                return {subject: path for subject, path in alike.items() if path == text} or alike
+        for text in _spellings(typed):
+            alike = self._found[self._plain(text)]
+            if alike:
+                exact = {subject: path for subject, path in alike.items() if path == text}
+                return exact or alike
         return {}
 
     def _plain(self, path: str) -> str:
@@ -181,12 +189,12 @@ class _Index:
         return unicodedata.normalize("NFC", path)
 
 
-def _readings(cell: str) -> tuple[str, str]:
+def _spellings(cell: str) -> tuple[str, str]:
     return cell, _unescaped(cell)
 
 
 def _unescaped(cell: str) -> str:
-    """Undoes what makes the tables safe in a spreadsheet."""
+    """Undo the escapes that make preflight's tables safe in a spreadsheet."""
 
     def character(match: re.Match[str]) -> str:
         code = int(match[1], 16)

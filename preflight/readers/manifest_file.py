@@ -32,7 +32,7 @@ class ManifestFile:
 
     @property
     def is_parquet(self) -> bool:
-        """By its first page, or by both of its marks. A text file may start with PAR1."""
+        """Whether it is Parquet. Text may start with PAR1, so a page or the end mark must show."""
         if not self.starts_with(b"PAR1"):
             return False
         return (
@@ -51,7 +51,7 @@ class ManifestFile:
         return self.source.read_all()
 
     def latin_text(self) -> str:
-        """A character for each byte. Unlike `content`, it leaves no second copy in the source."""
+        """Read a character for each byte. Unlike `content`, this leaves no copy in the source."""
         _refuse_large(self.name, self.source.size)
         return self.source.read_at(0, self.source.size).decode("latin-1")
 
@@ -69,7 +69,7 @@ def suffix_of(location: str) -> str:
 
 @contextmanager
 def open_manifest(name: str, location: str, storage: Storage) -> Iterator[ManifestFile]:
-    """Whatever keeps its bytes from the reader becomes a PreflightError."""
+    """Open a manifest. Any failure to read it becomes a PreflightError."""
     try:
         if _is_pipe(location):
             source = MemorySource(_read_pipe(name, location), location)
@@ -107,7 +107,7 @@ def _read_pipe(name: str, location: str) -> bytes:
 
 
 def _open_without_waiting(path: str, flags: int) -> int:
-    """A named pipe that nobody writes to would block an ordinary open for ever."""
+    """Open a named pipe at once. An ordinary open waits for ever if nobody writes to it."""
     if not hasattr(os, "O_NONBLOCK"):
         return os.open(path, flags)
     descriptor = os.open(path, flags | os.O_NONBLOCK)

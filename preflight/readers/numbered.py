@@ -65,7 +65,7 @@ def _count_issues(
 def count_mismatches(
     store: str, catalogue: Catalogue, field: str, rows: int, batch_size: int | None, first: int = 0
 ) -> Iterator[Issue]:
-    """The issues of a field that pairs by position with so many rows, from the row `first` on."""
+    """Report a field whose length is not `rows`. Its records pair with the rows from `first` on."""
     length = catalogue.fields[field].length
     if length == rows or (length < rows and catalogue.damage):
         return
@@ -123,8 +123,8 @@ class _NumberedTable(Table):
         return list(map(str, range(len(self)))) if is_number else self._table.column(index)
 
     def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
-        own = [index for index in text_columns if index < len(self._table.columns)]
-        return self._table.frame(rows, own).assign(**{self._name: rows})
+        original = [index for index in text_columns if index < len(self._table.columns)]
+        return self._table.frame(rows, original).assign(**{self._name: rows})
 
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         self._table.write_numbered_rows(rows, self._name, handle)

@@ -29,8 +29,7 @@ from preflight.readers.companions import with_unread_labels
 from preflight.readers.manifest_file import open_manifest, suffix_of
 from preflight.readers.protocol import Folder, Input, Reader, Unread
 from preflight.readers.stores import reader as stores
-from preflight.readers.stores.folders import is_folder_store
-from preflight.readers.stores.shards import is_glob
+from preflight.readers.stores.shards import is_folder_store, is_glob
 from preflight.readers.yolo import folder_reader as yolo_folder
 from preflight.readers.yolo import yaml_reader as yolo_yaml
 from preflight.storage.file_index import FileIndex

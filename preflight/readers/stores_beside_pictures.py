@@ -24,7 +24,7 @@ _MESSAGE = Message(
 def unchecked_stores(
     root: str, files: Sequence[str], picture_count: int, storage: Storage
 ) -> Iterator[Issue]:
-    """Those that may be the real dataset, which the pictures only illustrate."""
+    """Warn of stores that may be the real dataset, which the pictures only illustrate."""
     stores = [name for name in files if is_named_like_a_store(name)]
     if picture_count >= _PICTURES_FOR_A_STORE * len(stores):
         return
@@ -50,7 +50,7 @@ def unchecked_stores(
 
 
 def _has_other_pictures(store: Catalogue, pictures: set[str]) -> bool:
-    """The archive that the folder was unpacked from has none."""
+    """Whether a store holds pictures that the folder lacks, as its source archive does not."""
     if store.members:
         names = (posixpath.basename(name) for name in store.members if names_image(name))
         return any(name not in pictures and not name.startswith(".") for name in names)

@@ -19,7 +19,7 @@ _SAMPLED_LINES = 1000
 
 
 def infer_keypoints(files: Iterable[LabelFile]) -> tuple[int, int]:
-    """Without a data.yaml, only every third value, a visibility, tells keypoints from polygons."""
+    """Guess kpt_shape. Only the visibility, every third value, tells keypoints from polygons."""
     lines = (label.values for file in files for label in file.labels)
     sample = list(islice(lines, _SAMPLED_LINES))
     counts = [
@@ -44,23 +44,26 @@ class YoloObjects:
     def add(self, row: int, name: FilePath, file: LabelFile) -> None:
         has_polygon = not self._points and any(len(each.values) > 5 for each in file.labels)
         if file.labels:
-            (self._polygon_files if has_polygon else self._box_files).append((row, name))
+            files = self._polygon_files if has_polygon else self._box_files
+            files.append((row, name))
         for label in file.labels:
             values = label.values
             problem = label.problem or self._miscount(len(values), has_polygon)
             if has_polygon and len(values) > 5:
-                index = self._found.add(row, label.name, _box_round(values), [values])
+                index = self._found.add(row, label.name, _bounding_box(values), [values])
             else:
                 box = values[:4] if len(values) >= 4 else None
                 index = self._found.add(row, label.name or None, None if problem else box)
-            rule, problem = ("bad-annotation", problem) if problem else self._judge(label)
+            rule = "bad-annotation"
+            if not problem:
+                rule, problem = self._judge(label)
             if problem:
                 self._found.add_issue(
                     rule, Message(f"Line {label.line} of ", name, f" {problem}."), row, index
                 )
 
     def finish(self) -> None:
-        """The fewer kind is named, since it is the likelier mistake."""
+        """Warn if boxes and polygons are mixed. The rarer kind is the likelier mistake."""
         kinds = [(self._box_files, "boxes"), (self._polygon_files, "polygons")]
         (few, kind), (many, other) = sorted(kinds, key=lambda each: len(each[0]))
         for row, name in few:
@@ -75,20 +78,22 @@ class YoloObjects:
             )
 
     def _miscount(self, count: int, has_polygon: bool) -> str:
+        """Say what is wrong with the number of values after a line's class, if anything is."""
         if self._points:
             wanted = 4 + self._points * self._dimensions
+            if count == wanted:
+                return ""
             shape = f"a class, a box and {counted(self._points, 'keypoint')}"
-            return (
-                "" if count == wanted else f"has {count + 1} values, but {shape} are {wanted + 1}"
-            )
-        if count == 4:
-            return "is a box in a file of polygons, which Ultralytics refuses" * has_polygon
-        if count > 5:
+            return f"has {count + 1} values, but {shape} are {wanted + 1}"
+        if count == 4 and has_polygon:
+            return "is a box in a file of polygons, which Ultralytics refuses"
+        if count == 4 or count > 5:
             return ""
-        hint = ". The sixth may be a confidence" * (count == 5)
+        hint = ". The sixth may be a confidence" if count == 5 else ""
         return f"has {counted(count + 1, 'value')}, but a class and a box are 5{hint}"
 
     def _judge(self, label: Label) -> tuple[str, str]:
+        """Return the rule that a line's class or keypoints break, and how. Empty if none."""
         if not self._has_classes and not label.name.isdecimal():
             return "unknown-class", f"has the class {label.name}, but YOLO's are 0, 1, 2 and so on"
         if not self._points:
@@ -105,8 +110,8 @@ class YoloObjects:
         return "", ""
 
 
-def _box_round(polygon: list[float]) -> list[float] | None:
-    """Ultralytics holds this box to its limits, and not the points."""
+def _bounding_box(polygon: list[float]) -> list[float] | None:
+    """Return the box around a polygon. Ultralytics checks that box, and not the points."""
     if len(polygon) % 2 or not math.isfinite(sum(polygon)):
         return None
     left, right = min(polygon[::2]), max(polygon[::2])

@@ -43,7 +43,7 @@ _Size = tuple[float, float] | None
 
 class CocoFile(AnnotationFile):
     def __init__(self, name: str, text: str, encoding: str | None = None) -> None:
-        """The text has a character for each byte."""
+        """Take the file as Latin-1 text, which has a character for each byte."""
         self._is_utf8 = _is_utf8(text)
         if not self._is_utf8:
             text = decoded(name, text.encode("latin-1"), encoding).encode().decode("latin-1")
@@ -67,7 +67,7 @@ class CocoFile(AnnotationFile):
         self._mask_sizes: defaultdict[_Size, array[int]] = defaultdict(lambda: array("i"))
 
     def read(self) -> bool:
-        """False if it is JSON of another kind."""
+        """Parse the file. Return False if it is JSON of another kind."""
         readers = {
             "images": self._read_images,
             "annotations": self._read_annotations,
@@ -84,7 +84,7 @@ class CocoFile(AnnotationFile):
         return True
 
     def write(self, rows: Flags, objects: Flags | None, handle: BinaryIO) -> None:
-        """With only these images and, of their annotations, these objects."""
+        """Write the file with only these images and, of their annotations, these objects."""
         kept = np.append(rows, False)[self._rows]
         if objects is not None:
             kept &= np.append(objects, True)[np.asarray(self._indices)]
@@ -94,7 +94,8 @@ class CocoFile(AnnotationFile):
         for entry in entries:
             image = entry if isinstance(entry, dict) else {}
             name = image.get("file_name")
-            if name is None and isinstance(url := image.get("coco_url"), str):  # As in LVIS.
+            url = image.get("coco_url")
+            if name is None and isinstance(url, str):  # As in LVIS.
                 name = "/".join(url.split("/")[-2:])
             self.file_names.append(name if isinstance(name, str) and name.strip() else _NO_NAME)
             self._image_ids.append(_id(image.get("id")))
@@ -109,13 +110,14 @@ class CocoFile(AnnotationFile):
         codes, traits, add = self._codes, self._traits, self._found.add
         for number, entry in enumerate(entries):
             get = entry.get if type(entry) is dict else {}.get
-            own, image, category = get("id"), get("image_id"), get("category_id")
-            if type(own) is not int and type(own := _id(own)) is str:
-                traits["has text for its id"].append(number)
-            self._ids.append(own)
-            self._images.append(
-                codes.setdefault(image if type(image) is int else _id(image), len(codes))
-            )
+            entry_id, image, category = get("id"), get("image_id"), get("category_id")
+            if type(entry_id) is not int:
+                entry_id = _id(entry_id)
+                if type(entry_id) is str:
+                    traits["has text for its id"].append(number)
+            self._ids.append(entry_id)
+            image_id = image if type(image) is int else _id(image)
+            self._images.append(codes.setdefault(image_id, len(codes)))
             box, outline = get("bbox"), get("segmentation")
             if category is None and box is None and outline is None:  # Such as a caption.
                 self._indices.append(NO_OBJECT)
@@ -142,13 +144,15 @@ class CocoFile(AnnotationFile):
                 traits["has no area"].append(number)
             if "iscrowd" not in entry:
                 traits["has no iscrowd"].append(number)
-            if (points := get("keypoints")) and not _are_triples(points):
+            points = get("keypoints")
+            if points and not _are_triples(points):
                 traits["has keypoints that are not finite triples"].append(number)
 
     def _label(self, number: int, category: object) -> str | None:
         if category is None:
             self._problems.append((number, "has no category_id"))
-        return None if category is None else _written(category)
+            return None
+        return _written(category)
 
     def _note_odd_box(self, number: int, box: object) -> None:
         if box is None or box == []:
@@ -173,8 +177,10 @@ class CocoFile(AnnotationFile):
         return index
 
     def _finish(self) -> Objects:
-        by_id = {own: row for row, own in enumerate(self._image_ids) if own is not None}
-        rows = np.array([by_id.get(own, NO_ROW) for own in self._codes], np.int32)
+        by_id = {
+            entry_id: row for row, entry_id in enumerate(self._image_ids) if entry_id is not None
+        }
+        rows = np.array([by_id.get(entry_id, NO_ROW) for entry_id in self._codes], np.int32)
         self._rows = rows[np.asarray(self._images)]
         sizes = np.asarray(self._sizes).reshape(-1, 2)
         is_object = np.asarray(self._indices) != NO_OBJECT
@@ -184,10 +190,10 @@ class CocoFile(AnnotationFile):
         self._judge_mask_sizes(sizes)
         self._judge_turned_boxes(sizes)
         self._judge_form()
-        if not over_half(len(self._bare), len(self._ids)):
+        if not over_half(len(self._bare), len(self._ids)):  # Otherwise it is another task's file.
             self._problems += [(n, "has neither a bbox nor a category_id") for n in self._bare]
         for number, problem in self._problems:
-            self._fault("bad-annotation", number, problem)
+            self._report("bad-annotation", number, problem)
         if len(self._ids) and not is_object.any():
             self.has_other_task = True
             self.notes.append(
@@ -202,10 +208,14 @@ class CocoFile(AnnotationFile):
             declared_sizes=sizes,
         )
 
-    def _fault(self, rule: str, number: int, problem: str) -> None:
-        """An orphan has its own finding."""
-        own, row = self._ids[number], int(self._rows[number])
-        name = f"Entry {number} of annotations" if own is None else f"Annotation {_shown(own)}"
+    def _report(self, rule: str, number: int, problem: str) -> None:
+        """Report a problem of one annotation. One without an image is reported elsewhere."""
+        entry_id, row = self._ids[number], int(self._rows[number])
+        name = (
+            f"Entry {number} of annotations"
+            if entry_id is None
+            else f"Annotation {_shown(entry_id)}"
+        )
         if row != NO_ROW:
             self._found.add_issue(rule, f"{name} {problem}.", row, self._indices[number])
 
@@ -232,26 +242,27 @@ class CocoFile(AnnotationFile):
             self._found.add_issue("bad-annotation", message)
 
     def _judge_turned_boxes(self, sizes: Floats) -> None:
-        """Tools differ on the corner and the angle, so only what fits no reading is a fault."""
+        """Report oriented boxes that fit no reading. Tools differ on the corner and the angle."""
         for number, box in self._turned.items():
             x, y, width, height, angle = map(_side, box)
             if math.isnan(x + y + width + height + angle):
                 self._problems.append((number, f"has the bbox {_shown(box)}, which is not finite"))
             elif width <= 0 or height <= 0:
-                self._fault("empty-box", number, f"has the bbox {_shown(box)}, which has no area")
+                self._report("empty-box", number, f"has the bbox {_shown(box)}, which has no area")
             elif self._rows[number] != NO_ROW:
                 place, reach = np.array([x, y]), math.hypot(width, height)
                 if (place < -reach).any() or (place > sizes[self._rows[number]] + reach).any():
                     problem = f"has the bbox {_shown(box)}, which lies outside its image"
-                    self._fault("outside-image", number, problem)
+                    self._report("outside-image", number, problem)
 
     def _judge_images(self, sizes: Floats) -> None:
         counts = Counter(self._image_ids)
-        for row, own in enumerate(self._image_ids):
-            if own is None:
+        for row, entry_id in enumerate(self._image_ids):
+            if entry_id is None:
                 self._found.add_issue("bad-annotation", "Its entry in images has no id.", row)
-            elif counts[own] > 1:
-                message = f"{counts[own]} images have the id {_shown(own)}, so their objects mix."
+            elif counts[entry_id] > 1:
+                shown = _shown(entry_id)
+                message = f"{counts[entry_id]} images have the id {shown}, so their objects mix."
                 self._found.add_issue("repeated-id", message, row)
         unsized = np.flatnonzero(np.isnan(sizes).any(axis=1)).tolist()
         why = "detectron2, mmdetection and pycocotools' masks stop without them."
@@ -268,29 +279,32 @@ class CocoFile(AnnotationFile):
     def _judge_mask_sizes(self, sizes: Floats) -> None:
         for size, numbers in self._mask_sizes.items():
             declared = sizes[self._rows[numbers], ::-1]
-            is_wrong = (np.abs(declared - (size or np.inf)) > 0).any(axis=1) | (size is None)
-            stated = (
-                "no [height, width]" if size is None else f"the size [{size[0]:g}, {size[1]:g}]"
-            )
+            if size is None:
+                is_wrong = np.ones(len(numbers), bool)
+                stated = "no [height, width]"
+            else:
+                is_wrong = (np.abs(declared - size) > 0).any(axis=1)  # NaN never differs.
+                stated = f"the size [{size[0]:g}, {size[1]:g}]"
             for place in np.flatnonzero(is_wrong).tolist():
                 wanted = "its image has [{:g}, {:g}]".format(*declared[place])
                 self._problems.append((numbers[place], f"has a mask with {stated}, but {wanted}"))
 
     def _judge_ids(self, by_id: dict[Hashable, int]) -> None:
         totals = np.bincount(self._images, minlength=len(self._codes))
-        by_text = {str(own): own for own in by_id}
-        for own, code in self._codes.items():
-            if own not in by_id and str(own) in by_text:
-                other = by_text[str(own)]
+        by_text = {str(entry_id): entry_id for entry_id in by_id}
+        for entry_id, code in self._codes.items():
+            if entry_id not in by_id and str(entry_id) in by_text:
+                other = by_text[str(entry_id)]
                 message = Message(
                     f"Its id is {_shown(other)}, but its annotations have the image_id "
-                    f"{_shown(own)}. One is text and one a number, so loaders find no objects.",
+                    f"{_shown(entry_id)}. One is text and one a number, "
+                    "so loaders find no objects.",
                     remedy="Write both as numbers.",
                 )
                 self._found.add_issue("bad-annotation", message, by_id[other])
-            elif own not in by_id:
+            elif entry_id not in by_id:
                 count = counted(int(totals[code]), "annotation")
-                whose = "no image_id" if own is None else f"the image_id {_shown(own)}"
+                whose = "no image_id" if entry_id is None else f"the image_id {_shown(entry_id)}"
                 message = Message("No image in ", self._path, f" fits {count} with {whose}.")
                 self._found.add_issue("orphan-annotation", message)
         # Sorted hashes take a fifth of the memory of a set.
@@ -298,25 +312,26 @@ class CocoFile(AnnotationFile):
         if None not in self._ids and (hashes[1:] != hashes[:-1]).all():
             return
         counts = Counter(self._ids)
-        for number, own in enumerate(self._ids):
-            if own is None and self._indices[number] != NO_OBJECT:
-                self._fault("bad-annotation", number, "has no id, on which pycocotools stops")
-            elif own is not None and counts[own] > 1 and self._rows[number] != NO_ROW:
+        for number, entry_id in enumerate(self._ids):
+            if entry_id is None and self._indices[number] != NO_OBJECT:
+                self._report("bad-annotation", number, "has no id, on which pycocotools stops")
+            elif entry_id is not None and counts[entry_id] > 1 and self._rows[number] != NO_ROW:
                 message = Message(
-                    f"{counts[own]} annotations have the id {_shown(own)}, and pycocotools gives "
-                    "the last one for them all.",
+                    f"{counts[entry_id]} annotations have the id {_shown(entry_id)}, "
+                    "and pycocotools gives the last one for them all.",
                     remedy="Renumber them.",
                 )
                 self._found.add_issue("repeated-id", message, int(self._rows[number]))
 
     def _judge_traits(self) -> None:
-        """What nearly all annotations share is a habit of the file, and is said once at most."""
+        """Report what annotations lack or have. What most of them share is said once at most."""
         total = len(self._found)
         for trait, numbers in self._traits.items():
             is_habit = over_half(len(numbers), total)
             if trait in (_NO_BOX, _TURNED_BOX):
-                for number in () if is_habit else numbers:
-                    self._fault("bad-annotation", number, f"{trait}, unlike most")
+                if not is_habit:
+                    for number in numbers:
+                        self._report("bad-annotation", number, f"{trait}, unlike most")
                 continue
             why = _RISKS.get(trait, "pycocotools stops where masks are wanted")
             if trait == _NO_OUTLINE and len(numbers) == total:
@@ -327,16 +342,18 @@ class CocoFile(AnnotationFile):
                 self._found.add_issue("annotation-risk", message)
             else:
                 for number in numbers:
-                    self._fault("annotation-risk", number, f"{trait}, so {why}")
+                    self._report("annotation-risk", number, f"{trait}, so {why}")
 
 
 def _is_utf8(text: str) -> bool:
-    """In blocks, since a second copy of a large file would double the peak of memory."""
+    """Whether the bytes are UTF-8. They are decoded in blocks, which halves the peak memory."""
     if "\0" in text[:4]:  # UTF-16 or UTF-32.
         return False
+    if text.isascii():
+        return True
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        for start in () if text.isascii() else range(0, len(text), _BLOCK):
+        for start in range(0, len(text), _BLOCK):
             decoder.decode(text[start : start + _BLOCK].encode("latin-1"))
     except UnicodeDecodeError:
         return False
@@ -355,7 +372,7 @@ def _are_triples(points: Any) -> bool:
 
 
 def _id(value: object) -> Hashable:
-    """NaN equals nothing, so it is no id."""
+    """Return the value if it can be an id. NaN cannot, since it equals nothing."""
     return value if isinstance(value, _IDS) and value == value else None
 
 
@@ -375,7 +392,7 @@ def _size(value: object) -> _Size:
 
 
 def _written(value: object) -> str:
-    """Loaders look a category up as Python does: 1.0 is 1, and "1" is not."""
+    """Spell a category's id as a key. As in Python, 1.0 is 1, and "1" is not."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return value if isinstance(value, str) and not value.isdecimal() else _shown(value)

@@ -24,11 +24,11 @@ ListReader = Callable[[Iterator[Any]], None]
 
 
 class InvalidJson(PreflightError):
-    """No loader would read it."""
+    """The file is not valid JSON, so no loader would read it."""
 
 
 class JsonText:
-    """Held as Latin-1, so that a character is a byte whatever the file holds."""
+    """A JSON file, held as Latin-1 so that each character is one of its bytes."""
 
     def __init__(self, name: str, text: str) -> None:
         self._name, self.text = name, text
@@ -62,10 +62,12 @@ class JsonText:
         return self._at == len(self.text)
 
     def write(self, kept: Mapping[str, Flags], handle: BinaryIO) -> None:
-        """Everything but the entries that are not kept, byte for byte."""
-        start = len(BOM) * self.text.startswith(BOM)  # Python's json refuses it.
+        """Write the file byte for byte, without the entries that are not kept."""
+        start = len(BOM) if self.text.startswith(BOM) else 0  # Python's json refuses the mark.
         for key, (starts, ends) in self._spans.items():
-            for first, end in _cuts(starts, ends, kept[key]) if key in kept else ():
+            if key not in kept:
+                continue
+            for first, end in _cuts(starts, ends, kept[key]):
                 self._copy(start, first, handle)
                 start = end
         self._copy(start, len(self.text), handle)
@@ -78,7 +80,8 @@ class JsonText:
         return json.JSONDecodeError(message, self.text, self._at)
 
     def _skip(self, pattern: re.Pattern[str], expected: str = "") -> bool:
-        if found := pattern.match(self.text, self._at):
+        found = pattern.match(self.text, self._at)
+        if found:
             self._at = found.end()
         elif expected:
             raise self._error(f"Expecting {expected}")
@@ -103,7 +106,8 @@ class JsonText:
             if key in readers and self.text.startswith("[", self._at):
                 readers[key](self._entries(key))
             else:
-                self.not_lists += [key] if key in readers else []
+                if key in readers:
+                    self.not_lists.append(key)
                 _, self._at = self._decode(self.text, self._at)
             has_more = self._skip(_COMMA)
         self._close("}")
@@ -117,12 +121,14 @@ class JsonText:
         while starts or not text.startswith("]", start):
             self._at = start
             entry, end = decode(text, start)
-            if not (is_ascii or (own := text[start:end]).isascii()):
-                entry = json.loads(own.encode("latin-1").decode("utf-8", "surrogateescape"))
+            if not is_ascii and not text[start:end].isascii():
+                content = text[start:end].encode("latin-1")
+                entry = json.loads(content.decode("utf-8", "surrogateescape"))
             starts.append(start)
             ends.append(end)
             yield entry
-            if not (found := comma(text, end)):
+            found = comma(text, end)
+            if not found:
                 self._at = end
                 break
             start = found.end()
@@ -130,7 +136,7 @@ class JsonText:
 
 
 def _cuts(starts: Sequence[int], ends: Sequence[int], kept: Flags) -> Iterator[tuple[int, int]]:
-    """Each run of dropped entries, with the comma after it or, for the last, before it."""
+    """Yield the span of each run of dropped entries, with one comma beside it."""
     edges = np.flatnonzero(np.diff(~kept, prepend=False, append=False)).tolist()
     for first, end in zip(edges[::2], edges[1::2], strict=True):
         if end < len(kept):

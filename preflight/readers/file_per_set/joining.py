@@ -12,7 +12,7 @@ from preflight.model.wording import quoted
 
 
 def join_objects(files: Sequence[tuple[str, Objects]]) -> Objects:
-    """Each file comes with its name, and has a declared size for each of its rows."""
+    """Join the objects of named files. Each file has a declared size for each of its rows."""
     tables = [table for _, table in files]
     if len(tables) == 1:
         return tables[0]
@@ -22,18 +22,15 @@ def join_objects(files: Sequence[tuple[str, Objects]]) -> Objects:
     written = list(dict.fromkeys(chain.from_iterable(t.written_classes for t in tables)))
     codes = {text: code for code, text in enumerate(written)}
     declared = dict(chain.from_iterable((t.declared_classes or {}).items() for t in tables[::-1]))
-    rows, classes, all_faults = [], [], []
+    rows, classes, issues = [], [], []
     for (name, table), first_row, first in zip(files, first_rows, firsts, strict=False):
         rows.append(_shifted(table.rows, first_row))
         recoded = np.array([*map(codes.__getitem__, table.written_classes), NO_CLASS], np.int32)
         classes.append(recoded[table.classes])
-        all_faults += [
-            fault._replace(
-                row=fault.row + first_row * (fault.row >= 0),
-                object=fault.object + first * (fault.object >= 0),
-            )
-            for fault in (*table.issues, *_disagreements(name, table, declared))
-        ]
+        for issue in (*table.issues, *_disagreements(name, table, declared)):
+            row = issue.row + first_row if issue.row >= 0 else issue.row
+            index = issue.object + first if issue.object >= 0 else issue.object
+            issues.append(issue._replace(row=row, object=index))
     return Objects(
         tables[0].conventions,
         np.concatenate(rows),
@@ -45,10 +42,10 @@ def join_objects(files: Sequence[tuple[str, Objects]]) -> Objects:
         _join_lists([table.polygons for table in tables], firsts),
         _join_lists([table.runs for table in tables], firsts),
         _join_lists([table.packed for table in tables], firsts),
-        [own for table in tables for own in table.ids or ()] or None,
+        [object_id for table in tables for object_id in table.ids or ()] or None,
         declared or None,
         np.concatenate(sizes),
-        all_faults,
+        issues,
     )
 
 
@@ -67,23 +64,25 @@ def _join_lists(lists: list[Ragged], firsts: list[int]) -> Ragged:
 
 
 def _disagreements(name: str, table: Objects, declared: dict[str, str]) -> list[Issue]:
-    """The rules see only the categories of all the files together."""
-    own, faults = table.declared_classes or declared, []
-    if renamed := [key for key in own if own[key] != declared[key]]:
+    """Compare one file's categories with those of all the files, which is all that rules see."""
+    categories = table.declared_classes or declared
+    issues = []
+    renamed = [key for key in categories if categories[key] != declared[key]]
+    if renamed:
         message = Message(
             FilePath(name),
             f" gives the category ids {quoted(renamed)} other names than another split does, "
             "so a model is scored against the wrong classes.",
         )
-        faults.append(Issue("annotation-risk", message))
+        issues.append(Issue("annotation-risk", message))
     for code, text in enumerate(table.written_classes):
-        if text in declared and text not in own:
+        if text in declared and text not in categories:
             message = Message(
                 f"The category {text} is not among those that ", FilePath(name), " declares."
             )
             indices = np.flatnonzero((table.classes == code) & (table.rows >= 0)).tolist()
-            faults += [
+            issues += [
                 Issue("unknown-class", message, int(table.rows[i]), i, role="image")
                 for i in indices
             ]
-    return faults
+    return issues

@@ -23,6 +23,7 @@ _BOXES = re.compile(r"(.*[/._])?b?box(es)?", re.IGNORECASE)
 
 
 def with_objects(catalogue: Catalogue, shard_name: str) -> Catalogue:
+    """Replace the fields of a shard's boxes with one field that holds each record's objects."""
     catalogue = replace(catalogue, faults=list(_with_box_faults(catalogue)))
     fields = dict(catalogue.fields)
     if catalogue.kind.startswith("TFRecord"):  # It has no lists of lists.
@@ -52,7 +53,7 @@ def with_objects(catalogue: Catalogue, shard_name: str) -> Catalogue:
 
 
 def _with_box_faults(catalogue: Catalogue) -> Iterator[RecordFault]:
-    """The shard's faults, then the records whose boxes and classes differ in number."""
+    """Yield the shard's faults, then the records whose boxes and classes differ in number."""
     for fault in catalogue.faults:
         # The corners' fields lose their names below, and are always read.
         yield fault._replace(field="") if fault.field.startswith(_TF_BOX) else fault
@@ -79,7 +80,7 @@ def _lengths(field: Field) -> list[int]:
 
 
 def _is_per_box(box_counts: list[int], label_counts: list[int]) -> bool:
-    """Only records with several boxes tell a label for each box from one for the picture."""
+    """Whether there is a label for each box. Only records with several boxes show that."""
     pairs = zip(box_counts, label_counts, strict=True)
     return mostly(boxes == labels for boxes, labels in pairs if boxes > 1)
 
@@ -99,23 +100,29 @@ def _uneven(box_counts: list[int], name: str, classes: Field) -> Iterator[Record
 
 
 def _unflattened(field: Field, labels: Field, is_named_as_tfds: bool) -> Field:
+    """Cut each record's flat list of numbers into boxes."""
     flat = list(map(_as_list, field.values or ()))
     if not (is_named_as_tfds and mostly(map(_are_tfds_boxes, filter(None, flat)))):
         return replace(field, values=list(map(_in_fours, field.values or ())))
     pairs = zip_longest(flat, map(_as_list, labels.values or ()), fillvalue=list[object]())
-    values = [_by_corner(b[1::4], b[::4], b[3::4], b[2::4], own) or "" for b, own in pairs]
-    return replace(field, values=list(values))
+    values: list[object] = []
+    for numbers, classes in pairs:
+        ymin, xmin, ymax, xmax = (numbers[start::4] for start in range(4))
+        values.append(_by_corner(xmin, ymin, xmax, ymax, classes) or "")
+    return replace(field, values=values)
 
 
 def _are_tfds_boxes(flat: list[Any]) -> bool:
-    """TensorFlow Datasets writes only ymin, xmin, ymax and xmax, in order and from 0 to 1."""
+    """Whether these are ymin, xmin, ymax and xmax from 0 to 1, as TensorFlow Datasets writes."""
     if len(flat) % 4 or not all(isinstance(each, float) for each in flat):
         return False
     return all(0 <= flat[at] <= flat[at + 2] <= 1 for at in range(len(flat)) if at % 4 < 2)
 
 
 def _as_list(value: object) -> list[object]:
-    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+    if isinstance(value, list):
+        return value
+    return [] if value in (None, "") else [value]
 
 
 def _in_fours(value: object) -> object:
@@ -125,6 +132,6 @@ def _in_fours(value: object) -> object:
 
 
 def _by_corner(*lists: list[object]) -> list[dict[str, object]]:
-    """Where one corner's list is shorter, a box lacks that corner."""
+    """Make boxes of four lists of corners and one of labels. A short list leaves a gap."""
     boxes = (dict(zip((*_CORNERS, "label"), box, strict=True)) for box in zip_longest(*lists))
     return [box for box in boxes if any(box[corner] is not None for corner in _CORNERS)]

@@ -1,4 +1,4 @@
-"""The cleaned.csv of stores, when it is checked again, says where its records lie."""
+"""Recognise the cleaned.csv of stores, so that it can be checked again without options."""
 
 import re
 
@@ -15,12 +15,12 @@ _STORE_NAME = re.compile(r"\.[a-z]\w*$")
 
 
 def item_template(column: int) -> str:
-    """The template for a column whose cells name items of the row's store."""
+    """Return the template for a column whose cells name items of the row's store."""
     return f"{{store}}{INSIDE}{{col{column + 1}}}"
 
 
 def known_of_cleaned_records(table: Table) -> Known:
-    """A cell names an item if it has the name that its field and its record give it."""
+    """Find the columns of items. Such a cell is named after its field and its record."""
     if table.columns[:2] != FIRST_COLUMNS or not len(table):
         return NOTHING_KNOWN
     (cells,) = table.cells(np.arange(1))

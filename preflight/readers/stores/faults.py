@@ -1,4 +1,4 @@
-"""What the catalogues show to be wrong, as findings on rows and on stores."""
+"""What the catalogues show to be wrong, as issues on rows and on stores."""
 
 from collections.abc import Collection, Iterator, Sequence
 from statistics import mode
@@ -8,7 +8,7 @@ from preflight.message import Message
 from preflight.model.issues import UNREAD_DATA, Issue
 from preflight.model.observations import Observation
 from preflight.model.wording import shorten
-from preflight.readers.stores.shards import Shard, Shards, set_of
+from preflight.readers.stores.shards import Shard, Shards, pattern_of
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.container import EmptyStore
 from preflight.storage.locations import INSIDE, join, named_stores, split_member
@@ -34,15 +34,16 @@ def of_shards(shards: Shards) -> Iterator[Issue]:
         yield from of_unread(name, catalogue)
         if catalogue.damage:
             yield Issue(_DAMAGED, catalogue.damage, path=name)
-        elif (
-            catalogue.is_shard
-            and not catalogue.members
-            and not any(field.length for field in catalogue.fields.values())
-        ):
+        elif _is_empty_shard(catalogue):
             yield Issue(Observation.EMPTY_FILE, _NO_RECORD, path=name)
-    yield from _of_namesakes(shards.opened)
+    yield from _of_other_compression(shards.opened)
     for name in shards.unreadable:
         yield Issue(UNREAD_DATA, _UNKNOWN_KIND, path=name)
+
+
+def _is_empty_shard(catalogue: Catalogue) -> bool:
+    has_records = any(field.length for field in catalogue.fields.values())
+    return catalogue.is_shard and not catalogue.members and not has_records
 
 
 def of_unread(store: str, catalogue: Catalogue) -> Iterator[Issue]:
@@ -50,21 +51,22 @@ def of_unread(store: str, catalogue: Catalogue) -> Iterator[Issue]:
         yield Issue(UNREAD_DATA, message, path=store)
 
 
-def _of_namesakes(shards: list[Shard]) -> Iterator[Issue]:
+def _of_other_compression(shards: list[Shard]) -> Iterator[Issue]:
     sets: dict[str, dict[str, str]] = {}
     for name, _, catalogue in shards:
         if catalogue.kind and catalogue.fields:
-            sets.setdefault(set_of(name), {})[name] = catalogue.kind
+            sets.setdefault(pattern_of(name), {})[name] = catalogue.kind
     for kinds in sets.values():
         usual = mode(kinds.values())
-        for name in (name for name, kind in kinds.items() if kind != usual):
-            yield Issue(_DAMAGED, _OTHER_COMPRESSION, path=name)
+        for name, kind in kinds.items():
+            if kind != usual:
+                yield Issue(_DAMAGED, _OTHER_COMPRESSION, path=name)
 
 
 def of_records(
     shard: Shard, first: int, count: int, image: str, used: Collection[str]
 ) -> Iterator[Issue]:
-    """A fault in a field beyond the image and the used ones rejects no row."""
+    """Report the faults of records. One in a field that is not used rejects no row."""
     for record, item, rule, message, field in shard.catalogue.faults:
         if not 0 <= record < count:
             continue
@@ -79,6 +81,7 @@ def of_records(
 
 
 def of_labels(shard: Shard, label: str, first: int, count: int) -> Iterator[Issue]:
+    """Report the records that lack their label."""
     catalogue = shard.catalogue
     field = catalogue.fields.get(label)
     message = Message(
@@ -95,9 +98,10 @@ def of_labels(shard: Shard, label: str, first: int, count: int) -> Iterator[Issu
 
 
 def of_named_stores(root: str, paths: Sequence[str], storage: Storage) -> Iterator[Issue]:
-    """Damage that may lie in any item that a table names, since no record can be blamed."""
+    """Report damage in the stores that a table names, where no single record is to blame."""
     stores = {name: join(root, name) for name in named_stores(paths)}
-    if inside := split_member(root):
+    inside = split_member(root)
+    if inside:
         stores = {inside[0]: inside[0]}
     for name, found in zip(stores, storage.catalogues(list(stores.values())), strict=True):
         if not isinstance(found, Catalogue):

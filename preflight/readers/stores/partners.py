@@ -11,7 +11,7 @@ from preflight.model.observations import Failure
 from preflight.model.settings import Settings
 from preflight.model.vocabulary import is_mask_folder, split_words, words
 from preflight.model.wording import quoted, shorten
-from preflight.readers.stores.shards import Shard, Shards, from_root
+from preflight.readers.stores.shards import Shard, Shards, relative_to_root
 from preflight.readers.tables.cells import cell_text
 from preflight.storage.catalogue import Field
 from preflight.storage.locations import INSIDE, is_url, join, split_member, store_of
@@ -26,53 +26,63 @@ class Partner(NamedTuple):
     holds_values: bool
 
     def cells(self, first: int, count: int) -> list[str]:
-        """Past its end a picture gets the path that it would have."""
-        own = self.column[first : first + count]
-        stem = self.shard.name + INSIDE + (self.field and self.field + "/")
-        beyond = range(first + len(own), first + count)
-        return own + ["" if self.holds_values else f"{stem}{index}" for index in beyond]
+        """Return the cells for some rows. Past its end, a picture gets the path it would have."""
+        cells = self.column[first : first + count]
+        beyond = range(first + len(cells), first + count)
+        if self.holds_values:
+            return cells + [""] * len(beyond)
+        stem = self.shard.name + INSIDE
+        if self.field:
+            stem += self.field + "/"
+        return cells + [f"{stem}{index}" for index in beyond]
 
 
 def _places(store: str, root: str) -> list[str]:
-    """From the root, or else from the current folder."""
+    """List where a store may lie: below the root, or else below the current folder."""
     store = os.path.expanduser(store)
     places = dict.fromkeys([join(os.path.expanduser(root), store), store])
     return [place if is_url(place) else absolute(place) for place in places]
 
 
 def find_partner(text: str, for_values: bool, root: str, storage: Storage) -> Partner | None:
-    """STORE or STORE::FIELD."""
+    """Open the partner that is named as STORE or STORE::FIELD, if there is such a store."""
     store, name = split_member(text) or (text, None)
     for location in _places(store, root):
         (catalogue,) = storage.catalogues([location])
         if isinstance(catalogue, Failure) and not os.path.isdir(location):
             raise PreflightError("Cannot read ", FilePath(shorten(text)), ". ", catalogue.message)
         if catalogue and not isinstance(catalogue, Failure):
-            return _partner(Shard(from_root(location, root), location, catalogue), name, for_values)
+            return _partner(
+                Shard(relative_to_root(location, root), location, catalogue), name, for_values
+            )
     return None
 
 
-def without_partners(shards: Shards, named: Settings) -> tuple[list[Shard], list[Shard]]:
-    """Beside images.npy, masks.npy gives no rows. Also those that nothing reads."""
-    texts = filter(None, (*named.mask, *named.target, named.label))
-    root = named.root or shards.root
+def without_partners(shards: Shards, options: Settings) -> tuple[list[Shard], list[Shard]]:
+    """Return the shards that give rows, and the stores that nothing reads.
+
+    Beside images.npy, masks.npy gives no rows.
+    """
+    texts = filter(None, (*options.mask, *options.target, options.label))
+    root = options.root or shards.root
     partners = {place for text in texts for place in _places(store_of(text), root)}
     free = [each for each in shards.opened if each.location not in partners]
     are_x_and_y = all(words(os.path.basename(each.name)) & {"x", "y"} for each in free)
-    own = [each for each in free if not _waits_to_be_named(each, named, are_x_and_y)] or free
-    used = partners.union(each.location for each in own)
+    with_rows = [each for each in free if not _waits_to_be_named(each, options, are_x_and_y)]
+    with_rows = with_rows or free
+    used = partners.union(each.location for each in with_rows)
     idle = [each for each in (*free, *shards.set_aside) if each.location not in used]
-    return own or shards.opened, idle
+    return with_rows or shards.opened, idle
 
 
-def _waits_to_be_named(shard: Shard, named: Settings, are_x_and_y: bool) -> bool:
-    """It holds masks or targets, or the arrays of another split than the one named."""
+def _waits_to_be_named(shard: Shard, options: Settings, are_x_and_y: bool) -> bool:
+    """Whether a store holds masks or targets, or the arrays of a split that was not asked for."""
     fields, name = shard.catalogue.fields, os.path.basename(shard.name)
     if "" in fields:
         return is_mask_folder(name) or (are_x_and_y and "y" in words(name))
     return not shard.catalogue.is_shard and any(
         image not in fields and len(split_words(image) ^ split_words(name)) > 1
-        for image in named.image
+        for image in options.image
     )
 
 
@@ -80,16 +90,17 @@ def _partner(shard: Shard, name: str | None, for_values: bool) -> Partner:
     catalogue = shard.catalogue
     if for_values:
         names = [each for each, field in catalogue.fields.items() if field.is_plain]
+    elif name is None:
+        names = images_among(picture_fields([catalogue]))
     else:
-        names = (
-            images_among(picture_fields([catalogue])) if name is None else list(catalogue.fields)
-        )
+        names = list(catalogue.fields)
     fitting = [each for each in names if name in (None, each) and each in catalogue.fields]
     if len(fitting) != 1:
         remedy = f"Name one of {quoted(names)} as STORE::FIELD." if names else "Name another store."
         store = FilePath(shorten(shard.name))
         raise PreflightError("Cannot tell which field of ", store, " to use.", remedy=remedy)
-    field = catalogue.fields[name := fitting[0]]
+    (name,) = fitting
+    field = catalogue.fields[name]
     if for_values:
         return Partner(shard, name, cells_of(field, field.length), True)
     paths = [shard.name + INSIDE + item for item in items_of(catalogue, name, field.length)]

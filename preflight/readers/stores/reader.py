@@ -61,7 +61,7 @@ def _shards_in_folder(at: Input, location: str) -> Shards | None:
 
 
 def _store_in_file(at: Input, file: ManifestFile, location: str) -> Shards | None:
-    """A store inside a store is not read. A workbook is a zip, and Parquet may only list paths."""
+    """Open a file as a store, unless it is a workbook, a table of paths, or inside a store."""
     if Location.parse(location).member is not None:
         return None
     if not file.is_parquet and container_kind(file.source) is None:
@@ -83,8 +83,8 @@ def read(found: Shards, at: Input) -> Dataset:
         store, failure = next(iter(found.broken.items()))
         name = at.name if len(found.broken) == 1 else store
         raise PreflightError("Cannot read ", FilePath(name), ". ", failure.message)
-    own, set_aside = without_partners(found, at.options)
-    found = found._replace(opened=list(as_records(own, at.options)))
+    with_rows, set_aside = without_partners(found, at.options)
+    found = found._replace(opened=list(as_records(with_rows, at.options)))
     if any(shard.catalogue.fields for shard in found.opened):
         dataset = RecordFields(at, found).dataset()
     else:
@@ -121,7 +121,8 @@ def _read_archives(at: Input, found: Shards) -> Dataset:
     """One archive is read as the folder that it holds. Several give a row for each picture."""
     archives = [each for each in found.opened if any(map(names_image, each.catalogue.members))]
     if not archives:
-        if damage := found.opened[0].catalogue.damage:
+        damage = found.opened[0].catalogue.damage
+        if damage:
             raise PreflightError("Cannot read ", FilePath(at.name), ". ", damage)
         raise PreflightError(
             FilePath(at.name),

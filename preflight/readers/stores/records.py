@@ -54,23 +54,28 @@ _NAME_ITS_ROLE = Message(
 )
 
 
-def as_records(shards: list[Shard], named: Settings) -> Iterator[Shard]:
-    """A plain tar is a WebDataset's if others beside it are, or if an ending is named."""
+def as_records(shards: list[Shard], options: Settings) -> Iterator[Shard]:
+    """Give each shard the fields that become columns.
+
+    A plain tar is read as a WebDataset if others beside it are, or if an ending is named.
+    """
     are_samples = any(shard.catalogue.keys for shard in shards) or any(
-        ending.lower() in IMAGE_EXTENSIONS for text in named.image for ending in text.split(EITHER)
+        ending.lower() in IMAGE_EXTENSIONS
+        for text in options.image
+        for ending in text.split(EITHER)
     )
     for shard in shards:
-        own = shard.catalogue
-        is_plain_tar = own.members and own.is_shard and not own.keys
-        yield shard._replace(
-            catalogue=as_samples(own)
-            if are_samples and is_plain_tar
-            else with_objects(_with_partitions(own, shard.name), shard.name)
-        )
+        catalogue = shard.catalogue
+        is_plain_tar = catalogue.members and catalogue.is_shard and not catalogue.keys
+        if are_samples and is_plain_tar:
+            catalogue = as_samples(catalogue)
+        else:
+            catalogue = with_objects(_with_partitions(catalogue, shard.name), shard.name)
+        yield shard._replace(catalogue=catalogue)
 
 
 def _with_partitions(catalogue: Catalogue, shard_name: str) -> Catalogue:
-    """In label=cat/part-0.parquet, the folder stands for a column that the file leaves out."""
+    """Add the columns that only a folder's name holds, as in label=cat/part-0.parquet."""
     partitions = _PARTITION.findall(shard_name)
     if not partitions or not catalogue.is_shard or not catalogue.fields:
         return catalogue
@@ -82,20 +87,22 @@ def _with_partitions(catalogue: Catalogue, shard_name: str) -> Catalogue:
     return replace(catalogue, fields=fields)
 
 
-def stays_a_table(shard: Shard, named: Settings, storage: Storage) -> bool:
-    """Of a Parquet file: unless it is the pictures that are named, paths that resolve win."""
+def stays_a_table(shard: Shard, options: Settings, storage: Storage) -> bool:
+    """Whether a Parquet file is a table of paths. Paths that exist win over unnamed pictures."""
     fields = {name: field for name, field in shard.catalogue.fields.items() if field.has_bytes}
     pictures = [name for name in picture_fields([shard.catalogue]) if name in fields]
     refused = shard.catalogue.refused
-    if named.image:
+    if options.image:
         blobs = [name for name, field in fields.items() if field.heads or field.holds_pictures]
-        return column_index(blobs, named.image[0]) is None and named.image[0] not in refused
+        return column_index(blobs, options.image[0]) is None and options.image[0] not in refused
     cells = (each for field in fields.values() for each in (field.values or ())[:_PROBED_CELLS])
     paths = [
         cell for cell in cells if isinstance(cell, str) and names_image(cell) and "://" not in cell
     ]
     roots = (
-        [os.path.expanduser(named.root)] if named.root else [parent(shard.location), os.getcwd()]
+        [os.path.expanduser(options.root)]
+        if options.root
+        else [parent(shard.location), os.getcwd()]
     )
     places = [join(root, path) for root in roots for path in paths]
     return not (pictures or refused) or any(storage.files_exist(places))
@@ -105,46 +112,68 @@ class RecordFields:
     """The fields of some shards, and which of them have which role."""
 
     def __init__(self, at: Input, shards: Shards) -> None:
-        name, named, storage = at.name, at.options, at.here
         self._at, self._root = at, shards.root
         self._shards = shards.opened
+        options = at.options
         catalogues = [shard.catalogue for shard in shards.opened]
-        self._known = list(dict.fromkeys(each for own in catalogues for each in own.fields))
+        self._known = list(dict.fromkeys(name for each in catalogues for name in each.fields))
+        role_texts = [*options.image, *options.mask, *options.target]
+        self._require_readable([*role_texts, options.label or ""])
+        self._roles = [field for field in map(self._field, role_texts) if field is not None]
+        self._label = self._field(options.label) if options.label else None
+        self._require_plain_labels()
+
         pictures = picture_fields(catalogues)
-        texts = [*named.image, *named.mask, *named.target]
-        for text in [*texts, named.label or ""]:
-            if why := catalogues[0].refused.get(text):
-                raise PreflightError(
-                    f"Cannot read '{shorten(text, 40)}' of ", FilePath(name), ". ", why
-                )
-        self._roles = [field for text in texts if (field := self._field(text)) is not None]
-        self._label = self._field(named.label) if named.label else None
-        labels = (each.fields.get(self._label) for each in catalogues if self._label)
-        if any(field and field.values is None for field in labels):
-            raise PreflightError(
-                f"The field '{shorten(self._label or '')}' of ",
-                FilePath(name),
-                " holds no labels that preflight reads, which are numbers, text or short lists.",
-                remedy="Name another field.",
-            )
-        if named.image:
-            self._image = self._field(named.image[0])
-        elif unnamed := [each for each in pictures if each not in self._roles]:
-            self._image = choose_image(name, unnamed)
-        else:
-            raise _no_pictures(name, catalogues[0], self._known)
+        self._image = self._image_field(pictures)
         self._shows_pictures = self._image in pictures
         self._pictures = list(dict.fromkeys([*pictures, *self._roles]))
-        self._checked = self._checked_fields(named)
+        self._checked = self._checked_fields(options)
         self._counts = [self._count(shard) for shard in self._shards]
         plain = [name for name in self._known if name not in self._pictures]
         self._withheld = _withheld_labels(self._shards, plain, self._label)
-        self._partners: dict[str, Partner] = {}
-        for text in [*texts, *filter(None, [named.label])]:
-            if self._field(text) is None and "{" not in text:
-                root = named.root or shards.root
-                if partner := find_partner(text, text not in texts, root, storage):
-                    self._partners[text] = partner
+        self._partners = self._find_partners(role_texts)
+
+    def _require_readable(self, names: list[str]) -> None:
+        for name in names:
+            why = self._shards[0].catalogue.refused.get(name)
+            if why:
+                store = FilePath(self._at.name)
+                raise PreflightError(f"Cannot read '{shorten(name, 40)}' of ", store, ". ", why)
+
+    def _require_plain_labels(self) -> None:
+        if not self._label:
+            return
+        fields = (shard.catalogue.fields.get(self._label) for shard in self._shards)
+        if any(field and field.values is None for field in fields):
+            raise PreflightError(
+                f"The field '{shorten(self._label)}' of ",
+                FilePath(self._at.name),
+                " holds no labels that preflight reads, which are numbers, text or short lists.",
+                remedy="Name another field.",
+            )
+
+    def _image_field(self, pictures: list[str]) -> str | None:
+        """Choose the field of the images. None if the user gave a template or another store."""
+        if self._at.options.image:
+            return self._field(self._at.options.image[0])
+        without_role = [name for name in pictures if name not in self._roles]
+        if not without_role:
+            raise _no_pictures(self._at.name, self._shards[0].catalogue, self._known)
+        return choose_image(self._at.name, without_role)
+
+    def _find_partners(self, role_texts: list[str]) -> dict[str, Partner]:
+        """Open the other stores that the options name."""
+        options = self._at.options
+        texts = [*role_texts, options.label] if options.label else role_texts
+        partners = {}
+        for text in texts:
+            if self._field(text) is not None or "{" in text:
+                continue
+            for_values = text not in role_texts
+            partner = find_partner(text, for_values, options.root or self._root, self._at.here)
+            if partner:
+                partners[text] = partner
+        return partners
 
     def _field(self, text: str) -> str | None:
         if EITHER in text and any(each in self._known for each in text.split(EITHER)):
@@ -152,17 +181,17 @@ class RecordFields:
         index = column_index(self._known, text)
         return None if index is None else self._known[index]
 
-    def _checked_fields(self, named: Settings) -> set[str]:
-        """The fields of pictures that have a role, and the stated label."""
+    def _checked_fields(self, options: Settings) -> set[str]:
+        """Name the fields of pictures that have a role, and the stated label."""
         checked = [*self._roles, self._image or "", self._label or ""]
-        if not named.image and not named.mask:
+        if not options.image and not options.mask:
             checked += filter(is_mask_field, self._pictures)
-        if any("{" in text for text in (*named.image, *named.mask, *named.target)):
+        if any("{" in text for text in (*options.image, *options.mask, *options.target)):
             checked += self._pictures  # A template may name any of them.
-        return {part for name in checked for part in (name, *name.split(EITHER))}
+        return _with_alternatives(checked)
 
     def _count(self, shard: Shard) -> int:
-        """A record that is cut may be all that is known of a shard."""
+        """Count a shard's rows. A record that is cut off counts too."""
         catalogue = shard.catalogue
         if self._image is not None and self._image in catalogue.fields:
             return catalogue.fields[self._image].length
@@ -172,7 +201,9 @@ class RecordFields:
     def dataset(self) -> Dataset:
         at, fields, splits = self._at, self._shown_fields(), self._splits()
         columns = [*FIRST_COLUMNS, *map(_column_name, fields)]
-        columns += ["split", *self._partners] if splits else self._partners
+        if splits:
+            columns.append("split")
+        columns += self._partners
         table = ColumnTable(at.name, at.location, columns, self._cells(fields, splits))
         items = [2 + n for n, name in enumerate(fields) if name in self._pictures]
         if self._image == "":  # The records of a lone array have no field.
@@ -193,29 +224,31 @@ class RecordFields:
         )
 
     def _recipe(self) -> str:
-        """The lines that read the kept records, if one reader serves all the shards."""
+        """Return Python that reads the kept records, if one reader serves all the shards."""
         filled = (each for each, count in zip(self._shards, self._counts, strict=True) if count)
         recipes = {each.catalogue.recipe for each in filled}
-        return (
-            recipes.pop().replace('"IMAGE"', json.dumps(self._image)) if len(recipes) == 1 else ""
-        )
+        if len(recipes) != 1:
+            return ""
+        return recipes.pop().replace('"IMAGE"', json.dumps(self._image))
 
     def _notes(self, shown: list[str]) -> Iterator[Text]:
         first = next((each for each in self._shards if each.catalogue.fields), self._shards[0])
         has_features = first.catalogue.is_shard and not first.catalogue.keys
         if self._image and has_features and not self._shows_pictures:
             yield f"'{shorten(self._image, 40)}' holds no picture. {_NO_RAW_PIXELS}"
-        used = {part for each in shown for part in (each, *each.split(EITHER))}
+        used = _with_alternatives(shown)
         used.update(first.catalogue.refused)  # Each of those has a note of its own.
-        if skipped := [each for each in self._known if each and each not in used]:
+        skipped = [name for name in self._known if name and name not in used]
+        if skipped:
             yield f"These fields are skipped: {quoted(skipped)}."
             yield from islice(self._near_misses(skipped), _MOST_NEAR_MISSES)
 
     def _near_misses(self, skipped: list[str]) -> Iterator[Message]:
-        """An array of nearly the pictures' length may be their partner, and out of step."""
-        own = [name for name in skipped if split_words(name) == split_words(self._image or "")]
+        """Point out arrays of nearly the pictures' length, which may be out of step with them."""
+        split = split_words(self._image or "")
+        of_same_split = [name for name in skipped if split_words(name) == split]
         for shard, count in zip(self._shards, self._counts, strict=True):
-            for name in filter(shard.catalogue.fields.__contains__, own):
+            for name in filter(shard.catalogue.fields.__contains__, of_same_split):
                 length = shard.catalogue.fields[name].length
                 if length != count and unchecked.is_near(length, count):
                     yield Message(
@@ -226,19 +259,19 @@ class RecordFields:
                     )
 
     def _shown_fields(self) -> list[str]:
-        """Those of another length or another split count only if they are named."""
+        """Choose the columns. A field of another length or split counts only if it is named."""
         split = split_words(self._image or "")
 
         def fits(name: str) -> bool:
             if split and split_words(name) - split:
                 return False
-            pairs = zip(self._shards, self._counts, strict=True)
-            own = [(each.catalogue.fields.get(name), count) for each, count in pairs]
-            return all(
-                field.length == count and (field.is_plain or name in self._pictures)
-                for field, count in own
-                if field
-            )
+            for shard, count in zip(self._shards, self._counts, strict=True):
+                field = shard.catalogue.fields.get(name)
+                if field is None:
+                    continue
+                if field.length != count or not (field.is_plain or name in self._pictures):
+                    return False
+            return True
 
         merged = {part for name in self._pictures if EITHER in name for part in name.split(EITHER)}
         named = {*self._roles, self._label}
@@ -250,28 +283,27 @@ class RecordFields:
         ]
 
     def _splits(self) -> list[str]:
-        """From the names of the shards, where they tell several apart and no field does."""
+        """Take each shard's split from its name, if there are several and no field has them."""
         splits = [spelled_split(shard.name) for shard in self._shards]
         is_telling = len(set(splits) - {""}) > 1 and column_index(self._known, "split") is None
         return splits if is_telling else []
 
     def _cells(self, fields: list[str], splits: list[str]) -> list[list[str]]:
-        """The cells of each column, over all the shards."""
+        """Gather the cells of each column, over all the shards."""
         cells: list[list[str]] = []
         first = 0
         for place, (shard, count) in enumerate(zip(self._shards, self._counts, strict=True)):
-            own = shard.catalogue
-            columns = [
-                items_of(own, name, count)
-                if name in self._pictures
-                else cells_of(
-                    None if name in self._withheld[place] else own.fields.get(name), count
-                )
-                for name in fields
-            ]
-            columns += [[splits[place]] * count] if splits else []
-            columns += [each.cells(first, count) for each in self._partners.values()]
-            columns = [[shard.name] * count, list(map(str, range(count))), *columns]
+            columns = [[shard.name] * count, list(map(str, range(count)))]
+            for name in fields:
+                if name in self._pictures:
+                    columns.append(items_of(shard.catalogue, name, count))
+                elif name in self._withheld[place]:
+                    columns.append([""] * count)
+                else:
+                    columns.append(cells_of(shard.catalogue.fields.get(name), count))
+            if splits:
+                columns.append([splits[place]] * count)
+            columns += [partner.cells(first, count) for partner in self._partners.values()]
             cells = cells or [[] for _ in columns]
             for column, more in zip(cells, columns, strict=True):
                 column += more
@@ -282,7 +314,7 @@ class RecordFields:
         batch_size = self._at.options.batch_size
         used = {*self._roles, self._label or "", *filter(is_annotation_field, shown)}
         # A mask of another length is no column, and so gets no role.
-        columns = {part for name in shown for part in (name, *name.split(EITHER))}
+        columns = _with_alternatives(shown)
         checked = self._checked & columns
         first = 0
         for shard, count, withheld in zip(self._shards, self._counts, self._withheld, strict=True):
@@ -303,6 +335,11 @@ class RecordFields:
             )
             yield from faults.of_records(partner.shard, 0, first, partner.field, ())
             yield from faults.of_unread(partner.shard.name, partner.shard.catalogue)
+
+
+def _with_alternatives(names: list[str]) -> set[str]:
+    """Return the names and, of one such as `jpg;png`, each alternative."""
+    return {part for name in names for part in (name, *name.split(EITHER))}
 
 
 def _withheld_labels(shards: list[Shard], names: list[str], stated: str | None) -> list[set[str]]:

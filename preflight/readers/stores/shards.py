@@ -13,21 +13,29 @@ from preflight.errors import PreflightError
 from preflight.message import FilePath, Message, joined
 from preflight.model.observations import Failure
 from preflight.model.wording import natural_order, shorten
+from preflight.readers.manifest_file import suffix_of
 from preflight.readers.store_names import is_named_like_a_shard, is_unreadable_store
-from preflight.readers.stores.folders import is_folder_store
-from preflight.storage.arrays.folder import is_named_like_a_folder_store
+from preflight.storage.arrays.folder import BCOLZ_MARKER, ZARR_MARKERS, is_named_like_a_folder_store
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.container import EmptyStore, absent, damaged
 from preflight.storage.file_index import is_hidden
 from preflight.storage.listing import Listing, PathParts
-from preflight.storage.locations import is_url, is_web, join, split_name, split_query, store_of
+from preflight.storage.locations import (
+    is_url,
+    is_web,
+    join,
+    split_member,
+    split_name,
+    split_query,
+    store_of,
+)
 from preflight.storage.storage import Storage
 from preflight.storage.system_paths import absolute
 
 _WILD = re.compile(r"[*?]|\[.+\]")
 _RANGE = re.compile(r"\{([0-9]{1,18})\.\.([0-9]{1,18})\}")  # As webdataset names its shards.
 _MOST_IN_RANGES = 100_000
-_NO_STORE = damaged("Not a valid shard, although the other files of this pattern are")
+_NOT_A_SHARD = damaged("Not a valid shard, although the other files of this pattern are")
 _DEEPEST = 4
 _MOST_QUOTED = 5
 _TRIED_OF_A_KIND, _MOST_KINDS = 8, 1000
@@ -60,14 +68,17 @@ def quoted_stores(names: Sequence[str]) -> Message:
 
 
 def is_glob(location: str) -> bool:
-    return _first_wild(split_query(store_of(location))[0]) is not None
+    return _first_wildcard(split_query(store_of(location))[0]) is not None
 
 
-def _first_wild(pattern: str) -> int | None:
-    """Of its parts. A name that really has such marks is no pattern. The web cannot be listed."""
+def _first_wildcard(pattern: str) -> int | None:
+    """Index of the first path part with a wildcard, unless a file has that literal name."""
     parts = pattern.replace(os.sep, "/").split("/")
     for place, part in enumerate(parts):
-        is_wild = ("*" in part and not is_web(pattern)) if is_url(pattern) else _WILD.search(part)
+        if is_url(pattern):
+            is_wild = "*" in part and not is_web(pattern)  # The web cannot be listed.
+        else:
+            is_wild = _WILD.search(part) is not None
         if (is_wild or _RANGE.search(part)) and not os.path.lexists("/".join(parts[: place + 1])):
             return place
     return None
@@ -79,28 +90,34 @@ def one_store(location: str, root: str | None, storage: Storage) -> Shards:
 
 
 def matching(pattern: str, root: str | None, storage: Storage) -> Shards:
+    """Open the stores that a glob, or a pattern with ranges, stands for."""
     address, query = split_query(pattern)
-    parts, first = address.replace(os.sep, "/").split("/"), _first_wild(address)
-    folder, inner = ("/".join(parts[:first]) or "/") + query, "/".join(parts[first:])
+    parts = address.replace(os.sep, "/").split("/")
+    first = _first_wildcard(address)
+    folder = ("/".join(parts[:first]) or "/") + query
+    inner = "/".join(parts[first:])
     if not _RANGE.search(inner):
-        return _among(folder, list(_matches(folder, "", parts[first:], storage)), root, storage)
+        return _open_stores_among(
+            folder, list(_matches(folder, "", parts[first:], storage)), root, storage
+        )
     if _WILD.search(inner) or "{" in _RANGE.sub("", inner):
         raise PreflightError(
             f"{shorten(inner)} mixes a range with another pattern.",
             remedy="Give a glob, or ranges alone.",
         )
-    names = _counted_out(unquote(inner) if is_web(pattern) else inner)
+    names = _expand_ranges(unquote(inner) if is_web(pattern) else inner)
     stores = {name: join(folder, name) for name in names}
     return _open(
         folder, stores, root, storage, absent("The range names it, but there is no such store")
     )
 
 
-def _counted_out(pattern: str) -> list[str]:
-    """Each name that its ranges stand for. A leading zero fixes the width, as in the shell."""
+def _expand_ranges(pattern: str) -> list[str]:
+    """List the names that a pattern's ranges stand for. A leading zero fixes the width."""
     names = [""]
     *pieces, ending = _RANGE.split(pattern)
-    for text, *ends in zip(*[iter(pieces)] * 3, strict=True):
+    for start in range(0, len(pieces), 3):
+        text, *ends = pieces[start : start + 3]
         low, high = sorted(map(int, ends))
         if len(names) * (high - low + 1) > _MOST_IN_RANGES:
             raise PreflightError(
@@ -114,16 +131,17 @@ def _counted_out(pattern: str) -> list[str]:
 
 def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
     names = list(filterfalse(_WORKING_FILE.fullmatch, _all_below(folder, storage)))
-    shards = _among(folder, names, root, storage)
-    for name, seen in _lacking(names):
-        shards.broken[name if root is None else from_root(join(folder, name), root)] = absent(seen)
-    sets = {set_of(each.name) for each in shards.opened if not each.catalogue.is_one_sample}
+    shards = _open_stores_among(folder, names, root, storage)
+    for name, seen in _missing_shards(names):
+        shown = name if root is None else relative_to_root(join(folder, name), root)
+        shards.broken[shown] = absent(seen)
+    sets = {pattern_of(each.name) for each in shards.opened if not each.catalogue.is_one_sample}
 
     def is_shard(store: Shard) -> bool:
-        """A last shard of three gray pictures looks like one picture in colour."""
+        """Whether it gives rows. A last shard of three gray pictures looks like a colour one."""
         fields = store.catalogue.fields.values()
         shows = any(field.holds_pictures and not field.is_plain for field in fields)
-        return not store.catalogue.is_one_sample or (shows and set_of(store.name) in sets)
+        return not store.catalogue.is_one_sample or (shows and pattern_of(store.name) in sets)
 
     return shards._replace(
         opened=list(filter(is_shard, shards.opened)),
@@ -132,7 +150,7 @@ def in_folder(folder: str, root: str | None, storage: Storage) -> Shards:
 
 
 def _all_below(top: str, storage: Storage) -> list[str]:
-    """The files at any depth, and the folders that are stores. Those of a folder come together."""
+    """List the files at any depth and the folders that are stores, folder by folder."""
     found: list[tuple[PathParts, str]] = []
 
     def is_store(folder: PathParts) -> bool:
@@ -153,29 +171,36 @@ def _all_below(top: str, storage: Storage) -> list[str]:
     return ["/".join((*folder, name)) for folder, name in found]
 
 
-def _lacking(names: list[str]) -> Iterator[tuple[str, str]]:
-    """The first shard that each described set lacks. Any other may be a part that was chosen."""
+def _missing_shards(names: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield the first missing shard of each set that has a dataset_info.json, and what was seen.
+
+    Without that file, the user may have chosen a part of the set.
+    """
     described = {posixpath.dirname(n) for n in names if posixpath.basename(n) == _DESCRIPTION}
     sets: dict[tuple[str, str], set[int]] = {}
     for parts in filter(None, map(_ONE_OF.fullmatch, names)):
         if posixpath.dirname(parts[0]) in described:
             sets.setdefault((parts[1], parts[3]), set()).add(int(parts[2]))
     for (start, end), found in sets.items():
-        if lacking := set(range(total := int(end[4:9]))) - found:
+        total = int(end.removeprefix("-of-")[:5])
+        lacking = set(range(total)) - found
+        if lacking:
             seen = f"Only {total - len(lacking):,} of the {total:,} shards of its set are here"
             yield f"{start}{min(lacking):05}{end}", seen
 
 
 def _matches(top: str, folder: str, parts: Sequence[str], storage: Storage) -> Iterator[str]:
-    if not (listing := storage.list_folder(join(top, folder) if folder else top)):
+    listing = storage.list_folder(join(top, folder) if folder else top)
+    if not listing:
         return
     part, *rest = parts
     stores = set(filter(is_named_like_a_folder_store, listing.folders))
     names = list(set(listing.folders) - stores) if rest else [*listing.files, *stores]
     if part == "**" and rest:
         yield from _matches(top, folder, rest, storage)
-        rest = list(parts) if folder.count("/") < _DEEPEST else []  # Links may form a loop.
-        names = names if rest else []
+        if folder.count("/") >= _DEEPEST:  # Links may form a loop.
+            return
+        rest = list(parts)
     for name in sorted(names, key=_numbers_in_order):
         if fnmatchcase(name, part) and not is_hidden(name):
             path = posixpath.join(folder, name)
@@ -186,20 +211,20 @@ def _numbers_in_order(name: str) -> list[tuple[bool, int, str]]:
     return list(map(natural_order, re.split(r"([0-9]+)", name)))
 
 
-def set_of(name: str) -> str:
-    """What namesakes share: all but their numbers."""
+def pattern_of(name: str) -> str:
+    """Return what the shards of one set share: their name without its numbers."""
     return re.sub(r"[0-9]+", "0", name)
 
 
 def _kind_of(name: str) -> str:
-    """Shards of one set share an ending or, without one, all but their numbers."""
-    plain = set_of(posixpath.basename(name))
+    """Return a file's extension or, if it has none, its name without the numbers."""
+    plain = pattern_of(posixpath.basename(name))
     stem, ending = os.path.splitext(plain)
     return os.path.splitext(stem)[1] + ending if ending in _COMPRESSED else ending or plain
 
 
-def _among(folder: str, names: list[str], root: str | None, storage: Storage) -> Shards:
-    """Those of a kind of which some are stores. A README or an index beside them is none."""
+def _open_stores_among(folder: str, names: list[str], root: str | None, storage: Storage) -> Shards:
+    """Open all files of each kind of which some are stores. A README or an index is left out."""
     kinds: dict[str, list[str]] = {}
     for name in names:
         kinds.setdefault(_kind_of(name), []).append(join(folder, name))
@@ -225,12 +250,12 @@ def _open(
     stores: dict[str, str],
     root: str | None,
     storage: Storage,
-    if_none: Failure = _NO_STORE,
+    if_none: Failure = _NOT_A_SHARD,
 ) -> Shards:
     shards = Shards(folder, [], {})
     found = storage.catalogues(list(stores.values()))
     for (name, location), contents in zip(stores.items(), found, strict=True):
-        name = name if root is None else from_root(location, root)
+        name = name if root is None else relative_to_root(location, root)
         if isinstance(contents, Catalogue):
             shards.opened.append(Shard(name, location, contents))
         else:
@@ -238,8 +263,8 @@ def _open(
     return shards
 
 
-def from_root(location: str, root: str) -> str:
-    """Whole, where it lies outside the root."""
+def relative_to_root(location: str, root: str) -> str:
+    """Return the path relative to the root, or absolute if it lies outside it."""
     if is_url(root):
         address, top = split_query(location)[0], split_query(root)[0].rstrip("/") + "/"
         if not address.startswith(top):
@@ -247,3 +272,21 @@ def from_root(location: str, root: str) -> str:
         return unquote(address.removeprefix(top)) if is_web(root) else address.removeprefix(top)
     inner = location.removeprefix(os.path.join(absolute(os.path.expanduser(root)), ""))
     return inner.replace(os.sep, "/")
+
+
+def is_folder_store(location: str, storage: Storage) -> bool:
+    """Tell a store that is a folder, such as zarr, by its listing or, behind a URL, by its name."""
+    if split_member(location):
+        return False
+    if is_url(location) and is_named_like_a_folder_store(location):
+        return storage.catalogues([location.rstrip("/")])[0] is not None
+    if is_web(location) or (is_url(location) and suffix_of(location)):
+        return False
+    listing = storage.list_folder(location)
+    if not listing:
+        return False
+    if any(name in listing.files for name in ZARR_MARKERS):
+        return True
+    folder, file = BCOLZ_MARKER.split("/")
+    inner = storage.list_folder(join(location, folder)) if folder in listing.folders else None
+    return bool(inner and file in inner.files)

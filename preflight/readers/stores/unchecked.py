@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from preflight.infer.picture_fields import EITHER, picture_fields
 from preflight.message import Message, Option
 from preflight.model.issues import UNREAD_DATA, UNREAD_LABELS, Issue
-from preflight.model.majority import mostly
+from preflight.model.majority import mostly, over_half, under_half
 from preflight.model.vocabulary import (
     is_annotation_field,
     is_mask_field,
@@ -17,7 +17,7 @@ from preflight.model.vocabulary import (
 )
 from preflight.model.wording import counted, quoted, shorten
 from preflight.readers.store_names import is_named_like_a_store
-from preflight.readers.stores.shards import Shard, set_of
+from preflight.readers.stores.shards import Shard, pattern_of
 from preflight.storage.arrays.array import pickled
 from preflight.storage.catalogue import Field
 
@@ -26,7 +26,7 @@ _SEVERAL = 3  # Fewer single pictures may be a mean and a deviation.
 
 
 def of_fields(shard: Shard, count: int, image: str, used: Collection[str]) -> Iterator[Issue]:
-    """Pictures and labels of the image's split that nothing checks. The shard has count rows."""
+    """Warn of unchecked pictures and labels in the image's split. The shard has `count` rows."""
     catalogue = shard.catalogue
     pictures = picture_fields([catalogue])
     split = split_words(image)
@@ -94,12 +94,13 @@ def _of_label_field(shard: Shard, name: str, count: int) -> Iterator[Issue]:
 
 
 def is_near(length: int, count: int) -> bool:
-    return abs(length - count) < count / 2
+    """Whether a length differs from the count of rows by less than half."""
+    return under_half(abs(length - count), count)
 
 
 def of_set_aside(stores: Sequence[Shard], counts: Collection[int]) -> Iterator[Issue]:
-    """Stores beside those that give rows. counts has the rows of each of those, and of all."""
-    namesakes = Counter(set_of(store.name) for store in stores)
+    """Warn of stores that give no rows. `counts` has the rows of each other store, and of all."""
+    set_sizes = Counter(pattern_of(store.name) for store in stores)
     for store in stores:
         fields = store.catalogue.fields
         name = posixpath.basename(store.name)
@@ -128,7 +129,7 @@ def of_set_aside(stores: Sequence[Shard], counts: Collection[int]) -> Iterator[I
                 ],
             )
             yield Issue(UNREAD_LABELS, message, path=store.name)
-        elif store.catalogue.has_single_picture and namesakes[set_of(store.name)] >= _SEVERAL:
+        elif store.catalogue.has_single_picture and set_sizes[pattern_of(store.name)] >= _SEVERAL:
             message = Message(
                 "It holds one sample, and is not checked.", remedy="List such files in a table."
             )
@@ -141,11 +142,12 @@ def _fits_as_labels(name: str, field: Field, counts: Collection[int]) -> bool:
     values = field.values or ()
     if field.length not in counts or not all(isinstance(each, int) for each in values):
         return False
-    return 0 < len(set(values)) <= len(values) / 2  # Ids do not repeat, and classes do.
+    # Ids do not repeat, and classes do.
+    return bool(values) and not over_half(len(set(values)), len(values))
 
 
 def of_archive(shard: Shard, gives_rows: bool) -> Iterator[Issue]:
-    """The members that no row stands for."""
+    """Warn of the members of an archive that no row stands for."""
     members = shard.catalogue.members
     pictures = sum(map(names_image, members))
     stores = [name for name in members if is_named_like_a_store(name)]

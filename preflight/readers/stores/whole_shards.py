@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -26,22 +28,24 @@ from preflight.model.vocabulary import (
 )
 from preflight.model.wording import quoted
 from preflight.readers.stores import faults, unchecked
-from preflight.readers.stores.record_pictures import pictures_by_path
 from preflight.readers.stores.shards import Shard
 from preflight.storage.catalogue import Catalogue
-from preflight.storage.locations import INSIDE, is_url, join
+from preflight.storage.locations import INSIDE, is_url, join, named_stores
 from preflight.storage.storage import Storage
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LOOKED_AT, _PROBED = 10_000, 8
+_PROBED_FILES = 20
 _SHARD_URL = re.compile(r"\.(tfrec|record|tar|tgz|parquet|arrow)|-of-[0-9]")
 
 
 class Unfolded(NamedTuple):
-    paths: list[list[str]]  # For each role: of each picture, and of each file that is no shard.
-    owners: Indices  # The row of each, ascending.
+    """The rows of a table, each repeated once for each picture that its cells stand for."""
+
+    paths: list[list[str]]  # For each role, the path of each picture.
+    owners: Indices  # The table's row of each picture, ascending.
     issues: list[Issue]  # On the table's own rows.
     has_shards: bool  # Otherwise the pictures of a row belong to one sample.
 
@@ -54,14 +58,15 @@ class Unfolded(NamedTuple):
 def unfold(
     dataset: Dataset, checked: Flags, storage: Storage
 ) -> tuple[Sequence[PathColumn], Unfolded | None]:
-    """In the columns that it returns, each shard's first record stands for the shard."""
+    """List each picture of the checked rows. In the returned columns, a row has its first one."""
     by_role = [column.paths for column in dataset.path_columns]
     if not checked.all():
         chosen = checked.tolist()
         by_role = [
             [path if chosen[row] else "" for row, path in enumerate(each)] for each in by_role
         ]
-    if not (unfolded := _unfold(dataset.root, by_role, storage)):
+    unfolded = _unfold(dataset.root, by_role, storage)
+    if not unfolded:
         return dataset.path_columns, None
     firsts = unfolded.firsts.tolist()
     columns = [
@@ -74,9 +79,11 @@ def unfold(
 def records_of(
     table: Table, samples: Samples, issues: list[Issue], unfolded: Unfolded, items: list[Indices]
 ) -> Records:
-    """The same samples with a row for each picture. A row's objects lie on its first one."""
+    """Give the samples a row for each picture. A row's objects go to its first picture."""
     owners, firsts = unfolded.owners, unfolded.firsts
-    roles = (replace(role, items=own) for role, own in zip(samples.roles, items, strict=True))
+    roles = (
+        replace(role, items=indices) for role, indices in zip(samples.roles, items, strict=True)
+    )
     objects, sizes = samples.objects, samples.declared_sizes
     repeated = Samples(
         roles=tuple(roles),
@@ -97,12 +104,12 @@ def records_of(
 
 
 def _unfold(root: str, by_role: list[list[str]], storage: Storage) -> Unfolded | None:
-    """None where each cell names one picture."""
+    """List the pictures of each row. Return None if each cell names one picture."""
     shards = _named_shards(root, by_role[0], storage)
     records = {name: _pictures(name, catalogue) for name, catalogue in shards.items()}
     replaced: dict[str, list[str]] = {}
     for paths in (*by_role, *records.values()):
-        replaced |= pictures_by_path(root, paths, storage)
+        replaced |= _pictures_by_path(root, paths, storage)
     for name, paths in records.items():
         replaced[name] = [each for path in paths for each in replaced.get(path, [path])] or [name]
     if not replaced:
@@ -114,16 +121,16 @@ def _unfold(root: str, by_role: list[list[str]], storage: Storage) -> Unfolded |
         pictures = [replaced.get(cell, [cell]) for cell in cells]
         count = max(map(len, pictures))
         # Pictures pair by position. An image with several masks is repeated for each of them.
-        for paths, own in zip(unfolded, pictures, strict=True):
-            paths.extend(own + own[-1:] * (count - len(own)))
+        for paths, of_cell in zip(unfolded, pictures, strict=True):
+            paths.extend(of_cell + of_cell[-1:] * (count - len(of_cell)))
         counts.append(count)
         if cells[0] in shards:
-            seen += _faults(Shard(cells[0], cells[0], shards[cells[0]]), row)
+            seen += _shard_issues(Shard(cells[0], cells[0], shards[cells[0]]), row)
     return Unfolded(unfolded, np.repeat(np.arange(len(counts)), counts), seen, bool(shards))
 
 
 def _named_shards(root: str, paths: Sequence[str], storage: Storage) -> dict[str, Catalogue]:
-    """The cells that name a whole shard. A few are tried first, since most tables have none."""
+    """Open the shards that cells name. A few are tried first, since most tables name none."""
     doubtful = [path for path in paths[:: len(paths) // _LOOKED_AT + 1] if _may_be_shard(path)]
     probed = [join(root, path) for path in doubtful[:_PROBED]]
     if not any(map(_is_shard, storage.catalogues(probed))):
@@ -134,7 +141,7 @@ def _named_shards(root: str, paths: Sequence[str], storage: Storage) -> dict[str
 
 
 def _may_be_shard(path: str) -> bool:
-    """Trying a URL costs a request, so it must look like one."""
+    """Whether a path is worth trying. A URL costs a request, so it must look like a shard."""
     if not path or INSIDE in path or names_file(path):
         return False
     return not is_url(path) or _SHARD_URL.search(path) is not None
@@ -158,12 +165,13 @@ def _items(catalogue: Catalogue) -> list[str]:
     return [item for name in names for item in items_of(catalogue, name, count)]
 
 
-def _faults(shard: Shard, row: int) -> Iterator[Issue]:
+def _shard_issues(shard: Shard, row: int) -> Iterator[Issue]:
     yield from faults.of_unread(shard.name, shard.catalogue)
     for name in shard.catalogue.refused:
         yield from unchecked.of_refused(shard, name)
     pictures = picture_fields([shard.catalogue])
-    if masks := sorted(set(pictures) - set(images_among(pictures))):
+    masks = sorted(set(pictures) - set(images_among(pictures)))
+    if masks:
         message = Message(
             f"The masks in {quoted(masks)} are not checked.",
             remedy="Give the shards as the manifest.",
@@ -197,7 +205,7 @@ class _RecordRows(Table):
         return list(map(self._table.column(index).__getitem__, self.owners.tolist()))
 
     def row_digests(self) -> NDArray[np.uint64]:
-        """The records of one row are no repeats of each other."""
+        """Give each record its own digest, so that those of one row do not count as repeats."""
         positions = np.arange(len(self)) - self.firsts[self.owners]
         return self._table.row_digests()[self.owners] + positions.astype(np.uint64)
 
@@ -206,3 +214,37 @@ class _RecordRows(Table):
 
     def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
         self._table.write_rows(np.unique(self.owners[rows]), handle)
+
+
+def _pictures_by_path(root: str, paths: Sequence[str], storage: Storage) -> dict[str, list[str]]:
+    """Map each item that holds several pictures, or only a file's path, to the paths to check."""
+    stores = list(named_stores(paths))
+    catalogues = storage.catalogues([join(root, store) for store in stores])
+    replaced = {}
+    for store, catalogue in zip(stores, catalogues, strict=True):
+        if not isinstance(catalogue, Catalogue):
+            continue
+        folder = _folder_of_files(root, store, catalogue, storage)
+        for item in (*catalogue.picture_counts, *catalogue.files):
+            replaced[store + INSIDE + item] = [
+                join(folder, catalogue.files[each])
+                if each in catalogue.files
+                else store + INSIDE + each
+                for each in catalogue.pictures_of(item)
+            ]
+    return replaced
+
+
+def _folder_of_files(root: str, store: str, catalogue: Catalogue, storage: Storage) -> str:
+    """Find where a store's relative paths start: the root, its folder or the current one."""
+    probes = list(catalogue.files.values())[:_PROBED_FILES]
+    if not probes:
+        return ""
+    folders = ["", posixpath.dirname(store)]
+    if not is_url(root):
+        folders.append(os.getcwd())
+
+    def files_found(folder: str) -> int:
+        return sum(storage.files_exist([join(root, join(folder, path)) for path in probes]))
+
+    return max(dict.fromkeys(folders), key=files_found)

@@ -26,7 +26,7 @@ _SURROGATE_OF_NO_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 def cell_text(value: object) -> str:
-    """A typed value as a cell. Tables store ids as floats once one is missing, so 7.0 is `7`."""
+    """Write a value as text. Tables store ids as floats once one is missing, so 7.0 is `7`."""
     if isinstance(value, str):
         return value
     if value is None:
@@ -46,7 +46,7 @@ def cell_text(value: object) -> str:
 
 
 def csv_blocks(records: Iterable[Sequence[str]]) -> Iterator[bytes]:
-    """Records as UTF-8 CSV. A file name's bytes that are not UTF-8 come out as they were."""
+    """Write records as UTF-8 CSV. A file name's bytes that are not UTF-8 stay as they were."""
     remaining = iter(records)
     while block := list(islice(remaining, BLOCK_ROWS)):
         buffer = io.StringIO()
@@ -72,7 +72,7 @@ def typed_frame(
     cells_of: Callable[[int], list[str]],
     text_columns: Collection[int],
 ) -> pd.DataFrame:
-    """With the types that pandas would infer from a CSV file, but for the text columns."""
+    """Build a DataFrame with the types that pandas infers from CSV. Text columns stay text."""
     import pandas as pd
 
     content = b"".join(csv_blocks(chain([columns], records)))
@@ -95,4 +95,5 @@ def text_series(cells: list[str]) -> pd.Series[Any]:
 
 
 def has_stray_bytes(text: str) -> bool:
+    """Whether the text holds bytes that were not UTF-8, which Python keeps as surrogates."""
     return not text.isascii() and _SURROGATE.search(text) is not None

@@ -1,4 +1,4 @@
-"""A table that a reader makes, of the images or the records that it found."""
+"""Tables that are held in memory, and whose cleaned form is CSV."""
 
 from __future__ import annotations
 
@@ -14,8 +14,28 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class ColumnTable(Table):
-    """Its cleaned form is UTF-8 CSV."""
+class MemoryTable(Table):
+    """A table with no file format of its own, so it is written as UTF-8 CSV."""
+
+    def _rows(self, rows: Indices) -> Iterator[Sequence[str]]:
+        return self.cells(rows)
+
+    def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
+        handle.writelines(csv_blocks(chain([self.columns], self._rows(rows))))
+
+    def write_moved_rows(
+        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
+    ) -> None:
+        moved = (moved_cells(cells, columns, move) for cells in self.cells(rows))
+        handle.writelines(csv_blocks(chain([self.columns], moved)))
+
+    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
+        numbered = ([*cells, str(row)] for row, cells in zip(rows, self._rows(rows), strict=True))
+        handle.writelines(csv_blocks(chain([[*self.columns, name]], numbered)))
+
+
+class ColumnTable(MemoryTable):
+    """The table that a reader makes of the images or the records that it found."""
 
     def __init__(
         self, name: str, location: str | None, columns: list[str], cells: Sequence[Sequence[str]]
@@ -41,16 +61,3 @@ class ColumnTable(Table):
             return [self._cells[index][row] for row in rows.tolist()]
 
         return typed_frame(self.columns, self._rows(rows), cells_of, text_columns)
-
-    def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
-        handle.writelines(csv_blocks(chain([self.columns], self._rows(rows))))
-
-    def write_moved_rows(
-        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
-    ) -> None:
-        moved = (moved_cells(cells, columns, move) for cells in self.cells(rows))
-        handle.writelines(csv_blocks(chain([self.columns], moved)))
-
-    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
-        numbered = ([*cells, str(row)] for row, cells in zip(rows, self._rows(rows), strict=True))
-        handle.writelines(csv_blocks(chain([[*self.columns, name]], numbered)))

@@ -1,34 +1,30 @@
 """A pandas DataFrame as a manifest."""
 
 from collections.abc import Collection, Iterator
-from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from preflight.model.samples import Indices
-from preflight.model.table import Move, Table
-from preflight.readers.tables.cells import BLOCK_ROWS, cell_text, csv_blocks, moved_cells
+from preflight.readers.tables.cells import BLOCK_ROWS, cell_text
+from preflight.readers.tables.columns import MemoryTable
 
 
-class FrameTable(Table):
+class FrameTable(MemoryTable):
     """Named levels of the index count as columns, since `set_index("id")` moves the ids there."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__("the DataFrame", None, ".csv")
         self._frame = frame.copy(deep=True)
-        own = [_column_name(label) for label in frame.columns]
-        levels = {
-            level: _column_name(label)
-            for level, label in enumerate(frame.index.names)
-            if label is not None and _column_name(label) not in own
-        }
-        self.columns = [*levels.values(), *own]
-        self._values = [
-            *(self._frame.index.get_level_values(level).array for level in levels),
-            *(self._frame.iloc[:, index].array for index in range(len(own))),
-        ]
+        names = [_column_name(label) for label in frame.columns]
+        self._values: list[Any] = []
+        for level, label in enumerate(frame.index.names):
+            if label is not None and _column_name(label) not in names:
+                self.columns.append(_column_name(label))
+                self._values.append(self._frame.index.get_level_values(level).array)
+        self.columns += names
+        self._values += [self._frame.iloc[:, index].array for index in range(len(names))]
 
     def __len__(self) -> int:
         return len(self._frame) if self.columns else 0
@@ -39,24 +35,11 @@ class FrameTable(Table):
     def cells(self, rows: Indices) -> Iterator[list[str]]:
         for start in range(0, len(rows), BLOCK_ROWS):
             block = rows[start : start + BLOCK_ROWS]
-            yield from map(list, zip(*(_texts(each[block]) for each in self._values), strict=True))
+            columns = [_texts(values[block]) for values in self._values]
+            yield from map(list, zip(*columns, strict=True))
 
     def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
         return self._frame.take(rows)
-
-    def write_rows(self, rows: Indices, handle: BinaryIO) -> None:
-        for block in csv_blocks(chain([self.columns], self.cells(rows))):
-            handle.write(block)
-
-    def write_moved_rows(
-        self, rows: Indices, columns: Collection[int], move: Move, handle: BinaryIO
-    ) -> None:
-        moved = (moved_cells(cells, columns, move) for cells in self.cells(rows))
-        handle.writelines(csv_blocks(chain([self.columns], moved)))
-
-    def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
-        numbered = ([*cells, str(row)] for row, cells in zip(rows, self.cells(rows), strict=True))
-        handle.writelines(csv_blocks(chain([[*self.columns, name]], numbered)))
 
 
 def _column_name(label: object) -> str:

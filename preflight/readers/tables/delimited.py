@@ -1,4 +1,4 @@
-"""Delimited text: CSV and its kin."""
+"""Delimited text, such as CSV and TSV."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from preflight.readers.tables.dialects import (
     choose_dialect,
     large_cells,
 )
-from preflight.readers.tables.header import HEAD_RECORDS, filled_width, find_top, is_blank
+from preflight.readers.tables.header import HEAD_RECORDS, filled_width, find_header, is_blank
 from preflight.readers.tables.text_file import TextFile, TextTable
 
 if TYPE_CHECKING:
@@ -42,9 +42,9 @@ _HEAD_LINES = 2000
 _HEAD_LINE_LENGTH = 2000
 
 
-class Form(NamedTuple):
+class TextLayout(NamedTuple):
     dialect: Dialect
-    first_line: int  # Of the header or, without one, of the rows.
+    first_line: int  # Where the header starts or, without one, the first row.
     has_header: bool
 
 
@@ -52,20 +52,22 @@ class DelimitedTable(TextTable):
     has_untyped_cells = True
     may_lack_header = True
 
-    def __init__(self, text: TextFile, location: str | None, suffix: str, form: Form) -> None:
+    def __init__(
+        self, text: TextFile, location: str | None, suffix: str, layout: TextLayout
+    ) -> None:
         super().__init__(text, location, suffix)
-        self._dialect, self._has_header = form.dialect, form.has_header
+        self._dialect, self._has_header = layout.dialect, layout.has_header
         self.has_decimal_commas = self._separator != ","
         with large_cells():
-            self._index_rows(form)
+            self._index_rows(layout)
 
-    def _index_rows(self, form: Form) -> None:
-        line = body_line = form.first_line
+    def _index_rows(self, layout: TextLayout) -> None:
+        line = body_line = layout.first_line
         first_lines, end_lines, ragged = array("I"), array("I"), array("I")
         other_widths: set[int] = set()
         try:
             records = _with_end_lines(self._dialect, self.text.lines(line), line)
-            if form.has_header:
+            if layout.has_header:
                 self.columns, body_line = next(records)
                 line = body_line
             header_width = len(self.columns)
@@ -75,7 +77,7 @@ class DelimitedTable(TextTable):
                 else:
                     if len(record) != header_width:
                         other_widths.add(len(record))
-                        if form.has_header and filled_width(record) > header_width:
+                        if layout.has_header and filled_width(record) > header_width:
                             ragged.append(len(first_lines))
                     first_lines.append(line)
                     end_lines.append(end)
@@ -88,7 +90,7 @@ class DelimitedTable(TextTable):
         self._set_rows(body_line, np.array(first_lines, np.int64), np.array(end_lines, np.int64))
 
     def _pick(self, rows: Indices, pick: Callable[[list[str]], T]) -> Iterator[T]:
-        """Something of each row. Its cells are let go at once, which spares the collector."""
+        """Apply `pick` to each row. Cells are freed at once, which spares the garbage collector."""
 
         def blocks() -> Iterator[list[T]]:
             for lines in self._line_blocks(rows):
@@ -128,12 +130,12 @@ class DelimitedTable(TextTable):
             handle.write(self.text.encode(line.getvalue().removesuffix("\r\n") + "\n"))
 
     def write_numbered_rows(self, rows: Indices, name: str, handle: BinaryIO) -> None:
-        mark = self._separator
+        separator = self._separator
         top = self.text.decode(self.text.content[: self._preamble_end])
-        self._write_extended(top, (mark + name) * self._has_header, handle)
+        self._write_extended(top, separator + name if self._has_header else "", handle)
         for (row, text), width in zip(self._row_texts(rows), self._pick(rows, len), strict=True):
-            marks = mark * (1 + max(len(self.columns) - width, 0))
-            self._write_extended(text, f"{marks}{row}", handle)
+            missing_cells = max(len(self.columns) - width, 0)
+            self._write_extended(text, separator * (missing_cells + 1) + str(row), handle)
 
     def frame(self, rows: Indices, text_columns: Collection[int]) -> pd.DataFrame:
         records = self._pick(rows, itemgetter(slice(len(self.columns))))
@@ -142,19 +144,19 @@ class DelimitedTable(TextTable):
 
 def read_delimited(text: TextFile, location: str | None, suffix: str) -> DelimitedTable:
     with large_cells():
-        form = _find_form(text)
-    return DelimitedTable(text, location, suffix, form)
+        layout = _find_layout(text)
+    return DelimitedTable(text, location, suffix, layout)
 
 
-def compose(
+def table_of_records(
     name: str, location: str | None, records: Iterable[Sequence[str]], has_header: bool
 ) -> DelimitedTable:
-    """A manifest from a source that is not text, held as the CSV that its cleaned form will be."""
+    """Hold records from a source that is not text as the CSV that their cleaned form will be."""
     text = TextFile(name, b"".join(csv_blocks(records)), "utf-8")
-    return DelimitedTable(text, location, ".csv", Form(Separated(), 0, has_header))
+    return DelimitedTable(text, location, ".csv", TextLayout(Separated(), 0, has_header))
 
 
-def _find_form(text: TextFile) -> Form:
+def _find_layout(text: TextFile) -> TextLayout:
     lines = list(map(_abridge, islice(text.lines(), _HEAD_LINES)))
     dialect = choose_dialect([line for line in lines if not line.isspace()][:HEAD_RECORDS])
     head: list[list[str]] = []
@@ -167,26 +169,27 @@ def _find_form(text: TextFile) -> Form:
                 spans.append(range(start, end))
             start = end
     if not head:
-        return Form(dialect, 0, has_header=False)
-    titles, has_header = find_top(head)
+        return TextLayout(dialect, 0, has_header=False)
+    titles, has_header = find_header(head)
     if has_header:
-        return Form(dialect, spans[titles].start, has_header)
-    return Form(dialect, spans[titles - 1].stop if titles else 0, has_header)
+        return TextLayout(dialect, spans[titles].start, has_header)
+    return TextLayout(dialect, spans[titles - 1].stop if titles else 0, has_header)
 
 
 def _abridge(line: str) -> str:
-    """A line without the middle of its giant cells, such as run-length masks."""
+    """Cut the middle out of a very long line, such as one with a run-length mask."""
     if len(line) <= _HEAD_LINE_LENGTH:
         return line
     keep = _HEAD_LINE_LENGTH // 2
     middle = line[keep:-keep]
-    return line[:keep] + '"' * (middle.count('"') % 2) + line[-keep:]
+    unpaired_quote = '"' if middle.count('"') % 2 else ""
+    return line[:keep] + unpaired_quote + line[-keep:]
 
 
 def _with_end_lines(
     dialect: Dialect, lines: Iterable[str], first_line: int, strict: bool = True
 ) -> Iterator[tuple[list[str], int]]:
-    """Each record with the line after it; a quoted cell may span several."""
+    """Yield each record and the number of the next line. A quoted cell may span several lines."""
     end = first_line
 
     def counted() -> Iterator[str]:

@@ -1,16 +1,17 @@
-"""How a line of text falls into cells, and which way fits a file."""
+"""The ways to split a line of text into cells, and which of them fits a file."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.majority import at_least_half, over_half
 from preflight.model.vocabulary import is_file_column, is_usual_column, names_file
 from preflight.readers.tables.cells import MAX_CELL_SIZE
-from preflight.readers.tables.header import MAX_TITLE_RECORDS, commonest, is_blank
+from preflight.readers.tables.header import MAX_TITLE_RECORDS, is_blank, most_common
 
 _STATED_SEPARATOR = re.compile(r"sep=([,;|\t])")  # A first line that Excel understands.
 _TOKEN = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
@@ -21,7 +22,7 @@ _LEADING_FILE = re.compile(
 
 @contextmanager
 def large_cells() -> Iterator[None]:
-    """The csv module's limit is global, so the caller gets theirs back."""
+    """Raise the csv module's limit on a cell's size. It is global, so it is restored afterwards."""
     previous = csv.field_size_limit(MAX_CELL_SIZE)
     try:
         yield
@@ -76,9 +77,18 @@ class Spaced:
 Dialect = Separated | OneColumn | Spaced
 
 
+class _Fitness(NamedTuple):
+    """How well a dialect splits some lines. An earlier field outweighs the later ones."""
+
+    has_header: bool = False
+    sets_files_apart: bool = False
+    evenness: float = 0  # 1 if all the records have the same width.
+
+
 def choose_dialect(lines: Sequence[str]) -> Dialect:
-    """The dialect of a file that starts with these lines."""
-    if lines and (stated := _STATED_SEPARATOR.fullmatch(lines[0].strip("\r\n"))):
+    """Choose the dialect of a file that starts with these lines."""
+    stated = _STATED_SEPARATOR.fullmatch(lines[0].strip("\r\n")) if lines else None
+    if stated:
         return Separated(stated[1])
     as_csv = _records(Separated(), lines)
     if not as_csv:
@@ -86,19 +96,22 @@ def choose_dialect(lines: Sequence[str]) -> Dialect:
     # Rarer separators come first and win a tie: commas also occur inside numbers and lists.
     candidates = [Separated(mark, padded) for mark in "\t;|," for padded in (False, True)]
     best = max(candidates, key=lambda dialect: _fitness(_records(dialect, lines)))
-    has_header, sets_files_apart, share = _fitness(_records(best, lines))
-    if has_header:
+    fitness = _fitness(_records(best, lines))
+    if fitness.has_header:
         return best
     if any(len(record) == 1 and is_file_column(record[0]) for record in as_csv[:MAX_TITLE_RECORDS]):
         return OneColumn()
-    if sets_files_apart:
+    if fitness.sets_files_apart:
         return best
-    spaced = _spaced_dialect(lines, others_fit=share >= 0.5)
-    return spaced or (best if share >= 0.5 else _sparse_dialect(as_csv))
+    best_fits = at_least_half(fitness.evenness, 1)
+    spaced = _spaced_dialect(lines, others_fit=best_fits)
+    if spaced:
+        return spaced
+    return best if best_fits else _sparse_dialect(as_csv)
 
 
 def _sparse_dialect(as_csv: list[list[str]]) -> Dialect:
-    """Most lines have one cell: either a list of names, or a header above rows that end early."""
+    """Where most lines have one cell, tell a list of names from a header above short rows."""
     return Separated() if len(as_csv[0]) > 1 and not names_file(as_csv[0][-1]) else OneColumn()
 
 
@@ -109,12 +122,11 @@ def _records(dialect: Dialect, lines: Sequence[str]) -> list[list[str]]:
     return records
 
 
-def _fitness(records: list[list[str]]) -> tuple[bool, bool, float]:
-    """Whether it shows a header, whether it sets file names apart, and how even its rows are."""
+def _fitness(records: list[list[str]]) -> _Fitness:
     split = [record for record in records if len(record) > 1]
     if not split:
-        return False, False, 0
-    width = commonest(map(len, split))
+        return _Fitness()
+    width = most_common(map(len, split))
     has_header = False
     for record in records[: MAX_TITLE_RECORDS + 1]:
         if len(record) > 1 and any(map(names_file, record)):
@@ -124,11 +136,11 @@ def _fitness(records: list[list[str]]) -> tuple[bool, bool, float]:
             break
     with_files = sum(any(map(names_file, record[:100])) for record in split)
     even = sum(len(record) == width for record in split) + len(split)
-    return has_header, over_half(with_files, len(records)), even / (2 * len(records))
+    return _Fitness(has_header, over_half(with_files, len(records)), even / (2 * len(records)))
 
 
 def _spaced_dialect(lines: Sequence[str], others_fit: bool) -> Spaced | None:
-    """None unless the spaces part cells, as they do not in `my photo.jpg`."""
+    """Return None unless spaces separate the cells. In `my photo.jpg` they do not."""
     records = _records(Spaced(file_first=False), lines)
     records = [record for record in records if not record[0].startswith("#")]
     split = [record for record in records if len(record) > 1]
@@ -138,7 +150,7 @@ def _spaced_dialect(lines: Sequence[str], others_fit: bool) -> Spaced | None:
     if at_least_half(len(inner), len(split)):
         places = {list(map(names_file, record)).index(True) for record in inner}
         return Spaced(file_first=0 in places or len(places) > 1)
-    width = commonest(map(len, split))
+    width = most_common(map(len, split))
     if others_fit or sum(len(record) == width for record in split) < 0.9 * len(split):
         return None
     has_header = len(records[0]) == width and all(map(is_usual_column, records[0]))

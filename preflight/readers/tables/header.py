@@ -21,7 +21,7 @@ _COMPARED_COLUMNS = 40
 _COMPARED_LENGTH = 300
 
 
-class Top(NamedTuple):
+class HeaderPlace(NamedTuple):
     titles: int  # Records above the header or, without one, above the first row.
     has_header: bool
 
@@ -31,30 +31,31 @@ def is_blank(record: Record) -> bool:
 
 
 def filled_width(record: Record) -> int:
-    """The count of cells up to the last filled one."""
+    """Count the cells up to the last filled one."""
     return next((end for end in range(len(record), 0, -1) if record[end - 1].strip()), 0)
 
 
-def commonest(values: Iterable[int]) -> int:
-    """The larger one on a tie, since titles are narrower than rows."""
+def most_common(values: Iterable[int]) -> int:
+    """Return the most common width. The larger wins a tie, since titles are narrower than rows."""
     return max(Counter(values).items(), key=lambda item: item[::-1])[0]
 
 
-def find_top(head: Sequence[Record]) -> Top:
-    """Judge the first records of a table, none of which is blank."""
+def find_header(head: Sequence[Record]) -> HeaderPlace:
+    """Find the header among the first records of a table, none of which is blank."""
     records = [[cell.strip()[-_COMPARED_LENGTH:] for cell in record] for record in head]
     first = range(min(len(records), MAX_TITLE_RECORDS + 1))
     lead = list(takewhile(lambda index: not _is_row(records, index), first))
-    length = commonest(map(len, records))
-    width = max(commonest(map(filled_width, records)), min(2, length))
+    length = most_common(map(len, records))
+    width = max(most_common(map(filled_width, records)), min(2, length))
     plain = [index for index in lead if not _is_comment(records[index], length)]
     wide = [index for index in plain if filled_width(records[index]) >= width]
     named = [index for index in plain if any(map(is_usual_column, records[index]))]
     several = [index for index in plain if sum(map(bool, records[index])) > 1]
     has_rows = len(lead) < len(records)
     is_list_of_files = width == 1 and has_rows and names_file(records[len(lead)][0])
+    if len(records[0]) == 1 and width == 1 and is_file_column(records[0][0]):
+        return HeaderPlace(0, True)
     from_best_to_worst = (
-        [0] if len(records[0]) == 1 and width == 1 and is_file_column(records[0][0]) else [],
         [index for index in named if index in wide],
         [index for index in named if index in several],
         [index for index in first if _is_header_below_notes(records, index)],
@@ -65,19 +66,19 @@ def find_top(head: Sequence[Record]) -> Top:
     )
     for candidates in from_best_to_worst:
         if candidates:
-            return Top(candidates[0], True)
-    return Top(len(lead), False)
+            return HeaderPlace(candidates[0], True)
+    return HeaderPlace(len(lead), False)
 
 
 def _is_comment(record: Record, length: int) -> bool:
-    """`# path,label`, as numpy writes it, is a header all the same."""
+    """Whether a record is a comment. `# path,label`, as numpy writes it, is a header."""
     names = (cell.lstrip("# ") for cell in record)
     is_header = len(record) == length and (record[0] == "#" or any(map(is_usual_column, names)))
     return record[0].startswith("#") and not is_header
 
 
 def _is_header_below_notes(records: Sequence[Record], index: int) -> bool:
-    """A plain header counts even below lines that could be rows, such as `Version,2`."""
+    """Whether it is a clear header, even below lines that could be rows, such as `Version,2`."""
     record = records[index]
     width = filled_width(record)
     return (
@@ -113,7 +114,7 @@ def _verdicts(records: Sequence[Record], index: int) -> list[bool | None]:
 
 
 def _fits(cell: str, column: list[str], is_first: bool) -> bool | None:
-    """Whether a cell is of a kind with the column below it; None if that does not show."""
+    """Whether a cell is like the cells below it, or None if that does not show."""
     if is_first and is_usual_column(cell) and cell not in column:
         return False
     # The header may still be to come, or come again where files were joined end to end.
@@ -123,19 +124,23 @@ def _fits(cell: str, column: list[str], is_first: bool) -> bool | None:
     if cell in column:
         return True
 
-    def mostly(hits: Iterable[object]) -> bool:
+    def nearly_all(hits: Iterable[object]) -> bool:
         return sum(map(bool, hits)) >= 0.8 * len(column)
 
-    if mostly(map(names_file, column)):
+    if nearly_all(map(names_file, column)):
         return " " not in cell and "." in cell[1:] and not is_usual_column(cell)
-    if mostly(map(_NUMBER.fullmatch, column)):
+    if nearly_all(map(_NUMBER.fullmatch, column)):
         return _NUMBER.fullmatch(cell) is not None
-    if mostly("/" in other or "\\" in other for other in column):
+    if nearly_all("/" in other or "\\" in other for other in column):
         return "/" in cell or "\\" in cell
+    column_has_digits = nearly_all(map(_DIGITS.search, column))
     if not _DIGITS.search(cell):
-        return False if mostly(map(_DIGITS.search, column)) else None
+        return False if column_has_digits else None
     shapes = {_DIGITS.sub("0", other) for other in column}
-    if _DIGITS.sub("0", cell) not in shapes and is_usual_column(cell.rstrip("0123456789")):
+    if _DIGITS.sub("0", cell) in shapes:
+        return True
+    if is_usual_column(cell.rstrip("0123456789")):
         return False
-    alike = _DIGITS.sub("0", cell) in shapes or mostly(len(other) == len(cell) for other in column)
-    return True if alike or (" " not in cell and mostly(map(_DIGITS.search, column))) else None
+    if nearly_all(len(other) == len(cell) for other in column):
+        return True
+    return True if column_has_digits and " " not in cell else None

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +20,6 @@ from preflight.model.samples import Indices
 from preflight.model.table import Move, Table
 from preflight.model.wording import quoted, shorten
 from preflight.readers.tables.cells import BLOCK_ROWS, MAX_CELL_SIZE, cell_text, text_series
-from preflight.readers.tables.pandas_metadata import store_range_index, without_index
 from preflight.storage.columnar import NESTED_PICTURES, columns_of_nested_pictures
 
 if TYPE_CHECKING:
@@ -26,15 +27,17 @@ if TYPE_CHECKING:
 
 # Arrow's times reach further, and are finer, than those of Python and pandas.
 _CANNOT_CONVERT = (pa.ArrowException, ValueError, OverflowError, TypeError, LookupError)
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+_ABSENT_OR_BROKEN = (ValueError, TypeError, LookupError, ArithmeticError, RecursionError)
 
 
 class ParquetTable(Table):
     def __init__(self, name: str, location: str | None, suffix: str, content: bytes) -> None:
         super().__init__(name, location, suffix)
         try:
-            self._whole = store_range_index(self._read(content))
+            self._whole = _with_range_index_as_column(self._read(content))
             self._whole.validate(full=True)
-            self._table = without_index(self._whole)
+            self._table = _without_unnamed_index(self._whole)
             self.columns = self._table.column_names
         except (pa.ArrowException, OSError, ValueError) as error:
             cause = Foreign(shorten(str(error).strip(), 200))
@@ -50,7 +53,7 @@ class ParquetTable(Table):
             self.issues.append(Issue(UNREAD_DATA, message, path=os.path.basename(name)))
 
     def _read(self, content: bytes) -> pa.Table:
-        """Spark's INT96 times are read as nanoseconds, which wrap outside 1677 to 2262."""
+        """Read the table. Spark's INT96 times need care: nanoseconds wrap outside 1677 to 2262."""
         file = pq.ParquetFile(pa.BufferReader(content))
         table = file.read()
         if not any(column.physical_type == "INT96" for column in file.schema):
@@ -163,3 +166,42 @@ def _converted(column: pa.ChunkedArray) -> list[str]:
     if pa.types.is_temporal(column.type) or pa.types.is_integer(column.type):
         column = column.cast(pa.string())
     return list(map(cell_text, column.to_pylist()))
+
+
+def _with_range_index_as_column(table: pa.Table) -> pa.Table:
+    """Store pandas' RangeIndex as a column, since a start and a step cannot skip a dropped row."""
+    with suppress(*_ABSENT_OR_BROKEN):
+        recorded = table.schema.pandas_metadata
+        (index,) = recorded["index_columns"]
+        name = index["name"]
+        ids = range(index["start"], index["stop"], index["step"])
+        is_default = name is None and ids == range(len(table))
+        if is_default or len(ids) != len(table):
+            return table
+        is_free = name is not None and str(name) not in table.column_names
+        field = str(name) if is_free else "__index_level_0__"
+        types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+        recorded["columns"].append({"name": name, "field_name": field, **types})
+        table = table.append_column(field, pa.array(np.fromiter(ids, np.int64, len(ids))))
+        return _with_pandas_metadata(table, recorded | {"index_columns": [field]})
+    return table
+
+
+def _without_unnamed_index(table: pa.Table) -> pa.Table:
+    """Drop an unnamed index, which would make all rows differ. A named one becomes a column."""
+    names = table.column_names
+    table = table.select([i for i, name in enumerate(names) if not _UNNAMED_INDEX.fullmatch(name)])
+    with suppress(*_ABSENT_OR_BROKEN):
+        columns = [
+            column | {"name": column["field_name"]}
+            for column in table.schema.pandas_metadata["columns"]
+            if column["field_name"] in table.column_names
+        ]
+        return _with_pandas_metadata(
+            table, {"index_columns": [], "column_indexes": [], "columns": columns}
+        )
+    return table.replace_schema_metadata()
+
+
+def _with_pandas_metadata(table: pa.Table, recorded: dict[str, Any]) -> pa.Table:
+    return table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(recorded)})

@@ -21,8 +21,8 @@ from preflight.model.majority import at_least_half
 from preflight.model.vocabulary import is_file_column, names_file
 from preflight.model.wording import shorten
 from preflight.readers.tables.cells import cell_text
-from preflight.readers.tables.delimited import DelimitedTable, compose
-from preflight.readers.tables.header import HEAD_RECORDS, filled_width, find_top, is_blank
+from preflight.readers.tables.delimited import DelimitedTable, table_of_records
+from preflight.readers.tables.header import HEAD_RECORDS, filled_width, find_header, is_blank
 from preflight.storage.locations import INSIDE
 from preflight.storage.source import MAX_WHOLE_BYTES
 
@@ -34,7 +34,7 @@ _LOCALE_OR_COLOUR = re.compile(r"\[(?:\$-\w+|[A-Za-z]+)\]|^#+")
 
 
 def read_workbook(name: str, location: str | None, content: bytes) -> DelimitedTable:
-    """The first visible sheet that seems to list files, or else the first that holds anything."""
+    """Read the first visible sheet that seems to list files, or else the first filled one."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About styles and extensions, which are not read.
@@ -71,25 +71,30 @@ def _read_sheet(name: str, location: str | None, content: bytes) -> DelimitedTab
     sheets = [sheet for sheet in visible if sheet.head]
     if not sheets:
         for sheet in visible:
-            if unsaved := sheet.unsaved_formulas(content, 1):
+            unsaved = sheet.unsaved_formulas(content, 1)
+            if unsaved:
                 raise PreflightError(_about_formulas(name, unsaved))
         raise PreflightError(
             FilePath(name), " is empty.", remedy="Give a manifest that lists the images."
         )
     sheet, *unread = [each for each in sheets if _lists_files(each.head)] or sheets[:1]
-    titles, has_header = find_top([record for _, record in sheet.head])
+    titles, has_header = find_header([record for _, record in sheet.head])
     body = [*sheet.head[titles:], *sheet.rest]
-    unsaved = sheet.unsaved_formulas(content, body[0][0] if has_header else 1)
+    first_number, first_record = body[0]
+    last_number, _ = body[-1]
+    header = first_record if has_header else []
+    unsaved = sheet.unsaved_formulas(content, first_number if has_header else 1)
     # Rows are lost only if the formulas name their files, or are all that there is to go by.
-    of_files = {n for n, title in enumerate(body[0][1], 1) if has_header and is_file_column(title)}
+    of_files = {n for n, title in enumerate(header, 1) if is_file_column(title)}
     if unsaved and (not of_files or of_files & unsaved.keys()):
         raise PreflightError(_about_formulas(name, unsaved))
     # Unlike a line of text, a sheet's row has no length of its own, so none is ragged.
     width = max(len(record) for _, record in body)
     records = (record + [""] * (width - len(record)) for _, record in body)
-    table = compose(name, location, records, has_header)
-    table.lines = np.array([number for number, _ in body[has_header:]], np.int64)
-    table.empty_lines = body[-1][0] - body[0][0] + 1 - len(body)
+    table = table_of_records(name, location, records, has_header)
+    rows = body[1:] if has_header else body
+    table.lines = np.array([number for number, _ in rows], np.int64)
+    table.empty_lines = last_number - first_number + 1 - len(body)
     if unsaved:
         table.notes.append(Message(_about_formulas(name, unsaved), " They are read as blank or 0."))
     table.issues += [_unread_sheet(name, sheet.title, each.title) for each in unread]
@@ -137,7 +142,7 @@ class _Sheet:
                 yield number, record[: filled_width(record)]
 
     def unsaved_formulas(self, content: bytes, first_row: int) -> dict[int, str]:
-        """The first in each column. openpyxl gives values or formulas, so this reads again."""
+        """Find the first unsaved formula of each column. openpyxl needs a second pass for it."""
         firsts: dict[int, str] = {}
         if self._maybe_unsaved:
             sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[self.title]
@@ -154,7 +159,7 @@ def _rows(sheet: Any) -> Any:
 
 def _lists_files(head: list[tuple[int, list[str]]]) -> bool:
     records = [record for _, record in head]
-    titles, has_header = find_top(records)
+    titles, has_header = find_header(records)
     if has_header and any(map(is_file_column, records[titles])):
         return True
     return at_least_half(sum(any(map(names_file, record)) for record in records), len(records))
@@ -165,17 +170,21 @@ def _text(cell: Any) -> str:
     text = cell_text(value)
     if isinstance(value, datetime) and value.time() == time():
         return text[:10]
-    if cell.data_type == "n" and text.isdigit() and (parts := _id_format(cell.number_format)):
-        places = parts.count(None)
-        padded = text.zfill(places)
-        digits = iter([padded[: 1 - places], *padded[1 - places :]])
-        return "".join(next(digits) if part is None else part for part in parts)
-    return text
+    if cell.data_type != "n" or not text.isdigit():
+        return text
+    parts = _id_format(cell.number_format)
+    if not parts:
+        return text
+    places = parts.count(None)
+    padded = text.zfill(places)
+    # The first place takes all the digits that the others have no room for.
+    digits = iter([padded[: 1 - places], *padded[1 - places :]])
+    return "".join(next(digits) if part is None else part for part in parts)
 
 
 @lru_cache
 def _id_format(number_format: str) -> list[str | None]:
-    """The parts of a format that pads, as 00000 and "IMG_"0000 do, with None for each digit."""
+    """Split a format that pads, such as 00000 or "IMG_"0000. None stands for each digit."""
     for_positive = _LOCALE_OR_COLOUR.sub("", number_format.partition(";")[0])
     if _FORMAT_PART.sub("", for_positive):
         return []

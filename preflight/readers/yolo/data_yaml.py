@@ -47,11 +47,13 @@ def parse_data_yaml(name: str, content: bytes, encoding: str | None = None) -> D
         raise PreflightError(file, " is YAML, but not a YOLO dataset.", remedy=_FORM)
     given = {key: value for key, value in document.items() if value not in _NOTHING}
     data = DataYaml()
-    if not isinstance(path := given.get("path", ""), str):
+    path = given.get("path", "")
+    if not isinstance(path, str):
         raise PreflightError("In ", file, ", path must be one folder.")
     data.path = path
     for key, split in _SPLIT_KEYS.items():
-        if value := given.get(key) or given.get(keys.get(key)):
+        value = given.get(key) or given.get(keys.get(key))
+        if value:
             if not isinstance(value, str) and _texts(value) is None:
                 raise PreflightError("In ", file, f", {key} must be a path or a list of paths.")
             data.splits.setdefault(split, value)
@@ -104,20 +106,20 @@ def _texts(value: object) -> list[str] | None:
     return value if is_list else None  # type: ignore[return-value]
 
 
-def _whole(value: object) -> int | None:
+def _whole_number(value: object) -> int | None:
     found = isinstance(value, str) and re.fullmatch(r"([0-9]{1,9})(?:\.0*)?", value)
     return int(found[1]) if found else None
 
 
 def _numbers(value: object) -> list[int] | None:
-    numbers = list(map(_whole, _texts(value) or [""]))
+    numbers = list(map(_whole_number, _texts(value) or [""]))
     return None if None in numbers else numbers  # type: ignore[return-value]
 
 
 def _read_classes(file: FilePath, given: dict[str, Any], data: DataYaml) -> None:
-    names, count = given.get("names"), _whole(given.get("nc"))
+    names, count = given.get("names"), _whole_number(given.get("nc"))
     if isinstance(names, dict):
-        by_index = {_whole(key): value for key, value in names.items()}
+        by_index = {_whole_number(key): value for key, value in names.items()}
         names = [by_index.get(index) for index in range(len(names))]
     data.names = _texts(names)
     if names is not None and data.names is None:
@@ -151,7 +153,7 @@ def _read_keypoints(file: FilePath, given: dict[str, Any], data: DataYaml) -> No
 
 
 def _is_flat(value: Any) -> bool:
-    """Aliases can make anything deeper, or longer, enormous."""
+    """Whether a value is small enough to copy. YAML's aliases can make a nested one enormous."""
     groups = value.values() if isinstance(value, dict) else [value]
     parts = chain.from_iterable(each if isinstance(each, list) else [each] for each in groups)
     first = list(islice(parts, _MOST_VALUES))
@@ -165,6 +167,7 @@ def _typed(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_typed, value))
     try:
-        return int(number) if (number := float(value)).is_integer() else number
+        number = float(value)
     except ValueError:
         return value
+    return int(number) if number.is_integer() else number
