@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from preflight.errors import errors_in_keywords
 from preflight.model.settings import Settings, parse_settings
-from preflight.outputs.keywords import errors_in_keywords
 from preflight.storage.remote.servers import with_named_servers
 from preflight.workers.launch import start_backend
 

@@ -1,6 +1,7 @@
 """The error for bad usage, and the hints that its messages share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from preflight.message import Message, Piece
 
@@ -11,6 +12,16 @@ class PreflightError(Exception):
     def __init__(self, *parts: Piece, remedy: Piece | Sequence[Piece] = ()) -> None:
         self.message = Message(*parts, remedy=remedy)
         super().__init__(str(self.message))
+
+
+@contextmanager
+def errors_in_keywords() -> Iterator[None]:
+    """Let an error name keywords in place of flags, for a caller in Python."""
+    try:
+        yield
+    except PreflightError as error:
+        error.args = (error.message.text(keywords=True),)
+        raise
 
 
 def did_you_mean(typed: str, choices: Iterable[str]) -> str:

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from preflight.errors import errors_in_keywords
 from preflight.model.observations import Observation
 from preflight.model.result import Result
 from preflight.model.samples import Role
 from preflight.model.summary import plain
 from preflight.outputs.kept_files import KeptFiles
-from preflight.outputs.keywords import errors_in_keywords, in_keywords_html
 from preflight.outputs.tables import frames
 from preflight.outputs.terminal import render_summary
 from preflight.outputs.writing import write_outputs
@@ -165,4 +165,4 @@ class Report:
     def _repr_html_(self) -> str:
         from preflight.outputs.page.html import render_inline
 
-        return in_keywords_html(render_inline(self._result))
+        return render_inline(self._result)

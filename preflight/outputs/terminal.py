@@ -12,7 +12,6 @@ from preflight.model.result import Exported, Result
 from preflight.model.wording import counted, listed
 from preflight.outputs import sentences
 from preflight.outputs.escaping import printable, short_name, short_sentence
-from preflight.outputs.keywords import in_keywords
 from preflight.outputs.triage import Example, RaisedRule, drop_symmetric_pairs, triage
 
 SCREEN_LINES = 42
@@ -43,8 +42,7 @@ class _Screen:
     python: bool  # Name keywords in place of flags.
 
     def worded(self, text: Text) -> str:
-        text = Message.of(text).text(keywords=self.python)
-        return in_keywords(text) if self.python else text
+        return Message.of(text).text(keywords=self.python)
 
     def styled(self, text: str, style: str) -> str:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and style in _STYLES else text

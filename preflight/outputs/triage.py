@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from preflight.message import Message, Option
-from preflight.model.advice import split_advice
 from preflight.model.findings import RuleText, Severity
 from preflight.model.result import Result
 from preflight.model.summary import RuleCount
@@ -163,10 +162,7 @@ def _one_of_each(examples: list[Example], text: Callable[[Example], str]) -> lis
 
 def _example(rule: RuleText, finding: Finding, keywords: bool) -> Example:
     message, general = finding.message, Message.of(rule.remedy)
-    if not message.remedy:
-        seen, fix = split_advice(message.seen(keywords))
-        message = Message(seen, remedy=fix)
-    if _is_general_remedy_better(finding._replace(message=message), general):
+    if _is_general_remedy_better(finding, general):
         fix = general.text(keywords)
     else:
         fix = message.advice(keywords)
@@ -181,7 +177,6 @@ def _is_general_remedy_better(finding: Finding, general: Message) -> bool:
     if not _PLAIN_WORDS.fullmatch(own):
         return False
     options = {part.name for part in general.whole().parts if isinstance(part, Option)}
-    options.update(re.findall(r"--([a-z]+)", str(general)))
     is_curt = len(own.split()) <= 2  # As "Convert it."
     other_severity = "error" if finding.severity == Severity.WARNING else "warn"
     return other_severity in options or (is_curt and bool(options))

@@ -3,49 +3,29 @@ import re
 import pytest
 
 import preflight
-from preflight.outputs.keywords import in_keywords, in_keywords_html
+from preflight.message import Message
 from preflight.rules.registry import RULES
+from tests.support import save_picture
 
 FLAG = re.compile(r"(?<![\w(-])--[a-z]")
 
 
-@pytest.mark.parametrize(
-    ("flags", "keywords"),
-    [
-        ("If they look right, pass --warn garbled.", 'If they look right, pass warn="garbled".'),
-        ("--error duplicate keeps the first.", 'error="duplicate" keeps the first.'),
-        (
-            "Point --root at it, or raise --memory-limit.",
-            "Point root= at it, or raise memory_limit=.",
-        ),
-        (
-            "With --git: try --scale 4 or --export-copies.",
-            "With git=True: try scale=4 or copies=True.",
-        ),
-        (
-            "--root 'my data' --image '{a}' --image 'it'\"'\"'s/{b}.png'",
-            'root="my data", image=["{a}", "it\'s/{b}.png"]',
-        ),
-        ("a--size.jpg, b/--size, --size.jpg, git --cached x", None),
-    ],
-)
-def test_flags_become_keywords_and_other_text_stays(flags, keywords):
-    assert in_keywords(flags) == (keywords or flags)
-
-
-def test_no_word_of_a_remedy_is_taken_for_a_value():
-    names = {rule.text.name for rule in RULES}
+def test_no_rule_has_a_flag_in_its_plain_words():
     for rule in RULES:
-        reworded = in_keywords(str(rule.text.remedy))
-        assert not FLAG.search(reworded)
-        values = set(re.findall(r'\w="([a-z-]+)"', reworded))
-        assert values <= {*names, "object", "image"}, reworded
+        for text in (rule.text.meaning, rule.text.why, rule.text.remedy, rule.text.workaround):
+            assert not FLAG.search(Message.of(text).text(keywords=True))
 
 
-def test_markup_stays_and_text_stays_text():
-    style = "<style>a { --size: 1px; top: var(--size) }</style>"
-    page = f"{style}<code>--image &#39;&lt;b&gt;&#39;</code>"
-    assert in_keywords_html(page) == f"{style}<code>image=&quot;&lt;b&gt;&quot;</code>"
+@pytest.mark.parametrize("name", ["tower --seed 7.jpg", "--size.jpg", "St. Mary the Virgin.jpg"])
+def test_a_file_name_is_never_reworded_or_taken_for_advice(tmp_path, name):
+    for each in (name, "z.jpg"):
+        save_picture(tmp_path / each, 0)
+    save_picture(tmp_path / "y.jpg", 1)
+    report = preflight.check(tmp_path, grid=0)
+    for shown in (" ".join(repr(report).split()), report._repr_html_()):
+        assert name in shown
+        assert "seed=" not in shown
+        assert "Fix: Mary" not in shown
 
 
 def test_a_report_shows_keywords(sample_report):

@@ -6,7 +6,6 @@ import pytest
 
 import preflight
 from preflight.message import Message, Option
-from preflight.model.advice import split_advice
 from preflight.model.summary import Batches, ImageBatches, ObjectCounts, RowCounts, RuleCount
 from preflight.outputs import sentences, terminal
 from preflight.outputs.examples import first_findings, raised_rules
@@ -39,7 +38,7 @@ def test_many_rules_fit_one_screen_and_errors_keep_their_messages(sample_report,
             assert rule["examples"][0] in shown
             (text,) = [each for each in raised_rules(result) if each.name == name]
             (finding,) = first_findings(result, text, 2)
-            assert f"{split_advice(finding.message.seen())[0]} Fix: " in squeezed(shown)
+            assert f"{finding.message.seen()} Fix: " in squeezed(shown)
 
 
 def test_the_worst_warning_comes_first_and_takes_in_what_it_implies(sample_report):

@@ -73,7 +73,7 @@ class _PathHider:
 
     def text(self, text: Text) -> Text:
         if isinstance(text, str):
-            return self._foreign(text) if "/" in text or "\\" in text else text
+            return text
         if all(isinstance(part, str) for part in (*text.parts, *text.remedy)):
             return text  # Most are, and there may be a million.
         return text.map(self._part)

@@ -53,6 +53,12 @@ def test_paths_and_options_name_no_outside_folder(sample_report, part, shown):
     assert note.advice() == shown
 
 
+def test_a_users_label_is_not_taken_for_a_path(sample_report):
+    note = "The class '/m/01g317' has no row."
+    assert shown_as(sample_report, note) == note
+    assert shared(sample_report, notes=[note]).notes == [note]
+
+
 def test_a_path_inside_the_root_starts_there(sample_report):
     path = f"{result_of(sample_report).root}/labels/a.txt"
     assert shown_as(sample_report, FilePath(path)) == "labels/a.txt"
