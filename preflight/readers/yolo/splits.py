@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import chain, islice
 
 from preflight.errors import PreflightError, did_you_mean
+from preflight.message import FilePath, Message, Piece
 from preflight.model.issues import Issue
 from preflight.model.observations import Failure
 from preflight.model.vocabulary import names_image, split_in_path
@@ -59,8 +60,9 @@ class Splits:
                 self.images += found
                 self.splits += [split] * len(found)
 
-    def _fault(self, rule: str, message: str) -> None:
-        self.issues.append(Issue(rule, f"In {self._name}, {message}"))
+    def _fault(self, rule: str, *parts: Piece, remedy: str = "") -> None:
+        message = Message("In ", FilePath(self._name), ", ", *parts, remedy=remedy)
+        self.issues.append(Issue(rule, message))
 
     def _exists(self, path: str) -> bool:
         return self._folder.listing(path) is not None or self._folder.count_files([path]) > 0
@@ -89,18 +91,19 @@ class Splits:
         if base not in usual and path != ".":
             self._fault(
                 "annotation-risk",
-                f"path is {shorten(data.path)}, but the splits were read from "
-                f"{shorten(self._folder.at(base))}, where Ultralytics may not look. Correct path.",
+                *("path is ", _shown(data.path), ", but the splits were read from "),
+                *(_shown(self._folder.at(base)), ", where Ultralytics may not look."),
+                remedy="Correct path.",
             )
         return base
 
     def _read(self, split: str, source: str, in_list: bool) -> list[str]:
         # Training needs no test split, and exports often name one that they lack.
         rule = "annotation-risk" if split == "test" else "bad-annotation"
-        said = f"{split} names {shorten(source)}"
+        said = Message(f"{split} names ", _shown(source))
         path = self._resolve(said, source, in_list)
         if path is None:
-            self._fault(rule, f"{said}, which does not exist.{self._near(source, split)}")
+            self._fault(rule, said, f", which does not exist.{self._near(source, split)}")
             return []
         if self._folder.listing(path) is None:
             images = [path] if names_image(path) else self._listed(path)
@@ -109,10 +112,10 @@ class Splits:
             images = images_in(self._folder.files(path))
             self.whole_folders.append(path)
         if not images:
-            self._fault(rule, f"{said}, which holds no image.")
+            self._fault(rule, said, ", which holds no image.")
         return images
 
-    def _resolve(self, said: str, source: str, in_list: bool) -> str | None:
+    def _resolve(self, said: Message, source: str, in_list: bool) -> str | None:
         path = _plain(self.base, source)
         if os.path.isabs(path) and self._folder.location.is_on_disk:
             path = self._from_current_folder(path)
@@ -127,8 +130,12 @@ class Splits:
             for base in dict.fromkeys((self.base, self._home)):
                 if tail != "images" and self._exists(path := _plain(base, tail)):
                     if in_list or plain != f"../{tail}":
-                        message = f"{said}, where Ultralytics finds nothing. It was read as "
-                        self._fault("annotation-risk", f"{message}{shorten(tail)}. Correct it.")
+                        self._fault(
+                            "annotation-risk",
+                            *(said, ", where Ultralytics finds nothing. "),
+                            *("It was read as ", _shown(tail), "."),
+                            remedy="Correct it.",
+                        )
                     return path
         return None
 
@@ -156,11 +163,11 @@ class Splits:
         try:
             content = self._folder.content(path, MAX_WHOLE_BYTES)
         except Failure as failure:
-            raise PreflightError(f"Cannot read {shorten(path)}. {failure.message}") from None
+            raise PreflightError("Cannot read ", _shown(path), ". ", failure.message) from None
         self.lists.append(path)
         lines = [line.replace("\\", "/") for line in read_lines(content) if names_image(line)]
         if url := next(filter(is_url, lines), None):
-            raise PreflightError(f"{shorten(path)} lists {shorten(url)}, but YOLO reads no URL.")
+            raise PreflightError(_shown(path), " lists ", _shown(url), ", but YOLO reads no URL.")
         others = [line for line in lines if not line.startswith("./")]
         place = self._placing(path, others[:: len(others) // _PROBED_LINES + 1])
 
@@ -191,8 +198,9 @@ class Splits:
                 if finds(place):
                     self._fault(
                         "annotation-risk",
-                        f"{shorten(path)} lists {shorten(sample[0])}, which Ultralytics does not "
-                        "find from this folder. Write the paths from the list's folder, with ./",
+                        *(_shown(path), " lists ", _shown(sample[0])),
+                        ", which Ultralytics does not find from this folder.",
+                        remedy="Write the paths from the list's folder, with ./",
                     )
                     return place
         return as_written
@@ -200,6 +208,10 @@ class Splits:
 
 def _moved(base: str, start: int, top: str) -> str:
     return _plain(base, "/".join(top.split("/")[start:]))
+
+
+def _shown(path: str) -> FilePath:
+    return FilePath(shorten(path))
 
 
 def _plain(base: str, typed: str) -> str:
