@@ -70,6 +70,7 @@ def check(
     scheduler: Any = None,
     storage_options: Mapping[str, Any] | _Texts | None = None,
     git: bool = False,
+    files_only: bool = False,
     encoding: str | None = None,
     progress: bool = True,
 ) -> Report:

@@ -14,6 +14,7 @@ from preflight.model.result import Result
 from preflight.model.review import Decision
 from preflight.model.settings import Settings
 from preflight.outputs import gallery, writing
+from preflight.probing import Prober
 from preflight.readers.decisions import match_decisions, read_decisions
 from preflight.readers.registry import read_dataset
 from preflight.report import Report
@@ -63,7 +64,8 @@ def run_pipeline(
     decisions = read_decisions(settings.reviewed, backend.storage.here())
     with closing(CatalogueCache(cache_folder(settings.cache))) as catalogues:
         backend.storage.lister = catalogues.catalogue
-        scan = _scan_of(read_dataset(source, settings, backend.storage), settings, backend)
+        dataset = read_dataset(source, settings, backend.storage, Prober(settings, backend))
+        scan = _scan_of(dataset, settings, backend)
     inputs = [*inputs, *settings.input_files, *scan.inputs]
     _refuse_what_cannot_be_written(scan, settings, inputs, out, export)
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
@@ -26,6 +25,7 @@ from preflight.model.wording import redact
 from preflight.outputs import gallery
 from preflight.outputs.progress import progress_bar
 from preflight.previews import with_late_previews, with_previews
+from preflight.probing import Prober
 from preflight.readers.registry import read_dataset
 from preflight.readers.stores import faults
 from preflight.readers.stores.whole_shards import records_of, unfold
@@ -37,8 +37,8 @@ from preflight.storage.locations import INSIDE, is_url, join
 from preflight.storage.staged import unlisted_staged
 from preflight.workers.backend import Backend
 from preflight.workers.cache import Cache, cache_folder
-from preflight.workers.pool import LABEL_REQUEST, PREVIEW_REQUESTS, Pool
-from preflight.workers.protocol import Request, Setup
+from preflight.workers.pool import PLAIN_REQUESTS, Pool, setup_for
+from preflight.workers.protocol import Request
 
 _PATHS_SHOWN = 3
 _FAILURES = frozenset(Observation) - REMARKS - {Observation.LOADER_ONLY}
@@ -54,7 +54,7 @@ class FileScan:
             )
         _check_roles(settings, dataset.path_columns)
         self.dataset, self._settings, self._backend = dataset, settings, backend
-        self._items = ItemTable(dataset.root)
+        self._items = ItemTable(dataset.root, PLAIN_REQUESTS)
         self._requests = _requests(settings, dataset.path_columns)
         self._issues = list(dataset.issues)
         self._add_rows()
@@ -68,14 +68,7 @@ class FileScan:
             self._git = Git(dataset.root, Option("git" if settings.git else "staged", True))
         self._staged = self._add_staged(self._git) if self._git and settings.staged else {}
         self._items.seal()
-        self._setup = Setup(
-            root=dataset.root,
-            requests=(*cast(list[Request], self._items.requests), *PREVIEW_REQUESTS, LABEL_REQUEST),
-            timeout=settings.timeout,
-            memory_limit=settings.memory_limit,
-            caching=bool(settings.cache),
-            storage_options=settings.storage_options,
-        )
+        self._setup = setup_for(self._items, settings)
 
     @property
     def paths(self) -> list[str]:
@@ -109,7 +102,9 @@ class FileScan:
             encoding=settings.encoding,
             staged=settings.staged,
         )
-        other = read_dataset(source, options, self._backend.storage)
+        other = read_dataset(
+            source, options, self._backend.storage, Prober(settings, self._backend)
+        )
         if not other.path_columns:
             raise PreflightError(Option("against"), " takes a manifest, a folder or a DataFrame.")
         rebase = partial(join, other.root) if other.root != self.dataset.root else None
@@ -159,6 +154,8 @@ class FileScan:
             objects = self.dataset.label_source.objects(samples.checked, self._scan_labels)
             samples = replace(samples, objects=objects)
         listed = self.paths[: self._listed_count] if self._staged else self.paths
+        if self.dataset.set_aside:
+            listed = [*listed, *self.dataset.set_aside]
         surveys = []
 
         def beside_the_scan() -> None:

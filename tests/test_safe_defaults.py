@@ -203,7 +203,7 @@ def test_a_case_goes_with_all_its_channels_and_dataset_json_counts_the_rest(tmp_
         save_mask(tmp_path / f"set/labelsTr/c_{n}.png")
     report = check(lay_out(tmp_path / "set", files))
     report.export(tmp_path / "clean")
-    assert report.kept == [0, 1, 4, 5]
+    assert report.kept == [0, 2]
     assert not any("c_1" in name for name in names(tmp_path / "clean"))
     assert json.loads((tmp_path / "clean/dataset.json").read_text()) == {"numTraining": 2}
 
@@ -236,7 +236,7 @@ def test_captions_and_lists_are_named_and_exported_without_the_rejected(tmp_path
                 archive.write(folder / name, name)
     report = check(tmp_path / "set.zip" if is_zipped else folder)
     unread = {path.removeprefix("set.zip::") for path in report.summary["unread"]}
-    assert unread == {"cat", "dog", "metadata.jsonl", "via.json"}
+    assert unread == {"cat", "dog", "via.json"}
     report.export(clean := tmp_path / "clean")
     assert names(clean) == {*files, "cleaned.csv"} - {"dog/0.jpg", "dog/0.txt"}
     assert (clean / "metadata.jsonl").read_text() == "".join(lines[:2] + lines[3:])

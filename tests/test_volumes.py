@@ -159,11 +159,11 @@ def test_labels_tr_holds_the_masks_of_images_tr(tmp_path, channels):
     for n in range(2):
         save_nifti(tmp_path / f"labelsTr/c_00{n}.nii.gz", organ(at=n))
     report = preflight.check(tmp_path, grid=0, ignore=["near-duplicate"])
-    assert report.findings.empty and len(report.kept) == 3 * len(channels)
+    assert report.findings.empty and len(report.kept) == 3
     assert not report.summary["classes"]
-    result = report._result
-    masks = [result.paths[item] for item in result.roles[1].items[: 2 * len(channels)]]
-    assert masks == [f"labelsTr/c_00{n}.nii.gz" for n in range(2) for _ in channels]
+    masks = report.cleaned["mask"].tolist()[:2]
+    assert masks == [f"labelsTr/c_00{n}.nii.gz" for n in range(2)]
+    assert ("image2" in report.cleaned) == (len(channels) == 2)
 
 
 def test_only_a_volume_of_one_value_is_blank(tmp_path):

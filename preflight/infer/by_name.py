@@ -1,15 +1,15 @@
-"""Find the images that another file's name, or a cell of a list, refers to."""
+"""Find the images that a cell of a list names."""
 
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 from preflight.model.vocabulary import case_of, split_extension, split_in_path
 from preflight.storage.file_index import folder_of
 
-# What a label file's name may add to its image's: gt_img_7.txt, img_7_boxes.json.
-_FIRST_WORD, _LAST_WORD = re.compile(r"\A[^\W\d_]+[_-]"), re.compile(r"[_.-][^\W\d_]+\Z")
+_ONE_NUMBER = re.compile(r"\D*0*(\d+)\D*")
 
 
 class ImagesByName:
@@ -21,16 +21,11 @@ class ImagesByName:
             self._by_stem[split_extension(posixpath.basename(case_of(image)))[0]].append(image)
             self.count += 1
 
-    def partners_of(self, path: str) -> list[str]:
-        """The images that this file is named after."""
-        name = posixpath.basename(path)
-        stem, extension = split_extension(name)
-        stem = stem if extension else posixpath.splitext(name)[0]
-        bare = split_extension(stem)[0]  # As in 7.jpg.json.
-        for each in (bare, _LAST_WORD.sub("", bare), _FIRST_WORD.sub("", bare)):
-            if each in self._by_stem:
-                return _with_name(self._nearest(each, folder_of(path)), stem)
-        return []
+    @cached_property
+    def _stems_by_number(self) -> dict[str, str]:
+        """The id 7 may stand for 007.jpg or img_7.jpg."""
+        matches = filter(None, map(_ONE_NUMBER.fullmatch, self._by_stem))
+        return {match[1]: match[0] for match in matches}
 
     def named_by(self, cell: str, listed_in: str) -> list[str]:
         """The images that a cell names, by a path, a file name or a bare id."""
@@ -38,7 +33,10 @@ class ImagesByName:
         name = posixpath.basename(path)
         # A list such as train.csv says by its own name which split it is about.
         folder = folder_of(listed_in) + folder_of(path) if "/" in path else listed_in + "/"
-        return _with_name(self._nearest(split_extension(name)[0], folder), name)
+        stem = split_extension(name)[0]
+        if stem not in self._by_stem and path.isdecimal():
+            stem = self._stems_by_number.get(path.lstrip("0") or "0", stem)
+        return _with_name(self._nearest(stem, folder), name)
 
     def _nearest(self, stem: str, folder: str) -> list[str]:
         """Where several images have this stem, those whose folder is most like this one."""

@@ -1,38 +1,75 @@
 """Which folders of a tree are classes, and what ImageFolder and Keras would trip on there."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from preflight.infer.mask_folders import Lister
 from preflight.model.majority import at_least_half
 from preflight.model.vocabulary import (
     is_like_pictures,
     is_split_folder,
     names_image,
+    only_says_pictures,
+    split_extension,
+    split_in_path,
     split_of,
     without_split,
 )
 from preflight.model.wording import counted, quoted
 from preflight.storage.listing import Listing, PathParts
 
+Lister = Callable[[list[PathParts]], list[Listing | None]]
 
-def class_names(folders: Collection[PathParts], root_name: str) -> dict[PathParts, str]:
-    """For each folder of pictures, its name if it is a class and otherwise nothing."""
-    names = {folder: folder[-1] if folder else root_name for folder in folders}
-    distinct = set(names.values())
-    if len(names) == 1 or (len(distinct) == 1 and is_like_pictures(distinct.pop())):
-        return dict.fromkeys(names, "")
-    named_as_splits = _split_folders(folders)
-    for siblings in _families(folders).values():
+_MOST_CLASSES_WITH_MASKS = 12
+
+
+def class_names(
+    images: Mapping[PathParts, Sequence[str]], are_all_paired: bool
+) -> dict[PathParts, str]:
+    """For each folder of images, given with their names, its class or else nothing."""
+    homes = {folder: _without_plain_end(folder) for folder in images}
+    names = {home: home[-1] if home else "" for home in homes.values()}
+    named_as_splits = _split_folders(names)
+    for siblings in _families(names).values():
         splits = [folder for folder in siblings if folder in named_as_splits]
         is_in_a_split = any(siblings[0][:end] in named_as_splits for end in range(len(siblings[0])))
         # Beside bus/ and car/, train/ holds trains.
         is_class = len(splits) == 1 and len(siblings) > (1 if is_in_a_split else 2)
         if not (is_class and splits[0][-1].lower() in ("train", "trains")):
             names.update(dict.fromkeys(splits, ""))
-    if () in names and is_split_folder(root_name):
-        names[()] = ""
-    return names
+    classes = {folder: names[home] for folder, home in homes.items()}
+    named = {folder: name for folder, name in classes.items() if name}
+    distinct = set(named.values())
+    is_one_name = len(distinct) == 1 and (are_all_paired or is_like_pictures(min(distinct)))
+    if len(named) == 1 or is_one_name or _are_groups(named, images, are_all_paired):
+        return dict.fromkeys(classes, "")
+    return classes
+
+
+def _without_plain_end(folder: PathParts) -> PathParts:
+    """The class of cat/images is cat."""
+    while folder and only_says_pictures(folder[-1]) and not split_of(folder[-1]):
+        folder = folder[:-1]
+    return folder
+
+
+def _are_groups(
+    named: Mapping[PathParts, str], images: Mapping[PathParts, Sequence[str]], are_all_paired: bool
+) -> bool:
+    """Whether the folders are cases, videos or cities. Those come with masks, or name one image."""
+    if all([split_extension(each)[0] for each in images[f]] == [named[f]] for f in named):
+        return True
+    if not are_all_paired:
+        return False
+    splits_of_name = defaultdict(set)
+    for folder, name in named.items():
+        splits_of_name[name].add(split_in_path("/".join(folder)))
+    has_splits = len(set().union(*splits_of_name.values())) > 1
+    is_each_in_one_split = all(len(splits) == 1 for splits in splits_of_name.values())
+    return (
+        len(splits_of_name) > _MOST_CLASSES_WITH_MASKS
+        or (has_splits and is_each_in_one_split)
+        or all(len(images[folder]) == 1 for folder in named)
+    )
 
 
 def folder_splits(
@@ -42,7 +79,7 @@ def folder_splits(
     named = _split_folders(folders)
     splits = {}
     for folder in folders:
-        depth = len(folder) - 1 if classes.get(folder) else len(folder)
+        depth = len(_without_plain_end(folder)) - 1 if classes.get(folder) else len(folder)
         on_the_way = (folder[:end] for end in range(depth, 0, -1))
         splits[folder] = next((named[each] for each in on_the_way if each in named), "")
     return splits
@@ -78,7 +115,7 @@ def find_strays(
     list_folders: Lister,
 ) -> Iterator[tuple[PathParts, str]]:
     """`accounted` has the folders with pictures, masks or a report, and all those above them."""
-    named = [folder for folder, name in classes.items() if name]
+    named = [folder for folder, name in classes.items() if name and folder[-1] == name]
     for parent, members in _families(named).items():
         # images/ beside depth/ is no tree of classes.
         if len(members) < 2 or at_least_half(

@@ -93,11 +93,13 @@ class Dataset:
     samples: Samples  # Its roles are still empty: the pipeline numbers the distinct items.
     writers: Sequence[Writer]
     label_source: LabelSource | None = None  # Gives the objects, unless the samples have them.
-    labels_from: str = ""  # The files that the objects came from, for people to read.
+    labels_from: str = ""  # The files that the labels or objects came from, for people to read.
+    captions_from: str = ""
     issues: Sequence[Issue] = ()
     notes: Sequence[Text] = ()  # What the summary must say about how it was read.
     inferred: Sequence[Option] = ()  # Stating these gives the same reading.
     used: Sequence[str] = ()  # The files that were read beside the manifest and the items.
+    set_aside: Sequence[str] = ()  # Pictures in no row, which an issue or a note accounts for.
     # Set where it is a whole folder or archive: what the paths of its items start with.
     folder_prefix: str | None = None
     loader_folders: Sequence[str] = ()  # Its loader reads all that lies in these, at any depth.

@@ -9,6 +9,7 @@ NO_ROW = NO_OBJECT = -1
 
 # The rules that several readers raise.
 BAD_ANNOTATION = "bad-annotation"
+BAD_CAPTION = "bad-caption"
 COUNT_MISMATCH = "count-mismatch"
 UNREAD_DATA = "unread-data"
 UNREAD_LABELS = "unread-labels"

@@ -274,6 +274,13 @@ class Settings:
         "For a hook: also check staged images that no row lists, "
         "and skip absent files that Git ignores.",
     )
+    files_only: bool = _option(
+        Subject.FILES,
+        False,
+        parse.switch,
+        "",
+        "In a folder, check each picture as a row of its own, and read nothing beside it.",
+    )
     encoding: str | None = _option(
         Subject.FILES, None, parse.text, "NAME", "The manifest's encoding, where it cannot be told."
     )

@@ -1,7 +1,9 @@
 """What the names of columns, folders and files usually mean."""
 
 import re
+from collections.abc import Set
 from functools import lru_cache
+from typing import NamedTuple
 
 from preflight.model.extensions import IMAGE_EXTENSIONS, has_image_extension
 
@@ -16,7 +18,7 @@ OTHER_DATA_EXTENSIONS = _word_set(
 )
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["val", "valid", "validate", "validation"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
 
@@ -38,7 +40,25 @@ _MASK_FOLDER_WORDS = _MASK_WORDS | _word_set(
 _NOT_MASK_WORDS = _word_set(
     "depth disp disparity flow normal with without no non not wear wearing worn incorrect"
 )
+# The words of each role. Those that are not sure name classes of photos too.
+_TRUTH_WORDS = _word_set("gt groundtruth truth")
+_DEPTH_WORDS = _word_set("depth disp disparity flow")
+_SURE_TARGET_WORDS = _word_set("target hr hq")
+_TARGET_WORDS = _word_set("b high clean clear sharp norain normal ref reference output after")
+_PREDICTION_WORDS = _word_set("pred predict predicted prediction result run")
+_PREVIEW_WORDS = _word_set("viz visualization overlay preview thumb thumbnail predict prediction")
+_INPUT_WORDS = _word_set(
+    "input lr lq low noisy noise hazy haze blur blurry blurred rain rainy degraded raw left before"
+)
+_FOR_THE_EYE = _word_set("color colour rgb vis") | _PREVIEW_WORDS
+_BY_INSTANCE = _word_set("instance object panoptic")
+_NUMBERED_CLASS = re.compile(r"label[ _-]?\d+/?", re.IGNORECASE)
+_SCALE = re.compile(r"x[2348]", re.IGNORECASE)
 _MASK_HINT = re.compile("|".join(_MASK_FOLDER_WORDS), re.IGNORECASE)
+_USUAL_WORDS = frozenset().union(
+    ["im", "rgb", "right", *SPLIT_WORDS],
+    *(_PICTURE_WORDS, _MASK_FOLDER_WORDS, _DEPTH_WORDS, _SURE_TARGET_WORDS, _INPUT_WORDS),
+)
 _SPLIT_AND_MORE = re.compile(r"(train|val|test)(annot|mask|label|seg|gt|image|img|set|data)")
 _MASK_STEM = re.compile("mask|segm", re.IGNORECASE)
 _LABEL_WORDS = _word_set("label class target")
@@ -145,6 +165,64 @@ def is_mask_folder(name: str) -> bool:
         return False
     found = _folder_words(name)
     return not found.isdisjoint(_MASK_FOLDER_WORDS) and found.isdisjoint(_NOT_MASK_WORDS)
+
+
+class NamedRole(NamedTuple):
+    kind: str  # image (a further one), mask, target or preview.
+    is_sure: bool  # Otherwise the pixels must agree.
+    may_be_masks: bool = False
+
+
+@lru_cache(4096)
+def role_of(name: str) -> NamedRole | None:
+    """What a folder's name, or a word of a file's name, says of the pictures that have it."""
+    found = _folder_words(name)
+    if found & _PREVIEW_WORDS:
+        return NamedRole("preview", True)
+    if found & _DEPTH_WORDS:
+        return NamedRole("target", True)
+    if is_mask_folder(name) and not _NUMBERED_CLASS.fullmatch(name):
+        return NamedRole("mask", found.isdisjoint(_TRUTH_WORDS))
+    if found & (_SURE_TARGET_WORDS | _TARGET_WORDS):
+        return NamedRole("target", bool(found & _SURE_TARGET_WORDS), may_be_masks=True)
+    if CHANNEL_ENDING.fullmatch(name) and name != "_0000":
+        return NamedRole("image", True)
+    return NamedRole("image", False) if "right" in found else None
+
+
+def is_models_output(path: str) -> bool:
+    """As predictions.csv and runs/detect/labels are. They name the images, and are no labels."""
+    return not words(path).isdisjoint(_PREDICTION_WORDS)
+
+
+def is_input_word(name: str) -> bool:
+    """As `hazy` and `LR` are: such pictures have a better partner."""
+    return not words(name).isdisjoint(_INPUT_WORDS)
+
+
+def is_role_word(word: str) -> bool:
+    return bool(role_of(word)) and words(word) == {word.removesuffix("s") or word}
+
+
+@lru_cache(4096)
+def is_usual_word(word: str) -> bool:
+    """Whether it says what a file is, and so cannot be the name of one sample."""
+    plain = word.lower()
+    plain = plain if len(plain) < 4 else plain.removesuffix("s")
+    return plain in _USUAL_WORDS or _SCALE.fullmatch(word) is not None
+
+
+def mask_drawback(found: Set[str]) -> int:
+    """From a mask's words: class ids come first, then instances, then pictures for the eye."""
+    if found & _FOR_THE_EYE:
+        return 2
+    return 1 if found & _BY_INSTANCE else 0
+
+
+def channel_of(folder_name: str, stem: str) -> str:
+    """The end of an nnU-Net file's stem that numbers its channel, or nothing."""
+    ending = CHANNEL_ENDING.search(stem) if folder_name in _DECATHLON_FOLDERS else None
+    return ending[0] if ending else ""
 
 
 def split_words(name: str) -> set[str]:

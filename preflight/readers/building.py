@@ -1,8 +1,9 @@
 """The steps that all readers end with: from a table to a Dataset, by the user's options."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from preflight.infer.paths.known import NOTHING_KNOWN, Known
 from preflight.message import FilePath, Message, Option
 from preflight.model.dataset import Dataset
 from preflight.model.issues import Issue
-from preflight.model.samples import Indices, Layout, PathColumn
+from preflight.model.samples import Indices, Layout, PathColumn, RoleKind
 from preflight.model.table import Table
 from preflight.model.vocabulary import case_of
 from preflight.readers.label_files import LabelFiles, named_label_files, with_label_files
 from preflight.readers.numbered import locate_numbered
 from preflight.readers.protocol import Folder, Input
+from preflight.readers.sample_list import SampleList
 from preflight.readers.table_writer import TableWriter
 from preflight.readers.tables.columns import ColumnTable
 from preflight.storage.locations import INSIDE, is_url
@@ -44,7 +46,7 @@ def from_table(
     has_objects = samples.objects is not None or known.has_objects or at.options.annotations
     has_other_labels = bool(samples.labels or has_objects)
     roles = [
-        replace(column, is_only_label=column.kind == "mask" and not has_other_labels)
+        replace(column, is_only_label=column.kind != "image" and not has_other_labels)
         for column in layout.path_columns
     ]
     dataset = Dataset(
@@ -75,8 +77,27 @@ def from_images(
     label_files: LabelFiles | None = None,
 ) -> Dataset:
     """For a reader that has found the images itself. Their paths start from the folder."""
-    cells = [images, labels or [""] * len(images), splits]
-    table = listing_table(at, cells, [folder.archive] * len(images) if folder.archive else None)
+    rows = SampleList(list(images), list(labels or [""] * len(images)), list(splits))
+    return from_sample_list(kind, at, folder, rows, replace(known, seeks_masks=False), label_files)
+
+
+def from_sample_list(
+    kind: str,
+    at: Input,
+    folder: Folder,
+    rows: SampleList,
+    known: Known,
+    label_files: LabelFiles | None = None,
+) -> Dataset:
+    images = rows.paths
+    archives = [folder.archive] * len(images) if folder.archive else None
+    cells = [images, rows.labels, rows.splits]
+    table = listing_table(at, cells, archives, rows.partners | rows.others)
+    partners = [
+        _partner_column(name, list(map(folder.item, paths)), table.columns.index(name))
+        for name, paths in rows.partners.items()
+    ]
+    templates = {each.columns[0]: f"{{store}}{INSIDE}{{{each.name}}}" for each in partners}
     # URLs are followed only once the user names their column.
     has_urls = any("://" in image and is_url(image) for image in images)
     image = "{store}" + INSIDE + "{path}" if folder.archive else "{path}"
@@ -86,25 +107,38 @@ def from_images(
         image=None if has_urls else image,
         prefix=folder.prefix,
         is_listing=True,
-        templates={2: image} if folder.archive else {},
+        templates={2: image, **templates} if folder.archive else {},
+        partners=partners,
     )
     dataset = from_table(kind, table, at, known, label_files)
     is_whole_folder = at.folder is not None and dataset.root == folder.root
     return replace(dataset, folder_prefix=folder.prefix if is_whole_folder else None)
 
 
+def _partner_column(name: str, paths: list[str], column: int) -> PathColumn:
+    kind = cast(RoleKind, name.rstrip("0123456789"))
+    is_image = kind == "image"
+    return PathColumn(
+        name, kind, paths, (column,), inferred=True, optional=is_image, guessed=not is_image
+    )
+
+
 def listing_table(
-    at: Input, cells: Sequence[Sequence[str]], archives: Sequence[str] | None
+    at: Input,
+    cells: Sequence[Sequence[str]],
+    archives: Sequence[str] | None,
+    further: Mapping[str, Sequence[str]] | None = None,
 ) -> ColumnTable:
     """A row for each image. One in an archive also has that archive and its position there."""
+    names, cells = list(further or ()), [*cells, *(further or {}).values()]
     if archives is None:
-        return ColumnTable(at.name, at.location, LISTING_COLUMNS, cells)
+        return ColumnTable(at.name, at.location, LISTING_COLUMNS + names, cells)
     counts: dict[str, int] = {}
     positions = []
     for archive in archives:
         positions.append(str(counts.setdefault(archive, 0)))
         counts[archive] += 1
-    return ColumnTable(at.name, at.location, ARCHIVE_COLUMNS, [archives, positions, *cells])
+    return ColumnTable(at.name, at.location, ARCHIVE_COLUMNS + names, [archives, positions, *cells])
 
 
 def _ragged_rows(table: Table) -> Iterator[Issue]:
@@ -129,6 +163,6 @@ def _lenient_options(roles: Sequence[PathColumn]) -> list[Option]:
     for role in roles:
         if role.optional and not role.is_only_label:
             lenient += [f"{role.name}=empty-path", f"{role.name}=size-mismatch"]
-        elif role.guessed and not all(role.paths):
+        elif role.guessed and role.kind == "mask" and not all(role.paths):
             lenient.append(f"{role.name}=empty-path")
     return [Option("warn", ",".join(lenient))] if lenient else []

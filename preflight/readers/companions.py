@@ -3,19 +3,27 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
 import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.infer.by_name import ImagesByName
+from preflight.infer.join import Link, join_paths
 from preflight.message import FilePath, Message, Option, Piece
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
+from preflight.model.majority import at_least_half
 from preflight.model.table import Table
-from preflight.model.vocabulary import id_likelihood, is_mask_folder, names_image
+from preflight.model.vocabulary import (
+    id_likelihood,
+    is_models_output,
+    is_usual_word,
+    names_image,
+    role_of,
+)
 from preflight.model.wording import counted, shorten
 from preflight.readers.protocol import Folder
 from preflight.readers.tables.delimited import read_delimited
@@ -57,14 +65,13 @@ def find_companions(
         top + name for top, names in files.items() for name in names if top + name not in used
     ]
     found = Companions(ImagesByName(images if unused else ()))
+    found.sidecars = dict(_sidecars(images, list(filter(_may_be_labels, unused))))
     texts = []
     for path in unused:
         name = posixpath.basename(path)
-        if names_image(name) and not any(map(is_mask_folder, folder_of(path).split("/"))):
+        if path in found.sidecars:
             continue
-        if owners := found.images.partners_of(path):
-            found.sidecars[path] = owners
-        elif name == _HUGGING_FACE_TABLE:
+        if name == _HUGGING_FACE_TABLE:
             found.lists.append(path)
         elif _DESCRIPTION.fullmatch(name) or (
             _LIST_SUFFIX.fullmatch(_suffix(name)) and not _NO_DATA.match(name)
@@ -80,6 +87,35 @@ def find_companions(
         else:
             found.others.append(path)
     return found
+
+
+def _may_be_labels(path: str) -> bool:
+    if not names_image(path):
+        return not _NO_DATA.match(posixpath.basename(path))
+    role = role_of(path)
+    return (
+        role is not None
+        and role.kind in ("mask", "target")
+        and (role.is_sure or role.kind == "mask")
+    )
+
+
+def _sidecars(images: Collection[str], others: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """fold_1.csv is not for cat_1.jpg, unless most of those images have such a file."""
+    for _, group in groupby(join_paths(images, others), key=lambda link: link.series):
+        links = list(group)
+        owners = {series for link in links for series in link.images}
+        is_regular = len(links) > 2 and any(
+            at_least_half(len(links), len(series.files)) for series in owners
+        )
+        for link in links:
+            if is_regular or _has_its_images_name(link):
+                yield link.path, link.image_paths
+
+
+def _has_its_images_name(link: Link) -> bool:
+    differing = set(link.series.tokens).symmetric_difference(link.images[0].tokens)
+    return all(map(is_usual_word, differing))
 
 
 def _suffix(path: str) -> str:
@@ -105,7 +141,7 @@ def file_names_in(content: bytes) -> Iterator[str]:
     return filter(names_image, _BETWEEN_NAMES.split(content.decode("utf-8", "surrogateescape")))
 
 
-def as_table(path: str, content: bytes) -> Table | None:
+def as_table(path: str, content: bytes, encoding: str | None = None) -> Table | None:
     if not content.strip() or _suffix(path) in (".xml", ".json"):
         return None
     try:
@@ -113,7 +149,7 @@ def as_table(path: str, content: bytes) -> Table | None:
             from preflight.readers.tables.parquet import ParquetTable
 
             return ParquetTable(path, None, ".parquet", content)
-        text = TextFile(path, content, None)
+        text = TextFile(path, content, encoding)
         if content.lstrip().startswith(b"{"):
             return JsonLinesTable(text, None, ".jsonl")
         return read_delimited(text, None, ".csv")
@@ -156,7 +192,7 @@ def with_unread_labels(dataset: Dataset, folder: Folder, files: FilesByFolder) -
 
 def _unread_lists(found: Companions) -> Iterator[tuple[str, Message]]:
     for path in found.lists:
-        if "submission" in posixpath.basename(path).lower():  # It has no labels.
+        if "submission" in posixpath.basename(path).lower() or is_models_output(path):
             continue
         is_table = _suffix(path) not in (".xml", ".json")
         advice = "Check it as the manifest, in a run of its own." if is_table else ""

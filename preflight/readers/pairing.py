@@ -1,21 +1,26 @@
 """Find the label files of a folder's images, which share their stems."""
 
 import os
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 from preflight.decode.labels import LARGEST_BYTES
 from preflight.infer.class_folders import folder_splits
+from preflight.infer.join import join_paths
 from preflight.message import Option
+from preflight.model.majority import under_half
 from preflight.model.vocabulary import (
     SPLIT_WORDS,
     is_like_masks,
     is_like_pictures,
+    is_models_output,
     names_image,
     split_in_path,
 )
+from preflight.readers.folders.tables import splits_from_tables
 from preflight.readers.protocol import Folder, Input
 from preflight.storage.file_index import (
     FileIndex,
@@ -24,7 +29,6 @@ from preflight.storage.file_index import (
     without_suffix,
 )
 
-_LABEL_FOLDER = re.compile(r"ann|label|xml|box|yolo|voc|txt|\bgt\b", re.IGNORECASE)
 _SNIFFED_FILES = 24
 
 # Whether a file is of a format, given its path, its content and whether it lies beside its image.
@@ -38,11 +42,15 @@ class Pairs:
     images: list[str]
     labels: list[str]  # Per image, where its label file is or would be; empty if none is expected.
     present: set[str]  # Every label file in those folders.
+    table_splits: dict[str, str] = field(default_factory=dict)  # By image, as in train.csv.
 
     def splits(self) -> list[str]:
-        trails = {top: tuple(top.split("/")[:-1]) for top in set(map(folder_of, self.images))}
-        splits = folder_splits(trails.values(), {})
-        return [splits[trails[folder_of(image)]] for image in self.images]
+        folders = {top: tuple(top.split("/")[:-1]) for top in set(map(folder_of, self.images))}
+        splits = folder_splits(folders.values(), {})
+        return [
+            splits[folders[folder_of(image)]] or self.table_splits.get(image, "")
+            for image in self.images
+        ]
 
     def put_in_split(self, splits: list[str], row: int, split: str, is_listed: bool) -> int:
         """Returns the image's row in that split. In a second split it gains a row of its own."""
@@ -92,7 +100,11 @@ def pair_by_stem(at: Input, suffix: str, fits: Fits) -> Pairs | None:
         else:
             continue
         pairs.images.extend(top + name for name in names)
-    return pairs if _most_fit(at.folder.index, pairs, fits) else None
+    if not _most_fit(at.folder.index, pairs, fits):
+        return None
+    if not any(pairs.splits()):
+        pairs.table_splits.update(splits_from_tables(at, at.folder))
+    return pairs
 
 
 def template_options(
@@ -128,44 +140,43 @@ def _holds_previews(top: str, names: list[str], labelled: set[str]) -> bool:
 
 
 def _label_folders(pictures: FilesByFolder, stems: dict[str, dict[str, str]]) -> dict[str, str]:
-    named: defaultdict[str, set[str]] = defaultdict(set)  # Folders named for labels, by parent.
-    for top in stems:
-        parts = top.split("/")[:-1]
-        for depth, name in enumerate(parts):
-            if _LABEL_FOLDER.search(name):
-                named["".join(part + "/" for part in parts[:depth])].add(name)
-    homes: dict[str, str] = {}
-    # Folders named for pictures choose first, so that previews and crops get no labels.
-    for is_first in (True, False):
-        taken = set(homes.values())
-        for top, names in pictures.items():
-            if top in homes or is_first != any(map(is_like_pictures, top.split("/"))):
-                continue
-            own = set(map(without_suffix, names))
-            others = () if _holds_masks(top, names) else _candidates(top, named)
-            shared = {
-                home: sum(stem in stems[home] for stem in own)
-                for home in (top, *others)
-                if home in stems and home not in taken
-            }
-            if 2 * shared.get(top, 0) < len(own):  # A few stray files beside the images.
-                shared.pop(top, None)
-            if any(shared.values()):
-                split = split_in_path(top)
-                homes[top] = max(shared, key=lambda at: (shared[at], split_in_path(at) == split))
+    """For each folder of images, the folder that has the most of its label files."""
+    tops = [top for top, names in pictures.items() if not _holds_masks(top, names)]
+    images = [top + name for top in tops for name in pictures[top]]
+    own_or_no_output = (top for top in stems if top in pictures or not is_models_output(top))
+    labels = [top + name for top in own_or_no_output for name in stems[top].values()]
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for link in join_paths(images, labels):
+        home, stem = folder_of(link.path), _stem(link.path)
+        owners = [path for path in link.image_paths if _stem(path) == stem]
+        # Previews and crops have the images' names too.
+        plain = [path for path in owners if is_like_pictures(folder_of(path))]
+        beside = [path for path in owners if folder_of(path) == home]
+        for image in beside or plain or owners:
+            counts[folder_of(image)][home] += 1
+    homes = {}
+    for top, shared in counts.items():
+        if under_half(shared[top], len(pictures[top])):  # A few stray files beside the images.
+            del shared[top]
+        if shared:
+            homes[top] = min(shared, key=partial(_preference, top, shared))
     return homes
 
 
-def _candidates(top: str, named: dict[str, set[str]]) -> Iterator[str]:
-    """Nearest first. images/train/ gives labels/train/, then labels/."""
-    parts, split = top.split("/")[:-1], split_in_path(top)
-    for depth in range(len(parts), -1, -1):
-        above = "".join(part + "/" for part in parts[:depth])
-        for name in sorted(named.get(above, ()), key=lambda name: (name != "labels", name)):
-            for below in (parts[depth + 1 :], parts[depth:], []):
-                home = above + "".join(part + "/" for part in (name, *below))
-                if not split or split_in_path(home) in ("", split):
-                    yield home
+def _stem(path: str) -> str:
+    return without_suffix(posixpath.basename(path))
+
+
+def _preference(top: str, shared: Counter[str], home: str) -> tuple[object, ...]:
+    is_other_split = split_in_path(home) != split_in_path(top)
+    return (
+        -shared[home],
+        home != top,
+        is_other_split,
+        "labels" not in home.split("/"),
+        len(home),
+        home,
+    )
 
 
 def _most_fit(index: FileIndex, pairs: Pairs, fits: Fits) -> bool:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Protocol, TypeVar
 
 from preflight.errors import PreflightError
+from preflight.infer.pixels import Probe, no_probe
 from preflight.message import Piece
 from preflight.model.dataset import Dataset
 from preflight.model.issues import BAD_ANNOTATION, UNREAD_LABELS, Issue
@@ -63,6 +64,7 @@ class Input:
     value: object = None
     file: ManifestFile | None = None
     folder: Folder | None = None
+    probe: Probe = no_probe
 
     @property
     def here(self) -> Storage:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from preflight.errors import PreflightError
+from preflight.infer.pixels import Probe, no_probe
 from preflight.message import FilePath
 from preflight.model.dataset import Dataset
 from preflight.model.settings import Settings
@@ -15,7 +16,6 @@ from preflight.readers import (
     cvat,
     decathlon,
     dota,
-    folder,
     kitti,
     labelme,
     manifest,
@@ -26,6 +26,7 @@ from preflight.readers import (
 )
 from preflight.readers.coco import reader as coco
 from preflight.readers.companions import with_unread_labels
+from preflight.readers.folders import reader as folder
 from preflight.readers.manifest_file import open_manifest, suffix_of
 from preflight.readers.protocol import Folder, Input, Reader, Unread
 from preflight.readers.stores import reader as stores
@@ -56,13 +57,17 @@ READERS: tuple[Reader[Any], ...] = (
 )
 
 
-def read_dataset(source: object, options: Settings, storage: Storage) -> Dataset:
+def read_dataset(
+    source: object, options: Settings, storage: Storage, probe: Probe = no_probe
+) -> Dataset:
     """Read whatever the user named. The result no longer depends on the source."""
     with _opened(source, options, storage) as at:
-        return _read(at)
+        return _read(replace(at, probe=probe))
 
 
 def _read(at: Input) -> Dataset:
+    if at.options.files_only and at.folder and (tree := folder.detect(at)):
+        return folder.read(tree, at)
     refusals: list[Unread] = []
     for reader in READERS:
         try:

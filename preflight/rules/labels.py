@@ -6,6 +6,7 @@ import numpy as np
 
 from preflight.message import Message, Option
 from preflight.model.findings import Severity
+from preflight.model.issues import BAD_CAPTION
 from preflight.model.objects import NO_CLASS
 from preflight.model.splits import rows_of_split
 from preflight.model.wording import counted, quoted
@@ -13,7 +14,7 @@ from preflight.rules import needs
 from preflight.rules.classes import unwanted_classes
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Outcome, Skipped
-from preflight.rules.rule import Phase, rule
+from preflight.rules.rule import Phase, reader_rule, rule
 
 NO_SPLIT = "(no split)"
 _NOTHING_TO_LEARN = "No row of the training split has a label, so there is nothing to learn."
@@ -42,6 +43,8 @@ def missing_label(data: Evidence) -> Iterator[Outcome]:
         blank &= np.isin(np.arange(len(blank)), objects.rows[objects.classes == NO_CLASS])
     rows = np.setdiff1d(np.flatnonzero(blank), data.samples.unlabelled_rows)
     message = Message(f"The column {quoted([labels.column])} is blank.", remedy="Fill it in.")
+    if labels.are_folders:
+        message = Message("It lies in no class folder.", remedy="Move it into its class's folder.")
     in_test = np.isin(rows, rows_of_split(data.samples, "test"))
     yield Hits(rows[~in_test], message)
     yield Hits(rows[in_test], message, is_harmless=True)
@@ -72,4 +75,14 @@ def class_lost(data: Evidence) -> Iterator[Outcome]:
             yield DatasetHit(Message(seen, remedy="Repair its files."))
 
 
-RULES = (missing_label, class_lost)
+bad_caption = reader_rule(
+    BAD_CAPTION,
+    Severity.WARNING,
+    meaning="A caption is absent among captioned images, blank, not UTF-8, or only its "
+    "file's name.",
+    why="A trainer stops on a caption that it cannot read, and learns nothing from an empty one.",
+    remedy="Write the captions, and save them as UTF-8.",
+    workaround="Give your loader a caption to fall back on.",
+)
+
+RULES = (missing_label, bad_caption, class_lost)

@@ -150,7 +150,7 @@ class Ledger:
         on_object = failed["object"] >= 0
         self.dropped_objects[failed["object"][on_object]] = True
         # In a table, an object can only go with its row. Elsewhere a row is the image, which stays.
-        is_table = not self._data.placement.conventions.name
+        is_table = not (self._data.placement.conventions.name or self._data.samples.needs_objects)
         return failed if is_table else failed[~on_object]
 
     def reject_whole_samples(self, phase: Phase) -> None:

@@ -1,6 +1,7 @@
 """Rules about the masks and targets that go with an image."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ _ARRAY_FORMATS = (b"NPY", b"ARRAY")
 _SHOWN_VALUES = 6
 _LEAST_CONTRAST = 8  # Levels.
 _FEWEST_PAIRS = 4
+_ROWS_FOR_SCALE, _LARGEST_SCALE = 50, 16
 _PAIRS_AT_ONCE = 8192
 # In one minus correlation: the most that copies differ by, and the least that a mismatch does.
 _COPIES_GAP, _LEAST_GAP = 0.03, 0.15
@@ -75,7 +77,9 @@ def _sides_differ(data: Evidence, role: Role, images: Indices, partners: Indices
     wanted_width = records["width"][images] * scale
     wanted_height = records["height"][images] * scale
     # A fractional scale may be rounded either way.
-    differs = (np.abs(width - wanted_width) >= 1) | (np.abs(height - wanted_height) >= 1)
+    # Whoever shrank a set of pictures may have cut off what did not divide.
+    slack = 1 + scale if role.inferred and scale not in (1, data.settings.scale) else 1
+    differs = (np.abs(width - wanted_width) >= slack) | (np.abs(height - wanted_height) >= slack)
     # A loader that turns just one of the two makes a mask fit that was drawn on the turned photo.
     image_turns = _is_sideways_once_loaded(data, data.roles[0], images)
     partner_turns = _is_sideways_once_loaded(data, role, partners)
@@ -204,7 +208,18 @@ def _has_its_bands_last(data: Evidence, image: int, mask: int) -> bool:
 
 
 def _scale(data: Evidence, role: Role) -> float:
-    return float(data.settings.scale if role.kind == "target" else 1)
+    """How many times the image's size this role should have. If it is inferred, most rows say."""
+    if role.kind == "target" and (data.settings.scale != 1 or not role.inferred):
+        return float(data.settings.scale)
+    if role.kind == "mask" or not role.inferred:
+        return 1
+    step = len(role.items) // _ROWS_FOR_SCALE + 1
+    widths = data.facts.records["width"]
+    images, partners = data.roles[0].items[::step], role.items[::step]
+    is_known = (images >= 0) & (partners >= 0) & (widths[images] > 0) & (widths[partners] > 0)
+    ratios = widths[partners[is_known]] / widths[images[is_known]]
+    usual = float(np.median(ratios)) if len(ratios) else 1
+    return float(Fraction(usual).limit_denominator(_LARGEST_SCALE)) or usual
 
 
 def _is_a_level(data: Evidence, slide: int, mask: int) -> bool:
@@ -226,6 +241,8 @@ def _mismatch(data: Evidence, role: Role, row: int) -> Message:
         partner_size += f" in {counted(int(records['frames'][partner]), 'slice')}"
     seen = f"Is {partner_size}, but the image is {image_size}"
     remedy = "Export them at matching sizes."
+    if scale not in (1, data.settings.scale):
+        return Message(f"{seen}, and most are {scale:.3g} times their image.", remedy=remedy)
     if scale != 1:
         return Message(seen, ", and ", Option("scale"), f" is {scale:g}.", remedy=remedy)
     if role.kind == "target":

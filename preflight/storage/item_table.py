@@ -14,12 +14,12 @@ from preflight.storage.system_paths import absolute
 class ItemTable:
     """Lists each file once, however many rows name it, unless their roles need other work."""
 
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, requests: Sequence[Hashable] = ()) -> None:
         self.root = root
         self.paths: list[str] = []
-        self.requests: list[Hashable] = []
+        self.requests = list(requests)
         self.request_codes = array("H")  # Per item, an index into requests.
-        self._by_request: list[dict[str, int]] = []
+        self._by_request: list[dict[str, int]] = [{} for _ in requests]
         self._root_prefix = os.path.join(root, "")
         self._plain_folder = cache(absolute)
 

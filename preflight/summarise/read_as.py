@@ -1,6 +1,7 @@
 """One line from which a newcomer can see that a dataset was misread."""
 
 import posixpath
+from collections import Counter
 
 import numpy as np
 
@@ -21,11 +22,14 @@ def read_as(dataset: Dataset, data: Evidence) -> Message:
         partners = [_partner(data, role) for role in data.roles[1:]]
         rows = Message(rows, " with ", joined(" and ", partners))
     labels = _labels(dataset, data)
+    captions: Text = ""
+    if dataset.captions_from:
+        captions = Message("captions from ", FilePath(shorten(dataset.captions_from, 200)))
     has_only_images = len(data.roles) == len(data.roles_of("image"))
-    if has_only_images and not labels:
-        labels = "no labels"
+    if has_only_images and not (labels or captions):
+        labels = Message("no labels", _source(dataset, " in "))
     splits = [f"{shorten(name, 24)} {count:,}" for name, count in split_counts(data).items()]
-    parts = [rows, labels, listed(splits, _SPLITS_SHOWN) or "no splits"]
+    parts = [rows, labels, captions, listed(splits, _SPLITS_SHOWN) or "no splits"]
     return Message(f"{dataset.kind}: ", joined("; ", filter(None, parts)))
 
 
@@ -36,13 +40,19 @@ def _labels(dataset: Dataset, data: Evidence) -> Text:
         text = counted(len(objects), "object")
         if objects.written_classes:
             text += f" of {classes}"
-        if dataset.labels_from in ("", ".", dataset.name):
-            return text
-        return Message(f"{text} from ", FilePath(shorten(dataset.labels_from, 200)))
+        return Message(text, _source(dataset, " from "))
     if labels is None:
         return ""
-    source = "folder names" if labels.are_folders else quoted([labels.column])
-    return f"{classes} from {source}"
+    if labels.are_folders:
+        return Message(f"{classes} from folder names", _source(dataset, " and "))
+    return Message(f"{classes} from {quoted([labels.column])}", _source(dataset, " in "))
+
+
+def _source(dataset: Dataset, lead: str) -> Text:
+    """Name the files that hold the labels, unless the user named them."""
+    if dataset.labels_from in ("", ".", dataset.name):
+        return ""
+    return Message(lead, FilePath(shorten(dataset.labels_from, 200)))
 
 
 def _partner(data: Evidence, role: Role) -> Text:
@@ -51,6 +61,9 @@ def _partner(data: Evidence, role: Role) -> Text:
     step = len(items) // _FOLDERS_SAMPLED + 1
     paths = [data.paths[item] for item in items[::step].tolist()]
     folder = posixpath.dirname(posixpath.commonprefix(paths))
+    if not folder and paths:  # Each split may have such a folder.
+        names = Counter(posixpath.basename(posixpath.dirname(path)) for path in paths)
+        folder = min(names) if len(names) == 1 else ""
     if folder.removesuffix("s") in ("", role.name):
         return role.name
     return Message(f"{role.name} (", FilePath(shorten(folder, 60)), "/)")

@@ -13,7 +13,7 @@ from preflight.workers.memory import available_memory
 
 if TYPE_CHECKING:
     from preflight.workers.protocol import Setup
-    from preflight.workers.supervisor import Supervisor
+    from preflight.workers.supervisor import Cores, Supervisor
 
 # What a worker needs for everyday files, without and with a framework.
 _PLAIN_BYTES, _LOADER_BYTES = 250_000_000, 1_000_000_000
@@ -40,18 +40,26 @@ class LocalBackend:
         self.available_bytes = available_memory()
         self._share = memory_share(self.available_bytes)
         self._supervisors: list[Supervisor] = []
+        self._setup: Setup | None = None
+        self._cores: Cores | None = None
         # These import their libraries while the manifest is read. The rest start when needed.
         self._early = [Child() for _ in range(min(workers or early, early))]
 
     def runners(self, setup: Setup, paths: Sequence[str] | None) -> list[Runner]:
         from preflight.workers.supervisor import Cores, Supervisor
 
+        if self._supervisors and setup != self._setup:  # A worker keeps its setup for life.
+            while self._supervisors:
+                self._supervisors.pop().close()
+        self._setup = setup
         most = self._workers or self._default_count(setup)
         count = max(1, most if paths is None else min(most, len(paths)))
-        cores = Cores(most)
+        self._cores = self._cores or Cores(most)
         while len(self._supervisors) < count:
             child = self._early.pop() if self._early else None
-            self._supervisors.append(Supervisor(setup, self._share, count, child, cores))
+            self._supervisors.append(Supervisor(setup, self._share, count, child, self._cores))
+        for supervisor in self._supervisors:
+            supervisor.share_among(len(self._supervisors))
         return list(self._supervisors)
 
     def _default_count(self, setup: Setup) -> int:

@@ -9,6 +9,7 @@ from typing import cast
 
 from preflight.model.facts import Facts
 from preflight.model.previews import MOST_FLAGGED, SMALL_MARK, stored_previews
+from preflight.model.settings import Settings
 from preflight.storage.item_table import ItemTable
 from preflight.storage.locations import is_url
 from preflight.storage.order import Order, reading_order
@@ -26,6 +27,19 @@ PREVIEW_REQUESTS = tuple(
     for is_mask in (False, True)
 )
 LABEL_REQUEST = Request(is_labels=True)
+# Every item table starts with these, so that a probe and the scan can share their workers.
+PLAIN_REQUESTS = (Request(is_mask=False), Request(is_mask=True))
+
+
+def setup_for(table: ItemTable, settings: Settings) -> Setup:
+    return Setup(
+        root=table.root,
+        requests=(*cast(list[Request], table.requests), *PREVIEW_REQUESTS, LABEL_REQUEST),
+        timeout=settings.timeout,
+        memory_limit=settings.memory_limit,
+        caching=bool(settings.cache),
+        storage_options=settings.storage_options,
+    )
 
 
 class Pool:

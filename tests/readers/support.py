@@ -11,14 +11,18 @@ from preflight.infer.paths.known import NOTHING_KNOWN
 from preflight.infer.paths.layout import locate_files
 from preflight.model.settings import OPTIONS, parse_settings
 from preflight.model.table import Table
+from preflight.probing import Prober
 from preflight.readers.manifest_file import open_manifest
 from preflight.readers.registry import read_dataset
 from preflight.readers.tables.opening import table_of_file, table_of_frame
 from preflight.storage.storage import Storage
+from tests.in_process import InProcessBackend
 
 
 def read(source, storage=None, **options):
-    return read_dataset(source, parse_settings(options), storage or Storage())
+    settings, storage = parse_settings({"cache": False, **options}), storage or Storage()
+    probe = Prober(settings, InProcessBackend(1, storage, 0))
+    return read_dataset(source, settings, storage, probe)
 
 
 def read_table(source, encoding=None):

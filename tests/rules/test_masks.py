@@ -115,7 +115,7 @@ def test_a_target_that_is_flat_or_shows_another_picture(tmp_path):
 
 @pytest.mark.parametrize(("first", "second"), [("input", "gt"), ("face", "mask")])
 @pytest.mark.parametrize("extension", ["png", "bmp"])
-def test_photos_in_a_folder_named_like_masks_stay_rows(tmp_path, first, second, extension):
+def test_photos_in_a_folder_named_like_masks_are_no_masks(tmp_path, first, second, extension):
     random = np.random.default_rng(0)
     for task in ("photos", "ids"):
         for name in (first, second):
@@ -124,8 +124,9 @@ def test_photos_in_a_folder_named_like_masks_stay_rows(tmp_path, first, second, 
                 photo = Image.fromarray(random.integers(0, 256, (72, 96), np.uint8))
                 content = discs([1, 2]) if (task, name) == ("ids", second) else photo
                 content.save(tmp_path / task / name / f"{n}.{extension}")
-    rows = [len(read(tmp_path / task).table) for task in ("photos", "ids")]
-    assert rows == [6, 3]
+    photos, ids = (read(tmp_path / task).table for task in ("photos", "ids"))
+    assert (len(photos), photos.columns[3:]) == ((3, ["target"]) if second == "gt" else (6, []))
+    assert (len(ids), ids.columns[3:]) == (3, ["mask"])
 
 
 def test_a_mask_of_another_size_is_said_once(tmp_path):
@@ -146,7 +147,7 @@ def test_class_ids_go_with_the_photos_among_other_kinds_of_files(tmp_path, folde
     for name in folders:
         (tmp_path / name).mkdir()
         discs([1]).save(tmp_path / name / "0.png")
-    images, masks = read(tmp_path).path_columns
+    images, masks = read(tmp_path).path_columns[:2]
     paired = zip(images.paths, masks.paths, strict=True)
     assert {image.partition("/")[0]: mask for image, mask in paired if mask} == pairs
 

@@ -1,11 +1,11 @@
 """Masks that no column and no flag names, in a folder beside the images."""
 
 import posixpath
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from preflight.infer.mask_folders import MaskFolders, find_mask_folders, split_store
+from preflight.infer.partners import unread_masks
+from preflight.infer.paths.nearby_masks import NearbyMasks, find_nearby_masks, split_store
 from preflight.infer.paths.placement import Placement
 from preflight.infer.paths.row_sample import PROBED_ROWS, RowSample
 from preflight.infer.paths.search import Search
@@ -20,15 +20,13 @@ _RELATED_COLUMNS = 50
 def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -> Placement | None:
     """Their placement, unless another role has those files."""
     table, known = search.sample.table, search.sample.known
-    if known.is_listing and not known.masks:  # Its reader has looked, or its format has none.
-        return None
     # The whole sample is not worth reading for a set without masks.
     few = Search(RowSample(table, known, 2 * PROBED_ROWS), search.tree)
     rows = few.sample.probed_rows(image.column, 2 * PROBED_ROWS)
-    folders = known.masks or _find(few, few.paths(image, rows))
-    if not folders:
+    nearby = _find(few, few.paths(image, rows))
+    if not nearby:
         return None
-    masks = replace(image, masks=folders, unread=tuple(folders.unread()))
+    masks = replace(image, masks=nearby, unread=tuple(unread_masks(nearby.unread)))
     paths = few.paths(masks, rows)
     if not any(paths) or any(set(paths) & set(few.paths(each, rows)) - {""} for each in others):
         return None
@@ -40,20 +38,18 @@ def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -
     return masks
 
 
-def _find(search: Search, paths: list[str]) -> MaskFolders | None:
+def _find(search: Search, paths: list[str]) -> NearbyMasks | None:
     root = search.tree.root
     paths = [path for path in paths if path and not is_url(path)]
-    store = split_store(paths[0])[0] if paths else ""
     if not paths:
         return None
-    images: defaultdict[PathParts, list[str]] = defaultdict(list)
-    for path in dict.fromkeys(paths):
-        *folder, name = split_store(path)[1].split("/")
-        images[tuple(folder)].append(name)
+    store = split_store(paths[0])[0]
+    images = list(dict.fromkeys(split_store(path)[1] for path in paths))
 
     top = tuple(root.replace("\\", "/").rstrip("/").split("/"))
     # Absolute paths into the root must not lead further out of it than relative ones.
-    is_fenced = any(each[: len(top)] == top for each in images) and not only_says_pictures(top[-1])
+    is_part = only_says_pictures(top[-1])
+    is_fenced = not is_part and any(each.startswith("/".join((*top, ""))) for each in images)
 
     def list_folders(folders: list[PathParts]) -> list[Listing | None]:
         places = [(store, *folder) if store else folder for folder in folders]
@@ -63,7 +59,7 @@ def _find(search: Search, paths: list[str]) -> MaskFolders | None:
         ]
 
     is_plain = not (store or INSIDE in root or is_url(root) or posixpath.isabs(paths[0]))
-    return find_mask_folders(images, list_folders, top[-1] if is_plain else "")
+    return find_nearby_masks(images, list_folders, top[-1] if is_plain and is_part else "")
 
 
 def _template(

@@ -72,8 +72,10 @@ def choose(search: Search, requests: Sequence[Request]) -> list[Choice]:
             )
     named = [Choice(request.kind, settled[index]) for index, request in enumerate(requests)]
     choices = [*named, *inferred]
-    if not any(choice.kind == "mask" for choice in choices) and (masks := _guess(search, choices)):
-        choices.append(Choice("mask", masks, inferred=True, guessed=True))
+    if search.sample.known.seeks_masks and not any(choice.kind == "mask" for choice in choices):
+        masks = _guess(search, choices)
+        if masks:
+            choices.append(Choice("mask", masks, inferred=True, guessed=True))
     return sorted(choices, key=lambda choice: KINDS.index(choice.kind))
 
 

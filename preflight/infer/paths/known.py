@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from preflight.infer.mask_folders import MaskFolders
 from preflight.infer.picture_fields import choose_image
 from preflight.message import Option
+from preflight.model.samples import PathColumn
 from preflight.model.settings import Settings
 from preflight.model.table import Table, column_index
 from preflight.model.vocabulary import is_mask_field
@@ -19,7 +19,10 @@ class Known:
     templates: Mapping[int, str] = field(default_factory=dict)  # Of the columns that name items.
     prefix: str = ""  # What every item starts with, where they lie in one archive.
     is_listing: bool = False  # The reader filled the columns path, label and split itself.
-    masks: MaskFolders | None = None  # Those of a listing. No others are sought for it.
+    partners: Sequence[
+        PathColumn
+    ] = ()  # They hold for each kind of role that the user leaves open.
+    seeks_masks: bool = True  # Look for a folder of masks beside the images.
     has_objects: bool = False  # They lie outside the table.
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -89,7 +89,18 @@ def _locate(table: Table, known: Known, options: Settings, storage: Storage) -> 
     if roles.guessed_masks:
         choices = [replace(each, guessed=each.kind == "mask") for each in choices]
     columns, issues = _path_columns(table, choices, tree.root, storage)
+    if tree.root == known.root and not options.image:
+        partners = _not_named(known.partners, columns)
+        inferred += [Option("mask", each.name) for each in partners if each.kind == "mask"]
+        columns = sorted([*columns, *partners], key=lambda column: KINDS.index(column.kind))
     return Layout(tree.root, columns, inferred, issues)
+
+
+def _not_named(partners: Sequence[PathColumn], named: Sequence[PathColumn]) -> list[PathColumn]:
+    """The user's roles replace the reader's of that kind, and those with the same files."""
+    kinds = {column.kind for column in named[1:]}
+    paths = {path for column in named[1:] for path in column.paths if path}
+    return [each for each in partners if each.kind not in kinds and paths.isdisjoint(each.paths)]
 
 
 def _search_files_or_series(

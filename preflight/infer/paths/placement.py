@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from preflight.infer.mask_folders import MaskFolders
+from preflight.infer.paths.nearby_masks import NearbyMasks
 from preflight.infer.paths.templates import (
     Cells,
     Field,
@@ -31,7 +31,7 @@ class Placement:
         default_factory=dict, compare=False
     )  # Folder by file name.
     width: int = 0  # To which the column's numbers are padded with zeros on disk.
-    masks: MaskFolders | None = None  # The files meant are the masks of the template's files.
+    masks: NearbyMasks | None = None  # The files meant are the masks of the template's files.
     unread: tuple[Issue, ...] = field(default=(), compare=False)  # About other folders of masks.
 
     @classmethod

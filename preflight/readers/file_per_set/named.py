@@ -40,7 +40,9 @@ def _with_inferred_paths(
     part = Part(file, "")
     blanks = [""] * len(file.file_names)
     table = listing_table(at, [file.file_names, blanks, part.splits()], None)
-    dataset = from_table(format.name, table, at, Known(is_listing=True, has_objects=True))
+    dataset = from_table(
+        format.name, table, at, Known(is_listing=True, has_objects=True, seeks_masks=False)
+    )
     if not at.options.annotations:
         samples = replace(dataset.samples, objects=file.objects)
         dataset = replace(dataset, samples=samples, labels_from=at.name)

@@ -25,7 +25,10 @@ def known_of_cleaned_records(table: Table) -> Known:
         return NOTHING_KNOWN
     (cells,) = table.cells(np.arange(1))
     store, index = cells[:2]
-    items = [2] if table.columns[:5] == ARCHIVE_COLUMNS else []
+    items = []
+    if table.columns[:5] == ARCHIVE_COLUMNS:
+        partners = [n for n, name in enumerate(table.columns) if name.startswith("mask")]
+        items = [2, *partners]
     for column, (name, cell) in enumerate(zip(table.columns, cells, strict=False)):
         endings = tuple(f".{each}" for each in name.split(EITHER))
         is_partner = INSIDE in name  # Its cells name another store.

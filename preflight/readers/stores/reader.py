@@ -11,8 +11,9 @@ from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.settings import Settings
 from preflight.model.vocabulary import names_image
-from preflight.readers import folder
 from preflight.readers.building import from_table, listing_table
+from preflight.readers.folders import reader as folder
+from preflight.readers.folders.image_tree import ImageTree
 from preflight.readers.manifest_file import ManifestFile
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.stores import faults, shards, unchecked
@@ -159,7 +160,8 @@ def _joined_archives(at: Input, inputs: list[Input], root: str) -> Dataset:
     cells: list[list[str]] = [[], [], []]
     for each in inputs:
         assert each.folder is not None
-        columns = folder.ImageTree(each.folder.index, each.files).columns()
+        rows = ImageTree(each, each.folder, finds_partners=False).rows()
+        columns = rows.paths, rows.labels, rows.splits
         stores += [each.folder.archive] * len(columns[0])
         for column, more in zip(cells, columns, strict=True):
             column += more

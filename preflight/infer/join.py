@@ -1,0 +1,163 @@
+"""The join on names: which images a mask, a label file or any other file belongs to."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from preflight.infer.series import Series, group_series
+from preflight.model.vocabulary import is_role_word
+
+_MOST_NAMESAKES = 64  # With more, a key says nothing unless the folders' names help.
+
+
+class Link(NamedTuple):
+    """A file and the images that it is equally near to."""
+
+    series: Series
+    key: str
+    images: list[Series]
+
+    @property
+    def path(self) -> str:
+        return self.series.files[self.key]
+
+    @property
+    def image_paths(self) -> list[str]:
+        return [each.files[self.key] for each in self.images]
+
+
+def join_paths(images: Collection[str], others: Collection[str]) -> Iterator[Link]:
+    if not others:
+        return
+    image_series, other_series = group_series(images, others)
+    join = Join(image_series)
+    for series in other_series:
+        yield from join.links(series)
+
+
+class Join:
+    """Of the images with its key, a file belongs to those whose path is most like its own."""
+
+    def __init__(self, images: Iterable[Series]) -> None:
+        self._by_key: defaultdict[str, list[Series]] = defaultdict(list)
+        self._by_word: defaultdict[str, list[Series]] = defaultdict(list)
+        for series in images:
+            for key in series.files:
+                self._by_key[key].append(series)
+            for word in series.words:
+                self._by_word[word].append(series)
+
+    def namesakes(self, key: str) -> list[Series]:
+        return self._by_key.get(key, [])
+
+    def links(self, series: Series) -> Iterator[Link]:
+        """Yield a link for each of its files that has an image."""
+        telling = telling_words(series)
+
+        @cache
+        def likeness(image: Series) -> int:
+            return len(telling & image.words)
+
+        rivals = {key: self._rivals(series, key, telling) for key in series.files}
+        # masks/cat/1.png does not go to dog/1.jpg, even where cat/1.jpg is absent.
+        best = max((likeness(each) for images in rivals.values() for each in images), default=0)
+        for key, images in rivals.items():
+            nearest = [each for each in images if likeness(each) == best]
+            if nearest:
+                yield Link(series, key, _plainest(nearest))
+
+    def _rivals(self, series: Series, key: str, telling: frozenset[str]) -> list[Series]:
+        images = self.namesakes(key)
+        if len(images) > _MOST_NAMESAKES:
+            by_word = (self._by_word[word] for word in telling if word in self._by_word)
+            shortlist = min(by_word, key=len, default=[])
+            is_short = len(shortlist) <= _MOST_NAMESAKES
+            images = [each for each in shortlist if key in each.files] if is_short else []
+        return [each for each in images if may_share_split(series, each)]
+
+
+def telling_words(series: Series) -> frozenset[str]:
+    """The words that may say whose files these are. `mask` says only what they are."""
+    return frozenset(word for word in series.words if not is_role_word(word))
+
+
+def may_share_split(one: Series, other: Series) -> bool:
+    return not one.split or not other.split or one.split == other.split
+
+
+def _plainest(images: list[Series]) -> list[Series]:
+    """7_mask goes to 7 and not to 7_flipped, and masks/7 to train/7 and not to test/7."""
+    if len(images) == 1:
+        return images
+    first_split = min((each.split for each in images), key=["train", "", "val", "test"].index)
+    images = [each for each in images if each.split == first_split]
+    parts = {each: frozenset(filter(str.isalnum, each.words)) for each in images}
+    return [each for each in images if not any(other < parts[each] for other in parts.values())]
+
+
+@dataclass(frozen=True)
+class PathRule:
+    """Turns an image's path into its partner's. It also says where an absent partner should be."""
+
+    depth: int  # Of the folders that change.
+    old_folders: tuple[str, ...]
+    new_folders: tuple[str, ...]
+    old_head: str
+    old_tail: str  # Without the extension, which may differ from image to image.
+    head: str
+    ending: str  # With the extension.
+
+    @classmethod
+    def between(cls, image: str, partner: str, key: str) -> "PathRule":
+        *old, old_name = image.split("/")
+        *new, new_name = partner.split("/")
+        depth = _shared_start(old, new)
+        shared_end = _shared_start(old[depth:][::-1], new[depth:][::-1])
+        old_folders = tuple(old[depth : len(old) - shared_end])
+        new_folders = tuple(new[depth : len(new) - shared_end])
+        return cls(depth, old_folders, new_folders, *_renaming(_stem(old_name), new_name, key))
+
+    def apply(self, image: str) -> str:
+        """Return the partner's path, or nothing if the rule is not about this image."""
+        *folders, name = image.split("/")
+        stem, end = _stem(name), self.depth + len(self.old_folders)
+        if len(folders) < end or tuple(folders[self.depth : end]) != self.old_folders:
+            return ""
+        if not (stem.startswith(self.old_head) and stem.endswith(self.old_tail)):
+            return ""
+        core = stem[len(self.old_head) : len(stem) - len(self.old_tail)]
+        folders[self.depth : end] = self.new_folders
+        return "/".join([*folders, self.head + core + self.ending])
+
+
+def _shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    """How many letters or folders the two have in common before they differ."""
+    differences = (
+        at for at, pair in enumerate(zip(one, other, strict=False)) if len(set(pair)) > 1
+    )
+    return next(differences, min(len(one), len(other)))
+
+
+def _stem(name: str) -> str:
+    return posixpath.splitext(name.removesuffix(".gz"))[0]
+
+
+def _renaming(stem: str, name: str, key: str) -> tuple[str, str, str, str]:
+    """What goes at each end of the stem and what comes, around the stretch that has the key."""
+    first_token = re.compile(rf"(?<!\d){re.escape(key.partition(' ')[0])}(?!\d)")
+    ours, theirs = first_token.search(stem), first_token.search(name)
+    if not (key and ours and theirs):
+        return stem, "", "", name
+    start, new_start = ours.start(), theirs.start()
+    before = _shared_start(stem[:start][::-1], name[:new_start][::-1])
+    after = _shared_start(stem[start:], name[new_start:])
+    return (
+        stem[: start - before],
+        stem[start + after :],
+        name[: new_start - before],
+        name[new_start + after :],
+    )

@@ -1,0 +1,167 @@
+"""Gather a folder's pictures into samples: an image, and a column for each of its partners."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import cast
+
+from preflight.infer.join import Join, Link, PathRule
+from preflight.infer.pixels import Pair, Pixels
+from preflight.infer.roles import name_roles
+from preflight.infer.series import Series, group_series
+from preflight.message import Message, Option
+from preflight.model.issues import UNREAD_LABELS, Issue
+from preflight.model.majority import at_least_half
+from preflight.model.samples import RoleKind
+from preflight.model.vocabulary import SPLITS, is_like_pictures, mask_drawback, words
+
+_KINDS = ("image", "mask", "target")
+_MOST_COLUMNS = 16
+
+
+@dataclass
+class PartnerColumn:
+    kind: RoleKind
+    drawback: int = 0  # Above 0 for masks of instances or of colours.
+    files: dict[str, str] = field(default_factory=dict)  # The partner of each image.
+    keys: dict[str, str] = field(default_factory=dict)  # The key of each image.
+
+    def paths(
+        self, images: Sequence[str], groups: Sequence[Hashable], present: Collection[str]
+    ) -> list[str]:
+        """Where most images of a group have this partner, the others get its expected path."""
+        members: defaultdict[Hashable, list[str]] = defaultdict(list)
+        for image, group in zip(images, groups, strict=True):
+            members[group].append(image)
+        paths = dict(self.files)
+        for own in members.values():
+            paired = [image for image in own if image in self.files]
+            if len(paired) == len(own) or not at_least_half(len(paired), len(own)):
+                continue
+            rules = self.rules(paired[:: len(paired) // 50 + 1])
+            for image in own:
+                if image not in paths:
+                    expected = (rule.apply(image) for rule in rules)
+                    paths[image] = next((p for p in expected if p and p not in present), "")
+        return [paths.get(image, "") for image in images]
+
+    def rules(self, images: Collection[str]) -> list[PathRule]:
+        """The rules that give these images their partners, the commonest first."""
+        counts: defaultdict[PathRule, int] = defaultdict(int)
+        for image in images:
+            counts[PathRule.between(image, self.files[image], self.keys[image])] += 1
+        return sorted(counts, key=counts.__getitem__, reverse=True)
+
+
+@dataclass
+class Partners:
+    images: list[str]  # The first image of each sample.
+    columns: list[PartnerColumn] = field(default_factory=list)
+    orphans: list[str] = field(default_factory=list)  # Partners whose image is absent.
+    unread: list[str] = field(default_factory=list)  # Masks that no column has.
+    previews: list[str] = field(default_factory=list)
+    lookalikes: list[Pair] = field(default_factory=list)
+
+    @property
+    def set_aside(self) -> list[str]:
+        return [*self.orphans, *self.unread, *self.previews]
+
+
+def find_partners(pictures: Sequence[str], pixels: Pixels) -> Partners:
+    (series,) = group_series(pictures)
+    roles = name_roles(series, pixels)
+    found = gather([each for each in series if each not in roles.kinds], roles.kinds)
+    taken = set(found.set_aside)
+    taken.update(path for column in found.columns for path in column.files.values())
+    found.images = [path for path in pictures if path not in taken]
+    found.lookalikes = [pair for pair in roles.lookalikes if taken.isdisjoint(pair)]
+    return found
+
+
+def gather(images: Sequence[Series], kinds: Mapping[Series, str]) -> Partners:
+    """Join the other series, whose roles are known, with the images."""
+    found, variants = Partners([]), _Variants()
+    join = Join(images if kinds else ())
+    for series, kind in kinds.items():
+        links = list(join.links(series))
+        unjoined = series.files.keys() - {link.key for link in links}
+        left = [path for key, path in series.files.items() if key in unjoined]
+        if kind == "preview":
+            found.previews += [link.path for link in links]
+            continue
+        for link in links:
+            variants.add(link, cast(RoleKind, kind))
+        if at_least_half(len(links), len(series.files)):
+            found.orphans += left
+        elif kind == "mask":
+            found.unread += left
+    for variant in variants.best_first():
+        _add_to_a_column(variant, found)
+    return found
+
+
+def unread_masks(paths: Sequence[str]) -> Iterator[Issue]:
+    """One issue for each folder or, of very many, for the folder that they share."""
+    folders = sorted(set(map(posixpath.dirname, paths)))
+    if len(folders) > _MOST_COLUMNS:
+        folders = [posixpath.dirname(posixpath.commonprefix(folders))]
+    message = Message(
+        "It holds masks that were not read.", remedy=["Name them with ", Option("mask"), "."]
+    )
+    return (Issue(UNREAD_LABELS, message, path=folder or ".") for folder in folders)
+
+
+class _Variants:
+    """Partners by what sets their paths apart from their images', such as 1st_manual."""
+
+    def __init__(self) -> None:
+        self._variants: dict[tuple[str, ...], PartnerColumn] = {}
+        self._first_image: dict[str, str] = {}  # Of each further image.
+
+    def add(self, link: Link, kind: RoleKind) -> None:
+        """Images that share a partner are one sample, as the channels of a scan are."""
+        first, *further = sorted(link.images, key=lambda each: _image_order(each, link.key))
+        image = first.files[link.key]
+        image = self._first_image.get(image, image)
+        self._put(kind, link.series, first, link.key, image)
+        for series in further:
+            path = series.files[link.key]
+            if path not in self._first_image:
+                self._first_image[path] = image
+                self._put("image", series, first, link.key, image)
+
+    def _put(self, kind: RoleKind, series: Series, first: Series, key: str, image: str) -> None:
+        own = words(" ".join(series.marks - first.marks)).difference(SPLITS)
+        identity = (kind, *sorted(own))
+        while image in self._variants.get(identity, PartnerColumn(kind)).files:
+            identity += ("",)
+        drawback = mask_drawback(own) if kind == "mask" else 0
+        variant = self._variants.setdefault(identity, PartnerColumn(kind, drawback))
+        variant.files[image], variant.keys[image] = series.files[key], key
+
+    def best_first(self) -> list[PartnerColumn]:
+        def order(identity: tuple[str, ...]) -> tuple[object, ...]:
+            variant = self._variants[identity]
+            return _KINDS.index(variant.kind), variant.drawback, -len(variant.files), identity
+
+        return [self._variants[identity] for identity in sorted(self._variants, key=order)]
+
+
+def _image_order(series: Series, key: str) -> tuple[bool, str]:
+    return not is_like_pictures(" ".join((*series.folder[-1:], *series.tokens))), series.files[key]
+
+
+def _add_to_a_column(variant: PartnerColumn, found: Partners) -> None:
+    """Variants that no image has both of, such as train_masks and val_masks, share a column."""
+    rivals = [column for column in found.columns if column.kind == variant.kind]
+    for column in rivals:
+        if column.files.keys().isdisjoint(variant.files):
+            column.files.update(variant.files)
+            column.keys.update(variant.keys)
+            return
+    is_worse = bool(rivals) and variant.drawback > rivals[0].drawback
+    if is_worse or len(rivals) == _MOST_COLUMNS:
+        found.unread += variant.files.values()
+    else:
+        found.columns.append(variant)

@@ -1,0 +1,146 @@
+"""Find the masks of a manifest's rows, listing only folders that are named like masks."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
+
+from preflight.infer.join import PathRule
+from preflight.infer.partners import PartnerColumn, gather
+from preflight.infer.series import group_series
+from preflight.model.vocabulary import is_mask_folder, names_image, split_in_path
+from preflight.storage.file_index import folder_of
+from preflight.storage.listing import Listing, PathParts
+from preflight.storage.locations import INSIDE
+
+Lister = Callable[[list[PathParts]], list[Listing | None]]
+Each = TypeVar("Each")
+
+_PAIRED_SHARE = 0.8
+_LEVELS = 4  # How far above an image the masks' folder may branch off.
+_FEW = 12  # Folders looked into, of the many that one level may have.
+
+
+@dataclass(frozen=True)
+class NearbyMasks:
+    rules: tuple[PathRule, ...]
+    lacking: frozenset[str]  # Splits whose images have no masks, as a test set has none.
+    unread: tuple[str, ...]  # Other masks of the same images.
+    root_name: str = ""  # Set where the masks lie beside the root.
+
+    def mask_of(self, image: str) -> str:
+        """Empty if the image's folder has no masks beside it."""
+        store, path = split_store(image)
+        if self.lacking and split_in_path(folder_of(path)) in self.lacking:
+            return ""
+        if self.root_name:
+            path = f"{self.root_name}/{path}"
+        for rule in self.rules if image else ():
+            if mask := rule.apply(path):
+                return f"../{mask}" if self.root_name else store + mask
+        return ""
+
+
+def split_store(path: str) -> tuple[str, str]:
+    """`train.zip::` and what follows it."""
+    store, mark, rest = path.rpartition(INSIDE)
+    return store + mark, rest
+
+
+def find_nearby_masks(
+    images: Sequence[str], list_folders: Lister, root_name: str
+) -> NearbyMasks | None:
+    """The images are a sample of the rows. With a root's name, its siblings are searched too."""
+    found = _find(images, list_folders, "")
+    if found or not root_name:
+        return found
+
+    def list_from_above(folders: list[PathParts]) -> list[Listing | None]:
+        return list_folders(
+            [each[1:] if each[:1] == (root_name,) else ("..", *each) for each in folders]
+        )
+
+    return _find([f"{root_name}/{image}" for image in images], list_from_above, root_name)
+
+
+def _find(images: Sequence[str], list_folders: Lister, root_name: str) -> NearbyMasks | None:
+    folders = sorted({tuple(image.split("/")[:-1]) for image in images})
+    nearby = dict.fromkeys(_nearby_files(folders, list_folders))
+    if not nearby:
+        return None
+    image_series, mask_series = group_series(images, nearby)
+    found = gather(image_series, dict.fromkeys(mask_series, "mask"))
+    further_images = [column for column in found.columns if column.kind == "image"]
+    columns = [column for column in found.columns if column.kind == "mask"]
+    if not columns:
+        return None
+    masks, *others = columns
+    for column in further_images:  # They are rows here, and each has the mask of its sample.
+        for first, image in column.files.items():
+            if first in masks.files:
+                masks.files[image], masks.keys[image] = masks.files[first], masks.keys[first]
+    splits = {image: split_in_path(folder_of(image)) for image in images}
+    lacking = set(splits.values()).difference(map(splits.get, masks.files))
+    expecting = [image for image in images if splits[image] not in lacking]
+    rules = tuple(rule for rule in masks.rules(masks.files) if _holds(rule, expecting, masks))
+    if not rules:
+        return None
+    unread = [path for column in others for path in column.files.values()]
+    unread += _joined_only(found.unread, masks)
+    return NearbyMasks(rules, frozenset(lacking), tuple(unread), root_name)
+
+
+def _joined_only(unread: list[str], masks: PartnerColumn) -> list[str]:
+    """The masks of rows outside the sample have no image here, and are read all the same."""
+    read_folders = set(map(folder_of, masks.files.values()))
+    return [path for path in unread if folder_of(path) not in read_folders]
+
+
+def _holds(rule: PathRule, images: Sequence[str], masks: PartnerColumn) -> bool:
+    expected = {image: rule.apply(image) for image in images}
+    covered = [image for image in images if expected[image]]
+    paired = sum(masks.files.get(image) == expected[image] for image in covered)
+    return paired >= _PAIRED_SHARE * len(covered)
+
+
+def _nearby_files(folders: list[PathParts], list_folders: Lister) -> Iterator[str]:
+    own = set(folders)
+    for candidates in _candidate_folders(folders, list_folders):
+        # A few first, since each costs a listing.
+        if not any(each and each.files for each in list_folders(_spread(candidates))):
+            continue
+        for folder, listing in zip(candidates, list_folders(candidates), strict=True):
+            if listing and folder not in own:
+                yield from (
+                    "/".join((*folder, name)) for name in listing.files if names_image(name)
+                )
+
+
+def _candidate_folders(folders: list[PathParts], list_folders: Lister) -> Iterator[list[PathParts]]:
+    """For each folder that is named like masks, the places in it where these images' may lie."""
+    below: defaultdict[PathParts, list[PathParts]] = defaultdict(list)
+    for folder in folders:
+        for depth in range(max(0, len(folder) - _LEVELS), len(folder) + 1):
+            below[folder[:depth]].append(folder)
+    for depth in sorted(set(map(len, below))):
+        parents = sorted(parent for parent in below if len(parent) == depth)
+        beneath = list(chain.from_iterable(below[parent] for parent in parents))
+        seen = _spread(parents)
+        parent_of = {
+            name: parent
+            for parent, listing in zip(seen, list_folders(seen), strict=True)
+            for name in list(filter(is_mask_folder, listing.folders if listing else ()))[:_FEW]
+        }
+        for name, parent in sorted(parent_of.items()):
+            (listing,) = list_folders([(*parent, name)])
+            inner = listing.folders if listing and len(listing.folders) <= _FEW else []
+            # Beside with_mask/ or unmasked/, mask/ is a class.
+            images = [each for each in beneath if "mask" not in "".join(each[depth:][:1]).lower()]
+            for new in [(name,), *((name, each) for each in inner)]:
+                places = (each[:depth] + new + each[depth + 1 :] for each in images)
+                yield list(dict.fromkeys(places))
+
+
+def _spread(items: list[Each]) -> list[Each]:
+    return items[:: len(items) // _FEW + 1]

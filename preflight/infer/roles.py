@@ -1,0 +1,182 @@
+"""Tell which pictures of a folder are not samples of their own, and what they are instead.
+
+A mark is a folder's name, a regular word of file names, or an extension. The files with a mark are
+partners if they have namesakes without it, and the mark or their pixels give them a role. Class
+folders that each count from 1 have namesakes too, but nothing gives them a role.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from preflight.infer.join import Join, may_share_split, telling_words
+from preflight.infer.pixels import Pair, Pixels
+from preflight.infer.series import ANY_KEY, Series
+from preflight.model.majority import at_least_half
+from preflight.model.vocabulary import (
+    NamedRole,
+    is_input_word,
+    is_like_pictures,
+    is_split_folder,
+    role_of,
+    words,
+)
+
+_JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
+_PROBED_PAIRS = 4
+_NAMESAKES_TRIED = 64
+_MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
+_LOSSY = (".jpg", ".jpeg")
+
+
+@dataclass
+class Roles:
+    kinds: dict[Series, str] = field(default_factory=dict)  # image, mask, target or preview.
+    lookalikes: list[Pair] = field(default_factory=list)  # They may be partners or classes.
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Some files that have a mark, each with its nearest namesake that lacks it."""
+
+    pairs: list[Pair]
+    own_marks: set[str]  # Those that the namesakes lack.
+    their_marks: set[str]  # Those that only the namesakes have.
+
+
+def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
+    roles, join = Roles(), Join(series)
+    tried = 0
+    for mark, marked in _marks_to_try(series):
+        own = [each for each in marked if each not in roles.kinds]
+        named = role_of(mark)
+        if not own or len(own) + len(roles.kinds) == len(series):
+            continue
+        sample = _sample(mark, own, join, roles.kinds)
+        if sample is None:
+            if named and named.kind == "mask" and _are_stray_masks(own, series, pixels):
+                roles.kinds.update(dict.fromkeys(own, "mask"))
+            continue
+        tried += not named
+        if tried > _MOST_OTHER_MARKS:
+            break
+        kind = _named_kind(named, sample, pixels) if named else _unnamed_kind(sample, pixels)
+        if kind:
+            roles.kinds.update(dict.fromkeys(own, kind))
+        elif mark.endswith("/") and pixels.show_same_scenes(sample.pairs):
+            roles.lookalikes.append(sample.pairs[0])
+    return roles
+
+
+def _marks_to_try(series: Sequence[Series]) -> list[tuple[str, list[Series]]]:
+    """Marks that name a role come first, the surest of them foremost. Then the widest do."""
+    by_mark: defaultdict[str, list[Series]] = defaultdict(list)
+    for each in series:
+        for mark in each.marks:
+            by_mark[mark].append(each)
+
+    def order(mark: str) -> tuple[bool, bool, int, str]:
+        named = role_of(mark)
+        is_sure = bool(named and named.is_sure)
+        is_mask = bool(named and named.kind == "mask")
+        return not is_sure, not is_mask, -sum(len(each.files) for each in by_mark[mark]), mark
+
+    marks = sorted(by_mark, key=order)
+    named = [mark for mark in marks if role_of(mark)][:_MOST_NAMED_MARKS]
+    others = [mark for mark in marks if not role_of(mark) and not _marks_samples(mark)]
+    return [(mark, by_mark[mark]) for mark in (*named, *others)]
+
+
+def _marks_samples(mark: str) -> bool:
+    name = mark.rstrip("/")
+    is_own_folder = name == ANY_KEY or is_split_folder(name)
+    return is_own_folder or is_like_pictures(name) or is_input_word(name)
+
+
+def _sample(mark: str, own: list[Series], join: Join, taken: Collection[Series]) -> _Sample | None:
+    """Return None unless at least half of the files have a namesake."""
+    files = [(each, key) for each in own for key in each.files]
+    files = files[:: len(files) // _JOINED_FILES + 1]
+    found = []
+    for series, key in files:
+        namesakes = [
+            each
+            for each in islice(join.namesakes(key), _NAMESAKES_TRIED)
+            if mark not in each.marks and each not in taken and may_share_split(series, each)
+        ]
+        if namesakes:
+            found.append((_nearest(series, namesakes), series, key))
+    if not found or not at_least_half(len(found), len(files)):
+        return None
+    # Several series may have one key, which would look like one scene shown twice.
+    found = list({key: (image, series, key) for image, series, key in found}.values())
+    found = found[:: max(1, len(found) // _PROBED_PAIRS)][:_PROBED_PAIRS]
+    return _Sample(
+        [(image.files[key], series.files[key]) for image, series, key in found],
+        {each for image, series, _ in found for each in series.marks - image.marks},
+        {each for image, series, _ in found for each in image.marks - series.marks},
+    )
+
+
+def _nearest(series: Series, namesakes: list[Series]) -> Series:
+    """A namesake that may be a partner itself is the last choice."""
+    telling = telling_words(series)
+
+    def distance(other: Series) -> tuple[bool, int, bool]:
+        own_marks = other.marks - series.marks
+        may_be_partner = any(map(role_of, own_marks))
+        is_named_image = any(map(_marks_samples, own_marks))
+        return may_be_partner, -len(telling & other.words), not is_named_image
+
+    return min(namesakes, key=distance)
+
+
+def _named_kind(named: NamedRole, sample: _Sample, pixels: Pixels) -> str:
+    """`mask/` may be a class of photos, `gt/` may hold targets, and `clean/` may be either."""
+    others = [other for _, other in sample.pairs]
+    if named.kind != "mask":
+        if named.may_be_masks and _look_like_masks(sample, pixels):
+            return "mask"
+        return named.kind if named.is_sure or pixels.show_same_scenes(sample.pairs) else ""
+    theirs = " ".join(sample.their_marks)
+    is_beside_images = is_like_pictures(theirs) and "mask" not in theirs.lower()
+    is_lossless_beside_jpeg = any(mark.lower() in _LOSSY for mark in sample.their_marks)
+    is_plain = is_beside_images or is_lossless_beside_jpeg
+    if is_plain and named.is_sure:
+        return "mask"
+    if pixels.are_rich(others):
+        is_class = "mask" in words(" ".join(sample.own_marks))
+        return "" if is_class and not pixels.show_same_scenes(sample.pairs) else "target"
+    return "mask" if is_plain or pixels.are_flat(others) else ""
+
+
+def _unnamed_kind(sample: _Sample, pixels: Pixels) -> str:
+    if _look_like_masks(sample, pixels):
+        return "mask"
+    is_beside_inputs = any(map(is_input_word, sample.their_marks))
+    is_input = any(map(is_input_word, sample.own_marks))
+    if is_beside_inputs and not is_input and pixels.show_same_scenes(sample.pairs):
+        return "target"
+    return ""
+
+
+def _look_like_masks(sample: _Sample, pixels: Pixels) -> bool:
+    images, others = zip(*sample.pairs, strict=True)
+    return (
+        pixels.may_be_masks(sample.pairs)
+        and pixels.are_flat(others)
+        and not pixels.are_flat(images)
+    )
+
+
+def _are_stray_masks(own: list[Series], series: Sequence[Series], pixels: Pixels) -> bool:
+    """Masks that are named otherwise than their images are still no class of photos."""
+
+    def some_files(chosen: Sequence[Series]) -> list[str]:
+        paths = (path for each in chosen for path in each.files.values())
+        return list(islice(paths, _PROBED_PAIRS))
+
+    marked = set(own)
+    rest = [each for each in series if each not in marked]
+    return pixels.are_flat(some_files(own)) and not pixels.are_flat(some_files(rest))

@@ -1,0 +1,111 @@
+"""Captions: in a text file for each image, or in a column of a table."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from preflight.infer.join import join_paths
+from preflight.message import FilePath, Message, Text
+from preflight.model.dataset import ExportFile, Kept, Writer
+from preflight.model.issues import BAD_CAPTION, Issue
+from preflight.model.majority import at_least_half, mostly
+from preflight.model.observations import Failure
+from preflight.model.table import Move
+from preflight.model.wording import shorten
+from preflight.readers.protocol import Folder
+from preflight.storage.file_index import FilesByFolder, folder_of, without_suffix
+
+CAPTION = "caption"
+CAPTION_COLUMNS = ("caption", "captions", "text", "prompt", "description", "sentence")
+
+_SUFFIXES = (".txt", ".caption", ".captions", ".tags")
+_LARGEST_BYTES = 1 << 16
+_SNIFFED_FILES = 24
+_NUMBER = re.compile(rb"[-+]?[\d.]+(?:e[-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class CaptionFiles(Writer):
+    folder: Folder
+    paths: list[str]  # Per row, or empty.
+
+    def read(self, captions: list[str]) -> dict[int, Text]:
+        """Fill in the captions. Returns what is wrong with each row's file."""
+        rows = [row for row, path in enumerate(self.paths) if path]
+        contents = self.folder.index.contents([self.paths[row] for row in rows], _LARGEST_BYTES)
+        problems: dict[int, Text] = {}
+        for row, content in zip(rows, contents, strict=True):
+            name = FilePath(shorten(self.paths[row]))
+            if isinstance(content, Failure):
+                problems[row] = Message(name, " cannot be read. ", content.message)
+                continue
+            try:
+                captions[row] = content.decode("utf-8-sig").strip()
+            except UnicodeDecodeError:
+                seen = " is not UTF-8, so a trainer stops on it."
+                problems[row] = Message(name, seen, remedy="Save it as UTF-8.")
+        return problems
+
+    def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
+        own = dict.fromkeys(self.paths[row] for row in np.flatnonzero(kept.rows).tolist())
+        return (ExportFile(self.folder.item(path)) for path in own if path)
+
+
+def find_caption_files(
+    folder: Folder, files: FilesByFolder, images: Sequence[str]
+) -> CaptionFiles | None:
+    """Text files that have their images' names, and hold words."""
+    texts = [top + name for top in files for name in files[top] if name.lower().endswith(_SUFFIXES)]
+    by_series: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for link in join_paths(set(images), texts):
+        for image in link.image_paths:
+            name = posixpath.basename(image)
+            if without_suffix(posixpath.basename(link.path)) in (name, without_suffix(name)):
+                by_series[link.series.extension, folder_of(link.path)][image] = link.path
+    found: dict[str, str] = {}
+    for own in sorted(by_series.values(), key=len):  # The fullest wins.
+        found.update(own)
+    # A note on a picture or two makes no set of captions.
+    in_their_folders = set(map(folder_of, found))
+    expected = sum(folder_of(image) in in_their_folders for image in images)
+    if not found or not at_least_half(len(found), expected):
+        return None
+    sample = list(found.values())[:: len(found) // _SNIFFED_FILES + 1]
+    contents = folder.index.contents(sample, _LARGEST_BYTES)
+    filled = [content for content in contents if isinstance(content, bytes) and content.strip()]
+    if not mostly(map(_holds_words, filled)):
+        return None
+    return CaptionFiles(folder, [found.get(image, "") for image in images])
+
+
+def _holds_words(content: bytes) -> bool:
+    """Boxes and points are kept in files of the same names."""
+    cells = re.split(rb"[\s,;]+", content.strip())
+    numbers = sum(1 for cell in cells if _NUMBER.fullmatch(cell))
+    return not at_least_half(numbers, len(cells)) and content.lstrip()[:1] not in b"{[<"
+
+
+def caption_issues(
+    images: Sequence[str], captions: Sequence[str], problems: Mapping[int, Text]
+) -> Iterator[Issue]:
+    """Only the folders that have captions are expected to."""
+    captioned = {folder_of(image) for image, text in zip(images, captions, strict=True) if text}
+    blank = Message("Its caption is absent or blank.", remedy="Write one, or drop the image.")
+    only_name = Message("Its caption is only its file's name.", remedy="Describe the picture.")
+    named = [
+        row
+        for row, (image, text) in enumerate(zip(images, captions, strict=True))
+        if text in (posixpath.basename(image), without_suffix(posixpath.basename(image)))
+    ]
+    # Pictures of text are often named after it.
+    is_habit = at_least_half(len(named), len(images))
+    yield from (Issue(BAD_CAPTION, only_name, row) for row in named if not is_habit)
+    for row, (image, text) in enumerate(zip(images, captions, strict=True)):
+        if row in problems:
+            yield Issue(BAD_CAPTION, problems[row], row)
+        elif not text.strip() and folder_of(image) in captioned:
+            yield Issue(BAD_CAPTION, blank, row)

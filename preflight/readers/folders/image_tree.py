@@ -1,0 +1,124 @@
+"""The pictures of a folder as samples. Its folders may be classes, splits and roles."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from preflight.errors import PreflightError
+from preflight.infer.class_folders import class_names, find_strays, folder_splits
+from preflight.infer.partners import Partners, find_partners, unread_masks
+from preflight.infer.pixels import Pixels
+from preflight.message import FilePath, Message, Option, Text
+from preflight.model.issues import Issue
+from preflight.model.vocabulary import split_extension, split_of
+from preflight.model.wording import counted, shorten
+from preflight.readers.protocol import Folder, Input, images_in
+from preflight.readers.sample_list import SampleList
+from preflight.storage.file_index import FileIndex, folder_of
+from preflight.storage.listing import Listing, PathParts
+
+
+class ImageTree:
+    def __init__(self, at: Input, folder: Folder, finds_partners: bool = True) -> None:
+        self._folder, self._files = folder, at.files
+        self._listings = _complete_listings(folder.index)
+        self.pictures = sorted(images_in(at.files), key=lambda path: _parts(folder_of(path)))
+        self.partners = Partners(self.pictures)
+        if finds_partners and self.pictures:
+            self.partners = find_partners(self.pictures, Pixels(folder.index.root, at.probe))
+        names: defaultdict[PathParts, list[str]] = defaultdict(list)
+        for image in self.partners.images:
+            top = folder_of(image)
+            names[_parts(top)].append(image[len(top) :])
+        columns = self.partners.columns
+        paired = {folder_of(image) for column in columns for image in column.files}
+        self._classes = class_names(names, are_all_paired=len(paired) == len(names))
+
+    def rows(self) -> SampleList:
+        split_of_folder = folder_splits(self._classes, self._classes)
+        images = self.partners.images
+        folders = [_parts(folder_of(image)) for image in images]
+        labels = [self._classes[folder] for folder in folders]
+        splits = [split_of_folder[folder] for folder in folders]
+        rows = SampleList(list(images), labels, splits)
+        # Only some classes may have masks, as only the faulty parts have in anomaly detection.
+        groups = list(zip(labels, splits, strict=True)) if self.partners.columns else []
+        present = set(self.pictures) if groups else set()
+        for column in self.partners.columns:
+            rows.add_partner(column.kind, column.paths(images, groups, present))
+        return rows
+
+    def needs_no_label(self, image: str, split: str) -> bool:
+        """It lies apart from the class folders, as a test set or a README's figure does."""
+        is_beside_classes = _parts(folder_of(image)) in self._class_parents
+        return not is_beside_classes and split_of(split) not in ("train", "val")
+
+    @cached_property
+    def _class_parents(self) -> set[PathParts]:
+        return {folder[:-1] for folder, name in self._classes.items() if name}
+
+    def issues(self) -> Iterator[Issue]:
+        item = self._folder.item
+        orphan = Message(
+            "No image goes with this file.", remedy="Restore the image, or remove the file."
+        )
+        for path in self.partners.orphans:
+            yield Issue("orphan-annotation", orphan, path=item(path))
+        yield from unread_masks(list(map(item, self.partners.unread)))
+
+    def notes(self) -> Iterator[Text]:
+        if previews := self.partners.previews:
+            count = counted(len(previews), "picture")
+            lead = f"Taken for previews of the images, and not checked: {count}, such as "
+            yield Message(lead, FilePath(shorten(previews[0])), ".")
+        for image, other in self.partners.lookalikes[:1]:
+            yield _second_reading(image, other)
+
+    def strays(self) -> list[Issue]:
+        with_pictures = map(_parts, set(map(folder_of, self.pictures)))
+        filled = [*with_pictures, *filter(self._holds_outputs, self._listings)]
+        accounted = {folder[:end] for folder in filled for end in range(len(folder) + 1)}
+        found = find_strays(self._classes, self._listings, accounted, self._list)
+        return [Issue("stray-entry", message, path="/".join(folder)) for folder, message in found]
+
+    def _holds_outputs(self, folder: PathParts) -> bool:
+        top = "".join(f"{name}/" for name in folder)
+        return (
+            "report.json" in self._listings[folder].files and "report.json" not in self._files[top]
+        )
+
+    def _list(self, folders: list[PathParts]) -> list[Listing | None]:
+        listings = self._folder.index.listings(folders)
+        return [listings[folder] for folder in folders]
+
+
+def _parts(top: str) -> PathParts:
+    return tuple(top.split("/")[:-1])
+
+
+def _second_reading(image: str, other: str) -> Message:
+    first, second = (posixpath.dirname(path) or "." for path in (image, other))
+    extension = split_extension(other)[1]
+    template = f"{posixpath.relpath(second, first)}/{{path.stem}}{extension}"
+    return Message(
+        *(FilePath(shorten(first)), " and ", FilePath(shorten(second))),
+        " show the same scenes under the same names. Each picture was read as a sample.",
+        remedy=[
+            *("If they are pairs, check ", FilePath(shorten(first)), " with "),
+            *(Option("target", template), "."),
+        ],
+    )
+
+
+def _complete_listings(index: FileIndex) -> dict[PathParts, Listing]:
+    """Refuse a folder that cannot be listed, since its images would be lost without a word."""
+    listings = {}
+    for folder, listing in index.walk().items():
+        if listing is None:
+            name = FilePath(shorten(index.at("/".join(folder))))
+            raise PreflightError(
+                "The folder ", name, " cannot be listed.", remedy="Check its permissions."
+            )
+        listings[folder] = listing
+    return listings

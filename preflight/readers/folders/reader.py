@@ -1,0 +1,150 @@
+"""A folder of images, also inside an archive, with the tables and captions that lie in it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from preflight.infer.paths.known import Known
+from preflight.message import Text
+from preflight.model.dataset import Dataset, Writer
+from preflight.model.issues import Issue
+from preflight.model.samples import Categories
+from preflight.model.vocabulary import only_says_pictures
+from preflight.model.wording import counted, listed
+from preflight.readers.building import from_sample_list
+from preflight.readers.companions import find_companions
+from preflight.readers.folders.captions import (
+    CAPTION,
+    CaptionFiles,
+    caption_issues,
+    find_caption_files,
+)
+from preflight.readers.folders.image_tree import ImageTree
+from preflight.readers.folders.table_labels import TableLabels, apply_tables
+from preflight.readers.folders.tables import read_tables, without_column_options
+from preflight.readers.protocol import Folder, Input
+from preflight.readers.sample_list import SampleList
+from preflight.readers.stores_beside_pictures import unchecked_stores
+from preflight.storage.file_index import folder_of
+
+KIND = "a folder of images"
+
+
+def detect(at: Input) -> ImageTree | None:
+    if at.folder is None:
+        return None
+    tree = ImageTree(at, at.folder, finds_partners=not at.options.files_only)
+    return tree if tree.pictures else None
+
+
+def read(tree: ImageTree, at: Input) -> Dataset:
+    folder = at.folder
+    assert folder is not None
+    rows = tree.rows()
+    reads_labels = not (at.options.files_only or at.options.root or at.options.image)
+    labels = _table_labels(at, folder, tree, rows) if reads_labels else TableLabels()
+    caption_files = None
+    if reads_labels and not labels.caption_tables and not at.options.annotations:
+        caption_files = find_caption_files(folder, at.files, rows.paths)
+    issues = [*tree.issues(), *labels.issues(), *_read_captions(rows, caption_files)]
+    if not at.options.files_only:
+        issues += _outside_the_rows(at, folder, tree, len(rows))
+
+    dataset = _dataset_of(at, folder, rows, labels)
+    writers: list[Writer] = [*dataset.writers, *labels.tables]
+    used = [*dataset.used, *(table.item for table in labels.tables)]
+    captions_from = listed(labels.caption_tables, 2)
+    if caption_files:
+        writers.append(caption_files)
+        used += map(folder.item, filter(None, caption_files.paths))
+        captions_from = "text files"
+    unlabelled = [
+        row
+        for row, label in enumerate(rows.labels if dataset.samples.labels else ())
+        if not label and _needs_no_label(row, rows, tree, labels)
+    ]
+    return replace(
+        dataset,
+        samples=replace(dataset.samples, unlabelled_rows=np.array(unlabelled, np.int64)),
+        writers=writers,
+        used=used,
+        set_aside=list(map(folder.item, tree.partners.set_aside)),
+        captions_from=captions_from,
+        issues=[*dataset.issues, *issues],
+        notes=[*dataset.notes, *tree.notes(), *labels.notes(), *_unlisted(rows, labels)],
+        loader_folders=[folder.index.root] if folder.index.location.is_on_disk else [],
+    )
+
+
+def _table_labels(at: Input, folder: Folder, tree: ImageTree, rows: SampleList) -> TableLabels:
+    pictures = set(tree.pictures)
+    lists = find_companions(folder.index, at.files, rows.paths, pictures).lists
+    return apply_tables(rows, read_tables(at, folder, lists), pictures) if lists else TableLabels()
+
+
+def _read_captions(rows: SampleList, files: CaptionFiles | None) -> Iterator[Issue]:
+    problems = files.read(rows.other_column(CAPTION)) if files else {}
+    return (
+        caption_issues(rows.paths, rows.others[CAPTION], problems)
+        if CAPTION in rows.others
+        else iter(())
+    )
+
+
+def _outside_the_rows(at: Input, folder: Folder, tree: ImageTree, count: int) -> Iterator[Issue]:
+    if folder.index.location.is_on_disk:  # No loader of folders reads anything else.
+        yield from tree.strays()
+    if not folder.archive:
+        files = [top + name for top, names in at.files.items() for name in names]
+        yield from unchecked_stores(folder.index.root, files, count, at.here)
+
+
+def _dataset_of(at: Input, folder: Folder, rows: SampleList, labels: TableLabels) -> Dataset:
+    options = at.options
+    plain = without_column_options(options)
+    if any(without_column_options(each.options) != each.options for each in labels.tables):
+        options = replace(plain, group="group" if "group" in rows.others else None)
+    # `images/` is only a part of its dataset, whose masks may lie beside it.
+    location = folder.index.location
+    seeks_masks = location.is_on_disk and only_says_pictures(location.name)
+    known = Known(
+        has_objects=labels.objects is not None,
+        seeks_masks=seeks_masks and not (rows.partners or options.files_only),
+    )
+    dataset = from_sample_list(KIND, replace(at, options=options), folder, rows, known)
+    samples = dataset.samples
+    if labels.sources and samples.labels and not options.label:
+        samples = replace(samples, labels=_as_in_tables(samples.labels, labels.sources))
+    if labels.objects is not None and not options.annotations:
+        samples = replace(samples, objects=labels.objects, needs_objects=True)
+    sources = [table.path for table in labels.tables if table.path not in labels.caption_tables]
+    return replace(dataset, samples=samples, labels_from=dataset.labels_from or listed(sources, 3))
+
+
+def _as_in_tables(labels: Categories, sources: list[Categories]) -> Categories:
+    """The tables know which cells hold several tags."""
+    tags = {
+        name: parts
+        for each in sources
+        for name, parts in zip(each.names, each.parts or (), strict=False)
+    }
+    parts = [tags.get(name, (name,)) for name in labels.names] if tags else None
+    return replace(sources[0], names=labels.names, codes=labels.codes, parts=parts, respelled={})
+
+
+def _needs_no_label(row: int, rows: SampleList, tree: ImageTree, labels: TableLabels) -> bool:
+    """Where tables give the labels, only a blank cell in one of them is a missing label."""
+    if labels.sources:
+        return row not in labels.labelled_rows
+    return tree.needs_no_label(rows.paths[row], rows.splits[row])
+
+
+def _unlisted(rows: SampleList, labels: TableLabels) -> Iterator[Text]:
+    listed_rows = {row for table in labels.tables for row in table.rows.tolist()}
+    folders = {folder_of(rows.paths[row]) for row in labels.labelled_rows}
+    count = sum(
+        row not in listed_rows and folder_of(path) in folders for row, path in enumerate(rows.paths)
+    )
+    if count and labels.sources:
+        yield f"No table names {counted(count, 'image')}, so cleaned.csv has no label for them."

@@ -1,0 +1,146 @@
+"""The tables and lists in a folder, which give its images their labels, boxes and splits."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.infer.paths.known import Known
+from preflight.message import FilePath, Message
+from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
+from preflight.model.issues import NO_ROW, Issue
+from preflight.model.observations import Failure
+from preflight.model.samples import Flags, Indices
+from preflight.model.settings import Settings
+from preflight.model.table import Move
+from preflight.model.vocabulary import is_models_output, split_of
+from preflight.model.wording import shorten
+from preflight.readers.building import from_table
+from preflight.readers.companions import as_table
+from preflight.readers.protocol import Folder, Input
+from preflight.storage.file_index import folder_of, without_suffix
+from preflight.storage.source import MAX_WHOLE_BYTES
+
+_MOST_TABLES = 64
+_COLUMN_OPTIONS = ("label", "split", "group", "boxes", "box_format", "rle", "rle_format")
+_LIKE_METADATA = re.compile(r"meta_?data\b.*", re.IGNORECASE)
+_METADATA_NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+
+
+@dataclass
+class FolderTable(Writer):
+    """A table, read as it would be if it were the manifest."""
+
+    path: str  # From the folder.
+    item: str
+    dataset: Dataset
+    options: Settings  # Those that it was read with.
+    images: list[str]  # Per row, from the folder. Empty for a blank, or a file outside it.
+    rows: Indices  # Per row, the folder's row of that image, or NO_ROW.
+    # Per row, the range of its objects among the folder's.
+    object_starts: Indices | None = None
+    object_ends: Indices | None = None
+
+    @property
+    def is_submission(self) -> bool:
+        return "submission" in posixpath.basename(self.path).lower()
+
+    @property
+    def split(self) -> str:
+        """The split that its own name speaks of."""
+        name = without_suffix(posixpath.basename(self.path))
+        return "test" if self.is_submission else split_of(name)
+
+    def outputs(self) -> dict[str, Write]:
+        return {"cleaned." + re.sub(r"[^\w.-]", "_", self.path.replace("/", ".")): self._write}
+
+    def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
+        roles = [role for role in self.dataset.path_columns if any(map(os.path.isabs, role.paths))]
+        columns = {index for role in roles for index in role.columns}
+
+        def write_moved(kept: Kept, handle: BinaryIO) -> None:
+            rows = np.flatnonzero(self._kept_rows(kept))
+            self.dataset.table.write_moved_rows(rows, columns, move, handle)
+
+        yield ExportFile(self.item, write_moved if columns else self._write)
+
+    def _write(self, kept: Kept, handle: BinaryIO) -> None:
+        self.dataset.table.write_rows(np.flatnonzero(self._kept_rows(kept)), handle)
+
+    def _kept_rows(self, kept: Kept) -> Flags:
+        is_kept = np.append(kept.rows, True)[self.rows]  # The last place takes NO_ROW.
+        if kept.kept_objects is not None and self.object_starts is not None:
+            dropped_before = np.append(0, np.cumsum(~kept.kept_objects))
+            is_kept &= dropped_before[self.object_ends] == dropped_before[self.object_starts]
+        return np.asarray(is_kept)
+
+    def misnamed(self) -> Iterator[Issue]:
+        name, columns = posixpath.basename(self.path), self.dataset.table.columns
+        if (
+            "file_name" in columns
+            and _LIKE_METADATA.fullmatch(name)
+            and name not in _METADATA_NAMES
+        ):
+            message = Message(
+                "Hugging Face's imagefolder passes over ",
+                FilePath(shorten(name)),
+                " without a word, and returns the images alone.",
+                remedy="Name it metadata.jsonl or metadata.csv.",
+            )
+            yield Issue("annotation-risk", message, path=self.item)
+
+
+def read_tables(at: Input, folder: Folder, paths: Sequence[str]) -> list[FolderTable]:
+    """Read those of these files that are tables. A model's predictions are no labels."""
+    names = [path for path in paths if not is_models_output(path)][:_MOST_TABLES]
+    tables = []
+    for path, content in zip(names, folder.index.contents(names, MAX_WHOLE_BYTES), strict=True):
+        table = None if isinstance(content, Failure) else _read(at, folder, path, content)
+        if table:
+            tables.append(table)
+    return tables
+
+
+def splits_from_tables(at: Input, folder: Folder) -> dict[str, str]:
+    """The split of each image that a table such as train_labels.csv names."""
+    paths = [top + name for top, names in at.files.items() for name in names]
+    named = [path for path in paths if path.endswith(".csv") and split_of(posixpath.basename(path))]
+    tables = read_tables(at, folder, named)
+    return {image: table.split for table in tables for image in table.images}
+
+
+def without_column_options(options: Settings) -> Settings:
+    defaults = Settings()
+    return replace(options, **{name: getattr(defaults, name) for name in _COLUMN_OPTIONS})
+
+
+def _read(at: Input, folder: Folder, path: str, content: bytes) -> FolderTable | None:
+    """The user's columns may be in only some tables, as train.csv has what test.csv lacks."""
+    table = as_table(path, content, at.options.encoding)
+    if table is None:
+        return None
+    stated = replace(at.options, mask=(), target=(), annotations=None, staged=False)
+    plain = without_column_options(stated)
+    for options in [stated] if stated == plain else [stated, plain]:
+        for top in dict.fromkeys([folder_of(path), ""]):
+            known = Known(root=folder.index.at(top), seeks_masks=False)
+            with suppress(PreflightError):
+                dataset = from_table("a table", table, replace(at, options=options), known)
+                images = [_from_folder(folder, top, each) for each in dataset.path_columns[0].paths]
+                rows = np.full(len(table), NO_ROW)
+                return FolderTable(path, folder.item(path), dataset, options, images, rows)
+    return None
+
+
+def _from_folder(folder: Folder, top: str, path: str) -> str:
+    if os.path.isabs(path):
+        inside = path.removeprefix(folder.index.root.rstrip("/") + "/")
+        return inside if inside != path else ""
+    inside = posixpath.normpath(top + path)
+    return "" if not path or "://" in path or inside.startswith("../") else inside

@@ -1,0 +1,111 @@
+"""Tables, lists and captions that lie in a folder of images."""
+
+import json
+import shutil
+
+import pytest
+
+import preflight
+from tests.readers.annotations.support import column, lay_out
+from tests.readers.support import read
+from tests.support import read_csv, rows_by_rule
+
+TRAIN = {f"train_images/{n:03}.jpg": None for n in range(6)}
+TEST = {f"test_images/{n:03}.jpg": None for n in range(6, 9)}
+LABELS = "id,diagnosis\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in range(6))
+
+
+def check(source, **options):
+    return preflight.check(source, grid=0, **options)
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_a_competition_is_one_run(tmp_path, is_zipped):
+    files = TRAIN | TEST | {"train.csv": LABELS + "55,a\n", "train_images/001.jpg": b"junk"}
+    files["sample_submission.csv"] = "id,diagnosis\n6,z\n7,z\n8,z\n"
+    folder = lay_out(tmp_path / "set", files)
+    shutil.copy(folder / "train_images/000.jpg", folder / "test_images/006.jpg")
+    report = check(shutil.make_archive(folder, "zip", folder) if is_zipped else folder)
+    assert set(rows_by_rule(report)) == {"not-an-image", "missing-file", "split-leak", "duplicate"}
+    assert report.summary["splits"] == {"test": 3, "train": 7}
+    assert set(report.summary["classes"]["train"]) == {"a", "b"} and not report.summary["unread"]
+    report.write(tmp_path / "out")
+    assert (tmp_path / "out/cleaned.train.csv").read_text() == LABELS.replace("1,b\n", "")
+    report.export(tmp_path / "clean")
+    assert (tmp_path / "clean/train.csv").read_text() == LABELS.replace("1,b\n", "")
+    assert check(tmp_path / "clean").ok
+
+
+def test_lists_give_splits_and_an_image_in_two_is_a_leak(tmp_path):
+    files = {f"{name}/{n}.jpg": None for name in ("cat", "dog") for n in range(3)}
+    files["train.txt"] = "cat/0.jpg 0\ncat/1.jpg 0\ndog/0.jpg 1\ndog/1.jpg 1\n"
+    files["val.txt"] = "cat/2.jpg 0\ndog/2.jpg 1\ndog/1.jpg 1\n"
+    report = check(lay_out(tmp_path, files))
+    assert report.summary["splits"] == {"train": 4, "val": 3}
+    assert set(report.summary["classes"]["val"]) == {"cat", "dog"}
+    assert report.findings.query("rule == 'split-leak'")["path"].tolist() == ["dog/1.jpg"] * 2
+
+
+def test_each_split_may_have_its_own_table_of_the_same_names(tmp_path):
+    files = {f"{split}/{n}.jpg": "" for split in ("train", "valid") for n in range(3)}
+    files["train/_classes.csv"] = "filename, a, b\n0.jpg, 1, 0\n1.jpg, 0, 1\n2.jpg, 1, 0\n"
+    files["valid/_classes.csv"] = "filename, a, b\n0.jpg, 0, 1\n1.jpg, 0, 1\n2.jpg, 1, 0\n"
+    dataset = read(lay_out(tmp_path, files))
+    assert column(dataset, "label") == list("ababba")
+    assert column(dataset, "split") == ["train"] * 3 + ["valid"] * 3
+
+
+def test_boxes_of_several_tables_lie_on_their_images(tmp_path):
+    header = "filename,class,xmin,ymin,xmax,ymax\n"
+    sound = ["0.jpg,cat,5,5,30,30\n", "1.jpg,dog,5,5,40,30\n", "1.jpg,cat,9,9,30,50\n"]
+    files = {f"images/{n}.jpg": None for n in range(4)}
+    files["train_labels.csv"] = header + "".join(sound) + "0.jpg,cat,20,5,20,30\n"
+    files["test_labels.csv"] = header + "2.jpg,dog,5,5,30,30\n3.jpg,cat,1,1,30,30\n"
+    report = check(lay_out(tmp_path / "set", files), drop="object")
+    assert rows_by_rule(report) == {"empty-box": [0]}
+    assert (report.summary["objects"]["total"], len(report.kept)) == (6, 4)
+    report.write(tmp_path / "out")
+    assert (tmp_path / "out/cleaned.train_labels.csv").read_text() == header + "".join(sound)
+
+
+def test_the_users_label_is_sought_in_the_tables(tmp_path):
+    table = "id,label,site\n" + "".join(f"{n},{n % 2},{'xyz'[n % 3]}\n" for n in range(6))
+    folder = lay_out(tmp_path, TRAIN | TEST | {"train.csv": table, "test.csv": "id\n6\n7\n8\n"})
+    assert read(folder, label="site").samples.labels.names == ["x", "y", "z"]
+    assert read(folder, group="site").samples.groups.names == ["x", "y", "z"]
+
+
+def test_predictions_are_no_labels_and_a_table_that_disagrees_is_unread(tmp_path):
+    swapped = LABELS.replace(",a", ",c").replace(",b", ",a")
+    files = TRAIN | {"train.csv": LABELS, "predictions.csv": swapped, "relabelled.csv": swapped}
+    dataset = read(lay_out(tmp_path, files))
+    assert column(dataset, "label") == list("ababab")
+    assert [(each.rule, each.path) for each in dataset.issues] == [
+        ("unread-labels", "relabelled.csv")
+    ]
+
+
+def test_caption_files(tmp_path):
+    captions = ["a red fox", "caf\xe9".encode("cp1252"), " \n", None, "4.jpg", "a dog, brown"]
+    files = {f"{n}.jpg": None for n in range(6)}
+    files |= {f"{n}.txt": text for n, text in enumerate(captions) if text}
+    report = check(lay_out(tmp_path / "set", files), error="bad-caption")
+    assert rows_by_rule(report) == {"bad-caption": [1, 2, 3, 4]} and not report.summary["unread"]
+    report.export(tmp_path / "clean")
+    assert sorted(path.name for path in (tmp_path / "clean").glob("*.txt")) == ["0.txt", "5.txt"]
+    assert [row["caption"] for row in read_csv(tmp_path / "clean/cleaned.csv")] == captions[::5]
+
+
+@pytest.mark.parametrize(("name", "rules"), [("jsonl", []), ("json1", ["annotation-risk"])])
+def test_hugging_faces_metadata(tmp_path, name, rules):
+    lines = [json.dumps({"file_name": f"{n}.jpg", "text": f"fox {n}"}) for n in range(3)]
+    files = {f"train/{n}.jpg": "" for n in range(3)} | {f"train/metadata.{name}": "\n".join(lines)}
+    dataset = read(lay_out(tmp_path, files))
+    assert column(dataset, "caption") == ["fox 0", "fox 1", "fox 2"]
+    assert [issue.rule for issue in dataset.issues] == rules
+
+
+def test_loose_pictures_need_a_class_in_val_but_not_in_test(tmp_path):
+    files = {f"train/{name}/{n}.jpg": None for name in ("cat", "dog") for n in range(3)}
+    report = check(lay_out(tmp_path, files | {"test/1.jpg": None, "val/1.jpg": None}))
+    assert rows_by_rule(report)["missing-label"] == [7]

@@ -1,0 +1,167 @@
+"""Which pictures of a folder are one sample, and in which roles."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+import preflight
+from tests.readers.support import read
+from tests.support import picture, read_csv, rows_by_rule
+
+COUNT = 5
+WORDS = ["baby", "bird", "head", "woman", "zebra"]
+
+
+def photo(seed, offset=0):
+    noise = np.random.default_rng(seed).integers(-12, 12, (72, 96, 3))
+    pixels = np.asarray(picture(seed + offset)) + noise
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+def regions(seed):
+    mask = Image.new("L", (96, 72))
+    ImageDraw.Draw(mask).ellipse((5 + 8 * seed, 10, 40 + 8 * seed, 50), 1)
+    return mask
+
+
+DRAW = {
+    "photo": photo,
+    "other": lambda seed: photo(seed, 100),
+    "third": lambda seed: photo(seed, 200),
+    "darker": lambda seed: photo(seed).point(lambda level: level * 2 // 3),
+    "half": lambda seed: photo(seed).resize((48, 36)),
+    "quarter": lambda seed: photo(seed).resize((24, 18)),
+    "mask": regions,
+}
+
+
+def build(folder, layout, count=COUNT):
+    """The layout gives each pattern of paths its kind of picture."""
+    for pattern, kind in layout.items():
+        for n in range(count):
+            path = folder / pattern.format(n=n + 11, word=WORDS[n], code=f"{n + 3}fa9{n}c")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            DRAW[kind](n).save(path)
+    return folder
+
+
+def first_sample(dataset):
+    return {column.name: column.paths[0] for column in dataset.path_columns}
+
+
+# The pictures, and the roles of the first sample's files in the same order.
+SAMPLES = {
+    "a suffix": ({"{n}.jpg": "photo", "{n}_mask.png": "mask"}, "image mask"),
+    "only the extension": ({"{word}.jpg": "photo", "{word}.png": "mask"}, "image mask"),
+    "two suffixes": ({"{code}_sat.jpg": "photo", "{code}_mask.png": "mask"}, "image mask"),
+    "prefixes": ({"img{n}.png": "photo", "seg{n}.png": "mask"}, "image mask"),
+    "two raters": (
+        {"eye_{n}L.jpg": "photo", "eye_{n}L_1stHO.png": "mask", "eye_{n}L_2ndHO.png": "mask"},
+        "image mask mask2",
+    ),
+    "no word for masks": ({"scans/{n}.png": "photo", "liver/{n}.png": "mask"}, "image mask"),
+    "a folder for each": (
+        {"case_{n}/imaging.png": "photo", "case_{n}/segmentation.png": "mask"},
+        "image mask",
+    ),
+    "channels that share a mask": (
+        {"p{n}/p{n}_t1.png": "photo", "p{n}/p{n}_t2.png": "darker", "p{n}/p{n}_seg.png": "mask"},
+        "image image2 mask",
+    ),
+    "before and after": (
+        {"A/{n}.png": "photo", "C/{n}.png": "other", "label/{n}.png": "mask"},
+        "image image2 mask",
+    ),
+    "scales": (
+        {"LR/X2/{word}x2.png": "half", "LR/X4/{word}x4.png": "quarter", "HR/{word}.png": "photo"},
+        "image image2 target",
+    ),
+    "restoration": ({"low/{n}.png": "darker", "high/{n}.png": "photo"}, "image target"),
+    "truth that is a photo": ({"images/{n}.png": "darker", "gt/{n}.png": "photo"}, "image target"),
+    "stereo": ({"left/{n}.png": "photo", "right/{n}.png": "darker"}, "image image2"),
+    "depth": ({"rgb/{n}.jpg": "photo", "depth/{n}.png": "other"}, "image target"),
+}
+
+
+@pytest.mark.parametrize(("layout", "roles"), SAMPLES.values(), ids=SAMPLES)
+def test_pictures_that_share_a_key_are_one_sample(tmp_path, layout, roles):
+    dataset = read(build(tmp_path, layout))
+    paths = [each.format(n=11, word=WORDS[0], code="3fa90c") for each in layout]
+    assert first_sample(dataset) == dict(zip(roles.split(), paths, strict=True))
+    assert (len(dataset.table), dataset.samples.labels, dataset.issues) == (COUNT, None, [])
+
+
+@pytest.mark.parametrize(
+    "classes", ["cat dog fox", "clean dirty", "left right forward", "mask face", "high low"]
+)
+def test_class_folders_that_each_count_from_one_are_no_partners(tmp_path, classes):
+    kinds = dict(zip(classes.split(), ("photo", "other", "third"), strict=False))
+    dataset = read(build(tmp_path, {f"{name}/{{n}}.png": kind for name, kind in kinds.items()}))
+    assert (len(dataset.path_columns), dataset.samples.labels.names) == (1, sorted(kinds))
+    assert not dataset.notes
+
+
+def test_where_two_readings_fit_the_other_is_named(tmp_path):
+    dataset = read(build(tmp_path, {"real/{n}.png": "photo", "styled/{n}.png": "darker"}))
+    assert dataset.samples.labels.names == ["real", "styled"]
+    assert "--target '../real/{path.stem}.png'" in str(dataset.notes[0])
+    other = read(tmp_path / "styled", target="../real/{path.stem}.png")
+    assert first_sample(other) == {"image": "11.png", "target": "../real/11.png"}
+
+
+def test_only_some_classes_may_have_masks(tmp_path):
+    layout = {"train/good/{n}.png": "photo", "test/good/{n}.png": "other"}
+    layout |= {"test/crack/{n}.png": "third", "ground_truth/crack/{n}_mask.png": "mask"}
+    dataset = read(build(tmp_path, layout))
+    pairs = dict(zip(*(column.paths for column in dataset.path_columns), strict=True))
+    assert {image: mask for image, mask in pairs.items() if mask} == {
+        f"test/crack/{n}.png": f"ground_truth/crack/{n}_mask.png" for n in range(11, 16)
+    }
+    assert dataset.samples.labels.names == ["crack", "good"]
+
+
+def test_cities_are_no_classes_and_colours_are_not_read(tmp_path):
+    layout = {}
+    for place in ("train/ulm", "train/bonn", "val/lindau"):
+        name = place.partition("/")[2] + "_{n}"
+        layout[f"leftImg8bit/{place}/{name}_leftImg8bit.png"] = "photo"
+        layout[f"gtFine/{place}/{name}_gtFine_labelIds.png"] = "mask"
+        layout[f"gtFine/{place}/{name}_gtFine_color.png"] = "mask"
+    dataset = read(build(tmp_path, layout, 3))
+    assert (len(dataset.table), dataset.samples.labels) == (9, None)
+    assert first_sample(dataset)["mask"] == "gtFine/train/bonn/bonn_11_gtFine_labelIds.png"
+    assert {issue.rule for issue in dataset.issues} == {"unread-labels"}
+
+
+def test_an_absent_mask_is_missing_and_a_spare_one_is_an_orphan(tmp_path):
+    build(tmp_path / "set", {"img_{n}.jpg": "photo", "img_{n}_mask.png": "mask"})
+    (tmp_path / "set/img_12_mask.png").unlink()
+    (tmp_path / "set/img_14.jpg").unlink()
+    report = preflight.check(tmp_path / "set", grid=0)
+    assert sorted(zip(report.findings["rule"], report.findings["path"], strict=True)) == [
+        ("missing-file", "img_12_mask.png"),
+        ("orphan-annotation", "img_14_mask.png"),
+    ]
+    report.write(tmp_path / "out")
+    first = {"path": "img_11.jpg", "label": "", "split": "", "mask": "img_11_mask.png"}
+    assert read_csv(tmp_path / "out/cleaned.csv")[0] == first
+
+
+def test_inferred_scales_need_no_flag_and_one_odd_pair_stands_out(tmp_path):
+    build(tmp_path, {"LR/{word}.png": "quarter", "HR/{word}.png": "photo"})
+    assert rows_by_rule(preflight.check(tmp_path, grid=0)) == {}
+    DRAW["half"](2).save(tmp_path / "HR/head.png")
+    assert rows_by_rule(preflight.check(tmp_path, grid=0)) == {"size-mismatch": [2]}
+
+
+def test_masks_of_other_names_are_unread_and_no_class(tmp_path):
+    dataset = read(build(tmp_path, {"photos/{word}.jpg": "photo", "masks/{code}.png": "mask"}))
+    assert (len(dataset.table), dataset.samples.labels) == (COUNT, None)
+    assert [(issue.rule, issue.path) for issue in dataset.issues] == [("unread-labels", "masks")]
+
+
+def test_files_only_gives_each_picture_a_row(tmp_path):
+    build(tmp_path, {"{n}.jpg": "photo", "{n}_mask.png": "mask"})
+    (tmp_path / "labels.csv").write_text("file,label\n11.jpg,a\n12.jpg,b\n")
+    dataset = read(tmp_path, files_only=True)
+    assert (len(dataset.table), len(dataset.path_columns), dataset.issues) == (2 * COUNT, 1, [])
