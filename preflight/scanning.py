@@ -12,6 +12,7 @@ from preflight.errors import PreflightError
 from preflight.infer.columns import read_groups
 from preflight.message import FilePath, Message, Option, Piece
 from preflight.model.dataset import Dataset
+from preflight.model.directory_scan import GitStatus
 from preflight.model.facts import Facts
 from preflight.model.issues import UNREAD_DATA, Issue
 from preflight.model.job import LoaderSpec
@@ -19,7 +20,6 @@ from preflight.model.observations import REMARKS, Observation
 from preflight.model.result import Result
 from preflight.model.samples import Flags, PathColumn, Role, choose_rows
 from preflight.model.settings import Settings, for_role, loader_name
-from preflight.model.surroundings import Surroundings
 from preflight.model.volumes import shown_slices
 from preflight.model.wording import redact
 from preflight.outputs import gallery
@@ -167,17 +167,25 @@ class FileScan:
         with progress_bar(len(self.paths), settings.progress) as on_progress:
             facts = self._pool.scan(on_progress, shown, beside_the_scan, for_page=for_page)
         facts.shown_slices = shown_slices(samples.roles, facts)
-        (surroundings,) = surveys
+        (directories,) = surveys
         missing = facts.observed.get(Observation.MISSING_FILE, {})
-        if self._git:
-            self._ask_git(self._git, surroundings, missing)
+        git_status = self._ask_git(self._git, missing) if self._git else GitStatus()
         self._require_files(missing)
         issues = [*self._issues, *self._staged_issues(facts)]
         table, records = self.dataset.table, None
         if self._unfolded:
             records = records_of(table, samples, issues, self._unfolded, self._record_items)
         return Evidence(
-            samples, self.paths, facts, table, settings, self._others, surroundings, issues, records
+            samples,
+            self.paths,
+            facts,
+            table,
+            settings,
+            others=self._others,
+            directories=directories,
+            git=git_status,
+            issues=issues,
+            records=records,
         )
 
     def with_previews(self, result: Result, for_page: bool) -> Result:
@@ -193,19 +201,20 @@ class FileScan:
         with progress_bar(len(paths), self._settings.progress) as on_progress:
             return self._pool.scan_labels(paths, on_progress)
 
-    def _ask_git(self, git: Git, surroundings: Surroundings, missing: dict[int, Message]) -> None:
+    def _ask_git(self, git: Git, missing: dict[int, Message]) -> GitStatus:
         """With --staged, absent files that Git ignores are skipped, and no longer missing."""
-        count = self.manifest_item_count
+        status, count = GitStatus(), self.manifest_item_count
         if self._settings.git:
             present = (item for item in range(count) if item not in missing)
-            surroundings.untracked, surroundings.outside_git = git.untracked(self.paths, present)
+            status.untracked, status.outside_git = git.untracked(self.paths, present)
         if self._settings.staged:
             skipped = git.absent_and_ignored(self.paths, missing)
             # Under a pattern such as *.jpg, a wrong root would skip every file.
             if len(skipped) < count or not git.tracks_namesakes(self.paths):
-                surroundings.skipped = skipped
-            for item in surroundings.skipped:
+                status.skipped = skipped
+            for item in status.skipped:
                 del missing[item]
+        return status
 
     def _staged_issues(self, facts: Facts) -> Iterator[Issue]:
         """A staged image in no row must decode. Nothing else is expected of it."""

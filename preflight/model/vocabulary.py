@@ -32,8 +32,8 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
 _PIXEL_WORDS = _word_set("image img photo picture pic slide scan frame tile")
 _PICTURE_WORDS = _PIXEL_WORDS | _word_set("file filename filepath fname path")
 _ID_WORDS = _word_set("id uid uuid name imageid imagename")
-_MASK_WORDS = _word_set("mask label seg segmentation annotation gt groundtruth truth trimap")
-_MASK_FOLDER_WORDS = _MASK_WORDS | _word_set(
+_MASK_WORDS = _word_set(
+    "mask label seg segmentation annotation gt groundtruth truth trimap "
     "ann anno annot labelmap segmap semantic instance panoptic"
 )
 # Of a folder, these say that it holds something else than ids, or photos of a class.
@@ -54,10 +54,10 @@ _FOR_THE_EYE = _word_set("color colour rgb vis") | _PREVIEW_WORDS
 _BY_INSTANCE = _word_set("instance object panoptic")
 _NUMBERED_CLASS = re.compile(r"label[ _-]?\d+/?", re.IGNORECASE)
 _SCALE = re.compile(r"x[2348]", re.IGNORECASE)
-_MASK_HINT = re.compile("|".join(_MASK_FOLDER_WORDS), re.IGNORECASE)
+_MASK_HINT = re.compile("|".join(_MASK_WORDS), re.IGNORECASE)
 _USUAL_WORDS = frozenset().union(
     ["im", "rgb", "right", *SPLIT_WORDS],
-    *(_PICTURE_WORDS, _MASK_FOLDER_WORDS, _DEPTH_WORDS, _SURE_TARGET_WORDS, _INPUT_WORDS),
+    *(_PICTURE_WORDS, _MASK_WORDS, _DEPTH_WORDS, _SURE_TARGET_WORDS, _INPUT_WORDS),
 )
 _SPLIT_AND_MORE = re.compile(r"(train|val|test)(annot|mask|label|seg|gt|image|img|set|data)")
 _MASK_STEM = re.compile("mask|segm", re.IGNORECASE)
@@ -118,10 +118,6 @@ def is_usual_column(name: str) -> bool:
     return is_file_column(name) or plain in _CLASS_WORDS or plain.removesuffix("s") in _CLASS_WORDS
 
 
-def is_like_masks(name: str) -> bool:
-    return not _MASK_WORDS.isdisjoint(words(name))
-
-
 def is_mask_field(name: str) -> bool:
     """Whether a store's field is named like masks. Such names often run words together."""
     return is_like_masks(name) or _MASK_STEM.search(name) is not None
@@ -160,11 +156,12 @@ def _folder_words(name: str) -> set[str]:
     return {word for part in parts for word in part}
 
 
-def is_mask_folder(name: str) -> bool:
-    if not _MASK_HINT.search(name) or name.startswith("."):
+def is_like_masks(name: str) -> bool:
+    """Whether a folder, a file or a column of this name holds masks."""
+    if not _MASK_HINT.search(name):
         return False
     found = _folder_words(name)
-    return not found.isdisjoint(_MASK_FOLDER_WORDS) and found.isdisjoint(_NOT_MASK_WORDS)
+    return not found.isdisjoint(_MASK_WORDS) and found.isdisjoint(_NOT_MASK_WORDS)
 
 
 class NamedRole(NamedTuple):
@@ -181,7 +178,7 @@ def role_of(name: str) -> NamedRole | None:
         return NamedRole("preview", True)
     if found & _DEPTH_WORDS:
         return NamedRole("target", True)
-    if is_mask_folder(name) and not _NUMBERED_CLASS.fullmatch(name):
+    if is_like_masks(name) and not _NUMBERED_CLASS.fullmatch(name):
         return NamedRole("mask", found.isdisjoint(_TRUTH_WORDS))
     if found & (_SURE_TARGET_WORDS | _TARGET_WORDS):
         return NamedRole("target", bool(found & _SURE_TARGET_WORDS), may_be_masks=True)

@@ -63,8 +63,8 @@ def _judge_rows(data: Evidence) -> Verdict:
         )
 
     urgent: list[Text] = list(lost_picture_notes(data))
-    if data.surroundings.skipped:
-        absent = counted(len(data.surroundings.skipped), "absent file")
+    if data.git.skipped:
+        absent = counted(len(data.git.skipped), "absent file")
         urgent.append(f"Skipped {absent} that Git ignores; such rows go unchecked.")
         data = data.without_skipped_rows()
     findings = ledger.findings()

@@ -9,6 +9,7 @@ import numpy as np
 
 from preflight.duplicates.clusters import Clusters, find_clusters
 from preflight.message import Text
+from preflight.model.directory_scan import DirectoryScan, GitStatus
 from preflight.model.facts import Facts
 from preflight.model.findings import Severity
 from preflight.model.issues import Issue
@@ -19,7 +20,6 @@ from preflight.model.records import Records
 from preflight.model.review import GARBLED, Review
 from preflight.model.samples import NO_ITEM, Categories, Flags, Indices, Role, RoleKind, Samples
 from preflight.model.settings import Settings, for_role
-from preflight.model.surroundings import Surroundings
 from preflight.model.table import Table
 from preflight.rules.outcomes import Hits
 from preflight.rules.placement import Placement
@@ -44,7 +44,8 @@ class Evidence:
     table: Table
     settings: Settings = field(default_factory=Settings)
     others: Sequence[OtherManifest] = ()
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    directories: DirectoryScan = field(default_factory=DirectoryScan)
+    git: GitStatus = field(default_factory=GitStatus)
     issues: Sequence[Issue] = ()
     records: Records | None = None  # Where a row holds several pictures.
     review: Review = field(default_factory=Review)
@@ -73,7 +74,7 @@ class Evidence:
 
     @cached_property
     def _skipped(self) -> Indices:
-        return np.array(self.surroundings.skipped, np.int64)
+        return np.array(self.git.skipped, np.int64)
 
     def with_kept(self, kept: Flags, dropped_objects: Flags) -> "Evidence":
         """Return the evidence for the next phase. It shares what has been worked out so far."""
@@ -84,7 +85,7 @@ class Evidence:
     def paths_outside_rows(self) -> set[str]:
         """Return the folders and files that a finding may name, although no row does."""
         objects = self.samples.objects
-        paths = {each.folder for each in self.surroundings.unlisted}
+        paths = {each.folder for each in self.directories.unlisted}
         paths.update(issue.path for issue in self.issues)
         paths.update(issue.path for issue in (() if objects is None else objects.issues))
         return paths - {""}

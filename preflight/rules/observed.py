@@ -67,7 +67,7 @@ def _observed(
 )
 def missing_file(data: Evidence) -> Iterator[Outcome]:
     observed = data.facts.observed.get(Observation.MISSING_FILE, {})
-    near_matches = data.surroundings.near_matches
+    near_matches = data.directories.near_matches
 
     def message(item: int) -> Text:
         if item not in near_matches:

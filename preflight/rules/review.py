@@ -40,7 +40,7 @@ def dropped_by_review(data: Evidence) -> Iterator[Outcome]:
     review = data.review
     if not review.dropped and not review.kept_once:
         return
-    dropped = list(review.dropped.difference(data.surroundings.skipped))
+    dropped = list(review.dropped.difference(data.git.skipped))
     left = data.kept.copy()
     for role in data.roles:
         rows = _rows_naming(role, dropped, data.samples.checked)

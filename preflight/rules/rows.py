@@ -107,12 +107,12 @@ def declared_size(data: Evidence) -> Iterator[Outcome]:
     stops_training=False,
 )
 def untracked_file(data: Evidence) -> Iterator[Outcome]:
-    outside = data.surroundings.outside_git
+    outside = data.git.outside_git
     if outside:
         yield Note(
             Message(f"Files outside the Git repository ({outside:,}) are not held to ", _GIT, ".")
         )
-    items = np.array(data.surroundings.untracked, np.int64)
+    items = np.array(data.git.untracked, np.int64)
     for role in data.roles:
         yield data.hits(role, items, lambda _: "Git does not track it.", "Run git add on it.")
 
@@ -127,11 +127,11 @@ def untracked_file(data: Evidence) -> Iterator[Outcome]:
     remedy=[_ABOUT_UNLISTED],
     needs=[
         needs.every_row("a sample does not name every file"),
-        needs.Need(lambda data: data.surroundings.listable, "the folders cannot be listed"),
+        needs.Need(lambda data: data.directories.listable, "the folders cannot be listed"),
     ],
 )
 def unlisted_file(data: Evidence) -> Iterator[Outcome]:
-    for folder, total, examples in data.surroundings.unlisted:
+    for folder, total, examples in data.directories.unlisted:
         names = ", ".join(examples)
         if total > len(examples):
             names += ", ..."

@@ -10,9 +10,9 @@ from itertools import compress
 
 import numpy as np
 
+from preflight.model.directory_scan import DirectoryScan, Unlisted
 from preflight.model.extensions import IMAGE_EXTENSIONS, has_image_extension
 from preflight.model.samples import Indices
-from preflight.model.surroundings import Surroundings, Unlisted
 from preflight.storage.listing import Listing
 from preflight.storage.locations import (
     INSIDE,
@@ -32,7 +32,7 @@ _EXAMPLES = 3
 
 def survey(
     root: str, paths: Sequence[str], manifest_item_count: int, storage: Storage
-) -> Surroundings:
+) -> DirectoryScan:
     """Find near matches and unlisted images in the folders that the manifest's paths name."""
     paths = _with_stores_as_folders(root, paths, storage)
     places = _items_by_folder(root, paths)
@@ -40,7 +40,7 @@ def survey(
     wanted = sorted(place for place, items in places.items() if items[0] < manifest_item_count)
     wanted = [place for place in wanted if Location.parse(place).can_be_listed]
     speller = _FolderSpeller(root, storage)
-    found = Surroundings(listable=False)
+    found = DirectoryScan(listable=False)
     for place, listing in zip(wanted, storage.list_folders(wanted), strict=True):
         items = places[place]
         folder = _folder(paths[items[0]])
@@ -117,7 +117,11 @@ def _stem(name: str) -> str:
 
 
 def _add_near_matches(
-    found: Surroundings, paths: Sequence[str], missing: Sequence[int], folder: str, listing: Listing
+    found: DirectoryScan,
+    paths: Sequence[str],
+    missing: Sequence[int],
+    folder: str,
+    listing: Listing,
 ) -> None:
     """Find a similar name for each missing file: in another case first, then another extension."""
     if not missing:

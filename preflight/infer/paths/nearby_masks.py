@@ -9,8 +9,8 @@ from typing import TypeVar
 from preflight.infer.join import PathRule
 from preflight.infer.partners import PartnerColumn, gather
 from preflight.infer.series import group_series
-from preflight.model.vocabulary import is_mask_folder, names_image, split_in_path
-from preflight.storage.file_index import folder_of
+from preflight.model.vocabulary import is_like_masks, names_image, split_in_path
+from preflight.storage.file_index import folder_of, is_hidden
 from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import INSIDE
 
@@ -130,7 +130,7 @@ def _candidate_folders(folders: list[PathParts], list_folders: Lister) -> Iterat
         parent_of = {
             name: parent
             for parent, listing in zip(seen, list_folders(seen), strict=True)
-            for name in list(filter(is_mask_folder, listing.folders if listing else ()))[:_FEW]
+            for name in _mask_folders(listing)
         }
         for name, parent in sorted(parent_of.items()):
             (listing,) = list_folders([(*parent, name)])
@@ -144,3 +144,8 @@ def _candidate_folders(folders: list[PathParts], list_folders: Lister) -> Iterat
 
 def _spread(items: list[Each]) -> list[Each]:
     return items[:: len(items) // _FEW + 1]
+
+
+def _mask_folders(listing: Listing | None) -> list[str]:
+    names = listing.folders if listing else []
+    return [name for name in names if is_like_masks(name) and not is_hidden(name)][:_FEW]

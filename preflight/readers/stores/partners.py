@@ -9,7 +9,7 @@ from preflight.infer.picture_fields import images_among, items_of, picture_field
 from preflight.message import FilePath
 from preflight.model.observations import Failure
 from preflight.model.settings import Settings
-from preflight.model.vocabulary import is_mask_folder, split_words, words
+from preflight.model.vocabulary import is_like_masks, split_words, words
 from preflight.model.wording import quoted, shorten
 from preflight.readers.stores.shards import Shard, Shards, relative_to_root
 from preflight.readers.tables.cells import cell_text
@@ -79,7 +79,7 @@ def _waits_to_be_named(shard: Shard, options: Settings, are_x_and_y: bool) -> bo
     """Whether a store holds masks or targets, or the arrays of a split that was not asked for."""
     fields, name = shard.catalogue.fields, os.path.basename(shard.name)
     if "" in fields:
-        return is_mask_folder(name) or (are_x_and_y and "y" in words(name))
+        return is_like_masks(name) or (are_x_and_y and "y" in words(name))
     return not shard.catalogue.is_shard and any(
         image not in fields and len(split_words(image) ^ split_words(name)) > 1
         for image in options.image

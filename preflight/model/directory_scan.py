@@ -11,12 +11,14 @@ class Unlisted(NamedTuple):
 
 
 @dataclass
-class Surroundings:
+class DirectoryScan:
     near_matches: dict[int, str] = field(default_factory=dict)  # For missing files.
     unlisted: list[Unlisted] = field(default_factory=list)
     listable: bool = True  # False where no folder could be listed, as on a web server.
+
+
+@dataclass
+class GitStatus:
     untracked: list[int] = field(default_factory=list)
     outside_git: int = 0  # How many files lie outside the repository.
     skipped: list[int] = field(default_factory=list)  # Absent, and ignored by Git.
-    # Staged images that no row lists, each with the role of the files beside it.
-    staged: dict[int, str] = field(default_factory=dict)
