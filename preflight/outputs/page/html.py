@@ -141,10 +141,20 @@ def _section(result: Result, rule: RuleText, flagged: list[gallery.Strip]) -> di
         strips = []
     return {
         "text": rule,
+        "gist": _first_sentence(rule.meaning),
         "counts": result.summary.rules[rule.name],
         "strips": strips,
         "unpictured": [] if strips else first_findings(result, rule, _LISTED_EXAMPLES),
     }
+
+
+def _first_sentence(meaning: Text) -> Message:
+    """Cut a rule's meaning, which holds no user's text, after its first full stop."""
+    parts = Message.of(meaning).parts
+    for index, part in enumerate(parts):
+        if isinstance(part, str) and ". " in part:
+            return Message(*parts[:index], part.partition(". ")[0], ".")
+    return Message(*parts)
 
 
 def _as_html(text: Text, keywords: bool) -> Markup:
