@@ -103,6 +103,10 @@ def _case_list(at: Input, folder: Folder, path: str, content: bytes) -> CaseList
     home = folder_of(path)
     kind, cases = _DECATHLON, listed_cases(document)
     if is_nnunet(document) and not (cases and _lies_as_listed(cases, folder, home)):
+        if not channel_count(document):
+            seen = ' names no channel in "channel_names".'
+            advice = 'Write them as {"0": "CT"}.'
+            raise Unread(path, FilePath(shorten(path)), seen, remedy=advice, stops_loaders=True)
         kind, cases = _NNUNET, nnunet_cases(document, folder.index, home)
         if not cases and (at.file or folder.index.listing(home + "imagesTr")):
             ending = quoted([document["file_ending"]])
@@ -252,10 +256,10 @@ def _file_faults(found: CaseList) -> Iterator[Issue]:
 def _nnunet_faults(found: CaseList) -> Iterator[Message]:
     count = sum(case.split == "train" for case in found.cases)
     if count and found.document.get("numTraining") != count:
-        seen = f"numTraining is not {count}, but there are {counted(count, 'training case')}."
+        seen = f"numTraining should be the number {count}, for {counted(count, 'training case')}."
         yield Message(seen, remedy="Correct it, or restore the cases: nnU-Net compares the two.")
     labels, ids = found.document.get("labels"), declared_ids(found.document)
-    has_background = isinstance(labels, dict) and str(labels.get("background")) == "0"
+    has_background = isinstance(labels, dict) and labels.get("background") in (0, "0")
     if not has_background or not ids or ids[-1] != len(ids) - 1:
         yield Message(
             'nnU-Net needs "labels" that count from "background": 0 with no gap.',

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from preflight.model.labelling import whole_number
 from preflight.model.vocabulary import names_file, split_extension, split_of
 from preflight.storage.file_index import FileIndex
 
@@ -16,7 +17,6 @@ MOST_CHANNELS = 256
 _OWN_LISTS = ("training", "validation", "testing")  # Other formats say train and val.
 _NNUNET_FOLDERS = {"train": ("imagesTr", "labelsTr"), "test": ("imagesTs", "labelsTs")}
 _CHANNEL = re.compile(r"(.+)_([0-9]{4})", re.DOTALL)
-_ID = re.compile(r"[0-9]{1,18}")
 _CASES_PROBED = 50
 
 
@@ -36,7 +36,8 @@ class Case:
 
 def is_nnunet(document: Document) -> bool:
     """Whether it has the form of nnU-Net v2, in which folders hold the cases."""
-    return isinstance(document.get("file_ending"), str) and channel_count(document) > 0
+    has_channels = "channel_names" in document or "modality" in document
+    return isinstance(document.get("file_ending"), str) and has_channels
 
 
 def channel_count(document: Document) -> int:
@@ -70,7 +71,7 @@ def _listed_case(key: str, entry: Any) -> Case:
         images=_files(entry.get("image")),
         masks=masks,
         label=(label if isinstance(label, str) else json.dumps(label)) if has_class else "",
-        fold=str(fold) if isinstance(fold, int | str) else "",
+        fold=str(fold).removesuffix(".0") if isinstance(fold, int | float | str) else "",
         list_key=key,
         unread_keys=tuple(name for name in unread if name == "box" or _names_files(entry[name])),
     )
@@ -152,10 +153,8 @@ def declared_ids(document: Document) -> list[int]:
     labels = document.get("labels")
     if not isinstance(labels, dict):
         return []
-    written = list(labels)
-    if not all(map(_ID.fullmatch, written)):
+    ids = list(map(whole_number, labels))
+    if None in ids:
         regions = [value if isinstance(value, list) else [value] for value in labels.values()]
-        written = [str(each) for ids in regions for each in ids]
-    if not written or not all(map(_ID.fullmatch, written)):
-        return []
-    return sorted({0, *map(int, written)})
+        ids = [whole_number(str(each)) for region in regions for each in region]
+    return sorted({0, *filter(None, ids)}) if ids and None not in ids else []

@@ -57,9 +57,9 @@ def empty_path(data: Evidence) -> Iterator[Outcome]:
 ragged_row = reader_rule(
     "ragged-row",
     Severity.ERROR,
-    meaning="A row has more filled cells than the header.",
+    meaning="A row has more filled cells than the header, or another separator.",
     why="pandas refuses the file, or shifts the row's cells into the wrong columns.",
-    remedy="Put quotes around cells that hold the separator.",
+    remedy="Use one separator, and put quotes around cells that hold it.",
 )
 
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.message import FilePath, Message
+from preflight.model.issues import Issue
 from preflight.model.samples import Indices
 from preflight.model.table import Move, numbered_columns
 from preflight.readers.tables.cells import (
@@ -29,8 +30,15 @@ from preflight.readers.tables.dialects import (
     Spaced,
     choose_dialect,
     large_cells,
+    split_other_separator,
 )
-from preflight.readers.tables.header import HEAD_RECORDS, filled_width, find_header, is_blank
+from preflight.readers.tables.header import (
+    HEAD_RECORDS,
+    filled_width,
+    find_header,
+    is_blank,
+    most_common,
+)
 from preflight.readers.tables.text_file import TextFile, TextTable
 
 if TYPE_CHECKING:
@@ -38,6 +46,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_SEPARATOR_NAMES = {"\t": "a tab", " ": "a space"}
 _HEAD_LINES = 2000
 _HEAD_LINE_LENGTH = 2000
 
@@ -58,8 +67,26 @@ class DelimitedTable(TextTable):
         super().__init__(text, location, suffix)
         self._dialect, self._has_header = layout.dialect, layout.has_header
         self.has_decimal_commas = self._separator != ","
+        self._has_other_separators = False
         with large_cells():
             self._index_rows(layout)
+        if not self._is_even:
+            self._find_other_separators()
+
+    def _find_other_separators(self) -> None:
+        """Such a row is a fault, but its file and its label are still known."""
+        width = len(self.columns)
+        usual = _SEPARATOR_NAMES.get(self._separator, f"'{self._separator}'")
+        message = Message(
+            f"Its file name is not followed by {usual}, which separates the other rows' cells.",
+            remedy="Use the same separator on every line.",
+        )
+        is_odd = self._pick(
+            np.arange(len(self)), lambda record: split_other_separator(width, record) != record
+        )
+        issues = [Issue("ragged-row", message, row) for row, odd in enumerate(is_odd) if odd]
+        self.issues += issues
+        self._has_other_separators = bool(issues)
 
     def _index_rows(self, layout: TextLayout) -> None:
         line = body_line = layout.first_line
@@ -95,7 +122,10 @@ class DelimitedTable(TextTable):
         def blocks() -> Iterator[list[T]]:
             for lines in self._line_blocks(rows):
                 with large_cells():
-                    block = list(map(pick, self._dialect.parse(lines)))
+                    records = self._dialect.parse(lines)
+                    if self._has_other_separators:
+                        records = map(partial(split_other_separator, len(self.columns)), records)
+                    block = list(map(pick, records))
                 yield block
 
         return chain.from_iterable(blocks())
@@ -170,7 +200,8 @@ def _find_layout(text: TextFile) -> TextLayout:
             start = end
     if not head:
         return TextLayout(dialect, 0, has_header=False)
-    titles, has_header = find_header(head)
+    width = most_common(map(len, head))
+    titles, has_header = find_header([split_other_separator(width, record) for record in head])
     if has_header:
         return TextLayout(dialect, spans[titles].start, has_header)
     return TextLayout(dialect, spans[titles - 1].stop if titles else 0, has_header)

@@ -18,6 +18,21 @@ _TOKEN = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _LEADING_FILE = re.compile(
     rf'([^"].{{0,1000}}?\.(?:{"|".join(sorted(IMAGE_EXTENSIONS))}))(?!\S)', re.IGNORECASE
 )
+_FILE_AND_MORE = re.compile(
+    # Before a space, the name must have none itself, or a title might pass for a row.
+    rf"([^\s#]{{1,1000}}?|[^#].{{0,1000}}?(?=\.\w+[\t,;|]))"
+    rf"(\.(?:{'|'.join(sorted(IMAGE_EXTENSIONS))}|nii\.gz))([\t,;| ]) *(\S.*)",
+    re.IGNORECASE,
+)
+
+
+def split_other_separator(width: int, record: list[str]) -> list[str]:
+    """Split a short row in which another separator than the file's follows the file name."""
+    match = _FILE_AND_MORE.fullmatch(record[0]) if 0 < len(record) < width else None
+    if match is None:
+        return record
+    stem, extension, separator, rest = match.groups()
+    return [stem + extension, *rest.split(separator, width - len(record) - 1), *record[1:]]
 
 
 @contextmanager

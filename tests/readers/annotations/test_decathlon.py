@@ -117,6 +117,8 @@ def test_a_mask_without_its_images_is_a_case(tmp_path):
         ({"numTraining": 4}, [-1]),
         ({"labels": V1["labels"]}, [-1]),
         ({"labels": {"background": 0, "core": 2}}, [-1]),
+        ({"labels": {"background": 0.0, "core": 1.0}}, []),
+        ({"channel_names": {}}, [-1]),
         ({"file_ending": ".nii.gz"}, [-1]),
         ({"channel_names": {"0": "T1"}}, [0, 1, 2, 3]),
     ],

@@ -301,3 +301,18 @@ def test_kept_and_rejected_rows_are_the_input_to_the_byte(tmp_path, drawn, codec
 def test_a_volume_is_no_manifest_to_unpack(tmp_path):
     for name in ("t.nii.gz", "t.nii"):
         assert "is an image" in refusal(read, save_nifti(tmp_path / name, organ()))
+
+
+@pytest.mark.parametrize("row", [0, 2])
+@pytest.mark.parametrize("header", ["", "path_label\n"])
+@pytest.mark.parametrize(("usual", "other"), ["\t ", ",;", ",\t", " ,", ";,"])
+def test_a_line_with_another_separator_is_a_faulty_row(tmp_path, usual, other, header, row):
+    lines = [f"a/{n}.jpg{other if n == row else usual}cat\n" for n in range(5)]
+    table = saved(tmp_path, header.replace("_", usual) + "".join(lines))
+    assert all_cells(table) == [[f"a/{n}.jpg", "cat"] for n in range(5)]
+    assert [(issue.rule, issue.row) for issue in table.issues] == [("ragged-row", row)]
+
+
+def test_a_title_may_mention_a_file_and_a_row_may_end_early(tmp_path):
+    table = saved(tmp_path, "Cut from scan.tif on Monday\npath,label\na.jpg,1\nb c.jpg\nd.jpg,0\n")
+    assert (table.column(0), table.issues) == (["a.jpg", "b c.jpg", "d.jpg"], [])
