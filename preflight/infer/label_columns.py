@@ -119,6 +119,9 @@ def are_classes(values: Categories) -> bool:
         return False
     if mostly(names_file(name) or "://" in name for name in names):
         return False
+    # Without a header, `path number` is the usual list of classes, however few rows each has.
+    if values.column == "col2" and None not in map(whole_number, names):
+        return True
     parts = split_labels(names, ())
     classes = list({tag for tags in parts for tag in tags}) if parts else names
     repeat = 3 * len(classes) <= 2 * int((values.codes >= 0).sum())

@@ -63,6 +63,7 @@ def test_one_odd_cell_is_a_finding(tmp_path):
         ("Id", ["w_1", "w_2", "new_whale"], True),
         ("tags", ["haze", "road", "haze road", "road haze"], True),
         ("", ["3", "1", "2"], True),
+        ("", list(map(str, range(20, 400, 20))), True),
         ("age", ["3", "1", "2"], False),
         ("years", list(map(str, range(20, 40))), False),
         ("price", ["0.5", "1.25", "3"], False),
