@@ -10,7 +10,7 @@ import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.infer.columns import read_groups
-from preflight.message import FilePath, Message, Option, Piece
+from preflight.message import FilePath, Foreign, Message, Option, Piece
 from preflight.model.dataset import Dataset
 from preflight.model.directory_scan import GitStatus
 from preflight.model.facts import Facts
@@ -292,7 +292,7 @@ def _loader_spec(loader: str | Callable[[str], object]) -> LoaderSpec:
         return LoaderSpec(name, cloudpickle.dumps(loader))
     except Exception as error:  # Pickling runs the user's own code, which may raise anything.
         raise PreflightError(
-            f"The loader {name} cannot be sent to the workers: {error}.",
+            *(f"The loader {name} cannot be sent to the workers: ", Foreign(str(error)), "."),
             remedy="Make what it needs inside the function.",
         ) from error
 

@@ -9,13 +9,13 @@ from functools import cache
 from typing import NamedTuple
 
 from preflight.infer.series import Series, group_series
-from preflight.model.vocabulary import is_role_word
+from preflight.model.vocabulary import is_like_pictures, is_role_word
 
 _MOST_NAMESAKES = 64  # With more, a key says nothing unless the folders' names help.
 
 
 class Link(NamedTuple):
-    """A file and the images that it is equally near to."""
+    """A file and the images that it is equally near to, of which the likeliest comes first."""
 
     series: Series
     key: str
@@ -96,7 +96,13 @@ def _plainest(images: list[Series]) -> list[Series]:
     first_split = min((each.split for each in images), key=["train", "", "val", "test"].index)
     images = [each for each in images if each.split == first_split]
     parts = {each: frozenset(filter(str.isalnum, each.words)) for each in images}
-    return [each for each in images if not any(other < parts[each] for other in parts.values())]
+    plain = [each for each in images if not any(other < parts[each] for other in parts.values())]
+    return sorted(plain, key=_likeliest_image_first)
+
+
+def _likeliest_image_first(series: Series) -> tuple[object, ...]:
+    is_named = is_like_pictures(" ".join((*series.folder[-1:], *series.tokens)))
+    return not is_named, series.folder, series.tokens, series.extension
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from preflight.message import Message, Option
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import at_least_half
 from preflight.model.samples import RoleKind
-from preflight.model.vocabulary import SPLITS, is_like_pictures, mask_drawback, words
+from preflight.model.vocabulary import SPLITS, mask_drawback, words
 
 _KINDS = ("image", "mask", "target")
 _MOST_COLUMNS = 16
@@ -94,7 +94,7 @@ def gather(images: Sequence[Series], kinds: Mapping[Series, str]) -> Partners:
             variants.add(link, cast(RoleKind, kind))
         if at_least_half(len(links), len(series.files)):
             found.orphans += left
-        elif kind == "mask":
+        elif kind == "mask" or (kind == "target" and not links):
             found.unread += left
     for variant in variants.best_first():
         _add_to_a_column(variant, found)
@@ -107,7 +107,8 @@ def unread_masks(paths: Sequence[str]) -> Iterator[Issue]:
     if len(folders) > _MOST_COLUMNS:
         folders = [posixpath.dirname(posixpath.commonprefix(folders))]
     message = Message(
-        "It holds masks that were not read.", remedy=["Name them with ", Option("mask"), "."]
+        "It holds masks or targets that were not read.",
+        remedy=["Name them with ", Option("mask"), " or ", Option("target"), "."],
     )
     return (Issue(UNREAD_LABELS, message, path=folder or ".") for folder in folders)
 
@@ -117,28 +118,16 @@ class _Variants:
 
     def __init__(self) -> None:
         self._variants: dict[tuple[str, ...], PartnerColumn] = {}
-        self._first_image: dict[str, str] = {}  # Of each further image.
 
     def add(self, link: Link, kind: RoleKind) -> None:
-        """Images that share a partner are one sample, as the channels of a scan are."""
-        first, *further = sorted(link.images, key=lambda each: _image_order(each, link.key))
-        image = first.files[link.key]
-        image = self._first_image.get(image, image)
-        self._put(kind, link.series, first, link.key, image)
-        for series in further:
-            path = series.files[link.key]
-            if path not in self._first_image:
-                self._first_image[path] = image
-                self._put("image", series, first, link.key, image)
-
-    def _put(self, kind: RoleKind, series: Series, first: Series, key: str, image: str) -> None:
-        own = words(" ".join(series.marks - first.marks)).difference(SPLITS)
+        image = link.image_paths[0]
+        own = words(" ".join(link.series.marks - link.images[0].marks)).difference(SPLITS)
         identity = (kind, *sorted(own))
         while image in self._variants.get(identity, PartnerColumn(kind)).files:
             identity += ("",)
         drawback = mask_drawback(own) if kind == "mask" else 0
         variant = self._variants.setdefault(identity, PartnerColumn(kind, drawback))
-        variant.files[image], variant.keys[image] = series.files[key], key
+        variant.files[image], variant.keys[image] = link.path, link.key
 
     def best_first(self) -> list[PartnerColumn]:
         def order(identity: tuple[str, ...]) -> tuple[object, ...]:
@@ -146,10 +135,6 @@ class _Variants:
             return _KINDS.index(variant.kind), variant.drawback, -len(variant.files), identity
 
         return [self._variants[identity] for identity in sorted(self._variants, key=order)]
-
-
-def _image_order(series: Series, key: str) -> tuple[bool, str]:
-    return not is_like_pictures(" ".join((*series.folder[-1:], *series.tokens))), series.files[key]
 
 
 def _add_to_a_column(variant: PartnerColumn, found: Partners) -> None:

@@ -5,8 +5,8 @@ partners if they have namesakes without it, and the mark or their pixels give th
 folders that each count from 1 have namesakes too, but nothing gives them a role.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -19,6 +19,7 @@ from preflight.model.vocabulary import (
     is_input_word,
     is_like_pictures,
     is_split_folder,
+    only_says_pictures,
     role_of,
     words,
 )
@@ -27,6 +28,7 @@ _JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
 _PROBED_PAIRS = 4
 _NAMESAKES_TRIED = 64
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
+_KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
 
 
@@ -55,8 +57,8 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
             continue
         sample = _sample(mark, own, join, roles.kinds)
         if sample is None:
-            if named and named.kind == "mask" and _are_stray_masks(own, series, pixels):
-                roles.kinds.update(dict.fromkeys(own, "mask"))
+            if named and _are_stray_partners(named, own, series, pixels):
+                roles.kinds.update(dict.fromkeys(own, named.kind))
             continue
         tried += not named
         if tried > _MOST_OTHER_MARKS:
@@ -66,21 +68,40 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
             roles.kinds.update(dict.fromkeys(own, kind))
         elif mark.endswith("/") and pixels.show_same_scenes(sample.pairs):
             roles.lookalikes.append(sample.pairs[0])
+    roles.kinds.update(dict.fromkeys(further_images(series, roles.kinds), "image"))
     return roles
 
 
+def further_images(series: Sequence[Series], kinds: Mapping[Series, str]) -> list[Series]:
+    """Images that share a mask or a target are one sample, as the channels of a scan are."""
+    images = [each for each in series if each not in kinds]
+    partners = [each for each in kinds if kinds[each] in ("mask", "target")]
+    join = Join(images if partners else ())
+    shared: Counter[tuple[Series, Series]] = Counter()
+    for partner in partners:
+        for link in join.links(partner):
+            shared.update((link.images[0], other) for other in link.images[1:])
+    differences = {
+        other.marks - first.marks
+        for (first, other), count in shared.items()
+        if at_least_half(count, max(len(first.files), len(other.files)))
+    }
+    # The marks also hold where there are no masks, as in a test split.
+    return [each for each in images if any(marks and marks <= each.marks for marks in differences)]
+
+
 def _marks_to_try(series: Sequence[Series]) -> list[tuple[str, list[Series]]]:
-    """Marks that name a role come first, the surest of them foremost. Then the widest do."""
+    """Marks that name a role come first. Of equals, the one with more files does."""
     by_mark: defaultdict[str, list[Series]] = defaultdict(list)
     for each in series:
         for mark in each.marks:
             by_mark[mark].append(each)
 
-    def order(mark: str) -> tuple[bool, bool, int, str]:
+    def order(mark: str) -> tuple[int, bool, int, str]:
         named = role_of(mark)
-        is_sure = bool(named and named.is_sure)
-        is_mask = bool(named and named.kind == "mask")
-        return not is_sure, not is_mask, -sum(len(each.files) for each in by_mark[mark]), mark
+        rank = _KINDS_IN_ORDER.index(named.kind) if named else 0
+        file_count = sum(len(each.files) for each in by_mark[mark])
+        return rank, not (named and named.is_sure), -file_count, mark
 
     marks = sorted(by_mark, key=order)
     named = [mark for mark in marks if role_of(mark)][:_MOST_NAMED_MARKS]
@@ -135,14 +156,16 @@ def _nearest(series: Series, namesakes: list[Series]) -> Series:
 def _named_kind(named: NamedRole, sample: _Sample, pixels: Pixels) -> str:
     """`mask/` may be a class of photos, `gt/` may hold targets, and `clean/` may be either."""
     others = [other for _, other in sample.pairs]
+    # Beside `Bar chart/`, `Flow chart/` is a class. An extension starts with a dot.
+    theirs = [mark for mark in sample.their_marks if not mark.startswith(".")]
+    is_beside_images = any(map(_marks_samples, theirs)) and "mask" not in "".join(theirs).lower()
     if named.kind != "mask":
         if named.may_be_masks and _look_like_masks(sample, pixels):
             return "mask"
-        return named.kind if named.is_sure or pixels.show_same_scenes(sample.pairs) else ""
-    theirs = " ".join(sample.their_marks)
-    is_beside_images = is_like_pictures(theirs) and "mask" not in theirs.lower()
-    is_lossless_beside_jpeg = any(mark.lower() in _LOSSY for mark in sample.their_marks)
-    is_plain = is_beside_images or is_lossless_beside_jpeg
+        is_settled = named.is_sure and (is_beside_images or not theirs or "_0000" in theirs)
+        return named.kind if is_settled or pixels.show_same_scenes(sample.pairs) else ""
+    is_beside_jpeg = any(mark.lower() in _LOSSY for mark in sample.their_marks)
+    is_plain = is_beside_images or (is_beside_jpeg and not theirs)
     if is_plain and named.is_sure:
         return "mask"
     if pixels.are_rich(others):
@@ -170,8 +193,10 @@ def _look_like_masks(sample: _Sample, pixels: Pixels) -> bool:
     )
 
 
-def _are_stray_masks(own: list[Series], series: Sequence[Series], pixels: Pixels) -> bool:
-    """Masks that are named otherwise than their images are still no class of photos."""
+def _are_stray_partners(
+    named: NamedRole, own: list[Series], series: Sequence[Series], pixels: Pixels
+) -> bool:
+    """Masks and depth maps that are named otherwise than their images are still no class."""
 
     def some_files(chosen: Sequence[Series]) -> list[str]:
         paths = (path for each in chosen for path in each.files.values())
@@ -179,4 +204,11 @@ def _are_stray_masks(own: list[Series], series: Sequence[Series], pixels: Pixels
 
     marked = set(own)
     rest = [each for each in series if each not in marked]
-    return pixels.are_flat(some_files(own)) and not pixels.are_flat(some_files(rest))
+    if named.kind == "target" and not named.may_be_masks:
+        places = {each.folder[-1] for each in rest if each.folder and not role_of(each.folder[-1])}
+        return bool(places) and all(map(only_says_pictures, places))
+    return (
+        named.kind == "mask"
+        and pixels.are_flat(some_files(own))
+        and not pixels.are_flat(some_files(rest))
+    )

@@ -94,7 +94,7 @@ class Dataset:
     writers: Sequence[Writer]
     label_source: LabelSource | None = None  # Gives the objects, unless the samples have them.
     labels_from: str = ""  # The files that the labels or objects came from, for people to read.
-    captions_from: str = ""
+    other_labels: str = ""  # Such as "captions from metadata.jsonl".
     issues: Sequence[Issue] = ()
     notes: Sequence[Text] = ()  # What the summary must say about how it was read.
     inferred: Sequence[Option] = ()  # Stating these gives the same reading.

@@ -46,7 +46,9 @@ _DEPTH_WORDS = _word_set("depth disp disparity flow")
 _SURE_TARGET_WORDS = _word_set("target hr hq")
 _TARGET_WORDS = _word_set("b high clean clear sharp norain normal ref reference output after")
 _PREDICTION_WORDS = _word_set("pred predict predicted prediction result run")
-_PREVIEW_WORDS = _word_set("viz visualization overlay preview thumb thumbnail predict prediction")
+_PREVIEW_WORDS = _word_set(
+    "viz visualization overlay preview thumb thumbnail predict prediction result"
+)
 _INPUT_WORDS = _word_set(
     "input lr lq low noisy noise hazy haze blur blurry blurred rain rainy degraded raw left before"
 )
@@ -164,9 +166,14 @@ def is_like_masks(name: str) -> bool:
     return not found.isdisjoint(_MASK_WORDS) and found.isdisjoint(_NOT_MASK_WORDS)
 
 
+def is_like_labels(name: str) -> bool:
+    """Whether a file of this name holds labels of any kind."""
+    return re.search(r"label|caption|anno|truth|\bgt\b", name, re.IGNORECASE) is not None
+
+
 class NamedRole(NamedTuple):
     kind: str  # image (a further one), mask, target or preview.
-    is_sure: bool  # Otherwise the pixels must agree.
+    is_sure: bool  # Beside a folder of images, the pixels need not agree.
     may_be_masks: bool = False
 
 
@@ -274,7 +281,7 @@ def is_split_folder(name: str) -> bool:
 def only_says_pictures(name: str) -> bool:
     """As `images` and `train` do: such a folder is a part of a dataset, and not all of it."""
     found = {word for word in _folder_words(name) if not word.isdigit()}
-    return bool(found) and found <= {"image", "img", "jpeg", "slide", *SPLIT_WORDS.values()}
+    return bool(found) and found <= {"image", "img", "jpeg", "rgb", "slide", *SPLIT_WORDS.values()}
 
 
 def is_like_pictures(name: str) -> bool:

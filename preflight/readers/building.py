@@ -58,7 +58,7 @@ def from_table(
         [TableWriter(table, roles, known.prefix)],
         issues=[*table.issues, *_ragged_rows(table), *layout.issues, *column_issues],
         notes=table.notes,
-        inferred=[*layout.inferred, *_lenient_options(roles)],
+        inferred=[*layout.inferred, *_lenient_options(roles, known)],
     )
     if at.options.annotations:
         label_files = named_label_files(dataset, at.options.annotations, label_files, at.storage)
@@ -157,11 +157,11 @@ def _cases(layout: Layout) -> Indices | None:
     return np.array([numbers.setdefault(case_of(f"{top}/{path}"), len(numbers)) for path in paths])
 
 
-def _lenient_options(roles: Sequence[PathColumn]) -> list[Option]:
+def _lenient_options(roles: Sequence[PathColumn], known: Known) -> list[Option]:
     """A role that the user names is judged more strictly than one that was inferred."""
     lenient = []
     for role in roles:
-        if role.optional and not role.is_only_label:
+        if role.optional and not role.is_only_label and not known.is_listing:
             lenient += [f"{role.name}=empty-path", f"{role.name}=size-mismatch"]
         elif role.guessed and role.kind == "mask" and not all(role.paths):
             lenient.append(f"{role.name}=empty-path")

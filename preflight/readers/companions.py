@@ -15,14 +15,16 @@ from preflight.infer.join import Link, join_paths
 from preflight.message import FilePath, Message, Option, Piece
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
-from preflight.model.majority import at_least_half
+from preflight.model.majority import at_least_half, over_half
 from preflight.model.table import Table
 from preflight.model.vocabulary import (
     id_likelihood,
+    is_like_labels,
     is_models_output,
     is_usual_word,
     names_image,
     role_of,
+    split_of,
 )
 from preflight.model.wording import counted, shorten
 from preflight.readers.protocol import Folder
@@ -39,6 +41,8 @@ _LABEL_SUFFIX = re.compile(
     r"\.(txt|json|geojson|xml|csv|tsv|ya?ml|mat|npy|pkl|pts|roi|nrrd|captions?|tags|cat)"
 )
 _CAMERA_FOLDER = re.compile(r"(?:^|/)(?:calib|planes)/")  # Its files are no labels.
+_ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle|xlsx?)")
+_FEW_IMAGES = 8
 _HUGGING_FACE_TABLE = "metadata.parquet"
 _NO_DATA = re.compile(r"readme|licen[cs]e|requirements|cleaned\.|reviewed", re.IGNORECASE)
 _BETWEEN_NAMES = re.compile(r"""[",;|<>\t\r\n]|(?<=\.\w{3}) |(?<=\.\w{4}) """)
@@ -54,6 +58,8 @@ class Companions:
     images: ImagesByName
     sidecars: dict[str, list[str]] = field(default_factory=dict)  # The images that each is for.
     lists: list[str] = field(default_factory=list)  # Each names many images.
+    bare_lists: set[str] = field(default_factory=set)  # Those of them that hold only names.
+    unnamed: list[str] = field(default_factory=list)  # Labels that may go by position.
     descriptions: list[str] = field(default_factory=list)  # They hold for the whole set.
     others: list[str] = field(default_factory=list)  # Text that shows no tie to the images.
 
@@ -73,6 +79,8 @@ def find_companions(
             continue
         if name == _HUGGING_FACE_TABLE:
             found.lists.append(path)
+        elif _ARRAY_SUFFIX.fullmatch(_suffix(name)) and is_like_labels(name):
+            found.unnamed.append(path)
         elif _DESCRIPTION.fullmatch(name) or (
             _LIST_SUFFIX.fullmatch(_suffix(name)) and not _NO_DATA.match(name)
         ):
@@ -82,11 +90,30 @@ def find_companions(
     for path, head in zip(texts, index.contents(texts, _HEAD_BYTES), strict=True):
         if isinstance(head, bytes) and _lists_images(path, head, found.images):
             found.lists.append(path)
+            if _holds_only_names(path, head):
+                found.bare_lists.add(path)
         elif _DESCRIPTION.fullmatch(posixpath.basename(path)):
             found.descriptions.append(path)
         else:
             found.others.append(path)
+            if isinstance(head, bytes) and _may_label_by_position(path, head, len(images)):
+                found.unnamed.append(path)
     return found
+
+
+def _holds_only_names(path: str, head: bytes) -> bool:
+    table = as_table(path, _whole_lines(head))
+    return table is not None and len(table.columns) == 1
+
+
+def _whole_lines(head: bytes) -> bytes:
+    return head[: head.rfind(b"\n") + 1] if len(head) == _HEAD_BYTES else head
+
+
+def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
+    """A list of the classes is far shorter."""
+    is_long = len(head) == _HEAD_BYTES or over_half(head.strip().count(b"\n") + 1, image_count)
+    return is_long and image_count > _FEW_IMAGES and is_like_labels(posixpath.basename(path))
 
 
 def _may_be_labels(path: str) -> bool:
@@ -131,9 +158,7 @@ def _lists_images(path: str, head: bytes, images: ImagesByName) -> bool:
     least = 1 if len(head) == _HEAD_BYTES else min(2, images.count)
     if sum(1 for name in names if images.named_by(name, path)) >= least:
         return True
-    if len(head) == _HEAD_BYTES:
-        head = head[: head.rfind(b"\n") + 1]
-    table = as_table(path, head)
+    table = as_table(path, _whole_lines(head))
     return table is not None and naming_column(table, path, images) is not None
 
 
@@ -184,14 +209,25 @@ def with_unread_labels(dataset: Dataset, folder: Folder, files: FilesByFolder) -
     said = tuple(f"/{issue.path}" for issue in dataset.issues if issue.rule == UNREAD_LABELS)
     unread = [
         Issue(UNREAD_LABELS, message, path=folder.item(path))
-        for path, message in chain(_unread_lists(found), _unread_sidecars(found))
+        for path, message in chain(_unread_lists(found, dataset), _unread_sidecars(found))
         if not f"/{path}".endswith(said)
     ]
     return replace(dataset, issues=[*dataset.issues, *unread])
 
 
-def _unread_lists(found: Companions) -> Iterator[tuple[str, Message]]:
+def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Message]]:
+    samples = dataset.samples
+    has_partners = any(column.kind != "image" for column in dataset.path_columns)
+    has_objects = samples.objects is not None or dataset.label_source
+    if not (samples.labels or has_partners or has_objects or dataset.other_labels):
+        for path in found.unnamed:
+            remedy = "Put its labels in a table with a column of file names."
+            yield path, Message("It may hold the labels, but names no image.", remedy=remedy)
+    splits = set(map(split_of, samples.splits.names)) if samples.splits else set()
     for path in found.lists:
+        # Bare names say at most which split they are in.
+        if path in found.bare_lists and split_of(posixpath.basename(path)) in {"", *splits}:
+            continue
         if "submission" in posixpath.basename(path).lower() or is_models_output(path):
             continue
         is_table = _suffix(path) not in (".xml", ".json")

@@ -20,8 +20,8 @@ from preflight.model.vocabulary import (
     names_image,
     split_in_path,
 )
-from preflight.readers.folders.tables import splits_from_tables
 from preflight.readers.protocol import Folder, Input
+from preflight.readers.split_lists import find_split_lists, listed_splits
 from preflight.storage.file_index import (
     FileIndex,
     FilesByFolder,
@@ -42,14 +42,14 @@ class Pairs:
     images: list[str]
     labels: list[str]  # Per image, where its label file is or would be; empty if none is expected.
     present: set[str]  # Every label file in those folders.
-    table_splits: dict[str, str] = field(default_factory=dict)  # By image, as in train.csv.
+    listed: dict[int, str] = field(default_factory=dict)  # The rows that a list puts in a split.
 
     def splits(self) -> list[str]:
         folders = {top: tuple(top.split("/")[:-1]) for top in set(map(folder_of, self.images))}
         splits = folder_splits(folders.values(), {})
         return [
-            splits[folders[folder_of(image)]] or self.table_splits.get(image, "")
-            for image in self.images
+            self.listed.get(row) or splits[folders[folder_of(image)]]
+            for row, image in enumerate(self.images)
         ]
 
     def put_in_split(self, splits: list[str], row: int, split: str, is_listed: bool) -> int:
@@ -79,7 +79,29 @@ def pair_by_stem(at: Input, suffix: str, fits: Fits) -> Pairs | None:
     """Pair the folder's images with its files of this suffix, if a sample of those fits."""
     if at.folder is None:
         return None
-    tree = at.files
+    if suffix not in at.pairings:
+        at.pairings[suffix] = _pair(at.files, suffix)
+    pairs: Pairs | None = at.pairings[suffix]
+    if pairs is None or not _most_fit(at.folder.index, pairs, fits):
+        return None
+    return _with_split_lists(pairs, at.folder.index, at.files)
+
+
+def _with_split_lists(pairs: Pairs, index: FileIndex, files: FilesByFolder) -> Pairs:
+    """An image that is listed for a second split gains a row of its own."""
+    paths = find_split_lists(files, set(pairs.labels))
+    splits = listed_splits(index, paths, pairs.images)
+    found = Pairs(list(pairs.images), list(pairs.labels), pairs.present.difference(paths))
+    for row, image in enumerate(pairs.images if splits else ()):
+        for number, split in enumerate(splits.get(image, ())):
+            if number:
+                found.images.append(image)
+                found.labels.append(pairs.labels[row])
+            found.listed[len(found.images) - 1 if number else row] = split
+    return found
+
+
+def _pair(tree: FilesByFolder, suffix: str) -> Pairs | None:
     stems: dict[str, dict[str, str]] = {}
     for top, files in tree.items():
         if found := [name for name in files if name[-len(suffix) :].lower() == suffix]:
@@ -100,10 +122,6 @@ def pair_by_stem(at: Input, suffix: str, fits: Fits) -> Pairs | None:
         else:
             continue
         pairs.images.extend(top + name for name in names)
-    if not _most_fit(at.folder.index, pairs, fits):
-        return None
-    if not any(pairs.splits()):
-        pairs.table_splits.update(splits_from_tables(at, at.folder))
     return pairs
 
 

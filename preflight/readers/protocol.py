@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from preflight.errors import PreflightError
 from preflight.infer.pixels import Probe, no_probe
@@ -65,6 +65,8 @@ class Input:
     file: ManifestFile | None = None
     folder: Folder | None = None
     probe: Probe = no_probe
+    # By suffix, the images with their label files. Several formats ask for the same.
+    pairings: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def here(self) -> Storage:

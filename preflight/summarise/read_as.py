@@ -22,14 +22,12 @@ def read_as(dataset: Dataset, data: Evidence) -> Message:
         partners = [_partner(data, role) for role in data.roles[1:]]
         rows = Message(rows, " with ", joined(" and ", partners))
     labels = _labels(dataset, data)
-    captions: Text = ""
-    if dataset.captions_from:
-        captions = Message("captions from ", FilePath(shorten(dataset.captions_from, 200)))
+    others = shorten(dataset.other_labels, 200)
     has_only_images = len(data.roles) == len(data.roles_of("image"))
-    if has_only_images and not (labels or captions):
+    if has_only_images and not (labels or others):
         labels = Message("no labels", _source(dataset, " in "))
     splits = [f"{shorten(name, 24)} {count:,}" for name, count in split_counts(data).items()]
-    parts = [rows, labels, captions, listed(splits, _SPLITS_SHOWN) or "no splits"]
+    parts = [rows, labels, others, listed(splits, _SPLITS_SHOWN) or "no splits"]
     return Message(f"{dataset.kind}: ", joined("; ", filter(None, parts)))
 
 

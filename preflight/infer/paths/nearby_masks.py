@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TypeVar
 
-from preflight.infer.join import PathRule
+from preflight.infer.join import Join, PathRule
 from preflight.infer.partners import PartnerColumn, gather
 from preflight.infer.series import group_series
 from preflight.model.vocabulary import is_like_masks, names_image, split_in_path
@@ -71,15 +71,14 @@ def _find(images: Sequence[str], list_folders: Lister, root_name: str) -> Nearby
         return None
     image_series, mask_series = group_series(images, nearby)
     found = gather(image_series, dict.fromkeys(mask_series, "mask"))
-    further_images = [column for column in found.columns if column.kind == "image"]
-    columns = [column for column in found.columns if column.kind == "mask"]
-    if not columns:
+    if not found.columns:
         return None
-    masks, *others = columns
-    for column in further_images:  # They are rows here, and each has the mask of its sample.
-        for first, image in column.files.items():
-            if first in masks.files:
-                masks.files[image], masks.keys[image] = masks.files[first], masks.keys[first]
+    masks, *others = found.columns
+    join, read = Join(image_series), set(masks.files.values())
+    # Each channel of a case may be a row here, and then they all have its mask.
+    for link in chain.from_iterable(map(join.links, mask_series)):
+        for image in link.image_paths[1:] if link.path in read else ():
+            masks.files[image], masks.keys[image] = link.path, link.key
     splits = {image: split_in_path(folder_of(image)) for image in images}
     lacking = set(splits.values()).difference(map(splits.get, masks.files))
     expecting = [image for image in images if splits[image] not in lacking]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from preflight.errors import PreflightError
+from preflight.message import FilePath, Message, Text
 from preflight.model.dataset import ExportFile
 from preflight.model.observations import Failure
 from preflight.model.result import Result
@@ -33,7 +34,7 @@ class CompanionFiles:
     def __init__(self, result: Result, exported: Collection[str]) -> None:
         """`exported` has the files that the dataset's own reader hands over."""
         self.files: list[ExportFile] = []
-        self.notes: list[str] = []
+        self.notes: list[Text] = []
         prefix = result.dataset.folder_prefix or ""
         self._folder = FileIndex(join(result.root, prefix) if prefix else result.root, Storage())
         paths = [path.removeprefix(prefix) for path in result.paths[: result.manifest_item_count]]
@@ -53,7 +54,9 @@ class CompanionFiles:
             self.files.append(ExportFile.holding(prefix + path, content))
             named = (self._found.images.named_by(name, path) for name in file_names_in(content))
             if not all(map(self._kept.issuperset, named)):
-                self.notes.append(f"{shorten(path)} may still name images that were left out.")
+                self.notes.append(
+                    Message(FilePath(shorten(path)), " may still name images that were left out.")
+                )
         if is_whole_folder and self._found.others:
             self.notes.append(
                 f"These files name no image, and were not exported: {quoted(self._found.others)}."
@@ -75,7 +78,9 @@ class CompanionFiles:
         try:
             content = self._folder.content(path, MAX_WHOLE_BYTES)
         except Failure as failure:
-            raise PreflightError(f"Cannot export {shorten(path)}. {failure.message}") from None
+            raise PreflightError(
+                "Cannot export ", FilePath(shorten(path)), ". ", failure.message
+            ) from None
         if path.lower().endswith(".json"):
             return self._cleaned_json(path, content)
         table = as_table(path, content) if path in self._found.lists else None

@@ -95,7 +95,9 @@ def folder_dataset(found: FoundFiles, at: Input) -> Dataset:
     images = [path for part in parts for path in part.image_paths()] if found.further else []
     further = _FurtherFiles(found.format, folder, found.further, images, found.encoding)
     sources = [
-        f"{part.file.name} for {shorten(part.images)}" if part.images else part.file.name
+        part.file.name
+        if part.images == folder_of(part.file.name)
+        else f"{part.file.name} for {shorten(part.images or './')}"
         for part in parts
     ]
     return replace(

@@ -54,11 +54,11 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     dataset = _dataset_of(at, folder, rows, labels)
     writers: list[Writer] = [*dataset.writers, *labels.tables]
     used = [*dataset.used, *(table.item for table in labels.tables)]
-    captions_from = listed(labels.caption_tables, 2)
+    sources = [_source("values", labels.value_tables), _source("captions", labels.caption_tables)]
     if caption_files:
         writers.append(caption_files)
         used += map(folder.item, filter(None, caption_files.paths))
-        captions_from = "text files"
+        sources.append("captions from text files")
     unlabelled = [
         row
         for row, label in enumerate(rows.labels if dataset.samples.labels else ())
@@ -70,11 +70,15 @@ def read(tree: ImageTree, at: Input) -> Dataset:
         writers=writers,
         used=used,
         set_aside=list(map(folder.item, tree.partners.set_aside)),
-        captions_from=captions_from,
+        other_labels="; ".join(filter(None, sources)),
         issues=[*dataset.issues, *issues],
         notes=[*dataset.notes, *tree.notes(), *labels.notes(), *_unlisted(rows, labels)],
         loader_folders=[folder.index.root] if folder.index.location.is_on_disk else [],
     )
+
+
+def _source(kind: str, tables: list[str]) -> str:
+    return f"{kind} from {listed(tables, 2)}" if tables else ""
 
 
 def _table_labels(at: Input, folder: Folder, tree: ImageTree, rows: SampleList) -> TableLabels:

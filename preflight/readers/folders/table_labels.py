@@ -1,5 +1,6 @@
 """Bring what a folder's tables say into its rows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,9 +10,9 @@ import numpy as np
 from preflight.infer.box_names import plain_name
 from preflight.infer.columns import read_columns
 from preflight.infer.paths.known import NOTHING_KNOWN
-from preflight.message import FilePath, Message, Text
-from preflight.model.issues import NO_ROW, Issue
-from preflight.model.majority import over_half
+from preflight.message import FilePath, Message, Option, Text
+from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
+from preflight.model.majority import mostly, over_half
 from preflight.model.objects import Objects
 from preflight.model.samples import Categories
 from preflight.model.wording import counted, shorten
@@ -19,6 +20,9 @@ from preflight.readers.folders.captions import CAPTION, CAPTION_COLUMNS
 from preflight.readers.folders.tables import FolderTable
 from preflight.readers.sample_list import SampleList
 from preflight.readers.tables.columns import ColumnTable
+
+_SNIFFED_ROWS = 200
+_NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
 
 @dataclass
@@ -29,11 +33,13 @@ class TableLabels:
     sources: list[Categories] = field(default_factory=list)  # Empty if the folders are the classes.
     objects: Objects | None = None
     caption_tables: list[str] = field(default_factory=list)
+    value_tables: list[str] = field(default_factory=list)  # Each gives its images one number.
     labelled_rows: set[int] = field(default_factory=set)  # Those that a table of labels names.
 
     def issues(self) -> Iterator[Issue]:
         for table in self.tables:
             yield from table.misnamed()
+            yield from _of_other_columns(table)
             for issue in table.dataset.issues:
                 if issue.row == NO_ROW:
                     yield issue._replace(path=table.item)
@@ -64,6 +70,8 @@ def apply_tables(
                 found.labelled_rows.update(table.rows[table.rows != NO_ROW].tolist())
             if _caption_column(table) is not None:
                 found.caption_tables.append(table.path)
+            if _value_column(table) is not None:
+                found.value_tables.append(table.path)
     if merger.replaces_classes():
         rows.labels = [merger.labels.get(row, "") for row in range(len(rows))]
         found.sources = list(filter(None, map(_labels_of, found.tables)))
@@ -86,7 +94,51 @@ def _has_objects(table: FolderTable) -> bool:
 def _caption_column(table: FolderTable) -> int | None:
     names = list(map(plain_name, table.dataset.table.columns))
     column = next((names.index(name) for name in CAPTION_COLUMNS if name in names), None)
+    other = _only_other_column(table)
+    if column is None and other is not None and _value_column(table) is None:
+        column = other  # As the text on a picture is.
     return None if table.is_submission or _has_objects(table) else column
+
+
+def _unexplained_columns(table: FolderTable) -> list[int]:
+    """The columns beside the files, of a table that gave no labels."""
+    samples, names = table.dataset.samples, table.dataset.table.columns
+    if samples.labels or samples.objects is not None or table.is_submission:
+        return []
+    explained = {each.column for each in (samples.splits, samples.groups) if each}
+    return [
+        index
+        for index, name in enumerate(names)
+        if index not in samples.path_columns and name not in explained and name.strip()
+    ]
+
+
+def _only_other_column(table: FolderTable) -> int | None:
+    columns = _unexplained_columns(table)
+    return columns[0] if len(columns) == 1 else None
+
+
+def _value_column(table: FolderTable) -> int | None:
+    column = _only_other_column(table)
+    cells = [] if column is None else table.dataset.table.column(column)[:_SNIFFED_ROWS]
+    return column if mostly(bool(_NUMBER.fullmatch(cell)) for cell in cells if cell) else None
+
+
+def _of_other_columns(table: FolderTable) -> Iterator[Issue]:
+    column = _value_column(table)
+    if column is not None:
+        message = Message(
+            "Its value in ", FilePath(shorten(table.path)), " is no number.", remedy="Fill it in."
+        )
+        for row, cell in zip(table.rows.tolist(), table.dataset.table.column(column), strict=True):
+            if row != NO_ROW and not _NUMBER.fullmatch(cell):
+                yield Issue("missing-label", message, row)
+    elif _unexplained_columns(table) and _caption_column(table) is None and table.split != "test":
+        message = Message(
+            "None of its columns was understood as labels.",
+            remedy=["Name a column of classes with ", Option("label"), "."],
+        )
+        yield Issue(UNREAD_LABELS, message, path=table.item)
 
 
 def _labels_of(table: FolderTable) -> Categories | None:
@@ -143,6 +195,9 @@ class _Merger:
         caption = _caption_column(table)
         if caption is not None:
             self._fill(CAPTION, table, table.dataset.table.column(caption))
+        value = _value_column(table)
+        if value is not None:
+            self._fill("value", table, table.dataset.table.column(value))
         if samples.groups:
             self._fill("group", table, _cells(samples.groups, count))
         if _has_objects(table):

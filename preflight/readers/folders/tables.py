@@ -107,14 +107,6 @@ def read_tables(at: Input, folder: Folder, paths: Sequence[str]) -> list[FolderT
     return tables
 
 
-def splits_from_tables(at: Input, folder: Folder) -> dict[str, str]:
-    """The split of each image that a table such as train_labels.csv names."""
-    paths = [top + name for top, names in at.files.items() for name in names]
-    named = [path for path in paths if path.endswith(".csv") and split_of(posixpath.basename(path))]
-    tables = read_tables(at, folder, named)
-    return {image: table.split for table in tables for image in table.images}
-
-
 def without_column_options(options: Settings) -> Settings:
     defaults = Settings()
     return replace(options, **{name: getattr(defaults, name) for name in _COLUMN_OPTIONS})

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from preflight.decode.labels import parse_labels
 from preflight.errors import PreflightError
-from preflight.infer.by_name import ImagesByName
 from preflight.message import FilePath, Message
 from preflight.model.dataset import Dataset
 from preflight.model.issues import Issue
 from preflight.model.observations import Failure
-from preflight.model.vocabulary import CLASS_LISTS, SPLIT_WORDS
+from preflight.model.vocabulary import CLASS_LISTS
 from preflight.model.wording import shorten
-from preflight.readers.annotated import read_lines
 from preflight.readers.pairing import Pairs, pair_by_stem
 from preflight.readers.protocol import Input
 from preflight.readers.tables.text_file import decoded
@@ -22,7 +19,6 @@ from preflight.readers.yolo.dataset import yolo_dataset
 from preflight.readers.yolo.splits import label_folder
 from preflight.readers.yolo.yaml_reader import yaml_files
 from preflight.storage.file_index import FileIndex, folder_of
-from preflight.storage.source import MAX_WHOLE_BYTES
 
 _MOST_FOLDERS = 30
 
@@ -37,11 +33,8 @@ def read(pairs: Pairs, at: Input) -> Dataset:
     labelled = zip(pairs.images, pairs.labels, strict=True)
     homes = {folder_of(image): folder_of(label) for image, label in labelled if label}
     issues = list(_misplaced_labels(folder.index, homes))[:1]
-    splits = pairs.splits()
-    lists = [] if any(splits) else _read_split_lists(at, folder.index, pairs, splits)
     data = _declared(at, folder.index, set(homes.values()))
-    dataset = yolo_dataset(at, folder, pairs, splits, data, issues, pairs.labels_folder())
-    return replace(dataset, used=[*dataset.used, *map(folder.item, lists)])
+    return yolo_dataset(at, folder, pairs, pairs.splits(), data, issues, pairs.labels_folder())
 
 
 def _is_yolo(path: str, content: bytes, is_beside: bool) -> bool:
@@ -65,26 +58,6 @@ def _misplaced_labels(index: FileIndex, homes: dict[str, str]) -> Iterator[Issue
                 remedy="Move them, or train on an export.",
             )
             yield Issue("annotation-risk", message)
-
-
-def _read_split_lists(at: Input, index: FileIndex, pairs: Pairs, splits: list[str]) -> list[str]:
-    """Fill in the splits from Darknet's train.txt and valid.txt. Returns the lists that fit."""
-    names = {f"{word}.txt": word for word in SPLIT_WORDS}
-    paths = [top + name for top, files in at.files.items() for name in files if name in names]
-    paths = [path for path in paths if folder_of(path) == folder_of(paths[0])]
-    images = ImagesByName(pairs.images if paths else ())
-    rows = {image: row for row, image in enumerate(pairs.images)}
-    listed: set[int] = set()
-    fitting = []
-    for path, content in zip(paths, index.contents(paths, MAX_WHOLE_BYTES), strict=True):
-        lines = read_lines(content) if isinstance(content, bytes) else []
-        members = {rows[image] for line in lines for image in images.named_by(line, path)}
-        for row in sorted(members):
-            pairs.put_in_split(splits, row, names[path.rpartition("/")[2]], row in listed)
-        listed |= members
-        if members:
-            fitting.append(path)
-    return fitting
 
 
 def _declared(at: Input, index: FileIndex, homes: set[str]) -> DataYaml:
