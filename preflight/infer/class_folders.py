@@ -13,6 +13,7 @@ from preflight.model.vocabulary import (
     split_in_path,
     split_of,
     without_split,
+    words,
 )
 from preflight.model.wording import counted, quoted
 from preflight.storage.listing import Listing, PathParts
@@ -32,9 +33,7 @@ def class_names(
     for siblings in _families(names).values():
         splits = [folder for folder in siblings if folder in named_as_splits]
         is_in_a_split = any(siblings[0][:end] in named_as_splits for end in range(len(siblings[0])))
-        # Beside bus/ and car/, train/ holds trains.
-        is_class = len(splits) == 1 and len(siblings) > (1 if is_in_a_split else 2)
-        if not (is_class and splits[0][-1].lower() in ("train", "trains")):
+        if len(splits) != 1 or not _is_a_class(splits[0], siblings, is_in_a_split):
             names.update(dict.fromkeys(splits, ""))
     classes = {folder: names[home] for folder, home in homes.items()}
     named = {folder: name for folder, name in classes.items() if name}
@@ -43,6 +42,17 @@ def class_names(
     if len(named) == 1 or is_one_name or _are_groups(named, images, are_all_paired):
         return dict.fromkeys(classes, "")
     return classes
+
+
+def _is_a_class(folder: PathParts, siblings: Sequence[PathParts], is_in_a_split: bool) -> bool:
+    """Whether the one folder here that is named like a split is a class among the others."""
+    name = folder[-1].lower()
+    others = [each[-1].lower() for each in siblings if each != folder]
+    if is_in_a_split:
+        return bool(others)
+    is_opposite = any(other.endswith(name) for other in others)  # As valid is of invalid.
+    # Beside bus/ and car/, train/ holds trains, while test/ still holds a test set.
+    return is_opposite or (len(others) > 1 and words(name) == {"train"} and name != "training")
 
 
 def _without_plain_end(folder: PathParts) -> PathParts:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from preflight.infer.series import Series, group_series
-from preflight.model.vocabulary import is_like_pictures, is_role_word
+from preflight.model.vocabulary import is_like_pictures
 
 _MOST_NAMESAKES = 64  # With more, a key says nothing unless the folders' names help.
 
@@ -51,18 +51,15 @@ class Join:
             for word in series.words:
                 self._by_word[word].append(series)
 
-    def namesakes(self, key: str) -> list[Series]:
-        return self._by_key.get(key, [])
-
     def links(self, series: Series) -> Iterator[Link]:
         """Yield a link for each of its files that has an image."""
-        telling = telling_words(series)
+        telling = series.identifying_words
 
         @cache
         def likeness(image: Series) -> int:
             return len(telling & image.words)
 
-        rivals = {key: self._rivals(series, key, telling) for key in series.files}
+        rivals = {key: self.namesakes(series, key) for key in series.files}
         # masks/cat/1.png does not go to dog/1.jpg, even where cat/1.jpg is absent.
         best = max((likeness(each) for images in rivals.values() for each in images), default=0)
         for key, images in rivals.items():
@@ -70,22 +67,20 @@ class Join:
             if nearest:
                 yield Link(series, key, _plainest(nearest))
 
-    def _rivals(self, series: Series, key: str, telling: frozenset[str]) -> list[Series]:
-        images = self.namesakes(key)
+    def namesakes(self, series: Series, key: str) -> list[Series]:
+        """Return the series of images that have this key, and may be in the same split."""
+        images = self._by_key.get(key, [])
         if len(images) > _MOST_NAMESAKES:
-            by_word = (self._by_word[word] for word in telling if word in self._by_word)
+            by_word = (
+                self._by_word[word] for word in series.identifying_words if word in self._by_word
+            )
             shortlist = min(by_word, key=len, default=[])
             is_short = len(shortlist) <= _MOST_NAMESAKES
             images = [each for each in shortlist if key in each.files] if is_short else []
-        return [each for each in images if may_share_split(series, each)]
+        return [each for each in images if _may_share_split(series, each)]
 
 
-def telling_words(series: Series) -> frozenset[str]:
-    """The words that may say whose files these are. `mask` says only what they are."""
-    return frozenset(word for word in series.words if not is_role_word(word))
-
-
-def may_share_split(one: Series, other: Series) -> bool:
+def _may_share_split(one: Series, other: Series) -> bool:
     return not one.split or not other.split or one.split == other.split
 
 
@@ -154,7 +149,8 @@ def _stem(name: str) -> str:
 
 def _renaming(stem: str, name: str, key: str) -> tuple[str, str, str, str]:
     """What goes at each end of the stem and what comes, around the stretch that has the key."""
-    first_token = re.compile(rf"(?<!\d){re.escape(key.partition(' ')[0])}(?!\d)")
+    token = next(iter(re.findall(r"[^\W_]+", key)), key)
+    first_token = re.compile(rf"(?<!\d){re.escape(token)}(?!\d)")
     ours, theirs = first_token.search(stem), first_token.search(name)
     if not (key and ours and theirs):
         return stem, "", "", name

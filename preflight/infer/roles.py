@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from preflight.infer.join import Join, may_share_split, telling_words
+from preflight.infer.join import Join
 from preflight.infer.pixels import Pair, Pixels
 from preflight.infer.series import ANY_KEY, Series
 from preflight.model.majority import at_least_half
@@ -26,7 +26,6 @@ from preflight.model.vocabulary import (
 
 _JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
 _PROBED_PAIRS = 4
-_NAMESAKES_TRIED = 64
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
 _KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
@@ -123,8 +122,8 @@ def _sample(mark: str, own: list[Series], join: Join, taken: Collection[Series])
     for series, key in files:
         namesakes = [
             each
-            for each in islice(join.namesakes(key), _NAMESAKES_TRIED)
-            if mark not in each.marks and each not in taken and may_share_split(series, each)
+            for each in join.namesakes(series, key)
+            if mark not in each.marks and each not in taken
         ]
         if namesakes:
             found.append((_nearest(series, namesakes), series, key))
@@ -142,13 +141,12 @@ def _sample(mark: str, own: list[Series], join: Join, taken: Collection[Series])
 
 def _nearest(series: Series, namesakes: list[Series]) -> Series:
     """A namesake that may be a partner itself is the last choice."""
-    telling = telling_words(series)
 
     def distance(other: Series) -> tuple[bool, int, bool]:
         own_marks = other.marks - series.marks
         may_be_partner = any(map(role_of, own_marks))
         is_named_image = any(map(_marks_samples, own_marks))
-        return may_be_partner, -len(telling & other.words), not is_named_image
+        return may_be_partner, -len(series.identifying_words & other.words), not is_named_image
 
     return min(namesakes, key=distance)
 
@@ -169,7 +167,8 @@ def _named_kind(named: NamedRole, sample: _Sample, pixels: Pixels) -> str:
     if is_plain and named.is_sure:
         return "mask"
     if pixels.are_rich(others):
-        is_class = "mask" in words(" ".join(sample.own_marks))
+        says_mask = "mask" in words(" ".join(sample.own_marks))
+        is_class = says_mask or (named.is_sure and not is_plain)
         return "" if is_class and not pixels.show_same_scenes(sample.pairs) else "target"
     return "mask" if is_plain or pixels.are_flat(others) else ""
 

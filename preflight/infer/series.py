@@ -13,6 +13,7 @@ from itertools import chain
 
 from preflight.model.vocabulary import (
     channel_of,
+    is_role_word,
     is_usual_word,
     role_of,
     split_extension,
@@ -49,6 +50,11 @@ class Series:
         """Whole names count too, since the words of an id or a code say little."""
         names = self.folder if self.is_keyed_by_folder else (*self.folder, *self.tokens)
         return frozenset(chain(map(str.lower, names), *map(words, names)))
+
+    @cached_property
+    def identifying_words(self) -> frozenset[str]:
+        """The words that may say whose files these are. `mask` says only what they are."""
+        return frozenset(word for word in self.words if not is_role_word(word))
 
     @cached_property
     def split(self) -> str:
@@ -113,31 +119,35 @@ class _Namer:
         """Return the key, and the other tokens."""
         tokens = self._tokens[stem]
         channel = channel_of(folder[-1], stem) if folder else ""
-        key: list[str] = []
-        rest: list[str] = []
+        key, rest = "", []
         is_after_role = False
-        for token in tokens[:-1] if channel else tokens:
-            if token.isdecimal():
-                # In 7_mask_2, only the first number is the sample's.
-                (rest if key and is_after_role else key).append(token)
-                continue
-            if token in self._regular or is_usual_word(token):
-                rest.append(token)
-                is_after_role = bool(key and role_of(token))
-                continue
-            glued = _GLUED.fullmatch(token)
-            if glued and (glued[1] or is_usual_word(glued[3])):
-                key.append(glued[2])
-                rest += filter(None, (glued[1], glued[3]))
+        for gap, token in zip(_TOKEN.split(stem), tokens[:-1] if channel else tokens, strict=False):
+            if token.isdecimal():  # In 7_mask_2, only the first number is the sample's.
+                own, others = ("", [token]) if is_after_role else (token, [])
             else:
-                key.append(token)
+                own, others = self._key_and_rest(token)
+                is_after_role = bool(key and not own and role_of(token))
+            rest += others
+            if own and key:  # The gaps tell 1_2 from 1-2, and tile_1 from tile_-1.
+                key += gap + own
+            elif own:
+                key = "-" + own if gap[1:].endswith("-") else own
         if not key:  # In a small set, even a sample's own name is in a good share of the names.
             unusual = [token for token in rest if not is_usual_word(token)]
             if not unusual:
                 return stem, ()
-            key.append(min(unusual, key=self._counts.__getitem__))
-            rest.remove(key[0])
-        return " ".join(key), (*rest, channel) if channel else tuple(rest)
+            key = min(unusual, key=self._counts.__getitem__)
+            rest.remove(key)
+        return key, (*rest, channel) if channel else tuple(rest)
+
+    def _key_and_rest(self, token: str) -> tuple[str, list[str]]:
+        """Split a token that has letters. Of img7, only the 7 is the sample's own."""
+        if token in self._regular or is_usual_word(token):
+            return "", [token]
+        glued = _GLUED.fullmatch(token)
+        if glued and (glued[1] or is_usual_word(glued[3])):
+            return glued[2], [word for word in (glued[1], glued[3]) if word]
+        return token, []
 
 
 def _name_only_roles(stems: Sequence[str]) -> bool:

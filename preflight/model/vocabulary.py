@@ -45,7 +45,8 @@ _TRUTH_WORDS = _word_set("gt groundtruth truth")
 _DEPTH_WORDS = _word_set("depth disp disparity flow")
 _SURE_TARGET_WORDS = _word_set("target hr hq")
 _TARGET_WORDS = _word_set("b high clean clear sharp norain normal ref reference output after")
-_PREDICTION_WORDS = _word_set("pred predict predicted prediction result run")
+_PREDICTION_WORDS = _word_set("pred predict predicted prediction")
+_OUTPUT_PLACE = re.compile(r"(?:^|/)(?:runs/|results?[/.])", re.IGNORECASE)
 _PREVIEW_WORDS = _word_set(
     "viz visualization overlay preview thumb thumbnail predict prediction result"
 )
@@ -195,8 +196,13 @@ def role_of(name: str) -> NamedRole | None:
 
 
 def is_models_output(path: str) -> bool:
-    """As predictions.csv and runs/detect/labels are. They name the images, and are no labels."""
-    return not words(path).isdisjoint(_PREDICTION_WORDS)
+    """Whether a model wrote it, as it wrote predictions.csv and runs/detect/labels/."""
+    return bool(words(path) & _PREDICTION_WORDS or _OUTPUT_PLACE.search(path))
+
+
+def is_submission(path: str) -> bool:
+    """Whether it is a competition's sample answer, whose labels are placeholders."""
+    return "submission" in path.rpartition("/")[2].lower()
 
 
 def is_input_word(name: str) -> bool:
@@ -281,11 +287,13 @@ def is_split_folder(name: str) -> bool:
 def only_says_pictures(name: str) -> bool:
     """As `images` and `train` do: such a folder is a part of a dataset, and not all of it."""
     found = {word for word in _folder_words(name) if not word.isdigit()}
-    return bool(found) and found <= {"image", "img", "jpeg", "rgb", "slide", *SPLIT_WORDS.values()}
+    return bool(found) and found <= {"image", "img", "jpeg", "rgb", *SPLIT_WORDS.values()}
 
 
 def is_like_pictures(name: str) -> bool:
-    return not words(name).isdisjoint({*_PICTURE_WORDS, *SPLIT_WORDS, "data", "dataset", "rgb"})
+    return not words(name).isdisjoint(
+        {*_PICTURE_WORDS, *SPLIT_WORDS, "data", "dataset", "rgb", "im"}
+    )
 
 
 def id_likelihood(column: str) -> int:

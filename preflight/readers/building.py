@@ -154,7 +154,8 @@ def _cases(layout: Layout) -> Indices | None:
     if not any("_0000." in path for path in paths):
         return None
     numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(case_of(f"{top}/{path}"), len(numbers)) for path in paths])
+    cases = [numbers.setdefault(case_of(f"{top}/{path}"), len(numbers)) for path in paths]
+    return np.array(cases) if len(numbers) < len(set(paths)) else None
 
 
 def _lenient_options(roles: Sequence[PathColumn], known: Known) -> list[Option]:

@@ -21,6 +21,7 @@ from preflight.model.vocabulary import (
     id_likelihood,
     is_like_labels,
     is_models_output,
+    is_submission,
     is_usual_word,
     names_image,
     role_of,
@@ -41,10 +42,11 @@ _LABEL_SUFFIX = re.compile(
     r"\.(txt|json|geojson|xml|csv|tsv|ya?ml|mat|npy|pkl|pts|roi|nrrd|captions?|tags|cat)"
 )
 _CAMERA_FOLDER = re.compile(r"(?:^|/)(?:calib|planes)/")  # Its files are no labels.
-_ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle|xlsx?)")
+_ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")
+_BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?)")
 _FEW_IMAGES = 8
 _HUGGING_FACE_TABLE = "metadata.parquet"
-_NO_DATA = re.compile(r"readme|licen[cs]e|requirements|cleaned\.|reviewed", re.IGNORECASE)
+_NO_DATA = re.compile(r"(readme|licen[cs]e|requirements|cleaned|reviewed)(\.|$)", re.IGNORECASE)
 _BETWEEN_NAMES = re.compile(r"""[",;|<>\t\r\n]|(?<=\.\w{3}) |(?<=\.\w{4}) """)
 _JSON_TEXT = re.compile(r'"([^"\\]{1,255})"')
 _MOST_LISTS = 2000
@@ -79,7 +81,7 @@ def find_companions(
             continue
         if name == _HUGGING_FACE_TABLE:
             found.lists.append(path)
-        elif _ARRAY_SUFFIX.fullmatch(_suffix(name)) and is_like_labels(name):
+        elif _is_binary_labels(name):
             found.unnamed.append(path)
         elif _DESCRIPTION.fullmatch(name) or (
             _LIST_SUFFIX.fullmatch(_suffix(name)) and not _NO_DATA.match(name)
@@ -99,6 +101,13 @@ def find_companions(
             if isinstance(head, bytes) and _may_label_by_position(path, head, len(images)):
                 found.unnamed.append(path)
     return found
+
+
+def _is_binary_labels(name: str) -> bool:
+    """Whether its name alone says that it may hold labels. Its head would show nothing."""
+    if _BINARY_TABLE_SUFFIX.fullmatch(_suffix(name)):
+        return is_like_labels(name) or bool(split_of(name))
+    return _ARRAY_SUFFIX.fullmatch(_suffix(name)) is not None and is_like_labels(name)
 
 
 def _holds_only_names(path: str, head: bytes) -> bool:
@@ -212,7 +221,11 @@ def with_unread_labels(dataset: Dataset, folder: Folder, files: FilesByFolder) -
         for path, message in chain(_unread_lists(found, dataset), _unread_sidecars(found))
         if not f"/{path}".endswith(said)
     ]
-    return replace(dataset, issues=[*dataset.issues, *unread])
+    notes = [
+        Message(FilePath(shorten(path)), " was taken for a model's output, and not read.")
+        for path in filter(is_models_output, found.lists)
+    ]
+    return replace(dataset, issues=[*dataset.issues, *unread], notes=[*dataset.notes, *notes[:1]])
 
 
 def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Message]]:
@@ -221,14 +234,14 @@ def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Me
     has_objects = samples.objects is not None or dataset.label_source
     if not (samples.labels or has_partners or has_objects or dataset.other_labels):
         for path in found.unnamed:
-            remedy = "Put its labels in a table with a column of file names."
-            yield path, Message("It may hold the labels, but names no image.", remedy=remedy)
+            remedy = "Give a table with a column of file names as the manifest."
+            yield path, Message("It may hold the labels, and was not read.", remedy=remedy)
     splits = set(map(split_of, samples.splits.names)) if samples.splits else set()
     for path in found.lists:
         # Bare names say at most which split they are in.
         if path in found.bare_lists and split_of(posixpath.basename(path)) in {"", *splits}:
             continue
-        if "submission" in posixpath.basename(path).lower() or is_models_output(path):
+        if is_submission(path) or is_models_output(path):
             continue
         is_table = _suffix(path) not in (".xml", ".json")
         advice = "Check it as the manifest, in a run of its own." if is_table else ""

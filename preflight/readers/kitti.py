@@ -49,7 +49,8 @@ def _left_camera_only(pairs: Pairs) -> Pairs:
         return pairs
     rows = [row for row, image in enumerate(pairs.images) if not _OTHER_CAMERA.search(image)]
     images, labels = [pairs.images[row] for row in rows], [pairs.labels[row] for row in rows]
-    return Pairs(images, labels, pairs.present)
+    listed = {new: pairs.listed[old] for new, old in enumerate(rows) if old in pairs.listed}
+    return Pairs(images, labels, pairs.present, listed)
 
 
 def _parse_line(words: list[str]) -> tuple[str, list[float], str]:

@@ -10,6 +10,7 @@ from functools import partial
 from preflight.decode.labels import LARGEST_BYTES
 from preflight.infer.class_folders import folder_splits
 from preflight.infer.join import join_paths
+from preflight.infer.pixels import Pixels
 from preflight.message import Option
 from preflight.model.majority import under_half
 from preflight.model.vocabulary import (
@@ -18,6 +19,7 @@ from preflight.model.vocabulary import (
     is_like_pictures,
     is_models_output,
     names_image,
+    role_of,
     split_in_path,
 )
 from preflight.readers.protocol import Folder, Input
@@ -30,6 +32,7 @@ from preflight.storage.file_index import (
 )
 
 _SNIFFED_FILES = 24
+_PROBED_PAIRS = 4
 
 # Whether a file is of a format, given its path, its content and whether it lies beside its image.
 Fits = Callable[[str, bytes, bool], bool]
@@ -80,7 +83,7 @@ def pair_by_stem(at: Input, suffix: str, fits: Fits) -> Pairs | None:
     if at.folder is None:
         return None
     if suffix not in at.pairings:
-        at.pairings[suffix] = _pair(at.files, suffix)
+        at.pairings[suffix] = _pair(at.files, suffix, Pixels(at.folder.index.root, at.probe))
     pairs: Pairs | None = at.pairings[suffix]
     if pairs is None or not _most_fit(at.folder.index, pairs, fits):
         return None
@@ -101,7 +104,7 @@ def _with_split_lists(pairs: Pairs, index: FileIndex, files: FilesByFolder) -> P
     return found
 
 
-def _pair(tree: FilesByFolder, suffix: str) -> Pairs | None:
+def _pair(tree: FilesByFolder, suffix: str, pixels: Pixels) -> Pairs | None:
     stems: dict[str, dict[str, str]] = {}
     for top, files in tree.items():
         if found := [name for name in files if name[-len(suffix) :].lower() == suffix]:
@@ -112,12 +115,12 @@ def _pair(tree: FilesByFolder, suffix: str) -> Pairs | None:
     pictures = {top: names for top, names in pictures.items() if names}
     homes = _label_folders(pictures, stems)
     pairs = Pairs([], [], {top + name for top in homes.values() for name in stems[top].values()})
-    labelled = {stem for home in homes.values() for stem in stems[home]}
+    labelled = {without_suffix(name): top + name for top in homes for name in pictures[top]}
     for top, names in pictures.items():
         if (home := homes.get(top)) is not None:
             own = stems[home]
             pairs.labels.extend(home + own.get(s, s + suffix) for s in map(without_suffix, names))
-        elif not (_holds_masks(top, names) or _holds_previews(top, names, labelled)):
+        elif not (_holds_masks(top, names) or _holds_previews(top, names, labelled, pixels)):
             pairs.labels.extend([""] * len(names))
         else:
             continue
@@ -151,15 +154,19 @@ def _holds_masks(top: str, names: list[str]) -> bool:
     return is_like_masks(name) and not any(n.lower().endswith((".jpg", ".jpeg")) for n in names)
 
 
-def _holds_previews(top: str, names: list[str], labelled: set[str]) -> bool:
-    """Tools draw the labels on copies of the images. A split may merely number its own alike."""
+def _holds_previews(top: str, names: list[str], labelled: dict[str, str], pixels: Pixels) -> bool:
+    """Tools draw the labels on copies of the images. Other folders may number their own alike."""
     is_named = split_in_path(top) or any(map(is_like_pictures, top.split("/")))
-    return not is_named and labelled.issuperset(map(without_suffix, names))
+    if is_named or not all(without_suffix(name) in labelled for name in names):
+        return False
+    role = role_of(top)
+    pairs = {labelled[without_suffix(name)]: top + name for name in names[:_PROBED_PAIRS]}
+    return (role and role.kind == "preview") or pixels.show_same_scenes(list(pairs.items()))
 
 
 def _label_folders(pictures: FilesByFolder, stems: dict[str, dict[str, str]]) -> dict[str, str]:
     """For each folder of images, the folder that has the most of its label files."""
-    tops = [top for top, names in pictures.items() if not _holds_masks(top, names)]
+    tops = [top for top, names in pictures.items() if top in stems or not _holds_masks(top, names)]
     images = [top + name for top in tops for name in pictures[top]]
     own_or_no_output = (top for top in stems if top in pictures or not is_models_output(top))
     labels = [top + name for top in own_or_no_output for name in stems[top].values()]

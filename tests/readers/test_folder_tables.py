@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 import preflight
-from tests.readers.annotations.support import column, lay_out
+from tests.readers.annotations.support import BOX_LINE, column, lay_out
 from tests.readers.support import read
-from tests.support import read_csv, rows_by_rule
+from tests.support import read_csv, rows_by_rule, save_picture
 
 TRAIN = {f"train_images/{n:03}.jpg": None for n in range(6)}
 TEST = {f"test_images/{n:03}.jpg": None for n in range(6, 9)}
@@ -83,6 +83,81 @@ def test_predictions_are_no_labels_and_a_table_that_disagrees_is_unread(tmp_path
     assert [(each.rule, each.path) for each in dataset.issues] == [
         ("unread-labels", "relabelled.csv")
     ]
+
+
+@pytest.mark.parametrize("name", ["license_plates.csv", "biopsy_results.csv", "run1/all.csv"])
+def test_a_table_is_read_whatever_its_name(tmp_path, name):
+    assert column(read(lay_out(tmp_path, TRAIN | {name: LABELS})), "label") == list("ababab")
+
+
+def test_a_tables_bad_rows_are_found_as_if_it_were_the_manifest(tmp_path):
+    lines = [f"{path},{'ab'[n % 2]}\n" for n, path in enumerate(TRAIN)]
+    table = "path,label\n" + "".join(lines) + ",a\n/elsewhere/9.jpg,b\n" + lines[0]
+    folder = lay_out(tmp_path, TRAIN | {"train.csv": table})
+    assert rows_by_rule(check(folder)) == rows_by_rule(check(folder / "train.csv"))
+    assert {"empty-path", "missing-file", "repeated-row"} <= rows_by_rule(check(folder)).keys()
+
+
+def test_a_tables_masks_are_no_samples(tmp_path):
+    for n in range(4):
+        save_picture(tmp_path / f"y/z{50 + n}.png", n, mode="L")
+    lines = [f"x/{n}.jpg,y/z{50 + n}.png\n" for n in range(5)]
+    files = {f"x/{n}.jpg": None for n in range(5)} | {"all.csv": "image,mask\n" + "".join(lines)}
+    dataset = read(lay_out(tmp_path, files))
+    assert column(dataset, "mask") == [f"y/z{50 + n}.png" for n in range(5)]
+    assert dataset.samples.labels is None
+
+
+def test_a_table_may_cover_val_unless_val_has_its_own(tmp_path):
+    paths = [f"{split}/{split}{n}.jpg" for split in ("train", "val") for n in range(3)]
+    files = dict.fromkeys(paths, "") | {"train.txt": "\n".join(paths[:4])}
+    assert column(read(lay_out(tmp_path, files)), "split") == ["train"] * 3 + ["val"] * 3
+    dataset = read(lay_out(tmp_path, {"val.txt": "\n".join(paths[3:])}))
+    rows = list(zip(column(dataset, "path"), column(dataset, "split"), strict=True))
+    assert sorted(split for path, split in rows if path == paths[3]) == ["train", "val"]
+
+
+def test_a_table_that_swaps_the_classes_wins(tmp_path):
+    paths = [f"{name}/{name}{n}.jpg" for name in ("cat", "dog") for n in range(2)]
+    labels = ["dog", "dog", "cat", "cat"]
+    table = "".join(f"{path},{label}\n" for path, label in zip(paths, labels, strict=True))
+    files = dict.fromkeys(paths, "") | {"labels.csv": "path,label\n" + table}
+    assert column(read(lay_out(tmp_path, files)), "label") == labels
+
+
+@pytest.mark.parametrize(
+    ("cells", "name", "rules"),
+    [
+        (["0.5", "1.25", "", "7.5", "2.5", "3.5"], "value", ["missing-label"]),
+        (["one", "two words", "3 men", "four", "five", "six"], "caption", []),
+    ],
+)
+def test_the_other_of_two_columns(tmp_path, cells, name, rules):
+    table = "".join(f"{path}\t{cell}\n" for path, cell in zip(TRAIN, cells, strict=True))
+    dataset = read(lay_out(tmp_path, TRAIN | {"gt.txt": table}))
+    assert (column(dataset, name), [each.rule for each in dataset.issues]) == (cells, rules)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"captions.txt": "a fox\n" * 10},
+        {"imagelabels.mat": "binary"},
+        {"points.csv": "file,px,py\n" + "".join(f"p{n}.jpg,{n}.5,7.{n}\n" for n in range(10))},
+    ],
+)
+def test_labels_that_cannot_be_read_are_named(tmp_path, files):
+    dataset = read(lay_out(tmp_path, {f"p{n}.jpg": "" for n in range(10)} | files))
+    assert [(each.rule, each.path) for each in dataset.issues] == [("unread-labels", *files)]
+
+
+def test_lists_give_the_splits_of_a_set_with_label_files(tmp_path):
+    files = {f"obj/{n}{end}": BOX_LINE for n in range(4) for end in (".jpg", ".txt")}
+    files["obj/train_list.txt"] = "data/obj/0.jpg\ndata/obj/1.jpg\ndata/obj/2.jpg\n"
+    files["obj/valid.txt"] = "data/obj/3.jpg\ndata/obj/2.jpg\n"
+    dataset = read(lay_out(tmp_path, files))
+    assert column(dataset, "split") == ["train", "train", "train", "val", "val"]
+    assert not dataset.issues
 
 
 def test_caption_files(tmp_path):

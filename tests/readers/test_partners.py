@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import preflight
-from tests.readers.support import read
+from tests.readers.support import read, touch
 from tests.support import picture, read_csv, rows_by_rule
 
 COUNT = 5
@@ -92,7 +92,20 @@ def test_pictures_that_share_a_key_are_one_sample(tmp_path, layout, roles):
 
 
 @pytest.mark.parametrize(
-    "classes", ["cat dog fox", "clean dirty", "left right forward", "mask face", "high low"]
+    "classes",
+    [
+        "cat dog fox",
+        "clean dirty",
+        "left right forward",
+        "mask face",
+        "high low",
+        "free_flow jam",
+        "target non_target background",
+        "label bottle cap",
+        "thumbs_up fist",
+        "slide swing seesaw",
+        "valid invalid",
+    ],
 )
 def test_class_folders_that_each_count_from_one_are_no_partners(tmp_path, classes):
     kinds = dict(zip(classes.split(), ("photo", "other", "third"), strict=False))
@@ -158,6 +171,44 @@ def test_masks_of_other_names_are_unread_and_no_class(tmp_path):
     dataset = read(build(tmp_path, {"photos/{word}.jpg": "photo", "masks/{code}.png": "mask"}))
     assert (len(dataset.table), dataset.samples.labels) == (COUNT, None)
     assert [(issue.rule, issue.path) for issue in dataset.issues] == [("unread-labels", "masks")]
+
+
+@pytest.mark.parametrize("names", [["tile_1_1", "tile_-1_1", "tile_1_-1"], ["1-2", "1_2", "1.2"]])
+def test_names_that_differ_only_in_their_separators_are_other_samples(tmp_path, names):
+    touch(tmp_path, [f"{role}/{name}.png" for role in ("images", "masks") for name in names])
+    images, masks = read(tmp_path).path_columns
+    assert [path.replace("images", "masks") for path in images.paths] == masks.paths
+    assert len(masks.paths) == len(names)
+
+
+def test_hundreds_of_videos_may_each_count_their_frames(tmp_path):
+    videos = [f"v{video:03}/{frame:04}.png" for video in range(200) for frame in range(3)]
+    touch(tmp_path, [f"{role}/{path}" for role in ("frames", "masks") for path in videos])
+    dataset = read(tmp_path)
+    assert dataset.path_columns[1].paths == [f"masks/{path}" for path in videos]
+    assert dataset.samples.labels is None
+
+
+def test_a_further_image_needs_no_mask_in_the_test_split(tmp_path):
+    layout = {"train/pre/{n}.png": "photo", "train/post/{n}.png": "other"}
+    layout |= {"train/label/{n}.png": "mask", "test/pre/{n}.png": "third"}
+    dataset = read(build(tmp_path, layout | {"test/post/{n}.png": "darker"}))
+    assert (len(dataset.table), dataset.samples.labels) == (2 * COUNT, None)
+    assert all(dataset.path_columns[1].paths)
+
+
+def test_predictions_are_neither_masks_nor_samples(tmp_path):
+    layout = {"images/{n}.png": "photo", "results/mask_{n}.png": "mask"}
+    dataset = read(build(tmp_path, layout))
+    assert (len(dataset.table), len(dataset.path_columns)) == (COUNT, 1)
+    assert "results/mask_11.png" in str(dataset.notes[0])
+
+
+def test_where_few_images_have_masks_the_others_only_warn(tmp_path):
+    build(build(tmp_path, {"images/{n}.png": "photo"}), {"masks/{n}.png": "mask"}, 2)
+    report = preflight.check(tmp_path, grid=0)
+    assert rows_by_rule(report) == {"missing-label": [2, 3, 4]} and report.ok
+    assert "No errors" not in repr(report)
 
 
 def test_files_only_gives_each_picture_a_row(tmp_path):

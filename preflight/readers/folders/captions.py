@@ -1,5 +1,6 @@
 """Captions: in a text file for each image, or in a column of a table."""
 
+import codecs
 import posixpath
 import re
 from collections import defaultdict
@@ -24,6 +25,7 @@ CAPTION_COLUMNS = ("caption", "captions", "text", "prompt", "description", "sent
 
 _SUFFIXES = (".txt", ".caption", ".captions", ".tags")
 _LARGEST_BYTES = 1 << 16
+_DECODER = codecs.getincrementaldecoder("utf-8-sig")
 _SNIFFED_FILES = 24
 _NUMBER = re.compile(rb"[-+]?[\d.]+(?:e[-+]?\d+)?")
 
@@ -44,7 +46,8 @@ class CaptionFiles(Writer):
                 problems[row] = Message(name, " cannot be read. ", content.message)
                 continue
             try:
-                captions[row] = content.decode("utf-8-sig").strip()
+                is_whole = len(content) < _LARGEST_BYTES
+                captions[row] = _DECODER().decode(content, final=is_whole).strip()
             except UnicodeDecodeError:
                 seen = " is not UTF-8, so a trainer stops on it."
                 problems[row] = Message(name, seen, remedy="Save it as UTF-8.")
@@ -103,9 +106,9 @@ def caption_issues(
     ]
     # Pictures of text are often named after it.
     is_habit = at_least_half(len(named), len(images))
-    yield from (Issue(BAD_CAPTION, only_name, row) for row in named if not is_habit)
+    yield from (Issue(BAD_CAPTION, only_name, row, role="image") for row in named if not is_habit)
     for row, (image, text) in enumerate(zip(images, captions, strict=True)):
         if row in problems:
-            yield Issue(BAD_CAPTION, problems[row], row)
+            yield Issue(BAD_CAPTION, problems[row], row, role="image")
         elif not text.strip() and folder_of(image) in captioned:
-            yield Issue(BAD_CAPTION, blank, row)
+            yield Issue(BAD_CAPTION, blank, row, role="image")

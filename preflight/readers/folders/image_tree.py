@@ -11,8 +11,8 @@ from preflight.infer.partners import Partners, find_partners, unread_masks
 from preflight.infer.pixels import Pixels
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.issues import Issue
-from preflight.model.vocabulary import split_extension, split_of
-from preflight.model.wording import counted, shorten
+from preflight.model.vocabulary import is_like_pictures, split_extension, split_of
+from preflight.model.wording import counted, quoted, shorten
 from preflight.readers.protocol import Folder, Input, images_in
 from preflight.readers.sample_list import SampleList
 from preflight.storage.file_index import FileIndex, folder_of
@@ -72,6 +72,13 @@ class ImageTree:
             count = counted(len(previews), "picture")
             lead = f"Taken for previews of the images, and not checked: {count}, such as "
             yield Message(lead, FilePath(shorten(previews[0])), ".")
+        outer = {folder[-1] for folder in self._class_parents if folder}
+        outer = {name for name in outer if not is_like_pictures(name) and not split_of(name)}
+        if len(outer) > 1:
+            yield (
+                "The innermost folders were read as the classes. ImageFolder would take outer "
+                f"ones, such as {quoted(sorted(outer))}."
+            )
         for image, other in self.partners.lookalikes[:1]:
             yield _second_reading(image, other)
 

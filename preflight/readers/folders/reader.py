@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from preflight.infer.paths.known import Known
-from preflight.message import Text
+from preflight.message import Message, Text
 from preflight.model.dataset import Dataset, Writer
 from preflight.model.issues import Issue
 from preflight.model.samples import Categories
@@ -48,6 +48,8 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     if reads_labels and not labels.caption_tables and not at.options.annotations:
         caption_files = find_caption_files(folder, at.files, rows.paths)
     issues = [*tree.issues(), *labels.issues(), *_read_captions(rows, caption_files)]
+    if not (at.options.mask or at.options.target):
+        issues += _unpaired(rows)
     if not at.options.files_only:
         issues += _outside_the_rows(at, folder, tree, len(rows))
 
@@ -94,6 +96,22 @@ def _read_captions(rows: SampleList, files: CaptionFiles | None) -> Iterator[Iss
         if CAPTION in rows.others
         else iter(())
     )
+
+
+def _unpaired(rows: SampleList) -> Iterator[Issue]:
+    """Where under half of a folder has masks, their absence may be meant, so it only warns."""
+    role = next((name for name in ("mask", "target") if name in rows.partners), None)
+    if role is None:
+        return
+    partners = rows.partners[role]
+    paired = {folder_of(image) for image, path in zip(rows.paths, partners, strict=True) if path}
+    message = Message(
+        f"It has no {role}, while others in its folder have one.",
+        remedy="Add it, or move the image.",
+    )
+    for row, (image, path) in enumerate(zip(rows.paths, partners, strict=True)):
+        if not path and folder_of(image) in paired:
+            yield Issue("missing-label", message, row, role="image")
 
 
 def _outside_the_rows(at: Input, folder: Folder, tree: ImageTree, count: int) -> Iterator[Issue]:

@@ -1,7 +1,6 @@
 """Bring what a folder's tables say into its rows."""
 
 import re
-from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +14,8 @@ from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
 from preflight.model.majority import mostly, over_half
 from preflight.model.objects import Objects
 from preflight.model.samples import Categories
-from preflight.model.wording import counted, shorten
+from preflight.model.vocabulary import split_of
+from preflight.model.wording import shorten
 from preflight.readers.folders.captions import CAPTION, CAPTION_COLUMNS
 from preflight.readers.folders.tables import FolderTable
 from preflight.readers.sample_list import SampleList
@@ -49,18 +49,14 @@ class TableLabels:
     def notes(self) -> Iterator[Text]:
         for table in self.tables:
             yield from table.dataset.notes
-            named = table.dataset.path_columns[0].paths
-            outside = sum(bool(path) for path in named) - sum(map(bool, table.images))
-            if outside:
-                files = f" names {counted(outside, 'file')} outside this folder, not checked here."
-                yield Message(FilePath(shorten(table.path)), files)
 
 
 def apply_tables(
     rows: SampleList, tables: Sequence[FolderTable], present: Container[str]
 ) -> TableLabels:
     """A table that contradicts an earlier one is left unread."""
-    merger = _Merger(rows, present)
+    _remove_partners(rows, tables)
+    merger = _Merger(rows, present, {table.split for table in tables if not table.is_submission})
     found = TableLabels()
     for table in sorted(tables, key=_order):
         if merger.fits(table):
@@ -72,13 +68,25 @@ def apply_tables(
                 found.caption_tables.append(table.path)
             if _value_column(table) is not None:
                 found.value_tables.append(table.path)
-    if merger.replaces_classes():
+    if merger.only_number_the_classes():
+        merger.give_classes_to_new_rows()
+    elif merger.labels:
         rows.labels = [merger.labels.get(row, "") for row in range(len(rows))]
         found.sources = list(filter(None, map(_labels_of, found.tables)))
     with_objects = [each for each in found.tables if _has_objects(each)]
     if with_objects:
         found.objects = _objects(with_objects, len(rows))
     return found
+
+
+def _remove_partners(rows: SampleList, tables: Sequence[FolderTable]) -> None:
+    """A picture that a table names as a mask is no sample, and its folder no class."""
+    named = {path for table in tables for paths in table.partners.values() for path in paths}
+    named.difference_update(*(table.images for table in tables))
+    if not named.isdisjoint(rows.paths):
+        rows.remove(named)
+        if len(set(rows.labels)) == 1:
+            rows.labels = [""] * len(rows)
 
 
 def _order(table: FolderTable) -> tuple[object, ...]:
@@ -94,6 +102,8 @@ def _has_objects(table: FolderTable) -> bool:
 def _caption_column(table: FolderTable) -> int | None:
     names = list(map(plain_name, table.dataset.table.columns))
     column = next((names.index(name) for name in CAPTION_COLUMNS if name in names), None)
+    if column is not None and not mostly(map(bool, table.dataset.table.column(column))):
+        return None  # It holds remarks.
     other = _only_other_column(table)
     if column is None and other is not None and _value_column(table) is None:
         column = other  # As the text on a picture is.
@@ -158,14 +168,14 @@ def _cells(categories: Categories | None, count: int) -> list[str]:
 
 
 class _Merger:
-    def __init__(self, rows: SampleList, present: Container[str]) -> None:
-        self._rows, self._present = rows, present
+    def __init__(self, rows: SampleList, present: Container[str], named_splits: set[str]) -> None:
+        self._rows, self._present, self._named_splits = rows, present, named_splits
         self._row_of = {
             path: row
             for column in (*rows.partners.values(), rows.paths)
             for row, path in enumerate(column)
         }
-        self._folder_splits = list(rows.splits)
+        self._folder_splits = dict(zip(rows.paths, map(split_of, rows.splits), strict=True))
         self.labels: dict[int, str] = {}
         self._split_by: dict[int, FolderTable] = {}
         self._with_objects: set[str] = set()
@@ -187,48 +197,76 @@ class _Merger:
         return not over_half(sum(both), len(table.images))
 
     def add(self, table: FolderTable) -> None:
-        samples, count = table.dataset.samples, len(table.images)
-        labels, splits = _cells(_labels_of(table), count), _cells(samples.splits, count)
-        for index, image in enumerate(table.images):
-            if image:
-                table.rows[index] = self._place(table, image, labels[index], splits[index])
-        caption = _caption_column(table)
-        if caption is not None:
-            self._fill(CAPTION, table, table.dataset.table.column(caption))
-        value = _value_column(table)
-        if value is not None:
-            self._fill("value", table, table.dataset.table.column(value))
-        if samples.groups:
-            self._fill("group", table, _cells(samples.groups, count))
+        self._place_rows(table)
+        self._fill_columns(table)
         if _has_objects(table):
             self._with_objects.update(table.images)
             self._object_columns = table.dataset.table.columns
 
-    def _place(self, table: FolderTable, image: str, label: str, stated_split: str) -> int:
-        """Return the image's row. It gains another if it is listed with another label or split."""
-        rows = self._rows
+    def _place_rows(self, table: FolderTable) -> None:
+        """Find or add the row of each of its lines, and give that its label and its split."""
+        count = len(table.images)
+        labels = _cells(_labels_of(table), count)
+        splits = _cells(table.dataset.samples.splits, count)
+        caption = _caption_column(table)
+        # An image has a line for each of its boxes or captions. Any other repeat is a fault.
+        may_repeat = _has_objects(table) or caption is not None or bool(table.partners)
+        seen: set[str] = set()
+        for index, image in enumerate(table.images):
+            if image in self._present and image not in self._row_of:  # Such as a preview.
+                continue
+            split = splits[index] or self._split_by_name(table, image)
+            is_repeat = not image or (image in seen and not may_repeat)
+            row = self._row_for(table, image, labels[index], split, is_repeat)
+            if split and row not in self._split_by:
+                self._split_by[row] = table
+                if splits[index] or split_of(self._rows.splits[row]) != split:
+                    self._rows.splits[row] = split
+            if labels[index]:
+                self.labels[row] = labels[index]
+            table.rows[index] = row
+            seen.add(image)
+
+    def _fill_columns(self, table: FolderTable) -> None:
+        for name, paths in table.partners.items():
+            column = self._rows.partners.setdefault(name, [""] * len(self._rows))
+            for row, path in zip(table.rows.tolist(), paths, strict=True):
+                if row != NO_ROW:
+                    column[row] = path
+        for name, index in ((CAPTION, _caption_column(table)), ("value", _value_column(table))):
+            if index is not None:
+                self._fill(name, table, table.dataset.table.column(index))
+        groups = table.dataset.samples.groups
+        if groups:
+            self._fill("group", table, _cells(groups, len(table.images)))
+
+    def _split_by_name(self, table: FolderTable, image: str) -> str:
+        """train.csv may cover val/ too, unless that split has a table of its own."""
+        folder_split = self._folder_splits.get(image, "")
+        is_overruled = folder_split not in ("", "train", *self._named_splits)
+        return "" if is_overruled else table.split
+
+    def _row_for(
+        self, table: FolderTable, image: str, label: str, split: str, is_repeat: bool
+    ) -> int:
+        """An image gains a row each time that it is repeated, or has another label or split."""
         if image not in self._row_of:
-            if image in self._present:  # No sample's picture, such as a preview.
-                return NO_ROW
-            self._row_of[image] = rows.add_row(image)
+            self._row_of[image] = self._rows.add_row(image)
+            return self._row_of[image]
         row = self._row_of[image]
-        earlier = self._split_by.get(row)
-        is_in_train = row >= len(self._folder_splits) or self._folder_splits[row] in ("", "train")
-        split = stated_split or (table.split if is_in_train else "")
-        # A table of folds says more than train.csv, and does not contradict it.
-        is_comparable = earlier is table or (
-            earlier is not None and not (earlier.dataset.samples.splits or stated_split)
-        )
-        is_in_two_splits = is_comparable and split not in ("", rows.splits[row])
-        if table.is_submission:
-            is_in_two_splits = False
-        if is_in_two_splits or (label and self.labels.get(row, label) != label):
-            row, earlier = rows.add_row(image, like=row), None
-        if split and earlier is None:
-            rows.splits[row], self._split_by[row] = split, table
-        if label:
-            self.labels[row] = label
+        has_other_label = label not in ("", self.labels.get(row, label))
+        if is_repeat or has_other_label or self._is_in_other_split(table, row, split):
+            return self._rows.add_row(image, like=row if image else None)
         return row
+
+    def _is_in_other_split(self, table: FolderTable, row: int, split: str) -> bool:
+        earlier = self._split_by.get(row)
+        own = self._rows.splits[row]
+        if earlier is None or table.is_submission or split in ("", own, split_of(own)):
+            return False
+        # A table of folds says more than train.csv, and does not contradict it.
+        has_folds = earlier.dataset.samples.splits or table.dataset.samples.splits
+        return earlier is table or not has_folds
 
     def _fill(self, name: str, table: FolderTable, cells: list[str]) -> None:
         column = self._rows.other_column(name)
@@ -236,20 +274,21 @@ class _Merger:
             if row != NO_ROW and not column[row]:
                 column[row] = cell
 
-    def replaces_classes(self) -> bool:
-        """The folders' names stay where the tables only number them."""
-        by_folder, by_label = defaultdict(set), defaultdict(set)
+    def _classes_and_labels(self) -> set[tuple[str, str]]:
+        pairs = ((self._rows.labels[row], label) for row, label in self.labels.items())
+        return {(name, label) for name, label in pairs if name}
+
+    def only_number_the_classes(self) -> bool:
+        """Whether the tables have one label for each class folder, and it is no other's name."""
+        pairs = self._classes_and_labels()
+        names, labels = {name for name, _ in pairs}, {label for _, label in pairs}
+        is_swapped = any(label in names and label != name for name, label in pairs)
+        return len(pairs) == len(names) == len(labels) > 0 and not is_swapped
+
+    def give_classes_to_new_rows(self) -> None:
+        name_of = {label: name for name, label in self._classes_and_labels()}
         for row, label in self.labels.items():
-            if name := self._rows.labels[row]:
-                by_folder[name].add(label)
-                by_label[label].add(name)
-        agree = all(len(each) == 1 for each in (*by_folder.values(), *by_label.values()))
-        if not (by_folder and agree):
-            return bool(self.labels)
-        for row, label in self.labels.items():
-            if not self._rows.labels[row]:
-                self._rows.labels[row] = next(iter(by_label[label]), label)
-        return False
+            self._rows.labels[row] = name_of.get(label, label)
 
 
 def _objects(tables: Sequence[FolderTable], row_count: int) -> Objects | None:

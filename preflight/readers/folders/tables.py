@@ -19,7 +19,7 @@ from preflight.model.observations import Failure
 from preflight.model.samples import Flags, Indices
 from preflight.model.settings import Settings
 from preflight.model.table import Move
-from preflight.model.vocabulary import is_models_output, split_of
+from preflight.model.vocabulary import is_models_output, is_submission, split_of
 from preflight.model.wording import shorten
 from preflight.readers.building import from_table
 from preflight.readers.companions import as_table
@@ -27,7 +27,7 @@ from preflight.readers.protocol import Folder, Input
 from preflight.storage.file_index import folder_of, without_suffix
 from preflight.storage.source import MAX_WHOLE_BYTES
 
-_MOST_TABLES = 64
+_MOST_TABLES = 1000
 _COLUMN_OPTIONS = ("label", "split", "group", "boxes", "box_format", "rle", "rle_format")
 _LIKE_METADATA = re.compile(r"meta_?data\b.*", re.IGNORECASE)
 _METADATA_NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -41,7 +41,8 @@ class FolderTable(Writer):
     item: str
     dataset: Dataset
     options: Settings  # Those that it was read with.
-    images: list[str]  # Per row, from the folder. Empty for a blank, or a file outside it.
+    images: list[str]  # Per row, from the folder.
+    partners: dict[str, list[str]]  # The same for each further role that it names.
     rows: Indices  # Per row, the folder's row of that image, or NO_ROW.
     # Per row, the range of its objects among the folder's.
     object_starts: Indices | None = None
@@ -49,7 +50,7 @@ class FolderTable(Writer):
 
     @property
     def is_submission(self) -> bool:
-        return "submission" in posixpath.basename(self.path).lower()
+        return is_submission(self.path)
 
     @property
     def split(self) -> str:
@@ -124,15 +125,17 @@ def _read(at: Input, folder: Folder, path: str, content: bytes) -> FolderTable |
             known = Known(root=folder.index.at(top), seeks_masks=False)
             with suppress(PreflightError):
                 dataset = from_table("a table", table, replace(at, options=options), known)
-                images = [_from_folder(folder, top, each) for each in dataset.path_columns[0].paths]
+                files = {
+                    column.name: [_from_folder(folder, top, each) for each in column.paths]
+                    for column in dataset.path_columns
+                }
+                images = files.pop("image")
                 rows = np.full(len(table), NO_ROW)
-                return FolderTable(path, folder.item(path), dataset, options, images, rows)
+                return FolderTable(path, folder.item(path), dataset, options, images, files, rows)
     return None
 
 
 def _from_folder(folder: Folder, top: str, path: str) -> str:
     if os.path.isabs(path):
-        inside = path.removeprefix(folder.index.root.rstrip("/") + "/")
-        return inside if inside != path else ""
-    inside = posixpath.normpath(top + path)
-    return "" if not path or "://" in path or inside.startswith("../") else inside
+        return path.removeprefix(folder.index.root.rstrip("/") + "/")
+    return path and posixpath.normpath(top + path)
