@@ -18,7 +18,7 @@ from preflight.outputs.examples import Finding, first_findings, raised_rules
 
 _SPOIL_THE_SCORES = (
     *("unread-labels", "unread-data"),
-    *("split-leak", "group-leak", "label-conflict", "class-lost", "class-gap"),
+    *("split-leak", "group-leak", "label-conflict", "class-lost", "class-gap", "rare-class"),
 )
 _MINOR = (
     *("duplicate", "near-duplicate", "repeated-row", "unlisted-file"),

@@ -20,7 +20,7 @@ from preflight.rules.spellings import misspelt
 
 _MOST_HINTS = 200  # Each compares a name with every class.
 _EXPECTED_IMAGES = 5
-_MOST_SPLITS = 10  # More are sites or days, which nobody expects to hold every class.
+MOST_SPLITS = 10  # More are sites or days, which nobody expects to hold every class.
 _TRAINING = 2  # In sparing_order.
 
 
@@ -141,7 +141,7 @@ def unknown_class(data: Evidence) -> Iterator[Outcome]:
         yield Note(Message(seen, remedy=["Name its column with ", Option("label"), "."]))
 
 
-def _odd_names(data: Evidence, classes: Labelling) -> dict[str, str]:
+def odd_names(data: Evidence, classes: Labelling) -> dict[str, str]:
     if data.settings.classes and not _only_counted(data):  # Then a name is either right or unknown.
         return {}
     counts = dict(zip(classes.names, np.bincount(classes.codes).tolist(), strict=False))
@@ -179,7 +179,7 @@ def odd_label(data: Evidence) -> Iterator[Outcome]:
                 message = f"The label {quoted([cell])} differs from the others by its outer spaces."
                 yield Hits(rows[data.kept[rows]], message, data.roles[0])
     if data.classes:
-        yield _class_hits(data, data.classes, _odd_names(data, data.classes))
+        yield _class_hits(data, data.classes, odd_names(data, data.classes))
     else:
         yield Skipped(needs.CLASSES.why_skipped)
 
@@ -233,7 +233,7 @@ def _numbering(names: list[str]) -> Iterator[Outcome]:
 
 def _absent_from_splits(data: Evidence, classes: Labelling) -> Iterator[Outcome]:
     splits = data.samples.splits
-    if not splits or are_folds(splits) or len(splits.names) > _MOST_SPLITS:
+    if not splits or are_folds(splits) or len(splits.names) > MOST_SPLITS:
         return
     kept = data.kept_occurrences(classes)
     # Many objects of a class in one image are one chance to land in a split.
@@ -241,7 +241,7 @@ def _absent_from_splits(data: Evidence, classes: Labelling) -> Iterator[Outcome]
     split_of_pair = splits.codes[pairs >> 32]
     codes = pairs & 0xFFFFFFFF
     everywhere = np.bincount(codes[split_of_pair >= 0], minlength=len(classes.names))
-    odd = _odd_names(data, classes)
+    odd = odd_names(data, classes)
     for split, (name, rank) in enumerate(zip(splits.names, sparing_order(splits), strict=True)):
         here = np.bincount(codes[split_of_pair == split], minlength=len(classes.names))
         if not ((here > 0) & (everywhere > here)).any():
