@@ -214,7 +214,9 @@ def _gray_levels(data: Evidence, role: Role, held: Mapping[int, np.ndarray]) -> 
         "not class ids that count from 0."
     )
     remedy = "Map them to 0, 1, 2 and so on when you load them."
-    if data.samples.labels or data.samples.objects is not None or data.has_user_loader(role):
+    samples = data.samples
+    has_other_labels = samples.labels or samples.objects is not None or data.roles_of("target")
+    if has_other_labels or data.has_user_loader(role):
         yield Note(Message(seen, remedy=remedy))
         return
     harm = f' Cross entropy stops with "Target {levels[-1]:.10g} is out of bounds".'
