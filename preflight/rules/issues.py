@@ -14,6 +14,7 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.messages import combined
 from preflight.rules.objects import unless_doubted
 from preflight.rules.outcomes import DatasetHit, Hits, Outcome
+from preflight.rules.unlabelled import rows_said_once
 
 # These say nothing new of a file that is not there.
 _NEED_THE_FILE = ("missing-annotation", "path-spelling")
@@ -22,6 +23,9 @@ _NEED_THE_FILE = ("missing-annotation", "path-spelling")
 def outcomes_of(data: Evidence, issues: Sequence[Issue]) -> Iterator[Outcome]:
     """Turn one rule's issues into outcomes, leaving out those on rows already rejected."""
     standing = [issue for issue in issues if issue.row < 0 or data.kept[issue.row]]
+    if standing and standing[0].rule == "missing-annotation":
+        said = rows_said_once(data, "missing-annotation")
+        standing = [issue for issue in standing if issue.row < 0 or not said[issue.row]]
     if not standing:
         return
     if standing[0].rule in (UNREAD_DATA, UNREAD_LABELS):

@@ -9,22 +9,49 @@ from preflight.model.findings import Severity
 from preflight.model.issues import BAD_CAPTION
 from preflight.model.objects import NO_CLASS
 from preflight.model.splits import rows_of_split
+from preflight.model.vocabulary import split_of
 from preflight.model.wording import counted, quoted
 from preflight.rules import needs
 from preflight.rules.classes import unwanted_classes
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Outcome, Skipped
 from preflight.rules.rule import Phase, reader_rule, rule
+from preflight.rules.unlabelled import rows_said_once, unlabelled_splits
 
 NO_SPLIT = "(no split)"
 _NOTHING_TO_LEARN = "No row of the training split has a label, so there is nothing to learn."
+
+
+def _whole_splits(data: Evidence, has_error_for_training: bool) -> Iterator[DatasetHit]:
+    splits = data.split_codes()
+    bare = unlabelled_splits(data)
+    training = splits.codes[rows_of_split(data.samples, "train")]
+    has_nothing_to_learn = np.isin(training, list(bare)).all()
+    labels = data.samples.labels
+    remedy = "Add them, or check that their names match the images'."
+    if labels and labels.are_folders:
+        remedy = "Move each of its images into its class's folder."
+    for code, kinds in bare.items():
+        name = splits.names[code]
+        is_training = split_of(name) == "train"
+        if is_training and has_nothing_to_learn and has_error_for_training:
+            continue
+        size = counted(np.count_nonzero(splits.codes == code), "row")
+        harm = "nothing is learned from it" if is_training else "its score means nothing"
+        seen = (
+            f"The split {quoted([name])} ({size}) has no {kinds}, although another has. "
+            f"A loader stops on it, or {harm}."
+        )
+        yield DatasetHit(Message(seen, remedy=remedy))
 
 
 @rule(
     "missing-label",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="The label is blank. An error where the training split has no labels at all.",
+    meaning="The label is blank. Raised once for a validation split with no classes, masks, "
+    "targets, objects or captions beside a split that has them. An error where the training split "
+    "has no labels at all.",
     why="pandas reads it as NaN, which fails in the loss or becomes a class of its own.",
     remedy=["Fill in the labels, or drop the rows with ", Option("error", "missing-label"), "."],
     stops_training=True,
@@ -35,10 +62,14 @@ def missing_label(data: Evidence) -> Iterator[Outcome]:
     if masks and len(training) and not data.sampled and (masks[0].items[training] < 0).all():
         yield DatasetHit(_NOTHING_TO_LEARN, default=Severity.ERROR)
     labels, objects = data.samples.labels, data.samples.objects
+    has_error_for_training = bool(masks or data.samples.needs_objects or (labels and not objects))
+    whole_splits = list(_whole_splits(data, has_error_for_training))
+    yield from whole_splits
     if not labels:
-        yield Skipped(Message("needs ", Option("label")))
+        if not whole_splits:
+            yield Skipped(Message("needs ", Option("label")))
         return
-    blank = data.kept & (labels.codes < 0)
+    blank = data.kept & (labels.codes < 0) & ~rows_said_once(data, "missing-label")
     if objects is not None:  # A background image needs no label.
         blank &= np.isin(np.arange(len(blank)), objects.rows[objects.classes == NO_CLASS])
     rows = np.setdiff1d(np.flatnonzero(blank), data.samples.unlabelled_rows)

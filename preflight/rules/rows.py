@@ -13,6 +13,7 @@ from preflight.rules import needs
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import DatasetHit, Hits, Note, Outcome
 from preflight.rules.rule import Phase, reader_rule, rule
+from preflight.rules.unlabelled import rows_said_once
 
 _GIT = Option("git", True)
 # Never "add them": they may be test images or masks.
@@ -39,6 +40,8 @@ def empty_path(data: Evidence) -> Iterator[Outcome]:
         if role.guessed:  # No cell names it: the image's folder has no masks beside it.
             continue
         rows = np.flatnonzero(data.kept & (role.items == NO_ITEM))
+        if role.optional and len(rows):
+            rows = rows[~rows_said_once(data, "empty-path")[rows]]
         message = Message(f"The cell that names the {role.name} is blank.", remedy="Fill it in.")
         is_optional = np.full(len(rows), role.optional)
         if role.optional and role.is_only_label:  # A test split often has no masks at all.

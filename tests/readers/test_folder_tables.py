@@ -183,4 +183,5 @@ def test_hugging_faces_metadata(tmp_path, name, rules):
 def test_loose_pictures_need_a_class_in_val_but_not_in_test(tmp_path):
     files = {f"train/{name}/{n}.jpg": None for name in ("cat", "dog") for n in range(3)}
     report = check(lay_out(tmp_path, files | {"test/1.jpg": None, "val/1.jpg": None}))
-    assert rows_by_rule(report)["missing-label"] == [7]
+    (message,) = messages(report, "missing-label")
+    assert message.startswith("The split 'val' (1 row) has no classes")
