@@ -78,6 +78,15 @@ def test_letterboxes_collages_horizons_and_screenshots_are_whole():
     assert [rules(seen(image)) for image in whole] == [set()] * len(whole)
 
 
+def test_a_stepped_edge_that_passes_behind_something_is_whole():
+    banner = torn(photo(), lambda p: p + 40, 256, 64)
+    assert rules(seen(banner)) == {"torn"}
+    head = Image.new("L", banner.size)
+    ImageDraw.Draw(head).ellipse((110, 10, 196, 130), 255)
+    banner.paste(Image.linear_gradient("L").resize(banner.size), mask=head)
+    assert not rules(seen(banner))
+
+
 def test_it_is_a_warning_that_spares_masks(tmp_path):
     spoilt = torn(photo(), lambda p: p + 40, 48, 64)
     spoilt.save(tmp_path / "a.jpg")

@@ -50,6 +50,8 @@ _LEAST_SHARPNESS = 1.5
 _MOST_ELSEWHERE = 0.2  # Pixel art and charts are all seams.
 _LEAST_TEXTURE = 0.4  # The share of it with detail beside it, which a screenshot's bars lack.
 _MOST_BARS = 0.15  # The length, in widths, of the other edges between flat colours.
+_FAINT_VOTE = 0.3
+_LONGEST_GAP = 1 / 6  # In widths.
 _EVEN_OFFSET = 0.85
 _COLLAGE_LINES, _COLLAGE_EDGE = 32, 3
 
@@ -219,11 +221,21 @@ def _seam(pixels: Pixels, row_height: int, scale: int, near: int) -> _Tear | Non
     bars = np.delete((votes[-1] * (beside <= _FLAT)).mean(axis=1), [row, row + 1])
     if score.max() < _LEAST_SCORE or bars.sum() > _MOST_BARS:
         return None
+    # A tear runs through whatever it meets. A banner's edge is hidden by what stands before it.
+    is_whole = (votes.max(axis=0) < _FAINT_VOTE) & (at + beside > _FLAT)
+    on_seam = np.concatenate([is_whole[row + 1, : column + 1], is_whole[row, column + 1 :]])
+    if _longest_run(on_seam) > _LONGEST_GAP * columns:
+        return None
     x, y = (column + 1) * cell, (top + row + 1) * period
     # Where two photos meet, the colour does not change in one way all along.
     if seam[:-1, row, column].max() < _EVEN_OFFSET and _is_collage(pixels, y):
         return None
     return _Tear(x * scale, y * scale, "shifts or changes colour")
+
+
+def _longest_run(flags: Pixels) -> int:
+    ends = np.flatnonzero(~np.pad(flags, 1))
+    return int(np.diff(ends).max()) - 1
 
 
 def _is_collage(pixels: Pixels, y: int) -> bool:
