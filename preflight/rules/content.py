@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from preflight.duplicates.near_copies import is_blank
 from preflight.message import FilePath, Message, Option
 from preflight.model.findings import Severity
 from preflight.model.job import MEASURE_SIDE
+from preflight.model.majority import over_half
 from preflight.model.measures import Measures
 from preflight.model.samples import Flags, Indices, Role
 from preflight.model.wording import shorten
@@ -29,8 +31,12 @@ _DETAIL_PER_EDGE = 4.5
 _ROUNDING_DETAIL = 25
 # In the picture's own pixels. A narrower edge is that of a small picture which is a little soft.
 _BLURRED_EDGE = 7
+# Heavy blur makes an edge about twice as wide as those of sharp photos.
+_WIDER_EDGE = 1.5
+_FEWEST_SMOOTH = 12
 
-_ODD_ASPECT = 3
+_ODD_ASPECT = 4  # Panoramas and wide product photos reach a little over 3 to 1.
+_TIMES_LONGER = 3
 _LONG_BY_NATURE = 2
 
 _MOST = 0.6
@@ -194,7 +200,8 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
     # Faint pictures have too few levels to tell, and tiny ones, whose edges are 0, too few pixels.
     soft &= (edges > 0) & ~(_is_dark(measures) | _is_bright(measures) | measures["slide"])
     width, height = data.facts.records["width"], data.facts.records["height"]
-    edge_width = measures["span"] / np.maximum(edges, 1) * np.maximum(width / MEASURE_SIDE, 1)
+    spread = measures["span"] / np.maximum(edges, 1)  # Of its strongest edge, in the thumbnail.
+    edge_width = spread * np.maximum(width / MEASURE_SIDE, 1)
     lost = soft & (edge_width >= _BLURRED_EDGE) & (np.maximum(width, height) > MEASURE_SIDE)
     message = Message(
         "No part of it is sharp, even as a thumbnail.", remedy="Look for a sharper original."
@@ -204,16 +211,29 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
         if _by_nature(dim):  # Glowing spots have no edges to be sharp.
             flagged &= ~dim
         if not _by_nature(flagged):
-            yield data.hits(role, items[flagged & lost[items]], lambda _: message)
+            flagged &= lost[items]
+            flagged &= ~_only_smooth(flagged, spread[items])
+            yield data.hits(role, items[flagged], lambda _: message)
         elif lost[items].any():
             yield _nature_note(role, flagged, "blurry", "enlarged pictures or smooth fields")
+
+
+def _only_smooth(flagged: Flags, spread: NDArray[np.floating]) -> Flags:
+    """Where many pictures lack detail, flag those whose edges are as sharp as the others'.
+
+    They are in focus, and show something smooth, such as a solar cell without cracks.
+    """
+    if flagged.sum() < _FEWEST_SMOOTH or flagged.all():
+        return np.zeros(len(flagged), bool)
+    is_sharp = spread <= _WIDER_EDGE * np.median(spread[~flagged])
+    return is_sharp & over_half(is_sharp[flagged].sum(), flagged.sum())
 
 
 @rule(
     "odd-aspect",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="One side is over 3 times the other or, in a set of long pictures, the picture is over "
+    meaning="One side is over 4 times the other or, in a set of long pictures, the picture is over "
     "3 times as long in proportion as is usual there. Slides are exempt.",
     why="Resizing distorts it and cropping loses most of it. Banners and failed crops look like "
     "this.",
@@ -233,7 +253,7 @@ def odd_aspect(data: Evidence) -> Iterator[Outcome]:
 
     for role, items in _pictures(data):
         usual = np.quantile(aspect[items], 1 - _MOST, method="lower")
-        limit = _ODD_ASPECT * (usual if usual > _LONG_BY_NATURE else 1)
+        limit = _TIMES_LONGER * usual if usual > _LONG_BY_NATURE else _ODD_ASPECT
         flagged = (aspect[items] > limit) & ~data.facts.measures["slide"][items]
         yield data.hits(role, items[flagged], message, "Crop or pad it before resizing.")
 

@@ -74,6 +74,25 @@ def test_a_sharp_subject_on_a_soft_background_is_not_blurry():
     assert judge([portrait]) == ({}, [])
 
 
+def test_a_panorama_of_three_to_one_is_not_odd():
+    assert judge([*photos(4), picture(9, (900, 281))]) == ({}, [])
+
+
+def test_many_photos_out_of_focus_are_each_blurry():
+    sharp = photos(36)
+    blurred = [photo.filter(ImageFilter.GaussianBlur(0.015 * photo.width)) for photo in sharp[:14]]
+    assert judge(blurred + sharp[14:]) == ({"blurry": list(range(14))}, [])
+
+
+def test_smooth_pictures_among_grainy_ones_with_the_same_edges_are_not_blurry():
+    sharp = photos(36, (192, 192))
+    smooth = [np.asarray(photo.filter(ImageFilter.GaussianBlur(5))) for photo in sharp]
+    grain = np.uint8((np.indices((192, 192)) // 3).sum(axis=0) % 2 * 6)
+    grainy = [np.minimum(pixels, 249) + grain[..., None] for pixels in smooth[14:]]
+    assert judge(smooth[:4] + grainy)[0] == {"blurry": [0, 1, 2, 3]}
+    assert len(judge(smooth[:14] + grainy)[0].get("blurry", [])) <= 1
+
+
 def test_small_soft_pictures_and_tiny_ones_are_not_blurry():
     def blurred(side, radius):
         return picture(0, (side, side)).filter(ImageFilter.GaussianBlur(radius))
