@@ -15,6 +15,7 @@ def decoded(picture, **facts):
     pixels = np.asarray(picture)
     stored = {"width": pixels.shape[1], "height": pixels.shape[0], "levels": 1, "whole": True}
     name = getattr(picture, "format", None) or "PNG"
+    stored["mode"] = getattr(picture, "mode", "")
     return Decoded(reduced=pixels, **{"format": name, **stored, **facts})
 
 
@@ -24,7 +25,7 @@ def facts_of(pictures):
     for picture in pictures:
         measurer.add(picture)
     facts.measures.put(list(range(len(pictures))), measurer.take().tobytes())
-    for name in ("width", "height", "format", "levels", "whole"):
+    for name in ("width", "height", "format", "mode", "levels", "whole"):
         facts.records[name] = [getattr(picture, name) for picture in pictures]
     return facts
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from preflight.duplicates.compare import Comparer
 from preflight.duplicates.near_copies import find_near_copies, is_blank
+from preflight.duplicates.scenes import SceneOf, part_by_scene
 from preflight.model.facts import Facts
 from preflight.model.samples import Categories, Flags, Indices, Samples
 
@@ -18,7 +19,9 @@ class Clusters(NamedTuple):
     same_picture: Indices  # A number from 1, in the order of first appearance.
 
 
-def find_clusters(facts: Facts, items: Indices, samples: Samples | None = None) -> Clusters:
+def find_clusters(
+    facts: Facts, items: Indices, samples: Samples | None = None, scene_of: SceneOf | None = None
+) -> Clusters:
     items = items[~is_blank(facts.measures)[items]]
     originals = items[first_equal(facts.records["digest"][items])]
     distinct = items[originals == items]
@@ -26,6 +29,10 @@ def find_clusters(facts: Facts, items: Indices, samples: Samples | None = None) 
 
     picture = np.full(len(facts.records) + 1, -1, np.int32)
     picture[distinct] = np.where(near >= 0, distinct[first_equal(near)], distinct)
+    if scene_of:
+        alike = distinct[near >= 0]
+        parted = part_by_scene(facts, alike, picture[alike], scene_of)
+        picture[alike] = alike[first_equal(parted)]
     picture[items] = picture[originals]
     if samples and samples.groups:
         in_cluster = _is_shared(picture[items])

@@ -46,6 +46,9 @@ _TINT = np.array([[1, -1, 0] / np.sqrt(2), [1, 1, -2] / np.sqrt(6)], np.float32)
 _FAINT_TINT = 8
 _HUE_NOISE = 4
 _MOST_HUE_TURN = 0.3  # In radians.
+_SPRITE_MODES = [b"RGBA", b"LA", b"P", b"PA"]
+_LARGEST_SPRITE = 256
+_SPRITE_NOISE = 5  # Colours are measured on a sample of the pixels, which mirroring changes.
 _MOST_BRIGHTENING = 0.35
 _LEVEL_NOISE = 2
 
@@ -118,9 +121,17 @@ class Comparer:
         shift = np.hypot(*(tint[0] - tint[1]).T)
         one_is_gray = strength.min(axis=0) < 1
         same_tint = shift < _FAINT_TINT + strength.max(axis=0) / 2
-        recoloured = _recoloured(self._measures["subject"][pair] @ _TINT, colour.mean(axis=2))
+        subject = self._measures["subject"][pair] @ _TINT
+        recoloured = _recoloured(subject, colour.mean(axis=2))
+        recoloured |= self._are_sprites(pair) & (length(subject[0] - subject[1]) > _SPRITE_NOISE)
         same_contrast = contrast.max(axis=0) < _MOST_CONTRAST_RATIO * contrast.min(axis=0)
         return (one_is_gray | same_tint) & ~recoloured & same_contrast
+
+    def _are_sprites(self, pair: Indices) -> Flags:
+        """Which pairs are small drawings of one size, whose colours no resizing or loss changed."""
+        records = self._records[pair]
+        side = np.maximum(records["width"], records["height"])
+        return np.asarray(is_sprite(records).all(axis=0) & (side[0] == side[1]))
 
     def _edited(
         self, first: Indices, second: Indices, orientations: Indices, slack: float
@@ -163,6 +174,13 @@ class Comparer:
             farthest = _distance(fits.min(axis=1))
             self._crowd[new] = np.where(farthest > FARTHEST, farthest, _UNKNOWN_CROWD)
         return self._crowd[items]
+
+
+def is_sprite(records: NDArray[Any]) -> Flags:
+    """Which files are small and lossless, with alpha or a palette, as drawings are."""
+    is_small = np.maximum(records["width"], records["height"]) <= _LARGEST_SPRITE
+    is_lossy = np.isin(records["format"], _LOSSY_FORMATS)
+    return np.asarray(is_small & ~is_lossy & np.isin(records["mode"], _SPRITE_MODES))
 
 
 def _recoloured(tints: Floats, levels: Floats) -> Flags:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from preflight.duplicates.clusters import first_equal
+from preflight.duplicates.compare import is_sprite
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.findings import Severity
 from preflight.model.samples import Flags, Indices
-from preflight.model.wording import quoted
+from preflight.model.wording import quoted, shorten
 from preflight.rules import needs
+from preflight.rules.augmented import source_names
 from preflight.rules.evidence import Evidence
-from preflight.rules.outcomes import Hits, Outcome
+from preflight.rules.outcomes import Hits, Note, Outcome
 from preflight.rules.rule import Phase, rule
 
 _MANY_DOWNLOADS = 5
@@ -154,7 +157,8 @@ def duplicate(data: Evidence) -> Iterator[Outcome]:
     Severity.WARNING,
     Phase.NEAR_DUPLICATE,
     meaning="Different files hold the same picture: resized, compressed, brightened, mirrored, "
-    "turned or slightly cropped.",
+    "turned or slightly cropped. Pictures whose objects differ are not copies, and an export's "
+    "augmented copies within one split get one note instead.",
     why="The picture counts more than once, and a random split may put it on both sides.",
     remedy=[
         "Compare them in report.html; ",
@@ -167,7 +171,32 @@ def near_duplicate(data: Evidence) -> Iterator[Outcome]:
     originals = data.clusters.same_bytes[members.items]
     contents = np.where(originals >= 0, originals, members.items)
     members = members.where(distinct_per_key(members.clusters, contents) > 1)
-    return _copy_hits(data, members, "The same picture")
+    is_augmented = _augmented(data, members)
+    if is_augmented.any():
+        files = np.unique(members.items[is_augmented])
+        seen = Message(
+            f"{len(files):,} files, such as ",
+            FilePath(shorten(data.paths[files[0]])),
+            ", are named as augmented copies of one another and stay within one split.",
+        )
+        yield Note(Message(seen, remedy="Keep them together if you split the set again."))
+    yield from _copy_hits(data, members.where(~is_augmented), "The same picture")
+
+
+def _augmented(data: Evidence, members: ClusterMembers) -> Flags:
+    """Flag the clusters that hold only edits of one source, in one split."""
+    asks_to_reject = "error" in data.settings.severities.get("near-duplicate", {}).values()
+    if asks_to_reject or not len(members.rows):
+        return np.zeros(len(members.rows), bool)
+    paths = [data.paths[item] for item in members.items.tolist()]
+    sources = first_equal(np.array(source_names(paths), object))
+    stems = first_equal(np.array([posixpath.splitext(path)[0] for path in paths], object))
+    splits = data.split_codes().codes[members.rows]
+    return (
+        (distinct_per_key(members.clusters, sources) == 1)
+        & (distinct_per_key(members.clusters, splits) == 1)
+        & (distinct_per_key(members.clusters, stems) > 1)  # a.png beside a.jpg is no edit.
+    )
 
 
 @rule(
@@ -221,8 +250,9 @@ def _conflicts(
 def _placeholders(data: Evidence) -> dict[int, str]:
     """Describe each cluster that is a placeholder. Rejected rows count as evidence too."""
     members = _members(data, data.clusters.same_picture, data.samples.checked)
-    if data.samples.objects is not None:  # Frames of a video look alike, and differ in objects.
-        members = members.where(data.clusters.same_bytes[members.items] >= 0)
+    # Frames of a video look alike and differ in objects, as forms of a sprite do in details.
+    may_differ = is_sprite(data.facts.records[members.items]) | (data.samples.objects is not None)
+    members = members.where(~may_differ | (data.clusters.same_bytes[members.items] >= 0))
     members = members.where(distinct_per_key(members.clusters, members.items) >= _MANY_DOWNLOADS)
     disputed, names = _conflicts(data, members)
     files = distinct_per_key(disputed.clusters, disputed.items)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from preflight.duplicates.clusters import Clusters, find_clusters
+from preflight.duplicates.scenes import Scene, SceneOf
 from preflight.message import Text
 from preflight.model.directory_scan import DirectoryScan, GitStatus
 from preflight.model.facts import Facts
@@ -111,7 +112,29 @@ class Evidence:
         images = [role.items for role in self.roles_of("image")]
         items = self.distinct(np.concatenate([*images, *(other.items for other in self.others)]))
         items = items[self.usable[items]].astype(np.int32)  # The search is the peak of memory.
-        return find_clusters(self.facts, items, self.samples)
+        scene_of = self._scene_finder() if self.samples.objects else None
+        return find_clusters(self.facts, items, self.samples, scene_of)
+
+    def _scene_finder(self) -> SceneOf:
+        objects, images = self.placement.objects, self.roles[0].items
+        owners = np.append(images, NO_ITEM)[objects.rows]  # The last place takes NO_ROW.
+        order = np.lexsort((objects.classes, owners))
+        owners = owners[order]
+        # In a split without objects, such as a test set, no picture is known to be empty.
+        splits = self.split_codes().codes
+        is_known = self._flags(images[np.isin(splits, splits[objects.rows[objects.rows >= 0]])])
+
+        def scene_of(item: int) -> Scene | None:
+            if not is_known[item]:
+                return None
+            first, end = np.searchsorted(owners, np.array([item, item + 1], owners.dtype))
+            own = order[first:end]
+            boxes = self.placement.corners[own] / np.tile(self.placement.sizes[own], 2)
+            # A faulty box may be of any size, or inside out.
+            corners = np.sort(boxes.clip(0, 1).reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+            return Scene(objects.classes[own], corners - 0.5)
+
+        return scene_of
 
     @cached_property
     def placement(self) -> Placement:

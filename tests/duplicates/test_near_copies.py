@@ -121,6 +121,12 @@ def test_recoloured_sprites_are_no_copies_but_an_enlarged_one_is():
     assert groups([*sprites, sprites[0].resize((192, 192))]).tolist() == [0, *[-1] * 5, 0]
 
 
+def test_a_sprite_in_a_stronger_shade_is_no_copy_but_a_mirrored_one_is():
+    pale, strong = sprite(0, [200, 170, 130]), sprite(0, [215, 167, 90])
+    mirrored = pale.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+    assert groups([pale, strong, mirrored]).tolist() == [0, -1, 0]
+
+
 def test_look_alikes_within_one_group_are_no_copies(tmp_path):
     rows = [["a", "train"]] * 2 + [["b", "train"], ["c", "train"]] + [["d", "train"]] * 2
     rows += [["", "train"]] * 2 + [["e", "train"], ["e", "val"]] + [["f", "train"]] * 2

@@ -8,7 +8,7 @@ import pytest
 import preflight
 from tests.readers.annotations.support import BOX_LINE, column, lay_out
 from tests.readers.support import read
-from tests.support import read_csv, rows_by_rule, save_picture
+from tests.support import messages, read_csv, rows_by_rule, save_picture
 
 TRAIN = {f"train_images/{n:03}.jpg": None for n in range(6)}
 TEST = {f"test_images/{n:03}.jpg": None for n in range(6, 9)}

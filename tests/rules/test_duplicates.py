@@ -107,3 +107,43 @@ def test_a_group_leaks_however_its_accents_are_encoded(folder):
     options = {"against": other, "against_image": "{id}.png", "group": "patient"}
     report = check(folder, "id patient", f"c,{composed} d,Max", **options)
     assert rows_by_rule(report) == {"group-leak": [0]}
+
+
+def test_frames_of_a_fixed_camera_are_copies_only_with_the_same_objects(tmp_path):
+    frame = picture(0, (192, 144))
+    left, right = "10,10,40,40", "152,10,182,40"
+    boxes = [f"cat,{left}", f"cat,{right}", f"dog,{left}", "cat,80,60,110,90"]
+    for number, each in enumerate([frame, ImageOps.mirror(frame), frame, frame]):
+        each.save(tmp_path / f"{number}.jpg", quality=90 + number)
+    lines = " ".join(f"{number},{box}" for number, box in enumerate(boxes))
+    report = check(tmp_path, "id label xmin ymin xmax ymax", lines, image="{id}.jpg")
+    assert rows_by_rule(report) == {"near-duplicate": [0, 1]}
+
+    frame.resize((384, 288)).save(tmp_path / "2.jpg")
+    report = check(tmp_path, "id label xmin ymin xmax ymax", lines, image="{id}.jpg")
+    assert 2 in rows_by_rule(report)["label-conflict"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_augmented"),
+    [
+        ("p{}_jpg.rf.0a1", "p{}_jpg.rf.9f2", True),
+        ("p{}", "p{}_flip", True),
+        ("p{}", "p{}_1", True),
+        ("p{}", "p{}_copy", False),
+        ("p{}_1", "p{}_2", False),
+    ],
+)
+def test_augmented_copies_are_a_note_within_a_split(tmp_path, first, second, is_augmented):
+    pairs = [(first.format(seed), second.format(seed)) for seed in range(6)]
+    for seed, (original, edit) in enumerate(pairs):
+        save_picture(tmp_path / f"{original}.png", seed, (192, 144))
+        ImageOps.mirror(picture(seed, (192, 144))).save(tmp_path / f"{edit}.png")
+    names = [name for pair in pairs for name in pair]
+    lines = " ".join([f"{names[0]},val", *(f"{name},train" for name in names[1:])])
+    report = check(tmp_path, "id split", lines)
+    found = rows_by_rule(report)
+    assert found["split-leak"] == [0, 1]
+    assert len(found["near-duplicate"]) == (2 if is_augmented else 12)
+    assert ("augmented" in str(report)) == is_augmented
+    assert len(check(tmp_path, "id split", lines, error="near-duplicate").cleaned) == 6

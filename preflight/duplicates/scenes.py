@@ -1,0 +1,99 @@
+"""Tell the scenes of a fixed camera apart by their objects, since their pixels hardly differ."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from preflight.duplicates.compare import Comparer
+from preflight.duplicates.spectra import Floats
+from preflight.model.facts import Facts
+from preflight.model.samples import Flags, Indices
+
+_LEAST_OVERLAP = 0.6
+# These bound the work for a long video and for a crowded picture.
+_MOST_COMPARED = 64
+_MOST_BOXES = 32
+
+
+class Scene(NamedTuple):
+    """The objects of one picture, sorted by class."""
+
+    classes: Indices
+    boxes: Floats  # Corners as shares of the picture, from its centre. NaN where there is no box.
+
+
+SceneOf = Callable[[int], Scene | None]  # None for an item whose objects are not known.
+
+
+def part_by_scene(facts: Facts, items: Indices, pictures: Indices, scene_of: SceneOf) -> Indices:
+    """Return new cluster labels, in which only files with the same objects stay together."""
+    labels = pictures.copy()
+    comparer = Comparer(facts.records, facts.measures)
+    order = np.argsort(pictures, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(pictures[order])) + 1):
+        members = items[places]
+        sides = np.sort([facts.records[side][members] for side in ("width", "height")], axis=0)
+        if len(members) < 2 or (sides != sides[:, :1]).any():  # A camera's frames have one size.
+            continue
+        scenes = {item: scene for item in members.tolist() if (scene := scene_of(item))}
+        if not scenes:
+            continue
+        leaders = dict(_leaders(scenes))
+        known = np.array(list(scenes)[:_MOST_COMPARED])
+        for item in members.tolist():
+            if item not in leaders:
+                distances = comparer.distances(np.full(len(known), item), known)
+                leaders[item] = leaders[int(known[distances.argmin()])]
+        labels[places] = [leaders[item] for item in members.tolist()]
+    return labels
+
+
+def _leaders(scenes: dict[int, Scene]) -> Iterator[tuple[int, int]]:
+    """Yield each item with the item that stands for its scene."""
+    by_classes = defaultdict(list)
+    for item, scene in scenes.items():
+        by_classes[scene.classes.tobytes()].append(item)
+    for items in by_classes.values():
+        classes = scenes[items[0]].classes
+        boxes = np.array([scenes[item].boxes for item in items])
+        # Like scenes sort close together, however they are turned.
+        order = np.argsort(np.nansum(np.abs(boxes), axis=(1, 2)), kind="stable")
+        is_free = np.ones(len(items), bool)
+        for rank, leader in enumerate(order.tolist()):
+            if not is_free[leader]:
+                continue
+            others = order[rank + 1 : rank + _MOST_COMPARED]
+            others = others[is_free[others]]
+            alike = others[_same_places(classes, boxes[leader], boxes[others])]
+            is_free[alike] = False
+            yield from ((items[place], items[leader]) for place in [leader, *alike.tolist()])
+
+
+def _same_places(classes: Indices, boxes: Floats, others: Floats) -> Flags:
+    """Which of the other pictures have a box of the same class on each of these boxes."""
+    chosen = np.flatnonzero(~np.isnan(boxes[:, 0]))[:_MOST_BOXES]
+    same_class = classes[chosen, None] == classes
+    alike = np.zeros(len(others), bool)
+    for turned in _orientations(boxes[chosen]):
+        unsure = np.flatnonzero(~alike)
+        if not len(unsure):
+            break
+        matches = _overlap_well(turned[:, None], others[unsure, None]) & same_class
+        alike[unsure] = matches.any(axis=2).all(axis=1)
+    return alike
+
+
+def _orientations(boxes: Floats) -> Iterator[Floats]:
+    """Yield the boxes as they lie in each mirrored or quarter-turned copy."""
+    for upright in (boxes, boxes[:, [1, 0, 3, 2]]):
+        for signs in ([1, 1], [-1, 1], [1, -1], [-1, -1]):
+            yield np.sort(upright.reshape(-1, 2, 2) * signs, axis=1).reshape(-1, 4)
+
+
+def _overlap_well(one: Floats, other: Floats) -> Flags:
+    sides = np.minimum(one[..., 2:], other[..., 2:]) - np.maximum(one[..., :2], other[..., :2])
+    shared = sides.clip(0).prod(axis=-1)
+    areas = sum((box[..., 2:] - box[..., :2]).prod(axis=-1) for box in (one, other))
+    return np.asarray(shared >= _LEAST_OVERLAP * (areas - shared))
