@@ -36,7 +36,7 @@ def _whole_splits(data: Evidence, has_error_for_training: bool) -> Iterator[Data
         is_training = split_of(name) == "train"
         if is_training and has_nothing_to_learn and has_error_for_training:
             continue
-        size = counted(np.count_nonzero(splits.codes == code), "row")
+        size = counted(int((splits.codes == code).sum()), "row")
         harm = "nothing is learned from it" if is_training else "its score means nothing"
         seen = (
             f"The split {quoted([name])} ({size}) has no {kinds}, although another has. "
