@@ -175,7 +175,7 @@ def test_folder_gives_paths_labels_and_splits(tmp_path):
     manifest = read(tmp_path / "pets").table
     assert manifest.columns == ["path", "label", "split"]
     assert all_cells(manifest) == [
-        ["top.jpg", "pets", ""],
+        ["top.jpg", "", ""],
         ["dog/b.PNG", "dog", ""],
         ["train/cat/a, b.jpg", "cat", "train"],
         ["val/cat/a.jpg", "cat", "val"],

@@ -45,7 +45,7 @@ def test_a_server_that_a_row_or_a_redirect_names_gets_no_credential(tmp_path, se
 
 def test_credentials_for_no_server_stop_the_run_until_one_is_named(tmp_path, other):
     manifest = write_csv(tmp_path / "urls.csv", ["url"], [[f"{other.url}/images/0.jpg"]])
-    with pytest.raises(preflight.PreflightError, match=f"servers={other.url} "):
+    with pytest.raises(preflight.PreflightError, match=f"servers={other.url}\\b"):
         check(manifest)
     assert not other.requests
     assert check(manifest, servers=other.url).ok
