@@ -61,4 +61,7 @@ def _is_written_with(separator: str, cells: list[str]) -> bool:
     if of_known_labels > 1 and over_half(of_known_labels, len(several)):
         return True
     # Labels that never stand alone still show: few words make many cells, of many lengths.
-    return len(several) > 1.5 * len(words) and len(set(map(len, several))) > 2
+    lists = set(several)
+    with_one_more = sum(parts[:-1] in lists for parts in lists)
+    cells_per_word = 1 if with_one_more > 2 else 1.5
+    return len(several) > cells_per_word * len(words) and len(set(map(len, several))) > 2

@@ -27,6 +27,7 @@ def check(folder, columns, **options):
     [
         (["cat", "dog"] * 12 + ["owl"], [24]),
         (["cat", "dog"] * 12 + ["cat|owl"], [24]),
+        (["a b", "c b", "a d", "c b d", "a e", "a e d"] * 5 + ["a e d f"], [30]),
         (["cat", "dog"] * 12 + ["owl"] * 2, None),
         (["cat", "dog"] * 8 + ["owl"], None),
         ([f"person {number // 3}" for number in range(COUNT)], None),
