@@ -196,6 +196,7 @@ def _preference(top: str, shared: Counter[str], home: str) -> tuple[object, ...]
     """KITTI's calib/ may have more files than its label_2/, so a folder's name comes first."""
     is_other_split = split_in_path(home) != split_in_path(top)
     return (
+        split_in_path(home) not in ("", split_in_path(top)),
         home != top and not is_like_masks(home),
         -shared[home],
         home != top,
