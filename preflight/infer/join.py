@@ -59,13 +59,21 @@ class Join:
         def likeness(image: Series) -> int:
             return len(telling & image.words)
 
-        rivals = {key: self.namesakes(series, key) for key in series.files}
+        # Most keys have the same rivals, which are then ranked once.
+        keys_by_rivals: defaultdict[tuple[Series, ...], list[str]] = defaultdict(list)
+        for key in series.files:
+            keys_by_rivals[tuple(self.namesakes(series, key))].append(key)
         # masks/cat/1.png does not go to dog/1.jpg, even where cat/1.jpg is absent.
-        best = max((likeness(each) for images in rivals.values() for each in images), default=0)
-        for key, images in rivals.items():
-            nearest = [each for each in images if likeness(each) == best]
+        best = max((likeness(each) for rivals in keys_by_rivals for each in rivals), default=0)
+        for rivals, keys in keys_by_rivals.items():
+            nearest = [each for each in rivals if likeness(each) == best]
             if nearest:
-                yield Link(series, key, _plainest(nearest))
+                images = _plainest(nearest)
+                yield from (Link(series, key, images) for key in keys)
+
+    @property
+    def has_shared_keys(self) -> bool:
+        return any(len(holders) > 1 for holders in self._by_key.values())
 
     def namesakes(self, series: Series, key: str) -> list[Series]:
         """Return the series of images that have this key, and may be in the same split."""

@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count, groupby
 from typing import cast
 
 from preflight.infer.join import Join, Link, PathRule
@@ -90,8 +91,8 @@ def gather(images: Sequence[Series], kinds: Mapping[Series, str]) -> Partners:
         if kind == "preview":
             found.previews += [link.path for link in links]
             continue
-        for link in links:
-            variants.add(link, cast(RoleKind, kind))
+        for _, alike in groupby(links, key=lambda link: link.images[0]):
+            variants.add(list(alike), cast(RoleKind, kind))
         if at_least_half(len(links), len(series.files)):
             found.orphans += left
         elif kind == "mask" or (kind == "target" and not links):
@@ -119,15 +120,20 @@ class _Variants:
     def __init__(self) -> None:
         self._variants: dict[tuple[str, ...], PartnerColumn] = {}
 
-    def add(self, link: Link, kind: RoleKind) -> None:
-        image = link.image_paths[0]
-        own = words(" ".join(link.series.marks - link.images[0].marks)).difference(SPLITS)
-        identity = (kind, *sorted(own))
-        while image in self._variants.get(identity, PartnerColumn(kind)).files:
-            identity += ("",)
-        drawback = mask_drawback(own) if kind == "mask" else 0
-        variant = self._variants.setdefault(identity, PartnerColumn(kind, drawback))
-        variant.files[image], variant.keys[image] = link.path, link.key
+    def add(self, links: list[Link], kind: RoleKind) -> None:
+        """The links all lead from one series to one series of images."""
+        series, image_series = links[0].series, links[0].images[0]
+        difference = words(" ".join(series.marks - image_series.marks)).difference(SPLITS)
+        images = [image_series.files[link.key] for link in links]
+        drawback = mask_drawback(difference) if kind == "mask" else 0
+        # Series that differ only in their case or their plurals have the same words.
+        for number in count():
+            identity = (kind, *sorted(difference), str(number))
+            variant = self._variants.setdefault(identity, PartnerColumn(kind, drawback))
+            if variant.files.keys().isdisjoint(images):
+                break
+        for image, link in zip(images, links, strict=True):
+            variant.files[image], variant.keys[image] = link.path, link.key
 
     def best_first(self) -> list[PartnerColumn]:
         def order(identity: tuple[str, ...]) -> tuple[object, ...]:

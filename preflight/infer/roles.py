@@ -77,7 +77,7 @@ def further_images(series: Sequence[Series], kinds: Mapping[Series, str]) -> lis
     partners = [each for each in kinds if kinds[each] in ("mask", "target")]
     join = Join(images if partners else ())
     shared: Counter[tuple[Series, Series]] = Counter()
-    for partner in partners:
+    for partner in partners if join.has_shared_keys else ():
         for link in join.links(partner):
             shared.update((link.images[0], other) for other in link.images[1:])
     differences = {
