@@ -7,6 +7,7 @@ import numpy as np
 
 from preflight.model.facts import Facts, MaskValues
 from preflight.model.majority import mostly
+from preflight.model.measures import LOSSY_FORMATS
 
 # Has the workers read these paths under a root, as masks or as images. Item n is path n.
 Probe = Callable[[str, list[str], bool], Facts]
@@ -14,6 +15,7 @@ Pair = tuple[str, str]  # An image, and a file of the same key.
 
 _FEW_VALUES = 16  # JPEG smears each of a mask's values over several.
 _FLAT_SHARE, _RICH_SHARE = 0.9, 0.7
+_MOST_STEPS = 0.25  # The share of a mask's pixels that differ from the one before.
 _LEAST_CORRELATION = 0.5
 _LARGEST_PIXELS = 50_000_000  # Counting the colours of a slide would take minutes.
 
@@ -30,32 +32,35 @@ class Pixels:
     probe: Probe = no_probe
 
     def are_flat(self, paths: Sequence[str]) -> bool:
-        """They are regions of a few values, as masks are."""
-        return mostly(share >= _FLAT_SHARE for share in self._flat_shares(paths))
+        """Whether a few values cover nearly all of each, as in masks."""
+        return mostly(_flat_share(each) >= _FLAT_SHARE for each in self._values(paths))
 
     def are_rich(self, paths: Sequence[str]) -> bool:
-        """They have far too many values for masks."""
-        return mostly(share < _RICH_SHARE for share in self._flat_shares(paths))
+        """Whether they have far too many values for masks."""
+        return mostly(_flat_share(each) < _RICH_SHARE for each in self._values(paths))
 
-    def _flat_shares(self, paths: Sequence[str]) -> list[float]:
-        """The share of each file that its commonest values cover."""
+    def are_regions(self, paths: Sequence[str]) -> bool:
+        """Whether they are flat and show regions. Blank photos are flat too, but noisy or even."""
+        values = self._values(paths)
+        is_calm = mostly(each.borders.steps <= _MOST_STEPS * each.borders.pixels for each in values)
+        return self.are_flat(paths) and is_calm and any(len(each.values) > 1 for each in values)
+
+    def _values(self, paths: Sequence[str]) -> list[MaskValues]:
         records = self.probe(self.root, list(paths), False).records
         is_small = records["width"].astype(float) * records["height"] <= _LARGEST_PIXELS
         usable = [path for path, ok in zip(paths, records["whole"] & is_small, strict=True) if ok]
-        facts = self.probe(self.root, usable, True)
-        shares = []
-        for item in filter(facts.mask_values.__contains__, range(len(usable))):
-            counts = np.sort(MaskValues.unpack(facts.mask_values[item]).counts)
-            shares.append(counts[-_FEW_VALUES:].sum() / max(counts.sum(), 1))
-        return shares
+        packed = self.probe(self.root, usable, True).mask_values
+        return [MaskValues.unpack(packed[item]) for item in range(len(usable)) if item in packed]
 
     def may_be_masks(self, pairs: Sequence[Pair]) -> bool:
-        """A quick test: each has its image's size, and another format or far fewer bytes."""
+        """A quick test: each is lossless, has its image's size, and is unlike it or far lighter."""
         images, others = np.split(self._facts(pairs).records, 2)
         has_size = (images["width"] == others["width"]) & (images["height"] == others["height"])
         is_unlike = (images["format"] != others["format"]) | (images["mode"] != others["mode"])
         is_lighter = 2 * others["bytes"] < images["bytes"]
-        return mostly((has_size & (is_unlike | is_lighter))[images["whole"] & others["whole"]])
+        is_lossless = ~np.isin(others["format"], [each.encode() for each in LOSSY_FORMATS])
+        fits = has_size & is_lossless & (is_unlike | is_lighter)
+        return mostly(fits[images["whole"] & others["whole"]])
 
     def show_same_scenes(self, pairs: Sequence[Pair]) -> bool:
         """Each is like its own image, and more so than like the other pairs' images."""
@@ -72,3 +77,9 @@ class Pixels:
         """Those of the images, then those of the other files."""
         images, others = zip(*pairs, strict=True)
         return self.probe(self.root, [*images, *others], False)
+
+
+def _flat_share(mask: MaskValues) -> float:
+    """The share of the pixels that the commonest values cover."""
+    counts = np.sort(mask.counts)
+    return float(counts[-_FEW_VALUES:].sum() / max(counts.sum(), 1))

@@ -187,7 +187,7 @@ def _look_like_masks(sample: _Sample, pixels: Pixels) -> bool:
     images, others = zip(*sample.pairs, strict=True)
     return (
         pixels.may_be_masks(sample.pairs)
-        and pixels.are_flat(others)
+        and pixels.are_regions(others)
         and not pixels.are_flat(images)
     )
 

@@ -32,6 +32,7 @@ DRAW = {
     "half": lambda seed: photo(seed).resize((48, 36)),
     "quarter": lambda seed: photo(seed).resize((24, 18)),
     "mask": regions,
+    "glass": lambda seed: photo(seed).convert("L").point(lambda level: 230 + level % 4),
 }
 
 
@@ -112,6 +113,12 @@ def test_class_folders_that_each_count_from_one_are_no_partners(tmp_path, classe
     dataset = read(build(tmp_path, {f"{name}/{{n}}.png": kind for name, kind in kinds.items()}))
     assert (len(dataset.path_columns), dataset.samples.labels.names) == (1, sorted(kinds))
     assert not dataset.notes
+
+
+@pytest.mark.parametrize("extension", ["jpg", "png"])
+def test_blank_tiles_are_no_masks(tmp_path, extension):
+    layout = {f"x{{n}}_y0.{extension}": "photo", f"x{{n}}_y1.{extension}": "glass"}
+    assert len(read(build(tmp_path, layout)).table) == 2 * COUNT
 
 
 def test_where_two_readings_fit_the_other_is_named(tmp_path):
