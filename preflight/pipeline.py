@@ -110,7 +110,10 @@ def _refuse_what_cannot_be_written(
     needs_export = dataset.drops_objects_only_in_export and settings.drop == "object"
     if needs_export and is_command and not export:
         raise PreflightError(
-            *(Option("drop", "object"), " needs ", Option("export", "DIR"), " here. "),
+            Option("drop", "object"),
+            " needs ",
+            Option("export", "DIR"),
+            " here. ",
             "Your label files are never rewritten, so the shortened ones go there.",
         )
 

@@ -82,7 +82,8 @@ class PythonScan:
             raise PreflightError(
                 f"{name} is a stream that never ends.",
                 remedy=[
-                    *("Check its first samples with ", Option("sample", 1000)),
+                    "Check its first samples with ",
+                    Option("sample", 1000),
                     ", or leave out its repeat() or while True.",
                 ],
             )
@@ -107,7 +108,7 @@ class PythonScan:
         self._paths = list(map(item_name, self._row_of_item.tolist()))
         self.manifest_item_count = len(self._paths)
         notes = list(self._notes(facts, samples))
-        self._check_roles(facts, samples)
+        self._refuse_unseen_roles(facts, samples)
         self.dataset = replace(dataset_of(name, self.dataset.python_source, samples), notes=notes)
         settings = replace(settings, batch_size=settings.batch_size or traits.batch_size)
         return Evidence(samples, self._paths, facts, self.dataset.table, settings)
@@ -156,8 +157,8 @@ class PythonScan:
         if self._pool.traits.is_stream and len(samples.checked) == self._settings.sample:
             yield f"Only the first {len(samples.checked):,} samples of the stream were loaded."
 
-    def _check_roles(self, facts: Facts, samples: Samples) -> None:
-        """An expectation that applies to nothing would pass without a word."""
+    def _refuse_unseen_roles(self, facts: Facts, samples: Samples) -> None:
+        """Refuse an option about a role that no sample showed, since it would always pass."""
         if not len(facts.loads):
             return
         present = {role.kind for role in samples.roles[1:]}
@@ -166,11 +167,11 @@ class PythonScan:
         for option, role in self._settings.expected_roles():
             if role not in present:
                 raise PreflightError(
-                    Option(option), f" is about the {role}, but none can be told in the samples."
+                    Option(option), f" is about the {role}, but no {role} was found in the samples."
                 )
 
     def with_previews(self, result: Result, for_page: bool) -> Result:
-        """The page's are always made, since no worker can be had later."""
+        """Add the previews. Those for the page are always made, since the workers end soon."""
         loads = result.facts.loads
         result = replace(result, shown_rows=self._rows_to_show(result))
         full, small = PictureChoice(result).previews()
@@ -209,7 +210,7 @@ class PythonScan:
 
 
 def _holds_only_names(loads: Loads) -> bool:
-    """A collate_fn may be what loads them."""
+    """Whether samples hold file names and no pixels, with no collate_fn that may load them."""
     usual = loads.usual_structure()
     is_loaded = (
         any(item in loads.opened for item in loads.items[:1])
@@ -221,7 +222,7 @@ def _holds_only_names(loads: Loads) -> bool:
 
 
 def _number_by_item(facts: Facts, samples: Samples) -> None:
-    """The workers knew only rows."""
+    """Renumber the observations and mask values from rows, which workers use, to items."""
     items = samples.roles[0].items
     facts.observed = {
         observation: {int(items[row]): message for row, message in messages.items()}

@@ -19,7 +19,7 @@ from preflight.model.job import LoaderSpec
 from preflight.model.observations import REMARKS, Observation
 from preflight.model.result import Result
 from preflight.model.samples import Flags, PathColumn, Role, choose_rows
-from preflight.model.settings import Settings, for_role, loader_name
+from preflight.model.settings import Settings, for_role, kind_of_role, loader_name
 from preflight.model.volumes import shown_slices
 from preflight.model.wording import redact
 from preflight.outputs import gallery
@@ -52,7 +52,7 @@ class FileScan:
             raise PreflightError(
                 Option("repeat"), " is for your own dataset, and this is a manifest."
             )
-        _check_roles(settings, dataset.path_columns)
+        _refuse_absent_roles(settings, dataset.path_columns)
         self.dataset, self._settings, self._backend = dataset, settings, backend
         self._items = ItemTable(dataset.root, PLAIN_REQUESTS)
         self._requests = _requests(settings, dataset.path_columns)
@@ -148,7 +148,7 @@ class FileScan:
             yield
 
     def run(self, meanwhile: Callable[[], None], for_page: bool) -> Evidence:
-        """`meanwhile` runs beside the scan, since after it the workers' cores idle."""
+        """Scan every item, and call `meanwhile` during the scan so that no core waits for it."""
         settings, storage, samples = self._settings, self._backend.storage, self._samples
         if self.dataset.label_source:
             objects = self.dataset.label_source.objects(samples.checked, self._scan_labels)
@@ -265,15 +265,15 @@ def _checked_paths(column: PathColumn, checked: Flags) -> Sequence[str]:
     return [path if is_checked else "" for path, is_checked in rows]
 
 
-def _check_roles(settings: Settings, columns: Sequence[PathColumn]) -> None:
-    """An expectation that applies to no file would pass without a word."""
+def _refuse_absent_roles(settings: Settings, columns: Sequence[PathColumn]) -> None:
+    """Refuse an option about a role that no row has, since it would pass without a word."""
     present = {name for column in columns for name in (column.name, column.kind)}
     for option, role in settings.expected_roles():
         if role not in present:
             raise PreflightError(
                 Option(option),
                 f" is about the {role}, but the rows have none.",
-                remedy=["Name those files with ", Option(role.rstrip("0123456789")), "."],
+                remedy=["Name those files with ", Option(kind_of_role(role)), "."],
             )
 
 
@@ -292,7 +292,9 @@ def _loader_spec(loader: str | Callable[[str], object]) -> LoaderSpec:
         return LoaderSpec(name, cloudpickle.dumps(loader))
     except Exception as error:  # Pickling runs the user's own code, which may raise anything.
         raise PreflightError(
-            *(f"The loader {name} cannot be sent to the workers: ", Foreign(str(error)), "."),
+            f"The loader {name} cannot be sent to the workers: ",
+            Foreign(str(error)),
+            ".",
             remedy="Make what it needs inside the function.",
         ) from error
 

@@ -1,7 +1,7 @@
 """Which folders of a tree are classes, and what ImageFolder and Keras would trip on there."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from preflight.model.majority import at_least_half
 from preflight.model.vocabulary import (
@@ -16,9 +16,7 @@ from preflight.model.vocabulary import (
     words,
 )
 from preflight.model.wording import counted, quoted
-from preflight.storage.listing import Listing, PathParts
-
-Lister = Callable[[list[PathParts]], list[Listing | None]]
+from preflight.storage.listing import Lister, Listing, PathParts
 
 _MOST_CLASSES_WITH_MASKS = 12
 
@@ -27,15 +25,16 @@ def class_names(
     images: Mapping[PathParts, Sequence[str]], are_all_paired: bool
 ) -> dict[PathParts, str]:
     """For each folder of images, given with their names, its class or else nothing."""
-    homes = {folder: _without_plain_end(folder) for folder in images}
-    names = {home: home[-1] if home else "" for home in homes.values()}
+    class_folder_of = {folder: _without_plain_end(folder) for folder in images}
+    names = {folder: folder[-1] if folder else "" for folder in class_folder_of.values()}
     named_as_splits = _split_folders(names)
     for siblings in _families(names).values():
         splits = [folder for folder in siblings if folder in named_as_splits]
-        is_in_a_split = any(siblings[0][:end] in named_as_splits for end in range(len(siblings[0])))
+        parent = siblings[0][:-1]
+        is_in_a_split = any(parent[:end] in named_as_splits for end in range(len(parent) + 1))
         if len(splits) != 1 or not _is_a_class(splits[0], siblings, is_in_a_split):
             names.update(dict.fromkeys(splits, ""))
-    classes = {folder: names[home] for folder, home in homes.items()}
+    classes = {folder: names[class_folder_of[folder]] for folder in images}
     named = {folder: name for folder, name in classes.items() if name}
     distinct = set(named.values())
     is_one_name = len(distinct) == 1 and (are_all_paired or is_like_pictures(min(distinct)))
@@ -56,7 +55,7 @@ def _is_a_class(folder: PathParts, siblings: Sequence[PathParts], is_in_a_split:
 
 
 def _without_plain_end(folder: PathParts) -> PathParts:
-    """The class of cat/images is cat."""
+    """The folder without last names that only say pictures, so that cat/images gives cat."""
     while folder and only_says_pictures(folder[-1]) and not split_of(folder[-1]):
         folder = folder[:-1]
     return folder
@@ -65,8 +64,16 @@ def _without_plain_end(folder: PathParts) -> PathParts:
 def _are_groups(
     named: Mapping[PathParts, str], images: Mapping[PathParts, Sequence[str]], are_all_paired: bool
 ) -> bool:
-    """Whether the folders are cases, videos or cities. Those come with masks, or name one image."""
-    if all([split_extension(each)[0] for each in images[f]] == [named[f]] for f in named):
+    """Whether the folders are cases, videos or cities, and so no classes.
+
+    Either each holds one image of its own name, or all the images have masks or targets.
+    """
+
+    def is_named_after_its_image(folder: PathParts) -> bool:
+        stems = [split_extension(name)[0] for name in images[folder]]
+        return stems == [named[folder]]
+
+    if all(map(is_named_after_its_image, named)):
         return True
     if not are_all_paired:
         return False

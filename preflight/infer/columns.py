@@ -26,8 +26,8 @@ from preflight.model.issues import Issue
 from preflight.model.objects import Floats
 from preflight.model.samples import Categories, Indices, Samples
 from preflight.model.settings import Settings
-from preflight.model.splits import SPLIT_VALUE
 from preflight.model.table import Table
+from preflight.model.vocabulary import may_name_split
 
 _LABELS = (
     *("label", "labels", "class", "classes", "classname", "classid", "classlabel", "labelname"),
@@ -201,7 +201,7 @@ def _read_splits(table: Table, stated: str | None, by_name: dict[str, int]) -> C
     for name in (*_SPLITS, *_PERHAPS_SPLITS):
         if name in by_name:
             splits = _categories(table, by_name[name], key=_split_key)
-            plausible = name in _SPLITS or all(map(SPLIT_VALUE.search, splits.names))
+            plausible = name in _SPLITS or all(map(may_name_split, splits.names))
             if plausible and 0 < len(splits.names) <= _FEW:
                 return splits
     return None

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from preflight.infer.series import Series, group_series
 from preflight.model.vocabulary import is_like_pictures
 
+_SPLIT_ORDER = ("train", "", "val", "test")
 _MOST_NAMESAKES = 64  # With more, a key says nothing unless the folders' names help.
 
 
@@ -53,11 +54,10 @@ class Join:
 
     def links(self, series: Series) -> Iterator[Link]:
         """Yield a link for each of its files that has an image."""
-        telling = series.identifying_words
 
         @cache
         def likeness(image: Series) -> int:
-            return len(telling & image.words)
+            return len(series.identifying_words & image.words)
 
         # Most keys have the same rivals, which are then ranked once.
         keys_by_rivals: defaultdict[tuple[Series, ...], list[str]] = defaultdict(list)
@@ -93,13 +93,23 @@ def _may_share_split(one: Series, other: Series) -> bool:
 
 
 def _plainest(images: list[Series]) -> list[Series]:
-    """7_mask goes to 7 and not to 7_flipped, and masks/7 to train/7 and not to test/7."""
+    """Of equally near images, those in the first split that have no extra word in their paths.
+
+    So 7_mask goes to 7 and not to 7_flipped, and masks/7 to train/7 and not to test/7.
+    """
     if len(images) == 1:
         return images
-    first_split = min((each.split for each in images), key=["train", "", "val", "test"].index)
-    images = [each for each in images if each.split == first_split]
-    parts = {each: frozenset(filter(str.isalnum, each.words)) for each in images}
-    plain = [each for each in images if not any(other < parts[each] for other in parts.values())]
+    first_split = min((each.split for each in images), key=_SPLIT_ORDER.index)
+    words_of = {
+        each: frozenset(filter(str.isalnum, each.words))
+        for each in images
+        if each.split == first_split
+    }
+
+    def has_extra_words(series: Series) -> bool:
+        return any(other < words_of[series] for other in words_of.values())
+
+    plain = [each for each in words_of if not has_extra_words(each)]
     return sorted(plain, key=_likeliest_image_first)
 
 
@@ -128,12 +138,14 @@ class PathRule:
         shared_end = _shared_start(old[depth:][::-1], new[depth:][::-1])
         old_folders = tuple(old[depth : len(old) - shared_end])
         new_folders = tuple(new[depth : len(new) - shared_end])
-        return cls(depth, old_folders, new_folders, *_renaming(_stem(old_name), new_name, key))
+        return cls(
+            depth, old_folders, new_folders, *_renaming(_without_extension(old_name), new_name, key)
+        )
 
     def apply(self, image: str) -> str:
         """Return the partner's path, or nothing if the rule is not about this image."""
         *folders, name = image.split("/")
-        stem, end = _stem(name), self.depth + len(self.old_folders)
+        stem, end = _without_extension(name), self.depth + len(self.old_folders)
         if len(folders) < end or tuple(folders[self.depth : end]) != self.old_folders:
             return ""
         if not (stem.startswith(self.old_head) and stem.endswith(self.old_tail)):
@@ -145,18 +157,22 @@ class PathRule:
 
 def _shared_start(one: Sequence[str], other: Sequence[str]) -> int:
     """How many letters or folders the two have in common before they differ."""
-    differences = (
-        at for at, pair in enumerate(zip(one, other, strict=False)) if len(set(pair)) > 1
-    )
-    return next(differences, min(len(one), len(other)))
+    for position, (ours, theirs) in enumerate(zip(one, other, strict=False)):
+        if ours != theirs:
+            return position
+    return min(len(one), len(other))
 
 
-def _stem(name: str) -> str:
+def _without_extension(name: str) -> str:
+    """The stem of a file's name, where .nii.gz counts as one extension."""
     return posixpath.splitext(name.removesuffix(".gz"))[0]
 
 
 def _renaming(stem: str, name: str, key: str) -> tuple[str, str, str, str]:
-    """What goes at each end of the stem and what comes, around the stretch that has the key."""
+    """The head and tail to cut from an image's stem, then those to add for its partner's name.
+
+    From img_7 and gt_7_mask.png with the key 7, they are `img`, nothing, `gt` and `_mask.png`.
+    """
     token = next(iter(re.findall(r"[^\W_]+", key)), key)
     first_token = re.compile(rf"(?<!\d){re.escape(token)}(?!\d)")
     ours, theirs = first_token.search(stem), first_token.search(name)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby
-from typing import cast
+from typing import NamedTuple
 
 from preflight.infer.join import Join, Link, PathRule
 from preflight.infer.pixels import Pair, Pixels
@@ -13,12 +13,13 @@ from preflight.infer.roles import name_roles
 from preflight.infer.series import Series, group_series
 from preflight.message import Message, Option
 from preflight.model.issues import UNREAD_LABELS, Issue
-from preflight.model.majority import at_least_half
+from preflight.model.majority import at_least_half, spread
 from preflight.model.samples import RoleKind
-from preflight.model.vocabulary import SPLITS, mask_drawback, words
+from preflight.model.vocabulary import SPLITS, PictureKind, mask_drawback, words
 
 _KINDS = ("image", "mask", "target")
 _MOST_COLUMNS = 16
+_RULE_EXAMPLES = 50  # Pairs of a group, from which the paths of its absent partners are told.
 
 
 @dataclass
@@ -36,12 +37,14 @@ class PartnerColumn:
         for image, group in zip(images, groups, strict=True):
             members[group].append(image)
         paths = dict(self.files)
-        for own in members.values():
-            paired = [image for image in own if image in self.files]
-            if len(paired) == len(own) or not at_least_half(len(paired), len(own)):
+        for group_images in members.values():
+            paired = [image for image in group_images if image in self.files]
+            if len(paired) == len(group_images) or not at_least_half(
+                len(paired), len(group_images)
+            ):
                 continue
-            rules = self.rules(paired[:: len(paired) // 50 + 1])
-            for image in own:
+            rules = self.rules(spread(paired, _RULE_EXAMPLES))
+            for image in group_images:
                 if image not in paths:
                     expected = (rule.apply(image) for rule in rules)
                     paths[image] = next((p for p in expected if p and p not in present), "")
@@ -80,7 +83,7 @@ def find_partners(pictures: Sequence[str], pixels: Pixels) -> Partners:
     return found
 
 
-def gather(images: Sequence[Series], kinds: Mapping[Series, str]) -> Partners:
+def gather(images: Sequence[Series], kinds: Mapping[Series, PictureKind]) -> Partners:
     """Join the other series, whose roles are known, with the images."""
     found, variants = Partners([]), _Variants()
     join = Join(images if kinds else ())
@@ -92,7 +95,7 @@ def gather(images: Sequence[Series], kinds: Mapping[Series, str]) -> Partners:
             found.previews += [link.path for link in links]
             continue
         for _, alike in groupby(links, key=lambda link: link.images[0]):
-            variants.add(list(alike), cast(RoleKind, kind))
+            variants.add(list(alike), kind)
         if at_least_half(len(links), len(series.files)):
             found.orphans += left
         elif kind == "mask" or (kind == "target" and not links):
@@ -114,11 +117,17 @@ def unread_masks(paths: Sequence[str]) -> Iterator[Issue]:
     return (Issue(UNREAD_LABELS, message, path=folder or ".") for folder in folders)
 
 
+class _Identity(NamedTuple):
+    kind: RoleKind
+    words: tuple[str, ...]
+    number: int
+
+
 class _Variants:
     """Partners by what sets their paths apart from their images', such as 1st_manual."""
 
     def __init__(self) -> None:
-        self._variants: dict[tuple[str, ...], PartnerColumn] = {}
+        self._variants: dict[_Identity, PartnerColumn] = {}
 
     def add(self, links: list[Link], kind: RoleKind) -> None:
         """The links all lead from one series to one series of images."""
@@ -128,7 +137,7 @@ class _Variants:
         drawback = mask_drawback(difference) if kind == "mask" else 0
         # Series that differ only in their case or their plurals have the same words.
         for number in count():
-            identity = (kind, *sorted(difference), str(number))
+            identity = _Identity(kind, tuple(sorted(difference)), number)
             variant = self._variants.setdefault(identity, PartnerColumn(kind, drawback))
             if variant.files.keys().isdisjoint(images):
                 break
@@ -136,7 +145,7 @@ class _Variants:
             variant.files[image], variant.keys[image] = link.path, link.key
 
     def best_first(self) -> list[PartnerColumn]:
-        def order(identity: tuple[str, ...]) -> tuple[object, ...]:
+        def order(identity: _Identity) -> tuple[object, ...]:
             variant = self._variants[identity]
             return _KINDS.index(variant.kind), variant.drawback, -len(variant.files), identity
 

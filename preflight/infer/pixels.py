@@ -26,7 +26,7 @@ def no_probe(root: str, paths: list[str], as_masks: bool) -> Facts:
 
 @dataclass(frozen=True)
 class Pixels:
-    """A file that does not decode has no vote."""
+    """Answers questions about a few pictures by majority. One that does not decode has no vote."""
 
     root: str = ""
     probe: Probe = no_probe
@@ -53,7 +53,7 @@ class Pixels:
         return [MaskValues.unpack(packed[item]) for item in range(len(usable)) if item in packed]
 
     def may_be_masks(self, pairs: Sequence[Pair]) -> bool:
-        """A quick test: each is lossless, has its image's size, and is unlike it or far lighter."""
+        """Whether most are lossless, have their image's size, and are unlike it or far lighter."""
         images, others = np.split(self._facts(pairs).records, 2)
         has_size = (images["width"] == others["width"]) & (images["height"] == others["height"])
         is_unlike = (images["format"] != others["format"]) | (images["mode"] != others["mode"])
@@ -63,18 +63,18 @@ class Pixels:
         return mostly(fits[images["whole"] & others["whole"]])
 
     def show_same_scenes(self, pairs: Sequence[Pair]) -> bool:
-        """Each is like its own image, and more so than like the other pairs' images."""
+        """Whether most pictures correlate well with their own image, and best with that one."""
         measures = self._facts(pairs).measures
         cells = measures["signature"][np.arange(len(measures))].reshape(len(measures), -1)
         cells = cells - cells.mean(axis=1, keepdims=True)
         cells /= np.maximum(np.linalg.norm(cells, axis=1, keepdims=True), 1e-9)
         images, others = np.split(cells, 2)
         correlations = others @ images.T
-        own = correlations.diagonal()
-        return mostly((own >= _LEAST_CORRELATION) & (own >= correlations.max(axis=1)))
+        with_image = correlations.diagonal()
+        return mostly((with_image >= _LEAST_CORRELATION) & (with_image >= correlations.max(axis=1)))
 
     def _facts(self, pairs: Sequence[Pair]) -> Facts:
-        """Those of the images, then those of the other files."""
+        """The facts of the images, followed by those of the other files."""
         images, others = zip(*pairs, strict=True)
         return self.probe(self.root, [*images, *others], False)
 

@@ -13,12 +13,14 @@ from itertools import islice
 from preflight.infer.join import Join
 from preflight.infer.pixels import Pair, Pixels
 from preflight.infer.series import ANY_KEY, Series
-from preflight.model.majority import at_least_half
+from preflight.model.majority import at_least_half, spread
 from preflight.model.vocabulary import (
     NamedRole,
+    PictureKind,
     is_input_word,
     is_like_pictures,
     is_split_folder,
+    mentions_mask,
     only_says_pictures,
     role_of,
     words,
@@ -33,46 +35,46 @@ _LOSSY = (".jpg", ".jpeg")
 
 @dataclass
 class Roles:
-    kinds: dict[Series, str] = field(default_factory=dict)  # image, mask, target or preview.
+    kinds: dict[Series, PictureKind] = field(default_factory=dict)
     lookalikes: list[Pair] = field(default_factory=list)  # They may be partners or classes.
 
 
 @dataclass(frozen=True)
-class _Sample:
+class ProbedPairs:
     """Some files that have a mark, each with its nearest namesake that lacks it."""
 
     pairs: list[Pair]
-    own_marks: set[str]  # Those that the namesakes lack.
-    their_marks: set[str]  # Those that only the namesakes have.
+    partner_marks: set[str]  # Those that the namesakes lack.
+    image_marks: set[str]  # Those that only the namesakes have.
 
 
 def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
     roles, join = Roles(), Join(series)
     tried = 0
-    for mark, marked in _marks_to_try(series):
-        own = [each for each in marked if each not in roles.kinds]
+    for mark, with_mark in _marks_to_try(series):
+        marked = [each for each in with_mark if each not in roles.kinds]
         named = role_of(mark)
-        if not own or len(own) + len(roles.kinds) == len(series):
+        if not marked or len(marked) + len(roles.kinds) == len(series):
             continue
-        sample = _sample(mark, own, join, roles.kinds)
-        if sample is None:
-            if named and _are_stray_partners(named, own, series, pixels):
-                roles.kinds.update(dict.fromkeys(own, named.kind))
+        probed = _probe_pairs(mark, marked, join, roles.kinds)
+        if probed is None:
+            if named and _are_stray_partners(named, marked, series, pixels):
+                roles.kinds.update(dict.fromkeys(marked, named.kind))
             continue
         tried += not named
         if tried > _MOST_OTHER_MARKS:
             break
-        kind = _named_kind(named, sample, pixels) if named else _unnamed_kind(sample, pixels)
+        kind = _named_kind(named, probed, pixels) if named else _unnamed_kind(probed, pixels)
         if kind:
-            roles.kinds.update(dict.fromkeys(own, kind))
-        elif mark.endswith("/") and pixels.show_same_scenes(sample.pairs):
-            roles.lookalikes.append(sample.pairs[0])
+            roles.kinds.update(dict.fromkeys(marked, kind))
+        elif mark.endswith("/") and pixels.show_same_scenes(probed.pairs):
+            roles.lookalikes.append(probed.pairs[0])
     roles.kinds.update(dict.fromkeys(further_images(series, roles.kinds), "image"))
     return roles
 
 
-def further_images(series: Sequence[Series], kinds: Mapping[Series, str]) -> list[Series]:
-    """Images that share a mask or a target are one sample, as the channels of a scan are."""
+def further_images(series: Sequence[Series], kinds: Mapping[Series, PictureKind]) -> list[Series]:
+    """The series that share a mask or a target with a first image, as a scan's channels do."""
     images = [each for each in series if each not in kinds]
     partners = [each for each in kinds if kinds[each] in ("mask", "target")]
     join = Join(images if partners else ())
@@ -110,14 +112,16 @@ def _marks_to_try(series: Sequence[Series]) -> list[tuple[str, list[Series]]]:
 
 def _marks_samples(mark: str) -> bool:
     name = mark.rstrip("/")
-    is_own_folder = name == ANY_KEY or is_split_folder(name)
-    return is_own_folder or is_like_pictures(name) or is_input_word(name)
+    is_sample_or_split = name == ANY_KEY or is_split_folder(name)
+    return is_sample_or_split or is_like_pictures(name) or is_input_word(name)
 
 
-def _sample(mark: str, own: list[Series], join: Join, taken: Collection[Series]) -> _Sample | None:
+def _probe_pairs(
+    mark: str, marked: list[Series], join: Join, taken: Collection[Series]
+) -> ProbedPairs | None:
     """Return None unless at least half of the files have a namesake."""
-    files = [(each, key) for each in own for key in each.files]
-    files = files[:: len(files) // _JOINED_FILES + 1]
+    files = [(each, key) for each in marked for key in each.files]
+    files = spread(files, _JOINED_FILES)
     found = []
     for series, key in files:
         namesakes = [
@@ -132,7 +136,7 @@ def _sample(mark: str, own: list[Series], join: Join, taken: Collection[Series])
     # Several series may have one key, which would look like one scene shown twice.
     found = list({key: (image, series, key) for image, series, key in found}.values())
     found = found[:: max(1, len(found) // _PROBED_PAIRS)][:_PROBED_PAIRS]
-    return _Sample(
+    return ProbedPairs(
         [(image.files[key], series.files[key]) for image, series, key in found],
         {each for image, series, _ in found for each in series.marks - image.marks},
         {each for image, series, _ in found for each in image.marks - series.marks},
@@ -140,74 +144,81 @@ def _sample(mark: str, own: list[Series], join: Join, taken: Collection[Series])
 
 
 def _nearest(series: Series, namesakes: list[Series]) -> Series:
-    """A namesake that may be a partner itself is the last choice."""
+    """The namesake that is likeliest to be its image. One named like a partner comes last."""
 
     def distance(other: Series) -> tuple[bool, int, bool]:
-        own_marks = other.marks - series.marks
-        may_be_partner = any(map(role_of, own_marks))
-        is_named_image = any(map(_marks_samples, own_marks))
+        extra_marks = other.marks - series.marks
+        may_be_partner = any(map(role_of, extra_marks))
+        is_named_image = any(map(_marks_samples, extra_marks))
         return may_be_partner, -len(series.identifying_words & other.words), not is_named_image
 
     return min(namesakes, key=distance)
 
 
-def _named_kind(named: NamedRole, sample: _Sample, pixels: Pixels) -> str:
-    """`mask/` may be a class of photos, `gt/` may hold targets, and `clean/` may be either."""
-    others = [other for _, other in sample.pairs]
+def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> PictureKind | None:
+    """The kind of the files whose mark names a role, or None if they are samples after all.
+
+    `mask/` may be a class of photos, `gt/` may hold targets, and `clean/` may be either.
+    """
+    others = [other for _, other in probed.pairs]
     # Beside `Bar chart/`, `Flow chart/` is a class. An extension starts with a dot.
-    theirs = [mark for mark in sample.their_marks if not mark.startswith(".")]
-    is_beside_images = any(map(_marks_samples, theirs)) and "mask" not in "".join(theirs).lower()
+    image_names = [mark for mark in probed.image_marks if not mark.startswith(".")]
+    is_beside_images = any(map(_marks_samples, image_names)) and not any(
+        map(mentions_mask, image_names)
+    )
     if named.kind != "mask":
-        if named.may_be_masks and _look_like_masks(sample, pixels):
+        if named.may_be_masks and _look_like_masks(probed, pixels):
             return "mask"
-        is_settled = named.is_sure and (is_beside_images or not theirs or "_0000" in theirs)
-        return named.kind if is_settled or pixels.show_same_scenes(sample.pairs) else ""
-    is_beside_jpeg = any(mark.lower() in _LOSSY for mark in sample.their_marks)
-    is_plain = is_beside_images or (is_beside_jpeg and not theirs)
+        is_settled = named.is_sure and (
+            is_beside_images or not image_names or "_0000" in image_names
+        )
+        return named.kind if is_settled or pixels.show_same_scenes(probed.pairs) else None
+    is_beside_jpeg = any(mark.lower() in _LOSSY for mark in probed.image_marks)
+    is_plain = is_beside_images or (is_beside_jpeg and not image_names)
     if is_plain and named.is_sure:
         return "mask"
     if pixels.are_rich(others):
-        says_mask = "mask" in words(" ".join(sample.own_marks))
+        says_mask = "mask" in words(" ".join(probed.partner_marks))
         is_class = says_mask or (named.is_sure and not is_plain)
-        return "" if is_class and not pixels.show_same_scenes(sample.pairs) else "target"
-    return "mask" if is_plain or pixels.are_flat(others) else ""
+        return None if is_class and not pixels.show_same_scenes(probed.pairs) else "target"
+    return "mask" if is_plain or pixels.are_flat(others) else None
 
 
-def _unnamed_kind(sample: _Sample, pixels: Pixels) -> str:
-    if _look_like_masks(sample, pixels):
+def _unnamed_kind(probed: ProbedPairs, pixels: Pixels) -> PictureKind | None:
+    if _look_like_masks(probed, pixels):
         return "mask"
-    is_beside_inputs = any(map(is_input_word, sample.their_marks))
-    is_input = any(map(is_input_word, sample.own_marks))
-    if is_beside_inputs and not is_input and pixels.show_same_scenes(sample.pairs):
+    is_beside_inputs = any(map(is_input_word, probed.image_marks))
+    is_input = any(map(is_input_word, probed.partner_marks))
+    if is_beside_inputs and not is_input and pixels.show_same_scenes(probed.pairs):
         return "target"
-    return ""
+    return None
 
 
-def _look_like_masks(sample: _Sample, pixels: Pixels) -> bool:
-    images, others = zip(*sample.pairs, strict=True)
+def _look_like_masks(probed: ProbedPairs, pixels: Pixels) -> bool:
+    images, others = zip(*probed.pairs, strict=True)
     return (
-        pixels.may_be_masks(sample.pairs)
+        pixels.may_be_masks(probed.pairs)
         and pixels.are_regions(others)
         and not pixels.are_flat(images)
     )
 
 
 def _are_stray_partners(
-    named: NamedRole, own: list[Series], series: Sequence[Series], pixels: Pixels
+    named: NamedRole, marked: list[Series], series: Sequence[Series], pixels: Pixels
 ) -> bool:
-    """Masks and depth maps that are named otherwise than their images are still no class."""
+    """Whether these are masks or depth maps, although no image has their names."""
 
     def some_files(chosen: Sequence[Series]) -> list[str]:
         paths = (path for each in chosen for path in each.files.values())
         return list(islice(paths, _PROBED_PAIRS))
 
-    marked = set(own)
-    rest = [each for each in series if each not in marked]
+    excluded = set(marked)
+    rest = [each for each in series if each not in excluded]
     if named.kind == "target" and not named.may_be_masks:
         places = {each.folder[-1] for each in rest if each.folder and not role_of(each.folder[-1])}
         return bool(places) and all(map(only_says_pictures, places))
     return (
         named.kind == "mask"
-        and pixels.are_flat(some_files(own))
+        and pixels.are_flat(some_files(marked))
         and not pixels.are_flat(some_files(rest))
     )

@@ -20,6 +20,7 @@ from preflight.model.vocabulary import (
     split_in_path,
     words,
 )
+from preflight.storage.file_index import folder_parts
 
 ANY_KEY = "*"  # Stands for the key in the name of a folder that holds one sample.
 
@@ -69,10 +70,10 @@ def group_series(*groups: Collection[str]) -> list[list[Series]]:
     for paths in groups:
         stems = {_split_name(path.rpartition("/")[2])[0] for path in paths}
         tokens.update((stem, _TOKEN.findall(stem)) for stem in stems)
-        own = Counter(chain.from_iterable(map(tokens.__getitem__, stems)))
+        group_counts = Counter(chain.from_iterable(map(tokens.__getitem__, stems)))
         least = max(_LEAST_COUNT, _LEAST_SHARE * len(stems))
-        regular.update(token for token, count in own.items() if count >= least)
-        counts.update(own)
+        regular.update(token for token, count in group_counts.items() if count >= least)
+        counts.update(group_counts)
     namer = _Namer(tokens, counts, regular)
     return [namer.series_of(paths) for paths in groups]
 
@@ -96,9 +97,9 @@ class _Namer:
         for path in paths:
             by_folder[path[: path.rfind("/") + 1]].append(path)
         found: dict[tuple[object, ...], Series] = {}
-        for top, own in by_folder.items():
-            names = [_split_name(path[len(top) :]) for path in own]
-            folder = tuple(top.split("/")[:-1])
+        for top, folder_paths in by_folder.items():
+            names = [_split_name(path[len(top) :]) for path in folder_paths]
+            folder = folder_parts(top)
             stems = [stem for stem, _ in names]
             is_one_sample = _name_only_roles(stems)
             reduced: list[tuple[str, tuple[str, ...]]]
@@ -108,7 +109,7 @@ class _Namer:
             else:
                 reduced = [self._reduce(stem, folder) for stem in stems]
             folder = _without_key(folder, {key for key, _ in reduced})
-            for path, (_, extension), (key, rest) in zip(own, names, reduced, strict=True):
+            for path, (_, extension), (key, rest) in zip(folder_paths, names, reduced, strict=True):
                 identity = folder, rest, extension
                 if identity not in found:
                     found[identity] = Series(folder, rest, extension, is_one_sample)
@@ -123,15 +124,15 @@ class _Namer:
         is_after_role = False
         for gap, token in zip(_TOKEN.split(stem), tokens[:-1] if channel else tokens, strict=False):
             if token.isdecimal():  # In 7_mask_2, only the first number is the sample's.
-                own, others = ("", [token]) if is_after_role else (token, [])
+                key_part, others = ("", [token]) if is_after_role else (token, [])
             else:
-                own, others = self._key_and_rest(token)
-                is_after_role = bool(key and not own and role_of(token))
+                key_part, others = self._key_and_rest(token)
+                is_after_role = bool(key and not key_part and role_of(token))
             rest += others
-            if own and key:  # The gaps tell 1_2 from 1-2, and tile_1 from tile_-1.
-                key += gap + own
-            elif own:
-                key = "-" + own if gap[1:].endswith("-") else own
+            if key_part and key:  # The gaps tell 1_2 from 1-2, and tile_1 from tile_-1.
+                key += gap + key_part
+            elif key_part:
+                key = "-" + key_part if gap[1:].endswith("-") else key_part
         if not key:  # In a small set, even a sample's own name is in a good share of the names.
             unusual = [token for token in rest if not is_usual_word(token)]
             if not unusual:
@@ -160,13 +161,13 @@ def _name_only_roles(stems: Sequence[str]) -> bool:
 
 
 def _without_key(folder: tuple[str, ...], keys: set[str]) -> tuple[str, ...]:
-    """Make one series of the files that each lie in their own sample's folder."""
+    """Make one series of the files that each lie in their key_tokens sample's folder."""
     if len(keys) != 1:
         return folder
     (key,) = keys
-    own = set(_TOKEN.findall(key))
+    key_tokens = set(_TOKEN.findall(key))
 
     def holds_key(name: str) -> bool:
-        return bool(own) and own <= {*_TOKEN.findall(name), *re.findall(r"\d+", name)}
+        return bool(key_tokens) and key_tokens <= {*_TOKEN.findall(name), *re.findall(r"\d+", name)}
 
     return tuple(ANY_KEY if holds_key(name) else name for name in folder)

@@ -105,8 +105,8 @@ class Dataset:
     loader_folders: Sequence[str] = ()  # Its loader reads all that lies in these, at any depth.
     recipe: str = field(default="", repr=False)  # Python that reads the kept records of a store.
     drops_objects_only_in_export: bool = False  # No cleaned manifest can leave out one object.
-    is_known_by_root: bool = False  # It is the same, whether its folder or its file was named.
-    python_source: object = None  # The user's own dataset, whose rows show only as it runs.
+    is_known_by_root: bool = False  # Its root identifies it, whichever of its files was named.
+    python_source: object = None  # The user's Python dataset. Only running it gives its rows.
 
     @property
     def name(self) -> str:

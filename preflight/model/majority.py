@@ -1,7 +1,11 @@
 """The vote by which a column, a folder or a role is judged as a whole."""
 
-from collections.abc import Iterable
-from typing import SupportsFloat
+from collections.abc import Iterable, Sequence
+from typing import SupportsFloat, TypeVar
+
+_Item = TypeVar("_Item")
+
+SNIFFED_FILES = 24  # So many files are read to tell what all the files of their kind hold.
 
 
 def over_half(part: SupportsFloat, total: SupportsFloat) -> bool:
@@ -23,3 +27,8 @@ def mostly(flags: Iterable[bool]) -> bool:
     """Over half of the flags are true."""
     votes = list(flags)
     return over_half(sum(votes), len(votes))
+
+
+def spread(items: Sequence[_Item], most: int) -> list[_Item]:
+    """At most this many of the items, evenly spaced, to vote for all of them."""
+    return list(items[:: len(items) // most + 1])

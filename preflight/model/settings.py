@@ -6,12 +6,15 @@ from copy import copy
 from dataclasses import dataclass, field, fields
 from enum import Enum
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from preflight.errors import PreflightError
 from preflight.message import Option
 from preflight.model import option_values as parse
 from preflight.model.option_values import EVERY_ROLE, Parser, Size
+
+if TYPE_CHECKING:
+    from preflight.model.samples import RoleKind
 
 Value = TypeVar("Value")
 
@@ -332,9 +335,14 @@ def loader_name(loader: str | Callable[[str], object]) -> str:
     return loader if isinstance(loader, str) else getattr(loader, "__name__", type(loader).__name__)
 
 
+def kind_of_role(name: str) -> "RoleKind":
+    """The kind in a role's name, which is numbered from the second on: mask, mask2."""
+    return cast("RoleKind", name.rstrip("0123456789"))
+
+
 def for_role(by_role: Mapping[str, Value], role: str) -> Value | None:
     """Return the most specific entry: for mask2, that of mask2, of mask, or of every role."""
-    keys = (role, role.rstrip("0123456789"), EVERY_ROLE)
+    keys = (role, kind_of_role(role), EVERY_ROLE)
     return next((by_role[key] for key in keys if key in by_role), None)
 
 

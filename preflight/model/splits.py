@@ -5,14 +5,12 @@ import re
 import numpy as np
 
 from preflight.model.samples import Categories, Indices, Samples
-from preflight.model.vocabulary import split_of
-
-SPLIT_VALUE = re.compile(r"train|test|val|dev|holdout", re.IGNORECASE)
+from preflight.model.vocabulary import may_name_split, split_of, splits_named_in
 
 
 def are_folds(splits: Categories) -> bool:
     """Folds take turns as the validation set; splits do not."""
-    if any(map(SPLIT_VALUE.search, splits.names)):
+    if any(map(may_name_split, splits.names)):
         return False
     if any("fold" in text.lower() for text in (splits.column, *splits.names)):
         return True
@@ -30,15 +28,16 @@ def rows_of_split(samples: Samples, kind: str) -> Indices:
 
 def sparing_order(splits: Categories) -> list[int]:
     """Per split, its claim to keep a leaked row: test, then validation, then the rest."""
+    named_by_column = splits_named_in(splits.column)
 
     def rank(name: str) -> int:
-        text = name.lower()
-        if text in ("true", "1", "yes"):  # A column such as is_valid names the split itself.
-            text = splits.column.lower()
-        elif text in ("false", "0", "no") and "train" in splits.column.lower():
-            text = "val"
-        if "train" in text:
+        named = splits_named_in(name)
+        if name.lower() in ("true", "1", "yes"):  # A column such as is_valid names the split.
+            named = named_by_column
+        elif name.lower() in ("false", "0", "no") and "train" in named_by_column:
+            named = {"val"}
+        if not named or "train" in named:
             return 2
-        return 0 if "test" in text else 1 if re.search("val|dev|holdout", text) else 2
+        return 0 if "test" in named else 1
 
     return [rank(name) for name in splits.names]

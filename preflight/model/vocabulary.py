@@ -3,7 +3,7 @@
 import re
 from collections.abc import Set
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from preflight.model.extensions import IMAGE_EXTENSIONS, has_image_extension
 
@@ -24,13 +24,37 @@ SPLIT_WORDS = {
 
 SPLITS = ("train", "val", "test")
 CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+CAPTION_COLUMNS = ("caption", "captions", "text", "prompt", "description", "sentence")
+HUGGING_FACE_TABLES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+_LIKE_METADATA = re.compile(r"meta_?data\b.*", re.IGNORECASE)
+_DESCRIPTION = re.compile(
+    r"dataset\.json|_darknet\.labels|.+\.names|.*(class|label_?map).*\.(txt|csv|json|pbtxt)", re.I
+)
+_NO_DATA = re.compile(r"(readme|licen[cs]e|requirements|cleaned|reviewed)(\.|$)", re.IGNORECASE)
+_CAMERA_FOLDER = re.compile(r"(?:^|/)(?:calib|planes)/")
 _DECATHLON_FOLDERS = {"imagesTr": "train", "imagesVal": "val", "imagesTs": "test"}
 # These mean other things too, so they count only in a name that has no plainer word.
 _OTHER_WORDS_FOR_VAL = _word_set("dev eval evaluation holdout")
+# A split's word may be run together with these, as in isvalid, minival, testdev and trainval.
+_SPLIT_IN_WORD = re.compile(
+    r"(?:is|in|use|for|public|private|hidden|final|mini|sub|pre|cross|ood|x)?"
+    r"(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?)"
+    r"|(?P<val>e?val|valid|validate|validation|evaluation|dev|devel|development|holdout))"
+    r"(?:set|data|split|fold|image|img|public|private|seen|unseen|dev|std|val|test|[a-d])?"
+)
+_SPLIT_HINT = re.compile(r"train|test|val|dev|holdout", re.IGNORECASE)
 CHANNEL_ENDING = re.compile(r"_000\d\Z")  # nnU-Net has a file for each channel of a case.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W\x00-\x7f]+")
+# Words for pictures. A field of a store holds pixels, while a column may hold their file names.
 _PIXEL_WORDS = _word_set("image img photo picture pic slide scan frame tile")
 _PICTURE_WORDS = _PIXEL_WORDS | _word_set("file filename filepath fname path")
+_PICTURE_FIELD_WORDS = _PIXEL_WORDS | _word_set("x data")
+# Any of these hints that a folder has pictures. That is enough to prefer it to another.
+_PICTURE_FOLDER_WORDS = _PICTURE_WORDS | _word_set("data dataset rgb im") | frozenset(SPLIT_WORDS)
+# Only these never name a class or a whole dataset, as `slide` and `photos` may.
+_PLAIN_FOLDER_WORDS = _word_set("image img jpeg rgb") | frozenset(SPLITS)
+# What a split's folder may have beside the split, as in test_images and train_v2.
+_SPLIT_FOLDER_WORDS = _word_set("image img set data v")
 _ID_WORDS = _word_set("id uid uuid name imageid imagename")
 _MASK_WORDS = _word_set(
     "mask label seg segmentation annotation gt groundtruth truth trimap "
@@ -60,14 +84,24 @@ _SCALE = re.compile(r"x[2348]", re.IGNORECASE)
 _MASK_HINT = re.compile("|".join(_MASK_WORDS), re.IGNORECASE)
 _USUAL_WORDS = frozenset().union(
     ["im", "rgb", "right", *SPLIT_WORDS],
-    *(_PICTURE_WORDS, _MASK_WORDS, _DEPTH_WORDS, _SURE_TARGET_WORDS, _INPUT_WORDS),
+    _PICTURE_WORDS,
+    _MASK_WORDS,
+    _DEPTH_WORDS,
+    _SURE_TARGET_WORDS,
+    _INPUT_WORDS,
 )
 _SPLIT_AND_MORE = re.compile(r"(train|val|test)(annot|mask|label|seg|gt|image|img|set|data)")
 _MASK_STEM = re.compile("mask|segm", re.IGNORECASE)
+# Words for labels. A field with one of these is read as the class.
 _LABEL_WORDS = _word_set("label class target")
-_CLASS_WORDS = _LABEL_WORDS | _word_set("category split fold grade score")
-_OTHER_ANNOTATIONS = (
-    "classes cls category categories y breed species diagnosis grade box boxes bbox bboxes"
+# A column with one of these sorts rows into groups, so it is no id.
+_GROUPING_WORDS = _LABEL_WORDS | _word_set("category split fold grade score")
+# A field with one of these holds some annotation, though not always one class.
+_ANNOTATION_WORDS = frozenset(
+    word.removesuffix("s")  # To match what `words` gives.
+    for word in _word_set(
+        "classes cls category categories y breed species diagnosis grade box boxes bbox bboxes"
+    )
 )
 _ABOUT_LABELS = _word_set("name map weight count num size format")  # As in class_names.
 _MEASURE_WORDS = _word_set(
@@ -99,12 +133,16 @@ def names_image(cell: str) -> bool:
 
 def words(name: str) -> set[str]:
     """The words of `trainLabels` or `train_labels`, in lower case and without a plural's s."""
-    found = (word.lower() for word in _WORD.findall(name))
-    singular = (word if word.endswith("ss") else word.removesuffix("s") or word for word in found)
-    return {SPLIT_WORDS.get(word, word) for word in singular}
+    found = set()
+    for spelled in _WORD.findall(name):
+        word = spelled.lower()
+        if word != "s" and not word.endswith("ss"):
+            word = word.removesuffix("s")
+        found.add(SPLIT_WORDS.get(word, word))
+    return found
 
 
-def telling_words(column: str) -> set[str]:
+def distinguishing_words(column: str) -> set[str]:
     """The words that set a column apart from other columns of files, as `left` does."""
     return {word for word in words(column) - _PICTURE_WORDS - _ID_WORDS if word.isalpha()} - {"col"}
 
@@ -118,7 +156,11 @@ def is_file_column(name: str) -> bool:
 @lru_cache(1024)
 def is_usual_column(name: str) -> bool:
     plain = name.strip().lower()
-    return is_file_column(name) or plain in _CLASS_WORDS or plain.removesuffix("s") in _CLASS_WORDS
+    return (
+        is_file_column(name)
+        or plain in _GROUPING_WORDS
+        or plain.removesuffix("s") in _GROUPING_WORDS
+    )
 
 
 def is_mask_field(name: str) -> bool:
@@ -136,12 +178,12 @@ def is_annotation_field(name: str) -> bool:
     found = words(name)
     if found & _ABOUT_LABELS:
         return False
-    return is_mask_field(name) or is_class_field(name) or bool(found & words(_OTHER_ANNOTATIONS))
+    return is_mask_field(name) or is_class_field(name) or bool(found & _ANNOTATION_WORDS)
 
 
 def is_picture_field(name: str) -> bool:
     """Whether a store's field is named like pictures, and not like their file names."""
-    return not words(name).isdisjoint({*_PIXEL_WORDS, "x", "data"})
+    return not words(name).isdisjoint(_PICTURE_FIELD_WORDS)
 
 
 def spelled_split(path: str) -> str:
@@ -154,9 +196,12 @@ def spelled_split(path: str) -> str:
 
 
 def _folder_words(name: str) -> set[str]:
-    """As words, but `trainannot` is two."""
-    parts = (m.groups() if (m := _SPLIT_AND_MORE.fullmatch(w)) else (w,) for w in words(name))
-    return {word for part in parts for word in part}
+    """The words of a folder's name, where `trainannot` counts as `train` and `annot`."""
+    found: set[str] = set()
+    for word in words(name):
+        run_together = _SPLIT_AND_MORE.fullmatch(word)
+        found.update(run_together.groups() if run_together else [word])
+    return found
 
 
 def is_like_masks(name: str) -> bool:
@@ -167,13 +212,22 @@ def is_like_masks(name: str) -> bool:
     return not found.isdisjoint(_MASK_WORDS) and found.isdisjoint(_NOT_MASK_WORDS)
 
 
+def mentions_mask(name: str) -> bool:
+    """Whether `mask` is anywhere in it. Beside with_mask/ or unmasked/, mask/ is a class."""
+    return "mask" in name.lower()
+
+
 def is_like_labels(name: str) -> bool:
     """Whether a file of this name holds labels of any kind."""
     return re.search(r"label|caption|anno|truth|\bgt\b", name, re.IGNORECASE) is not None
 
 
+# What a picture is to its sample. Here `image` means a further image, and a preview is in no row.
+PictureKind = Literal["image", "mask", "target", "preview"]
+
+
 class NamedRole(NamedTuple):
-    kind: str  # image (a further one), mask, target or preview.
+    kind: PictureKind
     is_sure: bool  # Beside a folder of images, the pixels need not agree.
     may_be_masks: bool = False
 
@@ -196,7 +250,7 @@ def role_of(name: str) -> NamedRole | None:
 
 
 def is_models_output(path: str) -> bool:
-    """Whether a model wrote it, as it wrote predictions.csv and runs/detect/labels/."""
+    """Whether a path is named like a model's output: predictions.csv or runs/detect/labels/."""
     return bool(words(path) & _PREDICTION_WORDS or _OUTPUT_PLACE.search(path))
 
 
@@ -206,12 +260,14 @@ def is_submission(path: str) -> bool:
 
 
 def is_input_word(name: str) -> bool:
-    """As `hazy` and `LR` are: such pictures have a better partner."""
+    """Whether it names degraded pictures, such as `hazy` or `LR`, whose target is a better one."""
     return not words(name).isdisjoint(_INPUT_WORDS)
 
 
 def is_role_word(word: str) -> bool:
-    return bool(role_of(word)) and words(word) == {word.removesuffix("s") or word}
+    """Whether it is one word in lower case that names a role, such as `masks`."""
+    singular = word.removesuffix("s") or word
+    return role_of(word) is not None and words(word) == {singular}
 
 
 @lru_cache(4096)
@@ -223,7 +279,7 @@ def is_usual_word(word: str) -> bool:
 
 
 def mask_drawback(found: Set[str]) -> int:
-    """From a mask's words: class ids come first, then instances, then pictures for the eye."""
+    """The rank of masks with these words: 0 for class ids, 1 for instances, 2 for colours."""
     if found & _FOR_THE_EYE:
         return 2
     return 1 if found & _BY_INSTANCE else 0
@@ -247,6 +303,17 @@ def split_of(name: str) -> str:
     if not found and words(name) & _OTHER_WORDS_FOR_VAL:
         return "val"
     return found.pop() if len(found) == 1 else ""
+
+
+def splits_named_in(value: str) -> set[str]:
+    """The splits that a split column's name or value speaks of. `interval` speaks of none."""
+    matches = map(_SPLIT_IN_WORD.fullmatch, words(value))
+    return {match.lastgroup for match in matches if match and match.lastgroup}
+
+
+def may_name_split(value: str) -> bool:
+    """Whether a split's word is anywhere in it. This is loose, as a missed column hides leaks."""
+    return _SPLIT_HINT.search(value) is not None
 
 
 def split_in_path(path: str) -> str:
@@ -275,31 +342,49 @@ def is_sought_by_loaders(name: str) -> bool:
     return re.fullmatch(r"metadata\.\w+|_[\w.]+|via_region_data\.json", name) is not None
 
 
+def is_misnamed_metadata(name: str) -> bool:
+    """Whether it is close to a name that Hugging Face looks for, but is none of them."""
+    return _LIKE_METADATA.fullmatch(name) is not None and name not in HUGGING_FACE_TABLES
+
+
+def is_description(name: str) -> bool:
+    """Whether a file of this name describes the whole dataset, as a list of classes does."""
+    return _DESCRIPTION.fullmatch(name) is not None
+
+
+def is_no_data(name: str) -> bool:
+    """Whether it names a project's file, such as a licence, or one of preflight's outputs."""
+    return _NO_DATA.match(name) is not None
+
+
+def is_camera_file(path: str) -> bool:
+    """Whether it lies in a folder of calibrations, which have their images' names too."""
+    return _CAMERA_FOLDER.search(path) is not None
+
+
 def is_split_folder(name: str) -> bool:
-    """As `val`, `test_images` and `train2017` are, and `test tube` is not."""
+    """Whether it names only a split: `val`, `test_images` or `train2017`, but not `test tube`."""
     if name in _DECATHLON_FOLDERS:
         return True
     splits = split_words(name)
-    rest = _folder_words(name) - splits - {"image", "img", "set", "data", "v"}
+    rest = _folder_words(name) - splits - _SPLIT_FOLDER_WORDS
     return bool(splits) and all(map(str.isdigit, rest))
 
 
 def only_says_pictures(name: str) -> bool:
-    """As `images` and `train` do: such a folder is a part of a dataset, and not all of it."""
+    """Whether a folder's name, such as `images` or `train`, makes it one part of a dataset."""
     found = {word for word in _folder_words(name) if not word.isdigit()}
-    return bool(found) and found <= {"image", "img", "jpeg", "rgb", *SPLIT_WORDS.values()}
+    return bool(found) and found <= _PLAIN_FOLDER_WORDS
 
 
 def is_like_pictures(name: str) -> bool:
-    return not words(name).isdisjoint(
-        {*_PICTURE_WORDS, *SPLIT_WORDS, "data", "dataset", "rgb", "im"}
-    )
+    return not words(name).isdisjoint(_PICTURE_FOLDER_WORDS)
 
 
 def id_likelihood(column: str) -> int:
     """How strongly a column's name says that it identifies the picture: from 0 (not) to 3."""
     found = words(column)
-    if not found or found & _CLASS_WORDS or found & _MEASURE_WORDS:
+    if not found or found & _GROUPING_WORDS or found & _MEASURE_WORDS:
         return 0
     if found & _PICTURE_WORDS or found & {"imageid", "imagename"}:
         return 3

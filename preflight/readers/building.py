@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from preflight.infer.paths.known import NOTHING_KNOWN, Known
 from preflight.message import FilePath, Message, Option
 from preflight.model.dataset import Dataset
 from preflight.model.issues import Issue
-from preflight.model.samples import Indices, Layout, PathColumn, RoleKind
+from preflight.model.samples import Indices, Layout, PathColumn
+from preflight.model.settings import kind_of_role
 from preflight.model.table import Table
 from preflight.model.vocabulary import case_of
 from preflight.readers.label_files import LabelFiles, named_label_files, with_label_files
@@ -97,17 +97,23 @@ def from_sample_list(
         _partner_column(name, list(map(folder.item, paths)), table.columns.index(name))
         for name, paths in rows.partners.items()
     ]
-    templates = {each.columns[0]: f"{{store}}{INSIDE}{{{each.name}}}" for each in partners}
     # URLs are followed only once the user names their column.
     has_urls = any("://" in image and is_url(image) for image in images)
-    image = "{store}" + INSIDE + "{path}" if folder.archive else "{path}"
+    image = "{path}"
+    templates = {}
+    if folder.archive:
+        in_archive = "{store}" + INSIDE
+        image = in_archive + image
+        templates[ARCHIVE_COLUMNS.index("path")] = image
+        for partner in partners:
+            templates[partner.columns[0]] = in_archive + "{" + partner.name + "}"
     known = replace(
         known,
         root=folder.root,
         image=None if has_urls else image,
         prefix=folder.prefix,
         is_listing=True,
-        templates={2: image, **templates} if folder.archive else {},
+        templates=templates,
         partners=partners,
     )
     dataset = from_table(kind, table, at, known, label_files)
@@ -116,7 +122,7 @@ def from_sample_list(
 
 
 def _partner_column(name: str, paths: list[str], column: int) -> PathColumn:
-    kind = cast(RoleKind, name.rstrip("0123456789"))
+    kind = kind_of_role(name)
     is_image = kind == "image"
     return PathColumn(
         name, kind, paths, (column,), inferred=True, optional=is_image, guessed=not is_image

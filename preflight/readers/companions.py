@@ -18,9 +18,13 @@ from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import at_least_half, over_half
 from preflight.model.table import Table
 from preflight.model.vocabulary import (
+    HUGGING_FACE_TABLES,
     id_likelihood,
+    is_camera_file,
+    is_description,
     is_like_labels,
     is_models_output,
+    is_no_data,
     is_submission,
     is_usual_word,
     names_image,
@@ -34,19 +38,13 @@ from preflight.readers.tables.jsonlines import JsonLinesTable
 from preflight.readers.tables.text_file import TextFile
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of
 
-_DESCRIPTION = re.compile(
-    r"dataset\.json|_darknet\.labels|.+\.names|.*(class|label_?map).*\.(txt|csv|json|pbtxt)", re.I
-)
 _LIST_SUFFIX = re.compile(r"\.(csv|tsv|txt|lst|list|xml|ndjson|json\w?)")
 _LABEL_SUFFIX = re.compile(
     r"\.(txt|json|geojson|xml|csv|tsv|ya?ml|mat|npy|pkl|pts|roi|nrrd|captions?|tags|cat)"
 )
-_CAMERA_FOLDER = re.compile(r"(?:^|/)(?:calib|planes)/")  # Its files are no labels.
 _ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")
 _BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?)")
 _FEW_IMAGES = 8
-_HUGGING_FACE_TABLE = "metadata.parquet"
-_NO_DATA = re.compile(r"(readme|licen[cs]e|requirements|cleaned|reviewed)(\.|$)", re.IGNORECASE)
 _BETWEEN_NAMES = re.compile(r"""[",;|<>\t\r\n]|(?<=\.\w{3}) |(?<=\.\w{4}) """)
 _JSON_TEXT = re.compile(r'"([^"\\]{1,255})"')
 _MOST_LISTS = 2000
@@ -79,12 +77,12 @@ def find_companions(
         name = posixpath.basename(path)
         if path in found.sidecars:
             continue
-        if name == _HUGGING_FACE_TABLE:
+        if name in HUGGING_FACE_TABLES and _suffix(name) == ".parquet":  # Its head shows nothing.
             found.lists.append(path)
         elif _is_binary_labels(name):
             found.unnamed.append(path)
-        elif _DESCRIPTION.fullmatch(name) or (
-            _LIST_SUFFIX.fullmatch(_suffix(name)) and not _NO_DATA.match(name)
+        elif is_description(name) or (
+            _LIST_SUFFIX.fullmatch(_suffix(name)) and not is_no_data(name)
         ):
             texts.append(path)
     # Text files come by the thousand, so tables go first.
@@ -94,7 +92,7 @@ def find_companions(
             found.lists.append(path)
             if _holds_only_names(path, head):
                 found.bare_lists.add(path)
-        elif _DESCRIPTION.fullmatch(posixpath.basename(path)):
+        elif is_description(posixpath.basename(path)):
             found.descriptions.append(path)
         else:
             found.others.append(path)
@@ -120,24 +118,25 @@ def _whole_lines(head: bytes) -> bytes:
 
 
 def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
-    """A list of the classes is far shorter."""
+    """Whether it is named like labels and has about a line for each image, unlike a class list."""
     is_long = len(head) == _HEAD_BYTES or over_half(head.strip().count(b"\n") + 1, image_count)
     return is_long and image_count > _FEW_IMAGES and is_like_labels(posixpath.basename(path))
 
 
 def _may_be_labels(path: str) -> bool:
     if not names_image(path):
-        return not _NO_DATA.match(posixpath.basename(path))
+        return not is_no_data(posixpath.basename(path))
     role = role_of(path)
-    return (
-        role is not None
-        and role.kind in ("mask", "target")
-        and (role.is_sure or role.kind == "mask")
-    )
+    if role is None:
+        return False
+    return role.kind == "mask" or (role.kind == "target" and role.is_sure)
 
 
 def _sidecars(images: Collection[str], others: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """fold_1.csv is not for cat_1.jpg, unless most of those images have such a file."""
+    """Yield each file that is named after images, with those images.
+
+    fold_1.csv is not for cat_1.jpg, unless most of those images have such a file.
+    """
     for _, group in groupby(join_paths(images, others), key=lambda link: link.series):
         links = list(group)
         owners = {series for link in links for series in link.images}
@@ -202,7 +201,7 @@ def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
         if not may_be_ids and all(cell.strip().isdigit() for cell in cells):
             continue
         distinct = len(set(cells))
-        is_enough = 2 * len(cells) > len(rows) or 2 * distinct > images.count
+        is_enough = over_half(len(cells), len(rows)) or over_half(distinct, images.count)
         if is_enough and distinct > most:
             best, most = index, distinct
     return best
@@ -215,11 +214,14 @@ def with_unread_labels(dataset: Dataset, folder: Folder, files: FilesByFolder) -
     read = chain(dataset.used, *others, (issue.path for issue in dataset.issues))
     used = images.union(path.removeprefix(folder.prefix) for path in read)
     found = find_companions(folder.index, files, images, used)
-    said = tuple(f"/{issue.path}" for issue in dataset.issues if issue.rule == UNREAD_LABELS)
+    # A reader's paths start from its dataset's root, which may lie below the folder.
+    reported_endings = tuple(
+        f"/{issue.path}" for issue in dataset.issues if issue.rule == UNREAD_LABELS
+    )
     unread = [
         Issue(UNREAD_LABELS, message, path=folder.item(path))
         for path, message in chain(_unread_lists(found, dataset), _unread_sidecars(found))
-        if not f"/{path}".endswith(said)
+        if not f"/{path}".endswith(reported_endings)
     ]
     notes = [
         Message(FilePath(shorten(path)), " was taken for a model's output, and not read.")
@@ -244,25 +246,25 @@ def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Me
         if is_submission(path) or is_models_output(path):
             continue
         is_table = _suffix(path) not in (".xml", ".json")
-        advice = "Check it as the manifest, in a run of its own." if is_table else ""
+        advice = "Check it as the manifest, in a run of its sidecars." if is_table else ""
         yield path, Message("It lists these images, and was not read.", remedy=advice)
 
 
 def _unread_sidecars(found: Companions) -> Iterator[tuple[str, Message]]:
     paths = [p for p in found.sidecars if names_image(p) or _LABEL_SUFFIX.fullmatch(_suffix(p))]
-    paths = [path for path in paths if not _CAMERA_FOLDER.search(path)]
+    paths = [path for path in paths if not is_camera_file(path)]
     if len(paths) < min(2, found.images.count):  # As results.csv beside results.png.
         return
     by_folder = defaultdict(list)
     for path in paths:
         by_folder[folder_of(path)].append(path)
-    for top, own in by_folder.items():
+    for top, sidecars in by_folder.items():
         advice: list[Piece] = []
-        if names_image(own[0]):
+        if names_image(sidecars[0]):
             advice = ["Name masks with ", Option("mask"), "."]
-        elif _suffix(own[0]) in (".txt", ".xml"):
+        elif _suffix(sidecars[0]) in (".txt", ".xml"):
             advice = ["Name YOLO or Pascal VOC files with ", Option("annotations"), "."]
-        files = counted(len(own), "file here is", "files here are")
-        example = FilePath(shorten(posixpath.basename(own[0])))
+        files = counted(len(sidecars), "file here is", "files here are")
+        example = FilePath(shorten(posixpath.basename(sidecars[0])))
         seen = f"{files} named after an image and not read, such as "
         yield top.rstrip("/") or ".", Message(seen, example, ".", remedy=advice)

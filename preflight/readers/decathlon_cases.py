@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from preflight.model.labelling import whole_number
+from preflight.model.majority import spread
 from preflight.model.vocabulary import names_file, split_extension, split_of
 from preflight.storage.file_index import FileIndex
 
@@ -93,7 +94,7 @@ def with_channel_files(
     count = channel_count(document)
     if not count or any(len(case.images) > 1 for case in cases):
         return None
-    probed = cases[:: len(cases) // _CASES_PROBED + 1]
+    probed = spread(cases, _CASES_PROBED)
     written = [home + path.removeprefix("./") for case in probed for path in case.images]
     first_channels = [_channel_files(path, 1)[0] for path in written]
     if index.count_files(first_channels) <= index.count_files(written):

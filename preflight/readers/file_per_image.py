@@ -34,7 +34,7 @@ class BadFile(PreflightError):
         super().__init__(FilePath(shorten(path)), " ", *problem)
 
 
-class Sample(NamedTuple):
+class LabelledImage(NamedTuple):
     row: int
     image: str
     label_file: str
@@ -46,7 +46,7 @@ class LabelFormat(ABC):
     conventions: Conventions
 
     @abstractmethod
-    def add_objects(self, found: ObjectList, sample: Sample, content: bytes) -> Size | None:
+    def add_objects(self, found: ObjectList, sample: LabelledImage, content: bytes) -> Size | None:
         """Return the image's size, if the file states it."""
 
     @abstractmethod
@@ -69,7 +69,7 @@ class LineFormat(LabelFormat):
         labels = parse_lines(self.conventions.name, content, self._parse_line).labels
         return [label for label in labels if not label.problem]
 
-    def add_objects(self, found: ObjectList, sample: Sample, content: bytes) -> None:
+    def add_objects(self, found: ObjectList, sample: LabelledImage, content: bytes) -> None:
         file = parse_lines(self.conventions.name, content, self._parse_line)
         if file.problem:
             raise BadFile(sample.label_file, f"{file.problem}.")
@@ -114,7 +114,7 @@ def _objects(folder: Folder, pairs: Pairs, format: LabelFormat) -> Objects:
     samples = []
     for row, path in enumerate(pairs.labels):
         if path in pairs.present:
-            samples.append(Sample(row, pairs.images[row], path))
+            samples.append(LabelledImage(row, pairs.images[row], path))
         elif path:
             absent = Message("There is no ", FilePath(shorten(path)), ".", remedy="Label it.")
             found.add_issue("missing-annotation", absent, row)

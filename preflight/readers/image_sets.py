@@ -69,10 +69,11 @@ def folder_sets(pairs: Pairs, splits: list[str]) -> Iterator[ImageSet]:
     for split in dict.fromkeys(splits):
         rows = [row for row, own in enumerate(splits) if own == split and pairs.labels[row]]
         if rows:
-            yield ImageSet("", split, [_stem(pairs.images[row]) for row in rows], rows)
+            yield ImageSet("", split, [_listed_name(pairs.images[row]) for row in rows], rows)
 
 
-def _stem(path: str) -> str:
+def _listed_name(path: str) -> str:
+    """The name by which a list knows an image. In a name like 2007.01, the dot is no suffix."""
     name = path.replace("\\", "/").rpartition("/")[2]
     return without_suffix(name) if names_image(name) else name
 
@@ -89,12 +90,12 @@ def read_image_sets(
         if not own or not pairs.labels[own[0]]:
             continue
         # A line is a stem, or a path below the folder of the images. Labelled images win.
-        rows = {_stem(pairs.images[row]): row for row in reversed(own)}
+        rows = {_listed_name(pairs.images[row]): row for row in reversed(own)}
         for row in reversed(own):
             rows[without_suffix(pairs.images[row].removeprefix(home).partition("/")[2])] = row
         # KITTI numbers its test images from 0 again, in a folder of their own.
         test_rows = {
-            _stem(pairs.images[row]): row
+            _listed_name(pairs.images[row]): row
             for row in own
             if split_in_path(pairs.images[row]) == "test"
         }
@@ -105,7 +106,7 @@ def read_image_sets(
             is_split = name.lower() in SPLIT_WORDS or (name == "trainval" and not has_train_or_val)
             members = []
             for line in lines:
-                stem = line if line in rows else _stem(line)
+                stem = line if line in rows else _listed_name(line)
                 if stem not in rows:
                     rows[stem] = _add_absent_image(pairs, splits, stem, like=own[0])
                 row = test_rows.get(stem, rows[stem]) if name == "test" else rows[stem]

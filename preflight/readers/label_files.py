@@ -146,8 +146,11 @@ def named_label_files(
     batches = (locations[start : start + _PROBED] for start in range(0, len(locations), _PROBED))
     if not any(any(storage.files_exist(batch)) for batch in batches):
         raise PreflightError(
-            *("None of the label files that ", Option("annotations"), " names exists. "),
-            *("The first is ", FilePath(shorten(locations[0], 300)) if locations else "blank"),
+            "None of the label files that ",
+            Option("annotations"),
+            " names exists. ",
+            "The first is ",
+            FilePath(shorten(locations[0], 300)) if locations else "blank",
             ". Its paths start from the same root as the images'.",
         )
     return replace(own, paths=paths, format="", issues=()) if own else LabelFiles(paths, storage)

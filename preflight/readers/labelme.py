@@ -12,7 +12,13 @@ from preflight.model.dataset import Dataset
 from preflight.model.issues import BAD_ANNOTATION
 from preflight.model.objects import Conventions, ObjectList
 from preflight.model.wording import shorten
-from preflight.readers.file_per_image import BadFile, LabelFormat, Sample, Size, paired_dataset
+from preflight.readers.file_per_image import (
+    BadFile,
+    LabelFormat,
+    LabelledImage,
+    Size,
+    paired_dataset,
+)
 from preflight.readers.pairing import Pairs, pair_by_stem
 from preflight.readers.protocol import Input
 from preflight.storage.file_index import folder_of
@@ -33,7 +39,7 @@ class _LabelMe(LabelFormat):
     # The editor turns a photo by its EXIF tag before anything is drawn on it.
     conventions = Conventions(name="LabelMe", applies_exif=True)
 
-    def add_objects(self, found: ObjectList, sample: Sample, content: bytes) -> Size | None:
+    def add_objects(self, found: ObjectList, sample: LabelledImage, content: bytes) -> Size | None:
         row, image, path = sample
         document = _whole_document(path, content)
         if not document.get("imageData"):

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from preflight.model.majority import over_half, spread
 from preflight.model.vocabulary import split_in_path
 from preflight.storage.file_index import FileIndex, as_prefix
 from preflight.storage.locations import is_url
@@ -72,14 +73,14 @@ class Base(NamedTuple):
 
 def find_base(index: FileIndex, lines: Sequence[Line], home: str, split: str) -> Base | None:
     """The likeliest base under which most images lie. None if none of them is found."""
-    names = [line.names[0].strip() for line in lines[:: len(lines) // _LINES_PROBED + 1]]
+    names = [line.names[0].strip() for line in spread(lines, _LINES_PROBED)]
     names = [name.replace("\\", "/") for name in names]
     best, most = None, 0
     for base in _bases(index, names, home, split):
         count = index.count_files([base.path(name) for name in names])
         if count > most:
             best, most = base, count
-        if 2 * most > len(names):
+        if over_half(most, len(names)):
             break
     return best
 

@@ -1,7 +1,6 @@
 """Find the label files of a folder's images, which share their stems."""
 
 import os
-import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from preflight.infer.class_folders import folder_splits
 from preflight.infer.join import join_paths
 from preflight.infer.pixels import Pixels
 from preflight.message import Option
-from preflight.model.majority import under_half
+from preflight.model.majority import SNIFFED_FILES, spread, under_half
 from preflight.model.vocabulary import (
     SPLIT_WORDS,
     is_like_masks,
@@ -28,10 +27,11 @@ from preflight.storage.file_index import (
     FileIndex,
     FilesByFolder,
     folder_of,
+    folder_parts,
+    stem_of,
     without_suffix,
 )
 
-_SNIFFED_FILES = 24
 _PROBED_PAIRS = 4
 
 # Whether a file is of a format, given its path, its content and whether it lies beside its image.
@@ -48,7 +48,7 @@ class Pairs:
     listed: dict[int, str] = field(default_factory=dict)  # The rows that a list puts in a split.
 
     def splits(self) -> list[str]:
-        folders = {top: tuple(top.split("/")[:-1]) for top in set(map(folder_of, self.images))}
+        folders = {top: folder_parts(top) for top in set(map(folder_of, self.images))}
         splits = folder_splits(folders.values(), {})
         return [
             self.listed.get(row) or splits[folders[folder_of(image)]]
@@ -97,10 +97,12 @@ def _with_split_lists(pairs: Pairs, index: FileIndex, files: FilesByFolder) -> P
     found = Pairs(list(pairs.images), list(pairs.labels), pairs.present.difference(paths))
     for row, image in enumerate(pairs.images if splits else ()):
         for number, split in enumerate(splits.get(image, ())):
-            if number:
+            if number == 0:
+                found.listed[row] = split
+            else:
+                found.listed[len(found.images)] = split
                 found.images.append(image)
                 found.labels.append(pairs.labels[row])
-            found.listed[len(found.images) - 1 if number else row] = split
     return found
 
 
@@ -113,13 +115,17 @@ def _pair(tree: FilesByFolder, suffix: str, pixels: Pixels) -> Pairs | None:
         return None
     pictures = {top: list(filter(names_image, tree[top])) for top in sorted(tree)}
     pictures = {top: names for top, names in pictures.items() if names}
-    homes = _label_folders(pictures, stems)
-    pairs = Pairs([], [], {top + name for top in homes.values() for name in stems[top].values()})
-    labelled = {without_suffix(name): top + name for top in homes for name in pictures[top]}
+    label_folder_of = _label_folders(pictures, stems)
+    present = {top + name for top in label_folder_of.values() for name in stems[top].values()}
+    pairs = Pairs([], [], present)
+    labelled = {
+        without_suffix(name): top + name for top in label_folder_of for name in pictures[top]
+    }
     for top, names in pictures.items():
-        if (home := homes.get(top)) is not None:
-            own = stems[home]
-            pairs.labels.extend(home + own.get(s, s + suffix) for s in map(without_suffix, names))
+        if top in label_folder_of:
+            label_folder = label_folder_of[top]
+            for stem in map(without_suffix, names):
+                pairs.labels.append(label_folder + stems[label_folder].get(stem, stem + suffix))
         elif not (_holds_masks(top, names) or _holds_previews(top, names, labelled, pixels)):
             pairs.labels.extend([""] * len(names))
         else:
@@ -134,13 +140,17 @@ def template_options(
     """The option that names the label files, where one template gives them all."""
     if at.options.annotations:
         return []
-    home = folder_of(pairs.labels[0]).replace("{", "{{").replace("}", "}}")
-    for top in (home, "/".join("{split}" if n and n == splits[0] else n for n in home.split("/"))):
-        stems = (without_suffix(image.rpartition("/")[2]) for image in pairs.images)
-        filled = (
-            top.format(split=split) + s + suffix for split, s in zip(splits, stems, strict=True)
+    label_folder = folder_of(pairs.labels[0]).replace("{", "{{").replace("}", "}}")
+    first_split = splits[0]
+    parts = [
+        "{split}" if name and name == first_split else name for name in label_folder.split("/")
+    ]
+    for top in (label_folder, "/".join(parts)):
+        expected = (
+            top.format(split=split) + stem_of(image) + suffix
+            for split, image in zip(splits, pairs.images, strict=True)
         )
-        if "*" not in top and all(map(str.__eq__, filled, pairs.labels)):
+        if "*" not in top and all(map(str.__eq__, expected, pairs.labels)):
             return [Option("annotations", folder.item(top + "{path.stem}" + suffix))]
     return []
 
@@ -150,12 +160,15 @@ def _last_name(top: str) -> str:
 
 
 def _holds_masks(top: str, names: list[str]) -> bool:
-    name = next((n for n in top.split("/")[::-1] if n and n.lower() not in SPLIT_WORDS), "")
-    return is_like_masks(name) and not any(n.lower().endswith((".jpg", ".jpeg")) for n in names)
+    """Whether the innermost folder that is no split is named like masks, and has no JPEG."""
+    folders = [name for name in folder_parts(top) if name and name.lower() not in SPLIT_WORDS]
+    if not folders or not is_like_masks(folders[-1]):
+        return False
+    return not any(name.lower().endswith((".jpg", ".jpeg")) for name in names)
 
 
 def _holds_previews(top: str, names: list[str], labelled: dict[str, str], pixels: Pixels) -> bool:
-    """Tools draw the labels on copies of the images. Other folders may number their own alike."""
+    """Whether these are copies of labelled images, on which a tool has drawn the labels."""
     is_named = split_in_path(top) or any(map(is_like_pictures, top.split("/")))
     if is_named or not all(without_suffix(name) in labelled for name in names):
         return False
@@ -168,51 +181,47 @@ def _label_folders(pictures: FilesByFolder, stems: dict[str, dict[str, str]]) ->
     """For each folder of images, the folder that has the most of its label files."""
     tops = [top for top, names in pictures.items() if top in stems or not _holds_masks(top, names)]
     images = [top + name for top in tops for name in pictures[top]]
-    own_or_no_output = (top for top in stems if top in pictures or not is_models_output(top))
-    labels = [top + name for top in own_or_no_output for name in stems[top].values()]
+    candidates = (top for top in stems if top in pictures or not is_models_output(top))
+    labels = [top + name for top in candidates for name in stems[top].values()]
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for link in join_paths(images, labels):
-        home, stem = folder_of(link.path), _stem(link.path)
-        owners = [path for path in link.image_paths if _stem(path) == stem]
+        label_folder, stem = folder_of(link.path), stem_of(link.path)
+        owners = [path for path in link.image_paths if stem_of(path) == stem]
         # Previews and crops have the images' names too.
         plain = [path for path in owners if is_like_pictures(folder_of(path))]
-        beside = [path for path in owners if folder_of(path) == home]
+        beside = [path for path in owners if folder_of(path) == label_folder]
         for image in beside or plain or owners:
-            counts[folder_of(image)][home] += 1
-    homes = {}
+            counts[folder_of(image)][label_folder] += 1
+    label_folder_of = {}
     for top, shared in counts.items():
         if under_half(shared[top], len(pictures[top])):  # A few stray files beside the images.
             del shared[top]
         if shared:
-            homes[top] = min(shared, key=partial(_preference, top, shared))
-    return homes
+            label_folder_of[top] = min(shared, key=partial(_preference, top, shared))
+    return label_folder_of
 
 
-def _stem(path: str) -> str:
-    return without_suffix(posixpath.basename(path))
-
-
-def _preference(top: str, shared: Counter[str], home: str) -> tuple[object, ...]:
+def _preference(top: str, shared: Counter[str], label_folder: str) -> tuple[object, ...]:
     """KITTI's calib/ may have more files than its label_2/, so a folder's name comes first."""
-    is_other_split = split_in_path(home) != split_in_path(top)
+    is_other_split = split_in_path(label_folder) != split_in_path(top)
     return (
-        split_in_path(home) not in ("", split_in_path(top)),
-        home != top and not is_like_masks(home),
-        -shared[home],
-        home != top,
+        split_in_path(label_folder) not in ("", split_in_path(top)),
+        label_folder != top and not is_like_masks(label_folder),
+        -shared[label_folder],
+        label_folder != top,
         is_other_split,
-        "labels" not in home.split("/"),
-        len(home),
-        home,
+        "labels" not in label_folder.split("/"),
+        len(label_folder),
+        label_folder,
     )
 
 
 def _most_fit(index: FileIndex, pairs: Pairs, fits: Fits) -> bool:
-    """Captions, and the boxes of other formats, are kept in files of the same names."""
+    """Whether a third of some label files fit. Captions and other formats have such names too."""
     found = [
         pair for pair in zip(pairs.images, pairs.labels, strict=True) if pair[1] in pairs.present
     ]
-    sample = found[:: len(found) // _SNIFFED_FILES + 1]
+    sample = spread(found, SNIFFED_FILES)
     contents = index.contents([label for _, label in sample], LARGEST_BYTES)
     votes = [
         fits(label, content, folder_of(label) == folder_of(image))

@@ -1,13 +1,12 @@
 """Lists such as train.txt and val_labels.csv, which put a labelled set's images into splits."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
 from preflight.infer.by_name import ImagesByName
 from preflight.model.vocabulary import is_models_output, split_in_path, split_of
 from preflight.readers.companions import as_table, naming_column
-from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, without_suffix
+from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
 _MOST_LISTS = 16
@@ -36,7 +35,7 @@ def listed_splits(
         # Lists in other folders are other folds, or older ones.
         if home not in (None, folder_of(path)) or not isinstance(content, bytes):
             continue
-        split = split_of(without_suffix(posixpath.basename(path)))
+        split = split_of(stem_of(path))
         for image in set(_named_images(path, content, by_name)):
             if split_in_path(folder_of(image)) in ("", "train") and split not in splits[image]:
                 splits[image].append(split)

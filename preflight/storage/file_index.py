@@ -142,5 +142,15 @@ def folder_of(path: str) -> str:
     return path[: path.rfind("/") + 1]
 
 
+def folder_parts(path: str) -> PathParts:
+    """The names of the folders on the way to a file, or of a folder that ends with a slash."""
+    return tuple(path.split("/")[:-1])
+
+
+def stem_of(path: str) -> str:
+    """A file's name without its folders and its last suffix."""
+    return without_suffix(posixpath.basename(path))
+
+
 def without_suffix(path: str) -> str:
     return posixpath.splitext(path)[0]

@@ -111,7 +111,7 @@ def _fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold().strip()
 
 
-def _stem(name: str) -> str:
+def _without_image_extension(name: str) -> str:
     stem, _, suffix = name.rpartition(".")
     return stem if suffix in IMAGE_EXTENSIONS else name
 
@@ -131,16 +131,16 @@ def _add_near_matches(
     offered = _stem_hashes(listing.files)
     names = [listing.files[n] for n in np.flatnonzero(np.isin(offered, asked))[::-1]]
     by_name = {_fold(name): name for name in names}
-    by_stem = {_stem(folded): name for folded, name in by_name.items()}
+    by_stem = {_without_image_extension(folded): name for folded, name in by_name.items()}
     for item in compress(missing, np.isin(asked, offered)):
         folded = _fold(paths[item].rpartition("/")[2])
-        name = by_name.get(folded) or by_stem.get(_stem(folded))
+        name = by_name.get(folded) or by_stem.get(_without_image_extension(folded))
         if name:
             found.near_matches[item] = tidy_member(folder + name)
 
 
 def _stem_hashes(names: Iterable[str]) -> Indices:
-    return np.fromiter(map(hash, map(_stem, map(_fold, names))), np.int64)
+    return np.fromiter(map(hash, map(_without_image_extension, map(_fold, names))), np.int64)
 
 
 class _FolderSpeller:

@@ -1,7 +1,7 @@
 """What a folder holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 PathParts = tuple[str, ...]  # The names on the way to a folder.
@@ -13,6 +13,9 @@ class Listing(NamedTuple):
     files: list[str]
     folders: list[str]
     links: frozenset[str] = frozenset()  # Those of the folders that are links.
+
+
+Lister = Callable[[list[PathParts]], list[Listing | None]]  # None where it cannot be listed.
 
 
 def list_members(names: Iterable[str]) -> dict[str, Listing]:

@@ -231,7 +231,7 @@ def test_what_cannot_be_sent_can_be_built_by_a_function():
     [
         (Made(0), {}, "no samples in Made"),
         (Made(3), {"root": "images"}, "root.* is for manifests"),
-        (Made(3, lambda index: index), {"size": "8x8"}, "none can be told"),
+        (Made(3, lambda index: index), {"size": "8x8"}, "no image was found in the samples"),
         (Made(10**12), {}, "Check a Subset"),
         (lambda: None, {}, "gives NoneType, which is not a dataset"),
         (lambda: 1 / 0, {}, "ZeroDivisionError.* at test_map_style.py"),

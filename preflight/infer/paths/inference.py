@@ -12,9 +12,9 @@ from preflight.infer.paths.ranking import Candidate
 from preflight.infer.paths.search import Search
 from preflight.infer.paths.templates import Template
 from preflight.message import FilePath, Message, Option, Text, joined
-from preflight.model.majority import mostly
+from preflight.model.majority import mostly, over_half
 from preflight.model.samples import RoleKind
-from preflight.model.vocabulary import id_likelihood, is_like_masks, telling_words
+from preflight.model.vocabulary import distinguishing_words, id_likelihood, is_like_masks
 from preflight.model.wording import shorten
 from preflight.storage.locations import join
 from preflight.storage.series import looks_like_slices
@@ -136,7 +136,7 @@ def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
     sample = search.sample
     names, cells = sample.table.columns, sample.filled(column)
     values, likelihood = set(cells), id_likelihood(names[column])
-    if likelihood == 3 or 2 * len(values) > len(cells) or sample.holds_folders(column):
+    if likelihood == 3 or over_half(len(values), len(cells)) or sample.holds_folders(column):
         return False
     are_codes = all(value.isdecimal() and int(value[:9]) <= len(values) for value in values)
     if are_codes and likelihood < 2 and len(values) <= _FEW_CLASSES:
@@ -210,7 +210,7 @@ def _place_all(
 def _only_repeats(search: Search, column: int, other: Placement) -> bool:
     """Whether it is the `filename` beside a `path`, and not the `left` beside a `right`."""
     sample = search.sample
-    if any(telling_words(sample.table.columns[each]) for each in (column, other.column)):
+    if any(distinguishing_words(sample.table.columns[each]) for each in (column, other.column)):
         return False
     names = (posixpath.basename(cell) for cell in sample.columns[other.column])
     is_same = map(str.__eq__, names, sample.columns[column])
@@ -231,7 +231,7 @@ def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> li
         most = max((each.files for each in rivals), default=0)
         # A less likely column must find far more than chance would give it.
         if most > 10 * max((each.files for each in found), default=0):
-            found = [each for each in rivals if 2 * each.files > most]
+            found = [each for each in rivals if over_half(each.files, most)]
         if any(each.share > 0.5 for each in found) or (found and likelihood == 1):
             break
     # Without telling names, ids differ from classes in that they do not repeat.
@@ -251,9 +251,16 @@ def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placem
         return candidates[0].placement
     choices = sorted((_options_for(search, each.placement, kind) for each in candidates), key=str)
     lead = Message(
-        *("Several sets of files fit the rows of ", FilePath(search.sample.table.name), ". "),
+        "Several sets of files fit the rows of ",
+        FilePath(search.sample.table.name),
+        ". ",
         "Choose one or, if each row has several files, give them all (as ",
-        *(Option("image"), ", ", Option("mask"), " or ", Option("target"), "):"),
+        Option("image"),
+        ", ",
+        Option("mask"),
+        " or ",
+        Option("target"),
+        "):",
     )
     lines: list[Text] = [lead, *(Message("  ", each) for each in choices[:_SHOWN_CANDIDATES])]
     if len(choices) > _SHOWN_CANDIDATES:

@@ -1,21 +1,18 @@
 """Find the masks of a manifest's rows, listing only folders that are named like masks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TypeVar
 
 from preflight.infer.join import Join, PathRule
 from preflight.infer.partners import PartnerColumn, gather
 from preflight.infer.series import group_series
-from preflight.model.vocabulary import is_like_masks, names_image, split_in_path
-from preflight.storage.file_index import folder_of, is_hidden
-from preflight.storage.listing import Listing, PathParts
+from preflight.model.majority import spread
+from preflight.model.vocabulary import is_like_masks, mentions_mask, names_image, split_in_path
+from preflight.storage.file_index import folder_of, folder_parts, is_hidden
+from preflight.storage.listing import Lister, Listing, PathParts
 from preflight.storage.locations import INSIDE
-
-Lister = Callable[[list[PathParts]], list[Listing | None]]
-Each = TypeVar("Each")
 
 _PAIRED_SHARE = 0.8
 _LEVELS = 4  # How far above an image the masks' folder may branch off.
@@ -65,7 +62,7 @@ def find_nearby_masks(
 
 
 def _find(images: Sequence[str], list_folders: Lister, root_name: str) -> NearbyMasks | None:
-    folders = sorted({tuple(image.split("/")[:-1]) for image in images})
+    folders = sorted({folder_parts(image) for image in images})
     nearby = dict.fromkeys(_nearby_files(folders, list_folders))
     if not nearby:
         return None
@@ -107,7 +104,7 @@ def _nearby_files(folders: list[PathParts], list_folders: Lister) -> Iterator[st
     own = set(folders)
     for candidates in _candidate_folders(folders, list_folders):
         # A few first, since each costs a listing.
-        if not any(each and each.files for each in list_folders(_spread(candidates))):
+        if not any(each and each.files for each in list_folders(spread(candidates, _FEW))):
             continue
         for folder, listing in zip(candidates, list_folders(candidates), strict=True):
             if listing and folder not in own:
@@ -125,7 +122,9 @@ def _candidate_folders(folders: list[PathParts], list_folders: Lister) -> Iterat
     for depth in sorted(set(map(len, below))):
         parents = sorted(parent for parent in below if len(parent) == depth)
         beneath = list(chain.from_iterable(below[parent] for parent in parents))
-        seen = _spread(parents)
+        # Beside with_mask/ or unmasked/, mask/ is a class.
+        images = [each for each in beneath if len(each) == depth or not mentions_mask(each[depth])]
+        seen = spread(parents, _FEW)
         parent_of = {
             name: parent
             for parent, listing in zip(seen, list_folders(seen), strict=True)
@@ -134,15 +133,9 @@ def _candidate_folders(folders: list[PathParts], list_folders: Lister) -> Iterat
         for name, parent in sorted(parent_of.items()):
             (listing,) = list_folders([(*parent, name)])
             inner = listing.folders if listing and len(listing.folders) <= _FEW else []
-            # Beside with_mask/ or unmasked/, mask/ is a class.
-            images = [each for each in beneath if "mask" not in "".join(each[depth:][:1]).lower()]
             for new in [(name,), *((name, each) for each in inner)]:
                 places = (each[:depth] + new + each[depth + 1 :] for each in images)
                 yield list(dict.fromkeys(places))
-
-
-def _spread(items: list[Each]) -> list[Each]:
-    return items[:: len(items) // _FEW + 1]
 
 
 def _mask_folders(listing: Listing | None) -> list[str]:

@@ -10,7 +10,13 @@ from preflight.infer.paths.placement import Placement
 from preflight.infer.paths.templates import Field
 from preflight.model.majority import over_half, under_half
 from preflight.model.samples import RoleKind
-from preflight.model.vocabulary import SPLIT_WORDS, is_like_masks, names_image, telling_words, words
+from preflight.model.vocabulary import (
+    SPLIT_WORDS,
+    distinguishing_words,
+    is_like_masks,
+    names_image,
+    words,
+)
 
 _SPLITS = frozenset(SPLIT_WORDS.values())
 # Nine files in ten may be missing, and a sample shows that only roughly.
@@ -56,7 +62,7 @@ def best_of(
     candidates: list[Candidate], kind: RoleKind, column_name: str, manifest_name: str
 ) -> list[Candidate]:
     """The candidates that nothing sets apart from the best one."""
-    column_words = telling_words(column_name)
+    column_words = distinguishing_words(column_name)
     file_name = posixpath.basename(manifest_name.replace("\\", "/").rstrip("/"))
     # The 2 of train_v2.csv says nothing for t2/.
     manifest_words = {

@@ -89,7 +89,11 @@ def refuse_row_as_header(table: Table, choice: Choice, paths: list[str], tree: T
     if tree.exist([path])[0] and path not in paths:
         option = Option("image", shorten(placement.spell(table.columns)))
         raise PreflightError(
-            *("The first line of ", FilePath(table.name), " could be a header or a row, "),
-            *("since the file ", FilePath(shorten(path)), " exists."),
+            "The first line of ",
+            FilePath(table.name),
+            " could be a header or a row, ",
+            "since the file ",
+            FilePath(shorten(path)),
+            " exists.",
             remedy=["If it is a row, add a header above it; if not, add ", option, "."],
         )

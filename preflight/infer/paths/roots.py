@@ -10,6 +10,7 @@ from preflight.infer.paths.row_sample import RowSample
 from preflight.infer.paths.templates import Field, Template, normalize_paths
 from preflight.infer.paths.tree import Tree
 from preflight.message import FilePath, Option
+from preflight.model.majority import over_half
 from preflight.model.table import Table
 from preflight.model.wording import shorten
 from preflight.storage.locations import inside, is_url, parent
@@ -70,7 +71,9 @@ def order_roots(trees: list[Tree], sample: RowSample, templates: Sequence[Templa
     ]
     first, second = trees
     found = sum(first.exist(paths))
-    return trees if 2 * found > len(paths) or found >= sum(second.exist(paths)) else trees[::-1]
+    return (
+        trees if over_half(found, len(paths)) or found >= sum(second.exist(paths)) else trees[::-1]
+    )
 
 
 def trees_to_search(ordered: list[Tree], table: Table, storage: Storage) -> list[Tree]:

@@ -22,8 +22,9 @@ from preflight.infer.paths.row_sample import RowSample
 from preflight.infer.paths.scattered_files import find_folders_by_filename
 from preflight.infer.paths.templates import Field, Template
 from preflight.infer.paths.tree import Tree
-from preflight.model.majority import mostly
+from preflight.model.majority import mostly, over_half
 from preflight.model.samples import RoleKind
+from preflight.storage.file_index import folder_parts
 
 _MOST_PROBE_ROWS = 100
 _MAX_GUESSES = 24
@@ -123,7 +124,7 @@ class Search:
 
     def _is_chance(self, candidate: Candidate, cells: set[str]) -> bool:
         """Small numbers occur in all kinds of file names, as in the dog_1.jpg of another set."""
-        if 2 * candidate.files > len(cells):
+        if over_half(candidate.files, len(cells)):
             return False
         is_loose = candidate.match_kind > MatchKind.STEM
         is_far = is_loose or min(candidate.found.values()).count("/") > 1
@@ -148,7 +149,7 @@ class Search:
         return [*candidates, *widened]
 
     def _widen(self, candidate: Candidate, matches: list[FilenameMatch]) -> Placement | None:
-        folders = {row: tuple(path.split("/")[:-1]) for row, path in candidate.found.items()}
+        folders = {row: folder_parts(path) for row, path in candidate.found.items()}
         own = next((match for match in matches if folders.get(match.row) == match.folder), None)
         if own is None or not own.field or not own.folder:
             return None
@@ -157,7 +158,9 @@ class Search:
             for c in matches
             if (c.match_kind, c.before, c.after) == (own.match_kind, own.before, own.after)
         ]
-        if len(candidate.folders) > 1 and 2 * len(folders) > len({match.row for match in alike}):
+        if len(candidate.folders) > 1 and over_half(
+            len(folders), len({match.row for match in alike})
+        ):
             return None  # The id itself chooses the folder.
         rows_by_folder = defaultdict(set)
         for match in alike:

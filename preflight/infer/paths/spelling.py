@@ -9,6 +9,7 @@ import numpy as np
 from preflight.infer.paths.placement import Exist, Placement
 from preflight.message import Message
 from preflight.model.issues import Issue
+from preflight.model.majority import spread
 from preflight.model.table import Table, numbered_columns
 from preflight.storage.locations import is_url, join
 from preflight.storage.storage import Storage
@@ -87,7 +88,7 @@ def _prefer_existing(paths: list[str], others: list[str], exist: Exist) -> None:
         for row, (path, other) in enumerate(zip(paths, others, strict=True))
         if path and path != other and not is_url(path) and len(other) < 4096
     ]
-    sampled = rows[:: len(rows) // _PROBED_PATHS + 1]
+    sampled = spread(rows, _PROBED_PATHS)
     if any(exist([others[row] for row in sampled])):
         for row, found in zip(rows, exist([others[row] for row in rows]), strict=True):
             if found:

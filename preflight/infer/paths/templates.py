@@ -154,11 +154,9 @@ def parse_template(text: str, table: Table) -> Template | int:
         raise _refusal(
             text,
             "names no column",
-            *(
-                "Put one in braces, as in images/{id}.jpg, or give a folder as ",
-                Option("root"),
-                ".",
-            ),
+            "Put one in braces, as in images/{id}.jpg, or give a folder as ",
+            Option("root"),
+            ".",
         )
     return table.find_column(text)
 

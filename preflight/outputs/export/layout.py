@@ -16,7 +16,7 @@ from preflight.model.dataset import ExportFile, Write
 from preflight.model.observations import Failure
 from preflight.model.result import Result
 from preflight.model.wording import quoted_paths, shorten
-from preflight.outputs.export.companions import CompanionFiles
+from preflight.outputs.export.companion_files import CompanionFiles
 from preflight.outputs.kept_files import kept_items
 from preflight.storage.container import Member
 from preflight.storage.finder import Finder

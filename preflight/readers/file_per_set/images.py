@@ -8,6 +8,7 @@ from dataclasses import replace
 from preflight.infer.paths.templates import normalize_paths
 from preflight.message import FilePath, Message
 from preflight.model.issues import Issue
+from preflight.model.majority import over_half, spread
 from preflight.model.vocabulary import is_like_pictures, split_in_path
 from preflight.model.wording import shorten
 from preflight.readers.file_per_set.protocol import AnnotationFile
@@ -41,7 +42,9 @@ def find_images(
     top = _best_folder(index, names, tops)
     if top is not None:
         message = Message(
-            *(FilePath(file.name), " names files such as ", FilePath(shorten(written[0]))),
+            FilePath(file.name),
+            " names files such as ",
+            FilePath(shorten(written[0])),
             ", where loaders find nothing. They were found by their last parts.",
             remedy="Shorten each name to that.",
         )
@@ -73,16 +76,12 @@ def _candidates(index: FileIndex, home: str, path: str, may_rise: bool) -> Itera
 
 
 def _best_folder(index: FileIndex, names: list[str], tops: list[str]) -> str | None:
-    sample = [
-        name
-        for name in normalize_paths(names[:: len(names) // _PROBED_NAMES + 1])
-        if not is_url(name)
-    ]
+    sample = [name for name in normalize_paths(spread(names, _PROBED_NAMES)) if not is_url(name)]
     best, most = None, 0
     for top in tops:
         count = index.count_files([posixpath.join(top, name) for name in sample])
         if count > most:
             best, most = top, count
-        if 2 * most > len(sample):
+        if over_half(most, len(sample)):
             break
     return best

@@ -13,20 +13,18 @@ from preflight.infer.join import join_paths
 from preflight.message import FilePath, Message, Text
 from preflight.model.dataset import ExportFile, Kept, Writer
 from preflight.model.issues import BAD_CAPTION, Issue
-from preflight.model.majority import at_least_half, mostly
+from preflight.model.majority import SNIFFED_FILES, at_least_half, mostly, spread
 from preflight.model.observations import Failure
 from preflight.model.table import Move
 from preflight.model.wording import shorten
 from preflight.readers.protocol import Folder
-from preflight.storage.file_index import FilesByFolder, folder_of, without_suffix
+from preflight.storage.file_index import FilesByFolder, folder_of, stem_of, without_suffix
 
 CAPTION = "caption"
-CAPTION_COLUMNS = ("caption", "captions", "text", "prompt", "description", "sentence")
 
 _SUFFIXES = (".txt", ".caption", ".captions", ".tags")
 _LARGEST_BYTES = 1 << 16
 _DECODER = codecs.getincrementaldecoder("utf-8-sig")
-_SNIFFED_FILES = 24
 _NUMBER = re.compile(rb"[-+]?[\d.]+(?:e[-+]?\d+)?")
 
 
@@ -54,8 +52,8 @@ class CaptionFiles(Writer):
         return problems
 
     def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
-        own = dict.fromkeys(self.paths[row] for row in np.flatnonzero(kept.rows).tolist())
-        return (ExportFile(self.folder.item(path)) for path in own if path)
+        kept_paths = dict.fromkeys(self.paths[row] for row in np.flatnonzero(kept.rows).tolist())
+        return (ExportFile(self.folder.item(path)) for path in kept_paths if path)
 
 
 def find_caption_files(
@@ -67,17 +65,17 @@ def find_caption_files(
     for link in join_paths(set(images), texts):
         for image in link.image_paths:
             name = posixpath.basename(image)
-            if without_suffix(posixpath.basename(link.path)) in (name, without_suffix(name)):
+            if stem_of(link.path) in (name, without_suffix(name)):
                 by_series[link.series.extension, folder_of(link.path)][image] = link.path
     found: dict[str, str] = {}
-    for own in sorted(by_series.values(), key=len):  # The fullest wins.
-        found.update(own)
+    for caption_of in sorted(by_series.values(), key=len):  # The fullest wins.
+        found.update(caption_of)
     # A note on a picture or two makes no set of captions.
     in_their_folders = set(map(folder_of, found))
     expected = sum(folder_of(image) in in_their_folders for image in images)
     if not found or not at_least_half(len(found), expected):
         return None
-    sample = list(found.values())[:: len(found) // _SNIFFED_FILES + 1]
+    sample = spread(list(found.values()), SNIFFED_FILES)
     contents = folder.index.contents(sample, _LARGEST_BYTES)
     filled = [content for content in contents if isinstance(content, bytes) and content.strip()]
     if not mostly(map(_holds_words, filled)):
@@ -102,7 +100,7 @@ def caption_issues(
     named = [
         row
         for row, (image, text) in enumerate(zip(images, captions, strict=True))
-        if text in (posixpath.basename(image), without_suffix(posixpath.basename(image)))
+        if text in (posixpath.basename(image), stem_of(image))
     ]
     # Pictures of text are often named after it.
     is_habit = at_least_half(len(named), len(images))

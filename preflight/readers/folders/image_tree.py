@@ -15,7 +15,7 @@ from preflight.model.vocabulary import is_like_pictures, split_extension, split_
 from preflight.model.wording import counted, quoted, shorten
 from preflight.readers.protocol import Folder, Input, images_in
 from preflight.readers.sample_list import SampleList
-from preflight.storage.file_index import FileIndex, folder_of
+from preflight.storage.file_index import FileIndex, folder_of, folder_parts
 from preflight.storage.listing import Listing, PathParts
 
 
@@ -23,14 +23,14 @@ class ImageTree:
     def __init__(self, at: Input, folder: Folder, finds_partners: bool = True) -> None:
         self._folder, self._files = folder, at.files
         self._listings = _complete_listings(folder.index)
-        self.pictures = sorted(images_in(at.files), key=lambda path: _parts(folder_of(path)))
+        self.pictures = sorted(images_in(at.files), key=lambda path: folder_parts(folder_of(path)))
         self.partners = Partners(self.pictures)
         if finds_partners and self.pictures:
             self.partners = find_partners(self.pictures, Pixels(folder.index.root, at.probe))
         names: defaultdict[PathParts, list[str]] = defaultdict(list)
         for image in self.partners.images:
             top = folder_of(image)
-            names[_parts(top)].append(image[len(top) :])
+            names[folder_parts(top)].append(image[len(top) :])
         columns = self.partners.columns
         paired = {folder_of(image) for column in columns for image in column.files}
         self._classes = class_names(names, are_all_paired=len(paired) == len(names))
@@ -38,7 +38,7 @@ class ImageTree:
     def rows(self) -> SampleList:
         split_of_folder = folder_splits(self._classes, self._classes)
         images = self.partners.images
-        folders = [_parts(folder_of(image)) for image in images]
+        folders = [folder_parts(folder_of(image)) for image in images]
         labels = [self._classes[folder] for folder in folders]
         splits = [split_of_folder[folder] for folder in folders]
         rows = SampleList(list(images), labels, splits)
@@ -51,7 +51,7 @@ class ImageTree:
 
     def needs_no_label(self, image: str, split: str) -> bool:
         """It lies apart from the class folders, as a test set or a README's figure does."""
-        is_beside_classes = _parts(folder_of(image)) in self._class_parents
+        is_beside_classes = folder_parts(folder_of(image)) in self._class_parents
         return not is_beside_classes and split_of(split) not in ("train", "val")
 
     @cached_property
@@ -83,7 +83,7 @@ class ImageTree:
             yield _second_reading(image, other)
 
     def strays(self) -> list[Issue]:
-        with_pictures = map(_parts, set(map(folder_of, self.pictures)))
+        with_pictures = map(folder_parts, set(map(folder_of, self.pictures)))
         filled = [*with_pictures, *filter(self._holds_outputs, self._listings)]
         accounted = {folder[:end] for folder in filled for end in range(len(folder) + 1)}
         found = find_strays(self._classes, self._listings, accounted, self._list)
@@ -100,20 +100,21 @@ class ImageTree:
         return [listings[folder] for folder in folders]
 
 
-def _parts(top: str) -> PathParts:
-    return tuple(top.split("/")[:-1])
-
-
 def _second_reading(image: str, other: str) -> Message:
     first, second = (posixpath.dirname(path) or "." for path in (image, other))
     extension = split_extension(other)[1]
     template = f"{posixpath.relpath(second, first)}/{{path.stem}}{extension}"
     return Message(
-        *(FilePath(shorten(first)), " and ", FilePath(shorten(second))),
+        FilePath(shorten(first)),
+        " and ",
+        FilePath(shorten(second)),
         " show the same scenes under the same names. Each picture was read as a sample.",
         remedy=[
-            *("If they are pairs, check ", FilePath(shorten(first)), " with "),
-            *(Option("target", template), "."),
+            "If they are pairs, check ",
+            FilePath(shorten(first)),
+            " with ",
+            Option("target", template),
+            ".",
         ],
     )
 

@@ -14,9 +14,9 @@ from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
 from preflight.model.majority import mostly, over_half
 from preflight.model.objects import Objects
 from preflight.model.samples import Categories
-from preflight.model.vocabulary import split_of
+from preflight.model.vocabulary import CAPTION_COLUMNS, split_of
 from preflight.model.wording import shorten
-from preflight.readers.folders.captions import CAPTION, CAPTION_COLUMNS
+from preflight.readers.folders.captions import CAPTION
 from preflight.readers.folders.tables import FolderTable
 from preflight.readers.sample_list import SampleList
 from preflight.readers.tables.columns import ColumnTable

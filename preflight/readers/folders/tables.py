@@ -19,18 +19,21 @@ from preflight.model.observations import Failure
 from preflight.model.samples import Flags, Indices
 from preflight.model.settings import Settings
 from preflight.model.table import Move
-from preflight.model.vocabulary import is_models_output, is_submission, split_of
+from preflight.model.vocabulary import (
+    is_misnamed_metadata,
+    is_models_output,
+    is_submission,
+    split_of,
+)
 from preflight.model.wording import shorten
 from preflight.readers.building import from_table
 from preflight.readers.companions import as_table
 from preflight.readers.protocol import Folder, Input
-from preflight.storage.file_index import folder_of, without_suffix
+from preflight.storage.file_index import folder_of, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
 _MOST_TABLES = 1000
 _COLUMN_OPTIONS = ("label", "split", "group", "boxes", "box_format", "rle", "rle_format")
-_LIKE_METADATA = re.compile(r"meta_?data\b.*", re.IGNORECASE)
-_METADATA_NAMES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
 @dataclass
@@ -55,7 +58,7 @@ class FolderTable(Writer):
     @property
     def split(self) -> str:
         """The split that its own name speaks of."""
-        name = without_suffix(posixpath.basename(self.path))
+        name = stem_of(self.path)
         return "test" if self.is_submission else split_of(name)
 
     def outputs(self) -> dict[str, Write]:
@@ -83,11 +86,7 @@ class FolderTable(Writer):
 
     def misnamed(self) -> Iterator[Issue]:
         name, columns = posixpath.basename(self.path), self.dataset.table.columns
-        if (
-            "file_name" in columns
-            and _LIKE_METADATA.fullmatch(name)
-            and name not in _METADATA_NAMES
-        ):
+        if "file_name" in columns and is_misnamed_metadata(name):
             message = Message(
                 "Hugging Face's imagefolder passes over ",
                 FilePath(shorten(name)),

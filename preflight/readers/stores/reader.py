@@ -18,7 +18,7 @@ from preflight.readers.manifest_file import ManifestFile
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.stores import faults, shards, unchecked
 from preflight.readers.stores.cleaned import item_template
-from preflight.readers.stores.partners import without_partners
+from preflight.readers.stores.paired_stores import without_partners
 from preflight.readers.stores.records import RecordFields, as_records, stays_a_table
 from preflight.readers.stores.shards import Shard, Shards, quoted_stores
 from preflight.storage.file_index import FileIndex
@@ -39,7 +39,9 @@ def detect(at: Input) -> Shards | None:
     found = shards.matching(at.location, root, at.here)
     if not found.opened and not found.broken:
         raise PreflightError(
-            *("The pattern ", FilePath(at.name), " matches no store."),
+            "The pattern ",
+            FilePath(at.name),
+            " matches no store.",
             remedy="Correct it, or give a folder of images.",
         )
     return found
@@ -55,7 +57,8 @@ def _shards_in_folder(at: Input, location: str) -> Shards | None:
             " holds no file with an image's extension, and no store of many pictures.",
             remedy=[
                 "Name one store or, if each is one sample, list them in a table and give ",
-                *(Option("image", "{file}"), ", or '{file}::image' for an array inside."),
+                Option("image", "{file}"),
+                ", or '{file}::image' for an array inside.",
             ],
         )
     return None
@@ -110,8 +113,13 @@ def _notes(opened: list[Shard], idle: list[str], set_aside: list[Shard]) -> Iter
             quoted_stores([each.name for each in set_aside]),
             ".",
             remedy=[
-                *("Name one that pairs with the rows as ", Option("mask"), ", "),
-                *(Option("target"), " or ", Option("label"), "."),
+                "Name one that pairs with the rows as ",
+                Option("mask"),
+                ", ",
+                Option("target"),
+                " or ",
+                Option("label"),
+                ".",
             ],
         )
     for shard in opened:

@@ -36,7 +36,7 @@ from preflight.readers.protocol import Input
 from preflight.readers.stores import faults, unchecked
 from preflight.readers.stores.boxes import with_objects
 from preflight.readers.stores.cleaned import FIRST_COLUMNS, item_template
-from preflight.readers.stores.partners import Partner, cells_of, find_partner
+from preflight.readers.stores.paired_stores import Partner, cells_of, find_partner
 from preflight.readers.stores.shards import Shard, Shards
 from preflight.readers.tables.columns import ColumnTable
 from preflight.storage.catalogue import ONE_PICTURE_EACH, Catalogue, Field

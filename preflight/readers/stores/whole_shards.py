@@ -16,6 +16,7 @@ from preflight.infer.picture_fields import images_among, items_of, picture_field
 from preflight.message import Message
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
+from preflight.model.majority import spread
 from preflight.model.observations import Observation
 from preflight.model.records import Records
 from preflight.model.samples import Flags, Indices, PathColumn, Samples
@@ -131,7 +132,7 @@ def _unfold(root: str, by_role: list[list[str]], storage: Storage) -> Unfolded |
 
 def _named_shards(root: str, paths: Sequence[str], storage: Storage) -> dict[str, Catalogue]:
     """Open the shards that cells name. A few are tried first, since most tables name none."""
-    doubtful = [path for path in paths[:: len(paths) // _LOOKED_AT + 1] if _may_be_shard(path)]
+    doubtful = [path for path in spread(paths, _LOOKED_AT) if _may_be_shard(path)]
     probed = [join(root, path) for path in doubtful[:_PROBED]]
     if not any(map(_is_shard, storage.catalogues(probed))):
         return {}

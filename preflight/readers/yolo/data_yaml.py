@@ -13,6 +13,7 @@ from preflight.readers.tables.text_file import decoded
 LARGEST_BYTES = 4 << 20
 _MOST_CLASSES = 1_000_000
 _NOTHING = ("", "~", "null", "Null", "NULL")
+# Only the keys that Ultralytics reads, so fewer than the vocabulary's words for splits.
 _SPLIT_KEYS = {"train": "train", "val": "val", "validation": "val", "valid": "val", "test": "test"}
 _PASSED_ON = (
     *("kpt_shape", "kpt_names", "flip_idx", "kpt_oks_sigmas", "channels"),

@@ -53,8 +53,13 @@ def _misplaced_labels(index: FileIndex, homes: dict[str, str]) -> Iterator[Issue
         if usual != home:
             images, sought, found = (FilePath(shorten(each or ".")) for each in (top, usual, home))
             message = Message(
-                *("Ultralytics looks for the labels of ", images, " in ", sought),
-                *(", but they are in ", found, ", so it would learn only background."),
+                "Ultralytics looks for the labels of ",
+                images,
+                " in ",
+                sought,
+                ", but they are in ",
+                found,
+                ", so it would learn only background.",
                 remedy="Move them, or train on an export.",
             )
             yield Issue("annotation-risk", message)

@@ -10,6 +10,7 @@ from itertools import chain, islice
 from preflight.errors import PreflightError, did_you_mean
 from preflight.message import FilePath, Message, Piece
 from preflight.model.issues import Issue
+from preflight.model.majority import spread
 from preflight.model.observations import Failure
 from preflight.model.vocabulary import names_image, split_in_path
 from preflight.model.wording import shorten
@@ -91,7 +92,9 @@ class Splits:
         if base not in usual and path != ".":
             self._fault(
                 "annotation-risk",
-                *("path is ", _shown(data.path), ", but the splits were read from "),
+                "path is ",
+                _shown(data.path),
+                ", but the splits were read from ",
                 *(_shown(self._folder.at(base)), ", where Ultralytics may not look."),
                 remedy="Correct path.",
             )
@@ -132,8 +135,11 @@ class Splits:
                     if in_list or plain != f"../{tail}":
                         self._fault(
                             "annotation-risk",
-                            *(said, ", where Ultralytics finds nothing. "),
-                            *("It was read as ", _shown(tail), "."),
+                            said,
+                            ", where Ultralytics finds nothing. ",
+                            "It was read as ",
+                            _shown(tail),
+                            ".",
                             remedy="Correct it.",
                         )
                     return path
@@ -169,7 +175,7 @@ class Splits:
         if url := next(filter(is_url, lines), None):
             raise PreflightError(_shown(path), " lists ", _shown(url), ", but YOLO reads no URL.")
         others = [line for line in lines if not line.startswith("./")]
-        place = self._placing(path, others[:: len(others) // _PROBED_LINES + 1])
+        place = self._placing(path, spread(others, _PROBED_LINES))
 
         @cache
         def moved(top: str) -> str:

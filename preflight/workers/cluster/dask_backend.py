@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from preflight.errors import PreflightError
+from preflight.model.majority import spread
 from preflight.storage.listing import Listing
 from preflight.storage.locations import is_url, join, store_of
 from preflight.storage.storage import Contents, Storage
@@ -124,7 +125,7 @@ class DaskBackend:
 
     def _known_files(self, root: str, paths: Sequence[str]) -> list[str]:
         """Return a few files that exist. Refuse workers that would call them all missing."""
-        probes = [store_of(join(root, path)) for path in paths[:: len(paths) // _PROBED_FILES + 1]]
+        probes = [store_of(join(root, path)) for path in spread(paths, _PROBED_FILES)]
         probes = [location for location in probes if not is_url(location)]
         seen = self._cluster.everywhere(node.visible, probes)
         known_files = max(node.visible(probes), *filter(None, seen.values()), [], key=len)
