@@ -140,7 +140,11 @@ def objects(counts: ObjectCounts) -> str:
         for name, count in classes.items():
             by_class[short_name(name, 24)] += count.after
             by_split[short_name(split, 24)] += count.after
-    parts = [kept_of(counts.kept, counts.total), _commonest(+by_class, 5)]
+    kept_classes = +by_class
+    classes_text = _commonest(kept_classes, 5)
+    if len(kept_classes) == 1 and classes_text.isdecimal():  # Alone, it would read as a count.
+        classes_text = f"all of class {classes_text}"
+    parts = [kept_of(counts.kept, counts.total), classes_text]
     if len(by_split) > 1:
         parts.append(_commonest(by_split))
     if counts.tiny_share:

@@ -167,7 +167,11 @@ def _cases(layout: Layout) -> Indices | None:
 def _lenient_options(roles: Sequence[PathColumn], known: Known) -> list[Option]:
     """A role that the user names is judged more strictly than one that was inferred."""
     lenient = []
+    # No option is offered for a folder's own partners, so there is nothing to soften.
+    partner_paths = [partner.paths for partner in known.partners]
     for role in roles:
+        if role.paths in partner_paths:
+            continue
         if role.optional and not role.is_only_label and not known.is_listing:
             lenient += [f"{role.name}=empty-path", f"{role.name}=size-mismatch"]
         elif role.guessed and role.kind == "mask" and not all(role.paths):

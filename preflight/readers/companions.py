@@ -262,8 +262,14 @@ def _unread_sidecars(found: Companions) -> Iterator[tuple[str, Message]]:
         advice: list[Piece] = []
         if names_image(sidecars[0]):
             advice = ["Name masks with ", Option("mask"), "."]
-        elif _suffix(sidecars[0]) in (".txt", ".xml"):
-            advice = ["Name YOLO or Pascal VOC files with ", Option("annotations"), "."]
+        elif _suffix(sidecars[0]) == ".xml":
+            advice = ["Name Pascal VOC files with ", Option("annotations"), "."]
+        elif _suffix(sidecars[0]) == ".txt":
+            advice = [
+                "If they are YOLO labels, name them with ",
+                Option("annotations"),
+                ". If they are captions, fill in the blank ones.",
+            ]
         files = counted(len(sidecars), "file here is", "files here are")
         example = FilePath(shorten(posixpath.basename(sidecars[0])))
         seen = f"{files} named after an image and not read, such as "

@@ -12,7 +12,7 @@ from preflight.errors import PreflightError, did_you_mean
 from preflight.message import FilePath
 from preflight.model.observations import Failure, Observation
 from preflight.model.wording import redact
-from preflight.storage.locations import INSIDE, is_url, split_member
+from preflight.storage.locations import INSIDE, Location, is_url
 from preflight.storage.source import MAX_WHOLE_BYTES, MemorySource, Source
 from preflight.storage.storage import Storage
 
@@ -76,7 +76,8 @@ def open_manifest(name: str, location: str, storage: Storage) -> Iterator[Manife
             yield ManifestFile(name, None, source)
             return
         with storage.open(location, MAX_WHOLE_BYTES) as opened:
-            if split_member(location) and not is_url(location):  # Its folder lies in the store.
+            place = Location.parse(location)
+            if place.member is not None and not place.is_url:  # Its folder lies in the store.
                 location = re.sub(f"{INSIDE}/?", f"{INSIDE}/", location, count=1)
             home = None if _STREAM.fullmatch(location) else location
             yield ManifestFile(name, home, opened)

@@ -105,7 +105,10 @@ def notices(data: Evidence, verdict: Verdict) -> Iterator[Text]:
     if unexplained:
         yield f"These warnings may stop training: {', '.join(dict.fromkeys(unexplained))}."
     if paths := paths_of(data, findings, UNREAD_LABELS):
-        yield Message("Labels that were not read: ", quoted_paths(paths), ".")
+        if paths == ["."]:
+            yield "The labels in the top folder were not read."
+        else:
+            yield Message("Labels that were not read: ", quoted_paths(paths), ".")
     if paths := paths_of(data, findings, UNREAD_DATA):
         yield Message("Not checked in full: ", quoted_paths(paths), ".")
     if _is_a_role_mostly_garbled(data, findings):

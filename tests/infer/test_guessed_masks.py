@@ -86,7 +86,7 @@ def test_in_a_folder_masks_are_no_rows_and_test_images_have_none(tmp_path):
         "image": ["test/0.png", "test/1.png", "train/0.png", "train/1.png"],
         "mask": ["", "", "masks/0.png", "masks/1.png"],
     }
-    assert flags_of(layout) == ["--mask", "mask", "--warn", "mask=empty-path"]
+    assert flags_of(layout) == []
 
 
 def test_a_second_folder_of_masks_is_unread(tmp_path):

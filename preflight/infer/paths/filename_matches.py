@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from itertools import compress, islice, product
+from itertools import chain, compress, islice, product
 
 from preflight.infer.paths.row_sample import RowSample
 from preflight.infer.paths.templates import STEM, Field, Template
@@ -20,6 +20,7 @@ _ENOUGH_FILES = 30
 _LOOSE_FILES_PER_FOLDER = 3000
 _LOOSE_FILES = 20_000
 _RELATED_COLUMNS = 50
+_RUN_LENGTH = 16
 _PADDED_FILES = 300
 _PADDED = re.compile(r"(?<![0-9])0[0-9]+")
 _SEPARATOR = re.compile(r"[\W_]")
@@ -53,7 +54,7 @@ class FilenameMatch:
 
 
 class FilenameMatcher:
-    """What the files under a root have to do with the rows of a sample."""
+    """Finds the files under a root whose names hold the cells of a sample's rows."""
 
     def __init__(self, sample: RowSample, tree: Tree) -> None:
         self._sample = sample
@@ -111,13 +112,17 @@ class FilenameMatcher:
         """The usual length of the column's numbers where names have them with leading zeros."""
         numbers = {cell.partition(".")[0] for cell in self._sample.columns[column]}
         visits, _ = self._survey
-        names = (name for folder, files, _ in visits for name in (*folder, *files[:_PADDED_FILES]))
-        runs = (run for name in names for run in _PADDED.findall(name) if run not in numbers)
-        widths = Counter(len(run) for run in runs if (run.lstrip("0") or "0") in numbers)
+        widths: Counter[int] = Counter()
+        for folder, files, _ in visits:
+            for name in (*folder, *files[:_PADDED_FILES]):
+                for padded in _PADDED.findall(name):
+                    unpadded = padded.lstrip("0") or "0"
+                    if padded not in numbers and unpadded in numbers:
+                        widths[len(padded)] += 1
         return max(widths, key=widths.__getitem__, default=0)
 
     def templates(self, match: FilenameMatch, column: int) -> Iterator[Template]:
-        """Every reading of a match, without its extension: each name is fixed or from a cell."""
+        """Yield each template that gives this match's path, without its extension."""
         choices = [
             [(*reading, "/") for reading in self._readings(name, match, column)]
             for name in match.folder
@@ -131,9 +136,12 @@ class FilenameMatcher:
                 yield template
 
     def _readings(self, name: str, match: FilenameMatch, column: int) -> list[Parts]:
-        readings: list[Parts] = [(name,), *((field,) for field in self._fields(name, match.row))]
+        """The ways to write a folder's name in a template: as it is, or from the row's cells."""
+        readings: list[Parts] = [(name,)]
+        readings += [(field,) for field in self._fields(name, match.row)]
         cell = self._sample.columns[column][match.row]
-        if name == split_extension(cell)[0] != cell:
+        stem, extension = split_extension(cell)
+        if extension and name == stem:
             readings.append((Field(column, (STEM,)),))
         if len(name) <= 4 and len(name) < len(cell):
             # Large sets spread their files over folders named for the first letters of the id.
@@ -143,6 +151,7 @@ class FilenameMatcher:
         return readings
 
     def _affix_readings(self, text: str, match: FilenameMatch, column: int) -> list[Parts]:
+        """The ways to write the text before or after the id: as it is, or from another column."""
         core = text.strip("_-. ")
         before, _, after = text.partition(core) if core else (text, "", "")
         others = [field for field in self._fields(core, match.row) if field.column != column]
@@ -178,9 +187,10 @@ class FilenameMatcher:
         share = min(_LOOSE_FILES_PER_FOLDER, 2 * _LOOSE_FILES // (len(visits) + 1))
         split = []
         for folder, files, _ in visits:
-            # Candidates are taken together, so that all the files of one id show.
-            step = 16 * max(1, len(files) // share)
-            for name in (name for at in range(0, len(files), step) for name in files[at : at + 16]):
+            # Files are taken in runs of neighbours, so that all the files of one id show.
+            step = _RUN_LENGTH * max(1, len(files) // share)
+            runs = (files[start : start + _RUN_LENGTH] for start in range(0, len(files), step))
+            for name in chain.from_iterable(runs):
                 stem, extension = split_extension(name)
                 if extension and not name.startswith(".") and "*" not in name:
                     split.append((folder, stem, extension, _spans(stem, self._sample.names)))
@@ -221,6 +231,9 @@ def _align(
 
 
 def _spans(stem: str, names: set[str]) -> list[tuple[int, int]]:
-    starts = [0, *(mark.end() for mark in islice(_AFTER_PREFIX.finditer(stem), 4))]
-    ends = [*[mark.start() for mark in _SEPARATOR.finditer(stem)][-5:], len(stem)]
+    """The start and end of each stretch of the stem that is one of the names."""
+    prefix_ends = [mark.end() for mark in _AFTER_PREFIX.finditer(stem)]
+    separators = [mark.start() for mark in _SEPARATOR.finditer(stem)]
+    starts = [0, *prefix_ends[:4]]
+    ends = [*separators[-5:], len(stem)]
     return [(start, end) for start in starts for end in ends if stem[start:end] in names]

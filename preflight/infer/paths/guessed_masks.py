@@ -12,13 +12,13 @@ from preflight.infer.paths.search import Search
 from preflight.infer.paths.templates import STEM, Field, Template
 from preflight.model.vocabulary import only_says_pictures
 from preflight.storage.listing import Listing, PathParts
-from preflight.storage.locations import INSIDE, is_url
+from preflight.storage.locations import Location, is_url
 
 _RELATED_COLUMNS = 50
 
 
 def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -> Placement | None:
-    """Their placement, unless another role has those files."""
+    """The placement of the masks beside these images, unless another role has those files."""
     table, known = search.sample.table, search.sample.known
     # The whole sample is not worth reading for a set without masks.
     few = Search(RowSample(table, known, 2 * PROBED_ROWS), search.tree)
@@ -28,7 +28,8 @@ def guess_masks(search: Search, image: Placement, others: Iterable[Placement]) -
         return None
     masks = replace(image, masks=nearby, unread=tuple(unread_masks(nearby.unread)))
     paths = few.paths(masks, rows)
-    if not any(paths) or any(set(paths) & set(few.paths(each, rows)) - {""} for each in others):
+    mask_paths = set(paths) - {""}
+    if not mask_paths or any(mask_paths.intersection(few.paths(each, rows)) for each in others):
         return None
     if template := _template(few.sample, image, rows, paths):
         plain = Placement(template, image.column, unread=masks.unread)
@@ -49,39 +50,46 @@ def _find(search: Search, paths: list[str]) -> NearbyMasks | None:
     top = tuple(root.replace("\\", "/").rstrip("/").split("/"))
     # Absolute paths into the root must not lead further out of it than relative ones.
     is_part = only_says_pictures(top[-1])
-    is_fenced = not is_part and any(each.startswith("/".join((*top, ""))) for each in images)
+    root_prefix = "/".join(top) + "/"
+    is_fenced = not is_part and any(each.startswith(root_prefix) for each in images)
+
+    def is_fenced_off(place: PathParts) -> bool:
+        is_above_root = 0 < len(place) < len(top) and top[: len(place)] == place
+        return is_fenced and is_above_root
 
     def list_folders(folders: list[PathParts]) -> list[Listing | None]:
         places = [(store, *folder) if store else folder for folder in folders]
         listings = search.tree.listings(places)
-        return [
-            None if is_fenced and p and top[: len(p)] == p != top else listings[p] for p in places
-        ]
+        return [None if is_fenced_off(place) else listings[place] for place in places]
 
-    is_plain = not (store or INSIDE in root or is_url(root) or posixpath.isabs(paths[0]))
+    is_plain = Location.parse(root).is_on_disk and not store and not posixpath.isabs(paths[0])
     return find_nearby_masks(images, list_folders, top[-1] if is_plain and is_part else "")
 
 
 def _template(
     sample: RowSample, image: Placement, rows: list[int], paths: list[str]
 ) -> Template | None:
-    """Read all the paths from the left, taking a column wherever each goes on with its cell."""
-    own = [part for part in image.template.parts if isinstance(part, Field)]
-    columns = dict.fromkeys([image.column, *range(min(len(sample.columns), _RELATED_COLUMNS))])
-    fields = [*own, *(Field(column, each) for column in columns for each in ((), (STEM,)))]
+    """A template that gives these paths of the rows, if there is one.
+
+    It is built from the left: a column where every path goes on with its cell, or else a letter.
+    """
+    fields = [part for part in image.template.parts if isinstance(part, Field)]
+    related = range(min(len(sample.columns), _RELATED_COLUMNS))
+    for column in dict.fromkeys([image.column, *related]):
+        fields += [Field(column), Field(column, (STEM,))]
     cells = sample.cells({field.column for field in fields}, rows)
-    texts = {
-        field: values
-        for field in fields
-        if all(values := field.apply(cells[field.column]))
-        and (len(set(values)) > 1 or field.column == image.column)
-    }
+    texts = {}
+    for field in fields:
+        values = field.apply(cells[field.column])
+        if all(values) and (len(set(values)) > 1 or field.column == image.column):
+            texts[field] = values
     parts: list[str | Field] = []
     while any(paths):
-        fitting = (field for field in texts if all(map(str.startswith, paths, texts[field])))
-        if field := max(fitting, key=lambda field: sum(map(len, texts[field])), default=None):
-            parts.append(field)
-            paths = list(map(str.removeprefix, paths, texts[field]))
+        fitting = [field for field in texts if all(map(str.startswith, paths, texts[field]))]
+        if fitting:
+            longest = max(fitting, key=lambda field: sum(map(len, texts[field])))
+            parts.append(longest)
+            paths = list(map(str.removeprefix, paths, texts[longest]))
         elif len({path[:1] for path in paths}) == 1 and paths[0][0] != "*":
             parts.append(paths[0][0])
             paths = [path[1:] for path in paths]

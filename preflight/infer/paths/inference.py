@@ -67,9 +67,8 @@ def choose(search: Search, requests: Sequence[Request]) -> list[Choice]:
         if isinstance(request.given, int):
             taken = [*settled.values(), *(choice.placement for choice in inferred)]
             placed = [Choice(requests[at].kind, settled[at]) for at in sorted(settled)] + inferred
-            settled[index] = _guess_again(search, request, placed) or _place_column(
-                search, request, request.given, taken
-            )
+            guessed = _guess_again(search, request, placed)
+            settled[index] = guessed or _place_column(search, request, request.given, taken)
     named = [Choice(request.kind, settled[index]) for index, request in enumerate(requests)]
     choices = [*named, *inferred]
     if search.sample.known.seeks_masks and not any(choice.kind == "mask" for choice in choices):
@@ -85,7 +84,10 @@ def _guess(search: Search, choices: Sequence[Choice]) -> Placement | None:
 
 
 def _guess_again(search: Search, request: Request, choices: Sequence[Choice]) -> Placement | None:
-    """Where no template can say a guess, the printed flag is --mask with the image's column."""
+    """The masks that are guessed when --mask names the image's rival_cells column.
+
+    That is the flag which is printed for a guess that no template can express.
+    """
     is_images = any(each.placement.column == request.given for each in choices)
     if request.kind != "mask" or not is_images:
         return None
@@ -116,7 +118,7 @@ def _place_column(
     if not _holds_classes(search, column):
         candidates = search.best(column, request.kind, taken)
         if candidates:
-            return _only(search, candidates, request.kind)
+            return _sole_placement(search, candidates, request.kind)
     # Masks that are all absent are findings, since the images may still be checked.
     if request.kind != "image" and sample.holds_image_names(column):
         return Placement.as_written(column)
@@ -124,7 +126,7 @@ def _place_column(
 
 
 def _holds_classes(search: Search, column: int) -> bool:
-    """The classes 0 and 1 would otherwise seem to name the files 0.png and 1.png."""
+    """Whether a column holds classes, such as 0 and 1, which only seem to name 0.png and 1.png."""
     sample = search.sample
     if id_likelihood(sample.table.columns[column]) or sample.holds_image_names(column):
         return False
@@ -132,7 +134,7 @@ def _holds_classes(search: Search, column: int) -> bool:
 
 
 def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
-    """Whatever its name: a few values that repeat, while another column tells the rows apart."""
+    """Whether a column has a few values that repeat, while another tells the rows apart."""
     sample = search.sample
     names, cells = sample.table.columns, sample.filled(column)
     values, likelihood = set(cells), id_likelihood(names[column])
@@ -143,11 +145,11 @@ def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
         return True
 
     def identifies(rival: int) -> bool:
-        own = sample.filled(rival)
-        if len(set(own)) < 2 * len(values):
+        rival_cells = sample.filled(rival)
+        if len(set(rival_cells)) < 2 * len(values):
             return False
-        # In a table of boxes, the rows' own numbers and their coordinates name no picture.
-        is_text = mostly(not _NUMBERS.fullmatch(cell) for cell in own)
+        # In a table of boxes, the rows' rival_cells numbers and their coordinates name no picture.
+        is_text = mostly(not _NUMBERS.fullmatch(cell) for cell in rival_cells)
         rank = id_likelihood(names[rival])
         return rank == 3 or (is_text and rank >= likelihood) or (are_codes and rank == 2)
 
@@ -201,14 +203,14 @@ def _place_all(
             # As with `--mask masks/{name}` and the column `name`, the image may be a namesake.
             fresh = search.best(column, kind, others)
         if fresh:
-            placed.append(_only(search, fresh, kind))
+            placed.append(_sole_placement(search, fresh, kind))
         elif kind == "mask" and not candidates:  # Training would stop at the first of them.
             placed.append(Placement.as_written(column))
     return placed
 
 
 def _only_repeats(search: Search, column: int, other: Placement) -> bool:
-    """Whether it is the `filename` beside a `path`, and not the `left` beside a `right`."""
+    """Whether a column only repeats another's file names, as `filename` does beside `path`."""
     sample = search.sample
     if any(distinguishing_words(sample.table.columns[each]) for each in (column, other.column)):
         return False
@@ -218,7 +220,7 @@ def _only_repeats(search: Search, column: int, other: Placement) -> bool:
 
 
 def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> list[Placement]:
-    """The one column of ids that identifies the picture. Numbers of any kind can seem to."""
+    """Place the one column of ids that identifies the picture, or none."""
     names = search.sample.table.columns
     found: list[Candidate] = []
     for likelihood in (3, 2, 1, 0):
@@ -236,17 +238,19 @@ def _place_ids(search: Search, columns: list[int], taken: list[Placement]) -> li
             break
     # Without telling names, ids differ from classes in that they do not repeat.
     unique = [each for each in found if not search.sample.repeats(each.placement.column)]
-    if any(each.files == max(other.files for other in found) for each in unique):
+    most_files = max((each.files for each in found), default=0)
+    if any(each.files == most_files for each in unique):
         found = unique
     distinct: list[Candidate] = []
     for candidate in sorted(found, key=lambda each: (each.match_kind, -each.files)):
         is_rival = not distinct or candidate.match_kind == distinct[0].match_kind
         if is_rival and not search.is_taken(candidate, [each.placement for each in distinct]):
             distinct.append(candidate)
-    return [_only(search, distinct, "image")] if distinct else []
+    return [_sole_placement(search, distinct, "image")] if distinct else []
 
 
-def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placement:
+def _sole_placement(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placement:
+    """The placement of the one candidate. If several tie, ask the user to choose."""
     if len(candidates) == 1:
         return candidates[0].placement
     choices = sorted((_options_for(search, each.placement, kind) for each in candidates), key=str)
@@ -271,7 +275,7 @@ def _only(search: Search, candidates: list[Candidate], kind: RoleKind) -> Placem
 
 
 def _series_folder(search: Search, candidates: list[Candidate]) -> str:
-    """Slices that are numbered alike in each row's folder tie with each other."""
+    """The template of each row's folder, if the candidates that tie are the slices in it."""
     columns = search.sample.table.columns
     templates = [each.placement.spell(columns) for each in candidates]
     folder, *others = set(map(posixpath.dirname, templates))

@@ -19,9 +19,8 @@ class Known:
     templates: Mapping[int, str] = field(default_factory=dict)  # Of the columns that name items.
     prefix: str = ""  # What every item starts with, where they lie in one archive.
     is_listing: bool = False  # The reader filled the columns path, label and split itself.
-    partners: Sequence[
-        PathColumn
-    ] = ()  # They hold for each kind of role that the user leaves open.
+    # They hold for each kind of role that the user leaves open.
+    partners: Sequence[PathColumn] = ()
     seeks_masks: bool = True  # Look for a folder of masks beside the images.
     has_objects: bool = False  # They lie outside the table.
 
@@ -40,7 +39,7 @@ class Roles(NamedTuple):
 
 
 def roles_to_locate(table: Table, known: Known, options: Settings) -> Roles:
-    """The user's, and the reader's for those that the user left open."""
+    """The roles that the user named, and the reader's roles for those left open."""
     image: Sequence[str] = options.image or ([known.image] if known.image else [])
     mask: Sequence[str] = options.mask
     if not known.templates:

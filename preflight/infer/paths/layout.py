@@ -91,13 +91,12 @@ def _locate(table: Table, known: Known, options: Settings, storage: Storage) -> 
     columns, issues = _path_columns(table, choices, tree.root, storage)
     if tree.root == known.root and not options.image:
         partners = _not_named(known.partners, columns)
-        inferred += [Option("mask", each.name) for each in partners if each.kind == "mask"]
         columns = sorted([*columns, *partners], key=lambda column: KINDS.index(column.kind))
     return Layout(tree.root, columns, inferred, issues)
 
 
 def _not_named(partners: Sequence[PathColumn], named: Sequence[PathColumn]) -> list[PathColumn]:
-    """The user's roles replace the reader's of that kind, and those with the same files."""
+    """The reader's partners, without those whose kind or whose files the user has named."""
     kinds = {column.kind for column in named[1:]}
     paths = {path for column in named[1:] for path in column.paths if path}
     return [each for each in partners if each.kind not in kinds and paths.isdisjoint(each.paths)]
@@ -106,7 +105,10 @@ def _not_named(partners: Sequence[PathColumn], named: Sequence[PathColumn]) -> l
 def _search_files_or_series(
     sample: RowSample, trees: list[Tree], requests: list[Request]
 ) -> tuple[Tree, list[Choice]]:
-    """Files come first, since a class or a patient has a folder of DICOM files too."""
+    """Search for the rows' files and, failing that, for folders of slices.
+
+    Files come first, since a class or a patient has a folder of DICOM files too.
+    """
     as_series: list[Tree] = [SeriesTree(tree) for tree in trees]
     try:
         tree, choices = _search(sample, trees, requests)
@@ -117,7 +119,7 @@ def _search_files_or_series(
     # For want of images, inference takes the masks for them.
     first = choices[0].placement
     is_mask_column = is_like_masks(sample.table.columns[first.column])
-    if choices[0].inferred and (is_mask_column or is_like_masks(first.template.own_text)):
+    if choices[0].inferred and (is_mask_column or is_like_masks(first.template.fixed_text)):
         with suppress(PreflightError):
             if requests or is_mask_column:
                 return _search(sample, as_series, requests)
@@ -166,15 +168,15 @@ def _path_columns(
 ) -> tuple[list[PathColumn], list[Issue]]:
     path_columns: list[PathColumn] = []
     issues: list[Issue] = []
-    said: set[int] = set()  # A column that several roles share is corrected once.
+    corrected: set[int] = set()  # A column that several roles share is corrected once.
     for name, choice in _named(choices):
         paths, misspellings = paths_and_misspellings(table, choice.placement, root, storage)
         if choice.inferred and not choice.guessed:
             refuse_urls(table, choice, paths)
             refuse_row_as_header(table, choice, paths, Tree(storage, root))
-        for column in [] if choice.guessed else sorted(misspellings.keys() - said):
+        for column in [] if choice.guessed else sorted(misspellings.keys() - corrected):
             issues += [issue._replace(role=name) for issue in misspellings[column]]
-            said.add(column)
+            corrected.add(column)
         issues += choice.placement.unread
         columns = choice.placement.template.columns
         path_columns.append(

@@ -27,20 +27,22 @@ class NearbyMasks:
     root_name: str = ""  # Set where the masks lie beside the root.
 
     def mask_of(self, image: str) -> str:
-        """Empty if the image's folder has no masks beside it."""
+        """The path of an image's mask, or nothing if its folder has no masks beside it."""
+        if not image:
+            return ""
         store, path = split_store(image)
         if self.lacking and split_in_path(folder_of(path)) in self.lacking:
             return ""
         if self.root_name:
             path = f"{self.root_name}/{path}"
-        for rule in self.rules if image else ():
+        for rule in self.rules:
             if mask := rule.apply(path):
                 return f"../{mask}" if self.root_name else store + mask
         return ""
 
 
 def split_store(path: str) -> tuple[str, str]:
-    """`train.zip::` and what follows it."""
+    """Split a path into its store, such as `train.zip::` or nothing, and the rest."""
     store, mark, rest = path.rpartition(INSIDE)
     return store + mark, rest
 
@@ -48,7 +50,7 @@ def split_store(path: str) -> tuple[str, str]:
 def find_nearby_masks(
     images: Sequence[str], list_folders: Lister, root_name: str
 ) -> NearbyMasks | None:
-    """The images are a sample of the rows. With a root's name, its siblings are searched too."""
+    """Find the masks of some of the rows' images. Given the root's name, look beside it too."""
     found = _find(images, list_folders, "")
     if found or not root_name:
         return found
@@ -74,7 +76,9 @@ def _find(images: Sequence[str], list_folders: Lister, root_name: str) -> Nearby
     join, read = Join(image_series), set(masks.files.values())
     # Each channel of a case may be a row here, and then they all have its mask.
     for link in chain.from_iterable(map(join.links, mask_series)):
-        for image in link.image_paths[1:] if link.path in read else ():
+        if link.path not in read:
+            continue
+        for image in link.image_paths[1:]:
             masks.files[image], masks.keys[image] = link.path, link.key
     splits = {image: split_in_path(folder_of(image)) for image in images}
     lacking = set(splits.values()).difference(map(splits.get, masks.files))
@@ -83,12 +87,12 @@ def _find(images: Sequence[str], list_folders: Lister, root_name: str) -> Nearby
     if not rules:
         return None
     unread = [path for column in others for path in column.files.values()]
-    unread += _joined_only(found.unread, masks)
+    unread += _outside_read_folders(found.unread, masks)
     return NearbyMasks(rules, frozenset(lacking), tuple(unread), root_name)
 
 
-def _joined_only(unread: list[str], masks: PartnerColumn) -> list[str]:
-    """The masks of rows outside the sample have no image here, and are read all the same."""
+def _outside_read_folders(unread: list[str], masks: PartnerColumn) -> list[str]:
+    """The unread masks outside the folders that are read, where they belong to other rows."""
     read_folders = set(map(folder_of, masks.files.values()))
     return [path for path in unread if folder_of(path) not in read_folders]
 
@@ -101,13 +105,13 @@ def _holds(rule: PathRule, images: Sequence[str], masks: PartnerColumn) -> bool:
 
 
 def _nearby_files(folders: list[PathParts], list_folders: Lister) -> Iterator[str]:
-    own = set(folders)
+    image_folders = set(folders)
     for candidates in _candidate_folders(folders, list_folders):
         # A few first, since each costs a listing.
         if not any(each and each.files for each in list_folders(spread(candidates, _FEW))):
             continue
         for folder, listing in zip(candidates, list_folders(candidates), strict=True):
-            if listing and folder not in own:
+            if listing and folder not in image_folders:
                 yield from (
                     "/".join((*folder, name)) for name in listing.files if names_image(name)
                 )

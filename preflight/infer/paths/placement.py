@@ -27,9 +27,7 @@ class Placement:
     column: int  # The one that identifies the file.
     dropped: str = ""  # Leading folders of the cells that are not on disk.
     extensions: tuple[str, ...] = ()  # The template's own, then the others that some files have.
-    folder_by_filename: Mapping[str, str] = field(
-        default_factory=dict, compare=False
-    )  # Folder by file name.
+    folder_by_filename: Mapping[str, str] = field(default_factory=dict, compare=False)
     width: int = 0  # To which the column's numbers are padded with zeros on disk.
     masks: NearbyMasks | None = None  # The files meant are the masks of the template's files.
     unread: tuple[Issue, ...] = field(default=(), compare=False)  # About other folders of masks.
@@ -40,17 +38,17 @@ class Placement:
 
     @property
     def is_template(self) -> bool:
-        is_more = self.dropped or self.folder_by_filename or self.width or self.masks
-        return not is_more and len(self.extensions) <= 1
+        needs_more = self.dropped or self.folder_by_filename or self.width or self.masks
+        return not needs_more and len(self.extensions) <= 1
 
     def spell(self, columns: Sequence[str]) -> str:
-        """An argument that gives this placement. A bare column is inferred again, to this end."""
+        """The option's value for this placement: its template, or else its column's name."""
         if self.is_template:
             return self.template.spell(columns)
         return spell_column(self.column, columns)
 
     def paths(self, cells: Cells, exist: Exist) -> list[str]:
-        """A row whose file is absent gets the path that most files' pattern gives it."""
+        """The path of each row. An absent file gets the path that the commonest pattern gives."""
         if self.width:
             cells = {**cells, self.column: pad(cells[self.column], self.width)}
         paths = self._fill(cells)

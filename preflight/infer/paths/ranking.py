@@ -44,18 +44,18 @@ class Candidate:
 
     @property
     def mask_names(self) -> int:
-        return sum(map(is_like_masks, self.placement.template.own_text.split("/")))
+        return sum(map(is_like_masks, self.placement.template.fixed_text.split("/")))
 
     @property
     def folder_words(self) -> set[str]:
-        return words(self.placement.template.own_text.rpartition("/")[0])
+        return words(self.placement.template.fixed_text.rpartition("/")[0])
 
     @property
-    def own_words(self) -> set[str]:
-        text = self.placement.template.own_text
-        return words(
-            text.removesuffix(self.placement.extensions[0]) if self.placement.extensions else text
-        )
+    def fixed_words(self) -> set[str]:
+        text = self.placement.template.fixed_text
+        if self.placement.extensions:
+            text = text.removesuffix(self.placement.extensions[0])
+        return words(text)
 
 
 def best_of(
@@ -65,20 +65,23 @@ def best_of(
     column_words = distinguishing_words(column_name)
     file_name = posixpath.basename(manifest_name.replace("\\", "/").rstrip("/"))
     # The 2 of train_v2.csv says nothing for t2/.
-    manifest_words = {
-        w for w in words(posixpath.splitext(file_name)[0]) if len(w) > 1 and w.isalpha()
-    }
+    file_words = words(posixpath.splitext(file_name)[0])
+    manifest_words = {word for word in file_words if len(word) > 1 and word.isalpha()}
     splits = manifest_words & _SPLITS
 
     # These hold however few files the right folder has left: masks, or the test set's files of
     # the same names, must not stand in for missing images.
     left = _near_most(candidates, _SLIGHTEST_SHARE)
     left = _least(left, lambda each: not names_image(min(each.found.values())))
-    if kind != "target":
-        left = _least(left, lambda each: each.mask_names * (-1 if kind == "mask" else 1))
-    left = _least(left, lambda each: not each.own_words & column_words)
-    if any(each.own_words & splits for each in left):
-        left = [each for each in left if each.own_words & splits or not each.own_words & _SPLITS]
+    if kind == "mask":
+        left = _least(left, lambda each: -each.mask_names)
+    elif kind == "image":
+        left = _least(left, lambda each: each.mask_names)
+    left = _least(left, lambda each: not each.fixed_words & column_words)
+    if any(each.fixed_words & splits for each in left):
+        left = [
+            each for each in left if each.fixed_words & splits or not each.fixed_words & _SPLITS
+        ]
 
     left = _near_most(left, 1 / 2)
     left = _least(left, lambda each: each.match_kind)
@@ -97,14 +100,13 @@ def _least(candidates: list[Candidate], key: Callable[[Candidate], int]) -> list
 
 
 def merge_extensions(candidates: list[Candidate]) -> list[Candidate]:
-    """Extensions that different rows have are one set of files; those of the same rows are two."""
+    """Merge the candidates that differ only in extension, if they find different rows' files."""
     merged: list[Candidate] = []
     for candidate in sorted(candidates, key=lambda each: -len(each.found)):
         for index, larger in enumerate(merged):
             shared = candidate.found.keys() & larger.found.keys()
-            if under_half(len(shared), len(candidate.found)) and _differ_in_extension(
-                candidate, larger
-            ):
+            finds_other_rows = under_half(len(shared), len(candidate.found))
+            if finds_other_rows and _differ_in_extension(candidate, larger):
                 extensions = larger.placement.extensions + candidate.placement.extensions
                 placement = replace(larger.placement, extensions=extensions)
                 merged[index] = replace(
@@ -129,7 +131,10 @@ def _differ_in_extension(one: Candidate, other: Candidate) -> bool:
 
 
 def drop_special_cases(candidates: list[Candidate]) -> list[Candidate]:
-    """`{label}/{id}.jpg` finds all that `cat/{id}.jpg` does. Of equals, the simplest stays."""
+    """Drop each candidate whose files another finds too. Of equals, the simplest stays.
+
+    For example, `{label}/{id}.jpg` finds all that `cat/{id}.jpg` does.
+    """
 
     def order(candidate: Candidate) -> tuple[int, ...]:
         placement = candidate.placement
@@ -147,15 +152,17 @@ def drop_special_cases(candidates: list[Candidate]) -> list[Candidate]:
         if any(_is_one_class_of(candidate, other) for other in candidates):
             continue
         files = set(candidate.found.values())
-        if not any(
-            over_half(len(files.intersection(each.found.values())), len(files)) for each in kept
-        ):
+        overlaps = (len(files.intersection(each.found.values())) for each in kept)
+        if not any(over_half(overlap, len(files)) for overlap in overlaps):
             kept.append(candidate)
     return kept
 
 
 def _is_one_class_of(candidate: Candidate, other: Candidate) -> bool:
-    """Where every class numbers its files from 0, any one folder seems to hold them all."""
+    """Whether the candidate is just one of the class folders that the other covers.
+
+    Where every class numbers its files from 0, any one folder seems to hold them all.
+    """
     return (
         len(candidate.folders) == 1
         and candidate.folders < other.folders

@@ -13,9 +13,8 @@ from preflight.message import FilePath, Option
 from preflight.model.majority import over_half
 from preflight.model.table import Table
 from preflight.model.wording import shorten
-from preflight.storage.locations import inside, is_url, parent
+from preflight.storage.locations import Location, inside, parent
 from preflight.storage.storage import Storage
-from preflight.storage.system_paths import absolute
 
 # A manifest in a folder of such a name has its images beside that folder.
 _LIST_FOLDER = re.compile(
@@ -25,11 +24,12 @@ _LIST_FOLDER = re.compile(
 
 
 def given_root(root: str, storage: Storage) -> str:
-    if is_url(root):
+    typed = Location.typed(root)
+    if typed.is_url:
         return root
-    location = absolute(os.path.expanduser(root))
+    location = typed.text
     name = os.path.basename(location)
-    # Smaller, as a rule, than the root's own listing.
+    # The parent is listed first, since its listing is usually far smaller than the root's.
     above = storage.list_folder(parent(location))
     if (above and name in above.folders) or storage.list_folder(location) is not None:
         return location
@@ -62,31 +62,29 @@ def order_roots(trees: list[Tree], sample: RowSample, templates: Sequence[Templa
         for column in range(len(sample.columns))
         if sample.holds_folders(column) and sample.holds_image_names(column)
     ]
-    paths = [
-        path
-        for template in templates
-        for path in normalize_paths(
-            template.fill(sample.cells(template.columns, sample.probed_rows(template.columns[0])))
-        )
-    ]
+    paths: list[str] = []
+    for template in templates:
+        rows = sample.probed_rows(template.columns[0])
+        paths += normalize_paths(template.fill(sample.cells(template.columns, rows)))
     first, second = trees
     found = sum(first.exist(paths))
-    return (
-        trees if over_half(found, len(paths)) or found >= sum(second.exist(paths)) else trees[::-1]
-    )
+    if over_half(found, len(paths)) or found >= sum(second.exist(paths)):
+        return [first, second]
+    return [second, first]
 
 
 def trees_to_search(ordered: list[Tree], table: Table, storage: Storage) -> list[Tree]:
     """Where inference looks when the user gave no root."""
     if table.location is None:
         return ordered
-    home = parent(table.location)
+    manifest_folder = parent(table.location)
     trees = [
-        tree if tree.root == home else Tree(storage, tree.root, is_fallback=True)
+        tree if tree.root == manifest_folder else Tree(storage, tree.root, is_fallback=True)
         for tree in ordered
     ]
-    if list_folder := _LIST_FOLDER.search(home.replace("\\", "/")):
-        trees.append(Tree(storage, home, ("..",) * list_folder[0].count("/"), is_fallback=True))
+    if list_folder := _LIST_FOLDER.search(manifest_folder.replace("\\", "/")):
+        levels_up = list_folder[0].count("/")
+        trees.append(Tree(storage, manifest_folder, ("..",) * levels_up, is_fallback=True))
     # A download that was never unpacked. Last, so that it never ties with an unpacked copy.
-    trees.append(Tree(storage, home, enters_zips=True))
+    trees.append(Tree(storage, manifest_folder, enters_zips=True))
     return trees

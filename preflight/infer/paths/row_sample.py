@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import compress, count, islice
+from itertools import islice
 
 import numpy as np
 
@@ -68,7 +68,9 @@ class RowSample:
         return {column: [self.columns[column][row] for row in rows] for column in columns}
 
     def probed_rows(self, column: int, most: int = PROBED_ROWS) -> list[int]:
-        return list(islice(compress(count(), self.columns[column]), most))
+        """The first rows whose cell in this column is not blank."""
+        filled_rows = (row for row, cell in enumerate(self.columns[column]) if cell)
+        return list(islice(filled_rows, most))
 
     def filled(self, column: int) -> list[str]:
         return list(islice(filter(None, self.columns[column]), PROBED_ROWS))
@@ -84,7 +86,7 @@ class RowSample:
         return mostly("/" in cell for cell in self.filled(column))
 
     def holds_numbers(self, column: int) -> bool:
-        """Whole ones, with or without an extension."""
+        """Whether most cells are whole numbers, with or without an extension."""
         return mostly(split_extension(cell)[0].isdigit() for cell in self.filled(column))
 
     def holds_image_names(self, column: int) -> bool:

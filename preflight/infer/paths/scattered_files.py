@@ -53,7 +53,7 @@ def _mask_names(folder: PathParts) -> int:
 
 
 def _are_related(one: PathParts, other: PathParts) -> bool:
-    if len(one) > 1 and one[0] == other[0] != "..":
+    if len(one) > 1 and one[0] == other[0] and one[0] != "..":
         return True
     if {SPLIT_WORDS.get(one[0].lower()), SPLIT_WORDS.get(other[0].lower())} == {"train", "val"}:
         return True

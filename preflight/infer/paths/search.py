@@ -46,13 +46,16 @@ class Search:
         share = max((each.share for each in plain), default=0)
         if share == 1 or not self.sample.holds_numbers(column):
             return plain
-        if not (width := self._matcher.padded_width(column)):
+        width = self._matcher.padded_width(column)
+        if not width:
             return plain
         padded = Search(self.sample.padded(column, width), self.tree)._best(column, kind, [])
-        better = [replace(c, placement=replace(c.placement, width=width)) for c in padded]
+        better = [replace(each, placement=replace(each.placement, width=width)) for each in padded]
         # A fuller folder does not stand in for the one that the cells name as they are.
         folders = {folder for each in plain for folder in each.folders}
-        better = [c for c in better if c.share > share and (not plain or c.folders & folders)]
+        better = [
+            each for each in better if each.share > share and (not plain or each.folders & folders)
+        ]
         return self.untaken(better, taken) or plain
 
     def _best(self, column: int, kind: RoleKind, taken: Sequence[Placement]) -> list[Candidate]:
@@ -62,9 +65,9 @@ class Search:
             return candidates
         matches = self._matcher.close(column)
         candidates = self.untaken(self._candidates(column, matches), taken) or candidates
-        if not any(
-            each.share > 0.5 and bool(each.mask_names) == (kind == "mask") for each in candidates
-        ):
+        wants_masks = kind == "mask"
+        well_named = [each for each in candidates if bool(each.mask_names) == wants_masks]
+        if not any(each.share > 0.5 for each in well_named):
             loose = self._matcher.loose(column)
             # A written folder counts, unless the path is the image's and its mask is wanted.
             is_borrowed = kind != "image" and any(each.column == column for each in taken)
@@ -119,11 +122,13 @@ class Search:
         ]
         candidates = merge_extensions(self._try(guesses, rows))
         cells = {self.sample.columns[column][row] for row in rows}
-        candidates = drop_special_cases([c for c in candidates if not self._is_chance(c, cells)])
+        candidates = drop_special_cases(
+            [each for each in candidates if not self._is_chance(each, cells)]
+        )
         return drop_special_cases(self._with_scattered(candidates, matches, rows))
 
     def _is_chance(self, candidate: Candidate, cells: set[str]) -> bool:
-        """Small numbers occur in all kinds of file names, as in the dog_1.jpg of another set."""
+        """Whether its few files may fit by chance, as another set's dog_1.jpg fits the id 1."""
         if over_half(candidate.files, len(cells)):
             return False
         is_loose = candidate.match_kind > MatchKind.STEM
@@ -145,19 +150,17 @@ class Search:
         for candidate in candidates:
             if not any(candidate.found.items() <= each.found.items() for each in widened):
                 placement = self._widen(candidate, matches)
-                widened += self._try([(placement, candidate.match_kind)], rows) if placement else []
+                if placement:
+                    widened += self._try([(placement, candidate.match_kind)], rows)
         return [*candidates, *widened]
 
     def _widen(self, candidate: Candidate, matches: list[FilenameMatch]) -> Placement | None:
         folders = {row: folder_parts(path) for row, path in candidate.found.items()}
-        own = next((match for match in matches if folders.get(match.row) == match.folder), None)
-        if own is None or not own.field or not own.folder:
+        example = next((match for match in matches if folders.get(match.row) == match.folder), None)
+        if example is None or not example.field or not example.folder:
             return None
-        alike = [
-            c
-            for c in matches
-            if (c.match_kind, c.before, c.after) == (own.match_kind, own.before, own.after)
-        ]
+        form = example.match_kind, example.before, example.after
+        alike = [each for each in matches if (each.match_kind, each.before, each.after) == form]
         if len(candidate.folders) > 1 and over_half(
             len(folders), len({match.row for match in alike})
         ):
@@ -165,16 +168,14 @@ class Search:
         rows_by_folder = defaultdict(set)
         for match in alike:
             rows_by_folder[match.folder].add(match.row)
-        folder_by_filename = find_folders_by_filename(self.tree, own.folder, rows_by_folder)
+        folder_by_filename = find_folders_by_filename(self.tree, example.folder, rows_by_folder)
+        if not folder_by_filename:
+            return None
         extensions = candidate.placement.extensions
         if extensions:
             extensions += tuple(sorted({match.extension for match in alike} - {"", *extensions}))
-        return (
-            replace(
-                candidate.placement, folder_by_filename=folder_by_filename, extensions=extensions
-            )
-            if folder_by_filename
-            else None
+        return replace(
+            candidate.placement, folder_by_filename=folder_by_filename, extensions=extensions
         )
 
 
@@ -193,7 +194,7 @@ def _probe_rows(matches: list[FilenameMatch]) -> list[int]:
 
 
 def _thin(matches: list[FilenameMatch]) -> Iterable[FilenameMatch]:
-    """A few matches of one form say as much as hundreds."""
+    """Yield only the first few matches of each form, which say as much as hundreds."""
     counts: Counter[object] = Counter()
     for match in matches:
         form = match.folder, match.before, match.after, match.extension, match.dropped

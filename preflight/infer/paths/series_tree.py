@@ -20,7 +20,9 @@ class SeriesTree(Tree):
     def exist(self, paths: Sequence[str]) -> list[bool]:
         found = dict(zip(paths, super().exist(paths), strict=True))
         folders = {
-            path: _series_folder(path) for path in paths if not found[path] and self._may_be(path)
+            path: _series_folder(path)
+            for path in paths
+            if not found[path] and self._may_be_series(path)
         }
         listings = self.listings(folders.values()) if folders else {}
         for path, folder in folders.items():
@@ -32,7 +34,7 @@ class SeriesTree(Tree):
                 )
         return [found[path] for path in paths]
 
-    def _may_be(self, path: str) -> bool:
+    def _may_be_series(self, path: str) -> bool:
         if not path or is_url(path) or INSIDE in path:
             return False
         folder, slash, name = path.rstrip("/").rpartition("/")
@@ -45,9 +47,12 @@ class SeriesTree(Tree):
             listing = self._listings["/".join(visit.folder)]
             named = [name for name in listing.folders if name in row_names] if listing else []
             paths = ["/".join((*visit.folder, name)) for name in named[:_FOLDERS_TRIED]]
-            tries -= bool(paths)
-            holds_series = tries >= 0 and any(self.exist(paths))
-            yield visit._replace(files=[*visit.files, *named]) if holds_series else visit
+            if paths:
+                tries -= 1
+            if tries >= 0 and any(self.exist(paths)):
+                yield visit._replace(files=[*visit.files, *named])
+            else:
+                yield visit
 
 
 def _series_folder(path: str) -> PathParts:

@@ -33,7 +33,11 @@ def paths_and_misspellings(
     typed = {column: table.column(column) for column in placement.template.columns}
     stripped = {column: list(map(str.strip, cells)) for column, cells in typed.items()}
     paths = placement.paths(stripped, exist)
-    untidy = [c for c, cells in typed.items() if cells != stripped[c] or "\\" in "".join(cells)]
+    untidy = [
+        column
+        for column, cells in typed.items()
+        if cells != stripped[column] or "\\" in "".join(cells)
+    ]
     may_respell = placement.is_template and os.sep == "/"
     if may_respell and untidy:
         _prefer_existing(paths, placement.template.fill(typed), exist)
@@ -42,7 +46,9 @@ def paths_and_misspellings(
         as_bytes = {column: list(map(_as_bytes, cells)) for column, cells in stripped.items()}
         _prefer_existing(paths, placement.paths(as_bytes, exist), exist)
     whole = [column for column in untidy if column in placement.template.whole_columns]
-    return paths, {c: list(_misspellings(table, c, typed[c], paths)) for c in whole}
+    return paths, {
+        column: list(_misspellings(table, column, typed[column], paths)) for column in whole
+    }
 
 
 def _misspellings(table: Table, column: int, cells: list[str], paths: list[str]) -> Iterator[Issue]:
@@ -51,10 +57,12 @@ def _misspellings(table: Table, column: int, cells: list[str], paths: list[str])
     if spaced and table.is_text_file and all(cell.strip().isdigit() for cell in cells):
         return  # pandas reads these as numbers.
     slashed = [row for row, cell in enumerate(cells) if "\\" in cell] if os.sep == "/" else []
-    spaced, slashed = (
-        [row for row in rows if paths[row] and cells[row] not in paths[row]]
-        for rows in (spaced, slashed)
-    )
+
+    def was_respelled(row: int) -> bool:
+        return bool(paths[row]) and cells[row] not in paths[row]
+
+    spaced = list(filter(was_respelled, spaced))
+    slashed = list(filter(was_respelled, slashed))
     has_header = table.columns != numbered_columns(len(table.columns))
     series = f"df[{table.columns[column] if has_header else column!r}]"
     fixed = series

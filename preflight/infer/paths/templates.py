@@ -42,7 +42,7 @@ class Template:
 
     @classmethod
     def joining(cls, parts: Iterable[str | Field]) -> Template:
-        """With neighbouring texts as one part, so that equal templates compare equal."""
+        """Make a template whose neighbouring texts are one part, so that equal ones are equal."""
         joined: list[str | Field] = []
         for part in parts:
             if isinstance(part, str) and joined and isinstance(joined[-1], str):
@@ -57,15 +57,15 @@ class Template:
 
     @property
     def whole_columns(self) -> list[int]:
-        """Those whose cells go into the path as they are."""
+        """The columns whose cells go into the path as they are."""
         return [column for column in self.columns if Field(column) in self.parts]
 
     @property
-    def own_text(self) -> str:
+    def fixed_text(self) -> str:
         return " ".join(part for part in self.parts if isinstance(part, str))
 
     def fill(self, cells: Cells) -> list[str]:
-        """A path for each row, as it comes out; empty where one of its cells is."""
+        """The path of each row, not yet normalized. It is empty if one of its cells is empty."""
         pieces = [
             repeat(part) if isinstance(part, str) else part.apply(cells[part.column])
             for part in self.parts
@@ -93,7 +93,7 @@ def stem(cell: str) -> str:
 
 
 def pad(cells: Sequence[str], width: int) -> list[str]:
-    """7 becomes 007, and 7.jpg becomes 007.jpg."""
+    """Pad numbers with zeros to this width, so that 7 becomes 007 and 7.jpg becomes 007.jpg."""
     padded = []
     for cell in cells:
         number, dot, rest = cell.partition(".")
@@ -116,7 +116,7 @@ def _normalize_path(path: str) -> str:
 
 
 def spell_column(index: int, columns: Sequence[str]) -> str:
-    """Its name or, where that is blank, repeated or unfit for a template, its position."""
+    """A column's name or, if that is blank, repeated or unfit for a template, its position."""
     for name in (columns[index].strip(), columns[index]):
         is_plain = name.strip() and name.isprintable() and not set(name) & set("{}")
         if is_plain and column_index(columns, name) == index:

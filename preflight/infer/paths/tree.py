@@ -80,8 +80,10 @@ class Tree(FileIndex):
                 if self._enters_zips and folder == self.start:
                     names = self._zips()
                 chosen = dict(_choose_folders(names, row_names, few))
-                pending += [((*folder, name), _FEWER if chosen[name] else few) for name in chosen]
-                rest = sorted(set(names) - set(chosen), key=lambda n: (n not in row_names, n))
+                for name, stands_for_many in chosen.items():
+                    pending.append(((*folder, name), _FEWER if stands_for_many else few))
+                rest = sorted(set(names) - set(chosen))
+                rest.sort(key=lambda name: name not in row_names)
                 passed_over += [(*folder, name) for name in rest[:_MAX_LISTINGS]]
 
 
@@ -91,7 +93,7 @@ def _may_hold_data(name: str) -> bool:
 
 
 def holds_no_data(listing: Listing) -> bool:
-    """An export holds the same files again, which would tie with the originals."""
+    """Whether it is a virtual environment, or an export, which only repeats the originals."""
     return "pyvenv.cfg" in listing.files or EXPORT_RECORD in listing.files
 
 

@@ -21,10 +21,10 @@ from preflight.storage.container import EmptyStore, absent, damaged
 from preflight.storage.file_index import is_hidden
 from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import (
+    Location,
     is_url,
     is_web,
     join,
-    split_member,
     split_name,
     split_query,
     store_of,
@@ -276,11 +276,12 @@ def relative_to_root(location: str, root: str) -> str:
 
 def is_folder_store(location: str, storage: Storage) -> bool:
     """Tell a store that is a folder, such as zarr, by its listing or, behind a URL, by its name."""
-    if split_member(location):
+    place = Location.parse(location)
+    if place.member is not None:
         return False
-    if is_url(location) and is_named_like_a_folder_store(location):
+    if place.is_url and is_named_like_a_folder_store(location):
         return storage.catalogues([location.rstrip("/")])[0] is not None
-    if is_web(location) or (is_url(location) and suffix_of(location)):
+    if place.is_web or (place.is_url and suffix_of(location)):
         return False
     listing = storage.list_folder(location)
     if not listing:
