@@ -57,7 +57,10 @@ class Join:
 
         @cache
         def likeness(image: Series) -> int:
-            return len(series.identifying_words & image.words)
+            shared_words = series.identifying_words & image.words
+            shared_tokens = series.name_tokens & image.name_tokens
+            is_in_its_split = bool(series.split) and series.split == image.split
+            return len(shared_words) + len(shared_tokens) + is_in_its_split
 
         # Most keys have the same rivals, which are then ranked once.
         keys_by_rivals: defaultdict[tuple[Series, ...], list[str]] = defaultdict(list)
@@ -101,7 +104,7 @@ def _plainest(images: list[Series]) -> list[Series]:
         return images
     first_split = min((each.split for each in images), key=_SPLIT_ORDER.index)
     words_of = {
-        each: frozenset(filter(str.isalnum, each.words))
+        each: {*filter(str.isalnum, each.words), *each.name_tokens}
         for each in images
         if each.split == first_split
     }

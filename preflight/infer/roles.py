@@ -46,6 +46,7 @@ class ProbedPairs:
     pairs: list[Pair]
     partner_marks: set[str]  # Those that the namesakes lack.
     image_marks: set[str]  # Those that only the namesakes have.
+    is_one_to_one: bool  # Every file has just one namesake.
 
 
 def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
@@ -64,7 +65,7 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
         tried += not named
         if tried > _MOST_OTHER_MARKS:
             break
-        kind = _named_kind(named, probed, pixels) if named else _unnamed_kind(probed, pixels)
+        kind = _named_kind(named, probed, pixels) if named else _unnamed_kind(mark, probed, pixels)
         if kind:
             roles.kinds.update(dict.fromkeys(marked, kind))
         elif mark.endswith("/") and pixels.show_same_scenes(probed.pairs):
@@ -122,13 +123,14 @@ def _probe_pairs(
     """Return None unless at least half of the files have a namesake."""
     files = [(each, key) for each in marked for key in each.files]
     files = spread(files, _JOINED_FILES)
-    found = []
+    found, is_one_to_one = [], True
     for series, key in files:
         namesakes = [
             each
             for each in join.namesakes(series, key)
             if mark not in each.marks and each not in taken
         ]
+        is_one_to_one = is_one_to_one and len(namesakes) == 1
         if namesakes:
             found.append((_nearest(series, namesakes), series, key))
     if not found or not at_least_half(len(found), len(files)):
@@ -140,6 +142,7 @@ def _probe_pairs(
         [(image.files[key], series.files[key]) for image, series, key in found],
         {each for image, series, _ in found for each in series.marks - image.marks},
         {each for image, series, _ in found for each in image.marks - series.marks},
+        is_one_to_one,
     )
 
 
@@ -169,9 +172,10 @@ def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> Pictur
     if named.kind != "mask":
         if named.may_be_masks and _look_like_masks(probed, pixels):
             return "mask"
-        is_settled = named.is_sure and (
-            is_beside_images or not image_names or "_0000" in image_names
-        )
+        is_plain = is_beside_images or not image_names or "_0000" in image_names
+        # Two cameras far apart show little in common. Beside forward/, right/ is a class.
+        is_stereo = named.kind == "image" and is_beside_images and probed.is_one_to_one
+        is_settled = (named.is_sure and is_plain) or is_stereo
         return named.kind if is_settled or pixels.show_same_scenes(probed.pairs) else None
     is_beside_jpeg = any(mark.lower() in _LOSSY for mark in probed.image_marks)
     is_plain = is_beside_images or (is_beside_jpeg and not image_names)
@@ -184,13 +188,19 @@ def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> Pictur
     return "mask" if is_plain or pixels.are_flat(others) else None
 
 
-def _unnamed_kind(probed: ProbedPairs, pixels: Pixels) -> PictureKind | None:
+def _unnamed_kind(mark: str, probed: ProbedPairs, pixels: Pixels) -> PictureKind | None:
     if _look_like_masks(probed, pixels):
         return "mask"
     is_beside_inputs = any(map(is_input_word, probed.image_marks))
     is_input = any(map(is_input_word, probed.partner_marks))
     if is_beside_inputs and not is_input and pixels.show_same_scenes(probed.pairs):
         return "target"
+    # 7_real.jpg and 7_mean.jpg are one sample, while 7.jpg and 7_copy.jpg are copies.
+    differences = probed.image_marks | probed.partner_marks
+    is_in_one_folder = not any(each.endswith("/") for each in differences)
+    is_in_names = is_in_one_folder and mark.isalpha() and any(map(str.isalpha, probed.image_marks))
+    if is_in_names and probed.is_one_to_one and pixels.show_same_scenes(probed.pairs):
+        return "image"
     return None
 
 

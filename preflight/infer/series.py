@@ -53,6 +53,11 @@ class Series:
         return frozenset(chain(map(str.lower, names), *map(words, names)))
 
     @cached_property
+    def name_tokens(self) -> frozenset[str]:
+        """Its tokens, spelled apart from its words: test/7.png is not named as test7.png is."""
+        return frozenset(() if self.is_keyed_by_folder else (f"_{each}" for each in self.tokens))
+
+    @cached_property
     def identifying_words(self) -> frozenset[str]:
         """The words that may say whose files these are. `mask` says only what they are."""
         return frozenset(word for word in self.words if not is_role_word(word))

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, islice
@@ -45,7 +45,7 @@ _LABEL_SUFFIX = re.compile(
 _ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")
 _BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?)")
 _FEW_IMAGES = 8
-_BETWEEN_NAMES = re.compile(r"""[",;|<>\t\r\n]|(?<=\.\w{3}) |(?<=\.\w{4}) """)
+_BETWEEN_NAMES = re.compile(r"""[",;|<>\t\r\n]|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]""")
 _JSON_TEXT = re.compile(r'"([^"\\]{1,255})"')
 _MOST_LISTS = 2000
 _HEAD_BYTES = 1 << 16
@@ -72,10 +72,12 @@ def find_companions(
     ]
     found = Companions(ImagesByName(images if unused else ()))
     found.sidecars = dict(_sidecars(images, list(filter(_may_be_labels, unused))))
+    kinds = Counter((folder_of(path), _suffix(path)) for path in found.sidecars)
     texts = []
     for path in unused:
         name = posixpath.basename(path)
-        if path in found.sidecars:
+        # A lone 1.json may list all the images, although there is a 1.jpg.
+        if path in found.sidecars and kinds[folder_of(path), _suffix(path)] > 1:
             continue
         if name in HUGGING_FACE_TABLES and _suffix(name) == ".parquet":  # Its head shows nothing.
             found.lists.append(path)
@@ -90,8 +92,11 @@ def find_companions(
     for path, head in zip(texts, index.contents(texts, _HEAD_BYTES), strict=True):
         if isinstance(head, bytes) and _lists_images(path, head, found.images):
             found.lists.append(path)
-            if _holds_only_names(path, head):
+            found.sidecars.pop(path, None)
+            if _holds_only_names(path, head, found.images):
                 found.bare_lists.add(path)
+        elif path in found.sidecars:
+            continue
         elif is_description(posixpath.basename(path)):
             found.descriptions.append(path)
         else:
@@ -108,9 +113,9 @@ def _is_binary_labels(name: str) -> bool:
     return _ARRAY_SUFFIX.fullmatch(_suffix(name)) is not None and is_like_labels(name)
 
 
-def _holds_only_names(path: str, head: bytes) -> bool:
+def _holds_only_names(path: str, head: bytes, images: ImagesByName) -> bool:
     table = as_table(path, _whole_lines(head))
-    return table is not None and len(table.columns) == 1
+    return table is not None and len(table.columns) == 1 and naming_column(table, path, images) == 0
 
 
 def _whole_lines(head: bytes) -> bytes:

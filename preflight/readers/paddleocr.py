@@ -29,6 +29,12 @@ from preflight.storage.source import MAX_WHOLE_BYTES
 
 # Its loader decodes with OpenCV, which turns a photo by its EXIF tag.
 _CONVENTIONS = Conventions(name="PaddleOCR", applies_exif=True)
+_SUFFIXES = (
+    ".txt",
+    "label.json",
+    "train.json",
+    "val.json",
+)  # PaddleOCR's own lists end in .json too.
 _EDITOR_STATE = "fileState.txt"  # PPOCRLabel notes here which images were confirmed.
 _HEAD_BYTES = 1 << 16
 _MOST_IN_FOLDER = 40  # More text files in one folder are one for each image.
@@ -74,7 +80,7 @@ def detect(at: Input) -> LabelLists | None:
 def _text_files(at: Input) -> list[str]:
     paths = []
     for top, own in at.files.items():
-        names = [n for n in own if n.lower().endswith(".txt") and not n.startswith("cleaned.")]
+        names = [n for n in own if n.lower().endswith(_SUFFIXES) and not n.startswith("cleaned.")]
         if len(names) > _MOST_IN_FOLDER:
             names = [name for name in names if name.lower() == "label.txt"]
         paths += [top + name for name in names]

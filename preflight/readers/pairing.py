@@ -169,12 +169,14 @@ def _holds_masks(top: str, names: list[str]) -> bool:
 
 def _holds_previews(top: str, names: list[str], labelled: dict[str, str], pixels: Pixels) -> bool:
     """Whether these are copies of labelled images, on which a tool has drawn the labels."""
+    role = role_of(top)
+    if role and role.kind == "preview":
+        return True
     is_named = split_in_path(top) or any(map(is_like_pictures, top.split("/")))
     if is_named or not all(without_suffix(name) in labelled for name in names):
         return False
-    role = role_of(top)
     pairs = {labelled[without_suffix(name)]: top + name for name in names[:_PROBED_PAIRS]}
-    return (role and role.kind == "preview") or pixels.show_same_scenes(list(pairs.items()))
+    return pixels.show_same_scenes(list(pairs.items()))
 
 
 def _label_folders(pictures: FilesByFolder, stems: dict[str, dict[str, str]]) -> dict[str, str]:

@@ -143,6 +143,8 @@ def test_the_other_of_two_columns(tmp_path, cells, name, rules):
     [
         {"captions.txt": "a fox\n" * 10},
         {"imagelabels.mat": "binary"},
+        {"words.txt": "".join(f"p{n}.jpg=word{n}\n" for n in range(10))},
+        {"p1.json": json.dumps({"files": [f"p{n}.jpg" for n in range(10)]})},
         {"points.csv": "file,px,py\n" + "".join(f"p{n}.jpg,{n}.5,7.{n}\n" for n in range(10))},
     ],
 )
@@ -178,6 +180,13 @@ def test_hugging_faces_metadata(tmp_path, name, rules):
     dataset = read(lay_out(tmp_path, files))
     assert column(dataset, "caption") == ["fox 0", "fox 1", "fox 2"]
     assert [issue.rule for issue in dataset.issues] == rules
+
+
+def test_hugging_face_does_not_search_for_the_files(tmp_path):
+    lines = [json.dumps({"file_name": f"{n}.jpg", "text": f"fox {n}"}) for n in range(3)]
+    files = {f"img/{n}.jpg": "" for n in range(3)} | {"metadata.jsonl": "\n".join(lines)}
+    (issue,) = read(lay_out(tmp_path, files)).issues
+    assert issue.rule == "annotation-risk" and "img/0.jpg" in str(issue.message)
 
 
 def test_loose_pictures_need_a_class_in_val_but_not_in_test(tmp_path):

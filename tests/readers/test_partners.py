@@ -79,7 +79,8 @@ SAMPLES = {
     ),
     "restoration": ({"low/{n}.png": "darker", "high/{n}.png": "photo"}, "image target"),
     "truth that is a photo": ({"images/{n}.png": "darker", "gt/{n}.png": "photo"}, "image target"),
-    "stereo": ({"left/{n}.png": "photo", "right/{n}.png": "darker"}, "image image2"),
+    "stereo": ({"left/left_{n}.png": "photo", "right/right_{n}.png": "other"}, "image image2"),
+    "two takes": ({"{n}_real.jpg": "darker", "{n}_mean.jpg": "photo"}, "image image2"),
     "depth": ({"rgb/{n}.jpg": "photo", "depth/{n}.png": "other"}, "image target"),
 }
 
@@ -186,6 +187,14 @@ def test_names_that_differ_only_in_their_separators_are_other_samples(tmp_path, 
     images, masks = read(tmp_path).path_columns
     assert [path.replace("images", "masks") for path in images.paths] == masks.paths
     assert len(masks.paths) == len(names)
+
+
+def test_a_word_in_the_name_is_not_the_same_word_in_the_folder(tmp_path):
+    names = [f"{start}{n}.png" for start in ("", "test") for n in range(4)]
+    folders = [f"{split}{role}" for split in ("", "test/") for role in ("images", "masks")]
+    touch(tmp_path, [f"{folder}/{name}" for folder in folders for name in names])
+    images, masks = read(tmp_path).path_columns
+    assert [path.replace("images", "masks") for path in images.paths] == masks.paths
 
 
 def test_hundreds_of_videos_may_each_count_their_frames(tmp_path):

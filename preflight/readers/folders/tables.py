@@ -20,6 +20,7 @@ from preflight.model.samples import Flags, Indices
 from preflight.model.settings import Settings
 from preflight.model.table import Move
 from preflight.model.vocabulary import (
+    HUGGING_FACE_TABLES,
     is_misnamed_metadata,
     is_models_output,
     is_submission,
@@ -84,9 +85,24 @@ class FolderTable(Writer):
             is_kept &= dropped_before[self.object_ends] == dropped_before[self.object_starts]
         return np.asarray(is_kept)
 
-    def misnamed(self) -> Iterator[Issue]:
-        name, columns = posixpath.basename(self.path), self.dataset.table.columns
-        if "file_name" in columns and is_misnamed_metadata(name):
+    def imagefolder_risks(self) -> Iterator[Issue]:
+        """Hugging Face's loader infers nothing: neither its table's name, nor the files' folder."""
+        name, table = posixpath.basename(self.path), self.dataset.table
+        if "file_name" not in table.columns:
+            return
+        written = table.column(table.columns.index("file_name"))[0]
+        as_written = posixpath.normpath(folder_of(self.path) + written)
+        if name in HUGGING_FACE_TABLES and written and as_written != self.images[0]:
+            message = Message(
+                "Hugging Face's imagefolder looks for ",
+                FilePath(shorten(as_written)),
+                ", but the file is ",
+                FilePath(shorten(self.images[0])),
+                ".",
+                remedy="Start each file_name from this table's folder.",
+            )
+            yield Issue("annotation-risk", message, path=self.item)
+        elif is_misnamed_metadata(name):
             message = Message(
                 "Hugging Face's imagefolder passes over ",
                 FilePath(shorten(name)),
