@@ -115,6 +115,7 @@ def _load(reading: Reading) -> None:
             usual.note_risks(reading)
     if not reading.is_specialist_format:
         usual.note_huge(reading)
+        usual.note_palette_mask(reading)
 
 
 def _leave_to_loaders(reading: Reading, failure: Failure) -> bool:

@@ -38,6 +38,7 @@ class Observation(StrEnum):
     SERIES_GAP = "series-gap"
     EXPECTED_NAN = "non-finite/expected"  # The file declares it, or the user's loader replaces it.
     DEPTH_RISK = "loader-risk/depth"  # Its part about bit depth, which is expected of a target.
+    PALETTE_RISK = "loader-risk/palette"  # Its part about palette masks, a habit of whole sets.
 
 
 # Said of an item that decoded whole, so they do not explain one that did not.
@@ -48,6 +49,7 @@ REMARKS = frozenset(
         Observation.BLEMISH,
         Observation.LOADER_RISK,
         Observation.DEPTH_RISK,
+        Observation.PALETTE_RISK,
         Observation.TORN,
         Observation.HUGE_IMAGE,
         Observation.NON_FINITE,

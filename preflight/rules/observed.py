@@ -11,10 +11,11 @@ from preflight.model.findings import Severity
 from preflight.model.loads import cut_short
 from preflight.model.majority import over_half
 from preflight.model.observations import REMARKS, Observation
-from preflight.model.samples import Indices
+from preflight.model.samples import Indices, Role
+from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.messages import combined
-from preflight.rules.outcomes import DatasetHit, Outcome
+from preflight.rules.outcomes import DatasetHit, Note, Outcome
 from preflight.rules.rule import ForPythonDataset, Phase, Rule, Words, rule
 from preflight.rules.stores import unpartnered
 
@@ -169,6 +170,12 @@ def _hidden_colours(data: Evidence, items: Indices) -> dict[int, Message]:
     }
 
 
+_PALETTE_HABIT = (
+    "The masks have a palette, whose ids OpenCV and TensorFlow turn into colours. Load them with "
+    "np.array(Image.open(path)), without convert()."
+)
+
+
 @rule(
     "loader-risk",
     WARNING,
@@ -193,11 +200,30 @@ def loader_risk(data: Evidence) -> Iterator[Outcome]:
         if role.kind == "image" and not data.has_user_loader(role):
             items = data.whole_items(role)
             risks += [_negatives(data, items), _hidden_colours(data, items)]
+        if _palettes_are_a_risk(data, role):
+            risks.append(data.facts.observed.get(Observation.PALETTE_RISK, {}))
+        elif _has_palettes_by_habit(data, role) and not data.settings.loader:
+            yield Note(_PALETTE_HABIT)
         messages: dict[int, Text] = {}
         for risk in risks:
             for item, text in risk.items():
                 messages[item] = combined([messages[item], text]) if item in messages else text
         yield data.hits_of(role, messages)
+
+
+def _palettes_are_a_risk(data: Evidence, role: Role) -> bool:
+    """Whether a named loader loses their ids, or they are a few among masks of another kind."""
+    loaders = data.settings.loader
+    named = for_role(loaders, role.name) or for_role(loaders, data.roles[0].name)
+    if named:
+        return "opencv" in named or "tensorflow" in named
+    return not _has_palettes_by_habit(data, role)
+
+
+def _has_palettes_by_habit(data: Evidence, role: Role) -> bool:
+    with_palette = data.facts.observed.get(Observation.PALETTE_RISK, {})
+    items = data.whole_items(role).tolist() if with_palette else []
+    return over_half(sum(item in with_palette for item in items), len(items))
 
 
 @rule(

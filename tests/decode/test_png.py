@@ -59,7 +59,7 @@ def test_a_palette_mask_is_counted_by_index(either_way, depth, interlaced):
     content = png(37, 29, packed, depth, 3, interlaced, before=palette)
     decoded = look(content, "a.png", is_mask=True)
     assert counts(decoded) == true_counts(ids)
-    assert rules(decoded) == {"loader-risk"}
+    assert rules(decoded) == {Observation.PALETTE_RISK}
     assert look(content, "a.png").observed == []
 
 

@@ -27,6 +27,19 @@ def paired_set(folder, masks, name="masks"):
     return write_csv(folder / "train.csv", ["id"], [[n] for n in range(len(masks))])
 
 
+def test_palette_masks_are_one_note_unless_the_loader_loses_their_ids(tmp_path):
+    masks = [discs([1, 2] * count).convert("P") for count in (1, 2, 3)]
+    for mask in masks:
+        mask.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
+    manifest = paired_set(tmp_path, masks)
+    report = preflight.check(manifest, grid=0)
+    assert rows_by_rule(report) == {} and "No errors" in repr(report)
+    assert sum("palette" in note for note in report.summary["notes"]) == 1
+    assert rows_by_rule(preflight.check(manifest, grid=0, loader="pillow")) == {}
+    report = preflight.check(manifest, grid=0, loader="opencv")
+    assert rows_by_rule(report) == {"loader-risk": [0, 1, 2]} and "No errors" not in repr(report)
+
+
 def test_each_fault_of_a_mask_is_said_once(tmp_path):
     usual, black = discs([10, 20, 30]), discs([])
     discs([255] * 12).save(tmp_path / "lossy.jpg", quality=95)

@@ -77,19 +77,18 @@ def require_pillow(reading: Reading) -> None:
     reading.pillow_loads = True
 
 
-def note_risks(reading: Reading) -> None:
-    """Warn if Pillow or OpenCV would refuse the file or return wrong values."""
-    _note_wrong_loads(reading)
+def note_palette_mask(reading: Reading) -> None:
     is_palette_mask = reading.job.is_mask and reading.facts.mode in ("P", "PA")
     if is_palette_mask and not reading.palette_keeps_ids:
         reading.note(
-            Observation.LOADER_RISK,
+            Observation.PALETTE_RISK,
             "OpenCV and TensorFlow turn this palette mask's ids into colours.",
             remedy="Load it with np.array(Image.open(path)), without convert().",
         )
 
 
-def _note_wrong_loads(reading: Reading) -> None:
+def note_risks(reading: Reading) -> None:
+    """Warn if Pillow or OpenCV would refuse the file or return wrong values."""
     facts = reading.facts
     deep = facts.dtype not in _SHALLOW
     pillow_refusal, opencv_refusal = _refusals(reading, deep)
