@@ -48,6 +48,25 @@ def masks(root, samples):
     return lay_out(root, {f"{s.folder}/images/{s.name}.jpg": s.content for s in samples})
 
 
+def masks_beside(root, samples):
+    for sample in samples:
+        save_mask(root / f"{sample.folder}/{sample.name}_mask.png")
+    return lay_out(root, {f"{s.folder}/{s.name}.jpg": s.content for s in samples})
+
+
+def captions(root, samples):
+    files = {f"{s.folder}/{s.name}.jpg": s.content for s in samples}
+    return lay_out(root, files | {f"{s.folder}/{s.name}.txt": "a red fox" for s in samples})
+
+
+def competition(root, samples):
+    files = {f"images/{s.name}.jpg": s.content for s in samples}
+    for kind in {s.kind for s in samples}:
+        lines = [f"{s.name},{s.label}\n" for s in samples if s.kind == kind]
+        files[f"{kind}.csv"] = "id,label\n" + "".join(lines)
+    return lay_out(root, files)
+
+
 def frame(root, samples):
     lay_out(root, {f"images/{s.name}.jpg": s.content for s in samples})
     rows = [(str(root / f"images/{s.name}.jpg"), s.label, s.folder) for s in samples]
@@ -151,7 +170,7 @@ def own_name(path):
 @pytest.mark.parametrize(
     "build",
     [
-        *(class_folders, zipped, masks, frame, table),
+        *(class_folders, zipped, masks, masks_beside, captions, competition, frame, table),
         *(yolo_folder, yolo_yaml, coco, voc, labelme, kitti, dota, cvat, via),
     ],
 )
