@@ -243,10 +243,12 @@ def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Me
         for path in found.unnamed:
             remedy = "Give a table with a column of file names as the manifest."
             yield path, Message("It may hold the labels, and was not read.", remedy=remedy)
+    has_splits = samples.splits is not None and len(samples.splits.names) > 1
     splits = set(map(split_of, samples.splits.names)) if samples.splits else set()
     for path in found.lists:
         # Bare names say at most which split they are in.
-        if path in found.bare_lists and split_of(posixpath.basename(path)) in {"", *splits}:
+        is_heeded = split_of(posixpath.basename(path)) in {"", *splits} or has_splits
+        if path in found.bare_lists and is_heeded:
             continue
         if is_submission(path) or is_models_output(path):
             continue

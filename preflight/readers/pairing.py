@@ -92,9 +92,9 @@ def pair_by_stem(at: Input, suffix: str, fits: Fits) -> Pairs | None:
 
 def _with_split_lists(pairs: Pairs, index: FileIndex, files: FilesByFolder) -> Pairs:
     """An image that is listed for a second split gains a row of its own."""
-    paths = find_split_lists(files, set(pairs.labels))
-    splits = listed_splits(index, paths, pairs.images)
-    found = Pairs(list(pairs.images), list(pairs.labels), pairs.present.difference(paths))
+    lists = find_split_lists(index, files, set(pairs.labels))
+    splits = listed_splits(index, lists, pairs.images)
+    found = Pairs(list(pairs.images), list(pairs.labels), pairs.present.difference(lists))
     for row, image in enumerate(pairs.images if splits else ()):
         for number, split in enumerate(splits.get(image, ())):
             if number == 0:

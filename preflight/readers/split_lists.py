@@ -1,7 +1,9 @@
 """Lists such as train.txt and val_labels.csv, which put a labelled set's images into splits."""
 
+import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from preflight.infer.by_name import ImagesByName
 from preflight.model.vocabulary import is_models_output, split_in_path, split_of
@@ -10,24 +12,42 @@ from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, st
 from preflight.storage.source import MAX_WHOLE_BYTES
 
 _MOST_LISTS = 16
+_LARGEST_SETTINGS_BYTES = 1 << 14
+_DARKNET_LIST = re.compile(r"^\s*(train|valid)\s*=\s*(.+?)\s*$", re.MULTILINE)
 
 
-def find_split_lists(files: FilesByFolder, label_files: Container[str]) -> list[str]:
-    """The nearest folder's come first. VOC and KITTI read their ImageSets themselves."""
-    paths = [
-        top + name
+def find_split_lists(
+    index: FileIndex, files: FilesByFolder, label_files: Container[str]
+) -> dict[str, str]:
+    """Each list's split, the nearest first. VOC and KITTI read their ImageSets themselves."""
+    declared = _darknet_lists(index, files)
+    splits = {
+        top + name: declared.get(name) or split_of(stem_of(name))
         for top in sorted(files, key=len)
         if "imagesets/" not in top.lower()
         for name in files[top]
-        if name.endswith((".txt", ".csv")) and top + name not in label_files and split_of(name)
-    ]
-    return [path for path in paths if not is_models_output(path)][:_MOST_LISTS]
+        if name.endswith((".txt", ".csv")) and top + name not in label_files
+    }
+    paths = [path for path, split in splits.items() if split and not is_models_output(path)]
+    return {path: splits[path] for path in paths[:_MOST_LISTS]}
+
+
+def _darknet_lists(index: FileIndex, files: FilesByFolder) -> dict[str, str]:
+    """The split of each list that obj.data names. Its `valid` is often called test.txt."""
+    paths = [top + name for top in files for name in files[top] if name.endswith(".data")]
+    splits: dict[str, str] = {}
+    for content in index.contents(paths[:_MOST_LISTS], _LARGEST_SETTINGS_BYTES):
+        text = content.decode("utf-8-sig", "surrogateescape") if isinstance(content, bytes) else ""
+        for key, path in _DARKNET_LIST.findall(text):
+            splits.setdefault(posixpath.basename(path.replace("\\", "/")), split_of(key))
+    return splits
 
 
 def listed_splits(
-    index: FileIndex, paths: Sequence[str], images: Sequence[str]
+    index: FileIndex, lists: Mapping[str, str], images: Sequence[str]
 ) -> dict[str, list[str]]:
     """The splits of each listed image. A folder that is no training set keeps its own."""
+    paths = list(lists)
     by_name = ImagesByName(images if paths else ())
     splits: defaultdict[str, list[str]] = defaultdict(list)
     home = None
@@ -35,7 +55,7 @@ def listed_splits(
         # Lists in other folders are other folds, or older ones.
         if home not in (None, folder_of(path)) or not isinstance(content, bytes):
             continue
-        split = split_of(stem_of(path))
+        split = lists[path]
         for image in set(_named_images(path, content, by_name)):
             if split_in_path(folder_of(image)) in ("", "train") and split not in splits[image]:
                 splits[image].append(split)

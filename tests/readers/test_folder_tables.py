@@ -162,6 +162,14 @@ def test_lists_give_the_splits_of_a_set_with_label_files(tmp_path):
     assert not dataset.issues
 
 
+def test_darknets_settings_say_which_list_validates(tmp_path):
+    files = {f"obj/{n}{end}": BOX_LINE for n in range(4) for end in (".jpg", ".txt")}
+    files |= {"a.txt": "obj/0.jpg\nobj/1.jpg\n", "test.txt": "obj/2.jpg\nobj/3.jpg\n"}
+    files["obj.data"] = "classes = 1\r\ntrain  = data/a.txt\r\nvalid=data\\test.txt\r\n"
+    dataset = read(lay_out(tmp_path, files))
+    assert (column(dataset, "split"), dataset.issues) == (["train", "train", "val", "val"], [])
+
+
 def test_caption_files(tmp_path):
     captions = ["a red fox", "caf\xe9".encode("cp1252"), " \n", None, "4.jpg", "a dog, brown"]
     files = {f"{n}.jpg": None for n in range(6)}
