@@ -19,12 +19,16 @@ from preflight.model.wording import counted, quoted
 from preflight.storage.listing import Lister, Listing, PathParts
 
 _MOST_CLASSES_WITH_MASKS = 12
+_NEARLY_ALL, _A_GOOD_PART = 0.95, 0.2
 
 
 def class_names(
-    images: Mapping[PathParts, Sequence[str]], are_all_paired: bool
+    images: Mapping[PathParts, Sequence[str]], paired: Collection[PathParts]
 ) -> dict[PathParts, str]:
-    """For each folder of images, given with their names, its class or else nothing."""
+    """For each folder of images, given with their names, its class or else nothing.
+
+    The paired folders are those whose images have masks or other partners.
+    """
     class_folder_of = {folder: _without_plain_end(folder) for folder in images}
     names = {folder: folder[-1] if folder else "" for folder in class_folder_of.values()}
     named_as_splits = _split_folders(names)
@@ -35,6 +39,13 @@ def class_names(
         if len(splits) != 1 or not _is_a_class(splits[0], siblings, is_in_a_split):
             names.update(dict.fromkeys(splits, ""))
     classes = {folder: names[class_folder_of[folder]] for folder in images}
+    paired_share = sum(len(images[each]) for each in paired) / max(
+        1, sum(map(len, images.values()))
+    )
+    are_all_paired = paired_share >= _NEARLY_ALL
+    # Beside a set with masks, a few figures or some scratch folders are no classes.
+    if are_all_paired or (paired_share >= _A_GOOD_PART and not any(map(classes.get, paired))):
+        classes = {folder: name if folder in paired else "" for folder, name in classes.items()}
     named = {folder: name for folder, name in classes.items() if name}
     distinct = set(named.values())
     is_one_name = len(distinct) == 1 and (are_all_paired or is_like_pictures(min(distinct)))

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from preflight.infer.series import Series, group_series
 from preflight.model.vocabulary import is_like_pictures
 
-_SPLIT_ORDER = ("train", "", "val", "test")
 _MOST_NAMESAKES = 64  # With more, a key says nothing unless the folders' names help.
 
 
@@ -68,10 +67,13 @@ class Join:
             keys_by_rivals[tuple(self.namesakes(series, key))].append(key)
         # masks/cat/1.png does not go to dog/1.jpg, even where cat/1.jpg is absent.
         best = max((likeness(each) for rivals in keys_by_rivals for each in rivals), default=0)
+        # Masks that serve a training split serve its validation split, before any other folder.
+        serves_train = any(each.split == "train" for rivals in keys_by_rivals for each in rivals)
+        claims = ["train", "val", "", "test"] if serves_train else ["", "val", "test"]
         for rivals, keys in keys_by_rivals.items():
             nearest = [each for each in rivals if likeness(each) == best]
             if nearest:
-                images = _plainest(nearest)
+                images = _plainest(nearest, claims)
                 yield from (Link(series, key, images) for key in keys)
 
     @property
@@ -95,14 +97,14 @@ def _may_share_split(one: Series, other: Series) -> bool:
     return not one.split or not other.split or one.split == other.split
 
 
-def _plainest(images: list[Series]) -> list[Series]:
+def _plainest(images: list[Series], claims: list[str]) -> list[Series]:
     """Of equally near images, those in the first split that have no extra word in their paths.
 
     So 7_mask goes to 7 and not to 7_flipped, and masks/7 to train/7 and not to test/7.
     """
     if len(images) == 1:
         return images
-    first_split = min((each.split for each in images), key=_SPLIT_ORDER.index)
+    first_split = min((each.split for each in images), key=claims.index)
     words_of = {
         each: {*filter(str.isalnum, each.words), *each.name_tokens}
         for each in images

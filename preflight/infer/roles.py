@@ -175,7 +175,11 @@ def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> Pictur
         is_plain = is_beside_images or not image_names or "_0000" in image_names
         # Two cameras far apart show little in common. Beside forward/, right/ is a class.
         is_stereo = named.kind == "image" and is_beside_images and probed.is_one_to_one
-        is_settled = (named.is_sure and is_plain) or is_stereo
+        image_words = words(" ".join(image_names))
+        is_named_after_them = is_beside_images and image_words < words(
+            " ".join(probed.partner_marks)
+        )
+        is_settled = (named.is_sure and is_plain) or is_stereo or is_named_after_them
         return named.kind if is_settled or pixels.show_same_scenes(probed.pairs) else None
     is_beside_jpeg = any(mark.lower() in _LOSSY for mark in probed.image_marks)
     is_plain = is_beside_images or (is_beside_jpeg and not image_names)

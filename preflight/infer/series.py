@@ -166,7 +166,7 @@ def _name_only_roles(stems: Sequence[str]) -> bool:
 
 
 def _without_key(folder: tuple[str, ...], keys: set[str]) -> tuple[str, ...]:
-    """Make one series of the files that each lie in their key_tokens sample's folder."""
+    """Make one series of the files that each lie in their own sample's folder."""
     if len(keys) != 1:
         return folder
     (key,) = keys

@@ -29,7 +29,7 @@ class PathColumn:
     columns: tuple[int, ...]  # The manifest's columns that the paths are made from.
     inferred: bool  # The user did not name this role.
     optional: bool  # A further inferred column, in which a blank cell is only a warning.
-    guessed: bool = False  # Masks that nothing names but their folder.
+    guessed: bool = False  # No cell of the user's names these files. Their names do.
     is_only_label: bool = False  # Training needs these masks, however they were found.
 
 

@@ -68,7 +68,10 @@ _NOT_MASK_WORDS = _word_set(
 _TRUTH_WORDS = _word_set("gt groundtruth truth")
 _DEPTH_WORDS = _word_set("depth disp disparity flow")
 _SURE_TARGET_WORDS = _word_set("target hr hq")
-_TARGET_WORDS = _word_set("b high clean clear sharp norain normal ref reference output after")
+_TARGET_WORDS = _word_set(
+    "b high clean cleaned denoised enhanced restored clear sharp norain normal ref reference "
+    "output after"
+)
 _PREDICTION_WORDS = _word_set("pred predict predicted prediction")
 _OUTPUT_PLACE = re.compile(r"(?:^|/)(?:runs/|results?[/.])", re.IGNORECASE)
 _PREVIEW_WORDS = _word_set(

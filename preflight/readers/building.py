@@ -123,10 +123,7 @@ def from_sample_list(
 
 def _partner_column(name: str, paths: list[str], column: int) -> PathColumn:
     kind = kind_of_role(name)
-    is_image = kind == "image"
-    return PathColumn(
-        name, kind, paths, (column,), inferred=True, optional=is_image, guessed=not is_image
-    )
+    return PathColumn(name, kind, paths, (column,), inferred=True, optional=False, guessed=True)
 
 
 def listing_table(

@@ -87,6 +87,7 @@ def find_companions(
             _LIST_SUFFIX.fullmatch(_suffix(name)) and not is_no_data(name)
         ):
             texts.append(path)
+    image_counts = Counter(map(folder_of, images if texts else ()))
     # Text files come by the thousand, so tables go first.
     texts = sorted(texts, key=lambda path: _suffix(path) == ".txt")[:_MOST_LISTS]
     for path, head in zip(texts, index.contents(texts, _HEAD_BYTES), strict=True):
@@ -101,7 +102,10 @@ def find_companions(
             found.descriptions.append(path)
         else:
             found.others.append(path)
-            if isinstance(head, bytes) and _may_label_by_position(path, head, len(images)):
+            beside = image_counts[folder_of(path)]
+            if isinstance(head, bytes) and _may_label_by_position(
+                path, head, beside or len(images)
+            ):
                 found.unnamed.append(path)
     return found
 
@@ -123,9 +127,11 @@ def _whole_lines(head: bytes) -> bytes:
 
 
 def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
-    """Whether it is named like labels and has about a line for each image, unlike a class list."""
-    is_long = len(head) == _HEAD_BYTES or over_half(head.strip().count(b"\n") + 1, image_count)
-    return is_long and image_count > _FEW_IMAGES and is_like_labels(posixpath.basename(path))
+    """Whether it has a line for each image or, if it is named like labels, for most of them."""
+    line_count = head.strip().count(b"\n") + 1
+    is_long = len(head) == _HEAD_BYTES or over_half(line_count, image_count)
+    is_named = is_like_labels(posixpath.basename(path))
+    return image_count > _FEW_IMAGES and (line_count == image_count or (is_long and is_named))
 
 
 def _may_be_labels(path: str) -> bool:
@@ -202,7 +208,9 @@ def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
     for index, name in islice(enumerate(table.columns), 50):
         cells = [row[index] for row in rows if images.named_by(row[index], path)]
         # Epochs, counts and classes are small numbers too.
-        may_be_ids = id_likelihood(name) >= 2 or len(table.columns) == 1
+        may_be_ids = id_likelihood(name) >= 2 or (
+            len(table.columns) == 1 and over_half(len(set(cells)), len(cells))
+        )
         if not may_be_ids and all(cell.strip().isdigit() for cell in cells):
             continue
         distinct = len(set(cells))
@@ -253,7 +261,7 @@ def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Me
         if is_submission(path) or is_models_output(path):
             continue
         is_table = _suffix(path) not in (".xml", ".json")
-        advice = "Check it as the manifest, in a run of its sidecars." if is_table else ""
+        advice = "Check it as the manifest, in a run of its own." if is_table else ""
         yield path, Message("It lists these images, and was not read.", remedy=advice)
 
 

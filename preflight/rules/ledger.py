@@ -41,7 +41,9 @@ class Ledger:
         self._data = data
         self._rules = rules
         self._guessed_roles = {
-            role.name for role in data.roles if role.guessed and not role.is_only_label
+            role.name
+            for role in data.roles
+            if role.guessed and role.kind != "image" and not role.is_only_label
         }
         # By the rule, the role and the workaround of a Hazard.
         self._hazard_rows: dict[tuple[str, str, Text], list[Indices]] = defaultdict(list)

@@ -142,6 +142,7 @@ def test_the_other_of_two_columns(tmp_path, cells, name, rules):
     "files",
     [
         {"captions.txt": "a fox\n" * 10},
+        {"cls.txt": "0\n1\n" * 5},
         {"imagelabels.mat": "binary"},
         {"words.txt": "".join(f"p{n}.jpg=word{n}\n" for n in range(10))},
         {"p1.json": json.dumps({"files": [f"p{n}.jpg" for n in range(10)]})},

@@ -1,5 +1,7 @@
 """Which pictures of a folder are one sample, and in which roles."""
 
+from itertools import compress
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -78,6 +80,10 @@ SAMPLES = {
         "image image2 target",
     ),
     "restoration": ({"low/{n}.png": "darker", "high/{n}.png": "photo"}, "image target"),
+    "a suffix on the folder": (
+        {"train/{n}.png": "other", "train_cleaned/{n}.png": "photo"},
+        "image target",
+    ),
     "truth that is a photo": ({"images/{n}.png": "darker", "gt/{n}.png": "photo"}, "image target"),
     "stereo": ({"left/left_{n}.png": "photo", "right/right_{n}.png": "other"}, "image image2"),
     "two takes": ({"{n}_real.jpg": "darker", "{n}_mean.jpg": "photo"}, "image image2"),
@@ -225,6 +231,33 @@ def test_where_few_images_have_masks_the_others_only_warn(tmp_path):
     report = preflight.check(tmp_path, grid=0)
     assert rows_by_rule(report) == {"missing-label": [2, 3, 4]} and report.ok
     assert "No errors" not in repr(report)
+
+
+def test_a_test_list_needs_no_masks_and_a_figure_is_no_class(tmp_path):
+    touch(tmp_path, [f"xrays/{n}.jpg" for n in range(30)] + ["plots/loss.png"])
+    touch(tmp_path, [f"xrays/{n}_mask.png" for n in range(19)])
+    for split, numbers in (("train", range(20)), ("test", range(20, 30))):
+        (tmp_path / f"{split}.txt").write_text("".join(f"xrays/{n}.jpg\n" for n in numbers))
+    dataset = read(tmp_path)
+    assert (dataset.samples.labels, dataset.issues) == (None, [])
+    masks = set(dataset.path_columns[1].paths)
+    assert masks == {"", *(f"xrays/{n}_mask.png" for n in range(20))}
+
+
+def test_a_stray_picture_needs_no_second_camera_but_a_damaged_one_rejects_its_row(tmp_path):
+    build(tmp_path, {"left/{n}.png": "photo", "right/{n}.png": "other"})
+    photo(50).save(tmp_path / "setup.png")
+    (tmp_path / "right/12.png").write_bytes(b"")
+    report = preflight.check(tmp_path, grid=0)
+    assert rows_by_rule(report) == {"empty-file": [2]} and len(report.kept) == COUNT
+
+
+def test_splits_claim_their_masks_before_a_scratch_folder(tmp_path):
+    samples = [f"{'train' if n < 4 else 'val'}/{n}.jpg" for n in range(6)]
+    touch(tmp_path, [*samples, *(f"temp/{n}.jpg" for n in range(6))])
+    touch(tmp_path, [f"masks/{n}.png" for n in range(6)])
+    images, masks = read(tmp_path).path_columns
+    assert list(compress(images.paths, masks.paths)) == samples
 
 
 def test_files_only_gives_each_picture_a_row(tmp_path):

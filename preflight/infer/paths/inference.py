@@ -148,7 +148,7 @@ def _seems_labels(search: Search, column: int, rivals: list[int]) -> bool:
         rival_cells = sample.filled(rival)
         if len(set(rival_cells)) < 2 * len(values):
             return False
-        # In a table of boxes, the rows' rival_cells numbers and their coordinates name no picture.
+        # In a table of boxes, the rows' own numbers and their coordinates name no picture.
         is_text = mostly(not _NUMBERS.fullmatch(cell) for cell in rival_cells)
         rank = id_likelihood(names[rival])
         return rank == 3 or (is_text and rank >= likelihood) or (are_codes and rank == 2)

@@ -33,7 +33,7 @@ class ImageTree:
             names[folder_parts(top)].append(image[len(top) :])
         columns = self.partners.columns
         paired = {folder_of(image) for column in columns for image in column.files}
-        self._classes = class_names(names, are_all_paired=len(paired) == len(names))
+        self._classes = class_names(names, set(map(folder_parts, paired)))
 
     def rows(self) -> SampleList:
         split_of_folder = folder_splits(self._classes, self._classes)
@@ -42,12 +42,19 @@ class ImageTree:
         labels = [self._classes[folder] for folder in folders]
         splits = [split_of_folder[folder] for folder in folders]
         rows = SampleList(list(images), labels, splits)
-        # Only some classes may have masks, as only the faulty parts have in anomaly detection.
-        groups = list(zip(labels, splits, strict=True)) if self.partners.columns else []
-        present = set(self.pictures) if groups else set()
         for column in self.partners.columns:
-            rows.add_partner(column.kind, column.paths(images, groups, present))
+            rows.add_partner(column.kind, [column.files.get(image, "") for image in images])
         return rows
+
+    def expect_partners(self, rows: SampleList) -> None:
+        """Fill in where absent partners should be, once the tables have given the splits."""
+        if not self.partners.columns:
+            return
+        # Only some classes may have masks, as only the faulty parts have in anomaly detection.
+        groups, present = list(zip(rows.labels, rows.splits, strict=True)), set(self.pictures)
+        for column, cells in zip(self.partners.columns, rows.partners.values(), strict=False):
+            expected = column.paths(rows.paths, groups, present)
+            cells[:] = [cell or path for cell, path in zip(cells, expected, strict=True)]
 
     def needs_no_label(self, image: str, split: str) -> bool:
         """It lies apart from the class folders, as a test set or a README's figure does."""

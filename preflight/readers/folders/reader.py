@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -44,6 +45,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     rows = tree.rows()
     reads_labels = not (at.options.files_only or at.options.root or at.options.image)
     labels = _table_labels(at, folder, tree, rows) if reads_labels else TableLabels()
+    tree.expect_partners(rows)
     caption_files = None
     if reads_labels and not labels.caption_tables and not at.options.annotations:
         caption_files = find_caption_files(folder, at.files, rows.paths)
@@ -104,13 +106,14 @@ def _unpaired(rows: SampleList) -> Iterator[Issue]:
     if role is None:
         return
     partners = rows.partners[role]
-    paired = {folder_of(image) for image, path in zip(rows.paths, partners, strict=True) if path}
+    places = list(zip(map(folder_of, rows.paths), rows.splits, strict=True))
+    paired = set(compress(places, partners))
     message = Message(
         f"It has no {role}, while others in its folder have one.",
         remedy="Add it, or move the image.",
     )
-    for row, (image, path) in enumerate(zip(rows.paths, partners, strict=True)):
-        if not path and folder_of(image) in paired:
+    for row, (place, path) in enumerate(zip(places, partners, strict=True)):
+        if not path and place in paired:
             yield Issue("missing-label", message, row, role="image")
 
 

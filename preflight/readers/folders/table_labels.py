@@ -102,12 +102,16 @@ def _has_objects(table: FolderTable) -> bool:
 def _caption_column(table: FolderTable) -> int | None:
     names = list(map(plain_name, table.dataset.table.columns))
     column = next((names.index(name) for name in CAPTION_COLUMNS if name in names), None)
-    if column is not None and not mostly(map(bool, table.dataset.table.column(column))):
-        return None  # It holds remarks.
     other = _only_other_column(table)
     if column is None and other is not None and _value_column(table) is None:
         column = other  # As the text on a picture is.
+    if column is not None and not _is_mostly_filled(table, column):
+        return None  # It holds remarks.
     return None if table.is_submission or _has_objects(table) else column
+
+
+def _is_mostly_filled(table: FolderTable, column: int) -> bool:
+    return mostly(map(bool, table.dataset.table.column(column)))
 
 
 def _unexplained_columns(table: FolderTable) -> list[int]:

@@ -72,9 +72,13 @@ def _declared(at: Input, index: FileIndex, homes: set[str]) -> DataYaml:
             return parse_data_yaml(path, content, at.options.encoding)
     tops = [top for top in at.files if any(home.startswith(top) for home in homes)][:_MOST_FOLDERS]
     lists = []
-    for path in (top + name for top in tops for name in CLASS_LISTS if name in at.files[top]):
+    for path in (top + name for top in tops for name in at.files[top] if _lists_classes(name)):
         with suppress(Failure):
             text = decoded(shorten(path), index.content(path, LARGEST_BYTES), at.options.encoding)
             lists.append([line.strip() for line in text.splitlines() if line.strip()])
     # Labelling tools leave a list in each folder, and the longest is the latest.
     return DataYaml(names=max(lists, key=len, default=None) or None)
+
+
+def _lists_classes(name: str) -> bool:
+    return name in CLASS_LISTS or name.endswith(".names")
