@@ -89,5 +89,7 @@ class Failure(Exception):
         self, observation: Observation, *parts: Piece, remedy: Piece | Sequence[Piece] = ()
     ) -> None:
         self.observation = observation
-        self.message = Message(*parts, remedy=remedy)
+        # A million missing files then share one message, which a worker sends once for a batch.
+        ready = parts[0] if len(parts) == 1 and not remedy else None
+        self.message = ready if isinstance(ready, Message) else Message(*parts, remedy=remedy)
         super().__init__(observation, self.message)
