@@ -74,11 +74,13 @@ def missing_label(data: Evidence) -> Iterator[Outcome]:
         blank &= np.isin(np.arange(len(blank)), objects.rows[objects.classes == NO_CLASS])
     rows = np.setdiff1d(np.flatnonzero(blank), data.samples.unlabelled_rows)
     message = Message(f"The column {quoted([labels.column])} is blank.", remedy="Fill it in.")
-    if labels.are_folders:
+    role = None
+    if labels.are_folders:  # The user has no row to look up, so the finding names the image.
         message = Message("It lies in no class folder.", remedy="Move it into its class's folder.")
+        role = data.roles[0]
     in_test = np.isin(rows, rows_of_split(data.samples, "test"))
-    yield Hits(rows[~in_test], message)
-    yield Hits(rows[in_test], message, is_harmless=True)
+    yield Hits(rows[~in_test], message, role)
+    yield Hits(rows[in_test], message, role, is_harmless=True)
     if objects is None and len(training) and (labels.codes[training] < 0).all():
         yield DatasetHit(_NOTHING_TO_LEARN, default=Severity.ERROR)
 

@@ -193,7 +193,16 @@ def overhang(data: Evidence) -> Iterator[Outcome]:
             f"by {reach[index, edge]:.4g} px."
         )
 
-    yield object_hits(data, placement.overhanging, fault)
+    # Roboflow adds 1 to both corners for VOC, so a box that touches an edge seems to pass it.
+    past = reach[placement.overhanging]
+    is_shifted = (past[:, :2] <= 0).all() and (past[:, 2:] <= 1).all()
+    if placement.conventions.name == "VOC" and len(past) > 1 and is_shifted:
+        yield Note(
+            f"{len(past):,} objects end one pixel past the right or bottom edge, as where both "
+            "corners count from 1. albumentations stops on that unless it clips or you subtract 1."
+        )
+    else:
+        yield object_hits(data, placement.overhanging, fault)
     slight = (reach > np.tile(placement.sizes, 2) * _ALBUMENTATIONS_ALLOWS).any(axis=1)
     count = int((slight & ~placement.overhanging).sum())
     if count:

@@ -42,6 +42,14 @@ def test_image_sets_give_splits_and_are_cleaned(tmp_path):
     assert (tmp_path / "export/ImageSets/Main/train.txt").read_text() == "0\n1\n"
 
 
+@pytest.mark.parametrize(("right", "rules"), [(97, {}), (99, {"overhang": [0, 1]})])
+def test_corners_that_all_count_from_one_are_a_note(tmp_path, right, rules):
+    xmls = [voc_xml(voc_object(box=(10, 10, right, 30))), voc_xml(voc_object(box=(9, 9, 40, 73)))]
+    report = preflight.check(lay_out(tmp_path, voc_files(xmls)), grid=0)
+    assert rows_by_rule(report) == rules
+    assert any("subtract 1" in note for note in report.summary["notes"]) == (not rules)
+
+
 def test_a_stem_in_two_splits_is_in_two_rows(tmp_path):
     dataset = read(lay_out(tmp_path, voc_files([voc_xml()] * 2, train="01", val="1")))
     assert column(dataset, "split") == ["train", "train", "val"]
