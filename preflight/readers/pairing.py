@@ -21,7 +21,7 @@ from preflight.model.vocabulary import (
     role_of,
     split_in_path,
 )
-from preflight.readers.protocol import Folder, Input
+from preflight.readers.protocol import Folder, Input, images_in
 from preflight.readers.split_lists import find_split_lists, listed_splits
 from preflight.storage.file_index import (
     FileIndex,
@@ -103,6 +103,11 @@ def _with_split_lists(pairs: Pairs, index: FileIndex, files: FilesByFolder) -> P
                 found.listed[len(found.images)] = split
                 found.images.append(image)
                 found.labels.append(pairs.labels[row])
+    # A loader stops at a listed image that is absent, so it gains a row too.
+    for image in sorted(splits.keys() - set(images_in(files))) if splits else ():
+        found.listed[len(found.images)] = splits[image][0]
+        found.images.append(image)
+        found.labels.append("")
     return found
 
 

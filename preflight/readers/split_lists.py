@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from preflight.infer.by_name import ImagesByName
-from preflight.model.vocabulary import is_models_output, split_in_path, split_of
+from preflight.model.vocabulary import is_models_output, names_image, split_in_path, split_of
 from preflight.readers.companions import as_table, naming_column
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
@@ -46,7 +46,7 @@ def _darknet_lists(index: FileIndex, files: FilesByFolder) -> dict[str, str]:
 def listed_splits(
     index: FileIndex, lists: Mapping[str, str], images: Sequence[str]
 ) -> dict[str, list[str]]:
-    """The splits of each listed image. A folder that is no training set keeps its own."""
+    """The splits of each listed image, also of absent ones. A held-out folder keeps its own."""
     paths = list(lists)
     by_name = ImagesByName(images if paths else ())
     splits: defaultdict[str, list[str]] = defaultdict(list)
@@ -66,8 +66,17 @@ def listed_splits(
 def _named_images(path: str, content: bytes, images: ImagesByName) -> Iterator[str]:
     table = as_table(path, content)
     column = None if table is None else naming_column(table, path, images)
-    if table is not None and column is not None:
-        for cell in table.column(column):
-            named = images.named_by(cell, path)
-            # KITTI numbers its test images from 0 again, and val.txt is not about those.
-            yield from [each for each in named if split_in_path(each) != "test"] or named
+    if table is None or column is None:
+        return
+    top, absent = "", []
+    for cell in table.column(column):
+        named = images.named_by(cell, path)
+        # KITTI numbers its test images from 0 again, and val.txt is not about those.
+        named = [each for each in named if split_in_path(each) != "test"] or named
+        yield from named
+        if named:
+            top = folder_of(named[0])
+        elif names_image(cell):
+            absent.append(posixpath.basename(cell.strip().replace("\\", "/")))
+    # The lists' own paths often start on another machine.
+    yield from (top + name for name in absent)

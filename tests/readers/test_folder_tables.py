@@ -143,6 +143,7 @@ def test_the_other_of_two_columns(tmp_path, cells, name, rules):
     [
         {"captions.txt": "a fox\n" * 10},
         {"cls.txt": "0\n1\n" * 5},
+        {"boxes.txt": "".join(f"p{n}.jpg 1,{n},30,40,0\n" for n in range(10))},
         {"imagelabels.mat": "binary"},
         {"words.txt": "".join(f"p{n}.jpg=word{n}\n" for n in range(10))},
         {"p1.json": json.dumps({"files": [f"p{n}.jpg" for n in range(10)]})},
@@ -169,6 +170,13 @@ def test_darknets_settings_say_which_list_validates(tmp_path):
     files["obj.data"] = "classes = 1\r\ntrain  = data/a.txt\r\nvalid=data\\test.txt\r\n"
     dataset = read(lay_out(tmp_path, files))
     assert (column(dataset, "split"), dataset.issues) == (["train", "train", "val", "val"], [])
+
+
+def test_an_absent_image_in_darknets_list_is_missing(tmp_path):
+    files = {f"obj/{n}.jpg": None for n in range(3)} | {f"obj/{n}.txt": BOX_LINE for n in range(3)}
+    files["train.txt"] = "".join(f"D:\\data\\obj\\{n}.jpg\n" for n in (0, 1, 2, 7))
+    report = check(lay_out(tmp_path, files))
+    assert report.findings[["rule", "path"]].values.tolist() == [["missing-file", "obj/7.jpg"]]
 
 
 def test_caption_files(tmp_path):

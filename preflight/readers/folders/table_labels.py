@@ -22,6 +22,7 @@ from preflight.readers.sample_list import SampleList
 from preflight.readers.tables.columns import ColumnTable
 
 _SNIFFED_ROWS = 200
+_ONLY_NUMBERS = re.compile(r"[-+\d.,;eE\s()\[\]]+")
 _NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
 
@@ -103,11 +104,17 @@ def _caption_column(table: FolderTable) -> int | None:
     names = list(map(plain_name, table.dataset.table.columns))
     column = next((names.index(name) for name in CAPTION_COLUMNS if name in names), None)
     other = _only_other_column(table)
-    if column is None and other is not None and _value_column(table) is None:
+    if column is None and other is not None and _holds_text(table, other):
         column = other  # As the text on a picture is.
     if column is not None and not _is_mostly_filled(table, column):
         return None  # It holds remarks.
     return None if table.is_submission or _has_objects(table) else column
+
+
+def _holds_text(table: FolderTable, column: int) -> bool:
+    """Whether its cells are more than numbers, as a box or a value is not."""
+    cells = table.dataset.table.column(column)[:_SNIFFED_ROWS]
+    return mostly(not _ONLY_NUMBERS.fullmatch(cell) for cell in cells if cell)
 
 
 def _is_mostly_filled(table: FolderTable, column: int) -> bool:
@@ -138,6 +145,15 @@ def _value_column(table: FolderTable) -> int | None:
     return column if mostly(bool(_NUMBER.fullmatch(cell)) for cell in cells if cell) else None
 
 
+def _has_unread_columns(table: FolderTable) -> bool:
+    """A competition's test.csv has further columns, and no labels among them."""
+    return (
+        bool(_unexplained_columns(table))
+        and _caption_column(table) is None
+        and table.split != "test"
+    )
+
+
 def _of_other_columns(table: FolderTable) -> Iterator[Issue]:
     column = _value_column(table)
     if column is not None:
@@ -147,7 +163,7 @@ def _of_other_columns(table: FolderTable) -> Iterator[Issue]:
         for row, cell in zip(table.rows.tolist(), table.dataset.table.column(column), strict=True):
             if row != NO_ROW and not _NUMBER.fullmatch(cell):
                 yield Issue("missing-label", message, row)
-    elif _unexplained_columns(table) and _caption_column(table) is None and table.split != "test":
+    elif _has_unread_columns(table):
         message = Message(
             "None of its columns was understood as labels.",
             remedy=["Name a column of classes with ", Option("label"), "."],
