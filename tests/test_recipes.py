@@ -94,7 +94,8 @@ def test_super_resolution_pairs(tmp_path):
     found, _ = follow("Super-resolution pairs", tmp_path)
     assert found == {(1, "image", "wrong-size"), (3, "target", "size-mismatch")}
     plan = json.loads((tmp_path / "preflight-report/report.json").read_text())["plan"]
-    assert plan["batches"]["all"]["batch_bytes"] == 16 * 3 * (72 * 72 + 288 * 288)
+    kept_rows = 3  # They do not fill a batch of 16.
+    assert plan["batches"]["all"]["batch_bytes"] == kept_rows * 3 * (72 * 72 + 288 * 288)
 
 
 def test_leaks_between_two_manifests(tmp_path):
