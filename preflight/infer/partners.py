@@ -1,7 +1,7 @@
 """Gather a folder's pictures into samples: an image, and a column for each of its partners."""
 
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby
@@ -52,10 +52,8 @@ class PartnerColumn:
 
     def rules(self, images: Collection[str]) -> list[PathRule]:
         """The rules that give these images their partners, the commonest first."""
-        counts: defaultdict[PathRule, int] = defaultdict(int)
-        for image in images:
-            counts[PathRule.between(image, self.files[image], self.keys[image])] += 1
-        return sorted(counts, key=counts.__getitem__, reverse=True)
+        rules = (PathRule.between(image, self.files[image], self.keys[image]) for image in images)
+        return [rule for rule, _ in Counter(rules).most_common()]
 
 
 @dataclass

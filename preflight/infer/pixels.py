@@ -13,6 +13,8 @@ from preflight.model.measures import LOSSY_FORMATS
 Probe = Callable[[str, list[str], bool], Facts]
 Pair = tuple[str, str]  # An image, and a file of the same key.
 
+PROBED_PAIRS = 4
+
 _FEW_VALUES = 16  # JPEG smears each of a mask's values over several.
 _FLAT_SHARE, _RICH_SHARE = 0.9, 0.7
 _MOST_STEPS = 0.25  # The share of a mask's pixels that differ from the one before.

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from preflight.infer.join import Join
-from preflight.infer.pixels import Pair, Pixels
+from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
 from preflight.infer.series import ANY_KEY, Series
 from preflight.model.majority import at_least_half, spread
 from preflight.model.vocabulary import (
@@ -27,7 +27,6 @@ from preflight.model.vocabulary import (
 )
 
 _JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
-_PROBED_PAIRS = 4
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
 _KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
@@ -137,7 +136,7 @@ def _probe_pairs(
         return None
     # Several series may have one key, which would look like one scene shown twice.
     found = list({key: (image, series, key) for image, series, key in found}.values())
-    found = found[:: max(1, len(found) // _PROBED_PAIRS)][:_PROBED_PAIRS]
+    found = found[:: max(1, len(found) // PROBED_PAIRS)][:PROBED_PAIRS]
     return ProbedPairs(
         [(image.files[key], series.files[key]) for image, series, key in found],
         {each for image, series, _ in found for each in series.marks - image.marks},
@@ -224,7 +223,7 @@ def _are_stray_partners(
 
     def some_files(chosen: Sequence[Series]) -> list[str]:
         paths = (path for each in chosen for path in each.files.values())
-        return list(islice(paths, _PROBED_PAIRS))
+        return list(islice(paths, PROBED_PAIRS))
 
     excluded = set(marked)
     rest = [each for each in series if each not in excluded]

@@ -9,7 +9,7 @@ from functools import partial
 from preflight.decode.labels import LARGEST_BYTES
 from preflight.infer.class_folders import folder_splits
 from preflight.infer.join import join_paths
-from preflight.infer.pixels import Pixels
+from preflight.infer.pixels import PROBED_PAIRS, Pixels
 from preflight.message import Option
 from preflight.model.majority import SNIFFED_FILES, spread, under_half
 from preflight.model.vocabulary import (
@@ -32,8 +32,6 @@ from preflight.storage.file_index import (
     without_suffix,
 )
 
-_PROBED_PAIRS = 4
-
 # Whether a file is of a format, given its path, its content and whether it lies beside its image.
 Fits = Callable[[str, bytes, bool], bool]
 
@@ -55,15 +53,18 @@ class Pairs:
             for row, image in enumerate(self.images)
         ]
 
+    def add_row(self, image: str, label: str) -> int:
+        self.images.append(image)
+        self.labels.append(label)
+        return len(self.images) - 1
+
     def put_in_split(self, splits: list[str], row: int, split: str, is_listed: bool) -> int:
         """Returns the image's row in that split. In a second split it gains a row of its own."""
         if not is_listed:
             splits[row] = split
             return row
-        self.images.append(self.images[row])
-        self.labels.append(self.labels[row])
         splits.append(split)
-        return len(splits) - 1
+        return self.add_row(self.images[row], self.labels[row])
 
     def labels_folder(self) -> str:
         """The innermost folder that holds all the label files."""
@@ -97,17 +98,11 @@ def _with_split_lists(pairs: Pairs, index: FileIndex, files: FilesByFolder) -> P
     found = Pairs(list(pairs.images), list(pairs.labels), pairs.present.difference(lists))
     for row, image in enumerate(pairs.images if splits else ()):
         for number, split in enumerate(splits.get(image, ())):
-            if number == 0:
-                found.listed[row] = split
-            else:
-                found.listed[len(found.images)] = split
-                found.images.append(image)
-                found.labels.append(pairs.labels[row])
+            listed_row = found.add_row(image, pairs.labels[row]) if number else row
+            found.listed[listed_row] = split
     # A loader stops at a listed image that is absent, so it gains a row too.
     for image in sorted(splits.keys() - set(images_in(files))) if splits else ():
-        found.listed[len(found.images)] = splits[image][0]
-        found.images.append(image)
-        found.labels.append("")
+        found.listed[found.add_row(image, "")] = splits[image][0]
     return found
 
 
@@ -180,7 +175,7 @@ def _holds_previews(top: str, names: list[str], labelled: dict[str, str], pixels
     is_named = split_in_path(top) or any(map(is_like_pictures, top.split("/")))
     if is_named or not all(without_suffix(name) in labelled for name in names):
         return False
-    pairs = {labelled[without_suffix(name)]: top + name for name in names[:_PROBED_PAIRS]}
+    pairs = {labelled[without_suffix(name)]: top + name for name in names[:PROBED_PAIRS]}
     return pixels.show_same_scenes(list(pairs.items()))
 
 

@@ -167,6 +167,11 @@ class Evidence:
     def is_ignored(self, rule: str, role: Role) -> bool:
         return for_role(self.settings.severities.get(rule, {}), role.name) == "ignore"
 
+    def loaders_of(self, role: Role) -> Sequence[object]:
+        """The loaders that the user named for a role. Partners take the image's."""
+        loaders = self.settings.loader
+        return for_role(loaders, role.name) or for_role(loaders, self.roles[0].name) or ()
+
     def has_user_loader(self, role: Role) -> bool:
         """Whether the user's own function loads this role, and not only a built-in loader."""
         loaders = for_role(self.settings.loader, role.name) or ()

@@ -12,7 +12,6 @@ from preflight.model.loads import cut_short
 from preflight.model.majority import over_half
 from preflight.model.observations import REMARKS, Observation
 from preflight.model.samples import Indices, Role
-from preflight.model.settings import for_role
 from preflight.rules.evidence import Evidence
 from preflight.rules.messages import combined
 from preflight.rules.outcomes import DatasetHit, Note, Outcome
@@ -213,8 +212,7 @@ def loader_risk(data: Evidence) -> Iterator[Outcome]:
 
 def _palettes_are_a_risk(data: Evidence, role: Role) -> bool:
     """Whether a named loader loses their ids, or they are a few among masks of another kind."""
-    loaders = data.settings.loader
-    named = for_role(loaders, role.name) or for_role(loaders, data.roles[0].name)
+    named = data.loaders_of(role)
     if named:
         return "opencv" in named or "tensorflow" in named
     return not _has_palettes_by_habit(data, role)

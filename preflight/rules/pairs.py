@@ -128,8 +128,7 @@ def _mismatched_channel_masks(data: Evidence, role: Role, has_size: Flags) -> In
 
 def _turns_once_loaded(data: Evidence, role: Role, items: Indices) -> Indices:
     """Return the EXIF turn that a named loader applies. Partners take the image's loader."""
-    loaders = data.settings.loader
-    named = for_role(loaders, role.name) or for_role(loaders, data.roles[0].name) or ()
+    named = data.loaders_of(role)
     records = data.facts.records
     applies = np.full(len(items), "opencv" in named)
     if "pillow" in named:

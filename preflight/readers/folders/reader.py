@@ -93,11 +93,8 @@ def _table_labels(at: Input, folder: Folder, tree: ImageTree, rows: SampleList) 
 
 def _read_captions(rows: SampleList, files: CaptionFiles | None) -> Iterator[Issue]:
     problems = files.read(rows.other_column(CAPTION)) if files else {}
-    return (
-        caption_issues(rows.paths, rows.others[CAPTION], problems)
-        if CAPTION in rows.others
-        else iter(())
-    )
+    if CAPTION in rows.others:
+        yield from caption_issues(rows.paths, rows.others[CAPTION], problems)
 
 
 def _unpaired(rows: SampleList) -> Iterator[Issue]:
@@ -166,10 +163,12 @@ def _needs_no_label(row: int, rows: SampleList, tree: ImageTree, labels: TableLa
 
 
 def _unlisted(rows: SampleList, labels: TableLabels) -> Iterator[Text]:
+    if not labels.sources:
+        return
     listed_rows = {row for table in labels.tables for row in table.rows.tolist()}
     folders = {folder_of(rows.paths[row]) for row in labels.labelled_rows}
     count = sum(
         row not in listed_rows and folder_of(path) in folders for row, path in enumerate(rows.paths)
     )
-    if count and labels.sources:
+    if count:
         yield f"No table names {counted(count, 'image')}, so cleaned.csv has no label for them."

@@ -1,29 +1,24 @@
 """Bring what a folder's tables say into its rows."""
 
-import re
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from preflight.infer.box_names import plain_name
 from preflight.infer.columns import read_columns
 from preflight.infer.paths.known import NOTHING_KNOWN
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
-from preflight.model.majority import mostly, over_half
+from preflight.model.majority import over_half
 from preflight.model.objects import Objects
 from preflight.model.samples import Categories
-from preflight.model.vocabulary import CAPTION_COLUMNS, split_of
+from preflight.model.vocabulary import split_of
 from preflight.model.wording import shorten
 from preflight.readers.folders.captions import CAPTION
+from preflight.readers.folders.other_columns import NUMBER
 from preflight.readers.folders.tables import FolderTable
 from preflight.readers.sample_list import SampleList
 from preflight.readers.tables.columns import ColumnTable
-
-_SNIFFED_ROWS = 200
-_ONLY_NUMBERS = re.compile(r"[-+\d.,;eE\s()\[\]]+")
-_NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
 
 @dataclass
@@ -65,9 +60,9 @@ def apply_tables(
             found.tables.append(table)
             if _labels_of(table):
                 found.labelled_rows.update(table.rows[table.rows != NO_ROW].tolist())
-            if _caption_column(table) is not None:
+            if table.other_columns.caption is not None:
                 found.caption_tables.append(table.path)
-            if _value_column(table) is not None:
+            if table.other_columns.value is not None:
                 found.value_tables.append(table.path)
     if merger.only_number_the_classes():
         merger.give_classes_to_new_rows()
@@ -100,68 +95,20 @@ def _has_objects(table: FolderTable) -> bool:
     return table.dataset.samples.objects is not None and not table.is_submission
 
 
-def _caption_column(table: FolderTable) -> int | None:
-    names = list(map(plain_name, table.dataset.table.columns))
-    column = next((names.index(name) for name in CAPTION_COLUMNS if name in names), None)
-    other = _only_other_column(table)
-    if column is None and other is not None and _holds_text(table, other):
-        column = other  # As the text on a picture is.
-    if column is not None and not _is_mostly_filled(table, column):
-        return None  # It holds remarks.
-    return None if table.is_submission or _has_objects(table) else column
-
-
-def _holds_text(table: FolderTable, column: int) -> bool:
-    """Whether its cells are more than numbers, as a box or a value is not."""
-    cells = table.dataset.table.column(column)[:_SNIFFED_ROWS]
-    return mostly(not _ONLY_NUMBERS.fullmatch(cell) for cell in cells if cell)
-
-
-def _is_mostly_filled(table: FolderTable, column: int) -> bool:
-    return mostly(map(bool, table.dataset.table.column(column)))
-
-
-def _unexplained_columns(table: FolderTable) -> list[int]:
-    """The columns beside the files, of a table that gave no labels."""
-    samples, names = table.dataset.samples, table.dataset.table.columns
-    if samples.labels or samples.objects is not None or table.is_submission:
-        return []
-    explained = {each.column for each in (samples.splits, samples.groups) if each}
-    return [
-        index
-        for index, name in enumerate(names)
-        if index not in samples.path_columns and name not in explained and name.strip()
-    ]
-
-
-def _only_other_column(table: FolderTable) -> int | None:
-    columns = _unexplained_columns(table)
-    return columns[0] if len(columns) == 1 else None
-
-
-def _value_column(table: FolderTable) -> int | None:
-    column = _only_other_column(table)
-    cells = [] if column is None else table.dataset.table.column(column)[:_SNIFFED_ROWS]
-    return column if mostly(bool(_NUMBER.fullmatch(cell)) for cell in cells if cell) else None
-
-
 def _has_unread_columns(table: FolderTable) -> bool:
     """A competition's test.csv has further columns, and no labels among them."""
-    return (
-        bool(_unexplained_columns(table))
-        and _caption_column(table) is None
-        and table.split != "test"
-    )
+    columns = table.other_columns
+    return columns.has_unexplained and columns.caption is None and table.split != "test"
 
 
 def _of_other_columns(table: FolderTable) -> Iterator[Issue]:
-    column = _value_column(table)
+    column = table.other_columns.value
     if column is not None:
         message = Message(
             "Its value in ", FilePath(shorten(table.path)), " is no number.", remedy="Fill it in."
         )
         for row, cell in zip(table.rows.tolist(), table.dataset.table.column(column), strict=True):
-            if row != NO_ROW and not _NUMBER.fullmatch(cell):
+            if row != NO_ROW and not NUMBER.fullmatch(cell):
                 yield Issue("missing-label", message, row)
     elif _has_unread_columns(table):
         message = Message(
@@ -173,7 +120,7 @@ def _of_other_columns(table: FolderTable) -> Iterator[Issue]:
 
 def _labels_of(table: FolderTable) -> Categories | None:
     """A submission's labels are placeholders, and those of boxes belong to the boxes."""
-    labels, caption = table.dataset.samples.labels, _caption_column(table)
+    labels, caption = table.dataset.samples.labels, table.other_columns.caption
     if labels is None or table.is_submission or _has_objects(table):
         return None
     is_caption = caption is not None and labels.column == table.dataset.table.columns[caption]
@@ -228,7 +175,7 @@ class _Merger:
         count = len(table.images)
         labels = _cells(_labels_of(table), count)
         splits = _cells(table.dataset.samples.splits, count)
-        caption = _caption_column(table)
+        caption = table.other_columns.caption
         # An image has a line for each of its boxes or captions. Any other repeat is a fault.
         may_repeat = _has_objects(table) or caption is not None or bool(table.partners)
         seen: set[str] = set()
@@ -253,7 +200,10 @@ class _Merger:
             for row, path in zip(table.rows.tolist(), paths, strict=True):
                 if row != NO_ROW:
                     column[row] = path
-        for name, index in ((CAPTION, _caption_column(table)), ("value", _value_column(table))):
+        for name, index in (
+            (CAPTION, table.other_columns.caption),
+            ("value", table.other_columns.value),
+        ):
             if index is not None:
                 self._fill(name, table, table.dataset.table.column(index))
         groups = table.dataset.samples.groups

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import BinaryIO
 
 import numpy as np
@@ -29,6 +30,7 @@ from preflight.model.vocabulary import (
 from preflight.model.wording import shorten
 from preflight.readers.building import from_table
 from preflight.readers.companions import as_table
+from preflight.readers.folders.other_columns import OtherColumns, find_other_columns
 from preflight.readers.protocol import Folder, Input
 from preflight.storage.file_index import folder_of, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
@@ -61,6 +63,10 @@ class FolderTable(Writer):
         """The split that its own name speaks of."""
         name = stem_of(self.path)
         return "test" if self.is_submission else split_of(name)
+
+    @cached_property
+    def other_columns(self) -> OtherColumns:
+        return OtherColumns() if self.is_submission else find_other_columns(self.dataset)
 
     def outputs(self) -> dict[str, Write]:
         return {"cleaned." + re.sub(r"[^\w.-]", "_", self.path.replace("/", ".")): self._write}
