@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import time
 import traceback
-from collections.abc import Generator
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from preflight.model.observations import UNCACHEABLE, Failure, Observation
 from preflight.model.previews import LEAST_SIDE, SMALL_MARK
 from preflight.storage.container import Member
 from preflight.storage.finder import Finder
+from preflight.storage.local import LocalSource
 from preflight.storage.locations import is_url, join, join_all
 from preflight.storage.series import series_instead
 from preflight.storage.source import BLOCK_BYTES, Source
@@ -38,6 +39,7 @@ from preflight.workers.protocol import (
     Answer,
     Batch,
     Extras,
+    Loaded,
     Request,
     Setup,
     SharedHeartbeat,
@@ -50,12 +52,26 @@ from preflight.workers.stamps import Stamper
 _WORTH_A_PREVIEW_SECONDS = 1.0  # Such a file is not decoded a second time.
 _MOUNT_BATCH_SECONDS = 1.0  # Each batch begins with a wait that nothing overlaps.
 _NO_RECORD = np.zeros(1, RECORD)[0].item()
+_TURN_SECONDS, _TURN_FILES = 0.008, 64
+_EARLY_BYTES = 256 << 10
+
+Item = Source | Member | Failure
 
 
-class _Outcome(NamedTuple):
-    record: tuple[Any, ...]
-    stamp: bytes  # Empty if the facts must not be cached.
-    decoded: Decoded | None  # None where the cached facts still hold.
+@dataclass(slots=True)
+class _File:
+    """One item of a batch, on its way through the steps: find, examine and measure."""
+
+    position: int
+    job: Job
+    item: Item | None  # Until it is examined.
+    can_wait: bool = False  # The next file may go through this step before this one goes on.
+    stamp: bytes = b""  # Empty if the facts must not be cached.
+    record: tuple[Any, ...] = _NO_RECORD
+    decoded: Decoded | None = None  # None where the cached facts still hold.
+    was_slow: bool = False
+    results: Loaded | None = None
+    needs_restart: bool = False
 
 
 class Scanner:
@@ -93,105 +109,132 @@ class Scanner:
     def scan(self, task: Task) -> Answer:
         """Return the facts of the batch's first files: as many as it can start in its time."""
         batch, heartbeat = task.batch, self._heartbeat
-        jobs = [self._make_job(request, task.memory) for request in self._setup.requests]
         measurer = Measurer()
         records, stamps, unchanged, extras = [], [], [], {}
         loaded, needs_restart = {}, False
-        started = time.monotonic()
-        with closing(self._items(batch)) as items:
-            for position, request in enumerate(batch.requests):
-                heartbeat.begin(position, Stage.READ)
-                item = next(items, None)
-                if item is None:
-                    break
-                job, known = jobs[request], batch.stamps.get(position)
-                if isinstance(item, Failure):
-                    item = self._as_series(item, batch.paths[position])
-                if batch.slices:
-                    job = replace(job, shown_slice=batch.slices.get(batch.paths[position]))
-                if batch.paths[position] in batch.shown:
-                    job = replace(job, is_shown=True)
-                if batch.repairs:
-                    job = replace(job, repair=batch.repairs[position])
-                record, stamp, decoded = self._outcome(item, job, self._stampers[request], known)
-                heartbeat.enter(Stage.MEASURE)
-                now = time.monotonic()
-                results = self._results.take(decoded)
-                if results:
-                    loaded[position] = results
-                records.append(record)
-                stamps.append(stamp)
+        with closing(self._examine_all(task)) as files:
+            for file in _in_turns(files):
+                position, job, decoded = file.position, file.job, file.decoded
+                heartbeat.begin(position, Stage.MEASURE)
+                if file.results:
+                    loaded[position] = file.results
+                needs_restart = file.needs_restart
+                records.append(file.record)
+                stamps.append(file.stamp)
                 measurer.add(None if job.is_mask or job.preview_only else decoded)
                 if decoded is None:
                     unchanged.append(position)
-                else:
-                    was_slow = now - started > _WORTH_A_PREVIEW_SECONDS
-                    wants_full = was_slow or job.is_shown
-                    preview = _preview(decoded, job, wants_full, batch.preview_flagged)
-                    model_input = encode_model_input(decoded) if job.for_model else b""
-                    if preview or model_input or _has_extras(decoded):
-                        extras[position] = _extras(decoded, preview, model_input)
-                del item, decoded  # Free the bytes and pixels before the next file's arrive.
-                started = now
-                if results and self._results.needs_restart(task.memory):
-                    needs_restart = True
-                    break
+                    continue
+                wants_full = file.was_slow or job.is_shown
+                preview = _preview(decoded, job, wants_full, batch.preview_flagged)
+                model_input = encode_model_input(decoded) if job.for_model else b""
+                if preview or model_input or _has_extras(decoded):
+                    extras[position] = _extras(decoded, preview, model_input)
+                file.decoded = decoded = None  # Free the pixels before the next file's arrive.
         heartbeat.begin(0, Stage.MEASURE)
         table = np.array(records, RECORD)
         return Answer(0, stamps, table, measurer.take(), extras, unchanged, loaded, needs_restart)
 
-    def _items(self, batch: Batch) -> Generator[Source | Member | Failure]:
+    def _examine_all(self, task: Task) -> Generator[_File]:
+        batch = task.batch
         locations = list(join_all(self._setup.root, batch.paths))
         if any(map(is_url, locations)):
             self._heartbeat.enter(Stage.IMPORT)
             _ = self._finder.remote
 
         def is_overdue() -> bool:
-            seconds = max(batch.seconds, _MOUNT_BATCH_SECONDS if self._finder.is_slow else 0)
-            return time.monotonic() - started > seconds
+            elapsed = time.monotonic() - started
+            allowed = _MOUNT_BATCH_SECONDS if self._finder.is_slow else 0
+            return elapsed > batch.seconds and elapsed > allowed
+
+        started = last_done = time.monotonic()
+        with closing(self._find_all(task, locations, is_overdue)) as files:
+            for file in _in_turns(files):
+                # The finder keeps the time for the other files.
+                if file.can_wait and file.position and is_overdue():
+                    return
+                self._heartbeat.begin(file.position, Stage.READ)
+                self._examine(file, batch)
+                now = time.monotonic()
+                file.was_slow, last_done = now - last_done > _WORTH_A_PREVIEW_SECONDS, now
+                file.can_wait = True
+                if self._loaders:
+                    file.results = self._results.take(file.decoded)
+                    if file.results:
+                        file.needs_restart = self._results.needs_restart(task.memory)
+                yield file
+                if file.needs_restart:
+                    return
+
+    def _find_all(
+        self, task: Task, locations: list[str], is_overdue: Callable[[], bool]
+    ) -> Generator[_File]:
+        batch = task.batch
+        jobs = [self._make_job(request, task.memory) for request in self._setup.requests]
 
         def is_current(position: int, source: Source) -> bool:
             stamper = self._stampers[batch.requests[position]]
             return stamper.stamp(source) == (batch.stamps[position], True)
 
-        started = time.monotonic()
-        return self._finder.find_all(locations, batch.stamps, is_overdue, is_current)
+        items = self._finder.find_all(locations, batch.stamps, is_overdue, is_current)
+        with closing(items):
+            for position, request in enumerate(batch.requests):
+                self._heartbeat.begin(position, Stage.READ)
+                file = _File(position, _job_at(position, batch, jobs[request]), next(items, None))
+                if file.item is None:
+                    return
+                if position not in batch.stamps:
+                    file.can_wait = self._read_early(file.item)
+                yield file
 
-    def _as_series(self, failure: Failure, path: str) -> Source | Failure:
+    def _read_early(self, item: Item) -> bool:
+        """Read a file now, if it costs little to read it again should the batch's time run out."""
+        if type(item) is not LocalSource or item.size > _EARLY_BYTES:
+            return False
+        if self._loaders or self._finder.is_slow:
+            return False
+        with suppress(Failure):  # The next read raises it again.
+            item.preload()
+        return True
+
+    def _as_series(self, failure: Failure, path: str) -> Source:
+        """Raise the failure, unless the path names a series of files."""
         location = join(self._setup.root, path)
-        try:
-            return series_instead(failure, location, self._storage, self._finder) or failure
-        except Failure as outage:
-            return outage
+        series = series_instead(failure, location, self._storage, self._finder)
+        if not series:
+            raise failure
+        return series
 
-    def _outcome(
-        self, item: Source | Member | Failure, job: Job, stamper: Stamper, known: bytes | None
-    ) -> _Outcome:
+    def _examine(self, file: _File, batch: Batch) -> None:
+        """Give the file its facts, unless the cached ones still hold."""
+        item, file.item = file.item, None
+        assert item is not None
+        stamper = self._stampers[batch.requests[file.position]]
+        known = batch.stamps.get(file.position)
         try:
             if isinstance(item, Failure):
-                raise item
+                item = self._as_series(item, batch.paths[file.position])
             if isinstance(item, Member):
-                stamp, settled = stamper.stamp_all(item.container.files_of(item.name))
+                file.stamp, settled = stamper.stamp_all(item.container.files_of(item.name))
             else:
-                stamp, settled = stamper.stamp(item)
-            if settled and stamp == known:
-                return _Outcome(_NO_RECORD, stamp, None)
+                file.stamp, settled = stamper.stamp(item)
+            if settled and file.stamp == known:
+                return
             if isinstance(item, Member):
-                item = item.container.open(item.name, job.memory_limit, self._heartbeat.beat)
-            return self._read(item, job, stamp, settled, known)
+                item = item.container.open(item.name, file.job.memory_limit, self._heartbeat.beat)
+            self._read(file, item, settled, known)
         except Failure as failure:
-            decoded = Decoded(observed=[(failure.observation, failure.message)])
-            return _Outcome(_NO_RECORD, b"", decoded)
+            file.stamp = b""
+            file.decoded = Decoded(observed=[(failure.observation, failure.message)])
         finally:
-            if isinstance(item, Source):
+            if not isinstance(item, (Failure, Member)):
                 item.close()
 
-    def _read(
-        self, source: Source, job: Job, stamp: bytes, settled: bool, known: bytes | None
-    ) -> _Outcome:
-        beat = self._heartbeat.beat
+    def _read(self, file: _File, source: Source, settled: bool, known: bytes | None) -> None:
+        job, stamp, beat = file.job, file.stamp, self._heartbeat.beat
         if stamp and known and known.startswith(stamp) and known == stamp + source.digest(beat):
-            return _Outcome(_NO_RECORD, stamp if settled else known, None)
+            file.stamp = stamp if settled else known
+            return
         is_small = source.size <= BLOCK_BYTES
         if is_small:
             source.read_all()
@@ -205,10 +248,38 @@ class Scanner:
         needs_digest = (is_small or is_viewable) and not job.preview_only
         digest = source.digest(beat) if needs_digest else b""
         if not _is_cacheable(decoded):
-            stamp = b""
+            file.stamp = b""
         elif stamp and not settled:
-            stamp = stamp + digest if digest else b""
-        return _Outcome(_record(decoded, source.size, digest), stamp, decoded)
+            file.stamp = stamp + digest if digest else b""
+        file.record, file.decoded = _record(decoded, source.size, digest), decoded
+
+
+def _in_turns(files: Iterable[_File]) -> Iterator[_File]:
+    """Let one step work on several files before the next step gets them.
+
+    A processor's caches hold the code of one step, but not that of all. So small files take a third
+    less time in this way. A turn is so short that little can pile up in it.
+    """
+    waiting: list[_File] = []
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    for file in files:
+        waiting.append(file)
+        if not file.can_wait or len(waiting) == _TURN_FILES or time.monotonic() > turn_ends:
+            yield from waiting
+            waiting = []
+            turn_ends = time.monotonic() + _TURN_SECONDS
+    yield from waiting
+
+
+def _job_at(position: int, batch: Batch, job: Job) -> Job:
+    path = batch.paths[position]
+    if batch.slices:
+        job = replace(job, shown_slice=batch.slices.get(path))
+    if path in batch.shown:
+        job = replace(job, is_shown=True)
+    if batch.repairs:
+        job = replace(job, repair=batch.repairs[position])
+    return job
 
 
 def _examine_safely(source: Source, job: Job) -> Decoded:
