@@ -3,8 +3,10 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,23 +18,29 @@ from preflight.model.repairs import Repaired, Repairs, RepairTask
 from preflight.model.result import Exported, Result
 from preflight.model.settings import Settings
 from preflight.outputs import sentences
+from preflight.outputs.export.origin import archive_of
 from preflight.outputs.progress import progress_bar
 from preflight.previews import with_previews_of
 from preflight.rules.engine import Verdict
 from preflight.rules.repairs import planning
 from preflight.workers.repairing import run_repairs
 
+Plan = Callable[[int | None], Repairs]  # From the longest side that an image may keep.
 
-def offer(dataset: Dataset, verdict: Verdict) -> Text | None:
+
+def planner(dataset: Dataset, verdict: Verdict) -> Plan:
+    """It remembers its last plan, so that an export carries out the one that was offered."""
+    return lru_cache(maxsize=1)(partial(planning.plan_repairs, dataset, verdict))
+
+
+def offer(dataset: Dataset, verdict: Verdict, plan: Plan) -> Text | None:
     """Say how many of the findings an export with repairs would be rid of."""
     findings = verdict.findings
     if not (dataset.has_files and planning.may_be_repaired(findings)) or verdict.evidence.sampled:
         return None
-    from preflight.outputs.export.layout import archive_of
-
     with suppress(PreflightError):  # It cannot be exported.
         archive_of(dataset.root, verdict.evidence.paths[:1])
-        repairs = planning.plan_repairs(dataset, verdict)
+        repairs = plan(None)
         count = int(planning.repaired_findings(findings, repairs).sum())
         total = len(findings.table)
         share = f"{count:,} of these {total:,} findings"
@@ -43,11 +51,11 @@ def offer(dataset: Dataset, verdict: Verdict) -> Text | None:
     return None
 
 
-@dataclass(frozen=True)
-class Fixer:
+class Fixer(NamedTuple):
     """It outlives the check, since in Python the export is asked for afterwards."""
 
     verdict: Verdict
+    plan: Plan
     judge_again: Callable[[Repaired], Result]
     check_again: Callable[[Path, Settings], Result]
 
@@ -64,7 +72,7 @@ class Fixer:
         writing.refuse_sample(result.sampled)
         writing.check_exportable(folder, result.dataset, result.paths[: result.manifest_item_count])
         settings = self.verdict.evidence.settings
-        repairs = planning.plan_repairs(result.dataset, self.verdict, max_side)
+        repairs = self.plan(max_side)
         repaired = self._as_repaired(result, repairs)
 
         def run(tasks: Sequence[RepairTask]) -> None:

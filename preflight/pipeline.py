@@ -91,17 +91,23 @@ def run_pipeline(
         evidence = _reviewed(scan, evidence, decisions)
         verdict = judge(evidence)
         result = _result(scan, verdict, backend.available_bytes)
-        offer = fixing.offer(scan.dataset, verdict)
-        result = scan.with_previews(result, for_page=bool(out))
-    timed = replace(result.summary.scan, seconds=round(time.monotonic() - started, 2))
+        plan = fixing.planner(scan.dataset, verdict)
+        offer = fixing.offer(scan.dataset, verdict, plan)
+        if out or not _is_command(settings):  # Or nobody can ask for a picture.
+            result = scan.with_previews(result, for_page=bool(out))
+    timed = result.summary.scan._replace(seconds=round(time.monotonic() - started, 2))
     result = replace(result, summary=replace(result.summary, scan=timed, fix=offer))
 
     def judge_again(repaired: Repaired) -> Result:
         again = judge(replace(evidence, repaired=repaired))
         return replace(_result(scan, again, backend.available_bytes), previews=result.previews)
 
-    fixer = fixing.Fixer(verdict, judge_again, _check_again)
+    fixer = fixing.Fixer(verdict, plan, judge_again, _check_again)
     return Report(result, inputs, fixer, None if out else scan.late_previews())
+
+
+def _is_command(settings: Settings) -> bool:
+    return bool(settings.fail_on)
 
 
 def _check_again(export: Path, settings: Settings) -> Result:
@@ -143,9 +149,9 @@ def _refuse_what_cannot_be_written(
 
         refuse_sample(is_sample)
         check_exportable(export, dataset, scan.paths[: scan.manifest_item_count])
-    is_command = bool(settings.fail_on)  # In Python, the export is asked for afterwards.
     needs_export = dataset.drops_objects_only_in_export and settings.drop == "object"
-    if needs_export and is_command and not export:
+    # In Python, the export is asked for afterwards.
+    if needs_export and _is_command(settings) and not export:
         raise PreflightError(
             Option("drop", "object"),
             " needs ",

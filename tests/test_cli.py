@@ -6,6 +6,7 @@ import tarfile
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import preflight
 from preflight.rules.registry import RULES
@@ -183,10 +184,28 @@ def test_rules_help_and_version(tmp_path):
     assert run("--version", cwd=tmp_path).stdout == f"preflight {preflight.__version__}\n"
 
 
+def imports_of(*arguments, cwd=None):
+    call = [sys.executable, "-X", "importtime", "-m", "preflight", *arguments]
+    done = subprocess.run(call, capture_output=True, text=True, check=True, cwd=cwd)
+    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.processes
+def test_a_plain_run_imports_only_what_it_uses(tmp_path):
+    photo_set(tmp_path, 20)
+    Image.open(tmp_path / "images/0.jpg").convert("L").save(tmp_path / "images/0.jpg")
+    never = {"pandas", "cv2", "yaml", "charset_normalizer", "tqdm", "fsspec", "pyarrow", "tifffile"}
+    _, cold = imports_of("check", "train.csv", cwd=tmp_path)
+    assert {"PIL", "jinja2", "joblib"} <= cold
+    assert not cold & never
+    said, warm = imports_of("check", "train.csv", "--no-write", cwd=tmp_path)
+    assert "20 from the cache" in said
+    assert "--fix repairs" in said
+    assert not warm & {*never, "PIL", "jinja2", "joblib", "importlib.metadata"}
+
+
 def test_help_has_examples_and_imports_nothing_heavy():
-    call = [sys.executable, "-X", "importtime", "-m", "preflight", "check", "--help"]
-    done = subprocess.run(call, capture_output=True, text=True, check=True)
-    assert "preflight check train.csv" in done.stdout
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    said, imported = imports_of("check", "--help")
+    assert "preflight check train.csv" in said
     assert "click" in imported
     assert not imported & {"pandas", "cv2", "numpy", "PIL"}

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -123,8 +122,7 @@ def _likeliest_image_first(series: Series) -> tuple[object, ...]:
     return not is_named, series.folder, series.tokens, series.extension
 
 
-@dataclass(frozen=True)
-class PathRule:
+class PathRule(NamedTuple):
     """Turns an image's path into its partner's. It also says where an absent partner should be."""
 
     depth: int  # Of the folders that change.

@@ -1,7 +1,7 @@
 """Ask the pixels of a few files what their names leave open. Only the workers decode."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,7 @@ def no_probe(root: str, paths: list[str], as_masks: bool) -> Facts:
     return Facts.blank(len(paths))
 
 
-@dataclass(frozen=True)
-class Pixels:
+class Pixels(NamedTuple):
     """Answers questions about a few pictures by majority. One that does not decode has no vote."""
 
     root: str = ""

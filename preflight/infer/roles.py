@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 from preflight.infer.join import Join
 from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
@@ -43,8 +44,7 @@ class Roles:
     lookalikes: list[Pair] = field(default_factory=list)  # They may be partners or classes.
 
 
-@dataclass(frozen=True)
-class ProbedPairs:
+class ProbedPairs(NamedTuple):
     """Some files that have a mark, each with its nearest namesake that lacks it."""
 
     pairs: list[Pair]

@@ -2,7 +2,6 @@
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -70,8 +69,7 @@ class Load(NamedTuple):
     previews: tuple[bytes, ...] = ()  # Of its image, and of its mask or target.
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(NamedTuple):
     """What a worker sees of a dataset before it loads any sample."""
 
     worker: int

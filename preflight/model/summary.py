@@ -1,7 +1,7 @@
 """The content of report.json. A field's name is its key there, and one that is None is left out."""
 
 from dataclasses import dataclass, is_dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,7 @@ from preflight.model.findings import Severity
 from preflight.model.wording import redact
 
 
-@dataclass(frozen=True)
-class RowCounts:
+class RowCounts(NamedTuple):
     total: int
     kept: int
     rejected: int
@@ -22,16 +21,14 @@ class RowCounts:
     dropped: int = 0  # The rejected rows that a review dropped.
 
 
-@dataclass(frozen=True)
-class ScanCounts:
+class ScanCounts(NamedTuple):
     files: int
     cached: int
     seconds: float
     workers: int
 
 
-@dataclass(frozen=True)
-class RuleCount:
+class RuleCount(NamedTuple):
     severity: str
     rows: int
     files: int
@@ -46,8 +43,7 @@ class RuleCount:
         return cls(Severity(found["severity"].max()).label, rows, files, len(found), examples)
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(NamedTuple):
     """The sizes, modes and formats of one role's items that decoded."""
 
     files: int
@@ -64,15 +60,13 @@ class Seen:
     range: list[list[float]] | None = None  # A volume's lowest and highest value.
 
 
-@dataclass(frozen=True)
-class ImageBatches:
+class ImageBatches(NamedTuple):
     images: int
     full: int
     last: int
 
 
-@dataclass(frozen=True)
-class Batches:
+class Batches(NamedTuple):
     rows: int
     full: int
     last: int
@@ -80,8 +74,7 @@ class Batches:
     by_images: ImageBatches | None  # Where an image has several rows.
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     files: int
     decoded_bytes: int
     float32_bytes: int
@@ -92,14 +85,12 @@ class Plan:
     batches: dict[str, Batches] | None
 
 
-@dataclass(frozen=True)
-class ClassCount:
+class ClassCount(NamedTuple):
     before: int
     after: int
 
 
-@dataclass(frozen=True)
-class SampleField:
+class SampleField(NamedTuple):
     type: str
     shape: list[int]
     dtype: str | None
@@ -112,8 +103,7 @@ class SlowSample:
     seconds: float
 
 
-@dataclass(frozen=True)
-class Failures:
+class Failures(NamedTuple):
     """Samples that raise one kind of exception at one line."""
 
     cause: str
@@ -121,16 +111,14 @@ class Failures:
     examples: list[int]
 
 
-@dataclass(frozen=True)
-class LoaderSummary:
+class LoaderSummary(NamedTuple):
     workers: int
     best_workers: int
     epoch_seconds: float
     ram_bytes: int  # At most, for its workers and their prefetched batches.
 
 
-@dataclass(frozen=True)
-class StepSummary:
+class StepSummary(NamedTuple):
     batch_size: int
     peak_bytes: int  # Of the tensors alone.
     needed_bytes: int  # With the margin.
@@ -138,8 +126,7 @@ class StepSummary:
     largest_batch: int | None
 
 
-@dataclass(frozen=True)
-class SampleSummary:
+class SampleSummary(NamedTuple):
     """What the samples of a Python dataset are like. The fields are those of most samples."""
 
     fields: dict[str, SampleField]
@@ -149,8 +136,7 @@ class SampleSummary:
     loader: LoaderSummary | None = None
 
 
-@dataclass(frozen=True)
-class ObjectCounts:
+class ObjectCounts(NamedTuple):
     total: int  # Faulty ones too.
     kept: int
     tiny_share: float | None  # Of the kept boxes.
@@ -195,9 +181,11 @@ def plain(value: Any) -> Any:
         return redact(str(value))
     if isinstance(value, Summary):
         words = [word for option in value.flags for word in option.arguments()]
-        value = _fields(value) | {"flags": words}
+        value = _stated(vars(value)) | {"flags": words}
     elif is_dataclass(value):
-        value = _fields(value)
+        value = _stated(vars(value))
+    elif hasattr(value, "_asdict"):
+        value = _stated(value._asdict())
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -205,5 +193,5 @@ def plain(value: Any) -> Any:
     return value
 
 
-def _fields(record: object) -> dict[str, Any]:
-    return {name: value for name, value in vars(record).items() if value is not None}
+def _stated(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

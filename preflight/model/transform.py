@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,8 +40,7 @@ def turned_size(size: Size, orientation: int) -> Size:
     return (size[1], size[0]) if TURNS[orientation].swaps_axes else size
 
 
-@dataclass(frozen=True)
-class Transform:
+class Transform(NamedTuple):
     """Turn a frame, and scale it. Boxes and polygons are clipped to the new one.
 
     Numbers come back in the manner in which they came: whole if all of them were.

@@ -6,7 +6,6 @@ loaders.
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import Enum, IntFlag, StrEnum
 from functools import partial
 from typing import NamedTuple
@@ -61,8 +60,7 @@ class Objection(NamedTuple):
     what: str  # The kind of file, as in "a file named .gif".
 
 
-@dataclass(frozen=True)
-class UsualLoader:
+class UsualLoader(NamedTuple):
     name: str  # As messages call it.
     call: str
     layout: LayoutKind
@@ -204,8 +202,7 @@ class Said(StrEnum):
     NOTE = "A note"
 
 
-@dataclass(frozen=True)
-class _Habit:
+class _Habit(NamedTuple):
     layout: LayoutKind
     whose: str
     trait: str

@@ -5,7 +5,7 @@ The choice never depends on the previews, since it is made before there are any.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,16 +23,14 @@ _SAMPLE_TILES, _FLAGGED_TILES = 2000, 72
 _CLUSTER_MEMBERS = 4
 
 
-@dataclass(frozen=True)
-class Tile:
+class Tile(NamedTuple):
     item: int
     row: int  # -1 for a file of another manifest.
     role: int = 0
     under: int = NO_ITEM  # The image that a mask is laid over.
 
 
-@dataclass(frozen=True)
-class Strip:
+class Strip(NamedTuple):
     """Pictures that belong side by side: the files of a row, or the copies of a picture."""
 
     tiles: tuple[Tile, ...]

@@ -4,8 +4,8 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from preflight.message import Message, Text
 from preflight.model.result import Exported, Result
@@ -35,8 +35,7 @@ class Detail(IntEnum):
 _MOST_EXPLAINED = 12  # So many rules that stop training are explained, even if the screen scrolls.
 
 
-@dataclass(frozen=True)
-class _Screen:
+class _Screen(NamedTuple):
     width: int
     colour: bool
     python: bool  # Name keywords in place of flags.

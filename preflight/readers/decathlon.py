@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from preflight.errors import PreflightError
 from preflight.infer.paths.known import Known
@@ -46,8 +46,7 @@ _TELLING_KEY = re.compile(r'"(?:training|validation|testing|file_ending)"\s*:')
 _COUNTS = {"numTraining": "train", "numValidation": "val", "numTest": "test"}
 
 
-@dataclass(frozen=True)
-class CaseList:
+class CaseList(NamedTuple):
     kind: str
     folder: Folder
     path: str  # From the folder.

@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from preflight.errors import PreflightError, did_you_mean
 from preflight.message import FilePath
@@ -20,8 +20,7 @@ _STREAM = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+")
 _SUFFIX = re.compile(r"\.[a-z0-9]{1,10}")
 
 
-@dataclass(frozen=True)
-class ManifestFile:
+class ManifestFile(NamedTuple):
     name: str  # For people to read.
     location: str | None  # None for a stream, which has no folder.
     source: Source

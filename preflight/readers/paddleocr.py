@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -42,8 +42,7 @@ _MOST_FILES = 2000  # PPOCRLabel leaves a list in each folder that it opens.
 _NOT_A_REGION = (TypeError, ValueError, LookupError, OverflowError)
 
 
-@dataclass(frozen=True)
-class LabelList:
+class LabelList(NamedTuple):
     path: str  # From the folder.
     split: str
     lines: Sequence[Line]

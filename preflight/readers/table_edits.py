@@ -5,9 +5,8 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import count
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from preflight.infer.object_cells import is_blank, is_packed, parse_boxes, parse_number, parse_runs
 from preflight.model.objects import Conventions, Objects
@@ -22,8 +21,7 @@ _AREAS = re.compile(r"""(["']area["']\s*:\s*)(\[[^\]]*|[^,}]*)""")
 _TAG_STEP = 1000
 
 
-@dataclass(frozen=True)
-class TableEditor:
+class TableEditor(NamedTuple):
     table: Table
     roles: Sequence[PathColumn]
     samples: Samples

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,7 @@ from preflight.rules.outcomes import Hits
 from preflight.rules.placement import Placement
 
 
-@dataclass(frozen=True)
-class OtherManifest:
+class OtherManifest(NamedTuple):
     """A manifest that is only searched for leaks. Its rows are never rejected or counted."""
 
     name: str

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import NamedTuple
 
 from preflight.message import Message, Piece, Text
 from preflight.model.findings import RuleText, Severity
@@ -34,8 +35,7 @@ Judge = Callable[[Evidence], Iterable[Outcome]]
 Words = str | Sequence[Piece]  # A plain text, or the parts of one that names options.
 
 
-@dataclass(frozen=True)
-class ForPythonDataset:
+class ForPythonDataset(NamedTuple):
     """Declares that a rule also judges a Python dataset, and what is different there."""
 
     remedy: Words = ""

@@ -5,27 +5,20 @@ Files, label files, previews and the samples of the user's dataset all go throug
 
 from __future__ import annotations
 
-import threading
+import math
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from preflight.model.majority import under_half
 from preflight.workers.backend import Runner
 from preflight.workers.cache import Cache
 from preflight.workers.collector import Collector
 from preflight.workers.feed import Feed
 from preflight.workers.protocol import Answer, Batch
 from preflight.workers.supervisor import Stopped
-
-with warnings.catch_warnings():
-    # Without semaphores joblib makes its calls in turn, which changes no verdict.
-    warnings.filterwarnings("ignore", ".*joblib will operate in serial mode")
-    import joblib
 
 SMALLEST_BATCH, LARGEST_BATCH = 64, 2000
 # Short enough to share work well and lose little in a crash; long enough to hide a round trip.
@@ -40,8 +33,7 @@ MakeBatch = Callable[[list[int]], Batch]
 _Step = Callable[[Runner, list[int], float], Answer]
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(NamedTuple):
     """What to ask the workers about some items, and where their facts go."""
 
     make_batch: MakeBatch
@@ -51,9 +43,18 @@ class Scan:
 
 def run_in_threads(calls: Sequence[Callable[[], _Value]]) -> list[_Value]:
     """Make all the calls at once. The first error, or Ctrl-C, does not wait for the others."""
+    with warnings.catch_warnings():
+        # Without semaphores joblib makes its calls in turn, which changes no verdict.
+        warnings.filterwarnings("ignore", ".*joblib will operate in serial mode")
+        import joblib  # It would be a tenth of a short run from the cache.
+
     # Threads only supervise. joblib's processes could not survive a crash or a stall.
     threads = joblib.Parallel(len(calls), backend="threading", batch_size=1, verbose=0)
     return list(threads(joblib.delayed(call)() for call in calls))
+
+
+def _nothing() -> None:
+    pass
 
 
 class Dispatcher:
@@ -65,17 +66,16 @@ class Dispatcher:
         """is_local tells of the workers, and is_nearby of both the workers and the files.
 
         A short run from the cache is over before a second worker could start. So if the run
-        may_be_short, the further workers wait a moment, or until the cache misses.
+        may_be_short, one worker begins alone.
         """
         self.runners = runners
         self.batch_seconds = _NEARBY_SECONDS if is_nearby else _DISTANT_SECONDS
         self._is_local = is_local
         self._may_be_short = may_be_short
-        self._stop_waiting = threading.Event()
 
     def scan(self, scan: Scan, feed: Feed, meanwhile: Callable[[], None] | None = None) -> None:
         """Gather the facts of the feed's items. Call scan_postponed afterwards."""
-        self._drain(feed, partial(self._scan_batch, scan), meanwhile)
+        self._drain(feed, partial(self._scan_batch, scan), meanwhile or _nothing)
 
     def scan_postponed(self, scan: Scan) -> None:
         """Give each item that needed more than one worker's share of memory all of it."""
@@ -99,9 +99,6 @@ class Dispatcher:
     ) -> Answer:
         batch = scan.make_batch(items)
         known = scan.cache.look_up(batch.paths, batch.requests) if scan.cache else {}
-        if under_half(len(known), len(items)):
-            self._may_be_short = False
-            self._stop_waiting.set()
         stamps = {position: entry.stamp for position, entry in known.items()}
         batch = batch._replace(stamps=stamps, seconds=seconds, alone=alone)
         answer = runner.run(batch, partial(scan.collector.progress, runner))
@@ -112,19 +109,33 @@ class Dispatcher:
         scan.collector.add(runner, items, answer, known)
         return answer
 
-    def _drain(self, feed: Feed, step: _Step, meanwhile: Callable[[], None] | None = None) -> None:
-        self._stop_waiting.clear()
-        lanes: list[Callable[[], None]] = [
-            partial(self._run_lane, runner, feed, step) for runner in self.runners
-        ]
+    def _drain(self, feed: Feed, step: _Step, meanwhile: Callable[[], None] = _nothing) -> None:
         try:
-            run_in_threads([*lanes, meanwhile or (lambda: None)])
+            if self._may_be_short:
+                meanwhile()
+                if self._finishes_alone(feed, step):
+                    return
+                self._may_be_short, meanwhile = False, _nothing
+            lanes: list[Callable[[], None]] = [
+                partial(self._run_lane, runner, feed, step) for runner in self.runners
+            ]
+            run_in_threads([*lanes, meanwhile])
         finally:
             feed.stop()
 
+    def _finishes_alone(self, feed: Feed, step: _Step) -> bool:
+        """Give the first worker one batch's time for all the items. Its start does not count."""
+        runner, deadline = self.runners[0], math.inf
+        while items := feed.take(LARGEST_BATCH, runner, least=LARGEST_BATCH):
+            answer = step(runner, items, self.batch_seconds)
+            untouched = items[: answer.first] + items[answer.stop :]
+            feed.finish(untouched, runner)
+            deadline = min(deadline, time.monotonic() + self.batch_seconds)
+            if untouched or time.monotonic() > deadline:
+                return False
+        return True
+
     def _run_lane(self, runner: Runner, feed: Feed, step: _Step) -> None:
-        if self._may_be_short and runner is not self.runners[0]:
-            self._stop_waiting.wait(_NEARBY_SECONDS)
         most, least = SMALLEST_BATCH, 1
         most_in_order = 0 if self._is_local else _WHOLE_SHARD
         with suppress(Stopped):
@@ -139,4 +150,3 @@ class Dispatcher:
                 wanted = 4 * done if done == len(items) else done
                 most = max(SMALLEST_BATCH, min(wanted, LARGEST_BATCH))
                 least = int(done * _LAST_SECONDS / (time.perf_counter() - started))
-        self._stop_waiting.set()

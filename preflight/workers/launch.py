@@ -9,6 +9,7 @@ from preflight.model.settings import Settings
 from preflight.storage.storage import Storage
 from preflight.workers.backend import Backend, Runner, memory_share
 from preflight.workers.child import Child
+from preflight.workers.cores import usable_cores
 from preflight.workers.memory import available_memory
 
 if TYPE_CHECKING:
@@ -63,11 +64,9 @@ class LocalBackend:
         return list(self._supervisors)
 
     def _default_count(self, setup: Setup) -> int:
-        import joblib
-
         with_loaders = any(request.loaders for request in setup.requests)
         worker_bytes = _LOADER_BYTES if with_loaders else _PLAIN_BYTES
-        return min(joblib.cpu_count(), self._share // worker_bytes)
+        return min(usable_cores(), self._share // worker_bytes)
 
     def __enter__(self) -> LocalBackend:
         return self

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import cast
 
 from preflight.model.facts import Facts
+from preflight.model.majority import over_half
 from preflight.model.previews import MOST_FLAGGED, SMALL_MARK, stored_previews
 from preflight.model.settings import Settings
 from preflight.storage.item_table import ItemTable
@@ -16,7 +17,7 @@ from preflight.storage.order import Order, reading_order
 from preflight.workers.backend import Backend
 from preflight.workers.cache import Cache
 from preflight.workers.collector import Collector, OnScanProgress
-from preflight.workers.dispatcher import LARGEST_BATCH, Dispatcher, Scan
+from preflight.workers.dispatcher import LARGEST_BATCH, SMALLEST_BATCH, Dispatcher, Scan
 from preflight.workers.feed import Feed
 from preflight.workers.protocol import Batch, Request, Setup
 
@@ -59,9 +60,17 @@ class Pool:
             backend.runners(setup, table.paths),
             is_local=backend.is_local,
             is_nearby=self._is_nearby,
-            may_be_short=self._is_nearby and setup.caching and len(table.paths) <= LARGEST_BATCH,
+            may_be_short=self._is_nearby and self._is_few_and_cached(),
         )
         self._order = Order([], [])  # The scan's order within stores, kept for the previews.
+
+    def _is_few_and_cached(self) -> bool:
+        paths, codes = self._table.paths, self._table.request_codes
+        if len(paths) > LARGEST_BATCH:
+            return False
+        step = len(paths) // SMALLEST_BATCH + 1
+        known = self._cache.look_up(paths[::step], codes[::step])
+        return over_half(len(known), len(paths[::step]))
 
     @property
     def workers(self) -> int:

@@ -1,5 +1,7 @@
 """The versions of everything that decides a verdict."""
 
+import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -24,6 +26,14 @@ def installed_versions(distributions: Iterable[str]) -> dict[str, str]:
 
 @cache
 def _version(distribution: str) -> str | None:
+    """Read it from a folder's name where that gives it: importlib.metadata is slow to import."""
+    installed = _metadata_folders()
+    name = installed.get(_normalized(distribution), "")
+    if name.endswith(".dist-info") and "-" in Path(name).stem:
+        return Path(name).stem.partition("-")[2]
+    # Without numpy's folder, the packages are installed in a way that a listing cannot see.
+    if not name and "numpy" in installed:
+        return None
     from importlib import metadata
 
     with suppress(metadata.PackageNotFoundError):
@@ -32,9 +42,29 @@ def _version(distribution: str) -> str | None:
 
 
 @cache
+def _metadata_folders() -> dict[str, str]:
+    """By distribution, the name of its first folder of metadata on the search path."""
+    found: dict[str, str] = {}
+    for folder in sys.path:
+        with suppress(OSError, ValueError):
+            for name in os.listdir(folder or "."):
+                stem, _, ending = name.rpartition(".")
+                if ending in ("dist-info", "egg-info"):
+                    found.setdefault(_normalized(stem.partition("-")[0]), name)
+    return found
+
+
+def _normalized(distribution: str) -> str:
+    return distribution.lower().replace("-", "_").replace(".", "_")
+
+
+@cache
 def source_digest() -> str:
     """Hash preflight's source, since an install from Git changes under one version number."""
     digest = xxhash.xxh3_128()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
+    for folder, _, names in sorted(os.walk(Path(__file__).parents[1])):
+        for name in sorted(names):
+            if name.endswith(".py"):
+                with open(os.path.join(folder, name), "rb", buffering=0) as source:
+                    digest.update(source.read())
     return digest.hexdigest()

@@ -168,7 +168,7 @@ def test_batches_in_plain_words(sample_report):
         "test": Batches(0, 0, 0, 0, None),
     }
     summary = result_of(sample_report).summary
-    summary = replace(summary, plan=replace(summary.plan, batch_size=6, batches=batches))
+    summary = replace(summary, plan=summary.plan._replace(batch_size=6, batches=batches))
     assert list(sentences.batch_plan(summary, 2)) == [
         "19,439 rows make 3,239 batches of 6 and a last one of 5. A batch takes at most 2.0 MB.",
         "val: 13 rows make 2 batches of 6 and a last one of 1; 6 images make 1 batch of 6. "

@@ -6,7 +6,6 @@ import sys
 import time
 from types import SimpleNamespace
 
-import joblib
 import pytest
 
 import preflight
@@ -362,7 +361,7 @@ def test_a_slow_loader_gets_its_workers_and_its_line(check, monkeypatch, workers
         time.sleep(0.005)
         return torch.zeros(3, 16, 16), 0
 
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 4)
+    monkeypatch.setattr("preflight.workers.python_dataset.dry_run.pace.usable_cores", lambda: 4)
     loader = torch.utils.data.DataLoader(Made(20_000, load), 8, num_workers=workers)
     report = check(loader, sample=20)
     line = f"test_dry_run.py:{load.__code__.co_firstlineno + 1}, in load"

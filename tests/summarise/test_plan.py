@@ -38,14 +38,14 @@ def test_notes_name_the_encoding_and_what_the_plan_leaves_out(mixed):
 
 def test_the_memory_line_appears_only_where_memory_is_tight(mixed):
     result = mixed._result
-    plan = replace(result.summary.plan, available_bytes=result.summary.plan.float32_bytes)
+    plan = result.summary.plan._replace(available_bytes=result.summary.plan.float32_bytes)
     tight = preflight.Report(replace(result, summary=replace(result.summary, plan=plan)), [], None)
     assert ("\nmemory " in repr(mixed), "\nmemory " in repr(tight)) == (False, True)
 
 
 def test_a_file_beyond_the_memory_is_named(mixed):
     summary = mixed._result.summary
-    plan = replace(summary.plan, available_bytes=summary.plan.largest_decoded_bytes - 1)
+    plan = summary.plan._replace(available_bytes=summary.plan.largest_decoded_bytes - 1)
     sentence = sentences.memory_plan(replace(summary, plan=plan))
     assert "too little for photo.png alone" in sentence
     assert "batch by batch" not in sentence

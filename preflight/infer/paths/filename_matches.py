@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import chain, compress, islice, product
+from typing import NamedTuple
 
 from preflight.infer.paths.row_sample import RowSample
 from preflight.infer.paths.templates import STEM, Field, Template
@@ -41,8 +41,7 @@ class MatchKind(IntEnum):
     FOLDER = 3  # 7/photo.png for `7`
 
 
-@dataclass(frozen=True)
-class FilenameMatch:
+class FilenameMatch(NamedTuple):
     row: int  # In the sample.
     match_kind: MatchKind
     folder: PathParts  # Without the folders that the cell itself gives.

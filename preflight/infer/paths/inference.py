@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from preflight.errors import PreflightError
 from preflight.infer.paths.guessed_masks import guess_masks
@@ -28,8 +29,7 @@ _FEW_CLASSES = 2
 _NUMBERS = re.compile(r"[-+0-9.,;e()\[\] ]+")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """A role that the user named, by a template or by the index of a column."""
 
     kind: RoleKind

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from preflight.infer.join import Join, PathRule
 from preflight.infer.partners import PartnerColumn, gather
@@ -19,8 +19,7 @@ _LEVELS = 4  # How far above an image the masks' folder may branch off.
 _FEW = 12  # Folders looked into, of the many that one level may have.
 
 
-@dataclass(frozen=True)
-class NearbyMasks:
+class NearbyMasks(NamedTuple):
     rules: tuple[PathRule, ...]
     lacking: frozenset[str]  # Splits whose images have no masks, as a test set has none.
     unread: tuple[str, ...]  # Other masks of the same images.

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
+from typing import NamedTuple
 
 from preflight.errors import PreflightError
 from preflight.message import Option, Piece
@@ -22,8 +23,7 @@ _RANGE = re.compile(r"\s*\w+\.\.\w+\s*")
 _REDUNDANT = re.compile(r"(?<=[^/:])/(?:\.?/)+")  # Spares the :// by which URLs are redacted.
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     column: int
     operations: tuple[int | str, ...] = ()  # An index, or STEM.
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,21 +10,18 @@ import numpy as np
 
 from preflight.decode.examine import companions
 from preflight.errors import PreflightError
-from preflight.message import FilePath, Message, Text
+from preflight.message import Message, Text
 from preflight.model.dataset import ExportFile, Write
-from preflight.model.observations import Failure
 from preflight.model.repairs import FileRepair, Repairs
 from preflight.model.result import Result
 from preflight.model.table import Move
-from preflight.model.wording import quoted_paths, shorten
+from preflight.model.wording import quoted_paths
 from preflight.outputs.export.companion_files import CompanionFiles
+from preflight.outputs.export.origin import archive_of, cannot_export
 from preflight.outputs.kept_files import kept_items
-from preflight.storage.container import Member
-from preflight.storage.finder import Finder
-from preflight.storage.locations import is_url, split_member
+from preflight.storage.locations import split_member
 from preflight.storage.series import find_series, is_pattern
 from preflight.storage.storage import Storage
-from preflight.storage.zip_archive import ZipArchive
 
 KEEPS_FOLDER = ".keep"  # An empty file, without which its folder would be left out.
 
@@ -42,39 +38,6 @@ class Contents:
     place_of: Callable[[str], str]  # From an item's path.
     move: Move
     repaired: dict[str, tuple[str, FileRepair]]  # The originals that are written anew, by path.
-
-
-def archive_of(root: str, paths: Iterable[str]) -> str:
-    """Find the one zip that holds all these items, or "" for plain files. Refuse all else."""
-    stores: dict[str, str] = {}  # An item of each.
-    for path in paths:
-        if is_url(root) or is_url(path):
-            raise _cannot_export(
-                path,
-                "it lies behind a URL.",
-                "Download the dataset and check that copy, or train on the cleaned manifest.",
-            )
-        split = ("::" in path or "::" in root) and split_member(os.path.join(root, path))
-        stores.setdefault(split[0] if split else "", path)
-    for store, path in stores.items():
-        if store and not (len(stores) == 1 and _is_in_zip(os.path.join(root, path))):
-            raise _cannot_export(
-                path,
-                "it lies inside a store, and only a zip that holds all the files is unpacked.",
-                "Unpack the store and check that folder, or train on the cleaned manifest.",
-            )
-    return next(iter(stores), "")
-
-
-def _cannot_export(path: str, why: str, remedy: str) -> PreflightError:
-    return PreflightError("Cannot export ", FilePath(shorten(path)), f": {why}", remedy=remedy)
-
-
-def _is_in_zip(location: str) -> bool:
-    with closing(Finder({})) as finder, suppress(Failure):
-        item = finder.find(location)
-        return isinstance(item, Member) and type(item.container) is ZipArchive
-    return False
 
 
 def plan_contents(result: Result, folder: Path) -> Contents:
@@ -115,7 +78,7 @@ def plan_contents(result: Result, folder: Path) -> Contents:
     for path in linked:
         place, real = place_of(path), places.real(path)
         if place in written or originals.setdefault(place, real) != real:
-            raise _cannot_export(
+            raise cannot_export(
                 path,
                 "another file has the same place in the export.",
                 "Rename it, or write its path without '..'.",

@@ -22,7 +22,8 @@ from preflight.model.result import Exported, Result
 from preflight.model.wording import byte_size, counted, quoted_paths, shorten
 from preflight.outputs.export import folder as destination
 from preflight.outputs.export.folder import cannot_export
-from preflight.outputs.export.layout import Contents, archive_of, plan_contents
+from preflight.outputs.export.layout import Contents, plan_contents
+from preflight.outputs.export.origin import archive_of
 from preflight.outputs.export.repair_records import with_repair_records
 from preflight.outputs.export.validation_split import with_validation_split
 from preflight.outputs.staging import is_disk_full, lies_in, os_reason, staged

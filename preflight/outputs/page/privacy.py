@@ -143,7 +143,7 @@ def _shareable_summary(summary: Summary, hider: _PathHider) -> Summary:
         read_as=hider.text(summary.read_as),
         notices=list(map(hider.text, summary.notices)),
         notes=list(map(hider.text, summary.notes)),
-        plan=replace(summary.plan, largest_path=hider.path(summary.plan.largest_path)),
+        plan=summary.plan._replace(largest_path=hider.path(summary.plan.largest_path)),
         settings={name: hider.value(name, value) for name, value in summary.settings.items()},
         skipped={rule: hider.text(why) for rule, why in summary.skipped.items()},
     )

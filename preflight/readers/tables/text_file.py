@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
-from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from preflight.errors import PreflightError
@@ -159,6 +158,10 @@ def decoded(name: str, content: bytes, encoding: str | None) -> str:
 
 
 def _detect_encoding(name: str, content: bytes) -> str:
+    if content.isascii():
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
     # File names are not prose, so the detector gets the least sample to judge by style. It then
     # takes an encoding that fits all the bytes, and prefers a byte-order mark's, then UTF-8.
     best = from_bytes(

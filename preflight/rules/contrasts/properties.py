@@ -1,8 +1,7 @@
 """The properties of an image that are compared, and the words for them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +15,7 @@ Numbers = NDArray[np.float64]
 _SIZE_MARGIN, _PROPORTION_MARGIN = 0.2, 0.1  # Between logarithms, so about 20% and 10%.
 
 
-@dataclass(frozen=True)
-class Property:
+class Property(NamedTuple):
     name: str
     values: Numbers  # For each image that is compared; NaN where it has none.
     text: Callable[[float], str]

@@ -1,7 +1,7 @@
 """Group the loads by the code that made them, so that each is compared with its own kind."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits
 
 
-@dataclass(frozen=True)
-class LoadSource:
+class LoadSource(NamedTuple):
     """The loads that would be batched together: of the dataset, or of one loader in one role."""
 
     name: str  # Of the loader; empty for a dataset.

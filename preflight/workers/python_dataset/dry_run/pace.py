@@ -1,12 +1,12 @@
 """Work out how long a DataLoader takes for an epoch, and which lines take that time."""
 
-import joblib
 import numpy as np
 
 from preflight.model.dry_run import Pace
 from preflight.model.loads import Loads
 from preflight.model.majority import spread
 from preflight.workers.backend import memory_share
+from preflight.workers.cores import usable_cores
 from preflight.workers.protocol import Profile
 from preflight.workers.supervisor import Lost, Supervisor
 
@@ -24,7 +24,7 @@ def pace_of(loads: Loads, supervisor: Supervisor, available_bytes: int) -> Pace 
     pace = Pace(
         serial_seconds=float(np.mean(loads.seconds)) * epoch_samples,
         workers=traits.loader_workers,
-        best_workers=max(1, min(joblib.cpu_count(), memory_share(available_bytes) // each_bytes)),
+        best_workers=max(1, min(usable_cores(), memory_share(available_bytes) // each_bytes)),
         worker_bytes=supervisor.idle_bytes,
         prefetched_batches=traits.loader_workers * traits.prefetch,
         batch_bytes=batch_bytes,
