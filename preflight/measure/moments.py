@@ -29,8 +29,7 @@ _UNKNOWN = Moments(0, (0.0,) * 3, (0.0,) * 3)
 
 def moments_of(decoded: Decoded, reduced: NDArray[Any]) -> Moments:
     """Alpha is left out, and integers are divided by their type's highest value."""
-    has_other_bands = not decoded.mode and decoded.channels not in (1, 3)
-    if has_other_bands or decoded.volume or decoded.inverted or reduced.dtype.kind not in "uif":
+    if not _has_moments(decoded) or reduced.dtype.kind not in "uif":
         return _UNKNOWN
     channels = 3 if reduced.ndim == 3 and reduced.shape[2] > 2 else 1
     if reduced.dtype == np.uint8:
@@ -46,6 +45,23 @@ def moments_of(decoded: Decoded, reduced: NDArray[Any]) -> Moments:
         tuple([mean / full for mean in means[:3]]),
         tuple([math.sqrt(each * each + lost) / full for each in deviations[:3]]),
     )
+
+
+def are_those_of_the_pixels(decoded: Decoded, reduced: NDArray[Any]) -> bool:
+    """Whether the picture has moments, and the decoder's shrinking took nothing from them."""
+    return _has_moments(decoded) and decoded.width <= _HARMLESS_SHRINKAGE * reduced.shape[1]
+
+
+def moments_of_stack(planes: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The means and deviations of whole 8-bit pictures, shaped (channel, picture, pixel)."""
+    count = planes.shape[2]
+    sums, squares = np.vecdot(planes, np.ones(count)), np.vecdot(planes, planes)
+    return sums.T / (255 * count), np.sqrt(count * squares - sums * sums).T / (255 * count)
+
+
+def _has_moments(decoded: Decoded) -> bool:
+    has_other_bands = not decoded.mode and decoded.channels not in (1, 3)
+    return not (has_other_bands or decoded.volume or decoded.inverted)
 
 
 def _of_bytes(pixels: NDArray[Any]) -> tuple[list[float], list[float]]:

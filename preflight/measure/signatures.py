@@ -1,6 +1,7 @@
 """Reduce each decoded picture to a few numbers and a signature."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from preflight.measure.moments import moments_of
+from preflight.measure.moments import are_those_of_the_pixels, moments_of, moments_of_stack
 from preflight.measure.shrink import thumbnail, visible
 from preflight.measure.to_8bit import Pixels, gray_of
 from preflight.measure.traits import hidden_share, looks_like_ids, tissue_share
@@ -18,7 +19,7 @@ from preflight.model.measures import LOSSY_FORMATS, MEASURES, SIGNATURE_SIDE, SL
 
 _SAMPLE_SIDE = 32
 _HIGHEST_MEAN_ID = 26
-_STACK_BYTES = 1 << 17  # Pictures are measured in stacks that fit the processor's cache.
+_STACK_BYTES = 1 << 18  # Pictures are measured in stacks that fit the processor's cache.
 _MOST_SHAPES = 64
 _DETAIL_ORDER = 6  # Of the difference between neighbouring pixels that picks out fine detail.
 _CELL_SIGMA = 0.6
@@ -34,18 +35,23 @@ class _Tones(NamedTuple):
     sample: Any  # Of its pixels.
 
 
-class _PictureTraits(NamedTuple):
+class _Traits(NamedTuple):
     """Each field is copied to the measure of the same name."""
+
+    ids: bool  # For a small picture, it only means that the format could hold ids.
+    varied: bool
+    checksum: int
+    quality: int
+
+
+class _OwnMeasures(NamedTuple):
+    """The same, for what a stack cannot tell about a picture that is not plain."""
 
     stretched: bool
     slide: bool
     tissue: float
     hidden: float
     inverted: bool
-    ids: bool  # For a small picture, it only means that the format could hold ids.
-    varied: bool
-    checksum: int
-    quality: int
     channels: int
     means: tuple[float, ...]
     deviations: tuple[float, ...]
@@ -54,8 +60,9 @@ class _PictureTraits(NamedTuple):
 class _ReducedPicture(NamedTuple):
     place: int  # In the batch.
     pixels: Pixels
+    traits: _Traits
+    own: _OwnMeasures | None  # None for a plain picture: small, whole, and 8-bit gray or RGB.
     tones: _Tones | None  # None for a small picture, which waits with all its pixels.
-    traits: _PictureTraits
 
 
 class Measurer:
@@ -71,7 +78,7 @@ class Measurer:
         if decoded is None or decoded.reduced is None or not decoded.reduced.size:
             return
         picture = _reduce(self._count - 1, decoded, decoded.reduced)
-        kind = (picture.pixels.shape, picture.tones is None)
+        kind = (picture.pixels.shape, picture.tones is None, picture.own is None)
         alike = self._waiting[kind]
         alike.append(picture)
         if len(alike) * picture.pixels.size >= _STACK_BYTES or len(self._waiting) > _MOST_SHAPES:
@@ -94,48 +101,44 @@ class Measurer:
 
 def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _ReducedPicture:
     """Take the measures that need the picture as it was decoded, so that it can be freed."""
-    pixels = visible(reduced)
-    is_stretched = reduced.dtype != np.uint8
+    is_stretched = reduced.dtype.char != "B"
     is_slide = decoded.levels > 1 or decoded.format in SLIDE_FORMATS
-    has_alpha = reduced.shape[2:] in ((2,), (4,))
+    is_small = max(reduced.shape[:2]) <= MEASURE_SIDE and not is_slide
     holds_ids = not is_stretched and decoded.format not in LOSSY_FORMATS
-    tissue = 0.0
+    checksum = xxhash.xxh3_64_intdigest(reduced.ravel().data) >> 32
+    traits = _Traits(holds_ids, decoded.varied, checksum, decoded.quality)
+    if is_small and not is_stretched and _is_plain(decoded, reduced):
+        return _ReducedPicture(place, reduced.copy(), traits, None, None)
 
-    if max(pixels.shape) <= MEASURE_SIDE and not is_slide:
+    pixels = visible(reduced)
+    tissue = 0.0
+    if is_small:
         small = pixels.copy()
         tones = None
     else:
         sample = _colour_sample(pixels)
         if holds_ids:
             is_dark = max(cv2.mean(sample)) < _HIGHEST_MEAN_ID
-            holds_ids = is_dark and looks_like_ids(pixels, decoded.varied)
+            traits = traits._replace(ids=is_dark and looks_like_ids(pixels, decoded.varied))
         gray = gray_of(pixels)
         if is_slide:
             tissue = tissue_share(pixels, gray)
         small = thumbnail(gray, decoded)
         tones = _tones(pixels, gray, sample)
 
+    has_alpha = reduced.shape[2:] in ((2,), (4,))
+    hidden = hidden_share(reduced) if has_alpha and not is_slide else 0
     moments = moments_of(decoded, reduced)
-    traits = _PictureTraits(
-        stretched=is_stretched,
-        slide=is_slide,
-        tissue=tissue,
-        hidden=hidden_share(reduced) if has_alpha and not is_slide else 0,
-        inverted=decoded.inverted,
-        ids=holds_ids,
-        varied=decoded.varied,
-        checksum=xxhash.xxh3_64_intdigest(reduced.ravel().data) >> 32,
-        quality=decoded.quality,
-        channels=moments.channels,
-        means=moments.means,
-        deviations=moments.deviations,
-    )
-    return _ReducedPicture(place, small, tones, traits)
+    own = _OwnMeasures(is_stretched, is_slide, tissue, hidden, decoded.inverted, *moments)
+    return _ReducedPicture(place, small, traits, own, tones)
+
+
+def _is_plain(decoded: Decoded, reduced: Pixels) -> bool:
+    return reduced.shape[2:] in ((), (3,)) and are_those_of_the_pixels(decoded, reduced)
 
 
 def _tones(pixels: Pixels, gray: Pixels, sample: Pixels) -> _Tones:
-    darkest_gray = int(gray.min())
-    lightest_gray = int(gray.max())
+    darkest_gray, lightest_gray, _, _ = cv2.minMaxLoc(gray)
     if pixels.ndim == 3:
         return _Tones(pixels.min(), pixels.max(), darkest_gray, lightest_gray, sample)
     rgb_sample = cv2.cvtColor(sample, cv2.COLOR_GRAY2RGB)
@@ -158,13 +161,17 @@ def _measure(pictures: list[_ReducedPicture]) -> NDArray[Any]:
         tone_columns = zip(*known_tones, strict=True)
         tones = _Tones(*map(np.array, tone_columns))
     measures["measured"] = True
-    trait_columns = zip(*(picture.traits for picture in pictures), strict=True)
-    with np.errstate(over="ignore"):  # A mean may be too large for its field.
-        for name, values in zip(_PictureTraits._fields, trait_columns, strict=True):
-            measures[name] = values
+    _copy_fields([picture.traits for picture in pictures], measures)
+    planes = _planes(tones.sample)
+    own_measures = [picture.own for picture in pictures if picture.own]
+    if own_measures:
+        _copy_fields(own_measures, measures)
+    else:
+        measures["channels"] = len(planes)
+        measures["means"], measures["deviations"] = moments_of_stack(planes)
     measures["darkest"] = tones.darkest
     measures["span"] = tones.lightest_gray - tones.darkest_gray
-    measures["colour"], measures["subject"] = _colours(tones.sample)
+    measures["colour"], measures["subject"] = _colours(planes, tones.sample)
     if are_small:
         measures["ids"] &= measures["colour"].max(axis=1) < _HIGHEST_MEAN_ID
         for place in np.flatnonzero(measures["ids"]).tolist():
@@ -176,6 +183,13 @@ def _measure(pictures: list[_ReducedPicture]) -> NDArray[Any]:
     measures["edges"], measures["fine_detail"] = _sharpness(stack)
     measures["signature"], measures["floor"], measures["contrast"] = _signature(stack)
     return measures
+
+
+def _copy_fields(rows: Sequence[NamedTuple], measures: NDArray[Any]) -> None:
+    columns = zip(*rows, strict=True)
+    with np.errstate(over="ignore"):  # A mean may be too large for its field.
+        for name, values in zip(rows[0]._fields, columns, strict=True):
+            measures[name] = values
 
 
 def _gray_and_tones(stack: Pixels) -> tuple[Pixels, _Tones]:
@@ -192,19 +206,24 @@ def _gray_and_tones(stack: Pixels) -> tuple[Pixels, _Tones]:
     return gray.reshape(stack.shape[:3]), tones
 
 
-def _colours(samples: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each picture's mean colour, and that of the pixels which stand out from it."""
+def _planes(samples: Pixels) -> NDArray[np.float64]:
+    """Shaped (channel, picture, pixel). Their sums of products are exact, in any order."""
     rows = samples.reshape(len(samples), -1, *samples.shape[3:])
-    gray = gray_of(rows)
-    sums = cv2.reduce(rows, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).reshape(len(rows), -1)
-    colour = np.rint(sums / gray.shape[1])
-    weights = gray.astype(np.float32)
-    weights -= weights.sum(axis=1, keepdims=True) // gray.shape[1]
+    return np.array(cv2.split(rows), np.float64)
+
+
+def _colours(planes: NDArray[np.float64], samples: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each picture's mean colour, and that of the pixels which stand out from it."""
+    gray = gray_of(samples.reshape(len(samples), -1, *samples.shape[3:]))
+    count = gray.shape[1]
+    evenly = np.ones(count)
+    weights = gray.astype(np.float64)
+    weights -= np.vecdot(weights, evenly)[:, None] // count
     weights *= weights
     weights += 1
-    # Rounding makes this inexact, but each picture is a product of its own.
-    subject = (weights[:, None] @ np.atleast_3d(rows).astype(np.float32))[:, 0]
-    return colour, np.rint(subject / weights.sum(axis=1, keepdims=True))
+    colour = np.vecdot(planes, evenly) / count
+    subject = np.vecdot(planes, weights) / np.vecdot(weights, evenly)
+    return np.rint(colour.T), np.rint(subject.T)
 
 
 def _highlight(stack: Pixels) -> NDArray[Any]:
@@ -216,14 +235,16 @@ def _highlight(stack: Pixels) -> NDArray[Any]:
 
 def _sharpness(stack: Pixels) -> NDArray[Any]:
     """Each picture's steepest step, and its strongest fine detail."""
-    peaks = np.zeros((2, len(stack)), np.int16)
-    if min(stack.shape[1:]) > _DETAIL_ORDER:
-        # Differences between whole rows are much faster than those along a short row.
-        for lines in (stack, stack.transpose(0, 2, 1)):
-            steps = np.diff(lines.astype(np.int16, order="C"), axis=1)
-            ripples = np.diff(steps, _DETAIL_ORDER - 1, axis=1)
+    count, height, width = stack.shape
+    peaks = np.zeros((2, count), np.int16)
+    if min(height, width) > _DETAIL_ORDER:
+        # With the lines as the first axis, each difference is one long run through memory.
+        columns = cv2.transpose(stack.reshape(-1, width)).reshape(width, count, height)
+        for lines in (stack.swapaxes(0, 1), columns):
+            steps = np.diff(lines.astype(np.int16, order="C"), axis=0)
+            ripples = np.diff(steps, _DETAIL_ORDER - 1, axis=0)
             for peak, values in zip(peaks, (steps, ripples), strict=True):
-                np.maximum(peak, np.abs(values, out=values).max(axis=(1, 2)), out=peak)
+                np.maximum(peak, np.abs(values, out=values).max(axis=0).max(axis=1), out=peak)
     return peaks
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,14 +24,17 @@ def tissue_share(pixels: Pixels, gray: Pixels) -> float:
 
     Glass may be tinted and unevenly lit, but it has neither stains nor deep shadows.
     """
-    glass_level = int(np.median(gray[::4, ::4]))
-    found = np.abs(gray.astype(np.int16) - glass_level) > _SHADOW_LEVELS
+    found = _stands_out(gray, _SHADOW_LEVELS)
     if pixels.ndim == 3:
-        for channel in (0, 2):
-            tint = pixels[..., channel].astype(np.int16) - pixels[..., 1]
-            glass_tint = int(np.median(tint[::4, ::4]))
-            found |= np.abs(tint - glass_tint) > _STAIN_LEVELS
-    return float(found.mean())
+        red, green, blue = cv2.split(pixels)
+        for channel in (red, blue):
+            found |= _stands_out(cv2.subtract(channel, green, dtype=cv2.CV_16S), _STAIN_LEVELS)
+    return np.count_nonzero(found) / found.size
+
+
+def _stands_out(levels: NDArray[Any], margin: int) -> NDArray[np.bool_]:
+    glass = int(np.median(levels[::4, ::4].astype(np.int32)))  # numpy selects among bytes slowly.
+    return (levels < glass - margin) | (levels > glass + margin)
 
 
 def hidden_share(with_alpha: NDArray[Any]) -> float:

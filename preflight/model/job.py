@@ -19,6 +19,7 @@ MEASURE_SIDE = 64
 MODEL_INPUT_SIDE = 112  # Of the picture that an embedding model is shown.
 # From this short side up, Decoded.reduced is the same whether the job is preview_only or is_shown.
 LARGE_SIDE = 2048
+_NO_VALUES = ValueRange()
 
 
 class Stage(IntEnum):
@@ -108,7 +109,7 @@ class Decoded:
     mask_values: MaskValues | None = None
     labels: bytes = b""  # A packed LabelFile.
     volume: bytes = b""  # A packed Volume. Then `frames` are its slices, and one is `reduced`.
-    value_range: ValueRange = field(default_factory=ValueRange)  # Of DICOM and NIfTI files.
+    value_range: ValueRange = _NO_VALUES  # Of DICOM and NIfTI files.
     varied: bool = False  # It is a volume that holds several values, if not in that slice.
     damage: Damage = field(default_factory=Damage)  # Where it is known.
     observed: list[tuple[Observation, Text]] = field(default_factory=list)  # With its message.

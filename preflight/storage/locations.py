@@ -129,6 +129,8 @@ def split_name(location: str) -> tuple[str, str]:
 
 def split_member(location: str) -> tuple[str, str] | None:
     """Split STORE::MEMBER in two. None for other locations, and if a file has that literal name."""
+    if ":" not in location:
+        return None
     if is_web(location):
         address, query = split_query(location)
         found = re.fullmatch(r"(\w+://[^/]*/.*?)(?:::|%3A%3A)(.*)", address, re.DOTALL)

@@ -74,6 +74,12 @@ class Source(ABC):
             self.failure = failure
             raise
 
+    def view_at(self, offset: int, length: int) -> memoryview:
+        """As read_at, but without a copy if the file is in memory."""
+        if self._content is None:
+            return memoryview(self.read_at(offset, length))
+        return memoryview(self._content)[offset : offset + length]
+
     def read_all(self) -> bytes:
         """Read the whole file, once. Check first that it fits in memory."""
         if self._content is None:

@@ -38,7 +38,7 @@ def decode(reading: Reading) -> None:
     dtype = "uint8" if header.precision <= 8 else "uint16"
     mode = "CMYK" if header.channels == 4 else pillow_mode(header.channels, dtype)
     reading.describe(header.width, header.height, header.channels, dtype, mode)
-    reading.facts.quality = header.quality(data)
+    reading.facts.quality = header.quality
     if header.coding == markers.LOSSLESS:
         reading.facts.quirks |= Quirk.LOSSLESS_JPEG
     picture_index = _read_metadata(reading, data, header)

@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 SOI, EOI, SOS, DQT, DHT, DRI, DAC, COM = 0xD8, 0xD9, 0xDA, 0xDB, 0xC4, 0xDD, 0xCC, 0xFE
@@ -17,6 +18,7 @@ _BARE = frozenset({0x01, *range(0xD0, 0xDA)})  # These have no length.
 _MARKER = re.compile(rb"\xff[^\x00\xff]")
 _END_OF_SCAN = re.compile(rb"\xff[^\x00\xff\xd0-\xd7]")
 _STANDARD_STEPS = 3688  # The sum of the standard's luminance table, which is quality 50.
+_PLAIN_HEADER_BYTES = 2048  # Enough for the tables, without much metadata.
 _FRAME = struct.Struct(">BHHB")
 
 # The marker, the start and the end of its content, and the bytes skipped on the way to it.
@@ -24,12 +26,13 @@ Segment = tuple[int, int, int, int]
 
 
 class JpegHeader(NamedTuple):
-    segments: list[Segment]  # Up to the first scan's, which is the last.
+    segments: tuple[Segment, ...]  # Up to the first scan's, which is the last.
     coding: int  # The frame's marker.
     precision: int
     height: int
     width: int
     channels: int
+    quality: int  # At which libjpeg quantises as coarsely as the first table, or 0 if none.
 
     def row_height(self, data: bytes) -> int:
         """The height of the blocks that are stored together. The stream must have decoded."""
@@ -37,20 +40,11 @@ class JpegHeader(NamedTuple):
         factors = data[start + _FRAME.size : start + _FRAME.size + 3 * self.channels][1::3]
         return 8 * max(factor & 15 for factor in factors) if self.channels > 1 else 8
 
-    def quality(self, data: bytes) -> int:
-        """The quality at which libjpeg quantises as coarsely as the first table, or 0 if none."""
-        for marker, start, end, _ in self.segments:
-            if marker == DQT and end - start > 64:
-                if data[start] >> 4:  # Steps of 16 bits, which only the very lowest qualities need.
-                    return 1
-                percent = 100 * sum(data[start + 1 : start + 65]) / _STANDARD_STEPS
-                return round(5000 / percent if percent > 100 else 100 - percent / 2)
-        return 0
-
     def cut_off(self, data: bytes, height: int) -> tuple[bytes, "JpegHeader"]:
         """The stream with a header at which a lenient decoder stops after so many lines."""
         at, height = self._frame_start() + 1, min(height, self.height)
-        return data[:at] + height.to_bytes(2) + data[at + 2 :], self._replace(height=height)
+        stream = b"".join((data[:at], height.to_bytes(2), memoryview(data)[at + 2 :]))
+        return stream, self._replace(height=height)
 
     def _frame_start(self) -> int:
         return next(start for marker, start, _, _ in self.segments if marker == self.coding)
@@ -78,18 +72,44 @@ def segments(data: bytes) -> Iterator[Segment]:
 
 def read_header(data: bytes) -> JpegHeader | None:
     """Parse the segments up to the first scan. Return None if they describe no frame."""
+    scan = data.find(b"\xff\xda", 0, _PLAIN_HEADER_BYTES)
+    if scan < 0:
+        return _parse_header(data)
+    end = scan + 2 + int.from_bytes(data[scan + 2 : scan + 4])
+    # What looks like the scan's marker may lie within another segment.
+    return _shared_header(data[:end]) or _parse_header(data)
+
+
+@lru_cache(maxsize=32)
+def _shared_header(start: bytes) -> JpegHeader | None:
+    """A slide's tiles have one header, and so have the files that a tool wrote at one size."""
+    return _parse_header(start)
+
+
+def _parse_header(data: bytes) -> JpegHeader | None:
     if not data.startswith(b"\xff\xd8"):
         return None
     found = []
-    frame = None
+    frame: tuple[int, int, int, int, int] | None = None
     for segment in segments(data):
         found.append(segment)
         marker, start, end, _ = segment
         if marker == SOS:
-            return JpegHeader(found, *frame) if frame else None
+            return JpegHeader(tuple(found), *frame, _quality(data, found)) if frame else None
         if marker in FRAMES and frame is None and end - start >= _FRAME.size:
-            frame = (marker, *_FRAME.unpack_from(data, start))
+            precision, height, width, channels = _FRAME.unpack_from(data, start)
+            frame = (marker, precision, height, width, channels)
     return None
+
+
+def _quality(data: bytes, found: list[Segment]) -> int:
+    for marker, start, end, _ in found:
+        if marker == DQT and end - start > 64:
+            if data[start] >> 4:  # Steps of 16 bits, which only the very lowest qualities need.
+                return 1
+            percent = 100 * sum(data[start + 1 : start + 65]) / _STANDARD_STEPS
+            return round(5000 / percent if percent > 100 else 100 - percent / 2)
+    return 0
 
 
 def is_cut(data: bytes) -> bool:

@@ -34,7 +34,7 @@ _GLANCE_COLUMNS = 40
 _STEEPEST = 40  # Levels. A seam is long, so a short, hard edge must not count for more.
 _LEAST_ROUGHNESS, _SURE_ROUGHNESS = 13, 32
 _ROUGHNESS_VOTES = 0.3
-_LEFT_OF_JOG = np.tri(_GLANCE_COLUMNS, k=-1, dtype="f4").T.copy()
+_LEFT_OF_JOG = np.tri(_GLANCE_COLUMNS, k=-1, dtype="f4")
 # The votes that a seam needs at a glance, where each runs from -1 to 1.
 _GLANCE_COLOUR, _GLANCE_BREAK = 36, 26
 _COARSE_BREAK = 41  # With one pixel for a block, every edge is a break.
@@ -162,13 +162,16 @@ def _suspect_row(pixels: Pixels, period: int, scale: int) -> int | None:
         return None
     top, end = max(rough[0] - 1, 0), rough[-1] + 2
     steps = _steps(narrow[top * period : end * period + max(period + 2, 4)], period)
+    # The columns come first, since numpy is slow along a short last axis.
     above, at, below = cv2.transform(np.abs(steps), _SUM).reshape(3, -1, _GLANCE_COLUMNS)
     beside = np.maximum(above, below)
-    offsets = steps[len(at) : 2 * len(at)].transpose(2, 0, 1)
     breaks = 3 * (at - beside) / (at + beside + _NOISE)
-    votes = np.concatenate([offsets, -offsets, breaks[None]]).clip(-1, 1)
-    straight = votes.sum(axis=2)
-    seam = straight[:, :-1] + (np.diff(votes, axis=1) @ _LEFT_OF_JOG).max(axis=2)
+    offsets = steps[len(at) : 2 * len(at)]
+    votes = cv2.transpose(cv2.merge([offsets, -offsets, breaks]).reshape(len(at), -1))
+    votes = votes.reshape(_GLANCE_COLUMNS, -1, len(at)).clip(-1, 1)
+    straight = votes.sum(axis=0)
+    lefts = (_LEFT_OF_JOG @ votes.reshape(_GLANCE_COLUMNS, -1)).reshape(votes.shape)
+    seam = straight[:, :-1] + (lefts[..., 1:] - lefts[..., :-1]).max(axis=0)
     has_jog = seam > np.maximum(straight[:, :-1], straight[:, 1:]) + _GLANCE_JOG
     seam[:-1] -= _GLANCE_COLOUR
     seam[-1] -= _COARSE_BREAK if scale == _BLOCK else _GLANCE_BREAK
@@ -192,7 +195,7 @@ def _seam(pixels: Pixels, row_height: int, scale: int, near: int) -> _Tear | Non
         return cells.reshape(3, -1, *cells.shape[1:])
 
     above, at, below = by_cell(steps)
-    offsets = (at - (above + below) / 2).transpose(2, 0, 1)
+    offsets = np.array(cv2.split(at - (above + below) / 2))
     above, at, below = by_cell(cv2.transform(np.abs(steps), _SUM))
     beside = (above + below) / 2
     blockiness = 1.5 * max(float((at - beside).mean()), 0)
@@ -202,7 +205,7 @@ def _seam(pixels: Pixels, row_height: int, scale: int, near: int) -> _Tear | Non
     votes = np.concatenate([offsets, breaks[None]]).clip(0, 1)
 
     # Where nothing changes from line to line, as in burnt-out white, no seam could show.
-    telling = np.maximum(_along(at + beside > _FLAT), columns / 2)
+    telling = np.maximum(_along(at + beside > _FLAT), columns / 2, dtype="f4")
     elsewhere = np.maximum(votes.mean(axis=(1, 2), keepdims=True) - 1 / len(at), 0)
     seam = (_along(votes) / telling - elsewhere)[..., :-1]
     gains = np.diff(votes, axis=1).cumsum(axis=2)

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from imagecodecs import deflate_crc32
@@ -16,6 +17,7 @@ END = b"\0\0\0\0IEND\xaeB`\x82"
 GRAY, RGB, PALETTE, GRAY_ALPHA, RGBA = 0, 2, 3, 4, 6
 CHANNELS = {GRAY: 1, RGB: 3, PALETTE: 1, GRAY_ALPHA: 2, RGBA: 4}
 PIECE_BYTES = 1 << 20
+crc32: Callable[..., int] = deflate_crc32  # Its own annotation leaves out memoryview.
 
 _DEPTHS = {GRAY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8)}
 _CHUNK = struct.Struct(">I4s")
@@ -100,13 +102,13 @@ def walk(reading: Reading, png: Png) -> None:
 def _checksum_holds(reading: Reading, start: int, length: int) -> bool:
     source, position, end, checksum = reading.source, start - 4, start + length, 0
     while end - position > PIECE_BYTES:
-        checksum = deflate_crc32(source.read_at(position, PIECE_BYTES), checksum)
+        checksum = crc32(source.read_at(position, PIECE_BYTES), checksum)
         position += PIECE_BYTES
         reading.job.heartbeat.advance(0)
     if start // PIECE_BYTES != (end + 12) // PIECE_BYTES:
         reading.job.heartbeat.advance(0)
-    rest = source.read_at(position, end + 4 - position)
-    return deflate_crc32(rest[:-4], checksum) == int.from_bytes(rest[-4:])
+    rest = source.view_at(position, end + 4 - position)
+    return crc32(rest[:-4], checksum) == int.from_bytes(rest[-4:])
 
 
 def _bad_checksum(reading: Reading, png: Png, kind: bytes) -> None:

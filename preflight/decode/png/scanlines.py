@@ -13,7 +13,6 @@ from imagecodecs import (
     DeflateError,
     PngError,
     deflate_adler32,
-    deflate_crc32,
     deflate_decode,
     png_decode,
 )
@@ -35,6 +34,7 @@ from preflight.decode.png.chunks import (
     SIGNATURE,
     Png,
     PngFrame,
+    crc32,
 )
 from preflight.decode.reading import Reading
 
@@ -44,6 +44,11 @@ _STORED_BLOCK = 65_535
 _BLOCK_HEAD = struct.Struct("<BHH")
 _IHDR = struct.Struct(">4sIIBB3x")
 _START = SIGNATURE + b"\0\0\0\x0d"
+_BETWEEN = struct.Struct(">II")  # The header's checksum, and the next chunk's length.
+_ZLIB_FRAME_BYTES = 6
+# Where the chunk of rows and its checksum lie in the small PNG.
+_CHECKSUM = slice(-len(END) - 4, -len(END))
+_CHUNK = slice(len(_START) + _IHDR.size + _BETWEEN.size, _CHECKSUM.start)
 
 
 def row_bytes(png: Png, width: int) -> int:
@@ -53,8 +58,7 @@ def row_bytes(png: Png, width: int) -> int:
 
 def whole_frame(reading: Reading, png: Png, frame: PngFrame) -> Pixels | None:
     """The samples of a frame that is not interlaced, or None if anything at all is amiss."""
-    read = reading.source.read_at
-    packed = b"".join([read(*span) for span in frame.spans])
+    packed = b"".join([reading.source.view_at(*span) for span in frame.spans])
     expected = row_bytes(png, frame.width) * frame.height
     try:
         rows = deflate_decode(packed, out=expected)
@@ -131,16 +135,18 @@ def _unfilter(png: Png, rows: bytes | bytearray, width: int, height: int) -> Pix
     else:
         colour = GRAY if png.colour == PALETTE else png.colour
         header = _IHDR.pack(b"IHDR", width, height, png.depth, colour)
-    parts: list[bytes | memoryview] = [b"IDAT\x78\x01"]
     view, size = memoryview(rows), len(rows)
-    for start in range(0, size, _STORED_BLOCK):
+    starts = range(0, size, _STORED_BLOCK)
+    chunk_length = size + _BLOCK_HEAD.size * len(starts) + _ZLIB_FRAME_BYTES
+    between = _BETWEEN.pack(zlib.crc32(header), chunk_length)
+    parts: list[bytes | memoryview] = [_START, header, between, b"IDAT\x78\x01"]
+    for start in starts:
         length = min(_STORED_BLOCK, size - start)
         head = _BLOCK_HEAD.pack(start + length == size, length, length ^ 0xFFFF)
         parts += head, view[start : start + length]
-    parts.append(deflate_adler32(rows, 1).to_bytes(4))
-    chunk = b"".join(parts)
-    between = struct.pack(">II", zlib.crc32(header), len(chunk) - 4)
-    stored = b"".join((_START, header, between, chunk, deflate_crc32(chunk).to_bytes(4), END))
+    parts += deflate_adler32(rows, 1).to_bytes(4), bytes(4), END
+    stored = bytearray().join(parts)
+    stored[_CHECKSUM] = crc32(memoryview(stored)[_CHUNK]).to_bytes(4)
     try:
         return png_decode(stored)
     except PngError as error:

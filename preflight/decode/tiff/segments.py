@@ -12,7 +12,6 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
 from preflight.decode.canvas import Pixels
 from preflight.decode.failure import corrupt, library_call, reason
 from preflight.decode.jpeg import markers, strict
-from preflight.decode.jpeg.markers import JpegHeader
 from preflight.decode.jpeg.strict import JpegDamage
 from preflight.decode.reading import Reading
 from preflight.model.observations import Observation
@@ -67,8 +66,6 @@ class Segments:
         # Whether decode() can give a segment at a smaller scale.
         self.scales = self.is_jpeg and page.bitspersample == 8 and self.samples in (1, 3)
         self._sample_bytes = page.dtype.itemsize if page.dtype else 8
-        self._header: JpegHeader | None = None
-        self._header_bytes = b""
         self._in_bands = self._split_long_strips()
 
     def reporting_to(self, reading: Reading) -> Self:
@@ -177,7 +174,7 @@ class Segments:
 
     def _decode_jpeg(self, data: bytes, index: int, scale: int) -> Pixels:
         stream = strict.with_end_marker(self._reading, self._jpeg_stream(data, index))
-        header = self._header_of(stream)
+        header = markers.read_header(stream)
         if header is None or not strict.is_readable(header):
             raise JpegDamage("its JPEG header is damaged")
         _, _, width, height = self.area(index)
@@ -191,13 +188,6 @@ class Segments:
             return strict.decode_plain(self._reading, stream, header, scale)
         strict.verify_deep(self._reading, stream, header)
         return self._decode_with_tifffile(data, index)[::scale, ::scale]
-
-    def _header_of(self, stream: bytes) -> JpegHeader | None:
-        """The stream's header. It is parsed only once if the segments share it, as most do."""
-        if not (self._header and stream.startswith(self._header_bytes)):
-            self._header = markers.read_header(stream)
-            self._header_bytes = stream[: self._header.segments[-1][2]] if self._header else b""
-        return self._header
 
     def _jpeg_stream(self, data: bytes, index: int) -> bytes:
         page = self.page
