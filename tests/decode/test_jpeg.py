@@ -250,3 +250,13 @@ def test_ordinary_files_import_no_other_decoder(tmp_path):
     )
     call = [sys.executable, "-c", script, *map(str, tmp_path.iterdir())]
     assert subprocess.check_output(call, cwd=REPOSITORY, text=True).strip() == ""
+
+
+def test_what_the_decoder_never_reached_holds_no_other_files_pixels():
+    content = encode(picture(0, (60, 48)), "JPEG", progressive=True)
+    cut = content[: content.rindex(b"\xff\xc4") + 10]  # Within a table between two scans.
+    shown = []
+    for seed in (1, 2):
+        look(encode(picture(seed, (60, 48)), "JPEG"), "other.jpg")
+        shown.append(look(cut, "cut.jpg").reduced.tobytes())
+    assert shown[0] == shown[1]

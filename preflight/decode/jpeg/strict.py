@@ -19,6 +19,7 @@ from preflight.message import Message
 _DCT = markers.SEQUENTIAL | {markers.PROGRESSIVE, markers.ARITHMETIC_PROGRESSIVE}
 _HUFFMAN = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGRESSIVE, markers.LOSSLESS})
 _UNUSUAL_SAMPLING = "subsampling"
+_GRAY = 128  # What libjpeg shows where data is missing.
 _STDERR_LOCK = threading.Lock()
 
 
@@ -125,12 +126,16 @@ def _decode_padded(reading: Reading, data: bytes, header: JpegHeader, scale: int
 
 
 def _decode(data: bytes, header: JpegHeader, scale: int, strict: bool = True) -> Pixels:
+    height, width = -(-header.height // scale), -(-header.width // scale)
+    # After a warning, the lenient decoder hides that it gave up, and leaves its buffer as it was.
+    buffer = None if strict else np.full(height * width * min(header.channels, 3), _GRAY, np.uint8)
     try:
         return simplejpeg.decode_jpeg(
             data,
             "GRAY" if header.channels == 1 else "RGB",
-            min_height=-(-header.height // scale),
-            min_width=-(-header.width // scale),
+            min_height=height,
+            min_width=width,
+            buffer=buffer,
             strict=strict,
             fastupsample=not strict,
         )
