@@ -11,11 +11,12 @@ from preflight.decode import formats
 from preflight.decode.failure import library_call, reason
 from preflight.decode.loaders import stock_pillow
 from preflight.measure.mask_ids import class_ids
+from preflight.measure.turning import turned_image
 from preflight.message import Foreign
 from preflight.model.job import Decoded, Heartbeat
 from preflight.model.observations import Failure, Observation
 from preflight.model.repairs import FileRepair, RepairTask
-from preflight.model.transform import TURNS, UPRIGHT, Transform, turned_size
+from preflight.model.transform import UPRIGHT, Transform, turned_size
 from preflight.storage.source import Source
 
 _ORIENTATION = 0x0112
@@ -79,23 +80,12 @@ def _stored_pixels(content: bytes, repair: FileRepair, heartbeat: Heartbeat) -> 
     tag = image.getexif().get(_ORIENTATION, UPRIGHT) if image.format == "TIFF" else UPRIGHT
     image.load()
     # A plain copy, so that the writer sees none of the old file's tags.
-    return _turned(image.copy(), _UNDOING.get(tag, tag) if tag in TURNS else UPRIGHT)
-
-
-def _turned(image: Image.Image, orientation: int) -> Image.Image:
-    steps = (
-        Image.Transpose.TRANSPOSE,
-        Image.Transpose.FLIP_LEFT_RIGHT,
-        Image.Transpose.FLIP_TOP_BOTTOM,
-    )
-    for step, is_asked in zip(steps, TURNS[orientation], strict=True):
-        image = image.transpose(step) if is_asked else image
-    return image
+    return turned_image(image.copy(), _UNDOING.get(tag, tag))
 
 
 def _framed(image: Image.Image, repair: FileRepair) -> Image.Image:
     size = turned_size(repair.size, repair.orientation) if repair.size else image.size
-    return _turned(image if size == image.size else _shrunk(image, size), repair.orientation)
+    return turned_image(image if size == image.size else _shrunk(image, size), repair.orientation)
 
 
 def _shrunk(image: Image.Image, size: tuple[int, int]) -> Image.Image:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from preflight.measure.shrink import visible
 from preflight.measure.to_8bit import Pixels, split_alpha, stretch
 from preflight.model.job import MODEL_INPUT_SIDE, Decoded
-from preflight.model.transform import TURNS, UPRIGHT
+from preflight.model.transform import turned_array
 
 _LOSSLESS_PIXELS = 48 * 48
 _QUALITY = 90
@@ -22,7 +22,8 @@ def encode_model_input(decoded: Decoded) -> bytes:
         return b""
     pixels = _in_8_bits(source, decoded.window)
     size = min(pixels.shape[1], MODEL_INPUT_SIDE), min(pixels.shape[0], MODEL_INPUT_SIDE)
-    pixels = _upright(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), decoded.orientation)
+    pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    pixels = np.ascontiguousarray(turned_array(pixels, decoded.orientation))
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     # A tiny picture is enlarged for the model, and JPEG's blocks would grow with it.
@@ -41,14 +42,3 @@ def decode_model_input(content: bytes, side: int) -> Pixels:
 
 def _in_8_bits(samples: NDArray[Any], window: tuple[float, float] | None) -> Pixels:
     return stretch(split_alpha(samples)[0], *window) if window else visible(samples)
-
-
-def _upright(pixels: Pixels, orientation: int) -> Pixels:
-    turn = TURNS.get(orientation, TURNS[UPRIGHT])
-    if turn.swaps_axes:
-        pixels = pixels.swapaxes(0, 1)
-    if turn.mirrors_x:
-        pixels = pixels[:, ::-1]
-    if turn.mirrors_y:
-        pixels = pixels[::-1]
-    return np.ascontiguousarray(pixels)

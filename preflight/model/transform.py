@@ -36,6 +36,18 @@ TURNS = {
 }
 
 
+def turn_of(orientation: int) -> Turn:
+    """A file without a valid orientation is upright."""
+    return TURNS.get(orientation, TURNS[UPRIGHT])
+
+
+def turned_array(array: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """A view of the pixels, turned as the orientation asks."""
+    turn = turn_of(orientation)
+    array = array.swapaxes(0, 1) if turn.swaps_axes else array
+    return array[:: -1 if turn.mirrors_y else 1, :: -1 if turn.mirrors_x else 1]
+
+
 def turned_size(size: Size, orientation: int) -> Size:
     return (size[1], size[0]) if TURNS[orientation].swaps_axes else size
 
@@ -108,9 +120,7 @@ class Transform(NamedTuple):
 
     def pixels(self, array: NDArray[Any]) -> NDArray[Any]:
         """Give each new pixel the value under its centre, which keeps a mask's ids."""
-        turn = TURNS[self.orientation]
-        array = array.swapaxes(0, 1) if turn.swaps_axes else array
-        array = array[:: -1 if turn.mirrors_y else 1, :: -1 if turn.mirrors_x else 1]
+        array = turned_array(array, self.orientation)
         width, height = self.target
         rows = ((np.arange(height) + 0.5) * array.shape[0] / height).astype(np.int64)
         columns = ((np.arange(width) + 0.5) * array.shape[1] / width).astype(np.int64)

@@ -12,23 +12,10 @@ from preflight.outputs.lookup import Scene
 
 Box = tuple[int, int, int, int]
 
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _FILL = 90
 _LETTERS, _TAG_HEIGHT, _MOST_TAGS = 10, 12, 5
 _FAR = 10_000  # Pillow's drawing takes 32-bit coordinates, and time for every line between them.
 _BLACK, _WHITE = (0, 0, 0), (255, 255, 255)
-
-
-def turned(picture: Image.Image, orientation: int) -> Image.Image:
-    return picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
 
 
 def draw_scene(picture: Image.Image, scene: Scene) -> None:

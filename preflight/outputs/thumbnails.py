@@ -7,9 +7,10 @@ import numpy as np
 from PIL import Image
 
 from preflight.measure.thin_lines import shrunk_mask
+from preflight.measure.turning import turned_image
 from preflight.model.result import Result
 from preflight.outputs.colours import PALETTE
-from preflight.outputs.drawing import draw_damage, draw_scene, turned
+from preflight.outputs.drawing import draw_damage, draw_scene
 from preflight.outputs.gallery import Tile, is_mask
 from preflight.outputs.lookup import Lookup
 
@@ -28,7 +29,7 @@ def thumbnail(lookup: Lookup, tile: Tile, side: int) -> Image.Image | None:
         picture = _resized(preview, size)
         draw_damage(picture, lookup.damage(tile.item))
         if scene := lookup.scene(tile.item):
-            picture = turned(picture, scene.orientation)
+            picture = turned_image(picture, scene.orientation)
             draw_scene(picture, scene)
         return picture
     image = _open(result, tile.under)
