@@ -28,7 +28,7 @@ from preflight.rules.registry import find_rule
 from preflight.scanning import FileScan
 from preflight.summarise import compose
 from preflight.workers.backend import Backend
-from preflight.workers.cache import cache_folder
+from preflight.workers.cache_file import cache_folder
 from preflight.workers.catalogue_cache import CatalogueCache
 from preflight.workers.launch import start_backend
 

@@ -15,7 +15,8 @@ from preflight.outputs.gallery import Tile, is_mask, items_to_preview
 from preflight.outputs.page.choice import PictureChoice
 from preflight.storage.item_table import ItemTable
 from preflight.storage.locations import join
-from preflight.workers.cache import Cache, cache_folder
+from preflight.workers.cache import Cache
+from preflight.workers.cache_file import cache_folder
 from preflight.workers.launch import start_backend
 from preflight.workers.pool import PLAIN_REQUESTS, Pool, setup_for
 from preflight.workers.protocol import Setup

@@ -8,7 +8,8 @@ from preflight.model.facts import Facts
 from preflight.model.settings import Settings
 from preflight.storage.item_table import ItemTable
 from preflight.workers.backend import Backend
-from preflight.workers.cache import Cache, cache_folder
+from preflight.workers.cache import Cache
+from preflight.workers.cache_file import cache_folder
 from preflight.workers.pool import PLAIN_REQUESTS, Pool, setup_for
 
 

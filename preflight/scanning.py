@@ -36,7 +36,8 @@ from preflight.storage.item_table import ItemTable
 from preflight.storage.locations import INSIDE, is_url, join
 from preflight.storage.staged import unlisted_staged
 from preflight.workers.backend import Backend
-from preflight.workers.cache import Cache, cache_folder
+from preflight.workers.cache import Cache
+from preflight.workers.cache_file import cache_folder
 from preflight.workers.pool import PLAIN_REQUESTS, Pool, setup_for
 from preflight.workers.protocol import Request
 

@@ -24,7 +24,7 @@ def facts_of(pictures):
     facts, measurer = Facts.blank(len(pictures)), Measurer()
     for picture in pictures:
         measurer.add(picture)
-    facts.measures.put(list(range(len(pictures))), measurer.take().tobytes())
+    facts.measures.put(np.arange(len(pictures)), measurer.take().tobytes())
     for name in ("width", "height", "format", "mode", "levels", "whole"):
         facts.records[name] = [getattr(picture, name) for picture in pictures]
     return facts

@@ -17,7 +17,7 @@ from preflight.model.settings import Settings
 from preflight.model.wording import counted
 from preflight.outputs.progress import progress_bar
 from preflight.rules.evidence import Evidence
-from preflight.workers.cache import cache_folder
+from preflight.workers.cache_file import cache_folder
 
 
 def prepare_embedding(settings: Settings, row_count: int | None) -> Callable[[Evidence], Evidence]:

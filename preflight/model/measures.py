@@ -60,7 +60,7 @@ class Measures:
         """An array. Of the signatures, only those of an array of items can be asked for."""
         return self._signatures if name == "signature" else self._numbers[name]
 
-    def put(self, items: list[int], entries: bytes) -> None:
+    def put(self, items: NDArray[Any], entries: bytes) -> None:
         rows: NDArray[Any] = np.frombuffer(entries, np.uint8).reshape(-1, MEASURES.itemsize)
         numbers, signatures = np.split(rows, [_NUMBERS.itemsize], axis=1)
         self._numbers.view(np.uint8).reshape(-1, _NUMBERS.itemsize)[items] = numbers

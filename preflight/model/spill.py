@@ -47,8 +47,8 @@ class SpilledRows:
         self._file.truncate(math.prod(shape))
         weakref.finalize(self, self._file.close)
 
-    def __setitem__(self, items: list[int], rows: NDArray[np.uint8]) -> None:
-        for item, row in zip(items, np.ascontiguousarray(rows), strict=True):
+    def __setitem__(self, items: NDArray[Any], rows: NDArray[np.uint8]) -> None:
+        for item, row in zip(items.tolist(), np.ascontiguousarray(rows), strict=True):
             self._file.seek(item * self._length)
             self._file.write(row.data)
 

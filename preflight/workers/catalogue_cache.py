@@ -9,24 +9,23 @@ from typing import Any
 from preflight.message import Message
 from preflight.storage.catalogue import Access, Catalogue, Field, RecordFault
 from preflight.storage.container import Container
-from preflight.storage.locations import inside
-from preflight.workers.cache import Cache, CacheEntry
-from preflight.workers.protocol import Request, Setup
+from preflight.workers.cache_file import CacheFile, location_key
+from preflight.workers.protocol import Request
 
-_SETUP = Setup("", (Request(),), timeout=0, memory_limit=None, caching=True)
+_PREFIX = b"catalogue "
 _MANY_ARRAYS = 1000
 _MESSAGE_KEY = "\0message"  # No field of a store has such a name.
 
 
 class CatalogueCache:
-    """Keeps each catalogue in the cache of facts, as the entry of its store's top.
+    """Keeps each catalogue in the cache, after the stamp of its store.
 
     It is safe for threads, and opens nothing until a store is listed.
     """
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._cache: Cache | None = None
+        self._cache: CacheFile | None = None
         self._lock = threading.Lock()
 
     def catalogue(self, store: str, container: Container) -> Catalogue:
@@ -38,18 +37,18 @@ class CatalogueCache:
             return container.catalogue()
         with self._lock:
             if self._cache is None:
-                self._cache = Cache(self._folder, _SETUP)
+                self._cache = CacheFile(self._folder)
             cache = self._cache
-        paths, requests = [inside(store)], [0]
-        entry = cache.look_up(paths, requests).get(0)
-        if entry and entry.stamp == stamp:
-            if not entry.is_recent:
-                cache.write(paths, requests, [(0, entry)])
-            return _unpack(entry.record)
+        key = _PREFIX + location_key(store)
+        stored = cache.read([key]).get(key)
+        if stored and stored.content.startswith(stamp):
+            if not stored.is_recent:
+                cache.write({key: stored.content})
+            return _unpack(stored.content.removeprefix(stamp))
         catalogue = container.catalogue()
         # Any other store has a directory, which is read as quickly as the cache.
         if catalogue.is_shard or len(catalogue.fields) > _MANY_ARRAYS:
-            cache.write(paths, requests, [(0, CacheEntry(stamp, _pack(catalogue), b"", None))])
+            cache.write({key: stamp + _pack(catalogue)})
         return catalogue
 
     def close(self) -> None:

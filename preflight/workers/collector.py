@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from preflight.message import Message, Text
 from preflight.model.facts import RECORD, Facts
 from preflight.model.observations import Observation
 from preflight.workers.backend import Runner
-from preflight.workers.cache import CacheEntry
+from preflight.workers.cache import ROW, CacheEntry
 from preflight.workers.memory import available_memory
 from preflight.workers.protocol import Answer, Extras, Loaded
 
 # Told the files done, in part for a slide, and the files that failed.
 OnScanProgress = Callable[[float, int], None]
+_PLAIN_RECORD = np.dtype((np.void, RECORD.itemsize))
 
 
 class Collector:
@@ -61,8 +64,7 @@ class Collector:
         facts = self.facts
         answered = items[answer.first : answer.stop]
         with self._lock:
-            facts.records[answered] = answer.records
-            facts.measures.put(answered, answer.measures.tobytes())
+            self._put(answered, answer.records, answer.measures)
             if answer.unchanged:
                 self._add_cached(
                     [answered[position] for position in answer.unchanged],
@@ -75,10 +77,16 @@ class Collector:
             self.done += len(answered)
         self.progress(runner, 0)
 
+    def _put(self, items: list[int], records: NDArray[Any], measures: NDArray[Any]) -> None:
+        places = np.array(items, np.intp)
+        # As plain bytes, since numpy copies records a field at a time.
+        self.facts.records.view(_PLAIN_RECORD)[places] = records.view(_PLAIN_RECORD)
+        self.facts.measures.put(places, measures.tobytes())
+
     def _add_cached(self, items: list[int], entries: list[CacheEntry]) -> None:
         facts = self.facts
-        facts.records[items] = np.frombuffer(b"".join(entry.record for entry in entries), RECORD)
-        facts.measures.put(items, b"".join(entry.measures for entry in entries))
+        rows = np.frombuffer(b"".join([entry.row for entry in entries]), ROW)
+        self._put(items, rows["record"], rows["measures"])
         for item, entry in zip(items, entries, strict=True):
             if entry.extras:
                 self._add_extras(item, entry.extras)

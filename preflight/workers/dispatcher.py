@@ -98,12 +98,13 @@ class Dispatcher:
         self, scan: Scan, runner: Runner, items: list[int], seconds: float, alone: bool = False
     ) -> Answer:
         batch = scan.make_batch(items)
-        known = scan.cache.look_up(batch.paths, batch.requests) if scan.cache else {}
+        keys = scan.cache.keys(batch.paths, batch.requests) if scan.cache else []
+        known = scan.cache.look_up(keys) if scan.cache else {}
         stamps = {position: entry.stamp for position, entry in known.items()}
         batch = batch._replace(stamps=stamps, seconds=seconds, alone=alone)
         answer = runner.run(batch, partial(scan.collector.progress, runner))
         if scan.cache:
-            scan.cache.save(batch, answer, known)
+            scan.cache.save(keys, answer, known)
         if runner.has_more_memory_alone and not alone:
             answer = scan.collector.postpone_the_large(items, answer)
         scan.collector.add(runner, items, answer, known)

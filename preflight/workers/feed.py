@@ -16,6 +16,8 @@ from preflight.storage.order import Run
 
 _LARGE_BYTES = 4 << 20
 _WORTH_A_JUMP = 16
+# A large file with so many small ones after it is no longer the last to end, so the search stops.
+_MOST_SMALL_IN_A_ROW = 5000
 
 
 @dataclass
@@ -64,14 +66,17 @@ class Feed:
     def find_large_items(self, root: str, paths: Sequence[str]) -> None:
         """Move large files to the front. Use a daemon thread, since a dead mount may hang."""
         locations = join_all(root, map(paths.__getitem__, reversed(self._order)))
+        small_count = 0
         for item, location in zip(reversed(self._order), locations, strict=True):
-            if self._stopped or self._claimed[item]:
+            small_count += 1
+            if self._stopped or self._claimed[item] or small_count > _MOST_SMALL_IN_A_ROW:
                 return
             try:
                 size = os.stat(location).st_size
             except (OSError, ValueError):
                 continue
             if size >= _LARGE_BYTES:
+                small_count = 0
                 with self._change:
                     if not self._claimed[item]:
                         self._claimed[item], self._sizes[item] = True, size

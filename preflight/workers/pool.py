@@ -69,8 +69,8 @@ class Pool:
         if len(paths) > LARGEST_BATCH:
             return False
         step = len(paths) // SMALLEST_BATCH + 1
-        known = self._cache.look_up(paths[::step], codes[::step])
-        return over_half(len(known), len(paths[::step]))
+        keys = self._cache.keys(paths[::step], codes[::step])
+        return over_half(len(self._cache.look_up(keys)), len(keys))
 
     @property
     def workers(self) -> int:
@@ -139,12 +139,11 @@ class Pool:
         made = self._decode_again(missing, is_small, facts)
         # Which slice a volume shows depends on its row's mask.
         lasting = [item for item in missing if item in made and item not in facts.volumes]
-        self._cache.add_previews(
+        keys = self._cache.keys(
             [self._table.paths[item] for item in lasting],
             [self._table.request_codes[item] for item in lasting],
-            facts.records[lasting],
-            [made[item] for item in lasting],
         )
+        self._cache.add_previews(keys, facts.records[lasting], [made[item] for item in lasting])
         for item, content in made.items():
             previews[item] = content.removesuffix(SMALL_MARK)
         return previews

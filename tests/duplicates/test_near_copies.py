@@ -85,7 +85,7 @@ def test_distinct_pictures_are_no_copies(size):
 
 def test_labels_follow_the_files_asked_for():
     facts = facts_of([photo(0), photo(1), photo(0), photo(1), photo(2)])
-    facts.measures.put([4], bytes(MEASURES.itemsize))
+    facts.measures.put(np.array([4]), bytes(MEASURES.itemsize))
 
     def labels(*files):
         return find_near_copies(facts.records, facts.measures, np.array(files, int)).tolist()

@@ -15,8 +15,9 @@ from preflight.message import FilePath, Foreign, Message, Option
 from preflight.model.facts import RECORD
 from preflight.model.measures import MEASURES
 from preflight.model.observations import Observation
-from preflight.workers.cache import Cache, CacheEntry
-from preflight.workers.protocol import Answer, Batch, Extras, Request, Setup
+from preflight.workers.cache import Cache
+from preflight.workers.cache_file import CacheFile
+from preflight.workers.protocol import Answer, Extras, Request, Setup
 from tests.support import (
     COMMAND,
     SHARED,
@@ -145,8 +146,8 @@ def test_the_cache_needs_no_memory_shared_between_hosts(tmp_path):
     setup = Setup("/data", (Request(),), 60, None, True)
     answer = Answer(0, [b"stamp"], np.zeros(1, RECORD), np.zeros(1, MEASURES), {}, [])
     with closing(Cache(tmp_path, setup)) as cache:
-        cache.save(Batch(["a.jpg"], [0], {}, 1), answer, {})
-        assert len(cache.look_up(["a.jpg"], [0])) == 1
+        cache.save(cache.keys(["a.jpg"], [0]), answer, {})
+        assert len(cache.look_up(cache.keys(["a.jpg"], [0]))) == 1
         assert not [*tmp_path.glob("*-wal"), *tmp_path.glob("*-shm")]
 
 
@@ -156,23 +157,23 @@ def test_a_message_comes_back_with_its_parts_and_its_remedy(tmp_path):
     extras = {0: Extras([(Observation.CORRUPT, message)])}
     answer = Answer(0, [b"stamp"], np.zeros(1, RECORD), np.zeros(1, MEASURES), extras, [])
     with closing(Cache(tmp_path, setup)) as cache:
-        cache.save(Batch(["a.jpg"], [0]), answer, {})
-        (entry,) = cache.look_up(["a.jpg"], [0]).values()
+        cache.save(cache.keys(["a.jpg"], [0]), answer, {})
+        (entry,) = cache.look_up(cache.keys(["a.jpg"], [0])).values()
     assert list(entry.extras.observed) == [(Observation.CORRUPT, message)]
 
 
 def test_an_entry_that_other_code_wrote_is_never_read_and_is_replaced(tmp_path, monkeypatch):
     setup = Setup("/data", (Request(),), 60, None, True)
-    batch = Batch(["a.jpg"], [0], {}, 1)
     answer = Answer(0, [b"stamp"], np.zeros(1, RECORD), np.zeros(1, MEASURES), {}, [])
     strange = answer._replace(extras={0: Extras([("no-such-observation", "")])})
-    with monkeypatch.context() as patch, closing(Cache(tmp_path, setup)) as cache:
-        patch.setattr("preflight.workers.cache.source_digest", lambda: "other")
-        cache.save(batch, strange, {})
+    with monkeypatch.context() as patch:
+        patch.setattr("preflight.workers.cache_file.source_digest", lambda: "other")
+        with closing(Cache(tmp_path, setup)) as cache:
+            cache.save(cache.keys(["a.jpg"], [0]), strange, {})
     with closing(Cache(tmp_path, setup)) as cache:
-        assert cache.look_up(["a.jpg"], [0]) == {}
-        cache.save(batch, answer, {})
-        assert cache.look_up(["a.jpg"], [0])[0].extras is None
+        assert cache.look_up(cache.keys(["a.jpg"], [0])) == {}
+        cache.save(cache.keys(["a.jpg"], [0]), answer, {})
+        assert cache.look_up(cache.keys(["a.jpg"], [0]))[0].extras is None
 
 
 @pytest.mark.slow
@@ -211,10 +212,10 @@ def test_the_cache_keeps_to_its_limit_and_keeps_what_is_new(tmp_path):
     setup, limit = Setup("/data", (Request(),), 60, None, True), 400_000
     answer = Answer(0, [b"stamp"] * 50, np.zeros(50, RECORD), np.zeros(50, MEASURES), {}, [])
     for turn in range(60):
-        batch = Batch([f"{turn}/{n}.jpg" for n in range(50)], [0] * 50, {}, 1)
         with closing(Cache(tmp_path, setup, limit)) as cache:
-            cache.save(batch, answer, {})
-            assert len(cache.look_up(batch.paths, batch.requests)) == 50
+            keys = cache.keys([f"{turn}/{n}.jpg" for n in range(50)], [0] * 50)
+            cache.save(keys, answer, {})
+            assert len(cache.look_up(keys)) == 50
         assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= limit
 
 
@@ -223,11 +224,11 @@ def test_pictures_and_vectors_take_little_more_room_than_their_bytes(tmp_path):
         earlier.execute("PRAGMA page_size = 8192")
         earlier.execute("CREATE TABLE facts (key PRIMARY KEY, used, entry) WITHOUT ROWID")
         earlier.execute("INSERT INTO facts VALUES ('a', 0, zeroblob(600000))")
-    paths, entry = [f"{n}.jpg" for n in range(200)], CacheEntry(b"", bytes(3000), b"", None)
-    with closing(Cache(tmp_path, Setup("/data", (Request(),), 60, None, True))) as cache:
-        cache.write(paths, [0] * 200, enumerate([entry] * 200))
-        assert len(cache.look_up(paths, [0] * 200)) == 200
-    assert database(tmp_path).stat().st_size < 1.5 * 200 * 3000
+    contents = {b"%d.jpg" % n: bytes(3000) for n in range(250)}
+    with closing(CacheFile(tmp_path)) as cache:
+        cache.write(contents)
+        assert len(cache.read(contents)) == 250
+    assert database(tmp_path).stat().st_size < 1.5 * 250 * 3000
 
 
 @pytest.mark.processes
