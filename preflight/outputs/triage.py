@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ _MINOR = (
 _IMPLIED_BY = dict.fromkeys(("duplicate", "near-duplicate"), ("split-leak", "label-conflict"))
 _SEARCHED = 500  # Findings of one rule, among which its different causes are looked for.
 # These two only help to choose which texts are shown. They never change one.
-_NAMES_AND_NUMBERS = re.compile(r"'[^']*'|\S*(?:\d|/|\.(?:jpe?g|png|tiff?)\b)\S*")
+_NAMES_AND_NUMBERS = re.compile(r"'[^']*'|(?<![^\s'])\S*(?:\d|/|\.(?:jpe?g|png|tiff?)\b)\S*")
 _PLAIN_WORDS = re.compile(r"[A-Z][a-z ,]*\.")
 
 
@@ -119,8 +120,8 @@ def _raised(part: Result, text: RuleText, limit: int, keywords: bool) -> RaisedR
     # The spared copies of a rule that was made an error need no remedy of their own.
     found = [each for each in found if each.severity == found[0].severity]
     examples = [_example(text, each, keywords) for each in found]
-    remedies = _one_of_each(examples, lambda each: each.fix)
-    causes = _one_of_each(examples, lambda each: f"{each.seen} {each.fix}")
+    remedies = _one_of_each(examples, lambda each: (each.fix,))
+    causes = _one_of_each(examples, lambda each: (each.seen, each.fix))
     return RaisedRule(
         name=text.name,
         severity=counts.severity,
@@ -153,13 +154,19 @@ def _extent_with_kept_rows(part: Result, counts: RuleCount) -> str:
     return sentences.extent(counts)
 
 
-def _one_of_each(examples: list[Example], text: Callable[[Example], str]) -> list[Example]:
+def _one_of_each(
+    examples: list[Example], texts: Callable[[Example], tuple[str, ...]]
+) -> list[Example]:
     """Keep the first of the examples whose texts differ only in names and numbers."""
-    firsts: dict[str, Example] = {}
+    wording = cache(_without_names_and_numbers)
+    firsts: dict[tuple[str, ...], Example] = {}
     for example in examples:
-        words = _NAMES_AND_NUMBERS.sub("", text(example)).split()
-        firsts.setdefault(" ".join(words), example)
+        firsts.setdefault(tuple(map(wording, texts(example))), example)
     return list(firsts.values())
+
+
+def _without_names_and_numbers(text: str) -> str:
+    return " ".join(_NAMES_AND_NUMBERS.sub("", text).split())
 
 
 def _example(rule: RuleText, finding: Finding, keywords: bool) -> Example:

@@ -101,7 +101,11 @@ def _write_all(result: Result, handles: Mapping[str, BinaryIO]) -> None:
         picture = grid.draw_grid(result)
         saved = background.submit(picture.save, handles["grid.png"], "PNG", compress_level=1)
         handles["report.html"].write(html.render_page(result).encode())
+        _write_tables(result, handles)
         saved.result()
+
+
+def _write_tables(result: Result, handles: Mapping[str, BinaryIO]) -> None:
     if not result.sampled:
         cleaning = result.cleaning
         for name, write in result.dataset.cleaned_outputs().items():

@@ -45,7 +45,7 @@ class Misfits:
                 if loader.owns_layout or objection.harm != Harm.PASSES_OVER:
                     self._report(loader, objection, items)
             if not loader.owns_layout and loader.on_other_ending == Harm.PASSES_OVER:
-                unread = self._with_other_endings(loader)
+                unread = _with_other_endings(data, loader, self._items)
                 passed_over[tuple(unread)].append(loader.name)
                 self._report_emptied_classes(loader, unread)
         self.notes += [self._passed_over(names, list(i)) for i, names in passed_over.items() if i]
@@ -57,9 +57,6 @@ class Misfits:
         known = {*EVERYDAY_ENDINGS, *(ending for each in loaders for ending in each.endings)}
         usual, paths = tuple(sorted(known)), self._data.paths
         return not any(paths[item].lower().endswith(usual) for item in self._items)
-
-    def _with_other_endings(self, loader: UsualLoader) -> list[int]:
-        return [item for item in self._items if not loader.takes_name(self._data.paths[item])]
 
     def _report(self, loader: UsualLoader, objection: Objection, items: list[int]) -> None:
         seen = f"{loader.name} {objection.harm} {shorten(objection.what)}"
@@ -112,7 +109,7 @@ def likely_loaders(data: Evidence) -> list[UsualLoader]:
 
 def objections(data: Evidence, loader: UsualLoader, items: list[int]) -> dict[Objection, list[int]]:
     by_item = dict(_content_objections(data, loader, items))
-    for item in items:
+    for item in _with_other_endings(data, loader, items):
         objection = loader.name_objection(data.paths[item])
         if objection:
             by_item[item] = objection
@@ -120,6 +117,12 @@ def objections(data: Evidence, loader: UsualLoader, items: list[int]) -> dict[Ob
     for item, objection in by_item.items():
         found[objection].append(item)
     return found
+
+
+def _with_other_endings(data: Evidence, loader: UsualLoader, items: list[int]) -> list[int]:
+    paths, endings = data.paths, loader.endings
+    unlike = [item for item in items if not paths[item].endswith(endings)] if endings else []
+    return [item for item in unlike if not loader.takes_name(paths[item])]
 
 
 def _content_objections(

@@ -2,7 +2,7 @@
 
 import os
 from array import array
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -32,13 +32,14 @@ class ItemTable:
             self._by_request.append({})
         code = self.requests.index(request)
         known, before = self._by_request[code], len(self.paths)
+        if rebase:
+            paths = [cell and self._plainest(rebase(cell)) for cell in paths]
         items = array("i")
-        for cell in paths:
-            if not cell:
+        for path, key in zip(paths, self._all_plainest(paths), strict=True):
+            if not path:
                 items.append(NO_ITEM)
                 continue
-            path = self._plainest(rebase(cell)) if rebase else cell
-            item = known.setdefault(self._plainest(path), len(self.paths))
+            item = known.setdefault(key, len(self.paths))
             if item == len(self.paths):
                 self.paths.append(path)
             items.append(item)
@@ -49,6 +50,13 @@ class ItemTable:
         """Free the look-up tables, once every path is added."""
         self._by_request.clear()
         self._plain_folder.cache_clear()
+
+    def _all_plainest(self, paths: Sequence[str]) -> Iterable[str]:
+        """Most columns have nothing to respell, which one look at all their text shows."""
+        text = "\n".join(paths)
+        if any(mark in text for mark in ("./", "//", "\\", self._root_prefix)):
+            return map(self._plainest, paths)
+        return paths
 
     def _plainest(self, path: str) -> str:
         """Give a.jpg, ./a.jpg and the absolute path of the same file one spelling."""

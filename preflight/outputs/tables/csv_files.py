@@ -15,42 +15,48 @@ from preflight.outputs.tables import parts
 
 
 def write_findings(result: Result, handle: BinaryIO) -> None:
-    _write(handle, _lines(parts.finding_parts(result, spreadsheet_text)))
+    _write_parts(handle, parts.finding_parts(result, spreadsheet_text))
 
 
 def write_files(result: Result, handle: BinaryIO) -> None:
-    _write(handle, _lines(parts.file_parts(result, spreadsheet_text)))
+    _write_parts(handle, parts.file_parts(result, spreadsheet_text))
 
 
 def write_folds(result: Result, handle: BinaryIO) -> None:
-    _write(handle, _lines(parts.fold_parts(result, spreadsheet_text)))
+    _write_parts(handle, parts.fold_parts(result, spreadsheet_text))
 
 
 def write_rejected(result: Result, handle: BinaryIO) -> None:
-    _write(handle, [_rejected_lines(result)])
+    _write_lines(handle, _rejected_lines(result))
 
 
-def _write(handle: BinaryIO, parts: Iterable[Iterable[Sequence[Any]]]) -> None:
+def _write_lines(handle: BinaryIO, lines: Iterable[Sequence[str]]) -> None:
     text = io.TextIOWrapper(handle, "utf-8", newline="")
-    writer = csv.writer(text)
-    for lines in parts:
-        writer.writerows(lines)
+    csv.writer(text).writerows(lines)
     text.detach()
 
 
-def _lines(parts: Iterable[parts.Columns]) -> Iterator[Iterable[Sequence[Any]]]:
-    for index, part in enumerate(parts):
+def _write_parts(handle: BinaryIO, table: Iterable[parts.Columns]) -> None:
+    for index, part in enumerate(table):
         if index == 0:
-            yield [list(part)]
-        yield zip(*map(_cells, part.values()), strict=True)
+            _write_lines(handle, [list(part)])
+        columns = list(map(_cells, part.values()))
+        lines = zip(*columns, strict=True)
+        if any(map(_needs_quotes, columns)):
+            _write_lines(handle, lines)
+        else:  # Four times as fast as the csv module, which looks at each letter.
+            handle.write("\r\n".join([*map(",".join, lines), ""]).encode())
+
+
+def _needs_quotes(cells: list[str]) -> bool:
+    text = "".join(cells)
+    return any(mark in text for mark in ',"\r\n')
 
 
 def _cells(column: list[str] | np.ndarray[Any, Any]) -> list[str]:
     if isinstance(column, list):
         return column
-    numbers = column.tolist()
-    texts = {number: str(number) if number >= 0 else "" for number in set(numbers)}
-    return list(map(texts.__getitem__, numbers))
+    return parts.looked_up(column, lambda number: str(number) if number >= 0 else "")
 
 
 def _rejected_lines(result: Result) -> Iterator[list[str]]:

@@ -31,8 +31,10 @@ def _parts(length: int) -> Iterator[slice]:
         yield slice(start, min(start + PART_LINES, length))
 
 
-def _looked_up(keys: NDArray[Any], text: Callable[[Any], str]) -> list[str]:
+def looked_up(keys: NDArray[Any], text: Callable[[Any], str]) -> list[str]:
     """Give the text for each key, worked out once for each distinct one."""
+    if len(keys) and (keys == keys[0]).all():
+        return [text(keys[0].item())] * len(keys)
     listed = keys.tolist()
     return list(map({key: text(key) for key in set(listed)}.__getitem__, listed))
 
@@ -49,15 +51,15 @@ def finding_parts(result: Result, clean: Clean) -> Iterator[Columns]:
         yield {
             "row": rows,
             "line": _lines_of(rows, lines),
-            "role": _looked_up(table["role"], lambda r: result.roles[r].name if r >= 0 else ""),
+            "role": looked_up(table["role"], lambda r: result.roles[r].name if r >= 0 else ""),
             "path": [clean(redact(place)) for place in places],
-            "rule": _looked_up(table["rule"], lambda rule: findings.rules[rule].name),
-            "severity": _looked_up(table["severity"], _SEVERITIES.__getitem__),
-            "message": _looked_up(
+            "rule": looked_up(table["rule"], lambda rule: findings.rules[rule].name),
+            "severity": looked_up(table["severity"], _SEVERITIES.__getitem__),
+            "message": looked_up(
                 table["message"], lambda m: clean(redact(str(findings.messages[m])))
             ),
             "cluster": table["cluster"],
-            "object": _looked_up(table["object"], partial(_object_id, result, clean)),
+            "object": looked_up(table["object"], partial(_object_id, result, clean)),
             "score": table["score"] / FULL_SCORE,
         }
 
@@ -98,12 +100,12 @@ def file_parts(result: Result, clean: Clean) -> Iterator[Columns]:
         records = result.facts.records[part]
         yield {
             "path": [clean(redact(path)) for path in result.paths[part]],
-            "role": _looked_up(roles[part], lambda role: result.roles[role].name),
-            "status": _looked_up(worst[part], _SEVERITIES.__getitem__),
-            "rules": _looked_up(rule_sets[part], rule_names),
-            "format": _looked_up(records["format"], bytes.decode),
+            "role": looked_up(roles[part], lambda role: result.roles[role].name),
+            "status": looked_up(worst[part], _SEVERITIES.__getitem__),
+            "rules": looked_up(rule_sets[part], rule_names),
+            "format": looked_up(records["format"], bytes.decode),
             **{name: _known(records[name]) for name in ("width", "height", "channels")},
-            **{name: _looked_up(records[name], bytes.decode) for name in ("dtype", "mode")},
+            **{name: looked_up(records[name], bytes.decode) for name in ("dtype", "mode")},
             **{name: _known(records[name]) for name in ("frames", "levels")},
             "mpp": np.where(records["mpp"] > 0, records["mpp"], -1),
             "bytes": np.where(records["found"], records["bytes"].astype(np.int64), -1),
