@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,14 +136,13 @@ def outlines(objects: Objects, indices: Integers, width: int, height: int) -> li
     scale = size if conventions.box_format.endswith("n") else 1.0
     boxes = corners(objects.boxes[indices], conventions.box_format, size)
     are_finite = np.asarray(np.isfinite(boxes).all(axis=1))
+    has_runs = len(objects.runs.owners) or len(objects.packed.owners)
+    all_polygons = _finite_polygons(objects.polygons.of_each(indices), scale)
     found = []
-    for index, box, has_box in zip(indices.tolist(), boxes.tolist(), are_finite, strict=True):
-        polygons = [
-            values[: len(values) // 2 * 2].reshape(-1, 2).astype(float) * scale
-            for values in objects.polygons.of(index)
-            if len(values) > 1 and np.isfinite(values).all()
-        ]
-        runs = runs_of(objects, index)
+    for index, box, has_box, polygons in zip(
+        indices.tolist(), boxes.tolist(), are_finite, all_polygons, strict=True
+    ):
+        runs = runs_of(objects, index) if has_runs else None
         outline = Outline(
             index,
             objects.class_name(index),
@@ -155,3 +154,19 @@ def outlines(objects: Objects, indices: Integers, width: int, height: int) -> li
         )
         found.append(outline)
     return found
+
+
+def _finite_polygons(
+    by_object: list[list[NDArray[Any]]], scale: Floats | float
+) -> list[list[Floats]]:
+    """For each object, its polygons as scaled points, but for those with a NaN or an infinity."""
+    every_value = np.concatenate([np.empty(0), *chain.from_iterable(by_object)])
+    are_all_finite = np.isfinite(every_value).all()
+    return [
+        [
+            np.multiply(values[: len(values) // 2 * 2].reshape(-1, 2), scale, dtype=float)
+            for values in own
+            if len(values) > 1 and (are_all_finite or np.isfinite(values).all())
+        ]
+        for own in by_object
+    ]

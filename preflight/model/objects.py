@@ -72,12 +72,16 @@ class Ragged(NamedTuple):
     values: NDArray[np.number]
 
     def of(self, owner: int) -> list[NDArray[np.number]]:
-        if not len(self.owners):
-            return []
+        return self.of_each(np.array([owner]))[0]
+
+    def of_each(self, owners: Integers) -> list[list[NDArray[np.number]]]:
         # With keys of another type, numpy would convert all the owners for each search.
-        keys = np.array([owner, owner + 1], self.owners.dtype)
-        first, end = self.owners.searchsorted(keys).tolist()
-        return [self.values[self.offsets[i] : self.offsets[i + 1]] for i in range(first, end)]
+        keys, values, offsets = owners.astype(self.owners.dtype), self.values, self.offsets
+        firsts, ends = (self.owners.searchsorted(each).tolist() for each in (keys, keys + 1))
+        return [
+            [values[offsets[n] : offsets[n + 1]] for n in range(first, end)]
+            for first, end in zip(firsts, ends, strict=True)
+        ]
 
     def look_like_pairs(self) -> bool:
         """Whether most runs end before the next one starts, if read as start and length."""

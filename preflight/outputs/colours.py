@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ def mask_colour(value: int) -> Colour:
     return _bright(value * 0.618034 % 1, 0.85, 1 - value % 3 * 0.2)
 
 
+@lru_cache(1024)
 def class_colour(code: int) -> Colour:
     """Colour a class: never red, which marks a fault, and light enough for black letters."""
     return _bright(0.1 + (0.3 + max(code, 0) * 0.381966) % 1 * 0.76, 0.75 - code % 3 * 0.12, 1)

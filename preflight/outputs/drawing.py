@@ -63,7 +63,7 @@ def _draw_shapes(
     """
     corners: list[float] = []  # x, y, x, y, ...
     for polygon in outline.polygons:
-        points = (polygon * scale).clip(-_FAR, _FAR).ravel().tolist()
+        points = np.minimum(np.maximum(polygon * scale, -_FAR), _FAR).ravel().tolist()
         closed = points + points[:2]
         draw.polygon(closed, (*colour, _FILL))
         draw.line(closed, colour)
@@ -84,8 +84,8 @@ def _draw_shapes(
 
 def _extent(values: list[float], side: int) -> tuple[int, int]:
     """The first and the last pixel that the values cover, on a side of this length."""
-    first, last = (round(min(max(end, 0), side - 1)) for end in (min(values), max(values)))
-    return first, last
+    first, last = max(min(values), 0), max(*values, 0)
+    return round(min(first, side - 1)), round(min(last, side - 1))
 
 
 def _draw_tags(picture: Image.Image, tags: list[tuple[Box | None, str, Colour]]) -> None:

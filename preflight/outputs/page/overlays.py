@@ -1,5 +1,7 @@
 """Objects, damage and legends of masks, as the page's script draws them."""
 
+from collections.abc import Iterator
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -45,14 +47,7 @@ def damage(lookup: Lookup) -> dict[int, list[list[int]]]:
 
 
 def _shapes(scene: Scene, room: int) -> list[dict[str, Any]]:
-    size = np.array(scene.size, float)
-    scale, least, most = _STEPS / size, -size, 2 * size
-
-    def steps(points: Any) -> list[int]:
-        near = np.asarray(points).reshape(-1, 2).clip(least, most)
-        return list(np.rint(near * scale).astype(int).ravel().tolist())
-
-    shapes = []
+    shapes: list[dict[str, Any]] = []
     for place, outline in enumerate(scene.outlines):
         faulty = place < scene.faulty
         polygons = [one[:: len(one) // _POLYGON_POINTS + 1] for one in outline.polygons]
@@ -68,12 +63,28 @@ def _shapes(scene: Scene, room: int) -> list[dict[str, Any]]:
                 "name": outline.name[:40],
                 "colour": css(FAULT if faulty else class_colour(scene.classes[place])),
                 "faulty": faulty,
-                "box": outline.box and steps(outline.box),
-                "polygons": list(map(steps, polygons)),
+                "box": outline.box,
+                "polygons": polygons,
                 "runs": runs,
             }
         )
+    boxed = [shape for shape in shapes if shape["box"]]
+    boxes = _in_steps([shape["box"] for shape in boxed], scene.size)
+    for shape, box in zip(boxed, boxes, strict=True):
+        shape["box"] = box
+    converted = _in_steps([one for shape in shapes for one in shape["polygons"]], scene.size)
+    for shape in shapes:
+        shape["polygons"] = list(islice(converted, len(shape["polygons"])))
     return shapes
+
+
+def _in_steps(figures: list[Any], size: tuple[int, int]) -> Iterator[list[int]]:
+    """Convert the points of boxes or polygons, all in one step."""
+    flat = list(map(np.ravel, figures))
+    points, sides = np.concatenate([np.empty(0), *flat]).reshape(-1, 2), np.array(size, float)
+    steps = np.rint(points.clip(-sides, 2 * sides) * (_STEPS / sides)).astype(int).ravel().tolist()
+    for start, end in pairwise(accumulate(map(len, flat), initial=0)):
+        yield steps[start:end]
 
 
 def _run_grid(size: tuple[int, int]) -> list[int]:
