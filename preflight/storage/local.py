@@ -4,7 +4,6 @@ import errno
 import os
 import stat
 import time
-from contextlib import closing
 
 from preflight.message import FilePath, Message
 from preflight.model.observations import Failure, Observation
@@ -101,8 +100,10 @@ class LocalSource(Source):
 
     def preload(self) -> None:
         """Read the whole file and close it, since its turn may never come."""
-        with closing(self):
+        try:
             self.read_all()
+        finally:
+            self.close()
         self._is_readable |= bool(self.size)
 
     def _fetch(self, offset: int, length: int) -> bytes:

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO
@@ -21,8 +21,11 @@ MAX_WHOLE_BYTES = 2 << 30  # The limit for a manifest, or for a response with no
 LFS_POINTER = b"version https://git-lfs"
 
 
-class Source(ABC):
-    """A seekable file. A failed read raises Failure, never OSError."""
+class Source:
+    """A seekable file. A failed read raises Failure, never OSError.
+
+    It is no ABC, because `isinstance` is slow with those and each file pays for several.
+    """
 
     name: str  # The path, or the URL without its query; its suffix is the file's extension.
     size: int
@@ -57,7 +60,7 @@ class Source(ABC):
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def read_sparingly(self) -> None:  # noqa: B027
+    def read_sparingly(self) -> None:
         """Announce that only scattered parts will be read, so that little is fetched ahead."""
 
     def read_at(self, offset: int, length: int) -> bytes:

@@ -144,8 +144,9 @@ class Scanner:
 
         def is_overdue() -> bool:
             elapsed = time.monotonic() - started
-            allowed = _MOUNT_BATCH_SECONDS if self._finder.is_slow else 0
-            return elapsed > batch.seconds and elapsed > allowed
+            if elapsed <= batch.seconds:
+                return False
+            return elapsed > _MOUNT_BATCH_SECONDS or not self._finder.is_slow
 
         started = last_done = time.monotonic()
         with closing(self._find_all(task, locations, is_overdue)) as files:
@@ -227,7 +228,7 @@ class Scanner:
             file.stamp = b""
             file.decoded = Decoded(observed=[(failure.observation, failure.message)])
         finally:
-            if not isinstance(item, (Failure, Member)):
+            if isinstance(item, Source):
                 item.close()
 
     def _read(self, file: _File, source: Source, settled: bool, known: bytes | None) -> None:
@@ -325,6 +326,8 @@ def _preview(decoded: Decoded, job: Job, wants_full: bool, wants_flagged: bool) 
         if not preview and decoded.width and _is_cacheable(decoded):
             return SMALL_MARK  # No later run need try again.
         return preview
+    if not (wants_full or decoded.observed):
+        return b""
     if decoded.volume:  # Its row's mask chooses the slice.
         return b""
     if job.is_mask and not job.is_shown and shrink_factor(decoded.width, decoded.height) > 1:
