@@ -140,7 +140,8 @@ def _is_plain(decoded: Decoded, reduced: Pixels) -> bool:
 def _tones(pixels: Pixels, gray: Pixels, sample: Pixels) -> _Tones:
     darkest_gray, lightest_gray, _, _ = cv2.minMaxLoc(gray)
     if pixels.ndim == 3:
-        return _Tones(pixels.min(), pixels.max(), darkest_gray, lightest_gray, sample)
+        darkest, lightest, _, _ = cv2.minMaxLoc(pixels.reshape(len(pixels), -1))
+        return _Tones(darkest, lightest, darkest_gray, lightest_gray, sample)
     rgb_sample = cv2.cvtColor(sample, cv2.COLOR_GRAY2RGB)
     return _Tones(darkest_gray, lightest_gray, darkest_gray, lightest_gray, rgb_sample)
 
