@@ -10,16 +10,27 @@ from preflight.errors import PreflightError
 from preflight.model.facts import Facts
 from preflight.model.previews import stored_previews
 from preflight.model.result import Result
+from preflight.model.samples import Samples
 from preflight.model.settings import Settings
-from preflight.outputs.gallery import Tile, is_mask, items_to_preview
-from preflight.outputs.page.choice import PictureChoice
+from preflight.outputs.gallery import Tile, is_mask, items_to_preview, likely_sample, sample_size
+from preflight.outputs.page.choice import PictureChoice, class_items
 from preflight.storage.item_table import ItemTable
 from preflight.storage.locations import join
 from preflight.workers.cache import Cache
 from preflight.workers.cache_file import cache_folder
 from preflight.workers.launch import start_backend
-from preflight.workers.pool import PLAIN_REQUESTS, Pool, setup_for
+from preflight.workers.pool import PLAIN_REQUESTS, Pool, Shown, setup_for
 from preflight.workers.protocol import Setup
+
+
+def likely_shown(samples: Samples, settings: Settings, for_page: bool) -> Shown:
+    """Foresee the pictures as if every row were kept. A rejected row only frees a place."""
+    in_grid = likely_sample(samples, settings.grid, settings.seed)
+    if not for_page:
+        return Shown(in_grid)
+    sampled = sample_size(samples, settings.grid)
+    of_classes = class_items(samples, samples.checked, sampled, settings.seed)
+    return Shown(in_grid, of_classes.tolist(), flagged=True)
 
 
 def with_previews(result: Result, pool: Pool, for_page: bool) -> Result:
@@ -103,6 +114,7 @@ class _PreviewPlan:
         choice = PictureChoice(self._result)
         full, small = choice.previews()
         small += [*choice.masks_of(np.array(in_grid, np.int64)).tolist(), *choice.class_pictures()]
+        small.sort(key=lambda item: item not in self._result.facts.previews)  # Those cost nothing.
         first_by_key: dict[object, int] = {}
         for item in (*in_grid, *full, *small):
             key = _picture_key(self._result.facts, item), choice.is_mask[item]

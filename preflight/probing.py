@@ -10,7 +10,7 @@ from preflight.storage.item_table import ItemTable
 from preflight.workers.backend import Backend
 from preflight.workers.cache import Cache
 from preflight.workers.cache_file import cache_folder
-from preflight.workers.pool import PLAIN_REQUESTS, Pool, setup_for
+from preflight.workers.pool import PLAIN_REQUESTS, Pool, Shown, setup_for
 
 
 class Prober:
@@ -33,4 +33,4 @@ class Prober:
         setup = setup_for(table, self._settings)
         with closing(Cache(cache_folder(self._settings.cache), setup)) as cache:
             pool = Pool(self._backend, setup, table, cache)
-            return pool.scan(lambda *_: None, (), lambda: None)
+            return pool.scan(lambda *_: None, Shown(), lambda: None)

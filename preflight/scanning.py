@@ -22,9 +22,8 @@ from preflight.model.samples import Flags, PathColumn, Role, choose_rows
 from preflight.model.settings import Settings, for_role, kind_of_role, loader_name
 from preflight.model.volumes import shown_slices
 from preflight.model.wording import redact
-from preflight.outputs import gallery
 from preflight.outputs.progress import progress_bar
-from preflight.previews import with_late_previews, with_previews
+from preflight.previews import likely_shown, with_late_previews, with_previews
 from preflight.probing import Prober
 from preflight.readers.registry import read_dataset
 from preflight.readers.stores import faults
@@ -172,9 +171,9 @@ class FileScan:
             storage.forget()
             meanwhile()
 
-        shown = gallery.likely_sample(samples, settings.grid, settings.seed)
+        shown = likely_shown(samples, settings, for_page)
         with progress_bar(len(self.paths), settings.progress) as on_progress:
-            facts = self._pool.scan(on_progress, shown, beside_the_scan, for_page=for_page)
+            facts = self._pool.scan(on_progress, shown, beside_the_scan)
         facts.shown_slices = shown_slices(samples.roles, facts)
         (directories,) = surveys
         missing = facts.observed.get(Observation.MISSING_FILE, {})

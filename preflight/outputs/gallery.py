@@ -58,10 +58,15 @@ def sample(result: Result, max_tiles: int = _SAMPLE_TILES) -> list[Strip]:
 
 
 def likely_sample(samples: Samples, size: int, seed: int) -> list[int]:
-    """List the sample's items as if every row were kept. A rejected row only frees a place."""
+    """List the sample's items as if every row were kept."""
     roles, rows = samples.roles, draw_rows(samples, samples.checked, size, seed)
     items = (roles[role].items[row] for role in _shown_roles(roles) for row in rows)
     return [int(item) for item in items if item != NO_ITEM]
+
+
+def sample_size(samples: Samples, size: int) -> int:
+    """Rows of many items get fewer rows, since every item shown may be decoded again."""
+    return min(size, math.ceil(2 * size / len(_shown_roles(samples.roles))))
 
 
 def draw_rows(samples: Samples, kept: Flags, size: int, seed: int) -> list[int]:
@@ -69,8 +74,7 @@ def draw_rows(samples: Samples, kept: Flags, size: int, seed: int) -> list[int]:
 
     A larger draw starts with the smaller one.
     """
-    # Rows of many items get fewer rows, since every item shown is decoded again.
-    wanted = min(size, math.ceil(2 * size / len(_shown_roles(samples.roles))))
+    wanted = sample_size(samples, size)
     if not wanted:
         return []
     items = samples.roles[0].items

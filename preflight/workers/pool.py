@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
-from typing import cast
+from typing import NamedTuple, cast
 
 from preflight.model.facts import Facts
 from preflight.model.majority import over_half
@@ -30,6 +30,14 @@ PREVIEW_REQUESTS = tuple(
 LABEL_REQUEST = Request(is_labels=True)
 # Every item table starts with these, so that a probe and the scan can share their workers.
 PLAIN_REQUESTS = (Request(is_mask=False), Request(is_mask=True))
+
+
+class Shown(NamedTuple):
+    """The items that are likely to be shown. They bring their previews, which spares a decode."""
+
+    full: Sequence[int] = ()
+    small: Sequence[int] = ()
+    flagged: bool = False  # Those with an observation are shown small.
 
 
 def setup_for(table: ItemTable, settings: Settings) -> Setup:
@@ -77,42 +85,36 @@ class Pool:
         return len(self._dispatcher.runners)
 
     def scan(
-        self,
-        on_progress: OnScanProgress,
-        shown: Iterable[int],
-        meanwhile: Callable[[], None],
-        for_page: bool = False,
+        self, on_progress: OnScanProgress, shown: Shown, meanwhile: Callable[[], None]
     ) -> Facts:
-        """Return the facts of all the table's items.
-
-        The files that are likely to be shown bring their previews, which spares a second decode.
-        """
+        """Return the facts of all the table's items."""
         table = self._table
-        return self._scan(table.paths, table.request_codes, on_progress, shown, meanwhile, for_page)
+        return self._scan(table.paths, table.request_codes, on_progress, shown, meanwhile)
 
     def scan_labels(self, paths: list[str], on_progress: OnScanProgress) -> Facts:
         """Return the facts of label files, which are no items of the table."""
         code = len(self._table.requests) + len(PREVIEW_REQUESTS)
-        return self._scan(paths, [code] * len(paths), on_progress)
+        return self._scan(paths, [code] * len(paths), on_progress, Shown())
 
     def _scan(
         self,
         paths: list[str],
         codes: Sequence[int],
         on_progress: OnScanProgress,
-        shown: Iterable[int] = (),
+        shown: Shown,
         meanwhile: Callable[[], None] | None = None,
-        for_page: bool = False,
     ) -> Facts:
-        shown_paths = frozenset(paths[item] for item in shown)
+        full, small = frozenset(shown.full), frozenset(shown.small)
+        most_previews = MOST_FLAGGED + len(small)
         collector = Collector(len(paths), on_progress)
 
         def make_batch(items: list[int]) -> Batch:
             return Batch(
                 [paths[item] for item in items],
                 [codes[item] for item in items],
-                shown=shown_paths,
-                preview_flagged=for_page and len(collector.facts.previews) < MOST_FLAGGED,
+                shown={paths[item] for item in full.intersection(items)},
+                shown_small={paths[item] for item in small.intersection(items)},
+                preview_flagged=shown.flagged and len(collector.facts.previews) < most_previews,
             )
 
         scan = Scan(make_batch, collector, self._cache)

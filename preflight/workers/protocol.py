@@ -87,6 +87,7 @@ class Batch(NamedTuple):
     seconds: float = 0  # After so long the worker starts no further file. Others get the rest.
     alone: bool = False  # No other worker is busy, so this one may use all the memory.
     shown: Container[str] = ()  # Paths whose preview is likely to be wanted.
+    shown_small: Container[str] = ()  # Paths of which a small one is.
     preview_flagged: bool = False  # The files with an observation bring a small preview.
     partner: int | None = None  # The sample with which a collate_fn must join each of these.
     slices: Mapping[str, int] = {}  # By path: the slice that a volume's preview shows.

@@ -126,7 +126,9 @@ class Scanner:
                     unchanged.append(position)
                     continue
                 wants_full = file.was_slow or job.is_shown
-                preview = _preview(decoded, job, wants_full, batch.preview_flagged)
+                is_flagged = batch.preview_flagged and bool(decoded.observed)
+                wants_small = is_flagged or batch.paths[position] in batch.shown_small
+                preview = _preview(decoded, job, wants_full, wants_small)
                 model_input = encode_model_input(decoded) if job.for_model else b""
                 if preview or model_input or _has_extras(decoded):
                     extras[position] = _extras(decoded, preview, model_input)
@@ -319,14 +321,14 @@ def _is_cacheable(decoded: Decoded) -> bool:
     return not decoded.observed or UNCACHEABLE.isdisjoint(dict(decoded.observed))
 
 
-def _preview(decoded: Decoded, job: Job, wants_full: bool, wants_flagged: bool) -> bytes:
+def _preview(decoded: Decoded, job: Job, wants_full: bool, wants_small: bool) -> bytes:
     """Return the preview that goes with the facts, which is empty for most files."""
     if job.preview_only:
         preview = _encoded(decoded, job, small=job.preview_side < PREVIEW_SIDE)
         if not preview and decoded.width and _is_cacheable(decoded):
             return SMALL_MARK  # No later run need try again.
         return preview
-    if not (wants_full or decoded.observed):
+    if not (wants_full or wants_small):
         return b""
     if decoded.volume:  # Its row's mask chooses the slice.
         return b""
@@ -336,7 +338,7 @@ def _preview(decoded: Decoded, job: Job, wants_full: bool, wants_flagged: bool) 
     is_same = decoded.fits_preview or min(decoded.width, decoded.height) >= LARGE_SIDE
     if wants_full and is_same:
         return _encoded(decoded, job, small=False)
-    if wants_flagged and decoded.observed:
+    if wants_small:
         side = 0 if decoded.reduced is None else max(decoded.reduced.shape[:2])
         if is_same or side >= LEAST_SIDE:
             return _encoded(decoded, job, small=True)

@@ -5,6 +5,17 @@ from preflight.storage.order import Run
 from preflight.workers.feed import Feed
 
 
+def test_the_search_for_large_files_ends_after_many_small_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr("preflight.workers.feed._MOST_SMALL_IN_A_ROW", 10)
+    paths = [f"{n}.bin" for n in range(100)]
+    for n, path in enumerate(paths):
+        with (tmp_path / path).open("wb") as handle:
+            handle.truncate(10_000_000 if n in (50, 85, 92) else 10)
+    feed = Feed(range(100), 100, lanes=2)
+    feed.find_large_items(str(tmp_path), paths)
+    assert [feed.take(5), feed.take(5), feed.take(5)] == [[85], [92], [0, 1, 2, 3, 4]]
+
+
 @given(st.integers(0, 200), st.integers(1, 4), st.randoms(use_true_random=False))
 def test_every_file_is_done_once_however_batches_are_cut(count, lanes, random):
     feed = Feed(range(count), count, lanes)

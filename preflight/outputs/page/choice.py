@@ -11,7 +11,7 @@ from preflight.model.findings import Severity
 from preflight.model.observations import NOT_WORTH_A_PREVIEW
 from preflight.model.previews import MOST_FLAGGED
 from preflight.model.result import Result
-from preflight.model.samples import NO_ITEM, Flags, Indices
+from preflight.model.samples import NO_ITEM, Flags, Indices, Samples
 from preflight.outputs.gallery import MAX_SIDE_BY_SIDE, draw_rows, first_of_each, turns
 from preflight.outputs.page.comparisons import typical_items
 from preflight.storage.locations import INSIDE, is_url
@@ -83,14 +83,9 @@ class PictureChoice:
         return full.tolist(), small.tolist()
 
     def class_pictures(self) -> list[int]:
-        """Return further images to show small, from each class in turn. Each costs a decode."""
-        result, samples = self.result, self.result.samples
-        if not (samples.labels or samples.objects):
-            return []
-        sampled = len(result.shown_rows)
-        count = sampled + min(_CLASS_PICTURES * sampled, _MOST_CLASS_PICTURES)
-        rows = draw_rows(samples, result.kept, count, result.seed)[sampled:]
-        items = result.roles[0].items[rows]
+        """Return further images to show small, which may each cost a decode."""
+        result, sampled = self.result, len(self.result.shown_rows)
+        items = class_items(result.samples, result.kept, sampled, result.seed)
         items = items[self.showable[items]]
         if self._are_slow_to_reach(items):
             return []
@@ -142,6 +137,14 @@ class PictureChoice:
         copies = copies[turns(clusters[copies]) < MAX_SIDE_BY_SIDE][:MOST_FLAGGED]
         related = np.unique(np.concatenate([items, partners, copies]))
         return related[self.showable[related]]
+
+
+def class_items(samples: Samples, kept: Flags, sampled: int, seed: int) -> Indices:
+    """Draw the images that follow a sample of so many rows, from each class in turn."""
+    if not (samples.labels or samples.objects):
+        return np.empty(0, np.int64)
+    count = sampled + min(_CLASS_PICTURES * sampled, _MOST_CLASS_PICTURES)
+    return samples.roles[0].items[draw_rows(samples, kept, count, seed)[sampled:]]
 
 
 def fair_order(table: NDArray[Any]) -> Indices:

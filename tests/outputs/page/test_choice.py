@@ -13,7 +13,7 @@ from preflight.outputs.page.html import render_page
 from preflight.outputs.thumbnails import open_preview
 from preflight.workers.pool import Pool
 from tests.outputs.conftest import result_of
-from tests.support import picture, save_picture
+from tests.support import picture, run, save_picture
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +73,15 @@ def test_the_classes_get_further_pictures_only_where_they_are_cheap(sample_repor
     assert not choice.PictureChoice(replace(result, root="s3://bucket")).class_pictures()
     monkeypatch.setattr(choice, "_CLASS_PIXELS", 10)
     assert not choice.PictureChoice(result).class_pictures()
+
+
+def test_the_pictures_of_the_classes_come_with_the_scan(tmp_path, monkeypatch):
+    for index in range(30):
+        save_picture(tmp_path / "set" / "ab"[index % 2] / f"img{index}.png", index, (200, 160))
+    monkeypatch.delattr(Pool, "_decode_again")
+    assert run("check", "set", "--grid", "2", "--no-cache", cwd=tmp_path).returncode == 0
+    page = (tmp_path / "preflight-report/report.html").read_text("utf-8")
+    assert page.count("data:image/jpeg") == 2 + 16
 
 
 def test_copies_are_decoded_and_embedded_once(tmp_path):
