@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import compress
 
 from preflight.model.majority import at_least_half
 from preflight.model.vocabulary import (
@@ -17,6 +18,7 @@ from preflight.model.vocabulary import (
     words,
 )
 from preflight.model.wording import counted, quoted
+from preflight.storage.file_index import folder_of
 from preflight.storage.listing import Lister, Listing, PathParts
 
 _MOST_CLASSES_WITH_MASKS = 12
@@ -41,6 +43,7 @@ def class_names(
             names.update(dict.fromkeys(splits, ""))
     names.update(dict.fromkeys(_lone_outputs(names), ""))
     classes = {folder: names[class_folder_of[folder]] for folder in images}
+    classes.update(dict.fromkeys(_beside_the_tree(classes, images, named_as_splits), ""))
     paired_share = sum(len(images[each]) for each in paired) / max(
         1, sum(map(len, images.values()))
     )
@@ -62,6 +65,30 @@ def _lone_outputs(folders: Collection[PathParts]) -> Iterator[PathParts]:
         role = role_of(first[-1])
         if not others and role and role.kind == "preview":
             yield first
+
+
+def _beside_the_tree(
+    classes: Mapping[PathParts, str],
+    images: Mapping[PathParts, Sequence[str]],
+    splits: Collection[PathParts],
+) -> list[PathParts]:
+    """Where the classes lie in train/ or in dataset/, screenshots/ beside that is none."""
+
+    def is_in_the_tree(folder: PathParts) -> bool:
+        above = (folder[:end] for end in range(1, len(_without_plain_end(folder))))
+        return any(each in splits or is_like_pictures(each[-1]) for each in above)
+
+    named = [folder for folder, name in classes.items() if name]
+    inside = list(filter(is_in_the_tree, named))
+    names = {classes[folder] for folder in inside}
+    # A test set may lack a class, which is one all the same beside the others.
+    parents = {folder[:-1] for folder in named if classes[folder] in names}
+    beside = [each for each in named if classes[each] not in names and each[:-1] not in parents]
+
+    def count(folders: list[PathParts]) -> int:
+        return sum(len(images[folder]) for folder in folders)
+
+    return beside if len(names) > 1 and count(inside) >= 2 * count(beside) else []
 
 
 def _is_a_class(folder: PathParts, siblings: Sequence[PathParts], is_in_a_split: bool) -> bool:
@@ -121,6 +148,18 @@ def folder_splits(
         on_the_way = (folder[:end] for end in range(depth, 0, -1))
         splits[folder] = next((named[each] for each in on_the_way if each in named), "")
     return splits
+
+
+def with_training_split(
+    images: Sequence[str], splits: Sequence[str], is_labelled: Sequence[bool]
+) -> list[str]:
+    """Beside only a test or a validation split, the labelled folders in none are for training."""
+    named = set(map(split_of, set(splits) - {""}))
+    if not named or not named <= {"val", "test"}:
+        return list(splits)
+    training = dict.fromkeys(map(folder_of, compress(images, is_labelled)), "train")
+    rows = zip(images, splits, strict=True)
+    return [split or training.get(folder_of(image), "") for image, split in rows]
 
 
 def _split_folders(folders: Collection[PathParts]) -> dict[PathParts, str]:

@@ -33,6 +33,7 @@ _NO_CLASS_WORDS = frozenset(
 _LONGEST_LABEL = 200
 _SENTENCE_WORDS = 5
 _FEW_NUMBERS = 10
+_MOST_IDS = 1000  # Numbers that all lie beyond ImageNet's ids are readings, as of a meter.
 
 
 def named_flag_columns(table: Table, typed: str) -> tuple[int, ...]:
@@ -120,7 +121,8 @@ def are_classes(values: Categories) -> bool:
     if mostly(names_file(name) or "://" in name for name in names):
         return False
     # Without a header, `path number` is the usual list of classes, however few rows each has.
-    if values.column == SECOND_COLUMN and None not in map(whole_number, names):
+    numbers = [number for number in map(whole_number, names) if number is not None]
+    if values.column == SECOND_COLUMN and len(numbers) == len(names) and min(numbers) < _MOST_IDS:
         return True
     parts = split_labels(names, ())
     classes = list({tag for tags in parts for tag in tags}) if parts else names

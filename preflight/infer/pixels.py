@@ -74,6 +74,11 @@ class Pixels(NamedTuple):
         with_image = correlations.diagonal()
         return mostly((with_image >= _LEAST_CORRELATION) & (with_image >= correlations.max(axis=1)))
 
+    def are_identical(self, pairs: Sequence[Pair]) -> bool:
+        """Whether each file has the same bytes as its image."""
+        images, others = np.split(self._facts(pairs).records["digest"], 2)
+        return bool(((images == others) & (images != b"")).all())
+
     def _facts(self, pairs: Sequence[Pair]) -> Facts:
         """The facts of the images, followed by those of the other files."""
         images, others = zip(*pairs, strict=True)

@@ -81,6 +81,13 @@ _OUTPUT_PLACE = re.compile(r"(?:^|/)(?:runs/|results?[/.])", re.IGNORECASE)
 _PREVIEW_WORDS = _word_set(
     "viz visualization overlay preview thumb thumbnail predict prediction result"
 )
+# Unlabelled pictures in folders with these words went into a set, or came out of it.
+_BY_PRODUCT_WORDS = _PREVIEW_WORDS | _word_set(
+    "raw original source backup old temp tmp crop cropped resized output debug "
+    "screenshot demo example doc asset figure plot"
+)
+_WITHOUT_LABELS = re.compile(r"un_?label|no_?label|unsup|unannot", re.IGNORECASE)
+_NEGATIVE_WORDS = _word_set("negative neg background bg")
 _INPUT_WORDS = _word_set(
     "input lr lq low noisy noise hazy haze blur blurry blurred rain rainy degraded raw left before"
 )
@@ -259,6 +266,20 @@ def role_of(name: str) -> NamedRole | None:
 def is_models_output(path: str) -> bool:
     """Whether a path is named like a model's output: predictions.csv or runs/detect/labels/."""
     return bool(words(path) & _PREDICTION_WORDS or _OUTPUT_PLACE.search(path))
+
+
+def is_by_product(top: str) -> bool:
+    """Whether a folder is named like what is left over from making or using a set."""
+    return is_models_output(top) or not words(top).isdisjoint(_BY_PRODUCT_WORDS)
+
+
+def is_unlabelled_on_purpose(name: str) -> bool:
+    return _WITHOUT_LABELS.search(name) is not None
+
+
+def needs_no_labels(top: str) -> bool:
+    """Whether a folder is named like samples that a model trains on without any label."""
+    return is_unlabelled_on_purpose(top) or not words(top).isdisjoint(_NEGATIVE_WORDS)
 
 
 def is_submission(path: str) -> bool:

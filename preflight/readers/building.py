@@ -67,21 +67,6 @@ def from_table(
     return with_label_files(dataset, label_files) if label_files else dataset
 
 
-def from_images(
-    kind: str,
-    at: Input,
-    folder: Folder,
-    images: Sequence[str],
-    splits: Sequence[str],
-    labels: Sequence[str] = (),
-    known: Known = NOTHING_KNOWN,
-    label_files: LabelFiles | None = None,
-) -> Dataset:
-    """For a reader that has found the images itself. Their paths start from the folder."""
-    rows = SampleList(list(images), list(labels or [""] * len(images)), list(splits))
-    return from_sample_list(kind, at, folder, rows, replace(known, seeks_masks=False), label_files)
-
-
 def from_sample_list(
     kind: str,
     at: Input,

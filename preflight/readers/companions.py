@@ -68,13 +68,20 @@ class Companions:
 
 
 def find_companions(
-    index: FileIndex, files: FilesByFolder, images: Collection[str], used: Container[str]
+    index: FileIndex,
+    files: FilesByFolder,
+    images: Collection[str],
+    used: Container[str],
+    set_aside: Collection[str] = (),
 ) -> Companions:
+    """The label files of the pictures that were set aside are left out."""
     unused = [
         top + name for top, names in files.items() for name in names if top + name not in used
     ]
     found = Companions(ImagesByName(images if unused else ()))
-    found.sidecars = dict(_sidecars(images, list(filter(_may_be_labels, unused))))
+    sidecars = dict(_sidecars(images, set_aside, list(filter(_may_be_labels, unused))))
+    found.sidecars = {path: owners for path, owners in sidecars.items() if owners}
+    unused = [path for path in unused if sidecars.get(path) != []]
     kinds = Counter((folder_of(path), _suffix(path)) for path in found.sidecars)
     texts = []
     for path in unused:
@@ -160,12 +167,16 @@ def _may_be_labels(path: str) -> bool:
     return role.kind == "mask" or (role.kind == "target" and role.is_sure)
 
 
-def _sidecars(images: Collection[str], others: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """Yield each file that is named after images, with those images.
+def _sidecars(
+    images: Collection[str], set_aside: Collection[str], others: Sequence[str]
+) -> Iterator[tuple[str, list[str]]]:
+    """Yield each file that is named after pictures, with those of them that are not set aside.
 
     fold_1.csv is not for cat_1.jpg, unless most of those images have such a file.
     """
-    for _, group in groupby(join_paths(images, others), key=lambda link: link.series):
+    rivals = set(set_aside).difference(others)
+    joined = join_paths([*images, *sorted(rivals)], others)
+    for _, group in groupby(joined, key=lambda link: link.series):
         links = list(group)
         owners = {series for link in links for series in link.images}
         is_regular = len(links) > 2 and any(
@@ -173,7 +184,7 @@ def _sidecars(images: Collection[str], others: Sequence[str]) -> Iterator[tuple[
         )
         for link in links:
             if is_regular or _has_its_images_name(link):
-                yield link.path, link.image_paths
+                yield link.path, [path for path in link.image_paths if path not in rivals]
 
 
 def _has_its_images_name(link: Link) -> bool:
@@ -245,7 +256,8 @@ def with_unread_labels(dataset: Dataset, folder: Folder, files: FilesByFolder) -
     images = {path.removeprefix(folder.prefix) for path in first}
     read = chain(dataset.used, *others, (issue.path for issue in dataset.issues))
     used = images.union(path.removeprefix(folder.prefix) for path in read)
-    found = find_companions(folder.index, files, images, used)
+    set_aside = [path.removeprefix(folder.prefix) for path in dataset.set_aside]
+    found = find_companions(folder.index, files, images, used, set_aside)
     # A reader's paths start from its dataset's root, which may lie below the folder.
     reported_endings = tuple(
         f"/{issue.path}" for issue in dataset.issues if issue.rule == UNREAD_LABELS

@@ -12,12 +12,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 from preflight.errors import PreflightError
 from preflight.infer.paths.known import Known
+from preflight.infer.paths.templates import normalize_paths
 from preflight.message import FilePath, Message, Option
 from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
 from preflight.model.issues import BAD_ANNOTATION, UNREAD_LABELS, Issue
 from preflight.model.table import Move
 from preflight.model.wording import counted, quoted, shorten
-from preflight.readers.annotated import account_for_other_images, folder_of_file
+from preflight.readers.annotated import folder_of_file
 from preflight.readers.building import from_table
 from preflight.readers.decathlon_cases import (
     BY_NAME,
@@ -32,6 +33,7 @@ from preflight.readers.decathlon_cases import (
     with_channel_files,
 )
 from preflight.readers.manifest_file import starts_as_object
+from preflight.readers.other_pictures import other_pictures
 from preflight.readers.protocol import Folder, Input, Unread, images_in
 from preflight.readers.tables.columns import ColumnTable
 from preflight.readers.tables.text_file import decoded
@@ -147,12 +149,13 @@ def _document(at: Input, path: str, content: bytes) -> Document | None:
 def read(found: CaseList, at: Input) -> Dataset:
     cases, folder = found.cases, found.folder
     paths = [found.from_folder(path) for case in cases for path in (*case.images, *case.masks)]
-    issues, notes = account_for_other_images(found.kind, at, paths, found.path)
+    others = other_pictures(found.kind, at, normalize_paths(paths), found.path)
     channels = _usual_count([case.images for case in cases])
     if found.kind == _NNUNET:
         channels = channel_count(found.document)
     masks = _usual_count([case.masks for case in cases])
-    dataset = _from_cases(found, at, channels, masks)
+    dataset = others.added_to(_from_cases(found, at, channels, masks))
+    issues: list[Issue] = []
     roles, samples = dataset.path_columns, replace(dataset.samples, cases=None)
     if not at.options.mask:
         # A test case needs no mask, so _lacking_masks says which blanks count.
@@ -171,7 +174,6 @@ def read(found: CaseList, at: Input) -> Dataset:
         writers=[_CleanedList(found), *dataset.writers],
         labels_from=dataset.labels_from or found.path,
         issues=[*dataset.issues, *issues, *_case_faults(cases, channels), *_file_faults(found)],
-        notes=[*dataset.notes, *notes],
         used=[*dataset.used, *([folder.item(found.path)] if at.folder else [])],
         folder_prefix=folder.prefix if is_whole_folder else None,
     )

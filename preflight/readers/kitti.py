@@ -49,9 +49,7 @@ def _left_camera_only(pairs: Pairs) -> Pairs:
     if not any("image_2/" in image for image in pairs.images):
         return pairs
     rows = [row for row, image in enumerate(pairs.images) if not _OTHER_CAMERA.search(image)]
-    images, labels = [pairs.images[row] for row in rows], [pairs.labels[row] for row in rows]
-    listed = {new: pairs.listed[old] for new, old in enumerate(rows) if old in pairs.listed}
-    return Pairs(images, labels, pairs.present, listed)
+    return pairs.only(rows)
 
 
 def _parse_line(words: list[str]) -> tuple[str, list[float], str]:

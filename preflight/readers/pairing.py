@@ -6,18 +6,16 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from preflight.decode.labels import LARGEST_BYTES
-from preflight.infer.class_folders import folder_splits
+from preflight.infer.class_folders import folder_splits, with_training_split
 from preflight.infer.join import join_paths
+from preflight.infer.outsiders import find_outsiders
 from preflight.infer.pixels import PROBED_PAIRS, Pixels
 from preflight.message import Option
 from preflight.model.majority import SNIFFED_FILES, spread, under_half
 from preflight.model.vocabulary import (
-    SPLIT_WORDS,
     is_like_masks,
     is_like_pictures,
     is_models_output,
-    names_image,
-    role_of,
     split_in_path,
 )
 from preflight.model.wording import common_start
@@ -48,10 +46,18 @@ class Pairs:
     def splits(self) -> list[str]:
         folders = {top: folder_parts(top) for top in set(map(folder_of, self.images))}
         splits = folder_splits(folders.values(), {})
-        return [
+        own = [
             self.listed.get(row) or splits[folders[folder_of(image)]]
             for row, image in enumerate(self.images)
         ]
+        return with_training_split(self.images, own, list(map(bool, self.labels)))
+
+    def only(self, rows: list[int]) -> "Pairs":
+        images, labels = [self.images[row] for row in rows], [self.labels[row] for row in rows]
+        listed = {new: self.listed[old] for new, old in enumerate(rows) if old in self.listed}
+        # The label files of the other rows are no orphans.
+        present = self.present - set(self.labels).difference(labels)
+        return Pairs(images, labels, present, listed)
 
     def add_row(self, image: str, label: str) -> int:
         self.images.append(image)
@@ -84,11 +90,15 @@ def pair_by_stem(at: Input, suffix: str, fits: Fits) -> Pairs | None:
     if at.folder is None:
         return None
     if suffix not in at.pairings:
-        at.pairings[suffix] = _pair(at.files, suffix, Pixels(at.folder.index.root, at.probe))
+        at.pairings[suffix] = _pair(at, suffix)
     pairs: Pairs | None = at.pairings[suffix]
     if pairs is None or not _most_fit(at.folder.index, pairs, fits):
         return None
-    return _with_split_lists(pairs, at.folder.index, at.files)
+    pairs = _with_split_lists(pairs, at.folder.index, at.files)
+    is_labelled = list(map(bool, pairs.labels))
+    outsiders = find_outsiders(pairs.images, pairs.splits(), is_labelled, at.pixels)
+    rows = [row for row, image in enumerate(pairs.images) if image not in outsiders]
+    return pairs.only(rows) if outsiders else pairs
 
 
 def _with_split_lists(pairs: Pairs, index: FileIndex, files: FilesByFolder) -> Pairs:
@@ -106,15 +116,14 @@ def _with_split_lists(pairs: Pairs, index: FileIndex, files: FilesByFolder) -> P
     return found
 
 
-def _pair(tree: FilesByFolder, suffix: str, pixels: Pixels) -> Pairs | None:
+def _pair(at: Input, suffix: str) -> Pairs | None:
     stems: dict[str, dict[str, str]] = {}
-    for top, files in tree.items():
+    for top, files in at.files.items():
         if found := [name for name in files if name[-len(suffix) :].lower() == suffix]:
             stems[top] = {name[: -len(suffix)]: name for name in found}
     if not stems:
         return None
-    pictures = {top: list(filter(names_image, tree[top])) for top in sorted(tree)}
-    pictures = {top: names for top, names in pictures.items() if names}
+    pictures = _samples_by_folder(at)
     label_folder_of = _label_folders(pictures, stems)
     present = {top + name for top in label_folder_of.values() for name in stems[top].values()}
     pairs = Pairs([], [], present)
@@ -126,12 +135,24 @@ def _pair(tree: FilesByFolder, suffix: str, pixels: Pixels) -> Pairs | None:
             label_folder = label_folder_of[top]
             for stem in map(without_suffix, names):
                 pairs.labels.append(label_folder + stems[label_folder].get(stem, stem + suffix))
-        elif not (_holds_masks(top, names) or _holds_previews(top, names, labelled, pixels)):
+        elif not _holds_previews(top, names, labelled, at.pixels):
             pairs.labels.extend([""] * len(names))
         else:
             continue
         pairs.images.extend(top + name for name in names)
     return pairs
+
+
+def _samples_by_folder(at: Input) -> FilesByFolder:
+    """The names of the pictures that are neither masks nor previews."""
+    masks = (column.files.values() for column in at.partners.columns if column.kind == "mask")
+    others = set(at.partners.set_aside).union(*masks)
+    pictures: FilesByFolder = {}
+    for path in images_in(at.files):
+        if path not in others:
+            top = folder_of(path)
+            pictures.setdefault(top, []).append(path[len(top) :])
+    return pictures
 
 
 def template_options(
@@ -159,19 +180,8 @@ def _last_name(top: str) -> str:
     return top[:-1].rpartition("/")[2]
 
 
-def _holds_masks(top: str, names: list[str]) -> bool:
-    """Whether the innermost folder that is no split is named like masks, and has no JPEG."""
-    folders = [name for name in folder_parts(top) if name and name.lower() not in SPLIT_WORDS]
-    if not folders or not is_like_masks(folders[-1]):
-        return False
-    return not any(name.lower().endswith((".jpg", ".jpeg")) for name in names)
-
-
 def _holds_previews(top: str, names: list[str], labelled: dict[str, str], pixels: Pixels) -> bool:
     """Whether these are copies of labelled images, on which a tool has drawn the labels."""
-    role = role_of(top)
-    if role and role.kind == "preview":
-        return True
     is_named = split_in_path(top) or any(map(is_like_pictures, top.split("/")))
     if is_named or not all(without_suffix(name) in labelled for name in names):
         return False
@@ -181,8 +191,7 @@ def _holds_previews(top: str, names: list[str], labelled: dict[str, str], pixels
 
 def _label_folders(pictures: FilesByFolder, stems: dict[str, dict[str, str]]) -> dict[str, str]:
     """For each folder of images, the folder that has the most of its label files."""
-    tops = [top for top, names in pictures.items() if top in stems or not _holds_masks(top, names)]
-    images = [top + name for top in tops for name in pictures[top]]
+    images = [top + name for top, names in pictures.items() for name in names]
     candidates = (top for top in stems if top in pictures or not is_models_output(top))
     labels = [top + name for top in candidates for name in stems[top].values()]
     counts: defaultdict[str, Counter[str]] = defaultdict(Counter)

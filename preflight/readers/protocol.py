@@ -8,14 +8,15 @@ from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 from preflight.errors import PreflightError
-from preflight.infer.pixels import Probe, no_probe
+from preflight.infer.partners import Partners, find_partners
+from preflight.infer.pixels import Pixels, Probe, no_probe
 from preflight.message import Piece
 from preflight.model.dataset import Dataset
 from preflight.model.issues import BAD_ANNOTATION, UNREAD_LABELS, Issue
 from preflight.model.settings import Settings
 from preflight.model.vocabulary import names_image
 from preflight.readers.manifest_file import ManifestFile
-from preflight.storage.file_index import FileIndex, FilesByFolder
+from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, folder_parts
 from preflight.storage.locations import INSIDE
 from preflight.storage.storage import Storage
 
@@ -77,6 +78,22 @@ class Input:
     def files(self) -> FilesByFolder:
         """All that lies below the folder. Nothing, if the input is no folder."""
         return self.folder.index.files() if self.folder else {}
+
+    @cached_property
+    def pictures(self) -> list[str]:
+        """Those of the files, folder by folder."""
+        return sorted(images_in(self.files), key=lambda path: folder_parts(folder_of(path)))
+
+    @cached_property
+    def partners(self) -> Partners:
+        """Which of the pictures are images, and which their masks, targets and previews."""
+        if self.options.files_only or not self.pictures:
+            return Partners(self.pictures)
+        return find_partners(self.pictures, self.pixels)
+
+    @property
+    def pixels(self) -> Pixels:
+        return Pixels(self.folder.index.root, self.probe) if self.folder else Pixels()
 
 
 class Unread(PreflightError):

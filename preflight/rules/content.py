@@ -38,6 +38,7 @@ _FEWEST_SMOOTH = 12
 _ODD_ASPECT = 4  # Panoramas and wide product photos reach a little over 3 to 1.
 _TIMES_LONGER = 3
 _LONG_BY_NATURE = 2
+_FEWEST_LINES, _LEAST_SHARE_OF_LINES = 12, 0.2  # Among crops of single words and signs.
 
 _MOST = 0.6
 _FEWEST_OF_A_KIND = 5
@@ -255,7 +256,9 @@ def odd_aspect(data: Evidence) -> Iterator[Outcome]:
     for role, items in _pictures(data):
         usual = np.quantile(aspect[items], 1 - _MOST, method="lower")
         limit = _TIMES_LONGER * usual if usual > _LONG_BY_NATURE else _ODD_ASPECT
-        if usual > _ODD_ASPECT:  # Lines of text have any length.
+        is_long = aspect[items] > _ODD_ASPECT
+        has_many_long = is_long.sum() >= _FEWEST_LINES and is_long.mean() > _LEAST_SHARE_OF_LINES
+        if usual > _ODD_ASPECT or has_many_long:  # Lines of text have any length.
             limit *= _TIMES_LONGER
         flagged = (aspect[items] > limit) & ~data.facts.measures["slide"][items]
         yield data.hits(role, items[flagged], message, "Crop or pad it before resizing.")

@@ -1,15 +1,11 @@
 """Find the splits that have no labels of any kind, beside one that has."""
 
-import re
-
 import numpy as np
 
 from preflight.model.issues import NO_ROW
 from preflight.model.samples import NO_ITEM, Flags
-from preflight.model.vocabulary import split_of
+from preflight.model.vocabulary import is_unlabelled_on_purpose, split_of
 from preflight.rules.evidence import Evidence
-
-_ON_PURPOSE = re.compile(r"un_?label|no_?label|unsup|unannot", re.IGNORECASE)
 
 
 def _labelled_rows(data: Evidence) -> dict[str, Flags]:
@@ -39,7 +35,7 @@ def unlabelled_splits(data: Evidence) -> dict[int, str]:
     expected = [
         code
         for code, name in enumerate(splits.names)
-        if split_of(name) in ("train", "val") and not _ON_PURPOSE.search(name)
+        if split_of(name) in ("train", "val") and not is_unlabelled_on_purpose(name)
     ]
     kinds = _labelled_rows(data) if expected else {}
     if not kinds:

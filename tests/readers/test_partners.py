@@ -249,7 +249,7 @@ def test_a_stray_picture_needs_no_second_camera_but_a_damaged_one_rejects_its_ro
     photo(50).save(tmp_path / "setup.png")
     (tmp_path / "right/12.png").write_bytes(b"")
     report = preflight.check(tmp_path, grid=0)
-    assert rows_by_rule(report) == {"empty-file": [2]} and len(report.kept) == COUNT
+    assert rows_by_rule(report) == {"empty-file": [1]} and len(report.kept) == COUNT - 1
 
 
 def test_splits_claim_their_masks_before_a_scratch_folder(tmp_path):

@@ -189,6 +189,11 @@ def test_long_pictures_are_odd_only_beside_what_is_usual():
     assert judge([*photos(3, (330, 100)), picture(9, (1200, 100))]) == ({"odd-aspect": [3]}, [])
 
 
+def test_crops_of_words_and_of_whole_lines_have_any_length():
+    widths = [40, 60, 80, 100] * 6 + [200, 300, 400, 500] * 3
+    assert judge([picture(seed, (width, 32)) for seed, width in enumerate(widths)])[0] == {}
+
+
 def test_a_check_flags_images_with_a_message_and_leaves_masks_alone(tmp_path):
     pictures = photos(12, (320, 240))
     pictures[: len(PLANTED)] = map(lambda edit, photo: edit(photo), PLANTED.values(), pictures)

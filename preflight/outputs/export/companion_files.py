@@ -48,7 +48,8 @@ class CompanionFiles:
         used = {*paths, *(path.removeprefix(prefix) for path in (*exported, *result.dataset.used))}
         is_whole_folder = result.dataset.folder_prefix is not None
         tree = self._folder.files() if is_whole_folder else self._folders_of(images)
-        self._found: Companions = find_companions(self._folder, tree, images, used)
+        set_aside = [path.removeprefix(prefix) for path in result.dataset.set_aside]
+        self._found: Companions = find_companions(self._folder, tree, images, used, set_aside)
         for path, owners in self._found.sidecars.items():
             if not self._kept.isdisjoint(owners):
                 self.files.append(ExportFile(prefix + path))

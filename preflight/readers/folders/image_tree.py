@@ -2,42 +2,39 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 
 from preflight.errors import PreflightError
 from preflight.infer.class_folders import class_names, find_strays, folder_splits
-from preflight.infer.partners import Partners, find_partners, unread_masks
-from preflight.infer.pixels import Pixels
+from preflight.infer.partners import unread_masks
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.issues import Issue
 from preflight.model.vocabulary import is_like_pictures, split_extension, split_of
 from preflight.model.wording import counted, quoted, shorten
-from preflight.readers.protocol import Folder, Input, images_in
+from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
 from preflight.storage.file_index import FileIndex, folder_of, folder_parts
 from preflight.storage.listing import Listing, PathParts
 
 
 class ImageTree:
-    def __init__(self, at: Input, folder: Folder, finds_partners: bool = True) -> None:
+    def __init__(self, at: Input, folder: Folder, outsiders: Container[str] = ()) -> None:
         self._folder, self._files = folder, at.files
         self._listings = _complete_listings(folder.index)
-        self.pictures = sorted(images_in(at.files), key=lambda path: folder_parts(folder_of(path)))
-        self.partners = Partners(self.pictures)
-        if finds_partners and self.pictures:
-            self.partners = find_partners(self.pictures, Pixels(folder.index.root, at.probe))
+        self.pictures, self.partners = at.pictures, at.partners
+        self._images = [image for image in at.partners.images if image not in outsiders]
         names: defaultdict[PathParts, list[str]] = defaultdict(list)
-        for image in self.partners.images:
+        for image in self._images:
             top = folder_of(image)
             names[folder_parts(top)].append(image[len(top) :])
         columns = self.partners.columns
         paired = {folder_of(image) for column in columns for image in column.files}
-        self._classes = class_names(names, set(map(folder_parts, paired)))
+        self._classes = class_names(names, names.keys() & set(map(folder_parts, paired)))
 
     def rows(self) -> SampleList:
         split_of_folder = folder_splits(self._classes, self._classes)
-        images = self.partners.images
+        images = self._images
         folders = [folder_parts(folder_of(image)) for image in images]
         labels = [self._classes[folder] for folder in folders]
         splits = [split_of_folder[folder] for folder in folders]
@@ -60,6 +57,11 @@ class ImageTree:
         """It lies apart from the class folders, as a test set or a README's figure does."""
         is_beside_classes = folder_parts(folder_of(image)) in self._class_parents
         return not is_beside_classes and split_of(split) not in ("train", "val")
+
+    def is_among_classes(self, top: str) -> bool:
+        """Whether a loader of class folders reads this folder, or passes over it in silence."""
+        folder = folder_parts(top)
+        return any(folder[:end] in self._class_parents for end in range(len(folder) + 1))
 
     @cached_property
     def _class_parents(self) -> set[PathParts]:
@@ -86,7 +88,8 @@ class ImageTree:
                 "The innermost folders were read as the classes. ImageFolder and Keras would take "
                 f"outer ones, such as {quoted(sorted(outer))}."
             )
-        for image, other in self.partners.lookalikes[:1]:
+        images = set(self._images if self.partners.lookalikes else ())
+        for image, other in list(filter(images.issuperset, self.partners.lookalikes))[:1]:
             yield _second_reading(image, other)
 
     def strays(self) -> list[Issue]:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 
+from preflight.infer.class_folders import with_training_split
+from preflight.infer.outsiders import find_outsiders
 from preflight.infer.paths.known import Known
 from preflight.message import Message, Text
 from preflight.model.dataset import Dataset, Writer
@@ -16,7 +18,7 @@ from preflight.model.usual_loaders import LayoutKind
 from preflight.model.vocabulary import only_says_pictures
 from preflight.model.wording import counted, listed
 from preflight.readers.building import from_sample_list
-from preflight.readers.companions import find_companions
+from preflight.readers.companions import Companions, find_companions
 from preflight.readers.folders import loader_habits
 from preflight.readers.folders.captions import (
     CAPTION,
@@ -27,6 +29,7 @@ from preflight.readers.folders.captions import (
 from preflight.readers.folders.image_tree import ImageTree
 from preflight.readers.folders.table_labels import TableLabels, apply_tables
 from preflight.readers.folders.tables import read_tables, without_column_options
+from preflight.readers.other_pictures import set_aside
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
 from preflight.readers.stores_beside_pictures import unchecked_stores
@@ -38,7 +41,7 @@ KIND = "a folder of images"
 def detect(at: Input) -> ImageTree | None:
     if at.folder is None:
         return None
-    tree = ImageTree(at, at.folder, finds_partners=not at.options.files_only)
+    tree = ImageTree(at, at.folder)
     return tree if tree.pictures else None
 
 
@@ -47,7 +50,19 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     assert folder is not None
     rows = tree.rows()
     reads_labels = not (at.options.files_only or at.options.root or at.options.image)
-    labels = _table_labels(at, folder, tree, rows) if reads_labels else TableLabels()
+    labels, outsiders = TableLabels(), set()
+    if reads_labels:
+        pictures = set(at.pictures)
+        companions = find_companions(folder.index, at.files, rows.paths, pictures)
+        tables = read_tables(at, folder, companions.lists)
+        labels = apply_tables(rows, tables, pictures)
+        outsiders = _outsiders(at, tree, rows, labels, companions)
+        if outsiders:  # Without them, other folders may be the classes.
+            tree = ImageTree(at, folder, outsiders)
+            rows = tree.rows()
+            labels = apply_tables(rows, tables, pictures)
+        is_labelled = _has_labels(rows, labels, companions)
+        rows.splits = with_training_split(rows.paths, rows.splits, is_labelled)
     tree.expect_partners(rows)
     caption_files = None
     if reads_labels and not at.options.annotations:
@@ -60,7 +75,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     if not at.options.files_only:
         issues += _outside_the_rows(at, folder, tree, len(rows))
 
-    dataset = _dataset_of(at, folder, rows, labels)
+    dataset = set_aside(at, sorted(outsiders)).added_to(_dataset_of(at, folder, rows, labels))
     writers: list[Writer] = [*dataset.writers, *labels.tables]
     used = [*dataset.used, *(table.item for table in labels.tables)]
     sources = [_source("values", labels.value_tables), _source("captions", labels.caption_tables)]
@@ -86,7 +101,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
         samples=samples,
         writers=writers,
         used=used,
-        set_aside=list(map(folder.item, tree.partners.set_aside)),
+        set_aside=[*dataset.set_aside, *map(folder.item, tree.partners.set_aside)],
         other_labels="; ".join(filter(None, sources)),
         issues=[*dataset.issues, *issues],
         notes=[*dataset.notes, *notes],
@@ -103,10 +118,26 @@ def _source(kind: str, tables: list[str]) -> str:
     return f"{kind} from {listed(tables, 2)}" if tables else ""
 
 
-def _table_labels(at: Input, folder: Folder, tree: ImageTree, rows: SampleList) -> TableLabels:
-    pictures = set(tree.pictures)
-    lists = find_companions(folder.index, at.files, rows.paths, pictures).lists
-    return apply_tables(rows, read_tables(at, folder, lists), pictures) if lists else TableLabels()
+def _has_labels(rows: SampleList, labels: TableLabels, companions: Companions) -> list[bool]:
+    """Per row, whether it has a class or a partner, or any file speaks of it."""
+    described = set(chain(*companions.sidecars.values(), *(each.images for each in labels.tables)))
+    cells = zip(rows.paths, rows.labels, *rows.partners.values(), strict=True)
+    return [path in described or any(others) for path, *others in cells]
+
+
+def _outsiders(
+    at: Input, tree: ImageTree, rows: SampleList, labels: TableLabels, companions: Companions
+) -> set[str]:
+    is_member = _has_labels(rows, labels, companions)
+    if not labels.sources:
+        among_classes = set(filter(tree.is_among_classes, set(map(folder_of, rows.paths))))
+        is_member = [
+            has_label or folder_of(path) in among_classes
+            for path, has_label in zip(rows.paths, is_member, strict=True)
+        ]
+    outsiders = find_outsiders(rows.paths, rows.splits, is_member, at.pixels)
+    # Whoever reads a table opens the files that it names, even copies.
+    return outsiders.difference(*(table.images for table in labels.tables))
 
 
 def _read_captions(rows: SampleList, files: CaptionFiles | None) -> Iterator[Issue]:

@@ -169,7 +169,8 @@ def _joined_archives(at: Input, inputs: list[Input], root: str) -> Dataset:
     cells: list[list[str]] = [[], [], []]
     for each in inputs:
         assert each.folder is not None
-        rows = ImageTree(each, each.folder, finds_partners=False).rows()
+        files_only = replace(each, options=replace(each.options, files_only=True))
+        rows = ImageTree(files_only, each.folder).rows()
         columns = rows.paths, rows.labels, rows.splits
         stores += [each.folder.archive] * len(columns[0])
         for column, more in zip(cells, columns, strict=True):

@@ -72,7 +72,7 @@ def test_class_folders_with_boxes_keep_their_labels(tmp_path):
 
 @pytest.mark.parametrize(
     ("other", "is_row"),
-    [("AnnotationsVisualization/1.jpg", False), ("test/1.jpg", True), ("new/3.jpg", True)],
+    [("AnnotationsVisualization/1.jpg", False), ("test/1.jpg", True), ("unlabelled/3.jpg", True)],
 )
 def test_previews_of_the_labelled_images_are_no_rows(tmp_path, other, is_row):
     files = PHOTOS | {other: "", "Annotations/1.xml": voc_xml(), "Annotations/2.xml": voc_xml()}

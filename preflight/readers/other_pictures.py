@@ -1,0 +1,85 @@
+"""Account for the pictures of a folder that are in no row of its dataset."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from preflight.infer.outsiders import leftovers
+from preflight.message import FilePath, Message, Text
+from preflight.model.dataset import Dataset
+from preflight.model.issues import UNREAD_DATA, Issue
+from preflight.model.vocabulary import is_like_masks, is_split_folder, split_in_path
+from preflight.model.wording import counted, shorten
+from preflight.readers.protocol import Input, Unread
+from preflight.storage.file_index import folder_of
+
+
+@dataclass(frozen=True)
+class OtherPictures:
+    set_aside: Sequence[str] = ()  # Spelled as items.
+    issues: Sequence[Issue] = ()
+    notes: Sequence[Text] = ()
+
+    def added_to(self, dataset: Dataset) -> Dataset:
+        return replace(
+            dataset,
+            set_aside=[*dataset.set_aside, *self.set_aside],
+            issues=[*dataset.issues, *self.issues],
+            notes=[*dataset.notes, *self.notes],
+        )
+
+
+def other_pictures(kind: str, at: Input, paths: Iterable[str], labels_from: str) -> OtherPictures:
+    """For annotations that name these paths. Raises Unread if they are a small part of it all."""
+    if at.folder is None:
+        return OtherPictures()
+    listed = set(paths).intersection(at.pictures)
+    others = [image for image in at.pictures if image not in listed]
+    left_over = leftovers(listed, others, at.pixels) if listed else set()
+    counts = Counter(folder_of(image) for image in others if image not in left_over)
+    could_have_labels = [top for top in counts if not _holds_masks(top)]
+    uncovered = sum(counts[top] for top in could_have_labels if split_in_path(top) != "test")
+    if others and (not listed or uncovered > len(listed)):
+        covered = counted(len(listed), "image")
+        raise Unread(
+            labels_from,
+            f"It is {kind}, and covers only {covered} here, so it was not read.",
+            remedy="Name that file or its folder to check it.",
+        )
+    # In a folder that the set uses, other images are reported as unlisted.
+    used = set(map(folder_of, listed))
+    unread_splits = sorted(filter(_is_split, set(could_have_labels) - used))
+    issues = []
+    for top in unread_splits:
+        message = Message(
+            f"No annotation names the {counted(counts[top], 'image')} here, so they are neither "
+            "checked nor exported.",
+            remedy="Check this folder in a run of its own.",
+        )
+        issues.append(Issue(UNREAD_DATA, message, path=at.folder.item(top.rstrip("/"))))
+    reported = used.union(unread_splits)
+    outsiders = [image for image in others if folder_of(image) not in reported]
+    return replace(set_aside(at, outsiders), issues=issues)
+
+
+def set_aside(at: Input, outsiders: Sequence[str]) -> OtherPictures:
+    """One note accounts for all the pictures that are no part of the dataset."""
+    if at.folder is None or not outsiders:
+        return OtherPictures()
+    count = counted(len(outsiders), "image")
+    note = Message(
+        f"Not part of it, and not checked: {count} in other folders, such as ",
+        FilePath(shorten(outsiders[0])),
+        ".",
+    )
+    return OtherPictures(list(map(at.folder.item, outsiders)), notes=[note])
+
+
+def _is_split(top: str) -> bool:
+    """People name their try-outs `sample test` or `test_model`."""
+    split = split_in_path(top)
+    return any(map(is_split_folder, top.split("/"))) if split == "test" else bool(split)
+
+
+def _holds_masks(top: str) -> bool:
+    return any(map(is_like_masks, top.split("/")[-3:]))

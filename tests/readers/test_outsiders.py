@@ -1,0 +1,142 @@
+"""Pictures that lie in a dataset's folder and are no part of it."""
+
+import shutil
+from collections import Counter
+
+import pytest
+
+import preflight
+from tests.readers.annotations.support import (
+    BOX_LINE,
+    coco_document,
+    coco_files,
+    column,
+    lay_out,
+    voc_xml,
+)
+from tests.readers.support import read
+from tests.readers.test_partners import build, regions
+from tests.support import rows_by_rule
+
+NUMBERS = range(11, 16)
+VOC = {f"annotations/{n}.xml": voc_xml() for n in NUMBERS}
+TABLE = {"labels.csv": "file,label\n" + "".join(f"{n}.jpg,{'ab'[n % 2]}\n" for n in NUMBERS)}
+IMAGES = {"images/{n}.jpg": "photo"}
+SPLIT_CLASSES = {"train/cat/{n}.jpg": "photo", "train/dog/{n}.jpg": "other"}
+
+# The pictures of a set, and its other files.
+SETS = {
+    "VOC": (IMAGES, VOC),
+    "YOLO": (IMAGES, {f"labels/{n}.txt": BOX_LINE for n in NUMBERS}),
+    "a table": (IMAGES, TABLE),
+    "captions": (IMAGES, {f"images/{n}.txt": "A cat on a mat." for n in NUMBERS}),
+    "masks": (IMAGES | {"masks/{n}.png": "mask"}, {}),
+    "classes in a split": (SPLIT_CLASSES, {}),
+    "classes in a folder": ({"data/cat/{n}.jpg": "photo", "data/dog/{n}.jpg": "other"}, {}),
+}
+
+
+def paths_and_notes(folder):
+    dataset = read(folder)
+    return column(dataset, "path"), " ".join(map(str, dataset.notes))
+
+
+@pytest.mark.parametrize("kind", SETS)
+@pytest.mark.parametrize(
+    ("pattern", "count"),
+    [("shot_{word}.png", 1), ("try/{word}.jpg", 2), ("runs/detect/train/{word}.png", 2)],
+)
+def test_a_few_unlabelled_pictures_elsewhere_are_no_samples(tmp_path, kind, pattern, count):
+    pictures, files = SETS[kind]
+    lay_out(build(tmp_path, pictures), files)
+    before = read(tmp_path)
+    build(tmp_path, {pattern: "third"}, count)
+    after = read(tmp_path)
+    for name in ("path", "label", "split"):
+        assert column(after, name) == column(before, name)
+    assert after.issues == before.issues
+    assert f"Not part of it, and not checked: {count} image" in " ".join(map(str, after.notes))
+
+
+@pytest.mark.parametrize(
+    ("other", "count", "are_rows"),
+    [
+        ("more/{word}.jpg", 5, True),
+        ("crops/{word}.jpg", 5, False),
+        ("unlabeled/{word}.jpg", 1, True),
+        ("negatives/{word}.jpg", 1, True),
+        ("test/{word}.jpg", 1, True),
+        ("images/{word}.jpg", 1, True),
+    ],
+)
+def test_unlabelled_pictures_that_may_be_samples_stay(tmp_path, other, count, are_rows):
+    lay_out(build(build(tmp_path, IMAGES), {other: "third"}, count), VOC)
+    paths, notes = paths_and_notes(tmp_path)
+    assert (len(paths), "Not part" in notes) == (5 + count * are_rows, not are_rows)
+
+
+def test_a_folder_beside_a_labelled_one_of_its_kind_stays(tmp_path):
+    build(build(tmp_path, {"day1/{n}.jpg": "photo"}), {"day2/{word}.jpg": "other"}, 2)
+    lay_out(tmp_path, {f"day1/{n}.xml": voc_xml() for n in NUMBERS})
+    assert len(paths_and_notes(tmp_path)[0]) == 7
+
+
+def test_a_class_that_the_test_set_lacks_is_a_class(tmp_path):
+    layout = {"cat/{n}.jpg": "photo", "dog/{n}.jpg": "other"}
+    build(tmp_path, layout | {f"test/{pattern}": "third" for pattern in layout})
+    build(tmp_path, {"bird/{word}.jpg": "half"}, 2)
+    assert Counter(column(read(tmp_path), "label")) == {"cat": 10, "dog": 10, "bird": 2}
+
+
+def test_the_pool_of_the_splits_is_set_aside_but_for_what_they_lack(tmp_path):
+    build(tmp_path, {"all/cat/{n}.jpg": "photo", "all/dog/{n}.jpg": "other"})
+    for name in ("cat", "dog"):
+        for n, split in zip(NUMBERS, ["train", "train", "train", "val"], strict=False):
+            (tmp_path / split / name).mkdir(parents=True, exist_ok=True)
+            shutil.copy(tmp_path / f"all/{name}/{n}.jpg", tmp_path / split / name)
+    paths, notes = paths_and_notes(tmp_path)
+    assert [path for path in paths if "all/" in path] == ["all/cat/15.jpg", "all/dog/15.jpg"]
+    assert "8 images" in notes and not rows_by_rule(preflight.check(tmp_path, grid=0))
+
+
+def test_other_pictures_of_the_same_names_are_no_pool(tmp_path):
+    build(tmp_path, SPLIT_CLASSES | {"all/cat/{n}.jpg": "third", "all/dog/{n}.jpg": "half"})
+    assert len(paths_and_notes(tmp_path)[0]) == 20
+
+
+def test_the_label_files_of_a_pool_are_neither_unread_nor_exported(tmp_path):
+    folder = build(
+        tmp_path / "set", {"images/train/{n}.jpg": "photo", "images/all/{n}.jpg": "photo"}
+    )
+    places = ("train", "all")
+    lay_out(folder, {f"labels/{top}/{n}.txt": BOX_LINE for top in places for n in NUMBERS})
+    report = preflight.check(folder, grid=0)
+    assert (len(report.kept), rows_by_rule(report)) == (5, {})
+    report.export(tmp_path / "export")
+    assert [path.name for path in (tmp_path / "export/labels").iterdir()] == ["train"]
+
+
+def test_classes_beside_a_test_set_are_for_training_so_a_leak_shows(tmp_path):
+    layout = {"cat/{n}.jpg": "photo", "dog/{n}.jpg": "other"}
+    build(tmp_path, layout | {f"test/{pattern}": kind for pattern, kind in layout.items()})
+    assert Counter(column(read(tmp_path), "split")) == {"train": 10, "test": 10}
+    assert len(rows_by_rule(preflight.check(tmp_path, grid=0))["split-leak"]) == 20
+
+
+@pytest.mark.parametrize("mask", ["masks/{n}.png", "images/{n}_mask.png"])
+def test_masks_beside_objects_are_checked_and_exported_with_them(tmp_path, mask):
+    folder = lay_out(build(tmp_path / "set", IMAGES | {mask: "mask"}), VOC)
+    regions(0).resize((40, 40)).save(folder / mask.format(n=12))
+    report = preflight.check(folder, grid=0)
+    assert column(read(folder), "mask") == [mask.format(n=n) for n in NUMBERS]
+    found = rows_by_rule(report)
+    # The objects may be all that a model trains on, so a mask's fault rejects nothing.
+    assert found["size-mismatch"] == [1] and "unread-labels" not in found
+    assert len(report.kept) == 5
+    report.export(tmp_path / "export")
+    assert (tmp_path / "export" / mask.format(n=11)).exists()
+
+
+def test_the_charts_of_a_training_run_are_no_unread_split(tmp_path):
+    lay_out(tmp_path, coco_files(coco_document({})) | {"runs/train/curve.png": ""})
+    assert not read(tmp_path).issues
