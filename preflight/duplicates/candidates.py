@@ -106,7 +106,8 @@ class CandidateFinder:
                 keys[part] = np.maximum(keys[part], np.maximum(key, transposed))
         # The place replaces the last bits: a plain sort is faster than argsort, and ties are fixed.
         place_bits = np.uint64((1 << len(pictures).bit_length()) - 1)
-        places = (keys & ~place_bits) | np.arange(len(keys), dtype=np.uint64)
+        places = keys & ~place_bits
+        places |= np.arange(len(keys), dtype=np.uint32)
         places.sort()
         places &= place_bits
         order = places.view(np.int64)

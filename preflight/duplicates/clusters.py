@@ -23,7 +23,7 @@ class Clusters(NamedTuple):
 def find_clusters(
     facts: Facts, items: Indices, samples: Samples | None = None, scene_of: SceneOf | None = None
 ) -> Clusters:
-    items = items[~is_blank(facts.measures)[items]]
+    items = items[~is_blank(facts.measures)[items]].astype(np.int32)
     originals = items[first_equal(facts.records["digest"][items])]
     distinct = items[originals == items]
     near = np.asarray(find_near_copies(facts.records, facts.measures, distinct))

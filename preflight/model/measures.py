@@ -41,7 +41,7 @@ MEASURES = np.dtype(
     ]
 )
 _NUMBERS = np.dtype(MEASURES.descr[:-1])
-_MOST_IN_MEMORY = 200_000
+_MOST_IN_MEMORY = 1 << 16
 
 
 class Measures:

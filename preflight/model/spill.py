@@ -48,13 +48,24 @@ class SpilledRows:
         weakref.finalize(self, self._file.close)
 
     def __setitem__(self, items: NDArray[Any], rows: NDArray[np.uint8]) -> None:
-        for item, row in zip(items.tolist(), np.ascontiguousarray(rows), strict=True):
-            self._file.seek(item * self._length)
-            self._file.write(row.data)
+        content = np.ascontiguousarray(rows).reshape(-1).data
+        for offset, start, end in self._stretches(items):
+            self._file.seek(offset)
+            while start < end:  # A full disk takes a part, and refuses only the next write.
+                start += self._file.write(content[start:end])
 
     def __getitem__(self, items: NDArray[Any]) -> NDArray[np.uint8]:
-        seek, read, rows = self._file.seek, self._file.read, []
-        for item in items.ravel().tolist():
-            seek(item * self._length)
-            rows.append(read(self._length))
-        return np.frombuffer(b"".join(rows), np.uint8).reshape(*items.shape, *self._shape)
+        distinct, places = np.unique(items.ravel(), return_inverse=True)
+        rows = np.zeros((len(distinct), *self._shape), np.uint8)
+        content = rows.reshape(-1).data
+        for offset, start, end in self._stretches(distinct):
+            self._file.seek(offset)
+            self._file.readinto(content[start:end])
+        return rows[places].reshape(*items.shape, *self._shape)
+
+    def _stretches(self, items: NDArray[Any]) -> Iterator[tuple[int, int, int]]:
+        """For each run of consecutive items: its offset in the file, and its span among them."""
+        items = items.astype(np.int64)
+        firsts = np.flatnonzero(np.diff(items, prepend=-2) != 1)
+        edges = (np.append(firsts, len(items)) * self._length).tolist()
+        return zip((items[firsts] * self._length).tolist(), edges, edges[1:], strict=False)

@@ -87,7 +87,9 @@ def draw_rows(samples: Samples, kept: Flags, size: int, seed: int) -> list[int]:
     if len(class_sizes) > 1:
         distinct = first_of_each(items[rows].astype(np.int64) * len(class_sizes) + classes)
         rows, classes = rows[distinct], classes[distinct]
-        rows = rows[np.lexsort((class_sizes[classes], turns(classes)))]
+        places = turns(classes)
+        early = np.flatnonzero(places < wanted)  # No later turn comes.
+        rows = rows[early[np.lexsort((class_sizes[classes[early]], places[early]))]]
     return rows[first_of_each(items[rows])[:wanted]].tolist()
 
 
@@ -102,10 +104,11 @@ def _rows_by_class(samples: Samples) -> tuple[Indices, Indices]:
     for each in labellings:
         renumbered = [numbers.setdefault(name, len(numbers) + 1) for name in each.names]
         rows.append(each.rows)
-        classes.append(np.array(renumbered, np.int64)[each.codes])
+        classes.append(np.array(renumbered, np.int32)[each.codes])
         has_class[each.rows] = True
     others = np.flatnonzero(~has_class)
-    return np.concatenate([*rows, others]), np.concatenate([*classes, np.zeros_like(others)])
+    classes.append(np.zeros(len(others), np.int32))
+    return np.concatenate([*rows, others], dtype=np.int32), np.concatenate(classes)
 
 
 def _shown_roles(roles: Sequence[Role]) -> list[int]:
@@ -132,8 +135,11 @@ def first_of_each(values: Indices) -> Indices:
 def turns(codes: Indices) -> Indices:
     """Count for each entry how many earlier ones have the same code."""
     order = np.argsort(codes, kind="stable")
-    turns = np.empty(len(codes), np.int64)
-    turns[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    ordered = codes[order]
+    earlier = np.arange(len(codes))
+    earlier -= np.searchsorted(ordered, ordered)
+    turns = np.empty_like(earlier)
+    turns[order] = earlier
     return turns
 
 

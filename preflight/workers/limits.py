@@ -50,18 +50,18 @@ def fit_into_limits() -> None:
                 remedy=f"Raise it to {least} or more.",
             )
     if sys.platform == "linux":
-        _tune_glibc("-v" in limits)
+        _tune_glibc()
 
 
-def _tune_glibc(has_few_addresses: bool) -> None:
+def _tune_glibc() -> None:
     import ctypes
 
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # Other C libraries lack it.
         # Or the columns of a million rows would stay in the heap after their use.
         mallopt(_M_MMAP_THRESHOLD, 2 << 20)
         mallopt(_M_TRIM_THRESHOLD, 16 << 20)
-        if has_few_addresses:  # Or each thread reserves 64 MB of them.
-            mallopt(_M_ARENA_MAX, 1)
+        # Or each thread would keep what it has freed, and reserve 64 MB of `ulimit -v`.
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def exhaustion_in(error: BaseException | None) -> BaseException | None:

@@ -30,6 +30,7 @@ PREVIEW_REQUESTS = tuple(
 LABEL_REQUEST = Request(is_labels=True)
 # Every item table starts with these, so that a probe and the scan can share their workers.
 PLAIN_REQUESTS = (Request(is_mask=False), Request(is_mask=True))
+_PREVIEWS_AT_ONCE = 200  # Writing them to the cache copies each a few times.
 
 
 class Shown(NamedTuple):
@@ -141,12 +142,13 @@ class Pool:
         made = self._decode_again(missing, is_small, facts)
         # Which slice a volume shows depends on its row's mask.
         lasting = [item for item in missing if item in made and item not in facts.volumes]
-        keys = self._cache.keys(
-            [self._table.paths[item] for item in lasting],
-            [self._table.request_codes[item] for item in lasting],
-        )
-        self._cache.add_previews(keys, facts.records[lasting], [made[item] for item in lasting])
-        for item, content in made.items():
+        for start in range(0, len(lasting), _PREVIEWS_AT_ONCE):
+            some = lasting[start : start + _PREVIEWS_AT_ONCE]
+            paths = [self._table.paths[item] for item in some]
+            keys = self._cache.keys(paths, [self._table.request_codes[item] for item in some])
+            self._cache.add_previews(keys, facts.records[some], [made[item] for item in some])
+        while made:
+            item, content = made.popitem()
             previews[item] = content.removesuffix(SMALL_MARK)
         return previews
 

@@ -97,7 +97,8 @@ def _dimensions(widths: Numbers, heights: Numbers) -> Property:
 def _category(name: str, values: NDArray[Any], phrase: str) -> Property:
     # Most sets hold one value, and sorting text is slow.
     if (values == values[0]).all():
-        names, codes = values[:1], np.zeros(len(values), np.int64)
+        names, codes = values[:1].copy(), np.broadcast_to(0.0, len(values))
     else:
-        names, codes = np.unique(values, return_inverse=True)
-    return Property(name, codes.astype(float), lambda code: names[int(code)].decode(), phrase)
+        names, places = np.unique(values, return_inverse=True)
+        codes = places.astype(float)
+    return Property(name, codes, lambda code: names[int(code)].decode(), phrase)

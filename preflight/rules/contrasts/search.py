@@ -56,9 +56,10 @@ def find_contrasts(compared: Property, sides: Sides, chance: float) -> Iterator[
 
 def _fitted_contrasts(compared: Property, sides: Sides, chance: float) -> Iterator[Contrast]:
     """Choose each side's cells on half the images, and test that choice on the rest."""
-    distinct, cells = np.unique(compared.values, return_inverse=True)
+    distinct = np.unique(compared.values)
     if len(distinct) < _FEWEST_CELLS:
         return
+    cells = np.searchsorted(distinct, compared.values)
 
     # Drawn by lot, since the classes may take turns in a manifest.
     halves = np.random.default_rng(0).permutation(len(cells)) % 2
