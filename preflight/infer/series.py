@@ -123,6 +123,8 @@ class _Namer:
 
     def _reduce(self, stem: str, folder: Sequence[str]) -> tuple[str, tuple[str, ...]]:
         """Return the key, and the other tokens."""
+        if stem.isdecimal():
+            return stem, ()
         tokens = self._tokens[stem]
         channel = channel_of(folder[-1], stem) if folder else ""
         key, rest = "", []

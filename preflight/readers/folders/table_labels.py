@@ -50,6 +50,8 @@ def apply_tables(
     rows: SampleList, tables: Sequence[FolderTable], present: Container[str]
 ) -> TableLabels:
     """A table that contradicts an earlier one is left unread."""
+    if not tables:
+        return TableLabels()
     _remove_partners(rows, tables)
     merger = _Merger(rows, present, {table.split for table in tables if not table.is_submission})
     found = TableLabels()

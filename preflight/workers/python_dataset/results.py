@@ -4,13 +4,17 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from preflight.model.job import Decoded
 from preflight.model.loads import Load
 from preflight.model.observations import Observation
 from preflight.samples.fields import SampleFields, describe
 from preflight.workers.protocol import Loaded
-from preflight.workers.python_dataset.memory_log import MemoryLog
+
+if TYPE_CHECKING:
+    from preflight.workers.python_dataset.memory_log import MemoryLog
 
 
 def load_of(described: SampleFields, seconds: float) -> Load:
@@ -29,7 +33,13 @@ class LoaderResults:
     def __init__(self) -> None:
         self._loads: list[Load] = []
         self._non_finite = ""
-        self._memory = MemoryLog()
+
+    @cached_property
+    def _memory(self) -> "MemoryLog":
+        # A worker without the user's code does without psutil, which is a twentieth of its start.
+        from preflight.workers.python_dataset.memory_log import MemoryLog
+
+        return MemoryLog()
 
     def call(self, name: str, load: Callable[[str], object], path: str) -> object:
         started = time.perf_counter()
