@@ -13,7 +13,7 @@ from preflight.model.samples import NO_ITEM, Flags, Indices, Samples
 from preflight.model.settings import Settings
 from preflight.model.splits import NO_FOLD, is_in_test_split
 from preflight.model.wording import counted
-from preflight.rules.augmented import source_names
+from preflight.rules.augmented import find_sources
 from preflight.rules.duplicates import distinct_per_key
 from preflight.rules.engine import Verdict
 from preflight.rules.evidence import Evidence
@@ -102,7 +102,7 @@ def _ties(verdict: Verdict) -> Iterator[tuple[Indices, Indices]]:
     yield owners, np.append(verdict.copy_clusters, [-1])[items]
 
     images = samples.roles[0].items
-    sources = np.append(first_equal(np.array(source_names(data.paths), object)), [NO_ITEM])
+    sources = np.append(find_sources(data.paths).firsts, [NO_ITEM])
     masks = [role.items for role in samples.roles if role.kind == "mask"]
     for keys in (sources[images], *masks):
         yield rows, np.where(distinct_per_key(keys, images) <= _MOST_VARIANTS, keys, -1)

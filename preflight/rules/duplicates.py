@@ -16,7 +16,7 @@ from preflight.model.findings import Severity
 from preflight.model.samples import Flags, Indices
 from preflight.model.wording import quoted, shorten
 from preflight.rules import needs
-from preflight.rules.augmented import source_names
+from preflight.rules.augmented import find_sources
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Hits, Note, Outcome
 from preflight.rules.rule import Phase, rule
@@ -189,7 +189,7 @@ def _augmented(data: Evidence, members: ClusterMembers) -> Flags:
     if asks_to_reject or not len(members.rows):
         return np.zeros(len(members.rows), bool)
     paths = [data.paths[item] for item in members.items.tolist()]
-    sources = first_equal(np.array(source_names(paths), object))
+    sources = find_sources(paths).firsts
     stems = first_equal(np.array([posixpath.splitext(path)[0] for path in paths], object))
     splits = data.split_codes().codes[members.rows]
     return (

@@ -1,7 +1,5 @@
 """The embedded pictures of the kept rows, with their classes and their copies."""
 
-import posixpath
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +10,7 @@ from preflight.duplicates.clusters import first_equal
 from preflight.model.embeddings import Vectors
 from preflight.model.samples import Flags, Indices
 from preflight.rules import needs
-from preflight.rules.augmented import source_names
+from preflight.rules.augmented import find_sources
 from preflight.rules.evidence import Evidence
 
 NO_CLASS = -1
@@ -77,13 +75,6 @@ def _originals(data: Evidence, items: Indices, vectors: Vectors) -> Indices:
 
 def _edits_of_one_source(paths: Sequence[str]) -> Indices:
     """Return for each file the first one of its source, since the search misses most edits."""
-    sources = source_names(paths)
-    stems = (posixpath.splitext(path.lower())[0] for path in paths)
-    edited = {source for source, stem in zip(sources, stems, strict=True) if source != stem}
-    sizes = Counter(sources)
-    firsts: dict[str, int] = {}
-    places = np.arange(len(paths))
-    for place, source in enumerate(sources):
-        if source in edited and sizes[source] <= _MOST_EDITS:
-            places[place] = firsts.setdefault(source, place)
-    return places
+    firsts, is_edit = find_sources(paths)
+    are_edits = np.isin(firsts, firsts[is_edit]) & (np.bincount(firsts)[firsts] <= _MOST_EDITS)
+    return np.where(are_edits, firsts, np.arange(len(paths)))
