@@ -153,8 +153,8 @@ class Scanner:
         started = last_done = time.monotonic()
         with closing(self._find_all(task, locations, is_overdue)) as files:
             for file in _in_turns(files):
-                # The finder keeps the time for the other files.
-                if file.can_wait and file.position and is_overdue():
+                # The finder keeps the time for the other files, and for all on a slow disk.
+                if file.can_wait and file.position and not self._finder.is_slow and is_overdue():
                     return
                 self._heartbeat.begin(file.position, Stage.READ)
                 self._examine(file, batch)
@@ -191,10 +191,10 @@ class Scanner:
                 yield file
 
     def _read_early(self, item: Item) -> bool:
-        """Read a file now, if it costs little to read it again should the batch's time run out."""
+        """Read a small file now, so that it can wait for its turn."""
         if type(item) is not LocalSource or item.size > _EARLY_BYTES:
             return False
-        if self._loaders or self._finder.is_slow:
+        if self._loaders:
             return False
         with suppress(Failure):  # The next read raises it again.
             item.preload()
