@@ -28,6 +28,7 @@ from preflight.model.vocabulary import (
     is_no_data,
     is_submission,
     is_usual_word,
+    names_file,
     names_image,
     role_of,
     split_of,
@@ -41,8 +42,12 @@ from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of
 
 _DECISIONS = re.compile(rb"(?:\xef\xbb\xbf)?path,decision,rule,digest\r?\n")  # A reviewed file.
 _LIST_SUFFIX = re.compile(r"\.(csv|tsv|txt|lst|list|xml|ndjson|json\w?)")
-_LABEL_SUFFIX = re.compile(
-    r"\.(txt|json|geojson|xml|csv|tsv|ya?ml|mat|npy|pkl|pts|roi|nrrd|captions?|tags|cat)"
+_LABEL_SUFFIX = re.compile(r"\.(txt|json|xml|csv|tsv|ya?ml|mat|npy|pkl|roi|nrrd)")
+# Text with any other ending may be labels too, but for code, documents and what programs keep.
+_NO_LABEL_SUFFIX = re.compile(
+    r"\.(py|ipynb|m|r|jl|js|ts|sh|bat|ps1|c|cc|cpp|h|java|cs|go|rs|md|rst|tex|rtf|html?|css|svg|pdf"
+    r"|log|out|cfg|conf|config|ini|toml|ya?ml|data|url|bak|save|dvc|meta|import|md5|sha\d*"
+    r"|xmp|aae|prj|wld|tfw|jgw|pgw|hdr|mhd|obj|ply|pcd)"
 )
 _ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")
 _BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?)")
@@ -93,14 +98,20 @@ def find_companions(
             found.lists.append(path)
         elif _is_binary_labels(name):
             found.unnamed.append(path)
-        elif not is_no_data(name) and (
-            is_description(name) or _LIST_SUFFIX.fullmatch(_suffix(name))
-        ):
+        elif not is_no_data(name) and (is_description(name) or _may_be_text(name)):
             texts.append(path)
-    image_counts = Counter(map(folder_of, images if texts else ()))
+    if texts:
+        _sort_texts(found, index, texts, Counter(map(folder_of, images)))
+    return found
+
+
+def _sort_texts(
+    found: Companions, index: FileIndex, texts: list[str], image_counts: Counter[str]
+) -> None:
+    """Their heads tell which are lists."""
     # Text files come by the thousand, so tables go first.
-    texts = sorted(texts, key=lambda path: _suffix(path) == ".txt")[:_MOST_LISTS]
-    for path, head in _heads(index, texts):
+    texts.sort(key=lambda path: (not _has_list_suffix(path), _suffix(path) == ".txt"))
+    for path, head in _heads(index, texts[:_MOST_LISTS]):
         if isinstance(head, bytes) and _lists_images(path, head, found.images):
             found.lists.append(path)
             found.sidecars.pop(path, None)
@@ -110,21 +121,34 @@ def find_companions(
             continue
         elif is_description(posixpath.basename(path)):
             found.descriptions.append(path)
-        else:
+        elif _has_list_suffix(path):
             found.others.append(path)
-            beside = image_counts[folder_of(path)]
+            beside = image_counts[folder_of(path)] or image_counts.total()
             if isinstance(head, bytes) and (
-                _may_label_by_position(path, head, beside or len(images)) or _has_label_fields(head)
+                _may_label_by_position(path, head, beside) or _has_label_fields(head)
             ):
                 found.unnamed.append(path)
-    return found
 
 
 def _heads(index: FileIndex, paths: list[str]) -> Iterator[tuple[str, object]]:
     """Yield each file's first bytes, or its failure. A reviewed file is no part of the data."""
     for path, head in zip(paths, index.contents(paths, _HEAD_BYTES), strict=True):
-        if not (isinstance(head, bytes) and _DECISIONS.match(head)):
+        is_reviewed = isinstance(head, bytes) and _DECISIONS.match(head)
+        is_expected = _has_list_suffix(path) or is_description(posixpath.basename(path))
+        if not is_reviewed and (is_expected or _is_text(head)):
             yield path, head
+
+
+def _has_list_suffix(path: str) -> bool:
+    return _LIST_SUFFIX.fullmatch(_suffix(path)) is not None
+
+
+def _may_be_text(path: str) -> bool:
+    return not names_file(path) and not _NO_LABEL_SUFFIX.fullmatch(_suffix(path))
+
+
+def _is_text(head: object) -> bool:
+    return isinstance(head, bytes) and bool(head.strip()) and b"\0" not in head
 
 
 def _is_binary_labels(name: str) -> bool:
@@ -203,7 +227,8 @@ def _lists_images(path: str, head: bytes, images: ImagesByName) -> bool:
         names.update(text for text in texts if not text.isdigit())
     # A note may mention one image. A JSON file may have room for only one in its head.
     least = 1 if len(head) == _HEAD_BYTES else min(2, images.count)
-    if sum(1 for name in names if images.named_by(name, path)) >= least:
+    # A file of an unknown kind may be a project's, which mentions a few too.
+    if _has_list_suffix(path) and sum(1 for name in names if images.named_by(name, path)) >= least:
         return True
     table = as_table(path, _whole_lines(head))
     return table is not None and naming_column(table, path, images) is not None
@@ -264,7 +289,7 @@ def with_unread_labels(dataset: Dataset, folder: Folder, files: FilesByFolder) -
     )
     unread = [
         Issue(UNREAD_LABELS, message, path=folder.item(path))
-        for path, message in chain(_unread_lists(found, dataset), _unread_sidecars(found))
+        for path, message in chain(_unread_lists(found, dataset), _unread_sidecars(found, folder))
         if not f"/{path}".endswith(reported_endings)
     ]
     notes = [
@@ -304,9 +329,21 @@ def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Me
         yield path, Message("It lists these images, and was not read.", remedy=advice)
 
 
-def _unread_sidecars(found: Companions) -> Iterator[tuple[str, Message]]:
-    paths = [p for p in found.sidecars if names_image(p) or _LABEL_SUFFIX.fullmatch(_suffix(p))]
-    paths = [path for path in paths if not is_camera_file(path)]
+def _label_sidecars(found: Companions, index: FileIndex) -> list[str]:
+    """Of an ending that is not known, one file tells whether they are text."""
+    paths = [path for path in found.sidecars if not is_camera_file(path)]
+    examples = list({_suffix(path): path for path in paths}.values())
+    known = [
+        path for path in examples if names_image(path) or _LABEL_SUFFIX.fullmatch(_suffix(path))
+    ]
+    unknown = [path for path in examples if path not in known and _may_be_text(path)]
+    texts = [path for path, _ in _heads(index, unknown)]
+    suffixes = set(map(_suffix, [*known, *texts]))
+    return [path for path in paths if _suffix(path) in suffixes]
+
+
+def _unread_sidecars(found: Companions, folder: Folder) -> Iterator[tuple[str, Message]]:
+    paths = _label_sidecars(found, folder.index)
     if len(paths) < min(2, found.images.count):  # As results.csv beside results.png.
         return
     by_folder = defaultdict(list)

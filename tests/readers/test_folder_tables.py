@@ -154,6 +154,37 @@ def test_labels_that_cannot_be_read_are_named(tmp_path, files):
     assert [(each.rule, each.path) for each in dataset.issues] == [("unread-labels", *files)]
 
 
+@pytest.mark.parametrize(
+    ("ending", "content", "is_unread"),
+    [(".dat", "0 1 0", True), (".dat", "\0\1", False), (".xmp", "<x/>", False)],
+)
+def test_text_of_any_kind_named_after_the_images_may_be_labels(
+    tmp_path, ending, content, is_unread
+):
+    files = {f"{n}{end}": content for n in range(4) for end in (".jpg", ending)}
+    assert [each.rule for each in read(lay_out(tmp_path, files)).issues] == is_unread * [
+        "unread-labels"
+    ]
+
+
+def test_a_table_of_any_ending_is_read_with_its_measurements(tmp_path):
+    records = [
+        {"image": path, "angle": n / 7, "speed": n / 3, "mode": "user"}
+        for n, path in enumerate([*TRAIN, "train_images/gone.jpg"])
+    ]
+    files = {"drive.catalog": "\n".join(map(json.dumps, records)), "Makefile": "000.jpg 001.jpg"}
+    report = check(lay_out(tmp_path, TRAIN | files))
+    assert rows_by_rule(report) == {"missing-file": [6]}
+    assert read(tmp_path).other_labels == "values from drive.catalog"
+
+
+@pytest.mark.parametrize(("starts", "is_said"), [("cat. dog.", True), ("IMG_ photo_", False)])
+def test_a_note_names_classes_that_may_be_in_the_files_names(tmp_path, starts, is_said):
+    files = {f"{start}{n}.jpg": "" for start in starts.split() for n in range(6)}
+    notes = " ".join(map(str, read(lay_out(tmp_path, files)).notes))
+    assert ("start with 'cat', 'dog'" in notes, bool(notes)) == (is_said, is_said)
+
+
 def test_lists_give_the_splits_of_a_set_with_label_files(tmp_path):
     files = {f"obj/{n}{end}": BOX_LINE for n in range(4) for end in (".jpg", ".txt")}
     files["obj/train_list.txt"] = "data/obj/0.jpg\ndata/obj/1.jpg\ndata/obj/2.jpg\n"

@@ -5,18 +5,22 @@ from typing import NamedTuple
 
 from preflight.infer.box_names import plain_name
 from preflight.model.dataset import Dataset
-from preflight.model.majority import mostly
-from preflight.model.vocabulary import CAPTION_COLUMNS
+from preflight.model.majority import mostly, spread
+from preflight.model.table import SECOND_COLUMN, Table
+from preflight.model.vocabulary import CAPTION_COLUMNS, id_likelihood
 
 NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
 _SNIFFED_ROWS = 200
+_MOST_CLASSES = 50
+_FRACTION = re.compile(r"[.,]\d*[1-9]")
 _NO_TEXT = re.compile(r"[-+\d.,;eE\s()\[\]]+|\[?\s*\{\s*[\"'].*", re.DOTALL)  # Numbers, or records.
 
 
 class OtherColumns(NamedTuple):
     caption: int | None = None
     value: int | None = None  # It gives each image one number.
+    has_measurements: bool = False  # Several numbers, such as a steering angle and a speed.
     has_unexplained: bool = False  # The table gave no labels, and has columns beside its files.
 
 
@@ -36,7 +40,29 @@ def find_other_columns(dataset: Dataset) -> OtherColumns:
             caption = only  # As the text on a picture is.
     if caption is not None and not mostly(map(bool, table.column(caption))):
         caption = None  # It holds remarks.
-    return OtherColumns(caption, value, bool(unexplained))
+    may_be_places = dataset.samples.has_other_coordinates or _may_be_points(names)
+    if len(unexplained) > 1 and not may_be_places and _are_measurements(table, unexplained):
+        return OtherColumns(caption, has_measurements=True)
+    return OtherColumns(caption, value, has_unexplained=bool(unexplained))
+
+
+def _may_be_points(names: list[str]) -> bool:
+    """Whether the columns have no names, or two differ as px and py do."""
+    return SECOND_COLUMN in names or any(
+        "x" in name and name.replace("x", "y") in names for name in names
+    )
+
+
+def _are_measurements(table: Table, columns: list[int]) -> bool:
+    """Whether one holds fractions, and none could be the classes."""
+    has_fractions = False
+    for index in columns:
+        cells = set(spread(table.column(index), _SNIFFED_ROWS)) - {""}
+        if cells and all(map(NUMBER.fullmatch, cells)) and any(map(_FRACTION.search, cells)):
+            has_fractions = True
+        elif 1 < len(cells) <= _MOST_CLASSES and not id_likelihood(table.columns[index]) > 1:
+            return False
+    return has_fractions
 
 
 def _unexplained_columns(dataset: Dataset) -> list[int]:

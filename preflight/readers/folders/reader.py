@@ -7,7 +7,7 @@ from itertools import chain, compress
 
 import numpy as np
 
-from preflight.infer.class_folders import with_training_split
+from preflight.infer.class_folders import classes_in_names, with_training_split
 from preflight.infer.outsiders import find_outsiders
 from preflight.infer.paths.known import Known
 from preflight.message import Message, Text
@@ -16,7 +16,7 @@ from preflight.model.issues import Issue
 from preflight.model.samples import Categories
 from preflight.model.usual_loaders import LayoutKind
 from preflight.model.vocabulary import only_says_pictures
-from preflight.model.wording import counted, listed
+from preflight.model.wording import counted, listed, quoted
 from preflight.readers.building import from_sample_list
 from preflight.readers.companions import Companions, find_companions
 from preflight.readers.folders import loader_habits
@@ -50,7 +50,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     assert folder is not None
     rows = tree.rows()
     reads_labels = not (at.options.files_only or at.options.root or at.options.image)
-    labels, outsiders = TableLabels(), set()
+    labels, outsiders, notes = TableLabels(), set(), []
     if reads_labels:
         pictures = set(at.pictures)
         companions = find_companions(folder.index, at.files, rows.paths, pictures)
@@ -63,6 +63,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
             labels = apply_tables(rows, tables, pictures)
         is_labelled = _has_labels(rows, labels, companions)
         rows.splits = with_training_split(rows.paths, rows.splits, is_labelled)
+        notes = [] if any(is_labelled) else list(_possible_classes(rows))
     tree.expect_partners(rows)
     caption_files = None
     if reads_labels and not at.options.annotations:
@@ -95,7 +96,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     else:
         habits = loader_habits.of_tables(folder, labels.tables)
     issues += habits.issues
-    notes = [*tree.notes(), *labels.notes(), *_unlisted(rows, labels), *habits.notes]
+    notes += [*tree.notes(), *labels.notes(), *_unlisted(rows, labels), *habits.notes]
     return replace(
         dataset,
         samples=samples,
@@ -107,6 +108,15 @@ def read(tree: ImageTree, at: Input) -> Dataset:
         notes=[*dataset.notes, *notes],
         loader_folders=[folder.index.root] if folder.index.location.is_on_disk else [],
     )
+
+
+def _possible_classes(rows: SampleList) -> Iterator[Text]:
+    names = classes_in_names(rows.paths)
+    if names:
+        yield Message(
+            f"The files' names start with {quoted(names)}, which were not read as classes.",
+            remedy="If they are, sort the files into class folders, or list them in a table.",
+        )
 
 
 def _are_numbered_parts(folders: list[str]) -> bool:

@@ -29,7 +29,7 @@ class TableLabels:
     sources: list[Categories] = field(default_factory=list)  # Empty if the folders are the classes.
     objects: Objects | None = None
     caption_tables: list[str] = field(default_factory=list)
-    value_tables: list[str] = field(default_factory=list)  # Each gives its images one number.
+    value_tables: list[str] = field(default_factory=list)  # Each gives its images numbers.
     labelled_rows: set[int] = field(default_factory=set)  # Those that a table of labels names.
 
     def issues(self) -> Iterator[Issue]:
@@ -63,7 +63,7 @@ def apply_tables(
                 found.labelled_rows.update(table.rows[table.rows != NO_ROW].tolist())
             if table.other_columns.caption is not None:
                 found.caption_tables.append(table.path)
-            if table.other_columns.value is not None:
+            if table.other_columns.value is not None or table.other_columns.has_measurements:
                 found.value_tables.append(table.path)
     if merger.only_number_the_classes():
         merger.give_classes_to_new_rows()
