@@ -33,7 +33,8 @@ _NO_CLASS_WORDS = frozenset(
 _LONGEST_LABEL = 200
 _SENTENCE_WORDS = 5
 _FEW_NUMBERS = 10
-_MOST_IDS = 1000  # Numbers that all lie beyond ImageNet's ids are readings, as of a meter.
+# A part of a set may skip many ids. Numbers that skip more are readings, as of a meter.
+_IMAGENET_IDS, _SPARSEST_IDS = 1000, 100
 
 
 def named_flag_columns(table: Table, typed: str) -> tuple[int, ...]:
@@ -122,7 +123,8 @@ def are_classes(values: Categories) -> bool:
         return False
     # Without a header, `path number` is the usual list of classes, however few rows each has.
     numbers = [number for number in map(whole_number, names) if number is not None]
-    if values.column == SECOND_COLUMN and len(numbers) == len(names) and min(numbers) < _MOST_IDS:
+    is_list = values.column == SECOND_COLUMN and len(numbers) == len(names)
+    if is_list and max(numbers) <= max(_IMAGENET_IDS, _SPARSEST_IDS * len(numbers)):
         return True
     parts = split_labels(names, ())
     classes = list({tag for tags in parts for tag in tags}) if parts else names

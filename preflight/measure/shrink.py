@@ -41,10 +41,10 @@ def visible(reduced: NDArray[Any]) -> Pixels:
     return max(on_white, on_black, key=lambda blended: int(np.ptp(gray_of(blended))))
 
 
-def thumbnail(gray: Pixels, decoded: Decoded) -> Pixels:
+def thumbnail(gray: Pixels, decoded: Decoded) -> tuple[Pixels, Pixels]:
     """Shrink to one of a few shapes, so that thumbnails can be stacked.
 
-    A row is never coarser than a column.
+    A row is never coarser than a column. Returns the thumbnail, and the picture at the step before.
     """
     height, width = gray.shape
     proportional_rows = _ROW_STEP * math.ceil(2 * height / width)
@@ -60,7 +60,8 @@ def thumbnail(gray: Pixels, decoded: Decoded) -> Pixels:
         gray = cv2.resize(gray, (width, height), interpolation=cv2.INTER_LINEAR)
     fx = min(columns / width / filled_x, 1)
     fy = min(rows / height / filled_y, 1)
-    return cv2.resize(gray, None, fx=fx, fy=fy, interpolation=cv2.INTER_AREA)[:rows, :columns]
+    small = cv2.resize(gray, None, fx=fx, fy=fy, interpolation=cv2.INTER_AREA)
+    return small[:rows, :columns], gray
 
 
 def _filled(reduced: int, stored: int) -> float:

@@ -22,6 +22,7 @@ _HIGHEST_MEAN_ID = 26
 _STACK_BYTES = 1 << 18  # Pictures are measured in stacks that fit the processor's cache.
 _MOST_SHAPES = 64
 _DETAIL_ORDER = 6  # Of the difference between neighbouring pixels that picks out fine detail.
+_RIPPLE = np.diff(np.eye(_DETAIL_ORDER + 1, dtype=np.float32), _DETAIL_ORDER)  # As a column.
 _CELL_SIGMA = 0.6
 
 
@@ -50,6 +51,7 @@ class _OwnMeasures(NamedTuple):
     stretched: bool
     slide: bool
     tissue: float
+    grain: float
     hidden: float
     inverted: bool
     channels: int
@@ -111,7 +113,7 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _ReducedPict
         return _ReducedPicture(place, reduced.copy(), traits, None, None)
 
     pixels = visible(reduced)
-    tissue = 0.0
+    tissue = grain = 0.0
     if is_small:
         small = pixels.copy()
         tones = None
@@ -123,13 +125,14 @@ def _reduce(place: int, decoded: Decoded, reduced: NDArray[Any]) -> _ReducedPict
         gray = gray_of(pixels)
         if is_slide:
             tissue = tissue_share(pixels, gray)
-        small = thumbnail(gray, decoded)
+        small, larger = thumbnail(gray, decoded)
+        grain = _grain(larger)
         tones = _tones(pixels, gray, sample)
 
     has_alpha = reduced.shape[2:] in ((2,), (4,))
     hidden = hidden_share(reduced) if has_alpha and not is_slide else 0
     moments = moments_of(decoded, reduced)
-    own = _OwnMeasures(is_stretched, is_slide, tissue, hidden, decoded.inverted, *moments)
+    own = _OwnMeasures(is_stretched, is_slide, tissue, grain, hidden, decoded.inverted, *moments)
     return _ReducedPicture(place, small, traits, own, tones)
 
 
@@ -144,6 +147,11 @@ def _tones(pixels: Pixels, gray: Pixels, sample: Pixels) -> _Tones:
         return _Tones(darkest, lightest, darkest_gray, lightest_gray, sample)
     rgb_sample = cv2.cvtColor(sample, cv2.COLOR_GRAY2RGB)
     return _Tones(darkest_gray, lightest_gray, darkest_gray, lightest_gray, rgb_sample)
+
+
+def _grain(gray: Pixels) -> float:
+    ripples = cv2.filter2D(gray, cv2.CV_16S, _RIPPLE, borderType=cv2.BORDER_REPLICATE)
+    return min(cv2.norm(ripples, cv2.NORM_L1) / ripples.size, 255)
 
 
 def _colour_sample(pixels: Pixels) -> Pixels:

@@ -30,6 +30,7 @@ MEASURES = np.dtype(
         ("varied", "?"),  # It is a slice of a volume that holds several values.
         ("edges", "<u2"),  # The steepest step between the thumbnail's pixels, in levels.
         ("fine_detail", "<u2"),  # The same for the pattern that changes with every pixel.
+        ("grain", "u1"),  # The mean of that pattern, just above the thumbnail's size.
         ("floor", "<f4"),  # The level for which the signature's 0 stands.
         ("contrast", "<f4"),  # How far above that is the level for which its 255 stands.
         ("quality", "u1"),  # Of a JPEG file, from 1 to 100.

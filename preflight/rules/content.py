@@ -34,6 +34,8 @@ _BLURRED_EDGE = 7
 # Heavy blur makes an edge about twice as wide as those of sharp photos.
 _WIDER_EDGE = 1.5
 _FEWEST_SMOOTH = 12
+# Blur leaves only the grain of rounding, or more in a JPEG below this quality. Skin has more.
+_MOST_GRAIN, _CLEAN_QUALITY = 19, 75
 
 _ODD_ASPECT = 4  # Panoramas and wide product photos reach a little over 3 to 1.
 _TIMES_LONGER = 3
@@ -204,6 +206,8 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
     spread = measures["span"] / np.maximum(edges, 1)  # Of its strongest edge, in the thumbnail.
     edge_width = spread * np.maximum(width / MEASURE_SIDE, 1)
     lost = soft & (edge_width >= _BLURRED_EDGE) & (np.maximum(width, height) > MEASURE_SIDE)
+    quality = np.where(measures["quality"] > 0, measures["quality"], _CLEAN_QUALITY)
+    lost &= measures["grain"] <= _MOST_GRAIN * np.maximum(_CLEAN_QUALITY / quality, 1)
     message = Message(
         "No part of it is sharp, even as a thumbnail.", remedy="Look for a sharper original."
     )

@@ -38,6 +38,12 @@ def test_a_change_of_colour_from_one_block_onward_is_torn_and_placed(size, subsa
         assert message(decoded).startswith("From the block at x=48, y=64 onward")
 
 
+def test_a_surface_that_is_gray_only_here_and_there_has_no_gray_tail():
+    steel = np.full((200, 200), 145, np.uint8)
+    steel[-2:, :8] = steel[-16:, -8:] = 128
+    assert not seen(Image.fromarray(steel)).observed
+
+
 def test_a_shift_a_gray_picture_and_a_large_one_are_torn_too():
     assert rules(seen(torn(photo(), lambda p: np.roll(p, 96, 1), 160, 96))) == {"torn"}
     assert rules(seen(torn(photo().convert("L"), lambda p: p - 40, 160, 96, 8))) == {"torn"}

@@ -167,6 +167,19 @@ def test_text_of_any_kind_named_after_the_images_may_be_labels(
     ]
 
 
+def test_boxes_with_classes_win_over_bare_ones(tmp_path):
+    rows = "".join(f"{path},cat,1,2,30,40\n" for path in TRAIN)
+    bare = json.dumps([{"filename": path, "bbox": [1, 2, 30, 40]} for path in TRAIN])
+    files = {"a.json": bare, "boxes.csv": "filename,class,xmin,ymin,xmax,ymax\n" + rows}
+    assert read(lay_out(tmp_path, TRAIN | files)).labels_from == "boxes.csv"
+
+
+@pytest.mark.parametrize(("step", "are_classes"), [(150, True), (15_000, False)])
+def test_numbers_far_apart_are_readings_and_no_classes(tmp_path, step, are_classes):
+    lines = "".join(f"{path} {n * step}\n" for n, path in enumerate(TRAIN))
+    assert bool(read(lay_out(tmp_path, TRAIN | {"gt.txt": lines})).samples.labels) == are_classes
+
+
 def test_a_table_of_any_ending_is_read_with_its_measurements(tmp_path):
     records = [
         {"image": path, "angle": n / 7, "speed": n / 3, "mode": "user"}

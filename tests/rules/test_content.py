@@ -189,6 +189,15 @@ def test_long_pictures_are_odd_only_beside_what_is_usual():
     assert judge([*photos(3, (330, 100)), picture(9, (1200, 100))]) == ({"odd-aspect": [3]}, [])
 
 
+@pytest.mark.parametrize("quality", [75, 95])
+def test_a_smooth_surface_in_focus_is_not_blurry(quality):
+    blurred = PLANTED["blurry"](picture(9, (400, 300)))
+    pores = np.random.default_rng(0).normal(0, 3, (150, 200, 1)).repeat(2, 0).repeat(2, 1)
+    skin = Image.fromarray((np.asarray(blurred) + pores).clip(0, 255).astype(np.uint8))
+    pictures = [*photos(6, (400, 300)), skin, blurred]
+    assert judge([as_jpeg(each, quality) for each in pictures])[0] == {"blurry": [7]}
+
+
 def test_crops_of_words_and_of_whole_lines_have_any_length():
     widths = [40, 60, 80, 100] * 6 + [200, 300, 400, 500] * 3
     assert judge([picture(seed, (width, 32)) for seed, width in enumerate(widths)])[0] == {}

@@ -111,6 +111,8 @@ def _gray_tail(pixels: Pixels, scale: int) -> _Tear | None:
     left, right = int(depths[:margin].min()), int(depths[-margin:].min())
     if not (left and _BLOCK / 2 <= (right - left) * scale <= 3 * _BLOCK):
         return None
+    if np.mean(depths > 0) < _LEAST_STRAIGHT:  # Steel or fog is gray here and there.
+        return None
     jog = int(np.flatnonzero(depths < (left + right) / 2).max()) + 1
     parts = depths[:jog] - left, depths[jog:] - right
     if all(np.mean(4 * np.abs(part) <= right - left) > _LEAST_STRAIGHT for part in parts):

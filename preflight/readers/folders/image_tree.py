@@ -17,6 +17,8 @@ from preflight.readers.sample_list import SampleList
 from preflight.storage.file_index import FileIndex, folder_of, folder_parts
 from preflight.storage.listing import Listing, PathParts
 
+_MOST_ROLES = 4  # More folders of like pictures are classes, filmed in one place.
+
 
 class ImageTree:
     def __init__(self, at: Input, folder: Folder, outsiders: Container[str] = ()) -> None:
@@ -88,7 +90,8 @@ class ImageTree:
                 "The innermost folders were read as the classes. ImageFolder and Keras would take "
                 f"outer ones, such as {quoted(sorted(outer))}."
             )
-        images = set(self._images if self.partners.lookalikes else ())
+        may_be_roles = len(set(self._classes.values())) <= _MOST_ROLES
+        images = set(self._images if self.partners.lookalikes and may_be_roles else ())
         for image, other in list(filter(images.issuperset, self.partners.lookalikes))[:1]:
             yield _second_reading(image, other)
 

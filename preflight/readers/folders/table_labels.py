@@ -89,7 +89,10 @@ def _remove_partners(rows: SampleList, tables: Sequence[FolderTable]) -> None:
 def _order(table: FolderTable) -> tuple[object, ...]:
     samples = table.dataset.samples
     has_labels = samples.labels is not None or samples.objects is not None
-    return table.is_submission, not has_labels, not samples.splits, not table.split, table.path
+    # Bare boxes are often derived from those with classes.
+    has_classes = samples.objects is None or bool(samples.objects.written_classes)
+    has_no_split = not samples.splits, not table.split
+    return table.is_submission, not has_labels, not has_classes, *has_no_split, table.path
 
 
 def _has_objects(table: FolderTable) -> bool:
