@@ -15,7 +15,7 @@ from preflight.model.labelling import whole_number
 from preflight.model.majority import mostly, over_half
 from preflight.model.samples import Categories
 from preflight.model.table import SECOND_COLUMN, Table, column_index
-from preflight.model.vocabulary import names_file, split_of, words
+from preflight.model.vocabulary import names_file, names_quantity, split_of, words
 from preflight.model.wording import quoted, shorten
 
 _NO, _YES, _BLANK, _ODD = range(4)
@@ -27,9 +27,7 @@ _MARKS = {
 _NO_TAG = "(none)"
 _ROWS_TRIED = 200
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
-_NO_CLASS_WORDS = frozenset(
-    ["age", "count", "score", "width", "height", "size", "caption", "text", "prompt"]
-)
+_NO_CLASS_WORDS = frozenset(["width", "height", "size", "caption", "text", "prompt"])
 _LONGEST_LABEL = 200
 _SENTENCE_WORDS = 5
 _FEW_NUMBERS = 10
@@ -115,7 +113,7 @@ def is_one_hot(labels: Categories) -> bool:
 def are_classes(values: Categories) -> bool:
     """Whether a column holds classes, and not measurements, captions, run lengths or splits."""
     names = values.names
-    if not names or words(values.column) & _NO_CLASS_WORDS:
+    if not names or names_quantity(values.column) or words(values.column) & _NO_CLASS_WORDS:
         return False
     if max(map(len, names)) > _LONGEST_LABEL or all(map(split_of, names)):
         return False
@@ -124,7 +122,7 @@ def are_classes(values: Categories) -> bool:
     # Without a header, `path number` is the usual list of classes, however few rows each has.
     numbers = [number for number in map(whole_number, names) if number is not None]
     is_list = values.column == SECOND_COLUMN and len(numbers) == len(names)
-    if is_list and max(numbers) <= max(_IMAGENET_IDS, _SPARSEST_IDS * len(numbers)):
+    if is_list and _may_be_ids(numbers):
         return True
     parts = split_labels(names, ())
     classes = list({tag for tags in parts for tag in tags}) if parts else names
@@ -136,9 +134,14 @@ def are_classes(values: Categories) -> bool:
     return not mostly(len(name.split()) >= _SENTENCE_WORDS for name in classes)
 
 
+def _may_be_ids(numbers: list[int]) -> bool:
+    """-1 often stands for no class. Lower numbers are angles or offsets."""
+    return min(numbers) >= -1 and max(numbers) <= max(_IMAGENET_IDS, _SPARSEST_IDS * len(numbers))
+
+
 def _are_class_numbers(names: list[str]) -> bool:
     """Classes are few, or are counted from 0 or 1 with few gaps. Ages and prices are not."""
     numbers = [number for number in map(whole_number, names) if number is not None]
-    if len(numbers) < len(names):
+    if len(numbers) < len(names) or min(numbers) < -1:
         return False
     return len(numbers) <= _FEW_NUMBERS or (min(numbers) <= 1 and max(numbers) < 2 * len(numbers))

@@ -121,6 +121,7 @@ _ABOUT_LABELS = _word_set("name map weight count num size format")  # As in clas
 _MEASURE_WORDS = _word_set(
     "width height x y w h xmin xmax ymin ymax bbox area age count size unnamed"
 )
+_QUANTITY_WORDS = _word_set("age count score price angle steering throttle speed distance")
 _FILE_COLUMN = re.compile(
     r"(?:image|img|photo|picture|slide|mask|rel|relative|full)?s?(?:file)?s?"
     r"(?:id|name|fname|path|url|index)?s?"
@@ -193,6 +194,11 @@ def is_annotation_field(name: str) -> bool:
     if found & _ABOUT_LABELS:
         return False
     return is_mask_field(name) or is_class_field(name) or bool(found & _ANNOTATION_WORDS)
+
+
+def names_quantity(column: str) -> bool:
+    """Whether a model would predict this column's numbers, however few of them there are."""
+    return not words(column).isdisjoint(_QUANTITY_WORDS)
 
 
 def is_picture_field(name: str) -> bool:

@@ -174,7 +174,7 @@ def test_boxes_with_classes_win_over_bare_ones(tmp_path):
     assert read(lay_out(tmp_path, TRAIN | files)).labels_from == "boxes.csv"
 
 
-@pytest.mark.parametrize(("step", "are_classes"), [(150, True), (15_000, False)])
+@pytest.mark.parametrize(("step", "are_classes"), [(150, True), (15_000, False), (-20, False)])
 def test_numbers_far_apart_are_readings_and_no_classes(tmp_path, step, are_classes):
     lines = "".join(f"{path} {n * step}\n" for n, path in enumerate(TRAIN))
     assert bool(read(lay_out(tmp_path, TRAIN | {"gt.txt": lines})).samples.labels) == are_classes
@@ -182,7 +182,7 @@ def test_numbers_far_apart_are_readings_and_no_classes(tmp_path, step, are_class
 
 def test_a_table_of_any_ending_is_read_with_its_measurements(tmp_path):
     records = [
-        {"image": path, "angle": n / 7, "speed": n / 3, "mode": "user"}
+        {"image": path, "angle": n % 2, "speed": n % 3, "mode": "user"}
         for n, path in enumerate([*TRAIN, "train_images/gone.jpg"])
     ]
     files = {"drive.catalog": "\n".join(map(json.dumps, records)), "Makefile": "000.jpg 001.jpg"}

@@ -7,7 +7,7 @@ from preflight.infer.box_names import plain_name
 from preflight.model.dataset import Dataset
 from preflight.model.majority import mostly, spread
 from preflight.model.table import SECOND_COLUMN, Table
-from preflight.model.vocabulary import CAPTION_COLUMNS, id_likelihood
+from preflight.model.vocabulary import CAPTION_COLUMNS, id_likelihood, names_quantity
 
 NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
@@ -54,15 +54,16 @@ def _may_be_points(names: list[str]) -> bool:
 
 
 def _are_measurements(table: Table, columns: list[int]) -> bool:
-    """Whether one holds fractions, and none could be the classes."""
-    has_fractions = False
+    """Whether one holds fractions or is named as a quantity, and none could be the classes."""
+    has_quantity = False
     for index in columns:
-        cells = set(spread(table.column(index), _SNIFFED_ROWS)) - {""}
-        if cells and all(map(NUMBER.fullmatch, cells)) and any(map(_FRACTION.search, cells)):
-            has_fractions = True
-        elif 1 < len(cells) <= _MOST_CLASSES and not id_likelihood(table.columns[index]) > 1:
+        name, cells = table.columns[index], set(spread(table.column(index), _SNIFFED_ROWS)) - {""}
+        are_numbers = bool(cells) and all(map(NUMBER.fullmatch, cells))
+        if are_numbers and (names_quantity(name) or any(map(_FRACTION.search, cells))):
+            has_quantity = True
+        elif 1 < len(cells) <= _MOST_CLASSES and id_likelihood(name) <= 1:
             return False
-    return has_fractions
+    return has_quantity
 
 
 def _unexplained_columns(dataset: Dataset) -> list[int]:
