@@ -116,7 +116,7 @@ def _raised(part: Result, text: RuleText, limit: int, keywords: bool) -> RaisedR
     # The verdict says enough of an error that was lowered.
     stops_training = counts.severity != "warning" or (may_stop and bool(text.workaround))
     urgency = _Urgency.STOPS_TRAINING if stops_training else _urgency(part, text.name)
-    found = first_findings(part, text, _SEARCHED)
+    found = first_findings(part, text, _SEARCHED if limit else 1)
     # The spared copies of a rule that was made an error need no remedy of their own.
     found = [each for each in found if each.severity == found[0].severity]
     examples = [_example(text, each, keywords) for each in found]

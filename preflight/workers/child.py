@@ -24,7 +24,7 @@ from preflight.errors import PreflightError
 from preflight.message import Foreign
 from preflight.storage.locations import download_prefix
 from preflight.workers import HEARTBEAT_BYTES
-from preflight.workers.memory import private_bytes
+from preflight.workers.memory import private_bytes, resident_bytes
 
 _POLL_SECONDS, _IDLE_SECONDS = 0.02, 0.25
 _ENVIRONMENT = {
@@ -179,7 +179,7 @@ class Child:
         try:
             if self._worker and self.shares_arrays:
                 return private_bytes(self._worker)
-            return int(self._worker.memory_info().rss) if self._worker else 0
+            return resident_bytes(self._worker) if self._worker else 0
         except psutil.Error:
             return 0
 

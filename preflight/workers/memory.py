@@ -1,5 +1,7 @@
 """How much memory this process could still use."""
 
+import mmap
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +22,14 @@ _CGROUP_V1 = (
 def available_memory(system: Path = Path("/")) -> int:
     """Return the free bytes, within a container's limit. psutil alone reports the host's."""
     return min(psutil.virtual_memory().available, *_container_headroom(system), 1 << 62)
+
+
+def resident_bytes(process: psutil.Process) -> int:
+    """Each worker is asked 50 times a second, so on Linux this takes a quicker way than psutil."""
+    if sys.platform == "linux":
+        with suppress(OSError), open(f"/proc/{process.pid}/statm", "rb", buffering=0) as counts:
+            return int(counts.read(200).split()[1]) * mmap.PAGESIZE
+    return int(process.memory_info().rss)
 
 
 def private_bytes(process: psutil.Process) -> int:
