@@ -142,9 +142,10 @@ class CacheFile:
             # A full or read-only cache is still good for reading.
             if not (self._database and contents) or self._failures >= _MOST_FAILURES:
                 return
-            cells: list[bytes] = []
+            cells: list[bytearray] = []  # For bytes, sqlite3 would first look for an adapter.
             for key, content in contents.items():
-                cells += key, xxhash.xxh3_64_digest(key + content, self._seed) + content
+                checksum = xxhash.xxh3_64_digest(key + content, self._seed)
+                cells += bytearray(key), bytearray(checksum + content)
             with self._database:
                 for start in range(0, len(cells), 2 * _ROWS_AT_ONCE):
                     some = cells[start : start + 2 * _ROWS_AT_ONCE]
