@@ -167,6 +167,23 @@ def test_text_of_any_kind_named_after_the_images_may_be_labels(
     ]
 
 
+def test_a_key_that_json_repeats_with_another_label_is_a_conflict(tmp_path):
+    pairs = [*((path, "ab"[n % 2]) for n, path in enumerate(TRAIN)), (next(iter(TRAIN)), "b")]
+    text = "{" + ", ".join(f'"{path}": "{label}"' for path, label in pairs) + "}"
+    report = check(lay_out(tmp_path, TRAIN | {"labels.json": text}))
+    assert rows_by_rule(report)["label-conflict"] == [0, 6]
+
+
+@pytest.mark.parametrize("style", [{}, {"indent": 2}, {"indent": "\t", "ensure_ascii": False}])
+def test_cleaned_json_keeps_its_style_and_an_empty_split_is_named(tmp_path, style):
+    records = [{"image": path, "label": "äb"[n % 2]} for n, path in enumerate(TRAIN)]
+    text = json.dumps({"train": records, "val": []}, **style)
+    folder = lay_out(tmp_path / "set", TRAIN | {"labels.json": text})
+    assert "'val' is empty" in " ".join(map(str, read(folder).notes))
+    check(folder, out=tmp_path / "out")
+    assert (tmp_path / "out/cleaned.labels.json").read_text("utf-8") == text
+
+
 def test_boxes_with_classes_win_over_bare_ones(tmp_path):
     rows = "".join(f"{path},cat,1,2,30,40\n" for path in TRAIN)
     bare = json.dumps([{"filename": path, "bbox": [1, 2, 30, 40]} for path in TRAIN])

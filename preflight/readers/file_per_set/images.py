@@ -28,19 +28,19 @@ def find_images(
     written = file.file_names
     if file.subsets:
         in_subsets = list(map(posixpath.join, file.subsets, written))
-        top = _best_folder(index, in_subsets, tops())
+        top, _ = _best_folder(index, in_subsets, tops())
         if top is not None:
             file.file_names = in_subsets
             return top
-    top = _best_folder(index, written, tops())
+    top, _ = _best_folder(index, written, tops())
     if top is not None:
         return top
     # Labelling tools write the paths of their own machine, and the files lie in one folder.
     names = [name.replace("\\", "/").rpartition("/")[2] for name in written]
     if names == written or len(set(names)) < len(set(written)):
         return None
-    top = _best_folder(index, names, tops())
-    if top is None or not _holds_most(index, top, names):  # A few may be namesakes by chance.
+    top, holds_half = _best_folder(index, names, tops())
+    if top is None or not holds_half:  # A few may be namesakes by chance.
         return None
     message = Message(
         FilePath(file.name),
@@ -53,11 +53,6 @@ def find_images(
     issues = [Issue("annotation-risk", message), *file.objects.issues]
     file.objects = replace(file.objects, issues=issues)
     return top
-
-
-def _holds_most(index: FileIndex, top: str, names: list[str]) -> bool:
-    sample = spread(names, _PROBED_NAMES)
-    return at_least_half(index.count_files([top + name for name in sample]), len(sample))
 
 
 def _candidates(index: FileIndex, home: str, path: str, may_rise: bool) -> Iterator[str]:
@@ -81,7 +76,10 @@ def _candidates(index: FileIndex, home: str, path: str, may_rise: bool) -> Itera
             yield from inner(top, (stem, ending))
 
 
-def _best_folder(index: FileIndex, names: list[str], tops: Iterator[str]) -> str | None:
+def _best_folder(
+    index: FileIndex, names: list[str], tops: Iterator[str]
+) -> tuple[str | None, bool]:
+    """The folder that holds the most of these files, and whether that is at least half."""
     sample = [name for name in normalize_paths(spread(names, _PROBED_NAMES)) if not is_url(name)]
     best, most = None, 0
     for top in tops:
@@ -90,4 +88,4 @@ def _best_folder(index: FileIndex, names: list[str], tops: Iterator[str]) -> str
             best, most = top, count
         if over_half(most, len(sample)):
             break
-    return best
+    return best, at_least_half(most, len(sample))

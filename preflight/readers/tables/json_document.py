@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 from preflight.model.majority import SNIFFED_FILES, mostly, spread
 from preflight.model.samples import Indices
 from preflight.model.table import SECOND_COLUMN, EditCells, Table, numbered_columns
-from preflight.model.vocabulary import id_likelihood, names_file, split_of
+from preflight.model.vocabulary import id_likelihood, is_split_folder, names_file, split_of
+from preflight.model.wording import quoted
 from preflight.readers.tables.jsonlines import (
     MAX_KEYS,
     JsonLinesTable,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _LARGEST_BYTES = 256 << 20  # Parsed, it takes ten times as much.
 _INDENTED_OBJECT = re.compile(r"\s*\{\s*?[\r\n]")
 _SPACE = re.compile(r"\s*")
+_FIRST_INDENT = re.compile(r"\s*[\[{][ \t]*\r?\n([ \t]*)")
 # The columns that a mapping has no names for.
 _KEY, _VALUE, _SPLIT = "image id", SECOND_COLUMN, "split"
 
@@ -37,9 +39,26 @@ class _Entry(NamedTuple):
     value: Any
 
 
+class _WithRepeats(dict[str, Any]):
+    """An object that repeats a key. Loaders take the last value, which may be the wrong label."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    plain = dict(pairs)
+    return plain if len(plain) == len(pairs) else _WithRepeats(pairs)
+
+
 class JsonTable(Table):
-    def __init__(self, name: str, location: str | None, document: Any, entries: list[_Entry]):
-        super().__init__(name, location, ".json")
+    def __init__(self, text: TextFile, location: str | None, document: Any, entries: list[_Entry]):
+        super().__init__(text.name, location, ".json")
+        indent = _FIRST_INDENT.match(text.lines().read(1000))
+        self._indent = indent[1] if indent else None
+        self._escapes_letters = text.content.isascii() or text.codec != "utf-8"
+        self.notes += _empty_splits(document)
         self._document, self._entries = document, entries
         self._sections = {entry.section: entry.key is not None for entry in entries}
         self.columns = list({key: None for entry in entries for key in self._record(entry)})
@@ -87,7 +106,14 @@ class JsonTable(Table):
             else:
                 sections[entry.section][entry.key] = entry.value
         document = sections[None] if None in sections else self._document | sections
-        handle.write(json.dumps(document).encode())
+        text = json.dumps(document, indent=self._indent, ensure_ascii=self._escapes_letters)
+        handle.write(text.encode("utf-8", "backslashreplace"))
+
+
+def _empty_splits(document: Any) -> list[str]:
+    sections = document.items() if isinstance(document, dict) else ()
+    names = [name for name, rows in sections if rows in ([], {}) and is_split_folder(name)]
+    return [f"The list {quoted(names)} is empty, so there is no such split."] if names else []
 
 
 def read_json(text: TextFile, location: str | None, suffix: str) -> Table:
@@ -96,7 +122,7 @@ def read_json(text: TextFile, location: str | None, suffix: str) -> Table:
     values = _values(text) if may_be_document and len(text.content) <= _LARGEST_BYTES else []
     entries = _entries(values[0]) if len(values) == 1 else []
     if 0 < len({key for entry in entries for key in _fields(entry)}) <= MAX_KEYS:
-        return JsonTable(text.name, location, values[0], entries)
+        return JsonTable(text, location, values[0], entries)
     line_count = len(text)
     if 1 < len(values) < line_count / 2:  # Each object takes several lines.
         lines = "".join(json.dumps(value) + "\n" for value in values)
@@ -108,7 +134,7 @@ def read_json(text: TextFile, location: str | None, suffix: str) -> Table:
 
 def _values(text: TextFile) -> list[Any]:
     """The JSON values that follow one another in the text, or none if any is faulty."""
-    whole, decoder = text.lines().read().strip(), json.JSONDecoder()
+    whole, decoder = text.lines().read().strip(), json.JSONDecoder(object_pairs_hook=_object)
     values, position = [], 0
     while position < len(whole):
         try:
@@ -161,7 +187,8 @@ def _names_a_file(value: Any) -> bool:
 
 def _entries_of(section: str | None, rows: list[Any] | dict[str, Any]) -> list[_Entry]:
     if isinstance(rows, dict):
-        return [_Entry(section, key, value) for key, value in rows.items()]
+        pairs = rows.pairs if isinstance(rows, _WithRepeats) else rows.items()
+        return [_Entry(section, key, value) for key, value in pairs]
     return [_Entry(section, None, value) for value in rows]
 
 
