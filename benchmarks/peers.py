@@ -33,11 +33,14 @@ def loop(load: Callable[[str], None], paths: list[str], workers: int) -> None:
     Parallel(n_jobs=workers)(delayed(load)(path) for path in paths)
 
 
-def main(peer: str, manifest: str, workers: int) -> None:
+def paths_in(manifest: str) -> list[str]:
+    folder = os.path.dirname(manifest)
     with open(manifest, newline="") as handle:
-        paths = [
-            os.path.join(os.path.dirname(manifest), row["path"]) for row in csv.DictReader(handle)
-        ]
+        return [os.path.join(folder, row["path"]) for row in csv.DictReader(handle)]
+
+
+def main(peer: str, manifest: str, workers: int) -> None:
+    paths = paths_in(manifest)
     if peer == "cleanvision":
         from cleanvision import Imagelab
 

@@ -1,6 +1,6 @@
 """Build the workloads, run preflight and its peers in turn, and print the tables of docs/speed.md.
 
-python benchmarks/speed.py --photos FOLDER --slide FILE [--only PART ...]
+python benchmarks/speed.py --photos FOLDER --camera FOLDER --cifar FOLDER --slide FILE
 python benchmarks/speed.py --photos FOLDER --slide FILE --baseline CHECKOUT --no-peers
 """
 
@@ -12,11 +12,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import peers
 import workloads
 from timing import Cost, describe, measure, ratio, typical
 
@@ -31,20 +33,21 @@ class Workload(NamedTuple):
     suffix: str
     first_count: int
     peers: tuple[str, ...] = ("Pillow",)
+    origin: str = "photos"  # The option that names what it is made from.
 
 
+SMALL, SLIDES = ("Pillow", "cleanvision"), ("Pillow", "OpenSlide")
 WORKLOADS = {
-    "camera": Workload("Camera JPEGs, 3 megapixels", workloads.camera_jpeg, ".jpg", 400),
-    "web": Workload("Web JPEGs", workloads.web_jpeg, ".jpg", 4000, ("Pillow", "cleanvision")),
-    "png512": Workload(
-        "PNGs of 512 px", workloads.png_512, ".png", 1000, ("Pillow", "cleanvision")
-    ),
+    "web": Workload("Web JPEGs", workloads.web_jpeg, ".jpg", 4000, SMALL),
+    "camera": Workload("Camera JPEGs", workloads.web_jpeg, ".jpg", 100, origin="camera"),
+    "mosaics": Workload("JPEG mosaics of 3 megapixels", workloads.camera_jpeg, ".jpg", 400),
+    "png512": Workload("PNGs of 512 px", workloads.png_512, ".png", 1000, SMALL),
+    "cifar": Workload("CIFAR-10's JPEGs", workloads.untouched_jpeg, ".jpg", 50_000, origin="cifar"),
     "png32": Workload("PNGs of 32 px", workloads.png_32, ".png", 50_000),
-    "slides": Workload(
-        "JPEG slides of 16,384 px", workloads.jpeg_slide, ".tiff", 8, ("Pillow", "OpenSlide")
-    ),
-    "real-slide": Workload("A real slide", workloads.slide_copy, "", 2, ("Pillow", "OpenSlide")),
+    "real-slide": Workload("A real slide", workloads.slide_copy, "", 2, SLIDES, "slide"),
+    "slides": Workload("JPEG slides of 16,384 px", workloads.jpeg_slide, ".tiff", 8, SLIDES),
 }
+MOUNT_THREADS = 16
 
 
 class Bench:
@@ -81,9 +84,12 @@ class Bench:
         python = self.options.cleanvision_python if name == "cleanvision" else sys.executable
         return measure([python, HERE / "peers.py", name, manifest, self.options.workers])
 
+    def floor(self, manifest: Path, threads: int = 1, env: dict[str, str] | None = None) -> Cost:
+        call = [sys.executable, HERE / "floor.py", manifest, self.options.workers, threads]
+        return measure(call, env=os.environ | (env or {}))
+
     def build(self, name: str, workload: Workload, count: int) -> Path:
-        is_real = workload.maker is workloads.slide_copy
-        origin = self.options.slide if is_real else self.options.photos
+        origin = getattr(self.options, workload.origin)
         suffix = workload.suffix or origin.suffix
         manifest = workloads.build(self.scratch / name, workload.maker, origin, suffix, count)
         if hasattr(os, "sync"):
@@ -94,7 +100,10 @@ class Bench:
         """With so many files that start-up does not decide the race."""
         count = max(workload.first_count, len(list((self.scratch / name).glob("images/*"))))
         manifest = self.build(name, workload, count)
-        while (seconds := self.peer("Pillow", manifest).seconds) < 1.2 * LEAST_PEER_SECONDS:
+        while workload.maker is not workloads.untouched_jpeg:
+            seconds = self.peer("Pillow", manifest).seconds
+            if seconds >= 1.2 * LEAST_PEER_SECONDS:
+                break
             count = math.ceil(count * 1.4 * LEAST_PEER_SECONDS / seconds)
             manifest = self.build(name, workload, count)
         return manifest, count
@@ -102,23 +111,22 @@ class Bench:
     def race(self, name: str) -> None:
         workload = WORKLOADS[name]
         if self.options.no_peers:
-            count, peers = workload.first_count, []
+            count, names = workload.first_count, []
             manifest = self.build(name, workload, count)
         else:
             manifest, count = self.build_for_peers(name, workload)
-            has_cleanvision = self.options.cleanvision_python
-            peers = [peer for peer in workload.peers if peer != "cleanvision" or has_cleanvision]
+            names = [peer for peer in workload.peers if peer in self.options.peers]
         self.warm_up(manifest)
-        own, theirs = [[] for _ in self.checkouts], {peer: [] for peer in peers}
+        own, theirs, floors = [[] for _ in self.checkouts], {peer: [] for peer in names}, []
         for number in self.rounds:
             for n, checkout in self.turns(number):
                 own[n].append(self.preflight(manifest, "--no-cache", kept=count, checkout=checkout))
             for peer, costs in theirs.items():
                 costs.append(self.peer(peer, manifest))
-        ours = own[0]
+            if theirs:
+                floors.append(self.floor(manifest))
         for peer, costs in theirs.items():
-            cells = (describe(ours), peer, describe(costs), ratio(costs, ours))
-            print_row(workload.title, f"{count:,}", *cells)
+            print_race(workload.title, count, peer, costs, own, floors)
         self.compare(workload.title, count, own)
 
     def warm_up(self, manifest: Path) -> None:
@@ -162,16 +170,48 @@ class Bench:
         self.warm_up(manifest)
         subprocess.run(["cc", "-shared", "-fPIC", "-o", library, self.options.lag], check=True)
         lag = {"LD_PRELOAD": str(library), "SLOW_FOLDER": str(manifest.parent), "SLOW_MS": "10"}
-        cold, warm, theirs = [], [], []
-        for _ in self.rounds:
-            shutil.rmtree(cache := self.scratch / "cache", ignore_errors=True)
-            for costs in (cold, warm):
-                costs.append(self.preflight(manifest, "--cache-dir", cache, kept=count, env=lag))
-            call = [sys.executable, HERE / "peers.py", "threads", manifest, 16]
+        cold, warm = ([[] for _ in self.checkouts] for _ in range(2))
+        theirs, floors, cache = [], [], self.scratch / "cache"
+        for number in self.rounds:
+            for n, checkout in self.turns(number):
+                shutil.rmtree(cache, ignore_errors=True)
+                for costs in (cold[n], warm[n]):
+                    flags = "--cache-dir", cache
+                    cost = self.preflight(manifest, *flags, kept=count, checkout=checkout, env=lag)
+                    costs.append(cost)
+            call = [sys.executable, HERE / "peers.py", "threads", manifest, MOUNT_THREADS]
             theirs.append(measure(call, env=os.environ | lag))
-        for title, ours in (("Web JPEGs on a slow mount", cold), ("The same, warm", warm)):
-            cells = describe(ours), "Pillow on 16 threads", describe(theirs), ratio(theirs, ours)
-            print_row(title, f"{count:,}", *cells)
+            floors.append(self.floor(manifest, MOUNT_THREADS, lag))
+        peer = f"Pillow on {MOUNT_THREADS} threads"
+        print_race("Web JPEGs on a slow mount", count, peer, theirs, cold, floors)
+        print_race("The same, warm", count, peer, theirs, warm, [])
+
+    def parent(self) -> None:
+        """With an empty cache. Two counts of files tell its cost for each from its fixed cost."""
+        if not self.options.cifar:
+            return
+        workload, cache = WORKLOADS["cifar"], self.scratch / "cache"
+        counts = workload.first_count // 5, workload.first_count
+        manifests = [self.build(f"cifar-{count}", workload, count) for count in counts]
+        self.warm_up(manifests[0])
+        paths = peers.paths_in(str(manifests[0]))
+        ours, decodes = [[] for _ in self.checkouts], []
+        for number in self.rounds:
+            for n, checkout in self.turns(number):
+                seconds = []
+                for manifest, count in zip(manifests, counts, strict=True):
+                    shutil.rmtree(cache, ignore_errors=True)
+                    flags = "--cache-dir", cache
+                    cost = self.preflight(manifest, *flags, kept=count, checkout=checkout)
+                    seconds.append(cost.own_cpu_seconds)
+                ours[n].append(Cost((seconds[1] - seconds[0]) / (counts[1] - counts[0]), 0))
+            started = time.process_time()
+            for path in paths:
+                peers.load_with_pillow(path)
+            decodes.append(Cost((time.process_time() - started) / len(paths), 0))
+        each = [f"{1e6 * typical(costs).seconds:.0f} µs" for costs in (ours[0], decodes)]
+        ratios = [ratio(costs, decodes) for costs in ours]
+        print_row("The parent's CPU for a CIFAR file", "", each[0], "Its decode", each[1], *ratios)
 
     def gigapixel(self) -> None:
         manifest = self.build("gigapixel", Workload("", workloads.gigapixel_slide, ".tiff", 1), 1)
@@ -241,6 +281,14 @@ class Bench:
             )
 
 
+def print_race(
+    title: str, count: int, peer: str, theirs: list[Cost], own: list[list[Cost]], floors: list[Cost]
+) -> None:
+    """The peer's time over that of each checkout, and over the floor's."""
+    ratios = [ratio(theirs, costs) if costs else "" for costs in (*own, floors)]
+    print_row(title, f"{count:,}", describe(own[0]), peer, describe(theirs), *ratios)
+
+
 def print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
@@ -256,10 +304,13 @@ def serving(folder: Path, delay: float) -> Iterator[str]:
 
 
 def main() -> None:
-    parts = [*WORKLOADS, "mount", "gigapixel", "hook", "cache", "remote", "scale"]
+    parts = [*WORKLOADS, "mount", "parent", "gigapixel", "hook", "cache", "remote", "scale"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--photos", type=Path, required=True, help="a folder of real JPEG photos")
-    parser.add_argument("--slide", type=Path, help="a real slide; without it that row is left out")
+    parser.add_argument("--camera", type=Path, help="a folder of a camera's own JPEG files")
+    parser.add_argument("--cifar", type=Path, help="CIFAR-10's 50,000 training images as JPEGs")
+    parser.add_argument("--slide", type=Path, help="a real slide")
+    parser.add_argument("--no-openslide", action="store_true", help="leave out that slow peer")
     parser.add_argument(
         "--only", nargs="+", choices=parts, default=parts, metavar="PART", help=" ".join(parts)
     )
@@ -289,6 +340,9 @@ def main() -> None:
         "--keep", type=Path, help="keep the workloads in this folder for the next run"
     )
     options = parser.parse_args()
+    options.peers = {"Pillow"}
+    options.peers |= set() if options.no_openslide else {"OpenSlide"}
+    options.peers |= {"cleanvision"} if options.cleanvision_python else set()
     # Or Python would find the installed package, and time that without a word.
     if options.baseline and not (options.baseline / "preflight/__init__.py").is_file():
         parser.error(f"{options.baseline} is no checkout of preflight")
@@ -301,9 +355,10 @@ def main() -> None:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         races = [part for part in options.only if part in WORKLOADS]
         if races and not options.no_peers:
-            print("| Workload | Files | preflight | Peer | Peer's cost | Peer's time over ours |")
+            speeds = ["Our speed", *(["The baseline's"] if options.baseline else []), "The floor's"]
+            print_row("Workload", "Files", "preflight", "Peer", "Peer's cost", *speeds)
         for part in races:
-            if part != "real-slide" or options.slide:
+            if getattr(options, WORKLOADS[part].origin):
                 bench.race(part)
         for part in options.only:
             if part not in WORKLOADS:

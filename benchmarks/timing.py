@@ -15,6 +15,7 @@ import psutil
 class Cost(NamedTuple):
     seconds: float
     peak_bytes: int
+    own_cpu_seconds: float = 0  # Without its descendants, as last sampled.
 
 
 def measure(
@@ -23,12 +24,13 @@ def measure(
     interval: float = 0.1,
     env: Mapping[str, str] | None = None,
 ) -> Cost:
-    peak, ended = 0, threading.Event()
+    peak, own_cpu, ended = 0, 0.0, threading.Event()
 
     def watch(root: psutil.Process) -> None:
-        nonlocal peak
+        nonlocal peak, own_cpu
         while not ended.wait(interval):
             with suppress(psutil.Error):
+                own_cpu = sum(root.cpu_times()[:2])
                 family = [root, *root.children(recursive=True)]
                 peak = max(peak, sum(process.memory_info().rss for process in family))
 
@@ -44,7 +46,7 @@ def measure(
         if status not in statuses:
             log.seek(0)
             raise SystemExit(f"{call} exited with {status}:\n{log.read().decode()[-2000:]}")
-    return Cost(seconds, peak)
+    return Cost(seconds, peak, own_cpu)
 
 
 def ratio(above: Sequence[Cost], below: Sequence[Cost]) -> str:
@@ -54,11 +56,10 @@ def ratio(above: Sequence[Cost], below: Sequence[Cost]) -> str:
 
 
 def typical(costs: Sequence[Cost]) -> Cost:
-    return Cost(
-        statistics.median(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs)
-    )
+    seconds, peaks, own_cpu = zip(*costs, strict=True)
+    return Cost(statistics.median(seconds), max(peaks), statistics.median(own_cpu))
 
 
 def describe(costs: Sequence[Cost]) -> str:
-    seconds, peak_bytes = typical(costs)
+    seconds, peak_bytes, _ = typical(costs)
     return f"{seconds:.{1 if seconds >= 2 else 2}f} s, {peak_bytes / 1e6:,.0f} MB"

@@ -19,7 +19,7 @@ _SLIDE_SIDE, _TILE_SIDE = 16_384, 256
 
 @cache
 def _jpegs(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix.lower() in (".jpg", ".jpeg"))
+    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
 
 
 @cache
@@ -63,6 +63,11 @@ def web_jpeg(folder: Path, seed: int) -> bytes:
     after_first_segment = 4 + int.from_bytes(content[4:6])
     comment = b"\xff\xfe\x00\x0c%010d" % seed
     return content[:after_first_segment] + comment + content[after_first_segment:]
+
+
+def untouched_jpeg(folder: Path, seed: int) -> bytes:
+    """For a folder that has enough files."""
+    return _jpegs(folder)[seed].read_bytes()
 
 
 def png_512(folder: Path, seed: int) -> bytes:
