@@ -3,15 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import compress
 
 from preflight.model.majority import at_least_half
 from preflight.model.vocabulary import (
+    is_by_product,
     is_like_pictures,
     is_split_folder,
     names_image,
     only_says_pictures,
-    role_of,
     split_extension,
     split_in_path,
     split_of,
@@ -19,7 +18,7 @@ from preflight.model.vocabulary import (
     words,
 )
 from preflight.model.wording import counted, quoted
-from preflight.storage.file_index import folder_of, stem_of
+from preflight.storage.file_index import stem_of
 from preflight.storage.listing import Lister, Listing, PathParts
 
 _MOST_CLASSES_WITH_MASKS = 12
@@ -35,7 +34,7 @@ def class_names(
 
     The paired folders are those whose images have masks or other partners.
     """
-    class_folder_of = {folder: _without_plain_end(folder) for folder in images}
+    class_folder_of = {folder: without_plain_end(folder) for folder in images}
     names = {folder: folder[-1] if folder else "" for folder in class_folder_of.values()}
     named_as_splits = _split_folders(names)
     for siblings in _families(names).values():
@@ -44,9 +43,8 @@ def class_names(
         is_in_a_split = any(parent[:end] in named_as_splits for end in range(len(parent) + 1))
         if len(splits) != 1 or not _is_a_class(splits[0], siblings, is_in_a_split):
             names.update(dict.fromkeys(splits, ""))
-    names.update(dict.fromkeys(_lone_outputs(names), ""))
+    names.update(dict.fromkeys(_by_products(names), ""))
     classes = {folder: names[class_folder_of[folder]] for folder in images}
-    classes.update(dict.fromkeys(_beside_the_tree(classes, images, named_as_splits), ""))
     paired_share = sum(len(images[each]) for each in paired) / max(
         1, sum(map(len, images.values()))
     )
@@ -62,36 +60,14 @@ def class_names(
     return classes
 
 
-def _lone_outputs(folders: Collection[PathParts]) -> Iterator[PathParts]:
-    """A folder such as runs/results/ holds what a script made, unless classes lie beside it."""
-    for first, *others in _families(folders).values():
-        role = role_of(first[-1])
-        if not others and role and role.kind == "preview":
-            yield first
-
-
-def _beside_the_tree(
-    classes: Mapping[PathParts, str],
-    images: Mapping[PathParts, Sequence[str]],
-    splits: Collection[PathParts],
-) -> list[PathParts]:
-    """Where the classes lie in train/ or in dataset/, screenshots/ beside that is none."""
-
-    def is_in_the_tree(folder: PathParts) -> bool:
-        above = (folder[:end] for end in range(1, len(_without_plain_end(folder))))
-        return any(each in splits or is_like_pictures(each[-1]) for each in above)
-
-    named = [folder for folder, name in classes.items() if name]
-    inside = list(filter(is_in_the_tree, named))
-    names = {classes[folder] for folder in inside}
-    # A test set may lack a class, which is one all the same beside the others.
-    parents = {folder[:-1] for folder in named if classes[folder] in names}
-    beside = [each for each in named if classes[each] not in names and each[:-1] not in parents]
-
-    def count(folders: list[PathParts]) -> int:
-        return sum(len(images[folder]) for folder in folders)
-
-    return beside if len(names) > 1 and count(inside) >= 2 * count(beside) else []
+def _by_products(names: Mapping[PathParts, str]) -> list[PathParts]:
+    """screenshots/ and runs/results/ are no classes, unless other classes lie beside them."""
+    named = [folder for folder, name in names.items() if name]
+    parents = {folder[:-1] for folder in named if not is_by_product(folder[-1])}
+    if not parents and len(named) > 1:  # Then original/ and cropped/ are the classes.
+        return []
+    classes = {folder[-1] for folder in named if folder[:-1] in parents}
+    return [folder for folder in named if folder[-1] not in classes]
 
 
 def _is_a_class(folder: PathParts, siblings: Sequence[PathParts], is_in_a_split: bool) -> bool:
@@ -105,7 +81,7 @@ def _is_a_class(folder: PathParts, siblings: Sequence[PathParts], is_in_a_split:
     return is_opposite or (len(others) > 1 and words(name) == {"train"} and name != "training")
 
 
-def _without_plain_end(folder: PathParts) -> PathParts:
+def without_plain_end(folder: PathParts) -> PathParts:
     """The folder without last names that only say pictures, so that cat/images gives cat."""
     while folder and only_says_pictures(folder[-1]) and not split_of(folder[-1]):
         folder = folder[:-1]
@@ -156,22 +132,25 @@ def folder_splits(
     named = _split_folders(folders)
     splits = {}
     for folder in folders:
-        depth = len(_without_plain_end(folder)) - 1 if classes.get(folder) else len(folder)
+        depth = len(without_plain_end(folder)) - 1 if classes.get(folder) else len(folder)
         on_the_way = (folder[:end] for end in range(depth, 0, -1))
         splits[folder] = next((named[each] for each in on_the_way if each in named), "")
     return splits
 
 
-def with_training_split(
-    images: Sequence[str], splits: Sequence[str], is_labelled: Sequence[bool]
-) -> list[str]:
-    """Beside only a test or a validation split, the labelled folders in none are for training."""
+def with_training_split(splits: Sequence[str], homes: Sequence[PathParts | None]) -> list[str]:
+    """Beside only a test or a validation split, the one labelled folder in none is for training.
+
+    A row's home is its folder, or that of its class. It has none if nothing there is labelled.
+    """
     named = set(map(split_of, set(splits) - {""}))
     if not named or not named <= {"val", "test"}:
         return list(splits)
-    training = dict.fromkeys(map(folder_of, compress(images, is_labelled)), "train")
-    rows = zip(images, splits, strict=True)
-    return [split or training.get(folder_of(image), "") for image, split in rows]
+    rows = list(zip(splits, homes, strict=True))
+    unsplit = {home for split, home in rows if not split} - {None}
+    if len(unsplit) > 1:  # As fit/ and tune/, which may be splits themselves.
+        return list(splits)
+    return [split or ("train" if home in unsplit else "") for split, home in rows]
 
 
 def _split_folders(folders: Collection[PathParts]) -> dict[PathParts, str]:

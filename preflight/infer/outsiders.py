@@ -7,74 +7,86 @@ from. When in doubt a picture stays a sample, since a row too many costs less th
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from itertools import compress
+from itertools import chain, compress
 
+from preflight.infer.class_folders import without_plain_end
 from preflight.infer.join import join_paths
-from preflight.infer.pixels import PROBED_PAIRS, Pixels
-from preflight.model.majority import over_half, spread
+from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
+from preflight.model.majority import at_least_half, over_half, spread
 from preflight.model.vocabulary import (
     is_by_product,
     is_models_output,
     is_split_folder,
     needs_no_labels,
-    only_says_pictures,
     split_of,
 )
 from preflight.storage.file_index import folder_of, folder_parts
 from preflight.storage.listing import PathParts
 
-_MEMBERS_PER_OUTSIDER = 2  # With more unlabelled pictures, the labels are the exception.
+_HANDFUL = 10  # With more pictures, a folder may be a set for evaluation.
+_MEMBERS_PER_STRAY = 4
 _TIMES_SMALLER = 10  # A folder that is so much smaller than its siblings is not one of them.
 
 
 def find_outsiders(
-    images: Sequence[str], splits: Sequence[str], is_labelled: Sequence[bool], pixels: Pixels
+    images: Sequence[str], splits: Sequence[str], label_counts: Sequence[int], pixels: Pixels
 ) -> set[str]:
-    """The arguments have one entry for each row. Any kind of label counts, a mask's too."""
+    """The arguments have one entry for each row. Any kind of label counts, a mask too."""
+    pool = _pool(images, splits, label_counts, pixels)
     in_splits = _without_outputs(set(compress(images, splits)))
-    pool = _pool(images, splits, pixels)
-    members = in_splits.union(compress(images, is_labelled)) - pool
+    members = in_splits.union(compress(images, label_counts)) - pool
     bare = _in_bare_folders([image for image in images if image not in pool], members)
     if not members or not bare:
         return pool
     left_over = leftovers(members, bare, pixels)
-    doubtful = _without_siblings(bare - left_over, members)
-    are_few = _MEMBERS_PER_OUTSIDER * len(bare - left_over) <= len(members)
-    return pool | left_over | (doubtful if are_few else set())
+    return pool | left_over | _strays(bare - left_over, members)
 
 
 def leftovers(members: Collection[str], others: Collection[str], pixels: Pixels) -> set[str]:
     """Those of the others that the set was made from, or that were made from it."""
-    folders = set(filter(is_by_product, set(map(folder_of, others))))
+    # Where the set itself lies in raw/, that word says nothing of raw/day2/.
+    shared = set(chain.from_iterable(map(folder_parts, set(map(folder_of, members)))))
+    folders = {
+        top
+        for top in set(map(folder_of, others))
+        if is_by_product("".join(f"{name}/" for name in folder_parts(top) if name not in shared))
+    }
     named = {image for image in others if folder_of(image) in folders}
-    return named | copies(members, [image for image in others if image not in named], pixels)
+    rest = [image for image in others if image not in named]
+    return named | {copy for _, copy in _copies(members, rest, pixels)}
 
 
-def copies(originals: Collection[str], others: Collection[str], pixels: Pixels) -> set[str]:
-    """In the folders that mostly repeat the originals, those pictures that have their names."""
-    by_folder: defaultdict[str, dict[str, str]] = defaultdict(dict)  # The copy of each original.
-    for link in join_paths(originals, others) if originals else ():
-        by_folder[folder_of(link.path)][link.image_paths[0]] = link.path
-    counts = Counter(map(folder_of, others))
-    found: set[str] = set()
-    for top, namesakes in by_folder.items():
-        probed = spread(list(namesakes.items()), PROBED_PAIRS)
-        if over_half(len(namesakes), counts[top]) and pixels.are_identical(probed):
-            found.update(namesakes.values())
-    return found
-
-
-def _pool(images: Sequence[str], splits: Sequence[str], pixels: Pixels) -> set[str]:
-    """The pictures of which the splits hold copies."""
+def _pool(
+    images: Sequence[str], splits: Sequence[str], label_counts: Sequence[int], pixels: Pixels
+) -> set[str]:
+    """The pictures of which the splits hold copies, with all their labels."""
     sizes = Counter(splits)
     training = sum(size for name, size in sizes.items() if split_of(name) == "train")
-    if not training:  # Those in no split are then what a test set has leaked from.
-        return set()
     # all/ beside train/ passes for a split. A small one of an odd name is held out, and leaks.
     drawn = {name for name in sizes if split_of(name) or (name and sizes[name] <= training)}
+    # Without a training split, those in no split are what a test set has leaked from.
+    if not training or len(drawn) == len(sizes):
+        return set()
     rows = list(zip(images, splits, strict=True))
     in_splits = {image for image, split in rows if split in drawn}
-    return copies(in_splits, [image for image, split in rows if split not in drawn], pixels)
+    pairs = _copies(in_splits, [image for image, split in rows if split not in drawn], pixels)
+    counts = dict(zip(images, label_counts, strict=True))
+    return {copy for image, copy in pairs if counts[copy] <= counts[image]}
+
+
+def _copies(originals: Collection[str], others: Collection[str], pixels: Pixels) -> list[Pair]:
+    """The originals with their copies, if half of them have one. Fewer copies are a leak."""
+    if not at_least_half(len(others), len(originals)):
+        return []
+    by_folder: defaultdict[str, list[Pair]] = defaultdict(list)
+    for link in join_paths(originals, others):
+        by_folder[folder_of(link.path)].append((link.image_paths[0], link.path))
+    sizes = Counter(map(folder_of, others))
+    candidates = [pairs for top, pairs in by_folder.items() if over_half(len(pairs), sizes[top])]
+    probed = [spread(pairs, PROBED_PAIRS) for pairs in candidates]
+    identical = pixels.identical(list(chain.from_iterable(probed)))
+    confirmed = list(chain.from_iterable(compress(candidates, map(identical.issuperset, probed))))
+    return confirmed if at_least_half(len(confirmed), len(originals)) else []
 
 
 def _without_outputs(images: set[str]) -> set[str]:
@@ -84,23 +96,31 @@ def _without_outputs(images: set[str]) -> set[str]:
 
 
 def _in_bare_folders(images: Sequence[str], members: Collection[str]) -> set[str]:
-    """Those whose folders hold no member, and are not named as needing no labels."""
-    folders = set(map(folder_of, images)).difference(map(folder_of, members))
-    bare = {top for top in folders if not needs_no_labels(top)}
+    """Those in no folder of members, nor below one: many loaders search the inner folders too."""
+    homes = set(map(folder_parts, set(map(folder_of, members))))
+
+    def is_bare(top: str) -> bool:
+        folder = folder_parts(top)
+        above = (folder[:end] for end in range(1, len(folder)))
+        return folder not in homes and homes.isdisjoint(above) and not needs_no_labels(top)
+
+    bare = set(filter(is_bare, set(map(folder_of, images))))
     return {image for image in images if folder_of(image) in bare}
 
 
-def _without_siblings(images: set[str], members: Collection[str]) -> set[str]:
-    """Beside a labelled cat/ or day1/, an unlabelled bird/ or day2/ holds samples too."""
-    sizes: defaultdict[PathParts, list[int]] = defaultdict(list)  # Of such folders, by parent.
-    for top, count in Counter(map(folder_of, members)).items():
-        *parent, name = folder_parts(top) or [""]
-        if name and not (is_split_folder(name) or only_says_pictures(name)):
-            sizes[tuple(parent)].append(count)
-    smallest = {parent: min(counts) for parent, counts in sizes.items()}
-    siblings = {
-        top
-        for top, count in Counter(map(folder_of, images)).items()
-        if top and _TIMES_SMALLER * count >= smallest.get(folder_parts(top)[:-1], math.inf)
-    }
-    return {image for image in images if folder_of(image) not in siblings}
+def _strays(images: set[str], members: Collection[str]) -> set[str]:
+    """A handful in each folder, and few in all. Beside a labelled day1/, day2/ holds samples."""
+    smallest: dict[PathParts, float] = defaultdict(lambda: math.inf)  # Of such folders, by parent.
+    for top, size in Counter(map(folder_of, members)).items():
+        folder = without_plain_end(folder_parts(top))
+        if folder and not is_split_folder(folder[-1]):
+            smallest[folder[:-1]] = min(smallest[folder[:-1]], size)
+
+    def is_sibling(top: str, size: int) -> bool:
+        folder = without_plain_end(folder_parts(top))
+        return bool(folder) and _TIMES_SMALLER * size >= smallest[folder[:-1]]
+
+    sizes = Counter(map(folder_of, images))
+    small = {top for top, size in sizes.items() if size <= _HANDFUL and not is_sibling(top, size)}
+    strays = {image for image in images if folder_of(image) in small}
+    return strays if _MEMBERS_PER_STRAY * len(strays) <= len(members) else set()

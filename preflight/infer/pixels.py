@@ -1,6 +1,7 @@
 """Ask the pixels of a few files what their names leave open. Only the workers decode."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -74,10 +75,15 @@ class Pixels(NamedTuple):
         with_image = correlations.diagonal()
         return mostly((with_image >= _LEAST_CORRELATION) & (with_image >= correlations.max(axis=1)))
 
-    def are_identical(self, pairs: Sequence[Pair]) -> bool:
-        """Whether each file has the same bytes as its image."""
-        images, others = np.split(self._facts(pairs).records["digest"], 2)
-        return bool(((images == others) & (images != b"")).all())
+    def identical(self, pairs: Sequence[Pair]) -> set[Pair]:
+        """The pairs whose two files have the same bytes."""
+        paths = list(dict.fromkeys(chain.from_iterable(pairs)))
+        digests = dict(
+            zip(paths, self.probe(self.root, paths, False).records["digest"], strict=True)
+        )
+        return {
+            (one, other) for one, other in pairs if digests[one] and digests[one] == digests[other]
+        }
 
     def _facts(self, pairs: Sequence[Pair]) -> Facts:
         """The facts of the images, followed by those of the other files."""

@@ -84,7 +84,7 @@ _PREVIEW_WORDS = _word_set(
 # Unlabelled pictures in folders with these words went into a set, or came out of it.
 _BY_PRODUCT_WORDS = _PREVIEW_WORDS | _word_set(
     "raw original source backup old temp tmp crop cropped resized output debug "
-    "screenshot demo example doc asset figure plot"
+    "screenshot demo example doc asset figure plot infer inference"
 )
 _WITHOUT_LABELS = re.compile(r"un_?label|no_?label|unsup|unannot", re.IGNORECASE)
 _NEGATIVE_WORDS = _word_set("negative neg background bg")

@@ -15,7 +15,7 @@ from preflight.infer.join import Link, join_paths
 from preflight.message import FilePath, Message, Option, Piece
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
-from preflight.model.majority import at_least_half, over_half
+from preflight.model.majority import at_least_half, mostly, over_half
 from preflight.model.table import Table
 from preflight.model.vocabulary import (
     HUGGING_FACE_TABLES,
@@ -42,12 +42,14 @@ from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of
 
 _DECISIONS = re.compile(rb"(?:\xef\xbb\xbf)?path,decision,rule,digest\r?\n")  # A reviewed file.
 _LIST_SUFFIX = re.compile(r"\.(csv|tsv|txt|lst|list|xml|ndjson|json\w?)")
-_LABEL_SUFFIX = re.compile(r"\.(txt|json|xml|csv|tsv|ya?ml|mat|npy|pkl|roi|nrrd)")
+_LABEL_SUFFIX = re.compile(
+    r"\.(txt|json|geojson|xml|csv|tsv|ya?ml|mat|npy|pkl|pts|roi|nrrd|captions?|tags|labels?|gt|ann)"
+)
 # Text with any other ending may be labels too, but for code, documents and what programs keep.
 _NO_LABEL_SUFFIX = re.compile(
     r"\.(py|ipynb|m|r|jl|js|ts|sh|bat|ps1|c|cc|cpp|h|java|cs|go|rs|md|rst|tex|rtf|html?|css|svg|pdf"
     r"|log|out|cfg|conf|config|ini|toml|ya?ml|data|url|bak|save|dvc|meta|import|md5|sha\d*"
-    r"|xmp|aae|prj|wld|tfw|jgw|pgw|hdr|mhd|obj|ply|pcd)"
+    r"|wld|tfw|jgw|pgw|obj|ply|pcd)"
 )
 _ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")
 _BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?)")
@@ -330,16 +332,21 @@ def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Me
 
 
 def _label_sidecars(found: Companions, index: FileIndex) -> list[str]:
-    """Of an ending that is not known, one file tells whether they are text."""
+    """Of an ending that is not known, one file tells whether they hold numbers, as labels do."""
     paths = [path for path in found.sidecars if not is_camera_file(path)]
     examples = list({_suffix(path): path for path in paths}.values())
     known = [
         path for path in examples if names_image(path) or _LABEL_SUFFIX.fullmatch(_suffix(path))
     ]
     unknown = [path for path in examples if path not in known and _may_be_text(path)]
-    texts = [path for path, _ in _heads(index, unknown)]
+    texts = [path for path, head in _heads(index, unknown) if _holds_numbers(head)]
     suffixes = set(map(_suffix, [*known, *texts]))
     return [path for path in paths if _suffix(path) in suffixes]
+
+
+def _holds_numbers(head: object) -> bool:
+    words = head.replace(b",", b" ").split() if isinstance(head, bytes) else []
+    return mostly(word.strip(b"-[](){};").replace(b".", b"").isdigit() for word in words)
 
 
 def _unread_sidecars(found: Companions, folder: Folder) -> Iterator[tuple[str, Message]]:

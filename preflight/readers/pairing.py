@@ -50,7 +50,9 @@ class Pairs:
             self.listed.get(row) or splits[folders[folder_of(image)]]
             for row, image in enumerate(self.images)
         ]
-        return with_training_split(self.images, own, list(map(bool, self.labels)))
+        rows = zip(self.images, self.labels, strict=True)
+        homes = [folders[folder_of(image)] if label else None for image, label in rows]
+        return with_training_split(own, homes)
 
     def only(self, rows: list[int]) -> "Pairs":
         images, labels = [self.images[row] for row in rows], [self.labels[row] for row in rows]

@@ -156,7 +156,7 @@ def test_labels_that_cannot_be_read_are_named(tmp_path, files):
 
 @pytest.mark.parametrize(
     ("ending", "content", "is_unread"),
-    [(".dat", "0 1 0", True), (".dat", "\0\1", False), (".xmp", "<x/>", False)],
+    [(".dat", "0 1 0", True), (".dat", "\0\1", False), (".pp3", "[Crop]\nX=1", False)],
 )
 def test_text_of_any_kind_named_after_the_images_may_be_labels(
     tmp_path, ending, content, is_unread
@@ -167,11 +167,11 @@ def test_text_of_any_kind_named_after_the_images_may_be_labels(
     ]
 
 
-def test_a_key_that_json_repeats_with_another_label_is_a_conflict(tmp_path):
+def test_a_key_that_json_repeats_with_another_label_is_reported(tmp_path):
     pairs = [*((path, "ab"[n % 2]) for n, path in enumerate(TRAIN)), (next(iter(TRAIN)), "b")]
     text = "{" + ", ".join(f'"{path}": "{label}"' for path, label in pairs) + "}"
     report = check(lay_out(tmp_path, TRAIN | {"labels.json": text}))
-    assert rows_by_rule(report)["label-conflict"] == [0, 6]
+    assert rows_by_rule(report) == {"annotation-risk": [0]}
 
 
 @pytest.mark.parametrize("style", [{}, {"indent": 2}, {"indent": "\t", "ensure_ascii": False}])
@@ -180,7 +180,7 @@ def test_cleaned_json_keeps_its_style_and_an_empty_split_is_named(tmp_path, styl
     text = json.dumps({"train": records, "val": []}, **style)
     folder = lay_out(tmp_path / "set", TRAIN | {"labels.json": text})
     assert "'val' is empty" in " ".join(map(str, read(folder).notes))
-    check(folder, out=tmp_path / "out")
+    check(folder).write(tmp_path / "out")
     assert (tmp_path / "out/cleaned.labels.json").read_text("utf-8") == text
 
 

@@ -44,7 +44,7 @@ def paths_and_notes(folder):
 @pytest.mark.parametrize("kind", SETS)
 @pytest.mark.parametrize(
     ("pattern", "count"),
-    [("shot_{word}.png", 1), ("try/{word}.jpg", 2), ("runs/detect/train/{word}.png", 2)],
+    [("shot_{word}.png", 1), ("screenshots/{word}.jpg", 2), ("runs/detect/train/{word}.png", 2)],
 )
 def test_a_few_unlabelled_pictures_elsewhere_are_no_samples(tmp_path, kind, pattern, count):
     pictures, files = SETS[kind]
@@ -67,6 +67,9 @@ def test_a_few_unlabelled_pictures_elsewhere_are_no_samples(tmp_path, kind, patt
         ("negatives/{word}.jpg", 1, True),
         ("test/{word}.jpg", 1, True),
         ("images/{word}.jpg", 1, True),
+        ("images/no_fire/{word}.jpg", 1, True),
+        ("public/{word}.jpg", 2, True),
+        ("try/{word}.jpg", 1, False),
     ],
 )
 def test_unlabelled_pictures_that_may_be_samples_stay(tmp_path, other, count, are_rows):
@@ -75,10 +78,36 @@ def test_unlabelled_pictures_that_may_be_samples_stay(tmp_path, other, count, ar
     assert (len(paths), "Not part" in notes) == (5 + count * are_rows, not are_rows)
 
 
-def test_a_folder_beside_a_labelled_one_of_its_kind_stays(tmp_path):
-    build(build(tmp_path, {"day1/{n}.jpg": "photo"}), {"day2/{word}.jpg": "other"}, 2)
-    lay_out(tmp_path, {f"day1/{n}.xml": voc_xml() for n in NUMBERS})
-    assert len(paths_and_notes(tmp_path)[0]) == 7
+@pytest.mark.parametrize("top", ["day{}", "raw/day{}", "day{}/images"])
+def test_a_folder_beside_a_labelled_one_of_its_kind_stays(tmp_path, top):
+    build(tmp_path, {top.format(1) + "/{n}.jpg": "photo"})
+    build(tmp_path, {top.format(2) + "/{word}.jpg": "other"}, 1)
+    lay_out(tmp_path, {f"{top.format(1)}/{n}.xml": voc_xml() for n in NUMBERS})
+    assert len(paths_and_notes(tmp_path)[0]) == 6
+
+
+def test_a_class_beside_a_folder_of_classes_is_a_class(tmp_path):
+    build(tmp_path, {"images/cat/{n}.jpg": "photo", "images/dog/{n}.jpg": "other"})
+    build(tmp_path, {"neither/{word}.jpg": "third"}, 1)
+    assert set(column(read(tmp_path), "label")) == {"cat", "dog", "neither"}
+
+
+def test_a_few_copies_of_the_training_images_are_no_pool(tmp_path):
+    build(build(tmp_path, SPLIT_CLASSES), {"unseen/{n}.jpg": "photo"}, 4)
+    assert len(rows_by_rule(preflight.check(tmp_path, grid=0))["duplicate"]) == 8
+
+
+def test_a_pool_stays_if_the_splits_lack_its_labels(tmp_path):
+    build(tmp_path, {"train/{n}.jpg": "photo", "all/{n}.jpg": "photo"})
+    lay_out(tmp_path, {f"all/{n}.pts": "1 2" for n in NUMBERS})
+    assert [(each.rule, each.path) for each in read(tmp_path).issues] == [("unread-labels", "all")]
+
+
+def test_two_folders_beside_a_test_set_are_not_merged_for_training(tmp_path):
+    tops = {"fit": "photo", "tune": "other", "test": "third"}
+    build(tmp_path, {f"images/{top}/{{n}}.jpg": kind for top, kind in tops.items()})
+    lay_out(tmp_path, {f"labels/{top}/{n}.txt": BOX_LINE for top in tops for n in NUMBERS})
+    assert set(column(read(tmp_path), "split")) == {"", "test"}
 
 
 def test_a_class_that_the_test_set_lacks_is_a_class(tmp_path):

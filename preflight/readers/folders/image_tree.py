@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from functools import cached_property
 
 from preflight.errors import PreflightError
-from preflight.infer.class_folders import class_names, find_strays, folder_splits
+from preflight.infer.class_folders import class_names, find_strays, folder_splits, without_plain_end
 from preflight.infer.partners import unread_masks
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.issues import Issue
@@ -59,6 +59,11 @@ class ImageTree:
         """It lies apart from the class folders, as a test set or a README's figure does."""
         is_beside_classes = folder_parts(folder_of(image)) in self._class_parents
         return not is_beside_classes and split_of(split) not in ("train", "val")
+
+    def home_of(self, top: str) -> PathParts:
+        """The folder itself or, if it is a class, the one that holds the classes."""
+        folder = folder_parts(top)
+        return without_plain_end(folder)[:-1] if self._classes.get(folder) else folder
 
     def is_among_classes(self, top: str) -> bool:
         """Whether a loader of class folders reads this folder, or passes over it in silence."""

@@ -1,6 +1,7 @@
 """A folder of images, also inside an archive, with the tables and captions that lie in it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, compress
@@ -61,9 +62,12 @@ def read(tree: ImageTree, at: Input) -> Dataset:
             tree = ImageTree(at, folder, outsiders)
             rows = tree.rows()
             labels = apply_tables(rows, tables, pictures)
-        is_labelled = _has_labels(rows, labels, companions)
-        rows.splits = with_training_split(rows.paths, rows.splits, is_labelled)
-        notes = [] if any(is_labelled) else list(_possible_classes(rows))
+        labelled = compress(rows.paths, _label_counts(rows, labels, companions))
+        homes = {top: tree.home_of(top) for top in set(map(folder_of, labelled))}
+        rows.splits = with_training_split(
+            rows.splits, [homes.get(folder_of(p)) for p in rows.paths]
+        )
+        notes = [] if homes else list(_possible_classes(rows))
     tree.expect_partners(rows)
     caption_files = None
     if reads_labels and not at.options.annotations:
@@ -128,24 +132,25 @@ def _source(kind: str, tables: list[str]) -> str:
     return f"{kind} from {listed(tables, 2)}" if tables else ""
 
 
-def _has_labels(rows: SampleList, labels: TableLabels, companions: Companions) -> list[bool]:
-    """Per row, whether it has a class or a partner, or any file speaks of it."""
-    described = set(chain(*companions.sidecars.values(), *(each.images for each in labels.tables)))
+def _label_counts(rows: SampleList, labels: TableLabels, companions: Companions) -> list[int]:
+    """Per row, how many classes, partners, label files and tables it has."""
+    listed_in = (set(table.images) for table in labels.tables)
+    files = Counter(chain(*companions.sidecars.values(), *listed_in))
     cells = zip(rows.paths, rows.labels, *rows.partners.values(), strict=True)
-    return [path in described or any(others) for path, *others in cells]
+    return [files[path] + sum(map(bool, others)) for path, *others in cells]
 
 
 def _outsiders(
     at: Input, tree: ImageTree, rows: SampleList, labels: TableLabels, companions: Companions
 ) -> set[str]:
-    is_member = _has_labels(rows, labels, companions)
+    counts = _label_counts(rows, labels, companions)
     if not labels.sources:
         among_classes = set(filter(tree.is_among_classes, set(map(folder_of, rows.paths))))
-        is_member = [
-            has_label or folder_of(path) in among_classes
-            for path, has_label in zip(rows.paths, is_member, strict=True)
+        counts = [
+            count or folder_of(path) in among_classes
+            for path, count in zip(rows.paths, counts, strict=True)
         ]
-    outsiders = find_outsiders(rows.paths, rows.splits, is_member, at.pixels)
+    outsiders = find_outsiders(rows.paths, rows.splits, counts, at.pixels)
     # Whoever reads a table opens the files that it names, even copies.
     return outsiders.difference(*(table.images for table in labels.tables))
 

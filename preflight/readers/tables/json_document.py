@@ -7,6 +7,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
+from preflight.message import Message
+from preflight.model.issues import Issue
 from preflight.model.majority import SNIFFED_FILES, mostly, spread
 from preflight.model.samples import Indices
 from preflight.model.table import SECOND_COLUMN, EditCells, Table, numbered_columns
@@ -59,6 +61,7 @@ class JsonTable(Table):
         self._indent = indent[1] if indent else None
         self._escapes_letters = text.content.isascii() or text.codec != "utf-8"
         self.notes += _empty_splits(document)
+        self.issues += _overwritten(entries)
         self._document, self._entries = document, entries
         self._sections = {entry.section: entry.key is not None for entry in entries}
         self.columns = list({key: None for entry in entries for key in self._record(entry)})
@@ -108,6 +111,17 @@ class JsonTable(Table):
         document = sections[None] if None in sections else self._document | sections
         text = json.dumps(document, indent=self._indent, ensure_ascii=self._escapes_letters)
         handle.write(text.encode("utf-8", "backslashreplace"))
+
+
+def _overwritten(entries: list[_Entry]) -> Iterator[Issue]:
+    last = {(entry.section, entry.key): entry.value for entry in entries}
+    message = Message(
+        "Its key comes again with another value, and json.load keeps only that one.",
+        remedy="Remove the wrong entry.",
+    )
+    for row, entry in enumerate(entries):
+        if entry.key is not None and last[entry.section, entry.key] != entry.value:
+            yield Issue("annotation-risk", message, row)
 
 
 def _empty_splits(document: Any) -> list[str]:
