@@ -29,6 +29,7 @@ _MOST_FILES_OF_A_SAMPLE = 16
 # A scale is a token even where nothing separates it, as in babyx2.
 _TOKEN = re.compile(r"[^\W_]+?(?=[xX][2348](?![^\W_]))|[^\W_]+")
 _GLUED = re.compile(r"([^\W\d]*)(\d+)([^\W\d]*)")
+_NUMBER_AND_WORD = re.compile(r"\d+([^\W\d]{3,})")
 _WORD_AND_CAMERA = re.compile(r"([^\W\d_]+)(?:[01][^\W\d_]*)?")
 _COUNTER = re.compile(r"\d\d|[3-9]")
 
@@ -78,9 +79,16 @@ def group_series(*groups: Collection[str]) -> list[list[Series]]:
         group_counts = Counter(chain.from_iterable(map(tokens.__getitem__, stems)))
         least = max(_LEAST_COUNT, _LEAST_SHARE * len(stems))
         regular.update(token for token, count in group_counts.items() if count >= least)
+        regular.update(_regular_endings(group_counts, least))
         counts.update(group_counts)
     namer = _Namer(tokens, counts, regular)
     return [namer.series_of(paths) for paths in groups]
+
+
+def _regular_endings(tokens: Iterable[str], least: float) -> list[str]:
+    """The words that many numbers have glued to them, as in 007cell and 007dots."""
+    endings = Counter(match[1] for match in map(_NUMBER_AND_WORD.fullmatch, tokens) if match)
+    return [word for word, count in endings.items() if count >= least]
 
 
 def _split_name(name: str) -> tuple[str, str]:
@@ -153,7 +161,7 @@ class _Namer:
         if token in self._regular or is_usual_word(token):
             return "", [token]
         glued = _GLUED.fullmatch(token)
-        if glued and (glued[1] or is_usual_word(glued[3])):
+        if glued and (glued[1] or glued[3] in self._regular or is_usual_word(glued[3])):
             return glued[2], [word for word in (glued[1], glued[3]) if word]
         return token, []
 

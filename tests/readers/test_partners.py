@@ -57,6 +57,7 @@ SAMPLES = {
     "a suffix": ({"{n}.jpg": "photo", "{n}_mask.png": "mask"}, "image mask"),
     "only the extension": ({"{word}.jpg": "photo", "{word}.png": "mask"}, "image mask"),
     "two suffixes": ({"{code}_sat.jpg": "photo", "{code}_mask.png": "mask"}, "image mask"),
+    "glued suffixes": ({"{n}cell.png": "photo", "{n}dots.png": "mask"}, "image mask"),
     "prefixes": ({"img{n}.png": "photo", "seg{n}.png": "mask"}, "image mask"),
     "two raters": (
         {"eye_{n}L.jpg": "photo", "eye_{n}L_1stHO.png": "mask", "eye_{n}L_2ndHO.png": "mask"},
