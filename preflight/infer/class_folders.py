@@ -44,6 +44,7 @@ def class_names(
         if len(splits) != 1 or not _is_a_class(splits[0], siblings, is_in_a_split):
             names.update(dict.fromkeys(splits, ""))
     names.update(dict.fromkeys(_by_products(names), ""))
+    names.update(dict.fromkeys(_beside_training(names, named_as_splits), ""))
     classes = {folder: names[class_folder_of[folder]] for folder in images}
     paired_share = sum(len(images[each]) for each in paired) / max(
         1, sum(map(len, images.values()))
@@ -68,6 +69,20 @@ def _by_products(names: Mapping[PathParts, str]) -> list[PathParts]:
         return []
     classes = {folder[-1] for folder in named if folder[:-1] in parents}
     return [folder for folder in named if folder[-1] not in classes]
+
+
+def _beside_training(
+    names: Mapping[PathParts, str], splits: Mapping[PathParts, str]
+) -> Iterator[PathParts]:
+    """Beside train/ and val/ with their classes, patterns/ is none, unless it lies among those."""
+    families = _families([folder for folder, name in names.items() if name])
+    split_families = _families(splits)
+    for training in (folder for folder, name in splits.items() if split_of(name) == "train"):
+        classes = {folder[-1] for folder in families.get(training, ())}
+        beside = families.get(training[:-1], [])
+        has_twin = len(split_families[training[:-1]]) > 1
+        if len(classes) > 1 and has_twin and classes.isdisjoint(each[-1] for each in beside):
+            yield from beside
 
 
 def _is_a_class(folder: PathParts, siblings: Sequence[PathParts], is_in_a_split: bool) -> bool:

@@ -92,6 +92,11 @@ def test_a_class_beside_a_folder_of_classes_is_a_class(tmp_path):
     assert set(column(read(tmp_path), "label")) == {"cat", "dog", "neither"}
 
 
+def test_a_folder_beside_the_splits_is_no_class(tmp_path):
+    build(tmp_path, SPLIT_CLASSES | {"val/cat/{n}.jpg": "third", "patterns/{word}.jpg": "half"})
+    assert Counter(column(read(tmp_path), "label")) == {"cat": 10, "dog": 5, "": 5}
+
+
 def test_a_few_copies_of_the_training_images_are_no_pool(tmp_path):
     build(build(tmp_path, SPLIT_CLASSES), {"unseen/{n}.jpg": "photo"}, 4)
     assert len(rows_by_rule(preflight.check(tmp_path, grid=0))["duplicate"]) == 8
