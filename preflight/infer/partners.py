@@ -17,6 +17,7 @@ from preflight.model.majority import at_least_half, spread
 from preflight.model.samples import RoleKind
 from preflight.model.vocabulary import SPLITS, PictureKind, mask_drawback, words
 from preflight.model.wording import common_start
+from preflight.storage.file_index import folder_of
 
 _KINDS = ("image", "mask", "target")
 _MOST_COLUMNS = 16
@@ -44,9 +45,17 @@ class PartnerColumn:
                 len(paired), len(group_images)
             ):
                 continue
-            rules = self.rules(spread(paired, _RULE_EXAMPLES))
+            neighbours: defaultdict[str, list[str]] = defaultdict(list)
+            for image in paired:
+                neighbours[folder_of(image)].append(image)
+            usual = self.rules(spread(paired, _RULE_EXAMPLES))
+            by_folder: dict[str, list[PathRule]] = {}
             for image in group_images:
                 if image not in paths:
+                    top = folder_of(image)
+                    if top not in by_folder:
+                        by_folder[top] = self.rules(spread(neighbours[top], _RULE_EXAMPLES))
+                    rules = [*by_folder[top], *usual]
                     expected = (rule.apply(image) for rule in rules)
                     paths[image] = next((p for p in expected if p and p not in present), "")
         return [paths.get(image, "") for image in images]

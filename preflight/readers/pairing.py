@@ -221,6 +221,7 @@ def _preference(top: str, shared: Counter[str], label_folder: str) -> tuple[obje
         split_in_path(label_folder) not in ("", split_in_path(top)),
         label_folder != top and not is_like_masks(label_folder),
         -shared[label_folder],
+        label_folder != "labels/".join(top.rsplit("images/", 1)),  # Where Ultralytics looks.
         label_folder != top,
         is_other_split,
         "labels" not in label_folder.split("/"),

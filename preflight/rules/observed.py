@@ -328,7 +328,8 @@ def torn(data: Evidence) -> Iterator[Outcome]:
     # Whatever tears one file breaks several others outright.
     damage = (Observation.TORN, Observation.GARBLED, Observation.CORRUPT, Observation.TRUNCATED)
     has_damage = any(data.facts.observed.get(each) for each in damage)
-    is_chance = 0 < len(faint) <= by_chance and not has_damage
+    pictures = len(np.unique(data.facts.records["digest"][faint]))  # Copies share their seam.
+    is_chance = 0 < pictures <= by_chance and not has_damage
     if is_chance and "torn" not in data.settings.severities:
         names = quoted_paths([data.paths[item] for item in faint.tolist()])
         yield Note(

@@ -184,6 +184,12 @@ def test_cleaned_json_keeps_its_style_and_an_empty_split_is_named(tmp_path, styl
     assert (tmp_path / "out/cleaned.labels.json").read_text("utf-8") == text
 
 
+def test_the_one_folder_of_captioned_images_is_no_class(tmp_path):
+    files = {f"source/{n}.jpg": None for n in range(8)} | {"docs/a.png": None, "utils/b.png": None}
+    files["prompts.csv"] = "file,prompt\n" + "".join(f"source/{n}.jpg,a cat\n" for n in range(8))
+    assert not read(lay_out(tmp_path, files)).samples.labels
+
+
 def test_boxes_with_classes_win_over_bare_ones(tmp_path):
     rows = "".join(f"{path},cat,1,2,30,40\n" for path in TRAIN)
     bare = json.dumps([{"filename": path, "bbox": [1, 2, 30, 40]} for path in TRAIN])

@@ -253,6 +253,12 @@ def test_a_stray_picture_needs_no_second_camera_but_a_damaged_one_rejects_its_ro
     assert rows_by_rule(report) == {"empty-file": [1]} and len(report.kept) == COUNT - 1
 
 
+def test_an_absent_mask_is_expected_where_its_neighbours_have_theirs(tmp_path):
+    touch(tmp_path, [*(f"{n}.jpg" for n in range(6)), "more/6.jpg", "more/7.jpg"])
+    touch(tmp_path, [f"masks/{n}.png" for n in range(7)])
+    assert read(tmp_path).path_columns[1].paths[-1] == "masks/7.png"
+
+
 def test_splits_claim_their_masks_before_a_scratch_folder(tmp_path):
     samples = [f"{'train' if n < 4 else 'val'}/{n}.jpg" for n in range(6)]
     touch(tmp_path, [*samples, *(f"temp/{n}.jpg" for n in range(6))])

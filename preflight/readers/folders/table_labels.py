@@ -70,10 +70,18 @@ def apply_tables(
     elif merger.labels:
         rows.labels = [merger.labels.get(row, "") for row in range(len(rows))]
         found.sources = list(filter(None, map(_labels_of, found.tables)))
+    elif _only_say_where(rows, found.tables):
+        rows.labels = [""] * len(rows)
     with_objects = [each for each in found.tables if _has_objects(each)]
     if with_objects:
         found.objects = _objects(with_objects, len(rows))
     return found
+
+
+def _only_say_where(rows: SampleList, tables: Sequence[FolderTable]) -> bool:
+    """Whether the tables name nearly all the rows, and those lie in no two class folders."""
+    named = {row for table in tables for row in table.rows.tolist()} - {NO_ROW}
+    return 4 * len(named) >= 3 * len(rows) and len({rows.labels[row] for row in named} - {""}) == 1
 
 
 def _remove_partners(rows: SampleList, tables: Sequence[FolderTable]) -> None:

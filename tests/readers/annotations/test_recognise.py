@@ -92,6 +92,11 @@ def test_the_annotations_in_a_folders_zips_are_read_or_named(tmp_path):
     assert (fault.rule, fault.path) == ("unread-labels", "a.zip")
 
 
+def test_of_two_sets_of_label_files_the_one_that_ultralytics_reads_is_read(tmp_path):
+    files = {"images/1.jpg": "", "images/1.txt": BOX_LINE, "labels/1.txt": BOX_LINE}
+    assert read(lay_out(tmp_path, files)).label_source.paths == ["labels/1.txt"]
+
+
 def test_a_folders_truth_is_read_before_a_models_predictions(tmp_path):
     files = coco_files(coco_document({}), "dets.json") | coco_files(coco_document({}), "gts.json")
     assert read(lay_out(tmp_path, files)).labels_from == "gts.json"
