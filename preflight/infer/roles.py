@@ -67,12 +67,13 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
             if named and _are_stray_partners(named, marked, series, pixels):
                 roles.kinds.update(dict.fromkeys(marked, named.kind))
             continue
-        if named == NamedRole("image", False) and _are_few(marked, series, roles.kinds):
-            continue  # Among road signs, turn_right.png is no second camera of turn_left.png.
         tried += not named
         if tried > _MOST_OTHER_MARKS:
             break
         kind = _named_kind(named, probed, pixels) if named else _unnamed_kind(mark, probed, pixels)
+        if kind == "image" and not (named and named.is_sure):
+            # Among road signs, turn_right.png is no second camera of turn_left.png.
+            kind = None if _are_few(marked, series, roles.kinds) else kind
         if kind:
             roles.kinds.update(dict.fromkeys(marked, kind))
         elif mark.endswith("/") and _may_be_pairs(probed, pixels):

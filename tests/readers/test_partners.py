@@ -253,6 +253,12 @@ def test_a_stray_picture_needs_no_second_camera_but_a_damaged_one_rejects_its_ro
     assert rows_by_rule(report) == {"empty-file": [1]} and len(report.kept) == COUNT - 1
 
 
+def test_two_like_pictures_among_many_are_not_one_sample(tmp_path):
+    build(tmp_path, {"{word}.png": "other", "{code}.png": "third"})
+    build(tmp_path, {"abcd7.png": "photo", "wxyz7.png": "darker"}, 1)
+    assert len(read(tmp_path).path_columns) == 1
+
+
 def test_an_absent_mask_is_expected_where_its_neighbours_have_theirs(tmp_path):
     touch(tmp_path, [*(f"{n}.jpg" for n in range(6)), "more/6.jpg", "more/7.jpg"])
     touch(tmp_path, [f"masks/{n}.png" for n in range(7)])
