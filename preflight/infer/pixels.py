@@ -20,6 +20,7 @@ _FEW_VALUES = 16  # JPEG smears each of a mask's values over several.
 _FLAT_SHARE, _RICH_SHARE = 0.9, 0.7
 _MOST_STEPS = 0.25  # The share of a mask's pixels that differ from the one before.
 _LEAST_CORRELATION = 0.5
+_SHAPE_TOLERANCE = 0.05
 _LARGEST_PIXELS = 50_000_000  # Counting the colours of a slide would take minutes.
 
 
@@ -63,6 +64,12 @@ class Pixels(NamedTuple):
         is_lossless = ~np.isin(others["format"], [each.encode() for each in LOSSY_FORMATS])
         fits = has_size & is_lossless & (is_unlike | is_lighter)
         return mostly(fits[images["whole"] & others["whole"]])
+
+    def have_same_shapes(self, pairs: Sequence[Pair]) -> bool:
+        """Whether most have their image's proportions, at any scale."""
+        records = self._facts(pairs).records
+        images, others = np.split(records["width"] / np.maximum(records["height"], 1), 2)
+        return mostly(np.isclose(images, others, rtol=_SHAPE_TOLERANCE))
 
     def show_same_scenes(self, pairs: Sequence[Pair]) -> bool:
         """Whether most pictures correlate well with their own image, and best with that one."""

@@ -248,7 +248,9 @@ def _unnamed_kind(mark: str, probed: ProbedPairs, pixels: Pixels) -> PictureKind
         return "mask"
     is_beside_inputs = any(map(is_input_word, probed.image_marks))
     is_input = any(map(is_input_word, probed.partner_marks))
-    if is_beside_inputs and not is_input and pixels.show_same_scenes(probed.pairs):
+    # Squares that were cut from raw/ are the samples themselves.
+    may_be_target = is_beside_inputs and not is_input and pixels.have_same_shapes(probed.pairs)
+    if may_be_target and pixels.show_same_scenes(probed.pairs):
         return "target"
     # 7_real.jpg and 7_mean.jpg are one sample, while 7.jpg and 7_copy.jpg are copies.
     differences = probed.image_marks | probed.partner_marks

@@ -33,6 +33,7 @@ DRAW = {
     "darker": lambda seed: photo(seed).point(lambda level: level * 2 // 3),
     "half": lambda seed: photo(seed).resize((48, 36)),
     "quarter": lambda seed: photo(seed).resize((24, 18)),
+    "square": lambda seed: photo(seed).resize((64, 64)),
     "mask": regions,
     "glass": lambda seed: photo(seed).convert("L").point(lambda level: 230 + level % 4),
 }
@@ -256,6 +257,11 @@ def test_a_stray_picture_needs_no_second_camera_but_a_damaged_one_rejects_its_ro
 def test_two_like_pictures_among_many_are_not_one_sample(tmp_path):
     build(tmp_path, {"{word}.png": "other", "{code}.png": "third"})
     build(tmp_path, {"abcd7.png": "photo", "wxyz7.png": "darker"}, 1)
+    assert len(read(tmp_path).path_columns) == 1
+
+
+def test_squares_made_from_raw_photos_are_no_targets(tmp_path):
+    build(tmp_path, {"raw/{word}.jpg": "photo", "processed/{word}.jpg": "square"})
     assert len(read(tmp_path).path_columns) == 1
 
 
