@@ -35,6 +35,8 @@ def class_names(
     The paired folders are those whose images have masks or other partners.
     """
     class_folder_of = {folder: without_plain_end(folder) for folder in images}
+    stages = _stages(set(class_folder_of.values()))
+    class_folder_of = {f: own[:-1] if own in stages else own for f, own in class_folder_of.items()}
     names = {folder: folder[-1] if folder else "" for folder in class_folder_of.values()}
     named_as_splits = _split_folders(names)
     for siblings in _families(names).values():
@@ -59,6 +61,19 @@ def class_names(
     if len(named) == 1 or is_one_name or _are_groups(named, images, are_all_paired):
         return dict.fromkeys(classes, "")
     return classes
+
+
+def _stages(folders: Collection[PathParts]) -> set[PathParts]:
+    """The one folder of the same name in several classes, as cat/resized and dog/resized."""
+    named_as_splits = _split_folders(folders)
+    alone = [only for only, *others in _families(folders).values() if not others]
+    in_classes = [
+        folder
+        for folder in alone
+        if len(folder) > 1 and not {folder, folder[:-1]} & named_as_splits.keys()
+    ]
+    counts = Counter((folder[:-2], folder[-1]) for folder in in_classes)
+    return {folder for folder in in_classes if counts[folder[:-2], folder[-1]] > 1}
 
 
 def _by_products(names: Mapping[PathParts, str]) -> list[PathParts]:

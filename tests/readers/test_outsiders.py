@@ -92,6 +92,11 @@ def test_a_class_beside_a_folder_of_classes_is_a_class(tmp_path):
     assert set(column(read(tmp_path), "label")) == {"cat", "dog", "neither"}
 
 
+def test_a_folder_of_one_name_in_each_class_is_no_class(tmp_path):
+    layout = {"cat/small/{n}.jpg": "photo", "dog/small/{n}.jpg": "other", "dog/{word}.jpg": "third"}
+    assert Counter(column(read(build(tmp_path, layout)), "label")) == {"cat": 5, "dog": 10}
+
+
 def test_a_folder_beside_the_splits_is_no_class(tmp_path):
     build(tmp_path, SPLIT_CLASSES | {"val/cat/{n}.jpg": "third", "patterns/{word}.jpg": "half"})
     assert Counter(column(read(tmp_path), "label")) == {"cat": 10, "dog": 5, "": 5}
