@@ -30,6 +30,7 @@ from preflight.storage.container import Member
 from preflight.storage.finder import Finder
 from preflight.storage.local import LocalSource
 from preflight.storage.locations import is_url, join, join_all
+from preflight.storage.overlap import IN_FLIGHT
 from preflight.storage.series import series_instead
 from preflight.storage.source import BLOCK_BYTES, Source
 from preflight.storage.storage import Storage
@@ -152,7 +153,9 @@ class Scanner:
 
         started = last_done = time.monotonic()
         with closing(self._find_all(task, locations, is_overdue)) as files:
-            for file in _in_turns(files):
+            # A turn that takes all that was read ahead would wait for the next file.
+            most = IN_FLIGHT // 2 if self._finder.is_slow else _TURN_FILES
+            for file in _in_turns(files, most):
                 # The finder keeps the time for the other files, and for all on a slow disk.
                 if file.can_wait and file.position and not self._finder.is_slow and is_overdue():
                     return
@@ -257,7 +260,7 @@ class Scanner:
         file.record, file.decoded = _record(decoded, source.size, digest), decoded
 
 
-def _in_turns(files: Iterable[_File]) -> Iterator[_File]:
+def _in_turns(files: Iterable[_File], most: int = _TURN_FILES) -> Iterator[_File]:
     """Let one step work on several files before the next step gets them.
 
     A processor's caches hold the code of one step, but not that of all. So small files take a third
@@ -267,7 +270,7 @@ def _in_turns(files: Iterable[_File]) -> Iterator[_File]:
     turn_ends = time.monotonic() + _TURN_SECONDS
     for file in files:
         waiting.append(file)
-        if not file.can_wait or len(waiting) == _TURN_FILES or time.monotonic() > turn_ends:
+        if not file.can_wait or len(waiting) == most or time.monotonic() > turn_ends:
             yield from waiting
             waiting = []
             turn_ends = time.monotonic() + _TURN_SECONDS

@@ -198,6 +198,8 @@ ODD_SEGMENTS = [
     (0xE2, b"ICC_PROFILE\0"),
     (0xE2, b"MPF\0II*\0\x08\0\0\0\0\0\0\0"),
     (0xED, b"Photoshop 3.0\x008BIM\x04\x04"),
+    (0xE5, b""),
+    (0xEC, b"Ducky"),
     (0xEE, b"Adobe"),
     (0x01, b""),
     (0xFE, b"a comment"),
@@ -242,6 +244,7 @@ def test_the_shortcut_holds_on_real_photos():
 def test_ordinary_files_import_no_other_decoder(tmp_path):
     PHOTO.save(tmp_path / "a.jpg")
     PHOTO.save(tmp_path / "a.png")
+    (tmp_path / "phone.jpg").write_bytes(with_segment(encode(PHOTO, "JPEG"), 0xE5, b""))
     script = (
         "import sys\n"
         "from tests.decode.support import look_at\n"

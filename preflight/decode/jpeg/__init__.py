@@ -23,6 +23,8 @@ from preflight.model.usual_loaders import Quirk
 _ORDINARY_CODINGS = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGRESSIVE})
 _TABLES = _ORDINARY_CODINGS | {markers.DQT, markers.DHT, markers.DRI, markers.SOS, markers.COM}
 _SHORTEST_USUAL_METADATA = 14
+# Loaders look into no other metadata, and phones leave some of it empty.
+_PARSED = frozenset({markers.JFIF, markers.EXIF, markers.ICC, markers.PHOTOSHOP, markers.ADOBE})
 # Arithmetic coding has no least size, and its decoder would spend minutes on a false header.
 _MOST_PIXELS_ON_TRUST = 1 << 27
 _CUT = "The file ends before its picture does"
@@ -62,9 +64,9 @@ def _read_metadata(reading: Reading, data: bytes, header: JpegHeader) -> int:
     for marker, start, end, skipped in header.segments:
         if skipped:
             ordinary = False
-        if marker in _TABLES:
+        if marker in _TABLES or (0xE0 <= marker <= 0xEF and marker not in _PARSED):
             continue
-        if not 0xE0 <= marker <= 0xEF or end - start < _SHORTEST_USUAL_METADATA:
+        if marker not in _PARSED or end - start < _SHORTEST_USUAL_METADATA:
             ordinary &= marker == markers.ADOBE and end - start >= 12
         elif marker == markers.PHOTOSHOP:
             ordinary &= data[end - 6 : end - 2] != b"8BIM"  # A resource cut off after its code.
