@@ -33,6 +33,8 @@ def find_outsiders(
 ) -> set[str]:
     """The arguments have one entry for each row. Any kind of label counts, a mask too."""
     pool = _pool(images, splits, label_counts, pixels)
+    if all(label_counts):
+        return pool
     in_splits = _without_outputs(set(compress(images, splits)))
     members = in_splits.union(compress(images, label_counts)) - pool
     bare = _in_bare_folders([image for image in images if image not in pool], members)

@@ -16,7 +16,7 @@ from preflight.model.issues import BAD_ANNOTATION, UNREAD_LABELS, Issue
 from preflight.model.settings import Settings
 from preflight.model.vocabulary import names_image
 from preflight.readers.manifest_file import ManifestFile
-from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, folder_parts
+from preflight.storage.file_index import FileIndex, FilesByFolder, folder_parts
 from preflight.storage.locations import INSIDE
 from preflight.storage.storage import Storage
 
@@ -82,7 +82,8 @@ class Input:
     @cached_property
     def pictures(self) -> list[str]:
         """Those of the files, folder by folder."""
-        return sorted(images_in(self.files), key=lambda path: folder_parts(folder_of(path)))
+        tops = sorted(self.files, key=folder_parts)
+        return [top + name for top in tops for name in self.files[top] if names_image(name)]
 
     @cached_property
     def partners(self) -> Partners:

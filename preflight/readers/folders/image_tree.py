@@ -1,9 +1,9 @@
 """The pictures of a folder as samples. Its folders may be classes, splits and roles."""
 
 import posixpath
-from collections import defaultdict
 from collections.abc import Container, Iterator
 from functools import cached_property
+from itertools import groupby
 
 from preflight.errors import PreflightError
 from preflight.infer.class_folders import class_names, find_strays, folder_splits, without_plain_end
@@ -26,18 +26,20 @@ class ImageTree:
         self._listings = _complete_listings(folder.index)
         self.pictures, self.partners = at.pictures, at.partners
         self._images = [image for image in at.partners.images if image not in outsiders]
-        names: defaultdict[PathParts, list[str]] = defaultdict(list)
-        for image in self._images:
-            top = folder_of(image)
-            names[folder_parts(top)].append(image[len(top) :])
+        self._names = {
+            folder_parts(top): [image[len(top) :] for image in images]
+            for top, images in groupby(self._images, folder_of)
+        }
         columns = self.partners.columns
         paired = {folder_of(image) for column in columns for image in column.files}
-        self._classes = class_names(names, names.keys() & set(map(folder_parts, paired)))
+        self._classes = class_names(
+            self._names, self._names.keys() & set(map(folder_parts, paired))
+        )
 
     def rows(self) -> SampleList:
         split_of_folder = folder_splits(self._classes, self._classes)
         images = self._images
-        folders = [folder_parts(folder_of(image)) for image in images]
+        folders = [folder for folder, names in self._names.items() for _ in names]
         labels = [self._classes[folder] for folder in folders]
         splits = [split_of_folder[folder] for folder in folders]
         rows = SampleList(list(images), labels, splits)

@@ -144,7 +144,7 @@ def _outsiders(
     at: Input, tree: ImageTree, rows: SampleList, labels: TableLabels, companions: Companions
 ) -> set[str]:
     counts = _label_counts(rows, labels, companions)
-    if any(rows.labels) and not labels.sources:
+    if any(rows.labels) and not labels.sources and not all(counts):
         among_classes = set(filter(tree.is_among_classes, set(map(folder_of, rows.paths))))
         counts = [
             count or folder_of(path) in among_classes
