@@ -69,12 +69,13 @@ class Bench:
         kept: int,
         checkout: Path = OURS,
         env: dict[str, str] | None = None,
+        interval: float = 0.1,
     ) -> Cost:
         out = self.scratch / "out"
         # Without -P, a package in the current folder would win over PYTHONPATH.
         call = [sys.executable, "-P", "-m", "preflight", "check", manifest, "--out", out]
         env = os.environ | (env or {}) | {"PYTHONPATH": str(checkout)}
-        cost = measure([*call, "--workers", self.options.workers, *flags], (0, 1), env=env)
+        cost = measure([*call, "--workers", self.options.workers, *flags], (0, 1), interval, env)
         rows = json.loads((out / "report.json").read_text())["rows"]
         if rows["kept"] != kept:  # A run that rejects files has not done the same work.
             raise SystemExit(f"preflight should keep {kept} rows of {manifest}, but gave {rows}")
@@ -202,7 +203,9 @@ class Bench:
                 for manifest, count in zip(manifests, counts, strict=True):
                     shutil.rmtree(cache, ignore_errors=True)
                     flags = "--cache-dir", cache
-                    cost = self.preflight(manifest, *flags, kept=count, checkout=checkout)
+                    cost = self.preflight(
+                        manifest, *flags, kept=count, checkout=checkout, interval=0.02
+                    )
                     seconds.append(cost.own_cpu_seconds)
                 ours[n].append(Cost((seconds[1] - seconds[0]) / (counts[1] - counts[0]), 0))
             started = time.process_time()
@@ -360,6 +363,8 @@ def main() -> None:
         for part in races:
             if getattr(options, WORKLOADS[part].origin):
                 bench.race(part)
+            else:
+                print(f"{WORKLOADS[part].title}: left out, for want of --{WORKLOADS[part].origin}.")
         for part in options.only:
             if part not in WORKLOADS:
                 getattr(bench, part)()

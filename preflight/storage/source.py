@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import tempfile
-from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO
@@ -35,8 +34,8 @@ class Source:
     _content: bytes | None = None
     _folder: str | None = None
 
-    @abstractmethod
-    def _fetch(self, offset: int, length: int) -> bytes: ...
+    def _fetch(self, offset: int, length: int) -> bytes:
+        raise NotImplementedError
 
     def local_path(self) -> str:
         """Make a temporary copy with the same extension, for libraries that need a path."""

@@ -66,7 +66,7 @@ class _File:
     position: int
     job: Job
     item: Item | None  # Until it is examined.
-    can_wait: bool = False  # The next file may go through this step before this one goes on.
+    can_wait: bool = False  # Set by each step: the next file may take it before this one goes on.
     stamp: bytes = b""  # Empty if the facts must not be cached.
     record: tuple[Any, ...] = _NO_RECORD
     decoded: Decoded | None = None  # None where the cached facts still hold.
@@ -114,7 +114,7 @@ class Scanner:
         records, stamps, unchanged, extras = [], [], [], {}
         loaded, needs_restart = {}, False
         with closing(self._examine_all(task)) as files:
-            for file in _in_turns(files):
+            for file in _in_turns(files, _TURN_FILES):
                 position, job, decoded = file.position, file.job, file.decoded
                 heartbeat.begin(position, Stage.MEASURE)
                 if file.results:
@@ -260,7 +260,7 @@ class Scanner:
         file.record, file.decoded = _record(decoded, source.size, digest), decoded
 
 
-def _in_turns(files: Iterable[_File], most: int = _TURN_FILES) -> Iterator[_File]:
+def _in_turns(files: Iterable[_File], most: int) -> Iterator[_File]:
     """Let one step work on several files before the next step gets them.
 
     A processor's caches hold the code of one step, but not that of all. So small files take a third

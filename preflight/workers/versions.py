@@ -31,14 +31,18 @@ def _version(distribution: str) -> str | None:
     name = installed.get(_normalized(distribution), "")
     if name.endswith(".dist-info") and "-" in Path(name).stem:
         return Path(name).stem.partition("-")[2]
-    # Without numpy's folder, the packages are installed in a way that a listing cannot see.
-    if not name and "numpy" in installed:
+    # Without numpy's folder, or with an egg, packages are installed where a listing cannot see.
+    if not name and "numpy" in installed and not _has_archives():
         return None
     from importlib import metadata
 
     with suppress(metadata.PackageNotFoundError):
         return metadata.version(distribution)
     return None
+
+
+def _has_archives() -> bool:
+    return any(entry.endswith(".egg") or os.path.isfile(entry) for entry in sys.path)
 
 
 @cache
