@@ -1,15 +1,12 @@
 """A folder of images, also inside an archive, with the tables and captions that lie in it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import compress
 
 import numpy as np
 
-from preflight.infer.class_folders import classes_in_names, with_training_split
-from preflight.infer.outsiders import find_outsiders
 from preflight.infer.paths.known import Known
 from preflight.message import Message, Text
 from preflight.model.dataset import Dataset, Writer
@@ -17,9 +14,8 @@ from preflight.model.issues import Issue
 from preflight.model.samples import Categories
 from preflight.model.usual_loaders import LayoutKind
 from preflight.model.vocabulary import only_says_pictures
-from preflight.model.wording import counted, listed, quoted
+from preflight.model.wording import counted, listed
 from preflight.readers.building import from_sample_list
-from preflight.readers.companions import Companions, find_companions
 from preflight.readers.folders import loader_habits
 from preflight.readers.folders.captions import (
     CAPTION,
@@ -28,8 +24,9 @@ from preflight.readers.folders.captions import (
     find_caption_files,
 )
 from preflight.readers.folders.image_tree import ImageTree
-from preflight.readers.folders.table_labels import TableLabels, apply_tables
-from preflight.readers.folders.tables import read_tables, without_column_options
+from preflight.readers.folders.labelled_rows import LabelledRows, labelled_rows
+from preflight.readers.folders.table_labels import TableLabels
+from preflight.readers.folders.tables import without_column_options
 from preflight.readers.other_pictures import set_aside
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
@@ -49,25 +46,9 @@ def detect(at: Input) -> ImageTree | None:
 def read(tree: ImageTree, at: Input) -> Dataset:
     folder = at.folder
     assert folder is not None
-    rows = tree.rows()
     reads_labels = not (at.options.files_only or at.options.root or at.options.image)
-    labels, outsiders, notes = TableLabels(), set(), []
-    if reads_labels:
-        pictures = set(at.pictures)
-        companions = find_companions(folder.index, at.files, rows.paths, pictures)
-        tables = read_tables(at, folder, companions.lists)
-        labels = apply_tables(rows, tables, pictures)
-        outsiders = _outsiders(at, tree, rows, labels, companions)
-        if outsiders:  # Without them, other folders may be the classes.
-            tree = ImageTree(at, folder, outsiders)
-            rows = tree.rows()
-            labels = apply_tables(rows, tables, pictures)
-        labelled = compress(rows.paths, _label_counts(rows, labels, companions))
-        homes = {top: tree.home_of(top) for top in set(map(folder_of, labelled))}
-        rows.splits = with_training_split(
-            rows.splits, [homes.get(folder_of(p)) for p in rows.paths]
-        )
-        notes = [] if homes else list(_possible_classes(rows))
+    found = labelled_rows(at, folder, tree) if reads_labels else LabelledRows(tree, tree.rows())
+    tree, rows, labels = found.tree, found.rows, found.labels
     tree.expect_partners(rows)
     caption_files = None
     if reads_labels and not at.options.annotations:
@@ -80,7 +61,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     if not at.options.files_only:
         issues += _outside_the_rows(at, folder, tree, len(rows))
 
-    dataset = set_aside(at, sorted(outsiders)).added_to(_dataset_of(at, folder, rows, labels))
+    dataset = set_aside(at, found.outsiders).added_to(_dataset_of(at, folder, rows, labels))
     writers: list[Writer] = [*dataset.writers, *labels.tables]
     used = [*dataset.used, *(table.item for table in labels.tables)]
     sources = [_source("values", labels.value_tables), _source("captions", labels.caption_tables)]
@@ -100,7 +81,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     else:
         habits = loader_habits.of_tables(folder, labels.tables)
     issues += habits.issues
-    notes += [*tree.notes(), *labels.notes(), *_unlisted(rows, labels), *habits.notes]
+    notes = [*found.notes, *tree.notes(), *labels.notes(), *_unlisted(rows, labels), *habits.notes]
     return replace(
         dataset,
         samples=samples,
@@ -114,15 +95,6 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     )
 
 
-def _possible_classes(rows: SampleList) -> Iterator[Text]:
-    names = classes_in_names(rows.paths)
-    if names:
-        yield Message(
-            f"The files' names start with {quoted(names)}, which were not read as classes.",
-            remedy="If they are, sort the files into class folders, or list them in a table.",
-        )
-
-
 def _are_numbered_parts(folders: list[str]) -> bool:
     """Captioned images are often stored by page or by shard, which are no classes."""
     return len({re.sub(r"\d+", "0", name) for name in set(folders) if name}) == 1
@@ -130,29 +102,6 @@ def _are_numbered_parts(folders: list[str]) -> bool:
 
 def _source(kind: str, tables: list[str]) -> str:
     return f"{kind} from {listed(tables, 2)}" if tables else ""
-
-
-def _label_counts(rows: SampleList, labels: TableLabels, companions: Companions) -> list[int]:
-    """Per row, how many classes, partners, label files and tables it has."""
-    listed_in = (set(table.images) for table in labels.tables)
-    files = Counter(chain(*companions.sidecars.values(), *listed_in))
-    cells = zip(rows.paths, rows.labels, *rows.partners.values(), strict=True)
-    return [files[path] + sum(map(bool, others)) for path, *others in cells]
-
-
-def _outsiders(
-    at: Input, tree: ImageTree, rows: SampleList, labels: TableLabels, companions: Companions
-) -> set[str]:
-    counts = _label_counts(rows, labels, companions)
-    if any(rows.labels) and not labels.sources and not all(counts):
-        among_classes = set(filter(tree.is_among_classes, set(map(folder_of, rows.paths))))
-        counts = [
-            count or folder_of(path) in among_classes
-            for path, count in zip(rows.paths, counts, strict=True)
-        ]
-    outsiders = find_outsiders(rows.paths, rows.splits, counts, at.pixels)
-    # Whoever reads a table opens the files that it names, even copies.
-    return outsiders.difference(*(table.images for table in labels.tables))
 
 
 def _read_captions(rows: SampleList, files: CaptionFiles | None) -> Iterator[Issue]:

@@ -1,0 +1,77 @@
+"""The rows of a folder once its tables are read, without the pictures that are no part of it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain, compress
+
+from preflight.infer.class_folders import classes_in_names, with_training_split
+from preflight.infer.outsiders import find_outsiders
+from preflight.message import Message, Text
+from preflight.model.wording import quoted
+from preflight.readers.companions import Companions, find_companions
+from preflight.readers.folders.image_tree import ImageTree
+from preflight.readers.folders.table_labels import TableLabels, apply_tables
+from preflight.readers.folders.tables import read_tables
+from preflight.readers.protocol import Folder, Input
+from preflight.readers.sample_list import SampleList
+from preflight.storage.file_index import folder_of
+
+
+@dataclass
+class LabelledRows:
+    tree: ImageTree
+    rows: SampleList
+    labels: TableLabels = field(default_factory=TableLabels)
+    outsiders: list[str] = field(default_factory=list)
+    notes: list[Text] = field(default_factory=list)
+
+
+def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
+    rows, pictures = tree.rows(), set(at.pictures)
+    companions = find_companions(folder.index, at.files, rows.paths, pictures)
+    tables = read_tables(at, folder, companions.lists)
+    labels = apply_tables(rows, tables, pictures)
+    outsiders = _outsiders(at, tree, rows, labels, companions)
+    if outsiders:  # Without them, other folders may be the classes.
+        tree = ImageTree(at, folder, outsiders)
+        rows = tree.rows()
+        labels = apply_tables(rows, tables, pictures)
+    tops = list(map(folder_of, rows.paths))
+    labelled = set(compress(tops, _label_counts(rows, labels, companions)))
+    homes = {top: tree.home_of(top) for top in labelled}
+    rows.splits = with_training_split(rows.splits, list(map(homes.get, tops)))
+    notes = [] if labelled else list(_possible_classes(rows))
+    return LabelledRows(tree, rows, labels, sorted(outsiders), notes)
+
+
+def _label_counts(rows: SampleList, labels: TableLabels, companions: Companions) -> list[int]:
+    """Per row, how many classes, partners, label files and tables it has."""
+    listed_in = (set(table.images) for table in labels.tables)
+    files = Counter(chain(*companions.sidecars.values(), *listed_in))
+    cells = zip(rows.paths, rows.labels, *rows.partners.values(), strict=True)
+    return [files[path] + sum(map(bool, others)) for path, *others in cells]
+
+
+def _outsiders(
+    at: Input, tree: ImageTree, rows: SampleList, labels: TableLabels, companions: Companions
+) -> set[str]:
+    counts = _label_counts(rows, labels, companions)
+    if any(rows.labels) and not labels.sources and not all(counts):
+        among_classes = set(filter(tree.is_among_classes, set(map(folder_of, rows.paths))))
+        counts = [
+            count or folder_of(path) in among_classes
+            for path, count in zip(rows.paths, counts, strict=True)
+        ]
+    outsiders = find_outsiders(rows.paths, rows.splits, counts, at.pixels)
+    # Whoever reads a table opens the files that it names, even copies.
+    return outsiders.difference(*(table.images for table in labels.tables))
+
+
+def _possible_classes(rows: SampleList) -> Iterator[Text]:
+    names = classes_in_names(rows.paths)
+    if names:
+        yield Message(
+            f"The files' names start with {quoted(names)}, which were not read as classes.",
+            remedy="If they are, sort the files into class folders, or list them in a table.",
+        )
