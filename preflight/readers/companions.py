@@ -48,7 +48,7 @@ _LABEL_SUFFIX = re.compile(
 # Text with any other ending may be labels too, but for code, documents and what programs keep.
 _NO_LABEL_SUFFIX = re.compile(
     r"\.(py|ipynb|m|r|jl|js|ts|sh|bat|ps1|c|cc|cpp|h|java|cs|go|rs|md|rst|tex|rtf|html?|css|svg|pdf"
-    r"|log|out|cfg|conf|config|ini|toml|ya?ml|data|url|bak|save|dvc|meta|import|md5|sha\d*"
+    r"|log|cache?|out|cfg|conf|config|ini|toml|ya?ml|data|url|bak|save|dvc|meta|import|md5|sha\d*"
     r"|wld|tfw|jgw|pgw|obj|ply|pcd)"
 )
 _ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")

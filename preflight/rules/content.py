@@ -40,7 +40,7 @@ _MOST_GRAIN, _CLEAN_QUALITY = 19, 75
 _ODD_ASPECT = 4  # Panoramas and wide product photos reach a little over 3 to 1.
 _TIMES_LONGER = 3
 _LONG_BY_NATURE = 2
-_FEWEST_LINES, _LEAST_SHARE_OF_LINES = 12, 0.2  # Among crops of single words and signs.
+_FEWEST_LINES, _LEAST_SHARE_OF_LINES = 12, 0.15  # Among crops of single words and signs.
 
 _MOST = 0.6
 _FEWEST_OF_A_KIND = 5
@@ -260,12 +260,18 @@ def odd_aspect(data: Evidence) -> Iterator[Outcome]:
     for role, items in _pictures(data):
         usual = np.quantile(aspect[items], 1 - _MOST, method="lower")
         limit = _TIMES_LONGER * usual if usual > _LONG_BY_NATURE else _ODD_ASPECT
-        is_long = aspect[items] > _ODD_ASPECT
-        has_many_long = is_long.sum() >= _FEWEST_LINES and is_long.mean() > _LEAST_SHARE_OF_LINES
-        if usual > _ODD_ASPECT or has_many_long:  # Lines of text have any length.
+        if usual > _ODD_ASPECT or _have_every_length(aspect[items]):  # As lines of text do.
             limit *= _TIMES_LONGER
         flagged = (aspect[items] > limit) & ~data.facts.measures["slide"][items]
         yield data.hits(role, items[flagged], message, "Crop or pad it before resizing.")
+
+
+def _have_every_length(aspects: NDArray[np.floating]) -> bool:
+    """Whether many are long, and many more lie between. Failed crops leave a gap there."""
+    is_long = aspects > _ODD_ASPECT
+    is_between = (aspects > _LONG_BY_NATURE) & ~is_long
+    fewest = min(int(is_long.sum()), int(is_between.sum()))
+    return fewest >= max(_FEWEST_LINES, _LEAST_SHARE_OF_LINES * len(aspects))
 
 
 RULES = (blank, dark, bright, blurry, odd_aspect)

@@ -203,6 +203,11 @@ def test_crops_of_words_and_of_whole_lines_have_any_length():
     assert judge([picture(seed, (width, 32)) for seed, width in enumerate(widths)])[0] == {}
 
 
+def test_many_strips_among_photos_are_odd():
+    strips = [picture(seed, (300, 50)) for seed in range(14)]
+    assert judge([*strips, *photos(28)])[0] == {"odd-aspect": list(range(14))}
+
+
 def test_a_check_flags_images_with_a_message_and_leaves_masks_alone(tmp_path):
     pictures = photos(12, (320, 240))
     pictures[: len(PLANTED)] = map(lambda edit, photo: edit(photo), PLANTED.values(), pictures)

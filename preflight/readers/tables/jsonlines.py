@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from array import array
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -29,6 +30,7 @@ Record = dict[str, Any]
 
 MAX_KEYS = 5000  # Each is a column, so file names as keys would make the table quadratic.
 _FORM = 'JSON Lines has one whole object on each line, such as {"path": "cat.jpg"}.'
+_OPEN_DOCUMENT = re.compile(r"\s*[\[{][ \t]*[\r\n]")  # No line of JSON Lines is a lone bracket.
 _COMMENTS_AND_FENCES = ("//", "/*", "#", "```")
 _NO_COMMENTS = "Remove that line: JSON allows no comments and no Markdown."
 
@@ -71,8 +73,15 @@ class JsonLinesTable(TextTable):
         return PreflightError(f"Line {number} of ", FilePath(self.name), problem, remedy=remedy)
 
     def _refuse_one_document(self) -> None:
+        whole = self.text.lines().read()
         try:
-            json.loads(self.text.lines().read())
+            json.loads(whole)
+        except json.JSONDecodeError as error:
+            if not _OPEN_DOCUMENT.match(whole) or error.msg == "Extra data":
+                return
+            problem = Message(" is not valid JSON (", Foreign(error.msg), ").")
+            remedy = "Look for a comma too many or too few, there or on the line before."
+            raise self._bad_line(error.lineno, problem, remedy) from error
         except (ValueError, RecursionError):
             return
         problem = " is valid JSON, but neither COCO nor a table of up to 256 MB."

@@ -134,6 +134,12 @@ def test_names_a_bad_json_line(tmp_path, line):
     assert "Line 2 of" in refusal(saved, tmp_path, f'{{"id": 1}}\n{line}\n', "train.jsonl")
 
 
+def test_names_the_line_at_which_an_indented_document_goes_wrong(tmp_path):
+    text = '[\n  {"id": 1},\n  {"id": 2}\n  {"id": 3}\n]\n'
+    message = refusal(saved, tmp_path, text, "train.json")
+    assert "Line 4 of" in message and "comma" in message
+
+
 def test_file_names_as_json_keys_are_refused(tmp_path):
     lines = "".join(f'{{"{number}.jpg": 1}}\n' for number in range(6000))
     assert "different keys" in refusal(saved, tmp_path, lines, "train.jsonl")
