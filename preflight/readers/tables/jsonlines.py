@@ -30,9 +30,14 @@ Record = dict[str, Any]
 
 MAX_KEYS = 5000  # Each is a column, so file names as keys would make the table quadratic.
 _FORM = 'JSON Lines has one whole object on each line, such as {"path": "cat.jpg"}.'
+_COMMAS = "Look for a comma too many or too few, there or on the line before."
 _OPEN_DOCUMENT = re.compile(r"\s*[\[{][ \t]*[\r\n]")  # No line of JSON Lines is a lone bracket.
 _COMMENTS_AND_FENCES = ("//", "/*", "#", "```")
 _NO_COMMENTS = "Remove that line: JSON allows no comments and no Markdown."
+
+
+def _not_json(cause: str) -> Message:
+    return Message(" is not valid JSON (", Foreign(cause), ").")
 
 
 class JsonLinesTable(TextTable):
@@ -62,7 +67,7 @@ class JsonLinesTable(TextTable):
         except (ValueError, RecursionError) as error:
             self._refuse_one_document()
             cause = error.msg if isinstance(error, json.JSONDecodeError) else "too deep or too long"
-            problem = Message(" is not valid JSON (", Foreign(cause), ").")
+            problem = _not_json(cause)
             is_prose = line.lstrip().startswith(_COMMENTS_AND_FENCES)
             raise self._bad_line(number, problem, _NO_COMMENTS if is_prose else _FORM) from error
         if not isinstance(record, dict):
@@ -79,9 +84,7 @@ class JsonLinesTable(TextTable):
         except json.JSONDecodeError as error:
             if not _OPEN_DOCUMENT.match(whole) or error.msg == "Extra data":
                 return
-            problem = Message(" is not valid JSON (", Foreign(error.msg), ").")
-            remedy = "Look for a comma too many or too few, there or on the line before."
-            raise self._bad_line(error.lineno, problem, remedy) from error
+            raise self._bad_line(error.lineno, _not_json(error.msg), _COMMAS) from error
         except (ValueError, RecursionError):
             return
         problem = " is valid JSON, but neither COCO nor a table of up to 256 MB."
