@@ -64,16 +64,17 @@ def class_names(
 
 
 def _stages(folders: Collection[PathParts]) -> set[PathParts]:
-    """The one folder of the same name in several classes, as cat/resized and dog/resized."""
-    named_as_splits = _split_folders(folders)
-    alone = [only for only, *others in _families(folders).values() if not others]
-    in_classes = [
-        folder
-        for folder in alone
-        if len(folder) > 1 and not {folder, folder[:-1]} & named_as_splits.keys()
-    ]
-    counts = Counter((folder[:-2], folder[-1]) for folder in in_classes)
-    return {folder for folder in in_classes if counts[folder[:-2], folder[-1]] > 1}
+    """The one name that lies in several classes, as in cat/resized and dog/resized.
+
+    With p1/benign and p2/benign beside p3/malignant, the inner names are the classes.
+    """
+    splits = _split_folders(folders)
+    cousins = defaultdict(list)
+    for folder in folders:
+        if len(folder) > 1 and folder[:-1] not in splits:
+            cousins[folder[:-2]].append(folder)
+    alike = (each for each in cousins.values() if len({folder[-1] for folder in each}) == 1)
+    return {folder for each in alike if len(each) > 1 for folder in each if folder not in splits}
 
 
 def _by_products(names: Mapping[PathParts, str]) -> list[PathParts]:

@@ -97,6 +97,12 @@ def test_a_folder_of_one_name_in_each_class_is_no_class(tmp_path):
     assert Counter(column(read(build(tmp_path, layout)), "label")) == {"cat": 5, "dog": 10}
 
 
+def test_the_one_folder_of_each_patient_may_be_a_class(tmp_path):
+    names = ["p1/benign/1.jpg", "p2/benign/2.jpg", "p3/malignant/3.jpg", "p4/malignant/4.jpg"]
+    labels = column(read(lay_out(tmp_path, dict.fromkeys(names))), "label")
+    assert labels == ["benign", "benign", "malignant", "malignant"]
+
+
 def test_a_folder_beside_the_splits_is_no_class(tmp_path):
     build(tmp_path, SPLIT_CLASSES | {"val/cat/{n}.jpg": "third", "patterns/{word}.jpg": "half"})
     assert Counter(column(read(tmp_path), "label")) == {"cat": 10, "dog": 5, "": 5}
