@@ -405,6 +405,11 @@ def is_split_folder(name: str) -> bool:
     return bool(splits) and all(map(str.isdigit, rest))
 
 
+def is_in_test_set(top: str) -> bool:
+    """Whether a folder is or lies in a test split. `sample test` and `test_model` are try-outs."""
+    return split_in_path(top) == "test" and any(map(is_split_folder, top.split("/")))
+
+
 def only_says_pictures(name: str) -> bool:
     """Whether a folder's name, such as `images` or `train`, makes it one part of a dataset."""
     found = {word for word in _folder_words(name) if not word.isdigit()}

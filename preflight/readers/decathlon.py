@@ -34,7 +34,7 @@ from preflight.readers.decathlon_cases import (
 )
 from preflight.readers.manifest_file import starts_as_object
 from preflight.readers.other_pictures import other_pictures
-from preflight.readers.protocol import Folder, Input, Unread, images_in
+from preflight.readers.protocol import Folder, Input, Unread
 from preflight.readers.tables.columns import ColumnTable
 from preflight.readers.tables.text_file import decoded
 from preflight.storage.file_index import folder_of
@@ -73,7 +73,7 @@ def detect(at: Input) -> CaseList | None:
         if not (isinstance(head, bytes) and _is_likely(head)):
             continue
         # A folder of several datasets is not any one of them.
-        if all(image.startswith(folder_of(path)) for image in images_in(at.files)):
+        if all(image.startswith(folder_of(path)) for image in at.pictures):
             (whole,) = index.contents([path], _LARGEST_BYTES + 1)
             found = isinstance(whole, bytes) and _case_list(at, at.folder, path, whole)
             if found:

@@ -8,7 +8,7 @@ from preflight.infer.outsiders import leftovers
 from preflight.message import FilePath, Message, Text
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_DATA, Issue
-from preflight.model.vocabulary import is_like_masks, is_split_folder, split_in_path
+from preflight.model.vocabulary import is_in_test_set, is_like_masks, split_in_path
 from preflight.model.wording import counted, shorten
 from preflight.readers.protocol import Input, Unread
 from preflight.storage.file_index import folder_of
@@ -76,9 +76,7 @@ def set_aside(at: Input, outsiders: Sequence[str]) -> OtherPictures:
 
 
 def _is_split(top: str) -> bool:
-    """People name their try-outs `sample test` or `test_model`."""
-    split = split_in_path(top)
-    return any(map(is_split_folder, top.split("/"))) if split == "test" else bool(split)
+    return split_in_path(top) in ("train", "val") or is_in_test_set(top)
 
 
 def _holds_masks(top: str) -> bool:

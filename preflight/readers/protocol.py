@@ -82,8 +82,7 @@ class Input:
     @cached_property
     def pictures(self) -> list[str]:
         """Those of the files, folder by folder."""
-        tops = sorted(self.files, key=folder_parts)
-        return [top + name for top in tops for name in self.files[top] if names_image(name)]
+        return images_in(self.files, order=folder_parts)
 
     @cached_property
     def partners(self) -> Partners:
@@ -115,5 +114,7 @@ class Unread(PreflightError):
         return Issue(rule, self.message, path=folder.item(self.path))
 
 
-def images_in(files: FilesByFolder) -> list[str]:
-    return [top + name for top in sorted(files) for name in files[top] if names_image(name)]
+def images_in(files: FilesByFolder, order: Callable[[str], Any] = str) -> list[str]:
+    """`order` gives the key by which the folders are sorted."""
+    tops = sorted(files, key=order)
+    return [top + name for top in tops for name in files[top] if names_image(name)]

@@ -19,7 +19,7 @@ from preflight.message import Message
 _DCT = markers.SEQUENTIAL | {markers.PROGRESSIVE, markers.ARITHMETIC_PROGRESSIVE}
 _HUFFMAN = frozenset({markers.BASELINE, markers.EXTENDED, markers.PROGRESSIVE, markers.LOSSLESS})
 _UNUSUAL_SAMPLING = "subsampling"
-_GRAY = 128  # What libjpeg shows where data is missing.
+MISSING_GRAY = 128  # What libjpeg shows where data is missing.
 _STDERR_LOCK = threading.Lock()
 
 
@@ -128,7 +128,11 @@ def _decode_padded(reading: Reading, data: bytes, header: JpegHeader, scale: int
 def _decode(data: bytes, header: JpegHeader, scale: int, strict: bool = True) -> Pixels:
     height, width = -(-header.height // scale), -(-header.width // scale)
     # After a warning, the lenient decoder hides that it gave up, and leaves its buffer as it was.
-    buffer = None if strict else np.full(height * width * min(header.channels, 3), _GRAY, np.uint8)
+    buffer = (
+        None
+        if strict
+        else np.full(height * width * min(header.channels, 3), MISSING_GRAY, np.uint8)
+    )
     try:
         return simplejpeg.decode_jpeg(
             data,

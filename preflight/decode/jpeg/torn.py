@@ -55,7 +55,6 @@ _LONGEST_GAP = 1 / 6  # In widths.
 _EVEN_OFFSET = 0.85
 _COLLAGE_LINES, _COLLAGE_EDGE = 32, 3
 
-_GRAY = 128
 _GRAY_NOISE = 5
 _LEAST_STRAIGHT = 0.6
 
@@ -105,7 +104,7 @@ def _gray_tail(pixels: Pixels, scale: int) -> _Tear | None:
     if not _is_gray(pixels[-1, -1]) or _is_gray(pixels[0, 0]) or _is_gray(pixels[0, -1]):
         return None
     lightness = gray_of(pixels.squeeze()).astype(np.int16)  # Colour bleeds when it is saved again.
-    depths = (np.abs(lightness[::-1] - _GRAY) <= _GRAY_NOISE).argmin(axis=0)
+    depths = (np.abs(lightness[::-1] - strict.MISSING_GRAY) <= _GRAY_NOISE).argmin(axis=0)
     # Gray in the picture itself only ever adds to a column's depth.
     margin = max(len(depths) // 50, 2)
     left, right = int(depths[:margin].min()), int(depths[-margin:].min())
@@ -121,7 +120,7 @@ def _gray_tail(pixels: Pixels, scale: int) -> _Tear | None:
 
 
 def _is_gray(pixel: Pixels) -> bool:
-    return all(abs(level - _GRAY) <= _GRAY_NOISE for level in pixel.tolist())
+    return all(abs(level - strict.MISSING_GRAY) <= _GRAY_NOISE for level in pixel.tolist())
 
 
 def _rgb(pixels: Pixels) -> Pixels:

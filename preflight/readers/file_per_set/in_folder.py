@@ -16,7 +16,7 @@ from preflight.model.dataset import Dataset, ExportFile, Kept, Writer
 from preflight.model.issues import NO_ROW
 from preflight.model.majority import mostly
 from preflight.model.table import Move
-from preflight.model.vocabulary import SPLITS, is_like_masks, is_split_folder, split_in_path
+from preflight.model.vocabulary import SPLITS, is_in_test_set, is_like_masks, split_in_path
 from preflight.model.wording import listed, shorten
 from preflight.readers.file_per_set.dataset import Part, dataset_of_parts
 from preflight.readers.file_per_set.images import find_images
@@ -155,9 +155,7 @@ def _test_images(files: FilesByFolder, parts: Sequence[Part]) -> list[str]:
 
 
 def _is_test_folder(top: str) -> bool:
-    names = top.split("/")
-    is_test = split_in_path(top) == "test" and any(map(is_split_folder, names))
-    return is_test and not any(map(is_like_masks, names))
+    return is_in_test_set(top) and not any(map(is_like_masks, top.split("/")))
 
 
 def _candidates(format: FileFormat, files: FilesByFolder) -> Iterator[str]:
