@@ -141,7 +141,7 @@ class Comparer:
         """Which pairs are small drawings of one size, whose colours no resizing or loss changed."""
         records = self._records[pair]
         side = np.maximum(records["width"], records["height"])
-        return np.asarray(is_sprite(records).all(axis=0) & (side[0] == side[1]))
+        return np.asarray(_is_sprite(records).all(axis=0) & (side[0] == side[1]))
 
     def _edited(
         self, first: Indices, second: Indices, orientations: Indices, slack: float
@@ -186,7 +186,7 @@ class Comparer:
         return self._crowd[items]
 
 
-def is_sprite(records: NDArray[Any]) -> Flags:
+def _is_sprite(records: NDArray[Any]) -> Flags:
     """Which files are small and lossless, with alpha or a palette, as drawings are."""
     is_small = np.maximum(records["width"], records["height"]) <= _LARGEST_SPRITE
     is_lossy = np.isin(records["format"], _LOSSY_FORMATS)

@@ -23,6 +23,7 @@ _GLASS_TINT = 30
 # For a tile of glass, which nothing but its pixels tells from a photo.
 _DARKEST_TILE = 170
 _DUST_SPAN = 48
+_SCANNER_NOISE = 4  # As a standard deviation.
 
 _LEAST_TISSUE = 0.002  # With less, a slide's signature shows only how its glass is lit.
 _WORTH_ANOTHER_SORT = 0.05
@@ -53,7 +54,10 @@ def _is_only_shading(measures: Measures, items: Indices) -> Flags:
     cells = measures["signature"][items].astype(np.int16)
     down, across = (np.abs(np.diff(cells, 2, axis)).max(axis=(1, 2)) for axis in (1, 2))
     contrast = measures["contrast"][items]
-    return np.asarray(np.maximum(down, across) * contrast / 255 <= _FLAT_CONTRAST)
+    is_smooth = np.maximum(down, across) * contrast / 255 <= _FLAT_CONTRAST
+    # A fine texture, such as waves or cloth, averages out in the cells but spreads the pixels.
+    deviation = 255 * measures["deviations"][items].min(axis=1)
+    return np.asarray(is_smooth & (deviation <= contrast / 2 + _SCANNER_NOISE))
 
 
 def find_near_copies(records: NDArray[Any], measures: Measures, items: Indices) -> Indices:

@@ -25,6 +25,9 @@ _BRIGHT_DARKEST = 220
 _PALE_DARKEST = 190
 # In a set that is dark or pale by nature, a picture is flagged if it is this many times fainter.
 _FAINTER = 10
+# In any other set, so that the faint end of a dim set is not cut off at a fixed level.
+_DARKER = 4
+_LIT_EDGE = 64  # A step like this shows a subject, however small, such as a boat on dark water.
 
 # Sharp photos have 7 or more times as much fine detail as edge, heavily blurred ones about 2.
 _DETAIL_PER_EDGE = 4.5
@@ -36,11 +39,16 @@ _WIDER_EDGE = 1.5
 _FEWEST_SMOOTH = 12
 # Blur leaves only the grain of rounding, or more in a JPEG below this quality. Skin has more.
 _MOST_GRAIN, _CLEAN_QUALITY = 19, 75
+_UNKNOWN_GRAIN = 15  # For a JPEG that was decoded straight to the thumbnail's size.
+# Of the product of detail and grain, each as a share of its limit. A smooth subject in focus comes
+# close to both limits, and blur stays far below at least one.
+_MOST_FOCUS = 0.6
 
-_ODD_ASPECT = 4  # Panoramas and wide product photos reach a little over 3 to 1.
+_ODD_ASPECT = 5  # Panoramas and the headers of web pages reach a little over 4 to 1.
+_LINE_ASPECT = 4
 _TIMES_LONGER = 3
 _LONG_BY_NATURE = 2
-_FEWEST_LINES, _LEAST_SHARE_OF_LINES = 12, 0.15  # Among crops of single words and signs.
+_FEWEST_LINES, _LEAST_SHARE_OF_LINES = 12, 0.1  # Among crops of single words and signs.
 
 _MOST = 0.6
 _FEWEST_OF_A_KIND = 5
@@ -116,8 +124,8 @@ def blank(data: Evidence) -> Iterator[Outcome]:
     "dark",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="Even the light parts of an 8-bit picture are nearly black. A set in which most "
-    "pictures are dark gets one note instead.",
+    meaning="Even the light parts of an 8-bit picture are nearly black, and far darker than is "
+    "usual in its set. A set in which most pictures are dark gets one note instead.",
     why="Little can be learned from it, and the cause is often a capped lens or values scaled "
     "wrongly on export.",
     remedy=[
@@ -145,12 +153,14 @@ def dark(data: Evidence) -> Iterator[Outcome]:
             )
             yield Note(note)
     for role, items in _pictures(data):
-        flagged = _is_dark(measures)[items]
+        flagged = _is_dark(measures)[items] & (measures["edges"][items] < _LIT_EDGE)
         dim = _is_dim(measures)[items]
         if _by_nature(dim):
             yield _nature_note(role, dim, "dark", "fluorescence or astronomy")
             span = measures["span"][items]
             flagged &= span < np.median(span) / _FAINTER
+        elif len(items) >= _FEWEST_OF_A_KIND:
+            flagged &= highlight[items] < np.quantile(highlight[items], _MOST) / _DARKER
         yield data.hits(role, items[flagged], message, _CHECK_EXPOSURE)
 
 
@@ -199,15 +209,18 @@ def bright(data: Evidence) -> Iterator[Outcome]:
 def blurry(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
     edges = measures["edges"]
-    soft = measures["fine_detail"] < _DETAIL_PER_EDGE * edges + _ROUNDING_DETAIL
+    detail = (measures["fine_detail"] - np.float32(_ROUNDING_DETAIL)) / np.maximum(edges, 1)
+    detail /= _DETAIL_PER_EDGE
     # Faint pictures have too few levels to tell, and tiny ones, whose edges are 0, too few pixels.
-    soft &= (edges > 0) & ~(_is_dark(measures) | _is_bright(measures) | measures["slide"])
+    soft = (detail < 1) & (edges > 0)
+    soft &= ~(_is_dark(measures) | _is_bright(measures) | measures["slide"])
     width, height = data.facts.records["width"], data.facts.records["height"]
     spread = measures["span"] / np.maximum(edges, 1)  # Of its strongest edge, in the thumbnail.
     edge_width = spread * np.maximum(width / MEASURE_SIDE, 1)
     lost = soft & (edge_width >= _BLURRED_EDGE) & (np.maximum(width, height) > MEASURE_SIDE)
-    quality = np.where(measures["quality"] > 0, measures["quality"], _CLEAN_QUALITY)
-    lost &= measures["grain"] <= _MOST_GRAIN * np.maximum(_CLEAN_QUALITY / quality, 1)
+    grain = _relative_grain(measures)
+    lost &= grain <= 1
+    shows_focus = detail * grain > _MOST_FOCUS
     message = Message(
         "No part of it is sharp, even as a thumbnail.", remedy="Look for a sharper original."
     )
@@ -217,10 +230,17 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
             flagged &= ~dim
         if not _by_nature(flagged):
             flagged &= lost[items]
-            flagged &= ~_only_smooth(flagged, spread[items])
+            flagged &= ~_only_smooth(flagged, spread[items]) & ~shows_focus[items]
             yield data.hits(role, items[flagged], lambda _: message)
         elif lost[items].any():
             yield _nature_note(role, flagged, "blurry", "enlarged pictures or smooth fields")
+
+
+def _relative_grain(measures: Measures) -> NDArray[np.floating]:
+    """Each picture's grain, as a share of the most that rounding and compression explain."""
+    quality = np.where(measures["quality"] > 0, measures["quality"], _CLEAN_QUALITY)
+    grain = measures["grain"] * np.minimum(quality / _CLEAN_QUALITY, 1)
+    return np.where(grain > 0, grain, _UNKNOWN_GRAIN) / _MOST_GRAIN
 
 
 def _only_smooth(flagged: Flags, spread: NDArray[np.floating]) -> Flags:
@@ -238,7 +258,7 @@ def _only_smooth(flagged: Flags, spread: NDArray[np.floating]) -> Flags:
     "odd-aspect",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="One side is over 4 times the other or, in a set of long pictures, the picture is over "
+    meaning="One side is over 5 times the other or, in a set of long pictures, the picture is over "
     "3 times as long in proportion as is usual there, and 9 times among lines of text. Slides are "
     "exempt.",
     why="Resizing distorts it and cropping loses most of it. Banners and failed crops look like "
@@ -260,7 +280,7 @@ def odd_aspect(data: Evidence) -> Iterator[Outcome]:
     for role, items in _pictures(data):
         usual = np.quantile(aspect[items], 1 - _MOST, method="lower")
         limit = _TIMES_LONGER * usual if usual > _LONG_BY_NATURE else _ODD_ASPECT
-        if usual > _ODD_ASPECT or _have_every_length(aspect[items]):  # As lines of text do.
+        if usual > _LINE_ASPECT or _have_every_length(aspect[items]):  # As lines of text do.
             limit *= _TIMES_LONGER
         flagged = (aspect[items] > limit) & ~data.facts.measures["slide"][items]
         yield data.hits(role, items[flagged], message, "Crop or pad it before resizing.")
@@ -268,10 +288,10 @@ def odd_aspect(data: Evidence) -> Iterator[Outcome]:
 
 def _have_every_length(aspects: NDArray[np.floating]) -> bool:
     """Whether many are long, and many more lie between. Failed crops leave a gap there."""
-    is_long = aspects > _ODD_ASPECT
+    is_long = aspects > _LINE_ASPECT
     is_between = (aspects > _LONG_BY_NATURE) & ~is_long
-    fewest = min(int(is_long.sum()), int(is_between.sum()))
-    return fewest >= max(_FEWEST_LINES, _LEAST_SHARE_OF_LINES * len(aspects))
+    fewest = min(is_long.sum(), is_between.sum())
+    return bool(fewest >= _FEWEST_LINES and is_between.mean() >= _LEAST_SHARE_OF_LINES)
 
 
 RULES = (blank, dark, bright, blurry, odd_aspect)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from preflight.duplicates.clusters import first_equal
-from preflight.duplicates.compare import is_sprite
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.findings import Severity
 from preflight.model.samples import Flags, Indices
@@ -226,7 +225,7 @@ def label_conflict(data: Evidence) -> Iterator[Outcome]:
 def _conflicts(
     data: Evidence, members: ClusterMembers
 ) -> tuple[ClusterMembers, dict[int, Counter[str]]]:
-    """Find the labelled members of clusters whose files disagree, and count their labels."""
+    """Find the labelled members of clusters whose files disagree, and count each label's files."""
     classes = data.classes
     if not classes or not len(members.rows):
         return members.where(np.zeros(len(members.rows), bool)), {}
@@ -242,7 +241,8 @@ def _conflicts(
     lacking = distinct_per_key(members.items[owners], codes) < distinct_per_key(clusters, codes)
     disputed = np.isin(clusters, clusters[lacking])
     seen: dict[int, Counter[str]] = defaultdict(Counter)
-    for cluster, code in zip(clusters[disputed].tolist(), codes[disputed].tolist(), strict=True):
+    entries = np.column_stack([clusters, members.items[owners], codes])[disputed]
+    for cluster, _, code in dict.fromkeys(map(tuple, entries.tolist())):
         seen[cluster][classes.names[code]] += 1
     chosen = np.isin(np.arange(len(firsts)), owners[disputed])
     return members.where(chosen), seen
@@ -251,19 +251,19 @@ def _conflicts(
 def _placeholders(data: Evidence) -> dict[int, str]:
     """Describe each cluster that is a placeholder. Rejected rows count as evidence too."""
     members = _members(data, data.clusters.same_picture, data.samples.checked)
-    # Frames of a video look alike and differ in objects, as forms of a sprite do in details.
-    may_differ = is_sprite(data.facts.records[members.items]) | (data.samples.objects is not None)
-    members = members.where(~may_differ | (data.clusters.same_bytes[members.items] >= 0))
-    members = members.where(distinct_per_key(members.clusters, members.items) >= _MANY_DOWNLOADS)
+    # A server sends the same bytes each time. Frames, forms and augmented copies only look alike.
+    originals = data.clusters.same_bytes[members.items]
+    is_repeated = (originals >= 0) & (distinct_per_key(originals, members.items) >= _MANY_DOWNLOADS)
+    members = members.where(np.isin(members.clusters, members.clusters[is_repeated]))
     disputed, names = _conflicts(data, members)
     files = distinct_per_key(disputed.clusters, disputed.items)
     file_counts = dict(zip(disputed.clusters.tolist(), files.tolist(), strict=True))
     messages = {}
     for cluster, count in file_counts.items():
         labels = names[cluster]
-        # One odd label among many copies is a slip, which label-conflict reports.
-        odd_labels = labels.total() - max(labels.values())
-        if count >= _MANY_DOWNLOADS and odd_labels > 1:
+        # It shows a label that all copies have, or all but one. The rest is for label-conflict.
+        odd_files = count - max(labels.values())
+        if count >= _MANY_DOWNLOADS and odd_files > 1:
             messages[cluster] = (
                 f"{count:,} files hold this one picture, under {quoted(list(labels))}. "
                 "It probably stands in for failed downloads."
@@ -275,8 +275,8 @@ def _placeholders(data: Evidence) -> dict[int, str]:
     "placeholder",
     Severity.WARNING,
     Phase.CONFLICT,
-    meaning="Five or more files hold one picture, under several labels. Raised in place of "
-    "duplicate and label-conflict, and takes a severity that is set on either.",
+    meaning="Five or more files hold the same bytes, and have no label in common. Raised in place "
+    "of duplicate and label-conflict, and takes a severity that is set on either.",
     why='It is a "photo unavailable" notice or the like, which shows none of its classes.',
     remedy=["Download them again; ", Option("error", "placeholder"), " drops them all."],
     needs=[needs.CLASSES],

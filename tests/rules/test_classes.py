@@ -102,6 +102,12 @@ def test_a_placeholder_stands_for_duplicates_and_spares_none(folder, options, ke
     assert report.summary["rows"]["kept"] == kept
 
 
+def test_copies_that_share_a_tag_are_no_placeholder(folder):
+    labels = ["cat", "cat|dog", "cat|dog", "cat|owl", "cat|owl"]
+    report = check(folder, labels, None, [f"copy{n}" for n in range(5)])
+    assert set(rows_by_rule(report)) == {"duplicate", "label-conflict"}
+
+
 def test_one_odd_label_among_copies_is_a_conflict(folder):
     report = check(folder, ["cat"] * 4 + ["dog"], None, [f"copy{n}" for n in range(5)])
     assert set(rows_by_rule(report)) == {"duplicate", "label-conflict"}

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 import preflight
-from preflight.rules.content import RULES
+from preflight.rules.content import RULES, blurry
 from preflight.rules.outcomes import Note
 from tests.measuring import as_jpeg, facts_of, slide
 from tests.rules.support import evidence
@@ -74,8 +74,9 @@ def test_a_sharp_subject_on_a_soft_background_is_not_blurry():
     assert judge([portrait]) == ({}, [])
 
 
-def test_a_panorama_of_three_to_one_is_not_odd():
-    assert judge([*photos(4), picture(9, (900, 281))]) == ({}, [])
+@pytest.mark.parametrize("size", [(900, 281), (451, 112), (130, 600)])
+def test_a_panorama_or_a_header_is_not_odd(size):
+    assert judge([*photos(4), picture(9, size)]) == ({}, [])
 
 
 def test_many_photos_out_of_focus_are_each_blurry():
@@ -174,6 +175,25 @@ def test_a_far_darker_picture_stands_out_of_a_dark_set():
     assert (flagged, len(notes)) == ({"dark": [10]}, 1)
 
 
+def test_a_small_lit_subject_on_black_is_not_dark():
+    water = np.array(PLANTED["dark"](picture(9, (400, 400))))
+    boat = water.copy()
+    boat[200:210, 180:210] = 230
+    assert judge([water, boat, *photos(6)]) == ({"dark": [0]}, [])
+
+
+def test_the_faint_end_of_a_dim_set_is_not_dark():
+    gains = [0.03, *np.linspace(0.09, 0.45, 12)]
+    dim = [np.uint8(np.asarray(picture(seed)) * gain) for seed, gain in enumerate(gains)]
+    assert judge(dim[1:2])[0] == {"dark": [0]}
+    assert judge([as_jpeg(Image.fromarray(each), 95) for each in dim])[0] == {"dark": [0]}
+
+
+def test_a_fine_pale_texture_is_not_glass():
+    waves = np.random.default_rng(0).uniform(165, 205, (128, 128)).astype(np.uint8)
+    assert judge([waves]) == ({}, [])
+
+
 def test_a_picture_in_pure_blue_is_not_dark():
     assert judge([np.asarray(picture(0)) * np.uint8([0, 0, 1]) // 2]) == ({}, [])
 
@@ -198,9 +218,25 @@ def test_a_smooth_surface_in_focus_is_not_blurry(quality):
     assert judge([as_jpeg(each, quality) for each in pictures])[0] == {"blurry": [7]}
 
 
+@pytest.mark.parametrize(
+    ("detail", "grain", "is_blurry"), [(4, 17, False), (4, 0, False), (4, 9, True), (2, 17, True)]
+)
+def test_a_little_detail_and_a_little_grain_together_show_focus(detail, grain, is_blurry):
+    facts = facts_of([PLANTED["blurry"](picture(9, (400, 300)))])
+    facts.measures["fine_detail"][:] = 25 + detail * facts.measures["edges"]
+    facts.measures["grain"][:] = grain
+    [hits] = blurry.judge(evidence(facts))
+    assert len(hits.rows) == is_blurry
+
+
 def test_crops_of_words_and_of_whole_lines_have_any_length():
     widths = [40, 60, 80, 100] * 6 + [200, 300, 400, 500] * 3
     assert judge([picture(seed, (width, 32)) for seed, width in enumerate(widths)])[0] == {}
+
+
+def test_a_minority_of_lines_of_every_length_is_not_odd():
+    lines = [picture(width, (width, 32)) for width in range(70, 230, 4)]
+    assert judge([*lines, *photos(80, (48, 48))])[0] == {}
 
 
 def test_many_strips_among_photos_are_odd():

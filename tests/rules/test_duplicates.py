@@ -165,3 +165,14 @@ def test_a_few_mirrored_copies_in_large_classes_stay_conflicts(tmp_path):
     for seed in (0, 2, 4, 6):
         picture(seed, (192, 144)).rotate(180).save(tmp_path / f"dog/b{seed + 100}.png")
     assert len(rows_by_rule(preflight.check(tmp_path, grid=0))["label-conflict"]) == 8
+
+
+def test_turned_copies_under_several_labels_are_no_placeholder(tmp_path):
+    for turn in range(6):
+        (tmp_path / f"class{turn % 3}").mkdir(exist_ok=True)
+        turned = picture(0, (192, 144)).transpose(Image.Transpose(turn))
+        turned.save(tmp_path / f"class{turn % 3}/{'abcdef'[turn]}.png")
+    assert set(rows_by_rule(preflight.check(tmp_path, grid=0))) == {
+        "label-conflict",
+        "near-duplicate",
+    }
