@@ -1,7 +1,6 @@
 """Which folders of a tree are classes, and what ImageFolder and Keras would trip on there."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from preflight.model.majority import at_least_half
@@ -18,13 +17,10 @@ from preflight.model.vocabulary import (
     words,
 )
 from preflight.model.wording import counted, quoted
-from preflight.storage.file_index import stem_of
 from preflight.storage.listing import Lister, Listing, PathParts
 
 _MOST_CLASSES_WITH_MASKS = 12
 _NEARLY_ALL, _A_GOOD_PART = 0.95, 0.2
-_WORD_AND_NUMBER = re.compile(r"(\D*[^\W\d_])[\W_]*\d+\)?")
-_FEWEST_OF_A_NAME = 5
 
 
 def class_names(
@@ -145,15 +141,6 @@ def _are_groups(
         or (has_splits and is_each_in_one_split)
         or all(len(images[folder]) == 1 for folder in named)
     )
-
-
-def classes_in_names(images: Sequence[str]) -> list[str]:
-    """The words before the numbers of cat.1.jpg and dog.1.jpg. They may as well be videos."""
-    matches = (_WORD_AND_NUMBER.fullmatch(stem_of(image)) for image in images)
-    counts = Counter(match[1] for match in matches if match and not is_like_pictures(match[1]))
-    names = [name for name, count in counts.items() if count >= _FEWEST_OF_A_NAME]
-    covers_all = sum(counts[name] for name in names) >= _NEARLY_ALL * len(images)
-    return sorted(names) if len(names) > 1 and covers_all else []
 
 
 def folder_splits(

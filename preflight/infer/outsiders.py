@@ -23,7 +23,7 @@ from preflight.model.vocabulary import (
 from preflight.storage.file_index import folder_of, folder_parts
 from preflight.storage.listing import PathParts
 
-_HANDFUL = 10  # With more pictures, a folder may be a set for evaluation.
+_HANDFUL = 10  # With more pictures, a folder may be for evaluation, unless a split already is.
 _MEMBERS_PER_STRAY = 4
 _TIMES_SMALLER = 10  # A folder that is so much smaller than its siblings is not one of them.
 
@@ -41,7 +41,9 @@ def find_outsiders(
     if not members or not bare:
         return pool
     left_over = leftovers(members, bare, pixels)
-    return pool | left_over | _strays(bare - left_over, members)
+    has_held_out = len({split_of(name) for name in set(splits)} - {""}) > 1
+    largest = math.inf if has_held_out else _HANDFUL
+    return pool | left_over | _strays(bare - left_over, members, largest)
 
 
 def leftovers(members: Collection[str], others: Collection[str], pixels: Pixels) -> set[str]:
@@ -86,8 +88,8 @@ def _copies(originals: Collection[str], others: Collection[str], pixels: Pixels)
     sizes = Counter(map(folder_of, others))
     candidates = [pairs for top, pairs in by_folder.items() if over_half(len(pairs), sizes[top])]
     probed = [spread(pairs, PROBED_PAIRS) for pairs in candidates]
-    identical = pixels.identical(list(chain.from_iterable(probed)))
-    confirmed = list(chain.from_iterable(compress(candidates, map(identical.issuperset, probed))))
+    copies = pixels.copies(list(chain.from_iterable(probed)))
+    confirmed = list(chain.from_iterable(compress(candidates, map(copies.issuperset, probed))))
     return confirmed if at_least_half(len(confirmed), len(originals)) else []
 
 
@@ -110,8 +112,8 @@ def _in_bare_folders(images: Sequence[str], members: Collection[str]) -> set[str
     return {image for image in images if folder_of(image) in bare}
 
 
-def _strays(images: set[str], members: Collection[str]) -> set[str]:
-    """A handful in each folder, and few in all. Beside a labelled day1/, day2/ holds samples."""
+def _strays(images: set[str], members: Collection[str], largest: float) -> set[str]:
+    """Those in small folders, if few in all. Beside a labelled day1/, day2/ holds samples."""
     smallest: dict[PathParts, float] = defaultdict(lambda: math.inf)  # Of such folders, by parent.
     for top, size in Counter(map(folder_of, members)).items():
         folder = without_plain_end(folder_parts(top))
@@ -123,6 +125,6 @@ def _strays(images: set[str], members: Collection[str]) -> set[str]:
         return bool(folder) and _TIMES_SMALLER * size >= smallest[folder[:-1]]
 
     sizes = Counter(map(folder_of, images))
-    small = {top for top, size in sizes.items() if size <= _HANDFUL and not is_sibling(top, size)}
+    small = {top for top, size in sizes.items() if size <= largest and not is_sibling(top, size)}
     strays = {image for image in images if folder_of(image) in small}
     return strays if _MEMBERS_PER_STRAY * len(strays) <= len(members) else set()

@@ -1,10 +1,11 @@
 """Ask the pixels of a few files what their names leave open. Only the workers decode."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from preflight.model.facts import Facts, MaskValues
 from preflight.model.majority import mostly
@@ -19,7 +20,7 @@ PROBED_PAIRS = 4
 _FEW_VALUES = 16  # JPEG smears each of a mask's values over several.
 _FLAT_SHARE, _RICH_SHARE = 0.9, 0.7
 _MOST_STEPS = 0.25  # The share of a mask's pixels that differ from the one before.
-_LEAST_CORRELATION = 0.5
+_SCENE_CORRELATION, _COPY_CORRELATION = 0.5, 0.99
 _SHAPE_TOLERANCE = 0.05
 _LARGEST_PIXELS = 50_000_000  # Counting the colours of a slide would take minutes.
 
@@ -73,29 +74,37 @@ class Pixels(NamedTuple):
 
     def show_same_scenes(self, pairs: Sequence[Pair]) -> bool:
         """Whether most pictures correlate well with their own image, and best with that one."""
-        measures = self._facts(pairs).measures
-        cells = measures["signature"][np.arange(len(measures))].reshape(len(measures), -1)
-        cells = cells - cells.mean(axis=1, keepdims=True)
-        cells /= np.maximum(np.linalg.norm(cells, axis=1, keepdims=True), 1e-9)
-        images, others = np.split(cells, 2)
+        images, others = np.split(_unit_signatures(self._facts(pairs)), 2)
         correlations = others @ images.T
         with_image = correlations.diagonal()
-        return mostly((with_image >= _LEAST_CORRELATION) & (with_image >= correlations.max(axis=1)))
+        return mostly((with_image >= _SCENE_CORRELATION) & (with_image >= correlations.max(axis=1)))
 
-    def identical(self, pairs: Sequence[Pair]) -> set[Pair]:
-        """The pairs whose two files have the same bytes."""
-        paths = list(dict.fromkeys(chain.from_iterable(pairs)))
-        digests = dict(
-            zip(paths, self.probe(self.root, paths, False).records["digest"], strict=True)
+    def copies(self, pairs: Sequence[Pair]) -> set[Pair]:
+        """The pairs whose two files have the same bytes, or are one picture at two sizes."""
+        if not pairs:
+            return set()
+        facts = self._facts(pairs)
+        images, others = np.split(facts.records, 2)
+        is_identical = images["digest"].astype(bool) & (images["digest"] == others["digest"])
+        # At one size, two frames of a fixed camera would pass for copies.
+        is_resized = (images["width"] != others["width"]) | (images["height"] != others["height"])
+        is_alike = (
+            np.multiply(*np.split(_unit_signatures(facts), 2)).sum(axis=1) >= _COPY_CORRELATION
         )
-        return {
-            (one, other) for one, other in pairs if digests[one] and digests[one] == digests[other]
-        }
+        return set(compress(pairs, is_identical | (is_resized & is_alike)))
 
     def _facts(self, pairs: Sequence[Pair]) -> Facts:
         """The facts of the images, followed by those of the other files."""
         images, others = zip(*pairs, strict=True)
         return self.probe(self.root, [*images, *others], False)
+
+
+def _unit_signatures(facts: Facts) -> NDArray[np.float64]:
+    """One row for each picture. The dot product of two is their correlation."""
+    count = len(facts.measures)
+    cells = facts.measures["signature"][np.arange(count)].reshape(count, -1)
+    cells = cells - cells.mean(axis=1, keepdims=True)
+    return np.asarray(cells / np.maximum(np.linalg.norm(cells, axis=1, keepdims=True), 1e-9))
 
 
 def _flat_share(mask: MaskValues) -> float:

@@ -35,6 +35,7 @@ _LEAST_CAMERA_SHARE = 0.15  # Of the pictures, for a second camera among up to s
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
 _KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
+_DRAFTS = frozenset([".psd"])  # Masks are painted in these, and then exported.
 _NUMBER = re.compile(r"[0-9]+")
 
 
@@ -244,6 +245,8 @@ def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> Pictur
 
 
 def _unnamed_kind(mark: str, probed: ProbedPairs, pixels: Pixels) -> PictureKind | None:
+    if not _DRAFTS.isdisjoint(map(str.lower, probed.partner_marks)):
+        return None
     if _look_like_masks(probed, pixels):
         return "mask"
     is_beside_inputs = any(map(is_input_word, probed.image_marks))
@@ -283,7 +286,9 @@ def _are_stray_partners(
     rest = [each for each in series if each not in excluded]
     if named.kind == "target" and not named.may_be_masks:
         places = {each.folder[-1] for each in rest if each.folder and not role_of(each.folder[-1])}
-        return bool(places) and all(map(only_says_pictures, places))
+        plain = set(filter(only_says_pictures, places))
+        # A loose test/ may lie beside the classes `Bar chart` and `Flow chart`.
+        return bool(plain) and (plain == places or not all(map(is_split_folder, plain)))
     return (
         named.kind == "mask"
         and pixels.are_flat(some_files(marked))

@@ -73,6 +73,7 @@ class Categories:
     # The rows of each rarer spelling that was merged into a name.
     respelled: dict[str, Indices] = field(default_factory=dict)
     are_folders: bool = False
+    are_file_names: bool = False  # As in cat.1.jpg.
     are_flags: bool = False  # Each class has a column of 0 and 1, and `column` lists them all.
 
     def repeated(self, owners: Indices) -> "Categories":

@@ -86,6 +86,11 @@ _BY_PRODUCT_WORDS = _PREVIEW_WORDS | _word_set(
     "raw original source backup old temp tmp crop cropped resized output debug "
     "screenshot demo example doc asset figure plot infer inference"
 )
+# A file's name that starts with one of these says how its picture was taken or saved.
+_SOURCE_WORDS = _word_set(
+    "dsc dscn dscf pxl dji gopr imag pict cimg cam camera capture snap snapshot shot download "
+    "untitled video vid clip seq sequence scene page sample copy aug augmented batch part patch"
+)
 _WITHOUT_LABELS = re.compile(r"un_?label|no_?label|unsup|unannot", re.IGNORECASE)
 _NEGATIVE_WORDS = _word_set("negative neg background bg")
 _INPUT_WORDS = _word_set(
@@ -277,6 +282,13 @@ def is_models_output(path: str) -> bool:
 def is_by_product(top: str) -> bool:
     """Whether a folder is named like what is left over from making or using a set."""
     return is_models_output(top) or not words(top).isdisjoint(_BY_PRODUCT_WORDS)
+
+
+def may_name_class(start: str) -> bool:
+    """Whether the start of a file's name says what is in the picture. `IMG` and `left` do not."""
+    says_where_from = words(start) & _SOURCE_WORDS or is_by_product(start)
+    says_role = is_like_pictures(start) or is_usual_word(start)
+    return len(start) > 1 and not (says_where_from or says_role)
 
 
 def is_unlabelled_on_purpose(name: str) -> bool:

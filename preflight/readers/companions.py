@@ -202,7 +202,10 @@ def _sidecars(
     """
     rivals = set(set_aside).difference(others)
     joined = join_paths([*images, *sorted(rivals)], others)
-    for _, group in groupby(joined, key=lambda link: link.series):
+    for own, group in groupby(joined, key=lambda link: link.series):
+        # A random id may spell a role by chance, as x7GtA does.
+        if names_image(f"_{own.extension}") and not any(map(role_of, own.marks)):
+            continue
         links = list(group)
         owners = {series for link in links for series in link.images}
         is_regular = len(links) > 2 and any(

@@ -78,6 +78,11 @@ def missing_label(data: Evidence) -> Iterator[Outcome]:
     if labels.are_folders:  # The user has no row to look up, so the finding names the image.
         message = Message("It lies in no class folder.", remedy="Move it into its class's folder.")
         role = data.roles[0]
+    elif labels.are_file_names:
+        message, role = (
+            Message("Its name starts with no class.", remedy="Rename it."),
+            data.roles[0],
+        )
     in_test = np.isin(rows, rows_of_split(data.samples, "test"))
     yield Hits(rows[~in_test], message, role)
     yield Hits(rows[in_test], message, role, is_harmless=True)

@@ -41,6 +41,8 @@ def _labels(dataset: Dataset, data: Evidence) -> Text:
         return Message(text, _source(dataset, " from "))
     if labels is None:
         return ""
+    if labels.are_file_names:
+        return f"{classes} from file names"
     if labels.are_folders:
         return Message(f"{classes} from folder names", _source(dataset, " and "))
     return Message(f"{classes} from {quoted([labels.column])}", _source(dataset, " in "))

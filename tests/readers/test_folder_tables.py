@@ -8,6 +8,7 @@ import pytest
 import preflight
 from tests.readers.annotations.support import BOX_LINE, column, lay_out
 from tests.readers.support import read
+from tests.readers.test_partners import WORDS, build
 from tests.support import messages, read_csv, rows_by_rule, save_picture
 
 TRAIN = {f"train_images/{n:03}.jpg": None for n in range(6)}
@@ -214,11 +215,68 @@ def test_a_table_of_any_ending_is_read_with_its_measurements(tmp_path):
     assert read(tmp_path).other_labels == "values from drive.catalog"
 
 
-@pytest.mark.parametrize(("starts", "is_said"), [("cat. dog.", True), ("IMG_ photo_", False)])
-def test_a_note_names_classes_that_may_be_in_the_files_names(tmp_path, starts, is_said):
-    files = {f"{start}{n}.jpg": "" for start in starts.split() for n in range(6)}
-    notes = " ".join(map(str, read(lay_out(tmp_path, files)).notes))
-    assert ("start with 'cat', 'dog'" in notes, bool(notes)) == (is_said, is_said)
+@pytest.mark.parametrize(
+    ("patterns", "classes"),
+    [
+        (["cat.{}", "dog.{}"], {"cat", "dog"}),
+        (["red fox ({})", "wolf ({})"], {"red fox", "wolf"}),
+        (["train/cat_{}_7", "train/dog_{}_7", "test/{}"], {"cat", "dog", ""}),
+        (["train/cat{}", "train/dog{}", "val/cat{}"], {"cat", "dog"}),
+        (["train/beach{}", "train/street{}", "val/forest{}"], {""}),
+        (["IMG_{}", "photo_{}"], {""}),
+        (["DSC{}", "Screenshot {}"], {""}),
+        (["video_a_{}", "video_b_{}"], {""}),
+        (["left{}", "front{}"], {""}),
+        (["pets/cat{}", "pets/dog{}", "cars/van{}"], {"pets", "cars"}),
+    ],
+)
+def test_classes_may_stand_in_the_files_names(tmp_path, patterns, classes):
+    files = {f"{pattern.format(n)}.jpg": "" for pattern in patterns for n in range(6)}
+    assert set(column(read(lay_out(tmp_path, files)), "label")) == classes
+
+
+def test_classes_from_names_are_judged_and_move_no_file(tmp_path):
+    names = [f"train/{name}.{n}.jpg" for name in ("cat", "dog") for n in range(10)]
+    report = check(lay_out(tmp_path / "set", dict.fromkeys([*names, "train/untitled.jpg"])))
+    assert "2 classes from file names" in str(report)
+    assert rows_by_rule(report) == {"missing-label": [20]}
+    report.export(tmp_path / "export")
+    assert all((tmp_path / "export" / name).exists() for name in names)
+
+
+def test_bare_names_mean_the_samples_among_folders_of_the_same_names(tmp_path):
+    layout = {"rgb/{n}.png": "photo", "ir/{n}.png": "darker", "masks/{n}.png": "mask"}
+    lists = {"train.txt": "11.png\n12.png\n13.png\n", "val.txt": "14.png\n15.png\n"}
+    dataset = read(lay_out(build(tmp_path, layout), lists))
+    assert (column(dataset, "split"), dataset.issues) == (["train"] * 3 + ["val"] * 2, [])
+
+
+def test_captions_are_for_the_set_and_not_for_its_raw_pictures(tmp_path):
+    build(tmp_path, {"raw/{word}.jpg": "photo", "processed/{word}.jpg": "square"})
+    lines = "".join(f"{word}.jpg: A {word} by the sea\n" for word in WORDS)
+    dataset = read(lay_out(tmp_path, {"captions.txt": lines}))
+    assert column(dataset, "path") == [f"processed/{word}.jpg" for word in WORDS]
+    assert (dataset.samples.labels, dataset.issues) == (None, [])
+
+
+def test_a_column_of_pictures_named_target_is_the_target(tmp_path):
+    build(tmp_path, {"source/{n}.png": "photo", "target/{n}.png": "other"})
+    lines = (
+        json.dumps({"source": f"source/{n}.png", "target": f"target/{n}.png", "prompt": "A cat."})
+        for n in range(11, 16)
+    )
+    dataset = read(lay_out(tmp_path, {"prompt.json": "\n".join(lines), "code/run.py": ""}))
+    assert ([each.name for each in dataset.path_columns], dataset.issues) == (
+        ["image", "target"],
+        [],
+    )
+
+
+def test_the_records_that_donut_learns_are_captions(tmp_path):
+    answers = {path: json.dumps({"gt_parse": {"total": n}}) for n, path in enumerate(TRAIN)}
+    lines = (json.dumps({"file_name": path, "ground_truth": answers[path]}) for path in TRAIN)
+    dataset = read(lay_out(tmp_path, TRAIN | {"metadata.jsonl": "\n".join(lines)}))
+    assert (column(dataset, "caption"), dataset.issues) == (list(answers.values()), [])
 
 
 def test_lists_give_the_splits_of_a_set_with_label_files(tmp_path):

@@ -1,6 +1,7 @@
 """Pictures that lie in a dataset's folder and are no part of it."""
 
 import shutil
+import struct
 from collections import Counter
 
 import pytest
@@ -15,7 +16,7 @@ from tests.readers.annotations.support import (
     voc_xml,
 )
 from tests.readers.support import read
-from tests.readers.test_partners import build, regions
+from tests.readers.test_partners import WORDS, build, regions
 from tests.support import rows_by_rule
 
 NUMBERS = range(11, 16)
@@ -106,6 +107,36 @@ def test_the_one_folder_of_each_patient_may_be_a_class(tmp_path):
 def test_a_folder_beside_the_splits_is_no_class(tmp_path):
     build(tmp_path, SPLIT_CLASSES | {"val/cat/{n}.jpg": "third", "patterns/{word}.jpg": "half"})
     assert Counter(column(read(tmp_path), "label")) == {"cat": 10, "dog": 5, "": 5}
+
+
+@pytest.mark.parametrize(("second", "are_rows"), [("val", False), ("train", True)])
+def test_many_unlabelled_pictures_are_for_evaluation_unless_a_split_is(tmp_path, second, are_rows):
+    tops = {"train": range(45), second: range(45, 50)} if second == "val" else {"train": range(50)}
+    files = {
+        f"{top}/{n}.{end}": BOX_LINE for top in tops for n in tops[top] for end in ("jpg", "txt")
+    }
+    lay_out(tmp_path, files | {f"parts/bolt-{n}a.jpg": "" for n in range(12)})
+    assert len(paths_and_notes(tmp_path)[0]) == 50 + 12 * are_rows
+
+
+def test_the_larger_originals_of_the_splits_are_a_pool(tmp_path):
+    build(tmp_path, {"all/cat/{word}.jpg": "photo", "train/cat/{word}.jpg": "half"})
+    build(tmp_path, {"train/dog/{n}.jpg": "other"})
+    assert not any("all/" in path for path in paths_and_notes(tmp_path)[0])
+
+
+def test_a_random_id_makes_no_mask_of_an_original(tmp_path):
+    build(tmp_path, {"raw/{word}GtA.jpg": "photo", "set/{word}GtA.jpg": "square"})
+    lay_out(tmp_path, {"labels.csv": "".join(f"set/{word}GtA.jpg,A {word}\n" for word in WORDS)})
+    assert not read(tmp_path).issues
+
+
+def test_the_drafts_of_masks_are_no_second_masks(tmp_path):
+    build(tmp_path, IMAGES | {"masks/{n}.png": "mask"})
+    (tmp_path / "psd").mkdir()
+    header = b"8BPS\0\1" + bytes(6) + struct.pack(">HIIHH", 1, 72, 96, 8, 1) + bytes(14)
+    (tmp_path / "psd/11.psd").write_bytes(header + regions(0).tobytes())
+    assert [each.name for each in read(tmp_path).path_columns] == ["image", "mask"]
 
 
 def test_a_few_copies_of_the_training_images_are_no_pool(tmp_path):

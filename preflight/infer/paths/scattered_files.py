@@ -7,7 +7,7 @@ from preflight.errors import PreflightError
 from preflight.infer.paths.tree import Tree, holds_no_data
 from preflight.message import FilePath
 from preflight.model.majority import mostly
-from preflight.model.vocabulary import SPLIT_WORDS, is_like_masks
+from preflight.model.vocabulary import is_like_masks, split_of
 from preflight.model.wording import shorten
 from preflight.storage.file_index import is_hidden
 from preflight.storage.listing import PathParts
@@ -55,7 +55,7 @@ def _mask_names(folder: PathParts) -> int:
 def _are_related(one: PathParts, other: PathParts) -> bool:
     if len(one) > 1 and one[0] == other[0] and one[0] != "..":
         return True
-    if {SPLIT_WORDS.get(one[0].lower()), SPLIT_WORDS.get(other[0].lower())} == {"train", "val"}:
+    if {split_of(one[0]), split_of(other[0])} == {"train", "val"}:
         return True
     return _DIGITS.sub("0", "/".join(one)) == _DIGITS.sub("0", "/".join(other))
 

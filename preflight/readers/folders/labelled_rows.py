@@ -1,14 +1,12 @@
 """The rows of a folder once its tables are read, without the pictures that are no part of it."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, compress
 
-from preflight.infer.class_folders import classes_in_names, with_training_split
+from preflight.infer.class_folders import with_training_split
+from preflight.infer.file_names import classes_in_names
 from preflight.infer.outsiders import find_outsiders
-from preflight.message import Message, Text
-from preflight.model.wording import quoted
 from preflight.readers.companions import Companions, find_companions
 from preflight.readers.folders.image_tree import ImageTree
 from preflight.readers.folders.table_labels import TableLabels, apply_tables
@@ -24,13 +22,13 @@ class LabelledRows:
     rows: SampleList
     labels: TableLabels = field(default_factory=TableLabels)
     outsiders: list[str] = field(default_factory=list)
-    notes: list[Text] = field(default_factory=list)
+    has_classes_in_names: bool = False
 
 
 def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     rows, pictures = tree.rows(), set(at.pictures)
     companions = find_companions(folder.index, at.files, rows.paths, pictures)
-    tables = read_tables(at, folder, companions.lists)
+    tables = read_tables(at, folder, companions)
     labels = apply_tables(rows, tables, pictures)
     outsiders = _outsiders(at, tree, rows, labels, companions)
     if outsiders:  # Without them, other folders may be the classes.
@@ -41,8 +39,9 @@ def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     labelled = set(compress(tops, _label_counts(rows, labels, companions)))
     homes = {top: tree.home_of(top) for top in labelled}
     rows.splits = with_training_split(rows.splits, list(map(homes.get, tops)))
-    notes = [] if labelled else list(_possible_classes(rows))
-    return LabelledRows(tree, rows, labels, sorted(outsiders), notes)
+    in_names = [] if labelled else classes_in_names(rows.paths, rows.splits)
+    rows.labels = in_names or rows.labels
+    return LabelledRows(tree, rows, labels, sorted(outsiders), bool(in_names))
 
 
 def _label_counts(rows: SampleList, labels: TableLabels, companions: Companions) -> list[int]:
@@ -66,12 +65,3 @@ def _outsiders(
     outsiders = find_outsiders(rows.paths, rows.splits, counts, at.pixels)
     # Whoever reads a table opens the files that it names, even copies.
     return outsiders.difference(*(table.images for table in labels.tables))
-
-
-def _possible_classes(rows: SampleList) -> Iterator[Text]:
-    names = classes_in_names(rows.paths)
-    if names:
-        yield Message(
-            f"The files' names start with {quoted(names)}, which were not read as classes.",
-            remedy="If they are, sort the files into class folders, or list them in a table.",
-        )

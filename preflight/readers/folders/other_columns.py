@@ -14,7 +14,8 @@ NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 _SNIFFED_ROWS = 200
 _MOST_CLASSES = 50
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
-_NO_TEXT = re.compile(r"[-+\d.,;eE\s()\[\]]+|\[?\s*\{\s*[\"'].*", re.DOTALL)  # Numbers, or records.
+# Numbers, or records. Donut's records, which start with gt_parse, are the text that it learns.
+_NO_TEXT = re.compile(r"[-+\d.,;eE\s()\[\]]+|\[?\s*\{\s*[\"'](?!gt_parse).*", re.DOTALL)
 
 
 class OtherColumns(NamedTuple):

@@ -59,7 +59,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     if not (at.options.mask or at.options.target):
         issues += _unpaired(rows)
     if not at.options.files_only:
-        issues += _outside_the_rows(at, folder, tree, len(rows))
+        issues += _outside_the_rows(at, folder, tree, rows)
 
     dataset = set_aside(at, found.outsiders).added_to(_dataset_of(at, folder, rows, labels))
     writers: list[Writer] = [*dataset.writers, *labels.tables]
@@ -75,13 +75,17 @@ def read(tree: ImageTree, at: Input) -> Dataset:
         if not label and _needs_no_label(row, rows, tree, labels)
     ]
     samples = replace(dataset.samples, unlabelled_rows=np.array(unlabelled, np.int64))
-    if samples.labels and not (labels.tables or rows.partners or at.options.annotations):
+    if samples.labels and found.has_classes_in_names:
+        in_names = replace(samples.labels, are_folders=False, are_file_names=True)
+        samples = replace(samples, labels=in_names)
+    has_only_folders = not (labels.tables or rows.partners or at.options.annotations)
+    if samples.labels and samples.labels.are_folders and has_only_folders:
         samples = replace(samples, layout=LayoutKind.CLASS_FOLDERS)
         habits = loader_habits.of_class_tree(folder, at.files, rows)
     else:
         habits = loader_habits.of_tables(folder, labels.tables)
     issues += habits.issues
-    notes = [*found.notes, *tree.notes(), *labels.notes(), *_unlisted(rows, labels), *habits.notes]
+    notes = [*tree.notes(), *labels.notes(), *_unlisted(rows, labels), *habits.notes]
     return replace(
         dataset,
         samples=samples,
@@ -127,12 +131,15 @@ def _unpaired(rows: SampleList) -> Iterator[Issue]:
             yield Issue("missing-label", message, row, role="image")
 
 
-def _outside_the_rows(at: Input, folder: Folder, tree: ImageTree, count: int) -> Iterator[Issue]:
-    if folder.index.location.is_on_disk:  # No loader of folders reads anything else.
+def _outside_the_rows(
+    at: Input, folder: Folder, tree: ImageTree, rows: SampleList
+) -> Iterator[Issue]:
+    # No loader of class folders reads anything but a disk.
+    if folder.index.location.is_on_disk and any(rows.labels):
         yield from tree.strays()
     if not folder.archive:
         files = [top + name for top, names in at.files.items() for name in names]
-        yield from unchecked_stores(folder.index.root, files, count, at.here)
+        yield from unchecked_stores(folder.index.root, files, len(rows), at.here)
 
 
 def _dataset_of(at: Input, folder: Folder, rows: SampleList, labels: TableLabels) -> Dataset:

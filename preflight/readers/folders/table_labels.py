@@ -12,7 +12,7 @@ from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
 from preflight.model.majority import over_half
 from preflight.model.objects import Objects
 from preflight.model.samples import Categories
-from preflight.model.vocabulary import split_of
+from preflight.model.vocabulary import is_by_product, split_of
 from preflight.model.wording import shorten
 from preflight.readers.folders.captions import CAPTION
 from preflight.readers.folders.other_columns import NUMBER
@@ -79,9 +79,11 @@ def apply_tables(
 
 
 def _only_say_where(rows: SampleList, tables: Sequence[FolderTable]) -> bool:
-    """Whether the tables name nearly all the rows, and those lie in no two class folders."""
+    """Whether the tables name one folder, which has nearly all the rows but for by-products."""
     named = {row for table in tables for row in table.rows.tolist()} - {NO_ROW}
-    return 4 * len(named) >= 3 * len(rows) and len({rows.labels[row] for row in named} - {""}) == 1
+    leftovers = set(filter(is_by_product, set(rows.labels)))
+    others = sum(row not in named and name not in leftovers for row, name in enumerate(rows.labels))
+    return len(named) >= 3 * others and len({rows.labels[row] for row in named} - {""}) == 1
 
 
 def _remove_partners(rows: SampleList, tables: Sequence[FolderTable]) -> None:

@@ -3,7 +3,8 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,20 +13,23 @@ from typing import BinaryIO
 import numpy as np
 
 from preflight.errors import PreflightError
+from preflight.infer.by_name import ImagesByName
 from preflight.infer.paths.known import Known
 from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
 from preflight.model.issues import NO_ROW
-from preflight.model.observations import Failure
-from preflight.model.samples import Flags, Indices
+from preflight.model.majority import spread
+from preflight.model.samples import Flags, Indices, PathColumn
 from preflight.model.settings import Settings
-from preflight.model.table import Move
+from preflight.model.table import Move, Table
 from preflight.model.vocabulary import (
+    is_by_product,
     is_models_output,
     is_submission,
+    role_of,
     split_of,
 )
 from preflight.readers.building import from_table
-from preflight.readers.companions import as_table
+from preflight.readers.companions import Companions, as_table, naming_column
 from preflight.readers.folders.other_columns import OtherColumns, find_other_columns
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.table_edits import TableEditor
@@ -33,6 +37,7 @@ from preflight.storage.file_index import folder_of, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
 _MOST_TABLES = 1000
+_SNIFFED_ROWS = 200
 _COLUMN_OPTIONS = ("label", "split", "group", "boxes", "box_format", "rle", "rle_format")
 
 
@@ -95,12 +100,13 @@ class FolderTable(Writer):
         return np.asarray(is_kept)
 
 
-def read_tables(at: Input, folder: Folder, paths: Sequence[str]) -> list[FolderTable]:
-    """Read those of these files that are tables. A model's predictions are no labels."""
-    names = [path for path in paths if not is_models_output(path)][:_MOST_TABLES]
+def read_tables(at: Input, folder: Folder, companions: Companions) -> list[FolderTable]:
+    """Read those of the lists that are tables. A model's predictions are no labels."""
+    paths = [path for path in companions.lists if not is_models_output(path)][:_MOST_TABLES]
     tables = []
-    for path, content in zip(names, folder.index.contents(names, MAX_WHOLE_BYTES), strict=True):
-        table = None if isinstance(content, Failure) else _read(at, folder, path, content)
+    for path, content in zip(paths, folder.index.contents(paths, MAX_WHOLE_BYTES), strict=True):
+        cells = as_table(path, content, at.options.encoding) if isinstance(content, bytes) else None
+        table = None if cells is None else _read(at, folder, path, cells, companions.images)
         if table:
             tables.append(table)
     return tables
@@ -111,26 +117,43 @@ def without_column_options(options: Settings) -> Settings:
     return replace(options, **{name: getattr(defaults, name) for name in _COLUMN_OPTIONS})
 
 
-def _read(at: Input, folder: Folder, path: str, content: bytes) -> FolderTable | None:
+def _read(
+    at: Input, folder: Folder, path: str, table: Table, samples: ImagesByName
+) -> FolderTable | None:
     """The user's columns may be in only some tables, as train.csv has what test.csv lacks."""
-    table = as_table(path, content, at.options.encoding)
-    if table is None:
-        return None
     stated = replace(at.options, mask=(), target=(), annotations=None, staged=False)
     plain = without_column_options(stated)
     for options in [stated] if stated == plain else [stated, plain]:
-        for top in dict.fromkeys([folder_of(path), ""]):
+        for top in _starts(path, table, samples):
             known = Known(root=folder.index.at(top), seeks_masks=False)
             with suppress(PreflightError):
                 dataset = from_table("a table", table, replace(at, options=options), known)
                 files = {
-                    column.name: [_from_folder(folder, top, each) for each in column.paths]
+                    _role(column, table): [_from_folder(folder, top, each) for each in column.paths]
                     for column in dataset.path_columns
                 }
                 images = files.pop("image")
                 rows = np.full(len(table), NO_ROW)
                 return FolderTable(path, folder.item(path), dataset, options, images, files, rows)
     return None
+
+
+def _role(column: PathColumn, table: Table) -> str:
+    """Beside `source`, a column of pictures named `target` is no second input."""
+    named = role_of(table.columns[column.columns[0]])
+    return "target" if column.name == "image2" and named and named.kind == "target" else column.name
+
+
+def _starts(path: str, table: Table, samples: ImagesByName) -> Iterator[str]:
+    """The folders that its cells may start from, the likeliest first."""
+    yield from dict.fromkeys([folder_of(path), ""])
+    # Bare names fit rgb/ as well as depth/, but the folder knows which of them are the samples.
+    column = naming_column(table, path, samples)
+    cells = [] if column is None else spread(table.column(column), _SNIFFED_ROWS)
+    counts = Counter(folder_of(image) for cell in cells for image in samples.named_by(cell, path))
+    rivals = [top for top in counts if not is_by_product(top)] or list(counts)
+    if len(rivals) == 1:
+        yield rivals[0]
 
 
 def _from_folder(folder: Folder, top: str, path: str) -> str:
