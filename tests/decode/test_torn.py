@@ -44,6 +44,14 @@ def test_a_surface_that_is_gray_only_here_and_there_has_no_gray_tail():
     assert not seen(Image.fromarray(steel)).observed
 
 
+def test_a_gray_banner_with_text_at_its_left_is_no_gray_tail():
+    stock = photo()
+    draw = ImageDraw.Draw(stock)
+    draw.rectangle((0, 216, 320, 240), (128,) * 3)
+    draw.rectangle((0, 224, 110, 231), "white")
+    assert not seen(stock).observed
+
+
 def test_a_shift_a_gray_picture_and_a_large_one_are_torn_too():
     assert rules(seen(torn(photo(), lambda p: np.roll(p, 96, 1), 160, 96))) == {"torn"}
     assert rules(seen(torn(photo().convert("L"), lambda p: p - 40, 160, 96, 8))) == {"torn"}

@@ -57,6 +57,7 @@ _COLLAGE_LINES, _COLLAGE_EDGE = 32, 3
 
 _GRAY_NOISE = 5
 _LEAST_STRAIGHT = 0.6
+_WHOLE_LINE = 0.9
 
 
 class _Tear(NamedTuple):
@@ -104,7 +105,8 @@ def _gray_tail(pixels: Pixels, scale: int) -> _Tear | None:
     if not _is_gray(pixels[-1, -1]) or _is_gray(pixels[0, 0]) or _is_gray(pixels[0, -1]):
         return None
     lightness = gray_of(pixels.squeeze()).astype(np.int16)  # Colour bleeds when it is saved again.
-    depths = (np.abs(lightness[::-1] - strict.MISSING_GRAY) <= _GRAY_NOISE).argmin(axis=0)
+    is_gray = np.abs(lightness[::-1] - strict.MISSING_GRAY) <= _GRAY_NOISE  # From the bottom up.
+    depths = is_gray.argmin(axis=0)
     # Gray in the picture itself only ever adds to a column's depth.
     margin = max(len(depths) // 50, 2)
     left, right = int(depths[:margin].min()), int(depths[-margin:].min())
@@ -113,6 +115,9 @@ def _gray_tail(pixels: Pixels, scale: int) -> _Tear | None:
     if np.mean(depths > 0) < _LEAST_STRAIGHT:  # Steel or fog is gray here and there.
         return None
     jog = int(np.flatnonzero(depths < (left + right) / 2).max()) + 1
+    # Text in a gray banner makes a jog too, but the banner goes on above the text.
+    if is_gray[left:right, :jog].mean(axis=1).max() > _WHOLE_LINE:
+        return None
     parts = depths[:jog] - left, depths[jog:] - right
     if all(np.mean(4 * np.abs(part) <= right - left) > _LEAST_STRAIGHT for part in parts):
         return _Tear(jog * scale, (len(pixels) - right) * scale, "is flat gray")
