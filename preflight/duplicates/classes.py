@@ -13,7 +13,7 @@ _FEWEST_CLUSTERS, _LEAST_SHARE = 3, 0.25
 def differ_by_class(facts: Facts, items: Indices, firsts: Indices, labels: Indices) -> Flags:
     """Which items differ from their cluster's first in a way that goes with the label.
 
-    `firsts` has each item's first, and `labels` the label of every file, or -1.
+    `firsts` has each item's first, and `labels` the label of every file and of NO_ITEM, or -1.
     """
     pairs = np.sort([labels[items], labels[firsts]], axis=0).astype(np.int64)
     differs = (pairs[0] >= 0) & (pairs[0] != pairs[1])
@@ -26,4 +26,9 @@ def differ_by_class(facts: Facts, items: Indices, firsts: Indices, labels: Indic
     class_sizes = np.bincount(labels[labels >= 0])
     smaller = np.minimum(class_sizes[codes >> 32], class_sizes[codes & 0xFFFFFFFF])
     is_usual = (cluster_counts >= _FEWEST_CLUSTERS) & (picture_counts >= _LEAST_SHARE * smaller)
-    return differs & np.isin(pair_codes, codes[is_usual])
+    # Of eight orientations, one may fit roughly by chance, as an M fits a W that is upside down.
+    by_chance = differs.copy()
+    if differs.any():
+        comparer.sample_crowd(np.flatnonzero(labels[:-1] >= 0))
+        by_chance[differs] = comparer.match_by_chance(items[differs], firsts[differs])
+    return by_chance | (differs & np.isin(pair_codes, codes[is_usual]))

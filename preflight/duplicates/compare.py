@@ -36,6 +36,7 @@ _LOSSY_FORMATS = [name.encode() for name in LOSSY_FORMATS]
 _CROWD_SAMPLE = 256
 _CROWD_RANK = 8  # High enough to look past a picture's own copies.
 _UNKNOWN_CROWD = 1.1  # That of unrelated photos.
+_CLOSE_CROWD = 0.95  # Letters and tiles of one slide lie closer together than this.
 _LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.09, 0.8: 0.1, 1.1: 0.2}
 # Brightening burns out highlights, which no smooth curve undoes.
 _BRIGHTENED_LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.165, 0.8: 0.18, 1.1: 0.36}
@@ -52,6 +53,7 @@ _SPRITE_NOISE = 5  # Colours are measured on a sample of the pixels, which mirro
 _MOST_BRIGHTENING = 0.35
 _LEVEL_NOISE = 2
 _RESAMPLING_LEVELS = 8
+_TURNING_LEVELS = 16  # A turned copy may also be shifted by a pixel.
 
 
 class Comparer:
@@ -98,6 +100,19 @@ class Comparer:
             ones, others = (self._levels(each, self._signatures[each]) for each in (one, other))
             plain[part] = np.abs(ones - others).max(axis=1) <= _RESAMPLING_LEVELS
         return plain
+
+    def match_by_chance(self, first: Indices, second: Indices) -> Flags:
+        """Which pairs match only roughly, and only when turned, among many alike pictures."""
+        by_chance = np.zeros(len(first), bool)
+        for part in chunks(len(first)):
+            one, other = first[part], second[part]
+            _, orientations, _ = self._align(one, other)
+            ones = self._levels(one, self._signatures[one])
+            others = self._levels(other, oriented(self._signatures[other], orientations))
+            gaps = np.abs(ones - others).max(axis=1)
+            is_crowded = self._crowd_around(one) < _CLOSE_CROWD
+            by_chance[part] = (orientations > 0) & (gaps > _TURNING_LEVELS) & is_crowded
+        return by_chance
 
     def distances(self, first: Indices, second: Indices) -> Floats:
         distances = np.zeros(len(first), np.float32)

@@ -26,6 +26,7 @@ _DUST_SPAN = 48
 _SCANNER_NOISE = 4  # As a standard deviation.
 
 _LEAST_TISSUE = 0.002  # With less, a slide's signature shows only how its glass is lit.
+_SPOT_CELLS, _GROUND_LEVELS = 9, 32  # In a signature, whose cells run from 0 to 255.
 _WORTH_ANOTHER_SORT = 0.05
 _WORTH_ANOTHER_SEARCH = 0.3
 _LEADER_SLACK = 2  # Two copies may each be a whole edit away from their original.
@@ -64,6 +65,7 @@ def find_near_copies(records: NDArray[Any], measures: Measures, items: Indices) 
     """For each of these files, the number of its group of copies, or -1 if it has none."""
     labels = np.full(len(items), -1, np.int32)
     places = np.flatnonzero(_is_recognisable(measures)[items]).astype(np.int32)
+    places = places[~_is_one_spot(measures, items[places])]
     if len(places) > 1:
         leaders = _CopySearch(records, measures, items[places]).leaders()
         grouped = np.bincount(leaders)[leaders] > 1
@@ -74,6 +76,17 @@ def find_near_copies(records: NDArray[Any], measures: Measures, items: Indices) 
 def _is_recognisable(measures: Measures) -> Flags:
     mostly_glass = measures["slide"] & (measures["tissue"] < _LEAST_TISSUE)
     return (measures["contrast"] > _FLAT_CONTRAST) & ~mostly_glass & ~is_blank(measures)
+
+
+def _is_one_spot(measures: Measures, items: Indices) -> Flags:
+    """Which items show only a spot on a plain ground. Their cells hold its place, not its shape."""
+    is_spot = np.zeros(len(items), bool)
+    for part in chunks(len(items)):
+        cells = measures["signature"][items[part]]
+        off_black, off_white = cells > _GROUND_LEVELS, cells < 255 - _GROUND_LEVELS
+        counts = [off.sum(axis=(1, 2), dtype=np.uint16) for off in (off_black, off_white)]
+        is_spot[part] = np.minimum(*counts) <= _SPOT_CELLS
+    return is_spot
 
 
 class _CopySearch:

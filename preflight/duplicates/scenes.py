@@ -15,6 +15,7 @@ _LEAST_OVERLAP = 0.6
 # These bound the work for a long video and for a crowded picture.
 _MOST_COMPARED = 64
 _MOST_BOXES = 32
+_CAMERA_SHARE, _FEWEST_FRAMES = 0.1, 5  # So many files of one size may be from one camera.
 
 
 class Scene(NamedTuple):
@@ -31,11 +32,15 @@ def part_by_scene(facts: Facts, items: Indices, pictures: Indices, scene_of: Sce
     """Return new cluster labels, in which only files with the same objects stay together."""
     labels = pictures.copy()
     comparer = Comparer(facts.records, facts.measures)
+    sizes, is_usual_size = _sizes(facts)
     order = np.argsort(pictures, kind="stable")
     for places in np.split(order, np.flatnonzero(np.diff(pictures[order])) + 1):
         members = items[places]
-        sides = np.sort([facts.records[side][members] for side in ("width", "height")], axis=0)
-        if len(members) < 2 or (sides != sides[:, :1]).any():  # A camera's frames have one size.
+        if len(members) < 2:
+            continue
+        # A camera's frames have one size, or a few that much of the set has.
+        is_resized = sizes[members] != sizes[members[0]]
+        if is_resized.any() and not is_usual_size[members].all():
             continue
         scenes = {item: scene for item in members.tolist() if (scene := scene_of(item))}
         if not scenes:
@@ -44,10 +49,28 @@ def part_by_scene(facts: Facts, items: Indices, pictures: Indices, scene_of: Sce
         known = np.array(list(scenes)[:_MOST_COMPARED])
         for item in members.tolist():
             if item not in leaders:
-                distances = comparer.distances(np.full(len(known), item), known)
-                leaders[item] = leaders[int(known[distances.argmin()])]
+                leaders[item] = leaders[_closest(comparer, item, known)]
+        # One frame at two sizes is a copy, whatever its objects are.
+        resized, frames = members[is_resized], members[~is_resized][:_MOST_COMPARED]
+        if len(resized):
+            originals = np.array([_closest(comparer, item, frames) for item in resized.tolist()])
+            is_copy = comparer.plain_copies(resized, originals)
+            for item, original in zip(resized[is_copy], originals[is_copy], strict=True):
+                leaders[int(item)] = leaders[int(original)]
         labels[places] = [leaders[item] for item in members.tolist()]
     return labels
+
+
+def _sizes(facts: Facts) -> tuple[Indices, Flags]:
+    """A number for each file's size, however it is turned, and whether many files have it."""
+    short, long = np.sort([facts.records["width"], facts.records["height"]], axis=0)
+    keys = short.astype(np.int64) << 32 | long
+    _, sizes, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return sizes, counts[sizes] >= max(_CAMERA_SHARE * len(sizes), _FEWEST_FRAMES)
+
+
+def _closest(comparer: Comparer, item: int, others: Indices) -> int:
+    return int(others[comparer.distances(np.full(len(others), item), others).argmin()])
 
 
 def _leaders(scenes: dict[int, Scene]) -> Iterator[tuple[int, int]]:

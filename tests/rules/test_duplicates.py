@@ -1,7 +1,8 @@
 import shutil
 
+import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageEnhance, ImageOps
 
 import preflight
 from tests.support import messages, picture, rows_by_rule, save_picture, write_csv
@@ -176,3 +177,43 @@ def test_turned_copies_under_several_labels_are_no_placeholder(tmp_path):
         "label-conflict",
         "near-duplicate",
     }
+
+
+@pytest.mark.parametrize(("ground", "ink"), [(0, 255), (255, 0)])
+def test_single_dots_are_copies_only_by_their_bytes(tmp_path, ground, ink):
+    for number, place in enumerate([(10, 20), (10, 20), (10, 21), (20, 10), (39, 20)]):
+        pixels = np.full((50, 50), ground, np.uint8)
+        pixels[place] = ink
+        Image.fromarray(pixels).save(tmp_path / f"{number}.png")
+    assert rows_by_rule(preflight.check(tmp_path, grid=0)) == {"duplicate": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("shared", "brightness", "is_conflict"), [(0.6, 1, True), (0, 1.15, True), (0.6, 1.15, False)]
+)
+def test_among_alike_pictures_a_turned_one_of_another_class_must_match_closely(
+    tmp_path, shared, brightness, is_conflict
+):
+    outline = picture(99, (192, 144))
+    photos = [Image.blend(picture(seed, (192, 144)), outline, shared) for seed in range(12)]
+    photos.append(ImageEnhance.Brightness(ImageOps.flip(photos[0])).enhance(brightness))
+    for number, photo in enumerate(photos):
+        photo.save(tmp_path / f"{number}.png")
+    lines = " ".join(f"{number},m" for number in range(12))
+    assert rows_by_rule(check(tmp_path, "id label", f"{lines} 12,m")) == {"near-duplicate": [0, 12]}
+    found = rows_by_rule(check(tmp_path, "id label", f"{lines} 12,w"))
+    assert ("label-conflict" in found) == is_conflict
+
+
+def test_a_fixed_camera_may_save_its_frames_at_two_sizes(tmp_path):
+    frame = picture(0, (384, 288))
+    later = frame.copy()
+    later.paste(frame.crop((200, 100, 220, 120)).point(lambda level: level + 60), (200, 100))
+    pictures = [frame, frame.resize((192, 144)), later.resize((192, 144))]
+    pictures += [picture(seed, [(384, 288), (192, 144)][seed % 2]) for seed in range(1, 9)]
+    for number, each in enumerate(pictures):
+        each.save(tmp_path / f"{number}.png")
+    labels = ["cat", "dog", "owl", *["cat"] * 8]
+    lines = " ".join(f"{number},{label},10,10,40,40" for number, label in enumerate(labels))
+    report = check(tmp_path, "id label xmin ymin xmax ymax", lines)
+    assert rows_by_rule(report)["label-conflict"] == [0, 1]
