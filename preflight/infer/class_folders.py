@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from preflight.model.majority import at_least_half
 from preflight.model.vocabulary import (
     is_by_product,
+    is_input_word,
     is_like_pictures,
     is_split_folder,
     names_image,
@@ -49,7 +50,8 @@ def class_names(
     )
     are_all_paired = paired_share >= _NEARLY_ALL
     # Beside a set with masks, a few figures or some scratch folders are no classes.
-    if are_all_paired or (paired_share >= _A_GOOD_PART and not any(map(classes.get, paired))):
+    has_no_class = all(not name or is_input_word(name) for name in map(classes.get, paired))
+    if are_all_paired or (paired_share >= _A_GOOD_PART and has_no_class):
         classes = {folder: name if folder in paired else "" for folder, name in classes.items()}
     named = {folder: name for folder, name in classes.items() if name}
     distinct = set(named.values())
@@ -134,7 +136,7 @@ def _are_groups(
     splits_of_name = defaultdict(set)
     for folder, name in named.items():
         splits_of_name[name].add(split_in_path("/".join(folder)))
-    has_splits = len(set().union(*splits_of_name.values())) > 1
+    has_splits = len({split_in_path("/".join(folder)) for folder in images}) > 1
     is_each_in_one_split = all(len(splits) == 1 for splits in splits_of_name.values())
     return (
         len(splits_of_name) > _MOST_CLASSES_WITH_MASKS

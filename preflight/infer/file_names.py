@@ -8,7 +8,9 @@ from preflight.model.majority import over_half
 from preflight.model.vocabulary import may_name_class, split_of
 from preflight.storage.file_index import stem_of
 
-_WORDS_BEFORE_NUMBER = re.compile(r"(\D*[^\W\d_])[\W_]*\d[\W\d_]*")
+# The class may be numbered itself, as the people in User.2.17.jpg are.
+_NUMBERED_CLASS = r"(?i:user|person|subject|class|label)[\W_]*\d+(?=[\W_]+\d)"
+_WORDS_BEFORE_NUMBER = re.compile(rf"({_NUMBERED_CLASS}|\D*[^\W\d_])[\W_]*\d[\W\d_]*")
 _FEWEST_OF_A_CLASS = 5
 _NEARLY_ALL = 0.95
 

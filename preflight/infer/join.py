@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from preflight.infer.series import Series, group_series
+from preflight.model.majority import at_least_half
 from preflight.model.vocabulary import is_like_pictures
 
 _MOST_NAMESAKES = 64  # With more, a key says nothing unless the folders' names help.
@@ -69,10 +70,13 @@ class Join:
         # Masks that serve a training split serve its validation split, before any other folder.
         serves_train = any(each.split == "train" for rivals in keys_by_rivals for each in rivals)
         claims = ["train", "val", "", "test"] if serves_train else ["", "val", "test"]
+        shared_keys: Counter[tuple[str, ...]] = Counter()  # With each folder of images.
+        for rivals, keys in keys_by_rivals.items():
+            shared_keys.update(dict.fromkeys((each.folder for each in rivals), len(keys)))
         for rivals, keys in keys_by_rivals.items():
             nearest = [each for each in rivals if likeness(each) == best]
             if nearest:
-                images = _plainest(nearest, claims)
+                images = _fullest(_plainest(nearest, claims), shared_keys)
                 yield from (Link(series, key, images) for key in keys)
 
     @property
@@ -115,6 +119,12 @@ def _plainest(images: list[Series], claims: list[str]) -> list[Series]:
 
     plain = [each for each in words_of if not has_extra_words(each)]
     return sorted(plain, key=_likeliest_image_first)
+
+
+def _fullest(images: list[Series], shared_keys: Counter[tuple[str, ...]]) -> list[Series]:
+    """A folder that has only a few of the numbers that another has, has them by chance."""
+    most = max(shared_keys[each.folder] for each in images)
+    return [each for each in images if at_least_half(shared_keys[each.folder], most)]
 
 
 def _likeliest_image_first(series: Series) -> tuple[object, ...]:

@@ -1,7 +1,7 @@
 """Ask the pixels of a few files what their names leave open. Only the workers decode."""
 
 from collections.abc import Callable, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +58,7 @@ class Pixels(NamedTuple):
 
     def may_be_masks(self, pairs: Sequence[Pair]) -> bool:
         """Whether most are lossless, have their image's size, and are unlike it or far lighter."""
-        images, others = np.split(self._facts(pairs).records, 2)
+        images, others = self._records(pairs)
         has_size = (images["width"] == others["width"]) & (images["height"] == others["height"])
         is_unlike = (images["format"] != others["format"]) | (images["mode"] != others["mode"])
         is_lighter = 2 * others["bytes"] < images["bytes"]
@@ -68,13 +68,13 @@ class Pixels(NamedTuple):
 
     def have_same_shapes(self, pairs: Sequence[Pair]) -> bool:
         """Whether most have their image's proportions, at any scale."""
-        records = self._facts(pairs).records
-        images, others = np.split(records["width"] / np.maximum(records["height"], 1), 2)
+        records = self._records(pairs)
+        images, others = records["width"] / np.maximum(records["height"], 1)
         return mostly(np.isclose(images, others, rtol=_SHAPE_TOLERANCE))
 
     def show_same_scenes(self, pairs: Sequence[Pair]) -> bool:
         """Whether most pictures correlate well with their own image, and best with that one."""
-        images, others = np.split(_unit_signatures(self._facts(pairs)), 2)
+        images, others = self._signatures(pairs)
         correlations = others @ images.T
         with_image = correlations.diagonal()
         return mostly((with_image >= _SCENE_CORRELATION) & (with_image >= correlations.max(axis=1)))
@@ -83,28 +83,30 @@ class Pixels(NamedTuple):
         """The pairs whose two files have the same bytes, or are one picture at two sizes."""
         if not pairs:
             return set()
-        facts = self._facts(pairs)
-        images, others = np.split(facts.records, 2)
+        images, others = self._records(pairs)
         is_identical = images["digest"].astype(bool) & (images["digest"] == others["digest"])
         # At one size, two frames of a fixed camera would pass for copies.
         is_resized = (images["width"] != others["width"]) | (images["height"] != others["height"])
-        is_alike = (
-            np.multiply(*np.split(_unit_signatures(facts), 2)).sum(axis=1) >= _COPY_CORRELATION
-        )
+        is_alike = np.multiply(*self._signatures(pairs)).sum(axis=1) >= _COPY_CORRELATION
         return set(compress(pairs, is_identical | (is_resized & is_alike)))
 
-    def _facts(self, pairs: Sequence[Pair]) -> Facts:
-        """The facts of the images, followed by those of the other files."""
-        images, others = zip(*pairs, strict=True)
-        return self.probe(self.root, [*images, *others], False)
+    def _records(self, pairs: Sequence[Pair]) -> NDArray[np.void]:
+        facts, items = self._facts(pairs)
+        return np.asarray(facts.records[items])
 
+    def _signatures(self, pairs: Sequence[Pair]) -> NDArray[np.float64]:
+        """They are scaled so that the dot product of two is their correlation."""
+        facts, items = self._facts(pairs)
+        cells = facts.measures["signature"][items.ravel()].reshape(*items.shape, -1)
+        cells = cells - cells.mean(axis=2, keepdims=True)
+        return np.asarray(cells / np.maximum(np.linalg.norm(cells, axis=2, keepdims=True), 1e-9))
 
-def _unit_signatures(facts: Facts) -> NDArray[np.float64]:
-    """One row for each picture. The dot product of two is their correlation."""
-    count = len(facts.measures)
-    cells = facts.measures["signature"][np.arange(count)].reshape(count, -1)
-    cells = cells - cells.mean(axis=1, keepdims=True)
-    return np.asarray(cells / np.maximum(np.linalg.norm(cells, axis=1, keepdims=True), 1e-9))
+    def _facts(self, pairs: Sequence[Pair]) -> tuple[Facts, NDArray[np.intp]]:
+        """With the images' items in one row, and the other files' in a second."""
+        paths = list(dict.fromkeys(chain.from_iterable(pairs)))
+        item_of = {path: item for item, path in enumerate(paths)}
+        items = np.array([[item_of[path] for path in pair] for pair in pairs]).T
+        return self.probe(self.root, paths, False), items
 
 
 def _flat_share(mask: MaskValues) -> float:

@@ -60,8 +60,10 @@ class Series:
 
     @cached_property
     def identifying_words(self) -> frozenset[str]:
-        """The words that may say whose files these are. `mask` says only what they are."""
-        return frozenset(word for word in self.words if not is_role_word(word))
+        """The words that may say whose files these are. `mask` and `image` say what they are."""
+        return frozenset(
+            word for word in self.words - {"image", "images"} if not is_role_word(word)
+        )
 
     @cached_property
     def split(self) -> str:

@@ -223,6 +223,8 @@ def test_a_table_of_any_ending_is_read_with_its_measurements(tmp_path):
         (["train/cat_{}_7", "train/dog_{}_7", "test/{}"], {"cat", "dog", ""}),
         (["train/cat{}", "train/dog{}", "val/cat{}"], {"cat", "dog"}),
         (["train/beach{}", "train/street{}", "val/forest{}"], {""}),
+        (["User.1.{}", "User.2.{}"], {"User.1", "User.2"}),
+        (["tile_1_{}", "tile_2_{}"], {""}),
         (["IMG_{}", "photo_{}"], {""}),
         (["DSC{}", "Screenshot {}"], {""}),
         (["video_a_{}", "video_b_{}"], {""}),

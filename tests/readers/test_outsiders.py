@@ -119,6 +119,12 @@ def test_many_unlabelled_pictures_are_for_evaluation_unless_a_split_is(tmp_path,
     assert len(paths_and_notes(tmp_path)[0]) == 50 + 12 * are_rows
 
 
+def test_a_set_may_have_several_pools(tmp_path):
+    pools = {f"{top}/cat/{{word}}.jpg": "photo" for top in ("all", "more", "train")}
+    build(tmp_path, pools | {"train/dog/{n}.jpg": "other"})
+    assert all(path.startswith("train/") for path in paths_and_notes(tmp_path)[0])
+
+
 def test_the_larger_originals_of_the_splits_are_a_pool(tmp_path):
     build(tmp_path, {"all/cat/{word}.jpg": "photo", "train/cat/{word}.jpg": "half"})
     build(tmp_path, {"train/dog/{n}.jpg": "other"})
