@@ -77,9 +77,9 @@ def read_columns(
     if settings.label:
         labels, label_issues = _stated_labels(table, settings.label)
     elif found.label is not None:
-        labels = _categories(table, found.label)
+        labels = categories(table, found.label)
     elif known.is_listing:
-        labels = _filled(_categories(table, by_name["label"]))
+        labels = _filled(categories(table, by_name["label"]))
     else:
         labels = _labels_by_name(table, by_name, path_columns, bool(found.boxes), known)
         if not (has_objects or issues or known.has_objects or known.templates):
@@ -116,7 +116,7 @@ def read_columns(
 def _stated_labels(table: Table, typed: str) -> tuple[Categories, list[Issue]]:
     if columns := named_flag_columns(table, typed):
         return read_flags(table, columns)
-    return _categories(table, table.find_column(typed)), []
+    return categories(table, table.find_column(typed)), []
 
 
 def _labels_by_values(
@@ -132,7 +132,7 @@ def _labels_by_values(
         if is_one_hot(labels) or (named is None and any(labels.parts or ())):
             return labels, issues
     if named is None and len(columns) == 2 and len(free) == 1:
-        other = _categories(table, free[0])
+        other = categories(table, free[0])
         return (other if are_classes(other) else None), []
     return named, []
 
@@ -146,11 +146,11 @@ def read_groups(table: Table, name: str | None) -> Categories | None:
         return None
     # macOS stores an accent apart from its letter. Names are also compared between manifests.
     composed = partial(normalize, "NFC")
-    groups = _categories(table, table.find_column(name), _NO_GROUP, composed)
+    groups = categories(table, table.find_column(name), _NO_GROUP, composed)
     return replace(groups, names=list(map(composed, groups.names)))
 
 
-def _categories(
+def categories(
     table: Table, index: int, blanks: Sequence[str] = (), key: Callable[[str], str] = str
 ) -> Categories:
     """Cells with one key are one category, which its commonest spelling names."""
@@ -192,7 +192,7 @@ def _labels_by_name(
     if has_boxes:
         usual += [n for n in _OBJECT_LABELS if n in by_name and by_name[n] not in path_columns]
     for name in (each for each in usual if by_name[each] not in known.templates):
-        labels = _categories(table, by_name[name])
+        labels = categories(table, by_name[name])
         # Values that hardly repeat are measurements, ids or paths, not classes.
         most = len(table) // 2
         if 0 < len(labels.names) <= (most if by_name[name] in path_columns else max(most, _FEW)):
@@ -206,10 +206,10 @@ def _split_key(name: str) -> str:
 
 def _read_splits(table: Table, stated: str | None, by_name: dict[str, int]) -> Categories | None:
     if stated:
-        return _categories(table, table.find_column(stated), key=_split_key)
+        return categories(table, table.find_column(stated), key=_split_key)
     for name in (*_SPLITS, *_PERHAPS_SPLITS):
         if name in by_name:
-            splits = _categories(table, by_name[name], key=_split_key)
+            splits = categories(table, by_name[name], key=_split_key)
             plausible = name in _SPLITS or all(map(may_name_split, splits.names))
             if plausible and 0 < len(splits.names) <= _FEW:
                 return splits

@@ -57,14 +57,20 @@ class Pixels(NamedTuple):
         return [MaskValues.unpack(packed[item]) for item in range(len(usable)) if item in packed]
 
     def may_be_masks(self, pairs: Sequence[Pair]) -> bool:
-        """Whether most are lossless, have their image's size, and are unlike it or far lighter."""
+        """Whether most have their image's size, and are unlike it or far lighter.
+
+        A JPEG file must be black and white too, since plain photos are as flat as its masks.
+        """
         images, others = self._records(pairs)
         has_size = (images["width"] == others["width"]) & (images["height"] == others["height"])
         is_unlike = (images["format"] != others["format"]) | (images["mode"] != others["mode"])
         is_lighter = 2 * others["bytes"] < images["bytes"]
         is_lossless = ~np.isin(others["format"], [each.encode() for each in LOSSY_FORMATS])
-        fits = has_size & is_lossless & (is_unlike | is_lighter)
-        return mostly(fits[images["whole"] & others["whole"]])
+        fits, votes = has_size & (is_unlike | is_lighter), images["whole"] & others["whole"]
+        if mostly((fits & is_lossless)[votes]):
+            return True
+        paths = [other for _, other in pairs]
+        return mostly(fits[votes]) and mostly(map(_is_black_and_white, self._values(paths)))
 
     def have_same_shapes(self, pairs: Sequence[Pair]) -> bool:
         """Whether most have their image's proportions, at any scale."""
@@ -107,6 +113,13 @@ class Pixels(NamedTuple):
         item_of = {path: item for item, path in enumerate(paths)}
         items = np.array([[item_of[path] for path in pair] for pair in pairs]).T
         return self.probe(self.root, paths, False), items
+
+
+def _is_black_and_white(mask: MaskValues) -> bool:
+    black = mask.counts[mask.values < _FEW_VALUES].sum()
+    white = mask.counts[mask.values > 255 - _FEW_VALUES].sum()
+    is_gray = not mask.colour_coded
+    return bool(is_gray and black and white and black + white >= _FLAT_SHARE * mask.counts.sum())
 
 
 def _flat_share(mask: MaskValues) -> float:

@@ -72,9 +72,11 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
         if tried > _MOST_OTHER_MARKS:
             break
         kind = _named_kind(named, probed, pixels) if named else _unnamed_kind(mark, probed, pixels)
-        if kind == "image" and not (named and named.is_sure):
-            # Among road signs, turn_right.png is no second camera of turn_left.png.
-            kind = None if _are_few(marked, series, roles.kinds) else kind
+        # Among road signs, turn_right.png is no second camera of turn_left.png. Among goods,
+        # bed_beige.jpg is no target of bed_gray.jpg.
+        is_guess = not named.is_sure and kind == "image" if named else kind != "mask"
+        if is_guess and _are_few(marked, series, roles.kinds):
+            kind = None
         if kind:
             roles.kinds.update(dict.fromkeys(marked, kind))
         elif mark.endswith("/") and _may_be_pairs(probed, pixels):

@@ -16,17 +16,24 @@ def _word_set(text: str) -> frozenset[str]:
 OTHER_DATA_EXTENSIONS = _word_set(
     "npy npz nii.gz nrrd mha fits czi nd2 dng cr2 cr3 nef arw mp4 avi mov mkv"
 )
-# In English, and as people write them in Spanish, Portuguese and Indonesian.
-SPLIT_WORDS = {
-    **dict.fromkeys(["train", "training", "entrenamiento", "treino", "latih"], "train"),
-    **dict.fromkeys(["val", "valid", "validate", "validation"], "val"),
-    **dict.fromkeys(["validacion", "validacao", "validasi"], "val"),
-    **dict.fromkeys(["test", "testing", "prueba", "teste", "uji"], "test"),
-}
-
 SPLITS = ("train", "val", "test")
+# In English, and as people write them in other languages.
+_WORDS_OF_SPLITS = (
+    "train training entrenamiento entrenar treino treinamento latih pelatihan entrainement egitim "
+    "训练 训练集",
+    "val valid validate validation validacion validacao validasi validazione dogrulama 验证 验证集",
+    "test testing prueba teste uji pengujian 测试 测试集",
+)
+SPLIT_WORDS = {
+    word: split
+    for split, text in zip(SPLITS, _WORDS_OF_SPLITS, strict=True)
+    for word in text.split()
+}
 CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
-CAPTION_COLUMNS = ("caption", "captions", "text", "prompt", "description", "sentence", "words")
+CAPTION_COLUMNS = (
+    *("caption", "captions", "text", "prompt", "description", "sentence", "words"),
+    *("transcription", "latex", "answer", "conversations", "messages"),
+)
 HUGGING_FACE_TABLES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 _LIKE_METADATA = re.compile(r"meta_?data\b.*", re.IGNORECASE)
 _DESCRIPTION = re.compile(
@@ -62,7 +69,7 @@ _SPLIT_FOLDER_WORDS = _word_set("image img set data v")
 _ID_WORDS = _word_set("id uid uuid name imageid imagename")
 _MASK_WORDS = _word_set(
     "mask label seg segmentation annotation gt groundtruth truth trimap "
-    "ann anno annot labelmap segmap semantic instance panoptic"
+    "ann anno annot labelmap segmap semantic instance panoptic mascara masque maske"
 )
 # Of a folder, these say that it holds something else than ids, or photos of a class.
 _NOT_MASK_WORDS = _word_set(
@@ -94,8 +101,10 @@ _SOURCE_WORDS = _word_set(
 _WITHOUT_LABELS = re.compile(r"un_?label|no_?label|unsup|unannot", re.IGNORECASE)
 _NEGATIVE_WORDS = _word_set("negative neg background bg")
 _INPUT_WORDS = _word_set(
-    "input lr lq low noisy noise hazy haze blur blurry blurred rain rainy degraded raw left before"
+    "input lr lq low noisy noise hazy haze blur blurry blurred rain rainy degraded raw left before "
+    "gray grey grayscale bw watermarked damaged corrupted distorted foggy"
 )
+_SECOND_CAMERA_WORDS = _word_set("right thermal infrared ir nir")
 _FOR_THE_EYE = _word_set("color colour rgb vis") | _PREVIEW_WORDS
 _BY_INSTANCE = _word_set("instance object panoptic")
 _NUMBERED_CLASS = re.compile(r"label[ _-]?\d+/?", re.IGNORECASE)
@@ -109,7 +118,11 @@ _USUAL_WORDS = frozenset().union(
     _SURE_TARGET_WORDS,
     _INPUT_WORDS,
 )
-_SPLIT_AND_MORE = re.compile(r"(train|val|test)(annot|mask|label|seg|gt|image|img|set|data)")
+_SPLIT_AND_MORE = re.compile(
+    r"(train|val|test)(?:ing|idation)?(annot|mask|label|seg|gt|image|img|set|data)(?:set)?"
+)
+_AFFIX = r"train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|images?|imgs?"
+_AFFIXED = re.compile(rf"(?:({_AFFIX})[ _.-]?)?(.{{2,255}}?)(?:[ _.-]?({_AFFIX}))?", re.IGNORECASE)
 _MASK_STEM = re.compile("mask|segm", re.IGNORECASE)
 # Words for labels. A field with one of these is read as the class.
 _LABEL_WORDS = _word_set("label class target")
@@ -271,7 +284,7 @@ def role_of(name: str) -> NamedRole | None:
         return NamedRole("target", bool(found & _SURE_TARGET_WORDS), may_be_masks=True)
     if CHANNEL_ENDING.fullmatch(name) and name != "_0000":
         return NamedRole("image", True)
-    return NamedRole("image", False) if "right" in found else None
+    return NamedRole("image", False) if found & _SECOND_CAMERA_WORDS else None
 
 
 def is_models_output(path: str) -> bool:
@@ -288,7 +301,7 @@ def may_name_class(start: str) -> bool:
     """Whether the start of a file's name says what is in the picture. `IMG` and `left` do not."""
     says_where_from = words(start) & _SOURCE_WORDS or is_by_product(start)
     says_role = is_like_pictures(start) or is_usual_word(start)
-    return len(start) > 1 and not (says_where_from or says_role)
+    return len(start) > 1 and not start.isdigit() and not (says_where_from or says_role)
 
 
 def is_unlabelled_on_purpose(name: str) -> bool:
@@ -368,6 +381,15 @@ def split_in_path(path: str) -> str:
         if split_of(name) or split_words(name):
             return split_of(name)
     return ""
+
+
+@lru_cache(4096)
+def class_and_split(name: str) -> tuple[str, str]:
+    """The class and the split that `train_cats` or `catstest` would name. So would `contest`."""
+    match = _AFFIXED.fullmatch(name)
+    if match is None or only_says_pictures(name):
+        return name, ""
+    return match[2], split_of(match[1] or "") or split_of(match[3] or "")
 
 
 def without_split(name: str) -> frozenset[str]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from preflight.decode.labels import LARGEST_BYTES
-from preflight.infer.class_folders import folder_splits, with_training_split
 from preflight.infer.join import join_paths
 from preflight.infer.outsiders import find_outsiders
 from preflight.infer.pixels import PROBED_PAIRS, Pixels
+from preflight.infer.split_folders import folder_splits, with_training_split
 from preflight.message import Option
 from preflight.model.majority import SNIFFED_FILES, spread, under_half
 from preflight.model.vocabulary import (

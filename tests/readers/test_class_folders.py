@@ -1,7 +1,10 @@
+from itertools import product
+
 import pytest
 
 import preflight
-from tests.readers.support import read, touch
+from preflight.model.vocabulary import split_of
+from tests.readers.support import all_cells, read, touch
 from tests.support import read_csv, run, save_picture
 
 
@@ -72,3 +75,38 @@ def test_outputs_that_would_become_a_class_are_named_from_the_first_run_on(tmp_p
         run("check", ".", "--out", out, cwd=tree)
         assert [each["path"] for each in read_csv(tree / out / "findings.csv")] == strays
     assert preflight.check(tree).findings["path"].tolist() == ["report"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{name}/{split}",
+        "{name}/{split}/images",
+        "{split}_{name}",
+        "{name}{split}",
+        "{split}/{name}_{split}",
+    ],
+)
+def test_a_class_and_a_split_may_be_named_in_any_order(tmp_path, pattern):
+    cells = list(product(["cats", "dogs"], ["train", "test"]))
+    tops = {pattern.format(name=name, split=split): (name, split) for name, split in cells}
+    touch(tmp_path, [f"{top}/{n}{top[-1]}x.jpg" for top in tops for n in range(2)])
+    dataset = read(tmp_path)
+    for path, *found in all_cells(dataset.table):
+        assert tuple(found) == tops[path.rpartition("/")[0]]
+    assert not dataset.issues
+
+
+def test_a_class_that_ends_like_a_split_keeps_its_name(tmp_path):
+    touch(
+        tmp_path, [f"{s}/{name}/1.jpg" for s in ("train", "val") for name in ("contest", "protest")]
+    )
+    assert read(tmp_path).samples.labels.names == ["contest", "protest"]
+
+
+@pytest.mark.parametrize(
+    "names", ["trainingdata testingdata", "训练集 测试集", "pelatihan pengujian"]
+)
+def test_splits_are_known_in_other_spellings(tmp_path, names):
+    touch(tmp_path, [f"{top}/{name}/1.jpg" for top in names.split() for name in "ab"])
+    assert set(map(split_of, read(tmp_path).samples.splits.names)) == {"train", "test"}

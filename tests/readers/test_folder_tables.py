@@ -462,3 +462,47 @@ def test_records_with_boxes_are_unread_labels_although_their_ids_match_no_file(t
 def test_a_few_names_with_left_and_right_make_no_second_camera(tmp_path):
     names = ["turn_left", "turn_right", "curve_left", "curve_right", *"abcdefghijklmn"]
     assert len(read(lay_out(tmp_path, {f"{name}.jpg": None for name in names})).table) == 18
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "classes"),
+    [
+        ("id,archivo,clase\n", "{n},{path},{name}", {"gato", "perro"}),
+        ("", "{n},{path},{name}", {"gato", "perro"}),
+        ("file,mood,camera\n", "{path},{name},front", {"gato", "perro"}),
+        ("file,score,kind\n", "{path},0.{n},{name}", {""}),
+        ("file,coat,kind\n", "{path},a{name},{name}", {""}),
+    ],
+)
+def test_the_one_column_that_says_anything_holds_the_classes(tmp_path, header, line, classes):
+    names = ["gato", "perro"] * 3
+    lines = (line.format(n=n, path=path, name=names[n]) for n, path in enumerate(TRAIN))
+    dataset = read(lay_out(tmp_path, TRAIN | {"datos.csv": header + "\n".join(lines)}))
+    assert set(column(dataset, "label")) == classes
+    assert [each.rule for each in dataset.issues] == ["unread-labels"] * (classes == {""})
+
+
+def test_such_a_column_does_not_replace_class_folders(tmp_path):
+    paths = [f"{name}/{name}{n}.jpg" for name in ("cat", "dog") for n in range(4)]
+    lines = "".join(f"{n},{path},{'ab'[n % 2]}\n" for n, path in enumerate(paths))
+    dataset = read(
+        lay_out(tmp_path, dict.fromkeys(paths, "") | {"a.csv": "id,file,site\n" + lines})
+    )
+    assert set(column(dataset, "label")) == {"cat", "dog"}
+
+
+def test_signed_numbers_without_a_header_are_measurements(tmp_path):
+    lines = "".join(f"{path},{n / 10 - 0.3:.1f},{n}.5\n" for n, path in enumerate(TRAIN))
+    dataset = read(lay_out(tmp_path, TRAIN | {"log.csv": lines}))
+    assert (dataset.other_labels, dataset.issues) == ("values from log.csv", [])
+
+
+def test_numbered_captions_keep_their_numbers_when_a_file_is_renamed(tmp_path):
+    folder = build(tmp_path / "set", {"{word}.png": "photo"})
+    (folder / "baby.png").rename(folder / "baby.jpg")
+    names = sorted(path.name for path in folder.iterdir())
+    text = "".join(f"{name}#{n}\tA {name[:4]} , {n} .\n" for name in names for n in range(2))
+    report = check(lay_out(folder, {"tokens.txt": text}))
+    assert column(read(folder), "caption") == [f"A {name[:4]} , 0 ." for name in names]
+    report.export(tmp_path / "export", fix=True)
+    assert (tmp_path / "export/tokens.txt").read_text() == text.replace(".jpg", ".png")

@@ -64,6 +64,8 @@ SAMPLES = {
         {"eye_{n}L.jpg": "photo", "eye_{n}L_1stHO.png": "mask", "eye_{n}L_2ndHO.png": "mask"},
         "image mask mask2",
     ),
+    "colouring": ({"gray/{n}.jpg": "darker", "color/{n}.jpg": "photo"}, "image target"),
+    "a thermal camera": ({"rgb/{n}.jpg": "photo", "thermal/{n}.jpg": "other"}, "image image2"),
     "no word for masks": ({"scans/{n}.png": "photo", "liver/{n}.png": "mask"}, "image mask"),
     "a folder for each": (
         {"case_{n}/imaging.png": "photo", "case_{n}/segmentation.png": "mask"},
@@ -301,3 +303,25 @@ def test_a_and_b_are_pairs_unless_they_merely_count_alike(tmp_path, name, roles)
         for number in range(12):
             draw(number).save(tmp_path / folder / f"{name(number)}.jpg")
     assert [column.name for column in read(tmp_path).path_columns] == roles
+
+
+def test_black_and_white_jpeg_files_are_masks_under_any_name(tmp_path):
+    build(tmp_path, {"frames/{n}.jpg": "photo"})
+    (tmp_path / "roads").mkdir()
+    for n in range(COUNT):
+        regions(n).point(lambda value: 255 * value).save(tmp_path / f"roads/{n + 11}.jpg")
+    assert first_sample(read(tmp_path)) == {"image": "frames/11.jpg", "mask": "roads/11.jpg"}
+
+
+def test_a_few_goods_in_two_colours_are_no_pairs(tmp_path):
+    build(tmp_path, {"bed/{word} gray.jpg": "darker", "bed/{word} beige.jpg": "photo"})
+    touch(tmp_path, [f"sofa/{n}.jpg" for n in range(40)])
+    assert list(first_sample(read(tmp_path))) == ["image"]
+
+
+def test_a_folder_with_a_few_of_the_numbers_holds_no_further_images(tmp_path):
+    build(tmp_path, {"input/{n}.png": "darker", "target/{n}.png": "photo"})
+    build(tmp_path, {"extra/Y{n}.jpg": "other"}, 2)
+    dataset = read(tmp_path)
+    assert [each.name for each in dataset.path_columns] == ["image", "target"]
+    assert "input/11.png" in dataset.path_columns[0].paths and not dataset.samples.labels

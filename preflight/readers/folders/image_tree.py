@@ -6,12 +6,14 @@ from functools import cached_property
 from itertools import groupby
 
 from preflight.errors import PreflightError
-from preflight.infer.class_folders import class_names, find_strays, folder_splits, without_plain_end
+from preflight.infer.class_folders import class_names
 from preflight.infer.partners import unread_masks
+from preflight.infer.split_folders import folder_splits, place_of_class
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.issues import Issue
 from preflight.model.vocabulary import is_like_pictures, split_extension, split_of
 from preflight.model.wording import counted, quoted, shorten
+from preflight.readers.folders.strays import find_strays
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
 from preflight.storage.file_index import FileIndex, folder_of, folder_parts
@@ -64,8 +66,11 @@ class ImageTree:
 
     def home_of(self, top: str) -> PathParts:
         """The folder itself or, if it is a class, the one that holds the classes."""
-        folder = folder_parts(top)
-        return without_plain_end(folder)[:-1] if self._classes.get(folder) else folder
+        return self._home(folder_parts(top))
+
+    def _home(self, folder: PathParts) -> PathParts:
+        name = self._classes.get(folder)
+        return folder[: place_of_class(folder, name)] if name else folder
 
     def is_among_classes(self, top: str) -> bool:
         """Whether a loader of class folders reads this folder, or passes over it in silence."""
@@ -74,7 +79,7 @@ class ImageTree:
 
     @cached_property
     def _class_parents(self) -> set[PathParts]:
-        return {folder[:-1] for folder, name in self._classes.items() if name}
+        return {self._home(folder) for folder, name in self._classes.items() if name}
 
     def issues(self) -> Iterator[Issue]:
         item = self._folder.item

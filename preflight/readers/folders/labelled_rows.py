@@ -4,13 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import chain, compress
 
-from preflight.infer.class_folders import with_training_split
 from preflight.infer.file_names import classes_in_names
 from preflight.infer.outsiders import find_outsiders
+from preflight.infer.split_folders import with_training_split
 from preflight.readers.companions import Companions, find_companions
 from preflight.readers.folders.image_tree import ImageTree
 from preflight.readers.folders.table_labels import TableLabels, apply_tables
-from preflight.readers.folders.tables import read_tables
+from preflight.readers.folders.tables import read_tables, with_likely_classes
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
 from preflight.storage.file_index import folder_of
@@ -29,6 +29,8 @@ def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     rows, pictures = tree.rows(), set(at.pictures)
     companions = find_companions(folder.index, at.files, rows.paths, pictures)
     tables = read_tables(at, folder, companions)
+    if not (any(rows.labels) or rows.partners or any(t.dataset.samples.labels for t in tables)):
+        tables = [with_likely_classes(at, folder, table, companions.images) for table in tables]
     labels = apply_tables(rows, tables, pictures)
     outsiders = _outsiders(at, tree, rows, labels, companions)
     if outsiders:  # Without them, other folders may be the classes.

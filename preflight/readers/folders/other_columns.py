@@ -4,6 +4,8 @@ import re
 from typing import NamedTuple
 
 from preflight.infer.box_names import plain_name
+from preflight.infer.columns import categories
+from preflight.infer.label_columns import are_classes
 from preflight.model.dataset import Dataset
 from preflight.model.majority import mostly, spread
 from preflight.model.table import SECOND_COLUMN, Table
@@ -41,17 +43,34 @@ def find_other_columns(dataset: Dataset) -> OtherColumns:
             caption = only  # As the text on a picture is.
     if caption is not None and not mostly(map(bool, table.column(caption))):
         caption = None  # It holds remarks.
-    may_be_places = dataset.samples.has_other_coordinates or _may_be_points(names)
+    may_be_places = dataset.samples.has_other_coordinates or _may_be_points(table, unexplained)
     if len(unexplained) > 1 and not may_be_places and _are_measurements(table, unexplained):
         return OtherColumns(caption, has_measurements=True)
     return OtherColumns(caption, value, has_unexplained=bool(unexplained))
 
 
-def _may_be_points(names: list[str]) -> bool:
-    """Whether the columns have no names, or two differ as px and py do."""
-    return SECOND_COLUMN in names or any(
-        "x" in name and name.replace("x", "y") in names for name in names
-    )
+def column_of_classes(dataset: Dataset) -> int | None:
+    """The one column that is neither constant nor an id, if it holds classes."""
+    if dataset.samples.objects is not None:
+        return None
+    table, unexplained = dataset.table, _unexplained_columns(dataset)
+    telling = [index for index in unexplained if not _says_nothing(table, index)]
+    return telling[0] if len(telling) == 1 and are_classes(categories(table, telling[0])) else None
+
+
+def _says_nothing(table: Table, index: int) -> bool:
+    cells = table.column(index)
+    counts_rows = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+    return len(set(cells)) == 1 or counts_rows or id_likelihood(table.columns[index]) >= 2
+
+
+def _may_be_points(table: Table, columns: list[int]) -> bool:
+    """Whether two differ as px and py do or, without names, none is signed as angles are."""
+    names = list(map(plain_name, table.columns))
+    if SECOND_COLUMN not in names:
+        return any("x" in name and name.replace("x", "y") in names for name in names)
+    cells = (cell for index in columns for cell in spread(table.column(index), _SNIFFED_ROWS))
+    return not any(cell.strip().startswith("-0.") for cell in cells)
 
 
 def _are_measurements(table: Table, columns: list[int]) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.infer.by_name import ImagesByName
+from preflight.infer.object_columns import spell_columns
 from preflight.infer.paths.known import Known
 from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
 from preflight.model.issues import NO_ROW
@@ -30,7 +31,11 @@ from preflight.model.vocabulary import (
 )
 from preflight.readers.building import from_table
 from preflight.readers.companions import Companions, as_table, naming_column
-from preflight.readers.folders.other_columns import OtherColumns, find_other_columns
+from preflight.readers.folders.other_columns import (
+    OtherColumns,
+    column_of_classes,
+    find_other_columns,
+)
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.table_edits import TableEditor
 from preflight.storage.file_index import folder_of, stem_of
@@ -110,6 +115,20 @@ def read_tables(at: Input, folder: Folder, companions: Companions) -> list[Folde
         if table:
             tables.append(table)
     return tables
+
+
+def with_likely_classes(
+    at: Input, folder: Folder, table: FolderTable, images: ImagesByName
+) -> FolderTable:
+    """For a folder with no other labels. Beside those, such a column may name a file's source."""
+    is_open = table.other_columns.has_unexplained and table.other_columns.caption is None
+    column = column_of_classes(table.dataset) if is_open and not at.options.label else None
+    if column is None:
+        return table
+    cells = table.dataset.table
+    stated = replace(at, options=replace(at.options, label=spell_columns(cells, (column,))))
+    again = _read(stated, folder, table.path, cells, images)
+    return replace(again, options=table.options) if again else table
 
 
 def without_column_options(options: Settings) -> Settings:

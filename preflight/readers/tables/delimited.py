@@ -156,11 +156,12 @@ class DelimitedTable(TextTable):
         for (row, text), cells in zip(self._row_texts(rows), self.cells(rows), strict=True):
             edited = edited_cells(row, cells, edit)
             ending = text[len(text.rstrip("\r\n")) :]
-            handle.write(self.text.encode(text if edited == cells else self._line(edited) + ending))
+            line = text if edited == cells else self._line(edited, text) + ending
+            handle.write(self.text.encode(line))
 
-    def _line(self, cells: list[str]) -> str:
+    def _line(self, cells: list[str], original: str) -> str:
         if isinstance(self._dialect, FileAndRest):  # It knows no quotes.
-            return self._separator.join(filter(None, cells))
+            return self._dialect.join(cells, original)
         line = io.StringIO()
         csv.writer(line, delimiter=self._separator).writerow(cells)
         return line.getvalue().removesuffix("\r\n")

@@ -20,7 +20,8 @@ _LEADING_FILE = re.compile(
     rf'([^"].{{0,1000}}?\.(?:{"|".join(sorted(IMAGE_EXTENSIONS))}))(?!\S)', re.IGNORECASE
 )
 _FILE_AND_REST = re.compile(
-    rf"(.{{1,1000}}?\.(?:{'|'.join(sorted(IMAGE_EXTENSIONS))}))( ?[=:]| ) *(.*)", re.IGNORECASE
+    rf"(.{{1,1000}}?\.(?:{'|'.join(sorted(IMAGE_EXTENSIONS))}))( ?[=:]|#\d+\s| ) *(.*)",
+    re.IGNORECASE,
 )
 _FILE_AND_MORE = re.compile(
     # Before a space, the name must have none itself, or a title might pass for a row.
@@ -103,6 +104,11 @@ class FileAndRest:
         for line in map(str.strip, lines):
             match = _FILE_AND_REST.fullmatch(line)
             yield [match[1], match[3]] if match else [line]
+
+    def join(self, cells: list[str], like: str) -> str:
+        """A line keeps its own separator, which may number a caption, as in `1.jpg#4 A dog`."""
+        match = _FILE_AND_REST.fullmatch(like.strip())
+        return (match[2] if match else self.separator).join(filter(None, cells))
 
 
 Dialect = Separated | OneColumn | Spaced | FileAndRest

@@ -1,0 +1,68 @@
+"""What ImageFolder and Keras would trip on in a tree of classes."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from preflight.infer.split_folders import families_of
+from preflight.model.majority import at_least_half
+from preflight.model.vocabulary import (
+    is_like_pictures,
+    names_image,
+)
+from preflight.model.wording import counted, quoted
+from preflight.storage.listing import Lister, Listing, PathParts
+
+
+def find_strays(
+    classes: Mapping[PathParts, str],
+    listings: Mapping[PathParts, Listing],
+    accounted: Collection[PathParts],
+    list_folders: Lister,
+) -> Iterator[tuple[PathParts, str]]:
+    """`accounted` has the folders with pictures, masks or a report, and all those above them."""
+    named = [folder for folder, name in classes.items() if name and folder[-1] == name]
+    for parent, members in families_of(named).items():
+        # images/ beside depth/ is no tree of classes.
+        if len(members) < 2 or at_least_half(
+            sum(is_like_pictures(m[-1]) for m in members), len(members)
+        ):
+            continue
+        for name in listings[parent].folders:
+            if (*parent, name) not in accounted:
+                yield (*parent, name), _false_class(name, (*parent, name) in listings)
+        for folder in members:
+            yield from _inside_class(folder, listings[folder], list_folders)
+
+
+def _false_class(name: str, was_entered: bool) -> str:
+    if was_entered and not name.startswith("."):
+        return (
+            "This class folder holds no image. ImageFolder raises FileNotFoundError, and Keras "
+            "counts a class that has no sample."
+        )
+    return (
+        "ImageFolder takes this folder for a class. It raises FileNotFoundError if it finds no "
+        "image there, and otherwise the class numbers shift."
+    )
+
+
+def _inside_class(
+    folder: PathParts, listing: Listing, list_folders: Lister
+) -> Iterator[tuple[PathParts, str]]:
+    if forks := [name for name in listing.files if name.startswith("._") and names_image(name)]:
+        yield (
+            folder,
+            f"Holds {counted(len(forks), 'metadata file')} of macOS: {quoted(forks)}. ImageFolder "
+            "and Keras take such a file for an image, and raise when they reach it.",
+        )
+    unseen = [name for name in listing.files if name.startswith(".") and names_image(name)]
+    unseen = sorted(set(unseen).difference(forks))
+    if unseen:
+        yield folder, f"ImageFolder and Keras load its hidden files, unchecked: {quoted(unseen)}."
+    hidden = [(*folder, name) for name in listing.folders if name.startswith(".")]
+    for inner, found in zip(hidden, list_folders(hidden), strict=True):
+        if found and (count := sum(map(names_image, found.files))):
+            images = counted(count, "image")
+            yield (
+                inner,
+                f"ImageFolder and Keras load the {images} in this hidden folder, unchecked.",
+            )
