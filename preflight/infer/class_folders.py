@@ -1,5 +1,6 @@
 """Which folders of a tree are classes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -7,9 +8,11 @@ from preflight.infer.split_folders import families_of, split_folders, without_pl
 from preflight.model.vocabulary import (
     class_and_split,
     is_by_product,
+    is_class_field,
     is_input_word,
     is_like_pictures,
     may_name_class,
+    names_no_class,
     split_extension,
     split_in_path,
     split_of,
@@ -18,6 +21,7 @@ from preflight.model.vocabulary import (
 from preflight.storage.listing import PathParts
 
 _MOST_CLASSES_WITH_MASKS = 12
+_NUMBER = re.compile(r"\d+")
 _NEARLY_ALL, _A_GOOD_PART = 0.95, 0.2
 
 
@@ -42,6 +46,7 @@ def class_names(
     names.update({} if paired else _named_with_splits(names))
     names.update(dict.fromkeys(_by_products(names), ""))
     names.update(dict.fromkeys(_beside_training(names, named_as_splits), ""))
+    names.update(dict.fromkeys(_wrappers_of_test_sets(names, named_as_splits), ""))
     classes = {folder: names[class_folder_of[folder]] for folder in images}
     paired_share = sum(len(images[each]) for each in paired) / max(
         1, sum(map(len, images.values()))
@@ -60,7 +65,7 @@ def class_names(
 
 
 def _stages(folders: Collection[PathParts], may_be_splits: bool) -> set[PathParts]:
-    """The one name that lies in several classes, as in cat/resized, or the splits that do.
+    """Folders inside the classes: cat/resized and dog/resized, cat/train, or cat/v1 and dog/v2.
 
     With p1/benign and p2/benign beside p3/malignant, the inner names are the classes.
     """
@@ -75,9 +80,17 @@ def _stages(folders: Collection[PathParts], may_be_splits: bool) -> set[PathPart
         if all(folder in splits for folder in members):
             are_stages = may_be_splits and all(map(may_name_class, parents))
         else:
-            are_stages = len({folder[-1] for folder in members}) == 1
+            inner = [folder[-1] for folder in members]
+            are_takes = len(set(inner)) == len(inner) and are_numbered_parts(inner)
+            are_stages = len(set(inner)) == 1 or are_takes
         stages.update(members if are_stages and len(parents) > 1 else ())
     return stages
+
+
+def are_numbered_parts(names: Collection[str]) -> bool:
+    """Whether they are one word with numbers, as `Tile 1` and `Tile 2`. `class1` is a class."""
+    first, *others = {_NUMBER.sub("", name) for name in names} or {""}
+    return not others and any(map(str.isalpha, first)) and not is_class_field(first)
 
 
 def _named_with_splits(folders: Collection[PathParts]) -> dict[PathParts, str]:
@@ -114,6 +127,15 @@ def _beside_training(
             yield from beside
 
 
+def _wrappers_of_test_sets(
+    names: Mapping[PathParts, str], splits: Mapping[PathParts, str]
+) -> Iterator[PathParts]:
+    """Keras needs a class folder even for unlabelled pictures, so people make test/unknown/."""
+    for parent, (only, *others) in families_of([each for each in names if names[each]]).items():
+        if not others and split_of(splits.get(parent, "")) == "test" and names_no_class(only[-1]):
+            yield only
+
+
 def _is_a_class(folder: PathParts, siblings: Sequence[PathParts], is_in_a_split: bool) -> bool:
     """Whether the one folder here that is named like a split is a class among the others."""
     name = folder[-1].lower()
@@ -148,6 +170,8 @@ def _are_groups(
     is_each_in_one_split = all(len(splits) == 1 for splits in splits_of_name.values())
     return (
         len(splits_of_name) > _MOST_CLASSES_WITH_MASKS
+        or are_numbered_parts(splits_of_name)
+        or all(map(is_by_product, splits_of_name))
         or (has_splits and is_each_in_one_split)
         or all(len(images[folder]) == 1 for folder in named)
     )

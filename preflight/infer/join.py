@@ -59,7 +59,8 @@ class Join:
             shared_words = series.identifying_words & image.words
             shared_tokens = series.name_tokens & image.name_tokens
             is_in_its_split = bool(series.split) and series.split == image.split
-            return len(shared_words) + len(shared_tokens) + is_in_its_split
+            is_beside = series.folder == image.folder
+            return len(shared_words) + len(shared_tokens) + is_in_its_split + is_beside
 
         # Most keys have the same rivals, which are then ranked once.
         keys_by_rivals: defaultdict[tuple[Series, ...], list[str]] = defaultdict(list)

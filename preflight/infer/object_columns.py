@@ -39,6 +39,7 @@ _COORDINATE_WORD = re.compile(
 )
 _OUTLINE_KEY = re.compile(rf"""["'](?:{_OUTLINE_WORDS})["']\s*:\s*[\[{{]+\s*[^\s\[\]}}]""")
 _CELLS_TRIED = 200
+_FEWEST_PIXELS = 10
 _RETINANET = (1, 2, 3, 4)  # keras-retinanet has no header: path,x1,y1,x2,y2,class.
 
 
@@ -75,12 +76,19 @@ def find_object_columns(
     return found._replace(
         surely_boxes=found.surely_boxes or bool(settings.box_format),
         runs=runs,
-        label=5 if found.boxes == _RETINANET and _is_retinanet(table, free) else None,
+        label=5 if found.boxes == _RETINANET and _is_retinanet(table, free) and 5 in free else None,
     )
 
 
 def _is_retinanet(table: Table, free: dict[int, str]) -> bool:
+    if table.columns == numbered_columns(5) and 0 not in free:  # With one class, it is left out.
+        return all(_most_cells_pass(table, index, _is_far_corner) for index in _RETINANET[2:])
     return table.columns == numbered_columns(6) and 0 not in free
+
+
+def _is_far_corner(cell: str) -> bool:
+    """Four flags or grades are no box."""
+    return int(cell) > _FEWEST_PIXELS
 
 
 def unread_columns(table: Table, path_columns: Collection[int]) -> Iterator[Issue]:

@@ -15,7 +15,7 @@ from preflight.message import Message, Option
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import at_least_half, spread
 from preflight.model.samples import RoleKind
-from preflight.model.vocabulary import SPLITS, PictureKind, mask_drawback, words
+from preflight.model.vocabulary import SPLITS, PictureKind, mask_drawback, role_of, words
 from preflight.model.wording import common_start
 from preflight.storage.file_index import folder_of
 
@@ -106,7 +106,7 @@ def gather(images: Sequence[Series], kinds: Mapping[Series, PictureKind]) -> Par
             variants.add(list(alike), kind)
         if at_least_half(len(links), len(series.files)):
             found.orphans += left
-        elif kind == "mask" or (kind == "target" and not links):
+        elif kind == "mask" or (kind == "target" and not links and any(map(role_of, series.marks))):
             found.unread += left
     for variant in variants.best_first():
         _add_to_a_column(variant, found)

@@ -304,6 +304,12 @@ def may_name_class(start: str) -> bool:
     return len(start) > 1 and not start.isdigit() and not (says_where_from or says_role)
 
 
+def names_no_class(name: str) -> bool:
+    """Whether a folder's name only fills the place of a class, as `unknown` and `test_dir` do."""
+    says_unknown = words(name) & {"unknown", "all", "dummy"} or is_unlabelled_on_purpose(name)
+    return bool(says_unknown) or is_like_pictures(name)
+
+
 def is_unlabelled_on_purpose(name: str) -> bool:
     return _WITHOUT_LABELS.search(name) is not None
 

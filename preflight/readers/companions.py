@@ -54,7 +54,9 @@ _NO_LABEL_SUFFIX = re.compile(
 _ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")
 _BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?)")
 _FEW_IMAGES = 8
-_BETWEEN_NAMES = re.compile(r"""[",;|<>\t\r\n]|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]""")
+_BETWEEN_NAMES = re.compile(
+    r"""[",;|<>\t\r\n]|(?<==)'|'(?=[\s/>,:\]])|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]"""
+)
 _JSON_TEXT = re.compile(r'"([^"\\]{1,255})"')
 _JSON_KEY = re.compile(r'"(\w{1,40})"\s*:')
 _MOST_LISTS = 2000
@@ -233,7 +235,8 @@ def _lists_images(path: str, head: bytes, images: ImagesByName) -> bool:
     # A note may mention one image. A JSON file may have room for only one in its head.
     least = 1 if len(head) == _HEAD_BYTES else min(2, images.count)
     # A file of an unknown kind may be a project's, which mentions a few too.
-    if _has_list_suffix(path) and sum(1 for name in names if images.named_by(name, path)) >= least:
+    is_expected = _has_list_suffix(path) or is_like_labels(posixpath.basename(path))
+    if is_expected and sum(1 for name in names if images.named_by(name, path)) >= least:
         return True
     table = as_table(path, _whole_lines(head))
     return table is not None and naming_column(table, path, images) is not None

@@ -110,3 +110,18 @@ def test_a_class_that_ends_like_a_split_keeps_its_name(tmp_path):
 def test_splits_are_known_in_other_spellings(tmp_path, names):
     touch(tmp_path, [f"{top}/{name}/1.jpg" for top in names.split() for name in "ab"])
     assert set(map(split_of, read(tmp_path).samples.splits.names)) == {"train", "test"}
+
+
+@pytest.mark.parametrize(("name", "label"), [("unknown", ""), ("test_dir", ""), ("catt", "catt")])
+def test_a_test_sets_one_folder_may_only_wrap_it(tmp_path, name, label):
+    touch(tmp_path, ["train/cat/1.jpg", "train/dog/2.jpg", f"test/{name}/3.jpg"])
+    assert all_cells(read(tmp_path).table)[0] == [f"test/{name}/3.jpg", label, "test"]
+
+
+@pytest.mark.parametrize(
+    ("tops", "classes"),
+    [("cat/v1 cat/v2 dog/v3", "cat dog"), ("ann/sign1 ann/sign2 bob/sign1", "sign1 sign2")],
+)
+def test_numbered_takes_inside_the_classes_are_no_classes(tmp_path, tops, classes):
+    touch(tmp_path, [f"{top}/{n}.jpg" for n, top in enumerate(tops.split())])
+    assert read(tmp_path).samples.labels.names == classes.split()

@@ -506,3 +506,18 @@ def test_numbered_captions_keep_their_numbers_when_a_file_is_renamed(tmp_path):
     assert column(read(folder), "caption") == [f"A {name[:4]} , 0 ." for name in names]
     report.export(tmp_path / "export", fix=True)
     assert (tmp_path / "export/tokens.txt").read_text() == text.replace(".jpg", ".png")
+
+
+@pytest.mark.parametrize(
+    ("name", "entry"),
+    [("faces.xml", "<image file='{}'/>"), ("bounding_boxes.labels", '"{}": [{{"x": 1}}], ')],
+)
+def test_a_list_of_another_form_does_not_pass_in_silence(tmp_path, name, entry):
+    issues = read(lay_out(tmp_path, TRAIN | {name: "".join(map(entry.format, TRAIN))})).issues
+    assert [(each.rule, each.path) for each in issues] == [("unread-labels", name)]
+
+
+@pytest.mark.parametrize(("cells", "count"), [("2,3,{},40", 6), ("0,1,0,1", 0)])
+def test_four_corners_without_a_header_are_a_box(tmp_path, cells, count):
+    lines = "".join(f"{path},{cells.format(30 + n)}\n" for n, path in enumerate(TRAIN))
+    assert len(read(lay_out(tmp_path, TRAIN | {"a.csv": lines})).samples.objects or ()) == count

@@ -222,3 +222,11 @@ def test_masks_beside_objects_are_checked_and_exported_with_them(tmp_path, mask)
 def test_the_charts_of_a_training_run_are_no_unread_split(tmp_path):
     lay_out(tmp_path, coco_files(coco_document({})) | {"runs/train/curve.png": ""})
     assert not read(tmp_path).issues
+
+
+def test_a_pool_above_the_splits_keeps_its_own_label_files(tmp_path):
+    tops = ("images", "images/train")
+    build(tmp_path, {f"{top}/{{n}}.jpg": "photo" for top in tops})
+    lay_out(tmp_path, {f"{top}/{n}.xml": voc_xml() for top in tops for n in NUMBERS})
+    dataset = read(tmp_path)
+    assert (len(dataset.table), dataset.issues) == (5, [])

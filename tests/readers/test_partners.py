@@ -325,3 +325,11 @@ def test_a_folder_with_a_few_of_the_numbers_holds_no_further_images(tmp_path):
     dataset = read(tmp_path)
     assert [each.name for each in dataset.path_columns] == ["image", "target"]
     assert "input/11.png" in dataset.path_columns[0].paths and not dataset.samples.labels
+
+
+@pytest.mark.parametrize(("name", "are_classes"), [("Tile ", False), ("class", True)])
+def test_numbered_folders_with_masks_are_parts(tmp_path, name, are_classes):
+    for number, kind in enumerate(["photo", "other"]):
+        top = f"{name}{number}"
+        build(tmp_path, {top + "/images/{n}.jpg": kind, top + "/masks/{n}.png": "mask"})
+    assert bool(read(tmp_path).samples.labels) == are_classes
