@@ -23,7 +23,7 @@ from preflight.rules.volumes import simpleitk_risks
 
 ERROR, UNCHECKED, WARNING = Severity.ERROR, Severity.UNCHECKED, Severity.WARNING
 _NOTICEABLE_SHARE = 0.02
-_JPEGS_FOR_A_SEAM, _JPEGS_FOR_EACH_SEAM = 250, 1000
+_JPEGS_FOR_A_SEAM, _JPEGS_FOR_EACH_SEAM = 100, 1000
 _OR_LEAVE_OUT = "or train on Subset(dataset, report.kept)."
 
 

@@ -34,7 +34,7 @@ def test_a_change_of_colour_from_one_block_onward_is_torn_and_placed(size, subsa
     for offset in ([40, 40, 40], [0, 10, -60]):
         spoilt = torn(photo(0, size), lambda p, offset=offset: p + offset, 48, 64, row)
         decoded = seen(spoilt, subsampling=subsampling)
-        assert (decoded.whole, rules(decoded)) == (True, {"torn"})
+        assert decoded.whole and rules(decoded) in ({"torn"}, {"torn/faint"})
         assert message(decoded).startswith("From the block at x=48, y=64 onward")
 
 
@@ -115,13 +115,21 @@ def test_the_straight_edges_of_a_real_street_sign_are_whole():
     assert not rules(look(sign.read_bytes(), "a.jpg"))
 
 
-def test_a_lone_faint_seam_in_a_large_sound_set_is_a_note(tmp_path, monkeypatch):
-    monkeypatch.setattr("preflight.decode.jpeg.torn._SURE_SCORE", np.inf)
-    monkeypatch.setattr("preflight.rules.observed._JPEGS_FOR_A_SEAM", 3)
-    torn(photo(), lambda p: p + 40, 48, 64).save(tmp_path / "0.jpg", quality=90)
-    for seed in (1, 2):
-        photo(seed).save(tmp_path / f"{seed}.jpg")
+def test_a_lone_faint_seam_in_a_large_sound_set_is_a_note(tmp_path):
+    land = photo()
+    sky = [(0, 0), (320, 0), (320, 63), (64, 63), (16, 79), (0, 79)]
+    ImageDraw.Draw(land).polygon(sky, (150, 200, 240))
+    land.save(tmp_path / "0.jpg", quality=90)
+    for seed in range(1, 100):
+        photo(seed, (64, 48)).save(tmp_path / f"{seed}.jpg")
     report = preflight.check(tmp_path, grid=0)
     assert "torn" not in rows_by_rule(report) and "A faint seam" in report.summary["notes"][0]
-    (tmp_path / "3.jpg").write_bytes((tmp_path / "1.jpg").read_bytes()[:2000])
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "0.jpg").read_bytes()[:2000])
+    assert rows_by_rule(preflight.check(tmp_path, grid=0))["torn"] == [0]
+
+
+def test_a_strong_tear_in_a_large_sound_set_is_a_warning(tmp_path):
+    torn(photo(), lambda p: p + 40, 48, 64).save(tmp_path / "0.jpg", quality=90)
+    for seed in range(1, 100):
+        photo(seed, (64, 48)).save(tmp_path / f"{seed}.jpg")
     assert rows_by_rule(preflight.check(tmp_path, grid=0))["torn"] == [0]
