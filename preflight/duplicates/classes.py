@@ -16,9 +16,10 @@ def differ_by_class(facts: Facts, items: Indices, firsts: Indices, labels: Indic
     `firsts` has each item's first, and `labels` the label of every file and of NO_ITEM, or -1.
     """
     pairs = np.sort([labels[items], labels[firsts]], axis=0).astype(np.int64)
-    differs = (pairs[0] >= 0) & (pairs[0] != pairs[1])
+    disputed = (pairs[0] >= 0) & (pairs[0] != pairs[1])
     comparer = Comparer(facts.records, facts.measures)
-    differs[differs] = ~comparer.plain_copies(items[differs], firsts[differs])
+    differs = disputed.copy()
+    differs[disputed] = ~comparer.plain_copies(items[disputed], firsts[disputed])
     pair_codes = pairs[0] << 32 | pairs[1]
     in_clusters = np.unique([pair_codes[differs], firsts[differs]], axis=1)
     codes, cluster_counts = np.unique(in_clusters[0], return_counts=True)
@@ -26,9 +27,9 @@ def differ_by_class(facts: Facts, items: Indices, firsts: Indices, labels: Indic
     class_sizes = np.bincount(labels[labels >= 0])
     smaller = np.minimum(class_sizes[codes >> 32], class_sizes[codes & 0xFFFFFFFF])
     is_usual = (cluster_counts >= _FEWEST_CLUSTERS) & (picture_counts >= _LEAST_SHARE * smaller)
-    # Of eight orientations, one may fit roughly by chance, as an M fits a W that is upside down.
-    by_chance = differs.copy()
-    if differs.any():
+    # A small circle roughly fits a small square, and an M fits a W that is upside down.
+    by_chance = disputed.copy()
+    if disputed.any():
         comparer.sample_crowd(np.flatnonzero(labels[:-1] >= 0))
-        by_chance[differs] = comparer.match_by_chance(items[differs], firsts[differs])
+        by_chance[disputed] = comparer.match_by_chance(items[disputed], firsts[disputed])
     return by_chance | (differs & np.isin(pair_codes, codes[is_usual]))

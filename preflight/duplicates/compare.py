@@ -54,6 +54,10 @@ _MOST_BRIGHTENING = 0.35
 _LEVEL_NOISE = 2
 _RESAMPLING_LEVELS = 8
 _TURNING_LEVELS = 16  # A turned copy may also be shifted by a pixel.
+# In a signature, whose cells run from 0 to 255.
+_TONE_LEVELS = 16
+_SAME_OUTLINE, _SHIFTED_OUTLINE = 10, 32
+_MOST_OUTLINE = 0.3  # The share of a plain shape's cells that lie on its edge.
 
 
 class Comparer:
@@ -79,6 +83,9 @@ class Comparer:
             one, other = first[part], second[part]
             distance, orientations, strength = self._align(one, other)
             possible = (distance <= FARTHEST * slack) & self._agree_in_tone(one, other)
+            possible[possible] = ~self._are_other_shapes(
+                one[possible], other[possible], orientations[possible]
+            )
             close = distance <= self._noise(one, other, strength) * slack
             unsure = possible & ~close
             close[unsure] = self._within_limit(
@@ -102,16 +109,16 @@ class Comparer:
         return plain
 
     def match_by_chance(self, first: Indices, second: Indices) -> Flags:
-        """Which pairs match only roughly, and only when turned, among many alike pictures."""
+        """Which pairs match only roughly: as plain shapes, or when turned among many alike ones."""
         by_chance = np.zeros(len(first), bool)
         for part in chunks(len(first)):
             one, other = first[part], second[part]
             _, orientations, _ = self._align(one, other)
-            ones = self._levels(one, self._signatures[one])
-            others = self._levels(other, oriented(self._signatures[other], orientations))
-            gaps = np.abs(ones - others).max(axis=1)
+            gaps = self._level_gaps(one, other, orientations)
             is_crowded = self._crowd_around(one) < _CLOSE_CROWD
             by_chance[part] = (orientations > 0) & (gaps > _TURNING_LEVELS) & is_crowded
+            reshaped = self._outline_gaps(one, other, orientations) > _SAME_OUTLINE
+            by_chance[part] |= self._are_plain_shapes(one, other) & reshaped
         return by_chance
 
     def distances(self, first: Indices, second: Indices) -> Floats:
@@ -127,6 +134,53 @@ class Comparer:
         strength = length(one)
         correlation = fits.max(axis=1) / strength / length(other)
         return _distance(correlation), fits.argmax(axis=1), strength
+
+    def _level_gaps(self, first: Indices, second: Indices, orientations: Indices) -> Floats:
+        """The most levels by which a cell differs, once the second picture is turned to fit."""
+        ones = self._levels(first, self._signatures[first])
+        others = self._levels(second, oriented(self._signatures[second], orientations))
+        return np.abs(ones - others).max(axis=1)
+
+    def _are_other_shapes(self, first: Indices, second: Indices, orientations: Indices) -> Flags:
+        """Which pairs are plain shapes that only a loose reading of two edits would make alike.
+
+        With a turn, a slight zoom and new colours, any disc fits another. So a turned drawing
+        must keep its outline, and a shape that was made gray must keep its levels.
+        """
+        differ = self._are_plain_shapes(first, second)
+        if not differ.any():
+            return differ
+        one, other, turns = first[differ], second[differ], orientations[differ]
+        pair = np.array([one, other])
+        tints = [self._measures[name][pair] @ _TINT for name in ("colour", "subject")]
+        strength = np.linalg.norm(tints, axis=-1).max(axis=0)
+        lost_colour = (strength.min(axis=0) < 1) & (strength.max(axis=0) > _FAINT_TINT)
+        new_tones = self._level_gaps(one, other, turns) > _RESAMPLING_LEVELS
+        is_exact = ~self._are_lossy(one, other)
+        moved = self._outline_gaps(one, other, turns) > _SHIFTED_OUTLINE
+        differ[differ] = (lost_colour & new_tones) | (is_exact & (turns > 0) & moved)
+        return differ
+
+    def _are_plain_shapes(self, first: Indices, second: Indices) -> Flags:
+        """Which pairs are in two tones and of one size, so that no resizing moved an outline."""
+        pair = np.array([first, second])
+        sides = np.sort([self._records[name][pair] for name in ("width", "height")], axis=0)
+        are_shapes: Flags = (sides[:, 0] == sides[:, 1]).all(axis=0)
+        for items in pair:
+            are_shapes[are_shapes] = _is_two_tone(self._signatures[items[are_shapes]])
+        return are_shapes
+
+    def _outline_gaps(self, first: Indices, second: Indices, orientations: Indices) -> Floats:
+        """The most by which a cell differs beyond noise, whatever the pictures' two tones are."""
+        others = oriented(self._signatures[second], orientations).astype(np.int16)
+        gaps = np.abs(self._signatures[first] - others).max(axis=(1, 2))
+        noise = 255 / np.maximum(self._measures["contrast"][first], 1)
+        return np.asarray(gaps - noise * self._are_lossy(first, second))
+
+    def _are_lossy(self, first: Indices, second: Indices) -> Flags:
+        """Which pairs have a file that compression may have changed."""
+        formats = self._records["format"][np.array([first, second])]
+        return np.asarray(np.isin(formats, _LOSSY_FORMATS).any(axis=0))
 
     def _noise(self, first: Indices, second: Indices, strength: Floats) -> Floats:
         """The distance that compression alone explains. It is large for small, faint pictures."""
@@ -206,6 +260,12 @@ def _is_sprite(records: NDArray[Any]) -> Flags:
     is_small = np.maximum(records["width"], records["height"]) <= _LARGEST_SPRITE
     is_lossy = np.isin(records["format"], _LOSSY_FORMATS)
     return np.asarray(is_small & ~is_lossy & np.isin(records["mode"], _SPRITE_MODES))
+
+
+def _is_two_tone(cells: NDArray[Any]) -> Flags:
+    """Which signatures are mostly their darkest or their lightest level, as a plain shape's is."""
+    is_between = (cells > _TONE_LEVELS) & (cells < 255 - _TONE_LEVELS)
+    return np.asarray(is_between.mean(axis=(1, 2)) <= _MOST_OUTLINE)
 
 
 def _recoloured(tints: Floats, levels: Floats) -> Flags:

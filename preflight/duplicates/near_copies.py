@@ -46,8 +46,15 @@ def is_blank(measures: Measures) -> Flags:
     for part in chunks(len(pale)):
         glass[pale[part]] |= _is_only_shading(measures, pale[part])
     glass[glass] = np.ptp(measures["colour"][glass], axis=1) <= _GLASS_TINT
-    holds_more = measures["ids"] | measures["varied"]
+    holds_more = measures["ids"] | measures["varied"] | _varies_in_colour(measures)
     return measures["measured"] & (flat | glass) & (measures["tissue"] == 0) & ~holds_more
+
+
+def _varies_in_colour(measures: Measures) -> Flags:
+    """Which items have a channel that varies more than their grays explain, as red on green."""
+    deviation = 255 * measures["deviations"].max(axis=1)
+    is_comparable = ~(measures["stretched"] | measures["slide"]) & (measures["hidden"] == 0)
+    return np.asarray(is_comparable & (deviation > measures["span"] / 2 + _FLAT_SPAN))
 
 
 def _is_only_shading(measures: Measures, items: Indices) -> Flags:

@@ -43,6 +43,8 @@ _UNKNOWN_GRAIN = 15  # For a JPEG that was decoded straight to the thumbnail's s
 # Of the product of detail and grain, each as a share of its limit. A smooth subject in focus comes
 # close to both limits, and blur stays far below at least one.
 _MOST_FOCUS = 0.6
+_FEWEST_BLURRED = 12  # With so many clear cases in a set, those near the limits are blurred too.
+_PLAIN_CONTRAST = 40  # With less, a picture is a plain ground, which looks the same in any focus.
 
 _ODD_ASPECT = 5  # Panoramas and the headers of web pages reach a little over 4 to 1.
 _LINE_ASPECT = 4
@@ -197,8 +199,9 @@ def bright(data: Evidence) -> Iterator[Outcome]:
     "blurry",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="No part of the picture is sharp, even as a thumbnail 64 pixels wide. Slides and "
-    "tiny pictures are exempt, and a set in which most pictures are soft gets one note instead.",
+    meaning="No part of the picture is sharp, even as a thumbnail 64 pixels wide. Slides, plain "
+    "grounds and tiny pictures are exempt, and a set in which most pictures are soft gets one "
+    "note instead.",
     why="A picture far out of focus, or enlarged from a tiny one, may not show its subject.",
     remedy=[
         "Look at the picture. Replace it, or reject these rows with ",
@@ -221,6 +224,7 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
     grain = _relative_grain(measures)
     lost &= grain <= 1
     shows_focus = detail * grain > _MOST_FOCUS
+    is_plain = measures["contrast"] < _PLAIN_CONTRAST
     message = Message(
         "No part of it is sharp, even as a thumbnail.", remedy="Look for a sharper original."
     )
@@ -230,7 +234,10 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
             flagged &= ~dim
         if not _by_nature(flagged):
             flagged &= lost[items]
-            flagged &= ~_only_smooth(flagged, spread[items]) & ~shows_focus[items]
+            flagged &= ~_only_smooth(flagged, spread[items]) & ~is_plain[items]
+            clear_cases = flagged & ~shows_focus[items]
+            if clear_cases.sum() < _FEWEST_BLURRED:
+                flagged = clear_cases
             yield data.hits(role, items[flagged], lambda _: message)
         elif lost[items].any():
             yield _nature_note(role, flagged, "blurry", "enlarged pictures or smooth fields")

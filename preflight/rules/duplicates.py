@@ -266,7 +266,7 @@ def _placeholders(data: Evidence) -> dict[int, str]:
         if count >= _MANY_DOWNLOADS and odd_files > 1:
             messages[cluster] = (
                 f"{count:,} files hold this one picture, under {quoted(list(labels))}. "
-                "It probably stands in for failed downloads."
+                "It probably stands in for failed downloads or empty plots."
             )
     return messages
 

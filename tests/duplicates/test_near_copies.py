@@ -107,6 +107,24 @@ def test_one_shape_in_two_colours_is_two_pictures():
     assert groups(tinted).tolist() == [-1, -1]
 
 
+def disc(ground="black", shift=0):
+    drawing = Image.new("RGB", (64, 64), ground)
+    ImageDraw.Draw(drawing).ellipse((8 + shift, 14, 38 + shift, 44), "white")
+    return drawing
+
+
+def test_a_plain_shape_is_a_gray_copy_only_with_the_same_levels():
+    coloured = disc((20, 40, 200))
+    assert groups([coloured, disc()]).tolist() == [-1, -1]
+    assert groups([coloured, coloured.convert("L")]).tolist() == [0, 0]
+
+
+def test_a_turned_plain_shape_must_keep_its_outline():
+    mirror = Image.Transpose.FLIP_LEFT_RIGHT
+    assert groups([disc(), disc().transpose(mirror)]).tolist() == [0, 0]
+    assert groups([disc(), disc(shift=1).transpose(mirror)]).tolist() == [-1, -1]
+
+
 def sprite(seed, colour):
     """A small shaded shape with a black outline, on a clear ground."""
     shading = np.asarray(picture(seed, (18, 18)).convert("L"))[..., None] / 510 + 0.5

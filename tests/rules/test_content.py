@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter
 
 import preflight
 from preflight.rules.content import RULES, blurry
@@ -227,6 +227,30 @@ def test_a_little_detail_and_a_little_grain_together_show_focus(detail, grain, i
     facts.measures["grain"][:] = grain
     [hits] = blurry.judge(evidence(facts))
     assert len(hits.rows) == is_blurry
+
+
+def test_among_many_blurred_pictures_those_near_the_limits_are_blurry_too():
+    pictures = photos(30, (400, 300))
+    facts = facts_of([*map(PLANTED["blurry"], pictures[:14]), *pictures[14:]])
+    facts.measures["fine_detail"][0] = 25 + 4 * facts.measures["edges"][0]
+    facts.measures["grain"][0] = 17
+    [hits] = blurry.judge(evidence(facts))
+    assert hits.rows.tolist() == list(range(14))
+
+
+def test_a_plain_shaded_ground_is_not_blurry():
+    shade = np.linspace(0, 25, 300)[:, None, None] + np.full((300, 300, 3), (70, 120, 170))
+    ground = Image.fromarray(np.uint8(shade))
+    ImageDraw.Draw(ground).ellipse((100, 100, 140, 140), (60, 110, 160))
+    assert judge([ground.filter(ImageFilter.GaussianBlur(8)), *photos(5)]) == ({}, [])
+
+
+@pytest.mark.parametrize("side", [64, 400])
+def test_a_shape_as_bright_as_its_ground_is_seen(side):
+    drawing = Image.new("RGB", (side, side), (200, 50, 50))
+    ImageDraw.Draw(drawing).ellipse((side // 4, side // 4, side // 2, side // 2), (30, 130, 85))
+    assert np.ptp(drawing.convert("L")) <= 1
+    assert judge([drawing, *photos(5)]) == ({}, [])
 
 
 def test_crops_of_words_and_of_whole_lines_have_any_length():

@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import preflight
 from tests.support import messages, picture, rows_by_rule, save_picture, write_csv
@@ -203,6 +203,17 @@ def test_among_alike_pictures_a_turned_one_of_another_class_must_match_closely(
     assert rows_by_rule(check(tmp_path, "id label", f"{lines} 12,m")) == {"near-duplicate": [0, 12]}
     found = rows_by_rule(check(tmp_path, "id label", f"{lines} 12,w"))
     assert ("label-conflict" in found) == is_conflict
+
+
+def test_a_small_circle_and_a_small_square_are_no_conflict_but_a_copy_is(tmp_path):
+    circle, square = Image.new("L", (64, 64)), Image.new("L", (64, 64))
+    ImageDraw.Draw(circle).ellipse((20, 36, 33, 49), 255)
+    ImageDraw.Draw(square).rectangle((21, 37, 32, 48), 255)
+    for number, drawing in enumerate([circle, square, ImageOps.mirror(circle)]):
+        drawing.save(tmp_path / f"{number}.png")
+    assert rows_by_rule(check(tmp_path, "id label", "0,a 1,a")) == {"near-duplicate": [0, 1]}
+    assert not rows_by_rule(check(tmp_path, "id label", "0,a 1,b"))
+    assert rows_by_rule(check(tmp_path, "id label", "0,a 2,b"))["label-conflict"] == [0, 1]
 
 
 def test_a_fixed_camera_may_save_its_frames_at_two_sizes(tmp_path):
