@@ -2,49 +2,32 @@
 
 import posixpath
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Container, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain, groupby, islice
+from dataclasses import dataclass, field
+from itertools import groupby
 
-import numpy as np
-
-from preflight.errors import PreflightError
 from preflight.infer.by_name import ImagesByName
 from preflight.infer.join import Link, join_paths
-from preflight.message import FilePath, Message, Option, Piece
-from preflight.model.dataset import Dataset
-from preflight.model.issues import UNREAD_LABELS, Issue
-from preflight.model.majority import at_least_half, mostly, over_half
-from preflight.model.table import Table
+from preflight.model.majority import at_least_half, over_half
 from preflight.model.vocabulary import (
     HUGGING_FACE_TABLES,
     id_likelihood,
     is_annotation_field,
-    is_camera_file,
     is_description,
     is_like_labels,
-    is_models_output,
     is_no_data,
-    is_submission,
     is_usual_word,
     names_file,
     names_image,
     role_of,
     split_of,
 )
-from preflight.model.wording import counted, shorten
-from preflight.readers.protocol import Folder
-from preflight.readers.tables.delimited import read_delimited
-from preflight.readers.tables.json_document import read_json
-from preflight.readers.tables.text_file import TextFile
-from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of
+from preflight.readers.file_lists import as_table, file_names_in, naming_column
+from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, lower_suffix
 
 _DECISIONS = re.compile(rb"(?:\xef\xbb\xbf)?path,decision,rule,digest\r?\n")  # A reviewed file.
 _LIST_SUFFIX = re.compile(r"\.(csv|tsv|txt|lst|list|xml|ndjson|json\w?)")
-_LABEL_SUFFIX = re.compile(
-    r"\.(txt|json|geojson|xml|csv|tsv|ya?ml|mat|npy|pkl|pts|roi|nrrd|captions?|tags|labels?|gt|ann)"
-)
 # Text with any other ending may be labels too, but for code, documents and what programs keep.
 _NO_LABEL_SUFFIX = re.compile(
     r"\.(py|ipynb|m|r|jl|js|ts|sh|bat|ps1|c|cc|cpp|h|java|cs|go|rs|md|rst|tex|rtf|html?|css|svg|pdf"
@@ -54,9 +37,6 @@ _NO_LABEL_SUFFIX = re.compile(
 _ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")
 _BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?)")
 _FEW_IMAGES = 8
-_BETWEEN_NAMES = re.compile(
-    r"""[",;|<>\t\r\n]|(?<==)'|'(?=[\s/>,:\]])|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]"""
-)
 _JSON_TEXT = re.compile(r'"([^"\\]{1,255})"')
 _JSON_KEY = re.compile(r'"(\w{1,40})"\s*:')
 _MOST_LISTS = 2000
@@ -91,18 +71,20 @@ def find_companions(
     sidecars = dict(_sidecars(images, set_aside, list(filter(_may_be_labels, unused))))
     found.sidecars = {path: owners for path, owners in sidecars.items() if owners}
     unused = [path for path in unused if sidecars.get(path) != []]
-    kinds = Counter((folder_of(path), _suffix(path)) for path in found.sidecars)
+    kinds = Counter((folder_of(path), lower_suffix(path)) for path in found.sidecars)
     texts = []
     for path in unused:
         name = posixpath.basename(path)
         # A lone 1.json may list all the images, although there is a 1.jpg.
-        if path in found.sidecars and kinds[folder_of(path), _suffix(path)] > 1:
+        if path in found.sidecars and kinds[folder_of(path), lower_suffix(path)] > 1:
             continue
-        if name in HUGGING_FACE_TABLES and _suffix(name) == ".parquet":  # Its head shows nothing.
+        if (
+            name in HUGGING_FACE_TABLES and lower_suffix(name) == ".parquet"
+        ):  # Its head shows nothing.
             found.lists.append(path)
         elif _is_binary_labels(name):
             found.unnamed.append(path)
-        elif not is_no_data(name) and (is_description(name) or _may_be_text(name)):
+        elif not is_no_data(name) and (is_description(name) or may_be_text(name)):
             texts.append(path)
     if texts:
         _sort_texts(found, index, texts, Counter(map(folder_of, images)))
@@ -114,8 +96,8 @@ def _sort_texts(
 ) -> None:
     """Their heads tell which are lists."""
     # Text files come by the thousand, so tables go first.
-    texts.sort(key=lambda path: (not _has_list_suffix(path), _suffix(path) == ".txt"))
-    for path, head in _heads(index, texts[:_MOST_LISTS]):
+    texts.sort(key=lambda path: (not _has_list_suffix(path), lower_suffix(path) == ".txt"))
+    for path, head in heads(index, texts[:_MOST_LISTS]):
         if isinstance(head, bytes) and _lists_images(path, head, found.images):
             found.lists.append(path)
             found.sidecars.pop(path, None)
@@ -134,7 +116,7 @@ def _sort_texts(
                 found.unnamed.append(path)
 
 
-def _heads(index: FileIndex, paths: list[str]) -> Iterator[tuple[str, object]]:
+def heads(index: FileIndex, paths: list[str]) -> Iterator[tuple[str, object]]:
     """Yield each file's first bytes, or its failure. A reviewed file is no part of the data."""
     for path, head in zip(paths, index.contents(paths, _HEAD_BYTES), strict=True):
         is_reviewed = isinstance(head, bytes) and _DECISIONS.match(head)
@@ -144,11 +126,11 @@ def _heads(index: FileIndex, paths: list[str]) -> Iterator[tuple[str, object]]:
 
 
 def _has_list_suffix(path: str) -> bool:
-    return _LIST_SUFFIX.fullmatch(_suffix(path)) is not None
+    return _LIST_SUFFIX.fullmatch(lower_suffix(path)) is not None
 
 
-def _may_be_text(path: str) -> bool:
-    return not names_file(path) and not _NO_LABEL_SUFFIX.fullmatch(_suffix(path))
+def may_be_text(path: str) -> bool:
+    return not names_file(path) and not _NO_LABEL_SUFFIX.fullmatch(lower_suffix(path))
 
 
 def _is_text(head: object) -> bool:
@@ -157,9 +139,9 @@ def _is_text(head: object) -> bool:
 
 def _is_binary_labels(name: str) -> bool:
     """Whether its name alone says that it may hold labels. Its head would show nothing."""
-    if _BINARY_TABLE_SUFFIX.fullmatch(_suffix(name)):
+    if _BINARY_TABLE_SUFFIX.fullmatch(lower_suffix(name)):
         return is_like_labels(name) or bool(split_of(name))
-    return _ARRAY_SUFFIX.fullmatch(_suffix(name)) is not None and is_like_labels(name)
+    return _ARRAY_SUFFIX.fullmatch(lower_suffix(name)) is not None and is_like_labels(name)
 
 
 def _holds_only_names(path: str, head: bytes, images: ImagesByName) -> bool:
@@ -223,13 +205,9 @@ def _has_its_images_name(link: Link) -> bool:
     return all(map(is_usual_word, differing))
 
 
-def _suffix(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()
-
-
 def _lists_images(path: str, head: bytes, images: ImagesByName) -> bool:
     names = set(file_names_in(head))
-    if _suffix(path) == ".json":  # Its keys may be bare stems.
+    if lower_suffix(path) == ".json":  # Its keys may be bare stems.
         texts = _JSON_TEXT.findall(head.decode("utf-8", "surrogateescape"))
         names.update(text for text in texts if not text.isdigit())
     # A note may mention one image. A JSON file may have room for only one in its head.
@@ -240,141 +218,3 @@ def _lists_images(path: str, head: bytes, images: ImagesByName) -> bool:
         return True
     table = as_table(path, _whole_lines(head))
     return table is not None and naming_column(table, path, images) is not None
-
-
-def file_names_in(content: bytes) -> Iterator[str]:
-    return filter(names_image, _BETWEEN_NAMES.split(content.decode("utf-8", "surrogateescape")))
-
-
-def as_table(path: str, content: bytes, encoding: str | None = None) -> Table | None:
-    if not content.strip() or _suffix(path) == ".xml":
-        return None
-    try:
-        if _suffix(path) == ".parquet":
-            from preflight.readers.tables.parquet import ParquetTable
-
-            return ParquetTable(path, None, ".parquet", content)
-        text = TextFile(path, content, encoding)
-        if _suffix(path) == ".json":
-            return read_json(text, None, ".json")
-        if content.lstrip().startswith(b"{"):
-            return read_json(text, None, ".jsonl")
-        return read_delimited(text, None, ".csv")
-    except (PreflightError, ImportError):
-        return None
-
-
-def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
-    """The column that names the most images, if that is over half of the rows or the images."""
-    rows = list(table.cells(np.arange(min(len(table), 1000))))
-    best, most = None, 0
-    for index, name in islice(enumerate(table.columns), 50):
-        cells = [row[index] for row in rows if images.named_by(row[index], path)]
-        # Epochs, counts and classes are small numbers too.
-        may_be_ids = id_likelihood(name) >= 2 or (
-            len(table.columns) == 1 and over_half(len(set(cells)), len(cells))
-        )
-        if not may_be_ids and all(cell.strip().isdigit() for cell in cells):
-            continue
-        distinct = len(set(cells))
-        is_enough = over_half(len(cells), len(rows)) or over_half(distinct, images.count)
-        if is_enough and distinct > most:
-            best, most = index, distinct
-    return best
-
-
-def with_unread_labels(dataset: Dataset, folder: Folder, files: FilesByFolder) -> Dataset:
-    """Add an issue for each list, and for each folder of label files, that nothing read."""
-    first, *others = (column.paths for column in dataset.path_columns)
-    images = {path.removeprefix(folder.prefix) for path in first}
-    read = chain(dataset.used, *others, (issue.path for issue in dataset.issues))
-    used = images.union(path.removeprefix(folder.prefix) for path in read)
-    set_aside = [path.removeprefix(folder.prefix) for path in dataset.set_aside]
-    found = find_companions(folder.index, files, images, used, set_aside)
-    # A reader's paths start from its dataset's root, which may lie below the folder.
-    reported_endings = tuple(
-        f"/{issue.path}" for issue in dataset.issues if issue.rule == UNREAD_LABELS
-    )
-    unread = [
-        Issue(UNREAD_LABELS, message, path=folder.item(path))
-        for path, message in chain(_unread_lists(found, dataset), _unread_sidecars(found, folder))
-        if not f"/{path}".endswith(reported_endings)
-    ]
-    notes = [
-        Message(FilePath(shorten(path)), " was taken for a model's output, and not read.")
-        for path in filter(is_models_output, found.lists)
-    ]
-    described: defaultdict[str, list[str]] = defaultdict(list)
-    for path, owners in found.sidecars.items():
-        described[folder.item(folder_of(path).rstrip("/") or ".")] += map(folder.item, owners)
-    return replace(
-        dataset,
-        issues=[*dataset.issues, *unread],
-        notes=[*dataset.notes, *notes[:1]],
-        images_of_unread=described,
-    )
-
-
-def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Message]]:
-    samples = dataset.samples
-    has_partners = any(column.kind != "image" for column in dataset.path_columns)
-    has_objects = samples.objects is not None or dataset.label_source
-    if not (samples.labels or has_partners or has_objects or dataset.other_labels):
-        for path in found.unnamed:
-            remedy = "Give a table with a column of file names as the manifest."
-            yield path, Message("It may hold the labels, and was not read.", remedy=remedy)
-    has_splits = samples.splits is not None and len(samples.splits.names) > 1
-    splits = set(map(split_of, samples.splits.names)) if samples.splits else set()
-    for path in found.lists:
-        # Bare names say at most which split they are in.
-        is_heeded = split_of(posixpath.basename(path)) in {"", *splits} or has_splits
-        if path in found.bare_lists and is_heeded:
-            continue
-        if is_submission(path) or is_models_output(path):
-            continue
-        is_table = _suffix(path) not in (".xml", ".json")
-        advice = "Check it as the manifest, in a run of its own." if is_table else ""
-        yield path, Message("It lists these images, and was not read.", remedy=advice)
-
-
-def _label_sidecars(found: Companions, index: FileIndex) -> list[str]:
-    """Of an ending that is not known, one file tells whether they hold numbers, as labels do."""
-    paths = [path for path in found.sidecars if not is_camera_file(path)]
-    examples = list({_suffix(path): path for path in paths}.values())
-    known = [
-        path for path in examples if names_image(path) or _LABEL_SUFFIX.fullmatch(_suffix(path))
-    ]
-    unknown = [path for path in examples if path not in known and _may_be_text(path)]
-    texts = [path for path, head in _heads(index, unknown) if _holds_numbers(head)]
-    suffixes = set(map(_suffix, [*known, *texts]))
-    return [path for path in paths if _suffix(path) in suffixes]
-
-
-def _holds_numbers(head: object) -> bool:
-    words = head.replace(b",", b" ").split() if isinstance(head, bytes) else []
-    return mostly(word.strip(b"-[](){};").replace(b".", b"").isdigit() for word in words)
-
-
-def _unread_sidecars(found: Companions, folder: Folder) -> Iterator[tuple[str, Message]]:
-    paths = _label_sidecars(found, folder.index)
-    if len(paths) < min(2, found.images.count):  # As results.csv beside results.png.
-        return
-    by_folder = defaultdict(list)
-    for path in paths:
-        by_folder[folder_of(path)].append(path)
-    for top, sidecars in by_folder.items():
-        advice: list[Piece] = []
-        if names_image(sidecars[0]):
-            advice = ["Name masks with ", Option("mask"), "."]
-        elif _suffix(sidecars[0]) == ".xml":
-            advice = ["Name Pascal VOC files with ", Option("annotations"), "."]
-        elif _suffix(sidecars[0]) == ".txt":
-            advice = [
-                "If they are YOLO labels, name them with ",
-                Option("annotations"),
-                ". If they are captions, fill in the blank ones.",
-            ]
-        files = counted(len(sidecars), "file here is", "files here are")
-        example = FilePath(shorten(posixpath.basename(sidecars[0])))
-        seen = f"{files} named after an image and not read, such as "
-        yield top.rstrip("/") or ".", Message(seen, example, ".", remedy=advice)

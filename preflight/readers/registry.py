@@ -26,12 +26,12 @@ from preflight.readers import (
     voc,
 )
 from preflight.readers.coco import reader as coco
-from preflight.readers.companions import with_unread_labels
 from preflight.readers.folders import reader as folder
 from preflight.readers.manifest_file import open_manifest, suffix_of
 from preflight.readers.protocol import Folder, Input, Reader, Unread
 from preflight.readers.stores import reader as stores
 from preflight.readers.stores.shards import is_folder_store, is_glob
+from preflight.readers.unread_labels import with_unread_labels
 from preflight.readers.yolo import folder_reader as yolo_folder
 from preflight.readers.yolo import yaml_reader as yolo_yaml
 from preflight.storage.file_index import FileIndex

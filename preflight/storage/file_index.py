@@ -160,3 +160,7 @@ def stem_of(path: str) -> str:
 
 def without_suffix(path: str) -> str:
     return posixpath.splitext(path)[0]
+
+
+def lower_suffix(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()

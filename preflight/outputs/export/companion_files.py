@@ -16,13 +16,8 @@ from preflight.model.repairs import NO_EDIT
 from preflight.model.result import Result
 from preflight.model.vocabulary import case_of, names_image, split_in_path
 from preflight.model.wording import quoted, shorten
-from preflight.readers.companions import (
-    Companions,
-    as_table,
-    file_names_in,
-    find_companions,
-    naming_column,
-)
+from preflight.readers.companions import Companions, find_companions
+from preflight.readers.file_lists import as_table, file_names_in, naming_column
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of
 from preflight.storage.locations import join
 from preflight.storage.source import MAX_WHOLE_BYTES

@@ -30,7 +30,8 @@ from preflight.model.vocabulary import (
     split_of,
 )
 from preflight.readers.building import from_table
-from preflight.readers.companions import Companions, as_table, naming_column
+from preflight.readers.companions import Companions
+from preflight.readers.file_lists import as_table, naming_column
 from preflight.readers.folders.other_columns import (
     OtherColumns,
     column_of_classes,

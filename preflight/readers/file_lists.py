@@ -1,0 +1,65 @@
+"""Read a file of a folder as a table, and find the images that it lists."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from preflight.errors import PreflightError
+from preflight.infer.by_name import ImagesByName
+from preflight.model.majority import over_half
+from preflight.model.table import Table
+from preflight.model.vocabulary import (
+    id_likelihood,
+    names_image,
+)
+from preflight.readers.tables.delimited import read_delimited
+from preflight.readers.tables.json_document import read_json
+from preflight.readers.tables.text_file import TextFile
+from preflight.storage.file_index import lower_suffix
+
+_BETWEEN_NAMES = re.compile(
+    r"""[",;|<>\t\r\n]|(?<==)'|'(?=[\s/>,:\]])|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]"""
+)
+
+
+def file_names_in(content: bytes) -> Iterator[str]:
+    return filter(names_image, _BETWEEN_NAMES.split(content.decode("utf-8", "surrogateescape")))
+
+
+def as_table(path: str, content: bytes, encoding: str | None = None) -> Table | None:
+    if not content.strip() or lower_suffix(path) == ".xml":
+        return None
+    try:
+        if lower_suffix(path) == ".parquet":
+            from preflight.readers.tables.parquet import ParquetTable
+
+            return ParquetTable(path, None, ".parquet", content)
+        text = TextFile(path, content, encoding)
+        if lower_suffix(path) == ".json":
+            return read_json(text, None, ".json")
+        if content.lstrip().startswith(b"{"):
+            return read_json(text, None, ".jsonl")
+        return read_delimited(text, None, ".csv")
+    except (PreflightError, ImportError):
+        return None
+
+
+def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
+    """The column that names the most images, if that is over half of the rows or the images."""
+    rows = list(table.cells(np.arange(min(len(table), 1000))))
+    best, most = None, 0
+    for index, name in islice(enumerate(table.columns), 50):
+        cells = [row[index] for row in rows if images.named_by(row[index], path)]
+        # Epochs, counts and classes are small numbers too.
+        may_be_ids = id_likelihood(name) >= 2 or (
+            len(table.columns) == 1 and over_half(len(set(cells)), len(cells))
+        )
+        if not may_be_ids and all(cell.strip().isdigit() for cell in cells):
+            continue
+        distinct = len(set(cells))
+        is_enough = over_half(len(cells), len(rows)) or over_half(distinct, images.count)
+        if is_enough and distinct > most:
+            best, most = index, distinct
+    return best
