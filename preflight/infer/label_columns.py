@@ -131,7 +131,11 @@ def are_classes(values: Categories) -> bool:
         return False
     if mostly(bool(_NUMBER.fullmatch(name)) for name in classes):
         return _are_class_numbers([name for name in classes if _NUMBER.fullmatch(name)])
-    return not mostly(len(name.split()) >= _SENTENCE_WORDS for name in classes)
+    return not are_sentences(classes)
+
+
+def are_sentences(cells: Sequence[str]) -> bool:
+    return mostly(len(cell.split()) >= _SENTENCE_WORDS for cell in cells)
 
 
 def _may_be_ids(numbers: list[int]) -> bool:

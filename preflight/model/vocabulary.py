@@ -140,6 +140,10 @@ _MEASURE_WORDS = _word_set(
     "width height x y w h xmin xmax ymin ymax bbox area age count size unnamed"
 )
 _QUANTITY_WORDS = _word_set("age count score price angle steering throttle speed distance")
+_BOOKKEEPING_WORDS = _word_set(
+    "time timestamp date created updated url link license licence author annotator photographer "
+    "credit hash md sha checksum byte"
+)
 _FILE_COLUMN = re.compile(
     r"(?:image|img|photo|picture|slide|mask|rel|relative|full)?s?(?:file)?s?"
     r"(?:id|name|fname|path|url|index)?s?"
@@ -217,6 +221,11 @@ def is_annotation_field(name: str) -> bool:
 def names_quantity(column: str) -> bool:
     """Whether a model would predict this column's numbers, however few of them there are."""
     return not words(column).isdisjoint(_QUANTITY_WORDS)
+
+
+def is_bookkeeping(column: str) -> bool:
+    """Whether a column says where a picture is from, and not what it shows."""
+    return not words(column).isdisjoint(_BOOKKEEPING_WORDS)
 
 
 def is_picture_field(name: str) -> bool:

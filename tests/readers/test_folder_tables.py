@@ -470,6 +470,8 @@ def test_a_few_names_with_left_and_right_make_no_second_camera(tmp_path):
         ("id,archivo,clase\n", "{n},{path},{name}", {"gato", "perro"}),
         ("", "{n},{path},{name}", {"gato", "perro"}),
         ("file,mood,camera\n", "{path},{name},front", {"gato", "perro"}),
+        ("file,date,mood\n", "{path},2024-05-0{n},{name}", {"gato", "perro"}),
+        ("file,date,pet_name\n", "{path},2024-05-0{n},{name}", {"gato", "perro"}),
         ("file,score,kind\n", "{path},0.{n},{name}", {""}),
         ("file,coat,kind\n", "{path},a{name},{name}", {""}),
     ],
@@ -489,6 +491,19 @@ def test_such_a_column_does_not_replace_class_folders(tmp_path):
         lay_out(tmp_path, dict.fromkeys(paths, "") | {"a.csv": "id,file,site\n" + lines})
     )
     assert set(column(dataset, "label")) == {"cat", "dog"}
+
+
+def test_a_table_of_credits_holds_no_unread_labels(tmp_path):
+    lines = "".join(f"{path},page{n},CC{n % 2}\n" for n, path in enumerate(TRAIN))
+    assert not read(
+        lay_out(tmp_path, TRAIN | {"credits.csv": "file,link,license\n" + lines})
+    ).issues
+
+
+def test_a_column_of_sentences_is_the_caption_under_any_name(tmp_path):
+    lines = "".join(f"{path},v{n},The lung number {n} is clear\n" for n, path in enumerate(TRAIN))
+    dataset = read(lay_out(tmp_path, TRAIN | {"a.csv": "file,view,findings\n" + lines}))
+    assert column(dataset, "caption")[0] == "The lung number 0 is clear"
 
 
 def test_signed_numbers_without_a_header_are_measurements(tmp_path):

@@ -5,11 +5,16 @@ from typing import NamedTuple
 
 from preflight.infer.box_names import plain_name
 from preflight.infer.columns import categories
-from preflight.infer.label_columns import are_classes
+from preflight.infer.label_columns import are_classes, are_sentences
 from preflight.model.dataset import Dataset
 from preflight.model.majority import mostly, spread
 from preflight.model.table import SECOND_COLUMN, Table
-from preflight.model.vocabulary import CAPTION_COLUMNS, id_likelihood, names_quantity
+from preflight.model.vocabulary import (
+    CAPTION_COLUMNS,
+    id_likelihood,
+    is_bookkeeping,
+    names_quantity,
+)
 
 NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
@@ -24,44 +29,56 @@ class OtherColumns(NamedTuple):
     caption: int | None = None
     value: int | None = None  # It gives each image one number.
     has_measurements: bool = False  # Several numbers, such as a steering angle and a speed.
-    has_unexplained: bool = False  # The table gave no labels, and has columns beside its files.
+    has_unexplained: bool = False  # The table gave no labels, and has columns that may be some.
+    likely_classes: int | None = None  # The only one of those, if its few values repeat.
 
 
 def find_other_columns(dataset: Dataset) -> OtherColumns:
     if dataset.samples.objects is not None:
         return OtherColumns()
     table, unexplained = dataset.table, _unexplained_columns(dataset)
-    names = list(map(plain_name, table.columns))
-    caption = next((names.index(name) for name in CAPTION_COLUMNS if name in names), None)
-    value = None
-    if len(unexplained) == 1:
-        (only,) = unexplained
-        cells = list(filter(None, table.column(only)[:_SNIFFED_ROWS]))
-        if only != caption and mostly(bool(NUMBER.fullmatch(cell)) for cell in cells):
-            value = only
-        if caption is None and mostly(not _NO_TEXT.fullmatch(cell) for cell in cells):
-            caption = only  # As the text on a picture is.
-    if caption is not None and not mostly(map(bool, table.column(caption))):
-        caption = None  # It holds remarks.
+    if len(unexplained) > 1:
+        unexplained = [index for index in unexplained if not _says_nothing(table, index)]
+        if len(unexplained) == 1 and are_classes(categories(table, unexplained[0])):
+            (only,) = unexplained
+            return OtherColumns(_caption(table, []), has_unexplained=True, likely_classes=only)
+    caption = _caption(table, unexplained)
     may_be_places = dataset.samples.has_other_coordinates or _may_be_points(table, unexplained)
     if len(unexplained) > 1 and not may_be_places and _are_measurements(table, unexplained):
         return OtherColumns(caption, has_measurements=True)
+    is_value = len(unexplained) == 1 and unexplained[0] != caption
+    is_value = is_value and mostly(map(bool, map(NUMBER.fullmatch, _some(table, unexplained[0]))))
+    value = unexplained[0] if is_value else None
     return OtherColumns(caption, value, has_unexplained=bool(unexplained))
 
 
-def column_of_classes(dataset: Dataset) -> int | None:
-    """The one column that is neither constant nor an id, if it holds classes."""
-    if dataset.samples.objects is not None:
-        return None
-    table, unexplained = dataset.table, _unexplained_columns(dataset)
-    telling = [index for index in unexplained if not _says_nothing(table, index)]
-    return telling[0] if len(telling) == 1 and are_classes(categories(table, telling[0])) else None
+def _some(table: Table, index: int) -> list[str]:
+    return list(filter(None, spread(table.column(index), _SNIFFED_ROWS)))
+
+
+def _caption(table: Table, unexplained: list[int]) -> int | None:
+    """A column named like captions, or else one of sentences. A lone one may hold any text."""
+
+    def holds_text(index: int) -> bool:
+        cells = _some(table, index)
+        is_text = mostly(not _NO_TEXT.fullmatch(cell) for cell in cells)
+        return is_text and (len(unexplained) == 1 or are_sentences(cells))
+
+    names = list(map(plain_name, table.columns))
+    named = [names.index(name) for name in CAPTION_COLUMNS if name in names]
+    caption = next(iter(named or filter(holds_text, unexplained)), None)
+    holds_remarks = caption is not None and not mostly(map(bool, table.column(caption)))
+    return None if holds_remarks else caption
 
 
 def _says_nothing(table: Table, index: int) -> bool:
-    cells = table.column(index)
-    counts_rows = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
-    return len(set(cells)) == 1 or counts_rows or id_likelihood(table.columns[index]) >= 2
+    """Whether it has one word for all rows, only tells them apart, or is for bookkeeping."""
+    name, cells = table.columns[index], table.column(index)
+    distinct = len(set(cells))
+    is_constant = distinct == 1 and not _NO_TEXT.fullmatch(cells[0])
+    counts_rows = any(cells == list(map(str, range(n, n + len(cells)))) for n in (0, 1))
+    is_id = distinct == len(cells) and id_likelihood(name) >= 2
+    return is_constant or counts_rows or is_id or is_bookkeeping(name)
 
 
 def _may_be_points(table: Table, columns: list[int]) -> bool:
@@ -69,19 +86,20 @@ def _may_be_points(table: Table, columns: list[int]) -> bool:
     names = list(map(plain_name, table.columns))
     if SECOND_COLUMN not in names:
         return any("x" in name and name.replace("x", "y") in names for name in names)
-    cells = (cell for index in columns for cell in spread(table.column(index), _SNIFFED_ROWS))
+    cells = (cell for index in columns for cell in _some(table, index))
     return not any(cell.strip().startswith("-0.") for cell in cells)
 
 
 def _are_measurements(table: Table, columns: list[int]) -> bool:
-    """Whether one holds fractions or is named as a quantity, and none could be the classes."""
+    """Whether one holds a quantity, and none could be the classes."""
     has_quantity = False
     for index in columns:
-        name, cells = table.columns[index], set(spread(table.column(index), _SNIFFED_ROWS)) - {""}
+        name, cells = table.columns[index], set(_some(table, index))
+        are_many = len(cells) > _MOST_CLASSES
         are_numbers = bool(cells) and all(map(NUMBER.fullmatch, cells))
-        if are_numbers and (names_quantity(name) or any(map(_FRACTION.search, cells))):
+        if are_numbers and (are_many or names_quantity(name) or any(map(_FRACTION.search, cells))):
             has_quantity = True
-        elif 1 < len(cells) <= _MOST_CLASSES and id_likelihood(name) <= 1:
+        elif len(cells) > 1 and not are_many:
             return False
     return has_quantity
 

@@ -34,7 +34,6 @@ from preflight.readers.companions import Companions
 from preflight.readers.file_lists import as_table, naming_column
 from preflight.readers.folders.other_columns import (
     OtherColumns,
-    column_of_classes,
     find_other_columns,
 )
 from preflight.readers.protocol import Folder, Input
@@ -122,9 +121,8 @@ def with_likely_classes(
     at: Input, folder: Folder, table: FolderTable, images: ImagesByName
 ) -> FolderTable:
     """For a folder with no other labels. Beside those, such a column may name a file's source."""
-    is_open = table.other_columns.has_unexplained and table.other_columns.caption is None
-    column = column_of_classes(table.dataset) if is_open and not at.options.label else None
-    if column is None:
+    column = table.other_columns.likely_classes
+    if column is None or at.options.label:
         return table
     cells = table.dataset.table
     stated = replace(at, options=replace(at.options, label=spell_columns(cells, (column,))))
