@@ -288,11 +288,12 @@ def test_the_estimate_for_a_batch_agrees_with_a_step_on_all_of_it(check):
     assert peak(check(pictures(batch_size=32), model=model)) == pytest.approx(real, rel=0.15)
 
 
-def test_the_optimizers_state_and_mixed_precision_count(check):
-    def mixed(model, batch):
-        with torch.autocast("cuda"):
-            return cross_entropy(model, batch)
+def mixed(model, batch):
+    with torch.autocast("cuda"):
+        return cross_entropy(model, batch)
 
+
+def test_the_optimizers_state_and_mixed_precision_count(check):
     wide = nn.Sequential(nn.Flatten(), nn.Linear(768, 300))
     adamw, sgd = (peak(check(pictures(), model=wide, optimizer=name)) for name in ("adamw", "sgd"))
     assert adamw - sgd == 4 * 769 * 300
@@ -300,6 +301,32 @@ def test_the_optimizers_state_and_mixed_precision_count(check):
     assert (
         0.45 < peak(check(loader, model=deep, step=mixed)) / peak(check(loader, model=deep)) < 0.6
     )
+
+
+@pytest.mark.parametrize(
+    "layer", [nn.GroupNorm(2, 8), nn.LayerNorm(16), nn.Upsample(scale_factor=2), nn.Softmax(1)]
+)
+def test_autocast_keeps_in_float32_what_a_gpu_does(check, layer):
+    def step(model, batch):
+        with torch.autocast("cuda"):
+            features = model[0](batch[0])
+            output = model[1](features)
+        assert (features.dtype, output.dtype) == (torch.float16, torch.float32)
+        assert functional.softmax(features, 1).dtype == torch.float16
+        return output.mean()
+
+    report = check(pictures(), model=nn.Sequential(nn.Conv2d(3, 8, 1), layer), step=step)
+    assert not report.summary["rules"] and peak(report)
+
+
+def test_a_checkpoint_computes_again_in_the_same_precision(check):
+    def step(model, batch):
+        with torch.autocast("cuda"):
+            return torch.utils.checkpoint.checkpoint(model, batch[0], use_reentrant=False).mean()
+
+    model = nn.Sequential(nn.Conv2d(3, 8, 1), nn.GroupNorm(2, 8), nn.SiLU(), nn.Conv2d(8, 3, 1))
+    report = check(pictures(), model=model, step=step)
+    assert not report.summary["rules"] and peak(report)
 
 
 def test_a_batch_that_is_too_large_gets_one_that_fits(check):

@@ -1,22 +1,33 @@
 """Let code that was written for a GPU run on the CPU, and see which class ids its loss gets."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 from unittest import mock
 
 import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
 from preflight.model.dry_run import ClassCheck
+from preflight.workers.python_dataset.dry_run.tracker import HALVES
 
 _GPU_NAME = re.compile(r"(cuda|mps)(:\d+)?")
 _LEGACY_TYPES = [
     f"{name}Tensor" for name in ("Float", "Double", "Half", "Long", "Int", "Byte", "Bool")
 ]
 _IDLE_CALLS = ("synchronize", "set_device", "current_device")
+# A GPU's autocast runs these in float32, and the CPU's does not. Their results are twice as large.
+_FULL_PRECISION = (
+    *("layer_norm", "group_norm", "rms_norm", "norm", "linalg_vector_norm", "cosine_similarity"),
+    *("upsample_nearest2d", "upsample_bilinear2d", "upsample_bicubic2d"),
+    *("upsample_nearest3d", "upsample_trilinear3d"),
+    *("softmax", "log_softmax", "softplus", "logsumexp", "sum", "cumsum", "cumprod"),
+    *("exp", "expm1", "log", "log1p", "log2", "log10", "pow", "rsqrt", "reciprocal"),
+)
 
 
 def _is_gpu(device: object) -> bool:
@@ -38,6 +49,39 @@ class _DeviceMode(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
+def _widened(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.float() if tensor.dtype in HALVES else tensor
+
+
+def _in_float32(operation: Any, *args: Any, **kwargs: Any) -> Any:
+    with torch.autocast("cpu", enabled=False):
+        return operation(*tree_map_only(torch.Tensor, _widened, args), **kwargs)
+
+
+@contextmanager
+def _autocast_as_on_a_gpu() -> Iterator[None]:
+    """A function mode would not do: it is off in backward, where checkpoints compute again."""
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        for operation in _operations(_FULL_PRECISION):
+            if _has_kernel(operation, "AutocastCUDA") and not _has_kernel(operation, "AutocastCPU"):
+                library.impl(operation, partial(_in_float32, operation), "AutocastCPU")
+        yield
+
+
+def _operations(names: Iterable[str]) -> Iterator[Any]:
+    """Yield each overload of those that this version of torch has."""
+    for name in names:
+        if hasattr(torch.ops.aten, name):
+            packet = getattr(torch.ops.aten, name)
+            yield from (getattr(packet, overload) for overload in packet.overloads())
+
+
+def _has_kernel(operation: Any, key: str) -> bool:
+    name = operation.name()
+    is_dispatched = torch._C._dispatch_has_kernel(name)  # Some overloads are only TorchScript's.
+    return is_dispatched and torch._C._dispatch_has_kernel_for_dispatch_key(name, key)
+
+
 @contextmanager
 def gpu_as_cpu() -> Iterator[None]:
     plain_autocast, plain_load = torch.autocast.__init__, torch.load
@@ -57,6 +101,7 @@ def gpu_as_cpu() -> Iterator[None]:
             patches.enter_context(mock.patch.object(torch.cuda, name, getattr(torch, name)))
         for name in _IDLE_CALLS:
             patches.enter_context(mock.patch.object(torch.cuda, name, lambda *_, **__: 0))
+        patches.enter_context(_autocast_as_on_a_gpu())
         patches.enter_context(_DeviceMode())
         yield
 

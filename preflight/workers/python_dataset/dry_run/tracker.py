@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 # A small model that loops reaches the first limit soon, and a large one the second.
 _MOST_OPERATIONS, _MOST_SECONDS = 1_000_000, 900
-_HALVES = (torch.float16, torch.bfloat16)
+HALVES = (torch.float16, torch.bfloat16)
 _PRODUCTS = {"convolution", "convolution_backward", "mm", "addmm", "bmm", "baddbmm"}
 
 
@@ -115,7 +115,7 @@ def _call(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Most CPUs multiply half precision very slowly, so that is done in float32."""
     if func.overloadpacket.__name__ in _PRODUCTS:
         dtype, *others = {each.dtype for each in tensors_in(args)}
-        if dtype in _HALVES and not others:
+        if dtype in HALVES and not others:
             result = func(*tree_map_only(torch.Tensor, torch.Tensor.float, args), **kwargs)
             return tree_map_only(torch.Tensor, lambda each: each.to(dtype), result)
     return func(*args, **kwargs)
