@@ -40,6 +40,7 @@ _CLOSE_CROWD = 0.95  # Letters and tiles of one slide lie closer together than t
 _LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.09, 0.8: 0.1, 1.1: 0.2}
 # Brightening burns out highlights, which no smooth curve undoes.
 _BRIGHTENED_LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.165, 0.8: 0.18, 1.1: 0.36}
+_ABOUT_AS_CLOSE = 0.1  # Compression and cropping can favour one orientation by this much.
 _MOST_ZOOM = 0.045
 _MOST_CONTRAST_RATIO = 2
 # Two axes across the line of grays.
@@ -127,10 +128,19 @@ class Comparer:
             distances[part] = self._align(first[part], second[part])[0]
         return distances
 
+    def fitting_orientations(self, first: Indices, second: Indices) -> Flags:
+        """For each pair, which of the eight orientations turn the second picture into the first.
+
+        A symmetric picture fits in several.
+        """
+        one, other = (unit(spectra(self._signatures[items])) for items in (first, second))
+        distances = _distance(_fits(one, other))
+        return np.asarray(distances <= distances.min(axis=1, keepdims=True) + _ABOUT_AS_CLOSE)
+
     def _align(self, first: Indices, second: Indices) -> tuple[Floats, Indices, Floats]:
         """Each pair's least distance, the orientation that gives it, and the first's strength."""
         one, other = (spectra(self._signatures[items]) for items in (first, second))
-        fits = np.hstack([(one * other) @ MIRRORS.T, (one * other[:, TRANSPOSED]) @ MIRRORS.T])
+        fits = _fits(one, other)
         strength = length(one)
         correlation = fits.max(axis=1) / strength / length(other)
         return _distance(correlation), fits.argmax(axis=1), strength
@@ -278,6 +288,11 @@ def _recoloured(tints: Floats, levels: Floats) -> Flags:
 
 def _looked_up(values: NDArray[Any], table: dict[Any, float]) -> Floats:
     return np.interp(values, list(table), list(table.values()))
+
+
+def _fits(one: Floats, other: Floats) -> Floats:
+    """The product of each two spectra, with the other in each of its eight orientations."""
+    return np.hstack([(one * other) @ MIRRORS.T, (one * other[:, TRANSPOSED]) @ MIRRORS.T])
 
 
 def _distance(correlation: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ def part_by_scene(facts: Facts, items: Indices, pictures: Indices, scene_of: Sce
     """Return new cluster labels, in which only files with the same objects stay together."""
     labels = pictures.copy()
     comparer = Comparer(facts.records, facts.measures)
+    possible_turns = partial(_possible_turns, facts, comparer)
     sizes, is_usual_size = _sizes(facts)
     order = np.argsort(pictures, kind="stable")
     for places in np.split(order, np.flatnonzero(np.diff(pictures[order])) + 1):
@@ -45,7 +47,7 @@ def part_by_scene(facts: Facts, items: Indices, pictures: Indices, scene_of: Sce
         scenes = {item: scene for item in members.tolist() if (scene := scene_of(item))}
         if not scenes:
             continue
-        leaders = dict(_leaders(scenes))
+        leaders = dict(_leaders(scenes, possible_turns))
         known = np.array(list(scenes)[:_MOST_COMPARED])
         for item in members.tolist():
             if item not in leaders:
@@ -73,13 +75,28 @@ def _closest(comparer: Comparer, item: int, others: Indices) -> int:
     return int(others[comparer.distances(np.full(len(others), item), others).argmin()])
 
 
-def _leaders(scenes: dict[int, Scene]) -> Iterator[tuple[int, int]]:
+def _possible_turns(facts: Facts, comparer: Comparer, item: int, others: Indices) -> Flags:
+    """For each other picture, the orientations in which this one's boxes may lie there.
+
+    Boxes turn only with the pixels: an object that moved to the opposite side is no mirror image.
+    """
+    possible = comparer.fitting_orientations(others, np.full(len(others), item))
+    possible[:, 0] = True  # A turned copy may have been given its original's labels.
+    # Labels may follow an EXIF orientation or ignore it.
+    tags = facts.records["orientation"]
+    possible[(tags[others] > 1) | (tags[item] > 1)] = True
+    return possible
+
+
+def _leaders(
+    scenes: dict[int, Scene], possible_turns: Callable[[int, Indices], Flags]
+) -> Iterator[tuple[int, int]]:
     """Yield each item with the item that stands for its scene."""
     by_classes = defaultdict(list)
     for item, scene in scenes.items():
         by_classes[scene.classes.tobytes()].append(item)
     for items in by_classes.values():
-        classes = scenes[items[0]].classes
+        files, classes = np.array(items), scenes[items[0]].classes
         boxes = np.array([scenes[item].boxes for item in items])
         # Like scenes sort close together, however they are turned.
         order = np.argsort(np.nansum(np.abs(boxes), axis=(1, 2)), kind="stable")
@@ -89,27 +106,31 @@ def _leaders(scenes: dict[int, Scene]) -> Iterator[tuple[int, int]]:
                 continue
             others = order[rank + 1 : rank + _MOST_COMPARED]
             others = others[is_free[others]]
-            alike = others[_same_places(classes, boxes[leader], boxes[others])]
+            yield items[leader], items[leader]
+            if not len(others):
+                continue
+            turns = possible_turns(items[leader], files[others])
+            alike = others[_same_places(classes, boxes[leader], boxes[others], turns)]
             is_free[alike] = False
-            yield from ((items[place], items[leader]) for place in [leader, *alike.tolist()])
+            yield from ((items[place], items[leader]) for place in alike.tolist())
 
 
-def _same_places(classes: Indices, boxes: Floats, others: Floats) -> Flags:
+def _same_places(classes: Indices, boxes: Floats, others: Floats, turns: Flags) -> Flags:
     """Which of the other pictures have a box of the same class on each of these boxes."""
     chosen = np.flatnonzero(~np.isnan(boxes[:, 0]))[:_MOST_BOXES]
     same_class = classes[chosen, None] == classes
     alike = np.zeros(len(others), bool)
-    for turned in _orientations(boxes[chosen]):
-        unsure = np.flatnonzero(~alike)
+    for turned, is_possible in zip(_orientations(boxes[chosen]), turns.T, strict=True):
+        unsure = np.flatnonzero(is_possible & ~alike)
         if not len(unsure):
-            break
+            continue
         matches = _overlap_well(turned[:, None], others[unsure, None]) & same_class
         alike[unsure] = matches.any(axis=2).all(axis=1)
     return alike
 
 
 def _orientations(boxes: Floats) -> Iterator[Floats]:
-    """Yield the boxes as they lie in each mirrored or quarter-turned copy."""
+    """Yield the boxes as they lie in each mirrored or quarter-turned copy, as `oriented` counts."""
     for upright in (boxes, boxes[:, [1, 0, 3, 2]]):
         for signs in ([1, 1], [-1, 1], [1, -1], [-1, -1]):
             yield np.sort(upright.reshape(-1, 2, 2) * signs, axis=1).reshape(-1, 4)

@@ -125,6 +125,29 @@ def test_frames_of_a_fixed_camera_are_copies_only_with_the_same_objects(tmp_path
     assert 2 in rows_by_rule(report)["label-conflict"]
 
 
+@pytest.mark.parametrize("turn", Image.Transpose)
+def test_boxes_turn_only_with_their_picture(tmp_path, turn):
+    frame, box = picture(0, (160, 160)), (10, 40, 40, 60)
+    area = Image.new("L", frame.size)
+    area.paste(255, box)
+    lines = " ".join(
+        f"{number},cat,{','.join(map(str, corners))}"
+        for number, corners in enumerate([box, area.transpose(turn).getbbox()])
+    )
+
+    def findings(second, **options):
+        frame.save(tmp_path / "0.jpg", quality=90)
+        second.save(tmp_path / "1.jpg", quality=80, **options)
+        report = check(tmp_path, "id label xmin ymin xmax ymax", lines, image="{id}.jpg")
+        return rows_by_rule(report)
+
+    assert findings(frame) == {}
+    assert findings(frame.transpose(turn)) == {"near-duplicate": [0, 1]}
+    exif = Image.Exif()
+    exif[274] = 3
+    assert findings(frame.transpose(turn), exif=exif)["near-duplicate"] == [0, 1]
+
+
 @pytest.mark.parametrize(
     ("first", "second", "is_augmented"),
     [
