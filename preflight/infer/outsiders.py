@@ -6,7 +6,7 @@ from. When in doubt a picture stays a sample, since a row too many costs less th
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from itertools import chain, compress
 
 from preflight.infer.join import join_paths
@@ -29,14 +29,22 @@ _TIMES_SMALLER = 10  # A folder that is so much smaller than its siblings is not
 
 
 def find_outsiders(
-    images: Sequence[str], splits: Sequence[str], label_counts: Sequence[int], pixels: Pixels
+    images: Sequence[str],
+    splits: Sequence[str],
+    label_counts: Sequence[int],
+    pixels: Pixels,
+    loaded_folders: Container[str] = (),
 ) -> set[str]:
-    """The arguments have one entry for each row. Any kind of label counts, a mask too."""
+    """The sequences have one entry for each row. Any kind of label counts, a mask too.
+
+    A loader reads the pictures of the loaded folders, even without a label.
+    """
     pool = _pool(images, splits, label_counts, pixels)
     if all(label_counts):
         return pool
     in_splits = _without_outputs(set(compress(images, splits)))
-    members = in_splits.union(compress(images, label_counts)) - pool
+    loaded = (image for image in images if folder_of(image) in loaded_folders)
+    members = in_splits.union(compress(images, label_counts), loaded) - pool
     bare = _in_bare_folders([image for image in images if image not in pool], members)
     if not members or not bare:
         return pool

@@ -8,7 +8,7 @@ from itertools import count, groupby
 from typing import NamedTuple
 
 from preflight.infer.join import Join, Link, PathRule
-from preflight.infer.pixels import Pair, Pixels
+from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
 from preflight.infer.roles import name_roles
 from preflight.infer.series import Series, group_series
 from preflight.message import Message, Option
@@ -84,11 +84,25 @@ def find_partners(pictures: Sequence[str], pixels: Pixels) -> Partners:
     (series,) = group_series(pictures)
     roles = name_roles(series, pixels)
     found = gather([each for each in series if each not in roles.kinds], roles.kinds)
+    _leave_unfit_masks(found, pixels)
     taken = set(found.set_aside)
     taken.update(path for column in found.columns for path in column.files.values())
     found.images = [path for path in pictures if path not in taken]
     found.lookalikes = [pair for pair in roles.lookalikes if taken.isdisjoint(pair)]
     return found
+
+
+def _leave_unfit_masks(found: Partners, pixels: Pixels) -> None:
+    """Beside masks that fit, those of another size are for other images that count alike."""
+    masks = [column for column in found.columns if column.kind == "mask"]
+    if len(masks) < 2:
+        return
+    probed = (spread(list(column.files.items()), PROBED_PAIRS) for column in masks)
+    fits = list(map(pixels.may_have_same_sizes, probed))
+    for column, is_fit in zip(masks, fits, strict=True):
+        if any(fits) and not is_fit:
+            found.columns.remove(column)
+            found.unread += column.files.values()
 
 
 def gather(images: Sequence[Series], kinds: Mapping[Series, PictureKind]) -> Partners:

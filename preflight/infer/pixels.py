@@ -62,7 +62,7 @@ class Pixels(NamedTuple):
         A JPEG file must be black and white too, since plain photos are as flat as its masks.
         """
         images, others = self._records(pairs)
-        has_size = (images["width"] == others["width"]) & (images["height"] == others["height"])
+        has_size = _have_one_size(images, others)
         is_unlike = (images["format"] != others["format"]) | (images["mode"] != others["mode"])
         is_lighter = 2 * others["bytes"] < images["bytes"]
         is_lossless = ~np.isin(others["format"], [each.encode() for each in LOSSY_FORMATS])
@@ -71,6 +71,11 @@ class Pixels(NamedTuple):
             return True
         paths = [other for _, other in pairs]
         return mostly(fits[votes]) and mostly(map(_is_black_and_white, self._values(paths)))
+
+    def may_have_same_sizes(self, pairs: Sequence[Pair]) -> bool:
+        """Whether any has its image's size, or cannot be read and so may have it."""
+        images, others = self._records(pairs)
+        return bool((_have_one_size(images, others) | ~(images["whole"] & others["whole"])).any())
 
     def have_same_shapes(self, pairs: Sequence[Pair]) -> bool:
         """Whether most have their image's proportions, at any scale."""
@@ -92,7 +97,7 @@ class Pixels(NamedTuple):
         images, others = self._records(pairs)
         is_identical = images["digest"].astype(bool) & (images["digest"] == others["digest"])
         # At one size, two frames of a fixed camera would pass for copies.
-        is_resized = (images["width"] != others["width"]) | (images["height"] != others["height"])
+        is_resized = ~_have_one_size(images, others)
         is_alike = np.multiply(*self._signatures(pairs)).sum(axis=1) >= _COPY_CORRELATION
         return set(compress(pairs, is_identical | (is_resized & is_alike)))
 
@@ -113,6 +118,10 @@ class Pixels(NamedTuple):
         item_of = {path: item for item, path in enumerate(paths)}
         items = np.array([[item_of[path] for path in pair] for pair in pairs]).T
         return self.probe(self.root, paths, False), items
+
+
+def _have_one_size(images: NDArray[np.void], others: NDArray[np.void]) -> NDArray[np.bool_]:
+    return np.asarray((images["width"] == others["width"]) & (images["height"] == others["height"]))
 
 
 def _is_black_and_white(mask: MaskValues) -> bool:

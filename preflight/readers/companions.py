@@ -23,7 +23,7 @@ from preflight.model.vocabulary import (
     role_of,
     split_of,
 )
-from preflight.readers.file_lists import as_table, file_names_in, naming_column
+from preflight.readers.file_lists import WORKBOOK, as_table, file_names_in, naming_column
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, lower_suffix
 
 _DECISIONS = re.compile(rb"(?:\xef\xbb\xbf)?path,decision,rule,digest\r?\n")  # A reviewed file.
@@ -31,7 +31,7 @@ _LIST_SUFFIX = re.compile(r"\.(csv|tsv|txt|lst|list|xml|ndjson|json\w?)")
 # Text with any other ending may be labels too, but for code, documents and what programs keep.
 _NO_LABEL_SUFFIX = re.compile(
     r"\.(py|ipynb|m|r|jl|js|ts|sh|bat|ps1|c|cc|cpp|h|java|cs|go|rs|md|rst|tex|rtf|html?|css|svg|pdf"
-    r"|log|cache?|out|cfg|conf|config|ini|toml|ya?ml|data|url|bak|save|dvc|meta|import|md5|sha\d*"
+    r"|log|cache?|out|cfg|conf|config|ini|toml|ya?ml|data|url|bak|backup|orig|save|dvc|meta|import|md5|sha\d*"
     r"|wld|tfw|jgw|pgw|obj|ply|pcd)"
 )
 _ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")
@@ -41,6 +41,7 @@ _JSON_TEXT = re.compile(r'"([^"\\]{1,255})"')
 _JSON_KEY = re.compile(r'"(\w{1,40})"\s*:')
 _MOST_LISTS = 2000
 _HEAD_BYTES = 1 << 16
+_MOST_WORKBOOKS, _LARGEST_WORKBOOK_BYTES = 8, 1 << 20
 
 
 @dataclass
@@ -72,23 +73,38 @@ def find_companions(
     found.sidecars = {path: owners for path, owners in sidecars.items() if owners}
     unused = [path for path in unused if sidecars.get(path) != []]
     kinds = Counter((folder_of(path), lower_suffix(path)) for path in found.sidecars)
-    texts = []
+    texts, workbooks = [], []
     for path in unused:
         name = posixpath.basename(path)
         # A lone 1.json may list all the images, although there is a 1.jpg.
         if path in found.sidecars and kinds[folder_of(path), lower_suffix(path)] > 1:
             continue
-        if (
-            name in HUGGING_FACE_TABLES and lower_suffix(name) == ".parquet"
-        ):  # Its head shows nothing.
-            found.lists.append(path)
+        if name in HUGGING_FACE_TABLES and lower_suffix(name) == ".parquet":
+            found.lists.append(path)  # Its head shows nothing.
+        elif lower_suffix(name) == WORKBOOK and not is_no_data(name):
+            workbooks.append(path)
         elif _is_binary_labels(name):
             found.unnamed.append(path)
         elif not is_no_data(name) and (is_description(name) or may_be_text(name)):
             texts.append(path)
     if texts:
         _sort_texts(found, index, texts, Counter(map(folder_of, images)))
+    _sort_workbooks(found, index, workbooks)
     return found
+
+
+def _sort_workbooks(found: Companions, index: FileIndex, paths: list[str]) -> None:
+    """A workbook shows nothing until it is read whole, so only a few small ones are."""
+    tried = paths[:_MOST_WORKBOOKS]
+    contents = dict(zip(tried, index.contents(tried, _LARGEST_WORKBOOK_BYTES), strict=True))
+    for path in paths:
+        content = contents.get(path)
+        table = as_table(path, content) if isinstance(content, bytes) else None
+        has_row_for_each = table is not None and len(table) == found.images.count > _FEW_IMAGES
+        if table is not None and naming_column(table, path, found.images) is not None:
+            found.lists.append(path)
+        elif has_row_for_each or _is_binary_labels(posixpath.basename(path)):
+            found.unnamed.append(path)
 
 
 def _sort_texts(

@@ -13,12 +13,16 @@ from preflight.model.table import Table
 from preflight.model.vocabulary import (
     id_likelihood,
     names_image,
+    words,
 )
 from preflight.readers.tables.delimited import read_delimited
 from preflight.readers.tables.json_document import read_json
 from preflight.readers.tables.text_file import TextFile
 from preflight.storage.file_index import lower_suffix
 
+WORKBOOK = ".xlsx"
+
+_ROWS_TRIED = 1000
 _BETWEEN_NAMES = re.compile(
     r"""[",;|<>\t\r\n]|(?<==)'|'(?=[\s/>,:\]])|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]"""
 )
@@ -36,6 +40,10 @@ def as_table(path: str, content: bytes, encoding: str | None = None) -> Table | 
             from preflight.readers.tables.parquet import ParquetTable
 
             return ParquetTable(path, None, ".parquet", content)
+        if lower_suffix(path) == WORKBOOK:
+            from preflight.readers.tables.workbook import read_workbook
+
+            return read_workbook(path, None, content)
         text = TextFile(path, content, encoding)
         if lower_suffix(path) == ".json":
             return read_json(text, None, ".json")
@@ -48,17 +56,17 @@ def as_table(path: str, content: bytes, encoding: str | None = None) -> Table | 
 
 def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
     """The column that names the most images, if that is over half of the rows or the images."""
-    rows = list(table.cells(np.arange(min(len(table), 1000))))
+    rows = list(table.cells(np.arange(min(len(table), _ROWS_TRIED))))
     best, most = None, 0
     for index, name in islice(enumerate(table.columns), 50):
         cells = [row[index] for row in rows if images.named_by(row[index], path)]
         # Epochs, counts and classes are small numbers too.
-        may_be_ids = id_likelihood(name) >= 2 or (
-            len(table.columns) == 1 and over_half(len(set(cells)), len(cells))
-        )
+        distinct = len(set(cells))
+        is_index = "index" in words(name) and over_half(distinct, min(images.count, _ROWS_TRIED))
+        is_list = len(table.columns) == 1 and over_half(distinct, len(cells))
+        may_be_ids = id_likelihood(name) >= 2 or is_index or is_list
         if not may_be_ids and all(cell.strip().isdigit() for cell in cells):
             continue
-        distinct = len(set(cells))
         is_enough = over_half(len(cells), len(rows)) or over_half(distinct, images.count)
         if is_enough and distinct > most:
             best, most = index, distinct

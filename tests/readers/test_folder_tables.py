@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas
 import pytest
 
 import preflight
@@ -206,7 +207,7 @@ def test_numbers_far_apart_are_readings_and_no_classes(tmp_path, step, are_class
 
 def test_a_table_of_any_ending_is_read_with_its_measurements(tmp_path):
     records = [
-        {"image": path, "angle": n % 2, "speed": n % 3, "mode": "user"}
+        {"image": path, "angle": n % 2, "speed": n % 3, "mode": "user", "run_id": n // 4}
         for n, path in enumerate([*TRAIN, "train_images/gone.jpg"])
     ]
     files = {"drive.catalog": "\n".join(map(json.dumps, records)), "Makefile": "000.jpg 001.jpg"}
@@ -536,3 +537,24 @@ def test_a_list_of_another_form_does_not_pass_in_silence(tmp_path, name, entry):
 def test_four_corners_without_a_header_are_a_box(tmp_path, cells, count):
     lines = "".join(f"{path},{cells.format(30 + n)}\n" for n, path in enumerate(TRAIN))
     assert len(read(lay_out(tmp_path, TRAIN | {"a.csv": lines})).samples.objects or ()) == count
+
+
+@pytest.mark.parametrize("has_names", [True, False])
+def test_a_workbook_of_any_name_is_read_or_named(tmp_path, has_names):
+    paths = [f"images/{n}a.jpg" for n in range(10)]
+    folder = lay_out(tmp_path / "set", dict.fromkeys(paths))
+    cells = {"file": paths} if has_names else {"weight": range(50, 60)}
+    pandas.DataFrame(cells | {"kind": ["cat", "dog"] * 5}).to_excel(
+        folder / "Book1.xlsx", index=False
+    )
+    report = check(folder)
+    assert [each.rule for each in read(folder).issues] == ["unread-labels"] * (not has_names)
+    if has_names:
+        report.export(tmp_path / "export")
+        assert pandas.read_csv(tmp_path / "export/Book1.xlsx.csv")["kind"][1] == "dog"
+
+
+def test_a_backup_of_a_table_is_no_unread_list(tmp_path):
+    text = "file,label\n" + "".join(f"{path},cat\n" for path in TRAIN)
+    files = {"a.csv": text, "a.csv.backup": text.replace("cat", "kat")}
+    assert not read(lay_out(tmp_path, TRAIN | files)).issues

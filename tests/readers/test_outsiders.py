@@ -230,3 +230,9 @@ def test_a_pool_above_the_splits_keeps_its_own_label_files(tmp_path):
     lay_out(tmp_path, {f"{top}/{n}.xml": voc_xml() for top in tops for n in NUMBERS})
     dataset = read(tmp_path)
     assert (len(dataset.table), dataset.issues) == (5, [])
+
+
+def test_class_folders_stay_if_the_splits_that_copy_them_have_no_classes(tmp_path):
+    build(tmp_path, {"real/{n}.jpg": "photo", "fake/{word}.jpg": "other"})
+    build(tmp_path, {"train/{n}.jpg": "photo", "train/{word}.jpg": "other"})
+    assert {"real", "fake"} <= set(column(read(tmp_path), "label"))

@@ -333,3 +333,14 @@ def test_numbered_folders_with_masks_are_parts(tmp_path, name, are_classes):
         top = f"{name}{number}"
         build(tmp_path, {top + "/images/{n}.jpg": kind, top + "/masks/{n}.png": "mask"})
     assert bool(read(tmp_path).samples.labels) == are_classes
+
+
+def test_beside_masks_that_fit_those_of_another_size_are_unread(tmp_path):
+    build(tmp_path, {"train/image/{n}.png": "photo", "train/label/{n}.png": "mask"})
+    for path in build(tmp_path, {"ground truth/{n}.png": "mask"}).glob("ground*/*"):
+        Image.open(path).resize((50, 50), Image.NEAREST).save(path)
+    dataset = read(tmp_path)
+    assert list(first_sample(dataset)) == ["image", "mask"]
+    assert [(each.rule, each.path) for each in dataset.issues] == [
+        ("unread-labels", "ground truth")
+    ]

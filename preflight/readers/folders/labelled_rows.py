@@ -58,12 +58,9 @@ def _outsiders(
     at: Input, tree: ImageTree, rows: SampleList, labels: TableLabels, companions: Companions
 ) -> set[str]:
     counts = _label_counts(rows, labels, companions)
+    loaded: set[str] = set()
     if any(rows.labels) and not labels.sources and not all(counts):
-        among_classes = set(filter(tree.is_among_classes, set(map(folder_of, rows.paths))))
-        counts = [
-            count or folder_of(path) in among_classes
-            for path, count in zip(rows.paths, counts, strict=True)
-        ]
-    outsiders = find_outsiders(rows.paths, rows.splits, counts, at.pixels)
+        loaded = set(filter(tree.is_among_classes, set(map(folder_of, rows.paths))))
+    outsiders = find_outsiders(rows.paths, rows.splits, counts, at.pixels, loaded)
     # Whoever reads a table opens the files that it names, even copies.
     return outsiders.difference(*(table.images for table in labels.tables))

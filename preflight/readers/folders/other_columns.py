@@ -57,12 +57,14 @@ def _some(table: Table, index: int) -> list[str]:
 
 
 def _caption(table: Table, unexplained: list[int]) -> int | None:
-    """A column named like captions, or else one of sentences. A lone one may hold any text."""
+    """A column named like captions, a lone one of any text, or one of two that has sentences."""
 
     def holds_text(index: int) -> bool:
         cells = _some(table, index)
         is_text = mostly(not _NO_TEXT.fullmatch(cell) for cell in cells)
-        return is_text and (len(unexplained) == 1 or are_sentences(cells))
+        return is_text and (
+            len(unexplained) == 1 or (len(unexplained) == 2 and are_sentences(cells))
+        )
 
     names = list(map(plain_name, table.columns))
     named = [names.index(name) for name in CAPTION_COLUMNS if name in names]
@@ -95,6 +97,8 @@ def _are_measurements(table: Table, columns: list[int]) -> bool:
     has_quantity = False
     for index in columns:
         name, cells = table.columns[index], set(_some(table, index))
+        if id_likelihood(name) >= 2:  # Such as a session's, which its rows share.
+            continue
         are_many = len(cells) > _MOST_CLASSES
         are_numbers = bool(cells) and all(map(NUMBER.fullmatch, cells))
         if are_numbers and (are_many or names_quantity(name) or any(map(_FRACTION.search, cells))):

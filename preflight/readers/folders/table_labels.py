@@ -129,6 +129,8 @@ def _of_other_columns(table: FolderTable) -> Iterator[Issue]:
             "None of its columns was understood as labels.",
             remedy=["Name a column of classes with ", Option("label"), "."],
         )
+        if table.dataset.samples.has_other_coordinates:
+            message = Message("Its images were checked, but its points were not.")
         yield Issue(UNREAD_LABELS, message, path=table.item)
 
 

@@ -31,14 +31,14 @@ from preflight.model.vocabulary import (
 )
 from preflight.readers.building import from_table
 from preflight.readers.companions import Companions
-from preflight.readers.file_lists import as_table, naming_column
+from preflight.readers.file_lists import WORKBOOK, as_table, naming_column
 from preflight.readers.folders.other_columns import (
     OtherColumns,
     find_other_columns,
 )
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.table_edits import TableEditor
-from preflight.storage.file_index import folder_of, stem_of
+from preflight.storage.file_index import folder_of, lower_suffix, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
 _MOST_TABLES = 1000
@@ -76,7 +76,8 @@ class FolderTable(Writer):
         return OtherColumns() if self.is_submission else find_other_columns(self.dataset)
 
     def outputs(self) -> dict[str, Write]:
-        return {"cleaned." + re.sub(r"[^\w.-]", "_", self.path.replace("/", ".")): self._write}
+        name = _as_written(self.path).replace("/", ".")
+        return {"cleaned." + re.sub(r"[^\w.-]", "_", name): self._write}
 
     def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
         def write(kept: Kept, handle: BinaryIO) -> None:
@@ -85,7 +86,7 @@ class FolderTable(Writer):
             lines = np.flatnonzero(self._kept_rows(kept))
             self._editor.write(lines, edits, kept.objects, move, handle)
 
-        yield ExportFile(self.item, write)
+        yield ExportFile(_as_written(self.item), write)
 
     def follows_renames(self, role: str) -> bool:
         return self._editor.follows_renames(role)
@@ -103,6 +104,11 @@ class FolderTable(Writer):
             dropped_before = np.append(0, np.cumsum(~kept.kept_objects))
             is_kept &= dropped_before[self.object_ends] == dropped_before[self.object_starts]
         return np.asarray(is_kept)
+
+
+def _as_written(path: str) -> str:
+    """A workbook's rows are written again as CSV."""
+    return path + ".csv" if lower_suffix(path) == WORKBOOK else path
 
 
 def read_tables(at: Input, folder: Folder, companions: Companions) -> list[FolderTable]:
