@@ -22,6 +22,7 @@ from preflight.model.vocabulary import (
     names_image,
     role_of,
     split_of,
+    words,
 )
 from preflight.readers.file_lists import WORKBOOK, as_table, file_names_in, naming_column
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, lower_suffix
@@ -34,8 +35,8 @@ _NO_LABEL_SUFFIX = re.compile(
     r"|log|cache?|out|cfg|conf|config|ini|toml|ya?ml|data|url|bak|backup|orig|save|dvc|meta|import|md5|sha\d*"
     r"|wld|tfw|jgw|pgw|obj|ply|pcd)"
 )
-_ARRAY_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle)")
-_BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?)")
+_UNOPENED_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle|zip|ya?ml)")
+_BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?|ods)")
 _FEW_IMAGES = 8
 _JSON_TEXT = re.compile(r'"([^"\\]{1,255})"')
 _JSON_KEY = re.compile(r'"(\w{1,40})"\s*:')
@@ -157,7 +158,8 @@ def _is_binary_labels(name: str) -> bool:
     """Whether its name alone says that it may hold labels. Its head would show nothing."""
     if _BINARY_TABLE_SUFFIX.fullmatch(lower_suffix(name)):
         return is_like_labels(name) or bool(split_of(name))
-    return _ARRAY_SUFFIX.fullmatch(lower_suffix(name)) is not None and is_like_labels(name)
+    is_named = is_like_labels(name) or "y" in words(name)
+    return is_named and _UNOPENED_SUFFIX.fullmatch(lower_suffix(name)) is not None
 
 
 def _holds_only_names(path: str, head: bytes, images: ImagesByName) -> bool:
@@ -170,11 +172,12 @@ def _whole_lines(head: bytes) -> bytes:
 
 
 def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
-    """Whether it has a line for each image or, if it is named like labels, for most of them."""
-    line_count = head.strip().count(b"\n") + 1
+    """Whether it has an entry for each image or, if it is named like labels, for most of them."""
+    line_count = len(head.strip().splitlines() if b"\n" in head.strip() else head.split())
     is_long = len(head) == _HEAD_BYTES or over_half(line_count, image_count)
     is_named = is_like_labels(posixpath.basename(path))
-    return image_count > _FEW_IMAGES and (line_count == image_count or (is_long and is_named))
+    is_one_for_each = line_count in (image_count, image_count + 1)  # It may have a header.
+    return image_count > _FEW_IMAGES and (is_one_for_each or (is_long and is_named))
 
 
 def _has_label_fields(head: bytes) -> bool:

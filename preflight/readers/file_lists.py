@@ -62,7 +62,8 @@ def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
         cells = [row[index] for row in rows if images.named_by(row[index], path)]
         # Epochs, counts and classes are small numbers too.
         distinct = len(set(cells))
-        is_index = "index" in words(name) and over_half(distinct, min(images.count, _ROWS_TRIED))
+        covers_them = over_half(distinct, min(images.count, _ROWS_TRIED))
+        is_index = covers_them and not words(name).isdisjoint(["index", "no", "number"])
         is_list = len(table.columns) == 1 and over_half(distinct, len(cells))
         may_be_ids = id_likelihood(name) >= 2 or is_index or is_list
         if not may_be_ids and all(cell.strip().isdigit() for cell in cells):

@@ -12,6 +12,7 @@ from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import mostly
 from preflight.model.vocabulary import (
+    is_by_product,
     is_camera_file,
     is_models_output,
     is_submission,
@@ -42,7 +43,9 @@ def with_unread_labels(dataset: Dataset, folder: Folder, files: FilesByFolder) -
     )
     unread = [
         Issue(UNREAD_LABELS, message, path=folder.item(path))
-        for path, message in chain(_unread_lists(found, dataset), _unread_sidecars(found, folder))
+        for path, message in chain(
+            _unread_lists(found, dataset), _unread_sidecars(found, folder, _has_labels(dataset))
+        )
         if not f"/{path}".endswith(reported_endings)
     ]
     notes = [
@@ -60,11 +63,16 @@ def with_unread_labels(dataset: Dataset, folder: Folder, files: FilesByFolder) -
     )
 
 
-def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Message]]:
+def _has_labels(dataset: Dataset) -> bool:
     samples = dataset.samples
     has_partners = any(column.kind != "image" for column in dataset.path_columns)
     has_objects = samples.objects is not None or dataset.label_source
-    if not (samples.labels or has_partners or has_objects or dataset.other_labels):
+    return bool(samples.labels or has_partners or has_objects or dataset.other_labels)
+
+
+def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Message]]:
+    samples = dataset.samples
+    if not _has_labels(dataset):
         for path in found.unnamed:
             remedy = "Give a table with a column of file names as the manifest."
             yield path, Message("It may hold the labels, and was not read.", remedy=remedy)
@@ -82,14 +90,19 @@ def _unread_lists(found: Companions, dataset: Dataset) -> Iterator[tuple[str, Me
         yield path, Message("It lists these images, and was not read.", remedy=advice)
 
 
-def _label_sidecars(found: Companions, index: FileIndex) -> list[str]:
-    """Of an ending that is not known, one file tells whether they hold numbers, as labels do."""
+def _label_sidecars(found: Companions, index: FileIndex, has_labels: bool) -> list[str]:
+    """Of an ending that is not known, one file tells whether they hold numbers, as labels do.
+
+    In a set with no labels, a folder of their own is enough. Editors keep theirs beside the images.
+    """
     paths = [path for path in found.sidecars if not is_camera_file(path)]
     examples = list({lower_suffix(path): path for path in paths}.values())
     known = [
         path
         for path in examples
-        if names_image(path) or _LABEL_SUFFIX.fullmatch(lower_suffix(path))
+        if names_image(path)
+        or _LABEL_SUFFIX.fullmatch(lower_suffix(path))
+        or (not has_labels and _lies_apart(path, found.sidecars[path][0]))
     ]
     unknown = [path for path in examples if path not in known and may_be_text(path)]
     texts = [path for path, head in heads(index, unknown) if _holds_numbers(head)]
@@ -97,13 +110,19 @@ def _label_sidecars(found: Companions, index: FileIndex) -> list[str]:
     return [path for path in paths if lower_suffix(path) in suffixes]
 
 
+def _lies_apart(path: str, image: str) -> bool:
+    return folder_of(path) != folder_of(image) and not is_by_product(folder_of(path))
+
+
 def _holds_numbers(head: object) -> bool:
     words = head.replace(b",", b" ").split() if isinstance(head, bytes) else []
     return mostly(word.strip(b"-[](){};").replace(b".", b"").isdigit() for word in words)
 
 
-def _unread_sidecars(found: Companions, folder: Folder) -> Iterator[tuple[str, Message]]:
-    paths = _label_sidecars(found, folder.index)
+def _unread_sidecars(
+    found: Companions, folder: Folder, has_labels: bool
+) -> Iterator[tuple[str, Message]]:
+    paths = _label_sidecars(found, folder.index, has_labels)
     if len(paths) < min(2, found.images.count):  # As results.csv beside results.png.
         return
     by_folder = defaultdict(list)

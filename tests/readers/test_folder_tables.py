@@ -169,6 +169,28 @@ def test_text_of_any_kind_named_after_the_images_may_be_labels(
     ]
 
 
+@pytest.mark.parametrize(
+    ("top", "is_unread"), [("density", True), ("raw", False), ("images", False)]
+)
+def test_in_a_set_with_no_labels_a_folder_of_namesakes_may_hold_them(tmp_path, top, is_unread):
+    files = {path: "\0" for n in range(4) for path in (f"images/{n}.jpg", f"{top}/{n}.bin")}
+    assert len(read(lay_out(tmp_path, files)).issues) == is_unread
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"y.npy": "\0"},
+        {"labels.zip": "\0"},
+        {"y.csv": "kind\n" + "a\n" * 10},
+        {"y.json": str([1] * 10)},
+    ],
+)
+def test_labels_that_go_by_position_are_named(tmp_path, files):
+    dataset = read(lay_out(tmp_path, {f"p{n}x.jpg": "" for n in range(10)} | files))
+    assert [(each.rule, each.path) for each in dataset.issues] == [("unread-labels", *files)]
+
+
 def test_a_key_that_json_repeats_with_another_label_is_reported(tmp_path):
     pairs = [*((path, "ab"[n % 2]) for n, path in enumerate(TRAIN)), (next(iter(TRAIN)), "b")]
     text = "{" + ", ".join(f'"{path}": "{label}"' for path, label in pairs) + "}"
