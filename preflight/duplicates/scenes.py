@@ -13,6 +13,8 @@ from preflight.model.facts import Facts
 from preflight.model.samples import Flags, Indices
 
 _LEAST_OVERLAP = 0.6
+# As a share of the picture. The pixels would show so large an object move, so its box may be loose.
+_LARGE_BOX = 0.1
 # These bound the work for a long video and for a crowded picture.
 _MOST_COMPARED = 64
 _MOST_BOXES = 32
@@ -139,5 +141,6 @@ def _orientations(boxes: Floats) -> Iterator[Floats]:
 def _overlap_well(one: Floats, other: Floats) -> Flags:
     sides = np.minimum(one[..., 2:], other[..., 2:]) - np.maximum(one[..., :2], other[..., :2])
     shared = sides.clip(0).prod(axis=-1)
-    areas = sum((box[..., 2:] - box[..., :2]).prod(axis=-1) for box in (one, other))
-    return np.asarray(shared >= _LEAST_OVERLAP * (areas - shared))
+    area, other_area = ((box[..., 2:] - box[..., :2]).prod(axis=-1) for box in (one, other))
+    smaller, union = np.minimum(area, other_area), area + other_area - shared
+    return np.asarray(shared >= _LEAST_OVERLAP * np.where(smaller >= _LARGE_BOX, smaller, union))

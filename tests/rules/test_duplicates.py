@@ -125,6 +125,17 @@ def test_frames_of_a_fixed_camera_are_copies_only_with_the_same_objects(tmp_path
     assert 2 in rows_by_rule(report)["label-conflict"]
 
 
+@pytest.mark.parametrize(
+    ("box", "is_copy"), [("20,20,140,70", True), ("20,20,50,50", False), ("0,125,160,160", False)]
+)
+def test_a_large_object_may_be_boxed_loosely_in_a_copy(tmp_path, box, is_copy):
+    for number in range(2):
+        picture(0, (160, 160)).save(tmp_path / f"{number}.jpg", quality=80 + number)
+    lines = f"0,cat,20,20,140,140 1,cat,{box}"
+    report = check(tmp_path, "id label xmin ymin xmax ymax", lines, image="{id}.jpg")
+    assert rows_by_rule(report) == ({"near-duplicate": [0, 1]} if is_copy else {})
+
+
 @pytest.mark.parametrize("turn", Image.Transpose)
 def test_boxes_turn_only_with_their_picture(tmp_path, turn):
     frame, box = picture(0, (160, 160)), (10, 40, 40, 60)
