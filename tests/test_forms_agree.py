@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import preflight
-from preflight.model.vocabulary import split_of
+from preflight.model.vocabulary.splits import split_of
 from tests.readers.annotations.support import lay_out
 from tests.storage import packing
 

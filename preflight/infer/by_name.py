@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from preflight.model.vocabulary import case_of, split_extension, split_in_path
+from preflight.model.vocabulary.files import case_of, split_extension
+from preflight.model.vocabulary.splits import split_in_path
 from preflight.storage.file_index import folder_of
 
 _ONE_NUMBER = re.compile(r"\D*0*(\d+)\D*")

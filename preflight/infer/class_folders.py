@@ -5,19 +5,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from preflight.infer.split_folders import families_of, split_folders, without_plain_end
-from preflight.model.vocabulary import (
+from preflight.model.vocabulary.columns import is_class_field
+from preflight.model.vocabulary.files import split_extension
+from preflight.model.vocabulary.folders import (
     class_and_split,
     is_by_product,
-    is_class_field,
-    is_input_word,
-    is_like_pictures,
     may_name_class,
     names_no_class,
-    split_extension,
-    split_in_path,
-    split_of,
-    words,
 )
+from preflight.model.vocabulary.roles import is_input_word
+from preflight.model.vocabulary.splits import split_in_path, split_of
+from preflight.model.vocabulary.words import is_like_pictures, words
 from preflight.storage.listing import PathParts
 
 _MOST_CLASSES_WITH_MASKS = 12

@@ -32,7 +32,7 @@ from preflight.model.objects import Floats
 from preflight.model.samples import Categories, Indices, ObjectCells, Samples
 from preflight.model.settings import Settings
 from preflight.model.table import Table
-from preflight.model.vocabulary import may_name_split
+from preflight.model.vocabulary.splits import may_name_split
 
 _LABELS = (
     *("label", "labels", "class", "classes", "classname", "classid", "classlabel", "labelname"),

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from preflight.model.majority import over_half
-from preflight.model.vocabulary import may_name_class, split_of
+from preflight.model.vocabulary.folders import may_name_class
+from preflight.model.vocabulary.splits import split_of
 from preflight.storage.file_index import stem_of
 
 # The class may be numbered itself, as the people in User.2.17.jpg are.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from preflight.infer.series import Series, group_series
 from preflight.model.majority import at_least_half
-from preflight.model.vocabulary import is_like_pictures
+from preflight.model.vocabulary.words import is_like_pictures
 
 _MOST_NAMESAKES = 64  # With more, a key says nothing unless the folders' names help.
 

@@ -15,7 +15,10 @@ from preflight.model.labelling import whole_number
 from preflight.model.majority import mostly, over_half
 from preflight.model.samples import Categories
 from preflight.model.table import SECOND_COLUMN, Table, column_index
-from preflight.model.vocabulary import names_file, names_quantity, split_of, words
+from preflight.model.vocabulary.columns import names_quantity
+from preflight.model.vocabulary.files import names_file
+from preflight.model.vocabulary.splits import split_of
+from preflight.model.vocabulary.words import words
 from preflight.model.wording import quoted, shorten
 
 _NO, _YES, _BLANK, _ODD = range(4)

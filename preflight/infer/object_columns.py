@@ -25,7 +25,7 @@ from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import mostly
 from preflight.model.settings import Settings
 from preflight.model.table import SECOND_COLUMN, Table, column_index, numbered_columns
-from preflight.model.vocabulary import words
+from preflight.model.vocabulary.words import words
 from preflight.model.wording import quoted, shorten
 
 _BOX_CELL = re.compile(r".*(?:box|boxes|boxesstring)(?:xyxy|xywh|cxcywh)?n?")

@@ -13,13 +13,8 @@ from preflight.infer.join import join_paths
 from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
 from preflight.infer.split_folders import without_plain_end
 from preflight.model.majority import at_least_half, over_half, spread
-from preflight.model.vocabulary import (
-    is_by_product,
-    is_models_output,
-    is_split_folder,
-    needs_no_labels,
-    split_of,
-)
+from preflight.model.vocabulary.folders import is_by_product, is_models_output, needs_no_labels
+from preflight.model.vocabulary.splits import is_split_folder, split_of
 from preflight.storage.file_index import folder_of, folder_parts
 from preflight.storage.listing import PathParts
 

@@ -15,7 +15,8 @@ from preflight.message import Message, Option
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import at_least_half, spread
 from preflight.model.samples import RoleKind
-from preflight.model.vocabulary import SPLITS, PictureKind, mask_drawback, role_of, words
+from preflight.model.vocabulary.roles import PictureKind, mask_drawback, role_of
+from preflight.model.vocabulary.words import SPLITS, words
 from preflight.model.wording import common_start
 from preflight.storage.file_index import folder_of
 

@@ -7,10 +7,8 @@ from preflight.decode import formats
 from preflight.errors import PreflightError
 from preflight.message import FilePath, Message, Option, joined
 from preflight.model.extensions import IMAGE_EXTENSIONS
-from preflight.model.vocabulary import (
-    is_mask_field,
-    split_words,
-)
+from preflight.model.vocabulary.columns import is_mask_field
+from preflight.model.vocabulary.splits import split_words
 from preflight.model.wording import shorten
 from preflight.storage.catalogue import ONE_PICTURE_EACH, Catalogue, Field
 

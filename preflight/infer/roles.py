@@ -17,17 +17,15 @@ from preflight.infer.join import Join
 from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
 from preflight.infer.series import ANY_KEY, Series
 from preflight.model.majority import at_least_half, spread
-from preflight.model.vocabulary import (
+from preflight.model.vocabulary.roles import (
     NamedRole,
     PictureKind,
     is_input_word,
-    is_like_pictures,
-    is_split_folder,
     mentions_mask,
-    only_says_pictures,
     role_of,
-    words,
 )
+from preflight.model.vocabulary.splits import is_split_folder
+from preflight.model.vocabulary.words import is_like_pictures, only_says_pictures, words
 
 _JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
 _FEWEST_TELLING_KEYS = 10

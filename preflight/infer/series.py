@@ -11,15 +11,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
-from preflight.model.vocabulary import (
-    channel_of,
-    is_role_word,
-    is_usual_word,
-    role_of,
-    split_extension,
-    split_in_path,
-    words,
-)
+from preflight.model.vocabulary.files import channel_of, split_extension
+from preflight.model.vocabulary.roles import is_role_word, is_usual_word, role_of
+from preflight.model.vocabulary.splits import split_in_path
+from preflight.model.vocabulary.words import words
 from preflight.storage.file_index import folder_parts
 
 ANY_KEY = "*"  # Stands for the key in the name of a folder that holds one sample.

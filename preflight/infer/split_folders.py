@@ -3,14 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from preflight.model.vocabulary import (
-    class_and_split,
-    is_like_pictures,
-    is_split_folder,
-    only_says_pictures,
-    split_of,
-    without_split,
-)
+from preflight.model.vocabulary.folders import class_and_split
+from preflight.model.vocabulary.splits import is_split_folder, split_of, without_split
+from preflight.model.vocabulary.words import is_like_pictures, only_says_pictures
 from preflight.storage.listing import PathParts
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from preflight.model.samples import Categories, Flags, Indices, Samples
-from preflight.model.vocabulary import may_name_split, split_of, splits_named_in
+from preflight.model.vocabulary.splits import may_name_split, split_of, splits_named_in
 
 NO_FOLD = -1
 VALIDATION_FOLD = 0  # It stands in for the validation split of a set that has none.

@@ -15,7 +15,7 @@ from preflight.model.issues import Issue
 from preflight.model.samples import Indices, Layout, PathColumn
 from preflight.model.settings import kind_of_role
 from preflight.model.table import Table
-from preflight.model.vocabulary import case_of
+from preflight.model.vocabulary.files import case_of
 from preflight.readers.label_files import LabelFiles, named_label_files, with_label_files
 from preflight.readers.numbered import locate_numbered
 from preflight.readers.protocol import Folder, Input

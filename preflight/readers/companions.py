@@ -10,20 +10,18 @@ from itertools import groupby
 from preflight.infer.by_name import ImagesByName
 from preflight.infer.join import Link, join_paths
 from preflight.model.majority import at_least_half, over_half
-from preflight.model.vocabulary import (
+from preflight.model.vocabulary.columns import id_likelihood, is_annotation_field
+from preflight.model.vocabulary.files import (
     HUGGING_FACE_TABLES,
-    id_likelihood,
-    is_annotation_field,
     is_description,
     is_like_labels,
     is_no_data,
-    is_usual_word,
     names_file,
     names_image,
-    role_of,
-    split_of,
-    words,
 )
+from preflight.model.vocabulary.roles import is_usual_word, role_of
+from preflight.model.vocabulary.splits import split_of
+from preflight.model.vocabulary.words import words
 from preflight.readers.file_lists import WORKBOOK, as_table, file_names_in, naming_column
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, lower_suffix
 

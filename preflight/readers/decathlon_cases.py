@@ -8,7 +8,8 @@ from typing import Any
 
 from preflight.model.labelling import whole_number
 from preflight.model.majority import spread
-from preflight.model.vocabulary import names_file, split_extension, split_of
+from preflight.model.vocabulary.files import names_file, split_extension
+from preflight.model.vocabulary.splits import split_of
 from preflight.storage.file_index import FileIndex
 
 Document = dict[str, Any]

@@ -10,11 +10,9 @@ from preflight.errors import PreflightError
 from preflight.infer.by_name import ImagesByName
 from preflight.model.majority import over_half
 from preflight.model.table import Table
-from preflight.model.vocabulary import (
-    id_likelihood,
-    names_image,
-    words,
-)
+from preflight.model.vocabulary.columns import id_likelihood
+from preflight.model.vocabulary.files import names_image
+from preflight.model.vocabulary.words import words
 from preflight.readers.tables.delimited import read_delimited
 from preflight.readers.tables.json_document import read_json
 from preflight.readers.tables.text_file import TextFile

@@ -11,7 +11,9 @@ from typing import BinaryIO, NamedTuple
 from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
 from preflight.model.repairs import NO_EDIT
 from preflight.model.table import Move
-from preflight.model.vocabulary import SPLIT_WORDS, names_image, split_in_path
+from preflight.model.vocabulary.files import names_image
+from preflight.model.vocabulary.splits import split_in_path
+from preflight.model.vocabulary.words import SPLIT_WORDS
 from preflight.readers.annotated import read_lines, write_lines
 from preflight.readers.pairing import Pairs
 from preflight.readers.protocol import Folder, Unread

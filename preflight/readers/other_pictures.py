@@ -8,7 +8,8 @@ from preflight.infer.outsiders import leftovers
 from preflight.message import FilePath, Message, Text
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_DATA, Issue
-from preflight.model.vocabulary import is_in_test_set, is_like_masks, split_in_path
+from preflight.model.vocabulary.roles import is_like_masks
+from preflight.model.vocabulary.splits import is_in_test_set, split_in_path
 from preflight.model.wording import counted, shorten
 from preflight.readers.protocol import Input, Unread
 from preflight.storage.file_index import folder_of

@@ -18,7 +18,7 @@ from preflight.model.objects import Conventions, ObjectList
 from preflight.model.observations import Failure
 from preflight.model.repairs import NO_EDIT, RowEdit
 from preflight.model.table import Move
-from preflight.model.vocabulary import split_in_path
+from preflight.model.vocabulary.splits import split_in_path
 from preflight.model.wording import common_start, listed, shorten
 from preflight.readers.annotated import annotated_dataset, folder_of_file
 from preflight.readers.paddleocr_lines import Base, Line, find_base, parse_line, starts_as_list

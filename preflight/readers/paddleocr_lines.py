@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from preflight.model.majority import over_half, spread
-from preflight.model.vocabulary import split_in_path
+from preflight.model.vocabulary.splits import split_in_path
 from preflight.storage.file_index import FileIndex, as_prefix
 from preflight.storage.locations import is_url
 

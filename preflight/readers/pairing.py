@@ -12,12 +12,10 @@ from preflight.infer.pixels import PROBED_PAIRS, Pixels
 from preflight.infer.split_folders import folder_splits, with_training_split
 from preflight.message import Option
 from preflight.model.majority import SNIFFED_FILES, spread, under_half
-from preflight.model.vocabulary import (
-    is_like_masks,
-    is_like_pictures,
-    is_models_output,
-    split_in_path,
-)
+from preflight.model.vocabulary.folders import is_models_output
+from preflight.model.vocabulary.roles import is_like_masks
+from preflight.model.vocabulary.splits import split_in_path
+from preflight.model.vocabulary.words import is_like_pictures
 from preflight.model.wording import common_start
 from preflight.readers.protocol import Folder, Input, images_in
 from preflight.readers.split_lists import find_split_lists, listed_splits

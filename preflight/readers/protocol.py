@@ -14,7 +14,7 @@ from preflight.message import Piece
 from preflight.model.dataset import Dataset
 from preflight.model.issues import BAD_ANNOTATION, UNREAD_LABELS, Issue
 from preflight.model.settings import Settings
-from preflight.model.vocabulary import names_image
+from preflight.model.vocabulary.files import names_image
 from preflight.readers.manifest_file import ManifestFile
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_parts
 from preflight.storage.locations import INSIDE

@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from preflight.infer.by_name import ImagesByName
-from preflight.model.vocabulary import is_models_output, names_image, split_in_path, split_of
+from preflight.model.vocabulary.files import names_image
+from preflight.model.vocabulary.folders import is_models_output
+from preflight.model.vocabulary.splits import split_in_path, split_of
 from preflight.readers.file_lists import as_table, naming_column
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from preflight.infer.picture_fields import picture_fields
 from preflight.message import Message
 from preflight.model.issues import UNREAD_DATA, Issue
-from preflight.model.vocabulary import names_image
+from preflight.model.vocabulary.files import names_image
 from preflight.readers.store_names import is_named_like_a_store
 from preflight.storage.catalogue import Catalogue
 from preflight.storage.locations import join

@@ -8,7 +8,7 @@ import numpy as np
 
 from preflight.model.dataset import ExportFile, Kept, Write, Writer
 from preflight.model.table import Move
-from preflight.model.vocabulary import is_sought_by_loaders
+from preflight.model.vocabulary.files import is_sought_by_loaders
 from preflight.readers.table_edits import TableEditor
 
 

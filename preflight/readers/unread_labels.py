@@ -11,14 +11,9 @@ from preflight.message import FilePath, Message, Option, Piece
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.majority import mostly
-from preflight.model.vocabulary import (
-    is_by_product,
-    is_camera_file,
-    is_models_output,
-    is_submission,
-    names_image,
-    split_of,
-)
+from preflight.model.vocabulary.files import is_camera_file, is_submission, names_image
+from preflight.model.vocabulary.folders import is_by_product, is_models_output
+from preflight.model.vocabulary.splits import split_of
 from preflight.model.wording import counted, shorten
 from preflight.readers.companions import Companions, find_companions, heads, may_be_text
 from preflight.readers.protocol import Folder

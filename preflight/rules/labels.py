@@ -9,7 +9,7 @@ from preflight.model.findings import Severity
 from preflight.model.issues import BAD_CAPTION
 from preflight.model.objects import NO_CLASS
 from preflight.model.splits import rows_of_split
-from preflight.model.vocabulary import split_of
+from preflight.model.vocabulary.splits import split_of
 from preflight.model.wording import counted, quoted
 from preflight.rules import needs
 from preflight.rules.classes import unwanted_classes

@@ -11,7 +11,7 @@ from preflight.model.findings import Severity
 from preflight.model.objects import Objects
 from preflight.model.samples import Flags, Indices
 from preflight.model.splits import rows_of_split
-from preflight.model.vocabulary import split_in_path
+from preflight.model.vocabulary.splits import split_in_path
 from preflight.model.wording import counted, quoted, shorten
 from preflight.rules import needs
 from preflight.rules.evidence import Evidence

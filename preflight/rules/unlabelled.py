@@ -4,7 +4,8 @@ import numpy as np
 
 from preflight.model.issues import NO_ROW
 from preflight.model.samples import NO_ITEM, Flags
-from preflight.model.vocabulary import is_unlabelled_on_purpose, split_of
+from preflight.model.vocabulary.folders import is_unlabelled_on_purpose
+from preflight.model.vocabulary.splits import split_of
 from preflight.rules.evidence import Evidence
 
 

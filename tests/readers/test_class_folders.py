@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 
 import preflight
-from preflight.model.vocabulary import split_of
+from preflight.model.vocabulary.splits import split_of
 from tests.readers.support import all_cells, read, touch
 from tests.support import read_csv, run, save_picture
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from preflight.infer.paths.row_sample import RowSample
 from preflight.infer.paths.templates import STEM, Field, Template
 from preflight.infer.paths.tree import Tree, Visit
-from preflight.model.vocabulary import split_extension
+from preflight.model.vocabulary.files import split_extension
 from preflight.storage.listing import PathParts
 
 Parts = tuple[str | Field, ...]

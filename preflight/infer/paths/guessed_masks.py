@@ -10,7 +10,7 @@ from preflight.infer.paths.placement import Placement
 from preflight.infer.paths.row_sample import PROBED_ROWS, RowSample
 from preflight.infer.paths.search import Search
 from preflight.infer.paths.templates import STEM, Field, Template
-from preflight.model.vocabulary import only_says_pictures
+from preflight.model.vocabulary.words import only_says_pictures
 from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import Location, is_url
 

@@ -15,7 +15,8 @@ from preflight.infer.paths.templates import Template
 from preflight.message import FilePath, Message, Option, Text, joined
 from preflight.model.majority import mostly, over_half
 from preflight.model.samples import RoleKind
-from preflight.model.vocabulary import distinguishing_words, id_likelihood, is_like_masks
+from preflight.model.vocabulary.columns import distinguishing_words, id_likelihood
+from preflight.model.vocabulary.roles import is_like_masks
 from preflight.model.wording import shorten
 from preflight.storage.locations import join
 from preflight.storage.series import looks_like_slices

@@ -9,7 +9,7 @@ from preflight.message import Option
 from preflight.model.samples import PathColumn
 from preflight.model.settings import Settings
 from preflight.model.table import Table, column_index
-from preflight.model.vocabulary import is_mask_field
+from preflight.model.vocabulary.columns import is_mask_field
 
 
 @dataclass(frozen=True)

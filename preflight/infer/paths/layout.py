@@ -27,7 +27,7 @@ from preflight.model.issues import Issue
 from preflight.model.samples import Layout, PathColumn
 from preflight.model.settings import Settings
 from preflight.model.table import Table
-from preflight.model.vocabulary import is_like_masks
+from preflight.model.vocabulary.roles import is_like_masks
 from preflight.model.wording import redact
 from preflight.storage.git import Git
 from preflight.storage.locations import Location, parent

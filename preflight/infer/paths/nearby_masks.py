@@ -9,7 +9,9 @@ from preflight.infer.join import Join, PathRule
 from preflight.infer.partners import PartnerColumn, gather
 from preflight.infer.series import group_series
 from preflight.model.majority import spread
-from preflight.model.vocabulary import is_like_masks, mentions_mask, names_image, split_in_path
+from preflight.model.vocabulary.files import names_image
+from preflight.model.vocabulary.roles import is_like_masks, mentions_mask
+from preflight.model.vocabulary.splits import split_in_path
 from preflight.storage.file_index import folder_of, folder_parts, is_hidden
 from preflight.storage.listing import Lister, Listing, PathParts
 from preflight.storage.locations import INSIDE

@@ -10,13 +10,10 @@ from preflight.infer.paths.placement import Placement
 from preflight.infer.paths.templates import Field
 from preflight.model.majority import over_half, under_half
 from preflight.model.samples import RoleKind
-from preflight.model.vocabulary import (
-    SPLIT_WORDS,
-    distinguishing_words,
-    is_like_masks,
-    names_image,
-    words,
-)
+from preflight.model.vocabulary.columns import distinguishing_words
+from preflight.model.vocabulary.files import names_image
+from preflight.model.vocabulary.roles import is_like_masks
+from preflight.model.vocabulary.words import SPLIT_WORDS, words
 
 _SPLITS = frozenset(SPLIT_WORDS.values())
 # Nine files in ten may be missing, and a sample shows that only roughly.

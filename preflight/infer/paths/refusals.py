@@ -9,7 +9,7 @@ from preflight.infer.paths.templates import spell_column
 from preflight.infer.paths.tree import Tree
 from preflight.message import FilePath, Message, Option, Text, joined
 from preflight.model.table import Table, numbered_columns
-from preflight.model.vocabulary import is_usual_column
+from preflight.model.vocabulary.columns import is_usual_column
 from preflight.model.wording import shorten
 from preflight.storage.locations import is_url, join
 

@@ -11,7 +11,7 @@ from preflight.infer.paths.known import Known
 from preflight.infer.paths.templates import normalize_paths, pad
 from preflight.model.majority import mostly
 from preflight.model.table import Table
-from preflight.model.vocabulary import names_image, split_extension
+from preflight.model.vocabulary.files import names_image, split_extension
 from preflight.storage.locations import is_url
 
 PROBED_ROWS = 200

@@ -7,7 +7,8 @@ from preflight.errors import PreflightError
 from preflight.infer.paths.tree import Tree, holds_no_data
 from preflight.message import FilePath
 from preflight.model.majority import mostly
-from preflight.model.vocabulary import is_like_masks, split_of
+from preflight.model.vocabulary.roles import is_like_masks
+from preflight.model.vocabulary.splits import split_of
 from preflight.model.wording import shorten
 from preflight.storage.file_index import is_hidden
 from preflight.storage.listing import PathParts

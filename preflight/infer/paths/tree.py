@@ -5,7 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from preflight.model.vocabulary import is_like_masks, is_like_pictures
+from preflight.model.vocabulary.roles import is_like_masks
+from preflight.model.vocabulary.words import is_like_pictures
 from preflight.storage.file_index import FileIndex, is_hidden
 from preflight.storage.listing import Listing, PathParts
 from preflight.storage.locations import INSIDE

@@ -14,7 +14,8 @@ from preflight.model.dataset import ExportFile
 from preflight.model.observations import Failure
 from preflight.model.repairs import NO_EDIT
 from preflight.model.result import Result
-from preflight.model.vocabulary import case_of, names_image, split_in_path
+from preflight.model.vocabulary.files import case_of, names_image
+from preflight.model.vocabulary.splits import split_in_path
 from preflight.model.wording import quoted, shorten
 from preflight.readers.companions import Companions, find_companions
 from preflight.readers.file_lists import as_table, file_names_in, naming_column

@@ -12,7 +12,7 @@ from preflight.model.dataset import ExportFile
 from preflight.model.repairs import NO_EDIT
 from preflight.model.result import Result
 from preflight.model.splits import VALIDATION_FOLD, is_in_test_split, rows_of_split
-from preflight.model.vocabulary import is_description
+from preflight.model.vocabulary.files import is_description
 from preflight.model.wording import counted, quoted_paths
 from preflight.outputs.export.layout import KEEPS_FOLDER, Contents
 

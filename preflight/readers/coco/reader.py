@@ -8,7 +8,8 @@ from preflight.message import FilePath, Message
 from preflight.model.observations import Failure
 from preflight.model.table import Move
 from preflight.model.usual_loaders import LayoutKind
-from preflight.model.vocabulary import is_like_masks, split_in_path
+from preflight.model.vocabulary.roles import is_like_masks
+from preflight.model.vocabulary.splits import split_in_path
 from preflight.model.wording import shorten
 from preflight.readers.coco.coco_file import CocoFile
 from preflight.readers.coco.json_text import InvalidJson

@@ -15,7 +15,7 @@ import numpy as np
 
 from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
 from preflight.model.table import Move
-from preflight.model.vocabulary import split_of
+from preflight.model.vocabulary.splits import split_of
 from preflight.readers.annotated import annotated_dataset
 from preflight.readers.file_per_set.joining import join_objects
 from preflight.readers.file_per_set.protocol import AnnotationFile, FileFormat

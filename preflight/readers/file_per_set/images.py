@@ -9,7 +9,8 @@ from preflight.infer.paths.templates import normalize_paths
 from preflight.message import FilePath, Message
 from preflight.model.issues import Issue
 from preflight.model.majority import at_least_half, over_half, spread
-from preflight.model.vocabulary import is_like_pictures, split_in_path
+from preflight.model.vocabulary.splits import split_in_path
+from preflight.model.vocabulary.words import is_like_pictures
 from preflight.model.wording import shorten
 from preflight.readers.file_per_set.protocol import AnnotationFile
 from preflight.storage.file_index import FileIndex, as_prefix, without_suffix

@@ -16,7 +16,9 @@ from preflight.model.dataset import Dataset, ExportFile, Kept, Writer
 from preflight.model.issues import NO_ROW
 from preflight.model.majority import mostly
 from preflight.model.table import Move
-from preflight.model.vocabulary import SPLITS, is_in_test_set, is_like_masks, split_in_path
+from preflight.model.vocabulary.roles import is_like_masks
+from preflight.model.vocabulary.splits import is_in_test_set, split_in_path
+from preflight.model.vocabulary.words import SPLITS
 from preflight.model.wording import listed, shorten
 from preflight.readers.file_per_set.dataset import Part, dataset_of_parts
 from preflight.readers.file_per_set.images import find_images

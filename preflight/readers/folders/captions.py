@@ -17,7 +17,8 @@ from preflight.model.issues import BAD_CAPTION, Issue
 from preflight.model.majority import SNIFFED_FILES, at_least_half, mostly, spread
 from preflight.model.observations import Failure
 from preflight.model.table import Move
-from preflight.model.vocabulary import CAPTION_COLUMNS, is_annotation_field, names_image
+from preflight.model.vocabulary.columns import CAPTION_COLUMNS, is_annotation_field
+from preflight.model.vocabulary.files import names_image
 from preflight.model.wording import shorten
 from preflight.readers.protocol import Folder
 from preflight.storage.file_index import FilesByFolder, folder_of, stem_of, without_suffix

@@ -11,7 +11,9 @@ from preflight.infer.partners import unread_masks
 from preflight.infer.split_folders import folder_splits, place_of_class
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.issues import Issue
-from preflight.model.vocabulary import is_like_pictures, split_extension, split_of
+from preflight.model.vocabulary.files import split_extension
+from preflight.model.vocabulary.splits import split_of
+from preflight.model.vocabulary.words import is_like_pictures
 from preflight.model.wording import counted, quoted, shorten
 from preflight.readers.folders.strays import find_strays
 from preflight.readers.protocol import Folder, Input

@@ -18,7 +18,7 @@ from preflight.model.issues import Issue
 from preflight.model.majority import SNIFFED_FILES, spread
 from preflight.model.observations import Failure
 from preflight.model.usual_loaders import HUGGING_FACE, Habit, LayoutKind
-from preflight.model.vocabulary import HUGGING_FACE_TABLES, is_misnamed_metadata
+from preflight.model.vocabulary.files import HUGGING_FACE_TABLES, is_misnamed_metadata
 from preflight.model.wording import shorten
 from preflight.readers.folders.tables import FolderTable
 from preflight.readers.habits import Habits, like_others

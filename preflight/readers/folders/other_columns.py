@@ -9,7 +9,7 @@ from preflight.infer.label_columns import are_classes, are_sentences
 from preflight.model.dataset import Dataset
 from preflight.model.majority import mostly, spread
 from preflight.model.table import SECOND_COLUMN, Table
-from preflight.model.vocabulary import (
+from preflight.model.vocabulary.columns import (
     CAPTION_COLUMNS,
     id_likelihood,
     is_bookkeeping,

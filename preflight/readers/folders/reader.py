@@ -13,7 +13,7 @@ from preflight.model.dataset import Dataset, Writer
 from preflight.model.issues import Issue
 from preflight.model.samples import Categories
 from preflight.model.usual_loaders import LayoutKind
-from preflight.model.vocabulary import only_says_pictures
+from preflight.model.vocabulary.words import only_says_pictures
 from preflight.model.wording import counted, listed
 from preflight.readers.building import from_sample_list
 from preflight.readers.folders import loader_habits

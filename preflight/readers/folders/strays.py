@@ -4,10 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 from preflight.infer.split_folders import families_of
 from preflight.model.majority import at_least_half
-from preflight.model.vocabulary import (
-    is_like_pictures,
-    names_image,
-)
+from preflight.model.vocabulary.files import names_image
+from preflight.model.vocabulary.words import is_like_pictures
 from preflight.model.wording import counted, quoted
 from preflight.storage.listing import Lister, Listing, PathParts
 

@@ -12,7 +12,8 @@ from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
 from preflight.model.majority import over_half
 from preflight.model.objects import Objects
 from preflight.model.samples import Categories
-from preflight.model.vocabulary import is_by_product, split_of
+from preflight.model.vocabulary.folders import is_by_product
+from preflight.model.vocabulary.splits import split_of
 from preflight.model.wording import shorten
 from preflight.readers.folders.captions import CAPTION
 from preflight.readers.folders.other_columns import NUMBER

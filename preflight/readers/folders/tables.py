@@ -22,13 +22,10 @@ from preflight.model.majority import spread
 from preflight.model.samples import Flags, Indices, PathColumn
 from preflight.model.settings import Settings
 from preflight.model.table import Move, Table
-from preflight.model.vocabulary import (
-    is_by_product,
-    is_models_output,
-    is_submission,
-    role_of,
-    split_of,
-)
+from preflight.model.vocabulary.files import is_submission
+from preflight.model.vocabulary.folders import is_by_product, is_models_output
+from preflight.model.vocabulary.roles import role_of
+from preflight.model.vocabulary.splits import split_of
 from preflight.readers.building import from_table
 from preflight.readers.companions import Companions
 from preflight.readers.file_lists import WORKBOOK, as_table, naming_column

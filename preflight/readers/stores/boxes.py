@@ -9,7 +9,7 @@ from typing import Any
 from preflight.message import Message
 from preflight.model.issues import COUNT_MISMATCH
 from preflight.model.majority import mostly
-from preflight.model.vocabulary import is_annotation_field
+from preflight.model.vocabulary.columns import is_annotation_field
 from preflight.model.wording import shorten
 from preflight.storage.catalogue import Catalogue, Field, RecordFault
 

@@ -9,7 +9,9 @@ from preflight.infer.picture_fields import images_among, items_of, picture_field
 from preflight.message import FilePath
 from preflight.model.observations import Failure
 from preflight.model.settings import Settings
-from preflight.model.vocabulary import is_like_masks, split_words, words
+from preflight.model.vocabulary.roles import is_like_masks
+from preflight.model.vocabulary.splits import split_words
+from preflight.model.vocabulary.words import words
 from preflight.model.wording import quoted, shorten
 from preflight.readers.stores.shards import Shard, Shards, relative_to_root
 from preflight.readers.tables.cells import cell_text

@@ -10,7 +10,7 @@ from preflight.message import FilePath, Message, Option, Text
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
 from preflight.model.settings import Settings
-from preflight.model.vocabulary import names_image
+from preflight.model.vocabulary.files import names_image
 from preflight.readers.building import from_table, listing_table
 from preflight.readers.folders import reader as folder
 from preflight.readers.folders.image_tree import ImageTree

@@ -21,15 +21,9 @@ from preflight.model.observations import Observation
 from preflight.model.settings import Settings
 from preflight.model.table import column_index
 from preflight.model.usual_loaders import LayoutKind
-from preflight.model.vocabulary import (
-    is_annotation_field,
-    is_class_field,
-    is_mask_field,
-    names_image,
-    spelled_split,
-    split_in_path,
-    split_words,
-)
+from preflight.model.vocabulary.columns import is_annotation_field, is_class_field, is_mask_field
+from preflight.model.vocabulary.files import names_image
+from preflight.model.vocabulary.splits import spelled_split, split_in_path, split_words
 from preflight.model.wording import counted, quoted, shorten
 from preflight.readers.building import from_table
 from preflight.readers.numbered import count_mismatches

@@ -8,13 +8,9 @@ from preflight.infer.picture_fields import EITHER, picture_fields
 from preflight.message import Message, Option
 from preflight.model.issues import UNREAD_DATA, UNREAD_LABELS, Issue
 from preflight.model.majority import mostly, over_half, under_half
-from preflight.model.vocabulary import (
-    is_annotation_field,
-    is_mask_field,
-    is_picture_field,
-    names_image,
-    split_words,
-)
+from preflight.model.vocabulary.columns import is_annotation_field, is_mask_field, is_picture_field
+from preflight.model.vocabulary.files import names_image
+from preflight.model.vocabulary.splits import split_words
 from preflight.model.wording import counted, quoted, shorten
 from preflight.readers.store_names import is_named_like_a_store
 from preflight.readers.stores.shards import Shard, pattern_of

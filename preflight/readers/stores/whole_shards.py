@@ -21,12 +21,9 @@ from preflight.model.observations import Observation
 from preflight.model.records import Records
 from preflight.model.samples import Flags, Indices, PathColumn, Samples
 from preflight.model.table import Table
-from preflight.model.vocabulary import (
-    is_annotation_field,
-    is_like_pictures,
-    names_file,
-    names_image,
-)
+from preflight.model.vocabulary.columns import is_annotation_field
+from preflight.model.vocabulary.files import names_file, names_image
+from preflight.model.vocabulary.words import is_like_pictures
 from preflight.model.wording import quoted
 from preflight.readers.stores import faults, unchecked
 from preflight.readers.stores.shards import Shard

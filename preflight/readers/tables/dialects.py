@@ -10,7 +10,8 @@ from typing import NamedTuple
 from preflight.infer.object_cells import is_box_list
 from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.majority import at_least_half, mostly, over_half
-from preflight.model.vocabulary import is_file_column, is_usual_column, names_file
+from preflight.model.vocabulary.columns import is_file_column, is_usual_column
+from preflight.model.vocabulary.files import names_file
 from preflight.readers.tables.cells import MAX_CELL_SIZE
 from preflight.readers.tables.header import MAX_TITLE_RECORDS, is_blank, most_common
 

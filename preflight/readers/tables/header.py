@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from preflight.model.vocabulary import is_file_column, is_usual_column, names_file
+from preflight.model.vocabulary.columns import is_file_column, is_usual_column
+from preflight.model.vocabulary.files import names_file
 
 Record = Sequence[str]
 

@@ -12,7 +12,9 @@ from preflight.model.issues import Issue
 from preflight.model.majority import SNIFFED_FILES, mostly, spread
 from preflight.model.samples import Indices
 from preflight.model.table import SECOND_COLUMN, EditCells, Table, numbered_columns
-from preflight.model.vocabulary import id_likelihood, is_split_folder, names_file, split_of
+from preflight.model.vocabulary.columns import id_likelihood
+from preflight.model.vocabulary.files import names_file
+from preflight.model.vocabulary.splits import is_split_folder, split_of
 from preflight.model.wording import quoted
 from preflight.readers.tables.jsonlines import (
     MAX_KEYS,

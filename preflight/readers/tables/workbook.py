@@ -18,7 +18,8 @@ from preflight.errors import PreflightError
 from preflight.message import FilePath, Foreign, Message
 from preflight.model.issues import UNREAD_DATA, Issue
 from preflight.model.majority import at_least_half
-from preflight.model.vocabulary import is_file_column, names_file
+from preflight.model.vocabulary.columns import is_file_column
+from preflight.model.vocabulary.files import names_file
 from preflight.model.wording import shorten
 from preflight.readers.tables.cells import cell_text
 from preflight.readers.tables.delimited import DelimitedTable, table_of_records

@@ -14,7 +14,9 @@ from preflight.model.repairs import NO_EDIT
 from preflight.model.splits import VALIDATION_FOLD
 from preflight.model.table import Move
 from preflight.model.usual_loaders import LayoutKind
-from preflight.model.vocabulary import CLASS_LISTS, SPLIT_WORDS, SPLITS, split_of
+from preflight.model.vocabulary.files import CLASS_LISTS
+from preflight.model.vocabulary.splits import split_of
+from preflight.model.vocabulary.words import SPLIT_WORDS, SPLITS
 from preflight.model.wording import redact
 from preflight.readers.annotated import annotated_dataset, write_lines
 from preflight.readers.label_files import LabelFiles, orphans

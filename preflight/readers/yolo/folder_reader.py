@@ -9,7 +9,7 @@ from preflight.message import FilePath, Message
 from preflight.model.dataset import Dataset
 from preflight.model.issues import Issue
 from preflight.model.observations import Failure
-from preflight.model.vocabulary import CLASS_LISTS
+from preflight.model.vocabulary.files import CLASS_LISTS
 from preflight.model.wording import shorten
 from preflight.readers.pairing import Pairs, pair_by_stem
 from preflight.readers.protocol import Input

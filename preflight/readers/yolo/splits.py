@@ -13,7 +13,8 @@ from preflight.model.issues import Issue
 from preflight.model.majority import spread
 from preflight.model.observations import Failure
 from preflight.model.usual_loaders import ULTRALYTICS, Habit
-from preflight.model.vocabulary import names_image, split_in_path
+from preflight.model.vocabulary.files import names_image
+from preflight.model.vocabulary.splits import split_in_path
 from preflight.model.wording import shorten
 from preflight.readers.annotated import read_lines
 from preflight.readers.habits import Habits

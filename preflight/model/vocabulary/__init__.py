@@ -1,0 +1,1 @@
+"""What the names of columns, folders and files usually mean."""
