@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -21,6 +21,14 @@ class ImagesByName:
         for image in images:
             self._by_stem[split_extension(posixpath.basename(case_of(image)))[0]].append(image)
             self.count += 1
+
+    def folder_size(self, image: str) -> int:
+        """How many images lie in this one's folder."""
+        return self._folder_sizes[folder_of(image)]
+
+    @cached_property
+    def _folder_sizes(self) -> Counter[str]:
+        return Counter(folder_of(image) for images in self._by_stem.values() for image in images)
 
     @cached_property
     def _stems_by_number(self) -> dict[str, str]:

@@ -4,7 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from preflight.infer.split_folders import families_of, split_folders, without_plain_end
+from preflight.infer.split_folders import (
+    families_of,
+    folder_splits,
+    split_folders,
+    without_plain_end,
+)
 from preflight.model.vocabulary.columns import is_class_field
 from preflight.model.vocabulary.files import split_extension
 from preflight.model.vocabulary.folders import (
@@ -54,6 +59,7 @@ def class_names(
     has_no_class = all(not name or is_input_word(name) for name in map(classes.get, paired))
     if are_all_paired or (paired_share >= _A_GOOD_PART and has_no_class):
         classes = {folder: name if folder in paired else "" for folder, name in classes.items()}
+    classes.update(dict.fromkeys(_beside_a_set_without_classes(classes, images), ""))
     named = {folder: name for folder, name in classes.items() if name}
     distinct = set(named.values())
     is_one_name = len(distinct) == 1 and (are_all_paired or is_like_pictures(min(distinct)))
@@ -123,6 +129,18 @@ def _beside_training(
         has_twin = len(split_families[training[:-1]]) > 1
         if len(classes) > 1 and has_twin and classes.isdisjoint(each[-1] for each in beside):
             yield from beside
+
+
+def _beside_a_set_without_classes(
+    classes: Mapping[PathParts, str], images: Mapping[PathParts, Sequence[str]]
+) -> list[PathParts]:
+    """Beside a far larger training split that has no classes, other folders hold its results."""
+    splits = folder_splits(classes, classes)
+    training = [folder for folder, name in splits.items() if split_of(name) == "train"]
+    others = [folder for folder, name in splits.items() if not name and classes[folder]]
+    sizes = [sum(len(images[folder]) for folder in group) for group in (others, training)]
+    are_few = sizes[0] <= _A_GOOD_PART * sizes[1]
+    return others if are_few and not any(map(classes.get, training)) else []
 
 
 def _wrappers_of_test_sets(

@@ -74,10 +74,16 @@ class Join:
         shared_keys: Counter[tuple[str, ...]] = Counter()  # With each folder of images.
         for rivals, keys in keys_by_rivals.items():
             shared_keys.update(dict.fromkeys((each.folder for each in rivals), len(keys)))
+        winners = []
+        won_keys: Counter[tuple[str, ...]] = Counter()
         for rivals, keys in keys_by_rivals.items():
-            nearest = [each for each in rivals if likeness(each) == best]
-            if nearest:
+            if nearest := [each for each in rivals if likeness(each) == best]:
                 images = _fullest(_plainest(nearest, claims), shared_keys)
+                winners.append((images, keys))
+                won_keys.update(dict.fromkeys((each.folder for each in images), len(keys)))
+        # Where images/6.jpg is absent, masks/6.png is not for val/6.jpg, which counts alike.
+        for images, keys in winners:
+            if at_least_half(won_keys[images[0].folder], shared_keys[images[0].folder]):
                 yield from (Link(series, key, images) for key in keys)
 
     @property

@@ -13,9 +13,10 @@ from preflight.infer.join import join_paths
 from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
 from preflight.infer.split_folders import without_plain_end
 from preflight.model.majority import at_least_half, over_half, spread
+from preflight.model.vocabulary.files import is_code
 from preflight.model.vocabulary.folders import is_by_product, is_models_output, needs_no_labels
 from preflight.model.vocabulary.splits import is_split_folder, split_of
-from preflight.storage.file_index import folder_of, folder_parts
+from preflight.storage.file_index import FilesByFolder, folder_of, folder_parts
 from preflight.storage.listing import PathParts
 
 _HANDFUL = 10  # With more pictures, a folder may be for evaluation, unless a split already is.
@@ -61,6 +62,15 @@ def leftovers(members: Collection[str], others: Collection[str], pixels: Pixels)
     named = {image for image in others if folder_of(image) in folders}
     rest = [image for image in others if image not in named]
     return named | {copy for _, copy in _copies(members, rest, pixels)}
+
+
+def among_code(images: Sequence[str], set_size: int, files: FilesByFolder) -> set[str]:
+    """A handful of pictures beside as many programs are their icons and try-outs."""
+    sizes = Counter(map(folder_of, images))
+    few = (top for top, size in sizes.items() if size <= _HANDFUL)
+    tops = {top for top in few if sum(map(is_code, files.get(top, ()))) >= sizes[top]}
+    found = {image for image in images if folder_of(image) in tops} if tops else set()
+    return found if _MEMBERS_PER_STRAY * len(found) <= set_size - len(found) else set()
 
 
 def _pool(

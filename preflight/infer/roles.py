@@ -70,10 +70,7 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
         if tried > _MOST_OTHER_MARKS:
             break
         kind = _named_kind(named, probed, pixels) if named else _unnamed_kind(mark, probed, pixels)
-        # Among road signs, turn_right.png is no second camera of turn_left.png. Among goods,
-        # bed_beige.jpg is no target of bed_gray.jpg.
-        is_guess = not named.is_sure and kind == "image" if named else kind != "mask"
-        if is_guess and _are_few(marked, series, roles.kinds):
+        if _may_be_chance(mark, named, kind) and _are_few(marked, series, roles.kinds):
             kind = None
         if kind:
             roles.kinds.update(dict.fromkeys(marked, kind))
@@ -84,6 +81,17 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
         roles.lookalikes = [] if roles.kinds else roles.lookalikes
     roles.kinds.update(dict.fromkeys(further_images(series, roles.kinds), "image"))
     return roles
+
+
+def _may_be_chance(mark: str, named: NamedRole | None, kind: PictureKind | None) -> bool:
+    """Whether it takes many files to believe in this role. Masks show in their pixels.
+
+    Among signs, turn_right.png is no second camera, and among captchas, 20hr.png is no target.
+    """
+    is_named_folder = named is not None and mark.endswith("/")
+    if kind == "image":
+        return not (named and named.is_sure)
+    return kind == "target" and not is_named_folder
 
 
 def _are_few(marked: list[Series], series: Sequence[Series], taken: Collection[Series]) -> bool:
@@ -236,7 +244,9 @@ def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> Pictur
     is_beside_jpeg = any(mark.lower() in _LOSSY for mark in probed.image_marks)
     is_plain = is_beside_images or (is_beside_jpeg and not image_names)
     if is_plain and named.is_sure:
-        return "mask"
+        # 7-with-mask.jpg beside 7.jpg is another photo. A soft mask has its image's size.
+        are_photos = not pixels.may_have_same_sizes(probed.pairs) and pixels.are_rich(others)
+        return None if are_photos and not pixels.show_same_scenes(probed.pairs) else "mask"
     if pixels.are_rich(others):
         says_mask = "mask" in words(" ".join(probed.partner_marks))
         is_class = says_mask or (named.is_sure and not is_plain)

@@ -9,7 +9,7 @@ import numpy as np
 from preflight.errors import PreflightError
 from preflight.infer.by_name import ImagesByName
 from preflight.model.majority import over_half
-from preflight.model.table import Table
+from preflight.model.table import Table, numbered_columns
 from preflight.model.vocabulary.columns import id_likelihood
 from preflight.model.vocabulary.files import names_image
 from preflight.model.vocabulary.words import words
@@ -43,10 +43,9 @@ def as_table(path: str, content: bytes, encoding: str | None = None) -> Table | 
 
             return read_workbook(path, None, content)
         text = TextFile(path, content, encoding)
-        if lower_suffix(path) == ".json":
-            return read_json(text, None, ".json")
-        if content.lstrip().startswith(b"{"):
-            return read_json(text, None, ".jsonl")
+        if lower_suffix(path) == ".json" or content.lstrip().startswith(b"{"):
+            is_lines = lower_suffix(path) != ".json" and b"\n" in content.strip()
+            return read_json(text, None, ".jsonl" if is_lines else ".json")
         return read_delimited(text, None, ".csv")
     except (PreflightError, ImportError):
         return None
@@ -57,11 +56,17 @@ def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
     rows = list(table.cells(np.arange(min(len(table), _ROWS_TRIED))))
     best, most = None, 0
     for index, name in islice(enumerate(table.columns), 50):
-        cells = [row[index] for row in rows if images.named_by(row[index], path)]
-        # Epochs, counts and classes are small numbers too.
+        named = {row[index]: images.named_by(row[index], path) for row in rows}
+        cells = [row[index] for row in rows if named[row[index]]]
         distinct = len(set(cells))
-        covers_them = over_half(distinct, min(images.count, _ROWS_TRIED))
-        is_index = covers_them and not words(name).isdisjoint(["index", "no", "number"])
+        # Epochs, counts and classes are small numbers too, but do not number a whole folder.
+        is_unnamed_key = index == 0 and len(table.columns) == 2 and name == numbered_columns(1)[0]
+        is_counter = is_unnamed_key or not words(name).isdisjoint(["index", "no", "number"])
+        is_index = (
+            is_counter
+            and distinct > 1
+            and over_half(distinct, min(images.folder_size(named[cells[0]][0]), _ROWS_TRIED))
+        )
         is_list = len(table.columns) == 1 and over_half(distinct, len(cells))
         may_be_ids = id_likelihood(name) >= 2 or is_index or is_list
         if not may_be_ids and all(cell.strip().isdigit() for cell in cells):

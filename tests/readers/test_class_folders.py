@@ -125,3 +125,18 @@ def test_a_test_sets_one_folder_may_only_wrap_it(tmp_path, name, label):
 def test_numbered_takes_inside_the_classes_are_no_classes(tmp_path, tops, classes):
     touch(tmp_path, [f"{top}/{n}.jpg" for n, top in enumerate(tops.split())])
     assert read(tmp_path).samples.labels.names == classes.split()
+
+
+def test_folders_beside_two_domains_are_no_classes(tmp_path):
+    sizes = {"trainA": 30, "trainB": 30, "painted": 5, "saved": 5}
+    touch(tmp_path, [f"{top}/{top}{n}x.jpg" for top, size in sizes.items() for n in range(size)])
+    samples = read(tmp_path).samples
+    assert (samples.labels, samples.splits.names) == (None, ["train"])
+
+
+def test_a_folder_of_code_is_no_class_though_a_loader_takes_it_for_one(tmp_path):
+    touch(tmp_path, [f"{top}/{n}.jpg" for top in ("cat", "dog") for n in range(6)])
+    touch(tmp_path, ["app/main.py", "app/logo.png", "main.py", "try.jpg", "cat/rename.py"])
+    dataset = read(tmp_path)
+    assert (len(dataset.table), dataset.samples.labels.names) == (12, ["cat", "dog"])
+    assert [(each.rule, each.path) for each in dataset.issues] == [("stray-entry", "app")]

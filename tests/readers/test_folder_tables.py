@@ -580,3 +580,19 @@ def test_a_backup_of_a_table_is_no_unread_list(tmp_path):
     text = "file,label\n" + "".join(f"{path},cat\n" for path in TRAIN)
     files = {"a.csv": text, "a.csv.backup": text.replace("cat", "kat")}
     assert not read(lay_out(tmp_path, TRAIN | files)).issues
+
+
+@pytest.mark.parametrize("separator", [":", ",", " "])
+def test_bare_numbers_are_ids_if_they_number_a_folder(tmp_path, separator):
+    sizes = {"train": 12, "test": 4}
+    files = {f"{top}/{n}.png": "" for top, size in sizes.items() for n in range(size)}
+    for top, size in sizes.items():
+        files[f"{top}.txt"] = "".join(f"{n}{separator}{n % 2}\n" for n in range(size))
+    assert column(read(lay_out(tmp_path, files)), "label") == ["0", "1"] * 8
+
+
+def test_a_json_document_of_any_ending_is_a_table(tmp_path):
+    box = {"label": "bean", "x": 2, "y": 3, "width": 20, "height": 10}
+    document = {"version": 1, "files": [{"path": path, "boundingBoxes": [box]} for path in TRAIN]}
+    dataset = read(lay_out(tmp_path, TRAIN | {"info.labels": json.dumps(document)}))
+    assert (len(dataset.samples.objects), dataset.issues) == (6, [])

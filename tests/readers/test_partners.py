@@ -344,3 +344,28 @@ def test_beside_masks_that_fit_those_of_another_size_are_unread(tmp_path):
     assert [(each.rule, each.path) for each in dataset.issues] == [
         ("unread-labels", "ground truth")
     ]
+
+
+def test_photos_named_after_a_mask_that_they_show_are_samples(tmp_path):
+    build(
+        tmp_path,
+        {"worn/{n}.jpg": "other", "worn/{n}-with-mask.jpg": "half", "bare/{n}.jpg": "third"},
+    )
+    dataset = read(tmp_path)
+    assert (len(dataset.table), list(first_sample(dataset))) == (3 * COUNT, ["image"])
+
+
+def test_one_code_that_spells_a_role_is_a_sample(tmp_path):
+    touch(tmp_path, [f"{code}.png" for code in ["20hr", "20", *(f"{n}k{n}" for n in range(20))]])
+    assert len(read(tmp_path).table) == 22
+
+
+def test_a_mask_without_its_image_does_not_go_to_another_split(tmp_path):
+    build(tmp_path, {"images/{n}.jpg": "photo", "masks/{n}.png": "mask"})
+    build(tmp_path, {"val_images/{n}.jpg": "other", "val_masks/{n}.png": "mask"})
+    (tmp_path / "images/12.jpg").unlink()
+    dataset = read(tmp_path)
+    assert list(first_sample(dataset)) == ["image", "mask"]
+    assert [(each.rule, each.path) for each in dataset.issues] == [
+        ("orphan-annotation", "masks/12.png")
+    ]

@@ -18,6 +18,7 @@ _DESCRIPTION = re.compile(
 _NO_DATA = re.compile(
     r"(readme|licen[cs]e|requirements|cleaned|reviewed|fixes|mask-classes)(\.|$)", re.IGNORECASE
 )
+_CODE = re.compile(r"\.(py|ipynb|m|r|jl|js|ts|php|java|cs|cpp|html|css)\Z", re.IGNORECASE)
 _CAMERA_FOLDER = re.compile(r"(?:^|/)(?:calib|planes)/")
 DECATHLON_FOLDERS = {"imagesTr": "train", "imagesVal": "val", "imagesTs": "test"}
 
@@ -82,6 +83,10 @@ def is_description(name: str) -> bool:
 def is_no_data(name: str) -> bool:
     """Whether it names a project's file, such as a licence, or one of preflight's outputs."""
     return _NO_DATA.match(name) is not None
+
+
+def is_code(name: str) -> bool:
+    return _CODE.search(name) is not None
 
 
 def is_camera_file(path: str) -> bool:

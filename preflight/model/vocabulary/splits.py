@@ -15,8 +15,8 @@ _SPLIT_IN_WORD = re.compile(
     r"(?:set|data|split|fold|image|img|public|private|seen|unseen|dev|std|val|test|[a-d])?"
 )
 _SPLIT_HINT = re.compile(r"train|test|val|dev|holdout", re.IGNORECASE)
-# What a split's folder may have beside the split, as in test_images and train_v2.
-_SPLIT_FOLDER_WORDS = word_set("image img set data v")
+# What a split's folder may have beside the split, as in test_images, train_v2 and trainA.
+_SPLIT_FOLDER_WORDS = word_set("image img set data v a b")
 
 
 def spelled_split(path: str) -> str:

@@ -29,6 +29,7 @@ class ImageTree:
         self._folder, self._files = folder, at.files
         self._listings = _complete_listings(folder.index)
         self.pictures, self.partners = at.pictures, at.partners
+        self._outsiders = outsiders
         self._images = [image for image in at.partners.images if image not in outsiders]
         self._names = {
             folder_parts(top): [image[len(top) :] for image in images]
@@ -110,7 +111,8 @@ class ImageTree:
             yield _second_reading(image, other)
 
     def strays(self) -> list[Issue]:
-        with_pictures = map(folder_parts, set(map(folder_of, self.pictures)))
+        pictures = (path for path in self.pictures if path not in self._outsiders)
+        with_pictures = map(folder_parts, set(map(folder_of, pictures)))
         filled = [*with_pictures, *filter(self._holds_outputs, self._listings)]
         accounted = {folder[:end] for folder in filled for end in range(len(folder) + 1)}
         found = find_strays(self._classes, self._listings, accounted, self._list)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain, compress
 
 from preflight.infer.file_names import classes_in_names
-from preflight.infer.outsiders import find_outsiders
+from preflight.infer.outsiders import among_code, find_outsiders
 from preflight.infer.split_folders import with_training_split
 from preflight.readers.companions import Companions, find_companions
 from preflight.readers.folders.image_tree import ImageTree
@@ -62,5 +62,9 @@ def _outsiders(
     if any(rows.labels) and not labels.sources and not all(counts):
         loaded = set(filter(tree.is_among_classes, set(map(folder_of, rows.paths))))
     outsiders = find_outsiders(rows.paths, rows.splits, counts, at.pixels, loaded)
+    # The name of a folder of code is no class, so only other labels count there.
+    cells = zip(rows.paths, counts, rows.labels, strict=True)
+    bare = [path for path, count, label in cells if count <= bool(label)]
+    outsiders |= among_code(bare, len(rows), at.files)
     # Whoever reads a table opens the files that it names, even copies.
     return outsiders.difference(*(table.images for table in labels.tables))

@@ -26,13 +26,14 @@ def find_strays(
             continue
         for name in listings[parent].folders:
             if (*parent, name) not in accounted:
-                yield (*parent, name), _false_class(name, (*parent, name) in listings)
+                yield (*parent, name), _false_class(name, listings.get((*parent, name)))
         for folder in members:
             yield from _inside_class(folder, listings[folder], list_folders)
 
 
-def _false_class(name: str, was_entered: bool) -> str:
-    if was_entered and not name.startswith("."):
+def _false_class(name: str, listing: Listing | None) -> str:
+    is_bare = listing and not listing.folders and not any(map(names_image, listing.files))
+    if is_bare and not name.startswith("."):
         return (
             "This class folder holds no image. ImageFolder raises FileNotFoundError, and Keras "
             "counts a class that has no sample."
