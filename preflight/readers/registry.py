@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -29,6 +29,7 @@ from preflight.readers.coco import reader as coco
 from preflight.readers.folders import reader as folder
 from preflight.readers.manifest_file import open_manifest, suffix_of
 from preflight.readers.protocol import Folder, Input, Reader, Unread
+from preflight.readers.rivals import is_sound, may_be_stale, stale_files
 from preflight.readers.stores import reader as stores
 from preflight.readers.stores.shards import is_folder_store, is_glob
 from preflight.readers.unread_labels import with_unread_labels
@@ -71,20 +72,34 @@ def _read(at: Input) -> Dataset:
     if at.options.files_only and at.folder and (tree := folder.detect(at)):
         return folder.read(tree, at)
     refusals: list[Unread] = []
+    readings = _readings(at, refusals)
+    first = next(readings, None)
+    if first is None:
+        raise PreflightError(
+            FilePath(at.name),
+            " holds no file with an image's extension.",
+            remedy="Give the folder or the zip of the images, or a manifest that lists them.",
+        )
+    dataset = _with_refusals(first, at, refusals)
+    if at.folder and may_be_stale(dataset, at):
+        with suppress(PreflightError):  # The first reading stands, whatever a later one meets.
+            for rival in readings:
+                if is_sound(rival, at):
+                    return _with_refusals(rival, at, [*refusals, *stale_files(first, at)])
+    return dataset
+
+
+def _readings(at: Input, refusals: list[Unread]) -> Iterator[Dataset]:
+    """What each reader that fits makes of it. In a folder, the refusals are gathered."""
     for reader in READERS:
         try:
             match = reader.detect(at)
             if match is not None:
-                return _with_refusals(reader.read(match, at), at, refusals)
+                yield reader.read(match, at)
         except Unread as refusal:
             if at.folder is None:
                 raise
             refusals.append(refusal)
-    raise PreflightError(
-        FilePath(at.name),
-        " holds no file with an image's extension.",
-        remedy="Give the folder or the zip of the images, or a manifest that lists them.",
-    )
 
 
 def _with_refusals(dataset: Dataset, at: Input, refusals: list[Unread]) -> Dataset:

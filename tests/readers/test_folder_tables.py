@@ -591,6 +591,13 @@ def test_bare_numbers_are_ids_if_they_number_a_folder(tmp_path, separator):
     assert column(read(lay_out(tmp_path, files)), "label") == ["0", "1"] * 8
 
 
+def test_a_captioned_image_needs_no_class_folder(tmp_path):
+    lines = "".join(f"train/{n}x.jpg,Sum number {n}\n" for n in range(4))
+    paths = [*(f"train/{n}x.jpg" for n in range(4)), "signs/plus/a.jpg", "signs/minus/b.jpg"]
+    folder = lay_out(tmp_path, dict.fromkeys(paths) | {"a.csv": "file,text\n" + lines})
+    assert "missing-label" not in rows_by_rule(check(folder))
+
+
 def test_a_json_document_of_any_ending_is_a_table(tmp_path):
     box = {"label": "bean", "x": 2, "y": 3, "width": 20, "height": 10}
     document = {"version": 1, "files": [{"path": path, "boundingBoxes": [box]} for path in TRAIN]}

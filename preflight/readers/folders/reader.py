@@ -185,7 +185,8 @@ def _needs_no_label(row: int, rows: SampleList, tree: ImageTree, labels: TableLa
     """Where tables give the labels, only a blank cell in one of them is a missing label."""
     if labels.sources:
         return row not in labels.labelled_rows
-    return tree.needs_no_label(rows.paths[row], rows.splits[row])
+    has_other_label = any(column[row] for column in rows.others.values())
+    return has_other_label or tree.needs_no_label(rows.paths[row], rows.splits[row])
 
 
 def _unlisted(rows: SampleList, labels: TableLabels) -> Iterator[Text]:

@@ -7,6 +7,7 @@ from preflight.errors import PreflightError
 from preflight.readers import via
 from tests.readers.annotations.support import (
     VIA_BOX,
+    coco_document,
     column,
     lay_out,
     objects_of,
@@ -75,6 +76,20 @@ def test_a_test_folder_needs_no_file_and_other_labels_are_unread(tmp_path):
     assert column(dataset, "split") == ["train", "val", "test"]
     assert [(i.rule, i.path) for i in dataset.issues] == [("unread-labels", "train/other.json")]
     assert f"val/{EXPORT}" in dataset.used
+
+
+@pytest.mark.parametrize(
+    ("in_coco", "in_via", "kind", "unread"),
+    [(4, 2, "VIA", "coco.json"), (2, 2, "COCO", EXPORT), (4, 4, "COCO", EXPORT)],
+)
+def test_a_stale_file_gives_way_only_to_a_sound_one(tmp_path, in_coco, in_via, kind, unread):
+    files = {
+        "coco.json": json.dumps(coco_document(*[{}] * in_coco)),
+        EXPORT: json.dumps(via_document({f"{n + 1}.jpg": [VIA_BOX] for n in range(in_via)})),
+    }
+    dataset = read(lay_out(tmp_path, files | {"1.jpg": None, "2.jpg": None}))
+    assert dataset.kind == kind
+    assert [(each.rule, each.path) for each in dataset.issues] == [("unread-labels", unread)]
 
 
 def test_a_file_that_is_cut_or_too_large_says_so(tmp_path, monkeypatch):
