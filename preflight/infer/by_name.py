@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 
 from preflight.model.vocabulary.files import case_of, split_extension
 from preflight.model.vocabulary.splits import split_in_path
@@ -22,13 +23,17 @@ class ImagesByName:
             self._by_stem[split_extension(posixpath.basename(case_of(image)))[0]].append(image)
             self.count += 1
 
-    def folder_size(self, image: str) -> int:
-        """How many images lie in this one's folder."""
-        return self._folder_sizes[folder_of(image)]
+    def split_size(self, image: str) -> int:
+        """How many images lie in this one's split, or like it in none."""
+        return self._split_sizes[split_in_path(folder_of(image))]
 
     @cached_property
-    def _folder_sizes(self) -> Counter[str]:
-        return Counter(folder_of(image) for images in self._by_stem.values() for image in images)
+    def _split_sizes(self) -> Counter[str]:
+        sizes: Counter[str] = Counter()
+        images = chain.from_iterable(self._by_stem.values())
+        for top, size in Counter(map(folder_of, images)).items():
+            sizes[split_in_path(top)] += size
+        return sizes
 
     @cached_property
     def _stems_by_number(self) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Which folders of a tree are classes."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from preflight.infer.split_folders import (
@@ -35,25 +35,9 @@ def class_names(
 
     The paired folders are those whose images have masks or other partners.
     """
-    class_folder_of = {folder: without_plain_end(folder) for folder in images}
-    stages = _stages(set(class_folder_of.values()), may_be_splits=not paired)
-    class_folder_of = {f: own[:-1] if own in stages else own for f, own in class_folder_of.items()}
-    names = {folder: folder[-1] if folder else "" for folder in class_folder_of.values()}
-    named_as_splits = split_folders(names)
-    for siblings in families_of(names).values():
-        splits = [folder for folder in siblings if folder in named_as_splits]
-        parent = siblings[0][:-1]
-        is_in_a_split = any(parent[:end] in named_as_splits for end in range(len(parent) + 1))
-        if len(splits) != 1 or not _is_a_class(splits[0], siblings, is_in_a_split):
-            names.update(dict.fromkeys(splits, ""))
-    names.update({} if paired else _named_with_splits(names))
-    names.update(dict.fromkeys(_by_products(names), ""))
-    names.update(dict.fromkeys(_beside_training(names, named_as_splits), ""))
-    names.update(dict.fromkeys(_wrappers_of_test_sets(names, named_as_splits), ""))
-    classes = {folder: names[class_folder_of[folder]] for folder in images}
-    paired_share = sum(len(images[each]) for each in paired) / max(
-        1, sum(map(len, images.values()))
-    )
+    classes = _by_their_names(images, are_paired=bool(paired))
+    total = sum(map(len, images.values()))
+    paired_share = sum(len(images[each]) for each in paired) / max(1, total)
     are_all_paired = paired_share >= _NEARLY_ALL
     # Beside a set with masks, a few figures or some scratch folders are no classes.
     has_no_class = all(not name or is_input_word(name) for name in map(classes.get, paired))
@@ -68,6 +52,21 @@ def class_names(
     return classes
 
 
+def _by_their_names(folders: Collection[PathParts], are_paired: bool) -> dict[PathParts, str]:
+    """The class that each folder's path gives it. With masks, a/train and b/train are two sets."""
+    class_folder_of = {folder: without_plain_end(folder) for folder in folders}
+    stages = _stages(set(class_folder_of.values()), may_be_splits=not are_paired)
+    class_folder_of = {f: own[:-1] if own in stages else own for f, own in class_folder_of.items()}
+    names = {folder: folder[-1] if folder else "" for folder in class_folder_of.values()}
+    splits = split_folders(names)
+    names.update(dict.fromkeys(_only_splits(names, splits), ""))
+    names.update({} if are_paired else _named_with_splits(names, splits))
+    names.update(dict.fromkeys(_by_products(names), ""))
+    others = [*_beside_training(names, splits), *_wrappers_of_test_sets(names, splits)]
+    names.update(dict.fromkeys(others, ""))
+    return {folder: names[class_folder_of[folder]] for folder in folders}
+
+
 def _stages(folders: Collection[PathParts], may_be_splits: bool) -> set[PathParts]:
     """Folders inside the classes: cat/resized and dog/resized, cat/train, or cat/v1 and dog/v2.
 
@@ -80,31 +79,73 @@ def _stages(folders: Collection[PathParts], may_be_splits: bool) -> set[PathPart
             cousins[folder[:-2]].append(folder)
     stages: set[PathParts] = set()
     for members in cousins.values():
-        parents = {folder[-2] for folder in members}
+        parents, inner = {folder[-2] for folder in members}, [folder[-1] for folder in members]
+        may_be_classes = all(map(may_name_class, parents)) and not _are_parts(parents)
         if all(folder in splits for folder in members):
-            are_stages = may_be_splits and all(map(may_name_class, parents))
+            are_stages = may_be_splits and may_be_classes
         else:
-            inner = [folder[-1] for folder in members]
-            are_takes = len(set(inner)) == len(inner) and are_numbered_parts(inner)
+            are_takes = may_be_classes and len(set(inner)) == len(inner) and _are_parts(inner)
             are_stages = len(set(inner)) == 1 or are_takes
         stages.update(members if are_stages and len(parents) > 1 else ())
     return stages
 
 
-def are_numbered_parts(names: Collection[str]) -> bool:
+def differ_only_in_numbers(names: Collection[str]) -> bool:
+    return len({_NUMBER.sub("0", name) for name in names}) == 1
+
+
+def _are_parts(names: Collection[str]) -> bool:
     """Whether they are one word with numbers, as `Tile 1` and `Tile 2`. `class1` is a class."""
-    first, *others = {_NUMBER.sub("", name) for name in names} or {""}
-    return not others and any(map(str.isalpha, first)) and not is_class_field(first)
+    first = min(names, default="")
+    has_word = any(map(str.isalpha, first)) and not is_class_field(first)
+    return has_word and differ_only_in_numbers(names)
 
 
-def _named_with_splits(folders: Collection[PathParts]) -> dict[PathParts, str]:
-    """The classes of train_cats, CatsTest and the like, where several have two such names."""
-    rests = {folder: class_and_split(folder[-1])[0] for folder in folders if folder}
-    spellings = defaultdict(set)
-    for folder, rest in rests.items():
-        spellings[rest].add(folder[-1])
-    classes = {rest for rest, names in spellings.items() if len(names) > 1 and may_name_class(rest)}
-    return {folder: rest for folder, rest in rests.items() if rest in classes and len(classes) > 1}
+def _only_splits(
+    folders: Collection[PathParts], splits: Mapping[PathParts, str]
+) -> Iterator[PathParts]:
+    """Those that are named like splits, but for a class such as `train` among the vehicles."""
+    for parent, siblings in families_of(folders).items():
+        named = [folder for folder in siblings if folder in splits]
+        is_in_a_split = bool(_enclosing_split(parent, splits))
+        if len(named) != 1 or not _is_a_class(named[0], siblings, is_in_a_split):
+            yield from named
+
+
+def _enclosing_split(folder: PathParts, splits: Mapping[PathParts, str]) -> str:
+    on_the_way = (splits.get(folder[:end], "") for end in range(len(folder), 0, -1))
+    return next(filter(None, on_the_way), "")
+
+
+def _named_with_splits(
+    folders: Collection[PathParts], splits: Mapping[PathParts, str]
+) -> dict[PathParts, str]:
+    """The classes of train_cats, CatsTest and the like, where several have a held-out folder."""
+    rests: dict[PathParts, str] = {}
+    spellings, splits_of_rest = defaultdict(set), defaultdict(set)
+    for folder in filter(None, folders):
+        rest, own = class_and_split(folder[-1])
+        outer = split_of(_enclosing_split(folder[:-1], splits))
+        if not (own and outer and own != outer):  # train/valid_id is not for validation.
+            rests[folder] = rest
+            spellings[rest].add(folder[-1])
+            splits_of_rest[rest].add(own or outer)
+
+    def is_class(rest: str) -> bool:
+        is_held_out = "test" in splits_of_rest[rest] or splits_of_rest[rest] >= {"train", "val"}
+        return len(spellings[rest]) > 1 and is_held_out and may_name_class(rest)
+
+    classes = set(filter(is_class, spellings))
+    if len(classes) < 2:
+        return {}
+    # Beside those, train_fox is a class even without a test_fox.
+    parents = {folder[:-1] for folder, rest in rests.items() if rest in classes}
+    alike = {folder for folder in rests if folder[:-1] in parents and rests[folder] != folder[-1]}
+    return {
+        folder: rest
+        for folder, rest in rests.items()
+        if rest in classes or (folder in alike and split_of(folder[-1]))
+    }
 
 
 def _by_products(names: Mapping[PathParts, str]) -> list[PathParts]:
@@ -147,8 +188,10 @@ def _wrappers_of_test_sets(
     names: Mapping[PathParts, str], splits: Mapping[PathParts, str]
 ) -> Iterator[PathParts]:
     """Keras needs a class folder even for unlabelled pictures, so people make test/unknown/."""
+    counts = Counter(names.values())
     for parent, (only, *others) in families_of([each for each in names if names[each]]).items():
-        if not others and split_of(splits.get(parent, "")) == "test" and names_no_class(only[-1]):
+        is_alone = not others and counts[names[only]] == 1
+        if is_alone and split_of(splits.get(parent, "")) == "test" and names_no_class(only[-1]):
             yield only
 
 
@@ -186,7 +229,7 @@ def _are_groups(
     is_each_in_one_split = all(len(splits) == 1 for splits in splits_of_name.values())
     return (
         len(splits_of_name) > _MOST_CLASSES_WITH_MASKS
-        or are_numbered_parts(splits_of_name)
+        or _are_parts(splits_of_name)
         or all(map(is_by_product, splits_of_name))
         or (has_splits and is_each_in_one_split)
         or all(len(images[folder]) == 1 for folder in named)

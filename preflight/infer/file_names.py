@@ -40,4 +40,4 @@ def classes_in_names(images: Sequence[str], splits: Sequence[str]) -> list[str]:
     ]
     if over_half(sum(start not in classes for start in held_out_starts), len(held_out_starts)):
         return []
-    return [start if start in classes else "" for start in starts]
+    return [start if start in named else "" for start in starts]

@@ -46,7 +46,8 @@ def find_outsiders(
         return pool
     left_over = leftovers(members, bare, pixels)
     has_held_out = len({split_of(name) for name in set(splits)} - {""}) > 1
-    largest = math.inf if has_held_out else _HANDFUL
+    # Where folders give the labels, a larger one may be a class that was never split.
+    largest = math.inf if has_held_out and not loaded_folders else _HANDFUL
     return pool | left_over | _strays(bare - left_over, members, largest)
 
 

@@ -21,6 +21,7 @@ from preflight.storage.file_index import lower_suffix
 WORKBOOK = ".xlsx"
 
 _ROWS_TRIED = 1000
+_MOST = 0.7
 _BETWEEN_NAMES = re.compile(
     r"""[",;|<>\t\r\n]|(?<==)'|'(?=[\s/>,:\]])|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]"""
 )
@@ -59,14 +60,9 @@ def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
         named = {row[index]: images.named_by(row[index], path) for row in rows}
         cells = [row[index] for row in rows if named[row[index]]]
         distinct = len(set(cells))
-        # Epochs, counts and classes are small numbers too, but do not number a whole folder.
-        is_unnamed_key = index == 0 and len(table.columns) == 2 and name == numbered_columns(1)[0]
-        is_counter = is_unnamed_key or not words(name).isdisjoint(["index", "no", "number"])
-        is_index = (
-            is_counter
-            and distinct > 1
-            and over_half(distinct, min(images.folder_size(named[cells[0]][0]), _ROWS_TRIED))
-        )
+        # Epochs, counts and classes are small numbers too, but do not number a whole split.
+        size = min(images.split_size(named[cells[0]][0]), _ROWS_TRIED) if cells else 0
+        is_index = _may_count_images(table, index) and distinct > max(1, _MOST * size)
         is_list = len(table.columns) == 1 and over_half(distinct, len(cells))
         may_be_ids = id_likelihood(name) >= 2 or is_index or is_list
         if not may_be_ids and all(cell.strip().isdigit() for cell in cells):
@@ -75,3 +71,8 @@ def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
         if is_enough and distinct > most:
             best, most = index, distinct
     return best
+
+
+def _may_count_images(table: Table, index: int) -> bool:
+    is_unnamed_key = index == 0 and table.columns == numbered_columns(2)
+    return is_unnamed_key or not words(table.columns[index]).isdisjoint(["index", "no", "number"])

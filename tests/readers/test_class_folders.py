@@ -97,6 +97,24 @@ def test_a_class_and_a_split_may_be_named_in_any_order(tmp_path, pattern):
     assert not dataset.issues
 
 
+@pytest.mark.parametrize(
+    ("tops", "classes"),
+    [
+        ("train/id train/valid_id train/card train/valid_card", "id valid_id card valid_card"),
+        ("toy toy_train steam steam_train", "toy toy_train steam steam_train"),
+        ("train_cat test_cat train_dog test_dog train_fox", "cat dog fox"),
+        ("train/ALL train/hem test/ALL", "ALL hem"),
+        ("p1/grade0 p2/grade1 p3/grade2", "grade0 grade1 grade2"),
+        ("fold1/train fold1/val fold2/train fold2/val", ""),
+    ],
+)
+def test_names_that_only_look_like_splits_or_parts(tmp_path, tops, classes):
+    touch(tmp_path, [f"{top}/{n}x.jpg" for n, top in enumerate(tops.split())])
+    assert {label for _, label, _ in all_cells(read(tmp_path).table)} == (
+        set(classes.split()) or {""}
+    )
+
+
 def test_a_class_that_ends_like_a_split_keeps_its_name(tmp_path):
     touch(
         tmp_path, [f"{s}/{name}/1.jpg" for s in ("train", "val") for name in ("contest", "protest")]

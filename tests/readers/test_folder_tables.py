@@ -261,10 +261,10 @@ def test_classes_may_stand_in_the_files_names(tmp_path, patterns, classes):
 
 
 def test_classes_from_names_are_judged_and_move_no_file(tmp_path):
-    names = [f"train/{name}.{n}.jpg" for name in ("cat", "dog") for n in range(10)]
-    report = check(lay_out(tmp_path / "set", dict.fromkeys([*names, "train/untitled.jpg"])))
-    assert "2 classes from file names" in str(report)
-    assert rows_by_rule(report) == {"missing-label": [20]}
+    names = [f"{name}.{n}.jpg" for name in ("cat", "dog") for n in range(20)]
+    report = check(lay_out(tmp_path / "set", dict.fromkeys([*names, "fox.1.jpg", "untitled.jpg"])))
+    assert "3 classes from file names" in str(report) and "starts with no class" in str(report)
+    assert rows_by_rule(report) == {"rare-class": [40], "missing-label": [41]}
     report.export(tmp_path / "export")
     assert all((tmp_path / "export" / name).exists() for name in names)
 
@@ -495,6 +495,7 @@ def test_a_few_names_with_left_and_right_make_no_second_camera(tmp_path):
         ("file,mood,camera\n", "{path},{name},front", {"gato", "perro"}),
         ("file,date,mood\n", "{path},2024-05-0{n},{name}", {"gato", "perro"}),
         ("file,date,pet_name\n", "{path},2024-05-0{n},{name}", {"gato", "perro"}),
+        ("id,file,author\n", "{n},{path},{name}", {"gato", "perro"}),
         ("file,score,kind\n", "{path},0.{n},{name}", {""}),
         ("file,coat,kind\n", "{path},a{name},{name}", {""}),
     ],
@@ -516,11 +517,28 @@ def test_such_a_column_does_not_replace_class_folders(tmp_path):
     assert set(column(dataset, "label")) == {"cat", "dog"}
 
 
-def test_a_table_of_credits_holds_no_unread_labels(tmp_path):
-    lines = "".join(f"{path},page{n},CC{n % 2}\n" for n, path in enumerate(TRAIN))
-    assert not read(
-        lay_out(tmp_path, TRAIN | {"credits.csv": "file,link,license\n" + lines})
-    ).issues
+@pytest.mark.parametrize(("tops", "is_unread"), [("cat dog", False), ("images images", True)])
+def test_a_table_of_credits_is_unread_only_without_other_labels(tmp_path, tops, is_unread):
+    paths = [f"{top}/{n}x.jpg" for n, top in enumerate(tops.split() * 3)]
+    lines = "".join(f"{path},page{n},CC{n % 2}\n" for n, path in enumerate(paths))
+    files = dict.fromkeys(paths, "") | {"credits.csv": "file,link,license\n" + lines}
+    assert len(read(lay_out(tmp_path, files)).issues) == is_unread
+
+
+def test_a_map_of_classes_is_no_list_of_numbered_images(tmp_path):
+    files = {f"kind{k}/{n}.jpg": "" for k in range(6) for n in range(1, 7)}
+    files["labels.txt"] = "".join(f"{k}:kind{k}\n" for k in range(6))
+    dataset = read(lay_out(tmp_path, files))
+    assert (len(dataset.table), dataset.issues, dataset.other_labels) == (36, [], "")
+
+
+def test_file_names_give_no_classes_beside_what_may_be_the_labels(tmp_path):
+    files = {f"{name}{n}.jpg": "" for name in ("road", "city") for n in range(6)}
+    dataset = read(lay_out(tmp_path, files | {"labels.npy": "\0"}))
+    assert (dataset.samples.labels, [each.path for each in dataset.issues]) == (
+        None,
+        ["labels.npy"],
+    )
 
 
 def test_a_column_of_sentences_is_the_caption_under_any_name(tmp_path):

@@ -119,6 +119,19 @@ def test_many_unlabelled_pictures_are_for_evaluation_unless_a_split_is(tmp_path,
     assert len(paths_and_notes(tmp_path)[0]) == 50 + 12 * are_rows
 
 
+def test_a_class_that_was_never_split_keeps_its_rows(tmp_path):
+    sizes = {"train/cat": 25, "train/dog": 25, "val/cat": 5, "val/dog": 5, "fox": 12}
+    files = {f"{top}/{top[0]}{top[-1]}{n}x.jpg": "" for top in sizes for n in range(sizes[top])}
+    assert len(paths_and_notes(lay_out(tmp_path, files))[0]) == 72
+
+
+def test_an_export_puts_no_folder_that_names_its_split_into_another(tmp_path):
+    tops = {"train_cat": "photo", "train_dog": "other", "test_cat": "third", "test_dog": "third"}
+    folder = build(tmp_path / "set", {f"{top}/{{word}}.jpg": kind for top, kind in tops.items()})
+    preflight.check(folder, grid=0, folds=2).export(tmp_path / "export")
+    assert {path.name for path in (tmp_path / "export").iterdir() if path.is_dir()} == set(tops)
+
+
 def test_a_set_may_have_several_pools(tmp_path):
     pools = {f"{top}/cat/{{word}}.jpg": "photo" for top in ("all", "more", "train")}
     build(tmp_path, pools | {"train/dog/{n}.jpg": "other"})

@@ -13,6 +13,7 @@ from preflight.model.repairs import NO_EDIT
 from preflight.model.result import Result
 from preflight.model.splits import VALIDATION_FOLD, is_in_test_split, rows_of_split
 from preflight.model.vocabulary.files import is_description
+from preflight.model.vocabulary.splits import split_of
 from preflight.model.wording import counted, quoted_paths
 from preflight.outputs.export.layout import KEEPS_FOLDER, Contents
 
@@ -27,15 +28,16 @@ def with_validation_split(contents: Contents, result: Result) -> Contents:
     places = [contents.place_of(result.paths[item]) for item in result.roles[0].items.tolist()]
     manifests = [place for place in contents.written if os.path.basename(place) == _MANIFEST]
     if result.dataset.folder_prefix is None or not _holds_only_images(contents, places):
-        note = "The export has no val/, since other files go with its images."
-        remedy = "Take the validation rows from folds.csv."
-        return replace(contents, notes=[*contents.notes, Message(note, remedy=remedy)])
+        return _without(contents, "other files go with its images")
 
     training_rows = np.flatnonzero((labels.codes >= 0) & ~is_in_test_split(samples)).tolist()
     class_folders = {os.path.dirname(places[row]) for row in training_rows}
     if not class_folders:
         return contents
     top = os.path.commonpath(list(map(os.path.dirname, class_folders))) or os.curdir
+    inner = {name for each in class_folders for name in os.path.relpath(each, top).split(os.sep)}
+    if any(map(split_of, inner.difference(labels.names))):  # val/train_cat/ would be both.
+        return _without(contents, "its class folders name their split")
     splits = {row: "val" if folds[row] == VALIDATION_FOLD else "train" for row in training_rows}
     moves = {
         places[row]: os.path.join(split, os.path.relpath(places[row], top))
@@ -68,6 +70,14 @@ def with_validation_split(contents: Contents, result: Result) -> Contents:
     return Contents(
         originals, written, notes, contents.archive, sizes, place_of, contents.move, repaired
     )
+
+
+def _without(contents: Contents, reason: str) -> Contents:
+    note = Message(
+        f"The export has no val/, since {reason}.",
+        remedy="Take the validation rows from folds.csv.",
+    )
+    return replace(contents, notes=[*contents.notes, note])
 
 
 def _holds_only_images(contents: Contents, places: list[str]) -> bool:

@@ -41,7 +41,7 @@ def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     labelled = set(compress(tops, _label_counts(rows, labels, companions)))
     homes = {top: tree.home_of(top) for top in labelled}
     rows.splits = with_training_split(rows.splits, list(map(homes.get, tops)))
-    in_names = [] if labelled else classes_in_names(rows.paths, rows.splits)
+    in_names = [] if labelled or companions.unnamed else classes_in_names(rows.paths, rows.splits)
     rows.labels = in_names or rows.labels
     return LabelledRows(tree, rows, labels, sorted(outsiders), bool(in_names))
 
@@ -63,8 +63,8 @@ def _outsiders(
         loaded = set(filter(tree.is_among_classes, set(map(folder_of, rows.paths))))
     outsiders = find_outsiders(rows.paths, rows.splits, counts, at.pixels, loaded)
     # The name of a folder of code is no class, so only other labels count there.
-    cells = zip(rows.paths, counts, rows.labels, strict=True)
-    bare = [path for path, count, label in cells if count <= bool(label)]
+    other_counts = (count - bool(label) for count, label in zip(counts, rows.labels, strict=True))
+    bare = [path for path, count in zip(rows.paths, other_counts, strict=True) if not count]
     outsiders |= among_code(bare, len(rows), at.files)
     # Whoever reads a table opens the files that it names, even copies.
     return outsiders.difference(*(table.images for table in labels.tables))

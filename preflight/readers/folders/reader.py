@@ -1,18 +1,19 @@
 """A folder of images, also inside an archive, with the tables and captions that lie in it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
+from preflight.infer.class_folders import differ_only_in_numbers
 from preflight.infer.paths.known import Known
 from preflight.message import Message, Text
 from preflight.model.dataset import Dataset, Writer
 from preflight.model.issues import Issue
 from preflight.model.samples import Categories
 from preflight.model.usual_loaders import LayoutKind
+from preflight.model.vocabulary.splits import split_of
 from preflight.model.vocabulary.words import only_says_pictures
 from preflight.model.wording import counted, listed
 from preflight.readers.building import from_sample_list
@@ -53,8 +54,11 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     caption_files = None
     if reads_labels and not at.options.annotations:
         caption_files = find_caption_files(folder, at.files, rows.paths)
-    issues = [*tree.issues(), *labels.issues(), *_read_captions(rows, caption_files)]
-    if CAPTION in rows.others and not labels.sources and _are_numbered_parts(rows.labels):
+    issues = [*tree.issues(), *labels.issues(any(rows.labels) or bool(rows.partners))]
+    issues += _read_captions(rows, caption_files)
+    # Captioned images are often stored by page or by shard, which are no classes.
+    are_parts = not labels.sources and differ_only_in_numbers(set(rows.labels) - {""})
+    if CAPTION in rows.others and are_parts:
         rows.labels = [""] * len(rows)
     if not (at.options.mask or at.options.target):
         issues += _unpaired(rows)
@@ -72,7 +76,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     unlabelled = [
         row
         for row, label in enumerate(rows.labels if dataset.samples.labels else ())
-        if not label and _needs_no_label(row, rows, tree, labels)
+        if not label and _needs_no_label(row, found)
     ]
     samples = replace(dataset.samples, unlabelled_rows=np.array(unlabelled, np.int64))
     if samples.labels and found.has_classes_in_names:
@@ -97,11 +101,6 @@ def read(tree: ImageTree, at: Input) -> Dataset:
         notes=[*dataset.notes, *notes],
         loader_folders=[folder.index.root] if folder.index.location.is_on_disk else [],
     )
-
-
-def _are_numbered_parts(folders: list[str]) -> bool:
-    """Captioned images are often stored by page or by shard, which are no classes."""
-    return len({re.sub(r"\d+", "0", name) for name in set(folders) if name}) == 1
 
 
 def _source(kind: str, tables: list[str]) -> str:
@@ -181,12 +180,15 @@ def _as_in_tables(labels: Categories, sources: list[Categories]) -> Categories:
     return replace(sources[0], names=labels.names, codes=labels.codes, parts=parts, respelled={})
 
 
-def _needs_no_label(row: int, rows: SampleList, tree: ImageTree, labels: TableLabels) -> bool:
+def _needs_no_label(row: int, found: LabelledRows) -> bool:
     """Where tables give the labels, only a blank cell in one of them is a missing label."""
-    if labels.sources:
-        return row not in labels.labelled_rows
+    rows = found.rows
+    if found.labels.sources:
+        return row not in found.labels.labelled_rows
+    if found.has_classes_in_names:
+        return split_of(rows.splits[row]) == "test"
     has_other_label = any(column[row] for column in rows.others.values())
-    return has_other_label or tree.needs_no_label(rows.paths[row], rows.splits[row])
+    return has_other_label or found.tree.needs_no_label(rows.paths[row], rows.splits[row])
 
 
 def _unlisted(rows: SampleList, labels: TableLabels) -> Iterator[Text]:

@@ -33,9 +33,10 @@ class TableLabels:
     value_tables: list[str] = field(default_factory=list)  # Each gives its images numbers.
     labelled_rows: set[int] = field(default_factory=set)  # Those that a table of labels names.
 
-    def issues(self) -> Iterator[Issue]:
+    def issues(self, has_labels: bool) -> Iterator[Issue]:
         for table in self.tables:
-            yield from _of_other_columns(table)
+            if not (has_labels and table.other_columns.may_be_credits):
+                yield from _of_other_columns(table)
             for issue in table.dataset.issues:
                 if issue.row == NO_ROW:
                     yield issue._replace(path=table.item)
