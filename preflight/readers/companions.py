@@ -9,7 +9,7 @@ from itertools import groupby
 
 from preflight.infer.by_name import ImagesByName
 from preflight.infer.join import Link, join_paths
-from preflight.model.majority import at_least_half, over_half
+from preflight.model.majority import at_least_half, mostly, over_half
 from preflight.model.vocabulary.columns import id_likelihood, is_annotation_field
 from preflight.model.vocabulary.files import (
     HUGGING_FACE_TABLES,
@@ -36,6 +36,7 @@ _NO_LABEL_SUFFIX = re.compile(
 _UNOPENED_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle|zip|ya?ml)")
 _BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?|ods)")
 _FEW_IMAGES = 8
+_MOST_SURPLUS = 0.15
 _JSON_TEXT = re.compile(r'"([^"\\]{1,255})"')
 _JSON_KEY = re.compile(r'"(\w{1,40})"\s*:')
 _MOST_LISTS = 2000
@@ -122,7 +123,7 @@ def _sort_texts(
             continue
         elif is_description(posixpath.basename(path)):
             found.descriptions.append(path)
-        elif _has_list_suffix(path):
+        elif _has_list_suffix(path) or holds_numbers(head):
             found.others.append(path)
             beside = image_counts[folder_of(path)] or image_counts.total()
             if isinstance(head, bytes) and (
@@ -152,6 +153,11 @@ def _is_text(head: object) -> bool:
     return isinstance(head, bytes) and bool(head.strip()) and b"\0" not in head
 
 
+def holds_numbers(head: object) -> bool:
+    cells = head.replace(b",", b" ").split() if isinstance(head, bytes) else []
+    return mostly(cell.strip(b"-[](){};").replace(b".", b"").isdigit() for cell in cells)
+
+
 def _is_binary_labels(name: str) -> bool:
     """Whether its name alone says that it may hold labels. Its head would show nothing."""
     if _BINARY_TABLE_SUFFIX.fullmatch(lower_suffix(name)):
@@ -170,11 +176,12 @@ def _whole_lines(head: bytes) -> bytes:
 
 
 def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
-    """Whether it has an entry for each image or, if it is named like labels, for most of them."""
+    """Whether it has about one entry for each image or, if named like labels, for most of them."""
     line_count = len(head.strip().splitlines() if b"\n" in head.strip() else head.split())
     is_long = len(head) == _HEAD_BYTES or over_half(line_count, image_count)
     is_named = is_like_labels(posixpath.basename(path))
-    is_one_for_each = line_count in (image_count, image_count + 1)  # It may have a header.
+    # It may have a header, and some of its images may be absent.
+    is_one_for_each = abs(line_count - image_count) <= _MOST_SURPLUS * image_count
     return image_count > _FEW_IMAGES and (is_one_for_each or (is_long and is_named))
 
 

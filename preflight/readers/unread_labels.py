@@ -10,12 +10,17 @@ from itertools import chain
 from preflight.message import FilePath, Message, Option, Piece
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_LABELS, Issue
-from preflight.model.majority import mostly
 from preflight.model.vocabulary.files import is_camera_file, is_submission, names_image
 from preflight.model.vocabulary.folders import is_by_product, is_models_output
 from preflight.model.vocabulary.splits import split_of
 from preflight.model.wording import counted, shorten
-from preflight.readers.companions import Companions, find_companions, heads, may_be_text
+from preflight.readers.companions import (
+    Companions,
+    find_companions,
+    heads,
+    holds_numbers,
+    may_be_text,
+)
 from preflight.readers.protocol import Folder
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, lower_suffix
 
@@ -100,18 +105,13 @@ def _label_sidecars(found: Companions, index: FileIndex, has_labels: bool) -> li
         or (not has_labels and _lies_apart(path, found.sidecars[path][0]))
     ]
     unknown = [path for path in examples if path not in known and may_be_text(path)]
-    texts = [path for path, head in heads(index, unknown) if _holds_numbers(head)]
+    texts = [path for path, head in heads(index, unknown) if holds_numbers(head)]
     suffixes = set(map(lower_suffix, [*known, *texts]))
     return [path for path in paths if lower_suffix(path) in suffixes]
 
 
 def _lies_apart(path: str, image: str) -> bool:
     return folder_of(path) != folder_of(image) and not is_by_product(folder_of(path))
-
-
-def _holds_numbers(head: object) -> bool:
-    words = head.replace(b",", b" ").split() if isinstance(head, bytes) else []
-    return mostly(word.strip(b"-[](){};").replace(b".", b"").isdigit() for word in words)
 
 
 def _unread_sidecars(

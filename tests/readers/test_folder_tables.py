@@ -184,6 +184,7 @@ def test_in_a_set_with_no_labels_a_folder_of_namesakes_may_hold_them(tmp_path, t
         {"labels.zip": "\0"},
         {"y.csv": "kind\n" + "a\n" * 10},
         {"y.json": str([1] * 10)},
+        {"lines.txt": "Some words\n" * 9},
     ],
 )
 def test_labels_that_go_by_position_are_named(tmp_path, files):
@@ -607,6 +608,12 @@ def test_bare_numbers_are_ids_if_they_number_a_folder(tmp_path, separator):
     for top, size in sizes.items():
         files[f"{top}.txt"] = "".join(f"{n}{separator}{n % 2}\n" for n in range(size))
     assert column(read(lay_out(tmp_path, files)), "label") == ["0", "1"] * 8
+
+
+def test_a_wide_list_of_numbered_images_does_not_pass_in_silence(tmp_path):
+    lines = "".join(f"{n}\t0\t3\t20\t8\t1\t2\n" for n in range(12))
+    files = {f"{n}.png": "" for n in range(12)} | {"people.idl": lines}
+    assert [each.path for each in read(lay_out(tmp_path, files)).issues] == ["people.idl"]
 
 
 def test_a_captioned_image_needs_no_class_folder(tmp_path):
