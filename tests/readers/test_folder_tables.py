@@ -616,6 +616,17 @@ def test_a_wide_list_of_numbered_images_does_not_pass_in_silence(tmp_path):
     assert [each.path for each in read(lay_out(tmp_path, files)).issues] == ["people.idl"]
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [('"Hi', '"Hi'), ('"a"b', '"a"b'), ('"a ""b"""', 'a "b"'), ('"a\nb"', "a\nb")],
+)
+def test_the_text_on_a_picture_may_start_with_a_quote(tmp_path, written, meant):
+    texts = [written, *(f"word{n}" for n in range(5))]
+    lines = "".join(f"{path}\t{text}\n" for path, text in zip(TRAIN, texts, strict=True))
+    dataset = read(lay_out(tmp_path, TRAIN | {"gt.txt": lines}))
+    assert (column(dataset, "caption"), dataset.issues) == ([meant, *texts[1:]], [])
+
+
 def test_a_captioned_image_needs_no_class_folder(tmp_path):
     lines = "".join(f"train/{n}x.jpg,Sum number {n}\n" for n in range(4))
     paths = [*(f"train/{n}x.jpg" for n in range(4)), "signs/plus/a.jpg", "signs/minus/b.jpg"]

@@ -30,6 +30,7 @@ from preflight.readers.tables.dialects import (
     Separated,
     Spaced,
     choose_dialect,
+    is_unquoted_text,
     large_cells,
     split_other_separator,
 )
@@ -196,6 +197,8 @@ def table_of_records(
 def _find_layout(text: TextFile) -> TextLayout:
     lines = list(map(_abridge, islice(text.lines(), _HEAD_LINES)))
     dialect = choose_dialect([line for line in lines if not line.isspace()][:HEAD_RECORDS])
+    if b'\t"' in text.content and is_unquoted_text(text.lines()):
+        return TextLayout(FileAndRest("\t"), 0, has_header=False)
     head: list[list[str]] = []
     spans: list[range] = []
     start = 0

@@ -17,12 +17,13 @@ from preflight.readers.tables.header import MAX_TITLE_RECORDS, is_blank, most_co
 
 _STATED_SEPARATOR = re.compile(r"sep=([,;|\t])")  # A first line that Excel understands.
 _NUMBER_AND_VALUE = re.compile(r"\d+:[\w-]+")  # Elsewhere a colon is part of a path or a time.
+_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 _TOKEN = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _LEADING_FILE = re.compile(
     rf'([^"].{{0,1000}}?\.(?:{"|".join(sorted(IMAGE_EXTENSIONS))}))(?!\S)', re.IGNORECASE
 )
 _FILE_AND_REST = re.compile(
-    rf"(.{{1,1000}}?\.(?:{'|'.join(sorted(IMAGE_EXTENSIONS))}))( ?[=:]|#\d+\s| ) *(.*)",
+    rf"(.{{1,1000}}?\.(?:{'|'.join(sorted(IMAGE_EXTENSIONS))}))( ?[=:]|#\d+\s|[ \t]) *(.*)",
     re.IGNORECASE,
 )
 _FILE_AND_MORE = re.compile(
@@ -149,6 +150,17 @@ def choose_dialect(lines: Sequence[str]) -> Dialect:
     if not best_fits and all(_NUMBER_AND_VALUE.fullmatch(",".join(each)) for each in as_csv):
         return Separated(":")
     return best if best_fits else _sparse_dialect(as_csv)
+
+
+def is_unquoted_text(lines: Iterable[str]) -> bool:
+    """Whether each line is a file, a tab and a text, in some of which a first quote is a letter."""
+    has_loose_quote = False
+    for line in filter(str.strip, lines):
+        name, *texts = line.rstrip("\r\n").split("\t")
+        if len(texts) != 1 or not _FILE_AND_REST.fullmatch(f"{name}\t"):
+            return False
+        has_loose_quote |= texts[0].startswith('"') and not _QUOTED.fullmatch(texts[0])
+    return has_loose_quote
 
 
 def _sparse_dialect(as_csv: list[list[str]]) -> Dialect:
