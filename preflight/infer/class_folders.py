@@ -230,7 +230,7 @@ def _are_groups(
     return (
         len(splits_of_name) > _MOST_CLASSES_WITH_MASKS
         or _are_parts(splits_of_name)
-        or all(map(is_by_product, splits_of_name))
+        or all(is_by_product(name) or is_like_pictures(name) for name in splits_of_name)
         or (has_splits and is_each_in_one_split)
         or all(len(images[folder]) == 1 for folder in named)
     )

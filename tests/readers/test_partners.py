@@ -355,6 +355,12 @@ def test_photos_named_after_a_mask_that_they_show_are_samples(tmp_path):
     assert (len(dataset.table), list(first_sample(dataset))) == (3 * COUNT, ["image"])
 
 
+def test_folders_that_only_say_images_are_no_classes(tmp_path):
+    for end, kind, key in [("t", "photo", "{n}"), ("v", "other", "{word}")]:
+        build(tmp_path, {f"image_{end}/{key}.jpg": kind, f"mask_{end}/{key}.png": "mask"})
+    assert read(tmp_path).samples.labels is None
+
+
 def test_one_code_that_spells_a_role_is_a_sample(tmp_path):
     touch(tmp_path, [f"{code}.png" for code in ["20hr", "20", *(f"{n}k{n}" for n in range(20))]])
     assert len(read(tmp_path).table) == 22
