@@ -264,7 +264,8 @@ def _unnamed_kind(mark: str, probed: ProbedPairs, pixels: Pixels) -> PictureKind
     # Squares that were cut from raw/ are the samples themselves.
     may_be_target = is_beside_inputs and not is_input and pixels.have_same_shapes(probed.pairs)
     if may_be_target and pixels.show_same_scenes(probed.pairs):
-        return "target"
+        # Beside the left camera, `center` is another one.
+        return "image" if "left" in words(" ".join(probed.image_marks)) else "target"
     # 7_real.jpg and 7_mean.jpg are one sample, while 7.jpg and 7_copy.jpg are copies.
     differences = probed.image_marks | probed.partner_marks
     is_in_one_folder = not any(each.endswith("/") for each in differences)

@@ -627,6 +627,25 @@ def test_the_text_on_a_picture_may_start_with_a_quote(tmp_path, written, meant):
     assert (column(dataset, "caption"), dataset.issues) == ([meant, *texts[1:]], [])
 
 
+def test_a_table_may_put_another_camera_first(tmp_path):
+    cameras = {"center": "photo", "left": "darker", "right": "photo"}
+    build(tmp_path, {f"IMG/{camera}_{{n}}.jpg": kind for camera, kind in cameras.items()})
+    lines = (
+        ",".join(f"IMG/{each}_{n}.jpg" for each in cameras) + f",-0.{n},3" for n in range(11, 16)
+    )
+    dataset = read(lay_out(tmp_path, {"log.csv": "\n".join(lines)}))
+    first = {each.paths[0]: each.kind for each in dataset.path_columns}
+    assert first == {f"IMG/{camera}_11.jpg": "image" for camera in cameras}
+    assert (len(dataset.table), dataset.issues) == (5, [])
+
+
+def test_a_table_of_masks_may_have_classes_too(tmp_path):
+    build(tmp_path, {"img/{n}.jpg": "photo", "mask/{n}.png": "mask"})
+    lines = "".join(f"img/{n}.jpg,mask/{n}.png,{['fir', 'oak'][n % 2]}\n" for n in range(11, 16))
+    dataset = read(lay_out(tmp_path, {"a.csv": "img_path,mask_path,wood\n" + lines}))
+    assert (dataset.samples.labels.names, dataset.other_labels) == (["oak", "fir"], "")
+
+
 def test_a_captioned_image_needs_no_class_folder(tmp_path):
     lines = "".join(f"train/{n}x.jpg,Sum number {n}\n" for n in range(4))
     paths = [*(f"train/{n}x.jpg" for n in range(4)), "signs/plus/a.jpg", "signs/minus/b.jpg"]

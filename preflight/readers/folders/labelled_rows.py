@@ -29,7 +29,9 @@ def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     rows, pictures = tree.rows(), set(at.pictures)
     companions = find_companions(folder.index, at.files, rows.paths, pictures)
     tables = read_tables(at, folder, companions)
-    if not (any(rows.labels) or rows.partners or any(t.dataset.samples.labels for t in tables)):
+    # A table that names the masks too is the set's manifest, and no mere description.
+    has_other_masks = rows.partners and not any(table.partners for table in tables)
+    if not (any(rows.labels) or has_other_masks or any(t.dataset.samples.labels for t in tables)):
         tables = [with_likely_classes(at, folder, table, companions.images) for table in tables]
     labels = apply_tables(rows, tables, pictures)
     outsiders = _outsiders(at, tree, rows, labels, companions)

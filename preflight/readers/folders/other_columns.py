@@ -52,14 +52,13 @@ def find_other_columns(dataset: Dataset) -> OtherColumns:
     if dataset.samples.objects is not None:
         return OtherColumns()
     table, columns = dataset.table, _unexplained_columns(dataset)
-    are_several = len(columns) > 1
     may_be_credits = False
-    if are_several:
+    if len(columns) > 1:
         columns = [column for column in columns if not _says_nothing(column)]
         telling = [column for column in columns if not is_bookkeeping(column.name)]
         columns, may_be_credits = telling or columns, not telling
     found = OtherColumns(has_unexplained=bool(columns), may_be_credits=may_be_credits)
-    if are_several and len(columns) == 1 and are_classes(categories(table, columns[0].position)):
+    if len(columns) == 1 and are_classes(categories(table, columns[0].position)):
         return found._replace(caption=_caption(table, []), likely_classes=columns[0].position)
     caption = _caption(table, columns)
     may_be_places = dataset.samples.has_other_coordinates or _may_be_points(table, columns)

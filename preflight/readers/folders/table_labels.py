@@ -91,7 +91,13 @@ def _only_say_where(rows: SampleList, tables: Sequence[FolderTable]) -> bool:
 def _remove_partners(rows: SampleList, tables: Sequence[FolderTable]) -> None:
     """A picture that a table names as a mask is no sample, and its folder no class."""
     named = {path for table in tables for paths in table.partners.values() for path in paths}
-    named.difference_update(*(table.images for table in tables))
+    images = {image for table in tables for image in table.images} - {""}
+    named -= images
+    # The table knows better which of a sample's pictures comes first.
+    for column in rows.partners.values() if named else ():
+        for row, partner in enumerate(column):
+            if partner in images and rows.paths[row] in named:
+                rows.paths[row], column[row] = partner, rows.paths[row]
     if not named.isdisjoint(rows.paths):
         rows.remove(named)
         if len(set(rows.labels)) == 1:

@@ -1,6 +1,7 @@
 """A YOLO set whose splits a data.yaml names. The user gives that file, or a folder with it."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -26,6 +27,7 @@ from preflight.storage.system_paths import absolute
 
 _SUFFIXES = (".yaml", ".yml")
 _MOST_YAMLS = 30
+_DOWNLOAD = re.compile(rb"^download:", re.MULTILINE)
 _CAUSES_SHOWN = 6
 
 
@@ -66,9 +68,13 @@ def yaml_files(at: Input) -> Iterator[tuple[str, bytes]]:
     del paths[_MOST_YAMLS:]
     if at.folder and paths:
         contents = list(at.folder.index.contents(paths, data_yaml.LARGEST_BYTES))
-        for path, content in zip(paths, contents, strict=True):
-            if isinstance(content, bytes) and data_yaml.looks_like_data_yaml(content):
-                yield path, content
+        found = [
+            (path, content)
+            for path, content in zip(paths, contents, strict=True)
+            if isinstance(content, bytes) and data_yaml.looks_like_data_yaml(content)
+        ]
+        # YOLO's own data/ folder has one for each public set, which says how to download it.
+        yield from sorted(found, key=lambda each: _DOWNLOAD.search(each[1]) is not None)
 
 
 def _match(at: Input, path: str, folder: Folder, data: DataYaml) -> Match:

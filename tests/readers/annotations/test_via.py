@@ -92,6 +92,12 @@ def test_a_stale_file_gives_way_only_to_a_sound_one(tmp_path, in_coco, in_via, k
     assert [(each.rule, each.path) for each in dataset.issues] == [("unread-labels", unread)]
 
 
+def test_an_old_file_comes_second(tmp_path):
+    old = via_document({"0.jpg": [OUTSIDE]})
+    labelled(tmp_path, via_document({"0.jpg": [VIA_BOX]}), old_via_region_data=old)
+    assert read(tmp_path).labels_from == EXPORT
+
+
 def test_a_file_that_is_cut_or_too_large_says_so(tmp_path, monkeypatch):
     path = labelled(tmp_path, via_document({"0.jpg": [VIA_BOX]})) / EXPORT
     path.write_text(path.read_text()[:-9])

@@ -221,3 +221,10 @@ def test_keys_on_which_ultralytics_stops(tmp_path, text, says):
     lay_out(tmp_path, yolo_files([""], [""], text))
     ((rule, _, message),) = faults_of(tmp_path)
     assert (rule, says in message, len(read(tmp_path).table)) == ("bad-annotation", True, 2)
+
+
+def test_the_yaml_of_a_public_set_comes_second(tmp_path):
+    text = "train: images\nval: images\nnames: [cat]\n"
+    files = {"images/1.jpg": None, "labels/1.txt": BOX_LINE, "mine.yaml": text}
+    dataset = read(lay_out(tmp_path, files | {"Public.yaml": text + "download: get.sh\n"}))
+    assert dataset.labels_from == "mine.yaml"
