@@ -8,6 +8,7 @@ distance that a copy may have depends on how crowded the set is around it.
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from preflight.duplicates.spectra import (
@@ -267,15 +268,21 @@ class Comparer:
 
 def _is_sprite(records: NDArray[Any]) -> Flags:
     """Which files are small and lossless, with alpha or a palette, as drawings are."""
+    return np.asarray(is_small_and_lossless(records) & np.isin(records["mode"], _SPRITE_MODES))
+
+
+def is_small_and_lossless(records: NDArray[Any]) -> Flags:
     is_small = np.maximum(records["width"], records["height"]) <= _LARGEST_SPRITE
-    is_lossy = np.isin(records["format"], _LOSSY_FORMATS)
-    return np.asarray(is_small & ~is_lossy & np.isin(records["mode"], _SPRITE_MODES))
+    return np.asarray(is_small & ~np.isin(records["format"], _LOSSY_FORMATS))
 
 
 def _is_two_tone(cells: NDArray[Any]) -> Flags:
     """Which signatures are mostly their darkest or their lightest level, as a plain shape's is."""
     is_between = (cells > _TONE_LEVELS) & (cells < 255 - _TONE_LEVELS)
-    return np.asarray(is_between.mean(axis=(1, 2)) <= _MOST_OUTLINE)
+    # An outline is thin, while goods on a white ground have whole patches of such cells.
+    windows = sliding_window_view(is_between, (3, 3), axis=(1, 2))
+    has_patch = np.any(windows.all(axis=(3, 4)), axis=(1, 2))
+    return np.asarray((is_between.mean(axis=(1, 2)) <= _MOST_OUTLINE) & ~has_patch)
 
 
 def _recoloured(tints: Floats, levels: Floats) -> Flags:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.duplicates.candidates import CandidateFinder
-from preflight.duplicates.compare import Comparer
+from preflight.duplicates.compare import Comparer, is_small_and_lossless
 from preflight.duplicates.spectra import chunks
 from preflight.model.measures import Measures
 from preflight.model.samples import Flags, Indices
@@ -72,7 +72,10 @@ def find_near_copies(records: NDArray[Any], measures: Measures, items: Indices) 
     """For each of these files, the number of its group of copies, or -1 if it has none."""
     labels = np.full(len(items), -1, np.int32)
     places = np.flatnonzero(_is_recognisable(measures)[items]).astype(np.int32)
-    places = places[~_is_one_spot(measures, items[places])]
+    # In a photo, a bird against the sky is such a spot too, and its copies must be found.
+    is_dot = is_small_and_lossless(records)[items[places]]
+    is_dot[is_dot] = _is_one_spot(measures, items[places[is_dot]])
+    places = places[~is_dot]
     if len(places) > 1:
         leaders = _CopySearch(records, measures, items[places]).leaders()
         grouped = np.bincount(leaders)[leaders] > 1

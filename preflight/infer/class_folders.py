@@ -1,7 +1,6 @@
 """Which folders of a tree are classes."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from preflight.infer.split_folders import (
@@ -10,21 +9,20 @@ from preflight.infer.split_folders import (
     split_folders,
     without_plain_end,
 )
-from preflight.model.vocabulary.columns import is_class_field
 from preflight.model.vocabulary.files import split_extension
 from preflight.model.vocabulary.folders import (
     class_and_split,
     is_by_product,
+    is_numbered_part,
     may_name_class,
     names_no_class,
 )
 from preflight.model.vocabulary.roles import is_input_word
 from preflight.model.vocabulary.splits import split_in_path, split_of
-from preflight.model.vocabulary.words import is_like_pictures, words
+from preflight.model.vocabulary.words import is_like_pictures, only_says_pictures, words
 from preflight.storage.listing import PathParts
 
 _MOST_CLASSES_WITH_MASKS = 12
-_NUMBER = re.compile(r"\d+")
 _NEARLY_ALL, _A_GOOD_PART = 0.95, 0.2
 
 
@@ -80,25 +78,16 @@ def _stages(folders: Collection[PathParts], may_be_splits: bool) -> set[PathPart
     stages: set[PathParts] = set()
     for members in cousins.values():
         parents, inner = {folder[-2] for folder in members}, [folder[-1] for folder in members]
-        may_be_classes = all(map(may_name_class, parents)) and not _are_parts(parents)
+        may_be_classes = all(map(may_name_class, parents)) and not any(
+            map(is_numbered_part, parents)
+        )
         if all(folder in splits for folder in members):
             are_stages = may_be_splits and may_be_classes
         else:
-            are_takes = may_be_classes and len(set(inner)) == len(inner) and _are_parts(inner)
+            are_takes = may_be_classes and all(map(is_numbered_part, inner))
             are_stages = len(set(inner)) == 1 or are_takes
         stages.update(members if are_stages and len(parents) > 1 else ())
     return stages
-
-
-def differ_only_in_numbers(names: Collection[str]) -> bool:
-    return len({_NUMBER.sub("0", name) for name in names}) == 1
-
-
-def _are_parts(names: Collection[str]) -> bool:
-    """Whether they are one word with numbers, as `Tile 1` and `Tile 2`. `class1` is a class."""
-    first = min(names, default="")
-    has_word = any(map(str.isalpha, first)) and not is_class_field(first)
-    return has_word and differ_only_in_numbers(names)
 
 
 def _only_splits(
@@ -188,10 +177,10 @@ def _wrappers_of_test_sets(
     names: Mapping[PathParts, str], splits: Mapping[PathParts, str]
 ) -> Iterator[PathParts]:
     """Keras needs a class folder even for unlabelled pictures, so people make test/unknown/."""
-    counts = Counter(names.values())
-    for parent, (only, *others) in families_of([each for each in names if names[each]]).items():
-        is_alone = not others and counts[names[only]] == 1
-        if is_alone and split_of(splits.get(parent, "")) == "test" and names_no_class(only[-1]):
+    in_test = {each for each in names if split_of(_enclosing_split(each[:-1], splits)) == "test"}
+    classes = {name for folder, name in names.items() if folder not in in_test}
+    for only, *others in families_of([each for each in in_test if names[each]]).values():
+        if not others and names[only] not in classes and names_no_class(names[only]):
             yield only
 
 
@@ -229,8 +218,12 @@ def _are_groups(
     is_each_in_one_split = all(len(splits) == 1 for splits in splits_of_name.values())
     return (
         len(splits_of_name) > _MOST_CLASSES_WITH_MASKS
-        or _are_parts(splits_of_name)
-        or all(is_by_product(name) or is_like_pictures(name) for name in splits_of_name)
+        or all(map(_only_says_which_part, splits_of_name))
         or (has_splits and is_each_in_one_split)
         or all(len(images[folder]) == 1 for folder in named)
     )
+
+
+def _only_says_which_part(name: str) -> bool:
+    """As `Tile 1`, `resized` and `image_v` do."""
+    return is_numbered_part(name) or is_by_product(name) or only_says_pictures(name[:-2])

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from preflight.model.majority import over_half
-from preflight.model.vocabulary.folders import may_name_class
+from preflight.model.vocabulary.folders import may_name_class, names_no_class
 from preflight.model.vocabulary.splits import split_of
 from preflight.storage.file_index import stem_of
 
@@ -32,7 +32,8 @@ def classes_in_names(images: Sequence[str], splits: Sequence[str]) -> list[str]:
     if len(classes) < 2 or sum(map(counts.__getitem__, classes)) < _NEARLY_ALL * counts.total():
         return []
     # Videos and people are held out whole, while a class is in every split.
-    named = set(filter(may_name_class, set(starts)))
+    rare = {start for start in set(starts) if may_name_class(start) and not names_no_class(start)}
+    named = classes | rare
     held_out_starts = [
         start
         for start, split in zip(starts, splits, strict=True)

@@ -37,6 +37,7 @@ _UNOPENED_SUFFIX = re.compile(r"\.(mat|npy|pkl|pickle|zip|ya?ml)")
 _BINARY_TABLE_SUFFIX = re.compile(r"\.(parquet|xlsx?|ods)")
 _FEW_IMAGES = 8
 _MOST_SURPLUS = 0.15
+_FRACTION = re.compile(rb"\d\.\d")
 _JSON_TEXT = re.compile(r'"([^"\\]{1,255})"')
 _JSON_KEY = re.compile(r'"(\w{1,40})"\s*:')
 _MOST_LISTS = 2000
@@ -181,7 +182,10 @@ def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
     is_long = len(head) == _HEAD_BYTES or over_half(line_count, image_count)
     is_named = is_like_labels(posixpath.basename(path))
     # It may have a header, and some of its images may be absent.
-    is_one_for_each = abs(line_count - image_count) <= _MOST_SURPLUS * image_count
+    is_near = abs(line_count - image_count) <= _MOST_SURPLUS * image_count
+    # Losses and version numbers have fractions, and their files are of any length.
+    is_log = over_half(len(_FRACTION.findall(head)), line_count)
+    is_one_for_each = line_count - image_count in (0, 1) or (is_near and not is_log)
     return image_count > _FEW_IMAGES and (is_one_for_each or (is_long and is_named))
 
 

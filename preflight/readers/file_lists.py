@@ -10,7 +10,7 @@ from preflight.errors import PreflightError
 from preflight.infer.by_name import ImagesByName
 from preflight.model.majority import over_half
 from preflight.model.table import Table, numbered_columns
-from preflight.model.vocabulary.columns import id_likelihood
+from preflight.model.vocabulary.columns import id_likelihood, is_class_field
 from preflight.model.vocabulary.files import names_image
 from preflight.model.vocabulary.words import words
 from preflight.readers.tables.delimited import read_delimited
@@ -21,7 +21,7 @@ from preflight.storage.file_index import lower_suffix
 WORKBOOK = ".xlsx"
 
 _ROWS_TRIED = 1000
-_MOST = 0.7
+_NUMBERED_SHARE = 0.7  # Of a split, which a counter must cover unless its table names labels.
 _BETWEEN_NAMES = re.compile(
     r"""[",;|<>\t\r\n]|(?<==)'|'(?=[\s/>,:\]])|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]"""
 )
@@ -62,7 +62,8 @@ def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
         distinct = len(set(cells))
         # Epochs, counts and classes are small numbers too, but do not number a whole split.
         size = min(images.split_size(named[cells[0]][0]), _ROWS_TRIED) if cells else 0
-        is_index = _may_count_images(table, index) and distinct > max(1, _MOST * size)
+        least = 1 if any(map(is_class_field, table.columns)) else max(1, _NUMBERED_SHARE * size)
+        is_index = _may_count_images(table, index) and distinct > least
         is_list = len(table.columns) == 1 and over_half(distinct, len(cells))
         may_be_ids = id_likelihood(name) >= 2 or is_index or is_list
         if not may_be_ids and all(cell.strip().isdigit() for cell in cells):

@@ -29,7 +29,7 @@ from preflight.readers.coco import reader as coco
 from preflight.readers.folders import reader as folder
 from preflight.readers.manifest_file import open_manifest, suffix_of
 from preflight.readers.protocol import Folder, Input, Reader, Unread
-from preflight.readers.rivals import is_sound, may_be_stale, stale_files
+from preflight.readers.rivals import may_be_stale, replaces, stale_files
 from preflight.readers.stores import reader as stores
 from preflight.readers.stores.shards import is_folder_store, is_glob
 from preflight.readers.unread_labels import with_unread_labels
@@ -84,7 +84,8 @@ def _read(at: Input) -> Dataset:
     if at.folder and may_be_stale(dataset, at):
         with suppress(PreflightError):  # The first reading stands, whatever a later one meets.
             for rival in readings:
-                if is_sound(rival, at):
+                # A loose table of boxes may as well hold a model's detections.
+                if rival.kind != folder.KIND and replaces(rival, first, at):
                     return _with_refusals(rival, at, [*refusals, *stale_files(first, at)])
     return dataset
 

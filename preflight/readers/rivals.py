@@ -1,27 +1,42 @@
 """A folder may hold its labels in two formats, of which one is stale or was exported badly."""
 
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
 from preflight.model.dataset import Dataset
 from preflight.model.issues import BAD_ANNOTATION, NO_ROW, UNREAD_LABELS
+from preflight.model.majority import over_half
 from preflight.readers.protocol import Input, Unread
 
-_ROWS_PER_FAULT = 4
+_ROWS_PER_ABSENCE = 4
+_NEARLY_AS_MANY = 0.9
 
 
 def may_be_stale(dataset: Dataset, at: Input) -> bool:
-    """Whether a good part of it is unusable, while other labels lie unread beside it."""
+    """Whether many of its images are absent or most annotations faulty, beside other labels."""
     has_rivals = any(issue.rule == UNREAD_LABELS for issue in dataset.issues)
     if not has_rivals or dataset.samples.objects is None:
         return False
-    return _ROWS_PER_FAULT * _unusable_count(dataset, at) >= len(dataset.table)
+    count = len(dataset.table)
+    absent = count - sum(_are_present(dataset, at))
+    return _ROWS_PER_ABSENCE * absent >= count or over_half(len(_faulty_rows(dataset)), count)
 
 
-def is_sound(dataset: Dataset, at: Input) -> bool:
-    """Where a download is cut short, both formats lack the images, and the first one stands."""
-    return bool(dataset.samples.objects) and not _unusable_count(dataset, at)
+def replaces(rival: Dataset, stale: Dataset, at: Input) -> bool:
+    """Whether it has no such fault, and about as much to say of the same images.
+
+    Where a download is cut short, both formats lack the images, and the first one stands.
+    """
+    objects = rival.samples.objects
+    if not objects or not all(_are_present(rival, at)) or _faulty_rows(rival):
+        return False
+    if any(issue.rule == "orphan-annotation" for issue in objects.issues):
+        return False
+    images = stale.path_columns[0].paths
+    present = list(compress(images, _are_present(stale, at)))
+    is_as_full = len(np.unique(objects.rows)) >= _NEARLY_AS_MANY * len(present)
+    return is_as_full and set(present) <= set(rival.path_columns[0].paths)
 
 
 def stale_files(dataset: Dataset, at: Input) -> list[Unread]:
@@ -32,12 +47,13 @@ def stale_files(dataset: Dataset, at: Input) -> list[Unread]:
     return [Unread(path, seen, remedy=advice) for path in paths]
 
 
-def _unusable_count(dataset: Dataset, at: Input) -> int:
-    """The rows with no image or with a faulty annotation, and the labels that have no row."""
-    assert at.folder is not None and dataset.samples.objects is not None
+def _are_present(dataset: Dataset, at: Input) -> list[bool]:
+    assert at.folder is not None
     present = set(map(at.folder.item, at.pictures))
-    is_absent = [path not in present for path in dataset.path_columns[0].paths]
-    issues = list(chain(dataset.issues, dataset.samples.objects.issues))
-    faulty = {issue.row for issue in issues if issue.rule == BAD_ANNOTATION} - {NO_ROW}
-    orphans = sum(issue.rule == "orphan-annotation" for issue in issues)
-    return len(faulty.union(np.flatnonzero(is_absent).tolist())) + orphans
+    return [path in present for path in dataset.path_columns[0].paths]
+
+
+def _faulty_rows(dataset: Dataset) -> set[int]:
+    assert dataset.samples.objects is not None
+    issues = chain(dataset.issues, dataset.samples.objects.issues)
+    return {issue.row for issue in issues if issue.rule == BAD_ANNOTATION} - {NO_ROW}

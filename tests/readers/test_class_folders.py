@@ -103,6 +103,7 @@ def test_a_class_and_a_split_may_be_named_in_any_order(tmp_path, pattern):
         ("train/id train/valid_id train/card train/valid_card", "id valid_id card valid_card"),
         ("toy toy_train steam steam_train", "toy toy_train steam steam_train"),
         ("train_cat test_cat train_dog test_dog train_fox", "cat dog fox"),
+        ("grade0/train grade0/test grade1/train", "grade0 grade1"),
         ("train/ALL train/hem test/ALL", "ALL hem"),
         ("p1/grade0 p2/grade1 p3/grade2", "grade0 grade1 grade2"),
         ("fold1/train fold1/val fold2/train fold2/val", ""),

@@ -646,6 +646,24 @@ def test_a_table_of_masks_may_have_classes_too(tmp_path):
     assert (dataset.samples.labels.names, dataset.other_labels) == (["oak", "fir"], "")
 
 
+def test_classes_that_alternate_are_no_constant(tmp_path):
+    lines = "".join(f"{n},{n}x.jpg,{['cat', 'dog'][n % 2]}\n" for n in range(300))
+    files = {f"{n}x.jpg": "" for n in range(300)} | {"a.csv": "id,file,animal\n" + lines}
+    assert read(lay_out(tmp_path, files)).samples.labels.names == ["cat", "dog"]
+
+
+def test_a_counter_beside_labels_may_name_a_part_of_the_folder(tmp_path):
+    lines = "".join(f"{n},{'ab'[n % 2]}\n" for n in range(4))
+    files = {f"{n}.jpg": "" for n in range(12)} | {"train.csv": "no,label\n" + lines}
+    assert read(lay_out(tmp_path, files)).samples.labels.names == ["a", "b"]
+
+
+def test_a_log_of_about_as_many_epochs_as_images_holds_no_labels(tmp_path):
+    files = {f"{name}.{n}.jpg": "" for name in ("cat", "dog") for n in range(10)}
+    dataset = read(lay_out(tmp_path, files | {"history.csv": "loss\n" + "0.5\n" * 17}))
+    assert (dataset.samples.labels.names, dataset.issues) == (["cat", "dog"], [])
+
+
 def test_a_captioned_image_needs_no_class_folder(tmp_path):
     lines = "".join(f"train/{n}x.jpg,Sum number {n}\n" for n in range(4))
     paths = [*(f"train/{n}x.jpg" for n in range(4)), "signs/plus/a.jpg", "signs/minus/b.jpg"]

@@ -262,3 +262,19 @@ def test_a_fixed_camera_may_save_its_frames_at_two_sizes(tmp_path):
     lines = " ".join(f"{number},{label},10,10,40,40" for number, label in enumerate(labels))
     report = check(tmp_path, "id label xmin ymin xmax ymax", lines)
     assert rows_by_rule(report)["label-conflict"] == [0, 1]
+
+
+@pytest.mark.parametrize(("side", "gain"), [(22, 1), (80, 1.15)])
+def test_a_subject_on_a_plain_ground_is_no_plain_shape(tmp_path, side, gain):
+    def on_white(seed):
+        photo = Image.new("RGB", (200, 200), "white")
+        subject = picture(seed, (side, side)).point(lambda level: level * 2 // 3)
+        photo.paste(subject, (20 + 13 * seed, 63))
+        return photo
+
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    for seed in range(6):
+        on_white(seed).save(tmp_path / f"a/{seed}.jpg", quality=95)
+    ImageEnhance.Brightness(on_white(0)).enhance(gain).save(tmp_path / "b/6.jpg", quality=85)
+    assert rows_by_rule(preflight.check(tmp_path, grid=0))["label-conflict"] == [0, 6]

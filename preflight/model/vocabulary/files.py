@@ -3,7 +3,7 @@
 import re
 
 from preflight.model.extensions import IMAGE_EXTENSIONS, has_image_extension
-from preflight.model.vocabulary.words import CHANNEL_ENDING, word_set
+from preflight.model.vocabulary.words import CHANNEL_ENDING, word_set, words
 
 # Not pictures that preflight decodes, but what a row may name for the user's own loader.
 OTHER_DATA_EXTENSIONS = word_set(
@@ -83,6 +83,11 @@ def is_description(name: str) -> bool:
 def is_no_data(name: str) -> bool:
     """Whether it names a project's file, such as a licence, or one of preflight's outputs."""
     return _NO_DATA.match(name) is not None
+
+
+def is_outdated(path: str) -> bool:
+    """Whether it is named like an earlier version that was kept, as old_labels.json is."""
+    return not words(path).isdisjoint(["old", "backup", "bak"])
 
 
 def is_code(name: str) -> bool:

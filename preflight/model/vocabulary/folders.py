@@ -19,6 +19,10 @@ _SOURCE_WORDS = word_set(
     "dsc dscn dscf pxl dji gopr imag pict cimg cam camera capture snap snapshot shot download "
     "untitled video vid clip seq sequence scene page sample copy aug augmented batch part patch"
 )
+_PART_WORDS = word_set(
+    "fold split part batch set tile patient p subject s case session day run take video vid v clip "
+    "seq sequence scene"
+)
 _WITHOUT_LABELS = re.compile(r"un_?label|no_?label|unsup|unannot", re.IGNORECASE)
 _NEGATIVE_WORDS = word_set("negative neg background bg")
 _AFFIX = r"train(?:ing)?|test(?:ing)?|val(?:id(?:ation)?)?|images?|imgs?"
@@ -40,6 +44,13 @@ def may_name_class(start: str) -> bool:
     says_where_from = words(start) & _SOURCE_WORDS or is_by_product(start)
     says_role = is_like_pictures(start) or is_usual_word(start)
     return len(start) > 1 and not start.isdigit() and not (says_where_from or says_role)
+
+
+def is_numbered_part(name: str) -> bool:
+    """Whether it names one of a set's folds, batches, patients or takes, as `Tile 1` does."""
+    found = words(name)
+    letters = {word for word in found if not word.isdigit()}
+    return bool(letters) and letters != found and letters <= _PART_WORDS
 
 
 def names_no_class(name: str) -> bool:

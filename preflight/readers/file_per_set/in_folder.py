@@ -16,7 +16,7 @@ from preflight.model.dataset import Dataset, ExportFile, Kept, Writer
 from preflight.model.issues import NO_ROW
 from preflight.model.majority import mostly
 from preflight.model.table import Move
-from preflight.model.vocabulary.folders import is_by_product
+from preflight.model.vocabulary.files import is_outdated
 from preflight.model.vocabulary.roles import is_like_masks
 from preflight.model.vocabulary.splits import is_in_test_set, split_in_path
 from preflight.model.vocabulary.words import SPLITS
@@ -184,5 +184,5 @@ def _read_part(format: FileFormat, folder: Folder, path: str, encoding: str | No
 
 
 def _preference(format: FileFormat, path: str) -> tuple[bool, bool, int, str]:
-    is_second_choice = format.is_second_choice(path) or is_by_product(path)  # As old_via.json is.
+    is_second_choice = format.is_second_choice(path) or is_outdated(path)
     return is_second_choice, not format.has_usual_name(path), path.count("/"), path

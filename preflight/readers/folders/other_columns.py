@@ -54,7 +54,7 @@ def find_other_columns(dataset: Dataset) -> OtherColumns:
     table, columns = dataset.table, _unexplained_columns(dataset)
     may_be_credits = False
     if len(columns) > 1:
-        columns = [column for column in columns if not _says_nothing(column)]
+        columns = [column for column in columns if not _says_nothing(table, column)]
         telling = [column for column in columns if not is_bookkeeping(column.name)]
         columns, may_be_credits = telling or columns, not telling
     found = OtherColumns(has_unexplained=bool(columns), may_be_credits=may_be_credits)
@@ -81,13 +81,15 @@ def _caption(table: Table, columns: list[_Column]) -> int | None:
     return found[0] if found and mostly(map(bool, table.column(found[0]))) else None
 
 
-def _says_nothing(column: _Column) -> bool:
+def _says_nothing(table: Table, column: _Column) -> bool:
     """Whether it has one word for all rows, or only tells them apart."""
     cells, distinct = list(column.cells), len(set(column.cells))
     is_constant = distinct == 1 and not _NO_TEXT.fullmatch(cells[0])
     counts_rows = any(cells == [str(row + first) for row in column.rows] for first in (0, 1))
     is_id = distinct == len(cells) and id_likelihood(column.name) >= 2
-    return is_constant or counts_rows or is_id
+    if is_constant or is_id:  # The sample may miss a rare class, or every other row.
+        return len(set(table.column(column.position))) in (1, len(table))
+    return counts_rows
 
 
 def _may_be_points(table: Table, columns: list[_Column]) -> bool:

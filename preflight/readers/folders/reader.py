@@ -1,12 +1,12 @@
 """A folder of images, also inside an archive, with the tables and captions that lie in it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from preflight.infer.class_folders import differ_only_in_numbers
 from preflight.infer.paths.known import Known
 from preflight.message import Message, Text
 from preflight.model.dataset import Dataset, Writer
@@ -57,7 +57,10 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     issues = [*tree.issues(), *labels.issues(any(rows.labels) or bool(rows.partners))]
     issues += _read_captions(rows, caption_files)
     # Captioned images are often stored by page or by shard, which are no classes.
-    are_parts = not labels.sources and differ_only_in_numbers(set(rows.labels) - {""})
+    are_parts = (
+        not labels.sources
+        and len({re.sub(r"\d+", "0", name) for name in set(rows.labels) if name}) == 1
+    )
     if CAPTION in rows.others and are_parts:
         rows.labels = [""] * len(rows)
     if not (at.options.mask or at.options.target):

@@ -93,15 +93,19 @@ def _remove_partners(rows: SampleList, tables: Sequence[FolderTable]) -> None:
     named = {path for table in tables for paths in table.partners.values() for path in paths}
     images = {image for table in tables for image in table.images} - {""}
     named -= images
-    # The table knows better which of a sample's pictures comes first.
-    for column in rows.partners.values() if named else ():
-        for row, partner in enumerate(column):
-            if partner in images and rows.paths[row] in named:
-                rows.paths[row], column[row] = partner, rows.paths[row]
     if not named.isdisjoint(rows.paths):
+        _put_first(rows, images, named)
         rows.remove(named)
         if len(set(rows.labels)) == 1:
             rows.labels = [""] * len(rows)
+
+
+def _put_first(rows: SampleList, images: set[str], partners: set[str]) -> None:
+    """A table knows better than the folder which of a sample's pictures is its image."""
+    for column in rows.partners.values():
+        for row, path in enumerate(column):
+            if path in images and rows.paths[row] in partners:
+                rows.paths[row], column[row] = path, rows.paths[row]
 
 
 def _order(table: FolderTable) -> tuple[object, ...]:

@@ -80,7 +80,11 @@ def test_a_test_folder_needs_no_file_and_other_labels_are_unread(tmp_path):
 
 @pytest.mark.parametrize(
     ("in_coco", "in_via", "kind", "unread"),
-    [(4, 2, "VIA", "coco.json"), (2, 2, "COCO", EXPORT), (4, 4, "COCO", EXPORT)],
+    [
+        (4, 2, "VIA", "coco.json"),
+        (2, 2, "COCO", EXPORT),
+        (4, 4, "COCO", EXPORT),
+    ],
 )
 def test_a_stale_file_gives_way_only_to_a_sound_one(tmp_path, in_coco, in_via, kind, unread):
     files = {
@@ -90,6 +94,14 @@ def test_a_stale_file_gives_way_only_to_a_sound_one(tmp_path, in_coco, in_via, k
     dataset = read(lay_out(tmp_path, files | {"1.jpg": None, "2.jpg": None}))
     assert dataset.kind == kind
     assert [(each.rule, each.path) for each in dataset.issues] == [("unread-labels", unread)]
+
+
+def test_a_stale_file_gives_no_way_to_a_part_of_it(tmp_path):
+    files = {
+        "coco.json": json.dumps(coco_document(*[{}] * 6)),
+        EXPORT: json.dumps(via_document({"1.jpg": [VIA_BOX], "2.jpg": [VIA_BOX]})),
+    }
+    assert read(lay_out(tmp_path, files | {f"{n}.jpg": None for n in (1, 2, 3)})).kind == "COCO"
 
 
 def test_an_old_file_comes_second(tmp_path):
