@@ -601,7 +601,7 @@ def test_a_backup_of_a_table_is_no_unread_list(tmp_path):
     assert not read(lay_out(tmp_path, TRAIN | files)).issues
 
 
-@pytest.mark.parametrize("separator", [":", ",", " "])
+@pytest.mark.parametrize("separator", [":", ": ", ",", " "])
 def test_bare_numbers_are_ids_if_they_number_a_folder(tmp_path, separator):
     sizes = {"train": 12, "test": 4}
     files = {f"{top}/{n}.png": "" for top, size in sizes.items() for n in range(size)}

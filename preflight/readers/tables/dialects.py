@@ -16,7 +16,8 @@ from preflight.readers.tables.cells import MAX_CELL_SIZE
 from preflight.readers.tables.header import MAX_TITLE_RECORDS, is_blank, most_common
 
 _STATED_SEPARATOR = re.compile(r"sep=([,;|\t])")  # A first line that Excel understands.
-_NUMBER_AND_VALUE = re.compile(r"\d+:[\w-]+")  # Elsewhere a colon is part of a path or a time.
+# Elsewhere a colon is part of a path or a time.
+_NUMBER_AND_VALUE = re.compile(r"\s*\d+ ?: ?[\w-]+\s*")
 _QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 _TOKEN = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _LEADING_FILE = re.compile(
@@ -143,12 +144,12 @@ def choose_dialect(lines: Sequence[str]) -> Dialect:
         return OneColumn()
     if fitness.sets_files_apart:
         return best
+    if all(_NUMBER_AND_VALUE.fullmatch(",".join(record)) for record in as_csv):
+        return Separated(":")
     best_fits = at_least_half(fitness.evenness, 1)
     spaced = _file_and_rest(lines) or _spaced_dialect(lines, others_fit=best_fits)
     if spaced:
         return spaced
-    if not best_fits and all(_NUMBER_AND_VALUE.fullmatch(",".join(each)) for each in as_csv):
-        return Separated(":")
     return best if best_fits else _sparse_dialect(as_csv)
 
 
