@@ -31,9 +31,9 @@ def classes_in_names(images: Sequence[str], splits: Sequence[str]) -> list[str]:
     }
     if len(classes) < 2 or sum(map(counts.__getitem__, classes)) < _NEARLY_ALL * counts.total():
         return []
-    # Videos and people are held out whole, while a class is in every split.
     rare = {start for start in set(starts) if may_name_class(start) and not names_no_class(start)}
     named = classes | rare
+    # Videos and people are held out whole, while a class is in every split.
     held_out_starts = [
         start
         for start, split in zip(starts, splits, strict=True)

@@ -298,8 +298,11 @@ def _are_stray_partners(
     if named.kind == "target" and not named.may_be_masks:
         places = {each.folder[-1] for each in rest if each.folder and not role_of(each.folder[-1])}
         plain = set(filter(only_says_pictures, places))
-        # A loose test/ may lie beside the classes `Bar chart` and `Flow chart`.
-        return bool(plain) and (plain == places or not all(map(is_split_folder, plain)))
+        # A loose test/, or a few try-outs in images/, may lie beside the class `Flow chart`.
+        homes = {name for name in plain if not is_split_folder(name)}
+        in_homes = sum(len(each.files) for each in rest if homes.intersection(each.folder[-1:]))
+        are_as_many = at_least_half(in_homes, sum(len(each.files) for each in marked))
+        return bool(plain) and (plain == places or are_as_many)
     return (
         named.kind == "mask"
         and pixels.are_flat(some_files(marked))

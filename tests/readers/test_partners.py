@@ -375,3 +375,11 @@ def test_a_mask_without_its_image_does_not_go_to_another_split(tmp_path):
     assert [(each.rule, each.path) for each in dataset.issues] == [
         ("orphan-annotation", "masks/12.png")
     ]
+
+
+@pytest.mark.parametrize(("count", "is_unread"), [(5, True), (1, False)])
+def test_depth_of_other_names_is_unread_only_beside_as_many_images(tmp_path, count, is_unread):
+    touch(tmp_path, [f"depth/{n}.png" for n in range(5)] + [f"width/7{n}.png" for n in range(5)])
+    touch(tmp_path, [f"images/{word}.png" for word in WORDS[:count]])
+    rules = [each.rule for each in read(tmp_path).issues]
+    assert ("unread-labels" in rules) == is_unread

@@ -56,12 +56,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
         caption_files = find_caption_files(folder, at.files, rows.paths)
     issues = [*tree.issues(), *labels.issues(any(rows.labels) or bool(rows.partners))]
     issues += _read_captions(rows, caption_files)
-    # Captioned images are often stored by page or by shard, which are no classes.
-    are_parts = (
-        not labels.sources
-        and len({re.sub(r"\d+", "0", name) for name in set(rows.labels) if name}) == 1
-    )
-    if CAPTION in rows.others and are_parts:
+    if CAPTION in rows.others and not labels.sources and _differ_only_in_numbers(rows.labels):
         rows.labels = [""] * len(rows)
     if not (at.options.mask or at.options.target):
         issues += _unpaired(rows)
@@ -104,6 +99,11 @@ def read(tree: ImageTree, at: Input) -> Dataset:
         notes=[*dataset.notes, *notes],
         loader_folders=[folder.index.root] if folder.index.location.is_on_disk else [],
     )
+
+
+def _differ_only_in_numbers(folders: list[str]) -> bool:
+    """Captioned images are often stored by page or by shard, which are no classes."""
+    return len({re.sub(r"\d+", "0", name) for name in set(folders) if name}) == 1
 
 
 def _source(kind: str, tables: list[str]) -> str:
@@ -190,7 +190,7 @@ def _needs_no_label(row: int, found: LabelledRows) -> bool:
         return row not in found.labels.labelled_rows
     if found.has_classes_in_names:
         return split_of(rows.splits[row]) == "test"
-    has_other_label = any(column[row] for column in rows.others.values())
+    has_other_label = any(cells[row] for name, cells in rows.others.items() if name != "group")
     return has_other_label or found.tree.needs_no_label(rows.paths[row], rows.splits[row])
 
 
