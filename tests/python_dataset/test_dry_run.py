@@ -329,6 +329,17 @@ def test_a_checkpoint_computes_again_in_the_same_precision(check):
     assert not report.summary["rules"] and peak(report)
 
 
+def test_dropout_in_attention_keeps_no_score_for_each_pair_of_tokens(check):
+    def step(model, batch):
+        tokens = batch[0].flatten(2).mT.contiguous()
+        by_name = functional.scaled_dot_product_attention(*[tokens[:, None]] * 3, dropout_p=0.1)
+        return model(tokens, tokens, tokens, need_weights=False)[0].mean() + by_name.mean()
+
+    report = check(pictures(), model=nn.MultiheadAttention(3, 1, 0.1, batch_first=True), step=step)
+    scores_bytes = 4 * 256 * 256 * 4
+    assert peak(report) < scores_bytes / 2
+
+
 def test_a_batch_that_is_too_large_gets_one_that_fits(check):
     options = {"model": classifier(width=64), "gpu_memory": "600MB"}
     report = check(pictures(batch_size=1000), **options)

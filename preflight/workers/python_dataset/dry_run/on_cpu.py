@@ -20,6 +20,7 @@ _LEGACY_TYPES = [
     f"{name}Tensor" for name in ("Float", "Double", "Half", "Long", "Int", "Byte", "Bool")
 ]
 _IDLE_CALLS = ("synchronize", "set_device", "current_device")
+_DROPOUT_POSITION = 4  # Among the arguments of scaled_dot_product_attention.
 # A GPU's autocast runs these in float32, and the CPU's does not. Their results are twice as large.
 _FULL_PRECISION = (
     *("layer_norm", "group_norm", "rms_norm", "norm", "linalg_vector_norm", "cosine_similarity"),
@@ -85,6 +86,7 @@ def _has_kernel(operation: Any, key: str) -> bool:
 @contextmanager
 def gpu_as_cpu() -> Iterator[None]:
     plain_autocast, plain_load = torch.autocast.__init__, torch.load
+    plain_attention = functional.scaled_dot_product_attention
 
     def autocast(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
         if _is_gpu(device_type):
@@ -94,9 +96,19 @@ def gpu_as_cpu() -> Iterator[None]:
     def load(file: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
         return plain_load(file, "cpu", *args, **kwargs)
 
+    def attention(*args: Any, **kwargs: Any) -> Any:
+        """With dropout, the CPU keeps a score for each pair of tokens, and a GPU does not."""
+        if len(args) > _DROPOUT_POSITION:
+            args = (*args[:_DROPOUT_POSITION], 0.0, *args[_DROPOUT_POSITION + 1 :])
+        kwargs.pop("dropout_p", None)
+        return plain_attention(*args, **kwargs)
+
     with ExitStack() as patches:
         patches.enter_context(mock.patch.object(torch.autocast, "__init__", autocast))
         patches.enter_context(mock.patch.object(torch, "load", load))
+        patches.enter_context(
+            mock.patch.object(functional, "scaled_dot_product_attention", attention)
+        )
         for name in _LEGACY_TYPES:
             patches.enter_context(mock.patch.object(torch.cuda, name, getattr(torch, name)))
         for name in _IDLE_CALLS:
