@@ -21,6 +21,7 @@ class StepMemory(NamedTuple):
     # Moments that may be the peak: the bytes that any batch needs, and those for each sample.
     moments: Sequence[tuple[int, float]]
     weight_bytes: int
+    forward_bytes: int  # Of the weights with their other forms, such as autocast's copies.
     trained_bytes: int  # Of the weights that get a gradient.
     optimizer: str
 
@@ -29,10 +30,23 @@ class StepMemory(NamedTuple):
         tensors = max(fixed + each * batch_size for fixed, each in self.moments)
         return round(tensors + state * self.trained_bytes)
 
+    def training_peak(self, batch_size: float) -> int:
+        """Return the peak of a loop of steps on a GPU.
+
+        The last step's gradients may still be there: the loop may accumulate them, or call
+        zero_grad only after forward.
+        """
+        state, borrowed = OPTIMIZERS[self.optimizer]
+        without_gradients = max(
+            min(fixed, self.forward_bytes) + each * batch_size for fixed, each in self.moments
+        )
+        accumulating = without_gradients + (1 + state) * self.trained_bytes
+        update = self.weight_bytes + (1 + state + borrowed) * self.trained_bytes
+        return round(max(self.peak(batch_size), accumulating, update))
+
     def needed(self, batch_size: float) -> int:
-        """Return the GPU memory that a step needs, with the margin."""
-        update = self.weight_bytes + (1 + sum(OPTIMIZERS[self.optimizer])) * self.trained_bytes
-        return round(max(self.peak(batch_size), update) * (1 + MARGIN_SHARE)) + MARGIN_BYTES
+        """Return the GPU memory that training needs, with the margin."""
+        return round(self.training_peak(batch_size) * (1 + MARGIN_SHARE)) + MARGIN_BYTES
 
     def largest_batch(self, gpu_bytes: int) -> int:
         return bisect.bisect_right(range(1, _LARGEST_BATCH + 1), gpu_bytes, key=self.needed)

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 import preflight
+from preflight.model.dry_run import MARGIN_BYTES, MARGIN_SHARE
 from tests import in_process
 from tests.python_dataset.datasets import Made
 from tests.python_dataset.in_process import workers_in_process  # noqa: F401
@@ -275,17 +276,33 @@ def test_mask_ids_past_the_outputs_unless_they_are_ignored(check, step, rows):
     assert ("needs ignore_index=255" in said(report)) == (step is None)
 
 
-def test_the_estimate_for_a_batch_agrees_with_a_step_on_all_of_it(check):
-    model = classifier(width=64)
-    images, labels = torch.rand(32, 3, 16, 16), torch.zeros(32, dtype=torch.long)
+def profiled_peak(model, batch_size, batches=1):
+    """Return the most bytes that real steps take beside the weights, with no update between."""
+    images, labels = torch.rand(batch_size, 3, 16, 16), torch.zeros(batch_size, dtype=torch.long)
     with torch.profiler.profile(profile_memory=True) as profile:
-        cross_entropy(model, (images, labels)).backward()
+        for _ in range(batches):
+            cross_entropy(model, (images, labels)).backward()
     events = [
         each for each in profile.profiler.kineto_results.events() if each.name() == "[memory]"
     ]
     changes = torch.tensor([each.nbytes() for each in sorted(events, key=lambda e: e.start_ns())])
-    real = int(changes.cumsum(0).max()) + images.nbytes
-    assert peak(check(pictures(batch_size=32), model=model)) == pytest.approx(real, rel=0.15)
+    return int(changes.cumsum(0).max()) + images.nbytes
+
+
+def test_the_estimate_for_a_batch_agrees_with_a_step_on_all_of_it(check):
+    report = check(pictures(batch_size=32), model=classifier(width=64))
+    assert peak(report) == pytest.approx(profiled_peak(classifier(width=64), 32), rel=0.15)
+
+
+@pytest.mark.parametrize("batch_size", [2, 256])
+def test_there_is_room_for_the_gradients_that_accumulation_keeps(check, batch_size):
+    layers = [layer for _ in range(30) for layer in (nn.Linear(256, 256), nn.Tanh())]
+    model = nn.Sequential(nn.Flatten(), nn.Linear(768, 256), *layers)
+    report = check(pictures(batch_size=batch_size), model=model, optimizer="sgd")
+    tensors = (report.summary["step"]["needed_bytes"] - MARGIN_BYTES) / (1 + MARGIN_SHARE)
+    weights_and_momentum = 2 * sum(weight.nbytes for weight in model.parameters())
+    real = profiled_peak(model, batch_size, batches=2) + weights_and_momentum
+    assert tensors == pytest.approx(real, rel=0.05)
 
 
 def mixed(model, batch):

@@ -95,10 +95,10 @@ def batch_too_large(data: Evidence) -> Iterator[Outcome]:
     if memory is None:
         yield Skipped("the step did not run")
         return
-    needed = memory.needed(trial.batch_size)
+    needed, tensors = memory.needed(trial.batch_size), memory.training_peak(trial.batch_size)
     need = (
         f"A step on a batch of {trial.batch_size:,} needs about {byte_size(needed)} of GPU memory: "
-        f"{byte_size(memory.peak(trial.batch_size))} of tensors with {memory.optimizer}, and a "
+        f"{byte_size(tensors)} of tensors with {memory.optimizer}, and a "
         f"margin of {MARGIN_SHARE:.0%} and {byte_size(MARGIN_BYTES)}."
     )
     if gpu_bytes is None:

@@ -155,7 +155,9 @@ class StepRunner:
         update = tracker.weight_bytes + sum(sizes) + 2 * max(sizes, default=0)
         moments = [*tracker.moments.items(), (update, left_over)]
         for_each = [(fixed, growing / samples) for fixed, growing in moments]
-        memory = StepMemory(for_each, tracker.weight_bytes, sum(sizes), task.optimizer)
+        memory = StepMemory(
+            for_each, tracker.weight_bytes, tracker.forward_bytes, sum(sizes), task.optimizer
+        )
         has_real_loss = not isinstance(step, DefaultStep) or step.has_real_loss
         return StepRun(memory, samples=samples, has_real_loss=has_real_loss)
 

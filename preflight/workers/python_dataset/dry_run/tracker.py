@@ -46,6 +46,7 @@ class Tracker(_Mode):
         self.moments: dict[int, int] = {}  # By fixed bytes, the most growing bytes beside them.
         self.fixed_bytes = self.growing_bytes = 0
         self._budget, self._beat = budget, beat
+        self._has_gone_backward = False
         self._operations, self._deadline = 0, time.monotonic() + _MOST_SECONDS
         self._is_fixed: dict[int, bool] = {}  # By the id of each live storage.
         self._weight_shapes: set[tuple[int, ...]] = set()
@@ -53,6 +54,7 @@ class Tracker(_Mode):
         for weight in weights:
             self._add_weight(weight)
         self.weight_bytes = self.fixed_bytes
+        self.forward_bytes = self.fixed_bytes  # The most fixed bytes before any gradient.
 
     def add(self, tensor: torch.Tensor, is_fixed: bool = False) -> bool:
         """Count a tensor unless its storage is known. Return whether that is fixed."""
@@ -99,6 +101,9 @@ class Tracker(_Mode):
             else:
                 is_gradient = is_backward and _sorted_shape(tensor) in self._weight_shapes
                 self.add(tensor, is_fixed=is_gradient)
+        self._has_gone_backward |= is_backward
+        if not self._has_gone_backward:
+            self.forward_bytes = max(self.forward_bytes, self.fixed_bytes)
         most = max(self.growing_bytes, self.moments.get(self.fixed_bytes, 0))
         self.moments[self.fixed_bytes] = most
         if self.growing_bytes > self._budget:
