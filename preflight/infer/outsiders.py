@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Sequence
 from itertools import chain, compress
 
+from preflight.infer.folder_tree import without_plain_end
 from preflight.infer.join import join_paths
 from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
-from preflight.infer.split_folders import without_plain_end
 from preflight.model.majority import at_least_half, over_half, spread
 from preflight.model.vocabulary.files import is_code
 from preflight.model.vocabulary.folders import is_by_product, is_models_output, needs_no_labels

@@ -9,7 +9,7 @@ from preflight.decode.labels import LARGEST_BYTES
 from preflight.infer.join import join_paths
 from preflight.infer.outsiders import find_outsiders
 from preflight.infer.pixels import PROBED_PAIRS, Pixels
-from preflight.infer.split_folders import folder_splits, with_training_split
+from preflight.infer.split_folders import tree_with_splits, with_training_split
 from preflight.message import Option
 from preflight.model.majority import SNIFFED_FILES, spread, under_half
 from preflight.model.vocabulary.folders import is_models_output
@@ -43,9 +43,10 @@ class Pairs:
 
     def splits(self) -> list[str]:
         folders = {top: folder_parts(top) for top in set(map(folder_of, self.images))}
-        splits = folder_splits(folders.values(), {})
+        tree = tree_with_splits(folders.values())
+        splits = {top: tree[folder].split for top, folder in folders.items()}
         own = [
-            self.listed.get(row) or splits[folders[folder_of(image)]]
+            self.listed.get(row) or splits[folder_of(image)]
             for row, image in enumerate(self.images)
         ]
         rows = zip(self.images, self.labels, strict=True)

@@ -53,6 +53,12 @@ def is_numbered_part(name: str) -> bool:
     return bool(letters) and letters != found and letters <= _PART_WORDS
 
 
+def only_says_which_part(name: str) -> bool:
+    """As `Tile 1`, `resized` and `image_v` do."""
+    longer_words = " ".join(word for word in words(name) if len(word) > 1)
+    return is_numbered_part(name) or is_by_product(name) or only_says_pictures(longer_words)
+
+
 def names_no_class(name: str) -> bool:
     """Whether a folder's name only fills the place of a class, as `unknown` and `test_dir` do."""
     says_unknown = words(name) & {"unknown", "all", "dummy"} or is_unlabelled_on_purpose(name)

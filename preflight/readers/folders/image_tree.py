@@ -6,9 +6,8 @@ from functools import cached_property
 from itertools import groupby
 
 from preflight.errors import PreflightError
-from preflight.infer.class_folders import class_names
+from preflight.infer.class_folders import places_of
 from preflight.infer.partners import unread_masks
-from preflight.infer.split_folders import folder_splits, place_of_class
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.issues import Issue
 from preflight.model.vocabulary.files import split_extension
@@ -37,16 +36,12 @@ class ImageTree:
         }
         columns = self.partners.columns
         paired = {folder_of(image) for column in columns for image in column.files}
-        self._classes = class_names(
-            self._names, self._names.keys() & set(map(folder_parts, paired))
-        )
+        self._places = places_of(self._names, set(map(folder_parts, paired)))
 
     def rows(self) -> SampleList:
-        split_of_folder = folder_splits(self._classes, self._classes)
         images = self._images
-        folders = [folder for folder, names in self._names.items() for _ in names]
-        labels = [self._classes[folder] for folder in folders]
-        splits = [split_of_folder[folder] for folder in folders]
+        places = [self._places[folder] for folder, names in self._names.items() for _ in names]
+        labels, splits = [each.label for each in places], [each.split for each in places]
         rows = SampleList(list(images), labels, splits)
         for column in self.partners.columns:
             rows.add_partner(column.kind, [column.files.get(image, "") for image in images])
@@ -69,11 +64,8 @@ class ImageTree:
 
     def home_of(self, top: str) -> PathParts:
         """The folder itself or, if it is a class, the one that holds the classes."""
-        return self._home(folder_parts(top))
-
-    def _home(self, folder: PathParts) -> PathParts:
-        name = self._classes.get(folder)
-        return folder[: place_of_class(folder, name)] if name else folder
+        folder = folder_parts(top)
+        return self._places[folder].home if folder in self._places else folder
 
     def is_among_classes(self, top: str) -> bool:
         """Whether a loader of class folders reads this folder, or passes over it in silence."""
@@ -82,7 +74,7 @@ class ImageTree:
 
     @cached_property
     def _class_parents(self) -> set[PathParts]:
-        return {self._home(folder) for folder, name in self._classes.items() if name}
+        return {place.home for place in self._places.values() if place.label}
 
     def issues(self) -> Iterator[Issue]:
         item = self._folder.item
@@ -98,14 +90,15 @@ class ImageTree:
             count = counted(len(previews), "picture")
             lead = f"Taken for previews of the images, and not checked: {count}, such as "
             yield Message(lead, FilePath(shorten(previews[0])), ".")
+        labels = {place.label for place in self._places.values()}
         outer = {folder[-1] for folder in self._class_parents if folder}
         outer = {name for name in outer if not is_like_pictures(name) and not split_of(name)}
-        if len(outer) > 1 or not outer.isdisjoint(self._classes.values()):
+        if len(outer) > 1 or not outer.isdisjoint(labels):
             yield (
                 "The innermost folders were read as the classes. ImageFolder and Keras would take "
                 f"outer ones, such as {quoted(sorted(outer))}."
             )
-        may_be_roles = len(set(self._classes.values())) <= _MOST_ROLES
+        may_be_roles = len(labels) <= _MOST_ROLES
         images = set(self._images if self.partners.lookalikes and may_be_roles else ())
         for image, other in list(filter(images.issuperset, self.partners.lookalikes))[:1]:
             yield _second_reading(image, other)
@@ -115,7 +108,8 @@ class ImageTree:
         with_pictures = map(folder_parts, set(map(folder_of, pictures)))
         filled = [*with_pictures, *filter(self._holds_outputs, self._listings)]
         accounted = {folder[:end] for folder in filled for end in range(len(folder) + 1)}
-        found = find_strays(self._classes, self._listings, accounted, self._list)
+        classes = [top for top, place in self._places.items() if top[-1:] == (place.label,)]
+        found = find_strays(classes, self._listings, accounted, self._list)
         return [Issue("stray-entry", message, path="/".join(folder)) for folder, message in found]
 
     def _holds_outputs(self, folder: PathParts) -> bool:

@@ -1,8 +1,8 @@
 """What ImageFolder and Keras would trip on in a tree of classes."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from preflight.infer.split_folders import families_of
 from preflight.model.majority import at_least_half
 from preflight.model.vocabulary.files import names_image
 from preflight.model.vocabulary.words import is_like_pictures
@@ -11,14 +11,16 @@ from preflight.storage.listing import Lister, Listing, PathParts
 
 
 def find_strays(
-    classes: Mapping[PathParts, str],
+    class_folders: Collection[PathParts],
     listings: Mapping[PathParts, Listing],
     accounted: Collection[PathParts],
     list_folders: Lister,
 ) -> Iterator[tuple[PathParts, str]]:
     """`accounted` has the folders with pictures, masks or a report, and all those above them."""
-    named = [folder for folder, name in classes.items() if name and folder[-1] == name]
-    for parent, members in families_of(named).items():
+    families = defaultdict(list)
+    for folder in class_folders:
+        families[folder[:-1]].append(folder)
+    for parent, members in families.items():
         # images/ beside depth/ is no tree of classes.
         if len(members) < 2 or at_least_half(
             sum(is_like_pictures(m[-1]) for m in members), len(members)
