@@ -9,6 +9,7 @@ from preflight.rules import (
     labels,
     leaks,
     likeness,
+    loader_risks,
     masks,
     objects,
     observed,
@@ -29,6 +30,7 @@ from preflight.rules.rule import Rule
 
 _FAMILIES = (
     observed,
+    loader_risks,
     stores,
     rows,
     objects,

@@ -6,7 +6,7 @@ import preflight
 from preflight.model.facts import Facts
 from preflight.model.observations import REMARKS, Observation
 from preflight.rules.engine import judge
-from preflight.rules.observed import loader_risk
+from preflight.rules.loader_risks import loader_risk
 from tests.decode.support import dicom, encode, look
 from tests.measuring import facts_of
 from tests.rules.support import evidence

@@ -7,7 +7,7 @@ from preflight.model.majority import over_half
 from preflight.model.observations import Observation
 from preflight.model.samples import Role
 from preflight.model.settings import for_role
-from preflight.rules.observed import hidden_colours
+from preflight.rules.loader_risks import hidden_colours
 from preflight.rules.repairs.draft import NO_PLAIN_PICTURE, Draft
 from preflight.rules.shapes import AGREEMENT
 
