@@ -12,7 +12,7 @@ from preflight.infer.object_columns import spell_columns
 from preflight.message import Message, Option
 from preflight.model.issues import Issue
 from preflight.model.labelling import whole_number
-from preflight.model.majority import mostly, over_half
+from preflight.model.majority import SNIFFED_ROWS, mostly, over_half
 from preflight.model.samples import Categories
 from preflight.model.table import SECOND_COLUMN, Table, column_index
 from preflight.model.vocabulary.columns import names_quantity
@@ -28,7 +28,6 @@ _MARKS = {
     **dict.fromkeys(["", "nan", "na"], _BLANK),
 }
 _NO_TAG = "(none)"
-_ROWS_TRIED = 200
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _NO_CLASS_WORDS = frozenset(["width", "height", "size", "caption", "text", "prompt"])
 _LONGEST_LABEL = 200
@@ -63,7 +62,7 @@ def find_flag_columns(table: Table, free: Sequence[int]) -> tuple[int, ...]:
 
 
 def _holding_flags(table: Table, columns: Sequence[int]) -> tuple[int, ...]:
-    rows = list(table.cells(np.arange(0, len(table), len(table) // _ROWS_TRIED + 1)))
+    rows = list(table.cells(np.arange(0, len(table), len(table) // SNIFFED_ROWS + 1)))
 
     def holds_flags(index: int) -> bool:
         marks = [_mark(row[index]) for row in rows]

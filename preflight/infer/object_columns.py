@@ -22,7 +22,7 @@ from preflight.infer.object_cells import (
 )
 from preflight.message import FilePath, Message, Option
 from preflight.model.issues import UNREAD_LABELS, Issue
-from preflight.model.majority import mostly
+from preflight.model.majority import SNIFFED_ROWS, mostly
 from preflight.model.settings import Settings
 from preflight.model.table import SECOND_COLUMN, Table, column_index, numbered_columns
 from preflight.model.vocabulary.words import words
@@ -38,7 +38,6 @@ _COORDINATE_WORD = re.compile(
     rf"c?[xy]\d*|[xy](?:min|max|cent(?:er|re))|b?box(?:es)?|{_OUTLINE_WORDS}"
 )
 _OUTLINE_KEY = re.compile(rf"""["'](?:{_OUTLINE_WORDS})["']\s*:\s*[\[{{]+\s*[^\s\[\]}}]""")
-_CELLS_TRIED = 200
 _FEWEST_PIXELS = 10
 _RETINANET = (1, 2, 3, 4)  # keras-retinanet has no header: path,x1,y1,x2,y2,class.
 
@@ -177,7 +176,7 @@ def _infer_runs(table: Table, free: dict[int, str]) -> int | None:
 def filled_cells(table: Table, index: int) -> Iterator[str]:
     cells = (record[index] for record in table.cells(np.arange(len(table))))
     filled = (cell for cell in cells if not is_blank(cell) and cell.strip() != "-1")
-    return islice(filled, _CELLS_TRIED)
+    return islice(filled, SNIFFED_ROWS)
 
 
 def _most_cells_pass(

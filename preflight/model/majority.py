@@ -6,6 +6,7 @@ from typing import SupportsFloat, TypeVar
 _Item = TypeVar("_Item")
 
 SNIFFED_FILES = 24  # So many files are read to tell what all the files of their kind hold.
+SNIFFED_ROWS = 200  # The same for the cells of a column.
 
 
 def over_half(part: SupportsFloat, total: SupportsFloat) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from preflight.storage.file_index import lower_suffix
 
 WORKBOOK = ".xlsx"
 
-_ROWS_TRIED = 1000
+_ROWS_TRIED, _COLUMNS_TRIED = 1000, 50
 _NUMBERED_SHARE = 0.7  # Of a split, which a counter must cover unless its table names labels.
 _BETWEEN_NAMES = re.compile(
     r"""[",;|<>\t\r\n]|(?<==)'|'(?=[\s/>,:\]])|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]"""
@@ -56,17 +55,11 @@ def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
     """The column that names the most images, if that is over half of the rows or the images."""
     rows = list(table.cells(np.arange(min(len(table), _ROWS_TRIED))))
     best, most = None, 0
-    for index, name in islice(enumerate(table.columns), 50):
-        named = {row[index]: images.named_by(row[index], path) for row in rows}
-        cells = [row[index] for row in rows if named[row[index]]]
+    for index in range(min(len(table.columns), _COLUMNS_TRIED)):
+        cells = [row[index] for row in rows if images.named_by(row[index], path)]
         distinct = len(set(cells))
-        # Epochs, counts and classes are small numbers too, but do not number a whole split.
-        size = min(images.split_size(named[cells[0]][0]), _ROWS_TRIED) if cells else 0
-        least = 1 if any(map(is_class_field, table.columns)) else max(1, _NUMBERED_SHARE * size)
-        is_index = _may_count_images(table, index) and distinct > least
-        is_list = len(table.columns) == 1 and over_half(distinct, len(cells))
-        may_be_ids = id_likelihood(name) >= 2 or is_index or is_list
-        if not may_be_ids and all(cell.strip().isdigit() for cell in cells):
+        are_numbers = all(cell.strip().isdigit() for cell in cells)
+        if not cells or (are_numbers and not _may_be_ids(table, index, cells, path, images)):
             continue
         is_enough = over_half(len(cells), len(rows)) or over_half(distinct, images.count)
         if is_enough and distinct > most:
@@ -74,6 +67,17 @@ def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:
     return best
 
 
-def _may_count_images(table: Table, index: int) -> bool:
+def _may_be_ids(
+    table: Table, index: int, cells: list[str], path: str, images: ImagesByName
+) -> bool:
+    """Epochs, counts and classes are small numbers too, but do not number a whole split."""
+    name, distinct = table.columns[index], len(set(cells))
+    if id_likelihood(name) >= 2:
+        return True
+    if len(table.columns) == 1 and over_half(distinct, len(cells)):
+        return True
     is_unnamed_key = index == 0 and table.columns == numbered_columns(2)
-    return is_unnamed_key or not words(table.columns[index]).isdisjoint(["index", "no", "number"])
+    if distinct < 2 or not (is_unnamed_key or words(name) & {"index", "no", "number"}):
+        return False
+    split_size = min(images.split_size(images.named_by(cells[0], path)[0]), _ROWS_TRIED)
+    return distinct > _NUMBERED_SHARE * split_size or any(map(is_class_field, table.columns))

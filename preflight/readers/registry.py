@@ -1,7 +1,7 @@
 """Every reader, in the order in which they are asked."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -72,8 +72,8 @@ def _read(at: Input) -> Dataset:
     if at.options.files_only and at.folder and (tree := folder.detect(at)):
         return folder.read(tree, at)
     refusals: list[Unread] = []
-    readings = _readings(at, refusals)
-    first = next(readings, None)
+    readers = iter(READERS)
+    first = next(_readings(readers, at, refusals), None)
     if first is None:
         raise PreflightError(
             FilePath(at.name),
@@ -82,17 +82,20 @@ def _read(at: Input) -> Dataset:
         )
     dataset = _with_refusals(first, at, refusals)
     if at.folder and may_be_stale(dataset, at):
+        # A loose table of boxes may as well hold a model's detections.
+        others = (reader for reader in readers if reader is not folder)
         with suppress(PreflightError):  # The first reading stands, whatever a later one meets.
-            for rival in readings:
-                # A loose table of boxes may as well hold a model's detections.
-                if rival.kind != folder.KIND and replaces(rival, first, at):
+            for rival in _readings(others, at, refusals):
+                if replaces(rival, first, at):
                     return _with_refusals(rival, at, [*refusals, *stale_files(first, at)])
     return dataset
 
 
-def _readings(at: Input, refusals: list[Unread]) -> Iterator[Dataset]:
+def _readings(
+    readers: Iterable[Reader[Any]], at: Input, refusals: list[Unread]
+) -> Iterator[Dataset]:
     """What each reader that fits makes of it. In a folder, the refusals are gathered."""
-    for reader in READERS:
+    for reader in readers:
         try:
             match = reader.detect(at)
             if match is not None:

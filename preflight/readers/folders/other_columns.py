@@ -10,7 +10,7 @@ from preflight.infer.box_names import plain_name
 from preflight.infer.columns import categories
 from preflight.infer.label_columns import are_classes, are_sentences
 from preflight.model.dataset import Dataset
-from preflight.model.majority import mostly, over_half, spread
+from preflight.model.majority import SNIFFED_ROWS, mostly, over_half, spread
 from preflight.model.table import SECOND_COLUMN, Table
 from preflight.model.vocabulary.columns import (
     CAPTION_COLUMNS,
@@ -21,7 +21,6 @@ from preflight.model.vocabulary.columns import (
 
 NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
-_SNIFFED_ROWS = 200
 _MOST_CLASSES = 50
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
 # Numbers, or records. Donut's records, which start with gt_parse, are the text that it learns.
@@ -125,7 +124,7 @@ def _unexplained_columns(dataset: Dataset) -> list[_Column]:
     if samples.labels:
         return []
     explained = {each.column for each in (samples.splits, samples.groups) if each}
-    rows = spread(range(len(table)), _SNIFFED_ROWS)
+    rows = spread(range(len(table)), SNIFFED_ROWS)
     cells = zip(*table.cells(np.array(rows)), strict=True)
     return [
         _Column(index, name, rows, own)

@@ -18,7 +18,7 @@ from preflight.infer.object_columns import spell_columns
 from preflight.infer.paths.known import Known
 from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
 from preflight.model.issues import NO_ROW
-from preflight.model.majority import spread
+from preflight.model.majority import SNIFFED_ROWS, spread
 from preflight.model.samples import Flags, Indices, PathColumn
 from preflight.model.settings import Settings
 from preflight.model.table import Move, Table
@@ -39,7 +39,6 @@ from preflight.storage.file_index import folder_of, lower_suffix, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
 _MOST_TABLES = 1000
-_SNIFFED_ROWS = 200
 _COLUMN_OPTIONS = ("label", "split", "group", "boxes", "box_format", "rle", "rle_format")
 
 
@@ -170,7 +169,7 @@ def _starts(path: str, table: Table, samples: ImagesByName) -> Iterator[str]:
     yield from dict.fromkeys([folder_of(path), ""])
     # Bare names fit rgb/ as well as depth/, but the folder knows which of them are the samples.
     column = naming_column(table, path, samples)
-    cells = [] if column is None else spread(table.column(column), _SNIFFED_ROWS)
+    cells = [] if column is None else spread(table.column(column), SNIFFED_ROWS)
     counts = Counter(folder_of(image) for cell in cells for image in samples.named_by(cell, path))
     rivals = [top for top in counts if not is_by_product(top)] or list(counts)
     if len(rivals) == 1:
