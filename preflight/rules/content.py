@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.duplicates.near_copies import is_blank
+from preflight.duplicates.spectra import chunks
 from preflight.message import FilePath, Message, Option
 from preflight.model.findings import Severity
 from preflight.model.job import MEASURE_SIDE
@@ -45,6 +46,8 @@ _UNKNOWN_GRAIN = 15  # For a JPEG that was decoded straight to the thumbnail's s
 _MOST_FOCUS = 0.6
 _FEWEST_BLURRED = 12  # With so many clear cases in a set, those near the limits are blurred too.
 _PLAIN_CONTRAST = 40  # With less, a picture is a plain ground, which looks the same in any focus.
+
+_USUAL_BEND, _SHARPEST_BEND = 2, 50  # Of a gradient, in levels.
 
 _ODD_ASPECT = 5  # Panoramas and the headers of web pages reach a little over 4 to 1.
 _LINE_ASPECT = 4
@@ -235,12 +238,26 @@ def blurry(data: Evidence) -> Iterator[Outcome]:
         if not _by_nature(flagged):
             flagged &= lost[items]
             flagged &= ~_only_smooth(flagged, spread[items]) & ~is_plain[items]
+            flagged[flagged] = ~_are_gradients(measures, items[flagged])
             clear_cases = flagged & ~shows_focus[items]
             if clear_cases.sum() < _FEWEST_BLURRED:
                 flagged = clear_cases
             yield data.hits(role, items[flagged], lambda _: message)
         elif lost[items].any():
             yield _nature_note(role, flagged, "blurry", "enlarged pictures or smooth fields")
+
+
+def _are_gradients(measures: Measures, items: Indices) -> Flags:
+    """Which pictures hardly bend from cell to cell, as a clear sky does. Blur leaves the shapes."""
+    are_gradients = np.zeros(len(items), bool)
+    for part in chunks(len(items)):
+        cells = measures["signature"][items[part]].astype(np.int16)
+        down, across = (np.abs(np.diff(cells, 2, axis)) for axis in (1, 2))
+        bends = np.maximum(down[:, :, 1:-1], across[:, 1:-1])
+        levels = measures["contrast"][items[part]] / 255
+        usual, sharpest = np.quantile(bends, [0.5, 1], axis=(1, 2)) * levels
+        are_gradients[part] = (usual <= _USUAL_BEND) & (sharpest <= _SHARPEST_BEND)
+    return are_gradients
 
 
 def _relative_grain(measures: Measures) -> NDArray[np.floating]:

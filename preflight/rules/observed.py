@@ -18,7 +18,7 @@ from preflight.rules.rule import ForPythonDataset, Phase, Rule, Words, rule
 from preflight.rules.stores import unpartnered
 
 ERROR, UNCHECKED, WARNING = Severity.ERROR, Severity.UNCHECKED, Severity.WARNING
-_JPEGS_FOR_A_SEAM, _JPEGS_FOR_EACH_SEAM = 100, 1000
+_JPEGS_FOR_A_SEAM, _JPEGS_FOR_EACH_SEAM = 100, 500
 _OR_LEAVE_OUT = "or train on Subset(dataset, report.kept)."
 
 

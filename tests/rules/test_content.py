@@ -79,6 +79,11 @@ def test_a_panorama_or_a_header_is_not_odd(size):
     assert judge([*photos(4), picture(9, size)]) == ({}, [])
 
 
+def test_a_clear_sky_is_not_blurry():
+    sky = np.linspace((0, 80, 180), (230, 240, 255), 300)[:, None].repeat(400, axis=1)
+    assert judge([Image.fromarray(sky.astype(np.uint8)), *photos(6, (400, 300))]) == ({}, [])
+
+
 def test_many_photos_out_of_focus_are_each_blurry():
     sharp = photos(36)
     blurred = [photo.filter(ImageFilter.GaussianBlur(0.015 * photo.width)) for photo in sharp[:14]]

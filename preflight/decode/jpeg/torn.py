@@ -241,7 +241,9 @@ def _seam(pixels: Pixels, row_height: int, scale: int, near: int) -> _Tear | Non
     # Where two photos meet, the colour does not change in one way all along.
     if seam[:-1, row, column].max() < _EVEN_OFFSET and _is_collage(pixels, y):
         return None
-    return _Tear(x * scale, y * scale, "shifts or changes colour", score.max() < _SURE_SCORE)
+    # With a jog of one cell it may be a straight line, as between the parts of a mosaic.
+    is_faint = score.max() < _SURE_SCORE or column in (0, columns - 2)
+    return _Tear(x * scale, y * scale, "shifts or changes colour", is_faint)
 
 
 def _longest_run(flags: Pixels) -> int:
