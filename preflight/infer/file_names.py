@@ -1,25 +1,27 @@
-"""Classes that stand in the files' names, as in cat.1.jpg and dog (2).jpg."""
+"""Labels that stand in the files' names: the classes of cat.1.jpg, and the text of x7Gk.png."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from preflight.model.majority import over_half
+from preflight.infer.pixels import Pixels
+from preflight.model.majority import SNIFFED_ROWS, over_half, spread
 from preflight.model.vocabulary.folders import may_name_class, names_no_class
 from preflight.model.vocabulary.splits import split_of
-from preflight.storage.file_index import stem_of
+from preflight.storage.file_index import folder_of, stem_of
 
 # The class may be numbered itself, as the people in User.2.17.jpg are.
 _NUMBERED_CLASS = r"(?i:user|person|subject|class|label)[\W_]*\d+(?=[\W_]+\d)"
 _WORDS_BEFORE_NUMBER = re.compile(rf"({_NUMBERED_CLASS}|\D*[^\W\d_])[\W_]*\d[\W\d_]*")
 _FEWEST_OF_A_CLASS = 5
 _NEARLY_ALL = 0.95
+_NUMBER = re.compile(r"\d+")
+_FEWEST_TEXTS, _LONGEST_TEXT = 20, 10  # Longer names that look random are ids.
 
 
 def classes_in_names(images: Sequence[str], splits: Sequence[str]) -> list[str]:
     """The class of each image, or an empty list. A test set's names may give nothing away."""
-    matches = (_WORDS_BEFORE_NUMBER.fullmatch(stem_of(image)) for image in images)
-    starts = [match[1] if match else "" for match in matches]
+    starts = list(map(_start_of, images))
     held_out = {name for name in set(splits) if split_of(name) in ("val", "test")}
     counts = Counter(
         start for start, split in zip(starts, splits, strict=True) if split not in held_out
@@ -42,3 +44,35 @@ def classes_in_names(images: Sequence[str], splits: Sequence[str]) -> list[str]:
     if over_half(sum(start not in classes for start in held_out_starts), len(held_out_starts)):
         return []
     return [start if start in named else "" for start in starts]
+
+
+def with_classes_of_names(
+    images: Sequence[str], labels: Sequence[str], splits: Sequence[str]
+) -> list[str]:
+    """Beside train/cat/ and train/dog/, a test set of cat_1.jpg and dog_1.jpg has those classes."""
+    classes = set(labels) - {""}
+    unlabelled = defaultdict(list)
+    for row, label in enumerate(labels if classes else ()):
+        if not label and split_of(splits[row]) == "test":
+            unlabelled[folder_of(images[row])].append(row)
+    filled = list(labels)
+    for rows in unlabelled.values():
+        starts = [_start_of(images[row]) for row in rows]
+        named = [start for start in starts if start in classes]
+        if set(named) == classes and len(named) >= _NEARLY_ALL * len(rows):
+            for row, start in zip(rows, starts, strict=True):
+                filled[row] = start if start in classes else ""
+    return filled
+
+
+def _start_of(image: str) -> str:
+    match = _WORDS_BEFORE_NUMBER.fullmatch(stem_of(image))
+    return match[1] if match else ""
+
+
+def are_named_after_their_text(images: Sequence[str], pixels: Pixels) -> bool:
+    """Whether they are strips whose short names share no pattern, as with captchas and plates."""
+    stems = list(map(stem_of, spread(images, SNIFFED_ROWS)))
+    patterns = {_NUMBER.sub("0", stem) for stem in stems if len(stem) <= _LONGEST_TEXT}
+    are_unlike = len(patterns) >= _FEWEST_TEXTS and over_half(len(patterns), len(stems))
+    return are_unlike and pixels.are_strips(images)

@@ -39,7 +39,7 @@ _COORDINATE_WORD = re.compile(
 )
 _OUTLINE_KEY = re.compile(rf"""["'](?:{_OUTLINE_WORDS})["']\s*:\s*[\[{{]+\s*[^\s\[\]}}]""")
 _FEWEST_PIXELS = 10
-_RETINANET = (1, 2, 3, 4)  # keras-retinanet has no header: path,x1,y1,x2,y2,class.
+_MOST_UNNAMED = 7  # A box, its class, and the image's width and height.
 
 
 class ObjectColumns(NamedTuple):
@@ -75,14 +75,33 @@ def find_object_columns(
     return found._replace(
         surely_boxes=found.surely_boxes or bool(settings.box_format),
         runs=runs,
-        label=5 if found.boxes == _RETINANET and _is_retinanet(table, free) and 5 in free else None,
+        label=_class_beside(table, free, found.boxes),
     )
 
 
-def _is_retinanet(table: Table, free: dict[int, str]) -> bool:
-    if table.columns == numbered_columns(5) and 0 not in free:  # With one class, it is left out.
-        return all(_most_cells_pass(table, index, _is_far_corner) for index in _RETINANET[2:])
-    return table.columns == numbered_columns(6) and 0 not in free
+def _unnamed_box(table: Table, free: dict[int, str]) -> tuple[int, ...]:
+    """With no header, a box is four numbers in a row, and its class may follow as a fifth.
+
+    keras-retinanet writes `path,x1,y1,x2,y2,class`, and makesense.ai `class,x,y,w,h,path,w,h`.
+    """
+    if table.columns != numbered_columns(len(table.columns)) or len(free) > _MOST_UNNAMED:
+        return ()
+    is_number = partial(_is_number, table)
+    numeric = {index for index in free if _most_cells_pass(table, index, is_number)}
+    for first in sorted(numeric):
+        box = tuple(range(first, first + 4))
+        is_alone = first - 1 not in numeric and not numeric.issuperset([first + 4, first + 5])
+        if is_alone and numeric.issuperset(box):
+            is_like_retinanet = first == 1 and len(table.columns) == 6
+            are_far = all(_most_cells_pass(table, index, _is_far_corner) for index in box[2:])
+            return box if is_like_retinanet or are_far else ()
+    return ()
+
+
+def _class_beside(table: Table, free: dict[int, str], box: tuple[int, ...]) -> int | None:
+    if len(box) < 4 or box != _unnamed_box(table, free):
+        return None
+    return next((index for index in (box[-1] + 1, box[0] - 1) if index in free), None)
 
 
 def _is_far_corner(cell: str) -> bool:
@@ -156,11 +175,8 @@ def _infer_boxes(table: Table, free: dict[int, str]) -> ObjectColumns:
             return ObjectColumns((index,), tuple(formats[:1]))
         if name in ("label", SECOND_COLUMN) and _most_cells_pass(table, index, _shows_boxes):
             return ObjectColumns((index,))
-    if _is_retinanet(table, free) and all(
-        _most_cells_pass(table, i, is_number) for i in _RETINANET
-    ):
-        return ObjectColumns(_RETINANET, surely_boxes=False)
-    return ObjectColumns()
+    unnamed = _unnamed_box(table, free)
+    return ObjectColumns(unnamed, surely_boxes=False) if unnamed else ObjectColumns()
 
 
 def _infer_runs(table: Table, free: dict[int, str]) -> int | None:

@@ -41,8 +41,10 @@ def find_outsiders(
     in_splits = _without_outputs(set(compress(images, splits)))
     loaded = (image for image in images if folder_of(image) in loaded_folders)
     members = in_splits.union(compress(images, label_counts), loaded) - pool
+    if not members:
+        return pool | _few_outputs(images)
     bare = _in_bare_folders([image for image in images if image not in pool], members)
-    if not members or not bare:
+    if not bare:
         return pool
     left_over = leftovers(members, bare, pixels)
     has_held_out = len({split_of(name) for name in set(splits)} - {""}) > 1
@@ -111,6 +113,13 @@ def _without_outputs(images: set[str]) -> set[str]:
     """runs/detect/train/ holds the charts of a training run, and is no split."""
     outputs = set(filter(is_models_output, set(map(folder_of, images))))
     return {image for image in images if folder_of(image) not in outputs}
+
+
+def _few_outputs(images: Sequence[str]) -> set[str]:
+    """With no labels or splits, only a name such as predictions/ tells what is no sample."""
+    others = _without_outputs(set(images))
+    outputs = set(images) - others
+    return outputs if _MEMBERS_PER_STRAY * len(outputs) <= len(others) else set()
 
 
 def _in_bare_folders(images: Sequence[str], members: Collection[str]) -> set[str]:

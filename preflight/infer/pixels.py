@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.facts import Facts, MaskValues
-from preflight.model.majority import mostly
+from preflight.model.majority import mostly, spread
 from preflight.model.measures import LOSSY_FORMATS
 
 # Has the workers read these paths under a root, as masks or as images. Item n is path n.
@@ -22,6 +22,7 @@ _FLAT_SHARE, _RICH_SHARE = 0.9, 0.7
 _MOST_STEPS = 0.25  # The share of a mask's pixels that differ from the one before.
 _SCENE_CORRELATION, _COPY_CORRELATION = 0.5, 0.99
 _SHAPE_TOLERANCE = 0.05
+_PROBED_SHAPES, _STRIP_ASPECT = 8, 2
 _LARGEST_PIXELS = 50_000_000  # Counting the colours of a slide would take minutes.
 
 
@@ -55,6 +56,11 @@ class Pixels(NamedTuple):
         usable = [path for path, ok in zip(paths, records["whole"] & is_small, strict=True) if ok]
         packed = self.probe(self.root, usable, True).mask_values
         return [MaskValues.unpack(packed[item]) for item in range(len(usable)) if item in packed]
+
+    def are_strips(self, paths: Sequence[str]) -> bool:
+        """Whether they are shaped like a word or a line of text."""
+        records = self.probe(self.root, spread(paths, _PROBED_SHAPES), False).records
+        return mostly((records["width"] >= _STRIP_ASPECT * records["height"])[records["whole"]])
 
     def may_be_masks(self, pairs: Sequence[Pair]) -> bool:
         """Whether most have their image's size, and are unlike it or far lighter.

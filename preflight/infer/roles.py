@@ -17,6 +17,7 @@ from preflight.infer.join import Join
 from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
 from preflight.infer.series import ANY_KEY, Series
 from preflight.model.majority import at_least_half, spread
+from preflight.model.vocabulary.folders import is_models_output
 from preflight.model.vocabulary.roles import (
     NamedRole,
     PictureKind,
@@ -25,7 +26,12 @@ from preflight.model.vocabulary.roles import (
     role_of,
 )
 from preflight.model.vocabulary.splits import is_split_folder
-from preflight.model.vocabulary.words import is_like_pictures, only_says_pictures, words
+from preflight.model.vocabulary.words import (
+    is_like_pictures,
+    only_says_pictures,
+    says_images,
+    words,
+)
 
 _JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
 _FEWEST_TELLING_KEYS = 10
@@ -59,6 +65,8 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
     for mark, with_mark in _marks_to_try(series):
         marked = [each for each in with_mark if each not in roles.kinds]
         named = role_of(mark)
+        if named and named.kind == "mask":
+            marked = _without_copies(mark, marked, join, pixels)
         if not marked or len(marked) + len(roles.kinds) == len(series):
             continue
         probed = _probe_pairs(mark, marked, join, roles.kinds)
@@ -80,7 +88,25 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
         roles.kinds.update(dict.fromkeys(_second_domain(series, join, pixels), "target"))
         roles.lookalikes = [] if roles.kinds else roles.lookalikes
     roles.kinds.update(dict.fromkeys(further_images(series, roles.kinds), "image"))
+    # Whatever its pixels look like, pred/ beside the masks holds a model's answers.
+    if "mask" in {kind for each, kind in roles.kinds.items() if not _is_output(each)}:
+        roles.kinds.update(dict.fromkeys(filter(_is_output, roles.kinds), "preview"))
     return roles
+
+
+def _is_output(series: Series) -> bool:
+    return bool(series.folder) and is_models_output(f"{series.folder[-1]}/")
+
+
+def _without_copies(mark: str, marked: list[Series], join: Join, pixels: Pixels) -> list[Series]:
+    """People copy the images to where they label them, as to labelled_images/ or labels/imgs/."""
+    named = [each for each in marked if each.folder and says_images(each.folder[-1])]
+    copies = set()
+    for series in named[:_MOST_OTHER_MARKS]:
+        probed = _probe_pairs(mark, [series], join, ())
+        if probed and pixels.copies(probed.pairs) == set(probed.pairs):
+            copies.add(series)
+    return [each for each in marked if each not in copies]
 
 
 def _may_be_chance(mark: str, named: NamedRole | None, kind: PictureKind | None) -> bool:

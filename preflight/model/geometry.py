@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from preflight.model.objects import Floats, Integers, Objects, Ragged
 
 FIRST_SIDEWAYS_ORIENTATION = 5
+_MARK = 0.015 * np.array([[-1, 0], [0, -1], [1, 0], [0, 1]])  # A point is drawn as a diamond.
 _BATCH_CHARACTERS = 1 << 16
 _MOST_CHARACTERS = 12  # Of one packed count, which then fills 60 bits.
 
@@ -138,6 +139,10 @@ def outlines(objects: Objects, indices: Integers, width: int, height: int) -> li
     are_finite = np.asarray(np.isfinite(boxes).all(axis=1))
     has_runs = len(objects.runs.owners) or len(objects.packed.owners)
     all_polygons = _finite_polygons(objects.polygons.of_each(indices), scale)
+    if len(objects.points.owners):
+        all_points = _finite_polygons(objects.points.of_each(indices), scale)
+        for polygons, points in zip(all_polygons, all_points, strict=True):
+            polygons += [point + _MARK * size.max() for point in chain.from_iterable(points)]
     found = []
     for index, box, has_box, polygons in zip(
         indices.tolist(), boxes.tolist(), are_finite, all_polygons, strict=True

@@ -1,4 +1,4 @@
-"""Boxes, polygons and run-length masks, in one table of arrays for every format.
+"""Boxes, polygons, points and run-length masks, in one table of arrays for every format.
 
 A reader gives each object to an ObjectList as the file writes it, faulty ones too, and puts what
 `finish` returns into Samples.objects. The rules then find, with no help from the reader: numbers
@@ -105,6 +105,7 @@ class Objects:
     polygons: Ragged  # x, y, x, y, ...
     runs: Ragged  # As written in the run format; one list at most for an object.
     packed: Ragged  # In place of runs, COCO's packed text, which unpacked is 8 times as large.
+    points: Ragged  # x, y, x, y, ... of those that are visible, in the polygons' units.
     ids: Sequence[object] | None = None  # Without them, an object is known by its position.
     declared_classes: Mapping[str, str] | None = None  # What may be written, and its name.
     declared_sizes: Floats | None = None  # Per row, width and height; NaN where none is stated.
@@ -182,7 +183,7 @@ class ObjectList:
         self._rows, self._classes, self._boxes = array("i"), array("i"), array("d")
         self._has_box, self._crowd = array("b"), array("b")
         self._polygons, self._runs = _RaggedList("f"), _RaggedList("q")
-        self._packed = _RaggedList("B")
+        self._packed, self._points = _RaggedList("B"), _RaggedList("f")
         self._codes: dict[str, int] = {}
         self._rigid: set[int] = set()
 
@@ -198,6 +199,7 @@ class ObjectList:
         runs: Sequence[int] | bytes | None = None,
         crowd: bool = False,
         is_rigid: bool = False,
+        points: Sequence[float] = (),
     ) -> int:
         """Add an object, and return its index. The label is the class as written: an id or a name.
 
@@ -213,6 +215,8 @@ class ObjectList:
             self._packed.add(index, array("B", runs))
         elif runs is not None:
             self._runs.add(index, array("q", runs))
+        if points:
+            self._points.add(index, array("f", points))
         for outline in outlines:
             self._polygons.add(index, outline)
         self._rows.append(row)
@@ -250,6 +254,7 @@ class ObjectList:
             self._polygons.finish(),
             self._runs.finish(),
             self._packed.finish(),
+            self._points.finish(),
             ids,
             declared_classes,
             declared_sizes,

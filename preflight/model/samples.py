@@ -104,7 +104,7 @@ class Samples:
     declared_sizes: Floats | None = None  # Per row, the table's width and height, or NaN.
     size_columns: tuple[int, int] | None = None  # Where those stand.
     object_columns: ObjectCells | None = None
-    has_other_coordinates: bool = False  # Its table has some that were not read, as landmarks.
+    has_other_coordinates: bool = False  # Its table has some that no repair moves, as landmarks.
     # Those that need no label, as in a test split without classes.
     unlabelled_rows: Indices = field(default_factory=lambda: np.empty(0, np.int64))
     mask_values: tuple[int, ...] = ()  # The ids that the dataset declares for its masks.

@@ -21,7 +21,7 @@ from preflight.model.vocabulary.files import (
 )
 from preflight.model.vocabulary.roles import is_usual_word, role_of
 from preflight.model.vocabulary.splits import split_of
-from preflight.model.vocabulary.words import words
+from preflight.model.vocabulary.words import says_images, words
 from preflight.readers.file_lists import WORKBOOK, as_table, file_names_in, naming_column
 from preflight.storage.file_index import FileIndex, FilesByFolder, folder_of, lower_suffix
 
@@ -70,7 +70,11 @@ def find_companions(
         top + name for top, names in files.items() for name in names if top + name not in used
     ]
     found = Companions(ImagesByName(images if unused else ()))
-    sidecars = dict(_sidecars(images, set_aside, list(filter(_may_be_labels, unused))))
+    copies = {
+        path for path in set_aside if says_images(posixpath.basename(posixpath.dirname(path)))
+    }
+    candidates = [path for path in unused if path not in copies and _may_be_labels(path)]
+    sidecars = dict(_sidecars(images, set_aside, candidates))
     found.sidecars = {path: owners for path, owners in sidecars.items() if owners}
     unused = [path for path in unused if sidecars.get(path) != []]
     kinds = Counter((folder_of(path), lower_suffix(path)) for path in found.sidecars)
@@ -177,15 +181,19 @@ def _whole_lines(head: bytes) -> bytes:
 
 
 def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
-    """Whether it has about one entry for each image or, if named like labels, for most of them."""
+    """Whether it has about one entry for each image or, if named like labels, for most of them.
+
+    The name of a table is enough, unless it is a log.
+    """
     line_count = len(head.strip().splitlines() if b"\n" in head.strip() else head.split())
     is_long = len(head) == _HEAD_BYTES or over_half(line_count, image_count)
-    is_named = is_like_labels(posixpath.basename(path))
     # It may have a header, and some of its images may be absent.
     is_near = abs(line_count - image_count) <= _MOST_SURPLUS * image_count
     # Losses and version numbers have fractions, and their files are of any length.
     is_log = over_half(len(_FRACTION.findall(head)), line_count)
     is_one_for_each = line_count - image_count in (0, 1) or (is_near and not is_log)
+    is_table = lower_suffix(path) in (".csv", ".tsv") and not is_log
+    is_named = is_table or is_like_labels(posixpath.basename(path))
     return image_count > _FEW_IMAGES and (is_one_for_each or (is_long and is_named))
 
 

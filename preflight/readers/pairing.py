@@ -15,7 +15,7 @@ from preflight.model.majority import SNIFFED_FILES, spread, under_half
 from preflight.model.vocabulary.folders import is_models_output
 from preflight.model.vocabulary.roles import is_like_masks
 from preflight.model.vocabulary.splits import split_in_path
-from preflight.model.vocabulary.words import is_like_pictures
+from preflight.model.vocabulary.words import is_like_pictures, only_says_pictures
 from preflight.model.wording import common_start
 from preflight.readers.protocol import Folder, Input, images_in
 from preflight.readers.split_lists import find_split_lists, listed_splits
@@ -200,9 +200,10 @@ def _label_folders(pictures: FilesByFolder, stems: dict[str, dict[str, str]]) ->
         label_folder, stem = folder_of(link.path), stem_of(link.path)
         owners = [path for path in link.image_paths if stem_of(path) == stem]
         # Previews and crops have the images' names too.
-        plain = [path for path in owners if is_like_pictures(folder_of(path))]
+        named = [path for path in owners if is_like_pictures(folder_of(path))]
+        plain = [path for path in named if _only_say_pictures(folder_of(path), label_folder)]
         beside = [path for path in owners if folder_of(path) == label_folder]
-        for image in beside or plain or owners:
+        for image in beside or plain or named or owners:
             counts[folder_of(image)][label_folder] += 1
     label_folder_of = {}
     for top, shared in counts.items():
@@ -211,6 +212,11 @@ def _label_folders(pictures: FilesByFolder, stems: dict[str, dict[str, str]]) ->
         if shared:
             label_folder_of[top] = min(shared, key=partial(_preference, top, shared))
     return label_folder_of
+
+
+def _only_say_pictures(top: str, label_folder: str) -> bool:
+    """Whether the names that the label files' folder lacks do, as `images` and `train` do."""
+    return all(map(only_says_pictures, set(folder_parts(top)) - set(folder_parts(label_folder))))
 
 
 def _preference(top: str, shared: Counter[str], label_folder: str) -> tuple[object, ...]:

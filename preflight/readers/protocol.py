@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 from preflight.errors import PreflightError
+from preflight.infer.libraries import library_examples
 from preflight.infer.partners import Partners, find_partners
 from preflight.infer.pixels import Pixels, Probe, no_probe
 from preflight.message import Piece
@@ -75,8 +76,22 @@ class Input:
         return self.storage.here()
 
     @cached_property
+    def examples(self) -> set[str]:
+        """The files that came with a library. No reader sees them."""
+        return set() if self.options.files_only else library_examples(self._all_files)
+
+    @cached_property
     def files(self) -> FilesByFolder:
-        """All that lies below the folder. Nothing, if the input is no folder."""
+        """All else that lies below the folder. Nothing, if the input is no folder."""
+        if not self.examples:
+            return self._all_files
+        return {
+            top: [name for name in names if top + name not in self.examples]
+            for top, names in self._all_files.items()
+        }
+
+    @cached_property
+    def _all_files(self) -> FilesByFolder:
         return self.folder.index.files() if self.folder else {}
 
     @cached_property

@@ -11,6 +11,7 @@ from preflight.infer.pixels import Probe, no_probe
 from preflight.message import FilePath
 from preflight.model.dataset import Dataset
 from preflight.model.settings import Settings
+from preflight.model.vocabulary.files import names_image
 from preflight.model.wording import shorten
 from preflight.readers import (
     corner_lines,
@@ -28,6 +29,7 @@ from preflight.readers import (
 from preflight.readers.coco import reader as coco
 from preflight.readers.folders import reader as folder
 from preflight.readers.manifest_file import open_manifest, suffix_of
+from preflight.readers.other_pictures import set_aside
 from preflight.readers.protocol import Folder, Input, Reader, Unread
 from preflight.readers.rivals import may_be_stale, replaces, stale_files
 from preflight.readers.stores import reader as stores
@@ -110,6 +112,7 @@ def _with_refusals(dataset: Dataset, at: Input, refusals: list[Unread]) -> Datas
     """In a folder, say what was seen and not read."""
     if at.folder is None or dataset.folder_prefix != at.folder.prefix:
         return dataset
+    dataset = set_aside(at, sorted(filter(names_image, at.examples))).added_to(dataset)
     issues = [*dataset.issues, *(refusal.issue(at.folder) for refusal in refusals)]
     return with_unread_labels(replace(dataset, issues=issues), at.folder, at.files)
 

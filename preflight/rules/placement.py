@@ -118,7 +118,9 @@ class Placement:
     @cached_property
     def hulls(self) -> Floats:
         """The corners round an object's polygons, in the units in which they are written."""
-        polygons = self.objects.polygons
+        return self._hulls_of(self.objects.polygons)
+
+    def _hulls_of(self, polygons: Ragged) -> Floats:
         hulls = np.full((len(self.objects), 4), np.nan)
         is_y = _at_odd_places(polygons)
         with np.errstate(invalid="ignore"):
@@ -165,6 +167,12 @@ class Placement:
     def off_image(self) -> Flags:
         off = (self.corners[:, :2] >= self.sizes) | (self.corners[:, 2:] <= 0)
         return off.any(axis=1) & ~self.empty & ~self.past_limits
+
+    @cached_property
+    def has_point_outside(self) -> Flags:
+        hulls = self._in_pixels(self._hulls_of(self.objects.points))
+        passes = (hulls[:, :2] <= -_A_PIXEL) | (hulls[:, 2:] >= self.sizes + _A_PIXEL)
+        return np.asarray(passes.any(axis=1) & ~np.isnan(self.pixels))
 
     @cached_property
     def past_last_pixel(self) -> Flags:

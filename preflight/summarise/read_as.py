@@ -35,7 +35,8 @@ def _labels(dataset: Dataset, data: Evidence) -> Text:
     labels, objects = data.samples.labels, data.samples.objects
     classes = counted(len(data.classes.names) if data.classes else 0, "class", "classes")
     if objects is not None:
-        text = counted(len(objects), "object")
+        points = len(objects.points.values) // 2
+        text = counted(points, "point") if points else counted(len(objects), "object")
         if objects.written_classes:
             text += f" of {classes}"
         return Message(text, _source(dataset, " from "))

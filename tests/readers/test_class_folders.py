@@ -159,3 +159,12 @@ def test_a_folder_of_code_is_no_class_though_a_loader_takes_it_for_one(tmp_path)
     dataset = read(tmp_path)
     assert (len(dataset.table), dataset.samples.labels.names) == (12, ["cat", "dog"])
     assert [(each.rule, each.path) for each in dataset.issues] == [("stray-entry", "app")]
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [(["cat_1", "dog_1"], ["cat", "dog"]), (["cat_1", "cat_2"], ["", ""]), (["1", "2"], ["", ""])],
+)
+def test_a_flat_test_set_may_have_every_class_in_its_file_names(tmp_path, names, labels):
+    touch(tmp_path, ["train/cat/1.jpg", "train/dog/1.jpg", *(f"test/{n}.jpg" for n in names)])
+    assert read(tmp_path).table.column(1) == [*labels, "cat", "dog"]

@@ -9,7 +9,7 @@ import pytest
 import preflight
 from tests.readers.annotations.support import BOX_LINE, column, lay_out
 from tests.readers.support import read
-from tests.readers.test_partners import WORDS, build
+from tests.readers.test_partners import WORDS, build, photo
 from tests.support import messages, read_csv, rows_by_rule, save_picture
 
 TRAIN = {f"train_images/{n:03}.jpg": None for n in range(6)}
@@ -148,7 +148,8 @@ def test_the_other_of_two_columns(tmp_path, cells, name, rules):
         {"boxes.txt": "".join(f"p{n}.jpg 1,{n} 30,40 7,9\n" for n in range(10))},
         {"imagelabels.mat": "binary"},
         {"p1.json": json.dumps({f"p{n}.jpg": [[n, 1], [2, 3]] for n in range(10)})},
-        {"points.csv": "file,px,py\n" + "".join(f"p{n}.jpg,{n}.5,7.{n}\n" for n in range(10))},
+        {"places.csv": "file,x,y,z\n" + "".join(f"p{n}.jpg,{n}.5,7.{n},2\n" for n in range(10))},
+        {"art.csv": "title,decade\n" + "".join(f"No. {n},19{n}0\n" for n in range(7))},
     ],
 )
 def test_labels_that_cannot_be_read_are_named(tmp_path, files):
@@ -676,3 +677,49 @@ def test_a_json_document_of_any_ending_is_a_table(tmp_path):
     document = {"version": 1, "files": [{"path": path, "boundingBoxes": [box]} for path in TRAIN]}
     dataset = read(lay_out(tmp_path, TRAIN | {"info.labels": json.dumps(document)}))
     assert (len(dataset.samples.objects), dataset.issues) == (6, [])
+
+
+def strips(folder, names):
+    for seed, name in enumerate(names):
+        photo(seed).resize((120, 40)).save(folder / name)
+    return folder
+
+
+@pytest.mark.parametrize("are_strips", [True, False])
+def test_texts_that_repeat_now_and_then_are_no_classes_in_pictures_of_text(tmp_path, are_strips):
+    names = [f"{n}.png" for n in range(120)]
+    lay_out(tmp_path, dict.fromkeys(names[: 0 if are_strips else None]))
+    strips(tmp_path, names if are_strips else [])
+    (tmp_path / "labels.txt").write_text("".join(f"{n}.png\t{n % 60}+1=?\n" for n in range(120)))
+    dataset = read(tmp_path)
+    assert (dataset.samples.labels is None, "caption" in dataset.table.columns) == (are_strips,) * 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "is_text"),
+    [("{0}{1}7k.png", True), ("img_{2}.png", False), ("{0}{1}" * 8 + ".png", False)],
+)
+def test_strips_with_short_unlike_names_are_named_after_their_text(tmp_path, pattern, is_text):
+    names = [pattern.format("abcdef"[n % 6], "hijklm"[n // 6], n) for n in range(30)]
+    dataset = read(strips(tmp_path, names))
+    assert dataset.other_labels == ("captions from file names" if is_text else "")
+
+
+def test_a_list_with_the_class_and_the_box_before_the_file_gives_objects(tmp_path):
+    lines = [f"{name},5,6,30,20,{n}.jpg,96,72\n" for n in range(4) for name in ("cat", "dog")]
+    files = {f"{n}.jpg": None for n in range(4)} | {"labels.csv": "".join(lines)}
+    report = check(lay_out(tmp_path, files))
+    assert "4 rows; 8 objects of 2 classes" in str(report) and report.findings.empty
+
+
+def test_lines_that_differ_in_unread_columns_are_no_repeated_rows(tmp_path):
+    lines = [f"{n}.jpg,{n}{side},{n}{side}!,{side}?\n" for n in range(4) for side in "ab"]
+    files = {f"{n}.jpg": None for n in range(4)} | {"t.csv": "file,p,q,r\n" + "".join(lines)}
+    assert check(lay_out(tmp_path, files)).findings["rule"].tolist() == ["unread-labels"]
+
+
+def test_the_paths_of_masks_that_have_moved_are_no_captions(tmp_path):
+    build(tmp_path, {"image/{n}.jpg": "photo", "mask/{n}.png": "mask"})
+    lines = [f"./old/mask/{n}.png,./old/image/{n}.jpg\n" for n in range(11, 16)]
+    dataset = read(lay_out(tmp_path, {"df.csv": "masks,images\n" + "".join(lines)}))
+    assert (dataset.table.columns[3:], dataset.issues) == (["mask"], [])

@@ -249,3 +249,38 @@ def test_class_folders_stay_if_the_splits_that_copy_them_have_no_classes(tmp_pat
     build(tmp_path, {"real/{n}.jpg": "photo", "fake/{word}.jpg": "other"})
     build(tmp_path, {"train/{n}.jpg": "photo", "train/{word}.jpg": "other"})
     assert {"real", "fake"} <= set(column(read(tmp_path), "label"))
+
+
+@pytest.mark.parametrize("kind", SETS)
+def test_the_examples_of_a_cloned_library_are_no_part_of_the_set(tmp_path, kind):
+    pictures, files = SETS[kind]
+    lay_out(build(tmp_path, pictures), files)
+    alone = column(read(tmp_path), "path")
+    example = {"lib/test/training/images/11.jpg": None, "lib/test/training/11.xml": voc_xml()}
+    dataset = read(lay_out(tmp_path, {"lib/setup.py": ""} | example))
+    assert (column(dataset, "path"), dataset.issues) == (alone, [])
+
+
+def test_data_that_was_put_into_a_library_stays(tmp_path):
+    files = {f"darknet/data/obj/{n}.jpg": None for n in range(6)} | {"darknet/Makefile": ""}
+    files |= {f"darknet/data/obj/{n}.txt": BOX_LINE for n in range(6)} | {"cover.jpg": None}
+    assert len(read(lay_out(tmp_path, files)).table) == 6
+
+
+@pytest.mark.parametrize("top", ["labelled_images_labelImg", "new_labels/imgs"])
+def test_copies_of_the_images_are_no_masks_whatever_their_folder_is_called(tmp_path, top):
+    lay_out(build(tmp_path, IMAGES), VOC)
+    shutil.copytree(tmp_path / "images", tmp_path / top)
+    dataset = read(tmp_path)
+    assert column(dataset, "path") == [f"images/{n}.jpg" for n in NUMBERS]
+    assert (len(dataset.path_columns), dataset.issues) == (1, [])
+
+
+def test_a_models_masks_are_no_further_images(tmp_path):
+    build(tmp_path, {"img/{n}.png": "photo", "label/{n}.png": "mask", "pred/{n}.png": "mask"})
+    assert [each.name for each in read(tmp_path).path_columns] == ["image", "mask"]
+
+
+def test_a_few_predictions_are_no_part_of_a_set_without_labels(tmp_path):
+    lay_out(build(tmp_path, IMAGES), {"predictions/a.png": None})
+    assert len(read(tmp_path).table) == len(NUMBERS)

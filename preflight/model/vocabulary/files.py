@@ -94,6 +94,11 @@ def is_code(name: str) -> bool:
     return _CODE.search(name) is not None
 
 
+def builds_code(name: str) -> bool:
+    """Whether it lies at the top of a library's source."""
+    return name in ("setup.py", "pyproject.toml", "CMakeLists.txt", "Makefile", "package.json")
+
+
 def is_camera_file(path: str) -> bool:
     """Whether it lies in a folder of calibrations, which have their images' names too."""
     return _CAMERA_FOLDER.search(path) is not None

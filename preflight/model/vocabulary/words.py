@@ -60,5 +60,10 @@ def only_says_pictures(name: str) -> bool:
     return bool(found) and found <= _PLAIN_FOLDER_WORDS
 
 
+def says_images(name: str) -> bool:
+    """Whether it has that very word, as `labelled_images` does. `train` and `data` do not."""
+    return not words(name).isdisjoint(["image", "img"])
+
+
 def is_like_pictures(name: str) -> bool:
     return not words(name).isdisjoint(_PICTURE_FOLDER_WORDS)

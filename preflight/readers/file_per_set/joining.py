@@ -42,6 +42,7 @@ def join_objects(files: Sequence[tuple[str, Objects]]) -> Objects:
         _join_lists([table.polygons for table in tables], firsts),
         _join_lists([table.runs for table in tables], firsts),
         _join_lists([table.packed for table in tables], firsts),
+        _join_lists([table.points for table in tables], firsts),
         [object_id for table in tables for object_id in table.ids or ()] or None,
         declared or None,
         np.concatenate(sizes),

@@ -4,16 +4,22 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import chain, compress
 
-from preflight.infer.file_names import classes_in_names
+from preflight.infer.file_names import (
+    are_named_after_their_text,
+    classes_in_names,
+    with_classes_of_names,
+)
 from preflight.infer.outsiders import among_code, find_outsiders
+from preflight.infer.pixels import Pixels
 from preflight.infer.split_folders import with_training_split
 from preflight.readers.companions import Companions, find_companions
+from preflight.readers.folders.captions import CAPTION
 from preflight.readers.folders.image_tree import ImageTree
 from preflight.readers.folders.table_labels import TableLabels, apply_tables
-from preflight.readers.folders.tables import read_tables, with_likely_classes
+from preflight.readers.folders.tables import read_tables, with_likely_classes, with_texts
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
-from preflight.storage.file_index import folder_of
+from preflight.storage.file_index import folder_of, stem_of
 
 
 @dataclass
@@ -23,12 +29,15 @@ class LabelledRows:
     labels: TableLabels = field(default_factory=TableLabels)
     outsiders: list[str] = field(default_factory=list)
     has_classes_in_names: bool = False
+    has_text_in_names: bool = False
 
 
 def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     rows, pictures = tree.rows(), set(at.pictures)
     companions = find_companions(folder.index, at.files, rows.paths, pictures)
     tables = read_tables(at, folder, companions)
+    if not any(rows.labels):
+        tables = with_texts(at, tables)
     # A table that names the masks too is the set's manifest, and no mere description.
     has_other_masks = rows.partners and not any(table.partners for table in tables)
     if not (any(rows.labels) or has_other_masks or any(t.dataset.samples.labels for t in tables)):
@@ -43,9 +52,21 @@ def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     labelled = set(compress(tops, _label_counts(rows, labels, companions)))
     homes = {top: tree.home_of(top) for top in labelled}
     rows.splits = with_training_split(rows.splits, list(map(homes.get, tops)))
-    in_names = [] if labelled or companions.unnamed else classes_in_names(rows.paths, rows.splits)
-    rows.labels = in_names or rows.labels
-    return LabelledRows(tree, rows, labels, sorted(outsiders), bool(in_names))
+    found = LabelledRows(tree, rows, labels, sorted(outsiders))
+    if not (labelled or companions.unnamed):
+        _read_names(found, at.pixels)
+    elif not labels.sources:
+        rows.labels = with_classes_of_names(rows.paths, rows.labels, rows.splits)
+    return found
+
+
+def _read_names(found: LabelledRows, pixels: Pixels) -> None:
+    rows = found.rows
+    classes = classes_in_names(rows.paths, rows.splits)
+    if classes:
+        rows.labels, found.has_classes_in_names = classes, True
+    elif are_named_after_their_text(rows.paths, pixels):
+        rows.others[CAPTION], found.has_text_in_names = list(map(stem_of, rows.paths)), True
 
 
 def _label_counts(rows: SampleList, labels: TableLabels, companions: Companions) -> list[int]:

@@ -18,6 +18,7 @@ from preflight.model.vocabulary.columns import (
     is_bookkeeping,
     names_quantity,
 )
+from preflight.model.vocabulary.files import names_file
 
 NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
@@ -33,7 +34,7 @@ class OtherColumns(NamedTuple):
     has_measurements: bool = False  # Several numbers, such as a steering angle and a speed.
     has_unexplained: bool = False  # The table gave no labels, and has columns that may be some.
     likely_classes: int | None = None  # The only one of those, if its few values repeat.
-    may_be_credits: bool = False  # All of those are named like authors, dates and links.
+    may_be_credits: bool = False  # All of those are like authors, dates, links and files.
 
 
 class _Column(NamedTuple):
@@ -56,6 +57,8 @@ def find_other_columns(dataset: Dataset) -> OtherColumns:
         columns = [column for column in columns if not _says_nothing(table, column)]
         telling = [column for column in columns if not is_bookkeeping(column.name)]
         columns, may_be_credits = telling or columns, not telling
+    if columns and all(mostly(map(names_file, column.filled)) for column in columns):
+        return OtherColumns(_caption(table, []), has_unexplained=True, may_be_credits=True)
     found = OtherColumns(has_unexplained=bool(columns), may_be_credits=may_be_credits)
     if len(columns) == 1 and are_classes(categories(table, columns[0].position)):
         return found._replace(caption=_caption(table, []), likely_classes=columns[0].position)

@@ -67,6 +67,8 @@ def read(tree: ImageTree, at: Input) -> Dataset:
     writers: list[Writer] = [*dataset.writers, *labels.tables]
     used = [*dataset.used, *(table.item for table in labels.tables)]
     sources = [_source("values", labels.value_tables), _source("captions", labels.caption_tables)]
+    if found.has_text_in_names:
+        sources.append("captions from file names")
     if caption_files:
         writers.append(caption_files)
         used += map(folder.item, filter(None, caption_files.paths))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from preflight.infer.columns import read_columns
-from preflight.infer.paths.known import NOTHING_KNOWN
+from preflight.infer.paths.known import Known
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
 from preflight.model.majority import over_half
@@ -203,9 +203,10 @@ class _Merger:
         count = len(table.images)
         labels = _cells(_labels_of(table), count)
         splits = _cells(table.dataset.samples.splits, count)
-        caption = table.other_columns.caption
-        # An image has a line for each of its boxes or captions. Any other repeat is a fault.
-        may_repeat = _has_objects(table) or caption is not None or bool(table.partners)
+        # An image has a line for each of its boxes or captions, and unread columns may be such.
+        has_entries = table.other_columns.caption is not None or _has_unread_columns(table)
+        is_value = table.other_columns.value is not None
+        may_repeat = _has_objects(table) or bool(table.partners) or (has_entries and not is_value)
         seen: set[str] = set()
         for index, image in enumerate(table.images):
             if image in self._present and image not in self._row_of:  # Such as a preview.
@@ -307,7 +308,8 @@ def _objects(tables: Sequence[FolderTable], row_count: int) -> Objects | None:
     ]
     joined = ColumnTable(first.name, None, columns, cells)
     joined.has_decimal_commas = first.table.has_decimal_commas
-    samples, _ = read_columns(joined, tables[0].options, first.samples.path_columns, NOTHING_KNOWN)
+    known = Known(seeks_points=True)
+    samples, _ = read_columns(joined, tables[0].options, first.samples.path_columns, known)
     if samples.objects is None:
         return None
     start = 0

@@ -21,7 +21,7 @@ from preflight.model.issues import NO_ROW
 from preflight.model.majority import SNIFFED_ROWS, spread
 from preflight.model.samples import Flags, Indices, PathColumn
 from preflight.model.settings import Settings
-from preflight.model.table import Move, Table
+from preflight.model.table import Move, Table, numbered_columns
 from preflight.model.vocabulary.files import is_submission
 from preflight.model.vocabulary.folders import is_by_product, is_models_output
 from preflight.model.vocabulary.roles import role_of
@@ -39,10 +39,11 @@ from preflight.storage.file_index import folder_of, lower_suffix, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
 _MOST_TABLES = 1000
+_FEWEST_TEXTS, _ROWS_OF_A_CLASS = 50, 5
 _COLUMN_OPTIONS = ("label", "split", "group", "boxes", "box_format", "rle", "rle_format")
 
 
-@dataclass
+@dataclass(eq=False)
 class FolderTable(Writer):
     """A table, read as it would be if it were the manifest."""
 
@@ -56,6 +57,7 @@ class FolderTable(Writer):
     # Per row, the range of its objects among the folder's.
     object_starts: Indices | None = None
     object_ends: Indices | None = None
+    holds_text: bool = False  # Its second column does, although the cells repeat.
 
     @property
     def is_submission(self) -> bool:
@@ -69,6 +71,8 @@ class FolderTable(Writer):
 
     @cached_property
     def other_columns(self) -> OtherColumns:
+        if self.holds_text:
+            return OtherColumns(caption=1)
         return OtherColumns() if self.is_submission else find_other_columns(self.dataset)
 
     def outputs(self) -> dict[str, Write]:
@@ -132,6 +136,24 @@ def with_likely_classes(
     return replace(again, options=table.options) if again else table
 
 
+def with_texts(at: Input, tables: list[FolderTable]) -> list[FolderTable]:
+    """The words in pictures of text repeat now and then, and are no classes for that."""
+    lists = [each for each in tables if each.dataset.table.columns == numbered_columns(2)]
+    counts = Counter(cell for each in lists for cell in each.dataset.table.column(1))
+    are_rare = len(counts) > _FEWEST_TEXTS and counts.total() < _ROWS_OF_A_CLASS * len(counts)
+    with_classes = [each for each in lists if each.dataset.samples.labels]
+    if at.options.label or not (are_rare and with_classes):
+        return tables
+    if not at.pixels.are_strips(with_classes[0].images):
+        return tables
+
+    def without_classes(table: FolderTable) -> FolderTable:
+        samples = replace(table.dataset.samples, labels=None)
+        return replace(table, dataset=replace(table.dataset, samples=samples), holds_text=True)
+
+    return [without_classes(each) if each in with_classes else each for each in tables]
+
+
 def without_column_options(options: Settings) -> Settings:
     defaults = Settings()
     return replace(options, **{name: getattr(defaults, name) for name in _COLUMN_OPTIONS})
@@ -145,7 +167,7 @@ def _read(
     plain = without_column_options(stated)
     for options in [stated] if stated == plain else [stated, plain]:
         for top in _starts(path, table, samples):
-            known = Known(root=folder.index.at(top), seeks_masks=False)
+            known = Known(root=folder.index.at(top), seeks_masks=False, seeks_points=True)
             with suppress(PreflightError):
                 dataset = from_table("a table", table, replace(at, options=options), known)
                 files = {

@@ -267,3 +267,10 @@ def test_a_blank_class_name_counts_only_if_it_is_used(tmp_path):
     assert messages(report, "odd-label") == [
         "The class '3' has objects, but its name is blank. Name it."
     ]
+
+
+def test_two_images_with_one_id_are_both_named(tmp_path):
+    document = coco_document({}, {"image_id": 1})
+    document["images"][1]["id"] = 1
+    issues = read(lay_out(tmp_path, coco_files(document))).samples.objects.issues
+    assert [each.row for each in issues if each.rule == "repeated-id"] == [0, 1]

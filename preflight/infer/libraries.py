@@ -1,0 +1,29 @@
+"""A library that was cloned into a dataset's folder brings its own examples, with their labels."""
+
+from collections import defaultdict
+
+from preflight.model.vocabulary.files import builds_code, names_image
+from preflight.storage.file_index import FilesByFolder, folder_parts, stem_of
+from preflight.storage.listing import PathParts
+
+_MOST_EXAMPLES = 20  # With more, the user may have put data where the library looks for it.
+_TIMES_LARGER = 4  # The set itself, against all the examples.
+
+
+def library_examples(files: FilesByFolder) -> set[str]:
+    """Their pictures, and the files there that are named after those."""
+    libraries = {folder_parts(top) for top in files if top and any(map(builds_code, files[top]))}
+    if not libraries:
+        return set()
+    members: defaultdict[PathParts, list[str]] = defaultdict(list)
+    for top, names in files.items():
+        folder = folder_parts(top)
+        outer = (folder[:end] for end in range(len(folder) + 1))
+        members[next(filter(libraries.__contains__, outer), ())] += (top + name for name in names)
+    set_size = sum(map(names_image, members.pop((), [])))
+    examples: set[str] = set()
+    for paths in members.values():
+        stems = [stem_of(path) for path in paths if names_image(path)]
+        if len(stems) <= _MOST_EXAMPLES:
+            examples.update(path for path in paths if stem_of(path) in stems)
+    return examples if _TIMES_LARGER * sum(map(names_image, examples)) <= set_size else set()

@@ -1,0 +1,124 @@
+"""Keypoints, landmarks and corners in a table. The points of a row are one object."""
+
+import math
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+
+from preflight.infer.object_cells import is_blank, parse_number, parse_structure
+from preflight.infer.object_columns import filled_cells
+from preflight.model.findings import Severity
+from preflight.model.issues import BAD_ANNOTATION, Issue
+from preflight.model.majority import mostly
+from preflight.model.objects import Conventions, ObjectList, Objects
+from preflight.model.table import Table, numbered_columns
+from preflight.model.vocabulary.words import words
+from preflight.model.wording import quoted, shorten
+
+_LIST_WORDS = frozenset(["keypoint", "landmark", "point", "joint", "corner"])
+_X_IN_NAME = re.compile(r"(?<![a-z])x|x(?![a-z])")
+_FEWEST_UNNAMED = 6  # Fewer numbers may be a box, or an angle and a speed.
+_LARGEST_FRACTION = 1.5
+_HIDDEN = (-1, -1)
+_NO_POINTS = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
+
+
+def read_points(table: Table, taken: Collection[int]) -> Objects | None:
+    free = [index for index in range(len(table.columns)) if index not in taken]
+    columns = _named_pairs(table, free) or _list_column(table, free) or _unnamed_pairs(table, free)
+    if not columns:
+        return None
+    found = ObjectList()
+    for row, cells in enumerate(zip(*map(table.column, columns), strict=True)):
+        try:
+            points = _in_list(cells[0]) if len(cells) == 1 else _in_cells(table, cells)
+        except _NO_POINTS:
+            # People mark a hidden point in many ways, and their loaders may know this one.
+            seen = f"Its points, {quoted([shorten(','.join(cells))])}, are not all numbers."
+            found.issues.append(
+                Issue(BAD_ANNOTATION, seen, row, role="image", severity=Severity.WARNING)
+            )
+            continue
+        shown = [point for point in points if point != _HIDDEN and not math.isnan(sum(point))]
+        if shown:
+            found.add(row, points=[value for point in shown for value in point])
+    objects = found.finish(Conventions())
+    if not len(objects):
+        return None
+    are_fractions = np.quantile(objects.points.values, 0.9, method="lower") <= _LARGEST_FRACTION
+    return found.finish(Conventions("xyxyn")) if are_fractions else objects
+
+
+def _named_pairs(table: Table, free: list[int]) -> list[int]:
+    """Columns whose names differ as nose_x and nose_y do. With a z, they are places in space."""
+    by_name = {table.columns[index].strip().lower(): index for index in free}
+    columns = []
+    for name, index in by_name.items():
+        y_name, z_name = (_X_IN_NAME.sub(axis, name) for axis in "yz")
+        if y_name != name and y_name in by_name and _holds_numbers(table, index):
+            if z_name in by_name:
+                return []
+            columns += [index, by_name[y_name]]
+    return columns
+
+
+def _list_column(table: Table, free: list[int]) -> list[int]:
+    for index in free:
+        is_named = words(table.columns[index]) & _LIST_WORDS
+        if is_named and mostly(map(_is_list_of_points, filled_cells(table, index))):
+            return [index]
+    return []
+
+
+def _unnamed_pairs(table: Table, free: list[int]) -> list[int]:
+    """Only pixels show that bare numbers are points. Scores and angles are small or negative."""
+    has_header = table.columns != numbered_columns(len(table.columns))
+    if has_header or len(free) < _FEWEST_UNNAMED or len(free) % 2:
+        return []
+    return free if all(_holds_numbers(table, each, _LARGEST_FRACTION) for each in free) else []
+
+
+def _holds_numbers(table: Table, index: int, above: float = -math.inf) -> bool:
+    def is_number(cell: str) -> bool:
+        try:
+            return parse_number(cell, table.has_decimal_commas) > above
+        except ValueError:
+            return False
+
+    return mostly(map(is_number, filled_cells(table, index)))
+
+
+def _is_list_of_points(cell: str) -> bool:
+    try:
+        return bool(_in_list(cell))
+    except _NO_POINTS:
+        return False
+
+
+def _in_cells(table: Table, cells: tuple[str, ...]) -> list[tuple[float, float]]:
+    values = [
+        math.nan if is_blank(cell) else parse_number(cell, table.has_decimal_commas)
+        for cell in cells
+    ]
+    return list(zip(values[::2], values[1::2], strict=True))
+
+
+def _in_list(cell: str) -> list[tuple[float, float]]:
+    return [] if is_blank(cell) else list(_nested_points(parse_structure(cell.strip())))
+
+
+def _nested_points(value: Any) -> Iterator[tuple[float, float]]:
+    """A point is `[x, y]`, `[x, y, visible]` or a mapping. A longer list could be either."""
+    if isinstance(value, dict):
+        value = [value["x"], value["y"]] if "x" in value else list(value.values())
+    if not isinstance(value, list | tuple):
+        raise ValueError("no point")
+    if all(isinstance(each, list | tuple | dict) for each in value):
+        for each in value:
+            yield from _nested_points(each)
+    elif len(value) not in (2, 3):
+        raise ValueError("no point")
+    elif len(value) == 2 or value[2]:
+        yield float(value[0]), float(value[1])

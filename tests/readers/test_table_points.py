@@ -1,0 +1,71 @@
+"""Keypoints in a folder's tables."""
+
+import json
+
+import pytest
+
+import preflight
+from tests.readers.annotations.support import lay_out
+from tests.readers.support import read
+from tests.support import rows_by_rule
+
+PICTURES = {f"{n}.jpg": None for n in range(4)}
+PLACES = [(10, 20), (30, 40), (50, 60)]
+CELLS = "10,20,30,40,50,60"
+
+
+def table(header, *cells):
+    lines = [f"{n}.jpg,{each}" for n, each in enumerate(cells * (4 // len(cells)))]
+    return "\n".join([header, *lines]).lstrip() + "\n"
+
+
+def listed(points):
+    return json.dumps([{"image": name, "keypoints": points} for name in PICTURES])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", table("file,x1,y1,x2,y2,x3,y3", CELLS)),
+        ("a.csv", table("file,Nose_X,Nose_Y,earx,eary,x_toe,y_toe", CELLS)),
+        ("a.csv", table("file,x0,x1,x2,y0,y1,y2,x3,y3", "10,30,50,20,40,60,-1,-1")),
+        ("a.csv", table("file,ax,ay,bx,by,cx,cy,dx,dy", CELLS + ",,")),
+        ("a.csv", table("", CELLS)),
+        ("a.json", listed(PLACES)),
+        ("a.json", listed([[x, y, 2] for x, y in PLACES] + [[0, 0, 0]])),
+        ("a.json", listed([{"x": x, "y": y} for x, y in PLACES])),
+        ("a.json", listed(dict(zip("abc", PLACES, strict=True)))),
+    ],
+)
+def test_points_are_read_as_people_write_them(tmp_path, name, content):
+    dataset = read(lay_out(tmp_path, PICTURES | {name: content}))
+    assert dataset.samples.objects.points.values.tolist() == [10, 20, 30, 40, 50, 60] * 4
+    assert not dataset.issues
+
+
+@pytest.mark.parametrize(
+    "content", [table("", "0.1,-0.2,0.3,0.4,0.5,0.6"), table("file,x,y,z", "1,2,3", "4,5,6")]
+)
+def test_other_numbers_are_no_points(tmp_path, content):
+    assert read(lay_out(tmp_path, PICTURES | {"a.csv": content})).samples.objects is None
+
+
+@pytest.mark.parametrize(
+    "cells", [("96,72", "0,0", "9,80", "?,1"), ("1,1", "0,.5", "0,1.2", "?,1")]
+)
+def test_a_point_outside_its_image_or_not_a_number_only_warns(tmp_path, cells):
+    report = preflight.check(lay_out(tmp_path, PICTURES | {"a.csv": table("file,x,y", *cells)}))
+    assert rows_by_rule(report) == {"outside-image": [2], "bad-annotation": [3]}
+    assert report.ok and "3 points from a.csv" in str(report)
+
+
+def test_points_that_are_nearly_all_outside_are_one_warning(tmp_path):
+    report = preflight.check(lay_out(tmp_path, PICTURES | {"a.csv": table("file,x,y", "512,9")}))
+    assert report.findings["rule"].tolist() == ["outside-image"] and report.ok
+
+
+def test_an_export_keeps_the_points_of_the_rows_that_stay(tmp_path):
+    content = table("file,x,y", "1,2", "3,4", "5,6", "7,8")
+    folder = lay_out(tmp_path / "set", PICTURES | {"a.csv": content, "1.jpg": b"junk"})
+    preflight.check(folder).export(tmp_path / "clean")
+    assert (tmp_path / "clean/a.csv").read_text() == content.replace("1.jpg,3,4\n", "")
