@@ -16,6 +16,7 @@ _WORDS_BEFORE_NUMBER = re.compile(rf"({_NUMBERED_CLASS}|\D*[^\W\d_])[\W_]*\d[\W\
 _FEWEST_OF_A_CLASS = 5
 _NEARLY_ALL = 0.95
 _NUMBER = re.compile(r"\d+")
+_SPARSEST_COUNTER = 5
 _FEWEST_TEXTS, _LONGEST_TEXT = 20, 10  # Longer names that look random are ids.
 
 
@@ -73,6 +74,19 @@ def _start_of(image: str) -> str:
 def are_named_after_their_text(images: Sequence[str], pixels: Pixels) -> bool:
     """Whether they are strips whose short names share no pattern, as with captchas and plates."""
     stems = list(map(stem_of, spread(images, SNIFFED_ROWS)))
-    patterns = {_NUMBER.sub("0", stem) for stem in stems if len(stem) <= _LONGEST_TEXT}
+    short = [stem for stem in stems if len(stem) <= _LONGEST_TEXT]
+    patterns = (
+        set(short)
+        if _are_scattered(short, len(images))
+        else {_NUMBER.sub("0", stem) for stem in short}
+    )
     are_unlike = len(patterns) >= _FEWEST_TEXTS and over_half(len(patterns), len(stems))
     return are_unlike and pixels.are_strips(images)
+
+
+def _are_scattered(stems: list[str], count: int) -> bool:
+    """Whether they are numbers of one length that lie all over their range, with wide gaps."""
+    if not all(map(str.isdecimal, stems)) or len(set(map(len, stems))) != 1:
+        return False
+    span = int(max(stems)) - int(min(stems))
+    return span > _SPARSEST_COUNTER * count and over_half(span, 10 ** len(stems[0]))

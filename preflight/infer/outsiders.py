@@ -102,7 +102,11 @@ def _copies(originals: Collection[str], others: Collection[str], pixels: Pixels)
     for link in join_paths(originals, others):
         by_folder[folder_of(link.path)].append((link.image_paths[0], link.path))
     sizes = Counter(map(folder_of, others))
-    candidates = [pairs for top, pairs in by_folder.items() if over_half(len(pairs), sizes[top])]
+    candidates = [
+        pairs
+        for top, pairs in by_folder.items()
+        if over_half(len(pairs), min(sizes[top], len(originals)))
+    ]
     probed = [spread(pairs, PROBED_PAIRS) for pairs in candidates]
     copies = pixels.copies(list(chain.from_iterable(probed)))
     confirmed = list(chain.from_iterable(compress(candidates, map(copies.issuperset, probed))))

@@ -39,8 +39,13 @@ def other_pictures(kind: str, at: Input, paths: Iterable[str], labels_from: str)
     left_over = leftovers(listed, others, at.pixels) if listed else set()
     counts = Counter(folder_of(image) for image in others if image not in left_over)
     could_have_labels = [top for top in counts if not _holds_masks(top)]
-    uncovered = sum(counts[top] for top in could_have_labels if split_in_path(top) != "test")
-    if others and (not listed or uncovered > len(listed)):
+    # The pool that the set was drawn from also holds pictures that were never labelled.
+    pools = set(map(folder_of, left_over))
+    rivals = [top for top in could_have_labels if top not in pools and split_in_path(top) != "test"]
+    is_outnumbered = sum(counts[top] for top in rivals) > len(listed)
+    used = set(map(folder_of, listed))
+    is_only_split_set = len(_splits_of(used)) > 1 and not _splits_of(rivals)
+    if others and (not listed or (is_outnumbered and not is_only_split_set)):
         covered = counted(len(listed), "image")
         raise Unread(
             labels_from,
@@ -48,17 +53,18 @@ def other_pictures(kind: str, at: Input, paths: Iterable[str], labels_from: str)
             remedy="Name that file or its folder to check it.",
         )
     # In a folder that the set uses, other images are reported as unlisted.
-    used = set(map(folder_of, listed))
-    unread_splits = sorted(filter(_is_split, set(could_have_labels) - used))
+    unread_folders = sorted(filter(_is_split, set(could_have_labels) - used))
+    if is_outnumbered:  # So many pictures may be another set, so the largest folder is named.
+        unread_folders.append(max(rivals, key=counts.__getitem__))
     issues = []
-    for top in unread_splits:
+    for top in unread_folders:
         message = Message(
             f"No annotation names the {counted(counts[top], 'image')} here, so they are neither "
             "checked nor exported.",
             remedy="Check this folder in a run of its own.",
         )
-        issues.append(Issue(UNREAD_DATA, message, path=at.folder.item(top.rstrip("/"))))
-    reported = used.union(unread_splits)
+        issues.append(Issue(UNREAD_DATA, message, path=at.folder.item(top.rstrip("/") or ".")))
+    reported = used.union(unread_folders)
     outsiders = [image for image in others if folder_of(image) not in reported]
     return replace(set_aside(at, outsiders), issues=issues)
 
@@ -74,6 +80,10 @@ def set_aside(at: Input, outsiders: Sequence[str]) -> OtherPictures:
         ".",
     )
     return OtherPictures(list(map(at.folder.item, outsiders)), notes=[note])
+
+
+def _splits_of(tops: Iterable[str]) -> set[str]:
+    return set(map(split_in_path, tops)) - {""}
 
 
 def _is_split(top: str) -> bool:

@@ -143,8 +143,7 @@ def test_the_other_of_two_columns(tmp_path, cells, name, rules):
 @pytest.mark.parametrize(
     "files",
     [
-        {"captions.txt": "a fox\n" * 10},
-        {"cls.txt": "0\n1\n" * 5},
+        {"captions.txt": "a fox\n" * 9},
         {"boxes.txt": "".join(f"p{n}.jpg 1,{n} 30,40 7,9\n" for n in range(10))},
         {"imagelabels.mat": "binary"},
         {"p1.json": json.dumps({f"p{n}.jpg": [[n, 1], [2, 3]] for n in range(10)})},
@@ -723,3 +722,36 @@ def test_the_paths_of_masks_that_have_moved_are_no_captions(tmp_path):
     lines = [f"./old/mask/{n}.png,./old/image/{n}.jpg\n" for n in range(11, 16)]
     dataset = read(lay_out(tmp_path, {"df.csv": "masks,images\n" + "".join(lines)}))
     assert (dataset.table.columns[3:], dataset.issues) == (["mask"], [])
+
+
+def test_strips_named_by_scattered_numbers_show_those(tmp_path):
+    names = [f"{n * 7919 % 10000:04}.png" for n in range(30)]
+    assert column(read(strips(tmp_path, names)), "caption") == [each[:4] for each in sorted(names)]
+
+
+@pytest.mark.parametrize(("first", "newline"), [(0, "\n"), (1, "\r\n")])
+def test_line_n_labels_the_image_numbered_n(tmp_path, first, newline):
+    labels = {f"images/p{first + n}.jpg": "cat" if n < 5 else "dog" for n in range(12)}
+    files = dict.fromkeys(labels) | {"y.txt": newline.join(labels.values()) + newline}
+    report = check(lay_out(tmp_path / "set", files | {"images/p2.jpg": b"junk"}))
+    del labels["images/p2.jpg"]
+    report.export(tmp_path / "clean")
+    exported = read(tmp_path / "clean")
+    assert (tmp_path / "clean/y.txt").read_bytes() == files["y.txt"].encode()
+    assert dict(zip(column(exported, "path"), column(exported, "label"), strict=True)) == labels
+    assert set(rows_by_rule(report)) == {"not-an-image"} and not exported.issues
+
+
+@pytest.mark.parametrize(
+    ("numbers", "files"),
+    [
+        (range(10), {"y.txt": "label\n" + "a\nb\n" * 5}),
+        ([*range(9), 10], {"y.txt": "a\nb\n" * 5}),
+        (range(10), {"y.txt": "a\nb\n" * 5, "z.txt": "c\nd\n" * 5}),
+    ],
+)
+def test_lines_that_fit_only_nearly_or_have_a_rival_stay_unread(tmp_path, numbers, files):
+    dataset = read(lay_out(tmp_path, {f"{n}.jpg": "" for n in numbers} | files))
+    assert [(each.rule, each.path) for each in dataset.issues] == [
+        ("unread-labels", name) for name in files
+    ]

@@ -284,3 +284,25 @@ def test_a_models_masks_are_no_further_images(tmp_path):
 def test_a_few_predictions_are_no_part_of_a_set_without_labels(tmp_path):
     lay_out(build(tmp_path, IMAGES), {"predictions/a.png": None})
     assert len(read(tmp_path).table) == len(NUMBERS)
+
+
+def test_a_pool_far_larger_than_a_coco_set_does_not_hide_it(tmp_path):
+    lay_out(tmp_path, coco_files(coco_document({}, {}, {}), "train/coco.json", "train/"))
+    lay_out(tmp_path, {f"all/{n}.jpg": None for n in range(20)})
+    shutil.copytree(
+        tmp_path / "train",
+        tmp_path / "all",
+        ignore=shutil.ignore_patterns("*.json"),
+        dirs_exist_ok=True,
+    )
+    dataset = read(tmp_path)
+    assert (dataset.kind, len(dataset.table), dataset.issues) == ("COCO", 3, [])
+
+
+def test_a_coco_set_with_its_splits_is_read_beside_more_loose_pictures(tmp_path):
+    files = {f"good/x{n}.jpg": None for n in range(9)}
+    for split in ("train", "valid"):
+        files |= coco_files(coco_document({}, {}), f"{split}/coco.json", f"{split}/")
+    dataset = read(lay_out(tmp_path, files))
+    assert (dataset.kind, len(dataset.table)) == ("COCO", 4)
+    assert [(each.rule, each.path) for each in dataset.issues] == [("unread-data", "good")]

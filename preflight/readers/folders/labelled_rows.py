@@ -16,7 +16,13 @@ from preflight.readers.companions import Companions, find_companions
 from preflight.readers.folders.captions import CAPTION
 from preflight.readers.folders.image_tree import ImageTree
 from preflight.readers.folders.table_labels import TableLabels, apply_tables
-from preflight.readers.folders.tables import read_tables, with_likely_classes, with_texts
+from preflight.readers.folders.tables import (
+    FolderTable,
+    read_numbered_lines,
+    read_tables,
+    with_likely_classes,
+    with_texts,
+)
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
 from preflight.storage.file_index import folder_of, stem_of
@@ -35,13 +41,7 @@ class LabelledRows:
 def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     rows, pictures = tree.rows(), set(at.pictures)
     companions = find_companions(folder.index, at.files, rows.paths, pictures)
-    tables = read_tables(at, folder, companions)
-    if not any(rows.labels):
-        tables = with_texts(at, tables)
-    # A table that names the masks too is the set's manifest, and no mere description.
-    has_other_masks = rows.partners and not any(table.partners for table in tables)
-    if not (any(rows.labels) or has_other_masks or any(t.dataset.samples.labels for t in tables)):
-        tables = [with_likely_classes(at, folder, table, companions.images) for table in tables]
+    tables = _tables(at, folder, rows, companions)
     labels = apply_tables(rows, tables, pictures)
     outsiders = _outsiders(at, tree, rows, labels, companions)
     if outsiders:  # Without them, other folders may be the classes.
@@ -58,6 +58,23 @@ def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     elif not labels.sources:
         rows.labels = with_classes_of_names(rows.paths, rows.labels, rows.splits)
     return found
+
+
+def _tables(
+    at: Input, folder: Folder, rows: SampleList, companions: Companions
+) -> list[FolderTable]:
+    """With no other labels, more is made of what the folder holds."""
+    tables = read_tables(at, folder, companions)
+    if any(rows.labels):
+        return tables
+    if not (tables or rows.partners or companions.sidecars):
+        tables = read_numbered_lines(at, folder, companions, rows.paths)
+    tables = with_texts(at, tables)
+    # A table that names the masks too is the set's manifest, and no mere description.
+    has_other_masks = rows.partners and not any(table.partners for table in tables)
+    if has_other_masks or any(table.dataset.samples.labels for table in tables):
+        return tables
+    return [with_likely_classes(at, folder, table, companions.images) for table in tables]
 
 
 def _read_names(found: LabelledRows, pixels: Pixels) -> None:

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,16 +29,19 @@ from preflight.model.vocabulary.splits import split_of
 from preflight.readers.building import from_table
 from preflight.readers.companions import Companions
 from preflight.readers.file_lists import WORKBOOK, as_table, naming_column
+from preflight.readers.folders.numbered_lines import table_of_lines
 from preflight.readers.folders.other_columns import (
     OtherColumns,
     find_other_columns,
 )
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.table_edits import TableEditor
+from preflight.readers.tables.columns import ColumnTable
 from preflight.storage.file_index import folder_of, lower_suffix, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
-_MOST_TABLES = 1000
+_MOST_TABLES, _MOST_NUMBERED = 1000, 8
+_TEXT = ".txt"
 _FEWEST_TEXTS, _ROWS_OF_A_CLASS = 50, 5
 _COLUMN_OPTIONS = ("label", "split", "group", "boxes", "box_format", "rle", "rle_format")
 
@@ -76,7 +79,7 @@ class FolderTable(Writer):
         return OtherColumns() if self.is_submission else find_other_columns(self.dataset)
 
     def outputs(self) -> dict[str, Write]:
-        name = _as_written(self.path).replace("/", ".")
+        name = (self.path + self._new_ending).replace("/", ".")
         return {"cleaned." + re.sub(r"[^\w.-]", "_", name): self._write}
 
     def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
@@ -86,10 +89,21 @@ class FolderTable(Writer):
             lines = np.flatnonzero(self._kept_rows(kept))
             self._editor.write(lines, edits, kept.objects, move, handle)
 
-        yield ExportFile(_as_written(self.item), write)
+        yield ExportFile(self.item + self._new_ending, write)
+        if self._goes_by_number:  # The images keep their numbers, so every line must stay.
+            yield ExportFile(self.item)
 
     def follows_renames(self, role: str) -> bool:
         return self._editor.follows_renames(role)
+
+    @property
+    def _new_ending(self) -> str:
+        """A workbook's rows are written again as CSV, and so are lines that go by their number."""
+        return ".csv" if self._goes_by_number or lower_suffix(self.path) == WORKBOOK else ""
+
+    @property
+    def _goes_by_number(self) -> bool:
+        return isinstance(self.dataset.table, ColumnTable) and lower_suffix(self.path) == _TEXT
 
     @property
     def _editor(self) -> TableEditor:
@@ -106,11 +120,6 @@ class FolderTable(Writer):
         return np.asarray(is_kept)
 
 
-def _as_written(path: str) -> str:
-    """A workbook's rows are written again as CSV."""
-    return path + ".csv" if lower_suffix(path) == WORKBOOK else path
-
-
 def read_tables(at: Input, folder: Folder, companions: Companions) -> list[FolderTable]:
     """Read those of the lists that are tables. A model's predictions are no labels."""
     paths = [path for path in companions.lists if not is_models_output(path)][:_MOST_TABLES]
@@ -121,6 +130,21 @@ def read_tables(at: Input, folder: Folder, companions: Companions) -> list[Folde
         if table:
             tables.append(table)
     return tables
+
+
+def read_numbered_lines(
+    at: Input, folder: Folder, companions: Companions, images: Sequence[str]
+) -> list[FolderTable]:
+    """For a folder with no other labels. Two files for the same images may be anything."""
+    paths = [path for path in companions.unnamed if lower_suffix(path) == _TEXT][:_MOST_NUMBERED]
+    tables = []
+    for path, content in zip(paths, folder.index.contents(paths, MAX_WHOLE_BYTES), strict=True):
+        if isinstance(content, bytes):
+            cells = table_of_lines(path, content, images, at.options.encoding)
+            table = None if cells is None else _read(at, folder, path, cells, companions.images)
+            tables += [table] if table else []
+    firsts = Counter(table.images[0] for table in tables)
+    return [table for table in tables if firsts[table.images[0]] == 1]
 
 
 def with_likely_classes(
