@@ -25,9 +25,13 @@ def _name_splits(siblings: list[Node]) -> None:
         twins[without_split(node.name)].add(kind)
     # So is train_filtered beside val_clean, if nothing else lies there.
     are_only_splits = len(kinds) == len(siblings) and len(set(kinds.values())) > 1
+    names = {node.name.casefold() for node in siblings}
     for node, kind in kinds.items():
         other_words = without_split(node.name)
-        if is_split_folder(node.name) or len(twins[other_words]) > 1 or are_only_splits:
+        has_twin = len(twins[other_words]) > 1
+        # And so is `fruit test` among the classes, if it holds those again.
+        holds_classes = sum(each.name.casefold() in names for each in node.children) > 1
+        if is_split_folder(node.name) or has_twin or are_only_splits or holds_classes:
             node.own_split = kind if other_words else node.name
 
 

@@ -168,3 +168,8 @@ def test_a_folder_of_code_is_no_class_though_a_loader_takes_it_for_one(tmp_path)
 def test_a_flat_test_set_may_have_every_class_in_its_file_names(tmp_path, names, labels):
     touch(tmp_path, ["train/cat/1.jpg", "train/dog/1.jpg", *(f"test/{n}.jpg" for n in names)])
     assert read(tmp_path).table.column(1) == [*labels, "cat", "dog"]
+
+
+def test_a_folder_with_a_splits_word_that_holds_the_classes_beside_it_is_that_split(tmp_path):
+    touch(tmp_path, ["cat/1.jpg", "dog/1.jpg", "pet test/cat/1.jpg", "pet test/dog/1.jpg"])
+    assert read(tmp_path).table.column(2) == ["train", "train", "test", "test"]
