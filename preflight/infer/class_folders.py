@@ -34,6 +34,7 @@ class Place(NamedTuple):
     label: str
     split: str
     home: PathParts  # The folder that holds the classes or, with no class, the folder itself.
+    top: PathParts | None  # The folder that holds the splits, unless that is its class.
 
 
 def places_of(
@@ -58,10 +59,14 @@ def places_of(
         _withdraw(reason(proposed))
     if _are_no_classes(proposed):
         _withdraw(proposed)
-    return {
-        folder: Place(node.label, tree[folder].split, node.path[:-1] if node.label else folder)
-        for folder, node in proposals.items()
-    }
+    return {folder: _place(tree[folder], node) for folder, node in proposals.items()}
+
+
+def _place(node: Node, proposal: Node) -> Place:
+    home = proposal.path[:-1] if proposal.label else node.path
+    holders = (each.parent for each in node.upwards() if each.own_split and each.parent)
+    tops = [each.path for each in holders if not each.label]
+    return Place(proposal.label, node.split, home, tops[-1] if tops else None)
 
 
 def _withdraw(nodes: Iterable[Node]) -> None:

@@ -37,6 +37,7 @@ _JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
 _FEWEST_TELLING_KEYS = 10
 _LEAST_CAMERA_SHARE = 0.15  # Of the pictures, for a second camera among up to six.
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
+_MOST_SIBLINGS = 7  # Folders of one sample's other pictures.
 _KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
 _DRAFTS = frozenset([".psd"])  # Masks are painted in these, and then exported.
@@ -56,6 +57,7 @@ class ProbedPairs(NamedTuple):
     partner_marks: set[str]  # Those that the namesakes lack.
     image_marks: set[str]  # Those that only the namesakes have.
     is_one_to_one: bool  # Every file has just one namesake.
+    is_one_of_many: bool  # So many folders beside it count alike that all are classes.
     share_distinctive_keys: bool  # All have one, and not because both sides count alike.
 
 
@@ -77,7 +79,7 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
         tried += not named
         if tried > _MOST_OTHER_MARKS:
             break
-        kind = _named_kind(named, probed, pixels) if named else _unnamed_kind(mark, probed, pixels)
+        kind = _kind(mark, named, probed, pixels)
         if _may_be_chance(mark, named, kind) and _are_few(marked, series, roles.kinds):
             kind = None
         if kind:
@@ -207,7 +209,7 @@ def _probe_pairs(
     """Return None unless at least half of the files have a namesake."""
     files = [(each, key) for each in marked for key in each.files]
     files = spread(files, _JOINED_FILES)
-    found, is_one_to_one = [], True
+    found, is_one_to_one, most_siblings = [], True, 0
     for series, key in files:
         namesakes = [
             each
@@ -215,6 +217,9 @@ def _probe_pairs(
             if mark not in each.marks and each not in taken
         ]
         is_one_to_one = is_one_to_one and len(namesakes) == 1
+        if series.folder[-1:] == (mark.removesuffix("/"),):
+            siblings = {each.folder for each in namesakes if each.folder[:-1] == series.folder[:-1]}
+            most_siblings = max(most_siblings, len(siblings))
         if namesakes:
             found.append((_nearest(series, namesakes), series, key))
     if not found or not at_least_half(len(found), len(files)):
@@ -228,6 +233,7 @@ def _probe_pairs(
         {each for image, series, _ in found for each in series.marks - image.marks},
         {each for image, series, _ in found for each in image.marks - series.marks},
         is_one_to_one,
+        most_siblings > _MOST_SIBLINGS,
         share_distinctive_keys,
     )
 
@@ -242,6 +248,14 @@ def _nearest(series: Series, namesakes: list[Series]) -> Series:
         return may_be_partner, -len(series.identifying_words & other.words), not is_named_image
 
     return min(namesakes, key=distance)
+
+
+def _kind(
+    mark: str, named: NamedRole | None, probed: ProbedPairs, pixels: Pixels
+) -> PictureKind | None:
+    if probed.is_one_of_many and not (named and named.is_sure):
+        return None
+    return _named_kind(named, probed, pixels) if named else _unnamed_kind(mark, probed, pixels)
 
 
 def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> PictureKind | None:

@@ -173,3 +173,10 @@ def test_a_flat_test_set_may_have_every_class_in_its_file_names(tmp_path, names,
 def test_a_folder_with_a_splits_word_that_holds_the_classes_beside_it_is_that_split(tmp_path):
     touch(tmp_path, ["cat/1.jpg", "dog/1.jpg", "pet test/cat/1.jpg", "pet test/dog/1.jpg"])
     assert read(tmp_path).table.column(2) == ["train", "train", "test", "test"]
+
+
+@pytest.mark.parametrize(("names", "is_said"), [(["", "brain/"], True), (["cat/", "dog/"], False)])
+def test_a_note_names_the_folders_that_have_splits_of_their_own(tmp_path, names, is_said):
+    touch(tmp_path, [f"{name}{split}/1.jpg" for name in names for split in ("train", "test")])
+    notes = " ".join(map(str, read(tmp_path).notes))
+    assert ("were checked as one set: '.', 'brain'" in notes) == is_said

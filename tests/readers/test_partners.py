@@ -383,3 +383,9 @@ def test_depth_of_other_names_is_unread_only_beside_as_many_images(tmp_path, cou
     touch(tmp_path, [f"images/{word}.png" for word in WORDS[:count]])
     rules = [each.rule for each in read(tmp_path).issues]
     assert ("unread-labels" in rules) == is_unread
+
+
+def test_one_of_many_classes_that_count_alike_is_no_mask_for_its_looks(tmp_path):
+    layout = {f"{name}/{{n}}.png": "photo" for name in "cdefghij"} | {"o/{n}.png": "mask"}
+    dataset = read(build(tmp_path, layout))
+    assert (len(dataset.table), len(dataset.samples.labels.names)) == (9 * COUNT, 9)

@@ -17,6 +17,7 @@ from preflight.model.issues import NO_ROW
 from preflight.model.majority import mostly
 from preflight.model.table import Move
 from preflight.model.vocabulary.files import is_outdated
+from preflight.model.vocabulary.folders import is_by_product
 from preflight.model.vocabulary.roles import is_like_masks
 from preflight.model.vocabulary.splits import is_in_test_set, split_in_path
 from preflight.model.vocabulary.words import SPLITS
@@ -25,7 +26,7 @@ from preflight.readers.file_per_set.dataset import Part, dataset_of_parts
 from preflight.readers.file_per_set.images import find_images
 from preflight.readers.file_per_set.protocol import FileFormat
 from preflight.readers.protocol import Folder, Input, Unread, images_in
-from preflight.storage.file_index import FilesByFolder, folder_of
+from preflight.storage.file_index import FilesByFolder, folder_of, folder_parts
 from preflight.storage.locations import is_url
 
 _MOST_FILES = 40  # More such files in one folder are one for each image.
@@ -158,7 +159,8 @@ def _test_images(files: FilesByFolder, parts: Sequence[Part]) -> list[str]:
 
 
 def _is_test_folder(top: str) -> bool:
-    return is_in_test_set(top) and not any(map(is_like_masks, top.split("/")))
+    names = folder_parts(top)
+    return is_in_test_set(top) and not (is_by_product(names[-1]) or any(map(is_like_masks, names)))
 
 
 def _candidates(format: FileFormat, files: FilesByFolder) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The pictures of a folder as samples. Its folders may be classes, splits and roles."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from functools import cached_property
 from itertools import groupby
@@ -13,7 +14,7 @@ from preflight.model.issues import Issue
 from preflight.model.vocabulary.files import split_extension
 from preflight.model.vocabulary.splits import split_of
 from preflight.model.vocabulary.words import is_like_pictures
-from preflight.model.wording import counted, quoted, shorten
+from preflight.model.wording import counted, quoted, quoted_paths, shorten
 from preflight.readers.folders.strays import find_strays
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
@@ -98,10 +99,25 @@ class ImageTree:
                 "The innermost folders were read as the classes. ImageFolder and Keras would take "
                 f"outer ones, such as {quoted(sorted(outer))}."
             )
+        yield from self._several_sets()
         may_be_roles = len(labels) <= _MOST_ROLES
         images = set(self._images if self.partners.lookalikes and may_be_roles else ())
         for image, other in list(filter(images.issuperset, self.partners.lookalikes))[:1]:
             yield _second_reading(image, other)
+
+    def _several_sets(self) -> Iterator[Text]:
+        splits = defaultdict(set)
+        for place in self._places.values():
+            if place.top is not None:
+                splits["/".join(place.top) or "."].add(place.split)
+        tops = sorted(top for top in splits if len(splits[top]) > 1)
+        if len(tops) > 1:
+            yield Message(
+                f"{len(tops):,} folders have splits of their own, and were checked as one set: ",
+                quoted_paths(tops),
+                ".",
+                remedy="If you train on one of them, check that folder alone.",
+            )
 
     def strays(self) -> list[Issue]:
         pictures = (path for path in self.pictures if path not in self._outsiders)
