@@ -37,7 +37,7 @@ _JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
 _FEWEST_TELLING_KEYS = 10
 _LEAST_CAMERA_SHARE = 0.15  # Of the pictures, for a second camera among up to six.
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
-_MOST_SIBLINGS = 7  # Folders of one sample's other pictures.
+_MANY_SIBLINGS = 3  # Two may be before and after a change, and look little alike.
 _KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
 _DRAFTS = frozenset([".psd"])  # Masks are painted in these, and then exported.
@@ -57,7 +57,7 @@ class ProbedPairs(NamedTuple):
     partner_marks: set[str]  # Those that the namesakes lack.
     image_marks: set[str]  # Those that only the namesakes have.
     is_one_to_one: bool  # Every file has just one namesake.
-    is_one_of_many: bool  # So many folders beside it count alike that all are classes.
+    siblings: list[Pair]  # Namesakes of one another, where many folders beside it have such.
     share_distinctive_keys: bool  # All have one, and not because both sides count alike.
 
 
@@ -209,7 +209,7 @@ def _probe_pairs(
     """Return None unless at least half of the files have a namesake."""
     files = [(each, key) for each in marked for key in each.files]
     files = spread(files, _JOINED_FILES)
-    found, is_one_to_one, most_siblings = [], True, 0
+    found, is_one_to_one, siblings = [], True, {}
     for series, key in files:
         namesakes = [
             each
@@ -217,9 +217,11 @@ def _probe_pairs(
             if mark not in each.marks and each not in taken
         ]
         is_one_to_one = is_one_to_one and len(namesakes) == 1
-        if series.folder[-1:] == (mark.removesuffix("/"),):
-            siblings = {each.folder for each in namesakes if each.folder[:-1] == series.folder[:-1]}
-            most_siblings = max(most_siblings, len(siblings))
+        beside = list(
+            {each.folder: each for each in namesakes if _are_siblings(each, series)}.values()
+        )
+        if len(beside) >= _MANY_SIBLINGS and series.folder[-1:] == (mark.removesuffix("/"),):
+            siblings[key] = beside[0].files[key], beside[-1].files[key]
         if namesakes:
             found.append((_nearest(series, namesakes), series, key))
     if not found or not at_least_half(len(found), len(files)):
@@ -233,9 +235,13 @@ def _probe_pairs(
         {each for image, series, _ in found for each in series.marks - image.marks},
         {each for image, series, _ in found for each in image.marks - series.marks},
         is_one_to_one,
-        most_siblings > _MOST_SIBLINGS,
+        spread(list(siblings.values()), PROBED_PAIRS),
         share_distinctive_keys,
     )
+
+
+def _are_siblings(one: Series, other: Series) -> bool:
+    return one.folder[:-1] == other.folder[:-1]
 
 
 def _nearest(series: Series, namesakes: list[Series]) -> Series:
@@ -253,7 +259,9 @@ def _nearest(series: Series, namesakes: list[Series]) -> Series:
 def _kind(
     mark: str, named: NamedRole | None, probed: ProbedPairs, pixels: Pixels
 ) -> PictureKind | None:
-    if probed.is_one_of_many and not (named and named.is_sure):
+    # Class folders that each count from 1 show other things, while a scan's channels do not.
+    is_named_so = named is not None and (named.is_sure or named.kind == "mask")
+    if probed.siblings and not is_named_so and not pixels.show_same_scenes(probed.siblings):
         return None
     return _named_kind(named, probed, pixels) if named else _unnamed_kind(mark, probed, pixels)
 

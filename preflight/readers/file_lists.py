@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.infer.by_name import ImagesByName
-from preflight.model.majority import over_half
+from preflight.model.majority import mostly, over_half
 from preflight.model.table import Table, numbered_columns
 from preflight.model.vocabulary.columns import id_likelihood, is_class_field
 from preflight.model.vocabulary.files import names_image
@@ -20,6 +21,8 @@ from preflight.storage.file_index import lower_suffix
 WORKBOOK = ".xlsx"
 
 _ROWS_TRIED, _COLUMNS_TRIED = 1000, 50
+_HEAD_BYTES = 1 << 14
+_ONLY_NUMBERS = re.compile(r"\s*-?\d[-\d.,\s]*")
 _NUMBERED_SHARE = 0.7  # Of a split, which a counter must cover unless its table names labels.
 _BETWEEN_NAMES = re.compile(
     r"""[",;|<>\t\r\n]|(?<==)'|'(?=[\s/>,:\]])|(?<=\.\w{3})[ =:#]|(?<=\.\w{4})[ =:#]"""
@@ -31,7 +34,7 @@ def file_names_in(content: bytes) -> Iterator[str]:
 
 
 def as_table(path: str, content: bytes, encoding: str | None = None) -> Table | None:
-    if not content.strip() or lower_suffix(path) == ".xml":
+    if not content.strip() or lower_suffix(path) == ".xml" or _has_numbers_below_names(content):
         return None
     try:
         if lower_suffix(path) == ".parquet":
@@ -49,6 +52,14 @@ def as_table(path: str, content: bytes, encoding: str | None = None) -> Table | 
         return read_delimited(text, None, ".csv")
     except (PreflightError, ImportError):
         return None
+
+
+def _has_numbers_below_names(content: bytes) -> bool:
+    """Some lists give each image a line, and then one to each of its boxes. They are no tables."""
+    lines = content[:_HEAD_BYTES].decode("latin-1").splitlines()
+    are_numbers = [_ONLY_NUMBERS.fullmatch(line) is not None for line in lines[1:]]
+    below_names = list(compress(are_numbers, map(names_image, lines)))
+    return len(below_names) > 1 and mostly(below_names)
 
 
 def naming_column(table: Table, path: str, images: ImagesByName) -> int | None:

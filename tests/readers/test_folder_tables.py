@@ -145,6 +145,7 @@ def test_the_other_of_two_columns(tmp_path, cells, name, rules):
     [
         {"captions.txt": "a fox\n" * 9},
         {"boxes.txt": "".join(f"p{n}.jpg 1,{n} 30,40 7,9\n" for n in range(10))},
+        {"faces.txt": "".join(f"p{n}.jpg\n2\n1 2 30 30 0\n4 2 30 30 0\n" for n in range(10))},
         {"imagelabels.mat": "binary"},
         {"p1.json": json.dumps({f"p{n}.jpg": [[n, 1], [2, 3]] for n in range(10)})},
         {"places.csv": "file,x,y,z\n" + "".join(f"p{n}.jpg,{n}.5,7.{n},2\n" for n in range(10))},
@@ -755,3 +756,12 @@ def test_lines_that_fit_only_nearly_or_have_a_rival_stay_unread(tmp_path, number
     assert [(each.rule, each.path) for each in dataset.issues] == [
         ("unread-labels", name) for name in files
     ]
+
+
+def test_a_list_of_attributes_needs_no_name_for_its_files(tmp_path):
+    lines = [f"{n}.jpg {n % 2 * 2 - 1:2} {n // 2 * 2 - 1:2}\n" for n in range(4)]
+    files = {f"{n}.jpg": None for n in range(4)} | {"attr.txt": "4\nBald Young\n" + "".join(lines)}
+    folder = lay_out(tmp_path / "set", files | {"0.jpg": b"junk"})
+    assert column(read(folder), "label") == ["(none)", "Bald", "Young", "Bald|Young"]
+    check(folder / "attr.txt").write(tmp_path / "out")
+    assert (tmp_path / "out/cleaned.txt").read_text().endswith("Young\n" + "".join(lines[1:]))

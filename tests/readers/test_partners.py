@@ -386,6 +386,11 @@ def test_depth_of_other_names_is_unread_only_beside_as_many_images(tmp_path, cou
 
 
 def test_one_of_many_classes_that_count_alike_is_no_mask_for_its_looks(tmp_path):
-    layout = {f"{name}/{{n}}.png": "photo" for name in "cdefghij"} | {"o/{n}.png": "mask"}
-    dataset = read(build(tmp_path, layout))
-    assert (len(dataset.table), len(dataset.samples.labels.names)) == (9 * COUNT, 9)
+    kinds = {"c": "photo", "d": "other", "e": "third", "o": "mask"}
+    dataset = read(build(tmp_path, {f"{name}/{{n}}.png": kinds[name] for name in kinds}))
+    assert (len(dataset.table), dataset.samples.labels.names) == (4 * COUNT, list(kinds))
+
+
+def test_masks_of_any_name_are_found_beside_many_channels(tmp_path):
+    layout = {f"{name}/{{n}}.png": "darker" for name in "cdef"} | {"roi/{n}.png": "mask"}
+    assert len(read(build(tmp_path, layout)).table) == COUNT

@@ -39,6 +39,7 @@ from preflight.readers.tables.header import (
     filled_width,
     find_header,
     is_blank,
+    lacks_first_name,
     most_common,
 )
 from preflight.readers.tables.text_file import TextFile, TextTable
@@ -57,6 +58,7 @@ class TextLayout(NamedTuple):
     dialect: Dialect
     first_line: int  # Where the header starts or, without one, the first row.
     has_header: bool
+    lacks_first_name: bool = False
 
 
 class DelimitedTable(TextTable):
@@ -98,6 +100,7 @@ class DelimitedTable(TextTable):
             records = _with_end_lines(self._dialect, self.text.lines(line), line)
             if layout.has_header:
                 self.columns, body_line = next(records)
+                self.columns = [""] * layout.lacks_first_name + self.columns
                 line = body_line
             header_width = len(self.columns)
             for record, end in records:
@@ -213,7 +216,8 @@ def _find_layout(text: TextFile) -> TextLayout:
     width = most_common(map(len, head))
     titles, has_header = find_header([split_other_separator(width, record) for record in head])
     if has_header:
-        return TextLayout(dialect, spans[titles].start, has_header)
+        is_short = lacks_first_name(head[titles], head[titles + 1 :])
+        return TextLayout(dialect, spans[titles].start, has_header, is_short)
     return TextLayout(dialect, spans[titles - 1].stop if titles else 0, has_header)
 
 

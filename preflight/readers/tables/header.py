@@ -71,6 +71,12 @@ def find_header(head: Sequence[Record]) -> HeaderPlace:
     return HeaderPlace(len(lead), False)
 
 
+def lacks_first_name(header: Record, rows: Sequence[Record]) -> bool:
+    """R and many lists of attributes give no name to the files. pandas makes them the index."""
+    is_one_short = all(filled_width(row) == len(header) + 1 and names_file(row[0]) for row in rows)
+    return bool(rows) and is_one_short and not any(map(is_usual_column, header[:1]))
+
+
 def _is_comment(record: Record, length: int) -> bool:
     """Whether a record is a comment. `# path,label`, as numpy writes it, is a header."""
     names = (cell.lstrip("# ") for cell in record)
