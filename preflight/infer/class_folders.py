@@ -20,7 +20,7 @@ from preflight.model.vocabulary.folders import (
     only_says_which_part,
 )
 from preflight.model.vocabulary.roles import is_input_word
-from preflight.model.vocabulary.splits import split_of
+from preflight.model.vocabulary.splits import split_in_path, split_of
 from preflight.model.vocabulary.words import is_like_pictures, words
 from preflight.storage.listing import PathParts
 
@@ -47,12 +47,11 @@ def places_of(
     stages = _stages(set(proposals.values()), has_partners)
     for folder, node in proposals.items():
         proposals[folder] = node = tree[node.path[:-1]] if node in stages else node
-        node.label = node.name
         node.image_names += images[folder]
         node.has_partners |= folder in paired
 
     proposed = list(dict.fromkeys(proposals.values()))
-    _settle_names_of_splits(proposed)
+    _name_classes(proposed)
     if not has_partners:  # With masks, a_train and b_train are two sets.
         _part_classes_from_splits(proposed)
     for reason in (_by_products, _beside_training, _wrappers_of_test_sets, _unpaired, _results):
@@ -108,14 +107,13 @@ def _stages(proposed: Iterable[Node], has_partners: bool) -> set[Node]:
     return stages
 
 
-def _settle_names_of_splits(proposed: list[Node]) -> None:
-    """A folder named like a split is one, but for a class such as `train` among vehicles."""
+def _name_classes(proposed: list[Node]) -> None:
+    """A folder named like a split is none, but for a class such as `train` among vehicles."""
     for siblings in families_of(proposed).values():
-        named = [node for node in siblings if node.own_split]
-        if len(named) == 1 and _is_a_class(named[0], siblings):
-            named[0].own_split = ""
-        else:
-            _withdraw(named)
+        splits = [node for node in siblings if node.named_split]
+        are_all_classes = len(splits) == 1 and _is_a_class(splits[0], siblings)
+        for node in siblings:
+            node.label = node.name if are_all_classes or not node.named_split else ""
 
 
 def _is_a_class(node: Node, siblings: list[Node]) -> bool:
@@ -152,7 +150,7 @@ def _part_classes_from_splits(proposed: list[Node]) -> None:
             # Beside those, train_fox is a class even without a test_fox.
             is_alike = node.parent in parents and label != node.name and split_of(node.name)
             if label in labels or is_alike:
-                node.label, node.own_split = class_and_split(node.name)
+                node.label, node.named_split = class_and_split(node.name)
 
 
 def _by_products(proposed: list[Node]) -> list[Node]:
@@ -213,8 +211,10 @@ def _are_no_classes(proposed: list[Node]) -> bool:
         return True
     if _paired_share(proposed) < _NEARLY_ALL:
         return False
-    has_splits = len({split_of(node.split) for node in proposed}) > 1
-    is_each_in_one_split = len({(n.label, split_of(n.split)) for n in classes}) == len(labels)
+    # Here train/ counts as a split even if it passed for a class.
+    splits = {node: split_in_path("/".join(node.path)) for node in proposed}
+    has_splits = len(set(splits.values())) > 1
+    is_each_in_one_split = len({(node.label, splits[node]) for node in classes}) == len(labels)
     return (
         not 1 < len(labels) <= _MOST_CLASSES_WITH_MASKS
         or all(map(only_says_which_part, labels))

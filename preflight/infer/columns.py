@@ -27,7 +27,6 @@ from preflight.infer.object_columns import (
 )
 from preflight.infer.paths.known import Known
 from preflight.infer.table_objects import read_objects
-from preflight.infer.table_points import read_points
 from preflight.model.issues import Issue
 from preflight.model.objects import Floats
 from preflight.model.samples import Categories, Indices, ObjectCells, Samples
@@ -65,7 +64,10 @@ def read_columns(
     has_objects = bool(found.boxes) or found.runs is not None
     if not has_objects and not known.is_listing:
         issues = list(unread_columns(table, path_columns))
-    by_name = _by_plain_name(table, (*found.boxes, found.runs))
+    by_name: dict[str, int] = {}
+    for index, name in enumerate(table.columns):
+        if index not in (*found.boxes, found.runs):
+            by_name.setdefault(plain_name(name), index)
 
     splits = _read_splits(table, settings.split, by_name)
     groups = read_groups(table, settings.group)
@@ -94,12 +96,7 @@ def read_columns(
     objects = None
     if has_objects and not known.has_objects and not settings.annotations:
         objects = replace(read_objects(table, found, labels, settings), declared_sizes=sizes)
-    has_points = False
-    if known.seeks_points and not (has_objects or labels or issues):
-        objects = read_points(table, {*path_columns, *(size_columns or ())})
-        has_points = objects is not None
     explained = [table.columns.index(labels.column)] if labels and not labels.are_flags else []
-    has_coordinates = has_other_coordinates(table, found, {*path_columns, *explained})
     samples = Samples(
         roles=(),
         checked=np.ones(len(table), bool),
@@ -109,19 +106,11 @@ def read_columns(
         groups=groups,
         declared_sizes=sizes,
         size_columns=size_columns,
-        has_other_coordinates=has_points or has_coordinates,
+        has_other_coordinates=has_other_coordinates(table, found, {*path_columns, *explained}),
         object_columns=None if objects is None else ObjectCells(found.boxes, found.runs),
         objects=objects,
     )
     return samples, [*issues, *label_issues]
-
-
-def _by_plain_name(table: Table, taken: Collection[int | None]) -> dict[str, int]:
-    by_name: dict[str, int] = {}
-    for index, name in enumerate(table.columns):
-        if index not in taken:
-            by_name.setdefault(plain_name(name), index)
-    return by_name
 
 
 def _stated_labels(table: Table, typed: str) -> tuple[Categories, list[Issue]]:

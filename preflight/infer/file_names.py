@@ -71,8 +71,19 @@ def _start_of(image: str) -> str:
     return match[1] if match else ""
 
 
-def are_named_after_their_text(images: Sequence[str], pixels: Pixels) -> bool:
-    """Whether they are strips whose short names share no pattern, as with captchas and plates."""
+def texts_in_names(images: Sequence[str], pixels: Pixels) -> list[str]:
+    """The text of each, if they are strips named after it, as captchas and number plates are."""
+    by_folder = defaultdict(list)
+    for image in images:
+        by_folder[folder_of(image)].append(image)
+    named = {top for top, own in by_folder.items() if _share_no_pattern(own)}
+    chosen = [image for top in sorted(named) for image in by_folder[top]]
+    if not chosen or not pixels.are_strips(chosen):
+        return []
+    return [stem_of(image) if folder_of(image) in named else "" for image in images]
+
+
+def _share_no_pattern(images: Sequence[str]) -> bool:
     stems = list(map(stem_of, spread(images, SNIFFED_ROWS)))
     short = [stem for stem in stems if len(stem) <= _LONGEST_TEXT]
     patterns = (
@@ -80,8 +91,7 @@ def are_named_after_their_text(images: Sequence[str], pixels: Pixels) -> bool:
         if _are_scattered(short, len(images))
         else {_NUMBER.sub("0", stem) for stem in short}
     )
-    are_unlike = len(patterns) >= _FEWEST_TEXTS and over_half(len(patterns), len(stems))
-    return are_unlike and pixels.are_strips(images)
+    return len(patterns) >= _FEWEST_TEXTS and over_half(len(patterns), len(stems))
 
 
 def _are_scattered(stems: list[str], count: int) -> bool:

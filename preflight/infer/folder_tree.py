@@ -16,7 +16,7 @@ class Node:
     path: PathParts
     parent: Node | None = field(default=None, repr=False)  # The top has none.
     children: list[Node] = field(default_factory=list, repr=False)
-    own_split: str = ""  # As it is spelled, so that `valid` does not become `val`.
+    named_split: str = ""  # As it is spelled, so that `valid` does not become `val`.
     label: str = ""
     # Of a class's images, which may lie in folders inside it.
     image_names: list[str] = field(default_factory=list, repr=False)
@@ -25,6 +25,11 @@ class Node:
     @property
     def name(self) -> str:
         return self.path[-1] if self.path else ""
+
+    @property
+    def own_split(self) -> str:
+        """The class `train` is no split, while the class `cats` of cats_test is in one."""
+        return "" if self.label == self.name else self.named_split
 
     @property
     def split(self) -> str:

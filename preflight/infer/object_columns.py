@@ -80,7 +80,7 @@ def find_object_columns(
 
 
 def _unnamed_box(table: Table, free: dict[int, str]) -> tuple[int, ...]:
-    """With no header, a box is four numbers in a row, and its class may follow as a fifth.
+    """With no header, a box is four numbers in a row beside the file's name.
 
     keras-retinanet writes `path,x1,y1,x2,y2,class`, and makesense.ai `class,x,y,w,h,path,w,h`.
     """
@@ -88,10 +88,13 @@ def _unnamed_box(table: Table, free: dict[int, str]) -> tuple[int, ...]:
         return ()
     is_number = partial(_is_number, table)
     numeric = {index for index in free if _most_cells_pass(table, index, is_number)}
+    files = set(range(len(table.columns))).difference(free)
     for first in sorted(numeric):
         box = tuple(range(first, first + 4))
-        is_alone = first - 1 not in numeric and not numeric.issuperset([first + 4, first + 5])
-        if is_alone and numeric.issuperset(box):
+        is_beside_file = not files.isdisjoint([first - 1, first + 4])
+        # A fifth number is the class only at the end. Elsewhere it may be a score.
+        has_more = first - 1 in numeric or (first + 4 in numeric and first + 5 in free)
+        if is_beside_file and not has_more and numeric.issuperset(box):
             is_like_retinanet = first == 1 and len(table.columns) == 6
             are_far = all(_most_cells_pass(table, index, _is_far_corner) for index in box[2:])
             return box if is_like_retinanet or are_far else ()

@@ -59,8 +59,14 @@ class Pixels(NamedTuple):
 
     def are_strips(self, paths: Sequence[str]) -> bool:
         """Whether they are shaped like a word or a line of text."""
-        records = self.probe(self.root, spread(paths, _PROBED_SHAPES), False).records
-        return mostly((records["width"] >= _STRIP_ASPECT * records["height"])[records["whole"]])
+        sizes = self.sizes(spread(paths, _PROBED_SHAPES))
+        return mostly(width >= _STRIP_ASPECT * height for width, height in sizes if height)
+
+    def sizes(self, paths: Sequence[str]) -> NDArray[np.float64]:
+        """A row of width and height for each, which are 0 where it does not decode."""
+        records = self.probe(self.root, list(paths), False).records
+        sizes = np.column_stack([records["width"], records["height"]])
+        return np.asarray(sizes * records["whole"][:, None], np.float64)
 
     def may_be_masks(self, pairs: Sequence[Pair]) -> bool:
         """Whether most have their image's size, and are unlike it or far lighter.

@@ -37,6 +37,7 @@ _JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
 _FEWEST_TELLING_KEYS = 10
 _LEAST_CAMERA_SHARE = 0.15  # Of the pictures, for a second camera among up to six.
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
+_MOST_PROBED_FOLDERS = 8  # For copies. Each costs a few decodings.
 _MANY_SIBLINGS = 3  # Two may be before and after a change, and look little alike.
 _KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
@@ -104,7 +105,7 @@ def _without_copies(mark: str, marked: list[Series], join: Join, pixels: Pixels)
     """People copy the images to where they label them, as to labelled_images/ or labels/imgs/."""
     named = [each for each in marked if each.folder and says_images(each.folder[-1])]
     copies = set()
-    for series in named[:_MOST_OTHER_MARKS]:
+    for series in named[:_MOST_PROBED_FOLDERS]:
         probed = _probe_pairs(mark, [series], join, ())
         if probed and pixels.copies(probed.pairs) == set(probed.pairs):
             copies.add(series)

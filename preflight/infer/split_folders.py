@@ -32,7 +32,7 @@ def _name_splits(siblings: list[Node]) -> None:
         # And so is `fruit test` among the classes, if it holds those again.
         holds_classes = sum(each.name.casefold() in names for each in node.children) > 1
         if is_split_folder(node.name) or has_twin or are_only_splits or holds_classes:
-            node.own_split = kind if other_words else node.name
+            node.named_split = kind if other_words else node.name
 
 
 def _add_those_like_training(siblings: list[Node]) -> None:
@@ -41,11 +41,11 @@ def _add_those_like_training(siblings: list[Node]) -> None:
     def inner(node: Node) -> frozenset[str]:
         return frozenset(each.name for each in node.children if not is_like_pictures(each.name))
 
-    training = (inner(node) for node in siblings if split_of(node.own_split) == "train")
+    training = (inner(node) for node in siblings if split_of(node.named_split) == "train")
     class_sets = {classes for classes in training if len(classes) > 1}
     for node in siblings if class_sets else ():
-        if not node.own_split and inner(node) in class_sets:
-            node.own_split = node.name
+        if not node.named_split and inner(node) in class_sets:
+            node.named_split = node.name
 
 
 def with_training_split(splits: Sequence[str], homes: Sequence[PathParts | None]) -> list[str]:

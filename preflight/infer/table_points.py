@@ -1,23 +1,21 @@
-"""Keypoints, landmarks and corners in a table. The points of a row are one object."""
+"""Keypoints, landmarks and corners in a table."""
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from preflight.infer.object_cells import is_blank, parse_number, parse_structure
 from preflight.infer.object_columns import filled_cells
-from preflight.model.findings import Severity
-from preflight.model.issues import BAD_ANNOTATION, Issue
 from preflight.model.majority import mostly
-from preflight.model.objects import Conventions, ObjectList, Objects
+from preflight.model.objects import Floats
 from preflight.model.table import Table, numbered_columns
-from preflight.model.vocabulary.words import words
-from preflight.model.wording import quoted, shorten
+from preflight.model.vocabulary.words import word_set, words
 
-_LIST_WORDS = frozenset(["keypoint", "landmark", "point", "joint", "corner"])
+_LIST_WORDS = word_set("keypoint landmark point joint corner")
+_NO_PLACE_WORDS = word_set("size spacing scale res resolution dpi mpp step stride offset shift")
 _X_IN_NAME = re.compile(r"(?<![a-z])x|x(?![a-z])")
 _FEWEST_UNNAMED = 6  # Fewer numbers may be a box, or an angle and a speed.
 _LARGEST_FRACTION = 1.5
@@ -25,30 +23,26 @@ _HIDDEN = (-1, -1)
 _NO_POINTS = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
 
 
-def read_points(table: Table, taken: Collection[int]) -> Objects | None:
+Point = tuple[float, float]
+
+
+def point_columns(table: Table, taken: Collection[int]) -> list[int]:
+    """One column that lists the points, or those of x, y, x, y and so on."""
     free = [index for index in range(len(table.columns)) if index not in taken]
-    columns = _named_pairs(table, free) or _list_column(table, free) or _unnamed_pairs(table, free)
-    if not columns:
+    return _named_pairs(table, free) or _list_column(table, free) or _unnamed_pairs(table, free)
+
+
+def visible_points(table: Table, cells: Sequence[str]) -> list[Point] | None:
+    """The cells are one row's, of those columns. None if they are not all numbers."""
+    try:
+        points = _in_list(cells[0]) if len(cells) == 1 else _in_cells(table, cells)
+    except _NO_POINTS:
         return None
-    found = ObjectList()
-    for row, cells in enumerate(zip(*map(table.column, columns), strict=True)):
-        try:
-            points = _in_list(cells[0]) if len(cells) == 1 else _in_cells(table, cells)
-        except _NO_POINTS:
-            # People mark a hidden point in many ways, and their loaders may know this one.
-            seen = f"Its points, {quoted([shorten(','.join(cells))])}, are not all numbers."
-            found.issues.append(
-                Issue(BAD_ANNOTATION, seen, row, role="image", severity=Severity.WARNING)
-            )
-            continue
-        shown = [point for point in points if point != _HIDDEN and not math.isnan(sum(point))]
-        if shown:
-            found.add(row, points=[value for point in shown for value in point])
-    objects = found.finish(Conventions())
-    if not len(objects):
-        return None
-    are_fractions = np.quantile(objects.points.values, 0.9, method="lower") <= _LARGEST_FRACTION
-    return found.finish(Conventions("xyxyn")) if are_fractions else objects
+    return [point for point in points if point != _HIDDEN and not math.isnan(sum(point))]
+
+
+def are_fractions(values: Floats) -> bool:
+    return bool(np.quantile(values, 0.9, method="lower") <= _LARGEST_FRACTION)
 
 
 def _named_pairs(table: Table, free: list[int]) -> list[int]:
@@ -57,7 +51,8 @@ def _named_pairs(table: Table, free: list[int]) -> list[int]:
     columns = []
     for name, index in by_name.items():
         y_name, z_name = (_X_IN_NAME.sub(axis, name) for axis in "yz")
-        if y_name != name and y_name in by_name and _holds_numbers(table, index):
+        is_pair = y_name != name and y_name in by_name and words(name).isdisjoint(_NO_PLACE_WORDS)
+        if is_pair and _holds_numbers(table, index):
             if z_name in by_name:
                 return []
             columns += [index, by_name[y_name]]
@@ -87,7 +82,7 @@ def _holds_numbers(table: Table, index: int, above: float = -math.inf) -> bool:
         except ValueError:
             return False
 
-    return mostly(map(is_number, filled_cells(table, index)))
+    return not mostly(not is_number(cell) for cell in filled_cells(table, index))
 
 
 def _is_list_of_points(cell: str) -> bool:
@@ -97,7 +92,7 @@ def _is_list_of_points(cell: str) -> bool:
         return False
 
 
-def _in_cells(table: Table, cells: tuple[str, ...]) -> list[tuple[float, float]]:
+def _in_cells(table: Table, cells: Sequence[str]) -> list[Point]:
     values = [
         math.nan if is_blank(cell) else parse_number(cell, table.has_decimal_commas)
         for cell in cells
@@ -105,11 +100,11 @@ def _in_cells(table: Table, cells: tuple[str, ...]) -> list[tuple[float, float]]
     return list(zip(values[::2], values[1::2], strict=True))
 
 
-def _in_list(cell: str) -> list[tuple[float, float]]:
+def _in_list(cell: str) -> list[Point]:
     return [] if is_blank(cell) else list(_nested_points(parse_structure(cell.strip())))
 
 
-def _nested_points(value: Any) -> Iterator[tuple[float, float]]:
+def _nested_points(value: Any) -> Iterator[Point]:
     """A point is `[x, y]`, `[x, y, visible]` or a mapping. A longer list could be either."""
     if isinstance(value, dict):
         value = [value["x"], value["y"]] if "x" in value else list(value.values())

@@ -183,7 +183,7 @@ def _whole_lines(head: bytes) -> bytes:
 def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
     """Whether it has about one entry for each image or, if named like labels, for most of them.
 
-    The name of a table is enough, unless it is a log.
+    A table that is too long to count needs no such name, unless it is a log.
     """
     line_count = len(head.strip().splitlines() if b"\n" in head.strip() else head.split())
     is_long = len(head) == _HEAD_BYTES or over_half(line_count, image_count)
@@ -192,8 +192,8 @@ def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
     # Losses and version numbers have fractions, and their files are of any length.
     is_log = over_half(len(_FRACTION.findall(head)), line_count)
     is_one_for_each = line_count - image_count in (0, 1) or (is_near and not is_log)
-    is_table = lower_suffix(path) in (".csv", ".tsv") and not is_log
-    is_named = is_table or is_like_labels(posixpath.basename(path))
+    is_long_table = lower_suffix(path) in (".csv", ".tsv") and len(head) == _HEAD_BYTES
+    is_named = (is_long_table and not is_log) or is_like_labels(posixpath.basename(path))
     return image_count > _FEW_IMAGES and (is_one_for_each or (is_long and is_named))
 
 

@@ -201,7 +201,7 @@ def _label_folders(pictures: FilesByFolder, stems: dict[str, dict[str, str]]) ->
         owners = [path for path in link.image_paths if stem_of(path) == stem]
         # Previews and crops have the images' names too.
         named = [path for path in owners if is_like_pictures(folder_of(path))]
-        plain = [path for path in named if _only_say_pictures(folder_of(path), label_folder)]
+        plain = [path for path in named if _is_plain_twin(folder_of(path), label_folder)]
         beside = [path for path in owners if folder_of(path) == label_folder]
         for image in beside or plain or named or owners:
             counts[folder_of(image)][label_folder] += 1
@@ -214,8 +214,8 @@ def _label_folders(pictures: FilesByFolder, stems: dict[str, dict[str, str]]) ->
     return label_folder_of
 
 
-def _only_say_pictures(top: str, label_folder: str) -> bool:
-    """Whether the names that the label files' folder lacks do, as `images` and `train` do."""
+def _is_plain_twin(top: str, label_folder: str) -> bool:
+    """Whether it differs from the labels' folder only by names such as `images` and `train`."""
     return all(map(only_says_pictures, set(folder_parts(top)) - set(folder_parts(label_folder))))
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from preflight.duplicates.clusters import first_equal
 from preflight.message import FilePath, Message, Option
 from preflight.model.findings import Severity
-from preflight.model.majority import over_half
 from preflight.model.objects import Objects
 from preflight.model.samples import Flags, Indices
 from preflight.model.splits import rows_of_split
@@ -165,23 +164,9 @@ def outside_image(data: Evidence) -> Iterator[Outcome]:
     yield object_hits(data, placement.off_image, lambda i: f"lies outside {image(i)}.", "box")
     yield object_hits(data, placement.past_last_pixel, past_last_pixel, "run")
     if len(placement.objects.points.owners):
-        yield _points_outside(data)
-
-
-def _points_outside(data: Evidence) -> Outcome:
-    """Many sets keep the points that the picture cuts off, so this only warns."""
-    placement = data.placement
-    outside = placement.has_point_outside
-    if over_half(outside.sum(), np.count_nonzero(placement.pixels > 0)):
-        message = Message(
-            "Most rows have points outside their image.",
-            remedy="If they are places in the pictures, check that they were made at this size.",
-        )
-        return DatasetHit(message, default=Severity.WARNING)
-    hits = object_hits(
-        data, outside, lambda i: f"has a point outside the {placement.size_text(i)} image."
-    )
-    return replace(hits, default=Severity.WARNING)
+        outside = placement.has_point_outside
+        hits = object_hits(data, outside, lambda i: f"has a point outside {image(i)}.")
+        yield replace(hits, default=Severity.WARNING)  # Many sets keep those that are cut off.
 
 
 repeated_id = reader_rule(

@@ -149,7 +149,7 @@ def test_the_other_of_two_columns(tmp_path, cells, name, rules):
         {"imagelabels.mat": "binary"},
         {"p1.json": json.dumps({f"p{n}.jpg": [[n, 1], [2, 3]] for n in range(10)})},
         {"places.csv": "file,x,y,z\n" + "".join(f"p{n}.jpg,{n}.5,7.{n},2\n" for n in range(10))},
-        {"art.csv": "title,decade\n" + "".join(f"No. {n},19{n}0\n" for n in range(7))},
+        {"art.csv": "title,decade\n" + "".join(f"{'No. ' * 3000},19{n}0\n" for n in range(7))},
     ],
 )
 def test_labels_that_cannot_be_read_are_named(tmp_path, files):
@@ -746,9 +746,10 @@ def test_line_n_labels_the_image_numbered_n(tmp_path, first, newline):
 @pytest.mark.parametrize(
     ("numbers", "files"),
     [
+        (range(10), {"urls.txt": "a\nb\n" * 5}),
         (range(10), {"y.txt": "label\n" + "a\nb\n" * 5}),
         ([*range(9), 10], {"y.txt": "a\nb\n" * 5}),
-        (range(10), {"y.txt": "a\nb\n" * 5, "z.txt": "c\nd\n" * 5}),
+        (range(10), {"y.txt": "a\nb\n" * 5, "z_labels.txt": "c\nd\n" * 5}),
     ],
 )
 def test_lines_that_fit_only_nearly_or_have_a_rival_stay_unread(tmp_path, numbers, files):

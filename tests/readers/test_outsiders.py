@@ -257,8 +257,16 @@ def test_the_examples_of_a_cloned_library_are_no_part_of_the_set(tmp_path, kind)
     lay_out(build(tmp_path, pictures), files)
     alone = column(read(tmp_path), "path")
     example = {"lib/test/training/images/11.jpg": None, "lib/test/training/11.xml": voc_xml()}
-    dataset = read(lay_out(tmp_path, {"lib/setup.py": ""} | example))
+    dataset = read(
+        lay_out(tmp_path, dict.fromkeys(["lib/setup.py", "lib/a.py", "lib/b.py"], "") | example)
+    )
     assert (column(dataset, "path"), dataset.issues) == (alone, [])
+
+
+@pytest.mark.parametrize("name", ["test/Makefile", "test/cat/package.json", "train/fox/Makefile"])
+def test_a_build_file_alone_makes_no_library(tmp_path, name):
+    files = {"test/cat/1.jpg": None, "train/fox/1.jpg": None, name: ""}
+    assert len(read(lay_out(build(tmp_path, SPLIT_CLASSES), files)).table) == 12
 
 
 def test_data_that_was_put_into_a_library_stays(tmp_path):

@@ -394,3 +394,12 @@ def test_one_of_many_classes_that_count_alike_is_no_mask_for_its_looks(tmp_path)
 def test_masks_of_any_name_are_found_beside_many_channels(tmp_path):
     layout = {f"{name}/{{n}}.png": "darker" for name in "cdef"} | {"roi/{n}.png": "mask"}
     assert len(read(build(tmp_path, layout)).table) == COUNT
+
+
+def test_train_stays_a_split_beside_named_sets_with_masks(tmp_path):
+    kinds = {"train": "photo", "Kvasir": "other", "ETIS": "third"}
+    layout = {f"{name}/images/{{n}}.jpg": kind for name, kind in kinds.items()}
+    samples = read(
+        build(tmp_path, layout | {f"{n}/masks/{{n}}.png": "mask" for n in kinds})
+    ).samples
+    assert (samples.labels, samples.splits.names) == (None, ["train"])

@@ -44,7 +44,14 @@ def test_points_are_read_as_people_write_them(tmp_path, name, content):
 
 
 @pytest.mark.parametrize(
-    "content", [table("", "0.1,-0.2,0.3,0.4,0.5,0.6"), table("file,x,y,z", "1,2,3", "4,5,6")]
+    "content",
+    [
+        table("", "0.1,-0.2,0.3,0.4,0.5,0.6"),
+        table("file,x,y,z", "1,2,3", "4,5,6"),
+        table("file,x,y", "5120,2048", "512,4096"),
+        table("file,x,y", "-0.5,0.1", "0.3,-0.4"),
+        table("file,spacing_x,spacing_y", "0.5,0.5"),
+    ],
 )
 def test_other_numbers_are_no_points(tmp_path, content):
     assert read(lay_out(tmp_path, PICTURES | {"a.csv": content})).samples.objects is None
@@ -59,9 +66,30 @@ def test_a_point_outside_its_image_or_not_a_number_only_warns(tmp_path, cells):
     assert report.ok and "3 points from a.csv" in str(report)
 
 
-def test_points_that_are_nearly_all_outside_are_one_warning(tmp_path):
-    report = preflight.check(lay_out(tmp_path, PICTURES | {"a.csv": table("file,x,y", "512,9")}))
-    assert report.findings["rule"].tolist() == ["outside-image"] and report.ok
+def test_a_table_of_boxes_comes_before_one_of_points(tmp_path):
+    files = {"a.csv": table("file,x,y", "1,2"), "b.csv": table("file,x1,y1,x2,y2", "9,9,30,30")}
+    assert read(lay_out(tmp_path, PICTURES | files)).samples.objects.has_box.all()
+
+
+def test_tables_of_points_that_share_images_leak(tmp_path):
+    files = {"train.csv": table("file,x,y", "1,2"), "val.csv": table("name,x,y", "1,2")}
+    report = preflight.check(lay_out(tmp_path, PICTURES | files))
+    assert "8 points" in str(report) and len(rows_by_rule(report)["split-leak"]) == 8
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "rule"),
+    [
+        ("caption", ["a cat", "a dog", "a fox", ""], "bad-caption"),
+        ("steering", ["0.1", "0.2", "0.3", "nan"], "missing-label"),
+        ("kind", "abab", "unread-labels"),
+    ],
+)
+def test_the_columns_beside_the_points_are_not_passed_over(tmp_path, header, cells, rule):
+    content = table(f"file,x,y,{header}", *(f"{n},2,{cell}" for n, cell in enumerate(cells)))
+    assert [
+        each.rule for each in read(lay_out(tmp_path, PICTURES | {"a.csv": content})).issues
+    ] == [rule]
 
 
 def test_an_export_keeps_the_points_of_the_rows_that_stay(tmp_path):

@@ -153,7 +153,7 @@ def test_labels_that_were_not_read_stop_a_change_of_frame(pets):
 def test_so_do_coordinates_that_a_table_holds(pets, cells):
     (pets / "a.jsonl").write_text(json.dumps({"path": "cat/cat0.jpg"} | cells))
     fixed = Fixed(pets / "a.jsonl", max_side=48)
-    assert fixed.is_as_it_was("cat/cat0.jpg") and "coordinates that were not read" in fixed.said
+    assert fixed.is_as_it_was("cat/cat0.jpg") and "coordinates that no repair" in fixed.said
 
 
 @pytest.mark.parametrize("mode", ["RGBA", "I;16", "P", "1"])

@@ -22,7 +22,6 @@ class Known:
     # They hold for each kind of role that the user leaves open.
     partners: Sequence[PathColumn] = ()
     seeks_masks: bool = True  # Look for a folder of masks beside the images.
-    seeks_points: bool = False  # In a named manifest, x and y more often place a tile in its slide.
     has_objects: bool = False  # They lie outside the table.
 
 

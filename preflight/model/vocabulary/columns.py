@@ -8,7 +8,7 @@ from preflight.model.vocabulary.words import PICTURE_WORDS, PIXEL_WORDS, word_se
 
 CAPTION_COLUMNS = (
     *("caption", "captions", "text", "prompt", "description", "sentence", "words"),
-    *("transcription", "latex", "question", "answer", "conversations", "messages"),
+    *("transcription", "latex", "answer", "conversations", "messages"),
 )
 _PICTURE_FIELD_WORDS = PIXEL_WORDS | word_set("x data")
 _ID_WORDS = word_set("id uid uuid name imageid imagename")

@@ -18,7 +18,8 @@ _DESCRIPTION = re.compile(
 _NO_DATA = re.compile(
     r"(readme|licen[cs]e|requirements|cleaned|reviewed|fixes|mask-classes)(\.|$)", re.IGNORECASE
 )
-_CODE = re.compile(r"\.(py|ipynb|m|r|jl|js|ts|php|java|cs|cpp|html|css)\Z", re.IGNORECASE)
+_ANSWERS = re.compile("lable|cls|answer|target|text|lines|words|transcri", re.IGNORECASE)
+_CODE = re.compile(r"\.(py|ipynb|m|r|jl|js|ts|php|java|cs|c|cpp|html|css)\Z", re.IGNORECASE)
 _CAMERA_FOLDER = re.compile(r"(?:^|/)(?:calib|planes)/")
 DECATHLON_FOLDERS = {"imagesTr": "train", "imagesVal": "val", "imagesTs": "test"}
 
@@ -44,6 +45,13 @@ def names_image(cell: str) -> bool:
 def is_like_labels(name: str) -> bool:
     """Whether a file of this name holds labels of any kind."""
     return re.search(r"label|caption|anno|truth|\bgt\b", name, re.IGNORECASE) is not None
+
+
+def may_list_answers(path: str) -> bool:
+    """Whether a text file is named like what is to be learned, unlike notes.txt and urls.txt."""
+    name = path.rpartition("/")[2]
+    says_answers = is_like_labels(name) or _ANSWERS.search(name) or "y" in words(name)
+    return name.lower().endswith(".txt") and bool(says_answers)
 
 
 def is_submission(path: str) -> bool:
@@ -92,6 +100,10 @@ def is_outdated(path: str) -> bool:
 
 def is_code(name: str) -> bool:
     return _CODE.search(name) is not None
+
+
+def may_label_one_image(name: str) -> bool:
+    return name.lower().endswith((".xml", ".json", ".txt"))
 
 
 def builds_code(name: str) -> bool:

@@ -141,7 +141,7 @@ def caption_issues(
     named = [
         row
         for row, (image, text) in enumerate(zip(images, captions, strict=True))
-        if text in (posixpath.basename(image), stem_of(image))
+        if text in (posixpath.basename(image), stem_of(image)) and not text.isdecimal()
     ]
     # Pictures of text are often named after it.
     is_habit = at_least_half(len(named), len(images))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import chain, compress
 
 from preflight.infer.file_names import (
-    are_named_after_their_text,
     classes_in_names,
+    texts_in_names,
     with_classes_of_names,
 )
 from preflight.infer.outsiders import among_code, find_outsiders
@@ -15,17 +15,14 @@ from preflight.infer.split_folders import with_training_split
 from preflight.readers.companions import Companions, find_companions
 from preflight.readers.folders.captions import CAPTION
 from preflight.readers.folders.image_tree import ImageTree
+from preflight.readers.folders.second_look import second_look
 from preflight.readers.folders.table_labels import TableLabels, apply_tables
 from preflight.readers.folders.tables import (
-    FolderTable,
-    read_numbered_lines,
     read_tables,
-    with_likely_classes,
-    with_texts,
 )
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
-from preflight.storage.file_index import folder_of, stem_of
+from preflight.storage.file_index import folder_of
 
 
 @dataclass
@@ -41,7 +38,7 @@ class LabelledRows:
 def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     rows, pictures = tree.rows(), set(at.pictures)
     companions = find_companions(folder.index, at.files, rows.paths, pictures)
-    tables = _tables(at, folder, rows, companions)
+    tables = second_look(at, folder, rows, companions, read_tables(at, folder, companions))
     labels = apply_tables(rows, tables, pictures)
     outsiders = _outsiders(at, tree, rows, labels, companions)
     if outsiders:  # Without them, other folders may be the classes.
@@ -60,30 +57,15 @@ def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     return found
 
 
-def _tables(
-    at: Input, folder: Folder, rows: SampleList, companions: Companions
-) -> list[FolderTable]:
-    """With no other labels, more is made of what the folder holds."""
-    tables = read_tables(at, folder, companions)
-    if any(rows.labels):
-        return tables
-    if not (tables or rows.partners or companions.sidecars):
-        tables = read_numbered_lines(at, folder, companions, rows.paths)
-    tables = with_texts(at, tables)
-    # A table that names the masks too is the set's manifest, and no mere description.
-    has_other_masks = rows.partners and not any(table.partners for table in tables)
-    if has_other_masks or any(table.dataset.samples.labels for table in tables):
-        return tables
-    return [with_likely_classes(at, folder, table, companions.images) for table in tables]
-
-
 def _read_names(found: LabelledRows, pixels: Pixels) -> None:
     rows = found.rows
     classes = classes_in_names(rows.paths, rows.splits)
     if classes:
         rows.labels, found.has_classes_in_names = classes, True
-    elif are_named_after_their_text(rows.paths, pixels):
-        rows.others[CAPTION], found.has_text_in_names = list(map(stem_of, rows.paths)), True
+        return
+    texts = texts_in_names(rows.paths, pixels)
+    if any(texts):
+        rows.others[CAPTION], found.has_text_in_names = texts, True
 
 
 def _label_counts(rows: SampleList, labels: TableLabels, companions: Companions) -> list[int]:

@@ -2,20 +2,46 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from preflight.errors import PreflightError
 from preflight.message import FilePath, Message
 from preflight.model.table import Table, numbered_columns
+from preflight.model.vocabulary.files import may_list_answers
 from preflight.model.vocabulary.splits import split_in_path
+from preflight.model.vocabulary.words import SPLITS
 from preflight.model.wording import shorten
+from preflight.readers.companions import Companions
+from preflight.readers.folders.tables import FolderTable, read_table
+from preflight.readers.protocol import Folder, Input
 from preflight.readers.tables.columns import ColumnTable
 from preflight.readers.tables.text_file import decoded
 from preflight.storage.file_index import folder_of, stem_of
+from preflight.storage.source import MAX_WHOLE_BYTES
 
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})")
 
 
-def table_of_lines(
+def read_numbered_lines(
+    at: Input, folder: Folder, companions: Companions, images: Sequence[str]
+) -> list[FolderTable]:
+    """All such files or none. If one does not fit, or two are for one image, all are in doubt."""
+    paths = list(filter(may_list_answers, companions.others))
+    if len(paths) > len(SPLITS):
+        return []
+    tables = []
+    for path, content in zip(paths, folder.index.contents(paths, MAX_WHOLE_BYTES), strict=True):
+        if not isinstance(content, bytes) or path not in companions.unnamed:
+            return []
+        cells = _table_of_lines(path, content, images, at.options.encoding)
+        table = None if cells is None else read_table(at, folder, path, cells, companions.images)
+        if table is None:
+            return []
+        tables.append(replace(table, goes_by_number=True))
+    return tables if len({table.images[0] for table in tables}) == len(tables) else []
+
+
+def _table_of_lines(
     path: str, content: bytes, images: Sequence[str], encoding: str | None
 ) -> Table | None:
     """Only an exact fit counts, since one line too many would shift every later label."""

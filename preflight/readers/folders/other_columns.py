@@ -1,7 +1,7 @@
 """What the columns of a folder's table hold, beside its files, classes and boxes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from preflight.infer.box_names import plain_name
 from preflight.infer.columns import categories
 from preflight.infer.label_columns import are_classes, are_sentences
+from preflight.infer.table_points import point_columns
 from preflight.model.dataset import Dataset
 from preflight.model.majority import SNIFFED_ROWS, mostly, over_half, spread
 from preflight.model.table import SECOND_COLUMN, Table
@@ -48,10 +49,11 @@ class _Column(NamedTuple):
         return list(filter(None, self.cells))
 
 
-def find_other_columns(dataset: Dataset) -> OtherColumns:
+def find_other_columns(dataset: Dataset, points: Container[int]) -> OtherColumns:
     if dataset.samples.objects is not None:
         return OtherColumns()
-    table, columns = dataset.table, _unexplained_columns(dataset)
+    table = dataset.table
+    columns = [column for column in _unexplained_columns(dataset) if column.position not in points]
     may_be_credits = False
     if len(columns) > 1:
         columns = [column for column in columns if not _says_nothing(table, column)]
@@ -95,13 +97,13 @@ def _says_nothing(table: Table, column: _Column) -> bool:
 
 
 def _may_be_points(table: Table, columns: list[_Column]) -> bool:
-    """Whether two names differ as px and py do. Without names, any numbers may be points.
+    """Whether they are named so. Without names, any numbers may be points.
 
     But none lies between -1 and 0, as steering angles do: -1 itself stands for a hidden point.
     """
-    names = set(map(plain_name, table.columns))
-    if SECOND_COLUMN not in names:
-        return any("x" in name and name.replace("x", "y") in names for name in names)
+    if SECOND_COLUMN not in table.columns:
+        positions = {column.position for column in columns}
+        return bool(point_columns(table, set(range(len(table.columns))) - positions))
     return not any(cell.strip().startswith("-0.") for each in columns for cell in each.filled)
 
 

@@ -159,14 +159,15 @@ def _dataset_of(at: Input, folder: Folder, rows: SampleList, labels: TableLabels
         seeks_masks=seeks_masks and not (rows.partners or options.files_only),
     )
     dataset = from_sample_list(KIND, replace(at, options=options), folder, rows, known)
-    has_coordinates = any(each.dataset.samples.has_other_coordinates for each in labels.tables)
+    has_coordinates = any(
+        each.points or each.dataset.samples.has_other_coordinates for each in labels.tables
+    )
     samples = replace(dataset.samples, has_other_coordinates=has_coordinates)
     if labels.sources and samples.labels and not options.label:
         samples = replace(samples, labels=_as_in_tables(samples.labels, labels.sources))
     if labels.objects is not None and not options.annotations:
-        columns = next(
-            filter(None, (each.dataset.samples.object_columns for each in labels.tables))
-        )
+        in_tables = (each.dataset.samples.object_columns for each in labels.tables)
+        columns = next(filter(None, in_tables), None)
         samples = replace(
             samples, objects=labels.objects, object_columns=columns, needs_objects=True
         )

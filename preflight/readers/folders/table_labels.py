@@ -1,12 +1,12 @@
 """Bring what a folder's tables say into its rows."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from preflight.infer.columns import read_columns
-from preflight.infer.paths.known import Known
+from preflight.infer.paths.known import NOTHING_KNOWN
 from preflight.message import FilePath, Message, Option, Text
 from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
 from preflight.model.majority import over_half
@@ -17,6 +17,7 @@ from preflight.model.vocabulary.splits import split_of
 from preflight.model.wording import shorten
 from preflight.readers.folders.captions import CAPTION
 from preflight.readers.folders.other_columns import NUMBER
+from preflight.readers.folders.points import objects_of_points
 from preflight.readers.folders.tables import FolderTable
 from preflight.readers.sample_list import SampleList
 from preflight.readers.tables.columns import ColumnTable
@@ -77,6 +78,8 @@ def apply_tables(
     with_objects = [each for each in found.tables if _has_objects(each)]
     if with_objects:
         found.objects = _objects(with_objects, len(rows))
+    else:
+        found.objects = objects_of_points([each for each in found.tables if each.points])
     return found
 
 
@@ -141,7 +144,9 @@ def _of_other_columns(table: FolderTable) -> Iterator[Issue]:
             "None of its columns was understood as labels.",
             remedy=["Name a column of classes with ", Option("label"), "."],
         )
-        if table.dataset.samples.has_other_coordinates:
+        if table.points:
+            message = Message("Its points were checked, but its other columns were not understood.")
+        elif table.dataset.samples.has_other_coordinates:
             message = Message("Its images were checked, but its points were not.")
         yield Issue(UNREAD_LABELS, message, path=table.item)
 
@@ -160,6 +165,18 @@ def _cells(categories: Categories | None, count: int) -> list[str]:
         return [""] * count
     names = [*categories.names, ""]  # The last place takes the blanks.
     return [names[code] for code in categories.codes.tolist()]
+
+
+def _entries(table: FolderTable) -> Sequence[Hashable]:
+    """For each line, what no other line may have too."""
+    columns = table.other_columns
+    # An image has a line for each of its boxes, captions or partners.
+    if _has_objects(table) or columns.caption is not None or table.partners:
+        return range(len(table.images))
+    # Points and unread columns may be such too, so only a whole line that stands twice is a fault.
+    if table.points or (columns.has_unexplained and columns.value is None):
+        return list(table.dataset.table.row_digests())
+    return table.images
 
 
 class _Merger:
@@ -203,16 +220,13 @@ class _Merger:
         count = len(table.images)
         labels = _cells(_labels_of(table), count)
         splits = _cells(table.dataset.samples.splits, count)
-        # An image has a line for each of its boxes or captions, and unread columns may be such.
-        has_entries = table.other_columns.caption is not None or _has_unread_columns(table)
-        is_value = table.other_columns.value is not None
-        may_repeat = _has_objects(table) or bool(table.partners) or (has_entries and not is_value)
-        seen: set[str] = set()
+        seen: set[Hashable] = set()
+        entries = _entries(table)
         for index, image in enumerate(table.images):
             if image in self._present and image not in self._row_of:  # Such as a preview.
                 continue
             split = splits[index] or self._split_by_name(table, image)
-            is_repeat = not image or (image in seen and not may_repeat)
+            is_repeat = not image or entries[index] in seen
             row = self._row_for(table, image, labels[index], split, is_repeat)
             if split and row not in self._split_by:
                 self._split_by[row] = table
@@ -221,7 +235,7 @@ class _Merger:
             if labels[index]:
                 self.labels[row] = labels[index]
             table.rows[index] = row
-            seen.add(image)
+            seen.add(entries[index])
 
     def _fill_columns(self, table: FolderTable) -> None:
         for name, paths in table.partners.items():
@@ -308,8 +322,7 @@ def _objects(tables: Sequence[FolderTable], row_count: int) -> Objects | None:
     ]
     joined = ColumnTable(first.name, None, columns, cells)
     joined.has_decimal_commas = first.table.has_decimal_commas
-    known = Known(seeks_points=True)
-    samples, _ = read_columns(joined, tables[0].options, first.samples.path_columns, known)
+    samples, _ = read_columns(joined, tables[0].options, first.samples.path_columns, NOTHING_KNOWN)
     if samples.objects is None:
         return None
     start = 0

@@ -14,14 +14,13 @@ import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.infer.by_name import ImagesByName
-from preflight.infer.object_columns import spell_columns
 from preflight.infer.paths.known import Known
 from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
 from preflight.model.issues import NO_ROW
 from preflight.model.majority import SNIFFED_ROWS, spread
 from preflight.model.samples import Flags, Indices, PathColumn
 from preflight.model.settings import Settings
-from preflight.model.table import Move, Table, numbered_columns
+from preflight.model.table import Move, Table
 from preflight.model.vocabulary.files import is_submission
 from preflight.model.vocabulary.folders import is_by_product, is_models_output
 from preflight.model.vocabulary.roles import role_of
@@ -29,20 +28,16 @@ from preflight.model.vocabulary.splits import split_of
 from preflight.readers.building import from_table
 from preflight.readers.companions import Companions
 from preflight.readers.file_lists import WORKBOOK, as_table, naming_column
-from preflight.readers.folders.numbered_lines import table_of_lines
 from preflight.readers.folders.other_columns import (
     OtherColumns,
     find_other_columns,
 )
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.table_edits import TableEditor
-from preflight.readers.tables.columns import ColumnTable
 from preflight.storage.file_index import folder_of, lower_suffix, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
-_MOST_TABLES, _MOST_NUMBERED = 1000, 8
-_TEXT = ".txt"
-_FEWEST_TEXTS, _ROWS_OF_A_CLASS = 50, 5
+_MOST_TABLES = 1000
 _COLUMN_OPTIONS = ("label", "split", "group", "boxes", "box_format", "rle", "rle_format")
 
 
@@ -61,6 +56,8 @@ class FolderTable(Writer):
     object_starts: Indices | None = None
     object_ends: Indices | None = None
     holds_text: bool = False  # Its second column does, although the cells repeat.
+    goes_by_number: bool = False  # Its file names no image: line n is for the image numbered n.
+    points: Sequence[int] = ()  # The columns of those.
 
     @property
     def is_submission(self) -> bool:
@@ -76,7 +73,9 @@ class FolderTable(Writer):
     def other_columns(self) -> OtherColumns:
         if self.holds_text:
             return OtherColumns(caption=1)
-        return OtherColumns() if self.is_submission else find_other_columns(self.dataset)
+        if self.is_submission:
+            return OtherColumns()
+        return find_other_columns(self.dataset, self.points)
 
     def outputs(self) -> dict[str, Write]:
         name = (self.path + self._new_ending).replace("/", ".")
@@ -90,7 +89,7 @@ class FolderTable(Writer):
             self._editor.write(lines, edits, kept.objects, move, handle)
 
         yield ExportFile(self.item + self._new_ending, write)
-        if self._goes_by_number:  # The images keep their numbers, so every line must stay.
+        if self.goes_by_number:  # The images keep their numbers, so every line must stay.
             yield ExportFile(self.item)
 
     def follows_renames(self, role: str) -> bool:
@@ -99,11 +98,7 @@ class FolderTable(Writer):
     @property
     def _new_ending(self) -> str:
         """A workbook's rows are written again as CSV, and so are lines that go by their number."""
-        return ".csv" if self._goes_by_number or lower_suffix(self.path) == WORKBOOK else ""
-
-    @property
-    def _goes_by_number(self) -> bool:
-        return isinstance(self.dataset.table, ColumnTable) and lower_suffix(self.path) == _TEXT
+        return ".csv" if self.goes_by_number or lower_suffix(self.path) == WORKBOOK else ""
 
     @property
     def _editor(self) -> TableEditor:
@@ -126,56 +121,10 @@ def read_tables(at: Input, folder: Folder, companions: Companions) -> list[Folde
     tables = []
     for path, content in zip(paths, folder.index.contents(paths, MAX_WHOLE_BYTES), strict=True):
         cells = as_table(path, content, at.options.encoding) if isinstance(content, bytes) else None
-        table = None if cells is None else _read(at, folder, path, cells, companions.images)
+        table = None if cells is None else read_table(at, folder, path, cells, companions.images)
         if table:
             tables.append(table)
     return tables
-
-
-def read_numbered_lines(
-    at: Input, folder: Folder, companions: Companions, images: Sequence[str]
-) -> list[FolderTable]:
-    """For a folder with no other labels. Two files for the same images may be anything."""
-    paths = [path for path in companions.unnamed if lower_suffix(path) == _TEXT][:_MOST_NUMBERED]
-    tables = []
-    for path, content in zip(paths, folder.index.contents(paths, MAX_WHOLE_BYTES), strict=True):
-        if isinstance(content, bytes):
-            cells = table_of_lines(path, content, images, at.options.encoding)
-            table = None if cells is None else _read(at, folder, path, cells, companions.images)
-            tables += [table] if table else []
-    firsts = Counter(table.images[0] for table in tables)
-    return [table for table in tables if firsts[table.images[0]] == 1]
-
-
-def with_likely_classes(
-    at: Input, folder: Folder, table: FolderTable, images: ImagesByName
-) -> FolderTable:
-    """For a folder with no other labels. Beside those, such a column may name a file's source."""
-    column = table.other_columns.likely_classes
-    if column is None or at.options.label:
-        return table
-    cells = table.dataset.table
-    stated = replace(at, options=replace(at.options, label=spell_columns(cells, (column,))))
-    again = _read(stated, folder, table.path, cells, images)
-    return replace(again, options=table.options) if again else table
-
-
-def with_texts(at: Input, tables: list[FolderTable]) -> list[FolderTable]:
-    """The words in pictures of text repeat now and then, and are no classes for that."""
-    lists = [each for each in tables if each.dataset.table.columns == numbered_columns(2)]
-    counts = Counter(cell for each in lists for cell in each.dataset.table.column(1))
-    are_rare = len(counts) > _FEWEST_TEXTS and counts.total() < _ROWS_OF_A_CLASS * len(counts)
-    with_classes = [each for each in lists if each.dataset.samples.labels]
-    if at.options.label or not (are_rare and with_classes):
-        return tables
-    if not at.pixels.are_strips(with_classes[0].images):
-        return tables
-
-    def without_classes(table: FolderTable) -> FolderTable:
-        samples = replace(table.dataset.samples, labels=None)
-        return replace(table, dataset=replace(table.dataset, samples=samples), holds_text=True)
-
-    return [without_classes(each) if each in with_classes else each for each in tables]
 
 
 def without_column_options(options: Settings) -> Settings:
@@ -183,7 +132,7 @@ def without_column_options(options: Settings) -> Settings:
     return replace(options, **{name: getattr(defaults, name) for name in _COLUMN_OPTIONS})
 
 
-def _read(
+def read_table(
     at: Input, folder: Folder, path: str, table: Table, samples: ImagesByName
 ) -> FolderTable | None:
     """The user's columns may be in only some tables, as train.csv has what test.csv lacks."""
@@ -191,7 +140,7 @@ def _read(
     plain = without_column_options(stated)
     for options in [stated] if stated == plain else [stated, plain]:
         for top in _starts(path, table, samples):
-            known = Known(root=folder.index.at(top), seeks_masks=False, seeks_points=True)
+            known = Known(root=folder.index.at(top), seeks_masks=False)
             with suppress(PreflightError):
                 dataset = from_table("a table", table, replace(at, options=options), known)
                 files = {

@@ -216,7 +216,8 @@ def _find_layout(text: TextFile) -> TextLayout:
     width = most_common(map(len, head))
     titles, has_header = find_header([split_other_separator(width, record) for record in head])
     if has_header:
-        is_short = lacks_first_name(head[titles], head[titles + 1 :])
+        is_spaced = isinstance(dialect, Spaced)
+        is_short = is_spaced and lacks_first_name(head[titles], head[titles + 1 :])
         return TextLayout(dialect, spans[titles].start, has_header, is_short)
     return TextLayout(dialect, spans[titles - 1].stop if titles else 0, has_header)
 

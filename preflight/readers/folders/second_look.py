@@ -1,0 +1,66 @@
+"""Where a folder shows no labels at first, more is made of its tables and text files."""
+
+from collections import Counter
+from dataclasses import replace
+
+from preflight.infer.by_name import ImagesByName
+from preflight.infer.object_columns import spell_columns
+from preflight.model.table import numbered_columns
+from preflight.readers.companions import Companions
+from preflight.readers.folders.numbered_lines import read_numbered_lines
+from preflight.readers.folders.points import with_points
+from preflight.readers.folders.tables import FolderTable, read_table
+from preflight.readers.protocol import Folder, Input
+from preflight.readers.sample_list import SampleList
+
+_FEWEST_TEXTS, _ROWS_OF_A_CLASS = 50, 5
+
+
+def second_look(
+    at: Input, folder: Folder, rows: SampleList, companions: Companions, tables: list[FolderTable]
+) -> list[FolderTable]:
+    if any(rows.labels):
+        return tables
+    if not (tables or rows.partners or companions.sidecars):
+        tables = read_numbered_lines(at, folder, companions, rows.paths)
+    tables = _with_texts(at, tables)
+    # A table that names the masks too is the set's manifest, and no mere description.
+    has_other_masks = rows.partners and not any(table.partners for table in tables)
+    if has_other_masks or any(table.dataset.samples.labels for table in tables):
+        return tables
+    tables = [_with_likely_classes(at, folder, table, companions.images) for table in tables]
+    if any(each.dataset.samples.labels or each.dataset.samples.objects for each in tables):
+        return tables
+    present = set(rows.paths)
+    return [with_points(table, present, at.pixels) for table in tables]
+
+
+def _with_likely_classes(
+    at: Input, folder: Folder, table: FolderTable, images: ImagesByName
+) -> FolderTable:
+    """Beside other labels, such a column may only name a file's source."""
+    column = table.other_columns.likely_classes
+    if column is None or at.options.label:
+        return table
+    cells = table.dataset.table
+    stated = replace(at, options=replace(at.options, label=spell_columns(cells, (column,))))
+    again = read_table(stated, folder, table.path, cells, images)
+    return replace(table, dataset=again.dataset) if again else table
+
+
+def _with_texts(at: Input, tables: list[FolderTable]) -> list[FolderTable]:
+    """The words in pictures of text repeat now and then, and are no classes for that."""
+    lists = [each for each in tables if each.dataset.table.columns == numbered_columns(2)]
+    counts = Counter(cell for each in lists for cell in each.dataset.table.column(1))
+    are_rare = len(counts) > _FEWEST_TEXTS and counts.total() < _ROWS_OF_A_CLASS * len(counts)
+    with_classes = [each for each in lists if each.dataset.samples.labels]
+    if at.options.label or not (are_rare and with_classes):
+        return tables
+    if not at.pixels.are_strips(with_classes[0].images):
+        return tables
+
+    def without_classes(table: FolderTable) -> FolderTable:
+        samples = replace(table.dataset.samples, labels=None)
+        return replace(table, dataset=replace(table.dataset, samples=samples), holds_text=True)
+
+    return [without_classes(each) if each in with_classes else each for each in tables]
