@@ -12,7 +12,7 @@ from preflight.model.objects import packed_counts
 
 _BLANKS = frozenset(["", "nan", "na", "n/a", "<na>", "none", "null", "[]", "no_box"])
 CREATE_ML_KEY = "coordinates"  # Its x and y are the centre.
-_BOX_KEYS = ("bbox", "box", "boxes", "bboxes", CREATE_ML_KEY)
+_BOX_KEYS = ("bbox", "box", "boxes", "bboxes", "box2d", CREATE_ML_KEY)
 LABEL_STUDIO_KEY = "rectanglelabels"
 _CLASS_KEYS = (
     *("label", "labels", "class", "class_name", "category", "category_id", "name"),

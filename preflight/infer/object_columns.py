@@ -176,7 +176,9 @@ def _infer_boxes(table: Table, free: dict[int, str]) -> ObjectColumns:
         if is_named_like_boxes and _most_cells_pass(table, index, _is_boxes):
             formats = re.findall("xyxy|cxcywh|xywh", plain)
             return ObjectColumns((index,), tuple(formats[:1]))
-        if name in ("label", SECOND_COLUMN) and _most_cells_pass(table, index, _shows_boxes):
+        if name in ("label", "labels", SECOND_COLUMN) and _most_cells_pass(
+            table, index, _shows_boxes
+        ):
             return ObjectColumns((index,))
     unnamed = _unnamed_box(table, free)
     return ObjectColumns(unnamed, surely_boxes=False) if unnamed else ObjectColumns()

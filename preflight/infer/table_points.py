@@ -11,13 +11,12 @@ from preflight.infer.object_cells import is_blank, parse_number, parse_structure
 from preflight.infer.object_columns import filled_cells
 from preflight.model.majority import mostly
 from preflight.model.objects import Floats
-from preflight.model.table import Table, numbered_columns
+from preflight.model.table import Table
 from preflight.model.vocabulary.words import word_set, words
 
 _LIST_WORDS = word_set("keypoint landmark point joint corner")
 _NO_PLACE_WORDS = word_set("size spacing scale res resolution dpi mpp step stride offset shift")
 _X_IN_NAME = re.compile(r"(?<![a-z])x|x(?![a-z])")
-_FEWEST_UNNAMED = 6  # Fewer numbers may be a box, or an angle and a speed.
 _LARGEST_FRACTION = 1.5
 _HIDDEN = (-1, -1)
 _NO_POINTS = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
@@ -29,7 +28,7 @@ Point = tuple[float, float]
 def point_columns(table: Table, taken: Collection[int]) -> list[int]:
     """One column that lists the points, or those of x, y, x, y and so on."""
     free = [index for index in range(len(table.columns)) if index not in taken]
-    return _named_pairs(table, free) or _list_column(table, free) or _unnamed_pairs(table, free)
+    return _named_pairs(table, free) or _list_column(table, free)
 
 
 def visible_points(table: Table, cells: Sequence[str]) -> list[Point] | None:
@@ -37,6 +36,8 @@ def visible_points(table: Table, cells: Sequence[str]) -> list[Point] | None:
     try:
         points = _in_list(cells[0]) if len(cells) == 1 else _in_cells(table, cells)
     except _NO_POINTS:
+        return None
+    if any(math.isinf(value) for point in points for value in point):
         return None
     return [point for point in points if point != _HIDDEN and not math.isnan(sum(point))]
 
@@ -67,18 +68,10 @@ def _list_column(table: Table, free: list[int]) -> list[int]:
     return []
 
 
-def _unnamed_pairs(table: Table, free: list[int]) -> list[int]:
-    """Only pixels show that bare numbers are points. Scores and angles are small or negative."""
-    has_header = table.columns != numbered_columns(len(table.columns))
-    if has_header or len(free) < _FEWEST_UNNAMED or len(free) % 2:
-        return []
-    return free if all(_holds_numbers(table, each, _LARGEST_FRACTION) for each in free) else []
-
-
-def _holds_numbers(table: Table, index: int, above: float = -math.inf) -> bool:
+def _holds_numbers(table: Table, index: int) -> bool:
     def is_number(cell: str) -> bool:
         try:
-            return parse_number(cell, table.has_decimal_commas) > above
+            return math.isfinite(parse_number(cell, table.has_decimal_commas))
         except ValueError:
             return False
 

@@ -766,3 +766,36 @@ def test_a_list_of_attributes_needs_no_name_for_its_files(tmp_path):
     assert column(read(folder), "label") == ["(none)", "Bald", "Young", "Bald|Young"]
     check(folder / "attr.txt").write(tmp_path / "out")
     assert (tmp_path / "out/cleaned.txt").read_text().endswith("Young\n" + "".join(lines[1:]))
+
+
+@pytest.mark.parametrize("pattern", ["{split}{fold}.txt", "fold_{fold}/{split}.txt"])
+def test_of_several_folds_the_first_is_read(tmp_path, pattern):
+    files = {f"images/p7{n}.jpg": "" for n in range(6)}
+    for fold in (1, 2, 3):
+        for split in ("train", "val"):
+            names = [f"p7{n}.jpg\n" for n in range(6) if (n % 3 == fold - 1) == (split == "val")]
+            files[pattern.format(split=split, fold=fold)] = "".join(names)
+    assert column(read(lay_out(tmp_path, files)), "split") == ["val", "train", "train"] * 2
+
+
+def test_lists_of_other_years_that_share_images_still_leak(tmp_path):
+    files = {f"p{n}.jpg": "" for n in range(4)}
+    files |= {
+        "train2014.txt": "p0.jpg\np1.jpg\np2.jpg\np3.jpg\n",
+        "val2017.txt": "p2.jpg\np3.jpg\n",
+    }
+    assert len(read(lay_out(tmp_path, files)).table) == 6
+
+
+def test_a_list_of_partitions_gives_splits_and_no_classes(tmp_path):
+    lines = "".join(f"p{n}.jpg {n % 3}\n" for n in range(6))
+    files = {f"p{n}.jpg": "" for n in range(6)} | {"list_eval_partition.txt": lines}
+    dataset = read(lay_out(tmp_path, files))
+    assert (column(dataset, "split"), dataset.samples.labels) == (list("012012"), None)
+
+
+def test_a_list_of_boxes_under_labels_is_no_class(tmp_path):
+    labels = [{"category": "car", "box2d": {"x1": 1, "y1": 2, "x2": 30, "y2": 40}}]
+    records = json.dumps([{"name": f"p{n}.jpg", "labels": labels} for n in range(4)])
+    dataset = read(lay_out(tmp_path, {f"p{n}.jpg": "" for n in range(4)} | {"a.json": records}))
+    assert (len(dataset.samples.objects), dataset.samples.objects.class_names) == (4, ["car"])

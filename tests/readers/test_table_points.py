@@ -30,7 +30,6 @@ def listed(points):
         ("a.csv", table("file,Nose_X,Nose_Y,earx,eary,x_toe,y_toe", CELLS)),
         ("a.csv", table("file,x0,x1,x2,y0,y1,y2,x3,y3", "10,30,50,20,40,60,-1,-1")),
         ("a.csv", table("file,ax,ay,bx,by,cx,cy,dx,dy", CELLS + ",,")),
-        ("a.csv", table("", CELLS)),
         ("a.json", listed(PLACES)),
         ("a.json", listed([[x, y, 2] for x, y in PLACES] + [[0, 0, 0]])),
         ("a.json", listed([{"x": x, "y": y} for x, y in PLACES])),
@@ -46,7 +45,7 @@ def test_points_are_read_as_people_write_them(tmp_path, name, content):
 @pytest.mark.parametrize(
     "content",
     [
-        table("", "0.1,-0.2,0.3,0.4,0.5,0.6"),
+        table("", CELLS),
         table("file,x,y,z", "1,2,3", "4,5,6"),
         table("file,x,y", "5120,2048", "512,4096"),
         table("file,x,y", "-0.5,0.1", "0.3,-0.4"),
@@ -58,7 +57,7 @@ def test_other_numbers_are_no_points(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    "cells", [("96,72", "0,0", "9,80", "?,1"), ("1,1", "0,.5", "0,1.2", "?,1")]
+    "cells", [("96,72", "0,0", "9,80", "?,1"), ("1,1", "0,.5", "0,1.2", "inf,1")]
 )
 def test_a_point_outside_its_image_or_not_a_number_only_warns(tmp_path, cells):
     report = preflight.check(lay_out(tmp_path, PICTURES | {"a.csv": table("file,x,y", *cells)}))

@@ -75,6 +75,12 @@ def is_split_folder(name: str) -> bool:
     return bool(splits) and all(map(str.isdigit, rest))
 
 
+def lists_splits(path: str) -> bool:
+    """Whether a file is named like eval_partition.txt, which train_split.txt is not."""
+    name = path.rpartition("/")[2]
+    return "partition" in words(name) and len(split_words(name)) != 1
+
+
 def is_in_test_set(top: str) -> bool:
     """Whether a folder is or lies in a test split. `sample test` and `test_model` are try-outs."""
     return split_in_path(top) == "test" and any(map(is_split_folder, top.split("/")))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from preflight.errors import PreflightError
 from preflight.message import FilePath, Message
 from preflight.model.table import Table, numbered_columns
+from preflight.model.vocabulary.columns import is_usual_column
 from preflight.model.vocabulary.files import may_list_answers
 from preflight.model.vocabulary.splits import split_in_path
 from preflight.model.vocabulary.words import SPLITS
@@ -50,7 +51,7 @@ def _table_of_lines(
         lines = re.split(r"\r\n?|\n", decoded(path, content, encoding).rstrip())
     except PreflightError:
         return None
-    if len(lines) != len(ordered):
+    if len(lines) != len(ordered) or is_usual_column(lines[0]):  # That would be a header.
         return None
     names = [image.removeprefix(folder_of(path)) for image in ordered]
     table = ColumnTable(path, None, numbered_columns(2), [names, lines])

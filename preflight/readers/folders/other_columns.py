@@ -1,7 +1,7 @@
 """What the columns of a folder's table hold, beside its files, classes and boxes."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,13 +49,13 @@ class _Column(NamedTuple):
         return list(filter(None, self.cells))
 
 
-def find_other_columns(dataset: Dataset, points: Container[int]) -> OtherColumns:
+def find_other_columns(dataset: Dataset, points: Collection[int]) -> OtherColumns:
     if dataset.samples.objects is not None:
         return OtherColumns()
     table = dataset.table
     columns = [column for column in _unexplained_columns(dataset) if column.position not in points]
     may_be_credits = False
-    if len(columns) > 1:
+    if len(columns) > 1 or (columns and points):
         columns = [column for column in columns if not _says_nothing(table, column)]
         telling = [column for column in columns if not is_bookkeeping(column.name)]
         columns, may_be_credits = telling or columns, not telling

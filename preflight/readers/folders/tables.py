@@ -20,11 +20,11 @@ from preflight.model.issues import NO_ROW
 from preflight.model.majority import SNIFFED_ROWS, spread
 from preflight.model.samples import Flags, Indices, PathColumn
 from preflight.model.settings import Settings
-from preflight.model.table import Move, Table
+from preflight.model.table import SECOND_COLUMN, Move, Table, numbered_columns
 from preflight.model.vocabulary.files import is_submission
 from preflight.model.vocabulary.folders import is_by_product, is_models_output
 from preflight.model.vocabulary.roles import role_of
-from preflight.model.vocabulary.splits import split_of
+from preflight.model.vocabulary.splits import lists_splits, split_of
 from preflight.readers.building import from_table
 from preflight.readers.companions import Companions
 from preflight.readers.file_lists import WORKBOOK, as_table, naming_column
@@ -138,6 +138,8 @@ def read_table(
     """The user's columns may be in only some tables, as train.csv has what test.csv lacks."""
     stated = replace(at.options, mask=(), target=(), annotations=None, staged=False)
     plain = without_column_options(stated)
+    if lists_splits(path) and table.columns == numbered_columns(2):
+        stated = plain = replace(plain, split=SECOND_COLUMN)
     for options in [stated] if stated == plain else [stated, plain]:
         for top in _starts(path, table, samples):
             known = Known(root=folder.index.at(top), seeks_masks=False)
