@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 from preflight.errors import PreflightError
-from preflight.infer.libraries import library_examples
+from preflight.infer.foreign_files import foreign_files
 from preflight.infer.partners import Partners, find_partners
 from preflight.infer.pixels import Pixels, Probe, no_probe
 from preflight.message import Piece
@@ -76,17 +76,17 @@ class Input:
         return self.storage.here()
 
     @cached_property
-    def examples(self) -> set[str]:
-        """The files that came with a library. No reader sees them."""
-        return set() if self.options.files_only else library_examples(self._all_files)
+    def foreign(self) -> set[str]:
+        """The files of libraries and of earlier versions. No reader sees them."""
+        return set() if self.options.files_only else foreign_files(self._all_files)
 
     @cached_property
     def files(self) -> FilesByFolder:
         """All else that lies below the folder. Nothing, if the input is no folder."""
-        if not self.examples:
+        if not self.foreign:
             return self._all_files
         return {
-            top: [name for name in names if top + name not in self.examples]
+            top: [name for name in names if top + name not in self.foreign]
             for top, names in self._all_files.items()
         }
 

@@ -112,9 +112,9 @@ def _with_refusals(dataset: Dataset, at: Input, refusals: list[Unread]) -> Datas
     """In a folder, say what was seen and not read."""
     if at.folder is None or dataset.folder_prefix != at.folder.prefix:
         return dataset
-    if at.examples:  # A list may name some of them all the same.
+    if at.foreign:  # A list may name some of them all the same.
         listed = {path.removeprefix(at.folder.prefix) for path in dataset.path_columns[0].paths}
-        dataset = set_aside(at, sorted(filter(names_image, at.examples - listed))).added_to(dataset)
+        dataset = set_aside(at, sorted(filter(names_image, at.foreign - listed))).added_to(dataset)
     issues = [*dataset.issues, *(refusal.issue(at.folder) for refusal in refusals)]
     return with_unread_labels(replace(dataset, issues=issues), at.folder, at.files)
 

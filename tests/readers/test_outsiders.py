@@ -314,3 +314,19 @@ def test_a_coco_set_with_its_splits_is_read_beside_more_loose_pictures(tmp_path)
     dataset = read(lay_out(tmp_path, files))
     assert (dataset.kind, len(dataset.table)) == ("COCO", 4)
     assert [(each.rule, each.path) for each in dataset.issues] == [("unread-data", "good")]
+
+
+def test_an_earlier_version_beside_the_set_is_no_part_of_it(tmp_path):
+    old = {f"images_old/r{n}.jpg": None for n in range(9)}
+    old |= {f"annotations_old/r{n}.xml": voc_xml() for n in range(9)}
+    dataset = read(lay_out(build(tmp_path, IMAGES), VOC | old))
+    assert (len(dataset.table), dataset.issues) == (len(NUMBERS), [])
+    assert "not checked: 9 images" in str(dataset.notes[0])
+
+
+@pytest.mark.parametrize(
+    "names", [("man", "old_man"), ("old", "young"), ("old_photo", "new_photo")]
+)
+def test_a_class_may_be_old(tmp_path, names):
+    files = {f"{name}/{name}{n}.jpg": None for name in names for n in range(2)}
+    assert len(read(lay_out(tmp_path, files)).table) == 4
