@@ -18,7 +18,7 @@ from preflight.rules.rule import ForPythonDataset, Phase, Rule, Words, rule
 from preflight.rules.stores import unpartnered
 
 ERROR, UNCHECKED, WARNING = Severity.ERROR, Severity.UNCHECKED, Severity.WARNING
-_JPEGS_FOR_A_SEAM, _JPEGS_FOR_EACH_SEAM = 100, 500
+_JPEGS_FOR_EACH_SEAM = 100
 _OR_LEAVE_OUT = "or train on Subset(dataset, report.kept)."
 
 
@@ -226,7 +226,7 @@ def torn(data: Evidence) -> Iterator[Outcome]:
     yield from _observed_hits(Observation.TORN, data)
     faint = data.observed(Observation.FAINT_TEAR)
     jpegs = np.count_nonzero(data.facts.records["format"] == b"JPEG")
-    by_chance = 1 + jpegs // _JPEGS_FOR_EACH_SEAM if jpegs >= _JPEGS_FOR_A_SEAM else 0
+    by_chance = jpegs // _JPEGS_FOR_EACH_SEAM
     # Whatever tears one file breaks several others outright.
     damage = (Observation.TORN, Observation.GARBLED, Observation.CORRUPT, Observation.TRUNCATED)
     has_damage = any(data.facts.observed.get(each) for each in damage)
