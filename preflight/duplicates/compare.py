@@ -38,6 +38,8 @@ _CROWD_SAMPLE = 256
 _CROWD_RANK = 8  # High enough to look past a picture's own copies.
 _UNKNOWN_CROWD = 1.1  # That of unrelated photos.
 _CLOSE_CROWD = 0.95  # Letters and tiles of one slide lie closer together than this.
+_TIGHT_CROWD = 0.7  # As among the frames of one fixed camera.
+_ROUGH_TURN = 0.12  # A copy that was only turned and saved again is far closer.
 _LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.09, 0.8: 0.1, 1.1: 0.2}
 # Brightening burns out highlights, which no smooth curve undoes.
 _BRIGHTENED_LIMIT_BY_CROWD = {0.15: 0.05, 0.5: 0.165, 0.8: 0.18, 1.1: 0.36}
@@ -88,6 +90,8 @@ class Comparer:
             possible[possible] = ~self._are_other_shapes(
                 one[possible], other[possible], orientations[possible]
             )
+            rough = possible & (orientations > 0) & (distance > _ROUGH_TURN * slack)
+            possible[rough] = self._may_be_turned_roughly(one[rough], other[rough])
             close = distance <= self._noise(one, other, strength) * slack
             unsure = possible & ~close
             close[unsure] = self._within_limit(
@@ -172,12 +176,26 @@ class Comparer:
         differ[differ] = (lost_colour & new_tones) | (is_exact & (turns > 0) & moved)
         return differ
 
-    def _are_plain_shapes(self, first: Indices, second: Indices) -> Flags:
-        """Which pairs are in two tones and of one size, so that no resizing moved an outline."""
+    def _may_be_turned_roughly(self, first: Indices, second: Indices) -> Flags:
+        """Eight orientations are eight chances for strokes, discs and tiles to fit one another.
+
+        So a turned picture that fits only roughly must be a photo that stands out from its set.
+        """
+        may_be = self._are_lossy(first, second) | ~self._have_one_size(first, second)
+        if may_be.any():
+            may_be[may_be] = self._crowd_around(first[may_be]) >= _TIGHT_CROWD
+        return may_be
+
+    def _have_one_size(self, first: Indices, second: Indices) -> Flags:
+        """Which pairs have, however they are turned."""
         pair = np.array([first, second])
         sides = np.sort([self._records[name][pair] for name in ("width", "height")], axis=0)
-        are_shapes: Flags = (sides[:, 0] == sides[:, 1]).all(axis=0)
-        for items in pair:
+        return np.asarray((sides[:, 0] == sides[:, 1]).all(axis=0))
+
+    def _are_plain_shapes(self, first: Indices, second: Indices) -> Flags:
+        """Which pairs are in two tones and of one size, so that no resizing moved an outline."""
+        are_shapes = self._have_one_size(first, second)
+        for items in (first, second):
             are_shapes[are_shapes] = _is_two_tone(self._signatures[items[are_shapes]])
         return are_shapes
 

@@ -58,7 +58,7 @@ class ProbedPairs(NamedTuple):
     partner_marks: set[str]  # Those that the namesakes lack.
     image_marks: set[str]  # Those that only the namesakes have.
     is_one_to_one: bool  # Every file has just one namesake.
-    siblings: list[Pair]  # Namesakes of one another, where many folders beside it have such.
+    siblings: list[Pair]  # Where many folders beside theirs have their keys, files of two of those.
     share_distinctive_keys: bool  # All have one, and not because both sides count alike.
 
 
@@ -86,7 +86,7 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
         if kind:
             roles.kinds.update(dict.fromkeys(marked, kind))
         elif mark.endswith("/") and _may_be_pairs(probed, pixels):
-            roles.lookalikes.append(probed.pairs[0])
+            roles.lookalikes.append(probed.pairs[len(probed.pairs) // 2])
     if not roles.kinds:
         roles.kinds.update(dict.fromkeys(_second_domain(series, join, pixels), "target"))
         roles.lookalikes = [] if roles.kinds else roles.lookalikes
@@ -260,11 +260,22 @@ def _nearest(series: Series, namesakes: list[Series]) -> Series:
 def _kind(
     mark: str, named: NamedRole | None, probed: ProbedPairs, pixels: Pixels
 ) -> PictureKind | None:
-    # Class folders that each count from 1 show other things, while a scan's channels do not.
     is_named_so = named is not None and (named.is_sure or named.kind == "mask")
-    if probed.siblings and not is_named_so and not pixels.show_same_scenes(probed.siblings):
+    if not is_named_so and _is_among_classes(probed, pixels):
         return None
     return _named_kind(named, probed, pixels) if named else _unnamed_kind(mark, probed, pixels)
+
+
+def _is_among_classes(probed: ProbedPairs, pixels: Pixels) -> bool:
+    """Class folders that each count from 1 are not a scan's channels, nor a mask for each organ."""
+    if not probed.siblings or probed.share_distinctive_keys:
+        return False
+    if any(_marks_samples(mark) for mark in probed.image_marks if mark.endswith("/")):
+        return False
+    ones, others = zip(*probed.siblings, strict=True)
+    if pixels.are_regions(ones) != pixels.are_regions(others):
+        return False
+    return not pixels.show_same_scenes(probed.siblings)
 
 
 def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> PictureKind | None:

@@ -8,6 +8,7 @@ from preflight.infer.outsiders import leftovers
 from preflight.message import FilePath, Message, Text
 from preflight.model.dataset import Dataset
 from preflight.model.issues import UNREAD_DATA, Issue
+from preflight.model.vocabulary.files import names_image
 from preflight.model.vocabulary.roles import is_like_masks
 from preflight.model.vocabulary.splits import is_in_test_set, split_in_path
 from preflight.model.wording import counted, shorten
@@ -80,6 +81,21 @@ def set_aside(at: Input, outsiders: Sequence[str]) -> OtherPictures:
         ".",
     )
     return OtherPictures(list(map(at.folder.item, outsiders)), notes=[note])
+
+
+def foreign_note(at: Input, dataset: Dataset) -> OtherPictures:
+    """The files that no reader saw, but for those that a list names all the same."""
+    if at.folder is None or not at.foreign:
+        return OtherPictures()
+    items = sorted(set(map(at.folder.item, at.foreign)).difference(dataset.path_columns[0].paths))
+    pictures = list(filter(names_image, items))
+    note = Message(
+        "Taken for a library's or an earlier version's, and not checked: ",
+        f"{counted(len(items), 'file')}, such as ",
+        FilePath(shorten(next(iter(pictures or items), ""))),
+        ".",
+    )
+    return OtherPictures(pictures, notes=[note] if items else [])
 
 
 def _splits_of(tops: Iterable[str]) -> set[str]:

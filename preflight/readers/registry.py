@@ -11,7 +11,6 @@ from preflight.infer.pixels import Probe, no_probe
 from preflight.message import FilePath
 from preflight.model.dataset import Dataset
 from preflight.model.settings import Settings
-from preflight.model.vocabulary.files import names_image
 from preflight.model.wording import shorten
 from preflight.readers import (
     corner_lines,
@@ -29,7 +28,7 @@ from preflight.readers import (
 from preflight.readers.coco import reader as coco
 from preflight.readers.folders import reader as folder
 from preflight.readers.manifest_file import open_manifest, suffix_of
-from preflight.readers.other_pictures import set_aside
+from preflight.readers.other_pictures import foreign_note
 from preflight.readers.protocol import Folder, Input, Reader, Unread
 from preflight.readers.rivals import may_be_stale, replaces, stale_files
 from preflight.readers.stores import reader as stores
@@ -112,9 +111,7 @@ def _with_refusals(dataset: Dataset, at: Input, refusals: list[Unread]) -> Datas
     """In a folder, say what was seen and not read."""
     if at.folder is None or dataset.folder_prefix != at.folder.prefix:
         return dataset
-    if at.foreign:  # A list may name some of them all the same.
-        listed = {path.removeprefix(at.folder.prefix) for path in dataset.path_columns[0].paths}
-        dataset = set_aside(at, sorted(filter(names_image, at.foreign - listed))).added_to(dataset)
+    dataset = foreign_note(at, dataset).added_to(dataset)
     issues = [*dataset.issues, *(refusal.issue(at.folder) for refusal in refusals)]
     return with_unread_labels(replace(dataset, issues=issues), at.folder, at.files)
 

@@ -13,8 +13,7 @@ from preflight.model.job import MEASURE_SIDE
 from preflight.model.majority import over_half
 from preflight.model.measures import Measures
 from preflight.model.samples import Flags, Indices, Role
-from preflight.model.vocabulary.folders import may_show_nothing
-from preflight.model.wording import quoted, shorten
+from preflight.model.wording import shorten
 from preflight.rules.evidence import Evidence
 from preflight.rules.outcomes import Note, Outcome
 from preflight.rules.rule import Phase, rule
@@ -56,7 +55,6 @@ _TIMES_LONGER = 3
 _LONG_BY_NATURE = 2
 _FEWEST_LINES, _LEAST_SHARE_OF_LINES = 12, 0.1  # Among crops of single words and signs.
 
-_LEAST_SHARE_OF_BLANKS = 0.25
 _MOST = 0.6
 _FEWEST_OF_A_KIND = 5
 
@@ -124,27 +122,7 @@ def blank(data: Evidence) -> Iterator[Outcome]:
 
     for role in data.roles_of("image"):
         items = data.whole_items(role)
-        blanks = items[flagged[items]]
-        empty_class = _class_of_nothing(data, role, blanks)
-        if empty_class:
-            yield Note(
-                f"{len(blanks):,} blank pictures all have the class {quoted([empty_class])}, "
-                "which is taken to stand for nothing, so they are not flagged."
-            )
-        else:
-            yield data.hits(role, blanks, message, "Replace the file or drop the row.")
-
-
-def _class_of_nothing(data: Evidence, role: Role, blanks: Indices) -> str:
-    """The class that has all the blank pictures, if it is meant for them, as for empty cells."""
-    labels = data.samples.labels
-    if not labels or len(blanks) < _FEWEST_OF_A_KIND:
-        return ""
-    first, *others = np.unique(labels.codes[np.isin(role.items, blanks)]).tolist()
-    if others or first < 0 or not may_show_nothing(labels.names[first]):
-        return ""
-    is_good_part = len(blanks) >= _LEAST_SHARE_OF_BLANKS * np.count_nonzero(labels.codes == first)
-    return labels.names[first] if is_good_part else ""
+        yield data.hits(role, items[flagged[items]], message, "Replace the file or drop the row.")
 
 
 @rule(

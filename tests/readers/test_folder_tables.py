@@ -799,3 +799,16 @@ def test_a_list_of_boxes_under_labels_is_no_class(tmp_path):
     records = json.dumps([{"name": f"p{n}.jpg", "labels": labels} for n in range(4)])
     dataset = read(lay_out(tmp_path, {f"p{n}.jpg": "" for n in range(4)} | {"a.json": records}))
     assert (len(dataset.samples.objects), dataset.samples.objects.class_names) == (4, ["car"])
+
+
+def test_a_later_stage_with_more_images_is_no_fold(tmp_path):
+    lines = [f"p7{n}.jpg {'ab'[n % 2]}\n" for n in range(9)]
+    files = {"stage_1_train.txt": "".join(lines[:6]), "stage_2_train.txt": "".join(lines)}
+    dataset = read(lay_out(tmp_path, {f"p7{n}.jpg": "" for n in range(9)} | files))
+    assert all(column(dataset, "label"))
+
+
+def test_numbered_partitions_keep_their_classes(tmp_path):
+    files = {f"p7{n}.jpg": "" for n in range(6)}
+    files["partition_1.txt"] = "".join(f"p7{n}.jpg {n % 2}\n" for n in range(6))
+    assert column(read(lay_out(tmp_path, files)), "label") == list("010101")

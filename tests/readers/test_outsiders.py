@@ -1,5 +1,6 @@
 """Pictures that lie in a dataset's folder and are no part of it."""
 
+import json
 import shutil
 import struct
 from collections import Counter
@@ -321,12 +322,32 @@ def test_an_earlier_version_beside_the_set_is_no_part_of_it(tmp_path):
     old |= {f"annotations_old/r{n}.xml": voc_xml() for n in range(9)}
     dataset = read(lay_out(build(tmp_path, IMAGES), VOC | old))
     assert (len(dataset.table), dataset.issues) == (len(NUMBERS), [])
-    assert "not checked: 9 images" in str(dataset.notes[0])
+    assert "not checked: 18 files" in str(dataset.notes[0])
 
 
-@pytest.mark.parametrize(
-    "names", [("man", "old_man"), ("old", "young"), ("old_photo", "new_photo")]
-)
+@pytest.mark.parametrize("names", [("man", "old_man"), ("old", "young"), ("photos", "old_photos")])
 def test_a_class_may_be_old(tmp_path, names):
     files = {f"{name}/{name}{n}.jpg": None for name in names for n in range(2)}
     assert len(read(lay_out(tmp_path, files)).table) == 4
+
+
+@pytest.mark.parametrize("successor", ["images/README.txt", "labels/classes.txt"])
+def test_an_old_folder_stays_if_nothing_has_taken_its_place(tmp_path, successor):
+    top = "images_old" if successor.startswith("images") else "images"
+    files = {f"labels_old/{n}.txt": BOX_LINE for n in NUMBERS} | {successor: "cat\n"}
+    dataset = read(lay_out(build(tmp_path, {top + "/{n}.jpg": "photo"}), files))
+    assert (dataset.kind, len(dataset.table)) == ("YOLO", len(NUMBERS))
+
+
+def test_installed_packages_are_not_read(tmp_path):
+    codes = json.dumps({str(n): "Not Found" for n in NUMBERS})
+    files = {"node_modules/a/codes.json": codes, "venv/lib/site-packages/b/icon.png": None}
+    dataset = read(lay_out(build(tmp_path, IMAGES), TABLE | files))
+    assert (len(dataset.table), dataset.labels_from, dataset.issues) == (5, "labels.csv", [])
+
+
+def test_a_sample_set_that_came_with_its_licence_is_no_part_of_the_users(tmp_path):
+    pictures, files = SETS["YOLO"]
+    sample = {"demo/LICENSE": "", "demo/images/val/a.jpg": None, "demo/labels/val/a.txt": BOX_LINE}
+    dataset = read(lay_out(build(tmp_path, pictures), files | sample))
+    assert (len(dataset.table), dataset.issues) == (len(NUMBERS), [])

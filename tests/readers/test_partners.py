@@ -403,3 +403,9 @@ def test_train_stays_a_split_beside_named_sets_with_masks(tmp_path):
         build(tmp_path, layout | {f"{n}/masks/{{n}}.png": "mask" for n in kinds})
     ).samples
     assert (samples.labels, samples.splits.names) == (None, ["train"])
+
+
+def test_a_folder_of_masks_for_each_organ_is_no_class(tmp_path):
+    masks = {f"{name}/{{n}}.png": "mask" for name in ("liver", "kidney", "spleen")}
+    dataset = read(build(tmp_path, {"images/{n}.png": "photo"} | masks))
+    assert [each.name for each in dataset.path_columns] == ["image", "mask", "mask2", "mask3"]

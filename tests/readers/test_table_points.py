@@ -96,3 +96,8 @@ def test_an_export_keeps_the_points_of_the_rows_that_stay(tmp_path):
     folder = lay_out(tmp_path / "set", PICTURES | {"a.csv": content, "1.jpg": b"junk"})
     preflight.check(folder).export(tmp_path / "clean")
     assert (tmp_path / "clean/a.csv").read_text() == content.replace("1.jpg,3,4\n", "")
+
+
+def test_tables_of_other_points_on_the_same_images_are_all_read(tmp_path):
+    files = {f"{part}.csv": table(f"file,{part}_x,{part}_y", "5,6") for part in ("eye", "nose")}
+    assert len(read(lay_out(tmp_path, PICTURES | files)).samples.objects) == 8

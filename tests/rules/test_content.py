@@ -285,12 +285,3 @@ def test_a_check_flags_images_with_a_message_and_leaves_masks_alone(tmp_path):
     messages = report.findings.set_index("rule").message
     assert messages["odd-aspect"].startswith("At 320x53, it is 6.0 times as wide as it is tall.")
     assert report.ok
-
-
-@pytest.mark.parametrize(("name", "is_flagged"), [("empty", False), ("cat", True)])
-def test_a_class_of_nothing_may_hold_blank_pictures(tmp_path, name, is_flagged):
-    for folder, pictures in {name: [Image.new("RGB", (96, 72))] * 5, "dog": photos(5)}.items():
-        (tmp_path / folder).mkdir()
-        for number, each in enumerate(pictures):
-            each.save(tmp_path / folder / f"{folder}{number}.png")
-    assert ("blank" in preflight.check(tmp_path, grid=0).findings["rule"].tolist()) == is_flagged

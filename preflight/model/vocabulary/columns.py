@@ -31,7 +31,7 @@ _MEASURE_WORDS = word_set(
 _QUANTITY_WORDS = word_set("age count score price angle steering throttle speed distance")
 _BOOKKEEPING_WORDS = word_set(
     "time timestamp date created updated url link license licence author annotator photographer "
-    "credit hash md sha checksum byte dataset source"
+    "credit hash md sha checksum byte"
 )
 _FILE_COLUMN = re.compile(
     r"(?:image|img|photo|picture|slide|mask|rel|relative|full)?s?(?:file)?s?"

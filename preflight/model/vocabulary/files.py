@@ -18,7 +18,7 @@ _DESCRIPTION = re.compile(
 _NO_DATA = re.compile(
     r"(readme|licen[cs]e|requirements|cleaned|reviewed|fixes|mask-classes)(\.|$)", re.IGNORECASE
 )
-_ANSWERS = re.compile("lable|cls|answer|target|text|lines|words|transcri", re.IGNORECASE)
+_ANSWER_WORDS = word_set("y lable answer target text line word transcript transcription")
 _CODE = re.compile(r"\.(py|ipynb|m|r|jl|js|ts|php|java|cs|c|cpp|html|css)\Z", re.IGNORECASE)
 _CAMERA_FOLDER = re.compile(r"(?:^|/)(?:calib|planes)/")
 DECATHLON_FOLDERS = {"imagesTr": "train", "imagesVal": "val", "imagesTs": "test"}
@@ -50,7 +50,7 @@ def is_like_labels(name: str) -> bool:
 def may_list_answers(path: str) -> bool:
     """Whether a text file is named like what is to be learned, unlike notes.txt and urls.txt."""
     name = path.rpartition("/")[2]
-    says_answers = is_like_labels(name) or _ANSWERS.search(name) or "y" in words(name)
+    says_answers = is_like_labels(name) or "cls" in name.lower() or words(name) & _ANSWER_WORDS
     return name.lower().endswith(".txt") and bool(says_answers)
 
 

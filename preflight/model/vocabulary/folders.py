@@ -65,11 +65,6 @@ def names_no_class(name: str) -> bool:
     return bool(says_unknown) or is_like_pictures(name)
 
 
-def may_show_nothing(label: str) -> bool:
-    """Whether a class is named like the absence of all others."""
-    return label == "0" or not words(label).isdisjoint(["empty", "blank", "nothing", "none"])
-
-
 def is_unlabelled_on_purpose(name: str) -> bool:
     return _WITHOUT_LABELS.search(name) is not None
 

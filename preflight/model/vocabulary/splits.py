@@ -76,9 +76,9 @@ def is_split_folder(name: str) -> bool:
 
 
 def lists_splits(path: str) -> bool:
-    """Whether a file is named like eval_partition.txt, which train_split.txt is not."""
-    name = path.rpartition("/")[2]
-    return "partition" in words(name) and len(split_words(name)) != 1
+    """Whether a file is named like eval_partition.txt. partition_1.txt is itself a part."""
+    found = words(path.rpartition("/")[2].rpartition(".")[0])
+    return "partition" in found and found <= {"partition", "list", "eval", "data", "dataset"}
 
 
 def is_in_test_set(top: str) -> bool:

@@ -14,6 +14,7 @@ from preflight.infer.pixels import Pixels
 from preflight.infer.split_folders import with_training_split
 from preflight.readers.companions import Companions, find_companions
 from preflight.readers.folders.captions import CAPTION
+from preflight.readers.folders.folds import without_later_folds
 from preflight.readers.folders.image_tree import ImageTree
 from preflight.readers.folders.second_look import second_look
 from preflight.readers.folders.table_labels import TableLabels, apply_tables
@@ -38,7 +39,8 @@ class LabelledRows:
 def labelled_rows(at: Input, folder: Folder, tree: ImageTree) -> LabelledRows:
     rows, pictures = tree.rows(), set(at.pictures)
     companions = find_companions(folder.index, at.files, rows.paths, pictures)
-    tables = second_look(at, folder, rows, companions, read_tables(at, folder, companions))
+    tables = without_later_folds(read_tables(at, folder, companions))
+    tables = second_look(at, folder, rows, companions, tables)
     labels = apply_tables(rows, tables, pictures)
     outsiders = _outsiders(at, tree, rows, labels, companions)
     if outsiders:  # Without them, other folders may be the classes.

@@ -18,7 +18,15 @@ from preflight.readers.folders.tables import FolderTable
 _PROBED_LINES = 8
 
 
-def with_points(table: FolderTable, present: set[str], pixels: Pixels) -> FolderTable:
+def with_points(tables: list[FolderTable], present: set[str], pixels: Pixels) -> list[FolderTable]:
+    """The objects of a dataset have one unit, so a table in another stays as it is."""
+    tried = [_with_own_points(table, present, pixels) for table in tables]
+    unit = next((each.points_are_fractions for each in tried if each.points), None)
+    pairs = zip(tried, tables, strict=True)
+    return [new if new.points_are_fractions == unit else old for new, old in pairs]
+
+
+def _with_own_points(table: FolderTable, present: set[str], pixels: Pixels) -> FolderTable:
     """Numbers that lie outside the pictures are other places, such as a tile's in its slide."""
     cells, samples = table.dataset.table, table.dataset.samples
     columns = point_columns(cells, {*samples.path_columns, *(samples.size_columns or ())})
@@ -32,19 +40,25 @@ def with_points(table: FolderTable, present: set[str], pixels: Pixels) -> Folder
     probed = {image: np.array(own) for image, own in points.items() if own}
     if not probed:
         return table
-    sizes = pixels.sizes(list(probed))
-    if are_fractions(np.concatenate(list(probed.values()))):
-        sizes = np.ones_like(sizes)
+    in_fractions = are_fractions(np.concatenate(list(probed.values())))
+    sizes = np.ones((len(probed), 2)) if in_fractions else pixels.sizes(list(probed))
     pairs = zip(probed.values(), sizes, strict=True)
     lie_inside = mostly(mostly(((own >= 0) & (own <= size)).all(axis=1)) for own, size in pairs)
-    return replace(table, points=columns) if lie_inside else table
+    if not lie_inside:
+        return table
+    return replace(table, points=columns, points_are_fractions=in_fractions)
 
 
 def objects_of_points(tables: Sequence[FolderTable]) -> Objects | None:
-    """A row gets the points of the first table that names it, since others often repeat those."""
-    found, named = ObjectList(), {NO_ROW}
+    """Also tells each table which objects are its own.
+
+    Tables with the same columns often repeat one another, so a row takes those from the first.
+    """
+    found = ObjectList()
+    rows_by_columns: dict[tuple[str, ...], set[int]] = {}
     for table in tables:
         cells, ends = table.dataset.table, [len(found)]
+        named = rows_by_columns.setdefault(tuple(cells.columns[i] for i in table.points), {NO_ROW})
         lines = zip(*map(cells.column, table.points), strict=True)
         for row, line in zip(table.rows.tolist(), lines, strict=True):
             points = [] if row in named else visible_points(cells, line)
@@ -57,9 +71,7 @@ def objects_of_points(tables: Sequence[FolderTable]) -> Objects | None:
         named.update(table.rows.tolist())
     if not len(found):
         return None
-    objects = found.finish(Conventions())
-    in_fractions = are_fractions(objects.points.values.astype(float))
-    return replace(objects, conventions=Conventions("xyxyn")) if in_fractions else objects
+    return found.finish(Conventions("xyxyn" if tables[0].points_are_fractions else "xyxy"))
 
 
 def _no_numbers(row: int, cells: Sequence[str]) -> Issue:

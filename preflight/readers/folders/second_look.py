@@ -31,8 +31,7 @@ def second_look(
     tables = [_with_likely_classes(at, folder, table, companions.images) for table in tables]
     if any(each.dataset.samples.labels or each.dataset.samples.objects for each in tables):
         return tables
-    present = set(rows.paths)
-    return [with_points(table, present, at.pixels) for table in tables]
+    return with_points(tables, set(rows.paths), at.pixels)
 
 
 def _with_likely_classes(

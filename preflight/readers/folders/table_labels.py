@@ -1,7 +1,5 @@
 """Bring what a folder's tables say into its rows."""
 
-import re
-from collections import Counter
 from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -124,14 +122,8 @@ def _order(table: FolderTable) -> tuple[object, ...]:
         not has_labels,
         not has_classes,
         *has_no_split,
-        _fold(table),
         table.path,
     )
-
-
-def _fold(table: FolderTable) -> list[int]:
-    """The numbers in its path, which tell train1.txt from train2.txt and fold_1/ from fold_2/."""
-    return list(map(int, re.findall(r"\d{1,9}", table.path))) if table.split else []
 
 
 def _has_objects(table: FolderTable) -> bool:
@@ -204,14 +196,11 @@ class _Merger:
         self._folder_splits = dict(zip(rows.paths, map(split_of, rows.splits), strict=True))
         self.labels: dict[int, str] = {}
         self._split_by: dict[int, FolderTable] = {}
-        self._added: list[FolderTable] = []
         self._with_objects: set[str] = set()
         self._object_columns: list[str] = []
 
     def fits(self, table: FolderTable) -> bool:
         if not any(image in self._row_of for image in filter(None, table.images)):
-            return False
-        if self._is_another_fold(table):
             return False
         if _has_objects(table):
             is_alike = self._object_columns in ([], table.dataset.table.columns)
@@ -225,18 +214,7 @@ class _Merger:
         ]
         return not over_half(sum(both), len(table.images))
 
-    def _is_another_fold(self, table: FolderTable) -> bool:
-        """Whether it deals the same images out again, which is no leak."""
-        if not _fold(table):
-            return False
-        rows = (self._row_of.get(image, NO_ROW) for image in table.images)
-        earlier = Counter(self._split_by[row] for row in rows if row in self._split_by)
-        others = [each for each in earlier if _fold(each) not in ([], _fold(table))]
-        is_twin = any(each.split == table.split for each in self._added if _fold(each))
-        return is_twin and over_half(sum(map(earlier.__getitem__, others)), len(table.images))
-
     def add(self, table: FolderTable) -> None:
-        self._added.append(table)
         self._place_rows(table)
         self._fill_columns(table)
         if _has_objects(table):

@@ -58,6 +58,7 @@ class FolderTable(Writer):
     holds_text: bool = False  # Its second column does, although the cells repeat.
     goes_by_number: bool = False  # Its file names no image: line n is for the image numbered n.
     points: Sequence[int] = ()  # The columns of those.
+    points_are_fractions: bool = False
 
     @property
     def is_submission(self) -> bool:
@@ -138,7 +139,7 @@ def read_table(
     """The user's columns may be in only some tables, as train.csv has what test.csv lacks."""
     stated = replace(at.options, mask=(), target=(), annotations=None, staged=False)
     plain = without_column_options(stated)
-    if lists_splits(path) and table.columns == numbered_columns(2):
+    if stated == plain and lists_splits(path) and table.columns == numbered_columns(2):
         stated = plain = replace(plain, split=SECOND_COLUMN)
     for options in [stated] if stated == plain else [stated, plain]:
         for top in _starts(path, table, samples):

@@ -74,7 +74,7 @@ def find_header(head: Sequence[Record]) -> HeaderPlace:
 def lacks_first_name(header: Record, rows: Sequence[Record]) -> bool:
     """R and many lists of attributes give no name to the files. pandas makes them the index."""
     is_one_short = all(filled_width(row) == len(header) + 1 and names_file(row[0]) for row in rows)
-    return bool(rows) and is_one_short and not any(map(is_usual_column, header[:1]))
+    return bool(rows) and is_one_short and not is_file_column(header[0])
 
 
 def _is_comment(record: Record, length: int) -> bool:
