@@ -48,7 +48,8 @@ class Pixels(NamedTuple):
         """Whether they are flat and show regions. Blank photos are flat too, but noisy or even."""
         values = self._values(paths)
         is_calm = mostly(each.borders.steps <= _MOST_STEPS * each.borders.pixels for each in values)
-        return self.are_flat(paths) and is_calm and any(len(each.values) > 1 for each in values)
+        flat = [each for each in values if _flat_share(each) >= _FLAT_SHARE]
+        return self.are_flat(paths) and is_calm and any(len(each.values) > 1 for each in flat)
 
     def _values(self, paths: Sequence[str]) -> list[MaskValues]:
         records = self.probe(self.root, list(paths), False).records

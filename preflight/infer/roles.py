@@ -10,7 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from preflight.infer.join import Join
@@ -210,7 +210,8 @@ def _probe_pairs(
     """Return None unless at least half of the files have a namesake."""
     files = [(each, key) for each in marked for key in each.files]
     files = spread(files, _JOINED_FILES)
-    found, is_one_to_one, siblings = [], True, {}
+    found, is_one_to_one = [], True
+    siblings: dict[str, Pair] = {}
     for series, key in files:
         namesakes = [
             each
@@ -222,7 +223,8 @@ def _probe_pairs(
             {each.folder: each for each in namesakes if _are_siblings(each, series)}.values()
         )
         if len(beside) >= _MANY_SIBLINGS and series.folder[-1:] == (mark.removesuffix("/"),):
-            siblings[key] = beside[0].files[key], beside[-1].files[key]
+            turn = len(siblings) % len(beside)  # So that all the folders get a vote.
+            siblings[key] = beside[turn - 1].files[key], beside[turn].files[key]
         if namesakes:
             found.append((_nearest(series, namesakes), series, key))
     if not found or not at_least_half(len(found), len(files)):
@@ -236,7 +238,7 @@ def _probe_pairs(
         {each for image, series, _ in found for each in series.marks - image.marks},
         {each for image, series, _ in found for each in image.marks - series.marks},
         is_one_to_one,
-        spread(list(siblings.values()), PROBED_PAIRS),
+        list(siblings.values())[:PROBED_PAIRS],
         share_distinctive_keys,
     )
 
@@ -272,10 +274,8 @@ def _is_among_classes(probed: ProbedPairs, pixels: Pixels) -> bool:
         return False
     if any(_marks_samples(mark) for mark in probed.image_marks if mark.endswith("/")):
         return False
-    ones, others = zip(*probed.siblings, strict=True)
-    if pixels.are_regions(ones) != pixels.are_regions(others):
-        return False
-    return not pixels.show_same_scenes(probed.siblings)
+    are_masks_too = pixels.are_regions(list(chain.from_iterable(probed.siblings)))
+    return not (are_masks_too or pixels.show_same_scenes(probed.siblings))
 
 
 def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> PictureKind | None:

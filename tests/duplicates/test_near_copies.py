@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageEnhance
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 import preflight
 from preflight.duplicates.compare import Comparer
@@ -237,3 +237,17 @@ def test_signatures_on_disk_give_the_same_groups(monkeypatch):
     monkeypatch.setattr("preflight.model.measures._MOST_IN_MEMORY", 0)
     pictures = [photo(0), photo(1), as_jpeg(photo(0), 60), Image.new("L", (99, 99), 200), photo(2)]
     assert groups(pictures).tolist() == [0, -1, 0, -1, -1]
+
+
+@pytest.mark.parametrize(("lean", "is_copy"), [(0, True), (5, False)])
+def test_a_drawing_that_fits_only_roughly_when_mirrored_is_no_copy(tmp_path, lean, is_copy):
+    def blob(shift):
+        sheet = Image.new("L", (128, 128))
+        ImageDraw.Draw(sheet).ellipse((10, 20, 60 + shift, 110), 255)
+        return sheet.filter(ImageFilter.GaussianBlur(8))
+
+    blob(0).save(tmp_path / "a.png")
+    blob(lean).transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(tmp_path / "b.png")
+    for seed in range(10):
+        photo(seed).save(tmp_path / f"{seed}.png")
+    assert ("near-duplicate" in rows_by_rule(preflight.check(tmp_path, grid=0))) == is_copy

@@ -405,7 +405,8 @@ def test_train_stays_a_split_beside_named_sets_with_masks(tmp_path):
     assert (samples.labels, samples.splits.names) == (None, ["train"])
 
 
-def test_a_folder_of_masks_for_each_organ_is_no_class(tmp_path):
+@pytest.mark.parametrize("top", ["images", "ct"])
+def test_a_folder_of_masks_for_each_organ_is_no_class(tmp_path, top):
     masks = {f"{name}/{{n}}.png": "mask" for name in ("liver", "kidney", "spleen")}
-    dataset = read(build(tmp_path, {"images/{n}.png": "photo"} | masks))
+    dataset = read(build(tmp_path, {top + "/{n}.png": "photo"} | masks))
     assert [each.name for each in dataset.path_columns] == ["image", "mask", "mask2", "mask3"]
