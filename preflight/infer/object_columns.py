@@ -39,7 +39,7 @@ _COORDINATE_WORD = re.compile(
 )
 _OUTLINE_KEY = re.compile(rf"""["'](?:{_OUTLINE_WORDS})["']\s*:\s*[\[{{]+\s*[^\s\[\]}}]""")
 _FEWEST_PIXELS = 10
-_MOST_UNNAMED = 7  # A box, its class, and the image's width and height.
+_MOST_UNNAMED = 8  # A box, its class, the image's width and height, and a blank after a last comma.
 
 
 class ObjectColumns(NamedTuple):
@@ -109,7 +109,7 @@ def _class_beside(table: Table, free: dict[int, str], box: tuple[int, ...]) -> i
 
 def _is_far_corner(cell: str) -> bool:
     """Four flags or grades are no box."""
-    return int(cell) > _FEWEST_PIXELS
+    return float(cell) > _FEWEST_PIXELS
 
 
 def unread_columns(table: Table, path_columns: Collection[int]) -> Iterator[Issue]:

@@ -705,8 +705,11 @@ def test_strips_with_short_unlike_names_are_named_after_their_text(tmp_path, pat
     assert dataset.other_labels == ("captions from file names" if is_text else "")
 
 
-def test_a_list_with_the_class_and_the_box_before_the_file_gives_objects(tmp_path):
-    lines = [f"{name},5,6,30,20,{n}.jpg,96,72\n" for n in range(4) for name in ("cat", "dog")]
+@pytest.mark.parametrize(
+    "line", ["{},5,6,30,20,{}.jpg,96,72\n", "{},5.0,6.0,30.0,20.0,{}.jpg,96,72,\n"]
+)
+def test_a_list_with_the_class_and_the_box_before_the_file_gives_objects(tmp_path, line):
+    lines = [line.format(name, n) for n in range(4) for name in ("cat", "dog")]
     files = {f"{n}.jpg": None for n in range(4)} | {"labels.csv": "".join(lines)}
     report = check(lay_out(tmp_path, files))
     assert "4 rows; 8 objects of 2 classes" in str(report) and report.findings.empty
