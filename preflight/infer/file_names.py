@@ -86,11 +86,9 @@ def texts_in_names(images: Sequence[str], pixels: Pixels) -> list[str]:
 def _share_no_pattern(images: Sequence[str]) -> bool:
     stems = list(map(stem_of, spread(images, SNIFFED_ROWS)))
     short = [stem for stem in stems if len(stem) <= _LONGEST_TEXT]
-    patterns = (
-        set(short)
-        if _are_scattered(short, len(images))
-        else {_NUMBER.sub("0", stem) for stem in short}
-    )
+    patterns = {_NUMBER.sub("0", stem) for stem in short}
+    if _are_scattered(short, len(images)):
+        patterns = set(short)
     return len(patterns) >= _FEWEST_TEXTS and over_half(len(patterns), len(stems))
 
 

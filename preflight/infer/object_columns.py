@@ -30,6 +30,7 @@ from preflight.model.wording import quoted, shorten
 
 _BOX_CELL = re.compile(r".*(?:box|boxes|boxesstring)(?:xyxy|xywh|cxcywh)?n?")
 _PERHAPS_BOX_CELL = ("annotation", "annotations", "objects")
+_PERHAPS_LIST_OF_BOXES = ("label", "labels", SECOND_COLUMN)
 _RUN_CELL = re.compile(r"(?:mask)?rles?(?:mask|counts)?|.+[_ ]rle|encodedpixels")
 _PERHAPS_RUN_CELL = ("segmentation", "encoding", "annotation", "mask", "counts")
 _ANNOTATION_NAME = re.compile(r"b?box(?:es)?|xmin|xcenter|encodedpixels|rle|polygons?")
@@ -108,8 +109,8 @@ def _class_beside(table: Table, free: dict[int, str], box: tuple[int, ...]) -> i
 
 
 def _is_far_corner(cell: str) -> bool:
-    """Four flags or grades are no box."""
-    return float(cell) > _FEWEST_PIXELS
+    """Four flags, grades or measurements are no box."""
+    return float(cell) > _FEWEST_PIXELS and float(cell).is_integer()
 
 
 def unread_columns(table: Table, path_columns: Collection[int]) -> Iterator[Issue]:
@@ -176,9 +177,7 @@ def _infer_boxes(table: Table, free: dict[int, str]) -> ObjectColumns:
         if is_named_like_boxes and _most_cells_pass(table, index, _is_boxes):
             formats = re.findall("xyxy|cxcywh|xywh", plain)
             return ObjectColumns((index,), tuple(formats[:1]))
-        if name in ("label", "labels", SECOND_COLUMN) and _most_cells_pass(
-            table, index, _shows_boxes
-        ):
+        if name in _PERHAPS_LIST_OF_BOXES and _most_cells_pass(table, index, _shows_boxes):
             return ObjectColumns((index,))
     unnamed = _unnamed_box(table, free)
     return ObjectColumns(unnamed, surely_boxes=False) if unnamed else ObjectColumns()

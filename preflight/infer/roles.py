@@ -5,18 +5,16 @@ partners if they have namesakes without it, and the mark or their pixels give th
 folders that each count from 1 have namesakes too, but nothing gives them a role.
 """
 
-import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import NamedTuple
 
 from preflight.infer.join import Join
+from preflight.infer.namesakes import ProbedPairs, marks_samples, probe_pairs
 from preflight.infer.pixels import PROBED_PAIRS, Pair, Pixels
-from preflight.infer.series import ANY_KEY, Series
-from preflight.model.majority import at_least_half, spread
+from preflight.infer.series import Series
+from preflight.model.majority import at_least_half
 from preflight.model.vocabulary.folders import is_models_output
 from preflight.model.vocabulary.roles import (
     NamedRole,
@@ -27,39 +25,23 @@ from preflight.model.vocabulary.roles import (
 )
 from preflight.model.vocabulary.splits import is_split_folder
 from preflight.model.vocabulary.words import (
-    is_like_pictures,
     only_says_pictures,
     says_images,
     words,
 )
 
-_JOINED_FILES = 40  # Of one mark, to see whether it has namesakes.
-_FEWEST_TELLING_KEYS = 10
 _LEAST_CAMERA_SHARE = 0.15  # Of the pictures, for a second camera among up to six.
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
 _MOST_PROBED_FOLDERS = 8  # For copies. Each costs a few decodings.
-_MANY_SIBLINGS = 3  # Two may be before and after a change, and look little alike.
 _KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
 _DRAFTS = frozenset([".psd"])  # Masks are painted in these, and then exported.
-_NUMBER = re.compile(r"[0-9]+")
 
 
 @dataclass
 class Roles:
     kinds: dict[Series, PictureKind] = field(default_factory=dict)
     lookalikes: list[Pair] = field(default_factory=list)  # They may be partners or classes.
-
-
-class ProbedPairs(NamedTuple):
-    """Some files that have a mark, each with its nearest namesake that lacks it."""
-
-    pairs: list[Pair]
-    partner_marks: set[str]  # Those that the namesakes lack.
-    image_marks: set[str]  # Those that only the namesakes have.
-    is_one_to_one: bool  # Every file has just one namesake.
-    siblings: list[Pair]  # Where many folders beside theirs have their keys, files of two of those.
-    share_distinctive_keys: bool  # All have one, and not because both sides count alike.
 
 
 def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
@@ -72,7 +54,7 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
             marked = _without_copies(mark, marked, join, pixels)
         if not marked or len(marked) + len(roles.kinds) == len(series):
             continue
-        probed = _probe_pairs(mark, marked, join, roles.kinds)
+        probed = probe_pairs(mark, marked, join, roles.kinds)
         if probed is None:
             if named and _are_stray_partners(named, marked, series, pixels):
                 roles.kinds.update(dict.fromkeys(marked, named.kind))
@@ -106,7 +88,7 @@ def _without_copies(mark: str, marked: list[Series], join: Join, pixels: Pixels)
     named = [each for each in marked if each.folder and says_images(each.folder[-1])]
     copies = set()
     for series in named[:_MOST_PROBED_FOLDERS]:
-        probed = _probe_pairs(mark, [series], join, ())
+        probed = probe_pairs(mark, [series], join, ())
         if probed and pixels.copies(probed.pairs) == set(probed.pairs):
             copies.add(series)
     return [each for each in marked if each not in copies]
@@ -135,30 +117,12 @@ def _second_domain(series: Sequence[Series], join: Join, pixels: Pixels) -> list
     if not second or not all(sides):
         return []
     mark = "B/" if "B/" in second[0].marks else "b/"
-    probed = _probe_pairs(mark, second, join, ())
+    probed = probe_pairs(mark, second, join, ())
     return second if probed and _may_be_pairs(probed, pixels) else []
 
 
 def _may_be_pairs(probed: ProbedPairs, pixels: Pixels) -> bool:
     return probed.share_distinctive_keys or pixels.show_same_scenes(probed.pairs)
-
-
-def _has_distinctive_keys(series: Series) -> bool:
-    """Whether another folder could not have its keys by chance, as it may 1, 2, 3 or 0_0, 0_1."""
-    if len(series.files) < _FEWEST_TELLING_KEYS:
-        return False
-    patterns = {_NUMBER.sub("0", key) for key in series.files}
-    if len(patterns) >= _FEWEST_TELLING_KEYS:
-        return True
-    places = zip(*map(_NUMBER.findall, series.files), strict=False)
-    return not all(_count_evenly(set(map(int, place))) for place in places)
-
-
-def _count_evenly(numbers: set[int]) -> bool:
-    """Whether they fill half of their range at some step, as every tenth frame does."""
-    least = min(numbers)
-    step = math.gcd(*(number - least for number in numbers))
-    return max(numbers) - least <= 2 * step * len(numbers)
 
 
 def further_images(series: Sequence[Series], kinds: Mapping[Series, PictureKind]) -> list[Series]:
@@ -194,69 +158,8 @@ def _marks_to_try(series: Sequence[Series]) -> list[tuple[str, list[Series]]]:
 
     marks = sorted(by_mark, key=order)
     named = [mark for mark in marks if role_of(mark)][:_MOST_NAMED_MARKS]
-    others = [mark for mark in marks if not role_of(mark) and not _marks_samples(mark)]
+    others = [mark for mark in marks if not role_of(mark) and not marks_samples(mark)]
     return [(mark, by_mark[mark]) for mark in (*named, *others)]
-
-
-def _marks_samples(mark: str) -> bool:
-    name = mark.rstrip("/")
-    is_sample_or_split = name == ANY_KEY or is_split_folder(name)
-    return is_sample_or_split or is_like_pictures(name) or is_input_word(name)
-
-
-def _probe_pairs(
-    mark: str, marked: list[Series], join: Join, taken: Collection[Series]
-) -> ProbedPairs | None:
-    """Return None unless at least half of the files have a namesake."""
-    files = [(each, key) for each in marked for key in each.files]
-    files = spread(files, _JOINED_FILES)
-    found, is_one_to_one = [], True
-    siblings: dict[str, Pair] = {}
-    for series, key in files:
-        namesakes = [
-            each
-            for each in join.namesakes(series, key)
-            if mark not in each.marks and each not in taken
-        ]
-        is_one_to_one = is_one_to_one and len(namesakes) == 1
-        beside = list(
-            {each.folder: each for each in namesakes if _are_siblings(each, series)}.values()
-        )
-        if len(beside) >= _MANY_SIBLINGS and series.folder[-1:] == (mark.removesuffix("/"),):
-            turn = len(siblings) % len(beside)  # So that all the folders get a vote.
-            siblings[key] = beside[turn - 1].files[key], beside[turn].files[key]
-        if namesakes:
-            found.append((_nearest(series, namesakes), series, key))
-    if not found or not at_least_half(len(found), len(files)):
-        return None
-    share_distinctive_keys = len(found) == len(files) and any(map(_has_distinctive_keys, marked))
-    # Several series may have one key, which would look like one scene shown twice.
-    found = list({key: (image, series, key) for image, series, key in found}.values())
-    found = found[:: max(1, len(found) // PROBED_PAIRS)][:PROBED_PAIRS]
-    return ProbedPairs(
-        [(image.files[key], series.files[key]) for image, series, key in found],
-        {each for image, series, _ in found for each in series.marks - image.marks},
-        {each for image, series, _ in found for each in image.marks - series.marks},
-        is_one_to_one,
-        list(siblings.values())[:PROBED_PAIRS],
-        share_distinctive_keys,
-    )
-
-
-def _are_siblings(one: Series, other: Series) -> bool:
-    return one.folder[:-1] == other.folder[:-1]
-
-
-def _nearest(series: Series, namesakes: list[Series]) -> Series:
-    """The namesake that is likeliest to be its image. One named like a partner comes last."""
-
-    def distance(other: Series) -> tuple[bool, int, bool]:
-        extra_marks = other.marks - series.marks
-        may_be_partner = any(map(role_of, extra_marks))
-        is_named_image = any(map(_marks_samples, extra_marks))
-        return may_be_partner, -len(series.identifying_words & other.words), not is_named_image
-
-    return min(namesakes, key=distance)
 
 
 def _kind(
@@ -272,7 +175,7 @@ def _is_among_classes(probed: ProbedPairs, pixels: Pixels) -> bool:
     """Class folders that each count from 1 are not a scan's channels, nor a mask for each organ."""
     if not probed.siblings or probed.share_distinctive_keys:
         return False
-    if any(_marks_samples(mark) for mark in probed.image_marks if mark.endswith("/")):
+    if any(marks_samples(mark) for mark in probed.image_marks if mark.endswith("/")):
         return False
     are_masks_too = pixels.are_regions(list(chain.from_iterable(probed.siblings)))
     return not (are_masks_too or pixels.show_same_scenes(probed.siblings))
@@ -286,7 +189,7 @@ def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> Pictur
     others = [other for _, other in probed.pairs]
     # Beside `Bar chart/`, `Flow chart/` is a class. An extension starts with a dot.
     image_names = [mark for mark in probed.image_marks if not mark.startswith(".")]
-    is_beside_images = any(map(_marks_samples, image_names)) and not any(
+    is_beside_images = any(map(marks_samples, image_names)) and not any(
         map(mentions_mask, image_names)
     )
     if named.kind != "mask":

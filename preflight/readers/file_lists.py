@@ -21,7 +21,7 @@ from preflight.storage.file_index import lower_suffix
 WORKBOOK = ".xlsx"
 
 _ROWS_TRIED, _COLUMNS_TRIED = 1000, 50
-_HEAD_BYTES = 1 << 14
+_BYTES_TRIED = 1 << 14
 _ONLY_NUMBERS = re.compile(r"\s*-?\d[-\d.,\s]*")
 _NUMBERED_SHARE = 0.7  # Of a split, which a counter must cover unless its table names labels.
 _BETWEEN_NAMES = re.compile(
@@ -56,7 +56,7 @@ def as_table(path: str, content: bytes, encoding: str | None = None) -> Table | 
 
 def _has_numbers_below_names(content: bytes) -> bool:
     """Some lists give each image a line, and then one to each of its boxes. They are no tables."""
-    lines = content[:_HEAD_BYTES].decode("latin-1").splitlines()
+    lines = content[:_BYTES_TRIED].decode("latin-1").splitlines()
     are_numbers = [_ONLY_NUMBERS.fullmatch(line) is not None for line in lines[1:]]
     below_names = list(compress(are_numbers, map(names_image, lines)))
     return len(below_names) > 1 and mostly(below_names)

@@ -815,3 +815,9 @@ def test_numbered_partitions_keep_their_classes(tmp_path):
     files = {f"p7{n}.jpg": "" for n in range(6)}
     files["partition_1.txt"] = "".join(f"p7{n}.jpg {n % 2}\n" for n in range(6))
     assert column(read(lay_out(tmp_path, files)), "label") == list("010101")
+
+
+def test_four_measurements_without_a_header_are_no_box(tmp_path):
+    lines = "".join(f"p7{n}.jpg,2{n}.3,170.2,65.5,23.1\n" for n in range(4))
+    files = {f"p7{n}.jpg": "" for n in range(4)} | {"a.csv": lines}
+    assert read(lay_out(tmp_path, files) / "a.csv").samples.objects is None
