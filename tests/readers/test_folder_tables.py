@@ -778,7 +778,9 @@ def test_of_several_folds_the_first_is_read(tmp_path, pattern):
         for split in ("train", "val"):
             names = [f"p7{n}.jpg\n" for n in range(6) if (n % 3 == fold - 1) == (split == "val")]
             files[pattern.format(split=split, fold=fold)] = "".join(names)
-    assert column(read(lay_out(tmp_path, files)), "split") == ["val", "train", "train"] * 2
+    dataset = read(lay_out(tmp_path, files))
+    assert column(dataset, "split") == ["val", "train", "train"] * 2
+    assert "further folds" in str(dataset.notes[0])
 
 
 def test_lists_of_other_years_that_share_images_still_leak(tmp_path):

@@ -2,7 +2,10 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 
+from preflight.message import Message
+from preflight.model.wording import quoted_paths
 from preflight.readers.folders.tables import FolderTable
 
 _NEARLY_ALL = 0.95
@@ -26,7 +29,13 @@ def without_later_folds(tables: list[FolderTable]) -> list[FolderTable]:
         are_alike = len(own & images) >= _NEARLY_ALL * max(len(own), len(images))
         if are_alike and _splits(group) == splits:
             later.update(group)
-    return [table for table in tables if table not in later]
+    if not later:
+        return tables
+    first, *others = (table for table in tables if table not in later)
+    names = quoted_paths(sorted(table.path for table in later))
+    note = Message("Taken for further folds of the same images, and not checked: ", names, ".")
+    dataset = replace(first.dataset, notes=[*first.dataset.notes, note])
+    return [replace(first, dataset=dataset), *others]
 
 
 def _splits(tables: list[FolderTable]) -> set[str]:
