@@ -130,8 +130,8 @@ def empty_box(data: Evidence) -> Iterator[Outcome]:
     "outside-image",
     Severity.ERROR,
     Phase.EXPECTATION,
-    meaning="A box lies wholly outside its image, a YOLO value passes what Ultralytics accepts, "
-    "or a run passes the last pixel. A table's point outside its image only warns.",
+    meaning="A whole box or a point lies outside its image, a YOLO value passes what Ultralytics "
+    "accepts, or a run passes the last pixel. A point only warns.",
     why="Augmentations raise, Ultralytics leaves the image out, and other loaders train on a "
     "label that marks nothing.",
     remedy="Check that the labels were made for these images, at this size.",
