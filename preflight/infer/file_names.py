@@ -52,9 +52,10 @@ def with_classes_of_names(
 ) -> list[str]:
     """Beside train/cat/ and train/dog/, a test set of cat_1.jpg and dog_1.jpg has those classes."""
     classes = set(labels) - {""}
+    tests = {name for name in set(splits) if split_of(name) == "test"}
     unlabelled = defaultdict(list)
     for row, label in enumerate(labels if classes else ()):
-        if not label and split_of(splits[row]) == "test":
+        if not label and splits[row] in tests:
             unlabelled[folder_of(images[row])].append(row)
     filled = list(labels)
     for rows in unlabelled.values():

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from preflight.model.facts import Facts, MaskValues
-from preflight.model.majority import mostly, spread
+from preflight.model.majority import mostly, over_half, spread
 from preflight.model.measures import LOSSY_FORMATS
 
 # Has the workers read these paths under a root, as masks or as images. Item n is path n.
@@ -49,7 +49,8 @@ class Pixels(NamedTuple):
         values = self._values(paths)
         is_calm = mostly(each.borders.steps <= _MOST_STEPS * each.borders.pixels for each in values)
         flat = [each for each in values if _flat_share(each) >= _FLAT_SHARE]
-        return self.are_flat(paths) and is_calm and any(len(each.values) > 1 for each in flat)
+        are_flat = over_half(len(flat), len(values))
+        return are_flat and is_calm and any(len(each.values) > 1 for each in flat)
 
     def _values(self, paths: Sequence[str]) -> list[MaskValues]:
         records = self.probe(self.root, list(paths), False).records

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,9 +25,8 @@ _NO_POINTS = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
 Point = tuple[float, float]
 
 
-def point_columns(table: Table, taken: Collection[int]) -> list[int]:
+def point_columns(table: Table, free: list[int]) -> list[int]:
     """One column that lists the points, or those of x, y, x, y and so on."""
-    free = [index for index in range(len(table.columns)) if index not in taken]
     return _named_pairs(table, free) or _list_column(table, free)
 
 

@@ -70,9 +70,9 @@ def find_companions(
         top + name for top, names in files.items() for name in names if top + name not in used
     ]
     found = Companions(ImagesByName(images if unused else ()))
-    copies = {
-        path for path in set_aside if says_images(posixpath.basename(posixpath.dirname(path)))
-    }
+    aside_folders = set(map(folder_of, set_aside))
+    tops = {top for top in aside_folders if says_images(posixpath.basename(top.rstrip("/")))}
+    copies = {path for path in set_aside if folder_of(path) in tops}
     candidates = [path for path in unused if path not in copies and _may_be_labels(path)]
     sidecars = dict(_sidecars(images, set_aside, candidates))
     found.sidecars = {path: owners for path, owners in sidecars.items() if owners}

@@ -18,9 +18,7 @@ from preflight.readers.folders.folds import without_later_folds
 from preflight.readers.folders.image_tree import ImageTree
 from preflight.readers.folders.second_look import second_look
 from preflight.readers.folders.table_labels import TableLabels, apply_tables
-from preflight.readers.folders.tables import (
-    read_tables,
-)
+from preflight.readers.folders.tables import read_tables
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
 from preflight.storage.file_index import folder_of

@@ -102,8 +102,7 @@ def _may_be_points(table: Table, columns: list[_Column]) -> bool:
     But none lies between -1 and 0, as steering angles do: -1 itself stands for a hidden point.
     """
     if SECOND_COLUMN not in table.columns:
-        positions = {column.position for column in columns}
-        return bool(point_columns(table, set(range(len(table.columns))) - positions))
+        return bool(point_columns(table, [column.position for column in columns]))
     return not any(cell.strip().startswith("-0.") for each in columns for cell in each.filled)
 
 

@@ -29,7 +29,8 @@ def with_points(tables: list[FolderTable], present: set[str], pixels: Pixels) ->
 def _with_own_points(table: FolderTable, present: set[str], pixels: Pixels) -> FolderTable:
     """Numbers that lie outside the pictures are other places, such as a tile's in its slide."""
     cells, samples = table.dataset.table, table.dataset.samples
-    columns = point_columns(cells, {*samples.path_columns, *(samples.size_columns or ())})
+    taken = {*samples.path_columns, *(samples.size_columns or ())}
+    columns = point_columns(cells, [n for n in range(len(cells.columns)) if n not in taken])
     if not columns or table.is_submission:
         return table
     lines = spread([n for n, image in enumerate(table.images) if image in present], _PROBED_LINES)

@@ -50,12 +50,12 @@ def _with_likely_classes(
 def _with_texts(at: Input, tables: list[FolderTable]) -> list[FolderTable]:
     """The words in pictures of text repeat now and then, and are no classes for that."""
     lists = [each for each in tables if each.dataset.table.columns == numbered_columns(2)]
+    with_classes = [each for each in lists if each.dataset.samples.labels]
+    if at.options.label or not with_classes:
+        return tables
     counts = Counter(cell for each in lists for cell in each.dataset.table.column(1))
     are_rare = len(counts) > _FEWEST_TEXTS and counts.total() < _ROWS_OF_A_CLASS * len(counts)
-    with_classes = [each for each in lists if each.dataset.samples.labels]
-    if at.options.label or not (are_rare and with_classes):
-        return tables
-    if not at.pixels.are_strips(with_classes[0].images):
+    if not (are_rare and at.pixels.are_strips(with_classes[0].images)):
         return tables
 
     def without_classes(table: FolderTable) -> FolderTable:

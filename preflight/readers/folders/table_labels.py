@@ -117,13 +117,7 @@ def _order(table: FolderTable) -> tuple[object, ...]:
     # Bare boxes are often derived from those with classes.
     has_classes = samples.objects is None or bool(samples.objects.written_classes)
     has_no_split = not samples.splits, not table.split
-    return (
-        table.is_submission,
-        not has_labels,
-        not has_classes,
-        *has_no_split,
-        table.path,
-    )
+    return table.is_submission, not has_labels, not has_classes, *has_no_split, table.path
 
 
 def _has_objects(table: FolderTable) -> bool:
