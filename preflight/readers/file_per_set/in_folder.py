@@ -11,7 +11,7 @@ import numpy as np
 
 from preflight.errors import PreflightError
 from preflight.infer.paths.templates import normalize_paths
-from preflight.message import FilePath, Option
+from preflight.message import FilePath, Option, Piece
 from preflight.model.dataset import Dataset, ExportFile, Kept, Writer
 from preflight.model.issues import NO_ROW
 from preflight.model.majority import mostly
@@ -23,7 +23,7 @@ from preflight.model.vocabulary.splits import is_in_test_set, split_in_path
 from preflight.model.vocabulary.words import SPLITS
 from preflight.model.wording import listed, shorten
 from preflight.readers.file_per_set.dataset import Part, dataset_of_parts
-from preflight.readers.file_per_set.images import find_images
+from preflight.readers.file_per_set.images import find_in_folder
 from preflight.readers.file_per_set.protocol import FileFormat
 from preflight.readers.protocol import Folder, Input, Unread, images_in
 from preflight.storage.file_index import FilesByFolder, folder_of, folder_parts
@@ -34,13 +34,33 @@ _MOST_MISSES = 40
 _SPLIT_ORDER = (*SPLITS, "")
 
 
+@dataclass(frozen=True)
+class _PartReader:
+    format: FileFormat
+    folder: Folder
+    files: FilesByFolder
+    encoding: str | None
+
+    def read(self, path: str) -> Part | None:
+        """Returns None for a file of another kind. Raises Unread for one that gives no rows."""
+        file = self.format.read_found(self.folder, path, self.encoding)
+        if file is None:
+            return None
+        images = find_in_folder(self.folder.index, self.files, file, path)
+        if images is not None:
+            return Part(file, images, path, split_in_path(path))
+        if len(file.objects):  # One download often has the annotations of every split.
+            seen = "None of its images lies near it, so it was not read."
+            advice: list[Piece] = ["Check it as the manifest, with ", Option("root"), "."]
+            raise Unread(path, seen, remedy=advice)
+        return None
+
+
 class FoundFiles:
     """Sorts a folder's files into those that give rows, and those that do not."""
 
-    def __init__(
-        self, format: FileFormat, folder: Folder, paths: list[str], encoding: str | None
-    ) -> None:
-        self.format, self.folder, self.encoding = format, folder, encoding
+    def __init__(self, reader: _PartReader, paths: list[str]) -> None:
+        self.reader = reader
         self.parts: list[Part] = []
         self.further: list[str] = []  # They describe the same images for another task.
         self.refusals: list[Unread] = []
@@ -65,7 +85,7 @@ class FoundFiles:
 
     def _sort(self, path: str, may_repeat: bool) -> None:
         try:
-            part = _read_part(self.format, self.folder, path, self.encoding)
+            part = self.reader.read(path)
         except Unread as refusal:
             self.refusals.append(refusal)
             return
@@ -91,7 +111,7 @@ def find_files(format: FileFormat, at: Input) -> FoundFiles | None:
     if at.folder is None:
         return None
     paths = sorted(_candidates(format, at.files), key=partial(_preference, format))
-    found = FoundFiles(format, at.folder, paths, at.options.encoding)
+    found = FoundFiles(_PartReader(format, at.folder, at.files, at.options.encoding), paths)
     if any(len(part.file.objects) for part in found.parts):
         has_urls = any(is_url(name) for part in found.parts for name in part.file.file_names)
         return None if has_urls else found
@@ -101,12 +121,12 @@ def find_files(format: FileFormat, at: Input) -> FoundFiles | None:
 
 
 def folder_dataset(found: FoundFiles, at: Input) -> Dataset:
-    folder, parts = found.folder, found.parts
-    test_images = _test_images(at.files, parts) if found.format.takes_test_folder else []
-    dataset = dataset_of_parts(found.format, at, folder, parts, test_images)
+    format, folder, parts = found.reader.format, found.reader.folder, found.parts
+    test_images = _test_images(at.files, parts) if format.takes_test_folder else []
+    dataset = dataset_of_parts(format, at, folder, parts, test_images)
     paths = [path for part in parts for path in (part.path, *part.repeats)]
     images = [path for part in parts for path in part.image_paths()] if found.further else []
-    further = _FurtherFiles(found.format, folder, found.further, images, found.encoding)
+    further = _FurtherFiles(found.reader, found.further, images)
     sources = [
         part.file.name
         if part.images == folder_of(part.file.name)
@@ -126,18 +146,16 @@ def folder_dataset(found: FoundFiles, at: Input) -> Dataset:
 class _FurtherFiles(Writer):
     """They are read again for an export, since holding them all would multiply the memory."""
 
-    format: FileFormat
-    folder: Folder
+    reader: _PartReader
     paths: Sequence[str]
     images: Sequence[str]  # Per row.
-    encoding: str | None
 
     def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
         for path in self.paths:
-            yield ExportFile(self.folder.item(path), partial(self._write, path))
+            yield ExportFile(self.reader.folder.item(path), partial(self._write, path))
 
     def _write(self, path: str, kept: Kept, handle: BinaryIO) -> None:
-        part = _read_part(self.format, self.folder, path, self.encoding)
+        part = self.reader.read(path)
         if part is None:
             name = FilePath(shorten(path))
             raise PreflightError(name, " has changed.", remedy="Check the dataset again.")
@@ -169,20 +187,6 @@ def _candidates(format: FileFormat, files: FilesByFolder) -> Iterator[str]:
         if len(names) > _MOST_FILES:
             names = list(filter(format.has_usual_name, names))
         yield from (top + name for name in names)
-
-
-def _read_part(format: FileFormat, folder: Folder, path: str, encoding: str | None) -> Part | None:
-    """Returns None for a file of another kind. Raises Unread for one that gives no rows."""
-    file = format.read_found(folder, path, encoding)
-    if file is None:
-        return None
-    images = find_images(folder.index, file, folder_of(path), path, may_rise="/" in path)
-    if images is not None:
-        return Part(file, images, path, split_in_path(path))
-    if len(file.objects):  # One download often has the annotations of every split.
-        seen = "None of its images lies near it, so it was not read."
-        raise Unread(path, seen, remedy=["Check it as the manifest, with ", Option("root"), "."])
-    return None
 
 
 def _preference(format: FileFormat, path: str) -> tuple[bool, bool, int, str]:

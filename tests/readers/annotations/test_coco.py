@@ -110,6 +110,29 @@ def test_the_images_are_found_from_the_file_and_from_the_folder(tmp_path, path, 
     assert column(read(tmp_path), "path") == [f"{images}1.jpg", f"{images}2.jpg"]
 
 
+@pytest.mark.parametrize(
+    ("images", "splits"),
+    [
+        (["litter/1.jpg", "litter/2.jpg"], ["", ""]),
+        (["images/done/1.jpg", "images/done/2.jpg"], ["", ""]),
+        (["train/1.jpg", "valid/2.jpg"], ["train", "val"]),
+    ],
+)
+def test_in_a_folder_the_images_are_found_by_their_names(tmp_path, images, splits):
+    files = dict.fromkeys(images) | {"all.json": json.dumps(SOUND), "results/1.jpg": None}
+    dataset = read(lay_out(tmp_path / "set", files))
+    assert (column(dataset, "path"), column(dataset, "split")) == (images, splits)
+    assert len(dataset.samples.objects) == 2 and not dataset.issues
+    preflight.check(tmp_path / "set", grid=0).export(tmp_path / "export")
+    assert column(read(tmp_path / "export"), "path") == images
+
+
+@pytest.mark.parametrize("images", ["cat/1 dog/2", "a/1 a/2 b/1 b/2", "test/1 test/2"])
+def test_images_that_may_be_others_of_the_same_names_are_not_taken(tmp_path, images):
+    files = {f"{name}.jpg": None for name in images.split()} | {"train.json": json.dumps(SOUND)}
+    assert [each.rule for each in read(lay_out(tmp_path, files)).issues] == ["unread-labels"]
+
+
 def test_a_zip_with_a_file_for_each_split(tmp_path):
     files = coco_files(coco_document({}, {"bbox": [5, 5, 0, 9]}), "x/train/a.json", "x/train/")
     files |= coco_files(coco_document({"bbox": "no"}, {}, {}), "x/valid/a.json", "x/valid/")
