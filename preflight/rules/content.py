@@ -64,12 +64,22 @@ _CHECK_EXPOSURE = "Check its exposure and how it was exported."
 def _pictures(data: Evidence) -> Iterator[tuple[Role, Indices]]:
     """Yield each image role with its files that are neither blank nor masks."""
     measures = data.facts.measures
-    shows_something = measures["measured"] & ~is_blank(measures) & ~measures["ids"]
+    shows_something = measures["measured"] & ~_show_nothing(data) & ~measures["ids"]
     for role in data.roles_of("image"):
         items = data.whole_items(role)
         items = items[shows_something[items]]
         if len(items):
             yield role, items
+
+
+def _show_nothing(data: Evidence) -> Flags:
+    """In a set with objects, a pale ground is a surface with small faults, or a background."""
+    measures = data.facts.measures
+    return is_blank(measures) & ~(_is_shaded(measures) & bool(data.samples.objects))
+
+
+def _is_shaded(measures: Measures) -> Flags:
+    return (measures["contrast"] > _SHADING) & ~(measures["slide"] | measures["stretched"])
 
 
 def _is_dark(measures: Measures) -> Flags:
@@ -101,20 +111,21 @@ def _nature_note(role: Role, flags: Flags, quality: str, examples: str) -> Note:
     "blank",
     Severity.WARNING,
     Phase.EXPECTATION,
-    meaning="The picture is one flat colour, or the slide or tile is empty glass.",
+    meaning="The picture is one flat colour, or the slide or tile is empty glass. In a set with "
+    "objects, a pale ground passes.",
     why="It shows nothing of its label. Failed downloads, exports and scans often look like this.",
     remedy=["Replace the file, or reject these rows with ", Option("error", "blank"), "."],
 )
 def blank(data: Evidence) -> Iterator[Outcome]:
     measures = data.facts.measures
-    flagged = is_blank(measures)
+    flagged, shaded = _show_nothing(data), _is_shaded(measures)
 
     def message(item: int) -> str:
         if measures["slide"][item]:
             seen = "The slide shows no tissue"
         elif measures["stretched"][item]:
             seen = "Every pixel holds the same value, or no number"
-        elif measures["contrast"][item] > _SHADING:
+        elif shaded[item]:
             seen = "The picture shows only a pale, shaded ground, such as empty glass"
         else:
             seen = f"The picture is one flat colour (#{measures['colour'][item].tobytes().hex()})"

@@ -3,6 +3,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 
 import preflight
+from preflight.model.objects import Conventions, ObjectList
 from preflight.rules.content import RULES, blurry
 from preflight.rules.outcomes import Note
 from tests.measuring import as_jpeg, facts_of, slide
@@ -18,9 +19,9 @@ PLANTED = {
 }
 
 
-def judge(pictures):
+def judge(pictures, objects=None):
     """The rows that each rule flags, and the notes."""
-    data = evidence(facts_of(pictures))
+    data = evidence(facts_of(pictures), objects=objects)
     flagged, notes = {}, []
     for rule in RULES:
         for outcome in rule.judge(data):
@@ -114,6 +115,15 @@ def test_tiles_of_glass_are_blank_and_nothing_else():
         {"blank": [0, 1, 2]},
         [],
     )
+
+
+def test_among_objects_a_pale_surface_is_not_blank():
+    surface = Image.linear_gradient("L").point(lambda level: 195 + level // 12)
+    pictures = [surface, Image.new("L", surface.size, 200), *photos(3)]
+    found = ObjectList()
+    found.add(0, "scratch", [5, 5, 9, 9])
+    assert judge(pictures) == ({"blank": [0, 1]}, [])
+    assert judge(pictures, found.finish(Conventions())) == ({"blank": [1]}, [])
 
 
 def test_masks_taken_for_images_get_one_note_while_dark_photos_stay_dark():
