@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from preflight.infer.join import Join
-from preflight.infer.pixels import PROBED_PAIRS, Pair
+from preflight.infer.pixels import COMPARED_SCENES, PROBED_PAIRS, Pair
 from preflight.infer.series import ANY_KEY, Series
 from preflight.model.majority import at_least_half, spread
 from preflight.model.vocabulary.roles import is_input_word, role_of
@@ -27,6 +27,7 @@ class ProbedPairs(NamedTuple):
     image_marks: set[str]  # Those that only the namesakes have.
     is_one_to_one: bool  # Every file has just one namesake.
     siblings: list[Pair]  # Where many folders beside theirs have their keys, files of two of those.
+    sibling_count: int  # Of all those folders.
     share_distinctive_keys: bool  # All have one, and not because both sides count alike.
 
 
@@ -60,7 +61,7 @@ def probe_pairs(
     """Return None unless at least half of the files have a namesake."""
     files = [(each, key) for each in marked for key in each.files]
     files = spread(files, _JOINED_FILES)
-    found, is_one_to_one = [], True
+    found, is_one_to_one, sibling_count = [], True, 0
     siblings: dict[str, Pair] = {}
     for series, key in files:
         namesakes = [
@@ -71,6 +72,7 @@ def probe_pairs(
         is_one_to_one = is_one_to_one and len(namesakes) == 1
         beside = _in_sibling_folders(series, namesakes)
         if len(beside) >= _MANY_SIBLINGS and series.folder[-1:] == (mark.removesuffix("/"),):
+            sibling_count = max(sibling_count, len(beside))
             turn = len(siblings) % len(beside)  # So that all the folders get a vote.
             siblings[key] = beside[turn - 1].files[key], beside[turn].files[key]
         if namesakes:
@@ -80,13 +82,15 @@ def probe_pairs(
     share_distinctive_keys = len(found) == len(files) and any(map(_has_distinctive_keys, marked))
     # Several series may have one key, which would look like one scene shown twice.
     found = list({key: (image, series, key) for image, series, key in found}.values())
-    found = found[:: max(1, len(found) // PROBED_PAIRS)][:PROBED_PAIRS]
+    found = found[:: max(1, len(found) // COMPARED_SCENES)][:COMPARED_SCENES]
     return ProbedPairs(
         [(image.files[key], series.files[key]) for image, series, key in found],
         {each for image, series, _ in found for each in series.marks - image.marks},
         {each for image, series, _ in found for each in image.marks - series.marks},
         is_one_to_one,
+        # With more, classes that were drawn in the same order of styles would match too.
         list(siblings.values())[:PROBED_PAIRS],
+        sibling_count,
         share_distinctive_keys,
     )
 

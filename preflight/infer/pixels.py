@@ -16,6 +16,7 @@ Probe = Callable[[str, list[str], bool], Facts]
 Pair = tuple[str, str]  # An image, and a file of the same key.
 
 PROBED_PAIRS = 4
+COMPARED_SCENES = 8  # Of so many pairs, most match by chance once in a thousand times.
 
 _FEW_VALUES = 16  # JPEG smears each of a mask's values over several.
 _FLAT_SHARE, _RICH_SHARE = 0.9, 0.7
@@ -98,11 +99,19 @@ class Pixels(NamedTuple):
         return mostly(np.isclose(images, others, rtol=_SHAPE_TOLERANCE))
 
     def show_same_scenes(self, pairs: Sequence[Pair]) -> bool:
-        """Whether most pictures correlate well with their own image, and best with that one."""
+        """Whether most pictures correlate best with their own image and, if they are few, well."""
         images, others = self._signatures(pairs)
+        least = _SCENE_CORRELATION
+        if len(pairs) >= COMPARED_SCENES:
+            # What all pictures of a side share, such as fog or a sky, hides which belong together.
+            images, others, least = (
+                _unit(images - images.mean(0)),
+                _unit(others - others.mean(0)),
+                0,
+            )
         correlations = others @ images.T
         with_image = correlations.diagonal()
-        return mostly((with_image >= _SCENE_CORRELATION) & (with_image >= correlations.max(axis=1)))
+        return mostly((with_image > least) & (with_image >= correlations.max(axis=1)))
 
     def copies(self, pairs: Sequence[Pair]) -> set[Pair]:
         """The pairs whose two files have the same bytes, or are one picture at two sizes."""
@@ -123,8 +132,7 @@ class Pixels(NamedTuple):
         """They are scaled so that the dot product of two is their correlation."""
         facts, items = self._facts(pairs)
         cells = facts.measures["signature"][items.ravel()].reshape(*items.shape, -1)
-        cells = cells - cells.mean(axis=2, keepdims=True)
-        return np.asarray(cells / np.maximum(np.linalg.norm(cells, axis=2, keepdims=True), 1e-9))
+        return _unit(cells - cells.mean(axis=2, keepdims=True))
 
     def _facts(self, pairs: Sequence[Pair]) -> tuple[Facts, NDArray[np.intp]]:
         """With the images' items in one row, and the other files' in a second."""
@@ -132,6 +140,12 @@ class Pixels(NamedTuple):
         item_of = {path: item for item, path in enumerate(paths)}
         items = np.array([[item_of[path] for path in pair] for pair in pairs]).T
         return self.probe(self.root, paths, False), items
+
+
+def _unit(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each gets the length 1, but for what is only an error of rounding."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > 1e-9)
 
 
 def _have_one_size(images: NDArray[np.void], others: NDArray[np.void]) -> NDArray[np.bool_]:

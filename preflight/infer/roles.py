@@ -20,6 +20,7 @@ from preflight.model.vocabulary.roles import (
     NamedRole,
     PictureKind,
     is_input_word,
+    is_later_view,
     mentions_mask,
     role_of,
 )
@@ -32,6 +33,7 @@ from preflight.model.vocabulary.words import (
 
 _LEAST_CAMERA_SHARE = 0.15  # Of the pictures, for a second camera among up to six.
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
+_MOST_CHANNELS = 16
 _MOST_PROBED_FOLDERS = 8  # For copies. Each costs a few decodings.
 _KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
@@ -73,10 +75,16 @@ def name_roles(series: Sequence[Series], pixels: Pixels) -> Roles:
         roles.kinds.update(dict.fromkeys(_second_domain(series, join, pixels), "target"))
         roles.lookalikes = [] if roles.kinds else roles.lookalikes
     roles.kinds.update(dict.fromkeys(further_images(series, roles.kinds), "image"))
-    # Whatever its pixels look like, pred/ beside the masks holds a model's answers.
     if "mask" in {kind for each, kind in roles.kinds.items() if not _is_output(each)}:
-        roles.kinds.update(dict.fromkeys(filter(_is_output, roles.kinds), "preview"))
+        roles.kinds = {each: _beside_masks(each, kind) for each, kind in roles.kinds.items()}
     return roles
+
+
+def _beside_masks(series: Series, kind: PictureKind) -> PictureKind:
+    """The masks are what is to be learned, so pred/ holds answers and after/ a second input."""
+    if _is_output(series):
+        return "preview"
+    return "image" if kind == "target" and any(map(is_later_view, series.marks)) else kind
 
 
 def _is_output(series: Series) -> bool:
@@ -177,6 +185,8 @@ def _is_among_classes(probed: ProbedPairs, pixels: Pixels) -> bool:
         return False
     if any(marks_samples(mark) for mark in probed.image_marks if mark.endswith("/")):
         return False
+    if probed.sibling_count > _MOST_CHANNELS:  # Letters that were drawn alike do look alike.
+        return True
     are_masks_too = pixels.are_regions(list(chain.from_iterable(probed.siblings)))
     return not (are_masks_too or pixels.show_same_scenes(probed.siblings))
 

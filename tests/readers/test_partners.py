@@ -66,6 +66,10 @@ SAMPLES = {
     ),
     "colouring": ({"gray/{n}.jpg": "darker", "color/{n}.jpg": "photo"}, "image target"),
     "a thermal camera": ({"rgb/{n}.jpg": "photo", "thermal/{n}.jpg": "other"}, "image image2"),
+    "a change": (
+        {"A/{n}.png": "photo", "B/{n}.png": "darker", "label/{n}.png": "mask"},
+        "image image2 mask",
+    ),
     "no word for masks": ({"scans/{n}.png": "photo", "liver/{n}.png": "mask"}, "image mask"),
     "a folder for each": (
         {"case_{n}/imaging.png": "photo", "case_{n}/segmentation.png": "mask"},
@@ -268,7 +272,7 @@ def test_squares_made_from_raw_photos_are_no_targets(tmp_path):
 
 
 def test_an_absent_mask_is_expected_where_its_neighbours_have_theirs(tmp_path):
-    touch(tmp_path, [*(f"{n}.jpg" for n in range(6)), "more/6.jpg", "more/7.jpg"])
+    touch(tmp_path, [f"images/{'more/' * (n > 5)}{n}.jpg" for n in range(8)])
     touch(tmp_path, [f"masks/{n}.png" for n in range(7)])
     assert read(tmp_path).path_columns[1].paths[-1] == "masks/7.png"
 
@@ -410,3 +414,19 @@ def test_a_folder_of_masks_for_each_organ_is_no_class(tmp_path, top):
     masks = {f"{name}/{{n}}.png": "mask" for name in ("liver", "kidney", "spleen")}
     dataset = read(build(tmp_path, {top + "/{n}.png": "photo"} | masks))
     assert [each.name for each in dataset.path_columns] == ["image", "mask", "mask2", "mask3"]
+
+
+@pytest.mark.parametrize(("offset", "roles"), [(0, ["image", "target"]), (100, ["image"])])
+def test_pairs_are_told_through_what_hides_all_of_one_side(tmp_path, offset, roles):
+    fog = Image.linear_gradient("L").resize((96, 72)).convert("RGB")
+    for n in range(10):
+        for top, image in ("hazy", Image.blend(photo(n), fog, 0.8)), ("day", photo(n, offset)):
+            (tmp_path / top).mkdir(exist_ok=True)
+            image.save(tmp_path / top / f"{n}.png")
+    assert list(first_sample(read(tmp_path))) == roles
+
+
+def test_many_folders_that_count_alike_are_classes_even_if_they_look_alike(tmp_path):
+    build(tmp_path, {f"{letter}/{{n}}.png": "photo" for letter in "ABCDEFGHIJKLMNOPQRST"})
+    dataset = read(tmp_path)
+    assert (len(dataset.path_columns), len(dataset.samples.labels.names)) == (1, 20)

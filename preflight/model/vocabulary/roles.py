@@ -9,6 +9,7 @@ from preflight.model.vocabulary.words import (
     CHANNEL_ENDING,
     PICTURE_WORDS,
     SPLIT_WORDS,
+    SPLITS,
     folder_words,
     word_set,
     words,
@@ -31,7 +32,7 @@ _TARGET_WORDS = word_set(
     "output after"
 )
 PREVIEW_WORDS = word_set(
-    "viz visualization overlay preview thumb thumbnail predict prediction result"
+    "viz visualization overlay preview thumb thumbnail plot predict prediction result"
 )
 _INPUT_WORDS = word_set(
     "input lr lq low noisy noise hazy haze blur blurry blurred rain rainy degraded raw left before "
@@ -96,6 +97,11 @@ def role_of(name: str) -> NamedRole | None:
 def is_input_word(name: str) -> bool:
     """Whether it names degraded pictures, such as `hazy` or `LR`, whose target is a better one."""
     return not words(name).isdisjoint(_INPUT_WORDS)
+
+
+def is_later_view(name: str) -> bool:
+    """Whether it names only the second picture of a change."""
+    return words(name).difference(SPLITS) in ({"b"}, {"after"})
 
 
 def is_role_word(word: str) -> bool:
