@@ -13,6 +13,8 @@ from preflight.storage.file_index import folder_of, stem_of
 # The class may be numbered itself, as the people in User.2.17.jpg are.
 _NUMBERED_CLASS = r"(?i:user|person|subject|class|label)[\W_]*\d+(?=[\W_]+\d)"
 _WORDS_BEFORE_NUMBER = re.compile(rf"({_NUMBERED_CLASS}|\D*[^\W\d_])[\W_]*\d[\W\d_]*")
+_RANDOM_ID = re.compile(r"(?<=[\W_])(?=[a-f]*\d)[\da-f]{8,}(?:-[\da-f]{4,})*\Z")
+_WORDS_AFTER_NUMBER = re.compile(r"(.*\d)[\W_]*([^\W\d_]\D*)")
 _FEWEST_OF_A_CLASS = 5
 _NEARLY_ALL = 0.95
 _NUMBER = re.compile(r"\d+")
@@ -23,28 +25,28 @@ _FEWEST_TEXTS, _LONGEST_TEXT = 20, 10  # Longer names that look random are ids.
 def classes_in_names(images: Sequence[str], splits: Sequence[str]) -> list[str]:
     """The class of each image, or an empty list. A test set's names may give nothing away."""
     starts = list(map(_start_of, images))
-    held_out = {name for name in set(splits) if split_of(name) in ("val", "test")}
-    counts = Counter(
-        start for start, split in zip(starts, splits, strict=True) if split not in held_out
-    )
+    return _classes_among(starts, splits) or _classes_among(_endings_of(images), splits)
+
+
+def _classes_among(names: Sequence[str], splits: Sequence[str]) -> list[str]:
+    """Each image offers one name."""
+    held_out = {split for split in set(splits) if split_of(split) in ("val", "test")}
+    rows = list(zip(names, splits, strict=True))
+    counts = Counter(name for name, split in rows if split not in held_out)
     classes = {
-        start
-        for start, count in counts.items()
-        if count >= _FEWEST_OF_A_CLASS and may_name_class(start)
+        name
+        for name, count in counts.items()
+        if count >= _FEWEST_OF_A_CLASS and may_name_class(name)
     }
     if len(classes) < 2 or sum(map(counts.__getitem__, classes)) < _NEARLY_ALL * counts.total():
         return []
-    rare = {start for start in set(starts) if may_name_class(start) and not names_no_class(start)}
-    named = classes | rare
+    rare = {name for name in set(names) if may_name_class(name) and not names_no_class(name)}
+    known = classes | rare
     # Videos and people are held out whole, while a class is in every split.
-    held_out_starts = [
-        start
-        for start, split in zip(starts, splits, strict=True)
-        if split in held_out and start in named
-    ]
-    if over_half(sum(start not in classes for start in held_out_starts), len(held_out_starts)):
+    held_out_names = [name for name, split in rows if split in held_out and name in known]
+    if over_half(sum(name not in classes for name in held_out_names), len(held_out_names)):
         return []
-    return [start if start in named else "" for start in starts]
+    return [name if name in known else "" for name in names]
 
 
 def with_classes_of_names(
@@ -68,8 +70,16 @@ def with_classes_of_names(
 
 
 def _start_of(image: str) -> str:
-    match = _WORDS_BEFORE_NUMBER.fullmatch(stem_of(image))
+    match = _WORDS_BEFORE_NUMBER.fullmatch(_RANDOM_ID.sub("0", stem_of(image)))
     return match[1] if match else ""
+
+
+def _endings_of(images: Sequence[str]) -> list[str]:
+    """The words after their numbers. 7_front and 7_side are views of one thing, and no classes."""
+    matches = [_WORDS_AFTER_NUMBER.fullmatch(stem_of(image)) for image in images]
+    keys = [folder_of(image) + each[1] for image, each in zip(images, matches, strict=True) if each]
+    are_own = len(set(keys)) >= _NEARLY_ALL * len(keys)
+    return [match[2] if match and are_own else "" for match in matches]
 
 
 def texts_in_names(images: Sequence[str], pixels: Pixels) -> list[str]:

@@ -80,7 +80,7 @@ def missing_label(data: Evidence) -> Iterator[Outcome]:
         role = data.roles[0]
     elif labels.are_file_names:
         message, role = (
-            Message("Its name starts with no class.", remedy="Rename it."),
+            Message("Its name has no class.", remedy="Rename it."),
             data.roles[0],
         )
     in_test = np.isin(rows, rows_of_split(data.samples, "test"))
