@@ -71,11 +71,11 @@ def _examples(files: FilesByFolder) -> set[str]:
     downloads = {folder_parts(top): files[top] for top in inner if _may_be_download(files[top])}
     if not downloads:
         return set()
+    tree = grow_tree(map(folder_parts, files))
     members: defaultdict[PathParts, list[str]] = defaultdict(list)
     for top, names in files.items():
-        folder = folder_parts(top)
-        outer = (folder[:end] for end in range(len(folder) + 1))
-        members[next(filter(downloads.__contains__, outer), ())] += (top + name for name in names)
+        around = [node.path for node in tree[folder_parts(top)].upwards() if node.path in downloads]
+        members[around[-1] if around else ()] += (top + name for name in names)
     set_size = sum(map(names_image, members.pop((), [])))
     examples: set[str] = set()
     for folder, paths in members.items():

@@ -1,6 +1,6 @@
 """A folder may hold its labels in two formats, of which one is stale or was exported badly."""
 
-from itertools import chain, compress
+from itertools import chain
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def may_be_stale(dataset: Dataset, at: Input) -> bool:
     if not has_rivals or dataset.samples.objects is None:
         return False
     count = len(dataset.table)
-    absent = count - sum(_are_present(dataset, at))
+    absent = count - len(_present_images(dataset, at))
     return _ROWS_PER_ABSENCE * absent >= count or over_half(len(_faulty_rows(dataset)), count)
 
 
@@ -29,12 +29,11 @@ def replaces(rival: Dataset, stale: Dataset, at: Input) -> bool:
     Where a download is cut short, both formats lack the images, and the first one stands.
     """
     objects = rival.samples.objects
-    if not objects or not all(_are_present(rival, at)) or _faulty_rows(rival):
+    if not objects or len(_present_images(rival, at)) < len(rival.table) or _faulty_rows(rival):
         return False
     if any(issue.rule == "orphan-annotation" for issue in objects.issues):
         return False
-    images = stale.path_columns[0].paths
-    present = list(compress(images, _are_present(stale, at)))
+    present = _present_images(stale, at)
     is_as_full = len(np.unique(objects.rows)) >= _NEARLY_AS_MANY * len(present)
     return is_as_full and set(present) <= set(rival.path_columns[0].paths)
 
@@ -47,10 +46,10 @@ def stale_files(dataset: Dataset, at: Input) -> list[Unread]:
     return [Unread(path, seen, remedy=advice) for path in paths]
 
 
-def _are_present(dataset: Dataset, at: Input) -> list[bool]:
+def _present_images(dataset: Dataset, at: Input) -> list[str]:
     assert at.folder is not None
     present = set(map(at.folder.item, at.pictures))
-    return [path in present for path in dataset.path_columns[0].paths]
+    return [path for path in dataset.path_columns[0].paths if path in present]
 
 
 def _faulty_rows(dataset: Dataset) -> set[int]:

@@ -248,6 +248,7 @@ def test_a_table_of_any_ending_is_read_with_its_measurements(tmp_path):
         (["train/cat_{}_7", "train/dog_{}_7", "test/{}"], {"cat", "dog", ""}),
         (["train/cat{}", "train/dog{}", "val/cat{}"], {"cat", "dog"}),
         (["train/beach{}", "train/street{}", "val/forest{}"], {""}),
+        (["bee_ab12cd3{}", "wasp.0{}f1c2d3-11eb-9c2a"], {"bee", "wasp"}),
         (["User.1.{}", "User.2.{}"], {"User.1", "User.2"}),
         (["tile_1_{}", "tile_2_{}"], {""}),
         (["IMG_{}", "photo_{}"], {""}),
@@ -262,10 +263,35 @@ def test_classes_may_stand_in_the_files_names(tmp_path, patterns, classes):
     assert set(column(read(lay_out(tmp_path, files)), "label")) == classes
 
 
+@pytest.mark.parametrize(
+    ("pattern", "classes"),
+    [
+        ("{n}_{name}", {"cat", "dog"}),
+        ("IMG_20{n}_7-{name}", {"cat", "dog"}),
+        ("{pair}_{name}", {""}),
+        ("{n}_{side}", {""}),
+    ],
+)
+def test_classes_may_follow_numbers_that_they_do_not_share(tmp_path, pattern, classes):
+    names = [
+        pattern.format(n=n, pair=n // 2, name=["cat", "dog"][n % 2], side=["left", "right"][n % 2])
+        for n in range(12)
+    ]
+    files = {f"{name}.jpg": "" for name in names}
+    assert set(column(read(lay_out(tmp_path, files)), "label")) == classes
+
+
+def test_each_column_that_could_be_the_class_gets_its_flag(tmp_path):
+    lines = [f"{n},{'ab'[n % 2]},{n * 1.5},{'xy'[n % 3 > 0]}\n" for n in range(6)]
+    table = "id,genre,length,source\n" + "".join(lines)
+    [issue] = read(lay_out(tmp_path, TRAIN | {"songs.csv": table})).issues
+    assert "--label genre or --label source." in str(issue.message)
+
+
 def test_classes_from_names_are_judged_and_move_no_file(tmp_path):
     names = [f"{name}.{n}.jpg" for name in ("cat", "dog") for n in range(20)]
     report = check(lay_out(tmp_path / "set", dict.fromkeys([*names, "fox.1.jpg", "untitled.jpg"])))
-    assert "3 classes from file names" in str(report) and "starts with no class" in str(report)
+    assert "3 classes from file names" in str(report) and "name has no class" in str(report)
     assert rows_by_rule(report) == {"rare-class": [40], "missing-label": [41]}
     report.export(tmp_path / "export")
     assert all((tmp_path / "export" / name).exists() for name in names)

@@ -85,7 +85,7 @@ def _guess(search: Search, choices: Sequence[Choice]) -> Placement | None:
 
 
 def _guess_again(search: Search, request: Request, choices: Sequence[Choice]) -> Placement | None:
-    """The masks that are guessed when --mask names the image's rival_cells column.
+    """The masks that are guessed when --mask names the image's own column.
 
     That is the flag which is printed for a guess that no template can express.
     """

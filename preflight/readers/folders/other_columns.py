@@ -1,7 +1,7 @@
 """What the columns of a folder's table hold, beside its files, classes and boxes."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,17 +24,27 @@ from preflight.model.vocabulary.files import names_file
 NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
 _MOST_CLASSES = 50
+_MOST_TRIED_COLUMNS = 12  # Each is read whole, to see whether it holds classes.
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
 # Numbers, or records. Donut's records, which start with gt_parse, are the text that it learns.
 _NO_TEXT = re.compile(r"[-+\d.,;eE\s()\[\]]+|\[?\s*\{\s*[\"'](?!gt_parse).*", re.DOTALL)
 
 
+class Points(NamedTuple):
+    columns: Sequence[int]
+    are_fractions: bool  # Of the image's sides. Otherwise they are pixels.
+
+
 class OtherColumns(NamedTuple):
     caption: int | None = None
+    points: Points | None = None
     value: int | None = None  # It gives each image one number.
     has_measurements: bool = False  # Several numbers, such as a steering angle and a speed.
     has_unexplained: bool = False  # The table gave no labels, and has columns that may be some.
-    likely_classes: int | None = None  # The only one of those, if its few values repeat.
+    like_classes: Sequence[int] = ()  # Those of them whose few values repeat.
+    has_no_rival: bool = (
+        False  # There is one of each, so it holds the classes if nothing else does.
+    )
     may_be_credits: bool = False  # All of those are like authors, dates, links and files.
 
 
@@ -49,25 +59,31 @@ class _Column(NamedTuple):
         return list(filter(None, self.cells))
 
 
-def find_other_columns(dataset: Dataset, points: Collection[int]) -> OtherColumns:
+def find_other_columns(dataset: Dataset, points: Points | None = None) -> OtherColumns:
     if dataset.samples.objects is not None:
         return OtherColumns()
-    table = dataset.table
-    columns = [column for column in _unexplained_columns(dataset) if column.position not in points]
+    table, taken = dataset.table, points.columns if points else ()
+    columns = [column for column in _unexplained_columns(dataset) if column.position not in taken]
     may_be_credits = False
     if len(columns) > 1 or (columns and points):
         columns = [column for column in columns if not _says_nothing(table, column)]
         telling = [column for column in columns if not is_bookkeeping(column.name)]
         columns, may_be_credits = telling or columns, not telling
     if columns and all(mostly(map(names_file, column.filled)) for column in columns):
-        return OtherColumns(_caption(table, []), has_unexplained=True, may_be_credits=True)
-    found = OtherColumns(has_unexplained=bool(columns), may_be_credits=may_be_credits)
-    if len(columns) == 1 and are_classes(categories(table, columns[0].position)):
-        return found._replace(caption=_caption(table, []), likely_classes=columns[0].position)
+        return OtherColumns(_caption(table, []), points, has_unexplained=True, may_be_credits=True)
+    tried = (column.position for column in columns[:_MOST_TRIED_COLUMNS])
+    found = OtherColumns(
+        points=points,
+        has_unexplained=bool(columns),
+        like_classes=[index for index in tried if are_classes(categories(table, index))],
+        may_be_credits=may_be_credits,
+    )
+    if len(columns) == 1 and found.like_classes:
+        return found._replace(caption=_caption(table, []), has_no_rival=True)
     caption = _caption(table, columns)
     may_be_places = dataset.samples.has_other_coordinates or _may_be_points(table, columns)
     if len(columns) > 1 and not may_be_places and _are_measurements(columns):
-        return OtherColumns(caption, has_measurements=True)
+        return OtherColumns(caption, points, has_measurements=True)
     is_value = len(columns) == 1 and columns[0].position != caption
     is_value = is_value and mostly(map(bool, map(NUMBER.fullmatch, columns[0].filled)))
     return found._replace(caption=caption, value=columns[0].position if is_value else None)

@@ -13,6 +13,7 @@ from preflight.model.issues import BAD_ANNOTATION, NO_ROW, Issue
 from preflight.model.majority import mostly, spread
 from preflight.model.objects import Conventions, ObjectList, Objects
 from preflight.model.wording import quoted, shorten
+from preflight.readers.folders.other_columns import Points, find_other_columns
 from preflight.readers.folders.tables import FolderTable
 
 _PROBED_LINES = 8
@@ -20,19 +21,23 @@ _PROBED_LINES = 8
 
 def with_points(tables: list[FolderTable], present: set[str], pixels: Pixels) -> list[FolderTable]:
     """The objects of a dataset have one unit, so a table in another stays as it is."""
-    tried = [_with_own_points(table, present, pixels) for table in tables]
-    unit = next((each.points_are_fractions for each in tried if each.points), None)
-    pairs = zip(tried, tables, strict=True)
-    return [new if new.points_are_fractions == unit else old for new, old in pairs]
+    found = [_points_in(table, present, pixels) for table in tables]
+    unit = next((points.are_fractions for points in found if points), None)
+    return [
+        replace(table, other_columns=find_other_columns(table.dataset, points))
+        if points and points.are_fractions == unit
+        else table
+        for table, points in zip(tables, found, strict=True)
+    ]
 
 
-def _with_own_points(table: FolderTable, present: set[str], pixels: Pixels) -> FolderTable:
+def _points_in(table: FolderTable, present: set[str], pixels: Pixels) -> Points | None:
     """Numbers that lie outside the pictures are other places, such as a tile's in its slide."""
     cells, samples = table.dataset.table, table.dataset.samples
     taken = {*samples.path_columns, *(samples.size_columns or ())}
     columns = point_columns(cells, [n for n in range(len(cells.columns)) if n not in taken])
     if not columns or table.is_submission:
-        return table
+        return None
     lines = spread([n for n, image in enumerate(table.images) if image in present], _PROBED_LINES)
     points = {
         table.images[line]: visible_points(cells, [record[index] for index in columns])
@@ -40,14 +45,12 @@ def _with_own_points(table: FolderTable, present: set[str], pixels: Pixels) -> F
     }
     probed = {image: np.array(own) for image, own in points.items() if own}
     if not probed:
-        return table
+        return None
     in_fractions = are_fractions(np.concatenate(list(probed.values())))
     sizes = np.ones((len(probed), 2)) if in_fractions else pixels.sizes(list(probed))
     pairs = zip(probed.values(), sizes, strict=True)
     lie_inside = mostly(mostly(((own >= 0) & (own <= size)).all(axis=1)) for own, size in pairs)
-    if not lie_inside:
-        return table
-    return replace(table, points=columns, points_are_fractions=in_fractions)
+    return Points(columns, in_fractions) if lie_inside else None
 
 
 def objects_of_points(tables: Sequence[FolderTable]) -> Objects | None:
@@ -57,10 +60,11 @@ def objects_of_points(tables: Sequence[FolderTable]) -> Objects | None:
     """
     found = ObjectList()
     rows_by_columns: dict[tuple[str, ...], set[int]] = {}
-    for table in tables:
+    with_own = [(table, table.points) for table in tables if table.points]
+    for table, (columns, _) in with_own:
         cells, ends = table.dataset.table, [len(found)]
-        named = rows_by_columns.setdefault(tuple(cells.columns[i] for i in table.points), {NO_ROW})
-        lines = zip(*map(cells.column, table.points), strict=True)
+        named = rows_by_columns.setdefault(tuple(cells.columns[i] for i in columns), {NO_ROW})
+        lines = zip(*map(cells.column, columns), strict=True)
         for row, line in zip(table.rows.tolist(), lines, strict=True):
             points = [] if row in named else visible_points(cells, line)
             if points is None:
@@ -72,7 +76,8 @@ def objects_of_points(tables: Sequence[FolderTable]) -> Objects | None:
         named.update(table.rows.tolist())
     if not len(found):
         return None
-    return found.finish(Conventions("xyxyn" if tables[0].points_are_fractions else "xyxy"))
+    in_fractions = any(points.are_fractions for _, points in with_own)
+    return found.finish(Conventions("xyxyn" if in_fractions else "xyxy"))
 
 
 def _no_numbers(row: int, cells: Sequence[str]) -> Issue:

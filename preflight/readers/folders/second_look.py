@@ -8,6 +8,7 @@ from preflight.infer.object_columns import spell_columns
 from preflight.model.table import numbered_columns
 from preflight.readers.companions import Companions
 from preflight.readers.folders.numbered_lines import read_numbered_lines
+from preflight.readers.folders.other_columns import OtherColumns
 from preflight.readers.folders.points import with_points
 from preflight.readers.folders.tables import FolderTable, read_table
 from preflight.readers.protocol import Folder, Input
@@ -38,13 +39,15 @@ def _with_likely_classes(
     at: Input, folder: Folder, table: FolderTable, images: ImagesByName
 ) -> FolderTable:
     """Beside other labels, such a column may only name a file's source."""
-    column = table.other_columns.likely_classes
-    if column is None or at.options.label:
+    if not table.other_columns.has_no_rival or at.options.label:
         return table
     cells = table.dataset.table
-    stated = replace(at, options=replace(at.options, label=spell_columns(cells, (column,))))
+    label = spell_columns(cells, tuple(table.other_columns.like_classes))
+    stated = replace(at, options=replace(at.options, label=label))
     again = read_table(stated, folder, table.path, cells, images)
-    return replace(table, dataset=again.dataset) if again else table
+    if again is None:
+        return table
+    return replace(table, dataset=again.dataset, other_columns=again.other_columns)
 
 
 def _with_texts(at: Input, tables: list[FolderTable]) -> list[FolderTable]:
@@ -59,7 +62,7 @@ def _with_texts(at: Input, tables: list[FolderTable]) -> list[FolderTable]:
         return tables
 
     def without_classes(table: FolderTable) -> FolderTable:
-        samples = replace(table.dataset.samples, labels=None)
-        return replace(table, dataset=replace(table.dataset, samples=samples), holds_text=True)
+        dataset = replace(table.dataset, samples=replace(table.dataset.samples, labels=None))
+        return replace(table, dataset=dataset, other_columns=OtherColumns(caption=1))
 
     return [without_classes(each) if each in with_classes else each for each in tables]

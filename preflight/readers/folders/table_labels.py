@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from preflight.infer.columns import read_columns
+from preflight.infer.object_columns import spell_columns
 from preflight.infer.paths.known import NOTHING_KNOWN
-from preflight.message import FilePath, Message, Option, Text
+from preflight.message import FilePath, Message, Option, Piece, Text, joined
 from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
 from preflight.model.majority import over_half
 from preflight.model.objects import Objects
@@ -21,6 +22,8 @@ from preflight.readers.folders.points import objects_of_points
 from preflight.readers.folders.tables import FolderTable
 from preflight.readers.sample_list import SampleList
 from preflight.readers.tables.columns import ColumnTable
+
+_MOST_CHOICES = 4
 
 
 @dataclass
@@ -79,7 +82,7 @@ def apply_tables(
     if with_objects:
         found.objects = _objects(with_objects, len(rows))
     else:
-        found.objects = objects_of_points([each for each in found.tables if each.points])
+        found.objects = objects_of_points(found.tables)
     return found
 
 
@@ -140,15 +143,23 @@ def _of_other_columns(table: FolderTable) -> Iterator[Issue]:
             if row != NO_ROW and not NUMBER.fullmatch(cell):
                 yield Issue("missing-label", message, row)
     elif _has_unread_columns(table):
-        message = Message(
-            "None of its columns was understood as labels.",
-            remedy=["Name a column of classes with ", Option("label"), "."],
-        )
-        if table.points:
-            message = Message("Its points were checked, but its other columns were not understood.")
-        elif table.dataset.samples.has_other_coordinates:
-            message = Message("Its images were checked, but its points were not.")
-        yield Issue(UNREAD_LABELS, message, path=table.item)
+        yield Issue(UNREAD_LABELS, _what_is_unread(table), path=table.item)
+
+
+def _what_is_unread(table: FolderTable) -> Message:
+    if table.points:
+        return Message("Its points were checked, but its other columns were not understood.")
+    if table.dataset.samples.has_other_coordinates:
+        return Message("Its images were checked, but its points were not.")
+    columns = table.other_columns.like_classes[:_MOST_CHOICES]
+    names = (spell_columns(table.dataset.table, (index,)) for index in columns)
+    choices = [Option("label", shorten(name)) for name in names]
+    remedy: list[Piece] = [
+        "Name a column of classes with ",
+        joined(" or ", choices) if choices else Option("label"),
+        ".",
+    ]
+    return Message("None of its columns was understood as labels.", remedy=remedy)
 
 
 def _labels_of(table: FolderTable) -> Categories | None:

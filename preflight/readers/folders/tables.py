@@ -4,10 +4,9 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import BinaryIO
 
 import numpy as np
@@ -30,6 +29,7 @@ from preflight.readers.companions import Companions
 from preflight.readers.file_lists import WORKBOOK, as_table, naming_column
 from preflight.readers.folders.other_columns import (
     OtherColumns,
+    Points,
     find_other_columns,
 )
 from preflight.readers.protocol import Folder, Input
@@ -52,13 +52,11 @@ class FolderTable(Writer):
     images: list[str]  # Per row, from the folder.
     partners: dict[str, list[str]]  # The same for each further role that it names.
     rows: Indices  # Per row, the folder's row of that image, or NO_ROW.
+    other_columns: OtherColumns
     # Per row, the range of its objects among the folder's.
     object_starts: Indices | None = None
     object_ends: Indices | None = None
-    holds_text: bool = False  # Its second column does, although the cells repeat.
     goes_by_number: bool = False  # Its file names no image: line n is for the image numbered n.
-    points: Sequence[int] = ()  # The columns of those.
-    points_are_fractions: bool = False
 
     @property
     def is_submission(self) -> bool:
@@ -70,13 +68,9 @@ class FolderTable(Writer):
         name = stem_of(self.path)
         return "test" if self.is_submission else split_of(name)
 
-    @cached_property
-    def other_columns(self) -> OtherColumns:
-        if self.holds_text:
-            return OtherColumns(caption=1)
-        if self.is_submission:
-            return OtherColumns()
-        return find_other_columns(self.dataset, self.points)
+    @property
+    def points(self) -> Points | None:
+        return self.other_columns.points
 
     def outputs(self) -> dict[str, Write]:
         name = (self.path + self._new_ending).replace("/", ".")
@@ -146,14 +140,22 @@ def read_table(
             known = Known(root=folder.index.at(top), seeks_masks=False)
             with suppress(PreflightError):
                 dataset = from_table("a table", table, replace(at, options=options), known)
-                files = {
-                    _role(column, table): [_from_folder(folder, top, each) for each in column.paths]
-                    for column in dataset.path_columns
-                }
-                images = files.pop("image")
-                rows = np.full(len(table), NO_ROW)
-                return FolderTable(path, folder.item(path), dataset, options, images, files, rows)
+                return _folder_table(folder, path, top, dataset, options)
     return None
+
+
+def _folder_table(
+    folder: Folder, path: str, top: str, dataset: Dataset, options: Settings
+) -> FolderTable:
+    """The table's cells start from `top`."""
+    partners = {
+        _role(column, dataset.table): [_from_folder(folder, top, each) for each in column.paths]
+        for column in dataset.path_columns
+    }
+    images = partners.pop("image")
+    rows = np.full(len(images), NO_ROW)
+    others = OtherColumns() if is_submission(path) else find_other_columns(dataset)
+    return FolderTable(path, folder.item(path), dataset, options, images, partners, rows, others)
 
 
 def _role(column: PathColumn, table: Table) -> str:
