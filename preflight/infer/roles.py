@@ -88,7 +88,7 @@ def _beside_masks(series: Series, kind: PictureKind) -> PictureKind:
 
 
 def _is_output(series: Series) -> bool:
-    return bool(series.folder) and is_models_output(f"{series.folder[-1]}/")
+    return is_models_output("/".join([*series.folder[-1:], " ".join(series.tokens)]))
 
 
 def _without_copies(mark: str, marked: list[Series], join: Join, pixels: Pixels) -> list[Series]:

@@ -19,6 +19,7 @@ from preflight.model.vocabulary.files import (
     names_file,
     names_image,
 )
+from preflight.model.vocabulary.folders import is_models_output
 from preflight.model.vocabulary.roles import is_usual_word, role_of
 from preflight.model.vocabulary.splits import split_of
 from preflight.model.vocabulary.words import says_images, words
@@ -208,7 +209,7 @@ def _may_be_labels(path: str) -> bool:
     if not names_image(path):
         return not is_no_data(posixpath.basename(path))
     role = role_of(path)
-    if role is None:
+    if role is None or is_models_output(path):
         return False
     return role.kind == "mask" or (role.kind == "target" and role.is_sure)
 

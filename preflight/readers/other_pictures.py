@@ -66,7 +66,8 @@ def other_pictures(kind: str, at: Input, paths: Iterable[str], labels_from: str)
         )
         issues.append(Issue(UNREAD_DATA, message, path=at.folder.item(top.rstrip("/") or ".")))
     reported = used.union(unread_folders)
-    outsiders = [image for image in others if folder_of(image) not in reported]
+    previews = set(at.partners.previews if others else ())
+    outsiders = [each for each in others if folder_of(each) not in reported or each in previews]
     return replace(set_aside(at, outsiders), issues=issues)
 
 

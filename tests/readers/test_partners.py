@@ -234,6 +234,14 @@ def test_predictions_are_neither_masks_nor_samples(tmp_path):
     assert "results/mask_11.png" in str(dataset.notes[0])
 
 
+def test_predictions_among_the_masks_are_no_second_masks(tmp_path):
+    layout = {"raw/{n}.png": "photo", "masks/{n}.png": "mask", "masks/pred_{n}.png": "mask"}
+    assert list(first_sample(read(build(tmp_path, layout)))) == ["image", "mask"]
+    for n in range(COUNT):
+        (tmp_path / f"raw/{n + 11}.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    assert preflight.check(tmp_path, grid=0).findings.empty
+
+
 def test_where_few_images_have_masks_the_others_only_warn(tmp_path):
     build(build(tmp_path, {"images/{n}.png": "photo"}), {"masks/{n}.png": "mask"}, 2)
     report = preflight.check(tmp_path, grid=0)
