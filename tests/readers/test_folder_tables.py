@@ -575,10 +575,29 @@ def test_a_column_of_sentences_is_the_caption_under_any_name(tmp_path):
     assert column(dataset, "caption")[0] == "The lung number 0 is clear"
 
 
-def test_signed_numbers_without_a_header_are_measurements(tmp_path):
-    lines = "".join(f"{path},{n / 10 - 0.3:.1f},{n}.5\n" for n, path in enumerate(TRAIN))
+@pytest.mark.parametrize("cells", ["-0.{n},{n}.5,1.5,2.5", "0.{n}5,0.2{n}", "8{n},20"])
+def test_signed_or_few_numbers_without_a_header_are_measurements(tmp_path, cells):
+    lines = "".join(f"{path},{cells.format(n=n)}\n" for n, path in enumerate(TRAIN))
     dataset = read(lay_out(tmp_path, TRAIN | {"log.csv": lines}))
     assert (dataset.other_labels, dataset.issues) == ("values from log.csv", [])
+    assert dataset.samples.has_other_coordinates, "They may be points, which --fix would not move."
+
+
+def test_a_bare_number_that_may_be_a_class_is_no_measurement(tmp_path):
+    lines = "".join(f"{path},{n % 2},0.{n}5\n" for n, path in enumerate(TRAIN))
+    issues = read(lay_out(tmp_path, TRAIN | {"log.csv": lines})).issues
+    assert [each.rule for each in issues] == ["unread-labels"]
+
+
+def test_lines_that_differ_give_their_image_one_row_in_each_split(tmp_path):
+    def table(numbers):
+        lines = (f"{n:03}.jpg,{'ab'[n % 2]},By {who}\n" for n in numbers for who in "xy")
+        return "file,label,remark\n" + "".join(lines)
+
+    files = TRAIN | {"train.csv": table(range(4)), "val.csv": table(range(3, 6))}
+    report = check(lay_out(tmp_path, files))
+    assert report.summary["splits"] == {"train": 4, "val": 3}
+    assert set(rows_by_rule(report)) == {"split-leak"}
 
 
 def test_numbered_captions_keep_their_numbers_when_a_file_is_renamed(tmp_path):

@@ -24,6 +24,8 @@ from preflight.model.vocabulary.files import names_file
 NUMBER = re.compile(r"\s*[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 
 _MOST_CLASSES = 50
+_BOX_NUMBERS = 4
+_FIRST_CLASS_IDS = frozenset(["0", "1"])
 _MOST_TRIED_COLUMNS = 12  # Each is read whole, to see whether it holds classes.
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
 # Numbers, or records. Donut's records, which start with gt_parse, are the text that it learns.
@@ -82,7 +84,7 @@ def find_other_columns(dataset: Dataset, points: Points | None = None) -> OtherC
         return found._replace(caption=_caption(table, []), has_no_rival=True)
     caption = _caption(table, columns)
     may_be_places = dataset.samples.has_other_coordinates or _may_be_points(table, columns)
-    if len(columns) > 1 and not may_be_places and _are_measurements(columns):
+    if len(columns) > 1 and not may_be_places and _are_measurements(table, columns):
         return OtherColumns(caption, points, has_measurements=True)
     is_value = len(columns) == 1 and columns[0].position != caption
     is_value = is_value and mostly(map(bool, map(NUMBER.fullmatch, columns[0].filled)))
@@ -113,16 +115,18 @@ def _says_nothing(table: Table, column: _Column) -> bool:
 
 
 def _may_be_points(table: Table, columns: list[_Column]) -> bool:
-    """Whether they are named so. Without names, any numbers may be points.
+    """Whether they are named so. Without names, four numbers may be a box, and more a shape.
 
     But none lies between -1 and 0, as steering angles do: -1 itself stands for a hidden point.
     """
     if SECOND_COLUMN not in table.columns:
         return bool(point_columns(table, [column.position for column in columns]))
-    return not any(cell.strip().startswith("-0.") for each in columns for cell in each.filled)
+    cells = [cell.strip() for each in columns for cell in each.filled]
+    numbers = len(columns) * (1 + any("," in cell for cell in cells))  # 3,4 may be two.
+    return numbers >= _BOX_NUMBERS and not any(cell.startswith("-0.") for cell in cells)
 
 
-def _are_measurements(columns: list[_Column]) -> bool:
+def _are_measurements(table: Table, columns: list[_Column]) -> bool:
     """Whether one holds a quantity, and none could be the classes."""
     has_quantity = False
     for column in columns:
@@ -132,7 +136,11 @@ def _are_measurements(columns: list[_Column]) -> bool:
         are_many = len(values) > _MOST_CLASSES and over_half(len(values), len(column.cells))
         has_fractions = any(map(_FRACTION.search, values))
         are_numbers = bool(values) and all(map(NUMBER.fullmatch, values))
-        if are_numbers and (are_many or has_fractions or names_quantity(column.name)):
+        if SECOND_COLUMN in table.columns:
+            is_no_class = _FIRST_CLASS_IDS.isdisjoint(map(str.strip, values))
+        else:
+            is_no_class = names_quantity(column.name)
+        if are_numbers and (are_many or has_fractions or is_no_class):
             has_quantity = True
         elif len(values) > 1 and not are_many:
             return False

@@ -159,9 +159,7 @@ def _dataset_of(at: Input, folder: Folder, rows: SampleList, labels: TableLabels
         seeks_masks=seeks_masks and not (rows.partners or options.files_only),
     )
     dataset = from_sample_list(KIND, replace(at, options=options), folder, rows, known)
-    has_coordinates = any(
-        each.points or each.dataset.samples.has_other_coordinates for each in labels.tables
-    )
+    has_coordinates = any(table.may_hold_places for table in labels.tables)
     samples = replace(dataset.samples, has_other_coordinates=has_coordinates)
     if labels.sources and samples.labels and not options.label:
         samples = replace(samples, labels=_as_in_tables(samples.labels, labels.sources))

@@ -184,10 +184,10 @@ def _entries(table: FolderTable) -> Sequence[Hashable]:
     # An image has a line for each of its boxes, captions or partners.
     if _has_objects(table) or columns.caption is not None or table.partners:
         return range(len(table.images))
-    # Points and unread columns may be such too, so only a whole line that stands twice is a fault.
-    if table.points or (columns.has_unexplained and columns.value is None):
-        return list(table.dataset.table.row_digests())
-    return table.images
+    if columns.value is not None:
+        return table.images
+    # Other columns may hold such things too, so only a whole line that stands twice is a fault.
+    return list(table.dataset.table.row_digests())
 
 
 class _Merger:
@@ -233,12 +233,16 @@ class _Merger:
         splits = _cells(table.dataset.samples.splits, count)
         seen: set[Hashable] = set()
         entries = _entries(table)
+        own_rows: dict[tuple[str, str, str], int] = {}
         for index, image in enumerate(table.images):
             if image in self._present and image not in self._row_of:  # Such as a preview.
                 continue
             split = splits[index] or self._split_by_name(table, image)
             is_repeat = not image or entries[index] in seen
-            row = self._row_for(table, image, labels[index], split, is_repeat)
+            sample = image, labels[index], split
+            if is_repeat or sample not in own_rows:
+                own_rows[sample] = self._row_for(table, *sample, is_repeat)
+            row = own_rows[sample]
             if split and row not in self._split_by:
                 self._split_by[row] = table
                 if splits[index] or split_of(self._rows.splits[row]) != split:

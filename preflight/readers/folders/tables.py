@@ -72,6 +72,14 @@ class FolderTable(Writer):
     def points(self) -> Points | None:
         return self.other_columns.points
 
+    @property
+    def may_hold_places(self) -> bool:
+        """Two bare numbers may be a point as well as a speed and an angle."""
+        are_bare = (
+            self.other_columns.has_measurements and SECOND_COLUMN in self.dataset.table.columns
+        )
+        return bool(self.points) or self.dataset.samples.has_other_coordinates or are_bare
+
     def outputs(self) -> dict[str, Write]:
         name = (self.path + self._new_ending).replace("/", ".")
         return {"cleaned." + re.sub(r"[^\w.-]", "_", name): self._write}
