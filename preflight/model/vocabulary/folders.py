@@ -14,6 +14,7 @@ _BY_PRODUCT_WORDS = PREVIEW_WORDS | word_set(
     "raw original source backup old temp tmp crop cropped resized output debug "
     "screenshot demo example doc asset figure infer inference"
 )
+_LABELME_EXPORT = re.compile(r"_json(?:/|\Z)")  # It makes 7_json/img.png of 7.json.
 # A file's name that starts with one of these says how its picture was taken or saved.
 _SOURCE_WORDS = word_set(
     "dsc dscn dscf pxl dji gopr imag pict cimg cam camera capture snap snapshot shot download "
@@ -36,7 +37,8 @@ def is_models_output(path: str) -> bool:
 
 def is_by_product(top: str) -> bool:
     """Whether a folder is named like what is left over from making or using a set."""
-    return is_models_output(top) or not words(top).isdisjoint(_BY_PRODUCT_WORDS)
+    is_output = is_models_output(top) or _LABELME_EXPORT.search(top) is not None
+    return is_output or not words(top).isdisjoint(_BY_PRODUCT_WORDS)
 
 
 def may_name_class(start: str) -> bool:

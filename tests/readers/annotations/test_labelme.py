@@ -29,6 +29,12 @@ def test_every_type_of_shape_is_an_object(tmp_path):
     assert rows_by_rule(preflight.check(tmp_path, grid=0)) == {}
 
 
+def test_the_folders_that_it_exports_are_no_further_samples(tmp_path):
+    labelled(tmp_path, *(labelme_json(f"{n}.jpg") for n in range(4)))
+    lay_out(tmp_path, {f"{n}_json/{name}.png": None for n in range(4) for name in ("img", "label")})
+    assert read(tmp_path).path_columns[0].paths == [f"{n}.jpg" for n in range(4)]
+
+
 def test_each_fault_is_on_its_own_image(tmp_path):
     documents = [
         labelme_json("0.jpg"),
