@@ -56,6 +56,12 @@ def test_other_numbers_are_no_points(tmp_path, content):
     assert read(lay_out(tmp_path, PICTURES | {"a.csv": content})).samples.objects is None
 
 
+def test_the_place_of_a_vehicle_is_one_of_its_measurements(tmp_path):
+    log = table("file,angle,brake,x_position,y_position", "0.5,0,9.5,8.5", "0.1,1,9.7,8.6")
+    dataset = read(lay_out(tmp_path, PICTURES | {"log.csv": log}))
+    assert (dataset.other_labels, dataset.issues) == ("values from log.csv", [])
+
+
 @pytest.mark.parametrize(
     "cells", [("96,72", "0,0", "9,80", "?,1"), ("1,1", "0,.5", "0,1.2", "inf,1")]
 )

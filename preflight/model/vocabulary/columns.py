@@ -28,7 +28,7 @@ _ABOUT_LABELS = word_set("name map weight count num size format")  # As in class
 _MEASURE_WORDS = word_set(
     "width height x y w h xmin xmax ymin ymax bbox area age count size unnamed"
 )
-_QUANTITY_WORDS = word_set("age count score price angle steering throttle speed distance")
+_QUANTITY_WORDS = word_set("age count score price angle steering throttle brake speed distance")
 _BOOKKEEPING_WORDS = word_set(
     "time timestamp date created updated url link license licence author annotator photographer "
     "credit hash md sha checksum byte"

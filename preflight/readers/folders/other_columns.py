@@ -84,7 +84,9 @@ def find_other_columns(dataset: Dataset, points: Points | None = None) -> OtherC
         return found._replace(caption=_caption(table, []), has_no_rival=True)
     caption = _caption(table, columns)
     may_be_places = dataset.samples.has_other_coordinates or _may_be_points(table, columns)
-    if len(columns) > 1 and not may_be_places and _are_measurements(table, columns):
+    # Beside a speed and a steering angle, x and y say where the vehicle is.
+    is_log = sum(names_quantity(column.name) for column in columns) > 1
+    if len(columns) > 1 and (is_log or not may_be_places) and _are_measurements(table, columns):
         return OtherColumns(caption, points, has_measurements=True)
     is_value = len(columns) == 1 and columns[0].position != caption
     is_value = is_value and mostly(map(bool, map(NUMBER.fullmatch, columns[0].filled)))

@@ -36,7 +36,7 @@ def _points_in(table: FolderTable, present: set[str], pixels: Pixels) -> Points 
     cells, samples = table.dataset.table, table.dataset.samples
     taken = {*samples.path_columns, *(samples.size_columns or ())}
     columns = point_columns(cells, [n for n in range(len(cells.columns)) if n not in taken])
-    if not columns or table.is_submission:
+    if not columns or table.is_submission or table.other_columns.has_measurements:
         return None
     lines = spread([n for n, image in enumerate(table.images) if image in present], _PROBED_LINES)
     points = {
