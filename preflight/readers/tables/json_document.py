@@ -102,6 +102,14 @@ class JsonTable(Table):
         self._write(map(edited, rows.tolist()), handle)
 
     def _write(self, entries: Iterable[_Entry], handle: BinaryIO) -> None:
+        document = self._document_of(entries)
+        text = json.dumps(document, indent=self._indent, ensure_ascii=self._escapes_letters)
+        handle.write(text.encode("utf-8", "backslashreplace"))
+
+    def _document_of(self, entries: Iterable[_Entry]) -> Any:
+        if keys := _lists_side_by_side(self._document):
+            records = [entry.value for entry in entries]
+            return self._document | {key: [record[key] for record in records] for key in keys}
         sections: dict[Any, Any] = {
             name: {} if is_mapping else [] for name, is_mapping in self._sections.items()
         }
@@ -110,9 +118,7 @@ class JsonTable(Table):
                 sections[entry.section].append(entry.value)
             else:
                 sections[entry.section][entry.key] = entry.value
-        document = sections[None] if None in sections else self._document | sections
-        text = json.dumps(document, indent=self._indent, ensure_ascii=self._escapes_letters)
-        handle.write(text.encode("utf-8", "backslashreplace"))
+        return sections[None] if None in sections else self._document | sections
 
 
 def _overwritten(entries: list[_Entry]) -> Iterator[Issue]:
@@ -167,6 +173,9 @@ def _entries(document: Any) -> list[_Entry]:
         return _entries_of(None, document)
     if not isinstance(document, dict):
         return []
+    if keys := _lists_side_by_side(document):
+        rows = zip(*map(document.get, keys), strict=True)
+        return _entries_of(None, [dict(zip(keys, row, strict=True)) for row in rows])
     lists = {key: _entries_of(key, value) for key, value in document.items() if _holds_rows(value)}
     if lists:
         splits = [entries for key, entries in lists.items() if split_of(key)]
@@ -178,6 +187,15 @@ def _entries(document: Any) -> list[_Entry]:
     is_record = any(map(_names_a_file, document.values()))
     are_alike = len(set(map(type, document.values()))) == 1
     return _entries_of(None, document) if len(document) > 1 and are_alike and not is_record else []
+
+
+def _lists_side_by_side(document: Any) -> list[str]:
+    """The keys of columns, as in `{"images": ["1.jpg", "2.jpg"], "labels": [0, 1]}`."""
+    items = document.items() if isinstance(document, dict) else ()
+    lists = {key: value for key, value in items if isinstance(value, list)}
+    lengths = [len(value) for value in lists.values() if mostly(map(_names_a_file, value))]
+    keys = [key for key, value in lists.items() if [len(value)] == lengths]
+    return keys if len(keys) > 1 else []
 
 
 def _holds_rows(value: Any) -> bool:
