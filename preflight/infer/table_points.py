@@ -11,13 +11,14 @@ from preflight.infer.object_cells import is_blank, parse_number, parse_structure
 from preflight.infer.object_columns import filled_cells
 from preflight.model.majority import mostly
 from preflight.model.objects import Floats
-from preflight.model.table import Table
+from preflight.model.table import Table, has_no_names
 from preflight.model.vocabulary.words import word_set, words
 
 _LIST_WORDS = word_set("keypoint landmark point joint corner")
 _NO_PLACE_WORDS = word_set("size spacing scale res resolution dpi mpp step stride offset shift")
 _X_IN_NAME = re.compile(r"(?<![a-z])x|x(?![a-z])")
 _LARGEST_FRACTION = 1.5
+_FEWEST_BARE_NUMBERS = 8  # Fewer may be a box, with a class and a score.
 _HIDDEN = (-1, -1)
 _NO_POINTS = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
 
@@ -27,6 +28,9 @@ Point = tuple[float, float]
 
 def point_columns(table: Table, free: list[int]) -> list[int]:
     """One column that lists the points, or those of x, y, x, y and so on."""
+    if has_no_names(table.columns):
+        are_pairs = len(free) >= _FEWEST_BARE_NUMBERS and len(free) % 2 == 0
+        return free if are_pairs and _holds_numbers(table, free[0]) else []
     return _named_pairs(table, free) or _list_column(table, free)
 
 

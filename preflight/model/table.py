@@ -123,3 +123,8 @@ def numbered_columns(count: int) -> list[str]:
 
 
 SECOND_COLUMN = numbered_columns(2)[1]  # In a list of files, it says something of each.
+
+
+def has_no_names(columns: Sequence[str]) -> bool:
+    """Whether a table has no header, or one that only counts its columns as pandas does."""
+    return SECOND_COLUMN in columns or list(columns[1:3]) in (["0", "1"], ["1", "2"])

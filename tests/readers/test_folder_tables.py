@@ -583,6 +583,22 @@ def test_signed_or_few_numbers_without_a_header_are_measurements(tmp_path, cells
     assert dataset.samples.has_other_coordinates, "They may be points, which --fix would not move."
 
 
+def test_a_gap_among_several_measurements_is_found_unless_its_column_has_many(tmp_path):
+    lines = [f"{n},0.{n}1,{'' if n == 2 else n + 0.5},{'1.5' * (n % 2)}\n" for n in range(6)]
+    files = TRAIN | {"log.csv": "id,angle,speed,wind\n" + "".join(lines)}
+    assert rows_by_rule(check(lay_out(tmp_path, files))) == {"missing-label": [2]}
+
+
+def test_lists_side_by_side_in_json_are_columns_and_stay_in_step(tmp_path):
+    document = {"images": list(TRAIN), "labels": list("ababab"), "names": ["a", "b"]}
+    files = TRAIN | {"data.json": json.dumps(document), "train_images/001.jpg": b"junk"}
+    report = check(lay_out(tmp_path / "set", files))
+    report.write(tmp_path / "out")
+    del document["images"][1], document["labels"][1]
+    assert json.loads((tmp_path / "out/cleaned.data.json").read_text()) == document
+    assert column(read(tmp_path / "set"), "label") == list("ababab")
+
+
 def test_a_bare_number_that_may_be_a_class_is_no_measurement(tmp_path):
     lines = "".join(f"{path},{n % 2},0.{n}5\n" for n, path in enumerate(TRAIN))
     issues = read(lay_out(tmp_path, TRAIN | {"log.csv": lines})).issues

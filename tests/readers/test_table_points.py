@@ -42,10 +42,28 @@ def test_points_are_read_as_people_write_them(tmp_path, name, content):
     assert not dataset.issues
 
 
+@pytest.mark.parametrize("header", ["", ",0,1,2,3,4,5,6,7"])
+def test_many_bare_numbers_that_lie_in_their_pictures_are_points(tmp_path, header):
+    dataset = read(lay_out(tmp_path, PICTURES | {"a.csv": table(header, CELLS + ",70,9.5")}))
+    assert dataset.samples.objects.points.values.tolist() == [10, 20, 30, 40, 50, 60, 70, 9.5] * 4
+    assert (len(dataset.table), dataset.issues) == (4, [])
+
+
+@pytest.mark.parametrize("other", ["class", "radius", "width,height"])
+def test_points_may_have_a_class_a_number_or_a_size_beside_them(tmp_path, other):
+    rest = {"class": ["a", "b"], "radius": ["3", "4"], "width,height": ["96,72"]}[other]
+    content = table(f"file,x,y,{other}", *(f"10,20,{cells}" for cells in rest))
+    dataset = read(lay_out(tmp_path, PICTURES | {"a.csv": content}))
+    assert (len(dataset.samples.objects), dataset.issues) == (4, [])
+    assert bool(dataset.samples.labels) == (other == "class")
+
+
 @pytest.mark.parametrize(
     "content",
     [
         table("", CELLS),
+        table("", "1,2,5,4,3,2,1,5"),
+        table("", CELLS + ",70,90"),
         table("file,x,y,z", "1,2,3", "4,5,6"),
         table("file,x,y", "5120,2048", "512,4096"),
         table("file,x,y", "-0.5,0.1", "0.3,-0.4"),

@@ -12,7 +12,7 @@ from preflight.infer.label_columns import are_classes, are_sentences
 from preflight.infer.table_points import point_columns
 from preflight.model.dataset import Dataset
 from preflight.model.majority import SNIFFED_ROWS, mostly, over_half, spread
-from preflight.model.table import SECOND_COLUMN, Table
+from preflight.model.table import Table, has_no_names
 from preflight.model.vocabulary.columns import (
     CAPTION_COLUMNS,
     id_likelihood,
@@ -40,14 +40,15 @@ class Points(NamedTuple):
 class OtherColumns(NamedTuple):
     caption: int | None = None
     points: Points | None = None
-    value: int | None = None  # It gives each image one number.
-    has_measurements: bool = False  # Several numbers, such as a steering angle and a speed.
-    has_unexplained: bool = False  # The table gave no labels, and has columns that may be some.
+    values: Sequence[int] = ()  # Numbers, such as an age, or a steering angle and a speed.
+    unexplained: Sequence[int] = ()  # The table gave no labels, and these may be some.
     like_classes: Sequence[int] = ()  # Those of them whose few values repeat.
-    has_no_rival: bool = (
-        False  # There is one of each, so it holds the classes if nothing else does.
-    )
-    may_be_credits: bool = False  # All of those are like authors, dates, links and files.
+    may_be_credits: bool = False  # All of them are like authors, dates, links and files.
+
+    @property
+    def value(self) -> int | None:
+        """The column that gives each image its one number."""
+        return self.values[0] if len(self.values) == 1 and not self.points else None
 
 
 class _Column(NamedTuple):
@@ -60,6 +61,10 @@ class _Column(NamedTuple):
     def filled(self) -> list[str]:
         return list(filter(None, self.cells))
 
+    @property
+    def holds_numbers(self) -> bool:
+        return mostly(map(bool, map(NUMBER.fullmatch, self.filled)))
+
 
 def find_other_columns(dataset: Dataset, points: Points | None = None) -> OtherColumns:
     if dataset.samples.objects is not None:
@@ -71,26 +76,23 @@ def find_other_columns(dataset: Dataset, points: Points | None = None) -> OtherC
         columns = [column for column in columns if not _says_nothing(table, column)]
         telling = [column for column in columns if not is_bookkeeping(column.name)]
         columns, may_be_credits = telling or columns, not telling
+    positions = [column.position for column in columns]
     if columns and all(mostly(map(names_file, column.filled)) for column in columns):
-        return OtherColumns(_caption(table, []), points, has_unexplained=True, may_be_credits=True)
-    tried = (column.position for column in columns[:_MOST_TRIED_COLUMNS])
-    found = OtherColumns(
-        points=points,
-        has_unexplained=bool(columns),
-        like_classes=[index for index in tried if are_classes(categories(table, index))],
-        may_be_credits=may_be_credits,
-    )
-    if len(columns) == 1 and found.like_classes:
-        return found._replace(caption=_caption(table, []), has_no_rival=True)
-    caption = _caption(table, columns)
-    may_be_places = dataset.samples.has_other_coordinates or _may_be_points(table, columns)
-    # Beside a speed and a steering angle, x and y say where the vehicle is.
-    is_log = sum(names_quantity(column.name) for column in columns) > 1
-    if len(columns) > 1 and (is_log or not may_be_places) and _are_measurements(table, columns):
-        return OtherColumns(caption, points, has_measurements=True)
-    is_value = len(columns) == 1 and columns[0].position != caption
-    is_value = is_value and mostly(map(bool, map(NUMBER.fullmatch, columns[0].filled)))
-    return found._replace(caption=caption, value=columns[0].position if is_value else None)
+        return OtherColumns(_caption(table, []), points, unexplained=positions, may_be_credits=True)
+    tried = positions[:_MOST_TRIED_COLUMNS]
+    like_classes = [index for index in tried if are_classes(categories(table, index))]
+    is_one_of_classes = len(columns) == 1 and bool(like_classes)
+    caption = _caption(table, [] if is_one_of_classes else columns)
+    values = [each.position for each in columns if each.holds_numbers and each.position != caption]
+    if points and values == positions:  # Such as a circle's radius.
+        are_explained = True
+    elif len(columns) == 1:
+        are_explained = bool(values) and not is_one_of_classes
+    else:
+        are_explained = _are_measurements(table, columns) and not _may_be_places(dataset, columns)
+    if are_explained:
+        return OtherColumns(caption, points, values, may_be_credits=may_be_credits)
+    return OtherColumns(caption, points, (), positions, like_classes, may_be_credits)
 
 
 def _caption(table: Table, columns: list[_Column]) -> int | None:
@@ -116,12 +118,17 @@ def _says_nothing(table: Table, column: _Column) -> bool:
     return counts_rows
 
 
-def _may_be_points(table: Table, columns: list[_Column]) -> bool:
+def _may_be_places(dataset: Dataset, columns: list[_Column]) -> bool:
     """Whether they are named so. Without names, four numbers may be a box, and more a shape.
 
     But none lies between -1 and 0, as steering angles do: -1 itself stands for a hidden point.
     """
-    if SECOND_COLUMN not in table.columns:
+    table = dataset.table
+    if sum(names_quantity(column.name) for column in columns) > 1:
+        return False  # Beside a speed and a steering angle, x and y say where the vehicle is.
+    if dataset.samples.has_other_coordinates:
+        return True
+    if not has_no_names(table.columns):
         return bool(point_columns(table, [column.position for column in columns]))
     cells = [cell.strip() for each in columns for cell in each.filled]
     numbers = len(columns) * (1 + any("," in cell for cell in cells))  # 3,4 may be two.
@@ -138,7 +145,7 @@ def _are_measurements(table: Table, columns: list[_Column]) -> bool:
         are_many = len(values) > _MOST_CLASSES and over_half(len(values), len(column.cells))
         has_fractions = any(map(_FRACTION.search, values))
         are_numbers = bool(values) and all(map(NUMBER.fullmatch, values))
-        if SECOND_COLUMN in table.columns:
+        if has_no_names(table.columns):
             is_no_class = _FIRST_CLASS_IDS.isdisjoint(map(str.strip, values))
         else:
             is_no_class = names_quantity(column.name)
@@ -154,10 +161,11 @@ def _unexplained_columns(dataset: Dataset) -> list[_Column]:
     if samples.labels:
         return []
     explained = {each.column for each in (samples.splits, samples.groups) if each}
+    taken = {*samples.path_columns, *(samples.size_columns or ())}
     rows = spread(range(len(table)), SNIFFED_ROWS)
     cells = zip(*table.cells(np.array(rows)), strict=True)
     return [
         _Column(index, name, rows, own)
         for index, (name, own) in enumerate(zip(table.columns, cells, strict=False))
-        if index not in samples.path_columns and name not in explained and name.strip()
+        if index not in taken and name not in explained and name.strip()
     ]

@@ -11,12 +11,15 @@ from preflight.infer.table_points import are_fractions, point_columns, visible_p
 from preflight.model.findings import Severity
 from preflight.model.issues import BAD_ANNOTATION, NO_ROW, Issue
 from preflight.model.majority import mostly, spread
-from preflight.model.objects import Conventions, ObjectList, Objects
+from preflight.model.objects import Conventions, Floats, ObjectList, Objects
+from preflight.model.samples import Flags
+from preflight.model.table import has_no_names
 from preflight.model.wording import quoted, shorten
 from preflight.readers.folders.other_columns import Points, find_other_columns
 from preflight.readers.folders.tables import FolderTable
 
 _PROBED_LINES = 8
+_LEAST_REACH = 0.25  # As a share of a picture's side.
 
 
 def with_points(tables: list[FolderTable], present: set[str], pixels: Pixels) -> list[FolderTable]:
@@ -36,7 +39,7 @@ def _points_in(table: FolderTable, present: set[str], pixels: Pixels) -> Points 
     cells, samples = table.dataset.table, table.dataset.samples
     taken = {*samples.path_columns, *(samples.size_columns or ())}
     columns = point_columns(cells, [n for n in range(len(cells.columns)) if n not in taken])
-    if not columns or table.is_submission or table.other_columns.has_measurements:
+    if not columns or table.is_submission or table.other_columns.values:
         return None
     lines = spread([n for n, image in enumerate(table.images) if image in present], _PROBED_LINES)
     points = {
@@ -48,9 +51,17 @@ def _points_in(table: FolderTable, present: set[str], pixels: Pixels) -> Points 
         return None
     in_fractions = are_fractions(np.concatenate(list(probed.values())))
     sizes = np.ones((len(probed), 2)) if in_fractions else pixels.sizes(list(probed))
-    pairs = zip(probed.values(), sizes, strict=True)
-    lie_inside = mostly(mostly(((own >= 0) & (own <= size)).all(axis=1)) for own, size in pairs)
+    shares = [own / np.maximum(size, 1) for own, size in zip(probed.values(), sizes, strict=True)]
+    if has_no_names(cells.columns):  # Flags, ratings and probabilities lie in any picture.
+        are_spread = np.concatenate(shares).max() > _LEAST_REACH and not in_fractions
+        lie_inside = are_spread and all(_are_inside(own).all() for own in shares)
+    else:
+        lie_inside = mostly(mostly(_are_inside(own)) for own in shares)
     return Points(columns, in_fractions) if lie_inside else None
+
+
+def _are_inside(shares: Floats) -> Flags:
+    return np.asarray(((shares >= 0) & (shares <= 1)).all(axis=1))
 
 
 def objects_of_points(tables: Sequence[FolderTable]) -> Objects | None:

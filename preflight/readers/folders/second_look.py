@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from preflight.infer.by_name import ImagesByName
 from preflight.infer.object_columns import spell_columns
-from preflight.model.table import numbered_columns
+from preflight.model.dataset import Dataset
 from preflight.readers.companions import Companions
 from preflight.readers.folders.numbered_lines import read_numbered_lines
 from preflight.readers.folders.other_columns import OtherColumns
@@ -27,10 +27,11 @@ def second_look(
     tables = _with_texts(at, tables)
     # A table that names the masks too is the set's manifest, and no mere description.
     has_other_masks = rows.partners and not any(table.partners for table in tables)
-    if has_other_masks or any(table.dataset.samples.labels for table in tables):
+    if has_other_masks:
         return tables
-    tables = [_with_likely_classes(at, folder, table, companions.images) for table in tables]
-    if any(each.dataset.samples.labels or each.dataset.samples.objects for each in tables):
+    if not any(table.dataset.samples.labels for table in tables):
+        tables = [_with_likely_classes(at, folder, table, companions.images) for table in tables]
+    if any(table.dataset.samples.objects for table in tables):
         return tables
     return with_points(tables, set(rows.paths), at.pixels)
 
@@ -39,10 +40,11 @@ def _with_likely_classes(
     at: Input, folder: Folder, table: FolderTable, images: ImagesByName
 ) -> FolderTable:
     """Beside other labels, such a column may only name a file's source."""
-    if not table.other_columns.has_no_rival or at.options.label:
+    columns = table.other_columns
+    if len(columns.unexplained) != 1 or not columns.like_classes or at.options.label:
         return table
     cells = table.dataset.table
-    label = spell_columns(cells, tuple(table.other_columns.like_classes))
+    label = spell_columns(cells, tuple(columns.like_classes))
     stated = replace(at, options=replace(at.options, label=label))
     again = read_table(stated, folder, table.path, cells, images)
     if again is None:
@@ -50,9 +52,13 @@ def _with_likely_classes(
     return replace(table, dataset=again.dataset, other_columns=again.other_columns)
 
 
+def _has_file_and_one_more(dataset: Dataset) -> bool:
+    return len(dataset.table.columns) == 2 and list(dataset.samples.path_columns) == [0]
+
+
 def _with_texts(at: Input, tables: list[FolderTable]) -> list[FolderTable]:
     """The words in pictures of text repeat now and then, and are no classes for that."""
-    lists = [each for each in tables if each.dataset.table.columns == numbered_columns(2)]
+    lists = [each for each in tables if _has_file_and_one_more(each.dataset)]
     with_classes = [each for each in lists if each.dataset.samples.labels]
     if at.options.label or not with_classes:
         return tables

@@ -10,7 +10,7 @@ from preflight.infer.object_columns import spell_columns
 from preflight.infer.paths.known import NOTHING_KNOWN
 from preflight.message import FilePath, Message, Option, Piece, Text, joined
 from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
-from preflight.model.majority import over_half
+from preflight.model.majority import most_rare, over_half
 from preflight.model.objects import Objects
 from preflight.model.samples import Categories
 from preflight.model.vocabulary.folders import is_by_product
@@ -69,7 +69,7 @@ def apply_tables(
                 found.labelled_rows.update(table.rows[table.rows != NO_ROW].tolist())
             if table.other_columns.caption is not None:
                 found.caption_tables.append(table.path)
-            if table.other_columns.value is not None or table.other_columns.has_measurements:
+            if table.other_columns.values:
                 found.value_tables.append(table.path)
     if merger.only_number_the_classes():
         merger.give_classes_to_new_rows()
@@ -130,20 +130,26 @@ def _has_objects(table: FolderTable) -> bool:
 def _has_unread_columns(table: FolderTable) -> bool:
     """A competition's test.csv has further columns, and no labels among them."""
     columns = table.other_columns
-    return columns.has_unexplained and columns.caption is None and table.split != "test"
+    return bool(columns.unexplained) and columns.caption is None and table.split != "test"
 
 
 def _of_other_columns(table: FolderTable) -> Iterator[Issue]:
-    column = table.other_columns.value
-    if column is not None:
-        message = Message(
-            "Its value in ", FilePath(shorten(table.path)), " is no number.", remedy="Fill it in."
-        )
-        for row, cell in zip(table.rows.tolist(), table.dataset.table.column(column), strict=True):
-            if row != NO_ROW and not NUMBER.fullmatch(cell):
-                yield Issue("missing-label", message, row)
-    elif _has_unread_columns(table):
+    message = Message(
+        "Its value in ", FilePath(shorten(table.path)), " is no number.", remedy="Fill it in."
+    )
+    yield from (Issue("missing-label", message, row) for row in _rows_without_values(table))
+    if _has_unread_columns(table):
         yield Issue(UNREAD_LABELS, _what_is_unread(table), path=table.item)
+
+
+def _rows_without_values(table: FolderTable) -> list[int]:
+    """Of several columns, one with many gaps is optional."""
+    rows: set[int] = set()
+    for index in table.other_columns.values:
+        gaps = [not NUMBER.fullmatch(cell) for cell in table.dataset.table.column(index)]
+        if index == table.other_columns.value or sum(gaps) <= most_rare(len(gaps)):
+            rows.update(table.rows[gaps].tolist())
+    return sorted(rows - {NO_ROW})
 
 
 def _what_is_unread(table: FolderTable) -> Message:

@@ -19,7 +19,7 @@ from preflight.model.issues import NO_ROW
 from preflight.model.majority import SNIFFED_ROWS, spread
 from preflight.model.samples import Flags, Indices, PathColumn
 from preflight.model.settings import Settings
-from preflight.model.table import SECOND_COLUMN, Move, Table, numbered_columns
+from preflight.model.table import SECOND_COLUMN, Move, Table, has_no_names, numbered_columns
 from preflight.model.vocabulary.files import is_submission
 from preflight.model.vocabulary.folders import is_by_product, is_models_output
 from preflight.model.vocabulary.roles import role_of
@@ -75,9 +75,7 @@ class FolderTable(Writer):
     @property
     def may_hold_places(self) -> bool:
         """Two bare numbers may be a point as well as a speed and an angle."""
-        are_bare = (
-            self.other_columns.has_measurements and SECOND_COLUMN in self.dataset.table.columns
-        )
+        are_bare = len(self.other_columns.values) > 1 and has_no_names(self.dataset.table.columns)
         return bool(self.points) or self.dataset.samples.has_other_coordinates or are_bare
 
     def outputs(self) -> dict[str, Write]:

@@ -106,6 +106,8 @@ def _is_row(records: Sequence[Record], index: int) -> bool:
         return False
     if any(map(names_file, filled)):
         return True
+    if len(filled) > 2 and list(records[index]) == ["", *map(str, range(len(filled)))]:
+        return False  # pandas numbers the columns that have no names, and not its index.
     if index + 1 == len(records):
         return any(map(_NUMBER.fullmatch, filled)) and not any(map(is_usual_column, filled))
     verdicts = _verdicts(records, index)
