@@ -9,7 +9,7 @@ import numpy as np
 
 from preflight.duplicates.compare import Comparer
 from preflight.duplicates.spectra import Floats
-from preflight.model.facts import Facts, MaskValues
+from preflight.model.facts import Facts
 from preflight.model.samples import Flags, Indices
 
 _LEAST_OVERLAP = 0.6
@@ -18,7 +18,6 @@ _LARGE_BOX = 0.1
 # These bound the work for a long video and for a crowded picture.
 _MOST_COMPARED = 64
 _MOST_BOXES = 32
-_LEAST_REGION = 0.001  # As a share of a mask. Less may be stray pixels.
 _CAMERA_SHARE, _FEWEST_FRAMES = 0.1, 5  # So many files of one size may be from one camera.
 
 
@@ -30,16 +29,6 @@ class Scene(NamedTuple):
 
 
 SceneOf = Callable[[int], Scene | None]  # None for an item whose objects are not known.
-
-
-def scene_of_mask(mask: MaskValues) -> Scene | None:
-    """A mask's counts tell each class's area but not its place, so it gets a square that large."""
-    if len(mask.values) > _MOST_BOXES:
-        return None
-    shares = mask.counts / max(mask.counts.sum(), 1)
-    is_object = shares >= _LEAST_REGION
-    half_sides = np.sqrt(shares[is_object, None]) / 2
-    return Scene(mask.values[is_object].view(np.int64), half_sides * [-1, -1, 1, 1])
 
 
 def part_by_scene(facts: Facts, items: Indices, pictures: Indices, scene_of: SceneOf) -> Indices:

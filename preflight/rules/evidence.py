@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from preflight.duplicates.clusters import Clusters, find_clusters
-from preflight.duplicates.scenes import Scene, SceneOf, scene_of_mask
+from preflight.duplicates.scenes import Scene, SceneOf
 from preflight.message import Text
 from preflight.model.directory_scan import DirectoryScan, GitStatus
 from preflight.model.embeddings import Embeddings
@@ -17,7 +17,6 @@ from preflight.model.facts import Facts, MaskValues
 from preflight.model.findings import Severity
 from preflight.model.issues import Issue
 from preflight.model.labelling import Labelling, of_labels, of_objects
-from preflight.model.measures import LOSSY_FORMATS
 from preflight.model.objects import Objects
 from preflight.model.observations import Observation
 from preflight.model.records import Records
@@ -117,27 +116,10 @@ class Evidence:
         images = [role.items for role in self.roles_of("image")]
         items = self.distinct(np.concatenate([*images, *(other.items for other in self.others)]))
         items = items[self.usable[items]].astype(np.int32)  # The search is the peak of memory.
-        scene_of = self._scenes_of_objects() if self.samples.objects else self._scenes_of_masks()
+        scene_of = self._scene_finder() if self.samples.objects else None
         return find_clusters(self.facts, items, self.samples, scene_of)
 
-    def _scenes_of_masks(self) -> SceneOf | None:
-        masks = self.roles_of("mask")
-        if not masks or self.samples.labels:
-            return None
-        mask_of = np.full(len(self.paths) + 1, NO_ITEM)  # The last place takes NO_ITEM.
-        mask_of[self.roles[0].items] = masks[0].items
-
-        def scene_of(item: int) -> Scene | None:
-            mask = int(mask_of[item])
-            if mask not in self.facts.mask_values:
-                return None
-            is_smeared = self.facts.records["format"][mask].decode() in LOSSY_FORMATS
-            values = MaskValues.unpack(self.facts.mask_values[mask])
-            return None if is_smeared or values.flat else scene_of_mask(values)
-
-        return scene_of
-
-    def _scenes_of_objects(self) -> SceneOf:
+    def _scene_finder(self) -> SceneOf:
         objects, images = self.placement.objects, self.roles[0].items
         owners = np.append(images, [NO_ITEM])[objects.rows]  # The last place takes NO_ROW.
         order = np.lexsort((objects.classes, owners))

@@ -125,17 +125,6 @@ def test_frames_of_a_fixed_camera_are_copies_only_with_the_same_objects(tmp_path
     assert 2 in rows_by_rule(report)["label-conflict"]
 
 
-@pytest.mark.parametrize(("side", "is_copy"), [(40, True), (37, True), (20, False)])
-def test_alike_scans_are_copies_only_if_their_masks_have_like_areas(tmp_path, side, is_copy):
-    for number, each in enumerate([40, side]):
-        picture(0, (160, 160)).save(tmp_path / f"{number}.jpg", quality=80 + number)
-        mask = np.zeros((160, 160), np.uint8)
-        mask[50 : 50 + each, 50 : 50 + each] = 1
-        Image.fromarray(mask).save(tmp_path / f"{number}.png")
-    report = check(tmp_path, "id", "0 1", image="{id}.jpg", mask="{id}.png")
-    assert rows_by_rule(report) == ({"near-duplicate": [0, 1]} if is_copy else {})
-
-
 @pytest.mark.parametrize(
     ("box", "is_copy"), [("20,20,140,70", True), ("20,20,50,50", False), ("0,125,160,160", False)]
 )
