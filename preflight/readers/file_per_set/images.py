@@ -1,7 +1,6 @@
 """Find the folder that the file names of an annotation file start from."""
 
 import posixpath
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,21 +9,11 @@ from preflight.infer.paths.templates import normalize_paths
 from preflight.message import FilePath, Message
 from preflight.model.issues import Issue
 from preflight.model.majority import at_least_half, over_half, spread
-from preflight.model.vocabulary.files import names_image
-from preflight.model.vocabulary.folders import is_by_product
-from preflight.model.vocabulary.roles import is_like_masks
 from preflight.model.vocabulary.splits import split_in_path
-from preflight.model.vocabulary.words import SPLITS, is_like_pictures
+from preflight.model.vocabulary.words import is_like_pictures
 from preflight.model.wording import shorten
 from preflight.readers.file_per_set.protocol import AnnotationFile
-from preflight.storage.file_index import (
-    FileIndex,
-    FilesByFolder,
-    as_prefix,
-    folder_of,
-    folder_parts,
-    without_suffix,
-)
+from preflight.storage.file_index import FileIndex, as_prefix, without_suffix
 from preflight.storage.locations import is_url
 
 _PROBED_NAMES = 50
@@ -65,49 +54,6 @@ def find_images(
     issues = [Issue("annotation-risk", message), *file.objects.issues]
     file.objects = replace(file.objects, issues=issues)
     return top
-
-
-def find_in_folder(
-    index: FileIndex, files: FilesByFolder, file: AnnotationFile, path: str
-) -> str | None:
-    """For a file that was found in a folder, where all the other files are known too."""
-    top = find_images(index, file, folder_of(path), path, may_rise="/" in path)
-    split = split_in_path(path)
-    if top is None:
-        splits = {"", split} if split else {"", *SPLITS}
-    elif split_in_path(top) and not split:  # The one file may be for train/ and val/ alike.
-        splits = set(SPLITS)
-    else:
-        return top
-    fitting = {each: files[each] for each in files if split_in_path(each) in splits}
-    found = _by_bare_names(fitting, file)
-    return top if found is None else found
-
-
-def _by_bare_names(files: FilesByFolder, file: AnnotationFile) -> str | None:
-    """Whatever the folders are called, unless they may be classes.
-
-    So there may be one for each split, and they must have most of the pictures.
-    """
-    wanted = set(file.file_names)
-    tops = [top for top in files if not any(map(_holds_other_pictures, folder_parts(top)))]
-    pictures = sum(names_image(name) for top in tops for name in files[top])
-    places = [(name, top) for top in tops for name in wanted.intersection(files[top])]
-    homes, sizes = dict(places), Counter(top for _, top in places)
-    is_clear = len(homes) == len(places) and len(set(map(split_in_path, sizes))) == len(sizes)
-    if not (is_clear and over_half(len(homes), max(len(wanted), pictures))):
-        return None
-    fullest = sizes.most_common(1)[0][0]
-    if len(sizes) == 1:
-        return fullest
-    own_tops = [homes.get(name, fullest) for name in file.file_names]
-    file.file_names = list(map(posixpath.join, own_tops, file.file_names))
-    file.subsets = list(map(split_in_path, own_tops))
-    return ""
-
-
-def _holds_other_pictures(name: str) -> bool:
-    return is_by_product(name) or is_like_masks(name)
 
 
 def _candidates(index: FileIndex, home: str, path: str, may_rise: bool) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """A folder with an annotation file for each split, and perhaps further ones."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, compress
 from typing import BinaryIO
 
@@ -22,9 +23,10 @@ from preflight.model.vocabulary.roles import is_like_masks
 from preflight.model.vocabulary.splits import is_in_test_set, split_in_path
 from preflight.model.vocabulary.words import SPLITS
 from preflight.model.wording import listed, shorten
+from preflight.readers.file_per_set.by_names import FoldersByName
 from preflight.readers.file_per_set.dataset import Part, dataset_of_parts
-from preflight.readers.file_per_set.images import find_in_folder
-from preflight.readers.file_per_set.protocol import FileFormat
+from preflight.readers.file_per_set.images import find_images
+from preflight.readers.file_per_set.protocol import AnnotationFile, FileFormat
 from preflight.readers.protocol import Folder, Input, Unread, images_in
 from preflight.storage.file_index import FilesByFolder, folder_of, folder_parts
 from preflight.storage.locations import is_url
@@ -46,7 +48,7 @@ class _PartReader:
         file = self.format.read_found(self.folder, path, self.encoding)
         if file is None:
             return None
-        images = find_in_folder(self.folder.index, self.files, file, path)
+        images = self._find_images(file, path)
         if images is not None:
             return Part(file, images, path, split_in_path(path))
         if len(file.objects):  # One download often has the annotations of every split.
@@ -54,6 +56,27 @@ class _PartReader:
             advice: list[Piece] = ["Check it as the manifest, with ", Option("root"), "."]
             raise Unread(path, seen, remedy=advice)
         return None
+
+    def _find_images(self, file: AnnotationFile, path: str) -> str | None:
+        """The folder that its names start from. Where they lie in several, they gain those."""
+        top = find_images(self.folder.index, file, folder_of(path), path, may_rise="/" in path)
+        split = split_in_path(path)
+        if top is None:
+            splits = {"", split} if split else {"", *SPLITS}
+        elif split_in_path(top) and not split:  # The one file may be for train/ and val/ alike.
+            splits = set(SPLITS)
+        else:
+            return top
+        tops = self._folders.holding(file.file_names, splits)
+        if len(set(tops)) < 2:
+            return tops[0] if tops else top
+        file.file_names = list(map(posixpath.join, tops, file.file_names))
+        file.subsets = list(map(split_in_path, tops))
+        return ""
+
+    @cached_property
+    def _folders(self) -> FoldersByName:
+        return FoldersByName(self.files)
 
 
 class FoundFiles:

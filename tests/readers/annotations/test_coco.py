@@ -127,7 +127,9 @@ def test_in_a_folder_the_images_are_found_by_their_names(tmp_path, images, split
     assert column(read(tmp_path / "export"), "path") == images
 
 
-@pytest.mark.parametrize("images", ["cat/1 dog/2", "a/1 a/2 b/1 b/2", "test/1 test/2"])
+@pytest.mark.parametrize(
+    "images", ["cat/1 dog/2", "bad/1 bad/2 good/3", "small/1 small/2 raw/1 raw/2", "test/1 test/2"]
+)
 def test_images_that_may_be_others_of_the_same_names_are_not_taken(tmp_path, images):
     files = {f"{name}.jpg": None for name in images.split()} | {"train.json": json.dumps(SOUND)}
     assert [each.rule for each in read(lay_out(tmp_path, files)).issues] == ["unread-labels"]
