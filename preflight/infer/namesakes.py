@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from preflight.infer.join import Join
-from preflight.infer.pixels import COMPARED_SCENES, PROBED_PAIRS, Pair
+from preflight.infer.pixels import MATCHED_PAIRS, PROBED_PAIRS, Pair, Pixels
 from preflight.infer.series import ANY_KEY, Series
 from preflight.model.majority import at_least_half, spread
 from preflight.model.vocabulary.roles import is_input_word, role_of
@@ -23,12 +23,16 @@ class ProbedPairs(NamedTuple):
     """Some files that have a mark, each with its nearest namesake that lacks it."""
 
     pairs: list[Pair]
+    more_pairs: list[Pair]  # For the one question that takes more.
     partner_marks: set[str]  # Those that the namesakes lack.
     image_marks: set[str]  # Those that only the namesakes have.
     is_one_to_one: bool  # Every file has just one namesake.
     siblings: list[Pair]  # Where many folders beside theirs have their keys, files of two of those.
     sibling_count: int  # Of all those folders.
     share_distinctive_keys: bool  # All have one, and not because both sides count alike.
+
+    def are_of_one_scene(self, pixels: Pixels) -> bool:
+        return pixels.show_same_scenes(self.pairs) or pixels.vary_together(self.more_pairs)
 
 
 def _has_distinctive_keys(series: Series) -> bool:
@@ -82,13 +86,13 @@ def probe_pairs(
     share_distinctive_keys = len(found) == len(files) and any(map(_has_distinctive_keys, marked))
     # Several series may have one key, which would look like one scene shown twice.
     found = list({key: (image, series, key) for image, series, key in found}.values())
-    found = found[:: max(1, len(found) // COMPARED_SCENES)][:COMPARED_SCENES]
+    few, more = (found[:: max(1, len(found) // n)][:n] for n in (PROBED_PAIRS, MATCHED_PAIRS))
     return ProbedPairs(
-        [(image.files[key], series.files[key]) for image, series, key in found],
-        {each for image, series, _ in found for each in series.marks - image.marks},
-        {each for image, series, _ in found for each in image.marks - series.marks},
+        [(image.files[key], series.files[key]) for image, series, key in few],
+        [(image.files[key], series.files[key]) for image, series, key in more],
+        {each for image, series, _ in few for each in series.marks - image.marks},
+        {each for image, series, _ in few for each in image.marks - series.marks},
         is_one_to_one,
-        # With more, classes that were drawn in the same order of styles would match too.
         list(siblings.values())[:PROBED_PAIRS],
         sibling_count,
         share_distinctive_keys,

@@ -16,7 +16,7 @@ Probe = Callable[[str, list[str], bool], Facts]
 Pair = tuple[str, str]  # An image, and a file of the same key.
 
 PROBED_PAIRS = 4
-COMPARED_SCENES = 8  # Of so many pairs, most match by chance once in a thousand times.
+MATCHED_PAIRS = 8  # Of so many pairs, most match by chance once in a thousand times.
 
 _FEW_VALUES = 16  # JPEG smears each of a mask's values over several.
 _FLAT_SHARE, _RICH_SHARE = 0.9, 0.7
@@ -99,19 +99,16 @@ class Pixels(NamedTuple):
         return mostly(np.isclose(images, others, rtol=_SHAPE_TOLERANCE))
 
     def show_same_scenes(self, pairs: Sequence[Pair]) -> bool:
-        """Whether most pictures correlate best with their own image and, if they are few, well."""
+        """Whether most pictures correlate well with their own image, and best with that one."""
         images, others = self._signatures(pairs)
-        least = _SCENE_CORRELATION
-        if len(pairs) >= COMPARED_SCENES:
-            # What all pictures of a side share, such as fog or a sky, hides which belong together.
-            images, others, least = (
-                _unit(images - images.mean(0)),
-                _unit(others - others.mean(0)),
-                0,
-            )
-        correlations = others @ images.T
-        with_image = correlations.diagonal()
-        return mostly((with_image > least) & (with_image >= correlations.max(axis=1)))
+        return _match_their_own(images, others, _SCENE_CORRELATION)
+
+    def vary_together(self, pairs: Sequence[Pair]) -> bool:
+        """The same for what sets each apart from its side, where fog or holes hide the scenes."""
+        if len(pairs) < MATCHED_PAIRS:
+            return False
+        images, others = (_unit(side - side.mean(axis=0)) for side in self._signatures(pairs))
+        return _match_their_own(images, others, 0)
 
     def copies(self, pairs: Sequence[Pair]) -> set[Pair]:
         """The pairs whose two files have the same bytes, or are one picture at two sizes."""
@@ -140,6 +137,14 @@ class Pixels(NamedTuple):
         item_of = {path: item for item, path in enumerate(paths)}
         items = np.array([[item_of[path] for path in pair] for pair in pairs]).T
         return self.probe(self.root, paths, False), items
+
+
+def _match_their_own(
+    images: NDArray[np.float64], others: NDArray[np.float64], least: float
+) -> bool:
+    correlations = others @ images.T
+    with_image = correlations.diagonal()
+    return mostly((with_image > least) & (with_image >= correlations.max(axis=1)))
 
 
 def _unit(vectors: NDArray[np.float64]) -> NDArray[np.float64]:

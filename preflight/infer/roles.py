@@ -33,7 +33,7 @@ from preflight.model.vocabulary.words import (
 
 _LEAST_CAMERA_SHARE = 0.15  # Of the pictures, for a second camera among up to six.
 _MOST_NAMED_MARKS, _MOST_OTHER_MARKS = 64, 8
-_MOST_CHANNELS = 16
+_MOST_CHANNELS = 16  # Of one sample, each in a folder of its own. More folders are classes.
 _MOST_PROBED_FOLDERS = 8  # For copies. Each costs a few decodings.
 _KINDS_IN_ORDER = ("preview", "mask", "target", "image")  # results/mask_1.png is no label.
 _LOSSY = (".jpg", ".jpeg")
@@ -130,7 +130,7 @@ def _second_domain(series: Sequence[Series], join: Join, pixels: Pixels) -> list
 
 
 def _may_be_pairs(probed: ProbedPairs, pixels: Pixels) -> bool:
-    return probed.share_distinctive_keys or pixels.show_same_scenes(probed.pairs)
+    return probed.share_distinctive_keys or probed.are_of_one_scene(pixels)
 
 
 def further_images(series: Sequence[Series], kinds: Mapping[Series, PictureKind]) -> list[Series]:
@@ -185,7 +185,7 @@ def _is_among_classes(probed: ProbedPairs, pixels: Pixels) -> bool:
         return False
     if any(marks_samples(mark) for mark in probed.image_marks if mark.endswith("/")):
         return False
-    if probed.sibling_count > _MOST_CHANNELS:  # Letters that were drawn alike do look alike.
+    if probed.sibling_count > _MOST_CHANNELS:  # Even letters that look alike, size by size.
         return True
     are_masks_too = pixels.are_regions(list(chain.from_iterable(probed.siblings)))
     return not (are_masks_too or pixels.show_same_scenes(probed.siblings))
@@ -213,17 +213,17 @@ def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> Pictur
             " ".join(probed.partner_marks)
         )
         is_settled = (named.is_sure and is_plain) or is_stereo or is_named_after_them
-        return named.kind if is_settled or pixels.show_same_scenes(probed.pairs) else None
+        return named.kind if is_settled or probed.are_of_one_scene(pixels) else None
     is_beside_jpeg = any(mark.lower() in _LOSSY for mark in probed.image_marks)
     is_plain = is_beside_images or (is_beside_jpeg and not image_names)
     if is_plain and named.is_sure:
         # 7-with-mask.jpg beside 7.jpg is another photo. A soft mask has its image's size.
         are_photos = not pixels.may_have_same_sizes(probed.pairs) and pixels.are_rich(others)
-        return None if are_photos and not pixels.show_same_scenes(probed.pairs) else "mask"
+        return None if are_photos and not probed.are_of_one_scene(pixels) else "mask"
     if pixels.are_rich(others):
         says_mask = "mask" in words(" ".join(probed.partner_marks))
         is_class = says_mask or (named.is_sure and not is_plain)
-        return None if is_class and not pixels.show_same_scenes(probed.pairs) else "target"
+        return None if is_class and not probed.are_of_one_scene(pixels) else "target"
     return "mask" if is_plain or pixels.are_flat(others) else None
 
 
@@ -236,14 +236,14 @@ def _unnamed_kind(mark: str, probed: ProbedPairs, pixels: Pixels) -> PictureKind
     is_input = any(map(is_input_word, probed.partner_marks))
     # Squares that were cut from raw/ are the samples themselves.
     may_be_target = is_beside_inputs and not is_input and pixels.have_same_shapes(probed.pairs)
-    if may_be_target and pixels.show_same_scenes(probed.pairs):
+    if may_be_target and probed.are_of_one_scene(pixels):
         # Beside the left camera, `center` is another one.
         return "image" if "left" in words(" ".join(probed.image_marks)) else "target"
     # 7_real.jpg and 7_mean.jpg are one sample, while 7.jpg and 7_copy.jpg are copies.
     differences = probed.image_marks | probed.partner_marks
     is_in_one_folder = not any(each.endswith("/") for each in differences)
     is_in_names = is_in_one_folder and mark.isalpha() and any(map(str.isalpha, probed.image_marks))
-    if is_in_names and probed.is_one_to_one and pixels.show_same_scenes(probed.pairs):
+    if is_in_names and probed.is_one_to_one and probed.are_of_one_scene(pixels):
         return "image"
     return None
 

@@ -12,7 +12,7 @@ _OUTPUT_PLACE = re.compile(r"(?:^|/)(?:runs/|results?[/.])", re.IGNORECASE)
 # Unlabelled pictures in folders with these words went into a set, or came out of it.
 _BY_PRODUCT_WORDS = PREVIEW_WORDS | word_set(
     "raw original source backup old temp tmp crop cropped resized output debug "
-    "screenshot demo example doc asset figure infer inference"
+    "screenshot demo example doc asset figure plot infer inference"
 )
 _LABELME_EXPORT = re.compile(r"_json(?:/|\Z)")  # It makes 7_json/img.png of 7.json.
 # A file's name that starts with one of these says how its picture was taken or saved.

@@ -32,7 +32,7 @@ _TARGET_WORDS = word_set(
     "output after"
 )
 PREVIEW_WORDS = word_set(
-    "viz visualization overlay preview thumb thumbnail plot predict prediction result"
+    "viz visualization overlay preview thumb thumbnail predict prediction result"
 )
 _INPUT_WORDS = word_set(
     "input lr lq low noisy noise hazy haze blur blurry blurred rain rainy degraded raw left before "
@@ -100,7 +100,7 @@ def is_input_word(name: str) -> bool:
 
 
 def is_later_view(name: str) -> bool:
-    """Whether it names only the second picture of a change."""
+    """Whether it names only the second picture of a change, as `B` and `train_after` do."""
     return words(name).difference(SPLITS) in ({"b"}, {"after"})
 
 
