@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from preflight.infer.pixels import Pixels
 from preflight.model.majority import SNIFFED_ROWS, over_half, spread
+from preflight.model.vocabulary.files import names_image
 from preflight.model.vocabulary.folders import may_name_class, names_no_class
 from preflight.model.vocabulary.splits import split_of
 from preflight.storage.file_index import folder_of, stem_of
@@ -14,7 +15,9 @@ from preflight.storage.file_index import folder_of, stem_of
 _NUMBERED_CLASS = r"(?i:user|person|subject|class|label)[\W_]*\d+(?=[\W_]+\d)"
 _WORDS_BEFORE_NUMBER = re.compile(rf"({_NUMBERED_CLASS}|\D*[^\W\d_])[\W_]*\d[\W\d_]*")
 _RANDOM_ID = re.compile(r"(?<=[\W_])(?=[a-f]*\d)[\da-f]{8,}(?:-[\da-f]{4,})*\Z")
-_WORDS_AFTER_NUMBER = re.compile(r"(.*\d)[\W_]*([^\W\d_]\D*)")
+_WORDS_AFTER_NUMBER = re.compile(
+    r"(\D*\d+)[\W_]*([^\W\d_]\D*)"
+)  # After a time, they are AM or HDR.
 _FEWEST_OF_A_CLASS = 5
 _NEARLY_ALL = 0.95
 _NUMBER = re.compile(r"\d+")
@@ -79,7 +82,8 @@ def _endings_of(images: Sequence[str]) -> list[str]:
     matches = [_WORDS_AFTER_NUMBER.fullmatch(stem_of(image)) for image in images]
     keys = [folder_of(image) + each[1] for image, each in zip(images, matches, strict=True) if each]
     are_own = len(set(keys)) >= _NEARLY_ALL * len(keys)
-    return [match[2] if match and are_own else "" for match in matches]
+    endings = (match[2] if match and are_own else "" for match in matches)
+    return ["" if names_image(f"7.{ending}") else ending for ending in endings]
 
 
 def texts_in_names(images: Sequence[str], pixels: Pixels) -> list[str]:

@@ -267,7 +267,8 @@ def test_classes_may_stand_in_the_files_names(tmp_path, patterns, classes):
     ("pattern", "classes"),
     [
         ("{n}_{name}", {"cat", "dog"}),
-        ("IMG_20{n}_7-{name}", {"cat", "dog"}),
+        ("IMG_20{n}-{name}", {"cat", "dog"}),
+        ("at 10.2{n} {name}", {""}),
         ("{pair}_{name}", {""}),
         ("{n}_{side}", {""}),
     ],
@@ -605,9 +606,18 @@ def test_a_bare_number_that_may_be_a_class_is_no_measurement(tmp_path):
     assert [each.rule for each in issues] == ["unread-labels"]
 
 
+@pytest.mark.parametrize("header", [",file,label", "angle,file,speed"])
+def test_an_image_stands_twice_even_if_a_counter_or_a_measurement_differs(tmp_path, header):
+    lines = [f"{n},{n % 6:03}.jpg,{n % 2}\n" for n in range(7)]
+    report = check(lay_out(tmp_path, TRAIN | {"all.csv": header + "\n" + "".join(lines)}))
+    assert rows_by_rule(report) == {"repeated-row": [0, 6]}
+
+
 def test_lines_that_differ_give_their_image_one_row_in_each_split(tmp_path):
     def table(numbers):
-        lines = (f"{n:03}.jpg,{'ab'[n % 2]},By {who}\n" for n in numbers for who in "xy")
+        lines = (
+            f"{n:03}.jpg,{'ab'[n % 2]},It was seen by {who}\n" for n in numbers for who in "xy"
+        )
         return "file,label,remark\n" + "".join(lines)
 
     files = TRAIN | {"train.csv": table(range(4)), "val.csv": table(range(3, 6))}

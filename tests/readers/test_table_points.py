@@ -30,6 +30,7 @@ def listed(points):
         ("a.csv", table("file,Nose_X,Nose_Y,earx,eary,x_toe,y_toe", CELLS)),
         ("a.csv", table("file,x0,x1,x2,y0,y1,y2,x3,y3", "10,30,50,20,40,60,-1,-1")),
         ("a.csv", table("file,ax,ay,bx,by,cx,cy,dx,dy", CELLS + ",,")),
+        ("a.csv", table("file,x1,y1,x2,y2,x3,y3,yaw_angle,age", CELLS + ",0.5,30")),
         ("a.json", listed(PLACES)),
         ("a.json", listed([[x, y, 2] for x, y in PLACES] + [[0, 0, 0]])),
         ("a.json", listed([{"x": x, "y": y} for x, y in PLACES])),

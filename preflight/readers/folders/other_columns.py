@@ -124,12 +124,11 @@ def _may_be_places(dataset: Dataset, columns: list[_Column]) -> bool:
     But none lies between -1 and 0, as steering angles do: -1 itself stands for a hidden point.
     """
     table = dataset.table
-    if sum(names_quantity(column.name) for column in columns) > 1:
-        return False  # Beside a speed and a steering angle, x and y say where the vehicle is.
-    if dataset.samples.has_other_coordinates:
-        return True
     if not has_no_names(table.columns):
-        return bool(point_columns(table, [column.position for column in columns]))
+        coordinates = point_columns(table, [column.position for column in columns])
+        # Beside a speed and a steering angle, one x and y say where the vehicle is.
+        is_log = len(coordinates) == 2 and sum(names_quantity(each.name) for each in columns) > 1
+        return not is_log and (dataset.samples.has_other_coordinates or bool(coordinates))
     cells = [cell.strip() for each in columns for cell in each.filled]
     numbers = len(columns) * (1 + any("," in cell for cell in cells))  # 3,4 may be two.
     return numbers >= _BOX_NUMBERS and not any(cell.startswith("-0.") for cell in cells)

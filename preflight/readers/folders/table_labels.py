@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from preflight.infer.columns import read_columns
+from preflight.infer.label_columns import are_sentences
 from preflight.infer.object_columns import spell_columns
 from preflight.infer.paths.known import NOTHING_KNOWN
 from preflight.message import FilePath, Message, Option, Piece, Text, joined
 from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
-from preflight.model.majority import most_rare, over_half
+from preflight.model.majority import SNIFFED_ROWS, most_rare, over_half, spread
 from preflight.model.objects import Objects
 from preflight.model.samples import Categories
+from preflight.model.table import Table
 from preflight.model.vocabulary.folders import is_by_product
 from preflight.model.vocabulary.splits import split_of
 from preflight.model.wording import shorten
@@ -190,10 +192,16 @@ def _entries(table: FolderTable) -> Sequence[Hashable]:
     # An image has a line for each of its boxes, captions or partners.
     if _has_objects(table) or columns.caption is not None or table.partners:
         return range(len(table.images))
-    if columns.value is not None:
-        return table.images
     # Other columns may hold such things too, so only a whole line that stands twice is a fault.
-    return list(table.dataset.table.row_digests())
+    cells = table.dataset.table
+    if table.points or columns.unexplained or _has_sentences(cells):
+        return list(cells.row_digests())
+    return table.images
+
+
+def _has_sentences(table: Table) -> bool:
+    rows = np.array(spread(range(len(table)), SNIFFED_ROWS))
+    return any(map(are_sentences, zip(*table.cells(rows), strict=True)))
 
 
 class _Merger:
