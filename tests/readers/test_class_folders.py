@@ -180,3 +180,9 @@ def test_a_note_names_the_folders_that_have_splits_of_their_own(tmp_path, names,
     touch(tmp_path, [f"{name}{split}/1.jpg" for name in names for split in ("train", "test")])
     notes = " ".join(map(str, read(tmp_path).notes))
     assert ("were checked as one set: '.', 'brain'" in notes) == is_said
+
+
+@pytest.mark.parametrize("name", ["eval", "evaluate", "evaluation"])
+def test_a_folder_for_evaluation_is_a_split_and_no_stray(tmp_path, name):
+    touch(tmp_path, [*(f"train/{n}.jpg" for n in range(20)), "test/a.jpg", f"{name}/b.jpg"])
+    assert read(tmp_path).table.column(2).count(name) == 1

@@ -6,7 +6,7 @@ from preflight.model.vocabulary.files import DECATHLON_FOLDERS
 from preflight.model.vocabulary.words import SPLIT_WORDS, SPLITS, folder_words, word_set, words
 
 # These mean other things too, so they count only in a name that has no plainer word.
-_OTHER_WORDS_FOR_VAL = word_set("dev eval evaluation holdout")
+_OTHER_WORDS_FOR_VAL = word_set("dev eval evaluate evaluation holdout")
 # A split's word may be run together with these, as in isvalid, minival, testdev and trainval.
 _SPLIT_IN_WORD = re.compile(
     r"(?:is|in|use|for|public|private|hidden|final|mini|sub|pre|cross|ood|x)?"
