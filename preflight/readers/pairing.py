@@ -97,6 +97,8 @@ def pair_by_stem(at: Input, suffix: str, fits: Fits) -> Pairs | None:
         return None
     pairs = _with_split_lists(pairs, at.folder.index, at.files)
     is_labelled = list(map(bool, pairs.labels))
+    if pairs.listed and not any(is_labelled[row] for row in pairs.listed):
+        return None  # The lists are of other images, which have labels of another kind.
     outsiders = find_outsiders(pairs.images, pairs.splits(), is_labelled, at.pixels)
     rows = [row for row, image in enumerate(pairs.images) if image not in outsiders]
     return pairs.only(rows) if outsiders else pairs

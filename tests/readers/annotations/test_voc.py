@@ -100,3 +100,11 @@ def test_a_corner_at_zero_is_a_note(tmp_path):
     report = preflight.check(lay_out(tmp_path, voc_files(xmls)), grid=0)
     assert report.findings.empty
     assert "1 box starts at 0, as in JPEGImages/1.jpg" in str(report.summary)
+
+
+def test_the_labels_of_the_listed_images_win_over_those_of_a_copy(tmp_path):
+    files = {"train.txt": "".join(f"images/{n}.jpg\n" for n in range(4))}
+    for n in range(4):
+        files |= {f"images/{n}.jpg": None, f"labels/{n}.txt": "0 0.5 0.5 0.2 0.2\n"}
+        files |= {f"images2/{n}.jpg": None, f"labels2/{n}.xml": voc_xml()}
+    assert read(lay_out(tmp_path, files)).kind == "YOLO"
