@@ -66,7 +66,7 @@ def _named_pairs(table: Table, free: list[int]) -> list[int]:
 def _list_column(table: Table, free: list[int]) -> list[int]:
     for index in free:
         is_named = words(table.columns[index]) & _LIST_WORDS
-        if is_named and mostly(map(_is_list_of_points, filled_cells(table, index))):
+        if is_named and mostly(map(is_list_of_points, filled_cells(table, index))):
             return [index]
     return []
 
@@ -81,7 +81,7 @@ def _holds_numbers(table: Table, index: int) -> bool:
     return not mostly(not is_number(cell) for cell in filled_cells(table, index))
 
 
-def _is_list_of_points(cell: str) -> bool:
+def is_list_of_points(cell: str) -> bool:
     try:
         return bool(_in_list(cell))
     except _NO_POINTS:

@@ -600,6 +600,13 @@ def test_lists_side_by_side_in_json_are_columns_and_stay_in_step(tmp_path):
     assert column(read(tmp_path / "set"), "label") == list("ababab")
 
 
+def test_a_table_in_one_split_may_name_all_by_another_machines_paths(tmp_path):
+    images = [f"{'val' if n > 5 else 'train'}/{n}.jpg" for n in range(8)]
+    lines = "".join(f"/home/me/set/{path},{'ab'[n % 2]}\n" for n, path in enumerate(images))
+    folder = lay_out(tmp_path, dict.fromkeys(images) | {"train/all.csv": "path,label\n" + lines})
+    assert column(read(folder), "path") == images
+
+
 def test_a_bare_number_that_may_be_a_class_is_no_measurement(tmp_path):
     lines = "".join(f"{path},{n % 2},0.{n}5\n" for n, path in enumerate(TRAIN))
     issues = read(lay_out(tmp_path, TRAIN | {"log.csv": lines})).issues

@@ -1,12 +1,12 @@
 """A text file that names no image, and whose line n is the label of the image numbered n."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from preflight.errors import PreflightError
 from preflight.message import FilePath, Message
-from preflight.model.table import Table, numbered_columns
+from preflight.model.dataset import ExportFile, Kept
+from preflight.model.table import Move, Table, numbered_columns
 from preflight.model.vocabulary.columns import is_usual_column
 from preflight.model.vocabulary.files import may_list_answers
 from preflight.model.vocabulary.splits import split_in_path
@@ -23,6 +23,12 @@ from preflight.storage.source import MAX_WHOLE_BYTES
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})")
 
 
+class _NumberedLines(FolderTable):
+    def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
+        yield from super().export_files(kept, move)
+        yield ExportFile(self.item)  # The images keep their numbers, so every line must stay.
+
+
 def read_numbered_lines(
     at: Input, folder: Folder, companions: Companions, images: Sequence[str]
 ) -> list[FolderTable]:
@@ -30,7 +36,7 @@ def read_numbered_lines(
     paths = list(filter(may_list_answers, companions.others))
     if len(paths) > len(SPLITS):
         return []
-    tables = []
+    tables: list[FolderTable] = []
     for path, content in zip(paths, folder.index.contents(paths, MAX_WHOLE_BYTES), strict=True):
         if not isinstance(content, bytes) or path not in companions.unnamed:
             return []
@@ -38,7 +44,7 @@ def read_numbered_lines(
         table = None if cells is None else read_table(at, folder, path, cells, companions.images)
         if table is None:
             return []
-        tables.append(replace(table, goes_by_number=True))
+        tables.append(_NumberedLines(**vars(table)))
     return tables if len({table.images[0] for table in tables}) == len(tables) else []
 
 

@@ -65,7 +65,7 @@ def read(tree: ImageTree, at: Input) -> Dataset:
 
     dataset = set_aside(at, found.outsiders).added_to(_dataset_of(at, folder, rows, labels))
     writers: list[Writer] = [*dataset.writers, *labels.tables]
-    used = [*dataset.used, *(table.item for table in labels.tables)]
+    used = [*dataset.used, *(item for table in labels.tables for item in table.items)]
     sources = [_source("values", labels.value_tables), _source("captions", labels.caption_tables)]
     if found.has_text_in_names:
         sources.append("captions from file names")

@@ -1,10 +1,11 @@
 """The tables and lists in a folder, which give its images their labels, boxes and splits."""
 
+import math
 import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import BinaryIO
@@ -34,6 +35,7 @@ from preflight.readers.folders.other_columns import (
 )
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.table_edits import TableEditor
+from preflight.readers.tables.columns import MemoryTable
 from preflight.storage.file_index import folder_of, lower_suffix, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
@@ -56,7 +58,11 @@ class FolderTable(Writer):
     # Per row, the range of its objects among the folder's.
     object_starts: Indices | None = None
     object_ends: Indices | None = None
-    goes_by_number: bool = False  # Its file names no image: line n is for the image numbered n.
+
+    @property
+    def items(self) -> list[str]:
+        """The files that it was read from."""
+        return [self.item]
 
     @property
     def is_submission(self) -> bool:
@@ -90,16 +96,15 @@ class FolderTable(Writer):
             self._editor.write(lines, edits, kept.objects, move, handle)
 
         yield ExportFile(self.item + self._new_ending, write)
-        if self.goes_by_number:  # The images keep their numbers, so every line must stay.
-            yield ExportFile(self.item)
 
     def follows_renames(self, role: str) -> bool:
         return self._editor.follows_renames(role)
 
     @property
     def _new_ending(self) -> str:
-        """A workbook's rows are written again as CSV, and so are lines that go by their number."""
-        return ".csv" if self.goes_by_number or lower_suffix(self.path) == WORKBOOK else ""
+        """A workbook's rows are written again as CSV, and so are those that a reader made up."""
+        is_made_up = isinstance(self.dataset.table, MemoryTable)
+        return ".csv" if is_made_up or lower_suffix(self.path) == WORKBOOK else ""
 
     @property
     def _editor(self) -> TableEditor:
@@ -142,12 +147,33 @@ def read_table(
     if stated == plain and lists_splits(path) and table.columns == numbered_columns(2):
         stated = plain = replace(plain, split=SECOND_COLUMN)
     for options in [stated] if stated == plain else [stated, plain]:
-        for top in _starts(path, table, samples):
-            known = Known(root=folder.index.at(top), seeks_masks=False)
-            with suppress(PreflightError):
-                dataset = from_table("a table", table, replace(at, options=options), known)
-                return _folder_table(folder, path, top, dataset, options)
+        readings = _readings(replace(at, options=options), folder, path, table, samples)
+        found = _with_fewest_outside(readings)
+        if found:
+            return found
     return None
+
+
+def _with_fewest_outside(readings: Iterable[FolderTable]) -> FolderTable | None:
+    """A table in train/ may name the images of val/ too, by paths from another machine."""
+    best, fewest = None, math.inf
+    for reading in readings:
+        outside = sum(map(os.path.isabs, reading.images))
+        if outside < fewest:
+            best, fewest = reading, outside
+        if not outside:
+            break
+    return best
+
+
+def _readings(
+    at: Input, folder: Folder, path: str, table: Table, samples: ImagesByName
+) -> Iterator[FolderTable]:
+    for top in _starts(path, table, samples):
+        known = Known(root=folder.index.at(top), seeks_masks=False)
+        with suppress(PreflightError):
+            dataset = from_table("a table", table, at, known)
+            yield _folder_table(folder, path, top, dataset, at.options)
 
 
 def _folder_table(
