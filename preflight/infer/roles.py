@@ -236,6 +236,7 @@ def _unnamed_kind(mark: str, probed: ProbedPairs, pixels: Pixels) -> PictureKind
     is_input = any(map(is_input_word, probed.partner_marks))
     # Squares that were cut from raw/ are the samples themselves.
     may_be_target = is_beside_inputs and not is_input and pixels.have_same_shapes(probed.pairs)
+    may_be_target &= not probed.siblings  # Beside blurred/, speckle/ is one more of many edits.
     if may_be_target and probed.are_of_one_scene(pixels):
         # Beside the left camera, `center` is another one.
         return "image" if "left" in words(" ".join(probed.image_marks)) else "target"

@@ -438,3 +438,11 @@ def test_many_folders_that_count_alike_are_classes_even_if_they_look_alike(tmp_p
     build(tmp_path, {f"{letter}/{{n}}.png": "photo" for letter in "ABCDEFGHIJKLMNOPQRST"})
     dataset = read(tmp_path)
     assert (len(dataset.path_columns), len(dataset.samples.labels.names)) == (1, 20)
+
+
+def test_many_edits_of_the_same_photos_have_one_target_and_may_be_classes(tmp_path):
+    layout = {f"{name}/{{n}}.png": "darker" for name in ("blurred", "dots", "lines", "salt")}
+    dataset = read(build(tmp_path, layout | {"clean/{n}.png": "photo"}))
+    assert list(first_sample(dataset)) == ["image", "image2", "image3", "image4", "target"]
+    assert "If those folders are classes, pass --files-only." in str(dataset.notes[0])
+    assert len(read(tmp_path, files_only=True).samples.labels.names) == 5

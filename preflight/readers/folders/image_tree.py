@@ -21,6 +21,7 @@ from preflight.readers.sample_list import SampleList
 from preflight.storage.file_index import FileIndex, folder_of, folder_parts
 from preflight.storage.listing import Listing, PathParts
 
+_MANY_PARTNERS = 3
 _MOST_ROLES = 4  # More folders of like pictures are classes, filmed in one place.
 
 
@@ -100,10 +101,26 @@ class ImageTree:
                 f"outer ones, such as {quoted(sorted(outer))}."
             )
         yield from self._several_sets()
+        yield from self._may_be_classes()
         may_be_roles = len(labels) <= _MOST_ROLES
         images = set(self._images if self.partners.lookalikes and may_be_roles else ())
         for image, other in list(filter(images.issuperset, self.partners.lookalikes))[:1]:
             yield _second_reading(image, other)
+
+    def _may_be_classes(self) -> Iterator[Text]:
+        """Kinds of noise or of weather are often made from one set of photos."""
+        columns = self.partners.columns
+        if len(columns) >= _MANY_PARTNERS and all(each.kind != "mask" for each in columns):
+            image = next(iter(columns[0].files))
+            paths = [image, *(each.files.get(image, "") for each in columns)]
+            tops = sorted(set(map(posixpath.dirname, paths)))
+            if len(tops) == len(paths) and len(set(map(posixpath.dirname, tops))) == 1:
+                yield Message(
+                    "The files of one name in ",
+                    quoted_paths(tops),
+                    " were read as one sample.",
+                    remedy=["If those folders are classes, pass ", Option("files_only", True), "."],
+                )
 
     def _several_sets(self) -> Iterator[Text]:
         splits = defaultdict(set)
