@@ -8,6 +8,7 @@ folders that each count from 1 have namesakes too, but nothing gives them a role
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain, islice
 
 from preflight.infer.join import Join
@@ -143,12 +144,19 @@ def further_images(series: Sequence[Series], kinds: Mapping[Series, PictureKind]
         for link in join.links(partner):
             shared.update((link.images[0], other) for other in link.images[1:])
     differences = {
-        other.marks - first.marks
+        (first.marks - other.marks, other.marks - first.marks)
         for (first, other), count in shared.items()
         if at_least_half(count, max(len(first.files), len(other.files)))
     }
+
+    @cache
+    def size(marks: frozenset[str]) -> int:
+        return sum(len(each.files) for each in images if marks <= each.marks)
+
+    # A few copies in img/ do not make all of pic/ a second channel.
+    further = {own for firsts, own in differences if own and at_least_half(size(firsts), size(own))}
     # The marks also hold where there are no masks, as in a test split.
-    return [each for each in images if any(marks and marks <= each.marks for marks in differences)]
+    return [each for each in images if any(marks <= each.marks for marks in further)]
 
 
 def _marks_to_try(series: Sequence[Series]) -> list[tuple[str, list[Series]]]:

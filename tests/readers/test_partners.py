@@ -446,3 +446,11 @@ def test_many_edits_of_the_same_photos_have_one_target_and_may_be_classes(tmp_pa
     assert list(first_sample(dataset)) == ["image", "image2", "image3", "image4", "target"]
     assert "If those folders are classes, pass --files-only." in str(dataset.notes[0])
     assert len(read(tmp_path, files_only=True).samples.labels.names) == 5
+
+
+def test_a_few_copies_elsewhere_make_no_channel_of_the_set(tmp_path):
+    paths = [f"{n}.jpg" for n in range(10, 30)] + [f"tea{n}.jpg" for n in range(3)]
+    touch(tmp_path, [f"pic/{path}" for path in paths] + [f"img/{path}" for path in paths[-3:]])
+    touch(tmp_path, [f"masks/{path[:-4]}.png" for path in paths])
+    images, masks = read(tmp_path).path_columns
+    assert dict(zip(images.paths, masks.paths, strict=True))["pic/10.jpg"] == "masks/10.png"
