@@ -186,3 +186,9 @@ def test_a_note_names_the_folders_that_have_splits_of_their_own(tmp_path, names,
 def test_a_folder_for_evaluation_is_a_split_and_no_stray(tmp_path, name):
     touch(tmp_path, [*(f"train/{n}.jpg" for n in range(20)), "test/a.jpg", f"{name}/b.jpg"])
     assert read(tmp_path).table.column(2).count(name) == 1
+
+
+@pytest.mark.parametrize(("inner", "issues"), [("dog", ["cat/dog"]), ("cat", []), ("more", [])])
+def test_a_class_that_was_dragged_into_another_is_a_stray(tmp_path, inner, issues):
+    touch(tmp_path, ["cat/1.jpg", "dog/2.jpg", f"cat/{inner}/3.jpg"])
+    assert [issue.path for issue in read(tmp_path).issues] == issues

@@ -20,6 +20,7 @@ def find_strays(
     families = defaultdict(list)
     for folder in class_folders:
         families[folder[:-1]].append(folder)
+    yield from _misplaced_classes(set(class_folders))
     for parent, members in families.items():
         # images/ beside depth/ is no tree of classes.
         if len(members) < 2 or at_least_half(
@@ -31,6 +32,15 @@ def find_strays(
                 yield (*parent, name), _false_class(name, listings.get((*parent, name)))
         for folder in members:
             yield from _inside_class(folder, listings[folder], list_folders)
+
+
+def _misplaced_classes(classes: set[PathParts]) -> Iterator[tuple[PathParts, str]]:
+    """cat/dog/ beside dog/ was dragged there by mistake. cat/cat/ does no harm."""
+    for folder in sorted(classes):
+        outer = folder[:-1]
+        if outer in classes and outer[-1] != folder[-1] and (*outer[:-1], folder[-1]) in classes:
+            label = quoted([outer[-1]])
+            yield folder, f"It lies in another class, so ImageFolder and Keras label it {label}."
 
 
 def _false_class(name: str, listing: Listing | None) -> str:
