@@ -230,6 +230,8 @@ def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> Pictur
         return None if are_photos and not probed.are_of_one_scene(pixels) else "mask"
     if pixels.are_rich(others):
         says_mask = "mask" in words(" ".join(probed.partner_marks))
+        if says_mask and pixels.copies(probed.pairs) == set(probed.pairs):
+            return "preview"  # with_mask/7.jpg was gathered in one folder as mask_7.jpg.
         is_class = says_mask or (named.is_sure and not is_plain)
         return None if is_class and not probed.are_of_one_scene(pixels) else "target"
     return "mask" if is_plain or pixels.are_flat(others) else None

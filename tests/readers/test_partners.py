@@ -454,3 +454,13 @@ def test_a_few_copies_elsewhere_make_no_channel_of_the_set(tmp_path):
     touch(tmp_path, [f"masks/{path[:-4]}.png" for path in paths])
     images, masks = read(tmp_path).path_columns
     assert dict(zip(images.paths, masks.paths, strict=True))["pic/10.jpg"] == "masks/10.png"
+
+
+def test_photos_of_masked_faces_that_were_gathered_in_one_folder_are_no_targets(tmp_path):
+    layout = {
+        "with_mask/{n}.jpg": "photo",
+        "copy/mask_{n}.jpg": "photo",
+        "bare/{word}.jpg": "other",
+    }
+    dataset = read(build(tmp_path, layout))
+    assert (len(dataset.path_columns), dataset.samples.labels.names) == (1, ["bare", "with_mask"])
