@@ -186,7 +186,8 @@ def _may_label_by_position(path: str, head: bytes, image_count: int) -> bool:
 
     A table that is too long to count needs no such name, unless it is a log.
     """
-    line_count = len(head.strip().splitlines() if b"\n" in head.strip() else head.split())
+    text = head.strip()
+    line_count = len(text.splitlines() if b"\n" in text else text.replace(b",", b" ").split())
     is_long = len(head) == _HEAD_BYTES or over_half(line_count, image_count)
     # It may have a header, and some of its images may be absent.
     is_near = abs(line_count - image_count) <= _MOST_SURPLUS * image_count

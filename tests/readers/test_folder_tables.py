@@ -182,6 +182,7 @@ def test_in_a_set_with_no_labels_a_folder_of_namesakes_may_hold_them(tmp_path, t
     "files",
     [
         {"y.npy": "\0"},
+        {"annotations.txt": ",".join(f"{n}:(1,2,30,40)" for n in range(10))},
         {"labels.zip": "\0"},
         {"y.csv": "kind\n" + "a\n" * 10},
         {"y.json": str([1] * 10)},
