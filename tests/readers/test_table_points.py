@@ -75,8 +75,9 @@ def test_other_numbers_are_no_points(tmp_path, content):
     assert read(lay_out(tmp_path, PICTURES | {"a.csv": content})).samples.objects is None
 
 
-def test_the_place_of_a_vehicle_is_one_of_its_measurements(tmp_path):
-    log = table("file,angle,brake,x_position,y_position", "0.5,0,9.5,8.5", "0.1,1,9.7,8.6")
+@pytest.mark.parametrize("names", ["x_position,y_position,pitch", "gyro_x,gyro_y,gyro_z"])
+def test_the_place_of_a_vehicle_is_one_of_its_measurements(tmp_path, names):
+    log = table(f"file,angle,brake,{names}", "0.5,0,9.5,8.5,0.5", "0.1,1,9.7,8.6,0.6")
     dataset = read(lay_out(tmp_path, PICTURES | {"log.csv": log}))
     assert (dataset.other_labels, dataset.issues) == ("values from log.csv", [])
 

@@ -126,8 +126,8 @@ def _may_be_places(dataset: Dataset, columns: list[_Column]) -> bool:
     table = dataset.table
     if not has_no_names(table.columns):
         coordinates = point_columns(table, [column.position for column in columns])
-        # Beside a speed and a steering angle, one x and y say where the vehicle is.
-        is_log = len(coordinates) == 2 and sum(names_quantity(each.name) for each in columns) > 1
+        # Beside a speed and a steering angle, one x and y, or any with a z, are the vehicle's.
+        is_log = len(coordinates) <= 2 and sum(names_quantity(each.name) for each in columns) > 1
         return not is_log and (dataset.samples.has_other_coordinates or bool(coordinates))
     cells = [cell.strip() for each in columns for cell in each.filled]
     numbers = len(columns) * (1 + any("," in cell for cell in cells))  # 3,4 may be two.
