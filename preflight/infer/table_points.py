@@ -29,8 +29,7 @@ Point = tuple[float, float]
 def point_columns(table: Table, free: list[int]) -> list[int]:
     """One column that lists the points, or those of x, y, x, y and so on."""
     if has_no_names(table.columns):
-        are_pairs = len(free) >= _FEWEST_BARE_NUMBERS and len(free) % 2 == 0
-        return free if are_pairs and _holds_numbers(table, free[0]) else []
+        return _bare_pairs(table, free)
     return _named_pairs(table, free) or _list_column(table, free)
 
 
@@ -61,6 +60,13 @@ def _named_pairs(table: Table, free: list[int]) -> list[int]:
                 return []
             columns += [index, by_name[y_name]]
     return columns
+
+
+def _bare_pairs(table: Table, free: list[int]) -> list[int]:
+    if len(free) % 2 and not any(filled_cells(table, free[-1])):  # Each line ends in a comma.
+        free = free[:-1]
+    are_pairs = len(free) >= _FEWEST_BARE_NUMBERS and len(free) % 2 == 0
+    return free if are_pairs and _holds_numbers(table, free[0]) else []
 
 
 def _list_column(table: Table, free: list[int]) -> list[int]:

@@ -36,6 +36,11 @@ def test_each_file_gives_its_image_a_class(tmp_path, suffix, content):
     assert (dataset.labels_from, dataset.issues) == (f"labels/*{suffix}", [])
 
 
+def test_a_text_that_is_no_number_among_numbers_only_warns(tmp_path):
+    report = preflight.check(labelled(tmp_path, ".txt", lambda n: f"{n}.5", _0="n/a"), grid=0)
+    assert rows_by_rule(report) == {"missing-label": [0]} and report.ok
+
+
 def test_numbers_that_do_not_repeat_are_values(tmp_path):
     dataset = read(labelled(tmp_path, ".txt", lambda n: f"{n}.5"))
     assert column(dataset, "value") == [f"{n}.5" for n in numbers(dataset)]
@@ -57,7 +62,7 @@ def test_each_fault_of_points_is_on_its_own_image(tmp_path, wrap):
     }
     report.export(tmp_path / "export")
     exported = {path.stem for path in (tmp_path / "export/labels").iterdir()}
-    assert exported == set(map(str, range(12))) - {"1", "10"}
+    assert exported == set(map(str, range(12))) - {"0", "1", "10"}
 
 
 def test_an_export_has_the_repaired_label(tmp_path):

@@ -43,9 +43,9 @@ def test_points_are_read_as_people_write_them(tmp_path, name, content):
     assert not dataset.issues
 
 
-@pytest.mark.parametrize("header", ["", ",0,1,2,3,4,5,6,7"])
-def test_many_bare_numbers_that_lie_in_their_pictures_are_points(tmp_path, header):
-    dataset = read(lay_out(tmp_path, PICTURES | {"a.csv": table(header, CELLS + ",70,9.5")}))
+@pytest.mark.parametrize(("header", "end"), [("", ""), ("", ","), (",0,1,2,3,4,5,6,7", "")])
+def test_many_bare_numbers_that_lie_in_their_pictures_are_points(tmp_path, header, end):
+    dataset = read(lay_out(tmp_path, PICTURES | {"a.csv": table(header, f"{CELLS},70,9.5{end}")}))
     assert dataset.samples.objects.points.values.tolist() == [10, 20, 30, 40, 50, 60, 70, 9.5] * 4
     assert (len(dataset.table), dataset.issues) == (4, [])
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from preflight.decode.labels import LARGEST_BYTES
 from preflight.infer.table_points import is_list_of_points
 from preflight.message import FilePath, Message
 from preflight.model.dataset import ExportFile, Kept, Write
-from preflight.model.findings import Severity
 from preflight.model.issues import BAD_ANNOTATION, Issue
 from preflight.model.majority import SNIFFED_FILES, at_least_half, mostly, spread
 from preflight.model.repairs import NO_EDIT, RowEdit
@@ -26,7 +26,6 @@ from preflight.readers.tables.columns import ColumnTable
 from preflight.readers.tables.jsonlines import Record, value_text
 from preflight.storage.file_index import folder_of, lower_suffix
 
-_LARGEST_BYTES = 1 << 20
 _MOST_FIELDS = 500
 
 
@@ -81,14 +80,14 @@ def read_sidecars(
         return []
     paths = [file_of.get(image, "") for image in expected]
     by_path = _records(folder, list(filter(None, paths)))
-    records = [by_path.get(path, {}) for path in paths]
+    records = [by_path.get(path) or {} for path in paths]
     name = "*" + lower_suffix(next(iter(by_path)))
     cells = _table_of(name, expected, records)
     table = None if cells is None else read_table(at, folder, name, cells, companions.images)
     if table is None:
         return []
     path = folder_of(common_start(list(by_path))) + name
-    issues = [*table.dataset.issues, *_faults(paths, records)]
+    issues = [*table.dataset.issues, *_faults(paths, by_path)]
     table = replace(table, path=path, dataset=replace(table.dataset, issues=issues))
     return [Sidecars(**vars(table), files=list(map(folder.item, paths)), records=records)]
 
@@ -105,30 +104,34 @@ def _one_for_each(companions: Companions) -> dict[str, str]:
     return file_of if is_clear else {}
 
 
-def _records(folder: Folder, paths: list[str]) -> dict[str, Record]:
-    contents = folder.index.contents(paths, _LARGEST_BYTES)
+def _records(folder: Folder, paths: list[str]) -> dict[str, Record | None]:
+    contents = folder.index.contents(paths, LARGEST_BYTES)
     return {path: _record(path, content) for path, content in zip(paths, contents, strict=True)}
 
 
-def _record(path: str, content: object) -> Record:
-    """It is empty if the file cannot be read, or is of another kind."""
+def _record(path: str, content: object) -> Record | None:
+    """None if the file cannot be read. A text's one number is the second cell of its line."""
+    if not isinstance(content, bytes):
+        return None
     try:
-        text = content.decode("utf-8-sig").strip() if isinstance(content, bytes) else ""
+        text = content.decode("utf-8-sig").strip()
         if lower_suffix(path) == ".txt":
             return {SECOND_COLUMN: text} if NUMBER.fullmatch(text) else {}
         value = json.loads(text)
     except (ValueError, RecursionError):
-        return {}
+        return None
     return value if isinstance(value, dict) else {"points": value}
 
 
-def _is_plain(record: Record) -> bool:
+def _is_plain(record: Record | None) -> bool:
     """Captions have their own reader, and a tool's shapes may be too large to hold them all."""
+    if not record:
+        return False
     nested = (
         value_text(each) for each in record.values() if each and isinstance(each, list | dict)
     )
     has_caption = any(map(record.get, CAPTION_COLUMNS))
-    return bool(record) and not has_caption and all(map(is_list_of_points, nested))
+    return not has_caption and all(map(is_list_of_points, nested))
 
 
 def _table_of(name: str, images: list[str], records: list[Record]) -> ColumnTable | None:
@@ -144,11 +147,12 @@ def _table_of(name: str, images: list[str], records: list[Record]) -> ColumnTabl
     return ColumnTable(name, None, ["image path", *telling], [images, *telling.values()])
 
 
-def _faults(paths: list[str], records: list[Record]) -> Iterator[Issue]:
+def _faults(paths: list[str], records: dict[str, Record | None]) -> Iterator[Issue]:
     absent = Message("It has no label file, while others in its folder have.", remedy="Label it.")
-    for line, (path, record) in enumerate(zip(paths, records, strict=True)):
+    for line, path in enumerate(paths):
         if not path:
             yield Issue("missing-annotation", absent, line, role="image")
-        elif not record:
-            message = Message(FilePath(shorten(path)), " cannot be read as the others are.")
-            yield Issue(BAD_ANNOTATION, message, line, role="image", severity=Severity.WARNING)
+        elif records[path] is None:
+            kind = "JSON" if lower_suffix(path) == ".json" else "text"
+            message = Message(FilePath(shorten(path)), f" cannot be read as {kind} in UTF-8.")
+            yield Issue(BAD_ANNOTATION, message, line, role="image")
