@@ -212,7 +212,6 @@ def _candidates(format: FileFormat, files: FilesByFolder) -> Iterator[str]:
         yield from (top + name for name in names)
 
 
-def _preference(format: FileFormat, path: str) -> tuple[bool, bool, int, int, str]:
-    """A variant's name is longer, as `full via_region_data.json` is."""
+def _preference(format: FileFormat, path: str) -> tuple[bool, bool, int, str]:
     is_second_choice = format.is_second_choice(path) or is_outdated(path)
-    return is_second_choice, not format.has_usual_name(path), path.count("/"), len(path), path
+    return is_second_choice, not format.has_usual_name(path), path.count("/"), path
