@@ -601,6 +601,19 @@ def test_lists_side_by_side_in_json_are_columns_and_stay_in_step(tmp_path):
     assert column(read(tmp_path / "set"), "label") == list("ababab")
 
 
+def test_lists_of_splits_are_no_columns_even_if_they_are_as_long(tmp_path):
+    records = [{"image": path, "label": "ab"[n % 2]} for n, path in enumerate(TRAIN)]
+    document = {"train": records[:3], "val": records[3:], "test": list(TEST)}
+    dataset = read(lay_out(tmp_path, TRAIN | TEST | {"data.json": json.dumps(document)}))
+    assert column(dataset, "split") == ["test"] * 3 + ["train"] * 3 + ["val"] * 3
+
+
+def test_a_list_of_labels_that_lacks_one_is_not_read(tmp_path):
+    document = {"images": list(TRAIN), "labels": list("ababa")}
+    issues = read(lay_out(tmp_path, TRAIN | {"data.json": json.dumps(document)})).issues
+    assert [each.rule for each in issues] == ["unread-labels"]
+
+
 def test_a_table_in_one_split_may_name_all_by_another_machines_paths(tmp_path):
     images = [f"{'val' if n > 5 else 'train'}/{n}.jpg" for n in range(8)]
     lines = "".join(f"/home/me/set/{path},{'ab'[n % 2]}\n" for n, path in enumerate(images))

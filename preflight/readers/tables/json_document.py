@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from preflight.message import Message
 from preflight.model.issues import Issue
-from preflight.model.majority import SNIFFED_FILES, mostly, spread
+from preflight.model.majority import SNIFFED_FILES, mostly, over_half, spread
 from preflight.model.samples import Indices
 from preflight.model.table import SECOND_COLUMN, EditCells, Table, numbered_columns
-from preflight.model.vocabulary.columns import id_likelihood
+from preflight.model.vocabulary.columns import id_likelihood, is_class_field
 from preflight.model.vocabulary.files import names_file
 from preflight.model.vocabulary.splits import is_split_folder, split_of
 from preflight.model.wording import quoted
@@ -41,6 +41,7 @@ class _Entry(NamedTuple):
     section: str | None  # The document's key for its list, unless that is the whole document.
     key: str | None  # In a mapping.
     value: Any
+    file_field: str = _KEY  # The column of a bare name.
 
 
 class _WithRepeats(dict[str, Any]):
@@ -174,6 +175,8 @@ def _entries(document: Any) -> list[_Entry]:
     if not isinstance(document, dict):
         return []
     if keys := _lists_side_by_side(document):
+        if len({len(document[key]) for key in keys}) > 1:
+            return []  # One entry too few would shift all the later labels.
         rows = zip(*map(document.get, keys), strict=True)
         return _entries_of(None, [dict(zip(keys, row, strict=True)) for row in rows])
     lists = {key: _entries_of(key, value) for key, value in document.items() if _holds_rows(value)}
@@ -181,7 +184,7 @@ def _entries(document: Any) -> list[_Entry]:
         splits = [entries for key, entries in lists.items() if split_of(key)]
         # Lists that refer to one another, as COCO's do, are no table.
         sections = splits or (list(lists.values()) if len(lists) == 1 else [])
-        entries = [entry for section in sections for entry in section]
+        entries = _in_one_column([entry for section in sections for entry in section])
         return entries if mostly(map(_names_a_picture, spread(entries, SNIFFED_FILES))) else []
     # The keys may be ids. A single record has a file's name among its values instead.
     is_record = any(map(_names_a_file, document.values()))
@@ -193,9 +196,25 @@ def _lists_side_by_side(document: Any) -> list[str]:
     """The keys of columns, as in `{"images": ["1.jpg", "2.jpg"], "labels": [0, 1]}`."""
     items = document.items() if isinstance(document, dict) else ()
     lists = {key: value for key, value in items if isinstance(value, list)}
-    lengths = [len(value) for value in lists.values() if mostly(map(_names_a_file, value))]
-    keys = [key for key, value in lists.items() if [len(value)] == lengths]
-    return keys if len(keys) > 1 else []
+    of_files = [key for key, value in lists.items() if _holds_rows(value)]
+    if len(of_files) != 1 or any(map(is_split_folder, lists)):
+        return []
+    names = lists[of_files[0]]
+
+    def is_column(key: str) -> bool:
+        # A short list named `labels` only names the classes.
+        is_cut = is_class_field(key) and over_half(len(lists[key]), len(names))
+        return len(lists[key]) == len(names) or is_cut
+
+    keys = list(filter(is_column, lists))
+    return keys if len(keys) > 1 and mostly(map(_names_a_file, names)) else []
+
+
+def _in_one_column(entries: list[_Entry]) -> list[_Entry]:
+    """A test set may be bare names, where the other splits have records."""
+    record = next((entry.value for entry in entries if isinstance(entry.value, dict)), {})
+    field = next((name for name, value in record.items() if _names_a_file(value)), _KEY)
+    return [entry._replace(file_field=field) for entry in entries]
 
 
 def _holds_rows(value: Any) -> bool:
@@ -232,7 +251,7 @@ def _fields(entry: _Entry) -> Record:
         return {_KEY: entry.key} | (value if isinstance(value, dict) else {_VALUE: value})
     if isinstance(value, list):
         return dict(zip(numbered_columns(len(value)), value, strict=True))
-    return dict(value) if isinstance(value, dict) else {_KEY: value}
+    return dict(value) if isinstance(value, dict) else {entry.file_field: value}
 
 
 def _with_fields(entry: _Entry, fields: Record) -> _Entry:
