@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from preflight.infer.pixels import Pixels
+from preflight.model.extensions import IMAGE_EXTENSIONS
 from preflight.model.majority import SNIFFED_ROWS, over_half, spread
-from preflight.model.vocabulary.files import names_image
 from preflight.model.vocabulary.folders import may_name_class, names_no_class
 from preflight.model.vocabulary.splits import split_of
 from preflight.storage.file_index import folder_of, stem_of
@@ -15,9 +15,8 @@ from preflight.storage.file_index import folder_of, stem_of
 _NUMBERED_CLASS = r"(?i:user|person|subject|class|label)[\W_]*\d+(?=[\W_]+\d)"
 _WORDS_BEFORE_NUMBER = re.compile(rf"({_NUMBERED_CLASS}|\D*[^\W\d_])[\W_]*\d[\W\d_]*")
 _RANDOM_ID = re.compile(r"(?<=[\W_])(?=[a-f]*\d)[\da-f]{8,}(?:-[\da-f]{4,})*\Z")
-_WORDS_AFTER_NUMBER = re.compile(
-    r"(\D*\d+)[\W_]*([^\W\d_]\D*)"
-)  # After a time, they are AM or HDR.
+# One number only: after a date or a time, a word says how the photo was taken, as AM and HDR do.
+_WORDS_AFTER_NUMBER = re.compile(r"(\D*\d+)[\W_]*([^\W\d_]\D*)")
 _FEWEST_OF_A_CLASS = 5
 _NEARLY_ALL = 0.95
 _NUMBER = re.compile(r"\d+")
@@ -83,7 +82,7 @@ def _endings_of(images: Sequence[str]) -> list[str]:
     keys = [folder_of(image) + each[1] for image, each in zip(images, matches, strict=True) if each]
     are_own = len(set(keys)) >= _NEARLY_ALL * len(keys)
     endings = (match[2] if match and are_own else "" for match in matches)
-    return ["" if names_image(f"7.{ending}") else ending for ending in endings]
+    return ["" if ending.lower() in IMAGE_EXTENSIONS else ending for ending in endings]
 
 
 def texts_in_names(images: Sequence[str], pixels: Pixels) -> list[str]:

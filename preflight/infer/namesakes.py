@@ -23,7 +23,7 @@ class ProbedPairs(NamedTuple):
     """Some files that have a mark, each with its nearest namesake that lacks it."""
 
     pairs: list[Pair]
-    more_pairs: list[Pair]  # For the one question that takes more.
+    more_pairs: list[Pair]  # Enough to tell whether they vary together.
     partner_marks: set[str]  # Those that the namesakes lack.
     image_marks: set[str]  # Those that only the namesakes have.
     is_one_to_one: bool  # Every file has just one namesake.

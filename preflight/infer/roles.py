@@ -193,7 +193,7 @@ def _is_among_classes(probed: ProbedPairs, pixels: Pixels) -> bool:
         return False
     if any(marks_samples(mark) for mark in probed.image_marks if mark.endswith("/")):
         return False
-    if probed.sibling_count > _MOST_CHANNELS:  # Even letters that look alike, size by size.
+    if probed.sibling_count > _MOST_CHANNELS:
         return True
     are_masks_too = pixels.are_regions(list(chain.from_iterable(probed.siblings)))
     return not (are_masks_too or pixels.show_same_scenes(probed.siblings))

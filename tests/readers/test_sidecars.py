@@ -36,9 +36,18 @@ def test_each_file_gives_its_image_a_class(tmp_path, suffix, content):
     assert (dataset.labels_from, dataset.issues) == (f"labels/*{suffix}", [])
 
 
-def test_a_text_that_is_no_number_among_numbers_only_warns(tmp_path):
-    report = preflight.check(labelled(tmp_path, ".txt", lambda n: f"{n}.5", _0="n/a"), grid=0)
-    assert rows_by_rule(report) == {"missing-label": [0]} and report.ok
+def test_an_empty_or_absent_number_gets_one_warning(tmp_path):
+    folder = labelled(tmp_path, ".txt", lambda n: f"{n}.5", _0="", _1=None)
+    assert rows_by_rule(preflight.check(folder, grid=0)) == {"missing-label": [0, 1]}
+
+
+def test_only_a_test_set_needs_no_such_files(tmp_path):
+    files = {
+        f"{split}/{split}{n}.jpg": None for split in ("test", "train", "val") for n in range(4)
+    }
+    files |= {f"train/train{n}.txt": f"{n}.5" for n in range(4)}
+    report = preflight.check(lay_out(tmp_path, files), grid=0)
+    assert rows_by_rule(report) == {"missing-label": [8, 9, 10, 11]}
 
 
 def test_numbers_that_do_not_repeat_are_values(tmp_path):
@@ -46,12 +55,19 @@ def test_numbers_that_do_not_repeat_are_values(tmp_path):
     assert column(dataset, "value") == [f"{n}.5" for n in numbers(dataset)]
 
 
-@pytest.mark.parametrize("wrap", [lambda points: points, lambda points: {"points": points}])
-def test_each_fault_of_points_is_on_its_own_image(tmp_path, wrap):
-    def content(n):
-        return json.dumps(wrap([[n, 5], [500 if n == 11 else 20, 30]]))
+def points(n):
+    return json.dumps({"points": [[n, 5], [500 if n == 11 else 20, 30]]})
 
-    folder = labelled(tmp_path / "set", ".json", content, _0="[[1,", _1=None)
+
+def test_an_export_lacks_the_points_that_were_dropped(tmp_path):
+    folder = labelled(tmp_path / "set", ".json", points)
+    preflight.check(folder, grid=0, error="outside-image", drop="object").export(tmp_path / "out")
+    assert (tmp_path / "out/labels/11.json").read_text() == '{"points": []}'
+    assert (tmp_path / "out/labels/1.json").read_text() == points(1)
+
+
+def test_each_fault_of_points_is_on_its_own_image(tmp_path):
+    folder = labelled(tmp_path / "set", ".json", points, _0="[[1,", _1=None)
     (folder / "images/10.jpg").write_text("junk")
     report = preflight.check(folder, grid=0)
     assert rows_by_rule(report) == {
@@ -79,6 +95,10 @@ def test_an_export_has_the_repaired_label(tmp_path):
     ("suffix", "content"),
     [
         (".txt", lambda n: f"{n} 7 9"),
+        (".txt", lambda n: str(n) if n else "7 9"),
+        (".json", lambda n: json.dumps([[1, 0, 0], [0, 1, 0], [0, 0, 1]])),
+        (".json", lambda n: json.dumps({"camera": "ab"[n % 2]})),
+        (".json", lambda n: json.dumps({"label": "ab"[n % 2], "points": [[201, 5], [900, n]]})),
         (".json", lambda n: json.dumps({"label": "a", "bbox": [1, 2, 30, 40 + n]})),
         (".json", lambda n: json.dumps({"colour": "ab"[n % 2], "shape": "cd"[n % 3 > 0]})),
     ],

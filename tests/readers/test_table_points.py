@@ -45,15 +45,17 @@ def test_points_are_read_as_people_write_them(tmp_path, name, content):
 
 @pytest.mark.parametrize(("header", "end"), [("", ""), ("", ","), (",0,1,2,3,4,5,6,7", "")])
 def test_many_bare_numbers_that_lie_in_their_pictures_are_points(tmp_path, header, end):
-    dataset = read(lay_out(tmp_path, PICTURES | {"a.csv": table(header, f"{CELLS},70,9.5{end}")}))
-    assert dataset.samples.objects.points.values.tolist() == [10, 20, 30, 40, 50, 60, 70, 9.5] * 4
+    values = [10.5, 20.5, 30.5, 40.5, 50.5, 60.5, 70.5, 9.5]
+    content = table(header, ",".join(map(str, values)) + end)
+    dataset = read(lay_out(tmp_path, PICTURES | {"a.csv": content}))
+    assert dataset.samples.objects.points.values.tolist() == values * 4
     assert (len(dataset.table), dataset.issues) == (4, [])
 
 
 @pytest.mark.parametrize("other", ["class", "radius", "width,height"])
 def test_points_may_have_a_class_a_number_or_a_size_beside_them(tmp_path, other):
     rest = {"class": ["a", "b"], "radius": ["3", "4"], "width,height": ["96,72"]}[other]
-    content = table(f"file,x,y,{other}", *(f"10,20,{cells}" for cells in rest))
+    content = table(f"file,ax,ay,bx,by,{other}", *(f"10,20,30,40,{cells}" for cells in rest))
     dataset = read(lay_out(tmp_path, PICTURES | {"a.csv": content}))
     assert (len(dataset.samples.objects), dataset.issues) == (4, [])
     assert bool(dataset.samples.labels) == (other == "class")
@@ -64,7 +66,9 @@ def test_points_may_have_a_class_a_number_or_a_size_beside_them(tmp_path, other)
     [
         table("", CELLS),
         table("", "1,2,5,4,3,2,1,5"),
-        table("", CELLS + ",70,90"),
+        table("", "10.5,20.5,30.5,40.5,50.5,60.5,70.5,90.5"),
+        table("", "0,10.5,20.5,30.5,40.5,1,15.5,25.5,35.5,45.5"),
+        table("file,label,gaze_x,gaze_y", "a,0.1,0.2", "b,0.3,0.4"),
         table("file,x,y,z", "1,2,3", "4,5,6"),
         table("file,x,y", "5120,2048", "512,4096"),
         table("file,x,y", "-0.5,0.1", "0.3,-0.4"),

@@ -24,6 +24,10 @@ _NUMBERED = re.compile(r"(\D*)(\d{1,9})")
 
 
 class _NumberedLines(FolderTable):
+    @property
+    def _new_ending(self) -> str:
+        return ".csv"
+
     def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
         yield from super().export_files(kept, move)
         yield ExportFile(self.item)  # The images keep their numbers, so every line must stay.

@@ -39,7 +39,7 @@ def _points_in(table: FolderTable, present: set[str], pixels: Pixels) -> Points 
     cells, samples = table.dataset.table, table.dataset.samples
     taken = {*samples.path_columns, *(samples.size_columns or ())}
     columns = point_columns(cells, [n for n in range(len(cells.columns)) if n not in taken])
-    if not columns or table.is_submission or table.other_columns.values:
+    if not columns or table.is_submission or _may_be_other_numbers(table, columns):
         return None
     lines = spread([n for n, image in enumerate(table.images) if image in present], _PROBED_LINES)
     points = {
@@ -58,6 +58,14 @@ def _points_in(table: FolderTable, present: set[str], pixels: Pixels) -> Points 
     else:
         lie_inside = mostly(mostly(_are_inside(own)) for own in shares)
     return Points(columns, in_fractions) if lie_inside else None
+
+
+def _may_be_other_numbers(table: FolderTable, columns: Sequence[int]) -> bool:
+    if table.dataset.samples.labels:  # Beside a class, one x and y are seldom in the picture.
+        return len(columns) == 2
+    # Without names, `class x y x y` twice over would pass for five points.
+    has_classes = has_no_names(table.dataset.table.columns) and table.other_columns.like_classes
+    return bool(has_classes or table.other_columns.values)
 
 
 def _are_inside(shares: Floats) -> Flags:

@@ -10,7 +10,7 @@ from preflight.readers.companions import Companions
 from preflight.readers.folders.numbered_lines import read_numbered_lines
 from preflight.readers.folders.other_columns import OtherColumns
 from preflight.readers.folders.points import with_points
-from preflight.readers.folders.sidecars import Sidecars, read_sidecars
+from preflight.readers.folders.sidecars import read_sidecars
 from preflight.readers.folders.tables import FolderTable, read_table
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.sample_list import SampleList
@@ -26,18 +26,16 @@ def second_look(
     if not (tables or rows.partners):
         read = read_sidecars if companions.sidecars else read_numbered_lines
         tables = read(at, folder, companions, rows.paths)
-    tables = _made_more_of(at, folder, rows, companions, tables)
-    return [each for each in tables if not isinstance(each, Sidecars) or each.are_understood]
-
-
-def _made_more_of(
-    at: Input, folder: Folder, rows: SampleList, companions: Companions, tables: list[FolderTable]
-) -> list[FolderTable]:
     tables = _with_texts(at, tables)
     # A table that names the masks too is the set's manifest, and no mere description.
-    has_other_masks = rows.partners and not any(table.partners for table in tables)
-    if has_other_masks:
-        return tables
+    if not rows.partners or any(table.partners for table in tables):
+        tables = _with_classes_and_points(at, folder, rows, companions, tables)
+    return [table for table in tables if table.is_understood]
+
+
+def _with_classes_and_points(
+    at: Input, folder: Folder, rows: SampleList, companions: Companions, tables: list[FolderTable]
+) -> list[FolderTable]:
     if not any(table.dataset.samples.labels for table in tables):
         tables = [_with_likely_classes(at, folder, table, companions.images) for table in tables]
     if any(table.dataset.samples.objects for table in tables):

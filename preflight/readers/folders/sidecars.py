@@ -15,8 +15,9 @@ from preflight.model.issues import BAD_ANNOTATION, Issue
 from preflight.model.majority import SNIFFED_FILES, at_least_half, mostly, spread
 from preflight.model.repairs import NO_EDIT, RowEdit
 from preflight.model.table import SECOND_COLUMN, Move
-from preflight.model.vocabulary.columns import CAPTION_COLUMNS
+from preflight.model.vocabulary.columns import CAPTION_COLUMNS, is_annotation_field
 from preflight.model.vocabulary.folders import is_models_output
+from preflight.model.vocabulary.splits import split_in_path
 from preflight.model.wording import common_start, shorten
 from preflight.readers.companions import Companions
 from preflight.readers.folders.other_columns import NUMBER
@@ -34,15 +35,35 @@ class Sidecars(FolderTable):
     """No cleaned table is written, since the image's row stands for its file."""
 
     files: Sequence[str] = ()  # Per line, as an item. Empty where there is none.
-    records: Sequence[Record] = field(default=(), repr=False)
+    records: Sequence[Record | None] = field(default=(), repr=False)  # None if it does not parse.
 
     @property
-    def are_understood(self) -> bool:
+    def is_understood(self) -> bool:
         """Boxes and captions do not count, since an export could not repair them."""
         samples, columns = self.dataset.samples, self.other_columns
         has_rest = columns.unexplained or columns.caption is not None or self.partners
-        is_read = samples.labels or columns.points or columns.values
-        return bool(is_read) and not has_rest and samples.objects is None
+        has_other_places = samples.objects is not None or (
+            samples.has_other_coordinates and not (columns.points or columns.values)
+        )
+        if has_rest or has_other_places:
+            return False
+        if samples.labels:  # A field such as `camera` repeats too.
+            name = samples.labels.column
+            return name == SECOND_COLUMN or is_annotation_field(name) or bool(self.options.label)
+        return bool(columns.points or columns.values)
+
+    @property
+    def issues(self) -> Sequence[Issue]:
+        """An absent class or value is a blank cell, which has its own finding."""
+        absent = Message("It has no label file, while others have.", remedy="Label it.")
+        issues = list(self.dataset.issues)
+        for line, (item, record) in enumerate(zip(self.files, self.records, strict=True)):
+            if record is None:
+                message = Message(FilePath(shorten(item)), " is not valid JSON in UTF-8.")
+                issues.append(Issue(BAD_ANNOTATION, message, line, role="image"))
+            elif not item and self.points:
+                issues.append(Issue("missing-annotation", absent, line, role="image"))
+        return issues
 
     @property
     def items(self) -> list[str]:
@@ -52,21 +73,31 @@ class Sidecars(FolderTable):
         return {}
 
     def export_files(self, kept: Kept, move: Move) -> Iterator[ExportFile]:
+        keeps_points = self._kept_rows(kept)
         for line in np.flatnonzero(kept.rows[self.rows]).tolist():
-            if self.files[line]:
-                yield self._exported(line, kept.edits.get(int(self.rows[line]), NO_EDIT))
+            item, record = self.files[line], self.records[line] or {}
+            edited = record | self._respelled(record, kept.edits.get(int(self.rows[line]), NO_EDIT))
+            if not keeps_points[line]:
+                edited |= self._without_points(record)
+            if edited != record:
+                yield ExportFile.holding(item, json.dumps(edited).encode())
+            elif item:
+                yield ExportFile(item)
 
     def follows_renames(self, role: str) -> bool:
         return False
 
-    def _exported(self, line: int, edit: RowEdit) -> ExportFile:
-        """A repair may correct the spelling of a class. Only JSON files have words."""
-        item, record, labels = self.files[line], self.records[line], self.dataset.samples.labels
-        written = record.get(labels.column) if labels else None
-        if not (labels and isinstance(written, str)) or edit.label(written) == written:
-            return ExportFile(item)
-        corrected = record | {labels.column: edit.label(written)}
-        return ExportFile.holding(item, json.dumps(corrected).encode())
+    def _respelled(self, record: Record, edit: RowEdit) -> Record:
+        """Only words are ever respelled, and only JSON files have those."""
+        labels = self.dataset.samples.labels
+        if labels and isinstance(record.get(labels.column), str):
+            return {labels.column: edit.label(record[labels.column])}
+        return {}
+
+    def _without_points(self, record: Record) -> Record:
+        indices = self.points.columns if self.points else ()
+        keys = (self.dataset.table.columns[index] for index in indices)
+        return {key: [] if isinstance(record.get(key), list) else None for key in keys}
 
 
 def read_sidecars(
@@ -74,21 +105,27 @@ def read_sidecars(
 ) -> list[FolderTable]:
     file_of = _one_for_each(companions)
     tops = set(map(folder_of, file_of))
+    with_files = sum(folder_of(image) in tops for image in images)
+    tops.update(
+        top for top in set(map(folder_of, images)) if split_in_path(top) in ("train", "val")
+    )
     expected = [image for image in images if folder_of(image) in tops]
     sample = _records(folder, spread(list(file_of.values()), SNIFFED_FILES))
-    if not (mostly(map(_is_plain, sample.values())) and at_least_half(len(file_of), len(expected))):
+    if not (mostly(map(_is_plain, sample.values())) and at_least_half(len(file_of), with_files)):
         return []
     paths = [file_of.get(image, "") for image in expected]
     by_path = _records(folder, list(filter(None, paths)))
-    records = [by_path.get(path) or {} for path in paths]
+    records = [by_path.get(path, {}) for path in paths]
     name = "*" + lower_suffix(next(iter(by_path)))
-    cells = _table_of(name, expected, records)
+    if (
+        name == "*.txt" and None in records
+    ):  # Words, or several numbers, are labels of another kind.
+        return []
+    cells = _table_of(name, expected, [record or {} for record in records])
     table = None if cells is None else read_table(at, folder, name, cells, companions.images)
     if table is None:
         return []
-    path = folder_of(common_start(list(by_path))) + name
-    issues = [*table.dataset.issues, *_faults(paths, by_path)]
-    table = replace(table, path=path, dataset=replace(table.dataset, issues=issues))
+    table = replace(table, path=folder_of(common_start(list(by_path))) + name)
     return [Sidecars(**vars(table), files=list(map(folder.item, paths)), records=records)]
 
 
@@ -110,22 +147,22 @@ def _records(folder: Folder, paths: list[str]) -> dict[str, Record | None]:
 
 
 def _record(path: str, content: object) -> Record | None:
-    """None if the file cannot be read. A text's one number is the second cell of its line."""
+    """A text's one number is the second cell of its line, after the image."""
     if not isinstance(content, bytes):
         return None
     try:
         text = content.decode("utf-8-sig").strip()
         if lower_suffix(path) == ".txt":
-            return {SECOND_COLUMN: text} if NUMBER.fullmatch(text) else {}
+            return {SECOND_COLUMN: text} if not text or NUMBER.fullmatch(text) else None
         value = json.loads(text)
     except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) else {"points": value}
+    return value if isinstance(value, dict) else {}
 
 
 def _is_plain(record: Record | None) -> bool:
     """Captions have their own reader, and a tool's shapes may be too large to hold them all."""
-    if not record:
+    if not record or record == {SECOND_COLUMN: ""}:
         return False
     nested = (
         value_text(each) for each in record.values() if each and isinstance(each, list | dict)
@@ -145,14 +182,3 @@ def _table_of(name: str, images: list[str], records: list[Record]) -> ColumnTabl
         k: cells for k, cells in columns.items() if not mostly(map(str.endswith, cells, names))
     }
     return ColumnTable(name, None, ["image path", *telling], [images, *telling.values()])
-
-
-def _faults(paths: list[str], records: dict[str, Record | None]) -> Iterator[Issue]:
-    absent = Message("It has no label file, while others in its folder have.", remedy="Label it.")
-    for line, path in enumerate(paths):
-        if not path:
-            yield Issue("missing-annotation", absent, line, role="image")
-        elif records[path] is None:
-            kind = "JSON" if lower_suffix(path) == ".json" else "text"
-            message = Message(FilePath(shorten(path)), f" cannot be read as {kind} in UTF-8.")
-            yield Issue(BAD_ANNOTATION, message, line, role="image")

@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import BinaryIO
@@ -16,9 +16,9 @@ from preflight.errors import PreflightError
 from preflight.infer.by_name import ImagesByName
 from preflight.infer.paths.known import Known
 from preflight.model.dataset import Dataset, ExportFile, Kept, Write, Writer
-from preflight.model.issues import NO_ROW
+from preflight.model.issues import NO_ROW, Issue
 from preflight.model.majority import SNIFFED_ROWS, spread
-from preflight.model.samples import Flags, Indices, PathColumn
+from preflight.model.samples import Categories, Flags, Indices, PathColumn
 from preflight.model.settings import Settings
 from preflight.model.table import SECOND_COLUMN, Move, Table, has_no_names, numbered_columns
 from preflight.model.vocabulary.files import is_submission
@@ -35,7 +35,6 @@ from preflight.readers.folders.other_columns import (
 )
 from preflight.readers.protocol import Folder, Input
 from preflight.readers.table_edits import TableEditor
-from preflight.readers.tables.columns import MemoryTable
 from preflight.storage.file_index import folder_of, lower_suffix, stem_of
 from preflight.storage.source import MAX_WHOLE_BYTES
 
@@ -65,6 +64,16 @@ class FolderTable(Writer):
         return [self.item]
 
     @property
+    def is_understood(self) -> bool:
+        """Whether it may give the folder its rows. Columns that are not understood get an issue."""
+        return True
+
+    @property
+    def issues(self) -> Sequence[Issue]:
+        """Their rows are its own lines."""
+        return self.dataset.issues
+
+    @property
     def is_submission(self) -> bool:
         return is_submission(self.path)
 
@@ -73,6 +82,19 @@ class FolderTable(Writer):
         """The split that its own name speaks of."""
         name = stem_of(self.path)
         return "test" if self.is_submission else split_of(name)
+
+    @property
+    def has_objects(self) -> bool:
+        return self.dataset.samples.objects is not None and not self.is_submission
+
+    @property
+    def labels(self) -> Categories | None:
+        """A submission's labels are placeholders, and those of boxes belong to the boxes."""
+        labels, caption = self.dataset.samples.labels, self.other_columns.caption
+        if labels is None or self.is_submission or self.has_objects:
+            return None
+        is_caption = caption is not None and labels.column == self.dataset.table.columns[caption]
+        return None if is_caption and not self.options.label else labels
 
     @property
     def points(self) -> Points | None:
@@ -102,9 +124,8 @@ class FolderTable(Writer):
 
     @property
     def _new_ending(self) -> str:
-        """A workbook's rows are written again as CSV, and so are those that a reader made up."""
-        is_made_up = isinstance(self.dataset.table, MemoryTable)
-        return ".csv" if is_made_up or lower_suffix(self.path) == WORKBOOK else ""
+        """A workbook's rows are written again as CSV."""
+        return ".csv" if lower_suffix(self.path) == WORKBOOK else ""
 
     @property
     def _editor(self) -> TableEditor:
