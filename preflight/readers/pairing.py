@@ -14,7 +14,7 @@ from preflight.message import Option
 from preflight.model.majority import SNIFFED_FILES, spread, under_half
 from preflight.model.vocabulary.folders import is_models_output
 from preflight.model.vocabulary.roles import is_like_masks
-from preflight.model.vocabulary.splits import split_in_path
+from preflight.model.vocabulary.splits import split_in_path, split_of
 from preflight.model.vocabulary.words import is_like_pictures, only_says_pictures
 from preflight.model.wording import common_start
 from preflight.readers.protocol import Folder, Input, images_in
@@ -97,11 +97,19 @@ def pair_by_stem(at: Input, suffix: str, fits: Fits) -> Pairs | None:
         return None
     pairs = _with_split_lists(pairs, at.folder.index, at.files)
     is_labelled = list(map(bool, pairs.labels))
-    if pairs.listed and not any(is_labelled[row] for row in pairs.listed):
-        return None  # The lists are of other images, which have labels of another kind.
+    if _trains_on_others(pairs, at.pictures):
+        return None
     outsiders = find_outsiders(pairs.images, pairs.splits(), is_labelled, at.pixels)
     rows = [row for row, image in enumerate(pairs.images) if image not in outsiders]
     return pairs.only(rows) if outsiders else pairs
+
+
+def _trains_on_others(pairs: Pairs, pictures: list[str]) -> bool:
+    """Whether the training list names only other pictures, whose labels are of another kind."""
+    rows = [row for row, split in pairs.listed.items() if split_of(split) == "train"]
+    if not rows or any(pairs.labels[row] for row in rows):
+        return False
+    return not set(pictures).isdisjoint(pairs.images[row] for row in rows)
 
 
 def _with_split_lists(pairs: Pairs, index: FileIndex, files: FilesByFolder) -> Pairs:

@@ -108,3 +108,10 @@ def test_the_labels_of_the_listed_images_win_over_those_of_a_copy(tmp_path):
         files |= {f"images/{n}.jpg": None, f"labels/{n}.txt": "0 0.5 0.5 0.2 0.2\n"}
         files |= {f"images2/{n}.jpg": None, f"labels2/{n}.xml": voc_xml()}
     assert read(lay_out(tmp_path, files)).kind == "YOLO"
+
+
+def test_a_list_of_unlabelled_test_images_leaves_the_labels_read(tmp_path):
+    files = {"test.txt": "".join(f"new/t{n}.jpg\n" for n in range(3))}
+    for n in range(4):
+        files |= {f"images/{n}.jpg": None, f"images/{n}.xml": voc_xml(), f"new/t{n}.jpg": None}
+    assert read(lay_out(tmp_path, files)).kind == "Pascal VOC"
