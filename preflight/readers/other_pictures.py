@@ -60,8 +60,8 @@ def other_pictures(kind: str, at: Input, paths: Iterable[str], labels_from: str)
     issues = []
     for top in unread_folders:
         message = Message(
-            f"No annotation names the {counted(counts[top], 'image')} here, so they are neither "
-            "checked nor exported.",
+            f"The annotations that were read leave out the {counted(counts[top], 'image')} here, "
+            "so nothing here is checked or exported.",
             remedy="Check this folder in a run of its own.",
         )
         issues.append(Issue(UNREAD_DATA, message, path=at.folder.item(top.rstrip("/") or ".")))
