@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from preflight.infer.object_columns import spell_columns
 from preflight.message import FilePath, Message, Option, Piece, joined
 from preflight.model.issues import NO_ROW, UNREAD_LABELS, Issue
@@ -13,12 +15,6 @@ from preflight.readers.folders.tables import FolderTable
 _MOST_CHOICES = 4
 
 
-def _has_unread_columns(table: FolderTable) -> bool:
-    """A competition's test.csv has further columns, and no labels among them."""
-    columns = table.other_columns
-    return bool(columns.unexplained) and columns.caption is None and table.split != "test"
-
-
 def column_issues(table: FolderTable) -> Iterator[Issue]:
     message = Message(
         "Its value in ", FilePath(shorten(table.path)), " is no number.", remedy="Fill it in."
@@ -28,14 +24,23 @@ def column_issues(table: FolderTable) -> Iterator[Issue]:
         yield Issue(UNREAD_LABELS, _what_is_unread(table), path=table.item)
 
 
+def _has_unread_columns(table: FolderTable) -> bool:
+    """A competition's test.csv has further columns, and no labels among them."""
+    columns = table.other_columns
+    return bool(columns.unexplained) and columns.caption is None and table.split != "test"
+
+
 def _rows_without_values(table: FolderTable) -> list[int]:
     """Of several columns, one with many gaps is optional."""
-    rows: set[int] = set()
-    for index in table.other_columns.values:
-        gaps = [not NUMBER.fullmatch(cell) for cell in table.dataset.table.column(index)]
-        if index == table.other_columns.value or sum(gaps) <= most_rare(len(gaps)):
-            rows.update(table.rows[gaps].tolist())
-    return sorted(rows - {NO_ROW})
+    columns, count = table.other_columns, len(table.rows)
+    if not columns.values:
+        return []
+    gaps = np.zeros((count, len(columns.values)), bool)
+    for line, cells in enumerate(table.dataset.table.cells(np.arange(count))):
+        gaps[line] = [not NUMBER.fullmatch(cells[index]) for index in columns.values]
+    if columns.value is None:
+        gaps = gaps[:, gaps.sum(axis=0) <= most_rare(count)]
+    return sorted(set(table.rows[gaps.any(axis=1)].tolist()) - {NO_ROW})
 
 
 def _what_is_unread(table: FolderTable) -> Message:

@@ -83,7 +83,8 @@ def objects_of_points(tables: Sequence[FolderTable]) -> Objects | None:
     for table, (columns, _) in with_own:
         cells, ends = table.dataset.table, [len(found)]
         named = rows_by_columns.setdefault(tuple(cells.columns[i] for i in columns), {NO_ROW})
-        lines = zip(*map(cells.column, columns), strict=True)
+        records = cells.cells(np.arange(len(cells)))
+        lines = ([record[index] for index in columns] for record in records)
         for row, line in zip(table.rows.tolist(), lines, strict=True):
             points = [] if row in named else visible_points(cells, line)
             if points is None:

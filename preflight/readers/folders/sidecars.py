@@ -106,9 +106,7 @@ def read_sidecars(
     file_of = _one_for_each(companions)
     tops = set(map(folder_of, file_of))
     with_files = sum(folder_of(image) in tops for image in images)
-    tops.update(
-        top for top in set(map(folder_of, images)) if split_in_path(top) in ("train", "val")
-    )
+    tops |= {top for top in set(map(folder_of, images)) if split_in_path(top) in ("train", "val")}
     expected = [image for image in images if folder_of(image) in tops]
     sample = _records(folder, spread(list(file_of.values()), SNIFFED_FILES))
     if not (mostly(map(_is_plain, sample.values())) and at_least_half(len(file_of), with_files)):
@@ -117,10 +115,8 @@ def read_sidecars(
     by_path = _records(folder, list(filter(None, paths)))
     records = [by_path.get(path, {}) for path in paths]
     name = "*" + lower_suffix(next(iter(by_path)))
-    if (
-        name == "*.txt" and None in records
-    ):  # Words, or several numbers, are labels of another kind.
-        return []
+    if name == "*.txt" and None in records:
+        return []  # Words, or several numbers, are labels of another kind.
     cells = _table_of(name, expected, [record or {} for record in records])
     table = None if cells is None else read_table(at, folder, name, cells, companions.images)
     if table is None:
