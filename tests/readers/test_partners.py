@@ -280,7 +280,7 @@ def test_squares_made_from_raw_photos_are_no_targets(tmp_path):
 
 
 def test_an_absent_mask_is_expected_where_its_neighbours_have_theirs(tmp_path):
-    touch(tmp_path, [f"images/{'more/' * (n > 5)}{n}.jpg" for n in range(8)])
+    touch(tmp_path, [*(f"{n}.jpg" for n in range(6)), "more/6.jpg", "more/7.jpg"])
     touch(tmp_path, [f"masks/{n}.png" for n in range(7)])
     assert read(tmp_path).path_columns[1].paths[-1] == "masks/7.png"
 
