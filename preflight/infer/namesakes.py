@@ -31,6 +31,9 @@ class ProbedPairs(NamedTuple):
     sibling_count: int  # Of all those folders.
     share_distinctive_keys: bool  # All have one, and not because both sides count alike.
 
+    def are_copies(self, pixels: Pixels) -> bool:
+        return pixels.copies(self.pairs) == set(self.pairs)
+
     def are_of_one_scene(self, pixels: Pixels) -> bool:
         return pixels.show_same_scenes(self.pairs) or pixels.vary_together(self.more_pairs)
 

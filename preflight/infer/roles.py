@@ -98,7 +98,7 @@ def _without_copies(mark: str, marked: list[Series], join: Join, pixels: Pixels)
     copies = set()
     for series in named[:_MOST_PROBED_FOLDERS]:
         probed = probe_pairs(mark, [series], join, ())
-        if probed and pixels.copies(probed.pairs) == set(probed.pairs):
+        if probed and probed.are_copies(pixels):
             copies.add(series)
     return [each for each in marked if each not in copies]
 
@@ -230,7 +230,7 @@ def _named_kind(named: NamedRole, probed: ProbedPairs, pixels: Pixels) -> Pictur
         return None if are_photos and not probed.are_of_one_scene(pixels) else "mask"
     if pixels.are_rich(others):
         says_mask = "mask" in words(" ".join(probed.partner_marks))
-        if says_mask and pixels.copies(probed.pairs) == set(probed.pairs):
+        if says_mask and probed.are_copies(pixels):
             return "preview"  # with_mask/7.jpg was gathered in one folder as mask_7.jpg.
         is_class = says_mask or (named.is_sure and not is_plain)
         return None if is_class and not probed.are_of_one_scene(pixels) else "target"
@@ -244,10 +244,10 @@ def _unnamed_kind(mark: str, probed: ProbedPairs, pixels: Pixels) -> PictureKind
         return "mask"
     is_beside_inputs = any(map(is_input_word, probed.image_marks))
     is_input = any(map(is_input_word, probed.partner_marks))
+    # Beside blurred/, speckle/ is one more of many edits.
+    may_be_target = is_beside_inputs and not is_input and not probed.siblings
     # Squares that were cut from raw/ are the samples themselves.
-    may_be_target = is_beside_inputs and not is_input and pixels.have_same_shapes(probed.pairs)
-    may_be_target &= not probed.siblings  # Beside blurred/, speckle/ is one more of many edits.
-    if may_be_target and probed.are_of_one_scene(pixels):
+    if may_be_target and pixels.have_same_shapes(probed.pairs) and probed.are_of_one_scene(pixels):
         # Beside the left camera, `center` is another one.
         return "image" if "left" in words(" ".join(probed.image_marks)) else "target"
     # 7_real.jpg and 7_mean.jpg are one sample, while 7.jpg and 7_copy.jpg are copies.

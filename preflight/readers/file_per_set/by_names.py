@@ -1,6 +1,5 @@
 """Find images by their bare names, whatever their folders are called."""
 
-import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from itertools import islice
@@ -11,6 +10,7 @@ from preflight.model.vocabulary.folders import is_by_product, is_models_output
 from preflight.model.vocabulary.roles import is_like_masks
 from preflight.model.vocabulary.splits import is_split_folder, split_in_path
 from preflight.storage.file_index import FilesByFolder, folder_parts
+from preflight.storage.listing import PathParts
 
 
 class FoldersByName:
@@ -18,11 +18,15 @@ class FoldersByName:
         self._tops: defaultdict[str, list[str]] = defaultdict(list)  # By a picture's name.
         self._splits: dict[str, str] = {}
         for top, names in files.items():
-            if not (is_models_output(top) or any(map(is_like_masks, folder_parts(top)))):
-                for name in filter(names_image, names):
-                    self._tops[name].append(top)
-                    self._splits[top] = split_in_path(top)
-        self._class_counts = Counter(map(_parent, filter(_may_be_class, self._splits)))
+            if is_models_output(top) or any(map(is_like_masks, folder_parts(top))):
+                continue
+            pictures = list(filter(names_image, names))
+            if pictures:
+                self._splits[top] = split_in_path(top)
+            for name in pictures:
+                self._tops[name].append(top)
+        classes = filter(_may_be_class, map(folder_parts, self._splits))
+        self._class_counts = Counter(folder[:-1] for folder in classes)  # By parent.
 
     def holding(self, names: Sequence[str], splits: Container[str]) -> list[str]:
         """Each name's folder, in one of these splits. An absent name gets the commonest.
@@ -47,13 +51,9 @@ class FoldersByName:
 
     def _is_among_classes(self, top: str) -> bool:
         """Beside defect/ with its boxes, good/ holds samples too."""
-        return _may_be_class(top) and self._class_counts[_parent(top)] > 1
+        folder = folder_parts(top)
+        return _may_be_class(folder) and self._class_counts[folder[:-1]] > 1
 
 
-def _may_be_class(top: str) -> bool:
-    name = posixpath.basename(top.rstrip("/"))
-    return bool(name) and not (is_split_folder(name) or is_by_product(name))
-
-
-def _parent(top: str) -> str:
-    return posixpath.dirname(top.rstrip("/"))
+def _may_be_class(folder: PathParts) -> bool:
+    return bool(folder) and not (is_split_folder(folder[-1]) or is_by_product(folder[-1]))

@@ -28,6 +28,8 @@ def _entries(table: FolderTable) -> Sequence[Hashable]:
     # An image has a line for each of its boxes, captions or partners.
     if table.has_objects or columns.caption is not None or table.partners:
         return range(len(table.images))
+    if len(set(table.images)) == len(table.images):
+        return table.images
     # Other columns may hold such things too, so only a whole line that stands twice is a fault.
     cells = table.dataset.table
     if table.points or columns.unexplained or _has_sentences(cells):

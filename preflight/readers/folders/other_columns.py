@@ -79,9 +79,7 @@ def find_other_columns(dataset: Dataset, points: Points | None = None) -> OtherC
     positions = [column.position for column in columns]
     if columns and all(mostly(map(names_file, column.filled)) for column in columns):
         return OtherColumns(_caption(table, []), points, unexplained=positions, may_be_credits=True)
-    tried = positions[:_MOST_TRIED_COLUMNS]
-    like_classes = [index for index in tried if are_classes(categories(table, index))]
-    is_one_of_classes = len(columns) == 1 and bool(like_classes)
+    is_one_of_classes = len(columns) == 1 and bool(_like_classes(table, positions))
     caption = _caption(table, [] if is_one_of_classes else columns)
     values = [each.position for each in columns if each.holds_numbers and each.position != caption]
     if points and values == positions:  # Such as a circle's radius.
@@ -92,7 +90,19 @@ def find_other_columns(dataset: Dataset, points: Points | None = None) -> OtherC
         are_explained = _are_measurements(table, columns) and not _may_be_places(dataset, columns)
     if are_explained:
         return OtherColumns(caption, points, values, may_be_credits=may_be_credits)
+    like_classes = positions if is_one_of_classes else _like_classes(table, positions)
     return OtherColumns(caption, points, (), positions, like_classes, may_be_credits)
+
+
+def free_columns(dataset: Dataset) -> list[int]:
+    """Those that give neither a file nor its size."""
+    taken = {*dataset.samples.path_columns, *(dataset.samples.size_columns or ())}
+    return [index for index in range(len(dataset.table.columns)) if index not in taken]
+
+
+def _like_classes(table: Table, positions: list[int]) -> list[int]:
+    tried = positions[:_MOST_TRIED_COLUMNS]
+    return [index for index in tried if are_classes(categories(table, index))]
 
 
 def _caption(table: Table, columns: list[_Column]) -> int | None:
@@ -160,11 +170,11 @@ def _unexplained_columns(dataset: Dataset) -> list[_Column]:
     if samples.labels:
         return []
     explained = {each.column for each in (samples.splits, samples.groups) if each}
-    taken = {*samples.path_columns, *(samples.size_columns or ())}
+    free = set(free_columns(dataset))
     rows = spread(range(len(table)), SNIFFED_ROWS)
     cells = zip(*table.cells(np.array(rows)), strict=True)
     return [
         _Column(index, name, rows, own)
         for index, (name, own) in enumerate(zip(table.columns, cells, strict=False))
-        if index not in taken and name not in explained and name.strip()
+        if index in free and name not in explained and name.strip()
     ]

@@ -15,7 +15,7 @@ from preflight.model.objects import Conventions, Floats, ObjectList, Objects
 from preflight.model.samples import Flags
 from preflight.model.table import has_no_names
 from preflight.model.wording import quoted, shorten
-from preflight.readers.folders.other_columns import Points, find_other_columns
+from preflight.readers.folders.other_columns import Points, find_other_columns, free_columns
 from preflight.readers.folders.tables import FolderTable
 
 _PROBED_LINES = 8
@@ -36,9 +36,8 @@ def with_points(tables: list[FolderTable], present: set[str], pixels: Pixels) ->
 
 def _points_in(table: FolderTable, present: set[str], pixels: Pixels) -> Points | None:
     """Numbers that lie outside the pictures are other places, such as a tile's in its slide."""
-    cells, samples = table.dataset.table, table.dataset.samples
-    taken = {*samples.path_columns, *(samples.size_columns or ())}
-    columns = point_columns(cells, [n for n in range(len(cells.columns)) if n not in taken])
+    cells = table.dataset.table
+    columns = point_columns(cells, free_columns(table.dataset))
     if not columns or table.is_submission or _may_be_other_numbers(table, columns):
         return None
     lines = spread([n for n, image in enumerate(table.images) if image in present], _PROBED_LINES)

@@ -104,13 +104,14 @@ def read_sidecars(
     at: Input, folder: Folder, companions: Companions, images: Sequence[str]
 ) -> list[FolderTable]:
     file_of = _one_for_each(companions)
+    sample = _records(folder, spread(list(file_of.values()), SNIFFED_FILES))
+    if not mostly(map(_is_plain, sample.values())):
+        return []
     tops = set(map(folder_of, file_of))
-    with_files = sum(folder_of(image) in tops for image in images)
+    if not at_least_half(len(file_of), sum(folder_of(image) in tops for image in images)):
+        return []
     tops |= {top for top in set(map(folder_of, images)) if split_in_path(top) in ("train", "val")}
     expected = [image for image in images if folder_of(image) in tops]
-    sample = _records(folder, spread(list(file_of.values()), SNIFFED_FILES))
-    if not (mostly(map(_is_plain, sample.values())) and at_least_half(len(file_of), with_files)):
-        return []
     paths = [file_of.get(image, "") for image in expected]
     by_path = _records(folder, list(filter(None, paths)))
     records = [by_path.get(path, {}) for path in paths]
