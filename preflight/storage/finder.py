@@ -21,12 +21,13 @@ from preflight.storage.arrays.hdf5 import Hdf5File
 from preflight.storage.arrays.npy import NpyFile
 from preflight.storage.arrays.npz import NpzFile
 from preflight.storage.arrays.zarr_folder import ZarrFolder
-from preflight.storage.columnar import ArrowFile, ParquetFile
+from preflight.storage.arrow_file import ArrowFile
 from preflight.storage.container import Container, EmptyStore, Member, damaged
 from preflight.storage.local import LocalSource
 from preflight.storage.locations import is_url, split_member
 from preflight.storage.lru import LruCache
 from preflight.storage.overlap import AHEAD_BYTES, IN_FLIGHT, Overlap, ReadAheadBudget
+from preflight.storage.parquet_file import ParquetFile
 from preflight.storage.source import BLOCK_BYTES, LFS_POINTER, Source
 from preflight.storage.tar_archive import TarArchive
 from preflight.storage.tfrecord import TFRecordFile
