@@ -1,4 +1,4 @@
-"""The command line: a thin layer over the check."""
+"""The commands: check, accept and rules."""
 
 from __future__ import annotations
 
@@ -6,32 +6,42 @@ import atexit
 import gc
 import os
 import shutil
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from preflight.api import run
-from preflight.config import find_config, merge, read_config
+from preflight.cli.ending import (
+    COULD_NOT_RUN,
+    ERRORS,
+    INTERRUPTED,
+    OK,
+    UNCHECKED,
+    exit_on_failure,
+    unwinding_on_signals,
+)
+from preflight.cli.options import (
+    OF_THE_CHECK,
+    OF_THE_COMMAND,
+    GroupedHelpCommand,
+    with_stored_settings,
+)
 from preflight.errors import PreflightError
 from preflight.message import FilePath, Message, Option
 from preflight.model.python_dataset import NamedDataset
-from preflight.model.settings import OPTIONS, Subject, flag, parse_max_side, parse_settings
+from preflight.model.settings import parse_max_side, parse_settings
 from preflight.outputs.escaping import printable
 from preflight.outputs.staging import lies_in
 from preflight.storage.locations import is_url
 from preflight.version import __version__
-from preflight.workers.limits import exhaustion_in, explain_exhaustion, fit_into_limits
+from preflight.workers.limits import fit_into_limits
 
 if TYPE_CHECKING:
     from preflight.model.result import Exported, Result
 
-OK, ERRORS, COULD_NOT_RUN, UNCHECKED, INTERRUPTED = 0, 1, 2, 3, 130
 
 _EXAMPLES = """\b
 Examples:
@@ -79,122 +89,10 @@ def main() -> None:
     """Check every image in a manifest before you train on it."""
 
 
-class _SubjectOption(click.Option):
-    subject: Subject
-
-
-class _GroupedHelpCommand(click.Command):
-    """A command whose --help lists the options under their subjects."""
-
-    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        options = [each for each in self.params if isinstance(each, _SubjectOption)]
-        for subject in Subject:
-            lines = [each.get_help_record(ctx) for each in options if each.subject is subject]
-            with formatter.section(subject.value):
-                formatter.write_dl([line for line in lines if line], col_max=22)
-        with formatter.section("Help"):
-            formatter.write_dl([("-h, --help", "Show this message.")])
-
-
-def _option(subject: Subject, name: str, metavar: str, text: str, **more: Any) -> click.Option:
-    option = _SubjectOption([name], metavar=metavar or None, help=text, **more)
-    option.subject = subject
-    return option
-
-
-_OF_THE_CHECK = [
-    _option(
-        each.subject,
-        flag(name),
-        each.metavar,
-        each.help,
-        multiple=each.repeats,
-        is_flag=not each.metavar,
-    )
-    for name, each in OPTIONS.items()
-    if each.help
-]
-_OF_THE_COMMAND = [
-    _option(
-        Subject.FILES,
-        "--dataset",
-        "MODULE:NAME",
-        "Check your own dataset, or a function that returns it.",
-    ),
-    _option(
-        Subject.LABELS,
-        "--embed",
-        "",
-        "Look for wrong labels and outliers with a pretrained model, which is downloaded once.",
-        is_flag=True,
-    ),
-    _option(
-        Subject.LABELS, "--embed-model", "NAME", "Do so with this timm model, or one in a folder."
-    ),
-    _option(
-        Subject.SEVERITY,
-        "--fail-on",
-        "",
-        "What gives exit status 1. [default: error]",
-        type=click.Choice(["error", "warning", "never"]),
-        default="error",
-    ),
-    _option(
-        Subject.OUTPUTS,
-        "--out",
-        "DIR",
-        "Where outputs go. [default: preflight-report]",
-        default="preflight-report",
-    ),
-    _option(Subject.OUTPUTS, "--export", "DIR", "Copy the kept files there, with their manifest."),
-    _option(
-        Subject.OUTPUTS,
-        "--export-links",
-        "",
-        "Export links. Saving over one changes the original.",
-        is_flag=True,
-    ),
-    _option(
-        Subject.OUTPUTS, "--export-copies", "", "Export copies, which is the default.", is_flag=True
-    ),
-    _option(
-        Subject.OUTPUTS, "--fix", "", "Repair the export's files, and check it again.", is_flag=True
-    ),
-    _option(Subject.OUTPUTS, "--max-side", "N", "With --fix, shrink larger images to this side."),
-    _option(Subject.OUTPUTS, "--no-write", "", "Write no output file.", is_flag=True),
-    _option(
-        Subject.OUTPUTS,
-        "--format",
-        "",
-        "Print the summary, or report.json. [default: text]",
-        type=click.Choice(["text", "json"]),
-        default="text",
-    ),
-    _option(Subject.OUTPUTS, "--quiet", "", "Print only errors and their remedies.", is_flag=True),
-    _option(
-        Subject.RUNNING,
-        "--cache-dir",
-        "DIR",
-        "[default: PREFLIGHT_CACHE_DIR, or your cache folder]",
-    ),
-    _option(Subject.RUNNING, "--no-cache", "", "Neither read nor write the cache.", is_flag=True),
-    _option(
-        Subject.RUNNING,
-        "--storage-option",
-        "KEY=VALUE",
-        "Passed to fsspec, and never recorded.",
-        multiple=True,
-    ),
-    _option(
-        Subject.TEAMS, "--config", "FILE", "Settings. [default: [tool.preflight] in pyproject.toml]"
-    ),
-]
-
-
 @main.command(
-    cls=_GroupedHelpCommand,
+    cls=GroupedHelpCommand,
     epilog=_EXAMPLES,
-    params=[*_OF_THE_CHECK, *_OF_THE_COMMAND],
+    params=[*OF_THE_CHECK, *OF_THE_COMMAND],
     context_settings={"allow_extra_args": True},
 )
 @click.argument("manifest", required=False)
@@ -213,8 +111,8 @@ def check(context: click.Context, /, **values: Any) -> None:
 
 
 @main.command(
-    cls=_GroupedHelpCommand,
-    params=[*_OF_THE_CHECK, *_OF_THE_COMMAND],
+    cls=GroupedHelpCommand,
+    params=[*OF_THE_CHECK, *OF_THE_COMMAND],
     context_settings={"allow_extra_args": True},
 )
 @click.argument("manifest", required=False)
@@ -232,14 +130,14 @@ def _check(context: click.Context, values: dict[str, Any], accepts: bool) -> Non
     # The tables hold no cycles. Collecting rarely, and not at the exit, saves a tenth of a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    with _exit_on_failure(), _unwinding_on_signals():
+    with exit_on_failure(), unwinding_on_signals():
         if context.args:
             raise PreflightError(
                 f"Unexpected extra argument: '{context.args[0]}'.",
                 remedy="Put quotes around a pattern of shards, and around a path with spaces.",
             )
         fit_into_limits()
-        options, inputs = _with_stored_settings(context, values)
+        options, inputs = with_stored_settings(context, values)
         named_reviewed = options["reviewed"]
         if accepts:
             options["reviewed"] = _baseline_file(named_reviewed)
@@ -329,35 +227,6 @@ def _export_folder(typed: str | None, is_needed: bool, out: Path | None) -> Path
     return folder
 
 
-def _with_stored_settings(
-    context: click.Context, values: dict[str, Any]
-) -> tuple[dict[str, Any], list[str]]:
-    """Return all the options, and the settings file that was read, if any."""
-    named = values.pop("config")
-    flags = {
-        name: value
-        for name, value in values.items()
-        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE
-    }
-    path = Path(named) if named else find_config(Path.cwd())
-    stored = read_config(path, values, required=bool(named)) if path else {}
-    for option in context.command.params:
-        _check_stored_choice(option, stored.get(option.name or ""), path)
-    return values | merge(stored, flags), [str(path.absolute())] if path else []
-
-
-def _check_stored_choice(option: click.Parameter, value: object, path: Path | None) -> None:
-    """Refuse a stored switch or choice with a value that click would refuse on the command line."""
-    is_switch = getattr(option, "is_flag", False)
-    if value is None or not (is_switch or isinstance(option.type, click.Choice)):
-        return
-    choices = getattr(option.type, "choices", (True, False))
-    if value not in choices:
-        key = option.opts[0].removeprefix("--")
-        allowed = " or ".join(str(choice).lower() for choice in choices)
-        raise PreflightError("In ", FilePath(str(path)), f", '{key}' must be {allowed}.")
-
-
 def _print(
     result: Result, folder: Path | None, exported: Exported | None, output_format: str, quiet: bool
 ) -> None:
@@ -405,62 +274,11 @@ def _exit_status(result: Result, fail_on: str) -> int:
     return OK if result.summary.ok else ERRORS
 
 
-@contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
-    """Clean up as after Ctrl-C, and then die of the signal, as whoever sent it expects."""
-    received: list[int] = []
-
-    def unwind(number: int, frame: object) -> None:
-        received.append(number)
-        if len(received) == 1:  # A closing terminal sends two.
-            raise KeyboardInterrupt
-
-    numbers = [
-        each
-        for each in signal.Signals
-        # One that is ignored, as under nohup, stays so.
-        if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) == signal.SIG_DFL
-    ]
-    for number in numbers:
-        signal.signal(number, unwind)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
-        if received:
-            signal.raise_signal(received[0])
-            sys.exit(128 + received[0])  # A container's first process does not die of it.
-
-
-@contextmanager
-def _exit_on_failure() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        _stop("Interrupted.", INTERRUPTED)
-    except Exception as error:
-        # Python's own exit status, 1, would claim that a cleaned manifest is ready.
-        if refusal := exhaustion_in(error):
-            _stop(f"Error: {printable(str(explain_exhaustion(refusal)))}")
-        if isinstance(error, PreflightError | OSError):
-            _stop("Error: " + "\n".join(map(printable, str(error).split("\n"))))
-        import traceback
-
-        _stop(f"{traceback.format_exc()}Error: preflight failed. Please report this.")
-
-
-def _stop(message: str, status: int = COULD_NOT_RUN) -> NoReturn:
-    with suppress(OSError):
-        click.echo(message, err=True)
-    sys.exit(status)
-
-
 @main.command()
 @click.argument("name", required=False)
 def rules(name: str | None) -> None:
     """List the rules, or explain the one called NAME."""
-    with _exit_on_failure():
+    with exit_on_failure():
         from preflight.outputs.reference import explain_rule, list_rules
         from preflight.rules.registry import RULES, find_rule
 
