@@ -108,7 +108,7 @@ class Loads:
     """All the loads of a run. The arrays have an entry for each, and an item may have several."""
 
     def __init__(self) -> None:
-        self.available_bytes = 0  # Of the machine's memory, as the scan began.
+        self.available_bytes = 0  # Of the machine's memory, before any worker took its part.
         self.traits: Traits | None = None  # None where the rows are files.
         self.items, self.codes, self.workers = array("i"), array("i"), array("i")
         self.seconds, self.seeds = array("f"), array("q")

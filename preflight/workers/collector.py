@@ -14,7 +14,6 @@ from preflight.model.facts import RECORD, Facts
 from preflight.model.observations import Observation
 from preflight.workers.backend import Runner
 from preflight.workers.cache import ROW, CacheEntry
-from preflight.workers.memory import available_memory
 from preflight.workers.protocol import Answer, Extras, Loaded
 
 # Told the files done, in part for a slide, and the files that failed.
@@ -25,9 +24,9 @@ _PLAIN_RECORD = np.dtype((np.void, RECORD.itemsize))
 class Collector:
     """Fills one table of facts, and reports the progress. It is safe for threads."""
 
-    def __init__(self, items: int, on_progress: OnScanProgress) -> None:
+    def __init__(self, items: int, on_progress: OnScanProgress, available_bytes: int) -> None:
         self.facts = Facts.blank(items)
-        self.facts.loads.available_bytes = available_memory()
+        self.facts.loads.available_bytes = available_bytes
         self._postponed: list[int] = []
         self.done = 0
         self._failed = 0

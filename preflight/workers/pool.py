@@ -65,6 +65,7 @@ class Pool:
 
             filesystem(url, setup.storage_options)  # A missing library is said once, and now.
         self._is_nearby = backend.is_local and not url
+        self._available_bytes = backend.available_bytes
         self._dispatcher = Dispatcher(
             backend.runners(setup, table.paths),
             is_local=backend.is_local,
@@ -107,7 +108,7 @@ class Pool:
     ) -> Facts:
         full, small = frozenset(shown.full), frozenset(shown.small)
         most_previews = MOST_FLAGGED + len(small)
-        collector = Collector(len(paths), on_progress)
+        collector = Collector(len(paths), on_progress, self._available_bytes)
 
         def make_batch(items: list[int]) -> Batch:
             return Batch(

@@ -34,7 +34,7 @@ def run_repairs(
     with start_backend(replace(settings, scheduler=None, cache=False)) as backend:
         runners = backend.runners(setup, paths)
         dispatcher = Dispatcher(runners, is_local=True, is_nearby=True, may_be_short=False)
-        scan = Scan(make_batch, Collector(len(tasks), on_progress))
+        scan = Scan(make_batch, Collector(len(tasks), on_progress, backend.available_bytes))
         dispatcher.scan(scan, Feed(range(len(tasks)), len(tasks), len(runners), []))
         dispatcher.scan_postponed(scan)
     _require_all(paths, scan.collector.facts)

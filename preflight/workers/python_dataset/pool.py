@@ -42,7 +42,8 @@ class SamplePool:
         self.traits = run_in_threads([supervisor.traits for supervisor in starting])[0]
         # Every worker holds its own copy of what a function builds.
         worker_bytes = supervisors[0].idle_bytes + _WORKING_BYTES
-        count = max(1, memory_share(backend.available_bytes) // worker_bytes)
+        self._available_bytes = backend.available_bytes
+        count = max(1, memory_share(self._available_bytes) // worker_bytes)
         self._supervisors = supervisors[: 1 if self.traits.is_stream else count]
         for supervisor in self._supervisors:
             supervisor.share_among(self.workers)
@@ -74,7 +75,7 @@ class SamplePool:
         if self.traits.is_tried_in_pairs:
             step = math.ceil(len(rows) / _PARTNER_CANDIDATES)
             self._partner = _most_typical(self._load_aside(rows[::step]))
-        collector = Collector(self.sampling.row_count, on_progress)
+        collector = Collector(self.sampling.row_count, on_progress, self._available_bytes)
         loads = collector.facts.loads
         loads.traits, loads.sampling = self.traits, self.sampling
         scan = Scan(self._batch, collector)
@@ -95,7 +96,7 @@ class SamplePool:
         if self.traits.is_tried_in_pairs:
             first = enumerate(supervisor.follow(Follow(_PARTNER_CANDIDATES, None, 0)))
             self._partner = _most_typical({row: each.loads[0] for row, each in first if each.loads})
-        collector = Collector(0, on_progress)
+        collector = Collector(0, on_progress, self._available_bytes)
         facts, loads = collector.facts, collector.facts.loads
         loads.traits = self.traits
         started = time.monotonic()
